@@ -1,0 +1,36 @@
+"""Array types, and helpers for arrays that hold many trials or areas end to end."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+
+def starts_run(values: NDArray[Any]) -> Flags:
+    """True where a value differs from the one before it, and for the first."""
+    flags = np.ones(len(values), dtype=bool)
+    flags[1:] = values[1:] != values[:-1]
+    return flags
+
+
+def previous(values: NDArray[Any], segment: Ints) -> NDArray[Any]:
+    """Each value's predecessor in its segment. A segment's first value is its own predecessor."""
+    return np.where(starts_run(segment), values, np.roll(values, 1))
+
+
+def number_rows(*columns: NDArray[Any]) -> Ints:
+    """Number the distinct rows of these columns from 0, in sorted order."""
+    order = np.lexsort(columns[::-1])
+    is_new = np.logical_or.reduce([starts_run(column[order]) for column in columns])
+    numbers = np.empty(len(order), dtype=np.intp)
+    numbers[order] = np.cumsum(is_new) - 1
+    return numbers
+
+
+def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
+    """Division that is missing where the divisor is 0."""
+    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom != 0)

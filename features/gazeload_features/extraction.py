@@ -1,0 +1,155 @@
+"""From a recording to a feature table at one level."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from gazeload_features.arrays import Floats
+from gazeload_features.errors import FeatureError
+from gazeload_features.gaze import Gaze
+from gazeload_features.levels import TRIAL_KEYS, check_level, key_columns
+from gazeload_features.notices import notice, some, some_trials
+from gazeload_features.recording import SAMPLE_INPUTS, Recording, describe_input
+from gazeload_features.registry import Measure, registered_measures
+from gazeload_features.settings import FeatureSettings
+from gazeload_features.statistics import STATISTICS
+from gazeload_features.structure import OTHER_FRAGMENT
+
+
+def extract(
+    recording: Recording,
+    level: str,
+    settings: FeatureSettings | None = None,
+    required: Collection[str] | None = None,
+) -> pd.DataFrame:
+    """One row for each fixation, line, fragment or trial that was looked at, sorted by its key.
+
+    By default every measure of the level is computed, and those whose input is absent are left out with a
+    notice. With `required` (keys such as `pupil__size_mean`), exactly those are, or it is an error.
+    """
+    check_level(level)
+    inputs = recording.inputs()
+    fixations = _fixations_that_count(recording, level, inputs)
+    measures = _available(level, inputs) if required is None else _required(level, inputs, required)
+    gaze = Gaze(fixations, recording.samples, settings or FeatureSettings())
+    values = pd.DataFrame({entry.key: _values(entry, gaze) for entry in measures}, index=fixations.index)
+    unsampled = _unsampled(values, measures, gaze)
+    keys = fixations[key_columns(level, fixations.columns)]
+    if level == "fixation":
+        return pd.concat([keys, values.add_suffix("__value")], axis=1)
+    return _aggregate(keys, values, unsampled, measures, level)
+
+
+def _fixations_that_count(recording: Recording, level: str, inputs: set[str]) -> pd.DataFrame:
+    fixations = recording.fixations
+    if "line" in inputs:
+        fixations = _on_counted_lines(recording)
+    elif level in ("line", "fragment"):
+        raise FeatureError(
+            f"The {level} level needs {describe_input('line')}, which is absent or empty. "
+            "Add it, or use the trial level."
+        )
+    else:
+        fixations = fixations.drop(columns=["line", "file"], errors="ignore")
+    if fixations.empty:
+        raise FeatureError("No fixation lies on a line that counts. Check the lines and ignore_lines.")
+    fixations = fixations.sort_values([*TRIAL_KEYS, "onset_ms"], ignore_index=True)
+    return _with_fragments(fixations, recording) if level == "fragment" else fixations
+
+
+def _on_counted_lines(recording: Recording) -> pd.DataFrame:
+    everything = recording.fixations
+    on_code = everything[everything["line"].notna()]
+    if off_code := len(everything) - len(on_code):
+        notice(f"{off_code:,} of {len(everything):,} fixations are off the code and are left out.")
+    kept = on_code[~recording.code.is_ignored(on_code)]
+    trials = pd.concat([kept[TRIAL_KEYS].drop_duplicates(), everything[TRIAL_KEYS].drop_duplicates()])
+    lost = trials.drop_duplicates(keep=False)
+    if len(lost) and len(kept):
+        notice(f"These trials have no fixation on a line that counts, so no rows: {some_trials(lost)}.")
+    return kept.astype({"line": "int64"})
+
+
+def _with_fragments(fixations: pd.DataFrame, recording: Recording) -> pd.DataFrame:
+    if recording.code.fragments is None:
+        raise FeatureError(
+            "The fragment level needs fragments.csv (task, fragment, first_line, last_line). "
+            "Add it, or use the line level."
+        )
+    fixations = fixations.assign(fragment=recording.code.fragment_of(fixations))
+    outside = fixations.assign(outside=fixations["fragment"] == OTHER_FRAGMENT)
+    all_outside = outside.groupby(TRIAL_KEYS)["outside"].transform("all")
+    if all_outside.any():
+        notice(
+            f"In these trials every fixation misses the task's fragments and counts as '{OTHER_FRAGMENT}': "
+            f"{some_trials(fixations[all_outside])}. Check the task's ranges in fragments.csv."
+        )
+    return fixations
+
+
+def _available(level: str, inputs: set[str]) -> list[Measure]:
+    measures = [entry for entry in registered_measures() if level in entry.levels]
+    for absent in sorted({name for entry in measures for name in entry.inputs} - inputs):
+        affected = [entry.key for entry in measures if absent in entry.inputs]
+        notice(f"Left out for lack of {describe_input(absent)}: {some(affected)}.")
+    return [entry for entry in measures if inputs.issuperset(entry.inputs)]
+
+
+def _required(level: str, inputs: set[str], required: Collection[str]) -> list[Measure]:
+    measures = [entry for entry in registered_measures() if entry.key in required and level in entry.levels]
+    if unknown := sorted(set(required) - {entry.key for entry in measures}):
+        raise FeatureError(
+            f"These measures are needed but not registered at the {level} level: {some(unknown)}. "
+            "Load the code that registers them, or give a feature table."
+        )
+    if absent := sorted({name for entry in measures for name in entry.inputs} - inputs):
+        affected = [entry.key for entry in measures if not inputs.issuperset(entry.inputs)]
+        raise FeatureError(
+            f"The data lack {' and '.join(map(describe_input, absent))}, needed for {some(affected)}. "
+            "Add that input, or use a model that was trained without it."
+        )
+    return measures
+
+
+def _values(entry: Measure, gaze: Gaze) -> Floats:
+    values = np.asarray(entry.compute(gaze), dtype=float)
+    if values.shape != (len(gaze.fixations),):
+        raise FeatureError(
+            f"The measure '{entry.key}' must return one number for each of the {len(gaze.fixations):,} "
+            f"fixations, but returned the shape {values.shape}."
+        )
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> pd.DataFrame:
+    """For each measure made from samples: whether a fixation's trial gave it nothing to work on."""
+    flags = {}
+    for name in SAMPLE_INPUTS:
+        if keys := [entry.key for entry in measures if name in entry.inputs]:
+            lacking = values[keys].isna().all(axis=1).groupby(gaze.trial).transform("all")
+            flags |= dict.fromkeys(keys, lacking)
+            if lacking.any():
+                notice(
+                    f"These trials have nothing usable in {describe_input(name)}, so the measures made from "
+                    f"it are missing there: {some_trials(gaze.fixations[lacking])}."
+                )
+    return pd.DataFrame(flags, index=values.index)
+
+
+def _aggregate(
+    keys: pd.DataFrame, values: pd.DataFrame, unsampled: pd.DataFrame, measures: list[Measure], level: str
+) -> pd.DataFrame:
+    row = keys.groupby(list(keys.columns)).ngroup().to_numpy()
+    first = np.unique(row, return_index=True)[1]
+    grouped = values.groupby(row)
+    statistics = {name: grouped.agg(name) for name in STATISTICS}
+    # An empty sum is 0, but an absent input must not pass for one.
+    for key in unsampled:
+        statistics["sum"].loc[unsampled[key].to_numpy()[first], key] = np.nan
+    features = {
+        column: statistics[statistic][entry.key].to_numpy()
+        for entry in measures
+        for column, statistic in zip(entry.columns(level), entry.statistics, strict=True)
+    }
+    return pd.concat([keys.iloc[first].reset_index(drop=True), pd.DataFrame(features)], axis=1)

@@ -1,0 +1,56 @@
+"""What a measure is given: all the fixations that count, in order, across the whole study."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from gazeload_features.arrays import Floats, Ints, number_rows
+from gazeload_features.settings import FeatureSettings
+
+Result = TypeVar("Result")
+
+
+class Gaze:
+    """The fixations of every trial end to end, sorted by participant, task and onset.
+
+    Fixations off the code and on ignored lines are already gone. `fixations` and `samples` are the
+    study's tables, and `settings` its windows and thresholds.
+    """
+
+    def __init__(
+        self, fixations: pd.DataFrame, samples: pd.DataFrame | None, settings: FeatureSettings
+    ) -> None:
+        self.fixations = fixations
+        self.samples = samples
+        self.settings = settings
+        self._results: dict[Callable[[Gaze], Any], Any] = {}
+
+    def __getitem__(self, column: str) -> Floats:
+        """A numeric column of the fixations, with NaN where a value is missing."""
+        return self.fixations[column].to_numpy(dtype=float, na_value=np.nan)
+
+    @cached_property
+    def trial(self) -> Ints:
+        """Each fixation's trial, numbered from 0."""
+        return self.fixations.groupby(["participant", "task"], sort=False).ngroup().to_numpy()
+
+    @cached_property
+    def file_id(self) -> Ints:
+        """Each fixation's file, as a number that no other trial uses."""
+        if "file" not in self.fixations:
+            return self.trial
+        return number_rows(self.trial, pd.factorize(self.fixations["file"], sort=True)[0])
+
+    @cached_property
+    def line_id(self) -> Ints:
+        """Each fixation's (file, line), as a number that no other trial uses."""
+        return number_rows(self.file_id, self["line"])
+
+    def once(self, compute: Callable[["Gaze"], Result]) -> Result:
+        """`compute(self)`, worked out once for all the measures that ask for it."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        return self._results[compute]

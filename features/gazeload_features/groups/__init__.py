@@ -1,0 +1,1 @@
+"""The built-in measures, one module per group. Importing a module registers its measures."""

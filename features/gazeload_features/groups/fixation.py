@@ -1,0 +1,48 @@
+"""How long and how often the eyes rest. Long fixations point to deeper processing."""
+
+from functools import partial
+
+import numpy as np
+
+from gazeload_features.arrays import Flags, Floats
+from gazeload_features.gaze import Gaze
+from gazeload_features.registry import measure
+from gazeload_features.sources import ICPC_2022
+
+_measure = partial(measure, group="fixation", inputs=["duration_ms"], source=ICPC_2022)
+
+
+@_measure(unit="ms")
+def duration(gaze: Gaze) -> Floats:
+    """The fixation's duration."""
+    return gaze["duration_ms"]
+
+
+@_measure(unit="ms")
+def long_duration(gaze: Gaze) -> Floats:
+    """The duration if it is at least fixation.long_ms, else missing."""
+    return np.where(long_count(gaze), gaze["duration_ms"], np.nan)
+
+
+@_measure(unit="ms")
+def very_long_duration(gaze: Gaze) -> Floats:
+    """The duration if it is at least fixation.very_long_ms, else missing."""
+    return np.where(very_long_count(gaze), gaze["duration_ms"], np.nan)
+
+
+@_measure(unit="count")
+def count(gaze: Gaze) -> Floats:
+    """1 for every fixation, so that the sum counts them."""
+    return np.ones(len(gaze.fixations))
+
+
+@_measure(unit="0/1")
+def long_count(gaze: Gaze) -> Flags:
+    """Whether the duration is at least fixation.long_ms."""
+    return gaze["duration_ms"] >= gaze.settings.fixation.long_ms
+
+
+@_measure(unit="0/1")
+def very_long_count(gaze: Gaze) -> Flags:
+    """Whether the duration is at least fixation.very_long_ms."""
+    return gaze["duration_ms"] >= gaze.settings.fixation.very_long_ms

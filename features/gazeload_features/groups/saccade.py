@@ -1,0 +1,46 @@
+"""The move that led to a fixation, in code coordinates. All are 0 for a trial's first fixation."""
+
+from functools import partial
+
+import numpy as np
+
+from gazeload_features.arrays import Flags, Floats, previous, starts_run
+from gazeload_features.gaze import Gaze
+from gazeload_features.registry import measure
+from gazeload_features.sources import ICPC_2022
+
+_measure = partial(measure, group="saccade", inputs=["line", "column"], source=ICPC_2022)
+
+
+@_measure(unit="characters")
+def amplitude(gaze: Gaze) -> Floats:
+    """Euclidean distance from the previous fixation in (line, column); missing across files."""
+    distance = np.hypot(_step(gaze, "line"), _step(gaze, "column"))
+    return np.where(gaze.file_id == previous(gaze.file_id, gaze.trial), distance, np.nan)
+
+
+@_measure(unit="0/1", inputs=["line"])
+def other_line(gaze: Gaze) -> Flags:
+    """Whether the previous fixation was on another line."""
+    return gaze.line_id != previous(gaze.line_id, gaze.trial)
+
+
+@_measure(unit="0/1")
+def horizontal(gaze: Gaze) -> Floats:
+    """Whether the previous fixation was on the same line, in another column."""
+    return np.where(starts_run(gaze.line_id), 0.0, _changed_column(gaze))
+
+
+@_measure(unit="0/1")
+def same_place(gaze: Gaze) -> Floats:
+    """Whether the previous fixation was on the same line and column."""
+    return np.where(starts_run(gaze.line_id), 0.0, 1 - _changed_column(gaze))
+
+
+def _step(gaze: Gaze, column: str) -> Floats:
+    return np.where(starts_run(gaze.trial), 0.0, gaze[column] - np.roll(gaze[column], 1))
+
+
+def _changed_column(gaze: Gaze) -> Floats:
+    """1 or 0, and missing where either column is."""
+    return np.abs(np.sign(_step(gaze, "column")))

@@ -1,0 +1,33 @@
+"""The levels at which features are given, and the columns that identify a row at each."""
+
+from collections.abc import Collection
+
+from gazeload_features.errors import FeatureError
+
+TRIAL_KEYS = ["participant", "task"]
+_KEYS = {
+    "fixation": ["onset_ms", "file", "line"],
+    "line": ["file", "line"],
+    "fragment": ["file", "fragment"],
+    "trial": [],
+}
+LEVELS = tuple(_KEYS)
+
+
+def check_level(level: str) -> None:
+    if level not in LEVELS:
+        raise FeatureError(f"Unknown level '{level}'. Use one of: {', '.join(LEVELS)}.")
+
+
+def key_columns(level: str, available: Collection[str]) -> list[str]:
+    """The key of a level. `file` belongs to it only in tables that name files."""
+    check_level(level)
+    return TRIAL_KEYS + [name for name in _KEYS[level] if name in available]
+
+
+def level_of(columns: Collection[str]) -> str:
+    """The finest level whose key is among these columns."""
+    for column, level in (("onset_ms", "fixation"), ("line", "line"), ("fragment", "fragment")):
+        if column in columns:
+            return level
+    return "trial"

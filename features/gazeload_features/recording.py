@@ -1,0 +1,32 @@
+"""The typed tables that features are computed from."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from gazeload_features.structure import CodeStructure
+
+FIXATION_INPUTS = ("onset_ms", "duration_ms", "line", "column", "file", "word", "x", "y", "pupil")
+SAMPLE_INPUTS = ("samples.pupil", "samples.x", "samples.y", "samples.line", "samples.column", "samples.file")
+INPUTS = FIXATION_INPUTS + SAMPLE_INPUTS
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Any number of trials. Ids are text, times are ms, and a fixation off the code has no line."""
+
+    fixations: pd.DataFrame
+    samples: pd.DataFrame | None = None
+    code: CodeStructure = field(default_factory=CodeStructure)
+
+    def inputs(self) -> set[str]:
+        """The inputs on offer: columns that hold at least one value."""
+        names = {name for name in self.fixations if self.fixations[name].notna().any()}
+        if self.samples is not None:
+            names |= {f"samples.{name}" for name in self.samples if self.samples[name].notna().any()}
+        return names & set(INPUTS)
+
+
+def describe_input(name: str) -> str:
+    table, _, column = name.rpartition(".")
+    return f"the column '{column}' of {table or 'fixations'}"

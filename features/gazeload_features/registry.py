@@ -1,0 +1,103 @@
+"""The registry of measures. A measure gives one number per fixation; levels aggregate those."""
+
+import inspect
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from gazeload_features.errors import FeatureError
+from gazeload_features.gaze import Gaze
+from gazeload_features.levels import LEVELS
+from gazeload_features.recording import INPUTS
+from gazeload_features.statistics import STATISTICS
+
+Compute = Callable[[Gaze], ArrayLike]
+_NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
+
+
+@dataclass(frozen=True)
+class Measure:
+    group: str
+    name: str
+    compute: Compute
+    levels: tuple[str, ...]
+    inputs: tuple[str, ...]
+    statistics: tuple[str, ...]
+    unit: str
+    source: str
+    description: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.group}__{self.name}"
+
+    def columns(self, level: str) -> list[str]:
+        statistics = ("value",) if level == "fixation" else self.statistics
+        return [f"{self.key}__{statistic}" for statistic in statistics]
+
+
+_MEASURES: dict[str, Measure] = {}
+
+
+def measure(
+    *,
+    group: str,
+    unit: str = "",
+    inputs: Iterable[str] = (),
+    levels: Iterable[str] = LEVELS,
+    statistics: Iterable[str] = STATISTICS,
+    source: str = "",
+    name: str | None = None,
+    description: str | None = None,
+) -> Callable[[Compute], Compute]:
+    """Register a function that takes a `Gaze` and returns one number per fixation (NaN for none).
+
+    The name and the description default to the function's name and docstring::
+
+        @measure(group="fixation", unit="log ms", inputs=["duration_ms"])
+        def log_duration(gaze):
+            return np.log1p(gaze["duration_ms"])
+    """
+
+    def register(compute: Compute) -> Compute:
+        entry = Measure(
+            group=group,
+            name=name or compute.__name__,
+            compute=compute,
+            levels=_chosen("level", levels, LEVELS),
+            inputs=_chosen("input", inputs, INPUTS),
+            statistics=_chosen("statistic", statistics, STATISTICS),
+            unit=unit,
+            source=source,
+            description=description or (inspect.getdoc(compute) or "").partition("\n")[0],
+        )
+        for part in (entry.group, entry.name):
+            if not _NAME.fullmatch(part):
+                raise FeatureError(
+                    f"'{part}' can't name a group or measure. Use lower-case words joined by single underscores."
+                )
+        if entry.key in _MEASURES:
+            raise FeatureError(f"The measure '{entry.key}' is already registered. Choose another name.")
+        _MEASURES[entry.key] = entry
+        return compute
+
+    return register
+
+
+def registered_measures() -> list[Measure]:
+    return list(_MEASURES.values())
+
+
+def measure_key(column: str) -> str:
+    """The `<group>__<measure>` that a feature column comes from."""
+    return column.rpartition("__")[0]
+
+
+def _chosen(kind: str, given: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
+    chosen = (given,) if isinstance(given, str) else tuple(given)
+    for name in chosen:
+        if name not in known:
+            raise FeatureError(f"Unknown {kind} '{name}'. Use any of: {', '.join(known)}.")
+    return chosen

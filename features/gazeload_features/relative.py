@@ -1,0 +1,64 @@
+"""Features relative to their trial. They need only a feature table, so ready-made ones get them too."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
+
+from gazeload_features.levels import TRIAL_KEYS
+
+Transform = Callable[[pd.DataFrame, DataFrameGroupBy], pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class RelativeForm:
+    suffix: str
+    description: str
+    transform: Transform
+
+
+RELATIVE_FORMS: list[RelativeForm] = []
+
+
+def _form(suffix: str) -> Callable[[Transform], Transform]:
+    def register(transform: Transform) -> Transform:
+        RELATIVE_FORMS.append(RelativeForm(suffix, transform.__doc__ or "", transform))
+        return transform
+
+    return register
+
+
+@_form("_trial_share")
+def _share(values: pd.DataFrame, trials: DataFrameGroupBy) -> pd.DataFrame:
+    """The value over the trial's sum of absolute values; 0 where that is 0."""
+    whole = values.abs().groupby(trials.ngroup()).transform("sum")
+    return values / whole.where(whole > 0, float("inf"))
+
+
+@_form("_trial_z")
+def _z_score(values: pd.DataFrame, trials: DataFrameGroupBy) -> pd.DataFrame:
+    """Sample standard deviations from the trial's mean; 0 where the values do not vary."""
+    mean, spread = trials.transform("mean"), trials.transform("std")
+    return (values - mean) / spread.where(spread > 1e-9 * mean.abs(), float("inf"))
+
+
+@_form("_trial_rank")
+def _rank(values: pd.DataFrame, trials: DataFrameGroupBy) -> pd.DataFrame:
+    """The share of the trial's rows that are lower, with ties counted half."""
+    # Single precision, so that values which differ by rounding alone are tied.
+    ranks = values.clip(-1e38, 1e38).astype("float32").groupby(trials.ngroup()).rank()
+    return (ranks - 0.5) / trials.transform("count")
+
+
+def relative_features(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """Every form of these numeric columns. A row's values depend on its own trial alone."""
+    values = table[list(columns)].astype(float).copy()
+    trials = values.groupby(table.groupby(TRIAL_KEYS).ngroup())
+    return pd.concat(
+        [form.transform(values, trials).add_suffix(form.suffix) for form in RELATIVE_FORMS], axis=1
+    )
+
+
+def relative_names(column: str) -> list[str]:
+    return [column + form.suffix for form in RELATIVE_FORMS]

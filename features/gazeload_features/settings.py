@@ -1,0 +1,51 @@
+"""Every window and threshold. Defaults are those of Abbad-Andaloussi et al. (ICPC 2022), where it gives one."""
+
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class FixationSettings(Section):
+    long_ms: NonNegativeFloat = 250
+    very_long_ms: NonNegativeFloat = 500
+
+
+class PupilSettings(Section):
+    window_start_ms: float = 400
+    window_end_ms: float = 1100
+    cleaned: bool = False
+    blink_min_ms: NonNegativeFloat = 50
+    blink_margin_ms: NonNegativeFloat = 100
+    outlier_sd: PositiveFloat = 3
+    max_gap_ms: NonNegativeFloat = 750
+    lowpass_hz: PositiveFloat = 4
+    lowpass_order: PositiveInt = 3
+
+    @model_validator(mode="after")
+    def _window_runs_forward(self) -> Self:
+        if self.window_end_ms <= self.window_start_ms:
+            raise ValueError("window_end_ms must be greater than window_start_ms")
+        return self
+
+
+class ScanpathSettings(Section):
+    window_ms: PositiveFloat = 2000
+
+
+class ClusterSettings(Section):
+    min_duration_ms: NonNegativeFloat = 250
+    spatial_eps_columns: PositiveFloat = 3
+    spatial_min_fixations: PositiveInt = 4
+    temporal_eps_ms: PositiveFloat = 800
+    temporal_min_fixations: PositiveInt = 2
+
+
+class FeatureSettings(Section):
+    fixation: FixationSettings = FixationSettings()
+    pupil: PupilSettings = PupilSettings()
+    scanpath: ScanpathSettings = ScanpathSettings()
+    cluster: ClusterSettings = ClusterSettings()

@@ -1,0 +1,3 @@
+"""Where the built-in measures come from."""
+
+ICPC_2022 = "Abbad-Andaloussi et al. 2022"
