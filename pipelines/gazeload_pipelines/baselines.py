@@ -1,0 +1,55 @@
+"""What a result has to beat, fitted on the same training rows as the model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gazeload_pipelines.dataset import NO_GAZE_GROUPS, Dataset
+from gazeload_pipelines.families import families_named
+from gazeload_pipelines.inner import InnerValidation
+from gazeload_pipelines.metrics import Predictions
+from gazeload_pipelines.recipe import Recipe
+from gazeload_pipelines.schemes import Scheme
+
+TITLES = {"chance": "chance", "reading_time": "reading time alone", "no_gaze": "the model without gaze"}
+
+
+def baseline_inputs(data: Dataset) -> dict[str, list[str]]:
+    """Each baseline's features. Reading time is left out where the table does not tell it."""
+    reading_time = {"reading_time": list(data.dwell)} if data.dwell else {}
+    return {"chance": [], **reading_time, "no_gaze": data.columns_in(NO_GAZE_GROUPS)}
+
+
+def predict_baselines(
+    train: Dataset, test: Dataset, scheme: type[Scheme], seed: int
+) -> dict[str, Predictions]:
+    binary = train.kind == "binary"
+    linear, trees = families_named(["logistic" if binary else "ridge", "lightgbm"], binary)
+    predictions = {}
+    for name, columns in baseline_inputs(train).items():
+        if not columns:
+            predictions[name] = _chance(train, len(test))
+            continue
+        prepare = _with_log_dwell if name == "reading_time" else lambda data: data
+        inner = InnerValidation(prepare(train.select(columns)), scheme, seed)
+        # A weak baseline would flatter, so it too gets the better of a straight and a flexible fit.
+        attempts = [inner.attempt(Recipe.default(family)) for family in (linear, trees)]
+        predictor = inner.finish([min(attempts, key=lambda attempt: attempt.loss)])
+        predictions[name] = predictor.predict(prepare(test.select(columns)).features)
+    return predictions
+
+
+def _with_log_dwell(data: Dataset) -> Dataset:
+    """Reading times are skewed, and act roughly by their logarithm."""
+    dwell = data.features[data.dwell[0]]
+    return replace(data, features=data.features.assign(**{f"log {dwell.name}": np.log1p(dwell.clip(0))}))
+
+
+def _chance(train: Dataset, count: int) -> Predictions:
+    """One score for all folds: the training mean falls as the test mean rises, and would rank below chance."""
+    if train.kind == "binary":
+        return Predictions(np.full(count, 0.5), np.ones(count))
+    typical = (
+        np.quantile(train.labels, 0.5, method="lower") if train.kind == "ordinal" else train.labels.mean()
+    )
+    return Predictions(np.zeros(count), np.full(count, typical))

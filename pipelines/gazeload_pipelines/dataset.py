@@ -1,0 +1,51 @@
+"""The labelled rows that a model is fitted and scored on."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import pandas as pd
+
+from gazeload_pipelines.arrays import Floats, Ints
+
+Kind = Literal["binary", "ordinal", "continuous"]
+HISTORY_GROUP = "history"
+# A text column that names the code a row is about. Models turn it into how others labelled that code.
+PLACE_COLUMN = "history__place"
+NO_GAZE_GROUPS = ("code", HISTORY_GROUP)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`keys` has participant, task, optionally family, and the level's key. `features` holds floats or text.
+
+    `groups` gives each feature's group, `relative` the features that were derived within trials, and
+    `dwell` those that tell reading time alone. Binary labels are 0 and 1.
+    """
+
+    keys: pd.DataFrame
+    features: pd.DataFrame
+    labels: Floats
+    kind: Kind
+    groups: Mapping[str, str]
+    relative: frozenset[str] = frozenset()
+    dwell: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def group_names(self) -> list[str]:
+        return list(dict.fromkeys(self.groups[column] for column in self.features))
+
+    def columns_in(self, groups: Iterable[str]) -> list[str]:
+        wanted = set(groups)
+        return [column for column in self.features if self.groups[column] in wanted]
+
+    def take(self, rows: Ints) -> Self:
+        return replace(
+            self, keys=self.keys.iloc[rows], features=self.features.iloc[rows], labels=self.labels[rows]
+        )
+
+    def select(self, columns: Iterable[str]) -> Self:
+        return replace(self, features=self.features[list(dict.fromkeys(columns))])

@@ -1,0 +1,78 @@
+"""From feature columns to a matrix of numbers, by rules that are learned from the training rows alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gazeload_pipelines.arrays import Floats
+from gazeload_pipelines.dataset import PLACE_COLUMN, Dataset
+from gazeload_pipelines.history import History
+
+_MOST_CATEGORIES = 30
+# Trees work in 32-bit floats.
+_LARGEST = 1e30
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The matrix holds the filled numbers, a flag per `flagged` column, a flag per category, then history."""
+
+    fills: dict[str, float]
+    flagged: list[str]
+    categories: dict[str, list[str]]
+    history: History | None
+
+    @classmethod
+    def fit(cls, data: Dataset, published: bool) -> "Encoder":
+        """`published` is the paper's way: no features relative to the trial, and missing values become 0.
+
+        Otherwise constant and repeated columns go, and a missing value becomes the median and sets a flag.
+        """
+        numbers = data.features.select_dtypes("number")
+        text = [name for name in data.features if name not in numbers and name != PLACE_COLUMN]
+        categories = {name: _common_values(data.features[name]) for name in text}
+        history = History.fit(data) if PLACE_COLUMN in data.features else None
+        if published:
+            return cls({name: 0.0 for name in numbers if name not in data.relative}, [], categories, history)
+        values = numbers.to_numpy(dtype=float)
+        missing = np.isnan(values)
+        medians = np.ma.median(np.ma.masked_array(values, missing), axis=0).filled(0) if values.size else []
+        kept = _informative(np.where(missing, medians, values))
+        fills = {numbers.columns[index]: float(medians[index]) for index in kept}
+        return cls(fills, list(numbers.columns[_informative(missing)]), categories, history)
+
+    @property
+    def sources(self) -> list[str]:
+        """For each column of the matrix, the feature that it comes from."""
+        categorical = [name for name, values in self.categories.items() for _ in values]
+        return [*self.fills, *self.flagged, *categorical, *([PLACE_COLUMN] if self.history else [])]
+
+    def transform(self, features: pd.DataFrame) -> Floats:
+        values = features[list(self.fills)].to_numpy(dtype=float)
+        parts = [
+            np.where(np.isnan(values), list(self.fills.values()), values).clip(-_LARGEST, _LARGEST),
+            np.isnan(features[self.flagged].to_numpy(dtype=float)),
+        ]
+        for name, known in self.categories.items():
+            parts.append(features[name].to_numpy(dtype=object)[:, None] == np.array(known, dtype=object))
+        if self.history:
+            parts.append(self.history.of(features)[:, None])
+        return np.hstack(parts, dtype=float)
+
+    def split(self, matrix: Floats) -> tuple[Floats, Floats]:
+        """The learners' columns, and history. History bypasses the learners, which would overfit it."""
+        return (matrix[:, :-1], matrix[:, -1]) if self.history else (matrix, np.zeros(len(matrix)))
+
+
+def _common_values(column: pd.Series) -> list[str]:
+    counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    return list(counts.index[(counts > 1) & (counts < len(column))][:_MOST_CATEGORIES])
+
+
+def _informative(matrix: np.ndarray) -> list[int]:
+    """The positions of the columns that vary, less those that repeat an earlier one."""
+    first: dict[bytes, int] = {}
+    for index in np.flatnonzero((matrix != matrix[:1]).any(axis=0)).tolist():
+        first.setdefault(matrix[:, index].tobytes(), index)
+    return list(first.values())

@@ -1,0 +1,120 @@
+"""The undersampling ensemble of Abbad-Andaloussi et al. (ICPC 2022), around any base learner."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from imblearn.under_sampling import RandomUnderSampler
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gazeload_pipelines.arrays import Floats, Ints
+from gazeload_pipelines.mutual_information import mutual_information
+
+
+class UndersamplingEnsemble(ClassifierMixin, BaseEstimator):
+    """Members that each see equally many rows of every class, and their own best features.
+
+    The defaults are the paper's. Missing values become 0.
+
+    Parameters
+    ----------
+    estimator : the base learner; an unpruned decision tree by default.
+    n_estimators : the number of members.
+    k_features : how many features each member keeps, by mutual information on its own rows; None keeps all.
+    voting : "hard" gives the share of votes, and a tie goes to the first (negative) class; "soft" gives the
+        mean of the members' probabilities.
+    random_state : seeds the sampling, the selection and every member.
+
+    Attributes
+    ----------
+    estimators_ : the fitted members, which predict positions in `classes_`.
+    estimators_features_ : each member's columns.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 10,
+        k_features: int | None = 20,
+        voting: str = "hard",
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.k_features = k_features
+        self.voting = voting
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._check_parameters()
+        X, y = validate_data(self, X, y, dtype=float, ensure_all_finite="allow-nan")
+        check_classification_targets(y)
+        self.classes_, y = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y holds only one class, and undersampling needs at least two.")
+        X = np.nan_to_num(X)
+        base = DecisionTreeClassifier() if self.estimator is None else self.estimator
+        positions = np.arange(len(y))[:, None]
+        self.estimators_, self.estimators_features_ = [], []
+        for seed in check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators).tolist():
+            drawn, labels = RandomUnderSampler(random_state=seed).fit_resample(positions, y)
+            balanced = X[drawn[:, 0]]
+            columns = self._best_columns(balanced, labels, seed)
+            self.estimators_.append(seeded_clone(base, seed).fit(balanced[:, columns], labels))
+            self.estimators_features_.append(columns)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        X = np.nan_to_num(validate_data(self, X, dtype=float, ensure_all_finite="allow-nan", reset=False))
+        total = np.zeros((len(X), len(self.classes_)))
+        for member, columns in zip(self.estimators_, self.estimators_features_, strict=True):
+            if self.voting == "soft":
+                total += member.predict_proba(X[:, columns])
+            else:
+                total[np.arange(len(X)), member.predict(X[:, columns])] += 1
+        return total / total.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> Any:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The mean of the members' shares of importance: for trees, their decrease in impurity."""
+        check_is_fitted(self)
+        total = np.zeros(self.n_features_in_)
+        for member, columns in zip(self.estimators_, self.estimators_features_, strict=True):
+            total[columns] += member.feature_importances_ / (member.feature_importances_.sum() or 1)
+        return total / (total.sum() or 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _best_columns(self, X: Floats, y: Ints, seed: int) -> Ints:
+        if self.k_features is None or self.k_features >= X.shape[1]:
+            return np.arange(X.shape[1])
+        return np.sort(np.argsort(mutual_information(X, y, seed), kind="stable")[-self.k_features :])
+
+    def _check_parameters(self) -> None:
+        if self.voting not in ("hard", "soft"):
+            raise ValueError(f"voting must be 'hard' or 'soft', not {self.voting!r}.")
+        if not (isinstance(self.n_estimators, Integral) and self.n_estimators >= 1):
+            raise ValueError(f"n_estimators must be a whole number from 1, not {self.n_estimators!r}.")
+        if self.k_features is not None and not (
+            isinstance(self.k_features, Integral) and self.k_features >= 1
+        ):
+            raise ValueError(f"k_features must be None or a whole number from 1, not {self.k_features!r}.")
+
+
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    """An unfitted copy with every `random_state` in it set."""
+    names = [name for name in estimator.get_params() if name.rpartition("__")[2] == "random_state"]
+    return clone(estimator).set_params(**dict.fromkeys(names, seed))

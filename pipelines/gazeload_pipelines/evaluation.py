@@ -1,0 +1,101 @@
+"""Nested evaluation: tune on each outer fold's training rows, then score and explain its held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gazeload_pipelines.arrays import Floats, Ints, derive_seed
+from gazeload_pipelines.baselines import predict_baselines
+from gazeload_pipelines.families import Family, families_named
+from gazeload_pipelines.importance import group_impurity, group_shapley
+from gazeload_pipelines.metrics import Predictions
+from gazeload_pipelines.options import Search
+from gazeload_pipelines.parallel import Runner
+from gazeload_pipelines.plan import OuterFold, Plan
+from gazeload_pipelines.search import Tuned, tune
+
+_BACKGROUND_ROWS = 16
+_MOST_EXPLAINED_ROWS = 1500
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """`shapley` has a row per test row, and NaN in those that a large study leaves unexplained."""
+
+    predictions: Predictions
+    baselines: dict[str, Predictions]
+    shapley: Floats
+    impurity: Floats
+    threshold: float | None
+    recipes: list[dict[str, Any]]
+    trials: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`final` is the same search run on all rows. None of its scores is reported."""
+
+    plan: Plan
+    folds: list[FoldResult]
+    final: Tuned
+
+
+def evaluate(plan: Plan, search: Search, runner: Runner) -> Evaluation:
+    families = families_named(search.models, plan.data.kind == "binary")
+    final_job = partial(tune, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed))
+    fold_jobs = [partial(_run_fold, plan, fold, families, search) for fold in plan.folds]
+    final, *folds = runner.run("Tuning folds and the final model", [final_job, *fold_jobs])
+    return Evaluation(plan, folds, final)
+
+
+def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
+    """The folds' values for their test rows, as one array by repeat and row."""
+    values = np.empty((plan.validation.repeats, len(plan.data), *per_fold[0].shape[1:]))
+    for fold, part in zip(plan.folds, per_fold, strict=True):
+        values[fold.repeat, fold.test] = part
+    return values
+
+
+def gather_predictions(plan: Plan, per_fold: Sequence[Predictions]) -> list[Predictions]:
+    """One set of predictions for all rows per repeat."""
+    scores = gather(plan, [part.scores for part in per_fold])
+    return list(map(Predictions, scores, gather(plan, [part.predicted for part in per_fold])))
+
+
+def rows_to_explain(plan: Plan, fold: OuterFold, most: int, background: int) -> tuple[Ints, pd.DataFrame]:
+    """The fold's part of at most `most` rows, as positions among its test rows, and training rows to set
+    them against."""
+    rng = np.random.default_rng(fold.seed)
+    count = int(np.ceil(len(fold.test) * min(1, most / len(plan.data))))
+    against = rng.choice(fold.train, min(background, len(fold.train)), replace=False)
+    return rng.permutation(len(fold.test))[:count], plan.data.features.iloc[against]
+
+
+def predict_fold(
+    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search
+) -> tuple[Tuned, Predictions]:
+    tuned = tune(plan.data.take(fold.train), plan.scheme, families, search, fold.seed)
+    return tuned, tuned.predictor.predict(plan.data.features.iloc[fold.test])
+
+
+def _run_fold(plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search) -> FoldResult:
+    train, test = plan.data.take(fold.train), plan.data.take(fold.test)
+    tuned, predictions = predict_fold(plan, fold, families, search)
+    predictor, names = tuned.predictor, train.group_names
+    explained, background = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS, _BACKGROUND_ROWS)
+    shapley = np.full((len(test), len(names)), np.nan)
+    rows = test.features.iloc[explained]
+    shapley[explained] = group_shapley(predictor, rows, background, train.groups, names, fold.seed)
+    return FoldResult(
+        predictions=predictions,
+        baselines=predict_baselines(train, test, plan.scheme, fold.seed),
+        shapley=shapley,
+        impurity=group_impurity(predictor, train.groups, names),
+        threshold=predictor.threshold,
+        recipes=tuned.recipes,
+        trials=tuned.trials,
+    )

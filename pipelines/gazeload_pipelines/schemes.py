@@ -1,0 +1,133 @@
+"""Validation schemes, as scikit-learn splitters that hold out participants, task families or both."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import BaseCrossValidator
+
+from gazeload_pipelines.arrays import Ints, derive_seed
+from gazeload_pipelines.errors import PipelineError
+
+PLURALS = {"participant": "participants", "family": "task families"}
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Ints
+    test: Ints
+    held_out: str
+
+
+class Scheme(BaseCrossValidator):
+    """Tests each block of the `held_out` columns, and trains on the rows that share none of its values.
+
+    `groups` is a DataFrame with `participant`, `task` and optionally `family`; a task without a family is
+    its own. A scheme that holds out one column also takes that column alone. With `n_groups`, values are
+    dealt into that many seeded groups; without it, each is left out alone.
+    """
+
+    held_out: ClassVar[tuple[str, ...]]
+    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def __init__(self, n_groups: int | None = None, *, random_state: int = 0) -> None:
+        self.n_groups = n_groups
+        self.random_state = random_state
+
+    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
+        """Yield the training and test positions of each fold. Every row is tested exactly once."""
+        if X is not None and groups is not None and np.shape(X)[0] != len(groups):
+            raise PipelineError(f"`groups` has {len(groups)} rows but X has {np.shape(X)[0]}.")
+        for fold in self.folds(groups):
+            yield fold.train, fold.test
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return len(self.folds(groups))
+
+    def folds(self, groups: Any) -> list[Fold]:
+        """The folds, each with the names of what it holds out."""
+        units = self.units(groups)
+        blocks = [self._blocks(units[column], column) for column in self.held_out]
+        folds = []
+        for combination in product(*blocks):
+            inside = np.array([flags for _, flags in combination])
+            if inside.all(axis=0).any():
+                name = " / ".join(name for name, _ in combination)
+                folds.append(
+                    Fold(np.flatnonzero(~inside.any(axis=0)), np.flatnonzero(inside.all(axis=0)), name)
+                )
+        return folds
+
+    @classmethod
+    def units(cls, groups: Any) -> pd.DataFrame:
+        """The columns that this scheme holds out, one row per row of `groups`."""
+        if groups is not None and np.ndim(groups) == 1 and len(cls.held_out) == 1:
+            groups = pd.DataFrame({cls.held_out[0]: np.asarray(groups)})
+        if isinstance(groups, pd.DataFrame):
+            if "task" in groups:
+                family = groups["family"].fillna(groups["task"]) if "family" in groups else groups["task"]
+                groups = groups.assign(family=family)
+            if all(column in groups and groups[column].notna().all() for column in cls.held_out):
+                return groups[list(cls.held_out)]
+        needed = " and ".join(column.replace("family", "task") for column in cls.held_out)
+        raise PipelineError(f"{cls.__name__} needs `groups`: a DataFrame that gives every row's {needed}.")
+
+    def _blocks(self, values: pd.Series, column: str) -> list[tuple[str, np.ndarray]]:
+        codes, names = pd.factorize(values, sort=True)
+        count = len(names) if self.n_groups is None else self.n_groups
+        if not 2 <= count <= len(names):
+            raise PipelineError(
+                f"Can't split {len(names)} {PLURALS[column]} into {count} folds. "
+                "Use at least 2 folds, and no more than there are to hold out."
+            )
+        block = np.arange(len(names))
+        if self.n_groups is not None:
+            seed = derive_seed(self.random_state, list(PLURALS).index(column))
+            block = np.random.default_rng(seed).permutation(block) % count
+        return [(", ".join(map(str, names[block == index])), block[codes] == index) for index in range(count)]
+
+
+class ParticipantSplit(Scheme):
+    """New participants: no participant is on both sides of a fold."""
+
+    held_out = ("participant",)
+
+
+class TaskSplit(Scheme):
+    """New tasks: no task family is on both sides of a fold."""
+
+    held_out = ("family",)
+
+
+class ParticipantTaskSplit(Scheme):
+    """Both new: training rows share neither participant nor task family with the test rows.
+
+    With `n_groups=K` there are up to K x K folds.
+    """
+
+    held_out = ("participant", "family")
+
+
+SCHEMES: dict[str, type[Scheme]] = {
+    "participant": ParticipantSplit,
+    "task": TaskSplit,
+    "participant-task": ParticipantTaskSplit,
+}
+
+
+def scheme_named(name: str) -> type[Scheme]:
+    if name not in SCHEMES:
+        raise PipelineError(f"Unknown scheme '{name}'. Use one of: {', '.join(SCHEMES)}.")
+    return SCHEMES[name]
+
+
+def register_scheme(name: str, splitter: type[Scheme]) -> None:
+    """Offer a subclass of one of the three splitters under `--scheme NAME`."""
+    if name in SCHEMES:
+        raise PipelineError(f"The scheme '{name}' is already registered. Choose another name.")
+    if not (isinstance(splitter, type) and issubclass(splitter, Scheme)):
+        raise PipelineError("A scheme must subclass ParticipantSplit, TaskSplit or ParticipantTaskSplit.")
+    SCHEMES[name] = splitter

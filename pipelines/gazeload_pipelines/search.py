@@ -1,0 +1,122 @@
+"""The Optuna search inside one training set, and the choice of the trials to average."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import optuna
+import pandas as pd
+
+from gazeload_pipelines.dataset import Dataset
+from gazeload_pipelines.families import Family
+from gazeload_pipelines.inner import Attempt, InnerValidation
+from gazeload_pipelines.options import Search
+from gazeload_pipelines.predictor import Predictor
+from gazeload_pipelines.recipe import Recipe
+from gazeload_pipelines.schemes import Scheme
+
+_MOST_AVERAGED = 3
+_RANDOM_TRIALS = 4
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The fitted model, the descriptions of its recipes (best first), and one record per trial."""
+
+    predictor: Predictor
+    recipes: list[dict[str, Any]]
+    trials: list[dict[str, Any]]
+
+
+def tune(data: Dataset, scheme: type[Scheme], families: Sequence[Family], search: Search, seed: int) -> Tuned:
+    inner = InnerValidation(data, scheme, seed)
+    if all(family.published for family in families):
+        recipe = Recipe.default(families[0])
+        return Tuned(inner.fit(recipe), [recipe.describe()], [])
+    with _quiet_optuna():
+        attempts, trials = _run_trials(inner, families, search)
+    chosen = _choose(attempts, inner.units)
+    records = [
+        {
+            "trial": trial.number,
+            "state": trial.state.name.lower(),
+            "inner_loss": attempts[trial.number].loss if trial.number in attempts else None,
+            "chosen": trial.number in chosen,
+            **trial.user_attrs["recipe"],
+        }
+        for trial in trials
+    ]
+    best = [attempts[number] for number in chosen]
+    return Tuned(inner.finish(best), [one.recipe.describe() for one in best], records)
+
+
+def _run_trials(
+    inner: InnerValidation, families: Sequence[Family], search: Search
+) -> tuple[dict[int, Attempt], list[optuna.trial.FrozenTrial]]:
+    """Each family's defaults come first, and are never pruned."""
+    tunable = {family.name: family for family in families if not family.published}
+    attempts: dict[int, Attempt] = {}
+
+    def objective(trial: optuna.Trial) -> float:
+        if trial.number < len(families):
+            recipe = Recipe.default(families[trial.number])
+        else:
+            recipe = Recipe.suggested(tunable[trial.suggest_categorical("model", list(tunable))], trial)
+        trial.set_user_attr("recipe", recipe.describe())
+
+        def prune_if_behind(step: int, loss: float) -> None:
+            trial.report(loss, step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+
+        attempts[trial.number] = inner.attempt(recipe, prune_if_behind)
+        return attempts[trial.number].loss
+
+    study = optuna.create_study(
+        sampler=optuna.samplers.TPESampler(n_startup_trials=len(families) + _RANDOM_TRIALS, seed=inner.seed),
+        pruner=optuna.pruners.MedianPruner(n_startup_trials=max(3, len(families))),
+    )
+    for family in families:
+        study.enqueue_trial({"model": family.name})
+    study.optimize(objective, n_trials=search.trials, timeout=search.seconds)
+    return attempts, [trial for trial in study.trials if trial.state.is_finished()]
+
+
+def _choose(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int]:
+    """The trials to average, best first.
+
+    The lowest loss on a few inner folds is partly luck. So a trial displaces its family's defaults only
+    with a lead of more than a standard error, and families that are not clearly behind are averaged.
+    """
+
+    def lead(number: int, over: int) -> float:
+        return _standard_errors_above_zero(attempts[over].losses - attempts[number].losses, units)
+
+    by_family: dict[str, list[int]] = {}
+    for number, attempt in attempts.items():
+        by_family.setdefault(attempt.recipe.family.name, []).append(number)
+    finalists = []
+    for default, *others in by_family.values():
+        better = [number for number in others if lead(number, default) > 1]
+        finalists.append(min(better or [default], key=lambda number: attempts[number].loss))
+    finalists.sort(key=lambda number: attempts[number].loss)
+    return [number for number in finalists if lead(finalists[0], number) < 2][:_MOST_AVERAGED]
+
+
+def _standard_errors_above_zero(differences: np.ndarray, units: pd.DataFrame) -> float:
+    """Rows of one participant or family are not independent, so the error is taken between those."""
+    centred = pd.Series(differences - differences.mean())
+    error = max(np.linalg.norm(centred.groupby(units[column].to_numpy()).sum()) for column in units)
+    return float(differences.sum() / error) if error else 0.0
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(before)
