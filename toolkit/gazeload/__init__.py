@@ -1,0 +1,113 @@
+"""From programmers' eye movements to honestly scored, servable models.
+
+The names here are the whole public API. They are imported on first use, which keeps start-up quick.
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# MLflow reads this when it is imported, and otherwise reports its use to its makers.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+
+if TYPE_CHECKING:
+    from gazeload.comparison import GroupComparison, importance
+    from gazeload.datasets.catalogue import get_dataset
+    from gazeload.demonstration import demo
+    from gazeload.errors import GazeloadError, InputError, StoreError
+    from gazeload.estimators import GazeClassifier, GazeRegressor
+    from gazeload.feature_tables import Columns, extract_features, list_features
+    from gazeload.model.model import Model
+    from gazeload.prediction import predict
+    from gazeload.reproduction import Reproduction, reproduce
+    from gazeload.serving import serve
+    from gazeload.simulation.study import simulate
+    from gazeload.store.registry import load_model
+    from gazeload.store.ui import ui
+    from gazeload.study.folder import Study, read_study
+    from gazeload.targets import Target
+    from gazeload.tuning import TuneResult, tune
+    from gazeload_features.gaze import Gaze
+    from gazeload_features.registry import measure
+    from gazeload_pipelines.ensemble import UndersamplingEnsemble
+    from gazeload_pipelines.families import register_model
+    from gazeload_pipelines.options import Search, Validation
+    from gazeload_pipelines.schemes import ParticipantSplit, ParticipantTaskSplit, TaskSplit, register_scheme
+
+_HOMES = {
+    "gazeload.comparison": ["GroupComparison", "importance"],
+    "gazeload.datasets.catalogue": ["get_dataset"],
+    "gazeload.demonstration": ["demo"],
+    "gazeload.errors": ["GazeloadError", "InputError", "StoreError"],
+    "gazeload.estimators": ["GazeClassifier", "GazeRegressor"],
+    "gazeload.feature_tables": ["Columns", "extract_features", "list_features"],
+    "gazeload.model.model": ["Model"],
+    "gazeload.prediction": ["predict"],
+    "gazeload.reproduction": ["Reproduction", "reproduce"],
+    "gazeload.serving": ["serve"],
+    "gazeload.simulation.study": ["simulate"],
+    "gazeload.store.registry": ["load_model"],
+    "gazeload.store.ui": ["ui"],
+    "gazeload.study.folder": ["Study", "read_study"],
+    "gazeload.targets": ["Target"],
+    "gazeload.tuning": ["TuneResult", "tune"],
+    "gazeload_features.gaze": ["Gaze"],
+    "gazeload_features.registry": ["measure"],
+    "gazeload_pipelines.ensemble": ["UndersamplingEnsemble"],
+    "gazeload_pipelines.families": ["register_model"],
+    "gazeload_pipelines.options": ["Search", "Validation"],
+    "gazeload_pipelines.schemes": [
+        "ParticipantSplit",
+        "ParticipantTaskSplit",
+        "TaskSplit",
+        "register_scheme",
+    ],
+}
+__all__ = [
+    "Columns",
+    "Gaze",
+    "GazeClassifier",
+    "GazeRegressor",
+    "GazeloadError",
+    "GroupComparison",
+    "InputError",
+    "Model",
+    "ParticipantSplit",
+    "ParticipantTaskSplit",
+    "Reproduction",
+    "Search",
+    "StoreError",
+    "Study",
+    "Target",
+    "TaskSplit",
+    "TuneResult",
+    "UndersamplingEnsemble",
+    "Validation",
+    "demo",
+    "extract_features",
+    "get_dataset",
+    "importance",
+    "list_features",
+    "load_model",
+    "measure",
+    "predict",
+    "read_study",
+    "register_model",
+    "register_scheme",
+    "reproduce",
+    "serve",
+    "simulate",
+    "tune",
+    "ui",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'gazeload' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,72 @@
+"""The command line. Commands import what they need when they run, so that --help is quick."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazeload.cli import data_commands, model_commands, tune_command
+from gazeload.cli.console import errors, show_notices
+from gazeload.cli.plugins import load_plugin
+from gazeload.errors import GazeloadError, as_input_errors
+
+app = typer.Typer(
+    help="From programmers' eye movements to honestly scored, servable models. Start with `gazeload demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+datasets = typer.Typer(help="Make a study from public data.", no_args_is_help=True)
+datasets.command("get")(data_commands.get)
+app.add_typer(datasets, name="datasets")
+for command in (
+    tune_command.demo,
+    data_commands.simulate,
+    data_commands.features,
+    tune_command.tune,
+    model_commands.importance,
+    model_commands.predict,
+    model_commands.serve,
+    model_commands.ui,
+    model_commands.reproduce,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"gazeload {version('gazeload')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    plugin: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="A Python file that registers your own measures, models or schemes."
+        ),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    show_notices()
+    for path in plugin or []:
+        load_plugin(path)
+
+
+def main() -> None:
+    # Leaving by an exception lets servers, workers and scratch folders be cleaned up.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app(prog_name="gazeload")
+    except GazeloadError as error:
+        errors.print(f"Error: {error}", style="red", soft_wrap=True)
+        sys.exit(1)

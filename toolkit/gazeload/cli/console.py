@@ -1,0 +1,83 @@
+"""The terminal: results go to standard output; notices, progress and errors to standard error."""
+
+import logging
+import math
+import os
+import shlex
+import subprocess
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+# Markup is off, so brackets in users' names stay text.
+output = Console(markup=False, highlight=False, emoji=False)
+errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_WIDTH_IN_A_FILE = 200
+
+
+class _NoticeHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        errors.print(f"Note: {record.getMessage()}", style="yellow", soft_wrap=True)
+
+
+def show_notices() -> None:
+    logger = logging.getLogger("gazeload")
+    logger.handlers, logger.propagate = [_NoticeHandler()], False
+
+
+def say(text: str = "", style: str = "") -> None:
+    output.print(text, style=style, soft_wrap=True)
+
+
+def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], caption: str = "") -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    if not output.is_terminal:
+        output.width = _WIDTH_IN_A_FILE
+    say(f"\n{title}", "bold")
+    output.print(table)
+    if caption:
+        output.print(caption, style="dim")
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return "-" if value is None or math.isnan(value) else f"{value:.{digits}f}"
+
+
+def with_interval(value: float, low: float, high: float) -> str:
+    return number(value) + ("" if math.isnan(low) else f" [{low:.2f}, {high:.2f}]")
+
+
+def command_line(*words: object) -> str:
+    """A gazeload command that can be pasted into this system's shell."""
+    parts = ["gazeload", *map(str, words)]
+    return subprocess.list2cmdline(parts) if os.name == "nt" else shlex.join(parts)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar per stage on a terminal. In a log, a line at every quarter of a stage."""
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    stages: dict[str, TaskID] = {}
+    with Progress(*columns, console=errors, disable=not errors.is_terminal) as bars:
+
+        def advance(stage: str, done: int, total: int) -> None:
+            if stage not in stages:
+                stages[stage] = bars.add_task(stage, total=total)
+            bars.update(stages[stage], completed=done)
+            if not errors.is_terminal and 4 * done // total > 4 * (done - 1) // total:
+                errors.print(f"{stage}: {done}/{total}")
+
+        yield advance

@@ -1,0 +1,96 @@
+"""Commands that make studies and feature tables."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import gazeload
+from gazeload.cli.console import command_line, print_table, progress_bars, say
+from gazeload.cli.options import SeedOption, SettingsOption, SourceOption, parse_settings
+from gazeload.errors import InputError
+
+NewFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]
+
+
+def simulate(
+    folder: NewFolder,
+    participants: Annotated[int, typer.Option(help="How many readers.")] = 12,
+    tasks: Annotated[int, typer.Option(help="How many programs each of them reads.")] = 6,
+    seed: SeedOption = 0,
+    signal: Annotated[
+        str,
+        typer.Option(
+            help="The group that shows demand: fixation, saccade, pupil, scanpath, cluster or none."
+        ),
+    ] = "fixation",
+) -> None:
+    """Write a simulated study, with a planted effect or none."""
+    gazeload.simulate(folder, participants=participants, tasks=tasks, seed=seed, signal=signal)
+    say(f"Wrote a simulated study to {folder}: {participants} participants, {tasks} tasks, signal {signal}.")
+    say(
+        f"Targets: demanding (lines, fragments) and understood (trials). Next:\n  {command_line('tune', folder, '--target', 'demanding')}"
+    )
+
+
+def get(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The data set: icpc2022.")],
+    folder: NewFolder,
+    source: SourceOption = None,
+) -> None:
+    """Make a study from a paper's replication package."""
+    with progress_bars() as progress:
+        gazeload.get_dataset(name, folder, source=source, progress=progress)
+    say(f"Wrote the {name} study to {folder}. Its study.toml credits the authors; cite them when you use it.")
+    say(f"Targets: initial and revised. Next:\n  {command_line('tune', folder, '--target', 'revised')}")
+
+
+def features(
+    study: Annotated[Path | None, typer.Argument(metavar="STUDY", help="A study folder.")] = None,
+    level: Annotated[str, typer.Option(help="fixation, line, fragment or trial.")] = "line",
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The table to write: .csv or .parquet.")
+    ] = None,
+    relative: Annotated[
+        bool, typer.Option("--relative", help="Add each feature's share, z-score and rank within its trial.")
+    ] = False,
+    settings: SettingsOption = None,
+    list_only: Annotated[
+        bool, typer.Option("--list", help="Print the registered measures and stop.")
+    ] = False,
+) -> None:
+    """Compute a study's feature table, or list the measures."""
+    from gazeload.tables.writing import check_table_destination, save_table
+
+    if list_only:
+        _print_measures()
+        return
+    if study is None or out is None:
+        raise InputError("Give a study and --out FILE, or --list to see the measures.")
+    check_table_destination(out, *study_files(study))
+    table = gazeload.extract_features(study, level, settings=parse_settings(settings), relative=relative)
+    save_table(table, out)
+    say(f"Wrote {len(table):,} {level} rows with {sum('__' in name for name in table)} features to {out}.")
+
+
+def study_files(path: Path) -> list[Path]:
+    """The files that reading this study or table depends on."""
+    from gazeload.study.folder import find_ready_made, find_tables
+
+    return [*find_tables(path).values(), *find_ready_made(path).values()] if path.is_dir() else [path]
+
+
+def _print_measures() -> None:
+    for group, measures in gazeload.list_features().groupby("group", sort=False):
+        rows = [
+            (
+                m.measure,
+                m.unit,
+                m.levels,
+                m.inputs,
+                f"{m.description} ({m.source})" if m.source else m.description,
+            )
+            for m in measures.itertuples()
+        ]
+        print_table(f"Group: {group}", ["measure", "unit", "levels", "inputs", "definition (source)"], rows)
+    say("\nColumns are named <group>__<measure>__<statistic>.")

@@ -1,0 +1,99 @@
+"""Commands that use stored runs and models, and `reproduce`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import gazeload
+from gazeload.cli.console import progress_bars, say
+from gazeload.cli.data_commands import study_files
+from gazeload.cli.options import JobsOption, ReferenceArgument, SeedOption, SourceOption, StoreOption
+from gazeload.cli.results import print_comparison, print_reproduction
+
+PortOption = Annotated[int, typer.Option("--port", help="The port; 0 takes a free one.")]
+FolderOption = Annotated[
+    Path | None, typer.Option("--out", metavar="DIR", help="Also write the results to this folder.")
+]
+
+
+def importance(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="The run ids that `tune` printed.")],
+    out: FolderOption = None,
+    jobs: JobsOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Compare feature groups within and across runs."""
+    with progress_bars() as progress:
+        comparison = gazeload.importance(*runs, out=out, store=store, jobs=jobs, progress=progress)
+    print_comparison(comparison)
+    say(
+        f"\nLogged the tables and the plot as run {comparison.run_id}."
+        + (f" They are also in {out}." if out else "")
+    )
+
+
+def predict(
+    reference: ReferenceArgument,
+    data: Annotated[
+        Path, typer.Argument(metavar="STUDY|TABLE", help="A study, fixations or a feature table.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The scores to write: .csv or .parquet.")],
+    store: StoreOption = None,
+) -> None:
+    """Score new data with a registered model."""
+    from gazeload.tables.writing import check_table_destination, save_table
+
+    check_table_destination(out, *study_files(data))
+    scores = gazeload.predict(reference, data, store=store)
+    save_table(scores, out)
+    say(f"Wrote {len(scores):,} scores to {out}.")
+
+
+def serve(
+    reference: ReferenceArgument,
+    port: PortOption = 5001,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. There is no authentication.")
+    ] = "127.0.0.1",
+    store: StoreOption = None,
+) -> None:
+    """Serve a registered model over HTTP."""
+
+    def announce(address: str) -> None:
+        say(f"Serving {reference} at {address}/invocations (Ctrl-C stops it).")
+
+    gazeload.serve(reference, store=store, host=host, port=port, on_ready=announce)
+
+
+def ui(
+    port: PortOption = 5000,
+    browser: Annotated[bool, typer.Option(help="Open a browser.")] = True,
+    store: StoreOption = None,
+) -> None:
+    """Open MLflow's UI on the store."""
+    gazeload.ui(
+        store=store, port=port, browser=browser, on_ready=lambda address: say(f"MLflow's UI is at {address}")
+    )
+
+
+def reproduce(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The paper: icpc2022.")],
+    source: SourceOption = None,
+    seed: SeedOption = 0,
+    jobs: JobsOption = None,
+    out: FolderOption = None,
+    store: Annotated[str | None, typer.Option(hidden=True)] = None,
+) -> None:
+    """Rerun a paper, and print our figures beside its own."""
+    from gazeload.tables.writing import check_folder_destination, staged_folder, write_table
+
+    if out:
+        check_folder_destination(out)
+    with progress_bars() as progress:
+        reproduction = gazeload.reproduce(name, source=source, seed=seed, jobs=jobs, progress=progress)
+    print_reproduction(reproduction)
+    if out:
+        with staged_folder(out) as folder:
+            write_table(reproduction.scores, folder / "scores.csv")
+            write_table(reproduction.importance, folder / "importance.csv")

@@ -1,0 +1,62 @@
+"""Options that several commands share, and the parsing of NAME=VALUE options."""
+
+from typing import Annotated
+
+import typer
+
+from gazeload.errors import InputError
+
+StoreOption = Annotated[
+    str | None,
+    typer.Option(
+        "--store", metavar="DIR|URI", help="The MLflow store. Default: $MLFLOW_TRACKING_URI, or else mlruns."
+    ),
+]
+JobsOption = Annotated[int | None, typer.Option("--jobs", help="Worker processes. Default: one per core.")]
+SeedOption = Annotated[int, typer.Option("--seed", help="Seeds all that is random.")]
+SourceOption = Annotated[
+    str | None,
+    typer.Option(
+        "--from", metavar="DIR|URL", help="A copy of the authors' repository. Default: download it."
+    ),
+]
+SettingsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="SECTION.NAME=VALUE", help="A feature setting, such as fixation.long_ms=300."
+    ),
+]
+ReferenceArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="NAME[@ALIAS]", help="A registered model, with an alias or a version. Default: champion."
+    ),
+]
+
+
+def parse_settings(assignments: list[str] | None) -> dict[str, dict[str, str]]:
+    settings: dict[str, dict[str, str]] = {}
+    for key, value in _pairs(assignments, "--set", "fixation.long_ms=300"):
+        section, _, name = key.partition(".")
+        settings.setdefault(section, {})[name] = value
+    return settings
+
+
+def parse_groups(assignments: list[str] | None) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for group, patterns in _pairs(assignments, "--group", "skin=eda_*,gsr"):
+        groups.setdefault(group, []).extend(patterns.split(","))
+    return groups
+
+
+def store_words(store: str | None) -> list[str]:
+    from gazeload.store.location import Store
+
+    return ["--store", Store.at(store).name] if store else []
+
+
+def _pairs(assignments: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:
+    pairs = [assignment.partition("=")[::2] for assignment in assignments or []]
+    if not all(name.strip() and value.strip() for name, value in pairs):
+        raise InputError(f"{option} takes a name and a value, as in {option} {example}.")
+    return [(name.strip(), value.strip()) for name, value in pairs]

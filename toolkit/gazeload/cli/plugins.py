@@ -1,0 +1,20 @@
+"""Running a user's file, so that what it registers is known."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+from gazeload.errors import InputError, as_input_errors
+
+
+def load_plugin(path: Path) -> None:
+    spec = importlib.util.spec_from_file_location(path.stem, path) if path.is_file() else None
+    if spec is None or spec.loader is None:
+        raise InputError(f"{path} is not a Python file. Give --plugin a file that ends in .py.")
+    if path.stem in sys.modules:
+        raise InputError(f"{path} is named like a module that is already loaded. Rename it.")
+    # Worker processes and stored models find the plugin's classes by importing it under this name.
+    sys.path.append(str(path.resolve().parent))
+    sys.modules[path.stem] = importlib.util.module_from_spec(spec)
+    with as_input_errors():
+        spec.loader.exec_module(sys.modules[path.stem])

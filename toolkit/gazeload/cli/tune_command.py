@@ -1,0 +1,163 @@
+"""The commands that tune: `tune` and `demo`."""
+
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import typer
+
+import gazeload
+from gazeload.cli.console import command_line, progress_bars, say
+from gazeload.cli.options import (
+    JobsOption,
+    SeedOption,
+    SettingsOption,
+    StoreOption,
+    parse_groups,
+    parse_settings,
+    store_words,
+)
+from gazeload.cli.results import print_result
+
+
+def tune(
+    data: Annotated[
+        Path, typer.Argument(metavar="STUDY|TABLE", help="A study folder, or a CSV or Parquet table.")
+    ],
+    target: Annotated[str, typer.Option(metavar="NAME", help="A highlight label, or a column.")],
+    level: Annotated[
+        str | None, typer.Option(help="line, fragment or trial. Default: the coarsest that has the target.")
+    ] = None,
+    scheme: Annotated[
+        str, typer.Option(help="What is new at test time: participant, task or participant-task.")
+    ] = "participant",
+    folds: Annotated[
+        int | None, typer.Option(help="Hold out this many groups. Default: each one alone.")
+    ] = None,
+    repeats: Annotated[int, typer.Option(help="Average over this many groupings; needs --folds.")] = 1,
+    permutations: Annotated[
+        int, typer.Option(help="Rerun the study this often on shuffled labels, for a p-value.")
+    ] = 0,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="A family to search; repeat for more. Default: lightgbm, logistic (ridge for a number), "
+            "extra-trees, xgboost and random-forest. Also: tree, paper.",
+        ),
+    ] = None,
+    trials: Annotated[int | None, typer.Option(help="Optuna trials in each fold. Default: 12.")] = None,
+    seconds: Annotated[
+        float | None, typer.Option(help="Start no further trial in a fold after this long.")
+    ] = None,
+    history: Annotated[
+        bool, typer.Option("--history", help="Use the training participants' labels on the same code.")
+    ] = False,
+    relative: Annotated[
+        bool, typer.Option(help="Add each feature's share, z-score and rank within its trial.")
+    ] = True,
+    cut: Annotated[
+        float | None, typer.Option(help="Make the target binary: values above this are positive.")
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(help="Make the target binary: this value is positive.")
+    ] = None,
+    kind: Annotated[
+        str | None, typer.Option(help="binary, ordinal or continuous. Default: by the values.")
+    ] = None,
+    participant: Annotated[
+        str, typer.Option(metavar="COLUMN", help="A table's participant column.")
+    ] = "participant",
+    task: Annotated[str, typer.Option(metavar="COLUMN", help="A table's task column.")] = "task",
+    family: Annotated[
+        str, typer.Option(metavar="COLUMN", help="A table's column of task families.")
+    ] = "family",
+    key: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Tells a trial's rows apart in a table.")
+    ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=COLUMNS", help="A feature group, such as skin=eda_*,gsr."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Not a feature; may hold *.")
+    ] = None,
+    dwell: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A table's reading time, for the baseline.")
+    ] = None,
+    settings: SettingsOption = None,
+    seed: SeedOption = 0,
+    jobs: JobsOption = None,
+    register: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Register the model under this name.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write the results to this folder.")
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Tune and score a model under nested validation."""
+    from gazeload.errors import as_input_errors
+
+    with as_input_errors():
+        validation = gazeload.Validation(
+            scheme=scheme, folds=folds, repeats=repeats, permutations=permutations, seed=seed
+        )
+        search = gazeload.Search(
+            models=model or (), trials=trials, seconds=seconds, relative=relative, history=history
+        )
+    columns = gazeload.Columns(
+        participant=participant,
+        task=task,
+        family=family,
+        keys=key or (),
+        groups=parse_groups(group),
+        exclude=exclude or (),
+        dwell=dwell,
+    )
+    with progress_bars() as progress:
+        result = gazeload.tune(
+            data,
+            gazeload.Target(target, cut, positive, cast(Any, kind)),
+            level=level,
+            validation=validation,
+            search=search,
+            columns=columns,
+            settings=parse_settings(settings),
+            register=register,
+            out=out,
+            store=store,
+            jobs=jobs,
+            progress=progress,
+        )
+    print_result(result)
+    _print_next_steps(result, data, out, store)
+
+
+def demo(
+    folder: Annotated[Path, typer.Option("--dir", help="Where the study and the results go.")] = Path(
+        "gazeload-demo"
+    ),
+    jobs: JobsOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Run the whole job on a simulated study, with no download."""
+    say("Simulating programmers whose pupils widen on demanding code, and tuning a model on them.")
+    with progress_bars() as progress:
+        result = gazeload.demo(folder, store=store, jobs=jobs, progress=progress)
+    print_result(result)
+    _print_next_steps(result, folder / "study", folder / "results", store)
+
+
+def _print_next_steps(result: "gazeload.TuneResult", data: Path, out: Path | None, store: str | None) -> None:
+    say(f"\nLogged as run {result.run_id}." + (f" Results are in {out}." if out else ""))
+    steps: list[list[object]] = [["importance", result.run_id], ["ui"]]
+    if result.reference is None:
+        say("Nothing was registered; --register NAME does that.")
+    else:
+        stays = ", and the champion stays as it was" if "@" in result.reference else "@champion"
+        say(f"Registered as {result.reference}{stays}.")
+        scores = (out or Path()) / "scores.csv"
+        steps = [["predict", result.reference, data, "--out", scores], ["serve", result.reference], *steps]
+    say("\nNext:", "bold")
+    for words in steps:
+        say(f"  {command_line(*words, *store_words(store))}")

@@ -1,0 +1,28 @@
+"""The public data sets on offer."""
+
+from pathlib import Path
+
+from gazeload.datasets import icpc2022
+from gazeload.errors import InputError
+from gazeload.tables.reading import PathArg
+from gazeload.tables.writing import check_folder_destination, staged_folder
+from gazeload_pipelines.parallel import Progress
+
+_DATASETS = {"icpc2022": (icpc2022.PACKAGE, icpc2022.write_study)}
+
+
+def get_dataset(
+    name: str, folder: PathArg, *, source: PathArg | None = None, progress: Progress | None = None
+) -> Path:
+    """Make a study in a new folder from the authors' package.
+
+    The package is downloaded at a pinned commit, or read from `source`: a folder, or the URL of a mirror.
+    """
+    if name not in _DATASETS:
+        raise InputError(f"Unknown data set '{name}'. Use one of: {', '.join(_DATASETS)}.")
+    package, write_study = _DATASETS[name]
+    check_folder_destination(Path(folder), empty=True)
+    files = package.fetch(source if source is None or isinstance(source, str) else Path(source), progress)
+    with staged_folder(Path(folder)) as scratch:
+        write_study(files, scratch)
+    return Path(folder)

@@ -1,0 +1,77 @@
+"""The files of an authors' repository at a pinned commit: downloaded, or from a folder, and verified."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import requests
+
+from gazeload.errors import InputError
+from gazeload.notices import notice
+from gazeload_pipelines.parallel import Progress
+
+_LARGEST_FILE_BYTES = 200 * 2**20
+
+
+@dataclass(frozen=True)
+class Package:
+    """`checksums` are the files' git blob ids at the commit. The files in `optional` may be absent."""
+
+    repository: str
+    commit: str
+    checksums: Mapping[str, str]
+    optional: Collection[str] = ()
+
+    def fetch(self, source: str | Path | None, progress: Progress | None = None) -> dict[str, bytes]:
+        """`source` is a folder or the URL of a mirror; by default, GitHub."""
+        base = source or f"https://raw.githubusercontent.com/{self.repository}/{self.commit}"
+        is_url = str(base).startswith(("http://", "https://"))
+        files = {}
+        for done, path in enumerate(self.checksums, 1):
+            content = self._download(str(base), path) if is_url else self._copy(Path(base), path)
+            if content is not None:
+                files[path] = content
+            elif path not in self.optional:
+                raise InputError(f"{base} lacks {path}. Give --from a copy of github.com/{self.repository}.")
+            if progress and is_url:
+                progress("Downloading", done, len(self.checksums))
+        return files
+
+    def _copy(self, folder: Path, path: str) -> bytes | None:
+        if not (folder / path).is_file():
+            return None
+        content = (folder / path).read_bytes()
+        # git on Windows rewrites line ends at checkout, and a folder is the user's own to change.
+        if self.checksums[path] not in (blob_id(content), blob_id(content.replace(b"\r\n", b"\n"))):
+            notice(
+                f"{folder / path} differs from the file at commit {self.commit[:7]}, and is used as it is."
+            )
+        return content
+
+    def _download(self, base: str, path: str) -> bytes | None:
+        url, content = f"{base.rstrip('/')}/{quote(path)}", bytearray()
+        try:
+            with requests.get(url, stream=True, timeout=30) as response:
+                if response.status_code == requests.codes.not_found:
+                    return None
+                response.raise_for_status()
+                for chunk in response.iter_content(2**20):
+                    content += chunk
+                    if len(content) > _LARGEST_FILE_BYTES:
+                        break
+        except requests.RequestException as error:
+            raise InputError(
+                f"Can't download {url} ({type(error).__name__}). Check the connection, or give --from a copy of "
+                f"github.com/{self.repository}."
+            ) from error
+        if blob_id(content) != self.checksums[path]:
+            raise InputError(
+                f"{url} does not match its checksum, so nothing was written. Try again, or use --from."
+            )
+        return bytes(content)
+
+
+def blob_id(content: bytes | bytearray) -> str:
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()

@@ -1,0 +1,1 @@
+"""A trained model: how it scores new data, and how it is stored."""

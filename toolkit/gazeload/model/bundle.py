@@ -1,0 +1,90 @@
+"""A predictor as data: JSON, native booster files and skops. Nothing here is pickled."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import lightgbm
+import numpy as np
+import skops.io
+import xgboost
+
+from gazeload.errors import StoreError
+from gazeload_pipelines.calibration import Calibration
+from gazeload_pipelines.encoding import Encoder
+from gazeload_pipelines.families import registered_families
+from gazeload_pipelines.history import History
+from gazeload_pipelines.predictor import Component, Member, Predictor
+
+# Parts of scikit-learn's own estimators that skops does not trust by itself.
+_TRUSTED = {
+    "numpy.dtype",
+    "sklearn.tree._tree.Tree",
+}
+
+
+def save_predictor(predictor: Predictor, folder: Path) -> dict[str, Any]:
+    """Write the learners into `folder`, and return the part of the manifest that describes all the rest."""
+    components = [
+        {
+            "encoder": asdict(part.encoder),
+            "constant": part.constant,
+            "calibration": part.calibration and asdict(part.calibration),
+            "members": [
+                {
+                    "file": _save_learner(member.learner, folder / f"learner-{number}-{index}").name,
+                    "columns": member.columns.tolist(),
+                    "votes": member.votes,
+                }
+                for index, member in enumerate(part.members)
+            ],
+        }
+        for number, part in enumerate(predictor.components)
+    ]
+    return {"threshold": predictor.threshold, "levels": predictor.levels, "components": components}
+
+
+def load_predictor(stored: dict[str, Any], folder: Path) -> Predictor:
+    components = []
+    for part in stored["components"]:
+        history = part["encoder"]["history"]
+        members = [
+            Member(
+                _load_learner(folder / Path(member["file"]).name),
+                np.array(member["columns"]),
+                member["votes"],
+            )
+            for member in part["members"]
+        ]
+        encoder = Encoder(**{**part["encoder"], "history": history and History(**history)})
+        calibration = part["calibration"] and Calibration(**part["calibration"])
+        components.append(Component(encoder, members, part["constant"], calibration))
+    return Predictor(components, stored["threshold"], stored["levels"])
+
+
+def _save_learner(learner: Any, stem: Path) -> Path:
+    # Python writes the bytes, because the boosters' own file access fails on some non-ASCII paths.
+    if isinstance(learner, lightgbm.Booster):
+        suffix, content = ".txt", learner.model_to_string().encode()
+    elif isinstance(learner, xgboost.Booster):
+        suffix, content = ".ubj", bytes(learner.save_raw("ubj"))
+    else:
+        suffix, content = ".skops", skops.io.dumps(learner)
+    stem.with_suffix(suffix).write_bytes(content)
+    return stem.with_suffix(suffix)
+
+
+def _load_learner(path: Path) -> Any:
+    content = path.read_bytes()
+    if path.suffix == ".txt":
+        return lightgbm.Booster(model_str=content.decode())
+    if path.suffix == ".ubj":
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(content))
+    needed = skops.io.get_untrusted_types(data=content)
+    declared = {name for family in registered_families() for name in family.trusted_types}
+    if refused := [name for name in needed if name not in declared and name not in _TRUSTED]:
+        raise StoreError(
+            f"The model holds types that are not trusted: {', '.join(refused)}. Load the code that registers "
+            "its estimator (--plugin), and list them there in `trusted_types`."
+        )
+    return skops.io.loads(content, trusted=needed)

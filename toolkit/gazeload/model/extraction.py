@@ -1,0 +1,88 @@
+"""What a model remembers of its training study, so that new fixations get the same features."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload.notices import notice
+from gazeload.study.code import code_structure, ignored_lines
+from gazeload.study.folder import Study, recording_of
+from gazeload_features.notices import some
+from gazeload_features.recording import Recording
+from gazeload_features.settings import FeatureSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Extraction:
+    """The feature settings, the training tasks' fragments and ignored lines, and the user's column names."""
+
+    settings: FeatureSettings
+    fragments: pd.DataFrame | None = None
+    ignored: pd.DataFrame | None = None
+    aliases: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, study: Study, settings: FeatureSettings) -> "Extraction":
+        return cls(settings, study.fragments, ignored_lines(study.tasks), dict(study.config.columns))
+
+    def to_json(self) -> dict[str, Any]:
+        tables = {"fragments": self.fragments, "ignored": self.ignored}
+        return {
+            "settings": self.settings.model_dump(),
+            "aliases": self.aliases,
+            **{name: None if table is None else table.to_dict("list") for name, table in tables.items()},
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Extraction":
+        fragments, ignored = (stored[name] and _table(stored[name]) for name in ("fragments", "ignored"))
+        return cls(FeatureSettings.model_validate(stored["settings"]), fragments, ignored, stored["aliases"])
+
+    def settings_for(self, study: Study) -> FeatureSettings:
+        """Whether samples are cleaned is a fact about the data, so a study that states it is believed."""
+        if "cleaned" in study.config.pupil.model_fields_set:
+            pupil = self.settings.pupil.model_copy(update={"cleaned": study.config.pupil.cleaned})
+            return self.settings.model_copy(update={"pupil": pupil})
+        if self.settings.pupil.cleaned and study.samples is not None:
+            notice(
+                "The samples are taken as cleaned, like the training study's. If not, set [pupil] cleaned = false."
+            )
+        return self.settings
+
+    def recording(self, study: Study, level: str) -> Recording:
+        """The study's own description of a task comes first; other tasks get the training study's."""
+        recording = recording_of(study, level)
+        described = study.tasks if study.tasks is not None and "ignore_lines" in study.tasks else None
+        stored = code_structure(
+            recording.fixations,
+            _other_tasks(self.fragments, study.fragments),
+            _other_tasks(self.ignored, described),
+        )
+        code = replace(
+            recording.code,
+            fragments=_joined(recording.code.fragments, stored.fragments),
+            ignored_lines=_joined(recording.code.ignored_lines, stored.ignored_lines),
+        )
+        if level == "fragment" and self.fragments is not None:
+            described_tasks = set() if code.fragments is None else set(code.fragments["task"])
+            if not described_tasks:
+                raise InputError(
+                    f"The model scores fragments, but knows none for the task {some(recording.fixations['task'].unique())}. "
+                    "Give them in a `fragments` table (task, fragment, first_line, last_line)."
+                )
+        return replace(recording, code=code)
+
+
+def _table(columns: dict[str, list[Any]]) -> pd.DataFrame:
+    return pd.DataFrame(columns).astype({name: "int64" if "line" in name else "str" for name in columns})
+
+
+def _other_tasks(stored: pd.DataFrame | None, own: pd.DataFrame | None) -> pd.DataFrame | None:
+    return stored if stored is None or own is None else stored[~stored["task"].isin(own["task"])]
+
+
+def _joined(*tables: pd.DataFrame | None) -> pd.DataFrame | None:
+    present = [table for table in tables if table is not None and len(table)]
+    return pd.concat(present, ignore_index=True) if present else None

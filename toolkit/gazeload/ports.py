@@ -1,0 +1,14 @@
+"""Taking a port, with a clear message when that fails."""
+
+import socket
+
+from gazeload.errors import InputError
+
+LOOPBACK = "127.0.0.1"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Can't listen on {host}:{port} ({error}). Choose another --port.") from error

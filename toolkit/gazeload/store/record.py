@@ -1,0 +1,92 @@
+"""The files that let a stored study be taken up again: its rows, and how they were validated."""
+
+import json
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from mlflow import MlflowClient
+
+from gazeload.errors import StoreError
+from gazeload.inputs import Inputs
+from gazeload.store.location import Store, missing_as
+from gazeload.tables.writing import write_json
+from gazeload.training import TrainingTable
+from gazeload_pipelines.arrays import Floats
+from gazeload_pipelines.metrics import Predictions
+from gazeload_pipelines.options import Validation
+from gazeload_pipelines.plan import Plan, make_plan
+from gazeload_pipelines.summary import Summary
+
+_FORMAT = 1
+_FOLDER = "record"
+FORMAT_TAG = "gazeload.format"
+
+
+@dataclass(frozen=True)
+class Record:
+    """`recipes` has each fold's chosen recipes, and `shapley` the contributions by repeat, row and group."""
+
+    run_id: str
+    name: str
+    plan: Plan
+    recipes: list[list[dict[str, Any]]]
+    shapley: Floats
+    reading_time: list[Predictions] | None
+
+
+def write_record(training: TrainingTable, plan: Plan, summary: Summary, run_folder: Path) -> None:
+    folder = run_folder / _FOLDER
+    folder.mkdir()
+    training.table.to_parquet(folder / "table.parquet", index=False)
+    training.labels.to_frame("label").to_parquet(folder / "labels.parquet", index=False)
+    summary.contributions.to_parquet(folder / "contributions.parquet", index=False)
+    summary.baseline_predictions.to_parquet(folder / "baselines.parquet", index=False)
+    study = {
+        "format": _FORMAT,
+        "kind": training.kind,
+        "inputs": asdict(training.inputs),
+        "validation": asdict(plan.validation),
+        "folds_fingerprint": plan.fingerprint(),
+        "recipes": [json.loads(recipes) for recipes in summary.folds["recipes"]],
+    }
+    write_json(study, folder / "study.json")
+
+
+def read_record(store: Store, client: MlflowClient, run_id: str) -> Record:
+    with missing_as(
+        f"The store {store.name} has no run '{run_id}'. Give the id that `gazeload tune` printed."
+    ):
+        run = client.get_run(run_id)
+    if run.data.tags.get(FORMAT_TAG) != str(_FORMAT) or run.info.status != "FINISHED":
+        raise StoreError(
+            f"The run {run_id} is not a finished study of this gazeload. Give the id that `tune` printed."
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(client.download_artifacts(run_id, _FOLDER, scratch))
+        study = json.loads((folder / "study.json").read_text(encoding="utf-8"))
+        table, labels, contributions, baselines = (
+            pd.read_parquet(folder / f"{name}.parquet")
+            for name in ("table", "labels", "contributions", "baselines")
+        )
+    training = TrainingTable(table, labels["label"], study["kind"], Inputs(**study["inputs"]))
+    plan = make_plan(training.dataset(), Validation(**study["validation"]))
+    if plan.fingerprint() != study["folds_fingerprint"]:
+        raise StoreError(
+            f"The folds of run {run_id} can't be rebuilt with the libraries installed here. Tune again."
+        )
+    shape = plan.validation.repeats, len(plan.data), -1
+    shapley = (
+        contributions[[f"shapley__{group}" for group in plan.data.group_names]].to_numpy().reshape(shape)
+    )
+    dwell = baselines.loc[baselines["baseline"] == "reading_time", ["score", "predicted"]].to_numpy(
+        dtype=float
+    )
+    reading_time = [Predictions(*repeat.T) for repeat in dwell.reshape(shape)] if len(dwell) else None
+    return Record(run_id, run.info.run_name, plan, study["recipes"], shapley, reading_time)
+
+
+def format_tags() -> dict[str, str]:
+    return {FORMAT_TAG: str(_FORMAT)}

@@ -1,0 +1,80 @@
+"""MLflow's own UI on a store."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+import webbrowser
+from collections.abc import Callable
+
+import requests
+
+from gazeload.errors import StoreError
+from gazeload.ports import LOOPBACK, listen
+from gazeload.store.location import Store
+from gazeload.tables.reading import PathArg
+
+
+def ui(
+    *,
+    store: PathArg | None = None,
+    port: int = 5000,
+    browser: bool = True,
+    on_ready: Callable[[str], None] | None = None,
+) -> None:
+    """Show the store on 127.0.0.1 until interrupted. `on_ready` hears the address once it answers."""
+    location = Store.at(store)
+
+    def announce(address: str) -> None:
+        if on_ready:
+            on_ready(address)
+        if browser:
+            webbrowser.open(address)
+
+    with location.client() as client:
+        client.search_experiments(max_results=1)
+    if location.uri.startswith(("http://", "https://")):
+        announce(location.name)
+        return
+    with listen(LOOPBACK, port) as free:
+        port = free.getsockname()[1]
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        "--host",
+        LOOPBACK,
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+    ]
+    if location.artifact_root:
+        command += ["--no-serve-artifacts", "--default-artifact-root", location.artifact_root]
+    # The URI goes by environment, as it may hold a password and command lines are public.
+    settings = {"MLFLOW_BACKEND_STORE_URI": location.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with subprocess.Popen(
+        [*command, "--uvicorn-opts", "--log-level warning"], env=os.environ | settings
+    ) as server:
+        try:
+            if _comes_up(server, f"http://{LOOPBACK}:{port}"):
+                announce(f"http://{LOOPBACK}:{port}")
+            if server.wait() not in (0, -signal.SIGINT, -signal.SIGTERM):
+                raise StoreError(
+                    f"MLflow's UI stopped with status {server.returncode}. Its own messages are above."
+                )
+        finally:
+            server.terminate()
+
+
+def _comes_up(server: subprocess.Popen[bytes], address: str) -> bool:
+    with requests.Session() as session:
+        session.trust_env = False
+        while server.poll() is None:
+            try:
+                return session.get(f"{address}/health", timeout=5).ok
+            except requests.RequestException:
+                time.sleep(0.3)
+    return False

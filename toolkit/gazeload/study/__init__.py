@@ -1,0 +1,1 @@
+"""A study folder, read and validated into typed tables."""

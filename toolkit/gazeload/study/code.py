@@ -1,0 +1,79 @@
+"""Joining tasks.csv and fragments.csv to the fixations: ignored lines, and which file a line is in."""
+
+import re
+
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload_features.notices import some
+from gazeload_features.structure import CodeStructure
+
+_IGNORED = re.compile(r"(?:(?P<file>.+):)?(?P<first>\d{1,7})(?:-(?P<last>\d{1,7})|\.0)?")
+_LONGEST_RANGE = 100_000
+
+
+def ignored_lines(tasks: pd.DataFrame | None) -> pd.DataFrame | None:
+    """One row per task, file (where named) and line, from entries such as `2 5-7 Main.java:12`."""
+    if tasks is None or "ignore_lines" not in tasks:
+        return None
+    rows = []
+    for row, task, entries in tasks[["task", "ignore_lines"]].dropna().itertuples():
+        for entry in filter(None, re.split(r"[\s,;]+", entries)):
+            match = _IGNORED.fullmatch(entry)
+            lines = (
+                range(int(match["first"]), int(match["last"] or match["first"]) + 1) if match else range(0)
+            )
+            if not match or not 0 < len(lines) <= _LONGEST_RANGE:
+                raise InputError(
+                    f"{tasks.attrs['name']}, row {row}, column 'ignore_lines': '{entry}' is not a line, or a "
+                    f"range of up to {_LONGEST_RANGE:,}. Write entries such as `2 5-7 Main.java:12`."
+                )
+            rows += [(task, match["file"], line) for line in lines]
+    table = pd.DataFrame(rows, columns=["task", "file", "line"])
+    table = table.astype({"task": "str", "file": "str", "line": "int64"})
+    table.attrs["name"] = f"ignore_lines in {tasks.attrs['name']}"
+    return table
+
+
+def code_structure(
+    fixations: pd.DataFrame, fragments: pd.DataFrame | None, ignored: pd.DataFrame | None
+) -> CodeStructure:
+    return CodeStructure(
+        None if fragments is None else in_same_files(fragments, fixations),
+        None if ignored is None else in_same_files(ignored, fixations),
+    )
+
+
+def in_same_files(table: pd.DataFrame, fixations: pd.DataFrame) -> pd.DataFrame:
+    """The table with a `file` column exactly if the fixations have one.
+
+    Either side may leave the file unnamed for a task that has only one.
+    """
+    name = table.attrs.get("name", "the model's stored code structure")
+    table = table[table["task"].isin(fixations["task"].unique())]
+    named = table["file"] if "file" in table else pd.Series(None, table.index, dtype="str")
+    read = _files_read(fixations)
+    for task, files in named.groupby(table["task"]):
+        seen = read.get(task, [""])
+        if seen == [""] and files.nunique() > 1:
+            raise InputError(
+                f"{name} names several files for task {task}, but its fixations name none. "
+                "Add a `file` column to the fixations."
+            )
+        if len(seen) > 1 and files.isna().any():
+            raise InputError(
+                f"Task {task} spans several files ({some(seen)}), but {name} does not say which one its lines "
+                "are in. Name the file: in a `file` column, or as `Main.java:12` in ignore_lines."
+            )
+        if len(seen) == 1:
+            named = named.mask((table["task"] == task) & (named.isna() | (seen == [""])), seen[0])
+    if "file" not in fixations:
+        return table.drop(columns="file", errors="ignore")
+    return table.assign(file=named)
+
+
+def _files_read(fixations: pd.DataFrame) -> dict[str, list[str]]:
+    if "file" not in fixations or "line" not in fixations:
+        return {}
+    pairs = fixations.loc[fixations["line"].notna(), ["task", "file"]].drop_duplicates()
+    return pairs.groupby("task")["file"].agg(sorted).to_dict()

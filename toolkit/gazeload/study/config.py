@@ -1,0 +1,76 @@
+"""study.toml: settings, exclusions and the user's own column names."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ValidationError, model_validator
+
+from gazeload.errors import InputError
+from gazeload.tables.reading import decode
+from gazeload_features.settings import FeatureSettings, Section
+
+Settings = Mapping[str, Mapping[str, Any]]
+Validated = TypeVar("Validated", bound=BaseModel)
+
+
+class Exclusion(Section):
+    participant: str | None = None
+    task: str | None = None
+    reason: str = ""
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if self.participant is None and self.task is None:
+            raise ValueError("an exclusion needs a participant, a task or both")
+        return self
+
+
+class StudyConfig(FeatureSettings):
+    format: Literal[1] = 1
+    title: str = ""
+    simulated: bool = False
+    columns: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    exclude: tuple[Exclusion, ...] = ()
+
+    def feature_settings(self, overrides: Settings | None = None) -> FeatureSettings:
+        stated = self.model_dump(include=set(FeatureSettings.model_fields))
+        return with_overrides(FeatureSettings.model_validate(stated), overrides)
+
+
+def read_config(path: Path) -> StudyConfig:
+    if not path.is_file():
+        return StudyConfig()
+    try:
+        content = tomllib.loads(decode(path.read_bytes(), str(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+    if content.get("format", 1) != 1:
+        raise InputError(
+            f"{path} has format {content['format']}, and this gazeload reads 1. Upgrade gazeload."
+        )
+    return _validated(StudyConfig, content, str(path))
+
+
+def with_overrides(settings: FeatureSettings, overrides: Settings | None) -> FeatureSettings:
+    merged = settings.model_dump()
+    for section, values in (overrides or {}).items():
+        merged[section] = {**merged.get(section, {}), **values} if isinstance(values, Mapping) else values
+    return _validated(FeatureSettings, merged, "The settings")
+
+
+def _validated(model: type[Validated], content: Any, place: str) -> Validated:
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in first["loc"])
+        if first["type"] == "extra_forbidden":
+            section = model.model_fields[str(first["loc"][0])].default if len(first["loc"]) == 2 else None
+            owner = Exclusion if len(first["loc"]) > 2 else model if section is None else type(section)
+            raise InputError(
+                f"{place}: '{key}' is unknown. Use any of: {', '.join(owner.model_fields)}."
+            ) from None
+        quotes = " Put it in quotes." if first["type"] == "string_type" else ""
+        raise InputError(f"{place}: '{key}': {first['msg'].removeprefix('Value error, ')}.{quotes}") from None

@@ -1,0 +1,156 @@
+"""Finding a study's tables, applying its exclusions, and checking the tables against each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload.notices import notice
+from gazeload.study.code import code_structure, ignored_lines
+from gazeload.study.config import StudyConfig, read_config
+from gazeload.study.schema import SCHEMAS, read_typed
+from gazeload.tables.reading import PathArg
+from gazeload_features.levels import LEVELS, TRIAL_KEYS
+from gazeload_features.notices import some
+from gazeload_features.recording import Recording
+
+READY_MADE_FOLDER = "features"
+CONFIG_FILE = "study.toml"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Study:
+    """A study's validated tables, less its exclusions. A table that the study lacks is None."""
+
+    name: str
+    config: StudyConfig = field(default_factory=StudyConfig)
+    fixations: pd.DataFrame | None = None
+    samples: pd.DataFrame | None = None
+    trials: pd.DataFrame | None = None
+    highlights: pd.DataFrame | None = None
+    tasks: pd.DataFrame | None = None
+    fragments: pd.DataFrame | None = None
+    ready_made: Mapping[str, Path] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        sizes = [f"{name}={len(table)}" for name in SCHEMAS if (table := getattr(self, name)) is not None]
+        return f"Study({', '.join([repr(self.name), *sizes])})"
+
+
+def read_study(source: PathArg | Mapping[str, pd.DataFrame]) -> Study:
+    """Read a study folder, or DataFrames under its tables' names, such as `{"fixations": ...}`."""
+    if isinstance(source, Mapping):
+        if unknown := [name for name in source if name not in SCHEMAS]:
+            raise InputError(f"A study has no table '{unknown[0]}'. Use any of: {', '.join(SCHEMAS)}.")
+        if "fixations" not in source:
+            raise InputError("The tables lack 'fixations'. Add it.")
+        return assemble(
+            "the given tables", {name: read_typed(name, table, {}) for name, table in source.items()}
+        )
+    folder = Path(source)
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Name a study folder that holds fixations.csv.")
+    config = read_config(folder / CONFIG_FILE)
+    known = {column for schema in SCHEMAS.values() for column in schema.columns}
+    if unknown := sorted(config.columns.keys() - known):
+        raise InputError(
+            f"{folder / CONFIG_FILE}: [columns] has the unknown name '{unknown[0]}'. "
+            'Write our name first and yours second, as in `participant = "Subject"`.'
+        )
+    paths, ready_made = find_tables(folder), find_ready_made(folder)
+    if "fixations" not in paths and not ready_made:
+        raise InputError(
+            f"{folder} has no fixations.csv or fixations.parquet. Add it, or name another folder."
+        )
+    tables = {name: read_typed(name, path, config.columns) for name, path in paths.items()}
+    return replace(assemble(str(folder), tables, config), ready_made=ready_made)
+
+
+def find_tables(folder: Path) -> dict[str, Path]:
+    return _find(folder, tuple(SCHEMAS))
+
+
+def find_ready_made(folder: Path) -> dict[str, Path]:
+    return _find(folder / READY_MADE_FOLDER, LEVELS)
+
+
+def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | None = None) -> Study:
+    config = config or StudyConfig()
+    if "fixations" in tables:
+        _check_ids(tables)
+        if "file" in tables["fixations"]:
+            tables["fixations"] = tables["fixations"].fillna({"file": ""})
+    kept = {
+        kind: without_excluded(table, config, tell=kind == "fixations") if "participant" in table else table
+        for kind, table in tables.items()
+    }
+    return Study(name=name, config=config, **kept)  # type: ignore[arg-type]
+
+
+def without_excluded(table: pd.DataFrame, config: StudyConfig, tell: bool = True) -> pd.DataFrame:
+    for exclusion in config.exclude:
+        named = exclusion.model_dump(include=set(TRIAL_KEYS), exclude_none=True)
+        excluded = table[list(named)].eq(pd.Series(named)).all(axis=1)
+        who = " on ".join(f"{column} {value}" for column, value in named.items())
+        if tell and excluded.any():
+            notice(
+                f"Excluded by {CONFIG_FILE}: {who}" + (f" ({exclusion.reason})." if exclusion.reason else ".")
+            )
+        elif tell:
+            notice(f"{CONFIG_FILE} excludes {who}, but no row has that id. Check its spelling.")
+        table = table[~excluded]
+    if tell and table.empty:
+        raise InputError(f"{CONFIG_FILE} excludes every row. Remove some of its exclusions.")
+    return table
+
+
+def recording_of(study: Study, level: str) -> Recording:
+    if study.fixations is None:
+        raise InputError(
+            f"{study.name} has no fixations, and no ready-made table at the {level} level. "
+            f"Use --level {' or '.join(study.ready_made)}."
+        )
+    code = code_structure(study.fixations, study.fragments, ignored_lines(study.tasks))
+    return Recording(study.fixations, study.samples, code)
+
+
+def _find(folder: Path, names: tuple[str, ...]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()) if folder.is_dir() else []:
+        name = path.stem.lower()
+        if name in names and path.suffix.lower() in (".csv", ".tsv", ".parquet"):
+            if name in found:
+                raise InputError(f"{folder} has both {found[name].name} and {path.name}. Keep only one.")
+            found[name] = path
+    return found
+
+
+def _check_ids(tables: dict[str, pd.DataFrame]) -> None:
+    """An id that matches nothing would silently drop its labels, or turn them negative."""
+    fixations = tables["fixations"]
+    for column in (*TRIAL_KEYS, "file"):
+        known = set(fixations[column].dropna().unique()) if column in fixations else set()
+        alike = {_loosely(name): name for name in known}
+        for table in tables.values():
+            if not known or table is fixations or column not in table:
+                continue
+            orphans = sorted(set(table[column].dropna().unique()) - known)
+            for orphan in orphans:
+                if _loosely(orphan) in alike:
+                    raise InputError(
+                        f"{table.attrs['name']}, row {(table[column] == orphan).idxmax()}: the {column} "
+                        f"'{orphan}' has no fixations, but '{alike[_loosely(orphan)]}' has. Spell the id the "
+                        "same way in every table, or remove these rows."
+                    )
+            if orphans:
+                notice(f"{table.attrs['name']}: no fixations have the {column} {some(orphans)}; not used.")
+
+
+def _loosely(name: str) -> str:
+    """What is left of an id after a spreadsheet has read it as a number, or a person has retyped it."""
+    try:
+        return repr(float(name.replace(",", ".")))
+    except ValueError:
+        return name.casefold()

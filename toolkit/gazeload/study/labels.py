@@ -1,0 +1,61 @@
+"""A study's targets, joined to the rows of a feature table."""
+
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload.notices import notice
+from gazeload.study.code import in_same_files
+from gazeload.study.folder import Study, recording_of
+from gazeload_features.levels import TRIAL_KEYS, key_columns
+from gazeload_features.notices import some
+
+_RESERVED = {"participant", "task", "family", "file", "line", "fragment", "onset_ms"}
+
+
+def targets_by_level(study: Study) -> dict[str, list[str]]:
+    """The targets that the study's label tables give, coarsest code level first."""
+    highlighted = [] if study.highlights is None else list(study.highlights["label"].unique())
+    per_trial = [] if study.trials is None else [name for name in study.trials if name not in TRIAL_KEYS]
+    per_trial = [name for name in per_trial if name not in _RESERVED and "__" not in name]
+    for name in highlighted:
+        if name.casefold() in _RESERVED or "__" in name:
+            raise InputError(f"The highlight label '{name}' would pass for a key or a feature. Rename it.")
+    by_fragment = {"fragment": highlighted} if study.fragments is not None else {}
+    return {**by_fragment, "line": highlighted, "trial": per_trial}
+
+
+def label_columns(study: Study, rows: pd.DataFrame, level: str) -> pd.DataFrame:
+    """One column per target of the level, for these rows."""
+    names = targets_by_level(study).get(level, [])
+    if not names:
+        return pd.DataFrame(index=rows.index)
+    if level == "trial":
+        assert study.trials is not None
+        return rows[TRIAL_KEYS].merge(study.trials, how="left")[names].set_axis(rows.index)
+    keys = key_columns(level, rows.columns)
+    marked = _highlights_that_count(study, rows, level)
+    seen = pd.MultiIndex.from_frame(rows[keys])
+    unseen = ~pd.MultiIndex.from_frame(marked[keys].drop_duplicates()).isin(seen)
+    if unseen.any():
+        notice(f"{unseen.sum():,} highlighted {level}s were never looked at, so they have no row.")
+    if silent := sorted(set(rows["participant"]) - set(marked["participant"])):
+        notice(f"These participants highlighted nothing, so all their {level}s are negative: {some(silent)}.")
+    columns = {
+        name: seen.isin(pd.MultiIndex.from_frame(marked.loc[marked["label"] == name, keys])) for name in names
+    }
+    return pd.DataFrame(columns, index=rows.index).astype(int)
+
+
+def family_column(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+    """Empty unless the study declares families. A task without one is its own."""
+    if study.tasks is None or "family" not in study.tasks:
+        return pd.DataFrame(index=rows.index)
+    return rows["task"].map(study.tasks.set_index("task")["family"]).fillna(rows["task"]).to_frame("family")
+
+
+def _highlights_that_count(study: Study, rows: pd.DataFrame, level: str) -> pd.DataFrame:
+    assert study.highlights is not None
+    recording = recording_of(study, level)
+    marked = in_same_files(study.highlights, recording.fixations)
+    marked = marked[~recording.code.is_ignored(marked)]
+    return marked.assign(fragment=recording.code.fragment_of(marked)) if level == "fragment" else marked

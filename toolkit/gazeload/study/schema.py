@@ -1,0 +1,167 @@
+"""The tables of a study: their columns, and what makes a row wrong."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload.notices import notice
+from gazeload.tables.raw import RawTable
+from gazeload.tables.reading import PathArg, read_table
+from gazeload_features.levels import TRIAL_KEYS
+
+LAST_LINE = 10_000_000
+_TEXT = {"participant", "task", "file", "word", "label", "fragment", "source", "family", "ignore_lines"}
+_LINES = {"line", "first_line", "last_line"}
+_SHORTEST_TYPICAL_FIXATION_MS = 5
+_LONGEST_TYPICAL_FIXATION_MS = 30_000
+
+
+@dataclass(frozen=True)
+class Schema:
+    """`unique` is the key, where there is one. `check` adds the table's own rules, and may mend it."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    unique: tuple[str, ...] = ()
+    check: Callable[[RawTable, pd.DataFrame], pd.DataFrame] = field(default=lambda raw, table: table)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+
+def read_typed(name: str, source: PathArg | pd.DataFrame, aliases: Mapping[str, str]) -> pd.DataFrame:
+    """One of the tables in SCHEMAS, indexed by row number. Optional columns with no value are dropped."""
+    return typed(name, read_table(source, SCHEMAS[name].columns, aliases, name))
+
+
+def typed(name: str, raw: RawTable) -> pd.DataFrame:
+    schema = SCHEMAS[name]
+    raw.require(schema.required, "Add it, or give your own name for it under [columns] in study.toml.")
+    columns = {column: typed_column(raw, column) for column in schema.columns if column in raw}
+    for column in schema.required:
+        raw.reject(
+            columns[column].isna(), column, "is empty, but every row needs it. Fill it in or remove the row."
+        )
+    table = pd.DataFrame(
+        {
+            column: cells
+            for column, cells in columns.items()
+            if column in schema.required or cells.notna().any()
+        }
+    )
+    table = schema.check(raw, table)
+    if schema.unique:
+        raw.reject_duplicates(table[list(schema.unique)], "Remove one of them, or correct its key.")
+    table.attrs["name"] = raw.name
+    return table
+
+
+def typed_column(raw: RawTable, column: str) -> pd.Series:
+    if column in _TEXT:
+        return raw.text(column)
+    values = raw.numbers(column)
+    raw.reject(np.isinf(values), column, "is not finite. Correct it, or leave it empty.")
+    if column in _LINES:
+        wrong = (values % 1 > 0) | (values.abs() > LAST_LINE)
+        raw.reject(wrong, column, f"is not a line number. Use whole numbers up to {LAST_LINE:,}.")
+    return values
+
+
+def _fixations(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+    if table.empty:
+        raise InputError(f"{raw.name} has a header but no rows. Add the fixations.")
+    raw.reject(table["duration_ms"] < 0, "duration_ms", "is a negative duration. Correct or remove the row.")
+    typical = table["duration_ms"].median()
+    if not _SHORTEST_TYPICAL_FIXATION_MS <= typical <= _LONGEST_TYPICAL_FIXATION_MS:
+        raise InputError(
+            f"{raw.name}, column 'duration_ms': the median is {typical:g}, so the unit is not milliseconds. "
+            "Convert durations and onsets to ms."
+        )
+    _check_time_unit(raw, table, "onset_ms", _SHORTEST_TYPICAL_FIXATION_MS)
+    if "line" in table:
+        if zeros := int((table["line"] == 0).sum()):
+            notice(
+                f"{raw.name}: {zeros:,} fixations have line 0 and count as off the code. Lines count from 1."
+            )
+        table["line"] = table["line"].where(table["line"] >= 1)
+    if "column" in table:
+        table["column"] = table["column"].where(table["column"] >= 0)
+    return _with_files(raw, table, table["line"].notna() if "line" in table else False)
+
+
+def _samples(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+    _check_time_unit(raw, table, "time_ms", shortest_step=0.2)
+    return table
+
+
+def _trials(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(
+        **{column: raw.numbers_or_text(column) for column in raw.frame if column not in TRIAL_KEYS}
+    )
+
+
+def _highlights(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+    raw.reject(table["line"] < 1, "line", "is not a line. Lines count from 1.")
+    table["label"] = table["label"].groupby(table["label"].str.casefold()).transform("first")
+    return _with_files(raw, table.astype({"line": "int64"}), True)
+
+
+def _fragments(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+    raw.reject(table["first_line"] < 1, "first_line", "is not a line. Lines count from 1.")
+    raw.reject(table["last_line"] < table["first_line"], "last_line", "lies before first_line. Swap them.")
+    table = _with_files(raw, table.astype({"first_line": "int64", "last_line": "int64"}), True)
+    ordered = table.sort_values("first_line", kind="stable")
+    before = ordered.groupby(["task", "file"] if "file" in table else "task")["last_line"].shift()
+    raw.reject(
+        (ordered["first_line"] <= before).sort_index(),
+        "fragment",
+        "overlaps or duplicates another fragment of its task. Give each line at most one fragment.",
+    )
+    return table
+
+
+def _with_files(raw: RawTable, table: pd.DataFrame, on_a_line: pd.Series | bool) -> pd.DataFrame:
+    """A task of one file need not name it, but a task that names files must do so for every line."""
+    if "file" in table:
+        task_names_files = table["file"].notna().groupby(table["task"]).transform("any")
+        raw.reject(
+            table["file"].isna() & task_names_files & on_a_line,
+            "file",
+            "is empty, but other rows of this task name a file. Fill it in.",
+        )
+    return table
+
+
+def _check_time_unit(raw: RawTable, table: pd.DataFrame, column: str, shortest_step: float) -> None:
+    ordered = table.head(100_000).sort_values(column)
+    steps = ordered.groupby(TRIAL_KEYS)[column].diff()
+    typical = steps[steps > 0].median()
+    if typical < shortest_step:
+        raise InputError(
+            f"{raw.name}, column '{column}': rows are typically {typical:g} apart, so the unit is not "
+            "milliseconds. If these are seconds, multiply them by 1000."
+        )
+
+
+SCHEMAS = {
+    "fixations": Schema(
+        (*TRIAL_KEYS, "onset_ms", "duration_ms"),
+        ("line", "column", "file", "word", "x", "y", "pupil"),
+        (*TRIAL_KEYS, "onset_ms"),
+        _fixations,
+    ),
+    "samples": Schema(
+        (*TRIAL_KEYS, "time_ms"),
+        ("pupil", "x", "y", "line", "column", "file"),
+        (*TRIAL_KEYS, "time_ms"),
+        _samples,
+    ),
+    "trials": Schema(tuple(TRIAL_KEYS), (), tuple(TRIAL_KEYS), _trials),
+    "highlights": Schema((*TRIAL_KEYS, "line", "label"), ("file",), (), _highlights),
+    "tasks": Schema(("task",), ("source", "family", "ignore_lines"), ("task",)),
+    "fragments": Schema(("task", "fragment", "first_line", "last_line"), ("file",), (), _fragments),
+}

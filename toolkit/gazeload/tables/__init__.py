@@ -1,0 +1,1 @@
+"""The one place where tables are read, typed and written."""

@@ -1,0 +1,197 @@
+"""A table as it was given, which hands out typed columns or names the cell that is wrong."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gazeload.errors import InputError
+from gazeload_features.notices import some
+
+_MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
+_NUMBER = r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)"
+_NUMBER_LIKE = r"(?i)[+-]?[\d.,]*\d[\d.,]*(e[+-]?\d+)?"
+# Undoes the apostrophe that `write_table` puts before text that a spreadsheet would run.
+_GUARDED = r"^'('*[=+\-@])"
+
+
+def normal_name(name: object) -> str:
+    """The spelling in which column names are compared."""
+    return re.sub(r"[\s-]+", "_", str(name).strip().casefold())
+
+
+def unguard(text: str) -> str:
+    return re.sub(_GUARDED, r"\1", text)
+
+
+def name_lookup(known: Collection[str], aliases: Mapping[str, str]) -> dict[str, str]:
+    """From the spellings that a header may use to our own names. `aliases` maps ours to the user's."""
+    lookup = {normal_name(name): name for name in known}
+    return lookup | {normal_name(theirs): ours for ours, theirs in aliases.items() if ours in known}
+
+
+class RawTable:
+    """`frame` is indexed by the row numbers that the user sees. `separator` is that of a text file."""
+
+    def __init__(
+        self, frame: pd.DataFrame, name: str, lookup: Mapping[str, str], separator: str = ""
+    ) -> None:
+        self.name, self._separator = name, separator
+        headers = [unguard(str(header).strip()) for header in frame.columns]
+        # Where both spellings stand in one table, the user's own name wins and ours is just another column.
+        claimed = {
+            lookup[key] for key in map(normal_name, headers) if key != normal_name(lookup.get(key, key))
+        }
+        names = [_own_name(header, lookup, claimed) for header in headers]
+        for repeated, count in Counter(filter(None, names)).items():
+            if count > 1:
+                raise InputError(
+                    f"{name} has {count} columns named '{repeated}'. Rename or remove all but one."
+                )
+        frame = frame.set_axis(names, axis=1).loc[:, [bool(name) for name in names]]
+        self.frame = frame[~_blank_rows(frame)]
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.frame
+
+    def require(self, columns: Collection[str], remedy: str) -> None:
+        if absent := [column for column in columns if column not in self]:
+            raise InputError(
+                f"{self.name} lacks the column{'s' * (len(absent) > 1)} {some(map(repr, absent))}. "
+                f"It has: {some(self.frame.columns, 12)}. {remedy}"
+            )
+
+    def reject(self, wrong: pd.Series, column: str, problem: str) -> None:
+        """Raise if any row is wrong. `problem` continues "the cell ..." and gives the remedy."""
+        if wrong.any():
+            self._fail(wrong.index[wrong.to_numpy(dtype=bool)], column, problem)
+
+    def reject_duplicates(self, keys: pd.DataFrame, remedy: str) -> None:
+        repeated = keys.duplicated()
+        if repeated.any():
+            row = repeated.idxmax()
+            first = keys.loc[:row].duplicated(keep="last").idxmax()
+            key = ", ".join(f"{column} {value}" for column, value in keys.loc[row].items())
+            raise InputError(f"{self.name}, rows {first} and {row}: duplicate key ({key}). {remedy}")
+
+    def text(self, column: str) -> pd.Series:
+        """Spelled as given, less outer spaces. Only an empty cell is missing: `NA` is a name."""
+        cells = self.frame[column]
+        if not isinstance(cells.dtype, pd.StringDtype):
+            cells = cells.astype(object).map(_as_text, na_action="ignore")
+        cells = cells.astype("str").str.strip()
+        if self._separator and cells.str.startswith("'").any():
+            cells = cells.str.replace(_GUARDED, r"\1", regex=True)
+        return cells.where(cells != "")
+
+    def numbers(self, column: str) -> pd.Series:
+        cells = self.frame[column]
+        if pd.api.types.is_numeric_dtype(cells):
+            return cells.astype(float)
+        try:
+            values = _cast(cells.where(cells != "")) if self._separator == "," else None
+        except pa.ArrowInvalid:
+            values = None
+        return self._spelled_numbers(column) if values is None else values
+
+    def numbers_or_text(self, column: str) -> pd.Series:
+        """Numbers if most cells are, so that a stray word among them is an error and not a category."""
+        if not pd.api.types.is_numeric_dtype(self.frame[column]):
+            known = self._known_cells(column).dropna()
+            if len(known) and not known.str.fullmatch(rf"{_NUMBER_LIKE}|true|false|-?inf").mean() > 0.5:
+                return self.text(column)
+        return self.numbers(column)
+
+    def _known_cells(self, column: str) -> pd.Series:
+        cells = self.text(column).str.lower()
+        return cells.where(~cells.isin(_MISSING))
+
+    def _spelled_numbers(self, column: str) -> pd.Series:
+        cells = self._known_cells(column).replace({"true": "1", "false": "0"})
+        cells = cells.str.replace("\N{MINUS SIGN}", "-")
+        self._reject_doubtful_marks(column, cells)
+        cells = cells.str.replace(",", ".")
+        self.reject(
+            cells.notna() & ~cells.str.fullmatch(_NUMBER),
+            column,
+            "is not a number. Write numbers without units or thousands separators, and leave unknown ones empty.",
+        )
+        return _cast(cells)
+
+    def _reject_doubtful_marks(self, column: str, cells: pd.Series) -> None:
+        """1,234 and 1.234 are each a thousand times apart in two locales, so the table has to settle it."""
+        for mark, other in (",.", ".,"):
+            marked = cells.str.contains(mark, regex=False)
+            if not marked.any() or not cells[marked].str.fullmatch(_maybe_thousands(mark)).all():
+                continue
+            usual = (
+                self._separator == ";"
+                if mark == ","
+                else self._separator != ";" or not column.endswith("_ms")
+            )
+            if mark not in self._decimal_marks and (other in self._decimal_marks or not usual):
+                self.reject(
+                    marked,
+                    column,
+                    f"is ambiguous: '{mark}' may mark decimals or thousands. Save the table without thousands "
+                    "separators, and with decimal points and commas between the columns.",
+                )
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """The marks that some measurement uses in a way that can't be a thousands separator."""
+        marks = set()
+        for column in self.frame.columns.difference(
+            ["participant", "task", "family", "file", "fragment", "word"]
+        ):
+            cells = self.text(column)
+            for mark in {",", "."} - marks:
+                decimals = cells[cells.str.fullmatch(rf"[+-]?\d*[{mark}]\d+")]
+                if not decimals.str.fullmatch(_maybe_thousands(mark)).all():
+                    marks.add(mark)
+        return marks
+
+    def _fail(self, rows: pd.Index, column: str, problem: str) -> NoReturn:
+        cell = self.text(column).fillna("")[rows[0]]
+        others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+        shown = f"'{cell[:60]}'" if cell else "the cell"
+        raise InputError(f"{self.name}, row {rows[0]}{others}, column '{column}': {shown} {problem}")
+
+
+def _own_name(header: str, lookup: Mapping[str, str], claimed: Collection[str]) -> str:
+    """Empty for a column without a name, such as the index that pandas writes."""
+    if re.fullmatch(r"Unnamed: \d+", header):
+        return ""
+    ours = lookup.get(normal_name(header))
+    if ours in claimed and normal_name(header) == normal_name(ours):
+        return f"{header} (replaced)"
+    return ours or (header.lower() if "__" in header else header)
+
+
+def _blank_rows(frame: pd.DataFrame) -> np.ndarray:
+    blank = np.arange(len(frame))
+    for column in frame:
+        cells = frame[column].iloc[blank]
+        is_text = isinstance(cells.dtype, pd.StringDtype)
+        blank = blank[(cells.isna() | (cells.str.strip() == "") if is_text else cells.isna()).to_numpy()]
+        if not len(blank):
+            break
+    return np.isin(np.arange(len(frame)), blank)
+
+
+def _maybe_thousands(mark: str) -> str:
+    return rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}"
+
+
+def _cast(cells: pd.Series) -> pd.Series:
+    return pd.Series(pc.cast(pa.array(cells), pa.float64()).to_numpy(zero_copy_only=False), index=cells.index)
+
+
+def _as_text(value: object) -> str:
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

@@ -1,0 +1,88 @@
+"""Writing files and folders whole or not at all."""
+
+import json
+import math
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gazeload.errors import InputError
+
+_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?$)'*[=+\-@]")
+_TABLE_SUFFIXES = (".csv", ".parquet")
+
+
+def check_table_destination(path: Path, *sources: Path) -> None:
+    if path.suffix.lower() not in _TABLE_SUFFIXES or path.is_dir():
+        raise InputError(f"Can't write a table to {path}. Name a file that ends in .csv or .parquet.")
+    if any(path.resolve() == source.resolve() for source in sources):
+        raise InputError(f"{path} is an input, and would be overwritten. Choose another --out.")
+    check_folder_destination(path.parent)
+
+
+def check_folder_destination(path: Path, *, empty: bool = False) -> None:
+    """Fail before the work is done, not after it."""
+    nearest = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Can't write to {path}: {nearest} is not a writable folder. Choose another place.")
+    if empty and path.exists() and any(path.iterdir()):
+        raise InputError(
+            f"{path} already holds files, and they are not overwritten. Name a new or empty folder."
+        )
+
+
+@contextmanager
+def staged_folder(path: Path) -> Iterator[Path]:
+    """A scratch folder whose files move into `path` only if the block succeeds."""
+    path = path.absolute()
+    nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+    scratch = nearest / f".gazeload-{uuid.uuid4().hex[:12]}"
+    try:
+        scratch.mkdir()
+        yield scratch
+        path.mkdir(parents=True, exist_ok=True)
+        for entry in scratch.iterdir():
+            entry.replace(path / entry.name)
+    except OSError as error:
+        raise InputError(f"Can't write to {path}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def save_table(table: pd.DataFrame, path: Path) -> None:
+    with staged_folder(path.parent) as scratch:
+        write_table(table, scratch / path.name)
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """In CSV, text that a spreadsheet would run gets a leading apostrophe, which reading removes again."""
+    if path.suffix.lower() == ".parquet":
+        table.to_parquet(path, index=False)
+        return
+    guarded = table.copy()
+    for column in table.select_dtypes(exclude=["number", "bool"]):
+        guarded[column] = table[column].map({value: _guard(value) for value in table[column].unique()})
+    guarded.rename(columns=_guard).to_csv(path, index=False, lineterminator="\n")
+
+
+def write_json(content: Any, path: Path) -> None:
+    path.write_text(json.dumps(_without_nan(content), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def _guard(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _without_nan(content: Any) -> Any:
+    if isinstance(content, dict):
+        return {key: _without_nan(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [_without_nan(value) for value in content]
+    return None if isinstance(content, float) and not math.isfinite(content) else content

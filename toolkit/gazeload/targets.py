@@ -1,0 +1,88 @@
+"""A target's definition, and its column as numbers."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload.notices import notice
+from gazeload_features.notices import some
+from gazeload_pipelines.dataset import Kind
+
+_WORDS = {"yes": 1.0, "y": 1.0, "true": 1.0, "1": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "0": 0.0}
+_UNLABELLED = ["na", "n/a", "nan", "null"]
+_MOST_ORDINAL_LEVELS = 11
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to predict.
+
+    name: a highlight label, or a column of trials.csv or of the table. Empty cells are unlabelled.
+    cut: makes a number binary: values above the cut are positive.
+    positive: makes a column binary: this value is positive, and all others negative.
+    kind: `binary`, `ordinal` or `continuous`. By default two values are binary, up to 11 whole numbers
+        ordinal, and other numbers continuous.
+    """
+
+    name: str
+    cut: float | None = None
+    positive: str | None = None
+    kind: Kind | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in (None, *get_args(Kind)):
+            raise InputError(
+                f"Unknown kind of target '{self.kind}'. Use one of: {', '.join(get_args(Kind))}."
+            )
+        if (self.cut is not None) + (self.positive is not None) + (self.kind not in (None, "binary")) > 1:
+            raise InputError(
+                "--cut and --positive each make a binary target. Give one of them, and no other --kind."
+            )
+
+
+def labels_of(target: Target, cells: pd.Series) -> tuple[pd.Series, Kind]:
+    """Numbers with NaN where unlabelled; 0 and 1 for a binary target."""
+    labels = _numbers(target, cells)
+    if target.cut is not None:
+        labels = (labels > target.cut).astype(float).where(labels.notna())
+    values = sorted(labels.dropna().unique())
+    if len(values) < 2:
+        found = f"every labelled row is {values[0]:g}" if values else "no row is labelled"
+        option = (
+            " Check --cut." if target.cut is not None else " Check --positive." if target.positive else ""
+        )
+        raise InputError(
+            f"The target '{target.name}' has only one class: {found}. A model needs rows of at least two.{option}"
+            if values
+            else f"The target '{target.name}' is empty: {found}. Check that its ids match the recordings'."
+        )
+    is_scale = len(values) <= _MOST_ORDINAL_LEVELS and all(value % 1 == 0 for value in values)
+    kind = target.kind or ("binary" if len(values) == 2 else "ordinal" if is_scale else "continuous")
+    if kind == "binary" and len(values) > 2:
+        raise InputError(f"The target '{target.name}' has {len(values)} values. Make it binary with --cut.")
+    if kind == "binary" and values != [0, 1]:
+        notice(
+            f"The target '{target.name}': {values[1]:g} counts as positive, and {values[0]:g} as negative."
+        )
+        labels = labels.map({values[0]: 0.0, values[1]: 1.0})
+    return labels, kind
+
+
+def _numbers(target: Target, cells: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(cells):
+        if target.positive is None:
+            return cells.astype(float)
+        wanted = _WORDS.get(str(target.positive).casefold(), pd.to_numeric(target.positive, errors="coerce"))
+        return (cells == wanted).astype(float).where(cells.notna())
+    words = cells.str.casefold()
+    words = words.where(~words.isin(_UNLABELLED))
+    if target.positive is not None:
+        return (words == str(target.positive).casefold()).astype(float).where(words.notna())
+    if not words.dropna().isin(_WORDS).all():
+        raise InputError(
+            f"The target '{target.name}' holds the text {some(map(repr, sorted(cells.dropna().unique())))}. "
+            "Name the positive value with --positive, or write yes/no, 0/1 or numbers."
+        )
+    return words.map(_WORDS).astype(float)
