@@ -1,6 +1,7 @@
 """From a recording to a feature table at one level."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ def extract(
     inputs = recording.inputs()
     fixations = _fixations_that_count(recording, level, inputs)
     measures = _available(level, inputs) if required is None else _required(level, inputs, required)
-    gaze = Gaze(fixations, recording.samples, settings or FeatureSettings())
+    gaze = Gaze(replace(recording, fixations=fixations), settings or FeatureSettings())
     values = pd.DataFrame({entry.key: _values(entry, gaze) for entry in measures}, index=fixations.index)
     unsampled = _unsampled(values, measures, gaze)
     keys = fixations[key_columns(level, fixations.columns)]
@@ -143,13 +144,13 @@ def _aggregate(
     row = keys.groupby(list(keys.columns)).ngroup().to_numpy()
     first = np.unique(row, return_index=True)[1]
     grouped = values.groupby(row)
-    statistics = {name: grouped.agg(name) for name in STATISTICS}
+    statistics = {name: grouped.agg(name) for name in STATISTICS} | {"value": grouped.first()}
     # An empty sum is 0, but an absent input must not pass for one.
     for key in unsampled:
         statistics["sum"].loc[unsampled[key].to_numpy()[first], key] = np.nan
     features = {
-        column: statistics[statistic][entry.key].to_numpy()
+        f"{entry.key}__{statistic}": statistics[statistic][entry.key].to_numpy()
         for entry in measures
-        for column, statistic in zip(entry.columns(level), entry.statistics, strict=True)
+        for statistic in entry.statistics_at(level)
     }
     return pd.concat([keys.iloc[first].reset_index(drop=True), pd.DataFrame(features)], axis=1)

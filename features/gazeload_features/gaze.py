@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload_features.arrays import Floats, Ints, number_rows
+from gazeload_features.recording import Recording
 from gazeload_features.settings import FeatureSettings
 
 Result = TypeVar("Result")
@@ -20,11 +21,10 @@ class Gaze:
     study's tables, and `settings` its windows and thresholds.
     """
 
-    def __init__(
-        self, fixations: pd.DataFrame, samples: pd.DataFrame | None, settings: FeatureSettings
-    ) -> None:
-        self.fixations = fixations
-        self.samples = samples
+    def __init__(self, recording: Recording, settings: FeatureSettings) -> None:
+        self.fixations = recording.fixations
+        self.samples = recording.samples
+        self.code = recording.code
         self.settings = settings
         self._results: dict[Callable[[Gaze], Any], Any] = {}
 
@@ -48,6 +48,13 @@ class Gaze:
     def line_id(self) -> Ints:
         """Each fixation's (file, line), as a number that no other trial uses."""
         return number_rows(self.file_id, self["line"])
+
+    @cached_property
+    def area(self) -> Ints:
+        """Each fixation's fragment at that level, and else its line, as a number that no other trial uses."""
+        if "fragment" not in self.fixations:
+            return self.line_id
+        return number_rows(self.file_id, pd.factorize(self.fixations["fragment"], sort=True)[0])
 
     def once(self, compute: Callable[["Gaze"], Result]) -> Result:
         """`compute(self)`, worked out once for all the measures that ask for it."""

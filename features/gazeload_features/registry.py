@@ -25,6 +25,7 @@ class Measure:
     levels: tuple[str, ...]
     inputs: tuple[str, ...]
     statistics: tuple[str, ...]
+    per_area: bool
     unit: str
     source: str
     description: str
@@ -33,9 +34,8 @@ class Measure:
     def key(self) -> str:
         return f"{self.group}__{self.name}"
 
-    def columns(self, level: str) -> list[str]:
-        statistics = ("value",) if level == "fixation" else self.statistics
-        return [f"{self.key}__{statistic}" for statistic in statistics]
+    def statistics_at(self, level: str) -> tuple[str, ...]:
+        return ("value",) if self.per_area and level != "trial" else self.statistics
 
 
 _MEASURES: dict[str, Measure] = {}
@@ -48,11 +48,15 @@ def measure(
     inputs: Iterable[str] = (),
     levels: Iterable[str] = LEVELS,
     statistics: Iterable[str] = STATISTICS,
+    per_area: bool = False,
     source: str = "",
     name: str | None = None,
     description: str | None = None,
 ) -> Callable[[Compute], Compute]:
     """Register a function that takes a `Gaze` and returns one number per fixation (NaN for none).
+
+    A measure that is `per_area` gives a number on only one fixation of each `Gaze.area`. A line or fragment
+    takes that as its `value`, and a trial takes the statistics over its lines.
 
     The name and the description default to the function's name and docstring::
 
@@ -69,6 +73,7 @@ def measure(
             levels=_chosen("level", levels, LEVELS),
             inputs=_chosen("input", inputs, INPUTS),
             statistics=_chosen("statistic", statistics, STATISTICS),
+            per_area=per_area,
             unit=unit,
             source=source,
             description=description or (inspect.getdoc(compute) or "").partition("\n")[0],
@@ -76,7 +81,8 @@ def measure(
         for part in (entry.group, entry.name):
             if not _NAME.fullmatch(part):
                 raise FeatureError(
-                    f"'{part}' can't name a group or measure. Use lower-case words joined by single underscores."
+                    f"'{part}' can't name a group or measure. "
+                    "Use lower-case words joined by single underscores."
                 )
         if entry.key in _MEASURES:
             raise FeatureError(f"The measure '{entry.key}' is already registered. Choose another name.")

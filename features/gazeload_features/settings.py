@@ -1,4 +1,4 @@
-"""Every window and threshold. Defaults are those of Abbad-Andaloussi et al. (ICPC 2022), where it gives one."""
+"""Every window and threshold. Defaults are the ICPC 2022 paper's, where it gives one."""
 
 from typing import Self
 

@@ -1,0 +1,117 @@
+"""Measures of reading research, each registered in the group where it belongs.
+
+Their area is the fragment at the fragment level, and the line at every other. Directions go by line number
+within one file.
+"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from gazeload_features.arrays import Flags, Floats, previous, starts_run
+from gazeload_features.gaze import Gaze
+from gazeload_features.registry import measure
+from gazeload_features.sources import OWN, READING_RESEARCH
+from gazeload_features.visits import (
+    first_fixations,
+    last_lines,
+    next_above,
+    on_first_fixations,
+    visit_numbers,
+)
+
+_of_area = partial(measure, per_area=True, levels=["line", "fragment", "trial"], source=READING_RESEARCH)
+_duration = partial(_of_area, group="fixation", unit="ms", inputs=["duration_ms", "line"])
+_event = partial(measure, unit="0/1", inputs=["line"], statistics=["mean", "sum"], source=READING_RESEARCH)
+
+
+@_duration()
+def first_fixation_duration(gaze: Gaze) -> Floats:
+    """The duration of the area's first fixation."""
+    return on_first_fixations(gaze, gaze["duration_ms"][gaze.once(first_fixations)])
+
+
+@_duration()
+def single_fixation_duration(gaze: Gaze) -> Floats:
+    """The same, if the area's first visit has only that fixation; else missing."""
+    visit = gaze.once(visit_numbers)
+    return np.where(np.bincount(visit)[visit] == 1, first_fixation_duration(gaze), np.nan)
+
+
+@_duration()
+def gaze_duration(gaze: Gaze) -> Floats:
+    """The summed durations of the area's first visit."""
+    visit = gaze.once(visit_numbers)
+    per_visit = np.bincount(visit, gaze["duration_ms"])
+    return on_first_fixations(gaze, per_visit[visit[gaze.once(first_fixations)]])
+
+
+@_duration()
+def total_duration(gaze: Gaze) -> Floats:
+    """The summed durations of all the area's visits."""
+    return on_first_fixations(gaze, np.bincount(gaze.area, gaze["duration_ms"]))
+
+
+@_duration()
+def go_past_duration(gaze: Gaze) -> Floats:
+    """The summed durations in the file from the area's first fixation until one lies below the area."""
+    by_file = np.argsort(gaze.file_id, kind="stable")
+    files, limits = gaze.file_id[by_file], gaze.once(last_lines)
+    starts = np.argsort(by_file)[gaze.once(first_fixations)]
+    passed = next_above(gaze["line"][by_file], starts, files.searchsorted(files[starts], "right"), limits)
+    # Summing per file keeps a trial's rounding independent of the trials before it.
+    durations = gaze["duration_ms"][by_file]
+    elapsed = pd.Series(durations).groupby(files).cumsum().to_numpy()
+    total = elapsed[passed - 1] - elapsed[starts] + durations[starts]
+    return on_first_fixations(gaze, np.where(np.isnan(limits), np.nan, total))
+
+
+@_of_area(group="saccade", unit="0/1", inputs=["line"], statistics=["mean", "sum"])
+def skipped(gaze: Gaze) -> Floats:
+    """Whether a line below the area was fixated before the area was."""
+    furthest = gaze.fixations["line"].groupby(gaze.file_id).cummax().to_numpy()[gaze.once(first_fixations)]
+    limits = gaze.once(last_lines)
+    return on_first_fixations(gaze, np.where(np.isnan(limits), np.nan, furthest > limits))
+
+
+@_event(group="saccade")
+def regression_in(gaze: Gaze) -> Flags:
+    """Whether the previous fixation was in another area, further down."""
+    return starts_run(gaze.area) & (gaze["line"] < previous(gaze["line"], gaze.file_id))
+
+
+@_event(group="saccade")
+def regression_out(gaze: Gaze) -> Flags:
+    """Whether the next fixation is in another area, further up."""
+    return np.roll(regression_in(gaze), -1)
+
+
+@_event(group="scanpath")
+def revisit(gaze: Gaze) -> Flags:
+    """Whether the fixation opens a visit to an area that was visited before."""
+    opens = starts_run(gaze.area)
+    opens[gaze.once(first_fixations)] = False
+    return opens
+
+
+@_event(group="scanpath", statistics=["mean"], source=OWN)
+def linearity(gaze: Gaze) -> Floats:
+    """Whether a move to another line went to the next line that counts; missing without such a move."""
+    position = gaze.once(_counted_positions)
+    moved = gaze.line_id != previous(gaze.line_id, gaze.trial)
+    return np.where(moved, position - previous(position, gaze.file_id) == 1, np.nan)
+
+
+@_event(group="scanpath", unit="ratio", levels=["fragment", "trial"], statistics=["mean"], source=OWN)
+def coverage(gaze: Gaze) -> Floats:
+    """The share of lines fixated: of the fragment's, or in a trial of those down to the last one fixated."""
+    opens_line = np.unique(gaze.line_id, return_index=True)[1]
+    if "fragment" in gaze.fixations:
+        return np.bincount(gaze.area[opens_line])[gaze.area] / gaze.code.fragment_sizes(gaze.fixations)
+    per_file = pd.Series(gaze.once(_counted_positions)).groupby([gaze.trial, gaze.file_id]).max()
+    return (np.bincount(gaze.trial[opens_line]) / per_file.groupby(level=0).sum().to_numpy())[gaze.trial]
+
+
+def _counted_positions(gaze: Gaze) -> Floats:
+    return gaze.code.counted_up_to(gaze.fixations)
