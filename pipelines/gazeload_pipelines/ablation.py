@@ -1,4 +1,4 @@
-"""What each feature group is worth, by retraining without it, with it alone, and with it beside dwell time."""
+"""What each feature group is worth, by retraining without it, with it alone, and beside dwell time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

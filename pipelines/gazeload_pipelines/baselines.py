@@ -46,7 +46,7 @@ def _with_log_dwell(data: Dataset) -> Dataset:
 
 
 def _chance(train: Dataset, count: int) -> Predictions:
-    """One score for all folds: the training mean falls as the test mean rises, and would rank below chance."""
+    """One score for all folds: training means fall as test means rise, and would rank below chance."""
     if train.kind == "binary":
         return Predictions(np.full(count, 0.5), np.ones(count))
     typical = (

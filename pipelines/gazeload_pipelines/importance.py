@@ -98,7 +98,7 @@ def _exact(count: int) -> tuple[Flags, Floats]:
 
 
 def _sampled(count: int, seed: int) -> tuple[Flags, Floats]:
-    """The coalitions along random orders and their reverses, with weights that give the mean marginal gain."""
+    """Coalitions along random orders and their reverses, with weights that give the mean marginal gain."""
     rng = np.random.default_rng(seed)
     places = [rng.permutation(count) for _ in range(_SAMPLED_ORDERS // 2)]
     places += [count - 1 - place for place in places]

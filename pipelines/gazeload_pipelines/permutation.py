@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def shuffle_labels(data: Dataset, seed: int) -> Floats:
     trial = data.keys.groupby(["participant", "task"]).ngroup().to_numpy()
     participant = data.keys.groupby("participant").ngroup().to_numpy()
     nesting = [np.arange(len(data)), trial, participant, np.zeros(len(data), dtype=int)]
-    for unit, block in zip(nesting, nesting[1:], strict=False):
+    for unit, block in pairwise(nesting):
         if (data.labels != data.labels[np.unique(block, return_index=True)[1]][block]).any():
             first = np.unique(unit, return_index=True)[1]
             shuffled = np.empty(len(first))

@@ -68,5 +68,6 @@ def check_enough_units(data: Dataset, scheme: type[Scheme], fewest: int = _FEWES
         if count < fewest:
             raise PipelineError(
                 f"Too few {PLURALS[column]}: the labelled rows have {count}, and this scheme needs at least "
-                f"{fewest}, so that some can be held out from tuning and testing. Add more, or use another --scheme."
+                f"{fewest}, so that some can be held out from tuning and testing. "
+                "Add more, or use another --scheme."
             )

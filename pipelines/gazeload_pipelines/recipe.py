@@ -1,4 +1,4 @@
-"""A recipe is all that one trial decides: the family, its settings, the feature selection and the balancing."""
+"""A recipe is all that one trial decides: the family, its settings, feature selection and balancing."""
 
 from dataclasses import dataclass, field
 from typing import Any

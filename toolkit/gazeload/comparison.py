@@ -1,6 +1,5 @@
 """Feature groups side by side across runs."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import combinations
@@ -13,9 +12,9 @@ from gazeload.errors import InputError, as_input_errors
 from gazeload.plots import plot_groups
 from gazeload.store.location import Store
 from gazeload.store.record import Record, read_record
-from gazeload.store.runs import log_values, open_run
+from gazeload.store.runs import publish
 from gazeload.tables.reading import PathArg
-from gazeload.tables.writing import check_folder_destination, staged_folder, write_table
+from gazeload.tables.writing import check_folder_destination, write_table
 from gazeload_pipelines.ablation import ablate
 from gazeload_pipelines.arrays import Floats
 from gazeload_pipelines.bootstrap import Bootstrap
@@ -80,21 +79,12 @@ def importance(
         for suffix in ("png", "svg"):
             figure.savefig(folder / f"groups.{suffix}", dpi=150)
 
-    with (
-        location.client() as client,
-        tempfile.TemporaryDirectory() as scratch,
-        open_run(client, location.experiment_id(client), "feature groups", {}) as run_id,
-    ):
-        write(Path(scratch))
-        client.log_artifacts(run_id, scratch)
-        figures = {
-            run[:8]: rows.set_index("group")[list(_FIGURES)].to_dict()
-            for run, rows in tables["groups"].groupby("run")
-        }
-        log_values(client, run_id, {"runs": " ".join(record.run_id for record in records)}, figures)
-    if out is not None:
-        with staged_folder(Path(out)) as folder:
-            write(folder)
+    figures = {
+        run[:8]: rows.set_index("group")[list(_FIGURES)].to_dict()
+        for run, rows in tables["groups"].groupby("run")
+    }
+    params = {"runs": " ".join(record.run_id for record in records)}
+    run_id = publish(location, "feature groups", params, figures, write, out)
     return GroupComparison(run_id=run_id, figure=figure, **tables)
 
 

@@ -102,7 +102,7 @@ def as_study(study: StudyArg) -> Study:
 
 
 def study_table(study: Study, level: str, settings: Settings | None = None) -> pd.DataFrame:
-    """Keys, family, targets and features. A ready-made table of the level takes the place of the fixations."""
+    """Keys, family, targets and features. A ready-made table of the level replaces the fixations."""
     if level in study.ready_made:
         if settings:
             raise InputError(
@@ -161,9 +161,8 @@ def feature_column(raw: RawTable, column: str, numeric: bool | None = None) -> p
     read = raw.numbers_or_text if numeric is None else raw.numbers if numeric else raw.text
     cells = read(column)
     if pd.api.types.is_numeric_dtype(cells) and np.isinf(cells).any():
-        notice(
-            f"{raw.name}, column '{column}': infinite values count as missing, rows {some(cells.index[np.isinf(cells)])}."
-        )
+        rows = some(cells.index[np.isinf(cells)])
+        notice(f"{raw.name}, column '{column}': infinite values count as missing, rows {rows}.")
         return cells.where(np.isfinite(cells))
     return cells
 

@@ -13,8 +13,11 @@ from gazeload.datasets.icpc2022_published import GROUPS, PUBLISHED, SCORES
 from gazeload.errors import InputError, as_input_errors
 from gazeload.feature_tables import Columns, study_table
 from gazeload.inputs import choose_inputs
+from gazeload.store.location import Store
+from gazeload.store.runs import publish
 from gazeload.study.folder import read_study
 from gazeload.tables.reading import PathArg
+from gazeload.tables.writing import check_folder_destination, write_table
 from gazeload.targets import Target, labels_of
 from gazeload.training import TrainingTable
 from gazeload_pipelines.arrays import Floats
@@ -29,13 +32,14 @@ from gazeload_pipelines.plan import OuterFold, Plan, make_plan
 _PAPER = Search(models=["paper"], relative=False)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Reproduction:
     """Both tables have a row per level, label set and scheme; `importance` also per group.
 
     `available` is False, and our figures are missing, where the authors' table was not in the package.
     """
 
+    run_id: str
     scores: pd.DataFrame
     importance: pd.DataFrame
 
@@ -46,16 +50,33 @@ def reproduce(
     *,
     source: PathArg | None = None,
     seed: int = 0,
+    out: PathArg | None = None,
+    store: PathArg | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Reproduction:
     """Rerun a paper on its own data. `source` is as in `get_dataset`."""
     if name != "icpc2022":
         raise InputError(f"Unknown paper '{name}'. Use: icpc2022.")
-    runner = Runner(jobs, progress)
+    runner, location = Runner(jobs, progress), Store.at(store)
+    if out is not None:
+        check_folder_destination(Path(out))
     with tempfile.TemporaryDirectory() as scratch:
         study = read_study(get_dataset(name, Path(scratch, name), source=source, progress=progress))
         tables = {level: study_table(study, level) for level in study.ready_made}
+    location.ensure()
+    scores, importance = _compare(tables, seed, runner)
+
+    def write(folder: Path) -> None:
+        write_table(scores, folder / "scores.csv")
+        write_table(importance, folder / "importance.csv")
+
+    figures = {f"{row.level}-{row.labels}-{row.scheme}": row._asdict() for row in scores.itertuples(False)}
+    run_id = publish(location, f"reproduction of {name}", {"seed": seed}, figures, write, out)
+    return Reproduction(run_id=run_id, scores=scores, importance=importance)
+
+
+def _compare(tables: dict[str, pd.DataFrame], seed: int, runner: Runner) -> tuple[pd.DataFrame, pd.DataFrame]:
     scores, importance = [], []
     for (level, labels, scheme), (their_scores, their_shares) in PUBLISHED.items():
         setting = {
@@ -74,7 +95,7 @@ def reproduce(
         scores.append(setting | published | ours)
         for group, theirs, share in zip(GROUPS, their_shares, shares, strict=True):
             importance.append(setting | {"group": group, "published": theirs, "impurity_share": share})
-    return Reproduction(pd.DataFrame(scores), pd.DataFrame(importance))
+    return pd.DataFrame(scores), pd.DataFrame(importance)
 
 
 def _training_table(table: pd.DataFrame, labels: str) -> TrainingTable:

@@ -48,15 +48,13 @@ def labels_of(target: Target, cells: pd.Series) -> tuple[pd.Series, Kind]:
     if target.cut is not None:
         labels = (labels > target.cut).astype(float).where(labels.notna())
     values = sorted(labels.dropna().unique())
-    if len(values) < 2:
-        found = f"every labelled row is {values[0]:g}" if values else "no row is labelled"
-        option = (
-            " Check --cut." if target.cut is not None else " Check --positive." if target.positive else ""
-        )
+    if not values:
+        raise InputError(f"No row has a label for '{target.name}'. Check that its ids match the recordings'.")
+    if len(values) == 1:
+        source = "--cut" if target.cut is not None else "--positive" if target.positive else "the labels"
         raise InputError(
-            f"The target '{target.name}' has only one class: {found}. A model needs rows of at least two.{option}"
-            if values
-            else f"The target '{target.name}' is empty: {found}. Check that its ids match the recordings'."
+            f"The target '{target.name}' has only one class: every labelled row is {values[0]:g}. "
+            f"A model needs rows of at least two. Check {source}."
         )
     is_scale = len(values) <= _MOST_ORDINAL_LEVELS and all(value % 1 == 0 for value in values)
     kind = target.kind or ("binary" if len(values) == 2 else "ordinal" if is_scale else "continuous")

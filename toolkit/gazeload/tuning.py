@@ -84,8 +84,7 @@ def tune(
     plan = make_plan(training.dataset(), validation)
     _check_search(plan, search)
     location = Store.at(store)
-    with location.client(create=True) as client:
-        experiment = location.experiment_id(client)
+    experiment = location.ensure()
 
     evaluation = evaluate(plan, search, runner)
     summary = summarise(evaluation, null_scores(plan, search, runner))
@@ -155,13 +154,11 @@ def _check_search(plan: Plan, search: Search) -> None:
 def _tell_of_one_class_folds(summary: Summary) -> None:
     one_class = summary.metrics["one_class_folds"]
     if one_class["train"]:
-        notice(
-            f"Without {some(one_class['train'])}, the training labels are all alike, so that label is predicted."
-        )
+        notice(f"Without {some(one_class['train'])}, all training rows have one label, and it is predicted.")
     if one_class["test"]:
         notice(
-            f"In {len(one_class['test'])} of {len(summary.folds)} folds the held-out labels are all alike. They "
-            "count in the pooled scores, but have no ranking score of their own."
+            f"In {len(one_class['test'])} of {len(summary.folds)} folds the held-out labels are all alike. "
+            "They count in the pooled scores, but have no ranking score of their own."
         )
 
 

@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
-import os
 import signal
 import sys
 from pathlib import Path
@@ -11,7 +10,7 @@ import typer
 from gazeload.cli import data_commands, model_commands, tune_command
 from gazeload.cli.console import errors, show_notices
 from gazeload.cli.plugins import load_plugin
-from gazeload.errors import GazeloadError, as_input_errors
+from gazeload.errors import GazeloadError
 
 app = typer.Typer(
     help="From programmers' eye movements to honestly scored, servable models. Start with `gazeload demo`.",

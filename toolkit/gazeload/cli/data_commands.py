@@ -28,9 +28,8 @@ def simulate(
     """Write a simulated study, with a planted effect or none."""
     gazeload.simulate(folder, participants=participants, tasks=tasks, seed=seed, signal=signal)
     say(f"Wrote a simulated study to {folder}: {participants} participants, {tasks} tasks, signal {signal}.")
-    say(
-        f"Targets: demanding (lines, fragments) and understood (trials). Next:\n  {command_line('tune', folder, '--target', 'demanding')}"
-    )
+    say("Targets: demanding (lines, fragments) and understood (trials). Next:")
+    say(f"  {command_line('tune', folder, '--target', 'demanding')}")
 
 
 def get(

@@ -27,10 +27,7 @@ def importance(
     with progress_bars() as progress:
         comparison = gazeload.importance(*runs, out=out, store=store, jobs=jobs, progress=progress)
     print_comparison(comparison)
-    say(
-        f"\nLogged the tables and the plot as run {comparison.run_id}."
-        + (f" They are also in {out}." if out else "")
-    )
+    _say_where("the tables and the plot", comparison.run_id, out)
 
 
 def predict(
@@ -83,17 +80,16 @@ def reproduce(
     seed: SeedOption = 0,
     jobs: JobsOption = None,
     out: FolderOption = None,
-    store: Annotated[str | None, typer.Option(hidden=True)] = None,
+    store: StoreOption = None,
 ) -> None:
     """Rerun a paper, and print our figures beside its own."""
-    from gazeload.tables.writing import check_folder_destination, staged_folder, write_table
-
-    if out:
-        check_folder_destination(out)
     with progress_bars() as progress:
-        reproduction = gazeload.reproduce(name, source=source, seed=seed, jobs=jobs, progress=progress)
+        reproduction = gazeload.reproduce(
+            name, source=source, seed=seed, out=out, store=store, jobs=jobs, progress=progress
+        )
     print_reproduction(reproduction)
-    if out:
-        with staged_folder(out) as folder:
-            write_table(reproduction.scores, folder / "scores.csv")
-            write_table(reproduction.importance, folder / "importance.csv")
+    _say_where("the tables", reproduction.run_id, out)
+
+
+def _say_where(what: str, run_id: str, out: Path | None) -> None:
+    say(f"\nLogged {what} as run {run_id}." + (f" They are also in {out}." if out else ""))

@@ -33,8 +33,8 @@ def print_result(result: "TuneResult") -> None:
         [_title(name), *(number(one[name]) for one in (metrics, *baselines.values()))] for name in balanced
     ]
     print_table(
-        f"Held-out scores{' on simulated data' * study['simulated']}: {study['target']}, new {study['scheme']}, "
-        f"{study['rows']:,} {study['level']} rows in {len(result.folds)} folds",
+        f"Held-out scores{' on simulated data' * study['simulated']}: {study['target']}, "
+        f"new {study['scheme']}, {study['rows']:,} {study['level']} rows in {len(result.folds)} folds",
         ["on all rows", "model [95% interval]", *baselines],
         rows[: len(rows) - len(balanced)],
     )
@@ -107,9 +107,7 @@ def print_reproduction(reproduction: "Reproduction") -> None:
     for level, table in reproduction.scores.groupby("level", sort=False):
         available = table[table["available"]].to_dict("records")
         if missing := table.loc[~table["available"], "labels"].unique().tolist():
-            say(
-                f"\n{level.capitalize()} rows ({', '.join(missing)}): unavailable, as the package lacks that table."
-            )
+            say(f"\n{level.capitalize()} rows ({', '.join(missing)}): unavailable; the package lacks them.")
         if not available:
             continue
         balanced, plain = (

@@ -84,7 +84,8 @@ _SAMPLE_FRAGMENTS = [
     ("question", 37, 37),
 ]
 _CONFIG = f"""\
-# Recorded and labelled by Abbad-Andaloussi, Sorg and Weber and their participants: doi.org/10.1145/3524610.3527890
+# Recorded and labelled by Abbad-Andaloussi, Sorg and Weber and their participants:
+# doi.org/10.1145/3524610.3527890
 # From github.com/{PACKAGE.repository}, commit {PACKAGE.commit}.
 title = "Abbad-Andaloussi, Sorg and Weber, ICPC 2022"
 

@@ -63,8 +63,8 @@ class Package:
                         break
         except requests.RequestException as error:
             raise InputError(
-                f"Can't download {url} ({type(error).__name__}). Check the connection, or give --from a copy of "
-                f"github.com/{self.repository}."
+                f"Can't download {url} ({type(error).__name__}). Check the connection, "
+                f"or give --from a copy of github.com/{self.repository}."
             ) from error
         if blob_id(content) != self.checksums[path]:
             raise InputError(

@@ -47,7 +47,8 @@ class Extraction:
             return self.settings.model_copy(update={"pupil": pupil})
         if self.settings.pupil.cleaned and study.samples is not None:
             notice(
-                "The samples are taken as cleaned, like the training study's. If not, set [pupil] cleaned = false."
+                "The samples are taken as cleaned, like the training study's. "
+                "If not, set [pupil] cleaned = false."
             )
         return self.settings
 
@@ -65,13 +66,12 @@ class Extraction:
             fragments=_joined(recording.code.fragments, stored.fragments),
             ignored_lines=_joined(recording.code.ignored_lines, stored.ignored_lines),
         )
-        if level == "fragment" and self.fragments is not None:
-            described_tasks = set() if code.fragments is None else set(code.fragments["task"])
-            if not described_tasks:
-                raise InputError(
-                    f"The model scores fragments, but knows none for the task {some(recording.fixations['task'].unique())}. "
-                    "Give them in a `fragments` table (task, fragment, first_line, last_line)."
-                )
+        if level == "fragment" and code.fragments is None:
+            raise InputError(
+                "The model scores fragments, but knows none for the task "
+                f"{some(recording.fixations['task'].unique())}. "
+                "Give them in a `fragments` table (task, fragment, first_line, last_line)."
+            )
         return replace(recording, code=code)
 
 

@@ -10,10 +10,12 @@ import gazeload
 
 
 class GazeloadModel(mlflow.pyfunc.PythonModel):
+    # MLflow reads type hints as a signature, which coerces ids and numbers. The model validates instead.
+    _skip_type_hint_validation = True
+
     def load_context(self, context: Any) -> None:
         self._model = gazeload.Model.load(context.artifacts["bundle"])
 
-    # MLflow reads type hints as a signature, and signatures coerce ids and numbers. The model validates instead.
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         if isinstance(model_input, dict):
             model_input = {

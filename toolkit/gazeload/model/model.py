@@ -89,7 +89,8 @@ class Model:
             manifest = json.loads((Path(folder) / _MANIFEST).read_text(encoding="utf-8"))
             if manifest["format"] != _FORMAT:
                 raise StoreError(
-                    f"The model has format {manifest['format']}, and this gazeload reads {_FORMAT}. Upgrade gazeload."
+                    f"The model has format {manifest['format']}, and this gazeload reads {_FORMAT}. "
+                    "Upgrade gazeload."
                 )
             predictor = load_predictor(manifest["predictor"], Path(folder))
         except (OSError, json.JSONDecodeError) as error:

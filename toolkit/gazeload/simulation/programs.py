@@ -37,7 +37,11 @@ def fold_{a}({a}, {b}={x}):
 pairs = list(zip({a}s, {b}s[::-1]))
 result += sum(a - b for a, b in pairs)""",
 }
-_OPENING = "values = [{x}, {y}{z}, {z}, {y}{x}, {x}{x}]\nresult = values[0] + values[-1]\n{a}_steps = len(values) - 1\nprint(values, result, {a}_steps)"
+_OPENING = """\
+values = [{x}, {y}{z}, {z}, {y}{x}, {x}{x}]
+result = values[0] + values[-1]
+{a}_steps = len(values) - 1
+print(values, result, {a}_steps)"""
 _BLOCKS_PER_PROGRAM = 5
 
 

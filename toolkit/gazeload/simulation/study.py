@@ -30,7 +30,7 @@ def simulate(
         raise InputError(f"Unknown signal '{signal}'. Use one of: {', '.join(SIGNALS)}.")
     if min(participants, tasks) < 1 or participants * tasks > _MOST_TRIALS or seed < 0:
         raise InputError(
-            f"Simulate at least 1 participant and 1 task, at most {_MOST_TRIALS:,} trials, with a seed from 0."
+            f"Simulate 1 to {_MOST_TRIALS:,} trials (participants times tasks), with a seed from 0."
         )
     check_folder_destination(Path(folder), empty=True)
     rng = np.random.default_rng(seed)

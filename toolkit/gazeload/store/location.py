@@ -60,13 +60,19 @@ class Store:
             cause = str(error).replace(self.uri, self.name).strip().partition("\n")[0][:300]
             raise StoreError(f"Can't use the store {self.name}: {cause} Check --store.") from error
 
-    def experiment_id(self, client: MlflowClient) -> str:
+    def ensure(self) -> str:
+        """Make or reach the store now, so that it does not fail after the work. Returns the experiment."""
+        with self.client(create=True) as client:
+            return self._experiment_id(client)
+
+    def _experiment_id(self, client: MlflowClient) -> str:
         experiment = client.get_experiment_by_name(EXPERIMENT)
         if experiment is None:
             return client.create_experiment(EXPERIMENT, self.artifact_root)
         if experiment.lifecycle_stage == "deleted":
             raise StoreError(
-                f"The experiment '{EXPERIMENT}' was deleted in {self.name}. Restore it, or use another --store."
+                f"The experiment '{EXPERIMENT}' was deleted in {self.name}. "
+                "Restore it, or use another --store."
             )
         return experiment.experiment_id
 

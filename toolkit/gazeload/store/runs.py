@@ -3,8 +3,9 @@
 import json
 import math
 import platform
+import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +15,10 @@ import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
+from gazeload.store.location import Store
 from gazeload.store.registry import library_versions
+from gazeload.tables.reading import PathArg
+from gazeload.tables.writing import staged_folder
 from gazeload_pipelines.summary import Summary
 
 _LONGEST_PARAMETER = 6000
@@ -29,6 +33,30 @@ def open_run(client: MlflowClient, experiment: str, name: str, tags: Mapping[str
         status = "FINISHED"
     finally:
         client.set_terminated(run_id, status)
+
+
+def publish(
+    store: Store,
+    name: str,
+    params: Mapping[str, Any],
+    figures: Mapping[str, Any],
+    write: Callable[[Path], None],
+    out: PathArg | None,
+) -> str:
+    """Log a run that holds the files which `write` makes, put them in `out` too, and return its id."""
+    experiment = store.ensure()
+    with (
+        store.client() as client,
+        tempfile.TemporaryDirectory() as scratch,
+        open_run(client, experiment, name, {}) as run_id,
+    ):
+        write(Path(scratch))
+        client.log_artifacts(run_id, scratch)
+        log_values(client, run_id, params, figures)
+    if out is not None:
+        with staged_folder(Path(out)) as folder:
+            write(folder)
+    return run_id
 
 
 def log_study(

@@ -62,8 +62,8 @@ def in_same_files(table: pd.DataFrame, fixations: pd.DataFrame) -> pd.DataFrame:
             )
         if len(seen) > 1 and files.isna().any():
             raise InputError(
-                f"Task {task} spans several files ({some(seen)}), but {name} does not say which one its lines "
-                "are in. Name the file: in a `file` column, or as `Main.java:12` in ignore_lines."
+                f"Task {task} spans several files ({some(seen)}), but {name} does not say which one "
+                "its lines are in. Name the file: in a `file` column, or as `Main.java:12` in ignore_lines."
             )
         if len(seen) == 1:
             named = named.mask((table["task"] == task) & (named.isna() | (seen == [""])), seen[0])

@@ -120,7 +120,8 @@ class RawTable:
         self.reject(
             cells.notna() & ~cells.str.fullmatch(_NUMBER),
             column,
-            "is not a number. Write numbers without units or thousands separators, and leave unknown ones empty.",
+            "is not a number. Write numbers without units or thousands separators, "
+            "and leave unknown ones empty.",
         )
         return _cast(cells)
 
@@ -139,8 +140,8 @@ class RawTable:
                 self.reject(
                     marked,
                     column,
-                    f"is ambiguous: '{mark}' may mark decimals or thousands. Save the table without thousands "
-                    "separators, and with decimal points and commas between the columns.",
+                    f"is ambiguous: '{mark}' may mark decimals or thousands. Save the table without "
+                    "thousands separators, and with decimal points and commas between the columns.",
                 )
 
     @cached_property
