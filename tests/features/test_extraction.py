@@ -1,0 +1,128 @@
+"""What holds for every registered measure, and for the levels."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import gazeload
+from gazeload import InputError, extract_features, measure
+from gazeload_features.levels import LEVELS
+from gazeload_features.registry import measure_key, registered_measures
+from support import fixations
+
+
+@pytest.fixture(scope="module")
+def tables(simulated):
+    study = gazeload.read_study(simulated)
+    return {name: getattr(study, name) for name in ("fixations", "samples", "tasks", "fragments")}
+
+
+def test_every_measure_describes_itself():
+    listed = gazeload.list_features()
+    assert listed.map(bool).all(axis=None)
+    assert {"fixation", "saccade", "pupil", "scanpath", "cluster"} < set(listed["group"])
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_every_measure_has_columns_at_its_levels_and_no_others(tables, level):
+    features = extract_features(tables, level).filter(like="__")
+    assert all(re.fullmatch(r"[a-z]+__[a-z]+(_[a-z]+)*__[a-z]+", name) for name in features)
+    given = set(map(measure_key, features))
+    assert given == {entry.key for entry in registered_measures() if level in entry.levels}
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_trial_gives_the_same_alone_as_in_a_shuffled_study(tables, level):
+    trial = "participant == 'P03' and task == 'T02'"
+    alone = {**tables, **{name: tables[name].query(trial) for name in ("fixations", "samples")}}
+    shuffled = {name: table.sample(frac=1, random_state=0) for name, table in tables.items()}
+    relative = level in ("line", "fragment")
+    assert_frame_equal(
+        extract_features(alone, level, relative=relative),
+        extract_features(shuffled, level, relative=relative).query(trial).reset_index(drop=True),
+        check_exact=True,
+    )
+
+
+def test_fixations_off_the_code_and_on_ignored_lines_are_dropped_first(caplog):
+    tasks = pd.DataFrame({"task": ["t"], "ignore_lines": ["7"]})
+    found = extract_features({"fixations": fixations([3, -1, 7, 4]), "tasks": tasks}, "fixation")
+    assert found["saccade__amplitude__value"].tolist() == [0, 1]
+    assert "1 of 4 fixations are off the code" in caplog.text
+
+
+def test_a_line_is_its_file_and_number():
+    found = extract_features({"fixations": fixations([1, 1, 1], file=["A", "B", "A"])}, "line")
+    assert found[["file", "line", "fixation__count__sum"]].to_numpy().tolist() == [["A", 1, 2], ["B", 1, 1]]
+
+
+def test_a_measure_without_its_input_is_left_out_with_a_notice(caplog):
+    found = extract_features({"fixations": fixations([1, 2]).drop(columns="column")}, "line")
+    assert not [name for name in found if name.startswith(("pupil__", "saccade__amplitude"))]
+    assert "saccade__other_line__sum" in found
+    assert "'pupil' of samples" in caplog.text
+    assert "'column' of fixations" in caplog.text
+
+
+def test_a_trial_without_samples_has_missing_sums_and_not_zeros(tables, caplog):
+    found = extract_features({**tables, "samples": tables["samples"].query("participant != 'P01'")}, "trial")
+    assert found["pupil__size_mean__sum"].isna().tolist() == (found["participant"] == "P01").tolist()
+    assert "P01/T01" in caplog.text
+
+
+def test_a_trial_that_misses_all_fragments_is_named(caplog):
+    fragments = pd.DataFrame({"task": ["t"], "fragment": "a", "first_line": 10, "last_line": 12})
+    found = extract_features({"fixations": fixations([1, 2]), "fragments": fragments}, "fragment")
+    assert found["fragment"].tolist() == ["other"]
+    assert "p/t" in caplog.text
+
+
+def test_fixations_without_lines_give_trial_features_only():
+    study = {"fixations": fixations([1, 2]).drop(columns="line")}
+    assert extract_features(study, "trial")["fixation__duration__sum"].tolist() == [400]
+    with pytest.raises(InputError, match="line level needs the column 'line'"):
+        extract_features(study, "line")
+
+
+def test_forms_relative_to_the_trial():
+    table = pd.concat([fixations([1, 2, 3], [100, 200, 700]), fixations([1], task="u")])
+    found = extract_features({"fixations": table}, "line", relative=True)
+    np.testing.assert_allclose(found["fixation__duration__sum_trial_share"], [0.1, 0.2, 0.7, 1])
+    np.testing.assert_allclose(
+        found["fixation__duration__sum_trial_z"], [-0.7259, -0.4148, 1.1406, 0], atol=1e-4
+    )
+    np.testing.assert_allclose(found["fixation__duration__sum_trial_rank"], [1 / 6, 1 / 2, 5 / 6, 1 / 2])
+
+
+def test_one_decorator_adds_a_measure():
+    @measure(group="mine", unit="s", inputs=["duration_ms"], statistics=["max"])
+    def seconds(gaze):
+        """The duration in seconds."""
+        return gaze["duration_ms"] / 1000
+
+    assert (
+        extract_features({"fixations": fixations([1, 1], [100, 300])}, "line")["mine__seconds__max"][0] == 0.3
+    )
+    assert "The duration in seconds." in set(gazeload.list_features()["description"])
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ({"group": "fixation", "name": "duration"}, "already registered"),
+        ({"group": "a__b", "name": "c"}, "can't name"),
+        ({"group": "a", "name": "b", "inputs": ["eeg"]}, "Unknown input 'eeg'"),
+    ],
+)
+def test_a_wrong_declaration_is_refused(declared, message):
+    with pytest.raises(ValueError, match=message):
+        measure(**declared)(lambda gaze: gaze["duration_ms"])
+
+
+def test_a_measure_of_the_wrong_length_is_named():
+    measure(group="mine", name="short")(lambda gaze: [1.0])
+    with pytest.raises(InputError, match="'mine__short' must return one number for each"):
+        extract_features({"fixations": fixations([1, 2])}, "line")

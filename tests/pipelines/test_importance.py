@@ -1,0 +1,55 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from gazeload import ParticipantSplit, Search
+from gazeload_pipelines.families import families_named
+from gazeload_pipelines.importance import group_impurity, group_shapley
+from gazeload_pipelines.search import tune
+from support import dataset, feature_table
+
+
+def fitted(data, *models):
+    return tune(data, ParticipantSplit, families_named(models, True), Search(trials=len(models)), 0).predictor
+
+
+@pytest.mark.parametrize("models", [["paper"], ["lightgbm", "logistic", "xgboost"]])
+def test_group_values_are_the_mean_marginal_gain_over_all_orders(models):
+    data = dataset(feature_table().assign(pupil__size__max=lambda table: table["pupil__size__mean"] ** 2))
+    predictor, names = fitted(data, *models), data.group_names
+    row, background = data.features.iloc[[3]], data.features.iloc[50:58]
+
+    def worth(groups):
+        return predictor.score(background.assign(**row[data.columns_in(groups)].iloc[0])).mean()
+
+    def gain(order, name):
+        before = order[: order.index(name)]
+        return worth([*before, name]) - worth(before)
+
+    expected = [np.mean([gain(order, name) for order in permutations(names)]) for name in names]
+    np.testing.assert_allclose(
+        group_shapley(predictor, row, background, data.groups, names)[0], expected, atol=1e-9
+    )
+
+
+def test_many_groups_are_sampled_and_still_add_up():
+    noise = np.random.default_rng(1).normal(size=(9, 144))
+    data = dataset(feature_table().assign(**{f"g{index}__x": values for index, values in enumerate(noise)}))
+    predictor, rows, background = fitted(data, "logistic"), data.features[:20], data.features[20:30]
+    values = group_shapley(predictor, rows, background, data.groups, data.group_names)
+    np.testing.assert_allclose(values.sum(axis=1), predictor.score(rows) - predictor.score(background).mean())
+    assert data.group_names[np.abs(values).sum(axis=0).argmax()] == "pupil"
+
+
+@pytest.mark.parametrize("model", ["paper", "lightgbm", "xgboost", "extra-trees"])
+def test_impurity_shares_find_the_telling_group(model):
+    data = dataset(feature_table())
+    shares = group_impurity(fitted(data, model), data.groups, data.group_names)
+    assert shares.sum() == pytest.approx(1)
+    assert data.group_names[shares.argmax()] == "pupil"
+
+
+def test_a_model_without_trees_has_no_impurity():
+    data = dataset(feature_table())
+    assert np.isnan(group_impurity(fitted(data, "logistic"), data.groups, data.group_names)).all()

@@ -1,0 +1,108 @@
+"""Nothing of a held-out participant or family reaches a fit, inner or outer."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+import pytest
+from optuna.distributions import FloatDistribution
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from gazeload import Search, Validation, register_model
+from gazeload_pipelines.dataset import PLACE_COLUMN
+from gazeload_pipelines.evaluation import evaluate, predict_fold
+from gazeload_pipelines.families import families_named
+from gazeload_pipelines.inner import InnerValidation
+from gazeload_pipelines.parallel import Runner
+from gazeload_pipelines.plan import make_plan
+from gazeload_pipelines.recipe import Recipe
+from gazeload_pipelines.schemes import ParticipantSplit
+from support import dataset, feature_table
+
+HELD_OUT = {"participant": ["participant"], "task": ["family"], "participant-task": ["participant", "family"]}
+
+
+class Spy(ClassifierMixin, BaseEstimator):
+    """Its only feature is the row's number. It notes which rows each fit saw, and which it then scored."""
+
+    calls: ClassVar[list] = []
+
+    def __init__(self, knob=0.5):
+        self.knob = knob
+
+    def fit(self, X, y):
+        self.rows_, self.classes_ = X[:, 0].astype(int), np.array([0, 1])
+        return self
+
+    def predict_proba(self, X):
+        self.calls.append((self.rows_, X[:, 0].astype(int)))
+        return np.tile([1 - self.knob, self.knob], (len(X), 1))
+
+
+def table_with_families():
+    table = feature_table(participants=5, tasks=8, lines=4)
+    return table.assign(family=table["task"].str[1:].astype(int) // 2)
+
+
+@pytest.mark.parametrize("scheme", HELD_OUT)
+def test_no_fit_sees_a_participant_or_family_that_it_is_tested_on(scheme):
+    register_model("spy", Spy(), {"knob": FloatDistribution(0.1, 0.9)})
+    table = table_with_families()
+    data = dataset(table.assign(row__number=np.arange(len(table), dtype=float))).select(["row__number"])
+    plan = make_plan(data, Validation(scheme=scheme))
+    for fold in plan.folds:
+        Spy.calls.clear()
+        predict_fold(plan, fold, families_named(["spy"], True), Search(trials=3))
+        inner = [scored for _, scored in Spy.calls if set(scored) <= set(fold.train)]
+        assert len(inner) >= 6
+        assert set(Spy.calls[-1][1]) == set(fold.test)
+        for fitted, scored in Spy.calls:
+            for column in HELD_OUT[scheme]:
+                assert set(table[column][fitted]).isdisjoint(table[column][[*scored, *fold.test]])
+
+
+@pytest.mark.parametrize("scheme", HELD_OUT)
+def test_changing_every_row_outside_a_folds_training_set_changes_nothing_in_its_model(scheme):
+    """This covers what a spy can't see: filling, selection, history, calibration, threshold and choice."""
+    table = table_with_families()
+    table[PLACE_COLUMN] = table["task"] + table["line"].astype(str)
+    table["note__kind"] = np.where(table["line"] > 2, "loop", "call")
+    table.loc[::7, "pupil__size__mean"] = np.nan
+    plan = make_plan(dataset(table), Validation(scheme=scheme))
+    fold, search = plan.folds[1], Search(models=["logistic", "lightgbm", "tree"], trials=6)
+    outside, changed = ~table.index.isin(fold.train), table.copy()
+    changed.loc[outside, "hard"] = 1 - table["hard"]
+    changed.loc[outside, ["pupil__size__mean", "saccade__amplitude__mean", "note__kind"]] = [
+        1e3,
+        np.nan,
+        "new",
+    ]
+    before, after = (
+        predict_fold(replace(plan, data=dataset(one)), fold, families_named(search.models, True), search)[0]
+        for one in (table, changed)
+    )
+    assert before.trials == after.trials
+    assert before.predictor.threshold == after.predictor.threshold
+    np.testing.assert_array_equal(before.predictor.score(table), after.predictor.score(table))
+
+
+def test_baselines_do_not_see_held_out_labels():
+    table = feature_table()
+    flipped = table.assign(hard=table["hard"].mask(table["participant"] == "p0", 1 - table["hard"]))
+    before, after = (
+        evaluate(
+            make_plan(dataset(one), Validation()), Search(models=["logistic"], trials=1), Runner(1)
+        ).folds
+        for one in (table, flipped)
+    )
+    assert list(before[0].baselines["reading_time"].scores) == list(after[0].baselines["reading_time"].scores)
+    assert list(before[1].baselines["reading_time"].scores) != list(after[1].baselines["reading_time"].scores)
+
+
+def test_history_is_cross_fitted():
+    """Each place has one reader. Its history would be its own label, if that were let in."""
+    table = feature_table(effect=0)
+    table[PLACE_COLUMN] = table.index.astype(str)
+    (logistic,) = families_named(["logistic"], True)
+    attempt = InnerValidation(dataset(table), ParticipantSplit, 0).attempt(Recipe.default(logistic))
+    assert attempt.loss > 0.55

@@ -1,0 +1,78 @@
+"""Builders of small made-up inputs, and a way to run the product's servers."""
+
+import re
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from gazeload import Search, Validation
+from gazeload_pipelines.dataset import Dataset
+
+QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=2), "jobs": 1}
+
+
+def fixations(lines, durations=200, columns=1, onsets=None, participant="p", task="t", **others):
+    onsets = np.arange(len(lines)) * 1000.0 if onsets is None else onsets
+    return pd.DataFrame(
+        {
+            "participant": participant,
+            "task": task,
+            "onset_ms": onsets,
+            "duration_ms": durations,
+            "line": lines,
+            "column": columns,
+            **others,
+        }
+    )
+
+
+def feature_table(participants=6, tasks=4, lines=6, effect=2.0, seed=0):
+    """A simulated table in which `pupil__size__mean` alone tells the target `hard`."""
+    rng = np.random.default_rng(seed)
+    keys = [[f"p{n}" for n in range(participants)], [f"t{n}" for n in range(tasks)], range(1, lines + 1)]
+    table = pd.MultiIndex.from_product(keys, names=["participant", "task", "line"]).to_frame(index=False)
+    table["hard"] = (rng.random(len(table)) < 0.35).astype(int)
+    table["fixation__duration__sum"] = rng.lognormal(6, 0.5, len(table))
+    table["saccade__amplitude__mean"] = rng.normal(size=len(table))
+    table["pupil__size__mean"] = rng.normal(size=len(table)) + effect * table["hard"]
+    return table
+
+
+def dataset(table, target="hard", kind="binary"):
+    features = table.filter(like="__")
+    return Dataset(
+        keys=table.filter(["participant", "task", "family", "line"]),
+        features=features,
+        labels=table[target].to_numpy(dtype=float),
+        kind=kind,
+        groups={name: name.partition("__")[0] for name in features},
+        dwell=("fixation__duration__sum",),
+    )
+
+
+def command(*words):
+    return [sys.executable, "-m", "gazeload", *map(str, words)]
+
+
+@contextmanager
+def running(words):
+    """Start a server, and yield its process and the address that it prints."""
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, encoding="utf-8") as process:
+        try:
+            announcement = process.stdout.readline()
+            address = re.search(r"http://127\.0\.0\.1:\d+", announcement)
+            assert address, announcement
+            yield process, address[0]
+        finally:
+            end(process)
+
+
+def end(process):
+    if process.poll() is None:
+        for member in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
