@@ -7,7 +7,9 @@ import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
 from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.statistics import STATISTICS
 
+_Z_SCORE = "_trial_z"
 Transform = Callable[[pd.DataFrame, DataFrameGroupBy], pd.DataFrame]
 
 
@@ -36,7 +38,7 @@ def _share(values: pd.DataFrame, trials: DataFrameGroupBy) -> pd.DataFrame:
     return values / whole.where(whole > 0, float("inf"))
 
 
-@_form("_trial_z")
+@_form(_Z_SCORE)
 def _z_score(values: pd.DataFrame, trials: DataFrameGroupBy) -> pd.DataFrame:
     """Sample standard deviations from the trial's mean; 0 where the values do not vary."""
     mean, spread = trials.transform("mean"), trials.transform("std")
@@ -58,6 +60,12 @@ def relative_features(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFra
     return pd.concat(
         [form.transform(values, trials).add_suffix(form.suffix) for form in RELATIVE_FORMS], axis=1
     )
+
+
+def modelled_names(column: str) -> list[str]:
+    """The forms that models get. A share of means or of extremes is no part of a whole, and mostly noise."""
+    is_additive = not column.endswith(tuple(f"__{name}" for name in STATISTICS if name != "sum"))
+    return relative_names(column) if is_additive else [column + _Z_SCORE]
 
 
 def relative_names(column: str) -> list[str]:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from gazeload_pipelines.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.baselines import predict_baselines
-from gazeload_pipelines.families import Family, families_named
+from gazeload_pipelines.families import families_named
+from gazeload_pipelines.family import Family
 from gazeload_pipelines.importance import group_impurity, group_shapley
 from gazeload_pipelines.metrics import Predictions
 from gazeload_pipelines.options import Search

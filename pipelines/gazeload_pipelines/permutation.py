@@ -10,7 +10,8 @@ import numpy as np
 from gazeload_pipelines.arrays import Floats, derive_seed
 from gazeload_pipelines.dataset import Dataset
 from gazeload_pipelines.evaluation import gather_predictions, predict_fold
-from gazeload_pipelines.families import Family, families_named
+from gazeload_pipelines.families import families_named
+from gazeload_pipelines.family import Family
 from gazeload_pipelines.metrics import PRIMARY_METRIC, plain_metrics
 from gazeload_pipelines.options import Search
 from gazeload_pipelines.parallel import Runner

@@ -16,7 +16,8 @@ from sklearn.utils.validation import has_fit_parameter
 from gazeload_pipelines.arrays import Floats, Ints
 from gazeload_pipelines.encoding import Encoder
 from gazeload_pipelines.ensemble import UndersamplingEnsemble, seeded_clone
-from gazeload_pipelines.families import Family, Params, families_named
+from gazeload_pipelines.families import families_named
+from gazeload_pipelines.family import Family, Params
 from gazeload_pipelines.predictor import Component, Member
 
 _MEMBERS = 5
@@ -71,7 +72,7 @@ class Recipe:
     def _fit_members(self, inputs: Floats, labels: Floats, seed: int) -> list[Member]:
         width = min(inputs.shape[1], self.k_features or inputs.shape[1])
         estimator = seeded_clone(self.family.estimator, seed)
-        estimator.set_params(**{**self.family.defaults(width), **self.params})
+        estimator.set_params(**{**self.family.defaults(len(labels), width), **self.params})
         if self.undersample:
             estimator = self._undersampled(estimator, seed)
         columns = np.arange(inputs.shape[1]) if self.undersample else _most_correlated(inputs, labels, width)

@@ -10,15 +10,15 @@ import optuna
 import pandas as pd
 
 from gazeload_pipelines.dataset import Dataset
-from gazeload_pipelines.families import Family
+from gazeload_pipelines.family import Family
 from gazeload_pipelines.inner import Attempt, InnerValidation
 from gazeload_pipelines.options import Search
 from gazeload_pipelines.predictor import Predictor
 from gazeload_pipelines.recipe import Recipe
 from gazeload_pipelines.schemes import Scheme
 
-_MOST_AVERAGED = 3
-_RANDOM_TRIALS = 4
+_MOST_AVERAGED = 4
+_RANDOM_TRIALS = 2
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from gazeload.notices import notice
 from gazeload.tables.raw import RawTable, normal_name
 from gazeload_features.levels import TRIAL_KEYS, key_columns, level_of
 from gazeload_features.notices import some
-from gazeload_features.relative import relative_features, relative_names
+from gazeload_features.relative import modelled_names, relative_features
 from gazeload_pipelines.dataset import HISTORY_GROUP, PLACE_COLUMN
 from gazeload_pipelines.options import Search
 
@@ -37,7 +37,7 @@ class Inputs:
         return list(dict.fromkeys([*key_columns(self.level, table.columns), *self.extra_keys]))
 
     def derived_from(self, column: str) -> list[str]:
-        return relative_names(column) if self.relative and column not in self.text else []
+        return modelled_names(column) if self.relative and column not in self.text else []
 
     def all_groups(self) -> dict[str, str]:
         derived = {name: group for column, group in self.groups.items() for name in self.derived_from(column)}
@@ -59,7 +59,7 @@ class Inputs:
             code = table[[key for key in self.keys(table) if key != "participant"]].astype(str)
             parts.append(pd.DataFrame({PLACE_COLUMN: map(json.dumps, code.to_numpy().tolist())}, table.index))
         # The copy joins the columns into one block, which makes taking rows many times faster.
-        return pd.concat(parts, axis=1).copy()
+        return pd.concat(parts, axis=1)[list(self.all_groups())].copy()
 
 
 def choose_inputs(table: pd.DataFrame, target: str | None, columns: Columns, search: Search) -> Inputs:

@@ -41,8 +41,8 @@ def tune(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="A family to search; repeat for more. Default: lightgbm, logistic (ridge for a number), "
-            "extra-trees, xgboost and random-forest. Also: tree, paper.",
+            help="A family to search; repeat for more. Default: lightgbm, lasso, logistic (ridge for a "
+            "number), extra-trees, xgboost and random-forest. Also: tree, paper.",
         ),
     ] = None,
     trials: Annotated[int | None, typer.Option(help="Optuna trials in each fold. Default: 12.")] = None,
