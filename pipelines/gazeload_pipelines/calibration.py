@@ -10,6 +10,10 @@ from gazeload_pipelines.arrays import Floats, share
 
 # A positive floor keeps the learner's ranking, which noise in a few inner folds could flatten or turn over.
 _SLOPES = (0.3, 10.0)
+# Nearly flat scores would rank folds by their training means, which fall as their test means rise, and data
+# without signal would score well below chance. So scores keep this standard deviation at least.
+_LEAST_LOG_ODDS_SPREAD = 0.6
+_LEAST_RELATIVE_SPREAD = 0.25
 _HISTORY_WEIGHTS = (0.0, 3.0)
 # Pulls the weights toward "trust the learner as it is" about as hard as one row would.
 _PRIOR_STRENGTH = 0.5
@@ -38,8 +42,14 @@ class Calibration:
             errors = (expit(linear) if binary else linear) - wanted
             return loss.sum() + _PRIOR_STRENGTH * pull @ pull / 2, errors @ inputs + _PRIOR_STRENGTH * pull
 
-        bounds = [_SLOPES, _HISTORY_WEIGHTS, (None, None)]
-        slope, weight, shift = minimize(penalised_loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
+        def best_weights(least_slope: float) -> Floats:
+            bounds = [(np.clip(least_slope, *_SLOPES), _SLOPES[1]), _HISTORY_WEIGHTS, (None, None)]
+            return minimize(penalised_loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
+
+        weights, least_spread = best_weights(0), _LEAST_LOG_ODDS_SPREAD if binary else _LEAST_RELATIVE_SPREAD
+        if (inputs @ weights).std() < least_spread and np.ptp(evidence) > 0:
+            weights = best_weights(least_spread / evidence.std())
+        slope, weight, shift = weights
         return cls(binary, float(slope), float(weight), float(centre * (1 - slope) + unit * shift))
 
     def apply(self, raw: Floats, history: Floats) -> Floats:

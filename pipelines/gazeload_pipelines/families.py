@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from optuna.distributions import (
-    BaseDistribution,
-)
+from optuna.distributions import BaseDistribution
 from sklearn.base import is_classifier, is_regressor
 
 from gazeload_pipelines.builtin_families import BUILT_IN

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlogy
 
 from gazeload_pipelines.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.calibration import Calibration, choose_threshold
@@ -26,6 +25,7 @@ class Attempt:
     calibration: Calibration
     scores: Floats
     losses: Floats
+    ranks_rows: bool
 
     @property
     def loss(self) -> float:
@@ -90,7 +90,10 @@ class InnerValidation:
         labels, binary = self.data.labels[self.rows[: len(raw)]], self.data.kind == "binary"
         calibration = Calibration.fit(raw, history, labels, binary)
         scores = calibration.apply(raw, history)
-        if not binary:
-            return Attempt(recipe, calibration, scores, np.square(scores - labels))
-        bounded = scores.clip(1e-9, 1 - 1e-9)
-        return Attempt(recipe, calibration, scores, -xlogy(labels, bounded) - xlogy(1 - labels, 1 - bounded))
+        losses = _log_losses(labels, scores) if binary else np.square(scores - labels)
+        ranks_rows = any(np.ptp(output, axis=1).any() for output in outputs)
+        return Attempt(recipe, calibration, scores, losses, ranks_rows)
+
+
+def _log_losses(labels: Floats, scores: Floats) -> Floats:
+    return -np.log(np.where(labels == 1, scores, 1 - scores).clip(1e-9))

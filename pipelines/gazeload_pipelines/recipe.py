@@ -67,7 +67,9 @@ class Recipe:
         inputs, _ = encoder.split(matrix)
         can_learn = inputs.shape[1] > 0 and np.ptp(labels) > 0
         members = self._fit_members(inputs, labels, seed) if can_learn else []
-        return Component(encoder, members, float(labels.mean()))
+        # Classes are weighted equally, so a classifier that knows nothing says one half.
+        constant = np.unique(labels).mean() if is_classifier(self.family.estimator) else labels.mean()
+        return Component(encoder, members, float(constant))
 
     def _fit_members(self, inputs: Floats, labels: Floats, seed: int) -> list[Member]:
         width = min(inputs.shape[1], self.k_features or inputs.shape[1])

@@ -89,13 +89,15 @@ def _choose(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int]:
 
     The lowest loss on a few inner folds is partly luck. So a trial displaces its family's defaults only
     with a lead of more than a standard error, and families that are not clearly behind are averaged.
+    A trial that gives all rows one score is the last resort, however low its loss.
     """
 
     def lead(number: int, over: int) -> float:
         return _standard_errors_above_zero(attempts[over].losses - attempts[number].losses, units)
 
     by_family: dict[str, list[int]] = {}
-    for number, attempt in attempts.items():
+    ranking = {number: attempt for number, attempt in attempts.items() if attempt.ranks_rows}
+    for number, attempt in (ranking or attempts).items():
         by_family.setdefault(attempt.recipe.family.name, []).append(number)
     finalists = []
     for default, *others in by_family.values():
