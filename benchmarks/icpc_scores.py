@@ -1,0 +1,36 @@
+"""The default `gazeload tune` on the ICPC 2022 fragments with revised labels: scores, time and memory."""
+
+from dataclasses import asdict
+
+import pandas as pd
+
+from measuring import icpc_parser, icpc_study, tune_icpc
+
+SETTINGS = {
+    "participant": [],
+    "task": ["--scheme", "task"],
+    "history": ["--history"],
+    "participant-task": ["--scheme", "participant-task"],
+}
+
+
+def main() -> None:
+    parser = icpc_parser(__doc__)
+    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
+    arguments, rows = parser.parse_args(), []
+    with icpc_study(arguments.source) as study:
+        for setting in arguments.settings:
+            for seed in range(arguments.seeds):
+                metrics, cost, _ = tune_icpc(study, seed, *SETTINGS[setting])
+                scores = ("balanced_f1", "f1", "precision", "auc", "average_precision", "beats_baselines")
+                row = {"setting": setting, **{name: metrics[name] for name in scores}, **asdict(cost)}
+                row |= {f"{name}_ap": one["average_precision"] for name, one in metrics["baselines"].items()}
+                print(f"seed {seed}: {pd.Series(row).to_json(double_precision=4)}", flush=True)
+                print(metrics["verdict"], flush=True)
+                rows.append(row)
+    print("\nMeans over the seeds:")
+    print(pd.DataFrame(rows).groupby("setting", sort=False).mean().round(4).T.to_string())
+
+
+if __name__ == "__main__":
+    main()

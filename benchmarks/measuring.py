@@ -1,0 +1,65 @@
+"""What the benchmarks share: the ICPC study, and running a command while measuring all its processes."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import gazeload
+
+
+@dataclass(frozen=True)
+class Cost:
+    """CPU time and peak resident memory are summed over the command and its workers."""
+
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float
+
+
+def icpc_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--from", dest="source", help="a copy of the authors' repository; default: download")
+    parser.add_argument("--seeds", type=int, default=3, help="run the seeds from 0 to this, less one")
+    return parser
+
+
+@contextmanager
+def icpc_study(source: str | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield gazeload.get_dataset("icpc2022", Path(scratch, "icpc"), source=source)
+
+
+def measure(*words: object, folder: Path) -> Cost:
+    """Run `gazeload WORDS` in a folder."""
+    start, peak, cpu = time.perf_counter(), 0, {}
+    command = [sys.executable, "-m", "gazeload", *map(str, words)]
+    with tempfile.TemporaryFile("w+") as log:
+        process = psutil.Popen(command, cwd=folder, stdout=log, stderr=subprocess.STDOUT)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                members = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in members))
+                cpu |= {member.pid: sum(member.cpu_times()[:2]) for member in members}
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.1)
+        if process.returncode:
+            log.seek(0)
+            sys.exit(log.read())
+    return Cost(time.perf_counter() - start, sum(cpu.values()), peak / 1e9)
+
+
+def tune_icpc(study: Path, seed: int, *options: str) -> tuple[dict[str, Any], Cost, Path]:
+    """The default study of the revised labels: its metrics, its cost, and the folder of its results."""
+    out = Path(tempfile.mkdtemp(dir=study.parent))
+    cost = measure("tune", study, "--target", "revised", "--seed", seed, "--out", out, *options, folder=out)
+    return json.loads((out / "metrics.json").read_text(encoding="utf-8")), cost, out
