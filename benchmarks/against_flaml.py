@@ -73,9 +73,8 @@ def main() -> None:
                 result[f"{name}_cpu_s"] = sum(seconds)
             print(f"seed {seed}: {pd.Series(result).to_json(double_precision=4)}", flush=True)
             results.append(result)
-    print(
-        f"\nMeans over the seeds, new {arguments.scheme}:\n{pd.DataFrame(results).mean().round(4).to_string()}"
-    )
+    print(f"\nMeans over the seeds, new {arguments.scheme}:")
+    print(pd.DataFrame(results).mean().round(4).to_string())
 
 
 if __name__ == "__main__":

@@ -125,7 +125,7 @@ def _values(entry: Measure, gaze: Gaze) -> Floats:
 
 def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> pd.DataFrame:
     """For each measure made from samples: whether a fixation's trial gave it nothing to work on."""
-    flags = {}
+    flags: dict[str, pd.Series] = {}
     for name in SAMPLE_INPUTS:
         if keys := [entry.key for entry in measures if name in entry.inputs]:
             lacking = values[keys].isna().all(axis=1).groupby(gaze.trial).transform("all")

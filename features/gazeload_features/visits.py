@@ -1,8 +1,9 @@
 """Visits: unbroken runs of fixations on one area, which is a fragment at that level and otherwise a line."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from gazeload_features.arrays import Flags, Floats, Ints, starts_run
+from gazeload_features.arrays import Floats, Ints, starts_run
 from gazeload_features.gaze import Gaze
 from gazeload_features.structure import OTHER_FRAGMENT
 
@@ -16,7 +17,7 @@ def visit_numbers(gaze: Gaze) -> Ints:
     return np.cumsum(starts_run(gaze.area)) - 1
 
 
-def on_first_fixations(gaze: Gaze, per_area: Floats | Flags) -> Floats:
+def on_first_fixations(gaze: Gaze, per_area: ArrayLike) -> Floats:
     """Each area's value on its first fixation, and missing on the others, so that it counts once."""
     values = np.full(len(gaze.area), np.nan)
     values[gaze.once(first_fixations)] = per_area

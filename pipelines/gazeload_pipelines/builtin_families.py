@@ -52,12 +52,18 @@ def _column_share(width: int, columns: int) -> float:
     return min(0.8, max(0.1, columns / width))
 
 
-_BOOSTING = {"n_estimators": 150, "learning_rate": 0.05, "reg_lambda": 5.0, "max_bin": 31, "n_jobs": 1}
+_BOOSTING: Params = {
+    "n_estimators": 150,
+    "learning_rate": 0.05,
+    "reg_lambda": 5.0,
+    "max_bin": 31,
+    "n_jobs": 1,
+}
 _BOOSTING_SPACE = {
     "learning_rate": FloatDistribution(0.02, 0.15, log=True),
     "reg_lambda": FloatDistribution(0.3, 50, log=True),
 }
-_LIGHTGBM = {"num_leaves": 12, "min_child_samples": 6, "extra_trees": True, "force_col_wise": True}
+_LIGHTGBM: Params = {"num_leaves": 12, "min_child_samples": 6, "extra_trees": True, "force_col_wise": True}
 _FOREST_SPACE = {"min_samples_leaf": IntDistribution(1, 12, log=True)}
 
 _add_searched(

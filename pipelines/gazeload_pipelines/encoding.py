@@ -37,7 +37,7 @@ class Encoder:
             return cls({name: 0.0 for name in numbers if name not in data.relative}, [], categories, history)
         values = numbers.to_numpy(dtype=float)
         missing = np.isnan(values)
-        medians = np.ma.median(np.ma.masked_array(values, missing), axis=0).filled(0) if values.size else []
+        medians = pd.DataFrame(values).median().fillna(0).to_numpy()
         kept = _informative(np.where(missing, medians, values))
         fills = {numbers.columns[index]: float(medians[index]) for index in kept}
         return cls(fills, list(numbers.columns[_informative(missing)]), categories, history)

@@ -89,9 +89,9 @@ class _GazeEstimator(BaseEstimator):
         return self.predictor_.predict(self.inputs_.features(keys.join(self.inputs_.read(raw))))
 
     def _open(self, X: Any, reset: bool) -> tuple[RawTable, pd.DataFrame]:
-        """The table and its keys. In a bare array, every row counts as a trial of its own."""
+        """The table and its keys. Without column names, every row counts as a participant of its own."""
         columns = self.columns or Columns()
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X, pd.DataFrame) and not pd.api.types.is_integer_dtype(X.columns):
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
             values = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")

@@ -85,7 +85,8 @@ def _compare(tables: dict[str, pd.DataFrame], seed: int, runner: Runner) -> tupl
             "scheme": scheme,
             "available": labels in tables.get(level, ()),
         }
-        ours, shares = {}, np.full(len(GROUPS), np.nan)
+        ours: dict[str, float] = {}
+        shares = np.full(len(GROUPS), np.nan)
         if setting["available"]:
             plan = make_plan(
                 _training_table(tables[level], labels).dataset(), Validation(scheme=scheme, seed=seed)

@@ -2,7 +2,9 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -29,7 +31,7 @@ from gazeload_features.notices import some
 from gazeload_pipelines.dataset import Dataset, Kind
 from gazeload_pipelines.options import Search
 
-DataArg = StudyArg | pd.DataFrame
+DataArg: TypeAlias = StudyArg | pd.DataFrame
 _SUSPECT_CORRELATION = 0.99
 
 
@@ -68,7 +70,7 @@ class TrainingTable:
 
 
 def is_table(data: DataArg) -> bool:
-    return isinstance(data, pd.DataFrame) or (isinstance(data, str | Path) and not Path(data).is_dir())
+    return isinstance(data, pd.DataFrame) or (isinstance(data, str | PathLike) and not Path(data).is_dir())
 
 
 def load_training_table(
@@ -83,7 +85,7 @@ def load_training_table(
     if level is not None:
         check_level(level)
     if study is None:
-        table = _own_table(data, target, level, columns, settings)  # type: ignore[arg-type]
+        table = _own_table(data, target, level, columns, settings)
         offered = [name for name in table if name not in KEY_COLUMNS]
     else:
         if columns.aliases != Columns().aliases or columns.keys:

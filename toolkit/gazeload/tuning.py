@@ -89,7 +89,7 @@ def tune(
     evaluation = evaluate(plan, search, runner)
     summary = summarise(evaluation, null_scores(plan, search, runner))
     _tell_of_one_class_folds(summary)
-    extraction = study and Extraction.of(study, study.config.feature_settings(settings))
+    extraction = Extraction.of(study, study.config.feature_settings(settings)) if study else None
     model = Model(
         replace(target, kind=training.kind), training.inputs, evaluation.final.predictor, extraction
     )

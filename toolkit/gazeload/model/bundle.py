@@ -1,5 +1,6 @@
 """A predictor as data: JSON, native booster files and skops. Nothing here is pickled."""
 
+import hashlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,12 @@ from gazeload_pipelines.predictor import Component, Member, Predictor
 # Parts of scikit-learn's own estimators that skops does not trust by itself.
 _TRUSTED = {
     "numpy.dtype",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.tree._tree.Tree",
 }
 
@@ -32,7 +39,7 @@ def save_predictor(predictor: Predictor, folder: Path) -> dict[str, Any]:
             "calibration": part.calibration and asdict(part.calibration),
             "members": [
                 {
-                    "file": _save_learner(member.learner, folder / f"learner-{number}-{index}").name,
+                    **_save_learner(member.learner, folder / f"learner-{number}-{index}"),
                     "columns": member.columns.tolist(),
                     "votes": member.votes,
                 }
@@ -49,11 +56,7 @@ def load_predictor(stored: dict[str, Any], folder: Path) -> Predictor:
     for part in stored["components"]:
         history = part["encoder"]["history"]
         members = [
-            Member(
-                _load_learner(folder / Path(member["file"]).name),
-                np.array(member["columns"]),
-                member["votes"],
-            )
+            Member(_load_learner(member, folder), np.array(member["columns"]), member["votes"])
             for member in part["members"]
         ]
         encoder = Encoder(**{**part["encoder"], "history": history and History(**history)})
@@ -62,7 +65,7 @@ def load_predictor(stored: dict[str, Any], folder: Path) -> Predictor:
     return Predictor(components, stored["threshold"], stored["levels"])
 
 
-def _save_learner(learner: Any, stem: Path) -> Path:
+def _save_learner(learner: Any, stem: Path) -> dict[str, str]:
     # Python writes the bytes, because the boosters' own file access fails on some non-ASCII paths.
     if isinstance(learner, lightgbm.Booster):
         suffix, content = ".txt", learner.model_to_string().encode()
@@ -71,11 +74,15 @@ def _save_learner(learner: Any, stem: Path) -> Path:
     else:
         suffix, content = ".skops", skops.io.dumps(learner)
     stem.with_suffix(suffix).write_bytes(content)
-    return stem.with_suffix(suffix)
+    return {"file": stem.name + suffix, "sha256": hashlib.sha256(content).hexdigest()}
 
 
-def _load_learner(path: Path) -> Any:
+def _load_learner(member: dict[str, Any], folder: Path) -> Any:
+    path = folder / Path(member["file"]).name
     content = path.read_bytes()
+    # A booster's parser can crash the process on a file that was cut short.
+    if hashlib.sha256(content).hexdigest() != member["sha256"]:
+        raise OSError(f"{path.name} does not match its checksum")
     if path.suffix == ".txt":
         return lightgbm.Booster(model_str=content.decode())
     if path.suffix == ".ubj":

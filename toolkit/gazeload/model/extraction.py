@@ -66,12 +66,13 @@ class Extraction:
             fragments=_joined(recording.code.fragments, stored.fragments),
             ignored_lines=_joined(recording.code.ignored_lines, stored.ignored_lines),
         )
-        if level == "fragment" and code.fragments is None:
-            raise InputError(
-                "The model scores fragments, but knows none for the task "
-                f"{some(recording.fixations['task'].unique())}. "
-                "Give them in a `fragments` table (task, fragment, first_line, last_line)."
-            )
+        if level == "fragment" and study.fragments is None:
+            known = () if code.fragments is None else code.fragments["task"]
+            if unknown := sorted(set(recording.fixations["task"].unique()) - set(known)):
+                raise InputError(
+                    f"The model scores fragments, but knows none for the task {some(unknown)}. "
+                    "Give them in a `fragments` table (task, fragment, first_line, last_line)."
+                )
         return replace(recording, code=code)
 
 

@@ -61,7 +61,7 @@ class Model:
         says, or else what the training study's said.
         """
         if is_table(data):
-            table = self._from_table(data, pupil_cleaned)  # type: ignore[arg-type]
+            table = self._from_table(data, pupil_cleaned)
         else:
             table = self._from_study(as_study(data), pupil_cleaned)
         given = self._predictor.predict(self._inputs.features(table))

@@ -39,25 +39,13 @@ def ui(
         return
     with listen(LOOPBACK, port) as free:
         port = free.getsockname()[1]
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        LOOPBACK,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
+    command = [sys.executable, "-m", "mlflow", "server", "--host", LOOPBACK, "--port", str(port)]
+    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
     if location.artifact_root:
         command += ["--no-serve-artifacts", "--default-artifact-root", location.artifact_root]
     # The URI goes by environment, as it may hold a password and command lines are public.
     settings = {"MLFLOW_BACKEND_STORE_URI": location.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with subprocess.Popen(
-        [*command, "--uvicorn-opts", "--log-level warning"], env=os.environ | settings
-    ) as server:
+    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server:
         try:
             if _comes_up(server, f"http://{LOOPBACK}:{port}"):
                 announce(f"http://{LOOPBACK}:{port}")

@@ -86,7 +86,7 @@ def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | N
         kind: without_excluded(table, config, tell=kind == "fixations") if "participant" in table else table
         for kind, table in tables.items()
     }
-    return Study(name=name, config=config, **kept)  # type: ignore[arg-type]
+    return Study(name=name, config=config, **kept)
 
 
 def without_excluded(table: pd.DataFrame, config: StudyConfig, tell: bool = True) -> pd.DataFrame:

@@ -147,7 +147,7 @@ class RawTable:
     @cached_property
     def _decimal_marks(self) -> set[str]:
         """The marks that some measurement uses in a way that can't be a thousands separator."""
-        marks = set()
+        marks: set[str] = set()
         for column in self.frame.columns.difference(
             ["participant", "task", "family", "file", "fragment", "word"]
         ):
