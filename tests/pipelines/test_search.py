@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+
+from gazeload import ParticipantSplit, Search, Validation
+from gazeload_pipelines.calibration import Calibration, choose_threshold
+from gazeload_pipelines.families import families_named
+from gazeload_pipelines.inner import Attempt
+from gazeload_pipelines.recipe import Recipe
+from gazeload_pipelines.search import _choose, tune
+from support import dataset, feature_table
+
+
+def searched(search, seed=0):
+    return tune(dataset(feature_table()), ParticipantSplit, families_named(search.models, True), search, seed)
+
+
+def test_defaults_come_first_then_settings_vary_and_poor_trials_are_pruned():
+    trials = pd.DataFrame(searched(Search(models=["logistic", "lightgbm", "paper"], trials=25)).trials)
+    assert trials["model"][:3].tolist() == ["logistic", "lightgbm", "paper"]
+    assert trials["params"].map(bool).tolist() == [False] * 3 + [True] * 22
+    assert set(trials["state"]) == {"complete", "pruned"}
+    assert set(trials["undersample"]) == {True, False}
+    assert set(trials.loc[trials["chosen"], "state"]) == {"complete"}
+
+
+def test_the_seed_decides_the_search():
+    search = Search(models=["logistic"], trials=5)
+    assert searched(search, 1).trials == searched(search, 1).trials != searched(search, 2).trials
+
+
+def test_a_time_budget_ends_the_search_after_at_least_one_trial():
+    assert len(searched(Search(seconds=1e-4)).trials) == 1
+
+
+def attempt(model, losses, ranks_rows=True):
+    return Attempt(Recipe(*families_named([model], True)), None, losses, losses, ranks_rows)
+
+
+UNITS = pd.DataFrame({"participant": np.arange(60) // 10})
+LUCKY = np.where(UNITS["participant"] == 0, 0.1, 0.55)
+
+
+@pytest.mark.parametrize(
+    ("rival", "chosen"),
+    [
+        (attempt("logistic", LUCKY), [0]),
+        (attempt("logistic", 0.4 + LUCKY / 100), [1]),
+        (attempt("lightgbm", LUCKY), [1, 0]),
+        (attempt("lightgbm", 0.7 + LUCKY / 100), [0]),
+        (attempt("lasso", 0.4 + LUCKY / 100, ranks_rows=False), [0]),
+    ],
+    ids=["lucky on one participant", "steadily better", "as good", "clearly worse", "flat"],
+)
+def test_what_displaces_or_joins_the_defaults(rival, chosen):
+    assert _choose({0: attempt("logistic", np.full(60, 0.5)), 1: rival}, UNITS) == chosen
+
+
+def test_calibration_recovers_true_probabilities():
+    rng = np.random.default_rng(0)
+    truth = expit(rng.normal(-1, 1.5, 5000))
+    labels, overconfident, none = (
+        (rng.random(5000) < truth) * 1.0,
+        expit(1.5 * logit(truth) + 1),
+        np.zeros(5000),
+    )
+    calibrated = Calibration.fit(overconfident, none, labels, binary=True).apply(overconfident, none)
+    assert np.abs(calibrated - truth).mean() < 0.02
+
+
+def test_calibration_of_noise_keeps_its_ranking_and_some_spread():
+    rng = np.random.default_rng(0)
+    noise, labels, none = rng.uniform(0.4, 0.6, 500), (rng.random(500) < 0.3) * 1.0, np.zeros(500)
+    calibrated = Calibration.fit(noise, none, labels, binary=True).apply(noise, none)
+    assert list(calibrated.argsort()) == list(noise.argsort())
+    assert logit(calibrated).std() == pytest.approx(0.6, abs=0.01)
+    assert calibrated.mean() == pytest.approx(labels.mean(), abs=0.01)
+
+
+def test_the_threshold_separates_classes_that_can_be_separated():
+    scores = np.concatenate([np.linspace(0.01, 0.1, 80), np.linspace(0.3, 0.45, 20)])
+    assert 0.1 <= choose_threshold(scores, (scores > 0.2) * 1.0) < 0.3
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Search(trials=0), "--trials"),
+        (lambda: Search(seconds=float("nan")), "--seconds"),
+        (lambda: Validation(folds=1), "--folds"),
+        (lambda: Validation(repeats=2), "only one grouping"),
+        (lambda: Validation(scheme="random"), "Unknown scheme"),
+        (lambda: families_named(["paper"], False), "no model 'paper' for a numeric target"),
+    ],
+)
+def test_impossible_options_are_refused(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()

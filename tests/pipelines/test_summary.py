@@ -1,0 +1,83 @@
+"""Whether a result is real: baselines, the verdict, one-class folds, repeats and permutations."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score
+
+from gazeload import Search, Validation
+from gazeload_pipelines.evaluation import evaluate
+from gazeload_pipelines.parallel import Runner
+from gazeload_pipelines.permutation import null_scores, shuffle_labels
+from gazeload_pipelines.plan import make_plan
+from gazeload_pipelines.summary import summarise
+from support import dataset, feature_table
+
+SEARCH = Search(models=["logistic"], trials=1)
+
+
+def summary_of(table, **validation):
+    plan = make_plan(dataset(table), Validation(**validation))
+    return summarise(evaluate(plan, SEARCH, Runner(1)), null_scores(plan, SEARCH, Runner(1)))
+
+
+def test_a_real_effect_beats_every_baseline_and_its_permutations():
+    summary = summary_of(feature_table(), folds=3, permutations=9)
+    metrics, rows = summary.metrics, summary.predictions
+    assert metrics["beats_baselines"] is True
+    assert metrics["verdict"].startswith("Yes")
+    assert metrics["average_precision"] == pytest.approx(
+        average_precision_score(rows["label"], rows["score"])
+    )
+    assert metrics["baselines"]["chance"]["average_precision"] == pytest.approx(rows["label"].mean())
+    assert metrics["permutation"]["p_value"] == 0.1
+    assert max(metrics["permutation"]["null_scores"]) < 0.6
+
+
+def test_an_effect_that_reading_time_explains_is_not_claimed():
+    table = feature_table(effect=0)
+    table["fixation__duration__sum"] *= 1 + 2 * table["hard"]
+    metrics = summary_of(table).metrics
+    assert metrics["baselines"]["chance"]["beaten"]
+    assert metrics["beats_baselines"] is False
+    assert metrics["verdict"].startswith("No")
+    assert "not shown to beat reading time alone" in metrics["verdict"]
+
+
+def test_an_effect_that_the_code_explains_is_not_claimed():
+    table = feature_table(effect=0)
+    table["code__nesting__max"] = table["hard"] * 2 + np.random.default_rng(1).normal(size=len(table))
+    metrics = summary_of(table).metrics
+    assert metrics["baselines"]["reading_time"]["beaten"]
+    assert "not shown to beat the model without gaze" in metrics["verdict"]
+
+
+def test_folds_with_one_class_are_scored_and_named():
+    table = feature_table()
+    table["hard"] *= table["participant"] == "p0"
+    summary = summary_of(table)
+    assert summary.metrics["one_class_folds"] == {"train": ["p0"], "test": ["p1", "p2", "p3", "p4", "p5"]}
+    assert summary.predictions["score"].between(0, 1).all()
+    assert not summary.predictions.query("participant == 'p0'")["predicted"].any()
+    assert summary.folds["auc"].isna().sum() == 5
+
+
+def test_repeats_use_other_groupings_and_are_averaged():
+    summary = summary_of(feature_table(), folds=3, repeats=2)
+    first, second = (rows["fold"].tolist() for _, rows in summary.predictions.groupby("repeat"))
+    assert first != second
+    assert summary.metrics["auc"] == pytest.approx(
+        np.mean([one["auc"] for one in summary.metrics["repeats"]])
+    )
+
+
+@pytest.mark.parametrize(
+    ("unit", "block"),
+    [(["participant", "task", "line"], ["participant", "task"]), (["participant", "task"], ["participant"])],
+)
+def test_labels_are_shuffled_within_the_smallest_block_that_varies(unit, block):
+    table = feature_table()
+    table["hard"] = table.groupby(unit)["hard"].transform("first")
+    shuffled = table.assign(hard=shuffle_labels(dataset(table), 0))
+    assert (shuffled["hard"] != table["hard"]).any()
+    assert (shuffled.groupby(unit)["hard"].nunique() == 1).all()
+    assert (shuffled.groupby(block)["hard"].sum() == table.groupby(block)["hard"].sum()).all()

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import pytest
+
+import gazeload
+from gazeload import Columns, StoreError, Validation
+from gazeload.store.location import Store
+from support import QUICK, feature_table
+
+
+@pytest.fixture(scope="module")
+def runs(store):
+    """Pupil size tells `hard`. The saccade sum only repeats reading time, which tells `slow`."""
+    table = feature_table(participants=9)
+    table["slow"] = (table["fixation__duration__sum"] > 450).astype(int)
+    table["saccade__horizontal__sum"] = table["fixation__duration__sum"] / 250 + table["line"] / 100
+    settings = [("hard", {}), ("slow", {}), ("hard", {"validation": Validation(scheme="task")})]
+    return [gazeload.tune(table, target, store=store, **QUICK | more).run_id for target, more in settings]
+
+
+@pytest.fixture(scope="module")
+def comparison(runs, store):
+    return gazeload.importance(*runs, store=store, jobs=1)
+
+
+def test_every_figure_points_to_the_telling_group(comparison, runs):
+    groups = comparison.groups.set_index(["run", "group"]).loc[runs[0]]
+    for figure in ("share", "alone", "loss_when_dropped", "gain_beyond_dwell"):
+        assert groups.loc["pupil", f"{figure}_low"] > groups[f"{figure}_high"].drop("pupil").max()
+    assert comparison.top_features["feature"][0].startswith("pupil__size__mean")
+
+
+def test_a_group_that_repeats_dwell_time_adds_nothing_beyond_it(comparison, runs):
+    saccade = comparison.groups.set_index(["run", "group"]).loc[runs[1], "saccade"]
+    assert saccade["alone"] > 0.95
+    assert saccade["gain_beyond_dwell_low"] <= 0
+
+
+def test_only_runs_with_the_same_folds_are_paired(comparison, runs):
+    differences = comparison.differences.query("group == 'pupil' and against == @runs[0]").set_index("run")
+    assert differences.loc[runs[1:], "paired"].tolist() == [True, False]
+    assert differences.loc[runs[1], "high"] < 0
+    assert differences.loc[runs[2], ["low", "high"]].isna().all()
+
+
+def test_the_tables_and_the_plot_are_logged(comparison, store):
+    with Store.at(store).client() as client:
+        files = {one.path for one in client.list_artifacts(comparison.run_id)}
+    assert files == {"groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg"}
+
+
+def test_a_users_group_name_stays_text_in_the_plot(store):
+    columns = Columns(groups={r"$\cost$ <b>": ["pupil__*"]})
+    run = gazeload.tune(feature_table(), "hard", columns=columns, store=store, **QUICK).run_id
+    gazeload.importance(run, out="out", store=store, jobs=1)
+    assert r"$\cost$ &lt;b&gt;" in Path("out/groups.svg").read_text(encoding="utf-8")
+
+
+def test_what_is_not_a_study_is_named(comparison, store):
+    with pytest.raises(StoreError, match="has no run 'abc'"):
+        gazeload.importance("abc", store=store)
+    with pytest.raises(StoreError, match="not a finished study"):
+        gazeload.importance(comparison.run_id, store=store)

@@ -1,0 +1,145 @@
+"""Stored models, and what they take at prediction time."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from optuna.distributions import IntDistribution
+from pandas.testing import assert_frame_equal
+from sklearn.base import is_classifier
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import gazeload
+from gazeload import InputError, Model, Search, StoreError
+from gazeload.model.bundle import load_predictor, save_predictor
+from gazeload_pipelines.families import families_named, registered_families
+from gazeload_pipelines.inner import InnerValidation
+from gazeload_pipelines.recipe import Recipe
+from support import QUICK, dataset, feature_table
+
+BUILT_IN = {f"{one.name}-{type(one.estimator).__name__}": one for one in registered_families()}
+
+
+def check_contract(recipe):
+    """It learns, its seed decides it, and it is the same after being stored."""
+    table = feature_table(effect=3)
+    kind = "binary" if is_classifier(recipe.family.estimator) else "continuous"
+    first, again = (
+        InnerValidation(dataset(table[:96], kind=kind), gazeload.ParticipantSplit, 0).fit(recipe)
+        for _ in range(2)
+    )
+    scores = first.score(table[96:])
+    assert np.corrcoef(scores, table["hard"][96:])[0, 1] > 0.6
+    np.testing.assert_array_equal(again.score(table[96:]), scores)
+    stored = json.loads(json.dumps(save_predictor(first, Path())))
+    np.testing.assert_array_equal(load_predictor(stored, Path()).score(table[96:]), scores)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_family(name):
+    check_contract(Recipe.default(BUILT_IN[name]))
+
+
+@pytest.mark.parametrize("family", families_named([], True), ids=lambda family: family.name)
+def test_every_family_undersampled(family):
+    check_contract(Recipe(family, k_features=2, undersample=True))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        GaussianNB(),
+        HistGradientBoostingClassifier(max_iter=20, min_samples_leaf=5),
+        make_pipeline(StandardScaler(), KNeighborsClassifier()),
+        make_pipeline(StandardScaler(), MLPClassifier(max_iter=100)),
+    ],
+    ids=["bayes", "boosting", "neighbours", "network"],
+)
+def test_a_users_scikit_learn_model(estimator):
+    gazeload.register_model("mine", estimator)
+    check_contract(Recipe.default(*families_named(["mine"], True)))
+
+
+def test_a_wrong_registration_is_refused():
+    with pytest.raises(ValueError, match="already registered"):
+        gazeload.register_model("logistic", GaussianNB())
+    with pytest.raises(ValueError, match="which 'depth' does not"):
+        gazeload.register_model("mine", GaussianNB(), {"depth": IntDistribution(1, 2)})
+
+
+def test_a_study_its_tables_and_its_features_give_the_same_scores(tuned, simulated, store):
+    expected, study = tuned.model.predict(simulated), gazeload.read_study(simulated)
+    assert list(expected) == ["participant", "task", "fragment", "score", "predicted"]
+    # The fragments and ignored lines come from the model here.
+    tables = {"fixations": study.fixations, "samples": study.samples}
+    for data in (simulated, tables, gazeload.extract_features(simulated, "fragment")):
+        assert_frame_equal(gazeload.predict("fragments", data, store=store), expected)
+
+
+def test_a_trial_scores_the_same_alone(tuned, simulated):
+    table, trial = gazeload.extract_features(simulated, "fragment"), "participant == 'P02' and task == 'T03'"
+    expected = tuned.model.predict(table).query(trial).reset_index(drop=True)
+    assert_frame_equal(tuned.model.predict(table.query(trial)), expected)
+
+
+def test_the_model_keeps_its_feature_settings(simulated, store):
+    settings = {"fixation": {"long_ms": 320}}
+    gazeload.tune(simulated, "demanding", settings=settings, register="long", store=store, **QUICK)
+    model = gazeload.load_model("long", store=store)
+    same, default = (
+        gazeload.extract_features(simulated, "fragment", settings=one) for one in (settings, None)
+    )
+    assert_frame_equal(model.predict(simulated), model.predict(same))
+    assert not np.allclose(model.predict(simulated)["score"], model.predict(default)["score"])
+
+
+def test_a_model_refuses_data_without_an_input_it_was_trained_on(tuned, simulated):
+    with pytest.raises(InputError, match="lack the column 'pupil' of samples"):
+        tuned.model.predict(simulated / "fixations.csv")
+    table = gazeload.extract_features(simulated, "fragment")
+    with pytest.raises(InputError, match="lacks the column 'fixation__count__sum'"):
+        tuned.model.predict(table.drop(columns="fixation__count__sum"))
+    with pytest.raises(InputError, match="at the line level, but the model scores fragments"):
+        tuned.model.predict(table.drop(columns="fragment").assign(line=table.index + 1))
+
+
+def test_a_fragment_model_refuses_a_task_whose_fragments_it_does_not_know(tuned, simulated):
+    study = gazeload.read_study(simulated)
+    tables = {
+        name: getattr(study, name).replace({"task": {"T03": "new"}}) for name in ("fixations", "samples")
+    }
+    with pytest.raises(InputError, match="knows none for the task new"):
+        tuned.model.predict(tables)
+
+
+def test_a_model_of_a_table_refuses_bare_fixations(simulated, store):
+    model = gazeload.tune(feature_table(), "hard", store=store, **QUICK).model
+    with pytest.raises(InputError, match="trained on a feature table"):
+        model.predict(pd.read_csv(simulated / "fixations.csv"))
+
+
+def test_a_damaged_or_newer_model_is_named(tuned):
+    tuned.model.save("model")
+    manifest = Path("model/manifest.json")
+    learner = next(Path("model").glob("learner*"))
+    learner.write_bytes(learner.read_bytes()[:100])
+    with pytest.raises(StoreError, match="not a whole gazeload model"):
+        Model.load("model")
+    manifest.write_text(json.dumps({"format": 2}))
+    with pytest.raises(StoreError, match="Upgrade gazeload"):
+        Model.load("model")
+
+
+def test_the_paper_model_is_a_plain_vote_of_ten_trees(store):
+    result = gazeload.tune(feature_table(), "hard", store=store, **QUICK | {"search": Search(models="paper")})
+    votes = result.predictions["score"] * 10
+    np.testing.assert_allclose(votes, votes.round())
+    assert result.predictions["predicted"].tolist() == (votes > 5.5).tolist()

@@ -1,0 +1,124 @@
+"""A registered model behind a real server on loopback."""
+
+import http.client
+import json
+import shutil
+
+import pandas as pd
+import psutil
+import pytest
+import requests
+from pandas.testing import assert_frame_equal
+
+import gazeload
+from support import QUICK, command, running
+
+ROW = {"participant": "p", "task": "t", "onset_ms": 0, "duration_ms": 200, "line": 1, "column": 1}
+
+
+@pytest.fixture(scope="module")
+def study(simulated, tmp_path_factory):
+    """Without samples, so that fixation rows are all that its model needs."""
+    folder = tmp_path_factory.mktemp("served") / "study"
+    return shutil.copytree(simulated, folder, ignore=shutil.ignore_patterns("samples.*"))
+
+
+@pytest.fixture(scope="module")
+def server(study, store):
+    search = gazeload.Search(models=["lightgbm", "xgboost", "lasso"], trials=3)
+    gazeload.tune(
+        study, "demanding", level="line", register="lines", store=store, **QUICK | {"search": search}
+    )
+    with running(command("serve", "lines", "--port", 0, "--store", store)) as started:
+        yield started
+
+
+def post(server, body):
+    return requests.post(f"{server[1]}/invocations", json=body, timeout=60)
+
+
+def records(table):
+    return json.loads(table.to_json(orient="records", double_precision=15))
+
+
+def test_it_answers_a_ping_on_loopback_only(server):
+    assert requests.get(f"{server[1]}/ping", timeout=60).status_code == 200
+    assert {one.laddr.ip for one in psutil.Process(server[0].pid).net_connections()} == {"127.0.0.1"}
+    assert requests.get(f"{server[1]}/ping", headers={"Host": "other.invalid"}, timeout=60).status_code == 400
+
+
+def test_served_scores_are_those_of_predict(server, study, store):
+    expected, rows = gazeload.predict("lines", study, store=store), pd.read_csv(study / "fixations.csv")
+    for body in (
+        {"dataframe_records": records(rows)},
+        {"dataframe_split": json.loads(rows.to_json(orient="split"))},
+        {"inputs": {"fixations": records(rows)}},
+    ):
+        assert_frame_equal(pd.DataFrame(post(server, body).json()["predictions"]), expected, check_exact=True)
+
+
+def test_a_model_with_pupil_features_is_served_with_samples(tuned, simulated, store):
+    trial = "participant == 'P01' and task == 'T02'"
+    tables = {
+        name: records(pd.read_csv(simulated / f"{name}.csv").query(trial))
+        for name in ("fixations", "samples")
+    }
+    with running(command("serve", "fragments@champion", "--port", 0, "--store", store)) as server:
+        served = pd.DataFrame(post(server, {"inputs": tables}).json()["predictions"])
+        refused = post(server, {"dataframe_records": tables["fixations"]})
+    assert_frame_equal(served, tuned.model.predict(simulated).query(trial).reset_index(drop=True))
+    assert refused.status_code == 400
+    assert "'pupil' of samples" in refused.json()["message"]
+
+
+def test_ids_stay_text(server):
+    ids = ["007", "20.1", "20.10", "</script>", "=1+1", "NA"]
+    answer = post(server, {"dataframe_records": [ROW | {"participant": name} for name in ids]}).json()
+    assert [row["participant"] for row in answer["predictions"]] == ids
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ([], "JSON object"),
+        ({"dataframe_records": []}, "not empty"),
+        ({"dataframe_records": [{"participant": "p", "task": "t", "onset_ms": 0}]}, "duration_ms"),
+        ({"dataframe_records": [ROW | {"duration_ms": -5}]}, "negative duration"),
+        ({"dataframe_records": [ROW | {"line": 1.7}]}, "not a line number"),
+        ({"dataframe_records": [ROW | {"line": None}]}, "'line'"),
+        ({"dataframe_records": [ROW | {"column": "left"}]}, "'column': 'left' is not a number"),
+        ({"dataframe_records": [ROW | {"onset_ms": 10**400}]}, "onset_ms"),
+        ({"dataframe_records": [ROW | {"task": ["t"]}]}, "field 'task'"),
+        ({"dataframe_records": [ROW, ROW]}, "duplicate key"),
+        ({"dataframe_records": [{}]}, "lacks"),
+        ({"dataframe_split": {"columns": ["a"], "data": [[1, 2]]}}, "as long as 'columns'"),
+        ({"inputs": {"gaze": [ROW]}}, "no table 'gaze'"),
+        ({"dataframe_records": [ROW], "params": {"x": 1}}, "'params'"),
+    ],
+)
+def test_a_bad_request_is_told_its_cause(server, body, message):
+    answer = post(server, body)
+    assert answer.status_code == 400
+    assert message in answer.json()["message"]
+
+
+def test_what_is_not_json_is_refused(server):
+    url = f"{server[1]}/invocations"
+    assert (
+        requests.post(url, "{", headers={"Content-Type": "application/json"}, timeout=60).status_code == 400
+    )
+    assert requests.post(url, "a,b", timeout=60).status_code == 415
+
+
+def test_a_request_over_the_limit_is_refused_before_it_is_sent(server):
+    connection = http.client.HTTPConnection(server[1].removeprefix("http://"), timeout=60)
+    connection.request(
+        "POST", "/invocations", headers={"Content-Type": "application/json", "Content-Length": 2**27}
+    )
+    assert connection.getresponse().status == 413
+    connection.close()
+
+
+def test_a_port_in_use_is_named(server, store):
+    with pytest.raises(gazeload.InputError, match="Choose another --port"):
+        gazeload.serve("lines", store=store, port=int(server[1].rpartition(":")[2]))

@@ -1,0 +1,129 @@
+"""Real MLflow: the embedded store, a tracking server and the UI."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import mlflow.pyfunc
+import psutil
+import pytest
+import requests
+from pandas.testing import assert_frame_equal
+
+import gazeload
+from gazeload import StoreError
+from gazeload.ports import listen
+from gazeload.store.location import Store
+from support import QUICK, command, feature_table, running
+
+
+def test_a_study_is_a_run_with_its_folds_beneath_it(tuned, store):
+    with Store.at(store).client() as client:
+        run = client.get_run(tuned.run_id)
+        folds = client.search_runs([run.info.experiment_id], f"tags.mlflow.parentRunId = '{tuned.run_id}'")
+        files = {one.path for one in client.list_artifacts(tuned.run_id)}
+    assert {one.info.status for one in (run, *folds)} == {"FINISHED"}
+    assert sorted(one.data.params["held_out"] for one in folds) == sorted(tuned.folds["held_out"])
+    assert all("inner_loss" in one.data.metrics for one in folds)
+    assert {"seed", "version.scikit-learn", "data_fingerprint", "features.pupil.window_end_ms"} < set(
+        run.data.params
+    )
+    assert run.data.metrics["average_precision"] == tuned.metrics["average_precision"]
+    for group, share in zip(tuned.importance["group"], tuned.importance["share"], strict=True):
+        assert run.data.metrics[f"importance.{group}"] == share
+    assert {"predictions.csv", "importance.csv", "trials.csv", "metrics.json", "model"} < files
+    assert "simulated" in run.info.run_name
+
+
+def test_the_first_version_is_the_champion_and_stays(store):
+    first, second = (
+        gazeload.tune(feature_table(seed=seed), "hard", register="twice", store=store, **QUICK)
+        for seed in (0, 1)
+    )
+    assert (first.reference, second.reference) == ("twice", "twice@2")
+    table = feature_table()
+    for reference, result in (("twice", first), ("twice@champion", first), ("twice@2", second)):
+        assert_frame_equal(gazeload.predict(reference, table, store=store), result.model.predict(table))
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.usefixtures("tuned")
+@pytest.mark.parametrize(
+    ("reference", "message"),
+    [
+        ("nobody", "has no model 'nobody'. It has:"),
+        ("fragments@best", "no alias or version 'best'"),
+        ("fragments@9", "no alias or version '9'"),
+    ],
+)
+def test_an_unknown_model_is_named(store, reference, message):
+    with pytest.raises(StoreError, match=message):
+        gazeload.load_model(reference, store=store)
+
+
+def test_a_missing_or_broken_store_is_named_and_not_made():
+    with pytest.raises(StoreError, match="There is no store in mlruns"):
+        gazeload.load_model("any")
+    assert not Path("mlruns").exists()
+    Path("mlflow.db").write_text("not a database, " * 100)
+    with pytest.raises(StoreError, match="Can't use the store"):
+        gazeload.load_model("any", store=".")
+
+
+def test_a_copied_store_uses_its_own_files(tuned, simulated, store):
+    shutil.copytree(store, "copy")
+    with Store.at("copy").client() as client:
+        assert client.get_run(tuned.run_id).info.artifact_uri.startswith(Path("copy").resolve().as_uri())
+    assert_frame_equal(gazeload.predict("fragments", simulated, store="copy"), tuned.model.predict(simulated))
+
+
+def test_stock_mlflow_loads_a_registered_model(tuned, simulated, store, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", Store.at(store).uri)
+    table = gazeload.extract_features(simulated, "fragment")
+    stock = mlflow.pyfunc.load_model("models:/fragments@champion")
+    assert_frame_equal(stock.predict(table), tuned.model.predict(table))
+
+
+def test_telemetry_is_off():
+    script = "import gazeload.tuning, mlflow.telemetry.utils as t; print(t.is_telemetry_disabled())"
+    # MLflow also turns it off by itself under pytest and in CI, so those signs are removed.
+    bare = {
+        name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "HOME", "USERPROFILE") if name in os.environ
+    }
+    assert subprocess.check_output([sys.executable, "-c", script], env=bare, text=True).strip() == "True"
+
+
+def test_the_ui_is_a_tracking_server_on_loopback_that_ends_with_the_command(tuned, store):
+    shutil.copytree(store, "shown")
+    with running(command("ui", "--store", "shown", "--port", 0, "--no-browser")) as (process, address):
+        assert "MLflow" in requests.get(address, timeout=30).text
+        run = requests.get(f"{address}/api/2.0/mlflow/runs/get", {"run_id": tuned.run_id}, timeout=30).json()
+        assert run["run"]["info"]["status"] == "FINISHED"
+        artifact = requests.get(
+            f"{address}/get-artifact", {"run_id": tuned.run_id, "path": "metrics.json"}, timeout=30
+        )
+        assert artifact.json()["auc"] == tuned.metrics["auc"]
+
+        result = gazeload.tune(feature_table(), "hard", register="remote", store=address, **QUICK)
+        scores = gazeload.predict("remote", feature_table(), store=address)
+        assert_frame_equal(scores, result.model.predict(feature_table()))
+
+        children = psutil.Process(process.pid).children(recursive=True)
+        assert {one.laddr.ip for child in children for one in child.net_connections()} == {"127.0.0.1"}
+        # Windows has no gentle signal to send.
+        if os.name != "nt":
+            process.terminate()
+            process.wait(30)
+            _, alive = psutil.wait_procs(children, 30)
+            assert [one for one in alive if one.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_an_unreachable_server_is_named_without_its_password(monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with listen("127.0.0.1", 0) as closed:
+        port = closed.getsockname()[1]
+    with pytest.raises(StoreError, match="Can't use the store") as raised:
+        gazeload.load_model("any", store=f"http://me:secret@127.0.0.1:{port}")
+    assert "secret" not in str(raised.value)

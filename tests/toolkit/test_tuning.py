@@ -1,0 +1,174 @@
+"""The whole job on simulated studies and on any table."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import gazeload
+from gazeload import Columns, InputError, Search, Target, Validation
+from support import QUICK, feature_table
+
+
+@pytest.fixture
+def tune(store):
+    return lambda data, target="hard", **options: gazeload.tune(data, target, store=store, **QUICK | options)
+
+
+@pytest.mark.parametrize("group", ["fixation", "saccade", "pupil", "scanpath", "cluster"])
+def test_a_planted_group_ranks_first(tune, group):
+    study = gazeload.simulate("study", participants=9, tasks=4, signal=group)
+    result = tune(study, "demanding", search=Search(models=["lasso", "lightgbm"], trials=2))
+    assert result.importance["group"][0] == group
+    assert result.importance["share_low"][0] > result.importance["share_high"][1]
+    assert result.importance["share"].sum() == pytest.approx(1)
+    assert result.metrics["auc"] > 0.75
+    assert result.metrics["study"]["simulated"]
+
+
+def test_without_a_signal_auc_is_near_one_half(tune):
+    studies = [gazeload.simulate(f"study{seed}", seed=seed, signal="none") for seed in range(3)]
+    metrics = [tune(study, "demanding").metrics for study in studies]
+    assert np.mean([one["auc"] for one in metrics]) == pytest.approx(0.5, abs=0.07)
+    assert not any(one["beats_baselines"] for one in metrics)
+
+
+def test_the_result_files(tune):
+    result = tune(feature_table(), out="out")
+    predictions = pd.read_csv("out/predictions.csv")
+    assert list(predictions) == ["participant", "task", "line", "fold", "label", "score", "predicted"]
+    assert predictions["label"].tolist() == feature_table()["hard"].tolist()
+    assert (predictions.groupby("participant")["fold"].nunique() == 1).all()
+    assert list(pd.read_csv("out/importance.csv"))[:4] == ["group", "share", "share_low", "share_high"]
+    metrics = json.loads(Path("out/metrics.json").read_text())
+    assert metrics["beats_baselines"] is True
+    assert set(metrics["baselines"]) == {"chance", "reading_time", "no_gaze"}
+    assert metrics["balanced_f1"] == result.metrics["balanced_f1"] != metrics["f1"]
+
+
+def test_neither_workers_nor_row_order_nor_file_type_change_a_result(tune):
+    search = Search(models=["lightgbm", "logistic"], trials=4)
+    feature_table().sample(frac=1, random_state=0).to_parquet("table.parquet")
+    one, other = tune(feature_table(), search=search), tune("table.parquet", search=search, jobs=2)
+    assert_frame_equal(one.predictions, other.predictions, check_exact=True)
+    assert one.metrics["study"]["data_fingerprint"] == other.metrics["study"]["data_fingerprint"]
+
+
+def test_a_study_and_its_exported_table_give_the_same_result(tune, tuned, simulated):
+    table = gazeload.extract_features(simulated, "fragment", relative=True)
+    assert_frame_equal(tune(table, "demanding").predictions, tuned.predictions)
+
+
+def test_another_target_of_the_table_is_not_a_feature(tune, caplog):
+    table = feature_table(effect=0)
+    assert tune(table.assign(revised=table["hard"])).metrics["auc"] < 0.7
+    assert "Not used as features" in caplog.text
+
+
+def test_a_table_with_its_own_names_text_gaps_and_constants(tune):
+    source = feature_table()
+    table = pd.DataFrame(
+        {
+            "Subject": source["participant"],
+            "Snippet": source["task"],
+            "AOI": "a" + source["line"].astype(str),
+            "Hard?": source["hard"].map({1: "Yes", 0: "no"}),
+            "eda_peaks": source["pupil__size__mean"].mask(source.index % 9 == 0),
+            "gsr": source["saccade__amplitude__mean"],
+            "time_total": source["fixation__duration__sum"],
+            "site_name": np.where(source.index % 2, "north", "south"),
+            "site_rate": 60,
+            "site_blank": np.nan,
+            "notes": "=1+1",
+        }
+    )
+    table.to_csv("table.csv", sep=";", decimal=",", index=False)
+    columns = Columns(
+        participant="Subject",
+        task="Snippet",
+        keys=["AOI"],
+        groups={"skin": ["eda_*", "gsr"]},
+        exclude=["notes"],
+        dwell="time_total",
+    )
+    result = tune("table.csv", "hard?", columns=columns)
+    assert result.importance["group"][0] == "skin"
+    assert set(result.importance["group"]) == {"skin", "time", "site"}
+    assert result.metrics["beats_baselines"]
+    new = result.model.predict(table.assign(site_name="east"))
+    assert list(new) == ["participant", "task", "AOI", "score", "predicted"]
+    assert new["score"].between(0, 1).all()
+
+
+@pytest.mark.parametrize(
+    ("target", "kind", "metric"),
+    [
+        ("effort", "continuous", "r2"),
+        ("rating", "ordinal", "spearman"),
+        (Target("rating", cut=3), "binary", "average_precision"),
+        (Target("verdict", positive="Tough"), "binary", "average_precision"),
+    ],
+)
+def test_each_kind_of_target_has_its_own_metrics(tune, target, kind, metric):
+    table = feature_table()
+    table["effort"] = table["pupil__size__mean"] + np.random.default_rng(1).normal(0, 0.4, len(table))
+    table["rating"] = (table["effort"] + 2).round().clip(1, 5).mask(table.index == 0)
+    table["verdict"] = np.where(table["effort"] > 1, "tough", "fine")
+    result = tune(table, target, search=Search(models=["lasso"], trials=2))
+    assert (result.metrics["study"]["kind"], result.metrics["primary_metric"]) == (kind, metric)
+    assert result.metrics[metric] > 0.8
+    assert result.metrics["beats_baselines"]
+    if kind == "ordinal":
+        assert len(result.predictions) == len(table) - 1
+        assert set(result.predictions["predicted"]) <= {1, 2, 3, 4, 5}
+
+
+def test_history_is_used_only_when_asked_and_joins_the_no_gaze_baseline(tune):
+    table = feature_table(effect=0)
+    table["hard"] = table.groupby(["task", "line"])["hard"].transform("first")
+    plain, informed = (
+        tune(table, search=Search(models=["logistic"], trials=1, history=history))
+        for history in (False, True)
+    )
+    assert "history" not in set(plain.importance["group"])
+    assert plain.metrics["auc"] < 0.7
+    assert informed.importance["group"][0] == "history"
+    assert informed.metrics["auc"] > 0.99
+    assert informed.metrics["baselines"]["no_gaze"]["auc"] > 0.99
+    assert not informed.metrics["beats_baselines"]
+    assert informed.model.predict(table)["predicted"].tolist() == table["hard"].tolist()
+
+
+def test_a_family_is_never_split(tune):
+    table = feature_table(tasks=6)
+    table["family"] = table["task"].map({"t0": "a", "t1": "a", "t2": "b", "t3": "b"})
+    folds = tune(table, validation=Validation(scheme="task")).folds
+    assert folds["held_out"].tolist() == ["a", "b", "t4", "t5"]
+
+
+def test_a_trial_level_target_finds_its_level(tune, simulated):
+    result = tune(simulated, "understood")
+    assert list(result.predictions)[:3] == ["participant", "task", "fold"]
+    assert len(result.predictions) == 18
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"hard": "maybe"}, {}, "--positive"),
+        ({"hard": np.nan}, {}, "No row has a label"),
+        ({}, {"columns": Columns(groups={"skin": ["eda_*"]})}, "matches no feature column"),
+        ({}, {"level": "trial"}, "is at the line level"),
+        ({}, {"register": "a@b"}, "can't name a model"),
+        ({}, {"search": Search(models=["svm"])}, "no model 'svm'"),
+        ({}, {"validation": Validation(folds=7)}, "6 participants into 7 folds"),
+        ({}, {"jobs": 0}, "--jobs"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_is_written(change, options, message):
+    with pytest.raises(InputError, match=message):
+        gazeload.tune(feature_table().assign(**change), "hard", out="out", **options)
+    assert not list(Path().iterdir())
