@@ -9,10 +9,14 @@ from gazeload_features.settings import FeatureSettings
 from gazeload_pipelines.families import registered_families
 
 ROOT = Path(__file__).parents[2]
-PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {
+    page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in PAGES[page]], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in PAGES[page]], ids=lambda page: page.name
+)
 def test_the_python_examples_run(page, store, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", str(store))
     exec("\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.S)), {"__name__": "example"})

@@ -51,6 +51,15 @@ def test_a_file_as_people_save_it(form):
 
 
 @pytest.mark.parametrize(
+    "onsets", ["1,250;12,000.5", "1.250;12.000,5", "1 250;12\xa0000,5", "1'250;12'000.5"]
+)
+def test_thousands_separators_that_the_column_settles(onsets):
+    rows = "".join(f"p;t;{onset};200\n" for onset in onsets.split(";"))
+    table = read(f"participant;task;onset_ms;duration_ms\n{rows}".encode())
+    assert table["onset_ms"].tolist() == [1250, 12000.5]
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"", "is empty"),
@@ -59,10 +68,11 @@ def test_a_file_as_people_save_it(form):
         (CLEAN.replace("95", "95ms").encode(), "row 4, column 'duration_ms': '95ms' is not a number"),
         (CLEAN.replace("250.25", '"1,250"').encode(), "row 3, column 'onset_ms': '1,250' is ambiguous"),
         (CLEAN.replace("210.5", "210,5").encode(), "row 2 has 6 cells but the header has 5"),
+        (CLEAN.replace("95", "\N{FULLWIDTH DIGIT NINE}").encode(), "is not a number"),
         (CLEAN.replace("line", "task").encode(), "2 columns named 'task'"),
         (CLEAN.replace(",3\n", ',"3\n').encode(), "quote is never closed"),
         (CLEAN.replace(",3\n", ",3.5\n").encode(), "is not a line number"),
-        (CLEAN.replace("007", "").encode(), "row 4, column 'participant': the cell is empty"),
+        (CLEAN.replace("007", "").encode(), "row 4, column 'participant': the cell has no value"),
         (CLEAN.replace("250.25", "0.25").encode(), "unit is not milliseconds"),
     ],
 )

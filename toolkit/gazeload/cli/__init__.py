@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import io
 import signal
 import sys
 from pathlib import Path
@@ -64,6 +65,9 @@ def _before_any_command(
 def main() -> None:
     # Leaving by an exception lets servers, workers and scratch folders be cleaned up.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Redirected output on Windows has a legacy encoding, which can't hold every id.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="gazeload")
     except GazeloadError as error:

@@ -101,8 +101,8 @@ def print_reproduction(reproduction: "Reproduction") -> None:
     def setting(row: dict[str, Any]) -> list[str]:
         return [row["labels"], row["scheme"]]
 
-    def beside(ours: float, published: float) -> str:
-        return f"{number(ours)} ({number(published)})"
+    def beside(ours: float, published: float, digits: int = 3) -> str:
+        return f"{number(ours, digits)} ({number(published, digits)})"
 
     for level, table in reproduction.scores.groupby("level", sort=False):
         available = table[table["available"]].to_dict("records")
@@ -118,7 +118,7 @@ def print_reproduction(reproduction: "Reproduction") -> None:
             f"Table 3, {level}s: our balanced figures (and the published ones)",
             ["labels", "new", *(f"balanced {_title(name)}" for name in balanced)],
             [
-                setting(row) + [beside(row[f"balanced_{n}"], row[f"published_{n}"]) for n in balanced]
+                setting(row) + [beside(row[f"balanced_{n}"], row[f"published_{n}"], 4) for n in balanced]
                 for row in available
             ],
             _BALANCED_NOTE,

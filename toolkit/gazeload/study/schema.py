@@ -44,7 +44,9 @@ def typed(name: str, raw: RawTable) -> pd.DataFrame:
     columns = {column: typed_column(raw, column) for column in schema.columns if column in raw}
     for column in schema.required:
         raw.reject(
-            columns[column].isna(), column, "is empty, but every row needs it. Fill it in or remove the row."
+            columns[column].isna(),
+            column,
+            "has no value, but every row needs one. Fill it in or remove the row.",
         )
     table = pd.DataFrame(
         {

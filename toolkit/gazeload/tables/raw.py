@@ -15,8 +15,9 @@ from gazeload.errors import InputError
 from gazeload_features.notices import some
 
 _MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
-_NUMBER = r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)"
-_NUMBER_LIKE = r"(?i)[+-]?[\d.,]*\d[\d.,]*(e[+-]?\d+)?"
+_NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
+_SPACING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_NUMBER_LIKE = rf"[+-]?[\d.,{_SPACING}]*\d[\d.,]*(e[+-]?\d+)?"
 # Undoes the apostrophe that `write_table` puts before text that a spreadsheet would run.
 _GUARDED = r"^'('*[=+\-@])"
 
@@ -109,19 +110,18 @@ class RawTable:
         return self.numbers(column)
 
     def _known_cells(self, column: str) -> pd.Series:
-        cells = self.text(column).str.lower()
+        cells = self.text(column).str.lower().str.replace("\N{MINUS SIGN}", "-")
         return cells.where(~cells.isin(_MISSING))
 
     def _spelled_numbers(self, column: str) -> pd.Series:
         cells = self._known_cells(column).replace({"true": "1", "false": "0"})
-        cells = cells.str.replace("\N{MINUS SIGN}", "-")
+        cells = _without_grouping(cells)
         self._reject_doubtful_marks(column, cells)
         cells = cells.str.replace(",", ".")
         self.reject(
             cells.notna() & ~cells.str.fullmatch(_NUMBER),
             column,
-            "is not a number. Write numbers without units or thousands separators, "
-            "and leave unknown ones empty.",
+            "is not a number. Write plain numbers without units, and leave unknown ones empty.",
         )
         return _cast(cells)
 
@@ -184,6 +184,15 @@ def _blank_rows(frame: pd.DataFrame) -> np.ndarray:
         if not len(blank):
             break
     return np.isin(np.arange(len(frame)), blank)
+
+
+def _without_grouping(cells: pd.Series) -> pd.Series:
+    """Removes a thousands separator, if some cell of the column shows that it can't be a decimal mark."""
+    for marks, decimal in ((",", "."), (".", ","), (_SPACING, ".,")):
+        grouped = cells.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+([{decimal}]\d+)?")
+        if (grouped & ~cells.str.fullmatch(_maybe_thousands(",."))).any():
+            return cells.mask(grouped, cells.str.replace(f"[{marks}]", "", regex=True))
+    return cells
 
 
 def _maybe_thousands(mark: str) -> str:
