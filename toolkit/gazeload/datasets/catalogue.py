@@ -2,13 +2,16 @@
 
 from pathlib import Path
 
-from gazeload.datasets import icpc2022
+from gazeload.datasets import fse2024, fse2024_files, icpc2022
 from gazeload.errors import InputError
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination, staged_folder
 from gazeload_pipelines.parallel import Progress
 
-_DATASETS = {"icpc2022": (icpc2022.PACKAGE, icpc2022.write_study)}
+_DATASETS = {
+    "icpc2022": (icpc2022.PACKAGE, icpc2022.write_study),
+    "fse2024": (fse2024_files.PACKAGE, fse2024.write_study),
+}
 
 
 def get_dataset(

@@ -17,6 +17,7 @@ from gazeload.tables.raw import RawTable, name_lookup, normal_name
 
 PathArg = str | PathLike[str]
 _SEPARATORS = ",;\t|"
+_NO_VALUE = ["", "."]
 _HEADER_SEARCH_LINES = 100
 _HEADER_SEARCH_CHARACTERS = 2**21
 _LARGEST_TEXT_BYTES = 2**31
@@ -52,14 +53,20 @@ def decode(content: bytes, name: str) -> str:
     return str(match)
 
 
-def parse_text(content: bytes, name: str, lookup: Mapping[str, str]) -> RawTable:
+def parse_text(
+    content: bytes, name: str, lookup: Mapping[str, str], *, unescaped_quotes: bool = False
+) -> RawTable:
+    """`unescaped_quotes` is for tab-separated exports that write a quote inside a cell as it is."""
     text = decode(content, name)
     if not text or text.isspace():
         raise InputError(f"{name} is empty. It needs a header row.")
     separator, header, header_row, offset = _find_header(text, lookup)
     body = text[offset:].encode()
     del text
-    frame = _parse_rows(body, separator, len(header), name, header_row)
+    literal = unescaped_quotes and separator == "\t"
+    frame = _parse_rows(body, separator, len(header), name, header_row, quoting=not literal)
+    if literal and b'"' in body:
+        frame = frame.apply(_unwrapped)
     return RawTable(frame.set_axis(header, axis=1), name, lookup, separator)
 
 
@@ -86,7 +93,15 @@ def _find_header(text: str, lookup: Mapping[str, str]) -> tuple[str, list[str], 
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def _parse_rows(body: bytes, separator: str, width: int, name: str, header_row: int) -> pd.DataFrame:
+def _unwrapped(cells: pd.Series) -> pd.Series:
+    """Quotes belong to the format, and not to the text, where every value of the column has them."""
+    wrapped = cells.str.fullmatch('".*"')
+    return cells.mask(wrapped, cells.str[1:-1]) if (wrapped | cells.isin(_NO_VALUE)).all() else cells
+
+
+def _parse_rows(
+    body: bytes, separator: str, width: int, name: str, header_row: int, quoting: bool
+) -> pd.DataFrame:
     """Every cell as text, indexed by row number. Editors drop or add empty cells at a row's end."""
     columns = [str(index) for index in range(width)]
     uneven: dict[int, str] = {}
@@ -100,6 +115,7 @@ def _parse_rows(body: bytes, separator: str, width: int, name: str, header_row: 
         pyarrow.csv.ReadOptions(column_names=columns, use_threads=False, block_size=2**24),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
+            quote_char='"' if quoting else False,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,

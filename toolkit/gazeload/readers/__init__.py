@@ -1,0 +1,1 @@
+"""Readers of what eye trackers and their software export."""
