@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 import gazeload
 from gazeload_features import registry
 from gazeload_pipelines import families, schemes
+from simulated_words import tiny_encoder
 from support import QUICK
 
 settings.register_profile(
@@ -44,6 +45,36 @@ def icpc_package():
 @pytest.fixture(scope="session")
 def icpc(icpc_package, tmp_path_factory):
     return gazeload.get_dataset("icpc2022", tmp_path_factory.mktemp("icpc") / "study", source=icpc_package)
+
+
+@pytest.fixture(scope="session")
+def fse_package():
+    folder = Path(__file__).parents[2] / "shared" / "data" / "fse2024"
+    if not folder.is_dir():
+        pytest.skip("the FSE 2024 authors' files are not in ../shared/data/fse2024")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fse(fse_package, tmp_path_factory):
+    return gazeload.get_dataset("fse2024", tmp_path_factory.mktemp("fse") / "study", source=fse_package)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_caches(tmp_path_factory):
+    """No test reaches the hub, or the developer's caches. Workers and servers inherit this."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GAZELOAD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.delenv("HF_HUB_CACHE", raising=False)
+        patch.delenv("GAZELOAD_ENCODER", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return tiny_encoder(tmp_path_factory.mktemp("encoder"))
 
 
 @pytest.fixture(scope="session")

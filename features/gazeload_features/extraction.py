@@ -31,7 +31,7 @@ def extract(
     """
     check_level(level)
     inputs = recording.inputs()
-    fixations = _fixations_that_count(recording, level, inputs)
+    fixations = fixations_that_count(recording, level, inputs)
     measures = _available(level, inputs) if required is None else _required(level, inputs, required)
     gaze = Gaze(replace(recording, fixations=fixations), settings or FeatureSettings())
     values = pd.DataFrame({entry.key: _values(entry, gaze) for entry in measures}, index=fixations.index)
@@ -42,7 +42,8 @@ def extract(
     return _aggregate(keys, values, unsampled, measures, level)
 
 
-def _fixations_that_count(recording: Recording, level: str, inputs: set[str]) -> pd.DataFrame:
+def fixations_that_count(recording: Recording, level: str, inputs: set[str]) -> pd.DataFrame:
+    """Sorted by trial and onset, less those off the code and on ignored lines."""
     fixations = recording.fixations
     if "line" in inputs:
         fixations = _on_counted_lines(recording)
@@ -69,7 +70,17 @@ def _on_counted_lines(recording: Recording) -> pd.DataFrame:
     lost = trials.drop_duplicates(keep=False)
     if len(lost) and len(kept):
         notice(f"These trials have no fixation on a line that counts, so no rows: {some_trials(lost)}.")
-    return kept.astype({"line": "int64"})
+    return _with_departures(kept.astype({"line": "int64"}), everything[everything["line"].isna()])
+
+
+def _with_departures(kept: pd.DataFrame, off_code: pd.DataFrame) -> pd.DataFrame:
+    """Each fixation with the number of those off the code that follow it."""
+    order = [*TRIAL_KEYS, "onset_ms"]
+    marks = kept[order].assign(position=np.arange(len(kept))).sort_values("onset_ms")
+    before = pd.merge_asof(off_code[order].sort_values("onset_ms"), marks, on="onset_ms", by=TRIAL_KEYS)
+    return kept.assign(
+        off_code_after=np.bincount(before["position"].dropna().astype(int), minlength=len(kept))
+    )
 
 
 def _with_fragments(fixations: pd.DataFrame, recording: Recording) -> pd.DataFrame:

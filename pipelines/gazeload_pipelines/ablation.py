@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
@@ -28,7 +27,7 @@ _BACKGROUND_ROWS = 8
 class Ablation:
     """`draws[figure][group]` are bootstrap draws on the primary metric; `effects` is per feature.
 
-    The figures are `alone`, `loss_when_dropped`, and, where reading time is known, `gain_beyond_dwell`.
+    The figures are `alone`, `loss_when_dropped`, and, where a table tells reading time, `gain_beyond_dwell`.
     """
 
     draws: dict[str, dict[str, Floats]]
@@ -37,17 +36,20 @@ class Ablation:
 
 def ablate(
     plan: Plan,
-    recipes: Sequence[dict[str, Any]],
+    recipes: Sequence[Sequence[Recipe]],
     reading_time: list[Predictions] | None,
     bootstrap: Bootstrap,
     runner: Runner,
     stage: str,
 ) -> Ablation:
-    """Each fold retrains its own best recipe, which was chosen without its held-out rows."""
+    """Each fold retrains its own best recipe, which was chosen without its held-out rows.
+
+    Families that read series each see only some groups, so there all the fold's recipes are retrained.
+    """
     data = plan.data
     jobs = [
-        partial(_retrain, plan, fold, Recipe.from_description(recipe, data.kind == "binary"))
-        for fold, recipe in zip(plan.folds, recipes, strict=True)
+        partial(_retrain, plan, fold, chosen if data.series else chosen[:1])
+        for fold, chosen in zip(plan.folds, recipes, strict=True)
     ]
     predictions, effects = zip(*runner.run(stage, jobs), strict=True)
 
@@ -63,7 +65,7 @@ def ablate(
             group: score[_EVERYTHING] - score["dropped", group] for group in data.group_names
         },
     }
-    if reading_time:
+    if reading_time and not data.series:
         dwell = primary(reading_time)
         draws["gain_beyond_dwell"] = {group: score["with_dwell", group] - dwell for group in data.group_names}
     return Ablation(draws, pd.DataFrame(list(effects)).fillna(0).mean())
@@ -75,16 +77,18 @@ def _variants(data: Dataset) -> dict[Variant, list[str]]:
         own = data.columns_in([group])
         variants["alone", group] = own
         variants["dropped", group] = data.columns_in(set(data.group_names) - {group})
-        if data.dwell:
+        if data.dwell and not data.series:
             variants["with_dwell", group] = own + [column for column in data.dwell if column not in own]
     return variants
 
 
-def _retrain(plan: Plan, fold: OuterFold, recipe: Recipe) -> tuple[dict[Variant, Predictions], pd.Series]:
+def _retrain(
+    plan: Plan, fold: OuterFold, recipes: Sequence[Recipe]
+) -> tuple[dict[Variant, Predictions], pd.Series]:
     train, test = plan.data.take(fold.train), plan.data.take(fold.test)
     variants = {key: tuple(columns) for key, columns in _variants(train).items()}
     fitted = {
-        columns: InnerValidation(train.select(columns), plan.scheme, fold.seed).fit(recipe)
+        columns: InnerValidation(train.select(columns), plan.scheme, fold.seed).fit(*recipes)
         for columns in set(variants.values())
     }
     explained, background = rows_to_explain(plan, fold, _EXPLAINED_ROWS, _BACKGROUND_ROWS)

@@ -1,8 +1,10 @@
 """What a result has to beat, fitted on the same training rows as the model."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from gazeload_pipelines.dataset import NO_GAZE_GROUPS, Dataset
 from gazeload_pipelines.families import families_named
@@ -10,6 +12,7 @@ from gazeload_pipelines.inner import InnerValidation
 from gazeload_pipelines.metrics import Predictions
 from gazeload_pipelines.recipe import Recipe
 from gazeload_pipelines.schemes import Scheme
+from gazeload_pipelines.series import FIXATED
 
 TITLES = {"chance": "chance", "reading_time": "reading time alone", "no_gaze": "the model without gaze"}
 
@@ -17,20 +20,23 @@ TITLES = {"chance": "chance", "reading_time": "reading time alone", "no_gaze": "
 def baseline_inputs(data: Dataset) -> dict[str, list[str]]:
     """Each baseline's features. Reading time is left out where the table does not tell it."""
     reading_time = {"reading_time": list(data.dwell)} if data.dwell else {}
-    return {"chance": [], **reading_time, "no_gaze": data.columns_in(NO_GAZE_GROUPS)}
+    no_gaze = [name for name in data.columns_in(NO_GAZE_GROUPS) if name != FIXATED]
+    return {"chance": [], **reading_time, "no_gaze": no_gaze}
 
 
 def predict_baselines(
-    train: Dataset, test: Dataset, scheme: type[Scheme], seed: int
+    train: Dataset, test: Dataset, scheme: type[Scheme], seed: int, only: Collection[str] = TITLES
 ) -> dict[str, Predictions]:
     binary = train.kind == "binary"
     linear, trees = families_named(["logistic" if binary else "ridge", "lightgbm"], binary)
     predictions = {}
     for name, columns in baseline_inputs(train).items():
+        if name not in only:
+            continue
         if not columns:
             predictions[name] = _chance(train, len(test))
             continue
-        prepare = _with_log_dwell if name == "reading_time" else lambda data: data
+        prepare = _with_log_dwell if name == "reading_time" else _with_mean_embeddings
         inner = InnerValidation(prepare(train.select(columns)), scheme, seed)
         # A weak baseline would flatter, so it too gets the better of a straight and a flexible fit.
         attempts = [inner.attempt(Recipe.default(family)) for family in (linear, trees)]
@@ -43,6 +49,18 @@ def _with_log_dwell(data: Dataset) -> Dataset:
     """Reading times are skewed, and act roughly by their logarithm."""
     dwell = data.features[data.dwell[0]]
     return replace(data, features=data.features.assign(**{f"log {dwell.name}": np.log1p(dwell.clip(0))}))
+
+
+def _with_mean_embeddings(data: Dataset) -> Dataset:
+    """A model that reads the code can learn which code is hard, so the baseline gets that chance too."""
+    names = [name for name in data.features if name in data.series]
+    means = [
+        pd.DataFrame([words.mean(axis=0) for words in data.features[name]], data.features.index).add_prefix(
+            name
+        )
+        for name in names
+    ]
+    return replace(data, features=pd.concat([data.features.drop(columns=names), *means], axis=1))
 
 
 def _chance(train: Dataset, count: int) -> Predictions:

@@ -20,7 +20,7 @@ from sklearn.ensemble import (
 )
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -47,6 +47,10 @@ def _squashed(model: Any) -> Pipeline:
     return Pipeline([("centre", StandardScaler()), ("squash", squash), *_standardised(model).steps])
 
 
+def _ranked(model: Any) -> Pipeline:
+    return Pipeline([("rank", QuantileTransformer()), *_standardised(model).steps])
+
+
 def _column_share(width: int, columns: int) -> float:
     """Wide tables repeat themselves, so a tree can do with a small part of the columns."""
     return min(0.8, max(0.1, columns / width))
@@ -66,6 +70,24 @@ _BOOSTING_SPACE = {
 _LIGHTGBM: Params = {"num_leaves": 12, "min_child_samples": 6, "extra_trees": True, "force_col_wise": True}
 _FOREST_SPACE = {"min_samples_leaf": IntDistribution(1, 12, log=True)}
 
+# A penalty this strong all but sums the features' ranks, each weighted by its correlation with the target.
+# Gaze features mostly measure the same few things, so with few rows that beats choosing among them.
+BUILT_IN += [
+    Family(
+        "composite",
+        _ranked(LogisticRegression()),
+        {"model__C": FloatDistribution(1e-3, 0.3, log=True)},
+        lambda rows, width: {"rank__n_quantiles": min(rows, 100), "model__C": 0.4 / width},
+        incumbent=True,
+    ),
+    Family(
+        "composite",
+        _ranked(Ridge()),
+        {"model__alpha": FloatDistribution(10, 1e4, log=True)},
+        lambda rows, width: {"rank__n_quantiles": min(rows, 100), "model__alpha": 10.0 * width},
+        incumbent=True,
+    ),
+]
 _add_searched(
     "lightgbm",
     [

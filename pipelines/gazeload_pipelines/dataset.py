@@ -17,10 +17,11 @@ NO_GAZE_GROUPS = ("code", HISTORY_GROUP)
 
 @dataclass(frozen=True)
 class Dataset:
-    """`keys` has participant, task, optionally family, and the level's key. `features` holds floats or text.
+    """`keys` has participant, task, optionally family, and the level's key. `features` holds floats or text,
+    and arrays in its `series`.
 
-    `groups` gives each feature's group, `relative` the features that were derived within trials, and
-    `dwell` those that tell reading time alone. Binary labels are 0 and 1.
+    `groups` gives each feature's group; one that only a baseline reads has none. `relative` are the features
+    derived within trials, and `dwell` those that tell reading time alone. Binary labels are 0 and 1.
     """
 
     keys: pd.DataFrame
@@ -30,17 +31,18 @@ class Dataset:
     groups: Mapping[str, str]
     relative: frozenset[str] = frozenset()
     dwell: tuple[str, ...] = ()
+    series: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @property
     def group_names(self) -> list[str]:
-        return list(dict.fromkeys(self.groups[column] for column in self.features))
+        return list(dict.fromkeys(self.groups[column] for column in self.features if column in self.groups))
 
     def columns_in(self, groups: Iterable[str]) -> list[str]:
         wanted = set(groups)
-        return [column for column in self.features if self.groups[column] in wanted]
+        return [column for column in self.features if self.groups.get(column) in wanted]
 
     def take(self, rows: Ints) -> Self:
         return replace(

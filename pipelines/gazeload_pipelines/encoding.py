@@ -1,12 +1,14 @@
 """From feature columns to a matrix of numbers, by rules that are learned from the training rows alone."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from gazeload_pipelines.arrays import Floats
 from gazeload_pipelines.dataset import PLACE_COLUMN, Dataset
+from gazeload_pipelines.family import Family
 from gazeload_pipelines.history import History
 
 _MOST_CATEGORIES = 30
@@ -16,12 +18,21 @@ _LARGEST = 1e30
 
 @dataclass(frozen=True)
 class Encoder:
-    """The matrix holds the filled numbers, a flag per `flagged` column, a flag per category, then history."""
+    """The matrix holds any `series` as they are, the filled numbers, a flag per `flagged` column, a flag per
+    category, then history."""
 
     fills: dict[str, float]
     flagged: list[str]
     categories: dict[str, list[str]]
     history: History | None
+    series: Sequence[str] = ()
+
+    @classmethod
+    def for_family(cls, data: Dataset, family: Family) -> "Encoder":
+        plain = [name for name in data.features if name not in data.series]
+        read = data.select(name for name in plain if family.tabular or name == PLACE_COLUMN)
+        series = [name for name in family.series if name in data.features]
+        return replace(cls.fit(read, family.published), series=series)
 
     @classmethod
     def fit(cls, data: Dataset, published: bool) -> "Encoder":
@@ -46,7 +57,8 @@ class Encoder:
     def sources(self) -> list[str]:
         """For each column of the matrix, the feature that it comes from."""
         categorical = [name for name, values in self.categories.items() for _ in values]
-        return [*self.fills, *self.flagged, *categorical, *([PLACE_COLUMN] if self.history else [])]
+        history = [PLACE_COLUMN] if self.history else []
+        return [*self.series, *self.fills, *self.flagged, *categorical, *history]
 
     def transform(self, features: pd.DataFrame) -> Floats:
         values = features[list(self.fills)].to_numpy(dtype=float)
@@ -58,11 +70,14 @@ class Encoder:
             parts.append(features[name].to_numpy(dtype=object)[:, None] == np.array(known, dtype=object))
         if self.history:
             parts.append(self.history.of(features)[:, None])
-        return np.hstack(parts, dtype=float)
+        numbers = np.hstack(parts, dtype=float)
+        return np.hstack([features[list(self.series)].to_numpy(), numbers]) if self.series else numbers
 
     def split(self, matrix: Floats) -> tuple[Floats, Floats]:
         """The learners' columns, and history. History bypasses the learners, which would overfit it."""
-        return (matrix[:, :-1], matrix[:, -1]) if self.history else (matrix, np.zeros(len(matrix)))
+        if not self.history:
+            return matrix, np.zeros(len(matrix))
+        return matrix[:, :-1], matrix[:, -1].astype(float)
 
 
 def _common_values(column: pd.Series) -> list[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gazeload_pipelines.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.baselines import predict_baselines
-from gazeload_pipelines.families import families_named
+from gazeload_pipelines.families import families_for
 from gazeload_pipelines.family import Family
 from gazeload_pipelines.importance import group_impurity, group_shapley
 from gazeload_pipelines.metrics import Predictions
@@ -20,6 +20,7 @@ from gazeload_pipelines.plan import OuterFold, Plan
 from gazeload_pipelines.search import Tuned, tune
 
 _BACKGROUND_ROWS = 16
+_BACKGROUND_SERIES = 8
 _MOST_EXPLAINED_ROWS = 1500
 
 
@@ -46,7 +47,7 @@ class Evaluation:
 
 
 def evaluate(plan: Plan, search: Search, runner: Runner) -> Evaluation:
-    families = families_named(search.models, plan.data.kind == "binary")
+    families = families_for(search, plan.data)
     final_job = partial(tune, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed))
     fold_jobs = [partial(_run_fold, plan, fold, families, search) for fold in plan.folds]
     final, *folds = runner.run("Tuning folds and the final model", [final_job, *fold_jobs])
@@ -87,7 +88,8 @@ def _run_fold(plan: Plan, fold: OuterFold, families: Sequence[Family], search: S
     train, test = plan.data.take(fold.train), plan.data.take(fold.test)
     tuned, predictions = predict_fold(plan, fold, families, search)
     predictor, names = tuned.predictor, train.group_names
-    explained, background = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS, _BACKGROUND_ROWS)
+    against = _BACKGROUND_SERIES if train.series else _BACKGROUND_ROWS
+    explained, background = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS, against)
     shapley = np.full((len(test), len(names)), np.nan)
     rows = test.features.iloc[explained]
     shapley[explained] = group_shapley(predictor, rows, background, train.groups, names, fold.seed)

@@ -8,12 +8,15 @@ from optuna.distributions import BaseDistribution
 from sklearn.base import is_classifier, is_regressor
 
 from gazeload_pipelines.builtin_families import BUILT_IN
+from gazeload_pipelines.dataset import Dataset
 from gazeload_pipelines.errors import PipelineError
 from gazeload_pipelines.family import Family, Space
+from gazeload_pipelines.options import Search
+from gazeload_pipelines.series_families import SERIES_FAMILIES, as_searched
 
-_FAMILIES: dict[tuple[str, bool], Family] = {
-    (one.name, is_classifier(one.estimator)): one for one in BUILT_IN
-}
+# Stands for all the families of the default search.
+_TABULAR = "tabular"
+_FAMILIES = {(one.name, one.binary): one for one in (*BUILT_IN, *SERIES_FAMILIES)}
 
 
 def register_model(
@@ -37,23 +40,39 @@ def register_model(
                 f"which '{parameter}' does not."
             )
     key = name, is_classifier(estimator)
-    if key in _FAMILIES:
+    if key in _FAMILIES or name == _TABULAR:
         raise PipelineError(f"The model '{name}' is already registered. Choose another name.")
     own_type = f"{type(estimator).__module__}.{type(estimator).__name__}"
     _FAMILIES[key] = Family(name, estimator, dict(space or {}), trusted_types=(own_type, *trusted_types))
 
 
+def families_for(search: Search, data: Dataset) -> list[Family]:
+    whole_trials = not data.keys.duplicated(["participant", "task"]).any()
+    return searched_families(search, data.kind == "binary", whole_trials)
+
+
+def searched_families(search: Search, binary: bool, whole_trials: bool) -> list[Family]:
+    """A table with one row a trial is small for its many features, so its default search has an incumbent."""
+    defaults = [
+        family.name
+        for family in _FAMILIES.values()
+        if family.binary == binary and (family.searched_by_default or (family.incumbent and whole_trials))
+    ]
+    names = [
+        one for name in search.models or [_TABULAR] for one in (defaults if name == _TABULAR else [name])
+    ]
+    return [as_searched(family, search) for family in families_named(names, binary)]
+
+
 def families_named(names: Sequence[str], binary: bool) -> list[Family]:
-    """The named families, or the default ones, for a binary or a numeric target."""
     offered = {name: family for (name, classifies), family in _FAMILIES.items() if classifies == binary}
     for name in names:
         if name not in offered:
             raise PipelineError(
                 f"There is no model '{name}' for a {'binary' if binary else 'numeric'} target. "
-                f"Use any of: {', '.join(offered)}."
+                f"Use any of: {', '.join([_TABULAR, *offered])}."
             )
-    defaults = [name for name, family in offered.items() if family.searched_by_default]
-    return [offered[name] for name in dict.fromkeys(names or defaults)]
+    return [offered[name] for name in dict.fromkeys(names)]
 
 
 def registered_families() -> list[Family]:

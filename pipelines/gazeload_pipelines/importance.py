@@ -12,6 +12,7 @@ from gazeload_pipelines.predictor import Component, Predictor
 MOST_EXACT_GROUPS = 8
 _SAMPLED_ORDERS = 16
 _CELLS_AT_ONCE = 4_000_000
+_SERIES_AT_ONCE = 4096
 
 
 def group_shapley(
@@ -35,7 +36,7 @@ def group_shapley(
     for part in predictor.components:
         group_of_column = [names.index(groups[source]) for source in part.encoder.sources]
         worth.append(_mixed_scores(part, rows, background, coalitions[:, group_of_column]))
-    return np.mean(worth, axis=0) @ weights
+    return predictor.average(worth) @ weights
 
 
 def feature_effects(predictor: Predictor, rows: pd.DataFrame, background: pd.DataFrame) -> pd.Series:
@@ -46,9 +47,9 @@ def feature_effects(predictor: Predictor, rows: pd.DataFrame, background: pd.Dat
         features = list(dict.fromkeys(sources))
         kept = np.array([None, *features], dtype=object)[:, None] != sources
         scores = _mixed_scores(part, rows, background, kept)
-        changes.append(pd.DataFrame(scores[:, 1:] - scores[:, :1], columns=features))
+        changes.append(pd.DataFrame(scores[:, 1:] - scores[:, :1], columns=features) * part.weight)
     total = pd.concat(changes).groupby(level=0).sum()
-    return total.abs().mean() / len(changes)
+    return total.abs().mean() / sum(part.weight for part in predictor.components)
 
 
 def group_impurity(predictor: Predictor, groups: Mapping[str, str], names: Sequence[str]) -> Floats:
@@ -79,7 +80,8 @@ def _mixed_scores(part: Component, rows: pd.DataFrame, background: pd.DataFrame,
     """For each row and each mask of `kept`: the mean score with the other columns from the background."""
     own, other = part.encoder.transform(rows), part.encoder.transform(background)
     row, mask = np.divmod(np.arange(len(own) * len(kept)), len(kept))
-    step = max(1, _CELLS_AT_ONCE // max(1, other.size))
+    cells = _CELLS_AT_ONCE // max(1, other.size)
+    step = max(1, min(cells, _SERIES_AT_ONCE // len(other)) if part.encoder.series else cells)
     means = []
     for first in range(0, len(row), step):
         chunk = slice(first, first + step)

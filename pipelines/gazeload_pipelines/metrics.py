@@ -69,6 +69,12 @@ def balanced_metrics(labels: Floats, predicted: Floats, fold: Ints, seed: int) -
     }
 
 
+def fold_aucs(labels: Floats, scores: Floats, fold: Ints) -> Floats:
+    """Each fold's own AUC, whose mean is the FSE paper's figure. Folds with one class have none."""
+    aucs = _ranking(labels, scores, (np.unique(fold)[:, None] == fold).astype(float))["auc"]
+    return aucs[~np.isnan(aucs)]
+
+
 def _decisions(labels: Floats, predicted: Floats, weights: Floats) -> dict[str, Floats]:
     hits, positives, alarms = weights @ (labels * predicted), weights @ labels, weights @ predicted
     return {

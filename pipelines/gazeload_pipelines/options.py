@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 
 from gazeload_pipelines.errors import PipelineError
 from gazeload_pipelines.schemes import scheme_named
+from gazeload_pipelines.sequence.architecture import DEFAULT_ENCODERS, SPACES
 
 DEFAULT_TRIALS = 12
 
@@ -43,6 +45,9 @@ class Search:
         12 trials.
     relative: add every feature's share, z-score and rank within its trial.
     history: use how the training participants labelled the same code.
+    space: a sequence model's search space: `compact`, or `paper` for Table 2 of the FSE 2024 paper.
+    encoders: a sequence model's code encoders to choose from, as Hugging Face names or folders. By default
+        CodeBERT, and in the paper's space GraphCodeBERT too.
     """
 
     models: Sequence[str] = ()
@@ -50,16 +55,23 @@ class Search:
     seconds: float | None = None
     relative: bool = True
     history: bool = False
+    space: str = "compact"
+    encoders: Sequence[str | PathLike[str]] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "models", (self.models,) if isinstance(self.models, str) else tuple(self.models)
-        )
+        if self.space not in SPACES:
+            raise PipelineError(f"Unknown space '{self.space}'. Use one of: {', '.join(SPACES)}.")
+        object.__setattr__(self, "models", _names(self.models))
+        object.__setattr__(self, "encoders", _names(self.encoders) or DEFAULT_ENCODERS[self.space])
         _check_at_least("trials", self.trials, 1)
         if self.seconds is not None and not 0 < self.seconds < float("inf"):
             raise PipelineError(f"--seconds must be above 0, not {self.seconds}.")
         if self.trials is None and self.seconds is None:
             object.__setattr__(self, "trials", DEFAULT_TRIALS)
+
+
+def _names(given: Sequence[str | PathLike[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str, [given] if isinstance(given, str | PathLike) else given)))
 
 
 def _check_at_least(name: str, value: int | None, least: int) -> None:

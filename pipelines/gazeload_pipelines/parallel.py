@@ -22,6 +22,8 @@ class Runner:
         self._progress = progress or (lambda stage, done, total: None)
 
     def run(self, stage: str, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+        if not jobs:
+            return []
         self._progress(stage, 0, len(jobs))
         pool = Parallel(min(self._workers, len(jobs)), backend="loky", return_as="generator", max_nbytes=None)
         results = []

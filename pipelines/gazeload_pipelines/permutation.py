@@ -10,7 +10,7 @@ import numpy as np
 from gazeload_pipelines.arrays import Floats, derive_seed
 from gazeload_pipelines.dataset import Dataset
 from gazeload_pipelines.evaluation import gather_predictions, predict_fold
-from gazeload_pipelines.families import families_named
+from gazeload_pipelines.families import families_for
 from gazeload_pipelines.family import Family
 from gazeload_pipelines.metrics import PRIMARY_METRIC, plain_metrics
 from gazeload_pipelines.options import Search
@@ -20,12 +20,12 @@ from gazeload_pipelines.plan import Plan
 
 def null_scores(plan: Plan, search: Search, runner: Runner) -> Floats:
     """The primary metric of each shuffled study."""
-    families = families_named(search.models, plan.data.kind == "binary")
+    families = families_for(search, plan.data)
     jobs = [
         partial(_shuffled_score, plan, families, search, index)
         for index in range(plan.validation.permutations)
     ]
-    return np.array(runner.run("Permutation test", jobs) if jobs else [])
+    return np.array(runner.run("Permutation test", jobs))
 
 
 def p_value(observed: float, null: Floats) -> float:

@@ -1,6 +1,8 @@
 """A recipe is all that one trial decides: the family, its settings, feature selection and balancing."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
-from gazeload_pipelines.arrays import Floats, Ints
+from gazeload_pipelines.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.encoding import Encoder
 from gazeload_pipelines.ensemble import UndersamplingEnsemble, seeded_clone
-from gazeload_pipelines.families import families_named
 from gazeload_pipelines.family import Family, Params
 from gazeload_pipelines.predictor import Component, Member
+from gazeload_pipelines.schemes import Fold
+from gazeload_pipelines.sequence.learner import fit_network
+from gazeload_pipelines.series import stacked
 
 _MEMBERS = 5
 _TREE_MEMBERS = 15
@@ -43,16 +47,18 @@ class Recipe:
         params = {
             name: _suggest(trial, f"{family.name}.{name}", space) for name, space in family.space.items()
         }
+        if family.is_network or family.incumbent:
+            return cls(family, params)
         undersample = family.always_undersampled or (
-            is_classifier(family.estimator) and trial.suggest_categorical("undersample", [False, True])
+            family.binary and trial.suggest_categorical("undersample", [False, True])
         )
         if undersample or trial.suggest_categorical("select", [False, True]):
             return cls(family, params, trial.suggest_int("k_features", 5, 200, log=True), undersample)
         return cls(family, params)
 
     @classmethod
-    def from_description(cls, description: Params, binary: bool) -> "Recipe":
-        (family,) = families_named([description["model"]], binary)
+    def from_description(cls, description: Params, families: Sequence[Family]) -> "Recipe":
+        family = next(family for family in families if family.name == description["model"])
         return cls(family, description["params"], description["k_features"], description["undersample"])
 
     def describe(self) -> Params:
@@ -63,12 +69,34 @@ class Recipe:
             "undersample": self.undersample,
         }
 
-    def fit(self, encoder: Encoder, matrix: Floats, labels: Floats, seed: int) -> Component:
+    def fit(
+        self, encoder: Encoder, matrix: Floats, labels: Floats, seed: int, splits: Sequence[Fold] = ()
+    ) -> Component:
+        """A network is trained once on each of the `splits` of these rows, and stops by its held-out part."""
         inputs, _ = encoder.split(matrix)
-        can_learn = inputs.shape[1] > 0 and np.ptp(labels) > 0
-        members = self._fit_members(inputs, labels, seed) if can_learn else []
+        columns = np.arange(inputs.shape[1])
+        if not len(columns) or not np.ptp(labels):
+            members = []
+        elif self.family.is_network:
+            fit = partial(
+                fit_network,
+                replace(self.family.estimator, **self.params),
+                list(encoder.series),
+                inputs,
+                labels,
+            )
+            members = [
+                Member(fit(split, derive_seed(seed, number)), columns) for number, split in enumerate(splits)
+            ]
+        elif self.family.series:
+            steps, trial = stacked(inputs)
+            estimator = seeded_clone(self.family.estimator, seed)
+            estimator.fit(steps, labels[trial].astype(int), **_class_weights(estimator, labels[trial]))
+            members = [Member(estimator, columns, by_step=True)]
+        else:
+            members = self._fit_members(inputs, labels, seed)
         # Classes are weighted equally, so a classifier that knows nothing says one half.
-        constant = np.unique(labels).mean() if is_classifier(self.family.estimator) else labels.mean()
+        constant = np.unique(labels).mean() if self.family.binary else labels.mean()
         return Component(encoder, members, float(constant))
 
     def _fit_members(self, inputs: Floats, labels: Floats, seed: int) -> list[Member]:

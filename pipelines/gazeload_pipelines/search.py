@@ -32,12 +32,12 @@ class Tuned:
 
 def tune(data: Dataset, scheme: type[Scheme], families: Sequence[Family], search: Search, seed: int) -> Tuned:
     inner = InnerValidation(data, scheme, seed)
-    if all(family.published for family in families):
+    if len(families) == 1 and families[0].published:
         recipe = Recipe.default(families[0])
         return Tuned(inner.fit(recipe), [recipe.describe()], [])
     with _quiet_optuna():
         attempts, trials = _run_trials(inner, families, search)
-    chosen = _choose(attempts, inner.units)
+    chosen = _choose_across_kinds(attempts, inner)
     records = [
         {
             "trial": trial.number,
@@ -56,7 +56,7 @@ def _run_trials(
     inner: InnerValidation, families: Sequence[Family], search: Search
 ) -> tuple[dict[int, Attempt], list[optuna.trial.FrozenTrial]]:
     """Each family's defaults come first, and are never pruned."""
-    tunable = {family.name: family for family in families if not family.published}
+    tunable = {family.name: family for family in families if family.tunable}
     attempts: dict[int, Attempt] = {}
 
     def objective(trial: optuna.Trial) -> float:
@@ -80,8 +80,21 @@ def _run_trials(
     )
     for family in families:
         study.enqueue_trial({"model": family.name})
-    study.optimize(objective, n_trials=search.trials, timeout=search.seconds)
+    trials = search.trials if tunable else min(len(families), search.trials or len(families))
+    study.optimize(objective, n_trials=trials, timeout=search.seconds)
     return attempts, [trial for trial in study.trials if trial.state.is_finished()]
+
+
+def _choose_across_kinds(attempts: dict[int, Attempt], inner: InnerValidation) -> list[int]:
+    """The best tabular trials, the best that read series, or both if their average is better still."""
+    kinds: dict[bool, dict[int, Attempt]] = {}
+    for number, attempt in attempts.items():
+        kinds.setdefault(bool(attempt.recipe.family.series), {})[number] = attempt
+    choices = [_choose(kind, inner.units) for kind in kinds.values()]
+    both = sorted(
+        (number for choice in choices for number in choice), key=lambda number: attempts[number].loss
+    )
+    return min([*choices, both], key=lambda choice: inner.loss_of_average([attempts[one] for one in choice]))
 
 
 def _choose(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int]:
@@ -89,6 +102,7 @@ def _choose(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int]:
 
     The lowest loss on a few inner folds is partly luck. So a trial displaces its family's defaults only
     with a lead of more than a standard error, and families that are not clearly behind are averaged.
+    Beside an incumbent, a family needs such a lead over that too.
     A trial that gives all rows one score is the last resort, however low its loss.
     """
 
@@ -103,6 +117,8 @@ def _choose(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int]:
     for default, *others in by_family.values():
         better = [number for number in others if lead(number, default) > 1]
         finalists.append(min(better or [default], key=lambda number: attempts[number].loss))
+    for incumbent in [number for number in finalists if attempts[number].recipe.family.incumbent]:
+        finalists = [number for number in finalists if number == incumbent or lead(number, incumbent) > 1]
     finalists.sort(key=lambda number: attempts[number].loss)
     return [number for number in finalists if lead(finalists[0], number) < 2][:_MOST_AVERAGED]
 

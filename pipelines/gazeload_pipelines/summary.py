@@ -13,7 +13,7 @@ from gazeload_pipelines.baselines import TITLES, baseline_inputs
 from gazeload_pipelines.bootstrap import Bootstrap
 from gazeload_pipelines.evaluation import Evaluation, gather, gather_predictions
 from gazeload_pipelines.importance import MOST_EXACT_GROUPS, shapley_shares
-from gazeload_pipelines.metrics import PRIMARY_METRIC, Predictions, balanced_metrics, plain_metrics
+from gazeload_pipelines.metrics import PRIMARY_METRIC, Predictions, balanced_metrics, fold_aucs, plain_metrics
 from gazeload_pipelines.permutation import p_value
 from gazeload_pipelines.plan import Plan
 
@@ -84,7 +84,7 @@ def _metrics(
         estimates = {name: bootstrap.estimate(values) for name, values in draws.items()}
         scores = {name: estimate.value for name, estimate in estimates.items()}
         intervals = {name: [estimate.low, estimate.high] for name, estimate in estimates.items()}
-        return {**scores, **_balanced(plan, repeats), "intervals": intervals}, draws[primary]
+        return {**scores, **_as_in_the_papers(plan, repeats), "intervals": intervals}, draws[primary]
 
     metrics, own = scores_of(model)
     compared = {}
@@ -109,11 +109,12 @@ def _metrics(
     }
 
 
-def _balanced(plan: Plan, repeats: list[Predictions]) -> dict[str, float]:
+def _as_in_the_papers(plan: Plan, repeats: list[Predictions]) -> dict[str, float]:
     if plan.data.kind != "binary":
         return {}
     each = [
         balanced_metrics(plan.data.labels, given.predicted, folds, plan.validation.seed)
+        | {"mean_fold_auc": pd.Series(fold_aucs(plan.data.labels, given.scores, folds)).mean()}
         for given, folds in zip(repeats, plan.fold_numbers(), strict=True)
     ]
     return pd.DataFrame(each).mean().to_dict()

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from gazeload import Search, Validation, register_model
 from gazeload_pipelines.dataset import PLACE_COLUMN
 from gazeload_pipelines.evaluation import evaluate, predict_fold
-from gazeload_pipelines.families import families_named
+from gazeload_pipelines.families import families_for, families_named
 from gazeload_pipelines.inner import InnerValidation
 from gazeload_pipelines.parallel import Runner
 from gazeload_pipelines.plan import make_plan
@@ -78,7 +78,7 @@ def test_changing_every_row_outside_a_folds_training_set_changes_nothing_in_its_
         "new",
     ]
     before, after = (
-        predict_fold(replace(plan, data=dataset(one)), fold, families_named(search.models, True), search)[0]
+        predict_fold(replace(plan, data=dataset(one)), fold, families_for(search, plan.data), search)[0]
         for one in (table, changed)
     )
     assert before.trials == after.trials

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,15 +7,22 @@ from scipy.special import expit, logit
 
 from gazeload import ParticipantSplit, Search, Validation
 from gazeload_pipelines.calibration import Calibration, choose_threshold
-from gazeload_pipelines.families import families_named
+from gazeload_pipelines.families import families_for, families_named
 from gazeload_pipelines.inner import Attempt
 from gazeload_pipelines.recipe import Recipe
 from gazeload_pipelines.search import _choose, tune
+from gazeload_pipelines.series import AREA_FIXATIONS, as_cells
 from support import dataset, feature_table
 
 
 def searched(search, seed=0):
-    return tune(dataset(feature_table()), ParticipantSplit, families_named(search.models, True), search, seed)
+    return tune(
+        dataset(feature_table()),
+        ParticipantSplit,
+        families_for(search, dataset(feature_table())),
+        search,
+        seed,
+    )
 
 
 def test_defaults_come_first_then_settings_vary_and_poor_trials_are_pruned():
@@ -97,3 +106,37 @@ def test_the_threshold_separates_classes_that_can_be_separated():
 def test_impossible_options_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_a_table_of_trials_keeps_the_composite_unless_another_family_clearly_leads():
+    table = feature_table(participants=20, tasks=6, lines=1, effect=0).drop(columns="line")
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(len(table), 40))).add_prefix("pupil__echo__")
+
+    def chosen(features):
+        data, search = dataset(table.join(features)), Search(trials=7)
+        return [
+            one["model"]
+            for one in tune(data, ParticipantSplit, families_for(search, data), search, 0).recipes
+        ]
+
+    assert chosen(noise.add(0.3 * table["hard"], axis=0)) == ["composite"]
+    assert "composite" not in chosen(noise.assign(pupil__echo__0=noise["pupil__echo__0"] + 6 * table["hard"]))
+    assert "composite" not in [family.name for family in families_for(Search(), dataset(feature_table()))]
+
+
+@pytest.mark.parametrize(
+    ("in_table", "in_series", "expected"),
+    [(1.5, 1.5, {"logistic", "harada"}), (3, 0, {"logistic"}), (0, 3, {"harada"})],
+)
+def test_a_table_and_series_are_averaged_when_the_inner_folds_support_it(in_table, in_series, expected):
+    table = feature_table(participants=40, tasks=8, lines=1, effect=in_table).drop(columns="line")
+    cue = np.random.default_rng(1).normal(in_series * table["hard"])
+    table[AREA_FIXATIONS] = as_cells([np.array([[value]]) for value in cue])
+    data, search = (
+        replace(dataset(table), series={AREA_FIXATIONS}),
+        Search(models=["logistic", "harada"], trials=2),
+    )
+    assert {
+        one["model"] for one in tune(data, ParticipantSplit, families_for(search, data), search, 0).recipes
+    } == expected

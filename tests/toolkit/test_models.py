@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import gazeload
 from gazeload import InputError, Model, Search, StoreError
 from gazeload.model.bundle import load_predictor, save_predictor
-from gazeload_pipelines.families import families_named, registered_families
+from gazeload_pipelines.families import registered_families, searched_families
 from gazeload_pipelines.inner import InnerValidation
 from gazeload_pipelines.recipe import Recipe
 from support import QUICK, dataset, feature_table
@@ -47,7 +47,7 @@ def test_every_family(name):
     check_contract(Recipe.default(BUILT_IN[name]))
 
 
-@pytest.mark.parametrize("family", families_named([], True), ids=lambda family: family.name)
+@pytest.mark.parametrize("family", searched_families(Search(), True, True), ids=lambda family: family.name)
 def test_every_family_undersampled(family):
     check_contract(Recipe(family, k_features=2, undersample=True))
 

@@ -90,9 +90,8 @@ def importance(
 
 def _examine(record: Record, runner: Runner) -> _Examined:
     bootstrap = bootstrap_of(record.plan)
-    best = [recipes[0] for recipes in record.recipes]
     ablation = ablate(
-        record.plan, best, record.reading_time, bootstrap, runner, f"Retraining {record.run_id[:8]}"
+        record.plan, record.recipes, record.reading_time, bootstrap, runner, f"Retraining {record.run_id[:8]}"
     )
     draws = {"share": share_draws(record.plan, bootstrap, record.shapley), **ablation.draws}
     return _Examined(record, bootstrap, draws, ablation.effects)

@@ -19,7 +19,7 @@ from gazeload.tables.reading import read_table
 from gazeload.training import TrainingTable
 from gazeload_pipelines.arrays import Floats
 from gazeload_pipelines.dataset import Kind
-from gazeload_pipelines.families import families_named
+from gazeload_pipelines.families import families_for
 from gazeload_pipelines.inner import inner_folds
 from gazeload_pipelines.metrics import Predictions
 from gazeload_pipelines.options import Search
@@ -74,8 +74,13 @@ class _GazeEstimator(BaseEstimator):
         if not inner_folds(data.keys, scheme, seed):
             held_out = " and ".join(PLURALS[column] for column in scheme.held_out)
             raise InputError(f"Too few {held_out} to tune on (n_samples={len(data)}). Give at least two.")
+        families = families_for(search, data)
+        if beyond := [family.name for family in families if family.series]:
+            raise InputError(
+                f"The model '{beyond[0]}' reads fixations and code, not a table. Use `tune` on a study."
+            )
         with threadpool_limits(1):
-            tuned = tune(data, scheme, families_named(search.models, kind == "binary"), search, seed)
+            tuned = tune(data, scheme, families, search, seed)
         self.predictor_, self.recipes_, self.trials_ = (
             tuned.predictor,
             tuned.recipes,

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 import pandas as pd
@@ -22,7 +22,11 @@ _DWELL = "fixation__duration__sum"
 
 @dataclass(frozen=True)
 class Inputs:
-    """`groups` has every feature that is read, with its group; those in `text` are not numbers."""
+    """`groups` has every feature that is read, with its group; those in `text` are not numbers.
+
+    `series` are made from the fixations and the code, with the `encoders` (name and fingerprint). A model
+    that is not `tabular` reads only those, and its `groups` hold just the baseline's reading time.
+    """
 
     level: str
     extra_keys: list[str]
@@ -32,6 +36,9 @@ class Inputs:
     dwell: str | None
     relative: bool
     history: bool
+    series: list[str] = field(default_factory=list)
+    encoders: dict[str, str] = field(default_factory=dict)
+    tabular: bool = True
 
     def keys(self, table: pd.DataFrame) -> list[str]:
         return list(dict.fromkeys([*key_columns(self.level, table.columns), *self.extra_keys]))
@@ -41,7 +48,8 @@ class Inputs:
 
     def all_groups(self) -> dict[str, str]:
         derived = {name: group for column, group in self.groups.items() for name in self.derived_from(column)}
-        return self.groups | derived | ({PLACE_COLUMN: HISTORY_GROUP} if self.history else {})
+        series = {name: name.partition("__")[0] for name in self.series}
+        return self.groups | derived | series | ({PLACE_COLUMN: HISTORY_GROUP} if self.history else {})
 
     def read(self, raw: RawTable) -> pd.DataFrame:
         """The features of a new table, typed as they were in training."""
@@ -52,7 +60,7 @@ class Inputs:
 
     def features(self, table: pd.DataFrame) -> pd.DataFrame:
         numeric = [column for column in self.groups if column not in self.text]
-        parts = [table[numeric].astype(float), table[self.text]]
+        parts = [table[numeric].astype(float), table[self.text], table[self.series]]
         if self.relative:
             parts.append(relative_features(table, numeric))
         if self.history:

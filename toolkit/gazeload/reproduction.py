@@ -1,42 +1,33 @@
-"""The ICPC paper's ensemble and protocol, run on its data and set beside its Tables 3 and 4."""
+"""Rerunning a paper, and logging our figures beside its own."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from gazeload.datasets.catalogue import get_dataset
-from gazeload.datasets.icpc2022_published import GROUPS, PUBLISHED, SCORES
 from gazeload.errors import InputError, as_input_errors
-from gazeload.feature_tables import Columns, study_table
-from gazeload.inputs import choose_inputs
+from gazeload.papers import fse2024, icpc2022
 from gazeload.store.location import Store
 from gazeload.store.runs import publish
 from gazeload.study.folder import read_study
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination, write_table
-from gazeload.targets import Target, labels_of
-from gazeload.training import TrainingTable
-from gazeload_pipelines.arrays import Floats
-from gazeload_pipelines.evaluation import gather_predictions, predict_fold
-from gazeload_pipelines.families import families_named
-from gazeload_pipelines.importance import group_impurity
-from gazeload_pipelines.metrics import Predictions, balanced_metrics, plain_metrics
 from gazeload_pipelines.options import Search, Validation
 from gazeload_pipelines.parallel import Progress, Runner
-from gazeload_pipelines.plan import OuterFold, Plan, make_plan
 
-_PAPER = Search(models=["paper"], relative=False)
+# The columns that tell the rows of each paper's scores apart.
+_KEYS = {"icpc2022": ["level", "labels", "scheme"], "fse2024": ["target", "scheme", "model"]}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Reproduction:
-    """Both tables have a row per level, label set and scheme; `importance` also per group.
-
+    """For icpc2022, both tables have a row per level, label set and scheme; `importance` also per group.
     `available` is False, and our figures are missing, where the authors' table was not in the package.
+
+    For fse2024, `scores` has a row per target, scheme and model or baseline, and `importance` is empty.
     """
 
     run_id: str
@@ -50,71 +41,51 @@ def reproduce(
     *,
     source: PathArg | None = None,
     seed: int = 0,
+    encoders: Sequence[PathArg] = (),
+    space: str = "compact",
+    trials: int | None = None,
+    repeats: int | None = None,
     out: PathArg | None = None,
     store: PathArg | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Reproduction:
-    """Rerun a paper on its own data. `source` is as in `get_dataset`."""
-    if name != "icpc2022":
-        raise InputError(f"Unknown paper '{name}'. Use: icpc2022.")
+    """Rerun `icpc2022` or `fse2024` on its own data. `source` is as in `get_dataset`.
+
+    For fse2024, `encoders`, `space` and `trials` are the networks' `Search`, and `repeats` counts groupings.
+    After an interruption, the same call carries on.
+    """
+    if name not in _KEYS:
+        raise InputError(f"Unknown paper '{name}'. Use one of: {', '.join(_KEYS)}.")
+    if name == "icpc2022" and (encoders or space != "compact" or (trials, repeats) != (None, None)):
+        raise InputError(
+            "icpc2022 has nothing to tune. Leave out --encoder, --space, --trials and --repeats."
+        )
+    search = Search(encoders=encoders, space=space, trials=fse2024.TRIALS if trials is None else trials)
+    validation = Validation(folds=2, repeats=fse2024.GROUPINGS if repeats is None else repeats, seed=seed)
     runner, location = Runner(jobs, progress), Store.at(store)
     if out is not None:
         check_folder_destination(Path(out))
     with tempfile.TemporaryDirectory() as scratch:
         study = read_study(get_dataset(name, Path(scratch, name), source=source, progress=progress))
-        tables = {level: study_table(study, level) for level in study.ready_made}
-    location.ensure()
-    scores, importance = _compare(tables, seed, runner)
+        location.ensure()
+        if name == "icpc2022":
+            tables, params = icpc2022.compare(study, seed, runner), {}
+        else:
+            tables = fse2024.compare(study, search, validation, runner)
+            params = {
+                "encoders": search.encoders,
+                "space": space,
+                "trials": search.trials,
+                "repeats": validation.repeats,
+            }
 
     def write(folder: Path) -> None:
-        write_table(scores, folder / "scores.csv")
-        write_table(importance, folder / "importance.csv")
+        for stem, table in tables.items():
+            write_table(table, folder / f"{stem}.csv")
 
-    figures = {f"{row.level}-{row.labels}-{row.scheme}": row._asdict() for row in scores.itertuples(False)}
-    run_id = publish(location, f"reproduction of {name}", {"seed": seed}, figures, write, out)
-    return Reproduction(run_id=run_id, scores=scores, importance=importance)
-
-
-def _compare(tables: dict[str, pd.DataFrame], seed: int, runner: Runner) -> tuple[pd.DataFrame, pd.DataFrame]:
-    scores, importance = [], []
-    for (level, labels, scheme), (their_scores, their_shares) in PUBLISHED.items():
-        setting = {
-            "level": level,
-            "labels": labels,
-            "scheme": scheme,
-            "available": labels in tables.get(level, ()),
-        }
-        ours: dict[str, float] = {}
-        shares = np.full(len(GROUPS), np.nan)
-        if setting["available"]:
-            plan = make_plan(
-                _training_table(tables[level], labels).dataset(), Validation(scheme=scheme, seed=seed)
-            )
-            ours, shares = _run(plan, runner, f"{level}, {labels}, new {scheme}")
-        published = {f"published_{metric}": value for metric, value in zip(SCORES, their_scores, strict=True)}
-        scores.append(setting | published | ours)
-        for group, theirs, share in zip(GROUPS, their_shares, shares, strict=True):
-            importance.append(setting | {"group": group, "published": theirs, "impurity_share": share})
-    return pd.DataFrame(scores), pd.DataFrame(importance)
-
-
-def _training_table(table: pd.DataFrame, labels: str) -> TrainingTable:
-    table = table.drop(columns={"initial", "revised"} - {labels}, errors="ignore")
-    return TrainingTable.of(
-        table, *labels_of(Target(labels), table[labels]), choose_inputs(table, labels, Columns(), _PAPER)
+    figures = {"-".join(row[key] for key in _KEYS[name]): row for row in tables["scores"].to_dict("records")}
+    run_id = publish(location, f"reproduction of {name}", {"seed": seed, **params}, figures, write, out)
+    return Reproduction(
+        run_id=run_id, scores=tables["scores"], importance=tables.get("importance", pd.DataFrame())
     )
-
-
-def _run(plan: Plan, runner: Runner, stage: str) -> tuple[dict[str, float], Floats]:
-    per_fold, shares = zip(
-        *runner.run(stage, [partial(_run_fold, plan, fold) for fold in plan.folds]), strict=True
-    )
-    (given,), labels = gather_predictions(plan, per_fold), plan.data.labels
-    balanced = balanced_metrics(labels, given.predicted, plan.fold_numbers()[0], plan.validation.seed)
-    return balanced | plain_metrics("binary", labels, given), np.mean(shares, axis=0)
-
-
-def _run_fold(plan: Plan, fold: OuterFold) -> tuple[Predictions, Floats]:
-    tuned, given = predict_fold(plan, fold, families_named(_PAPER.models, binary=True), _PAPER)
-    return given, group_impurity(tuned.predictor, plan.data.groups, GROUPS)

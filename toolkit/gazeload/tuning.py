@@ -20,10 +20,10 @@ from gazeload.study.config import Settings
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination, staged_folder, write_json, write_table
 from gazeload.targets import Target
-from gazeload.training import DataArg, load_training_table
+from gazeload.training import DataArg, load_training_table, with_series_for
 from gazeload_features.notices import some
 from gazeload_pipelines.evaluation import evaluate
-from gazeload_pipelines.families import families_named
+from gazeload_pipelines.families import families_for
 from gazeload_pipelines.options import Search, Validation
 from gazeload_pipelines.parallel import Progress, Runner
 from gazeload_pipelines.permutation import null_scores
@@ -81,15 +81,18 @@ def tune(
     if out is not None:
         check_folder_destination(Path(out))
     training, study = load_training_table(data, target, level, columns or Columns(), search, settings)
+    _check_search(make_plan(training.dataset(), validation), search)
+    training = with_series_for(training, study, search)
     plan = make_plan(training.dataset(), validation)
-    _check_search(plan, search)
     location = Store.at(store)
     experiment = location.ensure()
 
     evaluation = evaluate(plan, search, runner)
     summary = summarise(evaluation, null_scores(plan, search, runner))
     _tell_of_one_class_folds(summary)
-    extraction = Extraction.of(study, study.config.feature_settings(settings)) if study else None
+    extraction = (
+        Extraction.of(study, study.config.feature_settings(settings), training.sources) if study else None
+    )
     model = Model(
         replace(target, kind=training.kind), training.inputs, evaluation.final.predictor, extraction
     )
@@ -101,6 +104,7 @@ def tune(
         "rows": len(plan.data),
         "participants": plan.data.keys["participant"].nunique(),
         "tasks": plan.data.keys["task"].nunique(),
+        "encoders": list(training.inputs.encoders),
         "simulated": bool(study and study.config.simulated),
         "data_fingerprint": training.fingerprint(),
         "folds_fingerprint": plan.fingerprint(),
@@ -108,7 +112,7 @@ def tune(
     chosen = {
         "cut": target.cut,
         "positive": target.positive,
-        "search": asdict(search),
+        "search": asdict(search) | {"encoders": facts["encoders"]},
         "features": extraction and extraction.settings.model_dump(),
         "final": {f"recipe_{rank}": recipe for rank, recipe in enumerate(evaluation.final.recipes, 1)},
     }
@@ -119,9 +123,11 @@ def tune(
         with open_run(client, experiment, name, tags) as run_id:
             metrics = {**summary.metrics, "study": {"run_id": run_id, **facts, **chosen}}
             _write_results(summary, metrics, Path(scratch))
-            write_record(training, plan, summary, Path(scratch))
+            write_record(training, plan, search, summary, Path(scratch))
             registry.write_mlflow_model(model, Path(scratch, registry.MODEL_FOLDER))
-            log_study(client, run_id, facts | chosen, summary, Path(scratch))
+            log_study(
+                client, run_id, facts | chosen, registry.library_versions(model), summary, Path(scratch)
+            )
         if out is not None:
             with staged_folder(Path(out)) as folder:
                 _write_results(summary, metrics, folder)
@@ -141,7 +147,7 @@ def tune(
 
 
 def _check_search(plan: Plan, search: Search) -> None:
-    families = families_named(search.models, plan.data.kind == "binary")
+    families = families_for(search, plan.data)
     if search.trials is not None and search.trials < len(families):
         untried = [family.name for family in families[search.trials :]]
         notice(f"Each model's defaults take one trial, so {search.trials} leave out {some(untried)}.")

@@ -30,6 +30,7 @@ for command in (
     tune_command.tune,
     model_commands.importance,
     model_commands.predict,
+    model_commands.explain,
     model_commands.serve,
     model_commands.ui,
     model_commands.reproduce,

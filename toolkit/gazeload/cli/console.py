@@ -48,11 +48,11 @@ def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    return "-" if value is None or math.isnan(value) else f"{value:.{digits}f}"
+    return "-" if value is None or math.isnan(value) else f"{value:z.{digits}f}"
 
 
 def with_interval(value: float, low: float, high: float) -> str:
-    return number(value) + ("" if math.isnan(low) else f" [{low:.2f}, {high:.2f}]")
+    return number(value) + ("" if math.isnan(low) else f" [{low:z.3f}, {high:z.3f}]")
 
 
 def command_line(*words: object) -> str:

@@ -11,6 +11,10 @@ from gazeload.cli.options import SeedOption, SettingsOption, SourceOption, parse
 from gazeload.errors import InputError
 
 NewFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]
+_TARGETS = {
+    "icpc2022": ("initial and revised", ["revised"]),
+    "fse2024": ("comprehension, difficulty (1 is easy) and rating", ["comprehension", "--folds", "4"]),
+}
 
 
 def simulate(
@@ -33,7 +37,7 @@ def simulate(
 
 
 def get(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The data set: icpc2022.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The data set: icpc2022 or fse2024.")],
     folder: NewFolder,
     source: SourceOption = None,
 ) -> None:
@@ -41,7 +45,8 @@ def get(
     with progress_bars() as progress:
         gazeload.get_dataset(name, folder, source=source, progress=progress)
     say(f"Wrote the {name} study to {folder}. Its study.toml credits the authors; cite them when you use it.")
-    say(f"Targets: initial and revised. Next:\n  {command_line('tune', folder, '--target', 'revised')}")
+    targets, first_options = _TARGETS[name]
+    say(f"Targets: {targets}. Next:\n  {command_line('tune', folder, '--target', *first_options)}")
 
 
 def features(

@@ -8,8 +8,17 @@ import typer
 import gazeload
 from gazeload.cli.console import progress_bars, say
 from gazeload.cli.data_commands import study_files
-from gazeload.cli.options import JobsOption, ReferenceArgument, SeedOption, SourceOption, StoreOption
-from gazeload.cli.results import print_comparison, print_reproduction
+from gazeload.cli.options import (
+    EncoderOption,
+    JobsOption,
+    ReferenceArgument,
+    SeedOption,
+    SourceOption,
+    SpaceOption,
+    StoreOption,
+)
+from gazeload.cli.reproductions import print_fse2024, print_icpc2022
+from gazeload.cli.results import print_comparison, print_words
 
 PortOption = Annotated[int, typer.Option("--port", help="The port; 0 takes a free one.")]
 FolderOption = Annotated[
@@ -47,6 +56,30 @@ def predict(
     say(f"Wrote {len(scores):,} scores to {out}.")
 
 
+def explain(
+    reference: ReferenceArgument,
+    data: Annotated[Path, typer.Argument(metavar="STUDY|TABLE", help="A study, or fixations.")],
+    participant: Annotated[
+        str | None, typer.Option(help="The trial's participant, if there are several.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(help="The trial's task, if there are several.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write every word: .csv or .parquet.")
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Show what each word adds to a sequence model's score for one trial."""
+    from gazeload.tables.writing import check_table_destination, save_table
+
+    if out is not None:
+        check_table_destination(out, *study_files(data))
+    words = gazeload.load_model(reference, store=store).explain(data, participant=participant, task=task)
+    print_words(words)
+    if out is not None:
+        save_table(words, out)
+        say(f"Wrote {len(words):,} words to {out}.")
+
+
 def serve(
     reference: ReferenceArgument,
     port: PortOption = 5001,
@@ -75,9 +108,17 @@ def ui(
 
 
 def reproduce(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The paper: icpc2022.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The paper: icpc2022 or fse2024.")],
     source: SourceOption = None,
     seed: SeedOption = 0,
+    encoder: EncoderOption = None,
+    space: SpaceOption = "compact",
+    trials: Annotated[
+        int | None, typer.Option(help="fse2024: a network's trials in each fold. Default: 1.")
+    ] = None,
+    repeats: Annotated[
+        int | None, typer.Option(help="fse2024: groupings to average over. Default: 3.")
+    ] = None,
     jobs: JobsOption = None,
     out: FolderOption = None,
     store: StoreOption = None,
@@ -85,9 +126,19 @@ def reproduce(
     """Rerun a paper, and print our figures beside its own."""
     with progress_bars() as progress:
         reproduction = gazeload.reproduce(
-            name, source=source, seed=seed, out=out, store=store, jobs=jobs, progress=progress
+            name,
+            source=source,
+            seed=seed,
+            encoders=encoder or (),
+            space=space,
+            trials=trials,
+            repeats=repeats,
+            out=out,
+            store=store,
+            jobs=jobs,
+            progress=progress,
         )
-    print_reproduction(reproduction)
+    (print_icpc2022 if name == "icpc2022" else print_fse2024)(reproduction)
     _say_where("the tables", reproduction.run_id, out)
 
 

@@ -26,6 +26,21 @@ SettingsOption = Annotated[
         "--set", metavar="SECTION.NAME=VALUE", help="A feature setting, such as fixation.long_ms=300."
     ),
 ]
+EncoderOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--encoder",
+        metavar="NAME|DIR",
+        help="A sequence model's code encoder; repeat to choose among several. "
+        "Default: microsoft/codebert-base.",
+    ),
+]
+SpaceOption = Annotated[
+    str,
+    typer.Option(
+        "--space", help="A sequence model's search space: compact, or paper for FSE 2024's Table 2."
+    ),
+]
 ReferenceArgument = Annotated[
     str,
     typer.Argument(

@@ -1,14 +1,17 @@
 """Results as tables for the terminal."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gazeload.cli.console import number, print_table, say, with_interval
 
 if TYPE_CHECKING:
-    from gazeload import GroupComparison, Reproduction, TuneResult
+    import pandas as pd
+
+    from gazeload import GroupComparison, TuneResult
 
 _METRIC_TITLES = {"f1": "F1", "auc": "AUC", "r2": "R2", "mae": "MAE", "rmse": "RMSE", "brier": "Brier score"}
-_BALANCED_NOTE = (
+_SHOWN_WORDS = 15
+BALANCED_NOTE = (
     "Balanced figures are the ICPC paper's: scored on undersampled test sets, they flatter precision."
 )
 
@@ -22,7 +25,7 @@ def print_result(result: "TuneResult") -> None:
     }
     rows = [
         [
-            _title(name),
+            metric_title(name),
             with_interval(metrics[name], *interval),
             *(number(one[name]) for one in baselines.values()),
         ]
@@ -30,23 +33,31 @@ def print_result(result: "TuneResult") -> None:
     ]
     balanced = [name for name in metrics if name.startswith("balanced_")]
     rows += [
-        [_title(name), *(number(one[name]) for one in (metrics, *baselines.values()))] for name in balanced
+        [metric_title(name), *(number(one[name]) for one in (metrics, *baselines.values()))]
+        for name in balanced
     ]
     print_table(
         f"Held-out scores{' on simulated data' * study['simulated']}: {study['target']}, "
         f"new {study['scheme']}, {study['rows']:,} {study['level']} rows in {len(result.folds)} folds",
         ["on all rows", "model [95% interval]", *baselines],
         rows[: len(rows) - len(balanced)],
+        f"Code encoder: {' or '.join(study['encoders'])}." if study["encoders"] else "",
     )
-    if balanced:
+    if balanced and study["level"] != "trial":
         print_table(
-            "The paper's protocol",
+            "The ICPC paper's protocol",
             ["undersampled", "model", *baselines],
             rows[-len(balanced) :],
-            _BALANCED_NOTE,
+            BALANCED_NOTE,
+        )
+    if study["level"] == "trial" and "mean_fold_auc" in metrics:
+        print_table(
+            "The FSE paper's protocol",
+            ["per fold", "model", *baselines],
+            [["mean AUC", *(number(one["mean_fold_auc"]) for one in (metrics, *baselines.values()))]],
         )
     print_table(
-        f"The model's lead in {_title(metrics['primary_metric'])}",
+        f"The model's lead in {metric_title(metrics['primary_metric'])}",
         ["over", "difference [95% interval]"],
         [[name, with_interval(**one["difference"])] for name, one in baselines.items()],
     )
@@ -77,7 +88,8 @@ def print_comparison(comparison: "GroupComparison") -> None:
                 ]
                 for row in groups.to_dict("records")
             ],
-            f"The last three columns are in {_title(groups['metric'].iloc[0])}. Brackets are 95% intervals.",
+            f"The last three columns are in {metric_title(groups['metric'].iloc[0])}. "
+            "Brackets are 95% intervals.",
         )
         top = comparison.top_features[comparison.top_features["run"] == run].groupby("group", sort=False)
         rows = [[group, ", ".join(features["feature"][:3])] for group, features in top]
@@ -97,47 +109,19 @@ def print_comparison(comparison: "GroupComparison") -> None:
         )
 
 
-def print_reproduction(reproduction: "Reproduction") -> None:
-    def setting(row: dict[str, Any]) -> list[str]:
-        return [row["labels"], row["scheme"]]
-
-    def beside(ours: float, published: float, digits: int = 3) -> str:
-        return f"{number(ours, digits)} ({number(published, digits)})"
-
-    for level, table in reproduction.scores.groupby("level", sort=False):
-        available = table[table["available"]].to_dict("records")
-        if missing := table.loc[~table["available"], "labels"].unique().tolist():
-            say(f"\n{level.capitalize()} rows ({', '.join(missing)}): unavailable; the package lacks them.")
-        if not available:
-            continue
-        balanced, plain = (
-            ["f1", "recall", "accuracy", "precision"],
-            ["f1", "precision", "auc", "average_precision"],
-        )
-        print_table(
-            f"Table 3, {level}s: our balanced figures (and the published ones)",
-            ["labels", "new", *(f"balanced {_title(name)}" for name in balanced)],
-            [
-                setting(row) + [beside(row[f"balanced_{n}"], row[f"published_{n}"], 4) for n in balanced]
-                for row in available
-            ],
-            _BALANCED_NOTE,
-        )
-        print_table(
-            f"The same predictions on all {level} rows",
-            ["labels", "new", *map(_title, plain)],
-            [setting(row) + [number(row[name]) for name in plain] for row in available],
-        )
-        shares = reproduction.importance.query("level == @level and available")
-        print_table(
-            f"Table 4, {level}s: our impurity importance (and the published one)",
-            ["labels", "new", *shares["group"].unique()],
-            [
-                [*names, *map(beside, groups["impurity_share"], groups["published"])]
-                for names, groups in shares.groupby(["labels", "scheme"], sort=False)
-            ],
-        )
+def print_words(words: "pd.DataFrame") -> None:
+    strongest = words.loc[words["attribution"].abs().nlargest(_SHOWN_WORDS).index]
+    places = [name for name in ("file", "line", "column", "word", "fixations") if name in words]
+    print_table(
+        "The words that move the score most",
+        [*places, "attribution"],
+        [
+            [*(str(row[name]) for name in places), f"{row['attribution']:+z.4f}"]
+            for row in strongest.to_dict("records")
+        ],
+        "Attribution is the trial's score less its score without the fixations on that word.",
+    )
 
 
-def _title(metric: str) -> str:
+def metric_title(metric: str) -> str:
     return " ".join(_METRIC_TITLES.get(word, word) for word in metric.split("_"))

@@ -8,9 +8,11 @@ import typer
 import gazeload
 from gazeload.cli.console import command_line, progress_bars, say
 from gazeload.cli.options import (
+    EncoderOption,
     JobsOption,
     SeedOption,
     SettingsOption,
+    SpaceOption,
     StoreOption,
     parse_groups,
     parse_settings,
@@ -42,9 +44,13 @@ def tune(
         typer.Option(
             metavar="NAME",
             help="A family to search; repeat for more. Default: lightgbm, lasso, logistic (ridge for a "
-            "number), extra-trees, xgboost and random-forest. Also: tree, paper.",
+            "number), extra-trees, xgboost, random-forest and for trials composite, which together are "
+            "tabular. Also: tree, paper, and for trials sequence, sequence-fixations, sequence-code, "
+            "sequence-features, fritz, al-madi, harada.",
         ),
     ] = None,
+    encoder: EncoderOption = None,
+    space: SpaceOption = "compact",
     trials: Annotated[int | None, typer.Option(help="Optuna trials in each fold. Default: 12.")] = None,
     seconds: Annotated[
         float | None, typer.Option(help="Start no further trial in a fold after this long.")
@@ -103,7 +109,13 @@ def tune(
             scheme=scheme, folds=folds, repeats=repeats, permutations=permutations, seed=seed
         )
         search = gazeload.Search(
-            models=model or (), trials=trials, seconds=seconds, relative=relative, history=history
+            models=model or (),
+            trials=trials,
+            seconds=seconds,
+            relative=relative,
+            history=history,
+            space=space,
+            encoders=encoder or (),
         )
     columns = gazeload.Columns(
         participant=participant,

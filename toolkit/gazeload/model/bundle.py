@@ -1,6 +1,8 @@
-"""A predictor as data: JSON, native booster files and skops. Nothing here is pickled."""
+"""A predictor as data: JSON, native booster files, skops and arrays. Nothing here is pickled."""
 
 import hashlib
+import io
+import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ from gazeload_pipelines.encoding import Encoder
 from gazeload_pipelines.families import registered_families
 from gazeload_pipelines.history import History
 from gazeload_pipelines.predictor import Component, Member, Predictor
+from gazeload_pipelines.sequence.architecture import Architecture
+from gazeload_pipelines.sequence.learner import Network
 
 # Parts of scikit-learn's own estimators that skops does not trust by itself.
 _TRUSTED = {
@@ -36,12 +40,14 @@ def save_predictor(predictor: Predictor, folder: Path) -> dict[str, Any]:
         {
             "encoder": asdict(part.encoder),
             "constant": part.constant,
+            "weight": part.weight,
             "calibration": part.calibration and asdict(part.calibration),
             "members": [
                 {
                     **_save_learner(member.learner, folder / f"learner-{number}-{index}"),
                     "columns": member.columns.tolist(),
                     "votes": member.votes,
+                    "by_step": member.by_step,
                 }
                 for index, member in enumerate(part.members)
             ],
@@ -56,12 +62,14 @@ def load_predictor(stored: dict[str, Any], folder: Path) -> Predictor:
     for part in stored["components"]:
         history = part["encoder"]["history"]
         members = [
-            Member(_load_learner(member, folder), np.array(member["columns"]), member["votes"])
+            Member(
+                _load_learner(member, folder), np.array(member["columns"]), member["votes"], member["by_step"]
+            )
             for member in part["members"]
         ]
         encoder = Encoder(**{**part["encoder"], "history": history and History(**history)})
         calibration = part["calibration"] and Calibration(**part["calibration"])
-        components.append(Component(encoder, members, part["constant"], calibration))
+        components.append(Component(encoder, members, part["constant"], calibration, part["weight"]))
     return Predictor(components, stored["threshold"], stored["levels"])
 
 
@@ -71,6 +79,8 @@ def _save_learner(learner: Any, stem: Path) -> dict[str, str]:
         suffix, content = ".txt", learner.model_to_string().encode()
     elif isinstance(learner, xgboost.Booster):
         suffix, content = ".ubj", bytes(learner.save_raw("ubj"))
+    elif isinstance(learner, Network):
+        suffix, content = ".npz", _network_bytes(learner)
     else:
         suffix, content = ".skops", skops.io.dumps(learner)
     stem.with_suffix(suffix).write_bytes(content)
@@ -87,6 +97,8 @@ def _load_learner(member: dict[str, Any], folder: Path) -> Any:
         return lightgbm.Booster(model_str=content.decode())
     if path.suffix == ".ubj":
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(content))
+    if path.suffix == ".npz":
+        return _network_from(content)
     needed = skops.io.get_untrusted_types(data=content)
     declared = {name for family in registered_families() for name in family.trusted_types}
     if refused := [name for name in needed if name not in declared and name not in _TRUSTED]:
@@ -95,3 +107,19 @@ def _load_learner(member: dict[str, Any], folder: Path) -> Any:
             "its estimator (--plugin), and list them there in `trusted_types`."
         )
     return skops.io.loads(content, trusted=needed)
+
+
+def _network_bytes(network: Network) -> bytes:
+    """Plain arrays outlive Keras's own formats, and open without TensorFlow."""
+    about = {"architecture": asdict(network.architecture), "series": network.series}
+    scales: dict[str, Any] = {f"scale_{name}": scale for name, scale in network.scales.items()}
+    np.savez(buffer := io.BytesIO(), *network.weights, about=json.dumps(about), **scales)
+    return buffer.getvalue()
+
+
+def _network_from(content: bytes) -> Network:
+    arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
+    about = json.loads(str(arrays["about"]))
+    scales = {name.removeprefix("scale_"): one for name, one in arrays.items() if name.startswith("scale_")}
+    weights = [arrays[f"arr_{index}"] for index in range(len(arrays) - len(scales) - 1)]
+    return Network(Architecture(**about["architecture"]), about["series"], scales, weights)

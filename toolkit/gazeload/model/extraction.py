@@ -16,29 +16,35 @@ from gazeload_features.settings import FeatureSettings
 
 @dataclass(frozen=True, eq=False)
 class Extraction:
-    """The feature settings, the training tasks' fragments and ignored lines, and the user's column names."""
+    """The feature settings, the training tasks' fragments and ignored lines, and the user's column names.
+
+    A model that reads series also keeps its `sources`: the task, file and text of its training code.
+    """
 
     settings: FeatureSettings
     fragments: pd.DataFrame | None = None
     ignored: pd.DataFrame | None = None
     aliases: dict[str, str] = field(default_factory=dict)
+    sources: list[list[str]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, study: Study, settings: FeatureSettings) -> "Extraction":
-        return cls(settings, study.fragments, ignored_lines(study.tasks), dict(study.config.columns))
+    def of(cls, study: Study, settings: FeatureSettings, sources: list[list[str]]) -> "Extraction":
+        return cls(settings, study.fragments, ignored_lines(study.tasks), dict(study.config.columns), sources)
 
     def to_json(self) -> dict[str, Any]:
         tables = {"fragments": self.fragments, "ignored": self.ignored}
         return {
             "settings": self.settings.model_dump(),
             "aliases": self.aliases,
+            "sources": self.sources,
             **{name: None if table is None else table.to_dict("list") for name, table in tables.items()},
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Extraction":
         fragments, ignored = (stored[name] and _table(stored[name]) for name in ("fragments", "ignored"))
-        return cls(FeatureSettings.model_validate(stored["settings"]), fragments, ignored, stored["aliases"])
+        settings = FeatureSettings.model_validate(stored["settings"])
+        return cls(settings, fragments, ignored, stored["aliases"], stored["sources"])
 
     def settings_for(self, study: Study) -> FeatureSettings:
         """Whether samples are cleaned is a fact about the data, so a study that states it is believed."""

@@ -4,8 +4,8 @@ import json
 import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
 from mlflow import MlflowClient
 
@@ -15,13 +15,17 @@ from gazeload.store.location import Store, missing_as
 from gazeload.tables.writing import write_json
 from gazeload.training import TrainingTable
 from gazeload_pipelines.arrays import Floats
+from gazeload_pipelines.families import families_for
 from gazeload_pipelines.metrics import Predictions
-from gazeload_pipelines.options import Validation
+from gazeload_pipelines.options import Search, Validation
 from gazeload_pipelines.plan import Plan, make_plan
+from gazeload_pipelines.recipe import Recipe
+from gazeload_pipelines.series import as_cells
 from gazeload_pipelines.summary import Summary
 
 _FORMAT = 1
 _FOLDER = "record"
+_SERIES = "series.npz"
 FORMAT_TAG = "gazeload.format"
 
 
@@ -32,15 +36,17 @@ class Record:
     run_id: str
     name: str
     plan: Plan
-    recipes: list[list[dict[str, Any]]]
+    recipes: list[list[Recipe]]
     shapley: Floats
     reading_time: list[Predictions] | None
 
 
-def write_record(training: TrainingTable, plan: Plan, summary: Summary, run_folder: Path) -> None:
+def write_record(
+    training: TrainingTable, plan: Plan, search: Search, summary: Summary, run_folder: Path
+) -> None:
     folder = run_folder / _FOLDER
     folder.mkdir()
-    training.table.to_parquet(folder / "table.parquet", index=False)
+    _write_table(training, folder)
     training.labels.to_frame("label").to_parquet(folder / "labels.parquet", index=False)
     summary.contributions.to_parquet(folder / "contributions.parquet", index=False)
     summary.baseline_predictions.to_parquet(folder / "baselines.parquet", index=False)
@@ -48,6 +54,7 @@ def write_record(training: TrainingTable, plan: Plan, summary: Summary, run_fold
         "format": _FORMAT,
         "kind": training.kind,
         "inputs": asdict(training.inputs),
+        "search": asdict(search),
         "validation": asdict(plan.validation),
         "folds_fingerprint": plan.fingerprint(),
         "recipes": [json.loads(recipes) for recipes in summary.folds["recipes"]],
@@ -71,6 +78,7 @@ def read_record(store: Store, client: MlflowClient, run_id: str) -> Record:
             pd.read_parquet(folder / f"{name}.parquet")
             for name in ("table", "labels", "contributions", "baselines")
         )
+        table = _with_series(table, study["inputs"]["series"], folder)
     training = TrainingTable(table, labels["label"], study["kind"], Inputs(**study["inputs"]))
     plan = make_plan(training.dataset(), Validation(**study["validation"]))
     if plan.fingerprint() != study["folds_fingerprint"]:
@@ -85,7 +93,28 @@ def read_record(store: Store, client: MlflowClient, run_id: str) -> Record:
         dtype=float
     )
     reading_time = [Predictions(*repeat.T) for repeat in dwell.reshape(shape)] if len(dwell) else None
-    return Record(run_id, run.info.run_name, plan, study["recipes"], shapley, reading_time)
+    families = families_for(Search(**study["search"]), plan.data)
+    recipes = [[Recipe.from_description(one, families) for one in fold] for fold in study["recipes"]]
+    return Record(run_id, run.info.run_name, plan, recipes, shapley, reading_time)
+
+
+def _write_table(training: TrainingTable, folder: Path) -> None:
+    """A cell of a series becomes the number of its array, so an array that trials share is written once."""
+    series = training.table[training.inputs.series]
+    arrays = {id(array): array for array in series.to_numpy().ravel()}
+    numbers = {key: number for number, key in enumerate(arrays)}
+    table = training.table.assign(**{name: [numbers[id(array)] for array in series[name]] for name in series})
+    table.to_parquet(folder / "table.parquet", index=False)
+    if arrays:
+        np.savez(folder / _SERIES, *arrays.values())
+
+
+def _with_series(table: pd.DataFrame, names: list[str], folder: Path) -> pd.DataFrame:
+    if not names:
+        return table
+    with np.load(folder / _SERIES, allow_pickle=False) as stored:
+        arrays = dict(stored)
+    return table.assign(**{name: as_cells([arrays[f"arr_{one}"] for one in table[name]]) for name in names})
 
 
 def format_tags() -> dict[str, str]:

@@ -22,13 +22,15 @@ _NAME = re.compile(r"\w[\w .-]{0,199}")
 _LIBRARIES = (
     "mlflow numpy pandas scipy scikit-learn imbalanced-learn lightgbm xgboost xgboost-cpu optuna skops"
 )
+_SEQUENCE_LIBRARIES = "tensorflow tensorflow-cpu keras torch transformers"
 
 
-def library_versions() -> dict[str, str]:
+def library_versions(model: Model) -> dict[str, str]:
     versions = {}
-    for name in _LIBRARIES.split():
+    for name in _LIBRARIES.split() + _SEQUENCE_LIBRARIES.split() * model._has_network:
         try:
-            versions[name] = version(name)
+            # A build's own mark, as in 2.13.0+cpu, is in no package index.
+            versions[name] = version(name).partition("+")[0]
         except PackageNotFoundError:
             continue
     return versions
@@ -49,7 +51,7 @@ def write_mlflow_model(model: Model, folder: Path) -> None:
             python_model=str(Path(__file__).parents[1] / "model" / "mlflow_entry.py"),
             artifacts={_BUNDLE: str(Path(scratch, _BUNDLE))},
             # gazeload itself is not listed: it is in no package index, where its name could be anyone's.
-            pip_requirements=[f"{name}=={number}" for name, number in library_versions().items()],
+            pip_requirements=[f"{name}=={number}" for name, number in library_versions(model).items()],
             metadata={"target": model.target.name, "level": model.level},
         )
 

@@ -16,7 +16,6 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
 from gazeload.store.location import Store
-from gazeload.store.registry import library_versions
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import staged_folder
 from gazeload_pipelines.summary import Summary
@@ -60,9 +59,14 @@ def publish(
 
 
 def log_study(
-    client: MlflowClient, run_id: str, settings: Mapping[str, Any], summary: Summary, files: Path
+    client: MlflowClient,
+    run_id: str,
+    settings: Mapping[str, Any],
+    libraries: Mapping[str, str],
+    summary: Summary,
+    files: Path,
 ) -> None:
-    versions = {"gazeload": version("gazeload"), "python": platform.python_version(), **library_versions()}
+    versions = {"gazeload": version("gazeload"), "python": platform.python_version(), **libraries}
     importance = summary.importance.set_index("group")
     figures = {
         **summary.metrics,

@@ -32,6 +32,8 @@ class Study:
     highlights: pd.DataFrame | None = None
     tasks: pd.DataFrame | None = None
     fragments: pd.DataFrame | None = None
+    sources: pd.DataFrame | None = None
+    folder: Path | None = None
     ready_made: Mapping[str, Path] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -65,7 +67,7 @@ def read_study(source: PathArg | Mapping[str, pd.DataFrame]) -> Study:
             f"{folder} has no fixations.csv or fixations.parquet. Add it, or name another folder."
         )
     tables = {name: read_typed(name, path, config.columns) for name, path in paths.items()}
-    return replace(assemble(str(folder), tables, config), ready_made=ready_made)
+    return replace(assemble(str(folder), tables, config), folder=folder, ready_made=ready_made)
 
 
 def find_tables(folder: Path) -> dict[str, Path]:

@@ -13,7 +13,18 @@ from gazeload.tables.reading import PathArg, read_table
 from gazeload_features.levels import TRIAL_KEYS
 
 LAST_LINE = 10_000_000
-_TEXT = {"participant", "task", "file", "word", "label", "fragment", "source", "family", "ignore_lines"}
+_TEXT = {
+    "participant",
+    "task",
+    "file",
+    "word",
+    "label",
+    "fragment",
+    "source",
+    "family",
+    "ignore_lines",
+    "text",
+}
 _LINES = {"line", "first_line", "last_line"}
 _SHORTEST_TYPICAL_FIXATION_MS = 5
 _LONGEST_TYPICAL_FIXATION_MS = 30_000
@@ -64,7 +75,7 @@ def typed(name: str, raw: RawTable) -> pd.DataFrame:
 
 def typed_column(raw: RawTable, column: str) -> pd.Series:
     if column in _TEXT:
-        return raw.text(column)
+        return raw.text(column, strip=column != "text")
     values = raw.numbers(column)
     raw.reject(np.isinf(values), column, "is not finite. Correct it, or leave it empty.")
     if column in _LINES:
@@ -126,6 +137,11 @@ def _fragments(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def _sources(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+    raw.reject_duplicates(table.drop(columns="text"), "Give each task, or each of its files, one text.")
+    return table
+
+
 def _with_files(raw: RawTable, table: pd.DataFrame, on_a_line: pd.Series | bool) -> pd.DataFrame:
     """A task of one file need not name it, but a task that names files must do so for every line."""
     if "file" in table:
@@ -165,5 +181,6 @@ SCHEMAS = {
     "trials": Schema(tuple(TRIAL_KEYS), (), tuple(TRIAL_KEYS), _trials),
     "highlights": Schema((*TRIAL_KEYS, "line", "label"), ("file",), (), _highlights),
     "tasks": Schema(("task",), ("source", "family", "ignore_lines"), ("task",)),
+    "sources": Schema(("task", "text"), ("file",), (), _sources),
     "fragments": Schema(("task", "fragment", "first_line", "last_line"), ("file",), (), _fragments),
 }

@@ -81,12 +81,12 @@ class RawTable:
             key = ", ".join(f"{column} {value}" for column, value in keys.loc[row].items())
             raise InputError(f"{self.name}, rows {first} and {row}: duplicate key ({key}). {remedy}")
 
-    def text(self, column: str) -> pd.Series:
+    def text(self, column: str, strip: bool = True) -> pd.Series:
         """Spelled as given, less outer spaces. Only an empty cell is missing: `NA` is a name."""
         cells = self.frame[column]
         if not isinstance(cells.dtype, pd.StringDtype):
             cells = cells.astype(object).map(_as_text, na_action="ignore")
-        cells = cells.astype("str").str.strip()
+        cells = cells.astype("str").str.strip() if strip else cells.astype("str")
         if self._separator and cells.str.startswith("'").any():
             cells = cells.str.replace(_GUARDED, r"\1", regex=True)
         return cells.where(cells != "")

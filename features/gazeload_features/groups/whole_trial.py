@@ -1,0 +1,46 @@
+"""Measures of a whole trial's reading: how words are read again, and how often the eyes leave the code."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from gazeload_features.arrays import Flags, Floats, Ints, number_rows
+from gazeload_features.gaze import Gaze
+from gazeload_features.registry import measure
+from gazeload_features.sources import OWN, READING_RESEARCH
+
+_of_words = partial(measure, levels=["trial"], inputs=["line", "word"], source=READING_RESEARCH)
+_of_departures = partial(
+    measure, group="scanpath", levels=["trial"], inputs=["line"], statistics=["mean", "sum"], source=OWN
+)
+
+
+@_of_words(group="fixation", unit="log ms", statistics=["mean", "median", "max"])
+def log_word_duration(gaze: Gaze) -> Floats:
+    """The logarithm of the summed durations on a word, once for each word that was fixated."""
+    word = gaze.once(_word_ids)
+    return np.where(refixation(gaze), np.nan, np.log1p(np.bincount(word, gaze["duration_ms"]))[word])
+
+
+@_of_words(group="scanpath", unit="0/1", statistics=["mean"])
+def refixation(gaze: Gaze) -> Flags:
+    """Whether the word was fixated before."""
+    return pd.Series(gaze.once(_word_ids)).duplicated().to_numpy()
+
+
+@_of_departures(unit="0/1")
+def departure(gaze: Gaze) -> Flags:
+    """Whether the eyes leave the code before the next fixation that counts, as for a look at the question."""
+    return gaze["off_code_after"] > 0
+
+
+@_of_departures(unit="count")
+def off_code_count(gaze: Gaze) -> Floats:
+    """The fixations off the code before the next one that counts."""
+    return gaze["off_code_after"]
+
+
+def _word_ids(gaze: Gaze) -> Ints:
+    """A word is its text on its line."""
+    return number_rows(gaze.line_id, pd.factorize(gaze.fixations["word"], sort=True)[0])

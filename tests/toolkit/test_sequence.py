@@ -1,0 +1,166 @@
+"""The sequence model and the reference methods, through tuning, explaining, registering and serving."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import requests
+from pandas.testing import assert_frame_equal
+
+import gazeload
+from gazeload import InputError, Search, Validation
+from gazeload_pipelines.families import searched_families
+from simulated_words import word_study
+from support import command, feature_table, running
+
+STUDY, NEW = word_study(), word_study(participants=6, tasks=2, seed=1, prefix="new")
+
+
+@pytest.fixture(scope="module")
+def tune(encoder, store):
+    def run(models, target="understood", study=STUDY, trials=1, register=None, **search):
+        search = Search(models=models, trials=trials, **{"encoders": encoder, **search})
+        validation = Validation(scheme="task", folds=2)
+        return gazeload.tune(
+            study, target, validation=validation, search=search, register=register, store=store, jobs=1
+        )
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def bimodal(tune):
+    return tune("sequence", register="words")
+
+
+def write(tables, folder):
+    """As a study folder whose code is in files."""
+    (folder := Path(folder)).mkdir()
+    tables["fixations"].to_csv(folder / "fixations.csv", index=False)
+    for task, text in tables["sources"].itertuples(index=False):
+        (folder / f"{task}.py").write_bytes(text.replace("\n", "\r\n").encode())
+    tasks = tables["sources"]["task"]
+    pd.DataFrame({"task": tasks, "source": tasks + ".py"}).to_csv(folder / "tasks.csv", index=False)
+    return folder
+
+
+def test_only_the_bimodal_mode_learns_an_effect_that_lies_in_which_words_are_fixated(bimodal, tune):
+    assert bimodal.metrics["auc"] > 0.9
+    assert bimodal.metrics["beats_baselines"]
+    assert bimodal.importance["group"][0] == "code"
+    assert set(bimodal.importance["group"]) == {"code", "position", "duration", "length"}
+    assert tune("sequence-fixations", encoders="never/loaded").metrics["auc"] < 0.65
+    by_task = tune("sequence-code").predictions.groupby("task")["score"]
+    assert by_task.std().max() < 1e-6
+
+
+def test_the_telling_word_gets_the_attribution(bimodal):
+    for participant, task, understood, _ in NEW["trials"][:4].itertuples(index=False):
+        words = bimodal.model.explain(NEW, participant=participant, task=task)
+        by_word = words.groupby("word")["attribution"].sum()
+        assert (by_word.idxmax() if understood else by_word.idxmin()) == ("alpha" if understood else "beta")
+        assert (words.loc[words["fixations"] == 0, "attribution"] == 0).all()
+    with pytest.raises(InputError, match="2 trials of the given tables match"):
+        bimodal.model.explain(NEW, participant="p0")
+
+
+def test_a_registered_model_scores_new_code_in_a_fresh_process_and_over_http(bimodal, store, monkeypatch):
+    expected = bimodal.model.predict(NEW)
+    assert (expected.merge(NEW["trials"]).eval("predicted == understood")).mean() > 0.8
+    monkeypatch.setenv("GAZELOAD_CACHE", "empty")
+    subprocess.run(
+        command("predict", "words", write(NEW, "new"), "--out", "new.csv", "--store", store), check=True
+    )
+    np.testing.assert_allclose(pd.read_csv("new.csv")["score"], expected["score"], atol=1e-6)
+    with running(command("serve", "words", "--port", 0, "--store", store)) as (_, address):
+
+        def post(**body):
+            return requests.post(f"{address}/invocations", json=body, timeout=120)
+
+        tables = {name: NEW[name].to_dict("records") for name in ("fixations", "sources")}
+        assert_frame_equal(pd.DataFrame(post(inputs=tables).json()["predictions"]), expected, atol=1e-6)
+        known = post(dataframe_records=STUDY["fixations"].to_dict("records")).json()["predictions"]
+        assert_frame_equal(pd.DataFrame(known), bimodal.model.predict(STUDY), atol=1e-6)
+        # A request may not name the server's files, though these exist.
+        paths = [
+            {"task": task, "source": str(Path(f"new/{task}.py").resolve())} for task in NEW["sources"]["task"]
+        ]
+        refused = post(inputs={"fixations": tables["fixations"], "tasks": paths})
+        assert refused.status_code == 400
+        assert "there is none for task new0" in refused.json()["message"]
+
+
+def test_a_task_may_span_files(bimodal):
+    one = NEW["fixations"].query("task == 'new0' and participant == 'p0'")
+    lines = NEW["sources"]["text"][0].splitlines()
+    split = one.assign(file=np.where(one["line"] > 2, "b.py", "a.py"), line=(one["line"] - 1) % 2 + 1)
+    Path("study/code").mkdir(parents=True)
+    split.to_csv("study/fixations.csv", index=False)
+    Path("study/tasks.csv").write_text("task,source\nnew0,code\n")
+    Path("study/code/a.py").write_text("\n".join(lines[:2]))
+    Path("study/code/b.py").write_text("\n".join(lines[2:]))
+    words, whole = bimodal.model.explain("study"), bimodal.model.explain({**NEW, "fixations": one})
+    assert words["file"].unique().tolist() == ["a.py", "b.py"]
+    assert_frame_equal(words[["word", "fixations"]], whole[["word", "fixations"]])
+
+
+def test_the_network_takes_trial_features_and_predicts_a_rating(tune):
+    result = tune("sequence-features", "rating")
+    assert result.metrics["spearman"] > 0.5
+    assert {"code", "saccade", "cluster"} < set(result.importance["group"])
+    assert set(result.predictions["predicted"]) <= {1, 2, 3, 4, 5}
+
+
+def test_the_network_is_searched_beside_a_ready_made_table_and_kept_where_that_tells_nothing(tune):
+    folder = write(STUDY, "study")
+    (folder / "features").mkdir()
+    table = STUDY["trials"].assign(lab__noise__value=np.random.default_rng(0).random(len(STUDY["trials"])))
+    table.to_csv(folder / "features/trial.csv", index=False)
+    result = tune(["sequence", "logistic"], study=folder, trials=2)
+    assert set(result.trials["model"]) == {"sequence", "logistic"}
+    assert result.metrics["auc"] > 0.9
+    assert result.importance["group"][0] == "code"
+
+
+@pytest.mark.parametrize("name", ["fritz", "al-madi", "harada"])
+def test_a_reference_method_learns_longer_fixations_and_is_stored(name, tune, store):
+    slow = STUDY["fixations"].merge(STUDY["trials"]).eval("duration_ms * (1 + understood)")
+    study = {**STUDY, "fixations": STUDY["fixations"].assign(duration_ms=slow)}
+    result = tune(name, study=study, trials=None, register=name)
+    assert result.metrics["auc"] > 0.8
+    assert result.importance["group"][0] == "fixation"
+    assert_frame_equal(gazeload.predict(name, NEW, store=store), result.model.predict(NEW))
+    if name == "fritz":
+        with pytest.raises(InputError, match="trained with the column 'pupil'"):
+            result.model.predict({**NEW, "fixations": NEW["fixations"].drop(columns="pupil")})
+
+
+def test_groups_are_compared_by_retraining(bimodal, store):
+    groups = gazeload.importance(bimodal.run_id, store=store).groups.set_index("group")
+    assert groups["alone"].idxmax() == groups["loss_when_dropped"].idxmax() == "code"
+
+
+def test_the_papers_space_is_table_2():
+    (family,) = searched_families(Search(models="sequence", space="paper"), binary=True, whole_trials=True)
+    sizes = {
+        name: len(getattr(one, "choices", ())) or one.high - one.low + 1 for name, one in family.space.items()
+    }
+    assert np.prod(list(sizes.values())) == 2 * 2 * 2 * 5 * 7 * 2 * 3 * 3 * 5 * 5
+
+
+@pytest.mark.parametrize(
+    ("study", "message"),
+    [
+        ({**STUDY, "sources": STUDY["sources"][1:]}, "there is none for task t0"),
+        ({**STUDY, "sources": STUDY["sources"].assign(text="one line")}, "lie past its last line, 1"),
+        ({**STUDY, "sources": STUDY["sources"].assign(text=" \n")}, "code of task t0 is empty"),
+        ({**STUDY, "sources": STUDY["sources"].assign(text="a\n" * 100_001)}, "limit of 200,000 characters"),
+        ({**STUDY, "fixations": STUDY["fixations"].drop(columns="column")}, "needs the column 'column'"),
+        (feature_table().rename(columns={"hard": "understood"}), "scores whole trials"),
+    ],
+)
+def test_what_the_model_cannot_read(study, message, tune):
+    with pytest.raises(InputError, match=message):
+        tune("sequence", study=study)

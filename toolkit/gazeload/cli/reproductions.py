@@ -1,0 +1,86 @@
+"""Our figures beside a paper's, as tables for the terminal."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from gazeload.cli.console import number, print_table, say
+from gazeload.cli.results import BALANCED_NOTE, metric_title
+
+if TYPE_CHECKING:
+    from gazeload import Reproduction
+
+_OUR_ROWS = {
+    "tabular": "our default search",
+    "reading_time": "baseline: reading time alone",
+    "no_gaze": "baseline: the code's mean embedding",
+    "history": "baseline: others' labels on the snippet",
+}
+
+
+def print_icpc2022(reproduction: "Reproduction") -> None:
+    def setting(row: dict[str, Any]) -> list[str]:
+        return [row["labels"], row["scheme"]]
+
+    def beside(ours: float, published: float, digits: int = 3) -> str:
+        return f"{number(ours, digits)} ({number(published, digits)})"
+
+    for level, table in reproduction.scores.groupby("level", sort=False):
+        available = table[table["available"]].to_dict("records")
+        if missing := table.loc[~table["available"], "labels"].unique().tolist():
+            say(f"\n{level.capitalize()} rows ({', '.join(missing)}): unavailable; the package lacks them.")
+        if not available:
+            continue
+        balanced, plain = (
+            ["f1", "recall", "accuracy", "precision"],
+            ["f1", "precision", "auc", "average_precision"],
+        )
+        print_table(
+            f"Table 3, {level}s: our balanced figures (and the published ones)",
+            ["labels", "new", *(f"balanced {metric_title(name)}" for name in balanced)],
+            [
+                setting(row) + [beside(row[f"balanced_{n}"], row[f"published_{n}"], 4) for n in balanced]
+                for row in available
+            ],
+            BALANCED_NOTE,
+        )
+        print_table(
+            f"The same predictions on all {level} rows",
+            ["labels", "new", *map(metric_title, plain)],
+            [setting(row) + [number(row[name]) for name in plain] for row in available],
+        )
+        shares = reproduction.importance.query("level == @level and available")
+        print_table(
+            f"Table 4, {level}s: our impurity importance (and the published one)",
+            ["labels", "new", *shares["group"].unique()],
+            [
+                [*names, *map(beside, groups["impurity_share"], groups["published"])]
+                for names, groups in shares.groupby(["labels", "scheme"], sort=False)
+            ],
+        )
+
+
+def print_fse2024(reproduction: "Reproduction") -> None:
+    def with_error(auc: float, error: float) -> str:
+        return "" if math.isnan(auc) else f"{number(auc)} +/- {number(error)}"
+
+    scores = reproduction.scores
+    for (target, scheme), rows in scores.groupby(["target", "scheme"], sort=False):
+        print_table(
+            f"Table 3: {target}, new {'snippet' if scheme == 'task' else scheme}",
+            ["model", "our AUC", "published", "our encoder"],
+            [
+                [
+                    _OUR_ROWS.get(row.model, row.model),
+                    with_error(row.auc, row.standard_error),
+                    with_error(row.published_auc, row.published_standard_error),
+                    row.encoder,
+                ]
+                for row in rows.itertuples()
+            ],
+        )
+    say(
+        "\nEach figure is the mean of the folds' AUCs, with its standard error. The authors' folds can't be "
+        f"rebuilt, so ours are means over random groupings ({scores['groupings'].iloc[0]} here). "
+        "The bimodal network is `sequence`; theirs used CodeBERT or GraphCodeBERT.",
+        "dim",
+    )

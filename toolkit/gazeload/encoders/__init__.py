@@ -1,0 +1,1 @@
+"""Frozen language models that turn each word of the code into a vector."""

@@ -1,0 +1,52 @@
+"""What the fixations on each word add to one trial's score."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload.study.folder import Study, recording_of
+from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.notices import some_trials
+from gazeload_features.series import Course
+from gazeload_pipelines.predictor import Predictor
+from gazeload_pipelines.series import DURATION, FIXATED, POSITION, as_cells
+
+
+def only_trial(study: Study, participant: str | None, task: str | None) -> Study:
+    fixations = recording_of(study, "trial").fixations
+    chosen = fixations
+    for column, value in zip(TRIAL_KEYS, (participant, task), strict=True):
+        chosen = chosen if value is None else chosen[chosen[column] == str(value)]
+    if (count := len(chosen[TRIAL_KEYS].drop_duplicates())) != 1:
+        raise InputError(
+            f"{count} trials of {study.name} match, and one is explained at a time. Choose it with "
+            f"--participant and --task from: {some_trials(chosen if count else fixations)}."
+        )
+    return replace(study, fixations=chosen)
+
+
+def attribute_words(predictor: Predictor, features: pd.DataFrame, course: Course) -> pd.DataFrame:
+    """A word's fixations are taken out, and the others stretched over their time.
+
+    The length and any trial features stay as they are, or every word would just show how long it was read.
+    """
+    words = pd.concat(
+        pd.DataFrame({"file": file, "line": one.lines, "column": one.columns, "word": one.spelled()})
+        for file, one in course.files.items()
+    ).reset_index(drop=True)
+    seen = np.unique(course.fixated)
+    # With only one word fixated, no reading is left to compare with.
+    removed = seen if len(seen) > 1 else seen[:0]
+    kept = [course.fixated != word for word in (-1, *removed)]
+    variants = features.iloc[np.zeros(len(kept), dtype=int)]
+    for name in {FIXATED, POSITION, DURATION} & set(features):
+        variants[name] = as_cells([features[name].iloc[0][steps] for steps in kept])
+    scores, attribution = predictor.score(variants), np.zeros(len(words))
+    attribution[removed] = scores[0] - scores[1:]
+    return words.drop(columns=[] if any(course.files) else "file").assign(
+        fixations=np.bincount(course.fixated, minlength=len(words)),
+        duration_ms=np.bincount(course.fixated, course["duration_ms"], len(words)),
+        attribution=attribution,
+    )

@@ -1,0 +1,118 @@
+"""The FSE paper's network and reference methods under its protocol, set beside its Table 3."""
+
+import shutil
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gazeload.cache import cache_folder, keep, key_of, recall
+from gazeload.feature_tables import Columns
+from gazeload.notices import notice
+from gazeload.papers.fse2024_published import FOLDS, PUBLISHED
+from gazeload.study.folder import Study
+from gazeload.targets import Target
+from gazeload.training import TrainingTable, load_training_table, with_series_for
+from gazeload_pipelines.arrays import Floats
+from gazeload_pipelines.baselines import predict_baselines
+from gazeload_pipelines.dataset import PLACE_COLUMN
+from gazeload_pipelines.evaluation import gather, predict_fold
+from gazeload_pipelines.families import families_for
+from gazeload_pipelines.history import History
+from gazeload_pipelines.metrics import fold_aucs
+from gazeload_pipelines.options import Search, Validation
+from gazeload_pipelines.parallel import Runner
+from gazeload_pipelines.plan import OuterFold, Plan, make_plan
+
+TRIALS = 1
+GROUPINGS = 3
+_OURS = ("tabular", "reading_time", "no_gaze", "history")
+
+
+@dataclass(frozen=True)
+class _Cell:
+    """One figure of the table. Its folds' scores are kept in `folder` until the whole table is done."""
+
+    target: str
+    model: str
+    plan: Plan
+    search: Search
+    folder: Path
+
+    def key(self, fold: OuterFold) -> str:
+        return f"{self.target}-{self.plan.validation.scheme}-{self.model}-{fold.repeat}-{fold.number}"
+
+
+def compare(study: Study, search: Search, validation: Validation, runner: Runner) -> dict[str, pd.DataFrame]:
+    tables = _training_tables(study, search)
+    facts = [table.fingerprint() for table in tables.values()], asdict(search), validation.seed
+    folder = cache_folder("reproductions") / key_of(version("gazeload"), *facts)
+    cells = []
+    for (target, scheme), published in PUBLISHED.items():
+        plan = make_plan(tables[target].dataset(), replace(validation, scheme=scheme, folds=FOLDS[scheme]))
+        cells += [_Cell(target, model, plan, search, folder) for model in (*published, *_OURS)]
+    scores = _held_out_scores(cells, runner)
+    table = pd.DataFrame(_row(cell, [scores[cell.key(fold)] for fold in cell.plan.folds]) for cell in cells)
+    shutil.rmtree(folder, ignore_errors=True)
+    return {"scores": table}
+
+
+def _training_tables(study: Study, search: Search) -> dict[str, TrainingTable]:
+    """Each target with all that any of the models reads. Only the history baseline sees the history."""
+    everything = replace(search, models=[*next(iter(PUBLISHED.values())), "tabular"], history=True)
+    table, _ = load_training_table(study, Target("comprehension"), "trial", Columns(), everything, None)
+    table = with_series_for(table, study, everything)
+    assert study.trials is not None
+    labels = table.table[["participant", "task"]].merge(study.trials, how="left")
+    return {target: replace(table, labels=labels[target]) for target, _ in PUBLISHED}
+
+
+def _held_out_scores(cells: list[_Cell], runner: Runner) -> dict[str, Floats]:
+    # One model after another, so that a worker traces each network once.
+    folds = [(cell, fold) for cell in sorted(cells, key=lambda cell: cell.model) for fold in cell.plan.folds]
+    kept = {cell.key(fold): recall(cell.folder, cell.key(fold)) for cell, fold in folds}
+    scores = {key: values for key, values in kept.items() if values is not None}
+    if scores:
+        notice(f"Carrying on: {len(scores):,} of {len(folds):,} folds were finished before.")
+    jobs = {
+        cell.key(fold): partial(_run_fold, cell, fold) for cell, fold in folds if cell.key(fold) not in scores
+    }
+    return scores | dict(zip(jobs, runner.run("Folds of all models", list(jobs.values())), strict=True))
+
+
+def _run_fold(cell: _Cell, fold: OuterFold) -> Floats:
+    data = cell.plan.data
+    plan = replace(cell.plan, data=data.select(name for name in data.features if name != PLACE_COLUMN))
+    if cell.model == "history":
+        scores = History.fit(data.take(fold.train)).of(data.features.iloc[fold.test])
+    elif cell.model in ("reading_time", "no_gaze"):
+        train, test = plan.data.take(fold.train), plan.data.take(fold.test)
+        scores = predict_baselines(train, test, plan.scheme, fold.seed, [cell.model])[cell.model].scores
+    else:
+        search = Search() if cell.model == "tabular" else replace(cell.search, models=cell.model)
+        scores = predict_fold(plan, fold, families_for(search, plan.data), search)[1].scores
+    keep(cell.folder, cell.key(fold), scores)
+    return scores
+
+
+def _row(cell: _Cell, per_fold: list[Floats]) -> dict[str, object]:
+    """The mean of the folds' AUCs and its standard error, as in the paper, averaged over the groupings."""
+    plan, scheme = cell.plan, cell.plan.validation.scheme
+    groupings = zip(gather(plan, per_fold), plan.fold_numbers(), strict=True)
+    aucs = [pd.Series(fold_aucs(plan.data.labels, scores, folds)) for scores, folds in groupings]
+    theirs, their_error = PUBLISHED[cell.target, scheme].get(cell.model, (np.nan, np.nan))
+    reads_code = cell.model in ("sequence", "sequence-code", "no_gaze")
+    return {
+        "target": cell.target,
+        "scheme": scheme,
+        "model": cell.model,
+        "encoder": " or ".join(map(str, cell.search.encoders)) if reads_code else "",
+        "auc": np.mean([one.mean() for one in aucs]),
+        "standard_error": np.mean([one.sem() for one in aucs]),
+        "published_auc": theirs,
+        "published_standard_error": their_error,
+        "groupings": len(aucs),
+    }
