@@ -15,7 +15,7 @@ from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
 
 import gazeload
-from measuring import icpc_parser, icpc_study, tune_icpc
+from measuring import icpc_parser, public_study, tune
 
 KEYS = ["participant", "task", "fragment"]
 
@@ -48,13 +48,15 @@ def main() -> None:
     parser = icpc_parser(__doc__)
     parser.add_argument("--scheme", choices=["participant", "task"], default="participant")
     arguments, results = parser.parse_args(), []
-    with icpc_study(arguments.source) as study:
+    with public_study("icpc2022", arguments.source) as study:
         tables = {
             name: gazeload.extract_features(study, "fragment", relative=relative).set_index(KEYS)
             for name, relative in (("flaml", False), ("flaml_with_our_features", True))
         }
         for seed in range(arguments.seeds):
-            metrics, cost, out = tune_icpc(study, seed, "--scheme", arguments.scheme)
+            metrics, cost, out = tune(
+                study, "--target", "revised", "--seed", seed, "--scheme", arguments.scheme
+            )
             rows = pd.read_csv(out / "predictions.csv", dtype=dict.fromkeys(KEYS, str))
             folds = np.unique(rows["fold"])
             result = {"gazeload_ap": metrics["average_precision"], "gazeload_cpu_s": cost.cpu_seconds}

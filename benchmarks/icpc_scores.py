@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from measuring import icpc_parser, icpc_study, tune_icpc
+from measuring import icpc_parser, public_study, tune
 
 SETTINGS = {
     "participant": [],
@@ -18,10 +18,10 @@ def main() -> None:
     parser = icpc_parser(__doc__)
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
     arguments, rows = parser.parse_args(), []
-    with icpc_study(arguments.source) as study:
+    with public_study("icpc2022", arguments.source) as study:
         for setting in arguments.settings:
             for seed in range(arguments.seeds):
-                metrics, cost, _ = tune_icpc(study, seed, *SETTINGS[setting])
+                metrics, cost, _ = tune(study, "--target", "revised", "--seed", seed, *SETTINGS[setting])
                 scores = ("balanced_f1", "f1", "precision", "auc", "average_precision", "beats_baselines")
                 row = {"setting": setting, **{name: metrics[name] for name in scores}, **asdict(cost)}
                 row |= {f"{name}_ap": one["average_precision"] for name, one in metrics["baselines"].items()}

@@ -1,4 +1,4 @@
-"""What the benchmarks share: the ICPC study, and running a command while measuring all its processes."""
+"""What the benchmarks share: the public studies, and running a command while measuring all its processes."""
 
 import argparse
 import json
@@ -26,17 +26,21 @@ class Cost:
     gigabytes: float
 
 
+def add_source_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--from", dest="source", help="a copy of the authors' repository; default: download")
+
+
 def icpc_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--from", dest="source", help="a copy of the authors' repository; default: download")
+    add_source_option(parser)
     parser.add_argument("--seeds", type=int, default=3, help="run the seeds from 0 to this, less one")
     return parser
 
 
 @contextmanager
-def icpc_study(source: str | None) -> Iterator[Path]:
+def public_study(name: str, source: str | None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
-        yield gazeload.get_dataset("icpc2022", Path(scratch, "icpc"), source=source)
+        yield gazeload.get_dataset(name, Path(scratch, name), source=source)
 
 
 def measure(*words: object, folder: Path) -> Cost:
@@ -58,8 +62,8 @@ def measure(*words: object, folder: Path) -> Cost:
     return Cost(time.perf_counter() - start, sum(cpu.values()), peak / 1e9)
 
 
-def tune_icpc(study: Path, seed: int, *options: str) -> tuple[dict[str, Any], Cost, Path]:
-    """The default study of the revised labels: its metrics, its cost, and the folder of its results."""
+def tune(study: Path, *options: object) -> tuple[dict[str, Any], Cost, Path]:
+    """A study's metrics, its cost, and the folder of its results."""
     out = Path(tempfile.mkdtemp(dir=study.parent))
-    cost = measure("tune", study, "--target", "revised", "--seed", seed, "--out", out, *options, folder=out)
+    cost = measure("tune", study, "--out", out, *options, folder=out)
     return json.loads((out / "metrics.json").read_text(encoding="utf-8")), cost, out
