@@ -18,14 +18,15 @@ def run(*command: object) -> None:
         sys.exit(status)
 
 
-def install() -> None:
-    """Once, and again whenever the dependencies may have changed."""
-    stamp, wanted = ENVIRONMENT / "installed.toml", (ROOT / "pyproject.toml").read_bytes()
+def install(job: str) -> None:
+    """Once, and again whenever the dependencies may have changed. Only the tests need the large extras."""
+    stamp, wanted = ENVIRONMENT / f"installed-for-{job}.toml", (ROOT / "pyproject.toml").read_bytes()
     if stamp.is_file() and stamp.read_bytes() == wanted:
         return
     print(f"Installing gazeload into {ENVIRONMENT}. The first time takes a few minutes.", flush=True)
+    project = ".[test]" if job == "test" else "."
     run(sys.executable, "-m", "venv", ENVIRONMENT)
-    run(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", ".[test]")
+    run(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", project)
     stamp.write_bytes(wanted)
 
 
@@ -36,9 +37,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if sys.version_info < (3, 11):  # noqa: UP036 (this file is run before anything checks the version)
         sys.exit("gazeload needs Python 3.11 or newer.")
-    install()
+    install(arguments.job)
     if arguments.job == "test":
-        run(PYTHON, "-m", "pytest", *arguments.options)
+        run(PYTHON, "-m", "pytest", "-n", 2, "--dist", "loadfile", *arguments.options)
         return
     run(PYTHON, "-m", "gazeload", "demo", *arguments.options)
     activate = os.path.relpath(PROGRAMS / "activate", ROOT)

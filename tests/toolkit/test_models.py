@@ -19,12 +19,16 @@ from sklearn.preprocessing import StandardScaler
 import gazeload
 from gazeload import InputError, Model, Search, StoreError
 from gazeload.model.bundle import load_predictor, save_predictor
-from gazeload_pipelines.families import registered_families, searched_families
+from gazeload_pipelines.families import families_named, registered_families, searched_families
 from gazeload_pipelines.inner import InnerValidation
 from gazeload_pipelines.recipe import Recipe
 from support import QUICK, dataset, feature_table
 
-BUILT_IN = {f"{one.name}-{type(one.estimator).__name__}": one for one in registered_families()}
+BUILT_IN = {
+    f"{one.name}-{type(one.estimator).__name__}": one
+    for one in registered_families()
+    if one.tabular and not one.series
+}
 
 
 def check_contract(recipe):

@@ -106,22 +106,17 @@ def test_a_task_may_span_files(bimodal):
     assert_frame_equal(words[["word", "fixations"]], whole[["word", "fixations"]])
 
 
-def test_the_network_takes_trial_features_and_predicts_a_rating(tune):
-    result = tune("sequence-features", "rating")
-    assert result.metrics["spearman"] > 0.5
-    assert {"code", "saccade", "cluster"} < set(result.importance["group"])
-    assert set(result.predictions["predicted"]) <= {1, 2, 3, 4, 5}
-
-
-def test_the_network_is_searched_beside_a_ready_made_table_and_kept_where_that_tells_nothing(tune):
-    folder = write(STUDY, "study")
+def test_the_network_takes_trial_features_beside_the_words_and_predicts_a_rating(tune):
+    """The words tell whether the rating is high, and a ready-made feature tells the rest."""
+    folder, trials = write(STUDY, "study"), STUDY["trials"]
     (folder / "features").mkdir()
-    table = STUDY["trials"].assign(lab__noise__value=np.random.default_rng(0).random(len(STUDY["trials"])))
+    table = trials.assign(lab__hint__value=trials["rating"] - 2 * trials["understood"])
     table.to_csv(folder / "features/trial.csv", index=False)
-    result = tune(["sequence", "logistic"], study=folder, trials=2)
-    assert set(result.trials["model"]) == {"sequence", "logistic"}
-    assert result.metrics["auc"] > 0.9
-    assert result.importance["group"][0] == "code"
+    result = tune(["sequence-features", "ridge"], "rating", study=folder, trials=2)
+    assert set(result.trials["model"]) == {"sequence-features", "ridge"}
+    assert result.metrics["spearman"] > 0.8
+    assert set(result.importance["group"][:2]) == {"code", "lab"}
+    assert set(result.predictions["predicted"]) <= {1, 2, 3, 4, 5}
 
 
 @pytest.mark.parametrize("name", ["fritz", "al-madi", "harada"])

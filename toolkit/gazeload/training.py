@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from gazeload.encoders.encoder import CodeEncoder
+from gazeload.encoders.encoder import CodeEncoder, free_memory
 from gazeload.errors import InputError
 from gazeload.feature_tables import (
     KEY_COLUMNS,
@@ -154,6 +154,7 @@ def with_series_for(training: TrainingTable, study: Study | None, search: Search
         raise InputError("--encoder names the same weights twice. Keep one.")
     inputs = replace(inputs, series=names, encoders={one.name: one.fingerprint for one in encoders})
     table = with_series(training.table, readings.courses, inputs)
+    free_memory()
     return replace(TrainingTable.of(table, training.labels, training.kind, inputs), sources=readings.sources)
 
 

@@ -151,6 +151,8 @@ def _check_search(plan: Plan, search: Search) -> None:
     if search.trials is not None and search.trials < len(families):
         untried = [family.name for family in families[search.trials :]]
         notice(f"Each model's defaults take one trial, so {search.trials} leave out {some(untried)}.")
+    if search.encoders != Search().encoders and not any(family.reads_code for family in families):
+        notice("No model here reads the code, so no encoder is used. --model sequence does.")
     if search.history and "family" in plan.scheme.held_out:
         notice("A new task has no history, so --history adds nothing under this scheme.")
     if clashing := {"fold", "repeat", "label", "score", "predicted", "baseline"} & set(plan.data.keys):

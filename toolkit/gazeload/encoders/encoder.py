@@ -1,8 +1,10 @@
 """A code encoder by Hugging Face name or folder: finding it, telling it from others, and caching its work."""
 
+import gc
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -57,6 +59,13 @@ class CodeEncoder:
                 "Name a folder that holds those in GAZELOAD_ENCODER, or tune again."
             )
         return folder
+
+
+def free_memory() -> None:
+    """Unload the encoder that is kept for further texts, if one was ever loaded."""
+    if transformer := sys.modules.get("gazeload.encoders.transformer"):
+        transformer.loaded.cache_clear()
+        gc.collect()
 
 
 def _locate(name: str) -> Path:

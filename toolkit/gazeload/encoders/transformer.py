@@ -42,7 +42,7 @@ def embed_words(folder: Path, name: str, words: Words) -> Floats:
     """Each word's mean last hidden state. A long text is read in windows that overlap by half, and a token
     takes its state from the window in which it is furthest from an end."""
     with _IN_USE, torch.inference_mode():
-        tokenizer, model = _loaded(str(folder), name)
+        tokenizer, model = loaded(str(folder), name)
         # RoBERTa keeps two of its positions for itself.
         size = min(_MOST_TOKENS, tokenizer.model_max_length, model.config.max_position_embeddings - 2)
         # Code may spell a special token, as HTML does with <s>.
@@ -71,7 +71,7 @@ def embed_words(folder: Path, name: str, words: Words) -> Floats:
     return np.array(merged, dtype=np.float32)
 
 
-_loaded = lru_cache(1)(load)
+loaded = lru_cache(1)(load)
 
 
 def _unusable(name: str, cause: str) -> InputError:
