@@ -1,5 +1,4 @@
 import logging
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,7 +7,7 @@ import gazeload
 from gazeload_features import registry
 from gazeload_pipelines import families, schemes
 from simulated_words import tiny_encoder
-from support import QUICK
+from support import QUICK, real_data
 
 settings.register_profile(
     "seeded",
@@ -36,10 +35,7 @@ def isolated(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def icpc_package():
-    folder = Path(__file__).parents[2] / "shared" / "data" / "icpc2022"
-    if not folder.is_dir():
-        pytest.skip("the ICPC 2022 authors' files are not in ../shared/data/icpc2022")
-    return folder
+    return real_data("icpc2022")
 
 
 @pytest.fixture(scope="session")
@@ -49,10 +45,7 @@ def icpc(icpc_package, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def fse_package():
-    folder = Path(__file__).parents[2] / "shared" / "data" / "fse2024"
-    if not folder.is_dir():
-        pytest.skip("the FSE 2024 authors' files are not in ../shared/data/fse2024")
-    return folder
+    return real_data("fse2024")
 
 
 @pytest.fixture(scope="session")

@@ -4,15 +4,24 @@ import re
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
+import pytest
 
 from gazeload import Search, Validation
 from gazeload_pipelines.dataset import Dataset
 
 QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=2), "jobs": 1}
+
+
+def real_data(name):
+    folder = Path(__file__).parents[2] / "shared" / "data" / name
+    if not folder.is_dir():
+        pytest.skip(f"the public files are not in ../shared/data/{name}")
+    return folder
 
 
 def fixations(lines, durations=200, columns=1, onsets=None, participant="p", task="t", **others):

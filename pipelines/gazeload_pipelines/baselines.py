@@ -39,8 +39,11 @@ def predict_baselines(
         prepare = _with_log_dwell if name == "reading_time" else _with_mean_embeddings
         inner = InnerValidation(prepare(train.select(columns)), scheme, seed)
         # A weak baseline would flatter, so it too gets the better of a straight and a flexible fit.
-        attempts = [inner.attempt(Recipe.default(family)) for family in (linear, trees)]
-        predictor = inner.finish([min(attempts, key=lambda attempt: attempt.loss)])
+        straight, flexible = (inner.attempt(Recipe.default(family)) for family in (linear, trees))
+        margin = 2 if train.has_whole_trials else 0
+        predictor = inner.finish(
+            [flexible if flexible.lead_over(straight, inner.units) > margin else straight]
+        )
         predictions[name] = predictor.predict(prepare(test.select(columns)).features)
     return predictions
 

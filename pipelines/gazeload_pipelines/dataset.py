@@ -40,6 +40,11 @@ class Dataset:
     def group_names(self) -> list[str]:
         return list(dict.fromkeys(self.groups[column] for column in self.features if column in self.groups))
 
+    @property
+    def has_whole_trials(self) -> bool:
+        """With one row a trial, rows are few, and a choice between models is easily made by luck."""
+        return not self.keys.duplicated(["participant", "task"]).any()
+
     def columns_in(self, groups: Iterable[str]) -> list[str]:
         wanted = set(groups)
         return [column for column in self.features if self.groups.get(column) in wanted]

@@ -47,8 +47,7 @@ def register_model(
 
 
 def families_for(search: Search, data: Dataset) -> list[Family]:
-    whole_trials = not data.keys.duplicated(["participant", "task"]).any()
-    return searched_families(search, data.kind == "binary", whole_trials)
+    return searched_families(search, data.kind == "binary", data.has_whole_trials)
 
 
 def searched_families(search: Search, binary: bool, whole_trials: bool) -> list[Family]:

@@ -32,6 +32,13 @@ class Attempt:
     def loss(self) -> float:
         return float(self.losses.mean())
 
+    def lead_over(self, other: "Attempt", units: pd.DataFrame) -> float:
+        """In standard errors, taken between participants or families, whose rows are not independent."""
+        gains = other.losses - self.losses
+        centred = pd.Series(gains - gains.mean())
+        error = max(np.linalg.norm(centred.groupby(units[column].to_numpy()).sum()) for column in units)
+        return float(gains.sum() / error) if error else 0.0
+
 
 def inner_folds(keys: pd.DataFrame, scheme: type[Scheme], seed: int, most: int = _INNER_GROUPS) -> list[Fold]:
     """Folds of the outer scheme's kind. There are none where the rows can't be split again."""

@@ -19,17 +19,17 @@ class Runner:
         if jobs is not None and jobs < 1 and jobs != -1:
             raise PipelineError(f"--jobs must be 1 or more, or -1 for all cores, not {jobs}.")
         self._workers = cpu_count() if jobs in (None, -1) else jobs
-        self._progress = progress or (lambda stage, done, total: None)
+        self.progress = progress or (lambda stage, done, total: None)
 
     def run(self, stage: str, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
         if not jobs:
             return []
-        self._progress(stage, 0, len(jobs))
+        self.progress(stage, 0, len(jobs))
         pool = Parallel(min(self._workers, len(jobs)), backend="loky", return_as="generator", max_nbytes=None)
         results = []
         for result in pool(delayed(_on_one_thread)(job) for job in jobs):
             results.append(result)
-            self._progress(stage, len(results), len(jobs))
+            self.progress(stage, len(results), len(jobs))
         return results
 
 

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import optuna
 import pandas as pd
 
@@ -102,12 +101,12 @@ def _choose(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int]:
 
     The lowest loss on a few inner folds is partly luck. So a trial displaces its family's defaults only
     with a lead of more than a standard error, and families that are not clearly behind are averaged.
-    Beside an incumbent, a family needs such a lead over that too.
+    Beside an incumbent, a family needs a lead of two over that: among many, one has less by luck.
     A trial that gives all rows one score is the last resort, however low its loss.
     """
 
     def lead(number: int, over: int) -> float:
-        return _standard_errors_above_zero(attempts[over].losses - attempts[number].losses, units)
+        return attempts[number].lead_over(attempts[over], units)
 
     by_family: dict[str, list[int]] = {}
     ranking = {number: attempt for number, attempt in attempts.items() if attempt.ranks_rows}
@@ -118,16 +117,9 @@ def _choose(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int]:
         better = [number for number in others if lead(number, default) > 1]
         finalists.append(min(better or [default], key=lambda number: attempts[number].loss))
     for incumbent in [number for number in finalists if attempts[number].recipe.family.incumbent]:
-        finalists = [number for number in finalists if number == incumbent or lead(number, incumbent) > 1]
+        finalists = [number for number in finalists if number == incumbent or lead(number, incumbent) > 2]
     finalists.sort(key=lambda number: attempts[number].loss)
     return [number for number in finalists if lead(finalists[0], number) < 2][:_MOST_AVERAGED]
-
-
-def _standard_errors_above_zero(differences: np.ndarray, units: pd.DataFrame) -> float:
-    """Rows of one participant or family are not independent, so the error is taken between those."""
-    centred = pd.Series(differences - differences.mean())
-    error = max(np.linalg.norm(centred.groupby(units[column].to_numpy()).sum()) for column in units)
-    return float(differences.sum() / error) if error else 0.0
 
 
 @contextmanager

@@ -16,7 +16,7 @@ def empty_cache(monkeypatch):
 
 
 def embed(encoder, text):
-    return CodeEncoder.named(str(encoder)).embed([Words.of(text)])[0]
+    return CodeEncoder.named(str(encoder)).embed(Words.of(text))
 
 
 def test_a_word_is_the_mean_of_its_subwords(encoder):
@@ -32,6 +32,15 @@ def test_a_word_is_the_mean_of_its_subwords(encoder):
     )
 
 
+def test_a_checkpoint_in_codeberts_older_form(encoder):
+    import torch
+    from transformers import AutoModel
+
+    folder = shutil.copytree(encoder, Path("old"), ignore=shutil.ignore_patterns("*.safetensors", "tok*"))
+    torch.save(AutoModel.from_pretrained(encoder).state_dict(), folder / "pytorch_model.bin")
+    assert np.array_equal(embed(folder, "alpha x"), embed(encoder, "alpha x"))
+
+
 def test_a_long_text_is_read_in_windows_and_special_tokens_in_it_are_text(encoder):
     vectors = embed(encoder, " ".join(["alpha", "beta"] * 100 + ["<s>", "</s>"]))
     assert vectors.shape == (202, 24)
@@ -43,23 +52,23 @@ def test_a_long_text_is_read_in_windows_and_special_tokens_in_it_are_text(encode
 def test_results_are_cached_and_a_damaged_one_is_made_again(encoder):
     folder = shutil.copytree(encoder, "copy")
     own, words = CodeEncoder.named(folder), Words.of("alpha beta")
-    (first,) = own.embed([words])
+    first = own.embed(words)
     (stored,) = Path("cache/embeddings").iterdir()
     stored.write_bytes(stored.read_bytes()[:150])
-    assert np.array_equal(own.embed([words])[0], first)
+    assert np.array_equal(own.embed(words), first)
     shutil.rmtree(folder)
-    assert np.array_equal(own.embed([words])[0], first)
+    assert np.array_equal(own.embed(words), first)
     with pytest.raises(InputError, match="GAZELOAD_ENCODER"):
-        own.embed([Words.of("new code")])
+        own.embed(Words.of("new code"))
 
 
 def test_other_weights_never_stand_in_but_a_moved_encoder_does(encoder, tmp_path, monkeypatch):
     own = CodeEncoder.named(shutil.copytree(encoder, "copy"))
     tiny_encoder(tmp_path / "copy", seed=1)
     with pytest.raises(InputError, match="has other weights"):
-        own.embed([Words.of("alpha")])
+        own.embed(Words.of("alpha"))
     monkeypatch.setenv("GAZELOAD_ENCODER", str(encoder))
-    assert own.embed([Words.of("alpha")])[0].shape == (1, 24)
+    assert own.embed(Words.of("alpha")).shape == (1, 24)
 
 
 def test_a_hub_name_is_found_among_the_downloaded_models(encoder, tmp_path, monkeypatch):

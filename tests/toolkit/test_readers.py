@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -8,8 +6,8 @@ from gazeload import InputError
 from gazeload.readers.dataviewer import onsets_from_durations, read_fixation_report
 from gazeload.readers.interest_areas import read_interest_areas
 from gazeload.readers.word_boxes import align_words, rebuild_text
+from support import real_data
 
-FORMATS = Path(__file__).parents[3] / "shared" / "data" / "formats"
 HEADER = "RECORDING_SESSION_LABEL TRIAL_INDEX CURRENT_FIX_INDEX CURRENT_FIX_DURATION CURRENT_FIX_X answer "
 HEADER += "CURRENT_FIX_INTEREST_AREA_ID CURRENT_FIX_INTEREST_AREA_LABEL"
 REPORT = f"""{HEADER}
@@ -65,13 +63,13 @@ def test_a_wrong_report(old, new, message):
         read_fixation_report(REPORT.replace(old, new).encode(), "report")
 
 
-@pytest.mark.skipif(not FORMATS.is_dir(), reason="the format samples are not in ../shared/data/formats")
 def test_real_exports_give_their_counts():
+    formats = real_data("formats")
     for name, counts in {"utf8_bom": (1032, 21, 205_896), "cp1252": (1133, 22, 212_866)}.items():
-        report = read_fixation_report((FORMATS / f"dataviewer/report_{name}.txt").read_bytes(), name)
+        report = read_fixation_report((formats / f"dataviewer/report_{name}.txt").read_bytes(), name)
         assert (len(report), report["trial"].nunique(), report["duration_ms"].sum()) == counts
         assert {".", "e"} < set(report["word"])
-    assert len(read_interest_areas((FORMATS / "eyelink/reading1000_IA_1.ias").read_bytes(), "areas")) == 14
+    assert len(read_interest_areas((formats / "eyelink/reading1000_IA_1.ias").read_bytes(), "areas")) == 14
 
 
 def test_every_shape_of_area_gives_its_bounds():

@@ -27,6 +27,7 @@ from gazeload_features.series import (
 )
 from gazeload_pipelines import series
 from gazeload_pipelines.arrays import Floats
+from gazeload_pipelines.parallel import Progress
 
 _SPREAD = ["mean", "median", "std"]
 _FROM_GAZE: dict[str, Callable[[Course], NDArray[Any]]] = {
@@ -67,18 +68,24 @@ def readings_for(
     return Readings([courses[trial] for trial in trials], [[*place, one.text] for place, one in code.items()])
 
 
-def with_series(table: pd.DataFrame, courses: Sequence[Course], inputs: Inputs) -> pd.DataFrame:
+def with_series(
+    table: pd.DataFrame, courses: Sequence[Course], inputs: Inputs, progress: Progress | None = None
+) -> pd.DataFrame:
     if series.WINDOW_PUPIL in inputs.series and "pupil" not in courses[0].fixations:
         raise InputError(f"The model was trained with {describe_input('pupil')}, which is absent. Add it.")
     cells = {name: list(map(_FROM_GAZE[name], courses)) for name in inputs.series if name in _FROM_GAZE}
     for number, encoder in enumerate(inputs.encoders.items()):
-        cells[series.embeddings_column(number)] = _embeddings(courses, CodeEncoder(*encoder))
+        cells[series.embeddings_column(number)] = _embeddings(courses, CodeEncoder(*encoder), progress)
     return table.assign(**{name: series.as_cells(cells[name]) for name in inputs.series})
 
 
-def _embeddings(courses: Sequence[Course], encoder: CodeEncoder) -> list[Floats]:
+def _embeddings(courses: Sequence[Course], encoder: CodeEncoder, progress: Progress | None) -> list[Floats]:
     texts = {words.text: words for course in courses for words in course.files.values()}
-    vectors = dict(zip(texts, encoder.embed(texts.values()), strict=True))
+    vectors = {}
+    for done, (text, words) in enumerate(texts.items(), 1):
+        vectors[text] = encoder.embed(words)
+        if progress:
+            progress(f"Encoding the code with {encoder.name}", done, len(texts))
     seen = [tuple(words.text for words in course.files.values()) for course in courses]
     joined = {files: np.vstack([vectors[text] for text in files]) for files in set(seen)}
     return [joined[files] for files in seen]

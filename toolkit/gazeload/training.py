@@ -34,6 +34,7 @@ from gazeload_features.recording import describe_input
 from gazeload_pipelines.dataset import Dataset, Kind
 from gazeload_pipelines.families import families_for
 from gazeload_pipelines.options import Search
+from gazeload_pipelines.parallel import Progress
 from gazeload_pipelines.sequence.learner import require_libraries
 from gazeload_pipelines.series import WINDOW_PUPIL
 
@@ -128,7 +129,9 @@ def load_training_table(
     return TrainingTable.of(table, labels, kind, inputs), study
 
 
-def with_series_for(training: TrainingTable, study: Study | None, search: Search) -> TrainingTable:
+def with_series_for(
+    training: TrainingTable, study: Study | None, search: Search, progress: Progress | None = None
+) -> TrainingTable:
     """The table with the series that the search's families read, if any do. This may load an encoder."""
     families, inputs = families_for(search, training.dataset()), training.inputs
     names = list(dict.fromkeys(name for family in families for name in family.series))
@@ -153,7 +156,7 @@ def with_series_for(training: TrainingTable, study: Study | None, search: Search
     if len({encoder.fingerprint for encoder in encoders}) < len(encoders):
         raise InputError("--encoder names the same weights twice. Keep one.")
     inputs = replace(inputs, series=names, encoders={one.name: one.fingerprint for one in encoders})
-    table = with_series(training.table, readings.courses, inputs)
+    table = with_series(training.table, readings.courses, inputs, progress)
     free_memory()
     return replace(TrainingTable.of(table, training.labels, training.kind, inputs), sources=readings.sources)
 

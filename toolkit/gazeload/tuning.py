@@ -82,7 +82,7 @@ def tune(
         check_folder_destination(Path(out))
     training, study = load_training_table(data, target, level, columns or Columns(), search, settings)
     _check_search(make_plan(training.dataset(), validation), search)
-    training = with_series_for(training, study, search)
+    training = with_series_for(training, study, search, progress)
     plan = make_plan(training.dataset(), validation)
     location = Store.at(store)
     experiment = location.ensure()

@@ -5,6 +5,7 @@ import math
 import os
 import shlex
 import subprocess
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -20,8 +21,16 @@ _WIDTH_IN_A_FILE = 200
 
 
 class _NoticeHandler(logging.Handler):
+    """Says a thing once, though several steps of one command may find it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._recent: deque[str] = deque(maxlen=20)
+
     def emit(self, record: logging.LogRecord) -> None:
-        errors.print(f"Note: {record.getMessage()}", style="yellow", soft_wrap=True)
+        if (message := record.getMessage()) not in self._recent:
+            self._recent.append(message)
+            errors.print(f"Note: {message}", style="yellow", soft_wrap=True)
 
 
 def show_notices() -> None:

@@ -5,7 +5,6 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -38,17 +37,14 @@ class CodeEncoder:
         whole_name = str(Path(name).resolve()) if Path(name).is_dir() else name
         return cls(whole_name, _fingerprint(_locate(whole_name)))
 
-    def embed(self, texts: Iterable[Words]) -> list[Floats]:
-        """A vector for each word of each text. The model is loaded only for a text that is not cached."""
-        folder, vectors = cache_folder("embeddings"), []
-        for words in texts:
-            key = key_of(_METHOD, self.fingerprint, words.text)
-            if (known := recall(folder, key)) is None:
-                source = self._own_folder()
-                from gazeload.encoders.transformer import embed_words
+    def embed(self, words: Words) -> Floats:
+        """A vector for each word. The model is loaded only for a text that is not cached."""
+        folder, key = cache_folder("embeddings"), key_of(_METHOD, self.fingerprint, words.text)
+        if (vectors := recall(folder, key)) is None:
+            source = self._own_folder()
+            from gazeload.encoders.transformer import embed_words
 
-                keep(folder, key, known := embed_words(source, self.name, words))
-            vectors.append(known)
+            keep(folder, key, vectors := embed_words(source, self.name, words))
         return vectors
 
     def _own_folder(self) -> Path:

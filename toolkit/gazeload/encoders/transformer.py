@@ -44,7 +44,8 @@ def embed_words(folder: Path, name: str, words: Words) -> Floats:
     with _IN_USE, torch.inference_mode():
         tokenizer, model = loaded(str(folder), name)
         # RoBERTa keeps two of its positions for itself.
-        size = min(_MOST_TOKENS, tokenizer.model_max_length, model.config.max_position_embeddings - 2)
+        positions = getattr(model.config, "max_position_embeddings", _MOST_TOKENS) - 2
+        size = min(_MOST_TOKENS, tokenizer.model_max_length, positions)
         # Code may spell a special token, as HTML does with <s>.
         encoded = tokenizer(
             words.text,
@@ -53,6 +54,10 @@ def embed_words(folder: Path, name: str, words: Words) -> Floats:
             split_special_tokens=True,
         )
         ids, own = np.array(encoded["input_ids"]), np.flatnonzero(np.equal(encoded["special_tokens_mask"], 0))
+        if not len(own):
+            raise InputError(
+                f"The encoder '{name}' finds no token in the code. Give the text that was shown."
+            )
         opening, tokens, closing = np.split(ids, [own[0], own[-1] + 1])
         width = min(len(tokens), size - len(opening) - len(closing))
         states = np.zeros((len(tokens), model.config.hidden_size), dtype=np.float32)

@@ -24,7 +24,7 @@ from gazeload_pipelines.families import families_for
 from gazeload_pipelines.history import History
 from gazeload_pipelines.metrics import fold_aucs
 from gazeload_pipelines.options import Search, Validation
-from gazeload_pipelines.parallel import Runner
+from gazeload_pipelines.parallel import Progress, Runner
 from gazeload_pipelines.plan import OuterFold, Plan, make_plan
 
 TRIALS = 1
@@ -47,7 +47,7 @@ class _Cell:
 
 
 def compare(study: Study, search: Search, validation: Validation, runner: Runner) -> dict[str, pd.DataFrame]:
-    tables = _training_tables(study, search)
+    tables = _training_tables(study, search, runner.progress)
     facts = [table.fingerprint() for table in tables.values()], asdict(search), validation.seed
     folder = cache_folder("reproductions") / key_of(version("gazeload"), *facts)
     cells = []
@@ -60,11 +60,11 @@ def compare(study: Study, search: Search, validation: Validation, runner: Runner
     return {"scores": table}
 
 
-def _training_tables(study: Study, search: Search) -> dict[str, TrainingTable]:
+def _training_tables(study: Study, search: Search, progress: Progress) -> dict[str, TrainingTable]:
     """Each target with all that any of the models reads. Only the history baseline sees the history."""
     everything = replace(search, models=[*next(iter(PUBLISHED.values())), "tabular"], history=True)
     table, _ = load_training_table(study, Target("comprehension"), "trial", Columns(), everything, None)
-    table = with_series_for(table, study, everything)
+    table = with_series_for(table, study, everything, progress)
     assert study.trials is not None
     labels = table.table[["participant", "task"]].merge(study.trials, how="left")
     return {target: replace(table, labels=labels[target]) for target, _ in PUBLISHED}
