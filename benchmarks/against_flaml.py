@@ -15,6 +15,7 @@ from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
 
 import gazeload
+from icpc_scores import figures
 from measuring import icpc_parser, public_study, tune
 
 KEYS = ["participant", "task", "fragment"]
@@ -59,6 +60,7 @@ def main() -> None:
             )
             rows = pd.read_csv(out / "predictions.csv", dtype=dict.fromkeys(KEYS, str))
             folds = np.unique(rows["fold"])
+            print(f"seed {seed}: {pd.Series(figures(metrics, cost)).to_json(double_precision=4)}", flush=True)
             result = {"gazeload_ap": metrics["average_precision"], "gazeload_cpu_s": cost.cpu_seconds}
             for name, table in tables.items():
                 features = rows[KEYS].join(table, on=KEYS).filter(like="__")

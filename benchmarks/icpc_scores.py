@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from measuring import icpc_parser, public_study, tune
+from measuring import Cost, icpc_parser, public_study, tune
 
 SETTINGS = {
     "participant": [],
@@ -12,6 +12,12 @@ SETTINGS = {
     "history": ["--history"],
     "participant-task": ["--scheme", "participant-task"],
 }
+
+
+def figures(metrics: dict, cost: Cost) -> dict:
+    scores = ("balanced_f1", "f1", "precision", "auc", "average_precision", "beats_baselines")
+    baselines = {f"{name}_ap": one["average_precision"] for name, one in metrics["baselines"].items()}
+    return {name: metrics[name] for name in scores} | asdict(cost) | baselines
 
 
 def main() -> None:
@@ -22,9 +28,7 @@ def main() -> None:
         for setting in arguments.settings:
             for seed in range(arguments.seeds):
                 metrics, cost, _ = tune(study, "--target", "revised", "--seed", seed, *SETTINGS[setting])
-                scores = ("balanced_f1", "f1", "precision", "auc", "average_precision", "beats_baselines")
-                row = {"setting": setting, **{name: metrics[name] for name in scores}, **asdict(cost)}
-                row |= {f"{name}_ap": one["average_precision"] for name, one in metrics["baselines"].items()}
+                row = {"setting": setting, **figures(metrics, cost)}
                 print(f"seed {seed}: {pd.Series(row).to_json(double_precision=4)}", flush=True)
                 print(metrics["verdict"], flush=True)
                 rows.append(row)
