@@ -14,7 +14,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import gazeload
-from gazeload.training import load_training_table, with_series_for
+from gazeload.training import load_training_table
+from gazeload.training_series import with_series_for
 from gazeload_pipelines.sequence.architecture import Architecture
 from gazeload_pipelines.sequence.backend import keras, tf
 from gazeload_pipelines.sequence.batches import Batcher, beside_the_sequence, readings_of, scales_of, squashed

@@ -28,7 +28,8 @@ def test_every_measure_describes_itself():
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_every_measure_has_columns_at_its_levels_and_no_others(tables, level):
-    features = extract_features(tables, level).filter(like="__")
+    with_words = {**tables, "fixations": tables["fixations"].assign(word="word")}
+    features = extract_features(with_words, level).filter(like="__")
     assert all(re.fullmatch(r"[a-z]+__[a-z]+(_[a-z]+)*__[a-z]+", name) for name in features)
     given = set(map(measure_key, features))
     assert given == {entry.key for entry in registered_measures() if level in entry.levels}

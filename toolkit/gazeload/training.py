@@ -8,7 +8,6 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from gazeload.encoders.encoder import CodeEncoder, free_memory
 from gazeload.errors import InputError
 from gazeload.feature_tables import (
     KEY_COLUMNS,
@@ -21,22 +20,16 @@ from gazeload.feature_tables import (
 )
 from gazeload.inputs import Inputs, choose_inputs
 from gazeload.notices import notice
-from gazeload.series import readings_for, with_series
 from gazeload.study.config import Settings
-from gazeload.study.folder import Study, recording_of
+from gazeload.study.folder import Study
 from gazeload.study.labels import targets_by_level
 from gazeload.tables.raw import normal_name
 from gazeload.tables.reading import PathArg, read_table
 from gazeload.targets import Target, labels_of
 from gazeload_features.levels import check_level, level_of
 from gazeload_features.notices import some
-from gazeload_features.recording import describe_input
 from gazeload_pipelines.dataset import Dataset, Kind
-from gazeload_pipelines.families import families_for
 from gazeload_pipelines.options import Search
-from gazeload_pipelines.parallel import Progress
-from gazeload_pipelines.sequence.learner import require_libraries
-from gazeload_pipelines.series import WINDOW_PUPIL
 
 DataArg: TypeAlias = StudyArg | pd.DataFrame
 _SUSPECT_CORRELATION = 0.99
@@ -127,38 +120,6 @@ def load_training_table(
     inputs = choose_inputs(table, name, columns, search)
     _warn_of_leaks(table[[column for column in inputs.groups if column not in inputs.text]], labels)
     return TrainingTable.of(table, labels, kind, inputs), study
-
-
-def with_series_for(
-    training: TrainingTable, study: Study | None, search: Search, progress: Progress | None = None
-) -> TrainingTable:
-    """The table with the series that the search's families read, if any do. This may load an encoder."""
-    families, inputs = families_for(search, training.dataset()), training.inputs
-    names = list(dict.fromkeys(name for family in families for name in family.series))
-    if not names:
-        return training
-    if study is None or study.fixations is None or inputs.level != "trial":
-        raise InputError(
-            f"--model {next(family.name for family in families if family.series)} scores whole trials from "
-            "their fixations and code. Give it a study with fixations, and a target from trials.csv."
-        )
-    if any(family.is_network for family in families):
-        require_libraries()
-    if WINDOW_PUPIL in names and "pupil" not in study.fixations:
-        notice(f"Left out for lack of {describe_input('pupil')}: the pupil statistics of fritz.")
-        names.remove(WINDOW_PUPIL)
-    readings = readings_for(training.table, study, recording_of(study, "trial"))
-    if not any(family.tabular for family in families):
-        dwell_only = {name: group for name, group in inputs.groups.items() if name == inputs.dwell}
-        inputs = replace(inputs, groups=dwell_only, text=[], tabular=False)
-    reads_code = any(family.reads_code for family in families)
-    encoders = [CodeEncoder.named(str(name)) for name in search.encoders if reads_code]
-    if len({encoder.fingerprint for encoder in encoders}) < len(encoders):
-        raise InputError("--encoder names the same weights twice. Keep one.")
-    inputs = replace(inputs, series=names, encoders={one.name: one.fingerprint for one in encoders})
-    table = with_series(training.table, readings.courses, inputs, progress)
-    free_memory()
-    return replace(TrainingTable.of(table, training.labels, training.kind, inputs), sources=readings.sources)
 
 
 def _own_table(

@@ -20,7 +20,8 @@ from gazeload.study.config import Settings
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination, staged_folder, write_json, write_table
 from gazeload.targets import Target
-from gazeload.training import DataArg, load_training_table, with_series_for
+from gazeload.training import DataArg, load_training_table
+from gazeload.training_series import with_series_for
 from gazeload_features.notices import some
 from gazeload_pipelines.evaluation import evaluate
 from gazeload_pipelines.families import families_for

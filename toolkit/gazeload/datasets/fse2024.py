@@ -92,7 +92,7 @@ def _fixations(reports: pd.DataFrame, words: pd.DataFrame) -> pd.DataFrame:
     area = reports["area"].where(reports["x"].between(*_CODE_PANE_PX)).astype("Int64")
     table = reports.drop(columns="word", errors="ignore").assign(area=area).join(words, on=["task", "area"])
     columns = [*TRIAL_KEYS, "onset_ms", "duration_ms", "line", "column", "word", "x", "y", "pupil"]
-    return table[columns].convert_dtypes(convert_string=False)
+    return table[columns].convert_dtypes()
 
 
 def _trials(reports: pd.DataFrame) -> pd.DataFrame:

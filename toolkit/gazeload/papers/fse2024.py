@@ -15,7 +15,8 @@ from gazeload.notices import notice
 from gazeload.papers.fse2024_published import FOLDS, PUBLISHED
 from gazeload.study.folder import Study
 from gazeload.targets import Target
-from gazeload.training import TrainingTable, load_training_table, with_series_for
+from gazeload.training import TrainingTable, load_training_table
+from gazeload.training_series import with_series_for
 from gazeload_pipelines.arrays import Floats
 from gazeload_pipelines.baselines import predict_baselines
 from gazeload_pipelines.dataset import PLACE_COLUMN
