@@ -11,7 +11,7 @@ from gazeload_pipelines.predictor import Component, Predictor
 
 MOST_EXACT_GROUPS = 8
 _SAMPLED_ORDERS = 16
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 2_000_000
 _SERIES_AT_ONCE = 4096
 
 
