@@ -32,6 +32,8 @@ def extract(
     check_level(level)
     inputs = recording.inputs()
     fixations = fixations_that_count(recording, level, inputs)
+    if level == "trial" and "line" in inputs:
+        fixations = _with_departures(fixations, recording.fixations)
     measures = _available(level, inputs) if required is None else _required(level, inputs, required)
     gaze = Gaze(replace(recording, fixations=fixations), settings or FeatureSettings())
     values = pd.DataFrame({entry.key: _values(entry, gaze) for entry in measures}, index=fixations.index)
@@ -70,12 +72,12 @@ def _on_counted_lines(recording: Recording) -> pd.DataFrame:
     lost = trials.drop_duplicates(keep=False)
     if len(lost) and len(kept):
         notice(f"These trials have no fixation on a line that counts, so no rows: {some_trials(lost)}.")
-    return _with_departures(kept.astype({"line": "int64"}), everything[everything["line"].isna()])
+    return kept.astype({"line": "int64"})
 
 
-def _with_departures(kept: pd.DataFrame, off_code: pd.DataFrame) -> pd.DataFrame:
+def _with_departures(kept: pd.DataFrame, everything: pd.DataFrame) -> pd.DataFrame:
     """Each fixation with the number of those off the code that follow it."""
-    order = [*TRIAL_KEYS, "onset_ms"]
+    order, off_code = [*TRIAL_KEYS, "onset_ms"], everything[everything["line"].isna()]
     marks = kept[order].assign(position=np.arange(len(kept))).sort_values("onset_ms")
     before = pd.merge_asof(off_code[order].sort_values("onset_ms"), marks, on="onset_ms", by=TRIAL_KEYS)
     return kept.assign(

@@ -9,7 +9,7 @@ from gazeload.series import readings_for, with_series
 from gazeload.study.folder import Study, recording_of
 from gazeload.training import TrainingTable
 from gazeload_features.recording import describe_input
-from gazeload_pipelines.families import families_for
+from gazeload_pipelines.families import searched_families
 from gazeload_pipelines.options import Search
 from gazeload_pipelines.parallel import Progress
 from gazeload_pipelines.sequence.learner import require_libraries
@@ -20,7 +20,8 @@ def with_series_for(
     training: TrainingTable, study: Study | None, search: Search, progress: Progress | None = None
 ) -> TrainingTable:
     """The table with the series that the search's families read, if any do. This may load an encoder."""
-    families, inputs = families_for(search, training.dataset()), training.inputs
+    inputs = training.inputs
+    families = searched_families(search, training.kind == "binary", inputs.level == "trial")
     names = list(dict.fromkeys(name for family in families for name in family.series))
     if not names:
         return training

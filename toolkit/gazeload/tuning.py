@@ -82,9 +82,11 @@ def tune(
     if out is not None:
         check_folder_destination(Path(out))
     training, study = load_training_table(data, target, level, columns or Columns(), search, settings)
-    _check_search(make_plan(training.dataset(), validation), search)
-    training = with_series_for(training, study, search, progress)
     plan = make_plan(training.dataset(), validation)
+    _check_search(plan, search)
+    training = with_series_for(training, study, search, progress)
+    if training.inputs.series:
+        plan = replace(plan, data=training.dataset())
     location = Store.at(store)
     experiment = location.ensure()
 
