@@ -3,5 +3,5 @@
 from importlib import import_module
 
 # Importing a group registers its measures, and this order is the order of a feature table's columns.
-for _group in ("fixation", "saccade", "pupil", "scanpath", "cluster", "reading", "whole_trial"):
+for _group in ("fixation", "saccade", "pupil", "scanpath", "cluster", "reading", "whole_trial", "code"):
     import_module(f"gazeload_features.groups.{_group}")

@@ -1,5 +1,6 @@
 """Array types, and helpers for arrays that hold many trials or areas end to end."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,3 +35,9 @@ def number_rows(*columns: NDArray[Any]) -> Ints:
 def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
     """Division that is missing where the divisor is 0."""
     return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom != 0)
+
+
+def mean_of_known(arrays: Sequence[Floats]) -> Floats:
+    """The mean of equally shaped arrays, of those that have a value. Missing where none has."""
+    known = sum((~np.isnan(one) for one in arrays), np.zeros(np.shape(arrays[0]), np.int8))
+    return ratio(sum((np.nan_to_num(one) for one in arrays), np.zeros(np.shape(arrays[0]))), known)

@@ -11,7 +11,7 @@ from gazeload_features.errors import FeatureError
 from gazeload_features.gaze import Gaze
 from gazeload_features.levels import TRIAL_KEYS, check_level, key_columns
 from gazeload_features.notices import notice, some, some_trials
-from gazeload_features.recording import SAMPLE_INPUTS, Recording, describe_input
+from gazeload_features.recording import SAMPLE_INPUTS, SOURCE_INPUT, Recording, describe_input
 from gazeload_features.registry import Measure, registered_measures
 from gazeload_features.settings import FeatureSettings
 from gazeload_features.statistics import STATISTICS
@@ -35,7 +35,7 @@ def extract(
     if level == "trial" and "line" in inputs:
         fixations = _with_departures(fixations, recording.fixations)
     measures = _available(level, inputs) if required is None else _required(level, inputs, required)
-    gaze = Gaze(replace(recording, fixations=fixations), settings or FeatureSettings())
+    gaze = Gaze(replace(recording, fixations=fixations), settings or FeatureSettings(), level)
     values = pd.DataFrame({entry.key: _values(entry, gaze) for entry in measures}, index=fixations.index)
     unsampled = _unsampled(values, measures, gaze)
     keys = fixations[key_columns(level, fixations.columns)]
@@ -88,8 +88,8 @@ def _with_departures(kept: pd.DataFrame, everything: pd.DataFrame) -> pd.DataFra
 def _with_fragments(fixations: pd.DataFrame, recording: Recording) -> pd.DataFrame:
     if recording.code.fragments is None:
         raise FeatureError(
-            "The fragment level needs fragments.csv (task, fragment, first_line, last_line). "
-            "Add it, or use the line level."
+            "The fragment level needs fragments.csv (task, fragment, first_line, last_line), or the code "
+            "(`source` in tasks.csv) to derive them from. Add either, or use the line level."
         )
     fixations = fixations.assign(fragment=recording.code.fragment_of(fixations))
     outside = fixations.assign(outside=fixations["fragment"] == OTHER_FRAGMENT)
@@ -104,6 +104,11 @@ def _with_fragments(fixations: pd.DataFrame, recording: Recording) -> pd.DataFra
 
 def _available(level: str, inputs: set[str]) -> list[Measure]:
     measures = [entry for entry in registered_measures() if level in entry.levels]
+    measures = [
+        entry
+        for entry in measures
+        if entry.instead_of is None or (entry.instead_of not in inputs and inputs.issuperset(entry.inputs))
+    ]
     for absent in sorted({name for entry in measures for name in entry.inputs} - inputs):
         affected = [entry.key for entry in measures if absent in entry.inputs]
         notice(f"Left out for lack of {describe_input(absent)}: {some(affected)}.")
@@ -137,9 +142,9 @@ def _values(entry: Measure, gaze: Gaze) -> Floats:
 
 
 def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> pd.DataFrame:
-    """For each measure made from samples: whether a fixation's trial gave it nothing to work on."""
+    """For each measure made from samples or code: whether a fixation's trial gave it nothing to work on."""
     flags: dict[str, pd.Series] = {}
-    for name in SAMPLE_INPUTS:
+    for name in (*SAMPLE_INPUTS, SOURCE_INPUT):
         if keys := [entry.key for entry in measures if name in entry.inputs]:
             lacking = values[keys].isna().all(axis=1).groupby(gaze.trial).transform("all")
             flags |= dict.fromkeys(keys, lacking)

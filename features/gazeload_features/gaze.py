@@ -18,10 +18,11 @@ class Gaze:
     """The fixations of every trial end to end, sorted by participant, task and onset.
 
     Fixations off the code and on ignored lines are already gone. `fixations` and `samples` are the
-    study's tables, and `settings` its windows and thresholds.
+    study's tables, and `settings` its windows and thresholds, and `level` that of the table being made.
     """
 
-    def __init__(self, recording: Recording, settings: FeatureSettings) -> None:
+    def __init__(self, recording: Recording, settings: FeatureSettings, level: str = "fixation") -> None:
+        self.level = level
         self.fixations = recording.fixations
         self.samples = recording.samples
         self.code = recording.code

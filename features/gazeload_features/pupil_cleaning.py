@@ -1,16 +1,31 @@
-"""Cleaning one trial's pupil signal: blinks with margins, outliers, short gaps, then a low-pass filter."""
+"""Cleaning one trial's pupil signal: both eyes, blinks, outliers, gaps, a low-pass filter, the baseline."""
 
 from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from scipy.signal import butter, sosfiltfilt
 
-from gazeload_features.arrays import Flags, Floats
+from gazeload_features.arrays import Flags, Floats, mean_of_known
 from gazeload_features.settings import PupilSettings
 
 # Rounding keeps the filter's numerical ripple on a flat signal from counting as peaks.
 _DECIMALS = 9
+
+
+def of_both_eyes(times: Floats, left: Floats, right: Floats) -> Floats:
+    """The mean of the two. Pupils differ in size, so a lost eye is estimated from the other, or it would jump."""
+    left, right = (np.where(eye > 0, eye, np.nan) for eye in (left, right))
+    both = ~np.isnan(left + right)
+    half = np.interp(times, times[both], (right - left)[both] / 2) if both.any() else 0
+    return mean_of_known([left + half, right - half])
+
+
+def baseline_of(times: Floats, sizes: Floats, start: float, length_ms: float) -> float:
+    """The median of a cleaned signal in a trial's first moments. Missing if they are all lost."""
+    early = sizes[(times <= start + length_ms) & ~np.isnan(sizes)]
+    return float(np.median(early)) if len(early) else np.nan
 
 
 def clean_pupil(times: Floats, sizes: Floats, settings: PupilSettings) -> tuple[Floats, Floats]:
@@ -65,3 +80,15 @@ def _low_pass(signal: Floats, rate_hz: float, settings: PupilSettings) -> Floats
 @lru_cache(maxsize=16)
 def _butterworth(order: int, cutoff_hz: float, rate_hz: float) -> Floats:
     return butter(order, cutoff_hz, fs=rate_hz, output="sos")
+
+
+def recorded_pupil(samples: pd.DataFrame, settings: PupilSettings) -> tuple[Floats, Floats]:
+    """One trial's times, rising, and its sizes before cleaning."""
+    order = np.argsort(samples["time_ms"].to_numpy(dtype=float), kind="stable")
+    both = ["pupil_left", "pupil_right"]
+    names = both if set(both) <= set(samples) and not settings.cleaned else []
+    times, sizes, *eyes = (
+        samples[name].to_numpy(dtype=float, na_value=np.nan)[order] for name in ("time_ms", "pupil", *names)
+    )
+    # In a study of several trackers, only some trials have both eyes.
+    return times, of_both_eyes(times, *eyes) if eyes and (np.array(eyes) > 0).any() else sizes

@@ -8,7 +8,8 @@ from gazeload_features.structure import CodeStructure
 
 FIXATION_INPUTS = ("onset_ms", "duration_ms", "line", "column", "file", "word", "x", "y", "pupil")
 SAMPLE_INPUTS = ("samples.pupil", "samples.x", "samples.y", "samples.line", "samples.column", "samples.file")
-INPUTS = FIXATION_INPUTS + SAMPLE_INPUTS
+SOURCE_INPUT = "source"
+INPUTS = (*FIXATION_INPUTS, *SAMPLE_INPUTS, SOURCE_INPUT)
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,12 @@ class Recording:
         names = {name for name in self.fixations if self.fixations[name].notna().any()}
         if self.samples is not None:
             names |= {f"samples.{name}" for name in self.samples if self.samples[name].notna().any()}
-        return names & set(INPUTS)
+        names &= {*FIXATION_INPUTS, *SAMPLE_INPUTS}
+        return names if self.code.lines is None else names | {SOURCE_INPUT}
 
 
 def describe_input(name: str) -> str:
+    if name == SOURCE_INPUT:
+        return "the code (`source` in tasks.csv, or a `sources` table)"
     table, _, column = name.rpartition(".")
     return f"the column '{column}' of {table or 'fixations'}"

@@ -29,6 +29,7 @@ class Measure:
     unit: str
     source: str
     description: str
+    instead_of: str | None = None
 
     @property
     def key(self) -> str:
@@ -52,11 +53,13 @@ def measure(
     source: str = "",
     name: str | None = None,
     description: str | None = None,
+    instead_of: str | None = None,
 ) -> Callable[[Compute], Compute]:
     """Register a function that takes a `Gaze` and returns one number per fixation (NaN for none).
 
     A measure that is `per_area` gives a number on only one fixation of each `Gaze.area`. A line or fragment
-    takes that as its `value`, and a trial takes the statistics over its lines.
+    takes that as its `value`, and a trial takes the statistics over its lines. The statistic `value` is a
+    row's first number. A measure that is `instead_of` an input stands in only where that input is absent.
 
     The name and the description default to the function's name and docstring::
 
@@ -72,11 +75,12 @@ def measure(
             compute=compute,
             levels=_chosen("level", levels, LEVELS),
             inputs=_chosen("input", inputs, INPUTS),
-            statistics=_chosen("statistic", statistics, STATISTICS),
+            statistics=_chosen("statistic", statistics, (*STATISTICS, "value")),
             per_area=per_area,
             unit=unit,
             source=source,
             description=description or (inspect.getdoc(compute) or "").partition("\n")[0],
+            instead_of=instead_of and _chosen("input", instead_of, INPUTS)[0],
         )
         for part in (entry.group, entry.name):
             if not _NAME.fullmatch(part):

@@ -1,6 +1,6 @@
 """Every window and threshold. Defaults are the ICPC 2022 paper's, where it gives one."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -24,6 +24,8 @@ class PupilSettings(Section):
     max_gap_ms: NonNegativeFloat = 750
     lowpass_hz: PositiveFloat = 4
     lowpass_order: PositiveInt = 3
+    baseline_ms: NonNegativeFloat = 0
+    baseline: Literal["subtract", "divide"] = "subtract"
 
     @model_validator(mode="after")
     def _window_runs_forward(self) -> Self:

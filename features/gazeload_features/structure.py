@@ -14,16 +14,18 @@ OTHER_FRAGMENT = "other"
 class CodeStructure:
     """`fragments` has task, fragment, first_line and last_line; `ignored_lines` has task and line.
 
-    Either has `file` exactly when the rows that are looked up have it. Fragments do not overlap.
+    `lines` has task, line and the facts of `syntax.lines` for every line of the code that is known.
+    Each has `file` exactly when the rows that are looked up have it. Fragments do not overlap.
     """
 
     fragments: pd.DataFrame | None = None
     ignored_lines: pd.DataFrame | None = None
+    lines: pd.DataFrame | None = None
 
     def is_ignored(self, rows: pd.DataFrame) -> Flags:
         if self.ignored_lines is None:
             return np.zeros(len(rows), dtype=bool)
-        keys = [*_source_keys(rows), "line"]
+        keys = [*source_keys(rows), "line"]
         return pd.MultiIndex.from_frame(rows[keys]).isin(pd.MultiIndex.from_frame(self.ignored_lines[keys]))
 
     def fragment_of(self, rows: pd.DataFrame) -> pd.Series:
@@ -38,14 +40,14 @@ class CodeStructure:
         if self.ignored_lines is None:
             return rows["line"].to_numpy(dtype=float)
         ignored = self.ignored_lines.drop_duplicates().sort_values("line")
-        ignored = ignored.assign(ignored=ignored.groupby(_source_keys(rows)).cumcount() + 1)
+        ignored = ignored.assign(ignored=ignored.groupby(source_keys(rows)).cumcount() + 1)
         found = _last_before(rows, ignored, "line")
         return (found["line"] - found["ignored"].fillna(0)).to_numpy(dtype=float)
 
     def fragment_sizes(self, rows: pd.DataFrame) -> Floats:
         """How many lines count in each row's fragment. Missing for `other`."""
         assert self.fragments is not None
-        keys, ranges = [*_source_keys(rows), "fragment"], self.fragments
+        keys, ranges = [*source_keys(rows), "fragment"], self.fragments
         before = self.counted_up_to(ranges.assign(line=ranges["first_line"] - 1))
         ranges = ranges.assign(size=self.counted_up_to(ranges.assign(line=ranges["last_line"])) - before)
         sizes = ranges[ranges["fragment"] != OTHER_FRAGMENT].groupby(keys)["size"].sum()
@@ -54,12 +56,12 @@ class CodeStructure:
 
 def _last_before(rows: pd.DataFrame, marks: pd.DataFrame, column: str) -> pd.DataFrame:
     """For each row, in order: its line, and the last of its file's marks whose `column` is not past that."""
-    keys = _source_keys(rows)
+    keys = source_keys(rows)
     lines = rows[keys].assign(line=rows["line"].to_numpy(dtype="int64"), position=np.arange(len(rows)))
     marks = marks.astype({column: "int64"}).sort_values(column)
     found = pd.merge_asof(lines.sort_values("line"), marks, left_on="line", right_on=column, by=keys)
     return found.sort_values("position")
 
 
-def _source_keys(rows: pd.DataFrame) -> list[str]:
+def source_keys(rows: pd.DataFrame) -> list[str]:
     return ["task", "file"] if "file" in rows else ["task"]

@@ -11,14 +11,20 @@ from typing import TYPE_CHECKING, Any
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 
 if TYPE_CHECKING:
+    from gazeload.checking.study import CheckResult, check
     from gazeload.comparison import GroupComparison, importance
     from gazeload.datasets.catalogue import get_dataset
     from gazeload.demonstration import demo
     from gazeload.errors import GazeloadError, InputError, StoreError
     from gazeload.estimators import GazeClassifier, GazeRegressor
     from gazeload.feature_tables import Columns, extract_features, list_features
+    from gazeload.importing.options import Stimuli, Trials
+    from gazeload.importing.study import ImportResult, import_study
     from gazeload.model.model import Model
     from gazeload.prediction import predict
+    from gazeload.readers.export import Export, ExportFile
+    from gazeload.readers.options import Reading
+    from gazeload.readers.registry import reader
     from gazeload.reproduction import Reproduction, reproduce
     from gazeload.serving import serve
     from gazeload.simulation.study import simulate
@@ -29,20 +35,28 @@ if TYPE_CHECKING:
     from gazeload.tuning import TuneResult, tune
     from gazeload_features.gaze import Gaze
     from gazeload_features.registry import measure
+    from gazeload_features.screen.boxes import Editor
+    from gazeload_features.signals.detection import Detection
     from gazeload_pipelines.ensemble import UndersamplingEnsemble
     from gazeload_pipelines.families import register_model
     from gazeload_pipelines.options import Search, Validation
     from gazeload_pipelines.schemes import ParticipantSplit, ParticipantTaskSplit, TaskSplit, register_scheme
 
 _HOMES = {
+    "gazeload.checking.study": ["CheckResult", "check"],
     "gazeload.comparison": ["GroupComparison", "importance"],
     "gazeload.datasets.catalogue": ["get_dataset"],
     "gazeload.demonstration": ["demo"],
     "gazeload.errors": ["GazeloadError", "InputError", "StoreError"],
     "gazeload.estimators": ["GazeClassifier", "GazeRegressor"],
     "gazeload.feature_tables": ["Columns", "extract_features", "list_features"],
+    "gazeload.importing.options": ["Stimuli", "Trials"],
+    "gazeload.importing.study": ["ImportResult", "import_study"],
     "gazeload.model.model": ["Model"],
     "gazeload.prediction": ["predict"],
+    "gazeload.readers.export": ["Export", "ExportFile"],
+    "gazeload.readers.options": ["Reading"],
+    "gazeload.readers.registry": ["reader"],
     "gazeload.reproduction": ["Reproduction", "reproduce"],
     "gazeload.serving": ["serve"],
     "gazeload.simulation.study": ["simulate"],
@@ -53,6 +67,8 @@ _HOMES = {
     "gazeload.tuning": ["TuneResult", "tune"],
     "gazeload_features.gaze": ["Gaze"],
     "gazeload_features.registry": ["measure"],
+    "gazeload_features.screen.boxes": ["Editor"],
+    "gazeload_features.signals.detection": ["Detection"],
     "gazeload_pipelines.ensemble": ["UndersamplingEnsemble"],
     "gazeload_pipelines.families": ["register_model"],
     "gazeload_pipelines.options": ["Search", "Validation"],
@@ -64,34 +80,46 @@ _HOMES = {
     ],
 }
 __all__ = [
+    "CheckResult",
     "Columns",
+    "Detection",
+    "Editor",
+    "Export",
+    "ExportFile",
     "Gaze",
     "GazeClassifier",
     "GazeRegressor",
     "GazeloadError",
     "GroupComparison",
+    "ImportResult",
     "InputError",
     "Model",
     "ParticipantSplit",
     "ParticipantTaskSplit",
+    "Reading",
     "Reproduction",
     "Search",
+    "Stimuli",
     "StoreError",
     "Study",
     "Target",
     "TaskSplit",
+    "Trials",
     "TuneResult",
     "UndersamplingEnsemble",
     "Validation",
+    "check",
     "demo",
     "extract_features",
     "get_dataset",
+    "import_study",
     "importance",
     "list_features",
     "load_model",
     "measure",
     "predict",
     "read_study",
+    "reader",
     "register_model",
     "register_scheme",
     "reproduce",

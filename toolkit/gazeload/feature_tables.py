@@ -9,7 +9,8 @@ import pandas as pd
 from gazeload.errors import InputError, as_input_errors
 from gazeload.notices import notice
 from gazeload.study.config import Settings
-from gazeload.study.folder import Study, read_study, recording_of, without_excluded
+from gazeload.study.derived import full_recording
+from gazeload.study.folder import Study, read_study, without_excluded
 from gazeload.study.labels import family_column, label_columns
 from gazeload.study.schema import typed_column
 from gazeload.tables.raw import RawTable
@@ -116,8 +117,9 @@ def study_table(study: Study, level: str, settings: Settings | None = None) -> p
         table = without_excluded(table, study.config).reset_index(drop=True)
         added = [] if "family" in table else [family_column(study, table)]
     else:
-        table = extract(recording_of(study, level), level, study.config.feature_settings(settings))
-        added = [family_column(study, table), label_columns(study, table, level)]
+        recording = full_recording(study, level)
+        table = extract(recording, level, study.config.feature_settings(settings))
+        added = [family_column(study, table), label_columns(study, recording, table, level)]
     keys = key_columns(level, table.columns)
     return pd.concat([table[keys], *added, table.drop(columns=keys)], axis=1)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 import pandas as pd
@@ -14,7 +14,7 @@ from gazeload.tables.raw import RawTable, normal_name
 from gazeload_features.levels import TRIAL_KEYS, key_columns, level_of
 from gazeload_features.notices import some
 from gazeload_features.relative import modelled_names, relative_features
-from gazeload_pipelines.dataset import HISTORY_GROUP, PLACE_COLUMN
+from gazeload_pipelines.dataset import HISTORY_GROUP, NO_GAZE_GROUPS, PLACE_COLUMN
 from gazeload_pipelines.options import Search
 
 _DWELL = "fixation__duration__sum"
@@ -25,7 +25,8 @@ class Inputs:
     """`groups` has every feature that is read, with its group; those in `text` are not numbers.
 
     `series` are made from the fixations and the code, with the `encoders` (name and fingerprint). A model
-    that is not `tabular` reads only those, and its `groups` hold just the baseline's reading time.
+    that is not `tabular` reads only those, and its `groups` hold just the baseline's reading time. Nothing
+    relative to the trial is derived for the `absolute_groups`.
     """
 
     level: str
@@ -39,12 +40,14 @@ class Inputs:
     series: list[str] = field(default_factory=list)
     encoders: dict[str, str] = field(default_factory=dict)
     tabular: bool = True
+    absolute_groups: list[str] = field(default_factory=list)
 
     def keys(self, table: pd.DataFrame) -> list[str]:
         return list(dict.fromkeys([*key_columns(self.level, table.columns), *self.extra_keys]))
 
     def derived_from(self, column: str) -> list[str]:
-        return modelled_names(column) if self.relative and column not in self.text else []
+        is_absolute = column in self.text or self.groups.get(column) in self.absolute_groups
+        return modelled_names(column) if self.relative and not is_absolute else []
 
     def all_groups(self) -> dict[str, str]:
         derived = {name: group for column, group in self.groups.items() for name in self.derived_from(column)}
@@ -112,7 +115,9 @@ def choose_inputs(table: pd.DataFrame, target: str | None, columns: Columns, sea
         )
     relative = search.relative and len(text) < len(groups) and bool(table.duplicated(TRIAL_KEYS).any())
     level = level_of(table.columns)
-    return Inputs(level, list(columns.keys), columns.aliases, groups, text, dwell, relative, search.history)
+    inputs = Inputs(level, list(columns.keys), columns.aliases, groups, text, dwell, relative, search.history)
+    # Relative to the rows of a trial, facts about the code would tell which lines were looked at.
+    return replace(inputs, absolute_groups=list(NO_GAZE_GROUPS))
 
 
 def _matching(names: Sequence[str], patterns: Sequence[str], option: str) -> list[str]:

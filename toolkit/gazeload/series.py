@@ -1,7 +1,6 @@
 """The series that a model reads, from a study's fixations and code. Training and prediction share this."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -46,17 +45,10 @@ _FROM_GAZE: dict[str, Callable[[Course], NDArray[Any]]] = {
 }
 
 
-@dataclass(frozen=True)
-class Readings:
-    """The course of each row of a table, and the task, file and text of the code in them."""
-
-    courses: list[Course]
-    sources: list[list[str]]
-
-
-def readings_for(
+def courses_for(
     table: pd.DataFrame, study: Study, recording: Recording, remembered: Sequence[list[str]] = ()
-) -> Readings:
+) -> list[Course]:
+    """The course of each row of the table."""
     fixations = counted_fixations(recording)
     code = code_of(study, fixations, remembered)
     courses = courses_of(fixations, code)
@@ -65,7 +57,7 @@ def readings_for(
         raise InputError(
             f"These trials have features, but no fixations: {some_trials(table[lacking])}. Add them."
         )
-    return Readings([courses[trial] for trial in trials], [[*place, one.text] for place, one in code.items()])
+    return [courses[trial] for trial in trials]
 
 
 def with_series(

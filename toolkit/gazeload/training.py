@@ -1,7 +1,7 @@
 """From a study or a table to the labelled rows that are tuned on."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -44,7 +44,6 @@ class TrainingTable:
     labels: pd.Series
     kind: Kind
     inputs: Inputs
-    sources: list[list[str]] = field(default_factory=list)
 
     @classmethod
     def of(cls, table: pd.DataFrame, labels: pd.Series, kind: Kind, inputs: Inputs) -> "TrainingTable":
@@ -103,7 +102,7 @@ def load_training_table(
                 "A study's own column names belong under [columns] in its study.toml. Move them there."
             )
         table = study_table(study, _level_with_target(study, target.name, level), settings)
-        offered = _targets_among(list(table))
+        offered = targets_among(list(table))
         columns = replace(columns, exclude=[*columns.exclude, *_other_targets(offered, target, columns)])
     if level_of(table.columns) == "fixation":
         raise InputError(
@@ -111,7 +110,7 @@ def load_training_table(
         )
     name = next((name for name in offered if normal_name(name) == normal_name(target.name)), None)
     if name is None:
-        raise InputError(f"Unknown target '{target.name}'. Use one of: {some(_targets_among(offered), 12)}.")
+        raise InputError(f"Unknown target '{target.name}'. Use one of: {some(targets_among(offered), 12)}.")
     labels, kind = labels_of(target, table[name])
     if labels.isna().any():
         notice(
@@ -143,9 +142,9 @@ def _own_table(
 
 
 def _level_with_target(study: Study, target: str, level: str | None) -> str:
-    """Without a level, highlights are modelled per fragment where there are fragments, else per line."""
+    """Without a level, highlights are modelled per fragment where the user gave fragments, else per line."""
     offered = targets_by_level(study) if study.fixations is not None else {}
-    ready_made = {one: _targets_among(list(open_ready_made(study, one).frame)) for one in study.ready_made}
+    ready_made = {one: targets_among(list(open_ready_made(study, one).frame)) for one in study.ready_made}
     offered = {one: (offered | ready_made).get(one, []) for one in ("fragment", "line", "trial")}
     levels = [one for one, names in offered.items() if normal_name(target) in map(normal_name, names)]
     if not levels:
@@ -159,14 +158,14 @@ def _level_with_target(study: Study, target: str, level: str | None) -> str:
             )
         )
     if level not in (None, *levels):
-        needs = " Fragments need fragments.csv." if level == "fragment" and "line" in levels else ""
         raise InputError(
-            f"{study.name} has no '{target}' at the {level} level.{needs} Use --level {' or '.join(levels)}."
+            f"{study.name} has no '{target}' at the {level} level. Use --level {' or '.join(levels)}."
         )
-    return level or levels[0]
+    are_derived = study.fragments is None and "fragment" not in study.ready_made
+    return level or ("line" if are_derived and "line" in levels else levels[0])
 
 
-def _targets_among(names: list[str]) -> list[str]:
+def targets_among(names: list[str]) -> list[str]:
     return [name for name in names if name not in KEY_COLUMNS and "__" not in name]
 
 

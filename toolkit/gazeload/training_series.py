@@ -5,8 +5,9 @@ from dataclasses import replace
 from gazeload.encoders.encoder import CodeEncoder, free_memory
 from gazeload.errors import InputError
 from gazeload.notices import notice
-from gazeload.series import readings_for, with_series
-from gazeload.study.folder import Study, recording_of
+from gazeload.series import courses_for, with_series
+from gazeload.study.derived import full_recording
+from gazeload.study.folder import Study
 from gazeload.training import TrainingTable
 from gazeload_features.recording import describe_input
 from gazeload_pipelines.families import searched_families
@@ -35,7 +36,7 @@ def with_series_for(
     if WINDOW_PUPIL in names and "pupil" not in study.fixations:
         notice(f"Left out for lack of {describe_input('pupil')}: the pupil statistics of fritz.")
         names.remove(WINDOW_PUPIL)
-    readings = readings_for(training.table, study, recording_of(study, "trial"))
+    courses = courses_for(training.table, study, full_recording(study, "trial"))
     if not any(family.tabular for family in families):
         dwell_only = {name: group for name, group in inputs.groups.items() if name == inputs.dwell}
         inputs = replace(inputs, groups=dwell_only, text=[], tabular=False)
@@ -44,6 +45,6 @@ def with_series_for(
     if len({encoder.fingerprint for encoder in encoders}) < len(encoders):
         raise InputError("--encoder names the same weights twice. Keep one.")
     inputs = replace(inputs, series=names, encoders={one.name: one.fingerprint for one in encoders})
-    table = with_series(training.table, readings.courses, inputs, progress)
+    table = with_series(training.table, courses, inputs, progress)
     free_memory()
-    return replace(TrainingTable.of(table, training.labels, training.kind, inputs), sources=readings.sources)
+    return TrainingTable.of(table, training.labels, training.kind, inputs)

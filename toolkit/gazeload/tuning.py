@@ -1,7 +1,7 @@
 """The main job: tune under nested validation, track the study, and register the model."""
 
 import tempfile
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from gazeload.store.location import Store
 from gazeload.store.record import format_tags, write_record
 from gazeload.store.runs import log_study, open_run
 from gazeload.study.config import Settings
+from gazeload.study.unseen import unseen_lines
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination, staged_folder, write_json, write_table
 from gazeload.targets import Target
@@ -37,7 +38,7 @@ class TuneResult:
     """Every figure is from held-out rows. `model` is refitted on all rows.
 
     `reference` loads the registered version (`NAME`, or `NAME@VERSION` where another is the champion), and
-    is None when nothing was registered.
+    is None when nothing was registered. `unseen` lists the lines that nobody looked at.
     """
 
     run_id: str
@@ -48,6 +49,7 @@ class TuneResult:
     trials: pd.DataFrame
     model: Model
     reference: str | None
+    unseen: pd.DataFrame = field(default_factory=lambda: unseen_lines(None))
 
     def __repr__(self) -> str:
         return f"TuneResult(run_id={self.run_id!r}, verdict={self.metrics['verdict']!r})"
@@ -93,9 +95,8 @@ def tune(
     evaluation = evaluate(plan, search, runner)
     summary = summarise(evaluation, null_scores(plan, search, runner))
     _tell_of_one_class_folds(summary)
-    extraction = (
-        Extraction.of(study, study.config.feature_settings(settings), training.sources) if study else None
-    )
+    extraction = Extraction.of(study, study.config.feature_settings(settings)) if study else None
+    unseen = unseen_lines(study)
     model = Model(
         replace(target, kind=training.kind), training.inputs, evaluation.final.predictor, extraction
     )
@@ -107,6 +108,7 @@ def tune(
         "rows": len(plan.data),
         "participants": plan.data.keys["participant"].nunique(),
         "tasks": plan.data.keys["task"].nunique(),
+        "unseen_lines": len(unseen),
         "encoders": list(training.inputs.encoders),
         "simulated": bool(study and study.config.simulated),
         "data_fingerprint": training.fingerprint(),
@@ -125,7 +127,7 @@ def tune(
     with location.client() as client, tempfile.TemporaryDirectory() as scratch:
         with open_run(client, experiment, name, tags) as run_id:
             metrics = {**summary.metrics, "study": {"run_id": run_id, **facts, **chosen}}
-            _write_results(summary, metrics, Path(scratch))
+            _write_results(summary, unseen, metrics, Path(scratch))
             write_record(training, plan, search, summary, Path(scratch))
             registry.write_mlflow_model(model, Path(scratch, registry.MODEL_FOLDER))
             log_study(
@@ -133,7 +135,7 @@ def tune(
             )
         if out is not None:
             with staged_folder(Path(out)) as folder:
-                _write_results(summary, metrics, folder)
+                _write_results(summary, unseen, metrics, folder)
         if register is not None:
             version, is_champion = registry.register(client, register, run_id, _version_tags(facts, metrics))
             reference = register if is_champion else f"{register}@{version}"
@@ -146,6 +148,7 @@ def tune(
         trials=summary.trials,
         model=model,
         reference=reference,
+        unseen=unseen,
     )
 
 
@@ -173,9 +176,10 @@ def _tell_of_one_class_folds(summary: Summary) -> None:
         )
 
 
-def _write_results(summary: Summary, metrics: dict[str, Any], folder: Path) -> None:
+def _write_results(summary: Summary, unseen: pd.DataFrame, metrics: dict[str, Any], folder: Path) -> None:
     for name in ("predictions", "importance", "folds", "trials"):
         write_table(getattr(summary, name), folder / f"{name}.csv")
+    write_table(unseen, folder / "unseen.csv")
     write_json(metrics, folder / "metrics.json")
 
 

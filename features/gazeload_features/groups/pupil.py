@@ -4,17 +4,27 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy.signal import find_peaks, peak_prominences
 
 from gazeload_features.arrays import Floats, Ints
 from gazeload_features.gaze import Gaze
 from gazeload_features.levels import TRIAL_KEYS
-from gazeload_features.pupil_cleaning import clean_pupil
+from gazeload_features.notices import notice, some_trials
+from gazeload_features.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
 from gazeload_features.registry import measure
-from gazeload_features.sources import ICPC_2022
+from gazeload_features.sources import ICPC_2022, OWN
 from gazeload_features.statistics import STATISTICS, over_windows
 
 _measure = partial(measure, group="pupil", inputs=["onset_ms", "samples.pupil"], source=ICPC_2022)
+_of_fixations = partial(
+    measure,
+    group="pupil",
+    inputs=["pupil"],
+    instead_of="samples.pupil",
+    statistics=[name for name in STATISTICS if name != "sum"],
+    source=OWN,
+)
 _SUBJECTS = {"size": "the pupil's size", "peak_amplitude": "the prominence of the peaks"}
 _WINDOW_MEASURES = [f"{subject}_{statistic}" for subject in _SUBJECTS for statistic in STATISTICS]
 
@@ -35,6 +45,19 @@ def _register_statistic(name: str) -> None:
 
 for _name in _WINDOW_MEASURES:
     _register_statistic(_name)
+
+
+@_of_fixations(unit="as recorded")
+def fixation_size(gaze: Gaze) -> Floats:
+    """The pupil's size during the fixation, where there are no pupil samples."""
+    return np.where(gaze["pupil"] > 0, gaze["pupil"], np.nan)
+
+
+@_of_fixations(unit="ratio")
+def fixation_dilation(gaze: Gaze) -> Floats:
+    """The same, as a change from the median of the trial's fixations."""
+    sizes = pd.Series(fixation_size(gaze))
+    return (sizes / sizes.groupby(gaze.trial).transform("median") - 1).to_numpy()
 
 
 def _window_measures(gaze: Gaze) -> dict[str, Floats]:
@@ -62,17 +85,26 @@ def _window_measures(gaze: Gaze) -> dict[str, Floats]:
 def _trial_signals(gaze: Gaze) -> Iterator[tuple[Ints, Floats, Floats]]:
     """For each trial with samples: its fixations' positions, and its cleaned times and sizes."""
     assert gaze.samples is not None
-    all_times = gaze.samples["time_ms"].to_numpy(dtype=float)
-    all_sizes = gaze.samples["pupil"].to_numpy(dtype=float, na_value=np.nan)
+    settings, without_baseline = gaze.settings.pupil, []
+    signals = gaze.samples.filter(["time_ms", "pupil", "pupil_left", "pupil_right"])
     samples_of = gaze.samples.groupby(TRIAL_KEYS, sort=False).indices
     for trial, rows in gaze.fixations.groupby(TRIAL_KEYS, sort=False).indices.items():
         if trial not in samples_of:
             continue
-        order = samples_of[trial][np.argsort(all_times[samples_of[trial]], kind="stable")]
-        times, sizes = all_times[order], all_sizes[order]
-        if not gaze.settings.pupil.cleaned:
-            times, sizes = clean_pupil(times, sizes, gaze.settings.pupil)
+        times, sizes = recorded_pupil(signals.take(samples_of[trial]), settings)
+        if not settings.cleaned:
+            start = times[0]
+            times, sizes = clean_pupil(times, sizes, settings)
+            if settings.baseline_ms and len(times):
+                baseline = baseline_of(times, sizes, start, settings.baseline_ms)
+                sizes = sizes - baseline if settings.baseline == "subtract" else sizes / baseline
+                without_baseline += [rows[0]] if np.isnan(baseline) else []
         yield rows, times, sizes
+    if without_baseline:
+        notice(
+            f"The pupil is lost for the whole baseline of these trials, so they get no pupil features: "
+            f"{some_trials(gaze.fixations.iloc[without_baseline])}. A longer pupil.baseline_ms may reach it."
+        )
 
 
 def _peaks(sizes: Floats) -> tuple[Ints, Floats]:

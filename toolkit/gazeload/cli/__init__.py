@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from gazeload.cli import data_commands, model_commands, tune_command
+from gazeload.cli import check_command, data_commands, import_command, model_commands, tune_command
 from gazeload.cli.console import errors, show_notices
 from gazeload.cli.plugins import load_plugin
 from gazeload.errors import GazeloadError
@@ -23,8 +23,10 @@ app = typer.Typer(
 datasets = typer.Typer(help="Make a study from public data.", no_args_is_help=True)
 datasets.command("get")(data_commands.get)
 app.add_typer(datasets, name="datasets")
+app.command()(tune_command.demo)
+app.command("import")(import_command.import_files)
 for command in (
-    tune_command.demo,
+    check_command.check,
     data_commands.simulate,
     data_commands.features,
     tune_command.tune,
@@ -51,7 +53,7 @@ def _before_any_command(
     plugin: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="FILE", help="A Python file that registers your own measures, models or schemes."
+            metavar="FILE", help="A Python file that registers your own measures, models, schemes or readers."
         ),
     ] = None,
     version: Annotated[

@@ -28,9 +28,21 @@ def simulate(
             help="The group that shows demand: fixation, saccade, pupil, scanpath, cluster or none."
         ),
     ] = "fixation",
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Write a tracker's exports, code and labels, to import.")
+    ] = False,
 ) -> None:
     """Write a simulated study, with a planted effect or none."""
-    gazeload.simulate(folder, participants=participants, tasks=tasks, seed=seed, signal=signal)
+    from gazeload.simulation.reading import CHARACTER_PX, LINE_PX, MARGIN_PX
+
+    gazeload.simulate(folder, participants=participants, tasks=tasks, seed=seed, signal=signal, raw=raw)
+    if raw:
+        editor = f"{MARGIN_PX},{MARGIN_PX},{CHARACTER_PX},{LINE_PX}"
+        say(f"Wrote simulated exports, code and labels to {folder}. Next:")
+        say(
+            f"  {command_line('import', folder, '--task', 'snippet', '--editor', editor, '--out', f'{folder}-study')}"
+        )
+        return
     say(f"Wrote a simulated study to {folder}: {participants} participants, {tasks} tasks, signal {signal}.")
     say("Targets: demanding (lines, fragments) and understood (trials). Next:")
     say(f"  {command_line('tune', folder, '--target', 'demanding')}")

@@ -51,7 +51,7 @@ ReferenceArgument = Annotated[
 
 def parse_settings(assignments: list[str] | None) -> dict[str, dict[str, str]]:
     settings: dict[str, dict[str, str]] = {}
-    for key, value in _pairs(assignments, "--set", "fixation.long_ms=300"):
+    for key, value in parse_pairs(assignments, "--set", "fixation.long_ms=300"):
         section, _, name = key.partition(".")
         settings.setdefault(section, {})[name] = value
     return settings
@@ -59,7 +59,7 @@ def parse_settings(assignments: list[str] | None) -> dict[str, dict[str, str]]:
 
 def parse_groups(assignments: list[str] | None) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
-    for group, patterns in _pairs(assignments, "--group", "skin=eda_*,gsr"):
+    for group, patterns in parse_pairs(assignments, "--group", "skin=eda_*,gsr"):
         groups.setdefault(group, []).extend(patterns.split(","))
     return groups
 
@@ -70,7 +70,7 @@ def store_words(store: str | None) -> list[str]:
     return ["--store", Store.at(store).name] if store else []
 
 
-def _pairs(assignments: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:
+def parse_pairs(assignments: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:
     pairs = [assignment.partition("=")[::2] for assignment in assignments or []]
     if not all(name.strip() and value.strip() for name, value in pairs):
         raise InputError(f"{option} takes a name and a value, as in {option} {example}.")

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _METRIC_TITLES = {"f1": "F1", "auc": "AUC", "r2": "R2", "mae": "MAE", "rmse": "RMSE", "brier": "Brier score"}
 _SHOWN_WORDS = 15
+_SHOWN_LINES = 5
 BALANCED_NOTE = (
     "Balanced figures are the ICPC paper's: scored on undersampled test sets, they flatter precision."
 )
@@ -56,6 +57,10 @@ def print_result(result: "TuneResult") -> None:
             ["per fold", "model", *baselines],
             [["mean AUC", *(number(one["mean_fold_auc"]) for one in (metrics, *baselines.values()))]],
         )
+    if len(result.unseen):
+        places = result.unseen.drop(columns=["text", "highlights"]).astype(str).agg(":".join, axis=1)
+        shown = ", ".join(places[:_SHOWN_LINES]) + " ..." * (len(places) > _SHOWN_LINES)
+        say(f"\nLines that nobody looked at, listed in unseen.csv: {len(places):,} ({shown}).")
     print_table(
         f"The model's lead in {metric_title(metrics['primary_metric'])}",
         ["over", "difference [95% interval]"],

@@ -8,7 +8,9 @@ import pandas as pd
 from gazeload.errors import InputError
 from gazeload.notices import notice
 from gazeload.study.code import code_structure, ignored_lines
+from gazeload.study.derived import joined, with_derived_code
 from gazeload.study.folder import Study, recording_of
+from gazeload.study.sources import known_sources, to_remember
 from gazeload_features.notices import some
 from gazeload_features.recording import Recording
 from gazeload_features.settings import FeatureSettings
@@ -18,7 +20,8 @@ from gazeload_features.settings import FeatureSettings
 class Extraction:
     """The feature settings, the training tasks' fragments and ignored lines, and the user's column names.
 
-    A model that reads series also keeps its `sources`: the task, file and text of its training code.
+    `sources` has the task, file, text and language of its training code. A model stored without `derives`
+    was trained on the given fragments and ignored lines alone.
     """
 
     settings: FeatureSettings
@@ -26,9 +29,11 @@ class Extraction:
     ignored: pd.DataFrame | None = None
     aliases: dict[str, str] = field(default_factory=dict)
     sources: list[list[str]] = field(default_factory=list)
+    derives: bool = True
 
     @classmethod
-    def of(cls, study: Study, settings: FeatureSettings, sources: list[list[str]]) -> "Extraction":
+    def of(cls, study: Study, settings: FeatureSettings) -> "Extraction":
+        sources = to_remember(known_sources(study))
         return cls(settings, study.fragments, ignored_lines(study.tasks), dict(study.config.columns), sources)
 
     def to_json(self) -> dict[str, Any]:
@@ -37,6 +42,7 @@ class Extraction:
             "settings": self.settings.model_dump(),
             "aliases": self.aliases,
             "sources": self.sources,
+            "derives": self.derives,
             **{name: None if table is None else table.to_dict("list") for name, table in tables.items()},
         }
 
@@ -44,7 +50,9 @@ class Extraction:
     def from_json(cls, stored: dict[str, Any]) -> "Extraction":
         fragments, ignored = (stored[name] and _table(stored[name]) for name in ("fragments", "ignored"))
         settings = FeatureSettings.model_validate(stored["settings"])
-        return cls(settings, fragments, ignored, stored["aliases"], stored["sources"])
+        return cls(
+            settings, fragments, ignored, stored["aliases"], stored["sources"], stored.get("derives", False)
+        )
 
     def settings_for(self, study: Study) -> FeatureSettings:
         """Whether samples are cleaned is a fact about the data, so a study that states it is believed."""
@@ -69,17 +77,21 @@ class Extraction:
         )
         code = replace(
             recording.code,
-            fragments=_joined(recording.code.fragments, stored.fragments),
-            ignored_lines=_joined(recording.code.ignored_lines, stored.ignored_lines),
+            fragments=joined(recording.code.fragments, stored.fragments),
+            ignored_lines=joined(recording.code.ignored_lines, stored.ignored_lines),
         )
+        recording = replace(recording, code=code)
+        if self.derives:
+            recording = with_derived_code(recording, known_sources(study, self.sources))
         if level == "fragment" and study.fragments is None:
-            known = () if code.fragments is None else code.fragments["task"]
-            if unknown := sorted(set(recording.fixations["task"].unique()) - set(known)):
+            known = () if recording.code.fragments is None else recording.code.fragments["task"]
+            on_code = recording.fixations.dropna(subset=recording.fixations.columns.intersection(["line"]))
+            if unknown := sorted(set(on_code["task"].unique()) - set(known)):
                 raise InputError(
                     f"The model scores fragments, but knows none for the task {some(unknown)}. "
-                    "Give them in a `fragments` table (task, fragment, first_line, last_line)."
+                    "Give them in a `fragments` table (task, fragment, first_line, last_line), or give the code."
                 )
-        return replace(recording, code=code)
+        return recording
 
 
 def _table(columns: dict[str, list[Any]]) -> pd.DataFrame:
@@ -88,8 +100,3 @@ def _table(columns: dict[str, list[Any]]) -> pd.DataFrame:
 
 def _other_tasks(stored: pd.DataFrame | None, own: pd.DataFrame | None) -> pd.DataFrame | None:
     return stored if stored is None or own is None else stored[~stored["task"].isin(own["task"])]
-
-
-def _joined(*tables: pd.DataFrame | None) -> pd.DataFrame | None:
-    present = [table for table in tables if table is not None and len(table)]
-    return pd.concat(present, ignore_index=True) if present else None

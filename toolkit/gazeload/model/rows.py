@@ -17,7 +17,7 @@ from gazeload.feature_tables import (
 from gazeload.inputs import Inputs
 from gazeload.model.attribution import only_trial
 from gazeload.model.extraction import Extraction
-from gazeload.series import readings_for, with_series
+from gazeload.series import courses_for, with_series
 from gazeload.study.folder import Study, assemble, without_excluded
 from gazeload.study.schema import SCHEMAS, typed
 from gazeload.tables.raw import RawTable
@@ -50,7 +50,7 @@ class RowReader:
             return table, []
         recording = self.extraction.recording(study, self.inputs.level)
         table = table.merge(recording.fixations[TRIAL_KEYS].head(1)) if trial else table
-        courses = readings_for(table, study, recording, self.extraction.sources).courses
+        courses = courses_for(table, study, recording, self.extraction.sources)
         return with_series(table, courses, self.inputs), courses
 
     def _open_table(self, data: PathArg | pd.DataFrame) -> pd.DataFrame | Study:

@@ -1,1 +1,17 @@
 """Readers of what eye trackers and their software export."""
+
+from importlib import import_module
+
+# Importing a module registers its reader.
+for _module in (
+    "table",
+    "tobii",
+    "smi",
+    "imotions",
+    "gazepoint",
+    "dataviewer",
+    "asc",
+    "itrace_xml",
+    "itrace_database",
+):
+    import_module(f"gazeload.readers.{_module}")

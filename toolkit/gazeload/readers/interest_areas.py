@@ -14,10 +14,19 @@ _POINTS = re.compile(r"((?:-?[\d.]+,-?[\d.]+\s*)+)(.*)")
 _FORM = "`RECTANGLE id left top right bottom label`"
 
 
+def has_interest_areas(text: str) -> bool:
+    rows = (row for row in text.splitlines() if row.strip() and not row.lstrip().startswith("#"))
+    return bool(_AREA.fullmatch(next(rows, "")))
+
+
 def read_interest_areas(content: bytes, name: str) -> pd.DataFrame:
+    return parse_interest_areas(decode(content, name), name)
+
+
+def parse_interest_areas(text: str, name: str) -> pd.DataFrame:
     """`left`, `top`, `right`, `bottom` and `word`, indexed by rising id. Other shapes give their bounds."""
     rows = []
-    for number, line in enumerate(decode(content, name).splitlines(), 1):
+    for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.lstrip().startswith("#"):
             try:
                 rows.append(_area(line))

@@ -14,7 +14,7 @@ from gazeload.simulation.programs import Block, Program
 from gazeload_pipelines.arrays import Flags, Floats
 
 _SAMPLE_INTERVAL_MS = 1000 / 60
-_CHARACTER_PX, _LINE_PX, _MARGIN_PX = 11, 30, 100
+CHARACTER_PX, LINE_PX, MARGIN_PX = 11, 30, 100
 _OFF_CODE_RATE = 0.02
 
 
@@ -57,9 +57,9 @@ def read_program(
             "line": pd.Series(lines, dtype="Int64").mask(off_code),
             "column": pd.Series(columns, dtype="Int64").mask(off_code),
             "x": (
-                _MARGIN_PX + np.where(off_code, 100, columns + rng.uniform(-1, 0, len(lines))) * _CHARACTER_PX
+                MARGIN_PX + np.where(off_code, 100, columns + rng.uniform(-1, 0, len(lines))) * CHARACTER_PX
             ).round(1),
-            "y": (_MARGIN_PX + (lines - rng.uniform(0.2, 0.8, len(lines))) * _LINE_PX).round(1),
+            "y": (MARGIN_PX + (lines - rng.uniform(0.2, 0.8, len(lines))) * LINE_PX).round(1),
         }
     )
     return fixations, _pupil_samples(onsets, under_demand & (signal == "pupil"), reader, rng)

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from gazeload.errors import InputError
+from gazeload.simulation.exports import write_exports
 from gazeload.simulation.programs import Program, make_program
 from gazeload.simulation.reading import Reader, read_program
 from gazeload.study.folder import CONFIG_FILE
@@ -19,12 +20,18 @@ _LABEL_SLIP_RATE = 0.04
 
 
 def simulate(
-    folder: PathArg, *, participants: int = 12, tasks: int = 6, seed: int = 0, signal: str = "fixation"
+    folder: PathArg,
+    *,
+    participants: int = 12,
+    tasks: int = 6,
+    seed: int = 0,
+    signal: str = "fixation",
+    raw: bool = False,
 ) -> Path:
     """Write a simulated study into a new folder, with the targets `demanding` (highlights) and `understood`.
 
     Demand shows in the gaze features of the group `signal`. With "none", the labels are unrelated to the
-    gaze and to the code.
+    gaze and to the code. With `raw`, it writes what `import_study` takes: `exports`, `code` and `labels`.
     """
     if signal not in SIGNALS:
         raise InputError(f"Unknown signal '{signal}'. Use one of: {', '.join(SIGNALS)}.")
@@ -40,10 +47,15 @@ def simulate(
         (scratch / "code").mkdir()
         for task, program in programs.items():
             (scratch / "code" / f"{task}.py").write_text("\n".join(program.text) + "\n", encoding="utf-8")
+        if raw:
+            write_exports(tables["fixations"], tables["samples"], scratch / "exports", rng)
+            (scratch / "labels").mkdir()
+            tables = {f"labels/{name}": tables[name] for name in ("trials", "highlights")}
+        else:
+            config = f'title = "Simulated study (signal: {signal}, seed: {seed})"\nsimulated = true\n'
+            (scratch / CONFIG_FILE).write_text(config, encoding="utf-8")
         for name, table in tables.items():
             write_table(table, scratch / f"{name}.csv")
-        config = f'title = "Simulated study (signal: {signal}, seed: {seed})"\nsimulated = true\n'
-        (scratch / CONFIG_FILE).write_text(config, encoding="utf-8")
     return Path(folder)
 
 

@@ -19,7 +19,8 @@ def ignored_lines(tasks: pd.DataFrame | None) -> pd.DataFrame | None:
     rows = []
     for row, task, entries in tasks[["task", "ignore_lines"]].dropna().itertuples():
         for entry in filter(None, re.split(r"[\s,;]+", entries)):
-            match = _IGNORED.fullmatch(entry)
+            # No line has the number 0, but the task then has lines of its own, and none are derived.
+            match = _IGNORED.fullmatch("0" if entry.casefold() == "none" else entry)
             lines = (
                 range(int(match["first"]), int(match["last"] or match["first"]) + 1) if match else range(0)
             )
@@ -60,7 +61,7 @@ def in_same_files(table: pd.DataFrame, fixations: pd.DataFrame) -> pd.DataFrame:
                 f"{name} names several files for task {task}, but its fixations name none. "
                 "Add a `file` column to the fixations."
             )
-        if len(seen) > 1 and files.isna().any():
+        if len(seen) > 1 and (files.isna() & (table.loc[files.index].get("line", 1) != 0)).any():
             raise InputError(
                 f"Task {task} spans several files ({some(seen)}), but {name} does not say which one "
                 "its lines are in. Name the file: in a `file` column, or as `Main.java:12` in ignore_lines."

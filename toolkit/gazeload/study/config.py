@@ -1,30 +1,59 @@
-"""study.toml: settings, exclusions and the user's own column names."""
+"""study.toml: settings, exclusions, offsets and the user's own column names."""
 
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ValidationError, model_validator
+import pandas as pd
+from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
 
 from gazeload.errors import InputError
 from gazeload.tables.reading import decode
+from gazeload_features.levels import TRIAL_KEYS
 from gazeload_features.settings import FeatureSettings, Section
 
 Settings = Mapping[str, Mapping[str, Any]]
 Validated = TypeVar("Validated", bound=BaseModel)
 
 
-class Exclusion(Section):
+class Selection(Section):
+    """A participant, a task, or with both one trial."""
+
     participant: str | None = None
     task: str | None = None
-    reason: str = ""
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:
         if self.participant is None and self.task is None:
-            raise ValueError("an exclusion needs a participant, a task or both")
+            raise ValueError("it needs a participant, a task or both")
         return self
+
+    @property
+    def _ids(self) -> dict[str, str]:
+        return self.model_dump(include=set(TRIAL_KEYS), exclude_none=True)
+
+    @property
+    def who(self) -> str:
+        return " on ".join(f"{column} {value}" for column, value in self._ids.items())
+
+    def matches(self, table: pd.DataFrame) -> pd.Series:
+        return table[list(self._ids)].eq(pd.Series(self._ids)).all(axis=1)
+
+
+class Exclusion(Selection):
+    reason: str = ""
+
+
+class Offset(Selection):
+    """The pixels to add to the fixations' `y`."""
+
+    y: float
+
+
+class Setup(Section):
+    screen: tuple[PositiveInt, PositiveInt] | None = None
+    pupil_unit: str | None = None
 
 
 class StudyConfig(FeatureSettings):
@@ -32,7 +61,9 @@ class StudyConfig(FeatureSettings):
     title: str = ""
     simulated: bool = False
     columns: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    setup: Setup = Setup()
     exclude: tuple[Exclusion, ...] = ()
+    offset: tuple[Offset, ...] = ()
 
     def feature_settings(self, overrides: Settings | None = None) -> FeatureSettings:
         stated = self.model_dump(include=set(FeatureSettings.model_fields))
@@ -68,7 +99,8 @@ def _validated(model: type[Validated], content: Any, place: str) -> Validated:
         key = ".".join(str(part) for part in first["loc"])
         if first["type"] == "extra_forbidden":
             section = model.model_fields[str(first["loc"][0])].default if len(first["loc"]) == 2 else None
-            owner = Exclusion if len(first["loc"]) > 2 else model if section is None else type(section)
+            listed = Offset if first["loc"][0] == "offset" else Exclusion
+            owner = listed if len(first["loc"]) > 2 else model if section is None else type(section)
             raise InputError(
                 f"{place}: '{key}' is unknown. Use any of: {', '.join(owner.model_fields)}."
             ) from None

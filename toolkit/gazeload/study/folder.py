@@ -10,6 +10,7 @@ from gazeload.errors import InputError
 from gazeload.notices import notice
 from gazeload.study.code import code_structure, ignored_lines
 from gazeload.study.config import StudyConfig, read_config
+from gazeload.study.placing import placed
 from gazeload.study.schema import SCHEMAS, read_typed
 from gazeload.tables.reading import PathArg
 from gazeload_features.levels import LEVELS, TRIAL_KEYS
@@ -33,6 +34,7 @@ class Study:
     tasks: pd.DataFrame | None = None
     fragments: pd.DataFrame | None = None
     sources: pd.DataFrame | None = None
+    boxes: pd.DataFrame | None = None
     folder: Path | None = None
     ready_made: Mapping[str, Path] = field(default_factory=dict)
 
@@ -82,6 +84,7 @@ def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | N
     config = config or StudyConfig()
     if "fixations" in tables:
         _check_ids(tables)
+        tables["fixations"] = placed(tables["fixations"], tables.get("boxes"), config.offset)
         if "file" in tables["fixations"]:
             tables["fixations"] = tables["fixations"].fillna({"file": ""})
     kept = {
@@ -93,9 +96,7 @@ def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | N
 
 def without_excluded(table: pd.DataFrame, config: StudyConfig, tell: bool = True) -> pd.DataFrame:
     for exclusion in config.exclude:
-        named = exclusion.model_dump(include=set(TRIAL_KEYS), exclude_none=True)
-        excluded = table[list(named)].eq(pd.Series(named)).all(axis=1)
-        who = " on ".join(f"{column} {value}" for column, value in named.items())
+        excluded, who = exclusion.matches(table), exclusion.who
         if tell and excluded.any():
             notice(
                 f"Excluded by {CONFIG_FILE}: {who}" + (f" ({exclusion.reason})." if exclusion.reason else ".")

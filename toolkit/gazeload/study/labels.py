@@ -5,26 +5,26 @@ import pandas as pd
 from gazeload.errors import InputError
 from gazeload.notices import notice
 from gazeload.study.code import in_same_files
-from gazeload.study.folder import Study, recording_of
+from gazeload.study.folder import Study
 from gazeload_features.levels import TRIAL_KEYS, key_columns
 from gazeload_features.notices import some
+from gazeload_features.recording import Recording
 
-_RESERVED = {"participant", "task", "family", "file", "line", "fragment", "onset_ms"}
+RESERVED = {"participant", "task", "family", "file", "line", "fragment", "onset_ms"}
 
 
 def targets_by_level(study: Study) -> dict[str, list[str]]:
     """The targets that the study's label tables give, coarsest code level first."""
     highlighted = [] if study.highlights is None else list(study.highlights["label"].unique())
     per_trial = [] if study.trials is None else [name for name in study.trials if name not in TRIAL_KEYS]
-    per_trial = [name for name in per_trial if name not in _RESERVED and "__" not in name]
+    per_trial = [name for name in per_trial if name not in RESERVED and "__" not in name]
     for name in highlighted:
-        if name.casefold() in _RESERVED or "__" in name:
+        if name.casefold() in RESERVED or "__" in name:
             raise InputError(f"The highlight label '{name}' would pass for a key or a feature. Rename it.")
-    by_fragment = {"fragment": highlighted} if study.fragments is not None else {}
-    return {**by_fragment, "line": highlighted, "trial": per_trial}
+    return {"fragment": highlighted, "line": highlighted, "trial": per_trial}
 
 
-def label_columns(study: Study, rows: pd.DataFrame, level: str) -> pd.DataFrame:
+def label_columns(study: Study, recording: Recording, rows: pd.DataFrame, level: str) -> pd.DataFrame:
     """One column per target of the level, for these rows."""
     names = targets_by_level(study).get(level, [])
     if not names:
@@ -33,7 +33,7 @@ def label_columns(study: Study, rows: pd.DataFrame, level: str) -> pd.DataFrame:
         assert study.trials is not None
         return rows[TRIAL_KEYS].merge(study.trials, how="left")[names].set_axis(rows.index)
     keys = key_columns(level, rows.columns)
-    marked = _highlights_that_count(study, rows, level)
+    marked = _highlights_that_count(study, recording, level)
     seen = pd.MultiIndex.from_frame(rows[keys])
     unseen = ~pd.MultiIndex.from_frame(marked[keys].drop_duplicates()).isin(seen)
     if unseen.any():
@@ -53,9 +53,8 @@ def family_column(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
     return rows["task"].map(study.tasks.set_index("task")["family"]).fillna(rows["task"]).to_frame("family")
 
 
-def _highlights_that_count(study: Study, rows: pd.DataFrame, level: str) -> pd.DataFrame:
+def _highlights_that_count(study: Study, recording: Recording, level: str) -> pd.DataFrame:
     assert study.highlights is not None
-    recording = recording_of(study, level)
     marked = in_same_files(study.highlights, recording.fixations)
     marked = marked[~recording.code.is_ignored(marked)]
     return marked.assign(fragment=recording.code.fragment_of(marked)) if level == "fragment" else marked

@@ -21,13 +21,14 @@ _TEXT = {
     "label",
     "fragment",
     "source",
+    "image",
     "family",
     "ignore_lines",
     "text",
 }
 _LINES = {"line", "first_line", "last_line"}
-_SHORTEST_TYPICAL_FIXATION_MS = 5
-_LONGEST_TYPICAL_FIXATION_MS = 30_000
+SHORTEST_TYPICAL_FIXATION_MS = 5
+LONGEST_TYPICAL_FIXATION_MS = 30_000
 
 
 @dataclass(frozen=True)
@@ -89,12 +90,12 @@ def _fixations(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"{raw.name} has a header but no rows. Add the fixations.")
     raw.reject(table["duration_ms"] < 0, "duration_ms", "is a negative duration. Correct or remove the row.")
     typical = table["duration_ms"].median()
-    if not _SHORTEST_TYPICAL_FIXATION_MS <= typical <= _LONGEST_TYPICAL_FIXATION_MS:
+    if not SHORTEST_TYPICAL_FIXATION_MS <= typical <= LONGEST_TYPICAL_FIXATION_MS:
         raise InputError(
             f"{raw.name}, column 'duration_ms': the median is {typical:g}, so the unit is not milliseconds. "
             "Convert durations and onsets to ms."
         )
-    _check_time_unit(raw, table, "onset_ms", _SHORTEST_TYPICAL_FIXATION_MS)
+    _check_time_unit(raw, table, "onset_ms", SHORTEST_TYPICAL_FIXATION_MS)
     if "line" in table:
         if zeros := int((table["line"] == 0).sum()):
             notice(
@@ -108,6 +109,14 @@ def _fixations(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
 
 def _samples(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     _check_time_unit(raw, table, "time_ms", shortest_step=0.2)
+    eyes = table.filter(["pupil_left", "pupil_right"])
+    return table if "pupil" in table or eyes.empty else table.assign(pupil=eyes.where(eyes > 0).mean(axis=1))
+
+
+def _boxes(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+    raw.reject(table["line"] < 1, "line", "is not a line. Lines count from 1.")
+    for first, last in (("left", "right"), ("top", "bottom")):
+        raw.reject(table[last] < table[first], last, f"is less than {first}. Swap them.")
     return table
 
 
@@ -174,13 +183,16 @@ SCHEMAS = {
     ),
     "samples": Schema(
         (*TRIAL_KEYS, "time_ms"),
-        ("pupil", "x", "y", "line", "column", "file"),
+        ("pupil", "x", "y", "line", "column", "file", "pupil_left", "pupil_right"),
         (*TRIAL_KEYS, "time_ms"),
         _samples,
     ),
     "trials": Schema(tuple(TRIAL_KEYS), (), tuple(TRIAL_KEYS), _trials),
     "highlights": Schema((*TRIAL_KEYS, "line", "label"), ("file",), (), _highlights),
-    "tasks": Schema(("task",), ("source", "family", "ignore_lines"), ("task",)),
+    "tasks": Schema(("task",), ("source", "family", "ignore_lines", "image"), ("task",)),
     "sources": Schema(("task", "text"), ("file",), (), _sources),
     "fragments": Schema(("task", "fragment", "first_line", "last_line"), ("file",), (), _fragments),
+    "boxes": Schema(
+        ("task", "line", "left", "top", "right", "bottom"), ("column", "text", "is_word"), (), _boxes
+    ),
 }

@@ -1,6 +1,8 @@
 """The text of the code that was read: from the table `sources`, or from the paths in tasks.csv."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +11,7 @@ from gazeload.errors import InputError
 from gazeload.notices import notice
 from gazeload.study.folder import Study
 from gazeload.tables.reading import decode
+from gazeload_features.syntax.grammars import language_of
 from gazeload_features.words import Words, with_unix_line_ends
 
 Place = tuple[str, str]
@@ -17,43 +20,96 @@ _MOST_BYTES = 4 * _MOST_CHARACTERS
 _MOST_PAST_THE_END = 0.1
 
 
-def code_of(
-    study: Study, fixations: pd.DataFrame, remembered: Iterable[list[str]] = ()
-) -> dict[Place, Words]:
-    """The words of each task and file among these fixations.
+@dataclass(frozen=True)
+class Source:
+    """`text` has Unix line ends. `language` is None where no file name tells it."""
 
-    The study's own text comes first. `remembered` has the task, file and text that a model was trained on.
-    """
-    known = {(task, file): text for task, file, text in remembered}
+    text: str
+    language: str | None
+
+
+def code_of(
+    study: Study, fixations: pd.DataFrame, remembered: Sequence[list[str]] = ()
+) -> dict[Place, Words]:
+    """The words of each task and file among these fixations. It is an error if any code is unknown."""
     code = {}
-    for task, of_task in fixations.groupby("task"):
-        for file, lines in of_task.groupby("file")["line"]:
-            name = f"task {task}" + f", file {file}" * bool(file)
-            only_file = of_task["file"].nunique() == 1
-            text = _given(study, task, file, only_file) or _on_disk(study, task, file, only_file)
-            text = text or _among(
-                {own: one for (of, own), one in known.items() if of == task}, file, only_file
+    for place, lines, only_file in _places(fixations):
+        source = _source(study, place, only_file, remembered)
+        if source is None:
+            raise InputError(
+                f"This model reads the code, and there is none for {_name(place)}. Give its path under "
+                "`source` in tasks.csv, or its text in a `sources` table (task, text, and file if there are "
+                "several)."
             )
-            code[task, file] = _checked_words(text, lines, name)
+        if finding := _check_text(source.text, lines, _name(place)):
+            notice(f"{finding} They count for its last word.")
+        code[place] = Words.of(source.text)
     return code
 
 
-def _among(texts: dict[str, str], file: str, only_file: bool) -> str | None:
+def known_sources(
+    study: Study, remembered: Sequence[list[str]] = (), tell: Callable[[str], object] = notice
+) -> dict[Place, Source]:
+    """The code that is known of what was fixated. Gaze features need none, so a fault is only told."""
+    known: dict[Place, Source] = {}
+    has_paths = study.tasks is not None and "source" in study.tasks
+    if study.fixations is None or "line" not in study.fixations:
+        return known
+    if study.sources is None and not has_paths and not remembered:
+        return known
+    fixations = study.fixations[study.fixations["line"].notna()]
+    for place, lines, only_file in _places(fixations if "file" in fixations else fixations.assign(file="")):
+        try:
+            if source := _source(study, place, only_file, remembered):
+                _check_text(source.text, lines, _name(place))
+                known[place] = source
+        except InputError as error:
+            tell(f"This code is not used. {error}")
+    return known
+
+
+def to_remember(sources: Mapping[Place, Source]) -> list[list[str]]:
+    return [[*place, source.text, source.language or ""] for place, source in sources.items()]
+
+
+def _places(fixations: pd.DataFrame) -> Iterator[tuple[Place, pd.Series, bool]]:
+    """Each task and file, with its fixated lines, and whether it is the task's only file."""
+    for task, of_task in fixations.groupby("task"):
+        for file, lines in of_task.groupby("file")["line"]:
+            yield (task, file), lines, of_task["file"].nunique() == 1
+
+
+def _name(place: Place) -> str:
+    return f"task {place[0]}" + f", file {place[1]}" * bool(place[1])
+
+
+def _source(study: Study, place: Place, only_file: bool, remembered: Sequence[list[str]]) -> Source | None:
+    """The study's own text comes first. `remembered` has the task, file, text and language of a model's."""
+    task, file = place
+    own = _given(study, task, file, only_file) or _on_disk(study, task, file, only_file)
+    stored = {name: Source(text, "".join(rest) or None) for of, name, text, *rest in remembered if of == task}
+    known = _among(stored, file, only_file)
+    # A request can't say in which language a text is, so the same text keeps the one that it had.
+    return known if known and (own is None or own.text == known.text) else own
+
+
+def _among(sources: dict[str, Source], file: str, only_file: bool) -> Source | None:
     """Either side may leave the file unnamed for a task that has only one."""
-    if only_file and len(texts) == 1 and not (file and next(iter(texts))):
-        return next(iter(texts.values()))
-    return texts.get(file)
+    if only_file and len(sources) == 1 and not (file and next(iter(sources))):
+        return next(iter(sources.values()))
+    return sources.get(file)
 
 
-def _given(study: Study, task: str, file: str, only_file: bool) -> str | None:
+def _given(study: Study, task: str, file: str, only_file: bool) -> Source | None:
     if study.sources is None:
         return None
     rows = study.sources[study.sources["task"] == task]
-    files = rows["file"].fillna("") if "file" in rows else [""] * len(rows)
-    return _among(dict(zip(files, rows["text"], strict=True)), file, only_file)
+    names = rows["file"].fillna("") if "file" in rows else [""] * len(rows)
+    texts = zip(names, map(with_unix_line_ends, rows["text"]), strict=True)
+    return _among({name: Source(text, language_of(name)) for name, text in texts}, file, only_file)
 
 
-def _on_disk(study: Study, task: str, file: str, only_file: bool) -> str | None:
+def _on_disk(study: Study, task: str, file: str, only_file: bool) -> Source | None:
     # Tables that came without a folder, as a request's do, must not make us read this machine's files.
     if study.folder is None or study.tasks is None or "source" not in study.tasks:
         return None
@@ -62,42 +118,36 @@ def _on_disk(study: Study, task: str, file: str, only_file: bool) -> str | None:
         return None
     place = f"{study.tasks.attrs['name']}, row {named.index[0]}, column 'source'"
     path = study.folder / named.iloc[0].replace("\\", "/")
-    if path.is_dir() and file:
+    if os.path.isdir(path) and file:  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         path /= file.replace("\\", "/")
     elif not only_file:
         raise InputError(f"{place}: task {task} spans several files. Name the folder that holds them.")
-    return _read(path, place)
+    return Source(read_source(path, place), language_of(path.name))
 
 
-def _read(path: Path, place: str) -> str:
-    if not path.is_file():
-        raise InputError(f"{place}: {path} is not a file. Give the code's path from the study folder.")
+def read_source(path: Path, place: str) -> str:
     try:
+        if not path.is_file():
+            raise InputError(f"{place}: {path} is not a file. Give the code's path from the study folder.")
         if path.stat().st_size > _MOST_BYTES:
             raise _too_long(str(path))
-        return decode(path.read_bytes(), str(path)) or " "
+        return with_unix_line_ends(decode(path.read_bytes(), str(path))) or " "
     except OSError as error:
         raise InputError(f"{place}: {path} can't be read ({error.strerror}).") from error
 
 
-def _checked_words(text: str | None, lines: pd.Series, name: str) -> Words:
-    if text is None:
-        raise InputError(
-            f"This model reads the code, and there is none for {name}. Give its path under `source` in "
-            "tasks.csv, or its text in a `sources` table (task, text, and file if there are several)."
-        )
+def _check_text(text: str, lines: pd.Series, name: str) -> str | None:
+    """Raises if the text can't be what was shown. Returns a finding if a few fixations lie past its end."""
     if len(text) > _MOST_CHARACTERS:
         raise _too_long(f"The code of {name}")
-    words = Words.of(with_unix_line_ends(text))
-    if not len(words):
+    if not text.strip():
         raise InputError(f"The code of {name} is empty. Give the text that was shown.")
-    last = words.text.count("\n") + 1
-    if (past := lines > last).any():
-        finding = f"{past.sum():,} of the {len(lines):,} fixations of {name} lie past its last line, {last}."
-        if past.mean() > _MOST_PAST_THE_END:
-            raise InputError(f"{finding} Give the text that was shown.")
-        notice(f"{finding} They count for its last word.")
-    return words
+    last = text.count("\n") + 1
+    past = lines > last
+    finding = f"{past.sum():,} of the {len(lines):,} fixations of {name} lie past its last line, {last}."
+    if past.mean() > _MOST_PAST_THE_END:
+        raise InputError(f"{finding} Give the text that was shown.")
+    return finding if past.any() else None
 
 
 def _too_long(name: str) -> InputError:

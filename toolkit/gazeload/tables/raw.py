@@ -58,6 +58,16 @@ class RawTable:
         frame = frame.set_axis(names, axis=1).loc[:, [bool(name) for name in names]]
         self.frame = frame[~_blank_rows(frame)]
 
+    @classmethod
+    def as_named(cls, frame: pd.DataFrame, name: str, separator: str = "") -> "RawTable":
+        """Keeps the frame's headers as they are, and every row that is not blank."""
+        table = cls(pd.DataFrame(), name, {}, separator)
+        table.frame = frame[~_blank_rows(frame)]
+        return table
+
+    def only(self, rows: pd.Series) -> "RawTable":
+        return RawTable.as_named(self.frame[rows], self.name, self._separator)
+
     def __contains__(self, column: str) -> bool:
         return column in self.frame
 
@@ -100,6 +110,13 @@ class RawTable:
         except pa.ArrowInvalid:
             values = None
         return self._spelled_numbers(column) if values is None else values
+
+    def ungrouped_numbers(self, column: str) -> pd.Series:
+        """For a program's export, which has no thousands separators, so that any mark is a decimal one."""
+        try:
+            return _cast(self._known_cells(column).str.replace(",", "."))
+        except pa.ArrowInvalid:
+            return self.numbers(column)
 
     def numbers_or_text(self, column: str) -> pd.Series:
         """Numbers if most cells are, so that a stray word among them is an error and not a category."""

@@ -2,7 +2,9 @@
 
 import csv
 import io
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -20,7 +22,17 @@ _SEPARATORS = ",;\t|"
 _NO_VALUE = ["", "."]
 _HEADER_SEARCH_LINES = 100
 _HEADER_SEARCH_CHARACTERS = 2**21
-_LARGEST_TEXT_BYTES = 2**31
+LARGEST_TEXT_BYTES = 2**31
+
+
+@dataclass(frozen=True)
+class Header:
+    """`row` is its number in the file, and `end` the offset in the text at which the rows begin."""
+
+    separator: str
+    cells: list[str]
+    row: int
+    end: int
 
 
 def read_table(
@@ -37,7 +49,7 @@ def read_table(
     try:
         if path.suffix.lower() == ".parquet":
             return _from_frame(pd.read_parquet(path), str(path), lookup)
-        if path.stat().st_size > _LARGEST_TEXT_BYTES:
+        if path.stat().st_size > LARGEST_TEXT_BYTES:
             raise InputError(f"{path} is over the limit of 2 GiB for a text table. Save it as Parquet.")
         return parse_text(path.read_bytes(), str(path), lookup)
     except FileNotFoundError:
@@ -53,21 +65,48 @@ def decode(content: bytes, name: str) -> str:
     return str(match)
 
 
-def parse_text(
-    content: bytes, name: str, lookup: Mapping[str, str], *, unescaped_quotes: bool = False
-) -> RawTable:
-    """`unescaped_quotes` is for tab-separated exports that write a quote inside a cell as it is."""
+def parse_text(content: bytes, name: str, lookup: Mapping[str, str]) -> RawTable:
     text = decode(content, name)
     if not text or text.isspace():
         raise InputError(f"{name} is empty. It needs a header row.")
-    separator, header, header_row, offset = _find_header(text, lookup)
-    body = text[offset:].encode()
+    header = find_header(text, lambda cells: len(set(map(normal_name, cells)) & lookup.keys()))
+    body = text[header.end :].encode()
     del text
-    literal = unescaped_quotes and separator == "\t"
-    frame = _parse_rows(body, separator, len(header), name, header_row, quoting=not literal)
-    if literal and b'"' in body:
+    return RawTable(parse_rows(body, header, name), name, lookup, header.separator)
+
+
+def find_header(text: str, count_known: Callable[[list[str]], int], skip_rows: int = 0) -> Header:
+    """The first line with the most known names."""
+    candidates, offset = [], 0
+    lines = io.StringIO(text[:_HEADER_SEARCH_CHARACTERS], newline="")
+    for number, line in enumerate(islice(lines, skip_rows + _HEADER_SEARCH_LINES), 1):
+        offset += len(line)
+        for separator in _SEPARATORS if number > skip_rows else "":
+            try:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            except csv.Error:
+                cells = []
+            merit = count_known(cells), sum(bool(cell.strip()) for cell in cells), -number
+            candidates.append((merit, Header(separator, cells, number, offset)))
+    return max(candidates, key=lambda candidate: candidate[0], default=((), Header(",", [], 0, offset)))[1]
+
+
+def parse_rows(
+    body: bytes, header: Header, name: str, only: Sequence[int] | None = None, unescaped_quotes: bool = False
+) -> pd.DataFrame:
+    """Every cell as text, indexed by row number. `only` are the positions of the columns to keep.
+
+    `unescaped_quotes` is for tab-separated exports that write a quote inside a cell as it is.
+    """
+    kept = range(len(header.cells)) if only is None else only
+    literal = unescaped_quotes and header.separator == "\t"
+    try:
+        frame = _parse_cells(body, header, kept, name, quoting=not literal)
+    except pa.ArrowException as error:
+        raise InputError(f"{name} can't be read as a table: {error}") from error
+    if literal and b'"' in body and len(frame):
         frame = frame.apply(_unwrapped)
-    return RawTable(frame.set_axis(header, axis=1), name, lookup, separator)
+    return frame.set_axis([header.cells[position] for position in kept], axis=1)
 
 
 def _from_frame(frame: pd.DataFrame, name: str, lookup: Mapping[str, str]) -> RawTable:
@@ -76,35 +115,20 @@ def _from_frame(frame: pd.DataFrame, name: str, lookup: Mapping[str, str]) -> Ra
     return RawTable(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, lookup)
 
 
-def _find_header(text: str, lookup: Mapping[str, str]) -> tuple[str, list[str], int, int]:
-    """The first line with the most known names: its separator, cells and number, and where the rows begin."""
-    candidates, offset = [], 0
-    lines = io.StringIO(text[:_HEADER_SEARCH_CHARACTERS], newline="")
-    for number, line in enumerate(islice(lines, _HEADER_SEARCH_LINES), 1):
-        offset += len(line)
-        for separator in _SEPARATORS:
-            try:
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            except csv.Error:
-                cells = []
-            known = len({normal_name(cell) for cell in cells} & lookup.keys())
-            merit = known, sum(bool(cell.strip()) for cell in cells), -number
-            candidates.append((merit, (separator, cells, number, offset)))
-    return max(candidates, key=lambda candidate: candidate[0])[1]
-
-
 def _unwrapped(cells: pd.Series) -> pd.Series:
     """Quotes belong to the format, and not to the text, where every value of the column has them."""
     wrapped = cells.str.fullmatch('".*"')
     return cells.mask(wrapped, cells.str[1:-1]) if (wrapped | cells.isin(_NO_VALUE)).all() else cells
 
 
-def _parse_rows(
-    body: bytes, separator: str, width: int, name: str, header_row: int, quoting: bool
-) -> pd.DataFrame:
-    """Every cell as text, indexed by row number. Editors drop or add empty cells at a row's end."""
+def _parse_cells(body: bytes, header: Header, kept: Sequence[int], name: str, quoting: bool) -> pd.DataFrame:
+    """Editors drop or add empty cells at a row's end."""
+    separator, width, header_row = header.separator, len(header.cells), header.row
     columns = [str(index) for index in range(width)]
+    wanted = [columns[position] for position in kept]
     uneven: dict[int, str] = {}
+    if quoting:
+        _reject_stray_quotes(body, header, name)
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         uneven[header_row + row.number] = row.text
@@ -120,21 +144,35 @@ def _parse_rows(
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string())),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(columns, pa.large_string()), include_columns=wanted
+        ),
     ).to_pandas()
     numbers = pd.RangeIndex(header_row + 1, header_row + 1 + len(frame) + len(uneven))
     frame = frame.set_axis(numbers.difference(list(uneven)))
     if uneven:
-        rows = [_fit_width(text, separator, width, f"{name}, row {row}") for row, text in uneven.items()]
-        frame = pd.concat([frame, pd.DataFrame(rows, list(uneven), columns, dtype="str")]).sort_index()
-    if body.count(b'"') % 2 and len(frame) and frame.iloc[-1].str.contains("\n").any():
-        raise InputError(f"{name}, row {frame.index[-1]}: a quote is never closed. Close or remove it.")
+        rows = [_fit_width(text, header, f"{name}, row {row}", quoting) for row, text in uneven.items()]
+        frame = pd.concat(
+            [frame, pd.DataFrame(rows, list(uneven), columns, dtype="str")[wanted]]
+        ).sort_index()
     return frame
 
 
-def _fit_width(text: str, separator: str, width: int, place: str) -> list[str]:
+def _reject_stray_quotes(body: bytes, header: Header, name: str) -> None:
+    """A quote that opens a cell and is not closed at that cell's end would swallow the rows that follow."""
+    if b'"' not in body:
+        return
+    edge = re.escape(header.separator).encode() + rb"\r\n"
+    for cell in re.finditer(rb'"(?<![^%s]")(?:[^"]++|"")*+(" *+(?![^%s]))?' % (edge, edge), body):
+        if not cell[1] and (b"\n" in cell[0].rstrip() or b"\r" in cell[0].rstrip()):
+            row = header.row + len((body[: cell.start()] + b'"').splitlines())
+            raise InputError(f"{name}, row {row}: a quote is never closed. Close or remove it.")
+
+
+def _fit_width(text: str, header: Header, place: str, quoting: bool) -> list[str]:
+    separator, width = header.separator, len(header.cells)
     try:
-        cells = next(csv.reader([text], delimiter=separator), [])
+        cells = next(csv.reader([text], delimiter=separator), []) if quoting else text.split(separator)
     except csv.Error as error:
         raise InputError(
             f"{place} can't be read ({error}). Look for a quote that is never closed."

@@ -1,0 +1,1 @@
+"""Where the code is on the screen."""

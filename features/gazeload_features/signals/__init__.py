@@ -1,0 +1,1 @@
+"""From samples to fixations, and from two eyes to one."""

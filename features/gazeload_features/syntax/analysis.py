@@ -1,0 +1,27 @@
+"""All that is derived from one source text, worked out once."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import pandas as pd
+
+from gazeload_features.syntax.fragments import derive_fragments
+from gazeload_features.syntax.grammars import parse
+from gazeload_features.syntax.lines import is_blank_or_brackets, line_facts
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    lines: pd.DataFrame
+    fragments: pd.DataFrame
+    ignored_lines: pd.DataFrame
+
+
+@lru_cache(maxsize=256)
+def analyse(text: str, language: str | None) -> Analysis:
+    """`text` has Unix line ends. Callers share the result, so they must not change it."""
+    lines, root = text.split("\n"), parse(text, language)
+    ignored = [number for number, line in enumerate(lines, 1) if is_blank_or_brackets(line)]
+    return Analysis(
+        line_facts(lines, root), derive_fragments(lines, root), pd.DataFrame({"line": ignored}, dtype="int64")
+    )

@@ -1,0 +1,1 @@
+"""What is wrong with a study, and what to do about it."""

@@ -1,0 +1,140 @@
+"""What the page draws: each task's code as a backdrop, and each trial's fixations on it."""
+
+import base64
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from gazeload.notices import notice
+from gazeload.study.folder import Study
+from gazeload.study.sources import Place, Source
+from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.screen.boxes import EDGES, line_pitch
+
+Box = tuple[float, float, float, float]
+_MOST_DOTS, _MOST_DOTS_A_TRIAL, _MOST_FILES, _MOST_LINES = 300_000, 1500, 3, 400
+_CHARACTER, _LINE = 9, 18
+_WIDEST_PICTURE = 1280
+
+
+@dataclass
+class Backdrop:
+    """`texts` have a box and the text in it, which is empty where only the box is known."""
+
+    id: str
+    texts: list[tuple[Box, str]] = field(default_factory=list)
+    picture: tuple[Box, str] | None = None
+    pitch: float = _LINE
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """`view` is the left, top, width and height to show. A dot has x, y, a radius, and whether it is on a line."""
+
+    caption: str
+    backdrop: Backdrop
+    view: Box
+    dots: list[tuple[float, float, float, bool]]
+
+
+def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, str], list[Drawing]]:
+    """In pixels where the code's place on the screen is known, else by line and column."""
+    found: dict[tuple[str, str], list[Drawing]] = {}
+    if study.fixations is None:
+        return found
+    everything = study.fixations.reindex(
+        columns=[*TRIAL_KEYS, "duration_ms", "x", "y", "line", "column", "file"]
+    )
+    most = min(_MOST_DOTS_A_TRIAL, _MOST_DOTS // len(everything[TRIAL_KEYS].drop_duplicates()) + 1)
+    for number, (task, rows) in enumerate(everything.fillna({"file": ""}).groupby("task")):
+        screen = _screen(study, task, f"t{number}")
+        if rows["x"].notna().any() and (screen.texts or screen.picture or rows["line"].isna().all()):
+            view = _view(screen, rows.dropna(subset=["x", "y"]))
+            for participant, own in rows.groupby("participant"):
+                found[participant, task] = [Drawing("", screen, view, _dots(own, screen, view, most))]
+            continue
+        on_code = rows.dropna(subset="line")
+        for index, file in enumerate(on_code["file"].value_counts().index[:_MOST_FILES]):
+            lines = on_code[on_code["file"] == file]
+            # Fixations on one character would hide each other, so they are spread within its cell.
+            spread = (np.arange(len(lines)) * 0.618 % 1 - 0.5) * 0.4
+            lines = lines.assign(
+                x=(lines["column"].fillna(1) - 0.5) * _CHARACTER, y=(lines["line"] - 0.5 + spread) * _LINE
+            )
+            listing = _listing(sources.get((task, file)), lines["line"], f"t{number}f{index}")
+            view = _view(listing, lines)
+            for participant, own in lines.groupby("participant"):
+                drawing = Drawing(
+                    f"{file} by line and column".strip(), listing, view, _dots(own, listing, view, most)
+                )
+                found.setdefault((participant, task), []).append(drawing)
+    return found
+
+
+def _screen(study: Study, task: str, name: str) -> Backdrop:
+    backdrop = Backdrop(name, picture=_picture(study, task))
+    if study.boxes is not None and len(boxes := study.boxes[study.boxes["task"] == task]):
+        texts = boxes["text"].fillna("") if "text" in boxes and not backdrop.picture else [""] * len(boxes)
+        backdrop.texts = list(zip(map(tuple, boxes[EDGES].to_numpy()), texts, strict=True))
+        backdrop.pitch = line_pitch(boxes)
+    return backdrop
+
+
+def _listing(source: Source | None, lines: pd.Series, name: str) -> Backdrop:
+    written = dict(enumerate(source.text.replace("\t", " ").split("\n"), 1)) if source else {}
+    first = max(1, int(lines.quantile(0.01)) - 3, int(lines.median()) - _MOST_LINES // 2)
+    texts: list[tuple[Box, str]] = []
+    for number in range(first, min(int(lines.quantile(0.99)) + 4, first + _MOST_LINES)):
+        line, top = written.get(number, "")[:200].rstrip(), (number - 1) * _LINE
+        if number in written or (not written and number <= lines.max()):
+            texts.append(
+                ((-(len(str(number)) + 2) * _CHARACTER, top, -2 * _CHARACTER, top + _LINE), str(number))
+            )
+        if line:
+            left = (len(line) - len(line.lstrip())) * _CHARACTER
+            texts.append(((left, top, len(line) * _CHARACTER, top + _LINE), line.lstrip()))
+    return Backdrop(name, texts)
+
+
+def _picture(study: Study, task: str) -> tuple[Box, str] | None:
+    """A screenshot that is smaller than the screen is taken to have been in its middle."""
+    if study.folder is None or study.tasks is None or "image" not in study.tasks:
+        return None
+    for name in study.tasks.loc[study.tasks["task"] == task, "image"].dropna():
+        try:
+            with Image.open(study.folder / name.replace("\\", "/")) as image:
+                (width, height), small = image.size, image.convert("RGB")
+        except (OSError, ValueError, Image.DecompressionBombError) as error:
+            notice(f"The screenshot of {task} is not drawn: {error}.")
+            return None
+        small.thumbnail((_WIDEST_PICTURE, _WIDEST_PICTURE))
+        small.save(content := io.BytesIO(), "WEBP")
+        across, down = study.config.setup.screen or (width, height)
+        left, top = (across - width) / 2, (down - height) / 2
+        return (left, top, left + width, top + height), base64.b64encode(content.getvalue()).decode()
+    return None
+
+
+def _view(backdrop: Backdrop, fixations: pd.DataFrame) -> Box:
+    """All of the code and most of the fixations, the same for every participant."""
+    boxes = [box for box, _ in backdrop.texts] or ([backdrop.picture[0]] if backdrop.picture else [])
+    if len(fixations):
+        boxes.append(tuple(fixations[["x", "y"]].quantile([0.02, 0.98]).to_numpy().ravel()))
+    corners = np.array(boxes or [(0, 0, 1, 1)])
+    (left, top), (right, bottom) = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)
+    margin = 1.5 * backdrop.pitch
+    return left - margin, top - margin, right - left + 2 * margin, bottom - top + 2 * margin
+
+
+def _dots(
+    fixations: pd.DataFrame, backdrop: Backdrop, view: Box, most: int
+) -> list[tuple[float, float, float, bool]]:
+    """A dot's area follows its duration. Those outside the view stand on its edge."""
+    shown = fixations.dropna(subset=["x", "y"]).iloc[:: len(fixations) // most + 1]
+    x, y = (shown[axis].clip(view[n], view[n] + view[n + 2]).round() for n, axis in enumerate("xy"))
+    radii = (0.2 * backdrop.pitch * np.sqrt(shown["duration_ms"].clip(50, 1500) / 250)).round(1)
+    return list(zip(x, y, radii, shown["line"].notna(), strict=True))

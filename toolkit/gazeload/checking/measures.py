@@ -1,0 +1,84 @@
+"""The figures by which each trial's recording is judged."""
+
+import numpy as np
+import pandas as pd
+
+from gazeload.study.folder import Study
+from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
+from gazeload_features.screen.offset import vertical_offset
+from gazeload_features.settings import PupilSettings
+from gazeload_features.signals.detection import usual_interval
+
+SHORTEST_MS, LONGEST_MS = 50, 2000
+_OVERLAP_MS = 20
+_SAMPLED = ("samples", "rate_hz", "gaze_loss", "pupil_loss", "unsampled", "baseline_lost")
+
+
+def trial_measures(study: Study) -> pd.DataFrame:
+    """A row for each trial with fixations or samples. Shares are from 0 to 1, and missing where unknown."""
+    fixations, samples = (_by_trial(table) for table in (study.fixations, study.samples))
+    boxes = {} if study.boxes is None else dict(iter(study.boxes.groupby("task")))
+    rows = []
+    for trial in sorted(fixations.keys() | samples.keys()):
+        row: dict[str, object] = {**dict(zip(TRIAL_KEYS, trial, strict=True)), "fixations": 0}
+        own = None
+        if study.fixations is not None and trial in fixations:
+            own = study.fixations.take(fixations[trial]).sort_values("onset_ms")
+            row |= _of_fixations(own, boxes.get(trial[1]))
+        if study.samples is not None and trial in samples:
+            row |= _of_samples(study.samples.take(samples[trial]), own, study.config.pupil)
+        rows.append(row)
+    columns = [
+        *TRIAL_KEYS,
+        "fixations",
+        "seconds",
+        "off_code",
+        "implausible",
+        "overlapping",
+        "offset_px",
+        *_SAMPLED,
+    ]
+    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[3:], float))
+
+
+def _by_trial(table: pd.DataFrame | None) -> dict[tuple[str, str], np.ndarray]:
+    return {} if table is None else table.groupby(TRIAL_KEYS).indices
+
+
+def _of_fixations(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> dict[str, float]:
+    onsets, durations = fixations["onset_ms"], fixations["duration_ms"]
+    is_placed = boxes is not None and {"x", "y"} <= set(fixations)
+    return {
+        "fixations": len(fixations),
+        "seconds": ((onsets + durations).max() - onsets.min()) / 1000,
+        "off_code": fixations["line"].isna().mean() if "line" in fixations else np.nan,
+        "implausible": 1 - durations.between(SHORTEST_MS, LONGEST_MS).mean(),
+        "overlapping": ((onsets + durations).shift() > onsets + _OVERLAP_MS).mean(),
+        "offset_px": vertical_offset(boxes, fixations) if is_placed else np.nan,
+    }
+
+
+def _of_samples(
+    samples: pd.DataFrame, fixations: pd.DataFrame | None, pupil: PupilSettings
+) -> dict[str, float]:
+    times = np.sort(samples["time_ms"].to_numpy())
+    if len(times) < 2:
+        return {"samples": len(times)}
+    interval = usual_interval(times)
+    # Some trackers write no row for a sample that they lost.
+    expected = max(len(times), round(np.ptp(times) / interval) + 1)
+    found = {"samples": len(times), "rate_hz": 1000 / interval}
+    if "x" in samples:
+        found["gaze_loss"] = 1 - samples["x"].count() / expected
+    if "pupil" in samples:
+        found["pupil_loss"] = (
+            1 - (samples["pupil"].count() if pupil.cleaned else (samples["pupil"] > 0).sum()) / expected
+        )
+        if pupil.baseline_ms and not pupil.cleaned:
+            cleaned = clean_pupil(*recorded_pupil(samples, pupil), pupil)
+            found["baseline_lost"] = float(np.isnan(baseline_of(*cleaned, times[0], pupil.baseline_ms)))
+    if fixations is not None:
+        ends = fixations["onset_ms"] + fixations["duration_ms"]
+        found["unsampled"] = ((ends < times[0]) | (fixations["onset_ms"] > times[-1])).mean()
+    return found

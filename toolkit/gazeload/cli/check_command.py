@@ -1,0 +1,83 @@
+"""The command `check`."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import gazeload
+from gazeload.cli.console import number, print_table, say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN_OF_A_KIND = 8
+_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
+_SHARES = {
+    "gaze_loss": "gaze lost",
+    "pupil_loss": "pupil lost",
+    "off_code": "off code",
+    "implausible": "odd durations",
+}
+
+
+def check(
+    study: Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder.")],
+    target: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Check only this target's labels.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The folder for the page and the tables. Default: STUDY-check, here."
+        ),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="End with status 1 if there is an error.")] = False,
+) -> None:
+    """Check a study's quality, and draw its fixations over the code."""
+    from gazeload.checking.study import PAGE_FILE
+
+    out = out or Path(f"{study.resolve().name}-check")
+    result = gazeload.check(study, target=target, out=out)
+    if len(result.participants):
+        _print_participants(result.participants)
+    if len(result.balance):
+        counts = result.balance.groupby(["target", "level", "value"])["rows"].sum()
+        rows = [
+            [*key, ", ".join(f"{value[:20]}: {count:,}" for (*_, value), count in own.items())]
+            for key, own in counts.groupby(["target", "level"])
+        ]
+        print_table("Class balance", ["target", "level", "rows of each value"], rows)
+    _print_findings(result.findings)
+    severities = result.findings["severity"]
+    say("\n" + " ".join(f"{name.capitalize()}s: {(severities == name).sum():,}." for name in _STYLES))
+    say(f"All findings, the lines to paste into study.toml, and the drawings are in {out / PAGE_FILE}")
+    if strict and (severities == "error").any():
+        raise typer.Exit(1)
+
+
+def _print_participants(participants: "pd.DataFrame") -> None:
+    rows = [
+        [
+            row["participant"],
+            f"{row['trials']:,}",
+            f"{row['fixations']:,}",
+            number(row["rate_hz"], 0),
+            *("-" if math.isnan(row[name]) else f"{row[name]:.0%}" for name in _SHARES),
+        ]
+        for row in participants.to_dict("records")
+    ]
+    print_table("Participants", ["participant", "trials", "fixations", "Hz", *_SHARES.values()], rows)
+
+
+def _print_findings(findings: "pd.DataFrame") -> None:
+    for (severity, code, remedy), rows in findings.groupby(["severity", "code", "remedy"], sort=False):
+        say(f"\n{severity.capitalize()}: {code.replace('_', ' ')}", _STYLES[severity])
+        for participant, task, message in (
+            rows[["participant", "task", "message"]].fillna("").to_numpy()[:_SHOWN_OF_A_KIND]
+        ):
+            say(f"  {'/'.join(filter(None, [participant, task])) or 'The study'}: {message}")
+        if len(rows) > _SHOWN_OF_A_KIND:
+            say(f"  ... and {len(rows) - _SHOWN_OF_A_KIND:,} more")
+        say(f"  Remedy: {remedy}")

@@ -1,0 +1,1 @@
+"""From exports, code and labels to a study."""

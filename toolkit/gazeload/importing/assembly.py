@@ -1,0 +1,152 @@
+"""The steps of an import, from the files to the tables and settings of a study, in memory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gazeload.importing.code_files import Shown, find_code, tell_of_unused, with_short_file_names
+from gazeload.importing.editor_join import with_editor_lines
+from gazeload.importing.inputs import Inputs
+from gazeload.importing.labels import read_labels, with_variables
+from gazeload.importing.mapping import find_boxes, on_boxes
+from gazeload.importing.matching import by_task
+from gazeload.importing.naming import OUTSIDE_TRIALS, Recorded
+from gazeload.importing.options import Stimuli, Trials
+from gazeload.importing.pairing import paired
+from gazeload.importing.pieces import Piece, cut_by_messages, join_repeats, read_pieces
+from gazeload.importing.settings import settings_for
+from gazeload.readers.export import ExportFile
+from gazeload.readers.options import PLACES
+from gazeload.study.schema import SCHEMAS
+from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.notices import some
+from gazeload_features.signals.detection import Detection
+from gazeload_pipelines.parallel import Progress
+
+OTHER_VARIABLES = "other_variables"
+
+
+@dataclass
+class Assembled:
+    """`files` has the content for each path in the study, and `notes` the file, kind and text of each."""
+
+    tables: dict[str, pd.DataFrame]
+    files: dict[str, bytes]
+    settings: dict[str, Any]
+    notes: pd.DataFrame
+
+
+def assemble_study(
+    inputs: Inputs, trials: Trials, detection: Detection, stimuli: Stimuli, progress: Progress | None
+) -> Assembled:
+    report, labels = ExportFile(Path()), read_labels(inputs.labels)
+    pieces, recorded = _pieces(inputs, trials, progress), Recorded()
+    for piece in pieces:
+        recorded.add(piece, detection)
+    parts = [
+        pd.concat(tables, ignore_index=True) for tables in (recorded.fixations, recorded.samples) if tables
+    ]
+    recorded.samples.clear()
+    (fixations, *samples), full_paths = with_short_file_names(parts)
+    names = [name for name in dict.fromkeys(recorded.stimuli.values()) if name != OUTSIDE_TRIALS]
+    shown_as = fixations["task"].map(recorded.stimuli).astype("str")
+    sources = {name: path for name, path in labels.sources.items() if name in names}
+    shown, elsewhere = find_code(fixations, shown_as, names, full_paths, inputs.code, sources)
+    if elsewhere.any():
+        files = some(fixations.loc[elsewhere, "file"].unique())
+        report.note(
+            "assumed",
+            f"{elsewhere.sum():,} fixations on files that were not given are off the code: {files}.",
+        )
+        fixations.loc[elsewhere, fixations.columns.intersection(PLACES)] = None
+    for name, picture in by_task(inputs.pictures, names).items():
+        shown.add_image(name, picture)
+        picture.note("read", f"It is the screenshot of {name}.")
+    boxes = find_boxes(recorded, inputs.boxes, shown, stimuli.editor, names, report)
+    fixations = fixations if boxes is None else on_boxes(fixations, boxes)
+    tell_of_unused([*inputs.code, *inputs.pictures, *inputs.boxes], names)
+    _tell_of_lines(fixations, report)
+    by_trial, others = with_variables(
+        labels.tables.get("trials"), pd.concat(recorded.trials, ignore_index=True)
+    )
+    if others is not None:
+        unfit = some(others.columns.difference(TRIAL_KEYS))
+        report.note(
+            "assumed",
+            f"Variables that mix words and numbers, or have a label's name, are in {OTHER_VARIABLES}.csv: {unfit}.",
+        )
+    tables = {
+        "fixations": _in_schema("fixations", fixations),
+        "samples": samples[0] if samples else None,
+        "trials": by_trial,
+        "highlights": labels.tables.get("highlights"),
+        "tasks": _tasks(recorded.stimuli, shown, labels.tables.get("tasks")),
+        "fragments": _for_repeats(labels.tables.get("fragments"), recorded.stimuli),
+        "boxes": None if boxes is None else _in_schema("boxes", boxes),
+        OTHER_VARIABLES: others,
+    }
+    settings = settings_for(pieces, tables, stimuli.correct_offset, report)
+    notes = [
+        (file.name if file is not report else "", *note)
+        for file in (*inputs.files, report)
+        for note in file.notes
+    ]
+    present = {name: table for name, table in tables.items() if table is not None}
+    return Assembled(present, shown.files, settings, pd.DataFrame(notes, columns=["file", "kind", "note"]))
+
+
+def _pieces(inputs: Inputs, trials: Trials, progress: Progress | None) -> list[Piece]:
+    pieces = with_editor_lines(paired(read_pieces(inputs.exports, trials, progress)))
+    for piece in pieces:
+        cut_by_messages(piece, trials)
+        if trials.join_repeats:
+            join_repeats(piece)
+    return pieces
+
+
+def _in_schema(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    schema = SCHEMAS[name]
+    kept = [*schema.required, *(one for one in schema.optional if one in table and table[one].notna().any())]
+    return table[kept]
+
+
+def _tell_of_lines(fixations: pd.DataFrame, report: ExportFile) -> None:
+    has_lines = (
+        fixations.reindex(columns=["line"])["line"].notna().groupby(fixations["task"], sort=False).any()
+    )
+    lacking = [task for task in has_lines.index[~has_lines] if not task.startswith(OUTSIDE_TRIALS)]
+    if fixations.empty:
+        report.note(
+            "read", "There is no fixation, so the study has no features. Check the gaze's columns and units."
+        )
+    elif lacking:
+        report.note(
+            "read",
+            f"No fixation has a line in these tasks: {some(lacking)}. For lines, give each its boxes, or its code "
+            "and --editor.",
+        )
+
+
+def _tasks(stimuli: dict[str, str], shown: Shown, given: pd.DataFrame | None) -> pd.DataFrame | None:
+    """A repeat is of one family with its first showing, so that they share a fold."""
+    names = pd.Series(stimuli, dtype="str")
+    table = pd.DataFrame({"source": names.map(shown.sources), "image": names.map(shown.images)})
+    if given is not None:
+        own = given.drop(columns=["source", "image"], errors="ignore").set_index("task")
+        table = table.join(own.reindex(names.index).combine_first(own.reindex(names).set_axis(names.index)))
+    if (is_repeated := names.duplicated(keep=False)).any():
+        table["family"] = (
+            table.reindex(columns=["family"])["family"].astype("str").fillna(names.where(is_repeated))
+        )
+    table = table.dropna(how="all").dropna(axis=1, how="all")
+    return table.rename_axis("task").reset_index() if len(table) else None
+
+
+def _for_repeats(fragments: pd.DataFrame | None, stimuli: dict[str, str]) -> pd.DataFrame | None:
+    if fragments is None:
+        return None
+    repeats = [task for task in stimuli if task not in set(fragments["task"])]
+    copies = [fragments[fragments["task"] == stimuli[task]].assign(task=task) for task in repeats]
+    return pd.concat([fragments, *copies])

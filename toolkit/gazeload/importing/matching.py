@@ -1,0 +1,81 @@
+"""Which of the given files belongs to which task, going by names."""
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import PurePosixPath
+
+from gazeload.errors import InputError
+from gazeload.readers.export import ExportFile
+from gazeload_features.notices import some
+
+
+def by_task(files: list[ExportFile], tasks: Collection[str]) -> dict[str, ExportFile]:
+    """A file has a task's name, or has it at either end of its own, or the task's name holds the file's."""
+    if len(files) == 1 and len(tasks) == 1:
+        return {next(iter(tasks)): files[0]}
+    claims: dict[str, list[tuple[int, ExportFile]]] = {}
+    for file in files:
+        fits = {task: fit for task in tasks if (fit := _fit(task, file))}
+        longest = max((len(task) for task, fit in fits.items() if fit == 1), default=0)
+        for task, fit in fits.items():
+            if fit > 1 or (len(task) == longest and max(fits.values()) == 1):
+                claims.setdefault(task, []).append((fit, file))
+    return {task: _only_best(found, f"the task {task}") for task, found in claims.items()}
+
+
+def by_path(files: list[ExportFile], recorded: str, hints: Iterable[str]) -> ExportFile | None:
+    """The file for a path on the recording computer. Of namesakes, one in a folder named as a hint wins."""
+    wanted, folded = parts_of(recorded.casefold()), {hint.casefold() for hint in hints}
+    found = []
+    for file in files:
+        if wanted and (name := file.path.name.casefold()).endswith(wanted[-1]):
+            own = [part.casefold() for part in file.path.absolute().parts]
+            shared = next(
+                (
+                    n
+                    for n, pair in enumerate(zip(own[::-1], wanted[::-1], strict=False))
+                    if len(set(pair)) > 1
+                ),
+                len(wanted),
+            )
+            owner = name.removesuffix(wanted[-1]).rstrip("_- ")
+            if shared or owner in folded:
+                found.append((1000 * len(folded & {*own, owner}) + shared, file))
+    return _only_best(found, recorded) if found else None
+
+
+def short_paths(paths: Iterable[str]) -> dict[str, str]:
+    """Each path's file name, with as many of its folders as tell it from the others."""
+    parts = {path: parts_of(path) or ("_",) for path in paths}
+    short = {}
+    for path, own in parts.items():
+        others = [other for other in set(parts.values()) - {own} if other[-1] == own[-1]]
+        length = next(
+            (n for n in range(1, len(own)) if all(other[-n:] != own[-n:] for other in others)), len(own)
+        )
+        short[path] = "/".join(own[-length:])
+    return short
+
+
+def parts_of(path: str) -> tuple[str, ...]:
+    """Without a drive or `..`, so that the parts can't lead out of a folder."""
+    parts = PurePosixPath(path.replace("\\", "/")).parts
+    return tuple(part for part in parts if part.strip("./") and ":" not in part)
+
+
+def _fit(task: str, file: ExportFile) -> int:
+    task, stem, name = task.casefold(), file.path.stem.casefold(), file.path.name.casefold()
+    if task in (stem, name):
+        return 3
+    if name in task and re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", task):
+        return 2
+    return int(task in stem and bool(re.search(rf"^{re.escape(task)}[\W_]|[\W_]{re.escape(task)}$", stem)))
+
+
+def _only_best(found: list[tuple[int, ExportFile]], what: str) -> ExportFile:
+    best = [file for merit, file in found if merit == max(merit for merit, _ in found)]
+    if len({file.content() for file in best}) > 1:
+        raise InputError(
+            f"Several files fit {what}: {some(file.name for file in best)}. Give only the right one."
+        )
+    return best[0]

@@ -1,0 +1,122 @@
+"""From numbered trials of single recordings to tables with a participant and a task."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from gazeload.importing.fixations import fixations_of
+from gazeload.importing.pieces import Piece
+from gazeload.importing.samples import tidy_samples
+from gazeload.readers.export import NO_TRIAL
+from gazeload.readers.options import PLACES
+from gazeload.study.labels import RESERVED
+from gazeload.study.schema import LAST_LINE
+from gazeload.tables.raw import normal_name
+from gazeload_features.notices import some
+from gazeload_features.signals.detection import Detection
+
+OUTSIDE_TRIALS = "no-trial"
+_SAMPLE_COLUMNS = ["time_ms", "x", "y", "pupil", "pupil_left", "pupil_right", "line", "column", "file"]
+# Clocks that count from an epoch leave a float too few digits.
+_LATEST_TIME_MS = 1e11
+
+
+@dataclass
+class Recorded:
+    """`stimuli` has the name under which each task was shown, which a repeat shares with its first showing.
+
+    `areas` has for each task the interest areas that its trials name, with the participant of each.
+    """
+
+    samples: list[pd.DataFrame] = field(default_factory=list)
+    fixations: list[pd.DataFrame] = field(default_factory=list)
+    trials: list[pd.DataFrame] = field(default_factory=list)
+    stimuli: dict[str, str] = field(default_factory=dict)
+    areas: dict[str, list[tuple[str, str | pd.DataFrame]]] = field(default_factory=dict)
+    _taken: set[tuple[str, str]] = field(default_factory=set)
+
+    def add(self, piece: Piece, detection: Detection) -> None:
+        export, file = piece.export, piece.file
+        if not piece.is_named:
+            file.note(
+                "assumed", "It names no participant, so the file's name is taken. --pattern can pick a part."
+            )
+        _start_clock_at_zero(piece)
+        samples = None if export.samples is None else tidy_samples(export.samples, file)
+        export.samples = None
+        fixations = fixations_of(piece, samples, detection).round(
+            {"x": 3, "y": 3, "pupil": 5, "duration_ms": 4}
+        )
+        tables = [fixations] if samples is None else [fixations, samples]
+        tasks = self._name_trials(
+            piece, sorted({trial for table in tables for trial in table["trial"].unique()})
+        )
+        if NO_TRIAL in tasks.index:
+            counts = (
+                f"{(table['trial'] == NO_TRIAL).sum():,} {what}"
+                for table, what in zip(tables, ("fixations", "samples"), strict=False)
+            )
+            file.note(
+                "assumed", f"{' and '.join(counts)} lie in no trial. They get the task '{tasks[NO_TRIAL]}'."
+            )
+        self.fixations.append(_keyed(fixations, piece.participant, tasks).drop(columns="trial"))
+        if samples is not None:
+            self.samples.append(
+                _keyed(samples, piece.participant, tasks).filter(["participant", "task", *_SAMPLE_COLUMNS])
+            )
+        variables = piece.trials.drop(columns="task").reindex(tasks.index).rename(columns=_free_name)
+        self.trials.append(pd.DataFrame({"participant": piece.participant, "task": tasks}).join(variables))
+        for trial in tasks.index.intersection(list(export.areas)):
+            self.areas.setdefault(tasks[trial], []).append((piece.participant, export.areas[trial]))
+
+    def _name_trials(self, piece: Piece, trials: list[int]) -> pd.Series:
+        names, repeats = {}, []
+        for trial in trials:
+            stated = OUTSIDE_TRIALS if trial == NO_TRIAL else piece.trials["task"].get(trial)
+            name = stimulus = str(trial + 1) if pd.isna(stated) else stated
+            if pd.isna(stated):
+                piece.file.note(
+                    "assumed", "Trials that name no task are numbered. --task or --pattern can name them."
+                )
+            showing = 1
+            while (piece.participant, name) in self._taken:
+                name = f"{stimulus} ({(showing := showing + 1)})"
+            self._taken.add((piece.participant, name))
+            self.stimuli.setdefault(name, stimulus)
+            names[trial] = name
+            repeats += [name] if showing > 1 and trial != NO_TRIAL else []
+        if repeats:
+            piece.file.note(
+                "assumed",
+                f"Tasks that its participant saw before are trials of their own: {some(repeats)}. "
+                "Within one recording, --join-repeats makes them one.",
+            )
+        return pd.Series(names, dtype="str")
+
+
+def _start_clock_at_zero(piece: Piece) -> None:
+    tables = [(table, "time_ms" if "time_ms" in table else "onset_ms") for table in piece.export.tables()]
+    start = min(table[time].min() for table, time in tables)
+    if start > _LATEST_TIME_MS:
+        for table, time in tables:
+            table[time] = (table[time] - start).round(2)
+
+
+def _keyed(table: pd.DataFrame, participant: str, tasks: pd.Series) -> pd.DataFrame:
+    if "line" in table:
+        on_a_line = table["line"].between(1, LAST_LINE)
+        table = table.assign(**{name: table[name].where(on_a_line) for name in PLACES if name in table})
+        table["line"] = np.floor(table["line"])
+    keys = {
+        "participant": pd.array([participant], dtype="str").take(np.zeros(len(table), dtype=np.intp)),
+        "task": tasks.array.take(tasks.index.get_indexer(table["trial"])),
+    }
+    return pd.concat([pd.DataFrame(keys, table.index), table], axis=1)
+
+
+def _free_name(variable: str) -> str:
+    """A name that would pass for a key or a feature is changed."""
+    name = re.sub("_{2,}", "_", variable.strip())
+    return f"{name}_variable" if normal_name(name) in RESERVED else name

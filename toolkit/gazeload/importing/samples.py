@@ -1,0 +1,100 @@
+"""A recording's samples in order, on distinct times, and with its eyes combined."""
+
+import numpy as np
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload.readers.export import ExportFile
+from gazeload.readers.options import EYES, SIGNALS
+from gazeload_features.arrays import Floats, mean_of_known, starts_run
+
+_SHORTEST_INTERVAL_MS, _LONGEST_INTERVAL_MS = 0.2, 400
+_FEWEST_TO_JUDGE_SLOW = 20
+_MOST_AT_ONE_TIME = 4
+
+
+def tidy_samples(samples: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
+    file.drop(samples.index[samples["time_ms"].isna()], "Samples without a time")
+    samples = samples.dropna(subset="time_ms").drop(columns="event_id", errors="ignore")
+    order = np.lexsort([samples["time_ms"], samples["trial"]])
+    samples = samples if (np.diff(order) == 1).all() else samples.iloc[order]
+    _check_unit(samples, file)
+    samples = _with_one_gaze(samples.assign(time_ms=_distinct_times(samples, file)), file)
+    return samples.loc[:, samples.notna().any()]
+
+
+def gaze_point(samples: pd.DataFrame) -> Floats:
+    """A row of x and one of y."""
+    return np.array([_combined(samples, axis) for axis in "xy"])
+
+
+def each_eye(samples: pd.DataFrame) -> list[Floats]:
+    """The gaze point of each eye, where the two are known apart."""
+    both = [[f"{axis}_{eye}" for axis in "xy"] for eye in EYES]
+    if all(name in samples for names in both for name in names):
+        return [samples[names].to_numpy().T for names in both]
+    return [gaze_point(samples)]
+
+
+def _combined(samples: pd.DataFrame, signal: str) -> Floats:
+    eyes = [samples[f"{signal}_{eye}"].to_numpy() for eye in EYES if f"{signal}_{eye}" in samples]
+    of_eyes = eyes[0] if len(eyes) == 1 else mean_of_known(eyes) if eyes else np.full(len(samples), np.nan)
+    return (
+        samples[signal].fillna(pd.Series(of_eyes, samples.index)).to_numpy() if signal in samples else of_eyes
+    )
+
+
+def _with_one_gaze(samples: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
+    samples = samples.reset_index(drop=True)
+    pupils = samples.filter(like="pupil")
+    samples[pupils.columns] = pupils.where(pupils > 0)
+    if eye := file.options.eye:
+        own = [signal for signal in SIGNALS if f"{signal}_{eye}" in samples]
+        others = samples.filter(regex=f"_{EYES[EYES.index(eye) - 1]}$").columns
+        if len(others) and not own:
+            raise InputError(f"{file.name} has no samples of the {eye} eye. Leave out --eye.")
+        samples = samples.drop(columns=[*others, *own], errors="ignore")
+    combined = {signal: _combined(samples, signal) for signal in SIGNALS}
+    lone = [
+        f"{signal}_{eye}"
+        for signal in SIGNALS
+        for eye in EYES
+        if not all(f"{signal}_{one}" in samples for one in EYES)
+    ]
+    return samples.drop(columns=lone, errors="ignore").assign(**combined)
+
+
+def _check_unit(samples: pd.DataFrame, file: ExportFile) -> None:
+    steps = np.diff(samples["time_ms"])[np.diff(samples["trial"]) == 0]
+    if not (steps > 0).any():
+        return
+    usual = float(np.median(steps[steps > 0]))
+    if usual < _SHORTEST_INTERVAL_MS or (
+        usual > _LONGEST_INTERVAL_MS and len(steps) >= _FEWEST_TO_JUDGE_SLOW
+    ):
+        raise InputError(
+            f"{file.name}: samples are typically {usual:g} ms apart, so the unit of its times is wrong. "
+            f"Give it, as in --time-unit {'s' if usual < 1 else 'us'}."
+        )
+
+
+def _distinct_times(samples: pd.DataFrame, file: ExportFile) -> Floats:
+    """Above 1000 Hz, timestamps in whole milliseconds repeat."""
+    times = samples["time_ms"].to_numpy().round(4)
+    is_first = starts_run(times) | starts_run(samples["trial"].to_numpy())
+    if is_first.all():
+        return times
+    starts, run = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    counts = np.diff(starts, append=len(times))
+    if np.median(counts) > _MOST_AT_ONE_TIME:
+        raise InputError(
+            f"{file.name}: typically {np.median(counts):.0f} samples share one time. If they are of several "
+            "trials, name the columns with --participant and --task. Else export the times with all their digits."
+        )
+    ahead = np.diff(times[starts], append=np.inf)
+    room = np.where(ahead > 0, ahead, 1).clip(max=1)
+    file.note(
+        "assumed",
+        f"{(~is_first).sum():,} samples repeat a timestamp, and are spread evenly over its millisecond.",
+    )
+    return times + (np.arange(len(times)) - starts[run]) * (room / counts)[run]

@@ -1,0 +1,59 @@
+"""What a user can tell the readers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gazeload.errors import InputError
+
+MS_PER_UNIT = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
+EYES = ("left", "right")
+SIGNALS = ("x", "y", "pupil")
+EYE_SIGNALS = tuple(f"{signal}_{eye}" for eye in EYES for signal in SIGNALS)
+PLACES = ("line", "column", "file", "word")
+COLUMNS = (
+    *(
+        "participant",
+        "task",
+        "time_ms",
+        "onset_ms",
+        "duration_ms",
+        "end_ms",
+        "fixation",
+        "message",
+        "event_id",
+    ),
+    *SIGNALS,
+    *EYE_SIGNALS,
+    *PLACES,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read exports.
+
+    format: a registered reader. By default each file's content tells.
+    columns: our names for the export's columns, as in `{"task": "snippet", "time_ms": "t"}`. For an EyeLink
+        ASC file, `participant` and `task` name trial variables.
+    time_unit: `s`, `ms`, `us` or `ns`, for a plain table or a Tobii export.
+    missing: numbers that stand for lost gaze in a plain table, such as -1.
+    eye: `left` or `right`. By default samples combine both, and fixations are the better tracked eye's.
+    screen: its width and height in pixels, where the export does not state them.
+    run: the id or the filter of a fixation run in an iTrace Toolkit database. Default: the latest.
+    """
+
+    format: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    time_unit: str | None = None
+    missing: Sequence[float] = ()
+    eye: str | None = None
+    screen: tuple[int, int] | None = None
+    run: str | None = None
+
+    def __post_init__(self) -> None:
+        given = [("time unit", self.time_unit, tuple(MS_PER_UNIT)), ("eye", self.eye, EYES)]
+        for what, value, known in [*given, *(("column", name, COLUMNS) for name in self.columns)]:
+            if value not in (None, *known):
+                raise InputError(f"Unknown {what} '{value}'. Use one of: {', '.join(known)}.")
+        if self.screen is not None and (len(self.screen) != 2 or min(self.screen) < 1):
+            raise InputError("The screen needs a width and a height in pixels, as in --screen 1920x1080.")
