@@ -1,9 +1,11 @@
 import logging
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import gazeload
+from gazeload.readers import registry as readers
 from gazeload_features import registry
 from gazeload_pipelines import families, schemes
 from simulated_words import tiny_encoder
@@ -27,6 +29,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr(registry, "_MEASURES", dict(registry._MEASURES))
+    monkeypatch.setattr(readers, "_READERS", dict(readers._READERS))
     monkeypatch.setattr(families, "_FAMILIES", dict(families._FAMILIES))
     monkeypatch.setattr(schemes, "SCHEMES", dict(schemes.SCHEMES))
     monkeypatch.setattr(logging.getLogger("gazeload"), "handlers", [])
@@ -73,6 +76,37 @@ def encoder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def simulated(tmp_path_factory):
     return gazeload.simulate(tmp_path_factory.mktemp("simulated") / "study", participants=6, tasks=3)
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    """Simulated exports, code and labels."""
+    return gazeload.simulate(tmp_path_factory.mktemp("lab") / "lab", participants=3, tasks=2, raw=True)
+
+
+@pytest.fixture(scope="session")
+def formats():
+    return real_data("formats")
+
+
+@pytest.fixture
+def browser_page():
+    """A page in headless Chromium. A console error or a network request fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("there is no Chromium on the PATH")
+    with sync_playwright() as playwright:
+        page, faults = playwright.chromium.launch(executable_path=program).new_page(), []
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", faults.append)
+        page.on(
+            "request",
+            lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url),
+        )
+        yield page
+    assert not faults
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ _DECIMALS = 9
 
 
 def of_both_eyes(times: Floats, left: Floats, right: Floats) -> Floats:
-    """The mean of the two. Pupils differ in size, so a lost eye is estimated from the other, or it would jump."""
+    """Their mean. Pupils differ in size, so a lost eye is estimated from the other, or it would jump."""
     left, right = (np.where(eye > 0, eye, np.nan) for eye in (left, right))
     both = ~np.isnan(left + right)
     half = np.interp(times, times[both], (right - left)[both] / 2) if both.any() else 0

@@ -28,8 +28,10 @@ def test_every_measure_describes_itself():
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_every_measure_has_columns_at_its_levels_and_no_others(tables, level):
-    with_words = {**tables, "fixations": tables["fixations"].assign(word="word")}
-    features = extract_features(with_words, level).filter(like="__")
+    whole = {**tables, "fixations": tables["fixations"].assign(word="word", pupil=3.0)}
+    whole["sources"] = pd.DataFrame({"task": tables["tasks"]["task"], "text": "x = 1\n" * 40})
+    unsampled = {name: table for name, table in whole.items() if name != "samples"}
+    features = pd.concat([extract_features(one, level).filter(like="__") for one in (whole, unsampled)])
     assert all(re.fullmatch(r"[a-z]+__[a-z]+(_[a-z]+)*__[a-z]+", name) for name in features)
     given = set(map(measure_key, features))
     assert given == {entry.key for entry in registered_measures() if level in entry.levels}

@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 
-from gazeload_features.pupil_cleaning import clean_pupil
+from gazeload import extract_features
+from gazeload_features.pupil_cleaning import clean_pupil, of_both_eyes
 from gazeload_features.settings import PupilSettings
+from support import fixations
 
 
 @pytest.mark.parametrize("rate", [60, 1000])
@@ -35,3 +38,34 @@ def test_noise_and_outliers_go_and_the_slow_response_stays():
 
 def test_a_trial_that_is_all_lost_gives_nothing():
     assert len(clean_pupil(np.arange(5.0), np.full(5, np.nan), PupilSettings())[1]) == 0
+
+
+def test_the_mean_of_two_eyes_does_not_jump_when_one_is_lost():
+    left, right = np.array([3, 3, np.nan, 3, 0]), np.array([4, -1, 4, 4, np.nan])
+    assert of_both_eyes(np.arange(5.0), left, right) == pytest.approx([3.5] * 4 + [np.nan], nan_ok=True)
+
+
+@pytest.mark.parametrize(("baseline", "expected"), [("subtract", 1), ("divide", 1.25)])
+def test_both_eyes_against_their_baseline(baseline, expected):
+    times = np.arange(0, 4000, 10)
+    samples = pd.DataFrame(
+        {"participant": "p", "task": "t", "time_ms": times, "pupil_left": 3.5 + (times > 1500)}
+    )
+    samples["pupil_right"] = (samples["pupil_left"] + 1).where(times < 2800)
+    settings = {"pupil": {"baseline_ms": 500, "baseline": baseline}}
+    found = extract_features(
+        {"fixations": fixations([1], onsets=[2200]), "samples": samples}, "line", settings=settings
+    )
+    assert found.loc[0, ["pupil__size_min__mean", "pupil__size_max__mean"]].tolist() == pytest.approx(
+        [expected] * 2, abs=1e-3
+    )
+
+
+def test_a_value_per_fixation_stands_in_for_samples_under_its_own_names():
+    study = {"fixations": fixations([1, 2, 2, 3], pupil=[400, 500, 0, 600])}
+    found = extract_features(study, "line").filter(like="pupil__")
+    assert found["pupil__fixation_size__mean"].tolist() == [400, 500, 600]
+    assert found["pupil__fixation_dilation__mean"].tolist() == pytest.approx([-0.2, 0, 0.2])
+    assert found.columns.str.startswith("pupil__fixation_").all()
+    study["samples"] = pd.DataFrame({"participant": "p", "task": "t", "time_ms": [0, 10], "pupil": 3.0})
+    assert extract_features(study, "line").filter(like="pupil__fixation_").empty

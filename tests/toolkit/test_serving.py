@@ -73,7 +73,8 @@ def test_a_model_with_pupil_features_is_served_with_samples(tuned, simulated, st
 
 def test_ids_stay_text(server):
     ids = ["007", "20.1", "20.10", "</script>", "=1+1", "NA"]
-    answer = post(server, {"dataframe_records": [ROW | {"participant": name} for name in ids]}).json()
+    rows = [ROW | {"participant": name, "task": "T01"} for name in ids]
+    answer = post(server, {"dataframe_records": rows}).json()
     assert [row["participant"] for row in answer["predictions"]] == ids
 
 

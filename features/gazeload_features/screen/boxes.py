@@ -69,7 +69,7 @@ def line_pitch(boxes: pd.DataFrame) -> float:
 
 
 def nearest_boxes(boxes: pd.DataFrame, x: Floats, y: Floats) -> Ints:
-    """Each point's box by position, or -1 if none is near. Of overlapping ones, that whose centre is nearest."""
+    """Each point's box by position, or -1 if none is near. Where boxes overlap, the nearest centre wins."""
     left, top, right, bottom = boxes[EDGES].to_numpy(dtype=float).T
     pitch, found = line_pitch(boxes), np.full(len(x), -1)
     known, step = np.flatnonzero(~np.isnan(x + y)), max(1, _CELLS_AT_ONCE // len(boxes))

@@ -15,7 +15,7 @@ _FEWEST_FIXATIONS, _MOST_FIXATIONS = 20, 1000
 _REACH, _STEP, _SCATTER_DOWN, _SCATTER_ACROSS, _USUAL = 3.0, 0.05, 0.35, 1.0, 1.0
 _STRAY_DENSITY = 0.1
 # Neighbouring fixations are not independent, so a small gain in log-likelihood is no evidence.
-_LEAST_GAIN, _LEAST_GAIN_EACH, _LEAST_OFFSET = 8.0, 0.05, 0.2
+_LEAST_GAIN, _LEAST_GAIN_EACH, _LEAST_OFFSET = 8.0, 0.05, 0.3
 
 
 def vertical_offset(boxes: pd.DataFrame, fixations: pd.DataFrame) -> float:

@@ -15,6 +15,7 @@ Method = Literal["auto", "vendor", "ivt", "idt"]
 USUAL_VELOCITY = 30.0
 # Eyes rest most of the time, so the median speed is that of the noise, whose tail is long.
 _NOISE_HEADROOM = 6
+_FASTEST_SACCADE = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +26,7 @@ class Detection:
     max_gap_ms: shorter losses of gaze are filled in.
     median_samples: the width of the moving median that reduces noise. By default 3 where noise alone
         reaches the threshold, and else 1, which is none.
-    velocity: I-VT's threshold in degrees a second. By default 30, and more where noise still reaches that.
+    velocity: I-VT's threshold in degrees a second. By default 30, and more where noise alone reaches that.
     window_ms: the time over which velocity is measured.
     dispersion: I-DT's threshold, for the width plus the height of a fixation.
     merge_ms, merge_angle: fixations this close in time and place are one.
@@ -129,11 +130,12 @@ def adapted(detection: Detection, parts: list[Stretch]) -> Detection:
         return float(np.median(np.concatenate(speeds))) if speeds else 0
 
     width, velocity = detection.median_samples, detection.velocity
+    is_noisy = noise(1) >= (velocity or USUAL_VELOCITY)
     if width is None:
-        width = 3 if detection.method == "idt" or noise(1) >= (velocity or USUAL_VELOCITY) else 1
+        width = 3 if is_noisy or detection.method == "idt" else 1
     if velocity is None:
-        left = noise(width)
-        velocity = USUAL_VELOCITY if left < USUAL_VELOCITY else min(round(_NOISE_HEADROOM * left), 1000)
+        needed = round(_NOISE_HEADROOM * noise(width)) if is_noisy else 0
+        velocity = min(max(USUAL_VELOCITY, needed), _FASTEST_SACCADE)
     return replace(detection, median_samples=width, velocity=velocity)
 
 

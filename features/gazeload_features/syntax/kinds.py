@@ -3,10 +3,12 @@
 from tree_sitter import Node
 
 _TYPES = {
-    "class": """class_definition class_declaration interface_declaration enum_declaration record_declaration
-        struct_declaration namespace_declaration namespace_definition class_specifier struct_specifier""",
-    "function": """function_definition function_declaration method_declaration method_definition arrow_function
-        constructor_declaration local_function_statement function_expression generator_function_declaration""",
+    "class": """class_definition class_declaration interface_declaration enum_declaration
+        record_declaration struct_declaration namespace_declaration namespace_definition class_specifier
+        struct_specifier""",
+    "function": """function_definition function_declaration method_declaration method_definition
+        arrow_function constructor_declaration local_function_statement function_expression
+        generator_function_declaration""",
     "loop": """for_statement while_statement do_statement enhanced_for_statement for_in_statement
         foreach_statement for_range_loop""",
     "conditional": "if_statement switch_statement switch_expression match_statement try_statement",
@@ -34,16 +36,18 @@ CALLS = {
     *("object_creation_expression", "new_expression"),
 }
 JUMPS = {f"{word}_statement" for word in ("return", "break", "continue", "raise", "throw", "goto", "yield")}
+_ARITHMETIC = ("+", "-", "*", "/", "%", "**", "//", "&", "|", "^", "<<", ">>", ">>>", "&&", "||", "??")
 ASSIGNMENTS = {
     "=",
     ":=",
     "++",
     "--",
-    *(f"{sign}=" for sign in "+ - * / % & | ^ << >> >>> ** // ?? && ||".split()),
+    *(f"{sign}=" for sign in _ARITHMETIC),
 }
 OPERATORS = {
     *ASSIGNMENTS,
-    *"+ - * / % ** // == != === !== < > <= >= && || ! & | ^ ~ << >> >>> ? ??".split(),
+    *_ARITHMETIC,
+    *("==", "!=", "===", "!==", "<", ">", "<=", ">=", "!", "~", "?"),
     *("and", "or", "not", "in", "is", "not in", "is not", "instanceof"),
 }
 # Under these, `<`, `*` and `in` are punctuation.

@@ -30,10 +30,16 @@ class Backdrop:
     picture: tuple[Box, str] | None = None
     pitch: float = _LINE
 
+    @property
+    def character(self) -> float:
+        """A character's width. Word boxes have a margin, so the tighter ones tell."""
+        widths = [(right - left) / len(text) for (left, _, right, _), text in self.texts if text]
+        return min(float(np.quantile(widths, 0.2)), 0.55 * self.pitch) if widths else 0
+
 
 @dataclass(frozen=True)
 class Drawing:
-    """`view` is the left, top, width and height to show. A dot has x, y, a radius, and whether it is on a line."""
+    """`view` is left, top, width and height. A dot has x, y, a radius, and whether it is on a line."""
 
     caption: str
     backdrop: Backdrop
@@ -50,7 +56,7 @@ def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, s
         columns=[*TRIAL_KEYS, "duration_ms", "x", "y", "line", "column", "file"]
     )
     most = min(_MOST_DOTS_A_TRIAL, _MOST_DOTS // len(everything[TRIAL_KEYS].drop_duplicates()) + 1)
-    for number, (task, rows) in enumerate(everything.fillna({"file": ""}).groupby("task")):
+    for number, (task, rows) in enumerate(everything.astype({"file": "str"}).fillna({"file": ""}).groupby("task")):
         screen = _screen(study, task, f"t{number}")
         if rows["x"].notna().any() and (screen.texts or screen.picture or rows["line"].isna().all()):
             view = _view(screen, rows.dropna(subset=["x", "y"]))
@@ -79,7 +85,9 @@ def _screen(study: Study, task: str, name: str) -> Backdrop:
     backdrop = Backdrop(name, picture=_picture(study, task))
     if study.boxes is not None and len(boxes := study.boxes[study.boxes["task"] == task]):
         texts = boxes["text"].fillna("") if "text" in boxes and not backdrop.picture else [""] * len(boxes)
-        backdrop.texts = list(zip(map(tuple, boxes[EDGES].to_numpy()), texts, strict=True))
+        # Hand-drawn boxes vary in height, though their words stand on one line.
+        level = boxes[EDGES].assign(**boxes.groupby("line")[["top", "bottom"]].transform("median"))
+        backdrop.texts = list(zip(map(tuple, level.to_numpy()), texts, strict=True))
         backdrop.pitch = line_pitch(boxes)
     return backdrop
 
@@ -120,13 +128,13 @@ def _picture(study: Study, task: str) -> tuple[Box, str] | None:
 
 
 def _view(backdrop: Backdrop, fixations: pd.DataFrame) -> Box:
-    """All of the code and most of the fixations, the same for every participant."""
+    """The code, or where that is unknown most of the fixations. It is the same for every participant."""
     boxes = [box for box, _ in backdrop.texts] or ([backdrop.picture[0]] if backdrop.picture else [])
-    if len(fixations):
+    if len(fixations) and not any(text and not text.isdigit() for _, text in backdrop.texts):
         boxes.append(tuple(fixations[["x", "y"]].quantile([0.02, 0.98]).to_numpy().ravel()))
     corners = np.array(boxes or [(0, 0, 1, 1)])
     (left, top), (right, bottom) = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)
-    margin = 1.5 * backdrop.pitch
+    margin = 2.5 * backdrop.pitch
     return left - margin, top - margin, right - left + 2 * margin, bottom - top + 2 * margin
 
 
@@ -135,6 +143,10 @@ def _dots(
 ) -> list[tuple[float, float, float, bool]]:
     """A dot's area follows its duration. Those outside the view stand on its edge."""
     shown = fixations.dropna(subset=["x", "y"]).iloc[:: len(fixations) // most + 1]
-    x, y = (shown[axis].clip(view[n], view[n] + view[n + 2]).round() for n, axis in enumerate("xy"))
+    inset = backdrop.pitch / 2
+    x, y = (
+        shown[axis].clip(view[n] + inset, view[n] + view[n + 2] - inset).round()
+        for n, axis in enumerate("xy")
+    )
     radii = (0.2 * backdrop.pitch * np.sqrt(shown["duration_ms"].clip(50, 1500) / 250)).round(1)
     return list(zip(x, y, radii, shown["line"].notna(), strict=True))

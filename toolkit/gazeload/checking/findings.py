@@ -11,7 +11,7 @@ SEVERITIES = ("error", "warning", "note")
 
 @dataclass(frozen=True)
 class Finding:
-    """An `error` makes a trial or a target useless, a `warning` may bias a result, and a `note` is to know."""
+    """An `error` makes a trial or a target useless, a `warning` may bias a result, and a `note` informs."""
 
     severity: Severity
     code: str

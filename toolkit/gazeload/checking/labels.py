@@ -72,17 +72,26 @@ def label_findings(
             "warning", "missing_labels", None, None, "There are no labels, so nothing can be tuned.", remedy
         )
     for (target, level), rows in labelled.items():
-        yield from _missing(target, level, rows)
+        yield from _unhighlighted(target, level, rows)
         yield from _balance(target, level, rows)
+    yield from _unlabelled(labelled)
     if recording is not None:
         yield from _orphans(study, recording)
 
 
-def _missing(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
-    unlabelled = rows["label"].isna().groupby([rows[key] for key in TRIAL_KEYS]).any()
-    for participant, task in unlabelled.index[unlabelled] if not unlabelled.all() else []:
-        message = f"Its label for '{target}' is missing, so it is not scored."
-        yield Finding("warning", "missing_labels", participant, task, message, "Fill it in, if it is known.")
+def _unlabelled(labelled: dict[tuple[str, str], pd.DataFrame]) -> Iterator[Finding]:
+    lacking: dict[tuple[str, str], list[str]] = {}
+    for (target, _), rows in labelled.items():
+        is_missing = rows["label"].isna().groupby([rows[key] for key in TRIAL_KEYS]).any()
+        for trial in is_missing.index[is_missing] if not is_missing.all() else []:
+            lacking.setdefault(trial, []).append(target)
+    for (participant, task), targets in sorted(lacking.items()):
+        message = f"Its label is missing for {some(map(repr, targets))}, so it is not scored there."
+        remedy = "Fill it in, if it is known. --target checks one target alone."
+        yield Finding("warning", "missing_labels", participant, task, message, remedy)
+
+
+def _unhighlighted(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
     if level == "line" and set(rows["label"].dropna()) == {0, 1}:
         silent = rows.groupby("participant")["label"].max() == 0
         for participant in silent.index[silent]:
@@ -94,7 +103,10 @@ def _missing(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
 def _balance(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
     counts = rows["label"].value_counts()
     if len(counts) < 2:
-        message = f"'{target}' has {'only one class' if len(counts) else 'no label'} among the {level}s, so it can't be a target."
+        message = (
+            f"'{target}' has {'only one class' if len(counts) else 'no label'} among the {level}s, so it "
+            "can't be a target."
+        )
         remedy = "If it is meant as one, check its values and ids."
         yield Finding(
             "warning" if level == "trial" else "error", "class_balance", None, None, message, remedy

@@ -83,7 +83,10 @@ def _of_fixations(trial: Any, has_code: bool) -> Iterator[Finding]:
             f"{trial.off_code:.0%} off the code",
         )
     if trial.implausible >= _IMPLAUSIBLE[0]:
-        message = f"{trial.implausible:.0%} of the fixations have an implausible duration, outside {SHORTEST_MS} to {LONGEST_MS:,} ms."
+        message = (
+            f"{trial.implausible:.0%} of the fixations have an implausible duration, outside {SHORTEST_MS} "
+            f"to {LONGEST_MS:,} ms."
+        )
         remedy = "Check the unit and the fixation filter, import with --detect ivt, or exclude the trial."
         yield _finding(
             trial,
@@ -108,7 +111,8 @@ def _of_offset(trial: Any, study: Study) -> Iterator[Finding]:
         "offset",
         trial.participant,
         trial.task,
-        f"The fixations seem to lie {abs(trial.offset_px):.0f} pixels {'above' if trial.offset_px > 0 else 'below'} the code.",
+        f"The fixations seem to lie {abs(trial.offset_px):.0f} pixels "
+        f"{'above' if trial.offset_px > 0 else 'below'} the code.",
         "If its drawing shows that too, add the offset to study.toml.",
         toml_entry(
             "offset", participant=trial.participant, task=trial.task, y=round(applied + trial.offset_px, 1)
@@ -125,7 +129,10 @@ def _of_samples(trial: Any, usual_rate: float) -> Iterator[Finding]:
         return
     losses = pd.Series({"gaze": trial.gaze_loss, "pupil": trial.pupil_loss}).dropna()
     if (loss := losses.max()) >= _LOSS[0]:
-        message = f"Data loss: {' and '.join(f'{share:.0%} of the {name} samples' for name, share in losses.items())}."
+        message = (
+            "Data loss: "
+            f"{' and '.join(f'{share:.0%} of the {name} samples' for name, share in losses.items())}."
+        )
         remedy = "Exclude the trial, or the participant if most of their trials are like it."
         yield _finding(trial, _severity(loss, _LOSS), "data_loss", message, remedy, f"{loss:.0%} data loss")
     if abs(trial.rate_hz - usual_rate) > _RATE_TOLERANCE * usual_rate:

@@ -39,9 +39,8 @@ def simulate(
     if raw:
         editor = f"{MARGIN_PX},{MARGIN_PX},{CHARACTER_PX},{LINE_PX}"
         say(f"Wrote simulated exports, code and labels to {folder}. Next:")
-        say(
-            f"  {command_line('import', folder, '--task', 'snippet', '--editor', editor, '--out', f'{folder}-study')}"
-        )
+        options = ["--task", "snippet", "--editor", editor, "--out", f"{folder}-study"]
+        say(f"  {command_line('import', folder, *options)}")
         return
     say(f"Wrote a simulated study to {folder}: {participants} participants, {tasks} tasks, signal {signal}.")
     say("Targets: demanding (lines, fragments) and understood (trials). Next:")

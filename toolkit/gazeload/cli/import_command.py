@@ -94,9 +94,11 @@ def import_files(
         run=run,
     )
     with as_input_errors(), progress_bars() as progress:
-        chosen = {"method": detect, "screen_mm": screen_mm, "distance_mm": distance_mm} | _detection(
-            detection
-        )
+        chosen: dict[str, Any] = {
+            "method": detect,
+            "screen_mm": screen_mm,
+            "distance_mm": distance_mm,
+        } | _detection(detection)
         result = gazeload.import_study(
             files,
             out,

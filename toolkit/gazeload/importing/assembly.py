@@ -75,7 +75,8 @@ def assemble_study(
         unfit = some(others.columns.difference(TRIAL_KEYS))
         report.note(
             "assumed",
-            f"Variables that mix words and numbers, or have a label's name, are in {OTHER_VARIABLES}.csv: {unfit}.",
+            "Variables that mix words and numbers, or have a label's name, are in "
+            f"{OTHER_VARIABLES}.csv: {unfit}.",
         )
     tables = {
         "fixations": _in_schema("fixations", fixations),
@@ -124,7 +125,8 @@ def _tell_of_lines(fixations: pd.DataFrame, report: ExportFile) -> None:
     elif lacking:
         report.note(
             "read",
-            f"No fixation has a line in these tasks: {some(lacking)}. For lines, give each its boxes, or its code "
+            f"No fixation has a line in these tasks: {some(lacking)}. For lines, give each its boxes, "
+            "or its code "
             "and --editor.",
         )
 

@@ -14,7 +14,7 @@ _FURTHEST_SAMPLE_MS = 50
 
 
 def with_editor_lines(pieces: list[Piece]) -> list[Piece]:
-    """An iTrace recording that is found within an iMotions recording gives it its lines, and is then left out."""
+    """An iTrace recording that is found within one of iMotions gives it its lines, and is then left out."""
     sampled = [(piece, piece.export.samples) for piece in pieces if piece.export.samples is not None]
     trackers = [piece for piece, _ in sampled if piece.format == "imotions"]
     editors = [piece for piece, rows in sampled if piece.format.startswith("itrace") and "line" in rows]
@@ -28,8 +28,10 @@ def with_editor_lines(pieces: list[Piece]) -> list[Piece]:
         else:
             if namesakes:
                 raise InputError(
-                    f"The gaze in {editor.file.name} is nowhere in {namesakes[0].file.name}, though both are of "
-                    f"{editor.participant}. Name the column with iTrace's ids (--column event_id=NAME), or import "
+                    f"The gaze in {editor.file.name} is nowhere in {namesakes[0].file.name}, though "
+                    "both are of "
+                    f"{editor.participant}. Name the column with iTrace's ids (--column "
+                    "event_id=NAME), or import "
                     "them apart."
                 )
             editor.file.note("assumed", "Its gaze is in no iMotions file, so it is a recording of its own.")

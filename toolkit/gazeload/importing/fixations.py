@@ -10,6 +10,7 @@ from gazeload.importing.pieces import Piece
 from gazeload.importing.samples import each_eye
 from gazeload.readers.export import ExportFile
 from gazeload.readers.options import SIGNALS
+from gazeload.readers.registry import PLAIN_TABLE
 from gazeload.study.schema import LONGEST_TYPICAL_FIXATION_MS, SHORTEST_TYPICAL_FIXATION_MS
 from gazeload_features.arrays import Ints, ratio
 from gazeload_features.signals.detection import Detection, adapted, find_fixations, stretches
@@ -56,14 +57,15 @@ def _checked(fixations: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
     fixations = fixations[~repeated]
     if (clashing := fixations.duplicated(["trial", "onset_ms"])).any():
         raise InputError(
-            f"{file.name}: two fixations of one trial begin at {fixations['onset_ms'][clashing].iloc[0]:g} ms. Keep "
+            f"{file.name}: two fixations of one trial begin at "
+            f"{fixations['onset_ms'][clashing].iloc[0]:g} ms. Keep "
             "one eye's, or name the columns that tell trials apart with --participant and --task."
         )
     return fixations
 
 
 def _detected(piece: Piece, samples: pd.DataFrame, detection: Detection) -> pd.DataFrame:
-    if samples[["x", "y"]].abs().quantile(0.95).max() <= 2:
+    if piece.format == PLAIN_TABLE and samples[["x", "y"]].abs().quantile(0.95).max() <= 2:
         raise InputError(
             f"{piece.file.name}: the gaze positions are fractions of the screen. Give them in pixels."
         )

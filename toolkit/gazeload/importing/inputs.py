@@ -65,7 +65,7 @@ def gather(
 
 
 def _walk(paths: list[Path], out: Path | None) -> Iterator[tuple[Path, bool]]:
-    """Each file, and whether it was named itself. Hidden files, and studies inside a folder, are passed over."""
+    """Each file, and whether it was named itself. Hidden files and studies in a folder are passed over."""
     for path in paths:
         if path.is_file():
             yield path, True

@@ -89,7 +89,8 @@ def _named_by_trials(
                 continue
             if not drawn.setdefault(stimulus, (areas, file))[0].equals(areas):
                 raise InputError(
-                    f"The trials of the task '{stimulus}' have different interest areas, so they showed different "
+                    f"The trials of the task '{stimulus}' have different interest areas, so they "
+                    "showed different "
                     "things. Name the trial variable that tells what was shown, with --task."
                 )
             if file:

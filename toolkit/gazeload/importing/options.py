@@ -17,7 +17,7 @@ Paths = PathArg | Sequence[PathArg]
 class Trials:
     """How to find participants and trials, where the exports' own columns and messages don't do.
 
-    pattern: the end of each file's path without its suffix, as in `{participant}_{task}` or `{participant}/*`.
+    pattern: the end of each path, less its suffix, as in `{participant}_{task}` or `{participant}/*`.
     start, end: regular expressions for the messages around a trial. A group in `start` names the task.
     join_repeats: a task that one recording shows several times is one trial, and not `task`, `task (2)`.
     """

@@ -39,8 +39,7 @@ def _absorb(group: list[Piece]) -> list[Piece]:
     repeats = [
         piece
         for piece in group
-        if piece not in (main, *logs)
-        and (piece not in whole or (piece.is_named and piece.participant == main.participant))
+        if piece not in (main, *logs) and (piece not in whole or piece.format != main.format)
     ]
     for piece in repeats:
         piece.file.note("dropped", f"It repeats the recording in {main.file.name}, which is used.")

@@ -89,7 +89,8 @@ def _distinct_times(samples: pd.DataFrame, file: ExportFile) -> Floats:
     if np.median(counts) > _MOST_AT_ONE_TIME:
         raise InputError(
             f"{file.name}: typically {np.median(counts):.0f} samples share one time. If they are of several "
-            "trials, name the columns with --participant and --task. Else export the times with all their digits."
+            "trials, name the columns with --participant and --task. Else export the times with all "
+            "their digits."
         )
     ahead = np.diff(times[starts], append=np.inf)
     room = np.where(ahead > 0, ahead, 1).clip(max=1)

@@ -41,7 +41,7 @@ def settings_for(
 
 
 def _setup(pieces: list[Piece], report: ExportFile) -> dict[str, Any]:
-    found = {
+    found: dict[str, set[Any]] = {
         "screen": {piece.file.options.screen or piece.export.screen for piece in pieces} - {None},
         "pupil_unit": {piece.export.pupil_unit for piece in pieces} - {None},
     }

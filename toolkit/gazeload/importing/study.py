@@ -27,7 +27,7 @@ _MADE_FROM_EXPORTS = ("fixations", "samples", "boxes")
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ImportResult:
-    """`trials` counts each trial's samples and fixations. `notes` tells what was read, assumed and dropped."""
+    """`trials` counts each trial's samples and fixations. `notes` has what was read, assumed and dropped."""
 
     folder: Path
     trials: pd.DataFrame
@@ -100,7 +100,7 @@ def _write(study: Assembled, folder: Path) -> None:
         if name == "samples":
             write_table(table, folder / "samples.parquet")
         else:
-            write_table(table.convert_dtypes(convert_string=False), folder / f"{name}.csv")
+            write_table(table.convert_dtypes(), folder / f"{name}.csv")
     for path, content in study.files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(content)

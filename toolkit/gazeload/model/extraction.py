@@ -89,7 +89,8 @@ class Extraction:
             if unknown := sorted(set(on_code["task"].unique()) - set(known)):
                 raise InputError(
                     f"The model scores fragments, but knows none for the task {some(unknown)}. "
-                    "Give them in a `fragments` table (task, fragment, first_line, last_line), or give the code."
+                    "Give them in a `fragments` table (task, fragment, first_line, last_line), or "
+                    "give the code."
                 )
         return recording
 

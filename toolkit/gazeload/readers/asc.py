@@ -14,7 +14,7 @@ from gazeload.readers.export import NO_TRIAL, Export, ExportFile
 from gazeload.readers.interest_areas import parse_interest_areas
 from gazeload.readers.options import EYES, SIGNALS
 from gazeload.readers.registry import reader
-from gazeload.readers.rows import positive_median, screen_size
+from gazeload.readers.rows import positive_median, screen_size, with_variables
 from gazeload.readers.spans import spans_between, trial_at
 from gazeload.tables.raw import normal_name
 from gazeload_features.arrays import Ints
@@ -34,7 +34,7 @@ def _is_asc(file: ExportFile) -> object:
 
 @reader("eyelink", recognises=_is_asc)
 def read_asc(file: ExportFile) -> Iterator[Export]:
-    events, parts = Events(file.name), []
+    events, parts = Events(file.name), list[pd.DataFrame]()
     for numbers, rows, others in split_rows(file.text().encode()):
         for number, text in others:
             events.read(number, text)
@@ -58,7 +58,7 @@ def read_asc(file: ExportFile) -> Iterator[Export]:
         participant=_participant(file, named["participant"]),
         samples=samples,
         fixations=fixations,
-        trials=variables.rename(columns={"task": "task_variable"}).assign(task=tasks),
+        trials=with_variables(tasks.to_frame("task"), variables),
         messages=messages,
         screen=_screen(messages),
         pixels_per_degree=positive_median(pd.Series(events.resolutions, dtype=float)),
@@ -130,7 +130,8 @@ def _variable(file: ExportFile, variables: pd.DataFrame, ours: str) -> pd.Series
         if normal_name(name) == normal_name(wanted):
             return variables[name]
     raise InputError(
-        f"{file.name} has no trial variable '{wanted}' for the {ours}. It has: {some(variables, 40) or 'none'}."
+        f"{file.name} has no trial variable '{wanted}' for the {ours}. It has: "
+        f"{some(variables, 40) or 'none'}."
     )
 
 

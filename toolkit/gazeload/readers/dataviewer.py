@@ -8,7 +8,7 @@ import pandas as pd
 from gazeload.readers.export import Export, ExportFile
 from gazeload.readers.options import EYE_SIGNALS, SIGNALS
 from gazeload.readers.registry import reader
-from gazeload.readers.rows import messages_of, trial_variables
+from gazeload.readers.rows import messages_of, trial_variables, with_variables
 from gazeload.readers.vendor_table import VendorTable, has_header, parse_vendor_table, per_eye, squashed
 from gazeload.tables.reading import decode
 
@@ -58,7 +58,7 @@ def read_report(file: ExportFile) -> Iterator[Export]:
             participant=participant or None,
             samples=part if is_samples else None,
             fixations=None if is_samples else part,
-            trials=trials.join(trial_variables(table, part["trial"]), rsuffix="_variable"),
+            trials=with_variables(trials, trial_variables(table, part["trial"])),
             messages=messages_of(part["time_ms"], _value(table, "message")) if is_samples else None,
         )
 

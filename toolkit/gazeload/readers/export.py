@@ -63,7 +63,7 @@ class ExportFile:
 class Export:
     """One participant's recording on one clock. Times are ms, places are pixels, and lost values are NaN.
 
-    samples: time_ms, and any of x, y and pupil (also as x_left, pupil_right and so on), line, column and file.
+    samples: time_ms, and any of x, y and pupil (also as x_left and so on), line, column and file.
     fixations: onset_ms, duration_ms, and any of x, y, pupil, line, column, file and word.
     Both may have a column `task`. Where a task is shown more than once they have `trial` instead, a number
     (-1 for none) in the index of `trials`, which has `task` and a column for each trial variable.

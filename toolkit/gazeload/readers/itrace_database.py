@@ -132,7 +132,8 @@ def _chosen_run(file: ExportFile, table: RawTable, session: pd.Series) -> str | 
         ]
     if chosen.empty:
         raise InputError(
-            f"{file.name} has no fixation run '{wanted}' for {session['participant_id']}/{session['task_name']}. "
+            f"{file.name} has no fixation run '{wanted}' for "
+            f"{session['participant_id']}/{session['task_name']}. "
             f"It has: {some(runs['id'] + ' (' + runs['filter'] + ')')}."
         )
     if len(chosen) > 1:

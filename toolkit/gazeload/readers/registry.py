@@ -39,7 +39,7 @@ def reader(name: str, *, recognises: Callable[[ExportFile], object]) -> Callable
 
 def registered_readers() -> list[Reader]:
     """In the order in which they are asked: the user's own first, and the plain table last."""
-    return sorted(reversed(_READERS.values()), key=lambda one: one.name == PLAIN_TABLE)
+    return sorted(list(_READERS.values())[::-1], key=lambda one: one.name == PLAIN_TABLE)
 
 
 def reader_named(name: str) -> Reader:

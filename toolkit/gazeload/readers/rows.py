@@ -40,6 +40,10 @@ def trial_variables(table: VendorTable, trial: pd.Series) -> pd.DataFrame:
     return values.loc[:, (by_trial.nunique() <= 1).all() & values.notna().any()]
 
 
+def with_variables(trials: pd.DataFrame, variables: pd.DataFrame) -> pd.DataFrame:
+    return trials.join(variables.rename(columns={"task": "task_variable"}))
+
+
 def without_lost_eyes(samples: pd.DataFrame, lost: dict[str, pd.Series]) -> pd.DataFrame:
     """Blank the signals of an eye where its flag says that it was lost, and the mean where both were."""
     samples = samples.copy()

@@ -8,13 +8,21 @@ import pandas as pd
 from gazeload.readers.export import Export, ExportFile
 from gazeload.readers.options import EYE_SIGNALS, MS_PER_UNIT, SIGNALS
 from gazeload.readers.registry import reader
-from gazeload.readers.rows import PICTURE, messages_of, screen_size, showings, without_marked_gaze
+from gazeload.readers.rows import (
+    PICTURE,
+    messages_of,
+    positive_median,
+    screen_size,
+    showings,
+    without_marked_gaze,
+)
 from gazeload.readers.spans import spans_between, trial_at
 from gazeload.readers.vendor_table import VendorTable, has_header, per_eye, read_vendor_table
 
 _SPELLINGS = {
     "time_ms": "time",
     "type": "type",
+    "distance": "[lr]eposz",
     "task": "stimulus trial",
     **{axis: f"bpor{axis}px" for axis in "xy"},
     **per_eye({axis: f"EYEpor{axis}px" for axis in "xy"}, "l", "r"),
@@ -46,7 +54,8 @@ def read_smi(file: ExportFile) -> Iterator[Export]:
         messages=messages,
         screen=screen_size(*pixels[:2]) if len(pixels) > 1 else None,
         pixels_per_mm=pixels[0] / millimetres[0] if pixels and millimetres else None,
-        distance_mm=next(iter(_stated(file, r"Head Distance \[mm\]")), None),
+        distance_mm=positive_median(table.numbers("distance"))
+        or next(iter(_stated(file, r"Head Distance \[mm\]")), None),
         pupil_unit="mm" if any("mm" in table.headers.get(name, "") for name in EYE_SIGNALS) else "px",
     )
 

@@ -10,7 +10,7 @@ from gazeload.errors import InputError
 from gazeload.readers.export import Export, ExportFile
 from gazeload.readers.options import COLUMNS, EYE_SIGNALS, MS_PER_UNIT, SIGNALS
 from gazeload.readers.registry import PLAIN_TABLE, reader
-from gazeload.readers.rows import collapse_fixations, messages_of, trial_variables
+from gazeload.readers.rows import collapse_fixations, messages_of, trial_variables, with_variables
 from gazeload.readers.vendor_table import VendorTable, has_header, match_headers, read_vendor_table, squashed
 from gazeload.tables.raw import RawTable
 from gazeload.tables.reading import read_table
@@ -44,7 +44,7 @@ def read_plain_table(file: ExportFile) -> Iterator[Export]:
         part = part.assign(trial=numbers)
         variables = trial_variables(table, part["trial"])
         used &= set(variables)
-        trials = pd.DataFrame({"task": names.where(names != "")}).join(variables, rsuffix="_variable")
+        trials = with_variables(pd.DataFrame({"task": names.where(names != "")}), variables)
         samples, fixations = _samples_and_fixations(table, part)
         yield Export(
             participant=participant or None,

@@ -18,6 +18,7 @@ from gazeload.readers.rows import (
     screen_size,
     showings,
     trial_variables,
+    with_variables,
     without_lost_eyes,
 )
 from gazeload.readers.vendor_table import VendorTable, has_header, per_eye, read_vendor_table, squashed
@@ -78,7 +79,7 @@ def read_tobii(file: ExportFile) -> Iterator[Export]:
             participant=participant or _in_preamble(file),
             samples=samples,
             fixations=_fixations(file, samples, stated.loc[samples.index]),
-            trials=trials.join(trial_variables(table, trial), rsuffix="_variable"),
+            trials=with_variables(trials, trial_variables(table, trial)),
             messages=messages_of(part["time_ms"], events),
             screen=screen_size(*screens.loc[part.index[0]]),
             pixels_per_mm=_slope(scale[samples.index], samples.get("x_left")),
@@ -96,7 +97,7 @@ def _participant_variables(headers: list[str]) -> list[str]:
 
 
 def _in_preamble(file: ExportFile) -> str | None:
-    found = re.search(r"(?im)^Participant:[ \t]*([^\t\r\n]+)", file.head)
+    found = re.search(r"(?im)^Participant:[ \t;,]*([^\t;,\r\n]+)", file.head)
     return found[1].strip() if found else None
 
 

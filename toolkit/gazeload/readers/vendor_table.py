@@ -46,7 +46,7 @@ def per_eye(spellings: Spellings, left: str = "left", right: str = "right") -> d
 
 @dataclass(frozen=True)
 class VendorTable:
-    """`headers` has the header found for each of our names, and `variables` the other columns that were kept."""
+    """`headers` has the header found for each of our names, and `variables` the others that were kept."""
 
     raw: RawTable
     headers: dict[str, str]

@@ -62,4 +62,5 @@ def _recording(
         )
     for one in fixations.itertuples():
         onset, size = start + one.onset_ms, np.nan_to_num(np.interp(one.onset_ms, times, sizes))
-        yield f"EFIX R   {onset}\t{onset + one.duration_ms}\t{one.duration_ms}\t{one.x:7.1f}\t{one.y:7.1f}\t{size:7.0f}"
+        span = f"{onset}\t{onset + one.duration_ms}\t{one.duration_ms}"
+        yield f"EFIX R   {span}\t{one.x:7.1f}\t{one.y:7.1f}\t{size:7.0f}"

@@ -1,0 +1,131 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import gazeload
+import made_up_exports as made
+from gazeload import Editor, Reading, Stimuli
+from made_up_exports import imported, saved
+from support import command, fixations
+
+
+@pytest.fixture
+def tables(simulated):
+    return {path.stem: pd.read_csv(path) for path in simulated.glob("*.csv")}
+
+
+def problems(study, **options):
+    found = gazeload.check(study, **options).findings.query("severity != 'note'").fillna("")
+    assert (found["remedy"] != "").all()
+    return set(map(tuple, found[["severity", "code", "participant", "task"]].to_numpy()))
+
+
+def test_a_sound_study_has_no_problem(simulated):
+    result = gazeload.check(simulated)
+    assert not problems(simulated)
+    assert result.trials["rate_hz"].tolist() == pytest.approx([60] * 18, abs=0.1)
+    assert result.balance.query("target == 'understood'")["rows"].sum() == 18
+
+
+FAULTS = {
+    ("error", "data_loss"): (
+        "samples",
+        lambda rows: rows.assign(pupil=rows["pupil"].where(rows.index % 3 == 0)),
+    ),
+    ("warning", "data_loss"): ("samples", lambda rows: rows[rows.index % 400 < 280]),
+    ("warning", "sampling_rate"): ("samples", lambda rows: rows[::2]),
+    ("warning", "no_samples"): ("samples", lambda rows: rows[:0]),
+    ("error", "clocks"): ("samples", lambda rows: rows.assign(time_ms=rows["time_ms"] + 1e6)),
+    ("warning", "off_code"): (
+        "fixations",
+        lambda rows: rows.assign(line=rows["line"].where(rows.index % 2 == 0)),
+    ),
+    ("error", "durations"): ("fixations", lambda rows: rows.assign(duration_ms=20)),
+    ("warning", "overlap"): ("fixations", lambda rows: rows.assign(duration_ms=rows["duration_ms"] + 200)),
+    ("warning", "few_fixations"): ("fixations", lambda rows: rows[:5]),
+    ("warning", "missing_labels"): ("trials", lambda rows: rows[:0]),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids="-".join)
+def test_a_fault_is_found_in_its_trial_alone(tables, fault):
+    name, spoil = FAULTS[fault]
+    chosen = (tables[name]["participant"] == "P03") & (tables[name]["task"] == "T02")
+    tables[name] = pd.concat([tables[name][~chosen], spoil(tables[name][chosen])])
+    assert problems(tables) == {(*fault, "P03", "T02")}
+
+
+def test_orphaned_and_unbalanced_labels(tables):
+    tables["trials"] = pd.concat([tables["trials"], tables["trials"][:1].assign(participant="P99")])
+    tables["trials"]["rare"] = np.arange(19) == 3
+    tables["highlights"] = tables["highlights"].query("participant != 'P01'")
+    orphan = ("warning", "orphaned_labels", "P99", "T01")
+    assert problems(tables) == {
+        orphan,
+        ("warning", "class_balance", "", ""),
+        ("warning", "missing_labels", "P01", ""),
+    }
+    assert problems(tables, target="understood") == {orphan}
+
+
+def test_a_remedy_can_be_pasted_into_study_toml(lab):
+    stimuli = Stimuli(editor=Editor(100, 100, 11, 30))
+    folder = imported(lab, reading=Reading(columns={"task": "snippet"}), stimuli=stimuli).folder
+    samples = pd.read_parquet(folder / "samples.parquet")
+    samples.loc[(samples["participant"] == "P01") & (samples["time_ms"] < 2000), "pupil"] = np.nan
+    samples.loc[samples["participant"] == "P03", "x"] = np.nan
+    samples.to_parquet(folder / "samples.parquet")
+    findings = gazeload.check(folder, target="demanding").findings.query("severity != 'note'")
+    expected = {("P01", "lost_baseline"), ("P02", "offset"), ("P03", "data_loss")}
+    assert set(zip(findings["participant"], findings["code"], strict=True)) == expected
+    with (folder / "study.toml").open("a") as config:
+        config.write("\n".join(["", *findings["toml"]]))
+    assert {code for _, code, *_ in problems(folder, target="demanding")} == {"lost_baseline"}
+    assert gazeload.read_study(folder).config.exclude[0].reason == "100% data loss"
+
+
+def test_the_command_changes_nothing_and_is_strict_on_request(simulated):
+    shutil.copytree(simulated, "study")
+    Path("study/code/T01.py").unlink()
+    before = sorted(Path("study").rglob("*"))
+    lenient, strict = (
+        subprocess.run(command("check", "study", *flag), capture_output=True, text=True)
+        for flag in ([], ["--strict"])
+    )
+    assert (lenient.returncode, strict.returncode, sorted(Path("study").rglob("*"))) == (0, 1, before)
+    assert "T01.py is not a file" in lenient.stdout
+    assert Path("study-check/check.html").is_file()
+
+
+def test_a_study_of_ready_made_features_has_its_balance(icpc):
+    balance = gazeload.check(icpc, target="revised", out="check").balance
+    assert balance.groupby("value")["rows"].sum().to_dict() == {"0": 632, "1": 190}
+
+
+def test_the_page_draws_each_trial_and_keeps_text_as_text(browser_page):
+    ids = ["</script><img src=x onerror=alert(1)>", 'a" & 50%']
+    study = {
+        "fixations": pd.concat(
+            fixations([1, 2, 1], participant=name, task=task) for name in ids for task in "ab"
+        ),
+        "sources": pd.DataFrame({"task": ["a", "b"], "text": "</text><script>alert(1)</script>\nx = 1"}),
+    }
+    gazeload.check(study, out="check")
+    browser_page.goto(Path("check/check.html").resolve().as_uri())
+    assert browser_page.locator("figure circle").count() == 12
+    assert "</text><script>alert(1)</script>" in browser_page.locator("defs text").all_text_contents()
+    browser_page.select_option("#participant", ids[0])
+    browser_page.select_option("#task", "b")
+    assert browser_page.locator("figure:visible figcaption b").all_text_contents() == [f"{ids[0]} / b"]
+
+
+def test_a_screenshot_lies_under_the_fixations():
+    Image.new("RGB", (800, 600), "white").save("loop.png")
+    study = imported(saved("p.asc", made.asc()), "loop.png", reading=Reading(screen=(1000, 600)))
+    gazeload.check(study.folder, out="check")
+    assert '<image x="100.0" y="0.0" width="800.0" height="600.0"' in Path("check/check.html").read_text()

@@ -1,0 +1,67 @@
+"""What the code's text adds to tuning and to a stored model."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import gazeload
+from support import QUICK
+
+
+@pytest.fixture(scope="module")
+def study(simulated, tmp_path_factory):
+    """Its code is all that describes its tasks, and nobody looks at line 2 of T01."""
+    folder = shutil.copytree(simulated, tmp_path_factory.mktemp("bare") / "study")
+    for name in ("samples.csv", "fragments.csv"):
+        (folder / name).unlink()
+    pd.read_csv(folder / "tasks.csv")[["task", "source"]].to_csv(folder / "tasks.csv", index=False)
+    looked = pd.read_csv(folder / "fixations.csv").query("not (task == 'T01' and line == 2)")
+    looked.to_csv(folder / "fixations.csv", index=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def result(study, store, tmp_path_factory):
+    return gazeload.tune(study, "demanding", level="fragment", store=store, out=study.parent / "out", **QUICK)
+
+
+def test_the_baseline_without_gaze_has_the_code_and_nothing_else(result):
+    inputs = result.metrics["baselines"]["no_gaze"]["inputs"]
+    assert "code__nesting__value" in inputs
+    assert all(name.startswith("code__") and name.endswith("__value") for name in inputs)
+    assert "code" in set(result.importance["group"])
+
+
+def test_lines_that_nobody_looked_at_are_listed(study, result):
+    marks = pd.read_csv(study / "highlights.csv").query("task == 'T01' and line == 2")
+    assert result.unseen.to_numpy().tolist() == [["T01", 2, "result = values[0] + values[-1]", len(marks)]]
+    assert len(pd.read_csv(study.parent / "out/unseen.csv")) == result.metrics["study"]["unseen_lines"] == 1
+
+
+def test_a_model_remembers_its_code_and_asks_for_new_code(study, result):
+    looked = pd.read_csv(study / "fixations.csv").query("task == 'T02'")
+    expected = result.model.predict(study).query("task == 'T02'").reset_index(drop=True)
+    assert_frame_equal(result.model.predict(looked), expected)
+    with pytest.raises(gazeload.InputError, match="or give the code"):
+        result.model.predict(looked.assign(task="new"))
+    sources = pd.DataFrame({"task": ["new"], "text": (study / "code/T02.py").read_text()})
+    scores = result.model.predict({"fixations": looked.assign(task="new"), "sources": sources})
+    assert_frame_equal(scores.assign(task="T02"), expected)
+
+
+def test_a_model_stored_before_structure_was_derived_derives_none(study, store):
+    looked = pd.read_csv(study / "fixations.csv")
+    tables = {"fixations": looked, "highlights": pd.read_csv(study / "highlights.csv")}
+    gazeload.tune(tables, "demanding", store=store, **QUICK).model.save("model")
+    manifest = json.loads(Path("model/manifest.json").read_text())
+    del manifest["extraction"]["derives"], manifest["inputs"]["absolute_groups"]
+    del manifest["extraction"]["settings"]["pupil"]["baseline_ms"]
+    Path("model/manifest.json").write_text(json.dumps(manifest))
+    on_blank = looked.query("task == 'T01'").assign(line=lambda rows: rows["line"].replace(1, 5))
+    sources = pd.DataFrame({"task": ["T01"], "text": (study / "code/T01.py").read_text()})
+    scores = gazeload.Model.load("model").predict({"fixations": on_blank, "sources": sources})
+    assert 5 in set(scores["line"])
