@@ -20,7 +20,8 @@ TITLES = {"chance": "chance", "reading_time": "reading time alone", "no_gaze": "
 def baseline_inputs(data: Dataset) -> dict[str, list[str]]:
     """Each baseline's features. Reading time is left out where the table does not tell it."""
     reading_time = {"reading_time": list(data.dwell)} if data.dwell else {}
-    no_gaze = [name for name in data.columns_in(NO_GAZE_GROUPS) if name != FIXATED]
+    without_gaze = {*data.columns_in(NO_GAZE_GROUPS), *data.about_code} - {FIXATED}
+    no_gaze = [name for name in data.features if name in without_gaze]
     return {"chance": [], **reading_time, "no_gaze": no_gaze}
 
 

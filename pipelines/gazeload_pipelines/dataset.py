@@ -12,7 +12,8 @@ Kind = Literal["binary", "ordinal", "continuous"]
 HISTORY_GROUP = "history"
 # A text column that names the code a row is about. Models turn it into how others labelled that code.
 PLACE_COLUMN = "history__place"
-NO_GAZE_GROUPS = ("code", HISTORY_GROUP)
+CODE_GROUP = "code"
+NO_GAZE_GROUPS = (CODE_GROUP, HISTORY_GROUP)
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Dataset:
     and arrays in its `series`.
 
     `groups` gives each feature's group; one that only a baseline reads has none. `relative` are the features
-    derived within trials, and `dwell` those that tell reading time alone. Binary labels are 0 and 1.
+    derived within trials, `dwell` those that tell reading time alone, and `about_code` those that tell of the
+    code alone. Binary labels are 0 and 1.
     """
 
     keys: pd.DataFrame
@@ -32,6 +34,7 @@ class Dataset:
     relative: frozenset[str] = frozenset()
     dwell: tuple[str, ...] = ()
     series: frozenset[str] = frozenset()
+    about_code: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -25,7 +25,7 @@ class Inputs:
     """`groups` has every feature that is read, with its group; those in `text` are not numbers.
 
     `series` are made from the fixations and the code, with the `encoders` (name and fingerprint). A model
-    that is not `tabular` reads only those, and its `groups` hold just the baseline's reading time. Nothing
+    that is not `tabular` reads only those, and its `groups` hold just what the baselines read. Nothing
     relative to the trial is derived for the `absolute_groups`.
     """
 

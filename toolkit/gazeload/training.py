@@ -28,7 +28,7 @@ from gazeload.tables.reading import PathArg, read_table
 from gazeload.targets import Target, labels_of
 from gazeload_features.levels import check_level, level_of
 from gazeload_features.notices import some
-from gazeload_pipelines.dataset import Dataset, Kind
+from gazeload_pipelines.dataset import CODE_GROUP, Dataset, Kind
 from gazeload_pipelines.options import Search
 
 DataArg: TypeAlias = StudyArg | pd.DataFrame
@@ -67,6 +67,7 @@ class TrainingTable:
             relative=frozenset(name for column in inputs.groups for name in inputs.derived_from(column)),
             dwell=(inputs.dwell, *inputs.derived_from(inputs.dwell)) if inputs.dwell else (),
             series=frozenset(inputs.series),
+            about_code=tuple(name for name, group in inputs.groups.items() if group == CODE_GROUP),
         )
 
     def fingerprint(self) -> str:

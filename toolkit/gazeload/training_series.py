@@ -10,6 +10,7 @@ from gazeload.study.derived import full_recording
 from gazeload.study.folder import Study
 from gazeload.training import TrainingTable
 from gazeload_features.recording import describe_input
+from gazeload_pipelines.dataset import CODE_GROUP
 from gazeload_pipelines.families import searched_families
 from gazeload_pipelines.options import Search
 from gazeload_pipelines.parallel import Progress
@@ -38,8 +39,12 @@ def with_series_for(
         names.remove(WINDOW_PUPIL)
     courses = courses_for(training.table, study, full_recording(study, "trial"))
     if not any(family.tabular for family in families):
-        dwell_only = {name: group for name, group in inputs.groups.items() if name == inputs.dwell}
-        inputs = replace(inputs, groups=dwell_only, text=[], tabular=False)
+        for_baselines = {
+            name: group
+            for name, group in inputs.groups.items()
+            if name == inputs.dwell or group == CODE_GROUP
+        }
+        inputs = replace(inputs, groups=for_baselines, text=[], tabular=False)
     reads_code = any(family.reads_code for family in families)
     encoders = [CodeEncoder.named(str(name)) for name in search.encoders if reads_code]
     if len({encoder.fingerprint for encoder in encoders}) < len(encoders):

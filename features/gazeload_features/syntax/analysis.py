@@ -22,6 +22,9 @@ def analyse(text: str, language: str | None) -> Analysis:
     """`text` has Unix line ends. Callers share the result, so they must not change it."""
     lines, root = text.split("\n"), parse(text, language)
     ignored = [number for number, line in enumerate(lines, 1) if is_blank_or_brackets(line)]
+    # What follows the last line end is no line.
     return Analysis(
-        line_facts(lines, root), derive_fragments(lines, root), pd.DataFrame({"line": ignored}, dtype="int64")
+        line_facts(lines, root).head(len(lines) - (lines[-1] == "")),
+        derive_fragments(lines, root),
+        pd.DataFrame({"line": ignored}, dtype="int64"),
     )

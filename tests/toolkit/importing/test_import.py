@@ -217,10 +217,10 @@ def test_users_names_stay_text_and_inside_the_study():
 
 def test_the_command_tells_what_it_did_or_one_message():
     saved("raw/p.asc", made.asc())
-    saved("raw/notes.docx", b"PK\0\0")
+    saved("raw/notes.txt", "Calibrate first")
     done = subprocess.run(command("import", "raw", "--out", "study"), capture_output=True, text=True)
     assert "80 samples and 4 fixations" in done.stdout
-    assert "notes.docx: It is in no format" in done.stdout
+    assert "notes.txt: It is in no format" in done.stdout
     for option in (
         ["--screen", "big"],
         ["--detection", "velocity=0"],
@@ -231,3 +231,9 @@ def test_the_command_tells_what_it_did_or_one_message():
             command("import", "raw", "--out", "other", *option), capture_output=True, text=True
         )
         assert (refused.returncode, refused.stderr[:6], len(refused.stderr.splitlines())) == (1, "Error:", 1)
+
+
+def test_ids_that_differ_in_case_alone_are_told(caplog):
+    study = imported(saved("a.csv", table({"participant": ["P1", "p1"], "onset_ms": 0, "duration_ms": 200})))
+    assert "different participants, though they look alike: P1, p1" in study.notes
+    assert "these count as different participants: P1, p1" in caplog.text

@@ -56,7 +56,9 @@ def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, s
         columns=[*TRIAL_KEYS, "duration_ms", "x", "y", "line", "column", "file"]
     )
     most = min(_MOST_DOTS_A_TRIAL, _MOST_DOTS // len(everything[TRIAL_KEYS].drop_duplicates()) + 1)
-    for number, (task, rows) in enumerate(everything.astype({"file": "str"}).fillna({"file": ""}).groupby("task")):
+    for number, (task, rows) in enumerate(
+        everything.astype({"file": "str"}).fillna({"file": ""}).groupby("task")
+    ):
         screen = _screen(study, task, f"t{number}")
         if rows["x"].notna().any() and (screen.texts or screen.picture or rows["line"].isna().all()):
             view = _view(screen, rows.dropna(subset=["x", "y"]))

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _OUR_ROWS = {
     "tabular": "our default search",
     "reading_time": "baseline: reading time alone",
-    "no_gaze": "baseline: the code's mean embedding",
+    "no_gaze": "baseline: the code alone",
     "history": "baseline: others' labels on the snippet",
 }
 

@@ -19,6 +19,7 @@ from gazeload.importing.pieces import Piece, cut_by_messages, join_repeats, read
 from gazeload.importing.settings import settings_for
 from gazeload.readers.export import ExportFile
 from gazeload.readers.options import PLACES
+from gazeload.study.folder import lookalikes
 from gazeload.study.schema import SCHEMAS
 from gazeload_features.levels import TRIAL_KEYS
 from gazeload_features.notices import some
@@ -68,6 +69,9 @@ def assemble_study(
     fixations = fixations if boxes is None else on_boxes(fixations, boxes)
     tell_of_unused([*inputs.code, *inputs.pictures, *inputs.boxes], names)
     _tell_of_lines(fixations, report)
+    for what, ids in {"tasks": names, "participants": {piece.participant for piece in pieces}}.items():
+        if twins := lookalikes(ids):
+            report.note("assumed", f"These are different {what}, though they look alike: {twins}.")
     by_trial, others = with_variables(
         labels.tables.get("trials"), pd.concat(recorded.trials, ignore_index=True)
     )

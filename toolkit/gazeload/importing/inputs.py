@@ -134,6 +134,11 @@ def _is_label_table(file: ExportFile) -> bool:
 def _why_unknown(file: ExportFile, is_named: bool) -> str:
     if not file.first_bytes.strip():
         return "It is empty." + " Export it again." * is_named
+    if not file.head and file.path.suffix.lower() not in _REMEDIES:
+        return (
+            "It is not text in UTF-8, UTF-16 or Windows-1252, or it holds NUL bytes."
+            + " Export it again." * is_named
+        )
     remedy = _REMEDIES.get(file.path.suffix.lower(), _formats() if is_named else "")
     return f"It is in no format that gazeload knows. {remedy}".strip()
 

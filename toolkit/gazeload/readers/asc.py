@@ -74,7 +74,7 @@ def _samples(numbers: Ints, rows: pa.Array, events: Events) -> Iterator[pd.DataF
     distinct = list(dict.fromkeys(layouts))
     block = np.searchsorted([block.row for block in events.blocks], numbers)
     layout = np.array([distinct.index(one) for one in layouts])[block]
-    for kind in np.unique(layout):
+    for kind in np.flatnonzero(np.bincount(layout)):
         (eyes, prescaler), chosen = distinct[kind], layout == kind
         own = rows.filter(chosen)
         if not eyes:

@@ -21,7 +21,7 @@ def split_rows(content: bytes) -> Iterator[tuple[Ints, pa.Array, list[tuple[int,
     while start < len(content):
         stop = content.find(ending, start + _BYTES_AT_ONCE) + 1 or len(content)
         codes = np.frombuffer(content, np.uint8, stop - start, start)
-        offsets = np.unique(np.concatenate([[0], np.flatnonzero(codes == ending[0]) + 1, [len(codes)]]))
+        offsets = np.concatenate([[0], np.flatnonzero(codes[:-1] == ending[0]) + 1, [len(codes)]])
         rows = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(codes))
         first = codes[offsets[:-1]]
         is_sample = (first >= ord("0")) & (first <= ord("9"))

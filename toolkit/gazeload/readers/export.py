@@ -9,6 +9,7 @@ import pandas as pd
 from gazeload.errors import InputError
 from gazeload.readers.options import Reading
 from gazeload.tables.reading import LARGEST_TEXT_BYTES, decode
+from gazeload_features.words import with_unix_line_ends
 
 _HEAD_BYTES = 2**18
 NO_TRIAL = -1
@@ -33,9 +34,9 @@ class ExportFile:
 
     @cached_property
     def head(self) -> str:
-        """The start of the text, which is enough to recognise it. Empty for a binary file."""
+        """The start of the text with Unix line ends, by which to recognise it. Empty for a binary file."""
         try:
-            return decode(self.first_bytes, self.name) if self.first_bytes else ""
+            return with_unix_line_ends(decode(self.first_bytes, self.name)) if self.first_bytes else ""
         except InputError:
             return ""
 

@@ -11,7 +11,7 @@ from gazeload.readers.export import Export, ExportFile
 from gazeload.readers.options import COLUMNS, EYE_SIGNALS, MS_PER_UNIT, SIGNALS
 from gazeload.readers.registry import PLAIN_TABLE, reader
 from gazeload.readers.rows import collapse_fixations, messages_of, trial_variables, with_variables
-from gazeload.readers.vendor_table import VendorTable, has_header, match_headers, read_vendor_table, squashed
+from gazeload.readers.vendor_table import VendorTable, has_header, match_headers, parse_vendor_table, squashed
 from gazeload.tables.raw import RawTable
 from gazeload.tables.reading import read_table
 
@@ -59,7 +59,9 @@ def read_plain_table(file: ExportFile) -> Iterator[Export]:
 
 def _open(file: ExportFile) -> VendorTable:
     if not file.first_bytes.startswith(b"PAR1"):
-        return read_vendor_table(file, _SPELLINGS, lambda headers: headers)
+        return parse_vendor_table(
+            file.text(), file.name, _SPELLINGS, file.options.columns, list, unescaped_quotes=False
+        )
     raw: RawTable = read_table(file.path, ())
     cells = list(raw.frame)
     headers = match_headers(cells, _SPELLINGS, file.options.columns, file.name)

@@ -103,6 +103,7 @@ def parse_vendor_table(
     own: Mapping[str, str],
     variables: Variables = lambda headers: (),
     skip_rows: int = 0,
+    unescaped_quotes: bool = True,
 ) -> VendorTable:
     """Only the columns that are known, the user's `own`, or picked by `variables` are parsed."""
     spellings = {**spellings, **{ours: re.escape(squashed(theirs)) for ours, theirs in own.items()}}
@@ -116,7 +117,7 @@ def parse_vendor_table(
     kept = sorted({header.cells.index(one) for one in (*headers.values(), *others)})
     if not kept:
         raise InputError(f"{name} has no header that this format knows. Check --format, or give --column.")
-    frame = parse_rows(text[header.end :].encode(), header, name, kept, unescaped_quotes=True)
+    frame = parse_rows(text[header.end :].encode(), header, name, kept, unescaped_quotes)
     raw = RawTable.as_named(frame, name, header.separator)
     if raw.frame.empty:
         raise InputError(f"{name} has a header but no rows. Export it again.")

@@ -20,7 +20,8 @@ MODEL_FOLDER = "model"
 _BUNDLE = "bundle"
 _NAME = re.compile(r"\w[\w .-]{0,199}")
 _LIBRARIES = (
-    "mlflow numpy pandas scipy scikit-learn imbalanced-learn lightgbm xgboost xgboost-cpu optuna skops"
+    "mlflow numpy pandas scipy scikit-learn imbalanced-learn lightgbm xgboost xgboost-cpu optuna skops "
+    "tree-sitter"
 )
 _SEQUENCE_LIBRARIES = "tensorflow tensorflow-cpu keras torch transformers"
 

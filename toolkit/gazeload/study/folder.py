@@ -1,6 +1,6 @@
 """Finding a study's tables, applying its exclusions, and checking the tables against each other."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -135,6 +135,11 @@ def _check_ids(tables: dict[str, pd.DataFrame]) -> None:
     fixations = tables["fixations"]
     for column in (*TRIAL_KEYS, "file"):
         known = set(fixations[column].dropna().unique()) if column in fixations else set()
+        if twins := lookalikes(known):
+            notice(
+                f"{fixations.attrs['name']}: these count as different {column}s: {twins}. If they are "
+                "one, spell it one way."
+            )
         alike = {_loosely(name): name for name in known}
         for table in tables.values():
             if not known or table is fixations or column not in table:
@@ -149,6 +154,12 @@ def _check_ids(tables: dict[str, pd.DataFrame]) -> None:
                     )
             if orphans:
                 notice(f"{table.attrs['name']}: no fixations have the {column} {some(orphans)}; not used.")
+
+
+def lookalikes(names: Iterable[str]) -> str:
+    """The names that differ from another only in letter case, or in how a character is encoded."""
+    spelled = pd.Series(sorted(names), dtype="str")
+    return some(spelled[spelled.str.normalize("NFKC").str.casefold().duplicated(keep=False)])
 
 
 def _loosely(name: str) -> str:

@@ -128,7 +128,9 @@ def _trials(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
 
 def _highlights(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     raw.reject(table["line"] < 1, "line", "is not a line. Lines count from 1.")
-    table["label"] = table["label"].groupby(table["label"].str.casefold()).transform("first")
+    table["label"] = (
+        table["label"].groupby(table["label"].str.normalize("NFKC").str.casefold()).transform("first")
+    )
     return _with_files(raw, table.astype({"line": "int64"}), True)
 
 
