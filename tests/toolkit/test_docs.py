@@ -1,10 +1,17 @@
 """The manual's code runs, and its tables keep up with the product."""
 
+import json
 import re
+import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from gazeload import Detection
+from gazeload.cli import app
+from gazeload.readers.registry import registered_readers
 from gazeload_features.settings import FeatureSettings
 from gazeload_pipelines.families import registered_families
 
@@ -20,6 +27,27 @@ PAGES = {
 def test_the_python_examples_run(page, store, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", str(store))
     exec("\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.S)), {"__name__": "example"})
+
+
+def test_the_tutorial_runs(store):
+    script = "".join(re.findall(r"```sh\n(.*?)```", PAGES[ROOT / "docs/tutorial.md"], re.S)).replace(
+        "\\\n", ""
+    )
+    said = {}
+    for _, *words in map(shlex.split, script.splitlines()):
+        done = CliRunner().invoke(app, words, env={"MLFLOW_TRACKING_URI": str(store)}, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        said.setdefault(words[0], []).append(done.output)
+    assert ["pixels below the code" in output for output in said["check"]] == [True, False]
+    metrics = json.loads(Path("results/metrics.json").read_text(encoding="utf-8"))
+    assert (metrics["auc"] > 0.75, metrics["study"]["simulated"]) == (True, True)
+    assert set(pd.read_csv("scores.csv")["task"]) == {"T01", "T02"}
+
+
+def test_every_format_and_detection_setting_is_listed():
+    page = PAGES[ROOT / "docs/importing.md"]
+    assert all(f"| `{one.name}` |" in page for one in registered_readers())
+    assert all(name in page.replace("-", "_") for name in vars(Detection()) if name != "method")
 
 
 def test_links_lead_somewhere():

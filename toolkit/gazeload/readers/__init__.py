@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-# Importing a module registers its reader.
+# Importing a module registers its reader. The plain table comes first, so that it is asked last.
 for _module in (
     "table",
     "tobii",

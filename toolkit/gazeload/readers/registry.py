@@ -21,11 +21,9 @@ _READERS: dict[str, Reader] = {}
 
 
 def reader(name: str, *, recognises: Callable[[ExportFile], object]) -> Callable[[Read], Read]:
-    """Register a function that takes an `ExportFile` and yields an `Export` for each recording in it::
+    """Register a function that takes an `ExportFile` and yields an `Export` for each recording in it.
 
-    @reader("mine", recognises=lambda file: file.head.startswith("MyTracker"))
-    def read_mine(file):
-        yield Export(samples=pd.read_csv(file.path, skiprows=1))
+    `recognises` takes the `ExportFile` too, and usually looks at its `head`.
     """
 
     def register(read: Read) -> Read:
@@ -38,8 +36,8 @@ def reader(name: str, *, recognises: Callable[[ExportFile], object]) -> Callable
 
 
 def registered_readers() -> list[Reader]:
-    """In the order in which they are asked: the user's own first, and the plain table last."""
-    return sorted(list(_READERS.values())[::-1], key=lambda one: one.name == PLAIN_TABLE)
+    """In the order in which they are asked, the latest first. So the user's own come before ours."""
+    return list(reversed(_READERS.values()))
 
 
 def reader_named(name: str) -> Reader:
