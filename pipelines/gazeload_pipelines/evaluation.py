@@ -10,6 +10,7 @@ import pandas as pd
 
 from gazeload_pipelines.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.baselines import predict_baselines
+from gazeload_pipelines.dataset import Dataset
 from gazeload_pipelines.families import families_for
 from gazeload_pipelines.family import Family
 from gazeload_pipelines.importance import group_impurity, group_shapley
@@ -68,6 +69,10 @@ def gather_predictions(plan: Plan, per_fold: Sequence[Predictions]) -> list[Pred
     return list(map(Predictions, scores, gather(plan, [part.predicted for part in per_fold])))
 
 
+def background_size(data: Dataset) -> int:
+    return _BACKGROUND_SERIES if data.series else _BACKGROUND_ROWS
+
+
 def rows_to_explain(plan: Plan, fold: OuterFold, most: int, background: int) -> tuple[Ints, pd.DataFrame]:
     """The fold's part of at most `most` rows, as positions among its test rows, and training rows to set
     them against."""
@@ -88,8 +93,7 @@ def _run_fold(plan: Plan, fold: OuterFold, families: Sequence[Family], search: S
     train, test = plan.data.take(fold.train), plan.data.take(fold.test)
     tuned, predictions = predict_fold(plan, fold, families, search)
     predictor, names = tuned.predictor, train.group_names
-    against = _BACKGROUND_SERIES if train.series else _BACKGROUND_ROWS
-    explained, background = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS, against)
+    explained, background = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS, background_size(train))
     shapley = np.full((len(test), len(names)), np.nan)
     rows = test.features.iloc[explained]
     shapley[explained] = group_shapley(predictor, rows, background, train.groups, names, fold.seed)

@@ -25,11 +25,13 @@ if TYPE_CHECKING:
     from gazeload.readers.export import Export, ExportFile
     from gazeload.readers.options import Reading
     from gazeload.readers.registry import reader
+    from gazeload.reporting.report import report
     from gazeload.reproduction import Reproduction, reproduce
     from gazeload.serving import serve
     from gazeload.simulation.study import simulate
     from gazeload.store.registry import load_model
     from gazeload.store.ui import ui
+    from gazeload.store.versions import Promotion, list_models, promote
     from gazeload.study.folder import Study, read_study
     from gazeload.targets import Target
     from gazeload.tuning import TuneResult, tune
@@ -57,11 +59,13 @@ _HOMES = {
     "gazeload.readers.export": ["Export", "ExportFile"],
     "gazeload.readers.options": ["Reading"],
     "gazeload.readers.registry": ["reader"],
+    "gazeload.reporting.report": ["report"],
     "gazeload.reproduction": ["Reproduction", "reproduce"],
     "gazeload.serving": ["serve"],
     "gazeload.simulation.study": ["simulate"],
     "gazeload.store.registry": ["load_model"],
     "gazeload.store.ui": ["ui"],
+    "gazeload.store.versions": ["Promotion", "list_models", "promote"],
     "gazeload.study.folder": ["Study", "read_study"],
     "gazeload.targets": ["Target"],
     "gazeload.tuning": ["TuneResult", "tune"],
@@ -96,6 +100,7 @@ __all__ = [
     "Model",
     "ParticipantSplit",
     "ParticipantTaskSplit",
+    "Promotion",
     "Reading",
     "Reproduction",
     "Search",
@@ -115,13 +120,16 @@ __all__ = [
     "import_study",
     "importance",
     "list_features",
+    "list_models",
     "load_model",
     "measure",
     "predict",
+    "promote",
     "read_study",
     "reader",
     "register_model",
     "register_scheme",
+    "report",
     "reproduce",
     "serve",
     "simulate",

@@ -1,17 +1,18 @@
 """A server that speaks MLflow's scoring protocol, and answers a bad request with its cause."""
 
+import asyncio
 import json
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
 import uvicorn
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
@@ -23,6 +24,7 @@ from gazeload.tables.reading import PathArg
 
 _LARGEST_REQUEST_BYTES = 64 * 2**20
 _MOST_COLUMNS = 10_000
+_PARAMS = {"pupil_cleaned", "contributions"}
 _FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
 
 
@@ -45,6 +47,9 @@ def serve(
 
 
 def _app(model: Model, hosts: list[str]) -> Starlette:
+    # One request is scored at a time: threads would only share the interpreter, and a network's graph.
+    scorer = ThreadPoolExecutor(1)
+
     async def invocations(request: Request) -> Response:
         if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             return _refusal(415, "Send JSON, with the header Content-Type: application/json.")
@@ -59,7 +64,7 @@ def _app(model: Model, hosts: list[str]) -> Starlette:
             if len(body) > _LARGEST_REQUEST_BYTES:
                 return _refusal(413, too_large)
         try:
-            return JSONResponse({"predictions": await run_in_threadpool(_score, model, body)})
+            return JSONResponse(await asyncio.get_running_loop().run_in_executor(scorer, _score, model, body))
         except InputError as error:
             return _refusal(400, str(error))
 
@@ -69,14 +74,19 @@ def _app(model: Model, hosts: list[str]) -> Starlette:
         Route("/version", lambda request: PlainTextResponse(version("mlflow"))),
         Route("/invocations", invocations, methods=["POST"]),
     ]
-    return Starlette(routes=routes, middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)])
+    gone = {ClientDisconnect: lambda request, error: _refusal(400, "The request broke off.")}
+    return Starlette(
+        routes=routes,
+        exception_handlers=gone,
+        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)],
+    )
 
 
 def _refusal(status: int, message: str) -> Response:
     return JSONResponse({"error_code": "BAD_REQUEST", "message": message}, status)
 
 
-def _score(model: Model, body: bytearray) -> list[dict[str, Any]]:
+def _score(model: Model, body: bytearray) -> dict[str, Any]:
     try:
         request = json.loads(body)
         # Escaped halves of a character are valid JSON, but no table can hold them.
@@ -87,13 +97,20 @@ def _score(model: Model, body: bytearray) -> list[dict[str, Any]]:
     if len(forms) != 1:
         raise InputError(f"The body must be a JSON object with exactly one of: {', '.join(_FORMS)}.")
     form, content, params = forms[0], request[forms[0]], request.get("params") or {}
-    if params not in ({}, {"pupil_cleaned": True}, {"pupil_cleaned": False}):
-        raise InputError("'params' takes only 'pupil_cleaned', as true or false.")
+    if not (
+        isinstance(params, dict)
+        and params.keys() <= _PARAMS
+        and all(isinstance(one, bool) for one in params.values())
+    ):
+        raise InputError("'params' takes only 'pupil_cleaned' and 'contributions', as true or false.")
     if form == "inputs" and isinstance(content, dict):
         data: Any = {name: _from_records(rows, f"inputs.{name}") for name, rows in content.items()}
     else:
         data = _from_split(content) if form == "dataframe_split" else _from_records(content, form)
-    return model.predict(data, **params).to_dict("records")
+    scored = model._score(data, params.get("pupil_cleaned"), params.get("contributions", False))
+    return {"predictions": scored.table.to_dict("records")} | (
+        {"warnings": scored.warnings} if scored.warnings else {}
+    )
 
 
 def _from_records(rows: Any, field: str) -> pd.DataFrame:

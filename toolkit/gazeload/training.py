@@ -70,6 +70,13 @@ class TrainingTable:
             about_code=tuple(name for name, group in inputs.groups.items() if group == CODE_GROUP),
         )
 
+    def gaze_features(self) -> pd.DataFrame:
+        """The numbers that were read, less those of the code, which new code is free to exceed."""
+        inputs = self.inputs
+        return self.table[
+            [name for name, group in inputs.groups.items() if name not in inputs.text and group != CODE_GROUP]
+        ]
+
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr(list(self.table)).encode())
         for part in (self.table.drop(columns=self.inputs.series), self.labels):

@@ -1,5 +1,7 @@
 """The main job: tune under nested validation, track the study, and register the model."""
 
+import hashlib
+import shutil
 import tempfile
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -9,12 +11,17 @@ import pandas as pd
 
 from gazeload.errors import InputError, as_input_errors
 from gazeload.feature_tables import Columns
+from gazeload.model.background import Background
 from gazeload.model.extraction import Extraction
+from gazeload.model.familiar import Familiar
 from gazeload.model.model import Model
+from gazeload.model.needs import needed_inputs
 from gazeload.notices import notice
+from gazeload.reporting.material import read_material, write_material
+from gazeload.reporting.report import write_report
 from gazeload.store import registry
 from gazeload.store.location import Store
-from gazeload.store.record import format_tags, write_record
+from gazeload.store.record import RECORD_FOLDER, format_tags, write_record
 from gazeload.store.runs import log_study, open_run
 from gazeload.study.config import Settings
 from gazeload.study.unseen import unseen_lines
@@ -97,8 +104,13 @@ def tune(
     _tell_of_one_class_folds(summary)
     extraction = Extraction.of(study, study.config.feature_settings(settings)) if study else None
     unseen = unseen_lines(study)
+    familiar, background = (
+        Familiar.of(training.gaze_features(), study),
+        Background.of(plan.data, validation.seed),
+    )
+    predictor = evaluation.final.predictor
     model = Model(
-        replace(target, kind=training.kind), training.inputs, evaluation.final.predictor, extraction
+        replace(target, kind=training.kind), training.inputs, predictor, extraction, familiar, background
     )
     facts = {
         "target": target.name,
@@ -113,6 +125,8 @@ def tune(
         "simulated": bool(study and study.config.simulated),
         "data_fingerprint": training.fingerprint(),
         "folds_fingerprint": plan.fingerprint(),
+        "labels_fingerprint": hashlib.sha256(plan.data.labels.tobytes()).hexdigest()[:16],
+        "inputs": needed_inputs(training.inputs, study is None or model.level in study.ready_made),
     }
     chosen = {
         "cut": target.cut,
@@ -129,13 +143,19 @@ def tune(
             metrics = {**summary.metrics, "study": {"run_id": run_id, **facts, **chosen}}
             _write_results(summary, unseen, metrics, Path(scratch))
             write_record(training, plan, search, summary, Path(scratch))
+            libraries = registry.library_versions(model)
+            write_material(study, target.name, model.level, libraries, Path(scratch))
+            write_report(read_material(Path(scratch)), Path(scratch))
             registry.write_mlflow_model(model, Path(scratch, registry.MODEL_FOLDER))
-            log_study(
-                client, run_id, facts | chosen, registry.library_versions(model), summary, Path(scratch)
-            )
+            log_study(client, run_id, facts | chosen, libraries, summary, Path(scratch))
         if out is not None:
             with staged_folder(Path(out)) as folder:
-                _write_results(summary, unseen, metrics, folder)
+                shutil.copytree(
+                    scratch,
+                    folder,
+                    dirs_exist_ok=True,
+                    ignore=shutil.ignore_patterns(RECORD_FOLDER, registry.MODEL_FOLDER),
+                )
         if register is not None:
             version, is_champion = registry.register(client, register, run_id, _version_tags(facts, metrics))
             reference = register if is_champion else f"{register}@{version}"
@@ -184,6 +204,17 @@ def _write_results(summary: Summary, unseen: pd.DataFrame, metrics: dict[str, An
 
 
 def _version_tags(facts: dict[str, Any], metrics: dict[str, Any]) -> dict[str, str]:
-    shown = {name: facts[name] for name in ("target", "level", "scheme", "simulated", "folds_fingerprint")}
+    shown = {
+        name: facts[name]
+        for name in (
+            "target",
+            "level",
+            "scheme",
+            "simulated",
+            "inputs",
+            "folds_fingerprint",
+            "labels_fingerprint",
+        )
+    }
     shown |= {name: metrics[name] for name in (metrics["primary_metric"], "beats_baselines")}
     return {name: str(value) for name, value in shown.items()}

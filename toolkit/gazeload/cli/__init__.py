@@ -8,7 +8,15 @@ from typing import Annotated
 
 import typer
 
-from gazeload.cli import check_command, data_commands, import_command, model_commands, tune_command
+from gazeload.cli import (
+    check_command,
+    data_commands,
+    import_command,
+    model_commands,
+    predict_command,
+    registry_commands,
+    tune_command,
+)
 from gazeload.cli.console import errors, show_notices
 from gazeload.cli.plugins import load_plugin
 from gazeload.errors import GazeloadError
@@ -23,6 +31,10 @@ app = typer.Typer(
 datasets = typer.Typer(help="Make a study from public data.", no_args_is_help=True)
 datasets.command("get")(data_commands.get)
 app.add_typer(datasets, name="datasets")
+models = typer.Typer(help="List registered models, and move their aliases.", no_args_is_help=True)
+models.command("list")(registry_commands.list_versions)
+models.command()(registry_commands.promote)
+app.add_typer(models, name="models")
 app.command()(tune_command.demo)
 app.command("import")(import_command.import_files)
 for command in (
@@ -31,7 +43,8 @@ for command in (
     data_commands.features,
     tune_command.tune,
     model_commands.importance,
-    model_commands.predict,
+    model_commands.report,
+    predict_command.predict,
     model_commands.explain,
     model_commands.serve,
     model_commands.ui,

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gazeload
-from gazeload.cli.console import number, print_table, say
+from gazeload.cli.console import print_table, say
+from gazeload.wording import number
 
 if TYPE_CHECKING:
     import pandas as pd

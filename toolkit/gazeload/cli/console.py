@@ -1,7 +1,6 @@
 """The terminal: results go to standard output; notices, progress and errors to standard error."""
 
 import logging
-import math
 import os
 import shlex
 import subprocess
@@ -54,14 +53,6 @@ def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]
     output.print(table)
     if caption:
         output.print(caption, style="dim")
-
-
-def number(value: float | None, digits: int = 3) -> str:
-    return "-" if value is None or math.isnan(value) else f"{value:z.{digits}f}"
-
-
-def with_interval(value: float, low: float, high: float) -> str:
-    return number(value) + ("" if math.isnan(low) else f" [{low:z.3f}, {high:z.3f}]")
 
 
 def command_line(*words: object) -> str:

@@ -75,6 +75,7 @@ def features(
     ] = False,
 ) -> None:
     """Compute a study's feature table, or list the measures."""
+    from gazeload.study.folder import study_files
     from gazeload.tables.writing import check_table_destination, save_table
 
     if list_only:
@@ -86,13 +87,6 @@ def features(
     table = gazeload.extract_features(study, level, settings=parse_settings(settings), relative=relative)
     save_table(table, out)
     say(f"Wrote {len(table):,} {level} rows with {sum('__' in name for name in table)} features to {out}.")
-
-
-def study_files(path: Path) -> list[Path]:
-    """The files that reading this study or table depends on."""
-    from gazeload.study.folder import find_ready_made, find_tables
-
-    return [*find_tables(path).values(), *find_ready_made(path).values()] if path.is_dir() else [path]
 
 
 def _print_measures() -> None:

@@ -1,6 +1,5 @@
 """The command `import`."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,142 +7,33 @@ import typer
 
 import gazeload
 from gazeload.cli.console import command_line, print_table, progress_bars, say
-from gazeload.cli.options import parse_pairs
-from gazeload.errors import InputError, as_input_errors
+from gazeload.cli.import_options import with_import_options
 
 if TYPE_CHECKING:
-    from gazeload import Editor, ImportResult
+    from gazeload import ImportResult
 
 _SHOWN_NOTES = 15
 
 
-def _text(metavar: str, description: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=description)
-
-
+@with_import_options
 def import_files(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Exports, or folders of them.")],
-    out: Annotated[Path, _text("DIR", "The study folder to write.")],
-    code: Annotated[
-        list[Path] | None, _text("PATH", "Source files or folders, with boxes and screenshots.")
-    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The study folder to write.")],
+    importing: dict[str, Any],
     labels: Annotated[
-        list[Path] | None, _text("FILE", "A table of highlights, trial labels, tasks or fragments.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A table of highlights, trial labels, tasks or fragments."),
     ] = None,
-    format_name: Annotated[
-        str | None, _text("NAME", "The reader. Default: by each file's content.", "--format")
-    ] = None,
-    screen: Annotated[
-        str | None, _text("WxH", "The screen in pixels, where the export does not state it.")
-    ] = None,
-    participant: Annotated[
-        str | None, _text("NAME", "The column or trial variable that names the participant.")
-    ] = None,
-    task: Annotated[str | None, _text("NAME", "The column or trial variable that names the task.")] = None,
-    column: Annotated[
-        list[str] | None, _text("OURS=YOURS", "A table's column, such as time_ms=Time.")
-    ] = None,
-    time_unit: Annotated[str | None, _text("UNIT", "A table's unit of time: s, ms, us or ns.")] = None,
-    missing: Annotated[
-        list[float] | None, _text("NUMBER", "A table's mark for lost gaze, such as -1.")
-    ] = None,
-    eye: Annotated[str | None, _text("left|right", "Use this eye alone.")] = None,
-    run: Annotated[str | None, _text("ID|FILTER", "The fixation run of an iTrace Toolkit database.")] = None,
-    pattern: Annotated[
-        str | None, _text("PATTERN", "The files' names, such as {participant}_{task}.")
-    ] = None,
-    trial_start: Annotated[
-        str | None, _text("REGEX", "The message that starts a trial; a group names the task.")
-    ] = None,
-    trial_end: Annotated[str | None, _text("REGEX", "The message that ends a trial.")] = None,
-    join_repeats: Annotated[
-        bool, typer.Option("--join-repeats", help="A task that is shown again is one trial.")
-    ] = False,
-    detect: Annotated[
-        str, _text("METHOD", "vendor, ivt, idt, or auto: the vendor's fixations, else ivt.")
-    ] = "auto",
-    detection: Annotated[
-        list[str] | None, _text("NAME=VALUE", "A setting of the detection, such as velocity=40.")
-    ] = None,
-    screen_mm: Annotated[float | None, _text("MM", "The screen's width.")] = None,
-    distance_mm: Annotated[float | None, _text("MM", "The screen's distance from the eyes.")] = None,
-    editor: Annotated[
-        str | None,
-        _text(
-            "LEFT,TOP,WIDTH,HEIGHT",
-            "In pixels: the code's corner, and a character's size. Tab size and first line may follow.",
-        ),
-    ] = None,
-    correct_offset: Annotated[
-        bool, typer.Option("--correct-offset", help="Estimate each trial's vertical offset.")
-    ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a study; its old files are kept aside.")
     ] = False,
 ) -> None:
     """Make a study from a tracker's exports, code and labels."""
-    columns = dict(parse_pairs(column, "--column", "time_ms=Time"))
-    columns |= {ours: theirs for ours, theirs in (("participant", participant), ("task", task)) if theirs}
-    reading = gazeload.Reading(
-        format=format_name,
-        columns=columns,
-        time_unit=time_unit,
-        missing=missing or (),
-        eye=eye,
-        screen=_screen(screen),
-        run=run,
-    )
-    with as_input_errors(), progress_bars() as progress:
-        chosen: dict[str, Any] = {
-            "method": detect,
-            "screen_mm": screen_mm,
-            "distance_mm": distance_mm,
-        } | _detection(detection)
+    with progress_bars() as progress:
         result = gazeload.import_study(
-            files,
-            out,
-            labels=labels or (),
-            stimuli=gazeload.Stimuli(code=code or (), editor=_editor(editor), correct_offset=correct_offset),
-            reading=reading,
-            trials=gazeload.Trials(
-                pattern=pattern, start=trial_start, end=trial_end, join_repeats=join_repeats
-            ),
-            detection=gazeload.Detection(**chosen),
-            overwrite=overwrite,
-            progress=progress,
+            files, out, labels=labels or (), overwrite=overwrite, progress=progress, **importing
         )
     _print_import(result)
-
-
-def _screen(text: str | None) -> tuple[int, int] | None:
-    found = re.fullmatch(r"\s*(\d{1,5})\s*[xX,\N{MULTIPLICATION SIGN}]\s*(\d{1,5})\s*", text or "")
-    if text is not None and not found:
-        raise InputError(f"--screen '{text}' is not a size in pixels. Write it as 1920x1080.")
-    return (int(found[1]), int(found[2])) if found else None
-
-
-def _editor(text: str | None) -> "Editor | None":
-    if text is None:
-        return None
-    try:
-        left, top, width, height, *whole = text.split(",")
-        return gazeload.Editor(float(left), float(top), float(width), float(height), *map(int, whole))
-    except (ValueError, TypeError):
-        raise InputError(
-            f"--editor '{text}' is not LEFT,TOP,WIDTH,HEIGHT with sizes above 0. Write it as 80,60,9.6,22."
-        ) from None
-
-
-def _detection(assignments: list[str] | None) -> dict[str, Any]:
-    known = [name for name in vars(gazeload.Detection()) if name != "method"]
-    settings: dict[str, Any] = {}
-    for name, value in parse_pairs(assignments, "--detection", "velocity=40"):
-        if name not in known or not re.fullmatch(r"\d+(\.\d*)?|\.\d+", value):
-            raise InputError(
-                f"--detection takes a number for any of: {', '.join(known)}. It got {name}={value}."
-            )
-        settings[name] = int(value) if value.isdigit() else float(value)
-    return settings
 
 
 def _print_import(result: "ImportResult") -> None:

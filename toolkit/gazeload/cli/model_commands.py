@@ -7,7 +7,6 @@ import typer
 
 import gazeload
 from gazeload.cli.console import progress_bars, say
-from gazeload.cli.data_commands import study_files
 from gazeload.cli.options import (
     EncoderOption,
     JobsOption,
@@ -39,21 +38,16 @@ def importance(
     _say_where("the tables and the plot", comparison.run_id, out)
 
 
-def predict(
-    reference: ReferenceArgument,
-    data: Annotated[
-        Path, typer.Argument(metavar="STUDY|TABLE", help="A study, fixations or a feature table.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The scores to write: .csv or .parquet.")],
+def report(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The run id that `tune` printed.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR|FILE", help="A folder, or for the page alone a name that ends in .html."),
+    ] = None,
     store: StoreOption = None,
 ) -> None:
-    """Score new data with a registered model."""
-    from gazeload.tables.writing import check_table_destination, save_table
-
-    check_table_destination(out, *study_files(data))
-    scores = gazeload.predict(reference, data, store=store)
-    save_table(scores, out)
-    say(f"Wrote {len(scores):,} scores to {out}.")
+    """Write a run's report, with its figures and tables."""
+    say(f"Wrote {gazeload.report(run, out, store=store)}")
 
 
 def explain(
@@ -69,6 +63,7 @@ def explain(
     store: StoreOption = None,
 ) -> None:
     """Show what each word adds to a sequence model's score for one trial."""
+    from gazeload.study.folder import study_files
     from gazeload.tables.writing import check_table_destination, save_table
 
     if out is not None:

@@ -3,8 +3,8 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from gazeload.cli.console import number, print_table, say
-from gazeload.cli.results import BALANCED_NOTE, metric_title
+from gazeload.cli.console import print_table, say
+from gazeload.wording import BALANCED_NOTE, metric_title, number
 
 if TYPE_CHECKING:
     from gazeload import Reproduction

@@ -2,19 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from gazeload.cli.console import number, print_table, say, with_interval
+from gazeload.cli.console import print_table, say
+from gazeload.wording import BALANCED_NOTE, metric_title, number, with_interval
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from gazeload import GroupComparison, TuneResult
 
-_METRIC_TITLES = {"f1": "F1", "auc": "AUC", "r2": "R2", "mae": "MAE", "rmse": "RMSE", "brier": "Brier score"}
 _SHOWN_WORDS = 15
 _SHOWN_LINES = 5
-BALANCED_NOTE = (
-    "Balanced figures are the ICPC paper's: scored on undersampled test sets, they flatter precision."
-)
 
 
 def print_result(result: "TuneResult") -> None:
@@ -126,7 +123,3 @@ def print_words(words: "pd.DataFrame") -> None:
         ],
         "Attribution is the trial's score less its score without the fixations on that word.",
     )
-
-
-def metric_title(metric: str) -> str:
-    return " ".join(_METRIC_TITLES.get(word, word) for word in metric.split("_"))

@@ -161,13 +161,15 @@ def demo(
 
 
 def _print_next_steps(result: "gazeload.TuneResult", data: Path, out: Path | None, store: str | None) -> None:
-    say(f"\nLogged as run {result.run_id}." + (f" Results are in {out}." if out else ""))
+    say(f"\nLogged as run {result.run_id}." + (f" Results are in {out}; open report.html." if out else ""))
     steps: list[list[object]] = [["importance", result.run_id], ["ui"]]
+    steps += [] if out else [["report", result.run_id]]
     if result.reference is None:
         say("Nothing was registered; --register NAME does that.")
     else:
         stays = ", and the champion stays as it was" if "@" in result.reference else "@champion"
         say(f"Registered as {result.reference}{stays}.")
+        steps += [["models", "list"]] if "@" in result.reference else []
         scores = (out or Path()) / "scores.csv"
         steps = [["predict", result.reference, data, "--out", scores], ["serve", result.reference], *steps]
     say("\nNext:", "bold")

@@ -10,6 +10,8 @@ from gazeload.notices import notice
 from gazeload.study.code import code_structure, ignored_lines
 from gazeload.study.derived import joined, with_derived_code
 from gazeload.study.folder import Study, recording_of
+from gazeload.study.placing import placed
+from gazeload.study.schema import read_typed
 from gazeload.study.sources import known_sources, to_remember
 from gazeload_features.notices import some
 from gazeload_features.recording import Recording
@@ -20,8 +22,8 @@ from gazeload_features.settings import FeatureSettings
 class Extraction:
     """The feature settings, the training tasks' fragments and ignored lines, and the user's column names.
 
-    `sources` has the task, file, text and language of its training code. A model stored without `derives`
-    was trained on the given fragments and ignored lines alone.
+    `sources` has its training code, and `boxes` where that was on the screen. A model stored without
+    `derives` was trained on the given fragments and ignored lines alone.
     """
 
     settings: FeatureSettings
@@ -30,14 +32,16 @@ class Extraction:
     aliases: dict[str, str] = field(default_factory=dict)
     sources: list[list[str]] = field(default_factory=list)
     derives: bool = True
+    boxes: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, study: Study, settings: FeatureSettings) -> "Extraction":
         sources = to_remember(known_sources(study))
-        return cls(settings, study.fragments, ignored_lines(study.tasks), dict(study.config.columns), sources)
+        aliases, ignored = dict(study.config.columns), ignored_lines(study.tasks)
+        return cls(settings, study.fragments, ignored, aliases, sources, boxes=study.boxes)
 
     def to_json(self) -> dict[str, Any]:
-        tables = {"fragments": self.fragments, "ignored": self.ignored}
+        tables = {"fragments": self.fragments, "ignored": self.ignored, "boxes": self.boxes}
         return {
             "settings": self.settings.model_dump(),
             "aliases": self.aliases,
@@ -49,10 +53,26 @@ class Extraction:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Extraction":
         fragments, ignored = (stored[name] and _table(stored[name]) for name in ("fragments", "ignored"))
+        boxes = read_typed("boxes", pd.DataFrame(stored["boxes"]), {}) if stored.get("boxes") else None
         settings = FeatureSettings.model_validate(stored["settings"])
         return cls(
-            settings, fragments, ignored, stored["aliases"], stored["sources"], stored.get("derives", False)
+            settings,
+            fragments,
+            ignored,
+            stored["aliases"],
+            stored["sources"],
+            stored.get("derives", False),
+            boxes,
         )
+
+    def placed(self, study: Study) -> Study:
+        """Fixations that have only pixels are taken to be on the screens of the training study."""
+        if self.boxes is None or study.fixations is None or "line" in study.fixations:
+            return study
+        fixations = placed(study.fixations, self.boxes, ())
+        if "line" in fixations:
+            notice("The fixations have no lines, so they are placed on the training study's screens.")
+        return replace(study, fixations=fixations)
 
     def settings_for(self, study: Study) -> FeatureSettings:
         """Whether samples are cleaned is a fact about the data, so a study that states it is believed."""

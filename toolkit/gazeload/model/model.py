@@ -3,16 +3,21 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from zipfile import BadZipFile
 
 import pandas as pd
 
 from gazeload.errors import InputError, StoreError, as_input_errors
 from gazeload.inputs import Inputs
 from gazeload.model.attribution import attribute_words
+from gazeload.model.background import Background
 from gazeload.model.bundle import load_predictor, save_predictor
 from gazeload.model.extraction import Extraction
+from gazeload.model.familiar import Familiar
 from gazeload.model.rows import RowReader
+from gazeload.notices import notice
 from gazeload.tables.reading import PathArg
+from gazeload.tables.series_files import read_with_series, write_with_series
 from gazeload.tables.writing import write_json
 from gazeload.targets import Target
 from gazeload.training import DataArg
@@ -22,6 +27,7 @@ from gazeload_pipelines.series import POSITION
 
 _FORMAT = 1
 _MANIFEST = "manifest.json"
+_BACKGROUND = "background.parquet"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +38,8 @@ class Model:
     _inputs: Inputs
     _predictor: Predictor
     _extraction: Extraction | None
+    _familiar: Familiar | None = None
+    _background: Background | None = None
 
     @property
     def level(self) -> str:
@@ -47,18 +55,37 @@ class Model:
         return f"Model(target={self.target.name!r}, level={self.level!r})"
 
     @as_input_errors()
-    def predict(self, data: DataArg, *, pupil_cleaned: bool | None = None) -> pd.DataFrame:
+    def predict(
+        self, data: DataArg, *, pupil_cleaned: bool | None = None, contributions: bool = False
+    ) -> pd.DataFrame:
         """The level's keys, `score` and `predicted`, sorted by key.
 
         `data` is a study (a folder, or a dict of its tables), a table of fixations, or a feature table.
         `pupil_cleaned` says whether its samples are cleaned already. By default that is what its study.toml
-        says, or else what the training study's said.
+        says, or else what the training study's said. `contributions` adds `base`, and for each feature
+        group a `contribution__<group>`, which add up to the score.
         """
-        table, _ = RowReader(self._inputs, self._extraction).read(data, pupil_cleaned)
-        given = self._predictor.predict(self._inputs.features(table))
+        return self._score(data, pupil_cleaned, contributions).table
+
+    @as_input_errors()
+    def _score(
+        self, data: DataArg, pupil_cleaned: bool | None, contributions: bool, with_lines: bool = False
+    ) -> "Scored":
+        if contributions and self._background is None:
+            raise InputError("This model was stored without the rows that contributions need. Tune it again.")
+        reader = RowReader(self._inputs, self._extraction)
+        rows = reader.read(data, pupil_cleaned)
+        features = self._inputs.features(rows.table)
+        given = self._predictor.predict(features)
         predicted = given.predicted.astype(int if self.target.kind == "binary" else float)
-        keys = table[self._inputs.keys(table)].reset_index(drop=True)
-        return keys.assign(score=given.scores, predicted=predicted)
+        keys = rows.table[self._inputs.keys(rows.table)].reset_index(drop=True)
+        table = keys.assign(score=given.scores, predicted=predicted)
+        if contributions and self._background:
+            table = table.join(self._background.contributions(self._predictor, features))
+        warnings = self._familiar.warnings(rows.table, rows.study) if self._familiar else []
+        for warning in warnings:
+            notice(warning)
+        return Scored(self, table, warnings, reader.lines(rows.study) if with_lines else pd.DataFrame())
 
     @as_input_errors()
     def explain(
@@ -74,8 +101,8 @@ class Model:
             raise InputError(
                 "Only a sequence model that reads the gaze can explain words. Tune with --model sequence."
             )
-        table, courses = RowReader(self._inputs, self._extraction).read(data, None, (participant, task))
-        return attribute_words(self._predictor, self._inputs.features(table), courses[0])
+        rows = RowReader(self._inputs, self._extraction).read(data, None, (participant, task))
+        return attribute_words(self._predictor, self._inputs.features(rows.table), rows.courses[0])
 
     def save(self, folder: PathArg) -> None:
         """Write the model into a new folder."""
@@ -87,7 +114,11 @@ class Model:
             "inputs": asdict(self._inputs),
             "extraction": self._extraction and self._extraction.to_json(),
             "predictor": save_predictor(self._predictor, folder),
+            "familiar": self._familiar and asdict(self._familiar),
+            "background_groups": self._background and self._background.groups,
         }
+        if self._background:
+            write_with_series(self._background.rows, self._inputs.series, folder / _BACKGROUND)
         write_json(manifest, folder / _MANIFEST)
 
     @classmethod
@@ -101,9 +132,23 @@ class Model:
                     "Upgrade gazeload."
                 )
             predictor = load_predictor(manifest["predictor"], Path(folder))
-        except (OSError, json.JSONDecodeError) as error:
+            inputs, background = Inputs(**manifest["inputs"]), None
+            if groups := manifest.get("background_groups"):
+                background = Background(read_with_series(Path(folder, _BACKGROUND), inputs.series), groups)
+        except (OSError, ValueError, KeyError, BadZipFile) as error:
             raise StoreError(
                 f"This is not a whole gazeload model ({error}). Restore it, or tune again."
             ) from error
         extraction = manifest["extraction"] and Extraction.from_json(manifest["extraction"])
-        return cls(Target(**manifest["target"]), Inputs(**manifest["inputs"]), predictor, extraction)
+        familiar = Familiar(**manifest["familiar"]) if manifest.get("familiar") else None
+        return cls(Target(**manifest["target"]), inputs, predictor, extraction, familiar, background)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """`warnings` say how the data are unlike the training data. `lines` is their code, if asked for."""
+
+    model: Model
+    table: pd.DataFrame
+    warnings: list[str]
+    lines: pd.DataFrame

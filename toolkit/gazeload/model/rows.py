@@ -1,6 +1,6 @@
 """From whatever a user brings to the rows that a model scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +19,9 @@ from gazeload.model.attribution import only_trial
 from gazeload.model.extraction import Extraction
 from gazeload.series import courses_for, with_series
 from gazeload.study.folder import Study, assemble, without_excluded
+from gazeload.study.lines import code_lines
 from gazeload.study.schema import SCHEMAS, typed
+from gazeload.study.sources import known_sources
 from gazeload.tables.raw import RawTable
 from gazeload.tables.reading import PathArg, read_table
 from gazeload.training import DataArg, is_table
@@ -28,6 +30,15 @@ from gazeload_features.levels import TRIAL_KEYS, level_of
 from gazeload_features.notices import some
 from gazeload_features.registry import measure_key
 from gazeload_features.series import Course
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The table to score, the study behind it, and for a model that reads series each row's course."""
+
+    table: pd.DataFrame
+    study: Study | None = None
+    courses: Sequence[Course] = ()
 
 
 @dataclass(frozen=True)
@@ -39,19 +50,27 @@ class RowReader:
 
     def read(
         self, data: DataArg, pupil_cleaned: bool | None, trial: tuple[str | None, str | None] | None = None
-    ) -> tuple[pd.DataFrame, list[Course]]:
-        """The table to score, and for a model that reads series each row's course."""
+    ) -> Rows:
         source = self._open_table(data) if is_table(data) else as_study(data)
         if isinstance(source, pd.DataFrame):
-            return source, []
+            return Rows(source)
+        source = self.extraction.placed(source) if self.extraction else source
         study = only_trial(source, *trial) if trial else source
         table = self._from_study(study, pupil_cleaned)
         if not (self.inputs.series and self.extraction):
-            return table, []
+            return Rows(table, study)
         recording = self.extraction.recording(study, self.inputs.level)
         table = table.merge(recording.fixations[TRIAL_KEYS].head(1)) if trial else table
         courses = courses_for(table, study, recording, self.extraction.sources)
-        return with_series(table, courses, self.inputs), courses
+        return Rows(with_series(table, courses, self.inputs), study, courses)
+
+    def lines(self, study: Study | None) -> pd.DataFrame:
+        if study is None or study.fixations is None:
+            return code_lines()
+        extraction = self.extraction or Extraction(study.config.feature_settings())
+        return code_lines(
+            extraction.recording(study, self.inputs.level), known_sources(study, extraction.sources)
+        )
 
     def _open_table(self, data: PathArg | pd.DataFrame) -> pd.DataFrame | Study:
         """A feature table, or the study that a table of fixations makes."""

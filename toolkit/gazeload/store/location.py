@@ -10,10 +10,10 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
-from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from gazeload.errors import StoreError
+from gazeload.store.migration import migrate_if_old, sqlite_uri
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination
 
@@ -42,9 +42,7 @@ class Store:
         if "://" in given:
             return cls(given, None, re.sub(r"(://[^:/@]*):[^/]*@", r"\1:***@", given))
         folder = Path(given).resolve()
-        return cls(
-            URL.create("sqlite", database=(folder / _DATABASE).as_posix()).render_as_string(), folder, given
-        )
+        return cls(sqlite_uri(folder / _DATABASE), folder, given)
 
     @property
     def artifact_root(self) -> str | None:
@@ -80,6 +78,7 @@ class Store:
         if self.folder is None:
             return
         if (self.folder / _DATABASE).exists():
+            migrate_if_old(self.folder / _DATABASE)
             self._follow_move(self.folder / _DATABASE)
         elif create:
             check_folder_destination(self.folder)

@@ -5,13 +5,14 @@ import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from mlflow import MlflowClient
+from mlflow.entities import Run
 
 from gazeload.errors import StoreError
 from gazeload.inputs import Inputs
 from gazeload.store.location import Store, missing_as
+from gazeload.tables.series_files import read_with_series, write_with_series
 from gazeload.tables.writing import write_json
 from gazeload.training import TrainingTable
 from gazeload_pipelines.arrays import Floats
@@ -20,12 +21,10 @@ from gazeload_pipelines.metrics import Predictions
 from gazeload_pipelines.options import Search, Validation
 from gazeload_pipelines.plan import Plan, make_plan
 from gazeload_pipelines.recipe import Recipe
-from gazeload_pipelines.series import as_cells
 from gazeload_pipelines.summary import Summary
 
 _FORMAT = 1
-_FOLDER = "record"
-_SERIES = "series.npz"
+RECORD_FOLDER = "record"
 FORMAT_TAG = "gazeload.format"
 
 
@@ -44,9 +43,9 @@ class Record:
 def write_record(
     training: TrainingTable, plan: Plan, search: Search, summary: Summary, run_folder: Path
 ) -> None:
-    folder = run_folder / _FOLDER
+    folder = run_folder / RECORD_FOLDER
     folder.mkdir()
-    _write_table(training, folder)
+    write_with_series(training.table, training.inputs.series, folder / "table.parquet")
     training.labels.to_frame("label").to_parquet(folder / "labels.parquet", index=False)
     summary.contributions.to_parquet(folder / "contributions.parquet", index=False)
     summary.baseline_predictions.to_parquet(folder / "baselines.parquet", index=False)
@@ -62,7 +61,7 @@ def write_record(
     write_json(study, folder / "study.json")
 
 
-def read_record(store: Store, client: MlflowClient, run_id: str) -> Record:
+def finished_run(store: Store, client: MlflowClient, run_id: str) -> Run:
     with missing_as(
         f"The store {store.name} has no run '{run_id}'. Give the id that `gazeload tune` printed."
     ):
@@ -71,14 +70,18 @@ def read_record(store: Store, client: MlflowClient, run_id: str) -> Record:
         raise StoreError(
             f"The run {run_id} is not a finished study of this gazeload. Give the id that `tune` printed."
         )
+    return run
+
+
+def read_record(store: Store, client: MlflowClient, run_id: str) -> Record:
+    run = finished_run(store, client, run_id)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(client.download_artifacts(run_id, _FOLDER, scratch))
+        folder = Path(client.download_artifacts(run_id, RECORD_FOLDER, scratch))
         study = json.loads((folder / "study.json").read_text(encoding="utf-8"))
-        table, labels, contributions, baselines = (
-            pd.read_parquet(folder / f"{name}.parquet")
-            for name in ("table", "labels", "contributions", "baselines")
+        labels, contributions, baselines = (
+            pd.read_parquet(folder / f"{name}.parquet") for name in ("labels", "contributions", "baselines")
         )
-        table = _with_series(table, study["inputs"]["series"], folder)
+        table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
     training = TrainingTable(table, labels["label"], study["kind"], Inputs(**study["inputs"]))
     plan = make_plan(training.dataset(), Validation(**study["validation"]))
     if plan.fingerprint() != study["folds_fingerprint"]:
@@ -96,25 +99,6 @@ def read_record(store: Store, client: MlflowClient, run_id: str) -> Record:
     families = families_for(Search(**study["search"]), plan.data)
     recipes = [[Recipe.from_description(one, families) for one in fold] for fold in study["recipes"]]
     return Record(run_id, run.info.run_name, plan, recipes, shapley, reading_time)
-
-
-def _write_table(training: TrainingTable, folder: Path) -> None:
-    """A cell of a series becomes the number of its array, so an array that trials share is written once."""
-    series = training.table[training.inputs.series]
-    arrays = {id(array): array for array in series.to_numpy().ravel()}
-    numbers = {key: number for number, key in enumerate(arrays)}
-    table = training.table.assign(**{name: [numbers[id(array)] for array in series[name]] for name in series})
-    table.to_parquet(folder / "table.parquet", index=False)
-    if arrays:
-        np.savez(folder / _SERIES, *arrays.values())
-
-
-def _with_series(table: pd.DataFrame, names: list[str], folder: Path) -> pd.DataFrame:
-    if not names:
-        return table
-    with np.load(folder / _SERIES, allow_pickle=False) as stored:
-        arrays = dict(stored)
-    return table.assign(**{name: as_cells([arrays[f"arr_{one}"] for one in table[name]]) for name in names})
 
 
 def format_tags() -> dict[str, str]:

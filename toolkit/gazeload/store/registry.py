@@ -1,9 +1,11 @@
 """Registered models: writing one in MLflow's format, giving it a version, and loading it by name."""
 
 import re
+import shutil
 import tempfile
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
 import mlflow.pyfunc
 from mlflow import MlflowClient
@@ -47,9 +49,11 @@ def check_model_name(name: str) -> None:
 def write_mlflow_model(model: Model, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         model.save(Path(scratch, _BUNDLE))
+        # MLflow records where the script was, and a shared store should not tell where gazeload is installed.
+        script = shutil.copy(Path(__file__).parents[1] / "model" / "mlflow_entry.py", scratch)
         mlflow.pyfunc.save_model(
             path=str(folder),
-            python_model=str(Path(__file__).parents[1] / "model" / "mlflow_entry.py"),
+            python_model=str(script),
             artifacts={_BUNDLE: str(Path(scratch, _BUNDLE))},
             # gazeload itself is not listed: it is in no package index, where its name could be anyone's.
             pip_requirements=[f"{name}=={number}" for name, number in library_versions(model).items()],
@@ -72,17 +76,19 @@ def register(client: MlflowClient, name: str, run_id: str, tags: dict[str, str])
     return int(number), becomes_champion
 
 
+def registered_model(store: Store, client: MlflowClient, name: str) -> Any:
+    known = some(model.name for model in client.search_registered_models()) or "none; use `tune --register`"
+    with missing_as(f"The store {store.name} has no model '{name}'. It has: {known}."):
+        return client.get_registered_model(name)
+
+
 def load_model(reference: str, *, store: PathArg | None = None) -> Model:
     """A registered model: `NAME` for its champion, `NAME@ALIAS`, or `NAME@VERSION`."""
     name, _, alias = reference.partition("@")
     check_model_name(name)
     alias, location = alias or CHAMPION, Store.at(store)
     with location.client() as client, tempfile.TemporaryDirectory() as scratch:
-        known = (
-            some(model.name for model in client.search_registered_models()) or "none; use `tune --register`"
-        )
-        with missing_as(f"The store {location.name} has no model '{name}'. It has: {known}."):
-            registered = client.get_registered_model(name)
+        registered = registered_model(location, client, name)
         choices = some(
             [*registered.aliases, *(f"versions up to {one.version}" for one in registered.latest_versions)]
         )

@@ -80,6 +80,11 @@ def find_ready_made(folder: Path) -> dict[str, Path]:
     return _find(folder / READY_MADE_FOLDER, LEVELS)
 
 
+def study_files(path: Path) -> list[Path]:
+    """The files that reading this study or table depends on."""
+    return [*find_tables(path).values(), *find_ready_made(path).values()] if path.is_dir() else [path]
+
+
 def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | None = None) -> Study:
     config = config or StudyConfig()
     if "fixations" in tables:

@@ -22,10 +22,11 @@ _MOST_PAST_THE_END = 0.1
 
 @dataclass(frozen=True)
 class Source:
-    """`text` has Unix line ends. `language` is None where no file name tells it."""
+    """`text` has Unix line ends. `language` is None where no file name tells it. `path` is for showing."""
 
     text: str
     language: str | None
+    path: str = ""
 
 
 def code_of(
@@ -69,7 +70,7 @@ def known_sources(
 
 
 def to_remember(sources: Mapping[Place, Source]) -> list[list[str]]:
-    return [[*place, source.text, source.language or ""] for place, source in sources.items()]
+    return [[*place, source.text, source.language or "", source.path] for place, source in sources.items()]
 
 
 def _places(fixations: pd.DataFrame) -> Iterator[tuple[Place, pd.Series, bool]]:
@@ -84,10 +85,14 @@ def _name(place: Place) -> str:
 
 
 def _source(study: Study, place: Place, only_file: bool, remembered: Sequence[list[str]]) -> Source | None:
-    """The study's own text comes first. `remembered` has the task, file, text and language of a model's."""
+    """The study's own text comes first. `remembered` has a model's, as `to_remember` lists them."""
     task, file = place
     own = _given(study, task, file, only_file) or _on_disk(study, task, file, only_file)
-    stored = {name: Source(text, "".join(rest) or None) for of, name, text, *rest in remembered if of == task}
+    stored = {
+        name: Source(text, "".join(rest[:1]) or None, "".join(rest[1:]))
+        for of, name, text, *rest in remembered
+        if of == task
+    }
     known = _among(stored, file, only_file)
     # A request can't say in which language a text is, so the same text keeps the one that it had.
     return known if known and (own is None or own.text == known.text) else own
@@ -106,7 +111,7 @@ def _given(study: Study, task: str, file: str, only_file: bool) -> Source | None
     rows = study.sources[study.sources["task"] == task]
     names = rows["file"].fillna("") if "file" in rows else [""] * len(rows)
     texts = zip(names, map(with_unix_line_ends, rows["text"]), strict=True)
-    return _among({name: Source(text, language_of(name)) for name, text in texts}, file, only_file)
+    return _among({name: Source(text, language_of(name), name) for name, text in texts}, file, only_file)
 
 
 def _on_disk(study: Study, task: str, file: str, only_file: bool) -> Source | None:
@@ -122,7 +127,7 @@ def _on_disk(study: Study, task: str, file: str, only_file: bool) -> Source | No
         path /= file.replace("\\", "/")
     elif not only_file:
         raise InputError(f"{place}: task {task} spans several files. Name the folder that holds them.")
-    return Source(read_source(path, place), language_of(path.name))
+    return Source(read_source(path, place), language_of(path.name), file or path.name)
 
 
 def read_source(path: Path, place: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import NoReturn
 
@@ -15,6 +16,7 @@ from gazeload.errors import InputError
 from gazeload_features.notices import some
 
 _MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
+_NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float")
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 _SPACING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _NUMBER_LIKE = rf"[+-]?[\d.,{_SPACING}]*\d[\d.,]*(e[+-]?\d+)?"
@@ -105,6 +107,10 @@ class RawTable:
         cells = self.frame[column]
         if pd.api.types.is_numeric_dtype(cells):
             return cells.astype(float)
+        # A request's numbers need no parsing. Whole ones can be too large for a float, though.
+        if cells.dtype == object and pd.api.types.infer_dtype(cells) in _NUMERIC_OBJECTS:
+            with suppress(OverflowError, TypeError):
+                return cells.astype(float)
         try:
             values = _cast(cells.where(cells != "")) if self._separator == "," else None
         except pa.ArrowInvalid:

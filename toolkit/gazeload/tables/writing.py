@@ -22,6 +22,10 @@ _TABLE_SUFFIXES = (".csv", ".parquet")
 def check_table_destination(path: Path, *sources: Path) -> None:
     if path.suffix.lower() not in _TABLE_SUFFIXES or path.is_dir():
         raise InputError(f"Can't write a table to {path}. Name a file that ends in .csv or .parquet.")
+    check_file_destination(path, *sources)
+
+
+def check_file_destination(path: Path, *sources: Path) -> None:
     if any(path.resolve() == source.resolve() for source in sources):
         raise InputError(f"{path} is an input, and would be overwritten. Choose another --out.")
     check_folder_destination(path.parent)
@@ -47,13 +51,21 @@ def staged_folder(path: Path) -> Iterator[Path]:
     try:
         scratch.mkdir()
         yield scratch
-        path.mkdir(parents=True, exist_ok=True)
-        for entry in scratch.iterdir():
-            entry.replace(path / entry.name)
+        _move_into(scratch, path)
     except OSError as error:
         raise InputError(f"Can't write to {path}: {error.strerror or error}.") from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _move_into(scratch: Path, folder: Path) -> None:
+    """A folder that is there already keeps its other files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for entry in scratch.iterdir():
+        if entry.is_dir() and (folder / entry.name).is_dir():
+            _move_into(entry, folder / entry.name)
+        else:
+            entry.replace(folder / entry.name)
 
 
 def save_table(table: pd.DataFrame, path: Path) -> None:

@@ -1,0 +1,83 @@
+"""The command `predict`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gazeload.cli.console import print_table, say
+from gazeload.cli.import_options import with_import_options
+from gazeload.cli.options import ReferenceArgument, StoreOption
+from gazeload.wording import number
+
+if TYPE_CHECKING:
+    from gazeload.model.model import Scored
+
+_SHOWN_LINES, _SHOWN_CHARACTERS = 4, 90
+
+
+@with_import_options
+def predict(
+    reference: ReferenceArgument,
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="STUDY|TABLE|EXPORT...", help="A study, fixations, a feature table, or exports."
+        ),
+    ],
+    importing: dict[str, Any],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The scores to write: .csv, .parquet, .json, .html or .sarif."),
+    ] = None,
+    top: Annotated[
+        int, typer.Option(min=0, help="How many of the highest lines or fragments to print.")
+    ] = 10,
+    contributions: Annotated[
+        bool, typer.Option("--contributions", help="Add each feature group's part in each score.")
+    ] = False,
+    store: StoreOption = None,
+) -> None:
+    """Score new data with a registered model."""
+    from gazeload.prediction import score
+
+    scored = score(reference, data, store, contributions, out, importing)
+    if top:
+        _print_scores(scored, top)
+    if out is not None:
+        say(f"Wrote {len(scored.table):,} scores to {out}.")
+
+
+def _print_scores(scored: "Scored", top: int) -> None:
+    table, level, target = scored.table, scored.model.level, scored.model.target
+    keys, parts = list(table.loc[:, :"score"].columns[:-1]), list(table.filter(like="contribution__"))
+    has_code = level != "trial" and len(scored.lines) > 0
+    rows = [
+        [
+            *(str(row[key]) for key in keys),
+            number(row["score"], 2),
+            ("no", "yes")[row["predicted"]] if target.kind == "binary" else f"{row['predicted']:.3g}",
+            *(f"{row[name]:+.2f}" for name in parts),
+            *([_source(row, scored)] if has_code else []),
+        ]
+        for row in (table if level == "trial" else table.nlargest(top, "score")).to_dict("records")
+    ]
+    title = (
+        f"'{target.name}' in each trial"
+        if level == "trial"
+        else f"The {level}s that score highest for '{target.name}'"
+    )
+    groups = [name.removeprefix("contribution__") for name in parts]
+    print_table(title, [*keys, "score", "predicted", *groups, *["source"] * has_code], rows)
+
+
+def _source(row: dict[str, Any], scored: "Scored") -> str:
+    from gazeload.outputs.sarif import lines_of
+
+    texts = [
+        text.strip().expandtabs(1)[:_SHOWN_CHARACTERS]
+        for text in lines_of(row, scored.lines, scored.model.level)["text"]
+    ]
+    # A control character in the code could steer the terminal.
+    texts = ["".join(letter if letter.isprintable() else " " for letter in text) for text in texts]
+    return "\n".join(texts[:_SHOWN_LINES] + ["..."] * (len(texts) > _SHOWN_LINES))

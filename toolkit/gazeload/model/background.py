@@ -1,0 +1,30 @@
+"""The training rows against which a model's scores are split into group contributions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gazeload_pipelines.dataset import Dataset
+from gazeload_pipelines.evaluation import background_size
+from gazeload_pipelines.importance import group_shapley
+from gazeload_pipelines.predictor import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    rows: pd.DataFrame
+    groups: dict[str, str]
+
+    @classmethod
+    def of(cls, data: Dataset, seed: int) -> "Background":
+        chosen = np.random.default_rng(seed).permutation(len(data))[: background_size(data)]
+        return cls(data.features.iloc[chosen].reset_index(drop=True), dict(data.groups))
+
+    def contributions(self, predictor: Predictor, features: pd.DataFrame) -> pd.DataFrame:
+        """`base` is the mean score of these rows. With a row's contributions it adds up to its score."""
+        names = list(dict.fromkeys(self.groups.values()))
+        values = group_shapley(predictor, features, self.rows, self.groups, names)
+        table = pd.DataFrame(values, columns=[f"contribution__{name}" for name in names])
+        table.insert(0, "base", predictor.score(self.rows).mean())
+        return table

@@ -1,0 +1,121 @@
+"""What a model's training data were like, so that it can tell when a recording is not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gazeload.study.folder import Study
+from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.notices import some
+from gazeload_features.signals.detection import usual_interval
+
+_PUPIL_FACTOR, _RATE_FACTOR = 2.5, 1.25
+# A feature is far out beyond this share of its training range, on either side.
+_RANGE_MARGIN, _FEWEST_FAR_OUT, _LEAST_SHARE_FAR_OUT = 0.5, 3, 0.02
+
+
+@dataclass(frozen=True)
+class Familiar:
+    """Least and greatest values: of each feature, and of the participants' median sizes and rates."""
+
+    ranges: dict[str, list[float]]
+    pupil_sizes: list[float]
+    rates_hz: list[float]
+    pupil_unit: str | None
+
+    @classmethod
+    def of(cls, features: pd.DataFrame, study: Study | None) -> "Familiar":
+        varying = features.loc[:, features.max() > features.min()]
+        uses_pupil = study is not None and any(name.startswith("pupil__") for name in features)
+        sizes = _pupil_sizes(study) if study and uses_pupil else pd.Series(dtype=float)
+        return cls(
+            {name: _span(varying[name]) for name in varying},
+            _span(sizes),
+            _span(_rates(study)) if study else [],
+            study.config.setup.pupil_unit if study and uses_pupil else None,
+        )
+
+    def warnings(self, table: pd.DataFrame, study: Study | None) -> list[str]:
+        found = [*(self._of_recording(study) if study else []), self._of_features(table)]
+        return [f"Unlike the training data: {text} Its scores may be off." for text in found if text]
+
+    def _of_recording(self, study: Study) -> list[str]:
+        found, unit = [], study.config.setup.pupil_unit
+        if self.pupil_unit and unit and unit != self.pupil_unit:
+            found.append(f"the pupil's unit is {unit}, and was {self.pupil_unit}.")
+        elif self.pupil_sizes and len(odd := _beyond(_pupil_sizes(study), self.pupil_sizes, _PUPIL_FACTOR)):
+            found.append(
+                f"the pupil size of {some(odd.index)} is about {odd.iloc[0]:.4g}, and was "
+                f"{_text(self.pupil_sizes)}, "
+                "so its unit may differ."
+            )
+        if self.rates_hz and len(odd := _beyond(_rates(study), self.rates_hz, _RATE_FACTOR)):
+            found.append(
+                f"the sampling rate of {some(odd.index)} is {odd.iloc[0]:.0f} Hz, and was "
+                f"{_text(self.rates_hz)} Hz."
+            )
+        return found
+
+    def _of_features(self, table: pd.DataFrame) -> str:
+        """A feature counts when it is far out in most of one participant's rows."""
+        if not self.ranges:
+            return ""
+        values, (least, greatest) = (
+            table[list(self.ranges)].to_numpy(dtype=float),
+            np.array(list(self.ranges.values())).T,
+        )
+        margin = _RANGE_MARGIN * (greatest - least)
+        is_out = (values < least - margin) | (values > greatest + margin)
+        if not is_out.any():
+            return ""
+        far = (
+            pd.DataFrame(is_out, columns=list(self.ranges)).groupby(table["participant"].to_numpy()).mean()
+            > 0.5
+        )
+        enough = min(len(self.ranges), max(_FEWEST_FAR_OUT, _LEAST_SHARE_FAR_OUT * len(self.ranges)))
+        far = far[far.sum(axis=1) >= enough]
+        names = far.columns[far.any()]
+        return (
+            f"for {some(far.index)}, {len(names)} features lie far outside their range: {some(names, 3)}."
+            if len(far)
+            else ""
+        )
+
+
+def _pupil_sizes(study: Study) -> pd.Series:
+    table = next(
+        (one for one in (study.samples, study.fixations) if one is not None and "pupil" in one), None
+    )
+    if table is None:
+        return pd.Series(dtype=float)
+    return table["pupil"].where(table["pupil"] > 0).groupby(table["participant"]).median().dropna()
+
+
+def _rates(study: Study) -> pd.Series:
+    if study.samples is None:
+        return pd.Series(dtype=float)
+    times = study.samples["time_ms"].to_numpy()
+    rates = [
+        (participant, 1000 / usual_interval(np.sort(times[rows])))
+        for (participant, _), rows in study.samples.groupby(TRIAL_KEYS).indices.items()
+        if len(rows) > 1
+    ]
+    return (
+        pd.DataFrame(rates, columns=["participant", "rate"])
+        .astype({"rate": float})
+        .groupby("participant")["rate"]
+        .median()
+    )
+
+
+def _span(values: pd.Series) -> list[float]:
+    return [float(values.min()), float(values.max())] if values.notna().any() else []
+
+
+def _beyond(values: pd.Series, span: list[float], factor: float) -> pd.Series:
+    return values[~values.between(span[0] / factor, span[1] * factor)]
+
+
+def _text(span: list[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{value:.4g}" if value < 10 else f"{value:.0f}" for value in span))

@@ -1,0 +1,1 @@
+"""Scores in the forms that people and their tools read."""

@@ -1,0 +1,179 @@
+"""The report's figures, as SVG."""
+
+import io
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from gazeload.reporting.material import Material
+from gazeload.wording import BASELINE_TITLES, metric_title
+
+# Okabe and Ito's colours. The dashes differ too.
+_STYLES = {
+    "model": ("#0072B2", "-"),
+    "reading_time": ("#D55E00", "--"),
+    "no_gaze": ("#009E73", "-."),
+    "chance": ("0.5", ":"),
+}
+_SETTINGS: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "gazeload",
+    "text.parse_math": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+}
+_MOST_POINTS = 2000
+
+
+def report_figures(material: Material) -> dict[str, str]:
+    fits = (
+        {"roc": _roc, "precision_recall": _precision_recall, "calibration": _calibration}
+        if material.is_binary
+        else {"fit": _fit}
+    )
+    groups = len(material.tables["importance"])
+    return {
+        "scores": _svg(_scores, material, 5.4, 0.9 + 0.35 * (1 + len(material.baselines))),
+        **{name: _svg(draw, material, 3.9, 3.7) for name, draw in fits.items()},
+        "groups": _svg(_groups, material, 5.4, 0.9 + 0.3 * groups),
+        "search": _svg(_search, material, 5.4, 3),
+    }
+
+
+def _svg(draw: Callable[[Axes, Material], None], material: Material, width: float, height: float) -> str:
+    with matplotlib.rc_context(_SETTINGS):
+        figure = Figure(figsize=(width, height), layout="constrained")
+        draw(figure.subplots(), material)
+        figure.savefig(
+            text := io.StringIO(), format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        )
+    return text.getvalue()[text.getvalue().index("<svg") :]
+
+
+def _intervals(axes: Axes, names: list[str], rows: np.ndarray, colours: list[str]) -> None:
+    places = np.arange(len(names))
+    axes.hlines(places, rows[:, 1], rows[:, 2], colours, linewidth=2)
+    axes.scatter(rows[:, 0], places, color=colours, zorder=3)
+    axes.set_yticks(places, [name[:28] for name in names])
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.grid(axis="x", color="0.9")
+    axes.set_axisbelow(True)
+
+
+def _scores(axes: Axes, material: Material) -> None:
+    metric, methods = material.metrics["primary_metric"], {"model": material.metrics, **material.baselines}
+    rows = np.array([[one[metric], *one["intervals"][metric]] for one in methods.values()], dtype=float)
+    _intervals(
+        axes,
+        [BASELINE_TITLES.get(name, name) for name in methods],
+        rows,
+        [_STYLES[name][0] for name in methods],
+    )
+    axes.set_xlabel(f"held-out {metric_title(metric)}, with 95% interval")
+
+
+def _groups(axes: Axes, material: Material) -> None:
+    table = material.tables["importance"]
+    _intervals(
+        axes,
+        list(table["group"]),
+        table[["share", "share_low", "share_high"]].to_numpy(),
+        [_STYLES["model"][0]] * len(table),
+    )
+    axes.set_xlim(left=0)
+    axes.set_xlabel("Shapley share, with 95% interval")
+
+
+def _curves(material: Material) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
+    for name in ("model", *(one for one in material.baselines if one != "chance")):
+        rows = material.tables["predictions"] if name == "model" else material.scores_of(name)
+        yield (
+            rows,
+            {
+                "color": _STYLES[name][0],
+                "linestyle": _STYLES[name][1],
+                "label": BASELINE_TITLES.get(name, name),
+            },
+        )
+
+
+def _unit_square(
+    axes: Axes, title: str, across: str, up: str, ends: tuple[float, float], reference: str
+) -> None:
+    axes.plot([0, 1], ends, ":", color="0.5", label=reference)
+    axes.set(title=title, xlabel=across, ylabel=up, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    axes.legend(loc="best")
+
+
+def _roc(axes: Axes, material: Material) -> None:
+    for rows, style in _curves(material):
+        axes.plot(*roc_curve(rows["label"], rows["score"])[:2], **style)
+    _unit_square(axes, "ROC", "false positive rate", "true positive rate", (0, 1), "chance")
+
+
+def _precision_recall(axes: Axes, material: Material) -> None:
+    for rows, style in _curves(material):
+        precision, recall, _ = precision_recall_curve(rows["label"], rows["score"], drop_intermediate=True)
+        axes.plot(recall, precision, drawstyle="steps-post", **style)
+    rate = material.tables["predictions"]["label"].mean()
+    _unit_square(axes, "Precision and recall", "recall", "precision", (rate, rate), "chance")
+
+
+def _calibration(axes: Axes, material: Material) -> None:
+    rows, style = next(_curves(material))
+    bins = int(np.clip(len(rows) // material.study["repeats"] // 30, 2, 10))
+    observed, predicted = calibration_curve(
+        rows["label"], rows["score"].clip(0, 1), n_bins=bins, strategy="quantile"
+    )
+    axes.plot(predicted, observed, marker="o", **style)
+    _unit_square(
+        axes, "Calibration", "mean score, in bins of equal size", "share positive", (0, 1), "calibrated"
+    )
+
+
+def _fit(axes: Axes, material: Material) -> None:
+    rows = material.tables["predictions"]
+    rows = rows.iloc[:: len(rows) // _MOST_POINTS + 1]
+    axes.scatter(rows["label"], rows["score"], s=14, alpha=0.3, color=_STYLES["model"][0], linewidths=0)
+    axes.axline((rows["label"].mean(),) * 2, slope=1, linestyle=":", color="0.5")
+    axes.set(title="Score against label", xlabel="label", ylabel="held-out score")
+
+
+def _search(axes: Axes, material: Material) -> None:
+    trials = material.tables["trials"].dropna(subset="inner_loss")
+    for number, (_, rows) in enumerate(trials.groupby(["repeat", "fold"])):
+        axes.step(
+            rows["trial"] + 1,
+            rows["inner_loss"].cummin(),
+            ".-",
+            where="post",
+            color="0.75",
+            linewidth=0.8,
+            markersize=2,
+            label=None if number else "best so far in a fold",
+        )
+    final, colour = trials[trials["fold"].isna()], _STYLES["model"][0]
+    axes.step(
+        final["trial"] + 1,
+        final["inner_loss"].cummin(),
+        where="post",
+        color=colour,
+        label="best so far on all rows",
+    )
+    axes.plot(
+        final["trial"] + 1, final["inner_loss"], "o", color=colour, markersize=4, label="a trial on all rows"
+    )
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(xlabel="Optuna trial", ylabel="inner log loss" if material.is_binary else "inner squared error")
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)

@@ -1,0 +1,121 @@
+"""What a report is made from. It is all in the run's files, so that a report can be made again later."""
+
+import json
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gazeload.checking.study import check
+from gazeload.store.record import RECORD_FOLDER
+from gazeload.study.code import in_same_files
+from gazeload.study.derived import with_derived_code
+from gazeload.study.folder import Study, recording_of
+from gazeload.study.lines import code_lines
+from gazeload.study.sources import known_sources
+from gazeload.tables.reading import read_table
+from gazeload.tables.writing import write_json
+
+_ABOUT = "about.json"
+_OF_THE_STUDY = ("lines", "highlights", "findings", "participants")
+_RESULTS = ("predictions", "importance", "folds", "trials", "unseen")
+_TEXT = (
+    "participant",
+    "task",
+    "file",
+    "fragment",
+    "group",
+    "held_out",
+    "recipes",
+    "state",
+    "model",
+    "params",
+    "text",
+)
+
+
+@dataclass(frozen=True)
+class Material:
+    """`tables` has the result files, the baselines' predictions, and what is known of the study."""
+
+    metrics: dict[str, Any]
+    inputs: dict[str, Any]
+    about: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+
+    @property
+    def study(self) -> dict[str, Any]:
+        return self.metrics["study"]
+
+    @property
+    def is_binary(self) -> bool:
+        return self.study["kind"] == "binary"
+
+    @property
+    def baselines(self) -> dict[str, dict[str, Any]]:
+        """A baseline without inputs is chance again."""
+        return {
+            name: one for name, one in self.metrics["baselines"].items() if one["inputs"] or name == "chance"
+        }
+
+    def scores_of(self, baseline: str) -> pd.DataFrame:
+        rows = self.tables["baselines"]
+        return rows[rows["baseline"] == baseline]
+
+
+def write_material(
+    study: Study | None, target: str, level: str, libraries: dict[str, str], run_folder: Path
+) -> None:
+    """The part that a run's results and record lack."""
+    about: dict[str, Any] = {"libraries": {"gazeload": version("gazeload"), **libraries}}
+    tables = {}
+    if study is not None:
+        is_computed = level not in study.ready_made
+        about |= study.config.model_dump(include={"title", "exclude", "offset"})
+        about |= {"is_computed": is_computed, "has_samples": study.samples is not None}
+        about["has_fragments"] = study.fragments is not None
+    if study is not None and study.fixations is not None:
+        sources = known_sources(study)
+        checked = check(study, target=target)
+        tables = {"findings": checked.findings, "participants": checked.participants}
+        tables["lines"] = code_lines(with_derived_code(recording_of(study, level), sources), sources)
+        if study.highlights is not None and level != "trial":
+            marked = study.highlights[study.highlights["label"].str.casefold() == target.casefold()]
+            tables["highlights"] = in_same_files(marked, study.fixations)
+    write_json(about, run_folder / RECORD_FOLDER / _ABOUT)
+    for name, table in tables.items():
+        table.to_parquet(run_folder / RECORD_FOLDER / f"{name}.parquet", index=False)
+
+
+def read_material(run_folder: Path) -> Material:
+    record = run_folder / RECORD_FOLDER
+    inputs = _json(record / "study.json")["inputs"]
+    tables = {
+        name: _csv(path, inputs["extra_keys"])
+        for name in _RESULTS
+        if (path := run_folder / f"{name}.csv").exists()
+    }
+    for name in ("baselines", *_OF_THE_STUDY):
+        if (path := record / f"{name}.parquet").exists():
+            tables[name] = pd.read_parquet(path)
+    about = _json(record / _ABOUT) if (record / _ABOUT).exists() else {}
+    return Material(_json(run_folder / "metrics.json"), inputs, about, {"lines": code_lines(), **tables})
+
+
+def _json(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def _csv(path: Path, keys: list[str]) -> pd.DataFrame:
+    raw = read_table(path, ["participant", "task", "group", "fold", "line"])
+    table = pd.DataFrame(
+        {
+            name: raw.text(name) if name in (*_TEXT, *keys) else raw.ungrouped_numbers(name)
+            for name in raw.frame
+        }
+    )
+    return (
+        table.fillna({"file": ""}).astype({"line": "int64"} if "line" in table else {}).reset_index(drop=True)
+    )

@@ -1,0 +1,202 @@
+"""A methods paragraph from what really ran, and the papers to cite for it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from gazeload.reporting.material import Material
+from gazeload.wording import metric_title
+
+_ICPC = (
+    "Abbad-Andaloussi, Sorg and Weber. Estimating Developers' Cognitive Load at a Fine-grained Level Using "
+    "Eye-tracking Measures. ICPC 2022. doi:10.1145/3524610.3527890"
+)
+_FSE = (
+    "Alakmeh, Reich, Jäger and Fritz. Predicting Code Comprehension: A Novel Approach to Align Human "
+    "Gaze with "
+    "Code using Deep Neural Networks. FSE 2024. doi:10.1145/3660795"
+)
+_ICPC_GROUPS = {"fixation", "saccade", "pupil", "scanpath", "cluster"}
+_UNITS = {
+    "participant": "participant",
+    "task": "task family",
+    "participant-task": "pair of a participant and a task family",
+}
+_BASELINES = {"chance": "chance", "reading_time": "reading time alone", "no_gaze": "a model without gaze"}
+
+
+def methods_paragraph(material: Material) -> str:
+    parts = (_data, _features, _validation, _search, _scoring)
+    return " ".join(sentence for part in parts for sentence in part(material))
+
+
+def citations(material: Material) -> list[tuple[str, str]]:
+    """Each paper, with what was taken from it."""
+    inputs, cited = material.inputs, []
+    uses = {
+        "the feature groups": inputs["tabular"]
+        and any("__" in name and group in _ICPC_GROUPS for name, group in inputs["groups"].items()),
+        "the ensemble": "paper" in _families(material),
+        "the balanced scores": material.is_binary and material.study["level"] != "trial",
+    }
+    if taken := [what for what, is_used in uses.items() if is_used]:
+        cited.append((_ICPC, _listed(taken)))
+    uses = {
+        "the sequence model or its reference methods": inputs["series"],
+        "the mean AUC of the folds": material.is_binary and material.study["level"] == "trial",
+    }
+    if taken := [what for what, is_used in uses.items() if is_used]:
+        cited.append((_FSE, _listed(taken)))
+    return cited
+
+
+def _data(material: Material) -> Iterator[str]:
+    study, about = material.study, material.about
+    rule = f" (positive above {study['cut']:g})" if study["cut"] is not None else ""
+    rule = f" (positive where it is '{study['positive']}')" if study["positive"] else rule
+    yield (
+        f"We predicted the {study['kind']} target '{study['target']}'{rule} for {study['rows']:,} "
+        f"{study['level']}s, "
+        f"from {'simulated data of ' * study['simulated']}{study['participants']} participants on "
+        f"{study['tasks']} tasks."
+    )
+    for one in about.get("exclude", []):
+        who = " on ".join(f"{key} {one[key]}" for key in ("participant", "task") if one[key])
+        yield f"We excluded {who}" + (f" ({one['reason']})." if one["reason"] else ".")
+    if offsets := len(about.get("offset", [])):
+        yield f"Fixations were corrected by {offsets} vertical offset{'s' * (offsets > 1)}."
+
+
+def _features(material: Material) -> Iterator[str]:
+    inputs, about, study = material.inputs, material.about, material.study
+    groups = Counter(inputs["groups"].values())
+    if about.get("is_computed") and study["level"] == "fragment" and not about["has_fragments"]:
+        yield "Fragments were derived from the code's syntax tree."
+    if inputs["tabular"]:
+        origin = (
+            "computed from the recordings"
+            if about.get("is_computed")
+            else "taken from a feature table"
+            if about
+            else "used"
+        )
+        listed = _listed(f"{group} ({count})" for group, count in groups.items())
+        relative = ", and gaze features were also taken relative to their trial" * (
+            inputs["relative"] and _families(material) != ["paper"]
+        )
+        yield f"{groups.total():,} features were {origin}, in the groups {listed}{relative}."
+    if inputs["tabular"] and about.get("is_computed") and about["has_samples"] and "pupil" in groups:
+        yield _pupil(study["features"]["pupil"])
+    if inputs["series"]:
+        encoded = f", with the code encoded by {' or '.join(study['encoders'])}" * bool(study["encoders"])
+        yield f"Each trial was read as a series of fixations on words{encoded}."
+    if inputs["history"]:
+        yield (
+            "The model also used the training participants' labels on the same code, so this is not a "
+            "result of gaze alone."
+        )
+
+
+def _pupil(settings: dict[str, float | str]) -> str:
+    window = (
+        f"measured from {settings['window_start_ms']:g} to {settings['window_end_ms']:g} ms after each "
+        "fixation's onset"
+    )
+    if settings["cleaned"]:
+        return f"The pupil, cleaned beforehand, was {window}."
+    steps = [
+        f"blinks were removed with margins of {settings['blink_margin_ms']:g} ms",
+        f"samples beyond {settings['outlier_sd']:g} standard deviations dropped",
+        f"gaps of up to {settings['max_gap_ms']:g} ms interpolated",
+        f"a Butterworth low-pass of order {settings['lowpass_order']} applied at "
+        f"{settings['lowpass_hz']:g} Hz",
+    ]
+    if settings["baseline_ms"]:
+        verb = "subtracted" if settings["baseline"] == "subtract" else "divided out"
+        steps.append(f"the median of each trial's first {settings['baseline_ms']:g} ms {verb}")
+    return f"The pupil was {window}; before that, {_listed(steps)}."
+
+
+def _validation(material: Material) -> Iterator[str]:
+    study, folds = material.study, len(material.tables["folds"]) // material.study["repeats"]
+    unit = _UNITS.get(study["scheme"], f"unit of the scheme '{study['scheme']}'")
+    held_out = (
+        f"each {unit} was left out alone"
+        if study["folds"] is None
+        else f"each {unit} was held out in one of them"
+    )
+    neither = ", with training on rows that shared neither" * (study["scheme"] == "participant-task")
+    repeats = f" Scores are means over {study['repeats']} random groupings." * (study["repeats"] > 1)
+    yield (
+        f"We used nested cross-validation with {folds} outer folds: {held_out}{neither} (seed "
+        f"{study['seed']}).{repeats}"
+    )
+
+
+def _search(material: Material) -> Iterator[str]:
+    counts = material.tables["trials"].groupby(["repeat", "fold"]).size()
+    families = _families(material)
+    if families == ["paper"]:
+        yield (
+            "In each fold, the published undersampling ensemble was fitted on the training rows, with "
+            "nothing tuned."
+        )
+        return
+    budget = " to ".join(map(str, sorted({counts.min(), counts.max()})))
+    learned = (
+        "encoding, settings, calibration and threshold"
+        if material.is_binary
+        else "encoding, settings and calibration"
+    )
+    yield (
+        f"In each fold, Optuna ran {budget} trial{'s' * int(counts.max() > 1)} of {_listed(families)} on "
+        "inner folds of the "
+        f"training rows, from which alone the {learned} were learned."
+    )
+
+
+def _scoring(material: Material) -> Iterator[str]:
+    metrics = material.metrics
+    primary = metrics["primary_metric"]
+    if metrics[primary] is not None:
+        low, high = metrics["intervals"][primary]
+        interval = (
+            ""
+            if low is None
+            else f" (95% bootstrap interval {low:.2f} to {high:.2f}, resampling the held-out units)"
+        )
+        yield (
+            f"Pooled over the held-out rows, the {metric_title(primary)} was "
+            f"{metrics[primary]:.2f}{interval}."
+        )
+    for is_beaten, claim in ((True, "lay above zero"), (False, "did not lie above zero")):
+        if names := [
+            _BASELINES[name] for name, one in material.baselines.items() if one["beaten"] == is_beaten
+        ]:
+            yield f"The paired interval of its lead {claim} against {_listed(names)}."
+    if test := metrics.get("permutation"):
+        yield (
+            f"A permutation test with {len(test['null_scores'])} shuffled studies gave p = "
+            f"{test['p_value']:.3f}."
+        )
+    yield (
+        f"Feature groups were compared by {'exact' if metrics['shapley_is_exact'] else 'sampled'} group "
+        "Shapley values on held-out rows."
+    )
+    libraries = material.about.get("libraries", {})
+    if used := [
+        f"{name} {libraries[name]}"
+        for name in ("gazeload", "scikit-learn", "optuna", "tensorflow")
+        if name in libraries
+    ]:
+        yield f"The software was {_listed(used)}."
+
+
+def _families(material: Material) -> list[str]:
+    """The published ensemble has no trials."""
+    final = [recipe["model"] for recipe in material.study["final"].values()]
+    return list(dict.fromkeys([*material.tables["trials"]["model"].dropna(), *final]))
+
+
+def _listed(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last

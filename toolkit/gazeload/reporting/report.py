@@ -1,0 +1,100 @@
+"""Writing the report of a run: one page, with its figures and tables as files beside it."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from markupsafe import Markup
+
+from gazeload.errors import as_input_errors
+from gazeload.outputs.latex import latex_table
+from gazeload.outputs.listings import listings
+from gazeload.pages import render
+from gazeload.reporting.figures import report_figures
+from gazeload.reporting.material import Material, read_material
+from gazeload.reporting.methods import citations, methods_paragraph
+from gazeload.reporting.tables import report_tables
+from gazeload.store.location import Store
+from gazeload.store.record import finished_run
+from gazeload.store.registry import MODEL_FOLDER
+from gazeload.tables.reading import PathArg
+from gazeload.tables.writing import check_folder_destination, staged_folder, write_table
+from gazeload.wording import BALANCED_NOTE
+
+PAGE_FILE = "report.html"
+REPORT_FILES = (PAGE_FILE, "figures", "tables")
+
+
+@as_input_errors()
+def report(run: str, out: PathArg | None = None, *, store: PathArg | None = None) -> Path:
+    """Write the report of a `tune` run, and return its page.
+
+    `out` is a folder, by default `report-` and the start of the run's id. A name that ends in .html gets the
+    page alone. A run that has no report yet is given this one.
+    """
+    place, location = Path(out or f"report-{run[:8]}"), Store.at(store)
+    page = place if place.suffix.lower() == ".html" else place / PAGE_FILE
+    check_folder_destination(page.parent)
+    with (
+        location.client() as client,
+        tempfile.TemporaryDirectory() as fetched,
+        tempfile.TemporaryDirectory() as made,
+    ):
+        finished_run(location, client, run)
+        files = {one.path for one in client.list_artifacts(run)}
+        for name in files - {MODEL_FOLDER, *REPORT_FILES}:
+            client.download_artifacts(run, name, fetched)
+        write_report(read_material(Path(fetched)), Path(made))
+        if PAGE_FILE not in files:
+            client.log_artifacts(run, made)
+        with staged_folder(page.parent) as scratch:
+            if page == place:
+                shutil.copy(Path(made, PAGE_FILE), scratch / page.name)
+            else:
+                shutil.copytree(made, scratch, dirs_exist_ok=True)
+    return page
+
+
+def write_report(material: Material, folder: Path) -> None:
+    figures, tables = report_figures(material), report_tables(material)
+    for name in ("figures", "tables"):
+        (folder / name).mkdir()
+    for name, text in figures.items():
+        (folder / "figures" / f"{name}.svg").write_text(text, encoding="utf-8")
+    for name, table in tables.items():
+        write_table(table.numbers, folder / "tables" / f"{name}.csv")
+        (folder / "tables" / f"{name}.tex").write_text(latex_table(table.cells), encoding="utf-8")
+    predictions = material.tables["predictions"]
+    keys = [name for name in predictions if name not in ("repeat", "fold", "label", "score", "predicted")]
+    scores = predictions.groupby(keys, as_index=False)[["score", "label"]].mean()
+    known = {
+        name: table.to_dict("records")
+        for name, table in material.tables.items()
+        if name in ("participants", "unseen")
+    }
+    findings = material.tables.get("findings")
+    page = render(
+        "report.html",
+        metrics=material.metrics,
+        study=material.study,
+        about=material.about,
+        is_binary=material.is_binary,
+        # matplotlib has escaped the text in them.
+        figures={name: Markup(text) for name, text in figures.items()},
+        tables={name: table.cells for name, table in tables.items()},
+        participants=known.get("participants"),
+        unseen=known.get("unseen", []),
+        findings=None
+        if findings is None
+        else [
+            rows.fillna("").to_dict("records")
+            for _, rows in findings.groupby(["severity", "code"], sort=False)
+        ],
+        listings=listings(
+            scores, material.study["level"], material.tables["lines"], material.tables.get("highlights")
+        ),
+        balanced_note=BALANCED_NOTE,
+        methods=methods_paragraph(material),
+        citations=citations(material),
+    )
+    (folder / PAGE_FILE).write_text(page, encoding="utf-8")

@@ -1,0 +1,147 @@
+"""The versions of registered models: listing them, and moving an alias between them."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from mlflow import MlflowClient
+
+from gazeload.errors import InputError, StoreError
+from gazeload.notices import notice
+from gazeload.store.location import Store
+from gazeload.store.registry import CHAMPION, check_model_name, registered_model
+from gazeload.tables.reading import PathArg
+from gazeload_features.notices import some
+from gazeload_pipelines.metrics import PRIMARY_METRIC
+
+_TAGS = ("target", "level", "scheme", "inputs", "folds_fingerprint", "labels_fingerprint")
+_COLUMNS = [
+    "name",
+    "version",
+    "aliases",
+    *_TAGS[:3],
+    "metric",
+    "score",
+    "beats_baselines",
+    "simulated",
+    *_TAGS[3:],
+    "run_id",
+]
+_EARLIER_HOLDERS = "gazeload.earlier.{}"
+_MOST_REMEMBERED = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Promotion:
+    """`previous` is the version that had the alias, if any. It equals `version` where nothing moved."""
+
+    name: str
+    alias: str
+    version: int
+    previous: int | None
+
+
+def list_models(name: str | None = None, *, store: PathArg | None = None) -> pd.DataFrame:
+    """A row for each registered version, with its aliases, held-out `score`, and the `inputs` that it needs.
+
+    Scores can be compared where both fingerprints are the same.
+    """
+    location = Store.at(store)
+    with location.client() as client:
+        models = (
+            [registered_model(location, client, name)] if name else _pages(client.search_registered_models)
+        )
+        rows = [row for model in models for row in _versions(client, model)]
+    return pd.DataFrame(rows, columns=_COLUMNS).sort_values(["name", "version"], ignore_index=True)
+
+
+def promote(
+    name: str,
+    version: int | None = None,
+    *,
+    alias: str = CHAMPION,
+    rollback: bool = False,
+    store: PathArg | None = None,
+) -> Promotion:
+    """Move an alias to a version, by default the best that was scored on the same folds as its holder.
+
+    `rollback` moves it back to where it was before its last move.
+    """
+    if not re.fullmatch(r"(?i)(?!latest$|v?\d+$)[a-z0-9_-]{1,64}", alias):
+        raise InputError(
+            f"'{alias}' can't be an alias. Use letters, digits, '_' and '-', and no version's name."
+        )
+    if rollback and version is not None:
+        raise InputError("--rollback finds the version by itself. Give either it or a version.")
+    check_model_name(name)
+    location, key = Store.at(store), _EARLIER_HOLDERS.format(alias)
+    with location.client() as client:
+        model = registered_model(location, client, name)
+        versions = pd.DataFrame(_versions(client, model), columns=_COLUMNS).set_index("version").sort_index()
+        holders = {known: int(number) for known, number in model.aliases.items()}
+        previous = holders.get(alias)
+        earlier = [number for number in json.loads(model.tags.get(key, "[]")) if number in versions.index]
+        if rollback and not earlier:
+            raise StoreError(f"{name}@{alias} has had no other version. Name the one that it should have.")
+        if version is None:
+            version = earlier.pop() if rollback else _best(name, versions, previous or holders.get(CHAMPION))
+        if version not in versions.index:
+            raise StoreError(
+                f"The model '{name}' has no version {version}. It has: {some(versions.index, 20)}."
+            )
+        if previous and versions.loc[[previous, version], ["target", "level"]].nunique().max() > 1:
+            notice(
+                f"Version {version} has another target or level than version {previous}, so its scores "
+                "differ in kind."
+            )
+        earlier += [previous] if previous not in (None, version) and not rollback else []
+        client.set_registered_model_alias(name, alias, str(version))
+        client.set_registered_model_tag(name, key, json.dumps(earlier[-_MOST_REMEMBERED:]))
+    return Promotion(name=name, alias=alias, version=int(version), previous=previous)
+
+
+def _best(name: str, versions: pd.DataFrame, holder: int | None) -> int:
+    """A tie leaves the alias where it is."""
+    if holder is None:
+        raise StoreError(
+            f"The model '{name}' has no champion whose folds would say what to compare. Name a version."
+        )
+    alike = versions[["target", "level", "metric", "folds_fingerprint"]].eq(versions.loc[holder])
+    labels = versions["labels_fingerprint"]
+    same = alike[["target", "level", "metric", "folds_fingerprint"]].all(axis=1)
+    same &= (labels == labels[holder]) | (labels == "") | (labels[holder] == "")
+    if not same.all():
+        notice(
+            f"Not compared, as their target, labels or folds differ from version {holder}'s: version "
+            f"{some(versions.index[~same])}."
+        )
+    scores = versions.loc[same, "score"].astype(float).fillna(float("-inf"))
+    return holder if scores[holder] >= scores.max() else int(scores.idxmax())
+
+
+def _versions(client: MlflowClient, model: Any) -> list[dict[str, Any]]:
+    rows, quote = [], '"' if "'" in model.name else "'"
+    for one in _pages(client.search_model_versions, filter_string=f"name = {quote}{model.name}{quote}"):
+        metric = next((name for name in PRIMARY_METRIC.values() if name in one.tags), "")
+        aliases = sorted(alias for alias, number in model.aliases.items() if int(number) == int(one.version))
+        rows.append(
+            {
+                "name": model.name,
+                "version": int(one.version),
+                "aliases": ", ".join(aliases),
+                "run_id": one.run_id,
+            }
+            | {name: one.tags.get(name, "") for name in _TAGS}
+            | {name: one.tags.get(name) == "True" for name in ("beats_baselines", "simulated")}
+            | {"metric": metric, "score": float(one.tags.get(metric, "nan"))}
+        )
+    return rows
+
+
+def _pages(search: Any, **arguments: str) -> list[Any]:
+    found = list(page := search(**arguments))
+    while page.token:
+        found += (page := search(page_token=page.token, **arguments))
+    return found
