@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,8 @@ from typing import Any
 import psutil
 
 import gazeload
+
+GAZELOAD = (sys.executable, "-m", "gazeload")
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,21 @@ def public_study(name: str, source: str | None) -> Iterator[Path]:
 
 
 def measure(*words: object, folder: Path) -> Cost:
-    """Run `gazeload WORDS` in a folder."""
+    """Run `gazeload WORDS` in a folder, which also has the store and the cache."""
+    return measure_program(*GAZELOAD, *words, folder=folder)
+
+
+def own_cache(folder: Path) -> dict[str, str]:
+    return os.environ | {"GAZELOAD_CACHE": str(folder / "cache")}
+
+
+def measure_program(*words: object, folder: Path) -> Cost:
     start, peak, cpu = time.perf_counter(), 0, {}
-    command = [sys.executable, "-m", "gazeload", *map(str, words)]
+    command = list(map(str, words))
     with tempfile.TemporaryFile("w+") as log:
-        process = psutil.Popen(command, cwd=folder, stdout=log, stderr=subprocess.STDOUT)
+        process = psutil.Popen(
+            command, cwd=folder, env=own_cache(folder), stdout=log, stderr=subprocess.STDOUT
+        )
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 members = [process, *process.children(recursive=True)]

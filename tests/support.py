@@ -1,8 +1,11 @@
 """Builders of small made-up inputs, and a way to run the product's servers."""
 
+import json
 import re
 import subprocess
 import sys
+import threading
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -10,8 +13,10 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import uvicorn
 
 from gazeload import Search, Validation
+from gazeload.ports import listen
 from gazeload_pipelines.dataset import Dataset
 
 QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=2), "jobs": 1}
@@ -61,6 +66,49 @@ def dataset(table, target="hard", kind="binary"):
         groups={name: name.partition("__")[0] for name in features},
         dwell=("fixation__duration__sum",),
     )
+
+
+def records(table):
+    return json.loads(table.to_json(orient="records", double_precision=15))
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.05)
+    return found
+
+
+def free_port():
+    with listen("127.0.0.1", 0) as socket:
+        return socket.getsockname()[1]
+
+
+@contextmanager
+def served(model):
+    """The product's server on a thread, which spares a process's start."""
+    from gazeload.serving import scoring_app
+
+    server = uvicorn.Server(uvicorn.Config(scoring_app(model, ["127.0.0.1"]), log_config=None))
+    with listen("127.0.0.1", 0) as socket:
+        thread = threading.Thread(target=server.run, args=([socket],))
+        url = f"http://127.0.0.1:{socket.getsockname()[1]}/invocations"
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def started(*words, **options):
+    with subprocess.Popen(list(map(str, words)), **options) as process:
+        try:
+            yield process
+        finally:
+            end(process)
 
 
 def command(*words):

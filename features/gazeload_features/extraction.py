@@ -1,7 +1,9 @@
 """From a recording to a feature table at one level."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +15,13 @@ from gazeload_features.levels import TRIAL_KEYS, check_level, key_columns
 from gazeload_features.notices import notice, some, some_trials
 from gazeload_features.recording import SAMPLE_INPUTS, SOURCE_INPUT, Recording, describe_input
 from gazeload_features.registry import Measure, registered_measures
+from gazeload_features.runs import rows_by_trial
 from gazeload_features.settings import FeatureSettings
 from gazeload_features.statistics import STATISTICS
 from gazeload_features.structure import OTHER_FRAGMENT
+
+Spread = Callable[[Sequence[Callable[[], Any]]], list[Any]]
+_TRIALS_IN_A_JOB = 16
 
 
 def extract(
@@ -23,11 +29,13 @@ def extract(
     level: str,
     settings: FeatureSettings | None = None,
     required: Collection[str] | None = None,
+    spread: Spread | None = None,
 ) -> pd.DataFrame:
     """One row for each fixation, line, fragment or trial that was looked at, sorted by its key.
 
     By default every measure of the level is computed, and those whose input is absent are left out with a
     notice. With `required` (keys such as `pupil__size_mean`), exactly those are, or it is an error.
+    `spread` runs the jobs that each compute the measures of some trials.
     """
     check_level(level)
     inputs = recording.inputs()
@@ -36,7 +44,12 @@ def extract(
         fixations = _with_departures(fixations, recording.fixations)
     measures = _available(level, inputs) if required is None else _required(level, inputs, required)
     gaze = Gaze(replace(recording, fixations=fixations), settings or FeatureSettings(), level)
-    values = pd.DataFrame({entry.key: _values(entry, gaze) for entry in measures}, index=fixations.index)
+    if spread:
+        values = pd.concat(
+            spread([partial(_all_values, measures, part) for part in _parts(gaze)]), ignore_index=True
+        )
+    else:
+        values = _all_values(measures, gaze)
     unsampled = _unsampled(values, measures, gaze)
     keys = fixations[key_columns(level, fixations.columns)]
     if level == "fixation":
@@ -129,6 +142,23 @@ def _required(level: str, inputs: set[str], required: Collection[str]) -> list[M
             "Add that input, or use a model that was trained without it."
         )
     return measures
+
+
+def _parts(gaze: Gaze) -> Iterator[Gaze]:
+    """A measure's values depend on their own trial alone, so any grouping of trials gives the same."""
+    trials = list(rows_by_trial(gaze.fixations))
+    samples_of = {} if gaze.samples is None else rows_by_trial(gaze.samples)
+    for first in range(0, len(trials), _TRIALS_IN_A_JOB):
+        own = gaze.fixations[(gaze.trial >= first) & (gaze.trial < first + _TRIALS_IN_A_JOB)]
+        samples = gaze.samples
+        if samples is not None:
+            rows = [samples_of.get(trial, slice(0)) for trial in trials[first : first + _TRIALS_IN_A_JOB]]
+            samples = pd.concat([samples.iloc[one] for one in rows])
+        yield Gaze(Recording(own.reset_index(drop=True), samples, gaze.code), gaze.settings, gaze.level)
+
+
+def _all_values(measures: list[Measure], gaze: Gaze) -> pd.DataFrame:
+    return pd.DataFrame({entry.key: _values(entry, gaze) for entry in measures}, index=gaze.fixations.index)
 
 
 def _values(entry: Measure, gaze: Gaze) -> Floats:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-notice = logging.getLogger("gazeload.features").warning
+logger = logging.getLogger("gazeload.features")
+notice = logger.warning
 
 
 def some(names: Iterable[object], shown: int = 5) -> str:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.signal import butter, sosfiltfilt
+import scipy  # Its submodules load on first use, and `signal` takes half a second.
 
 from gazeload_features.arrays import Flags, Floats, mean_of_known
 from gazeload_features.settings import PupilSettings
@@ -74,12 +74,14 @@ def _low_pass(signal: Floats, rate_hz: float, settings: PupilSettings) -> Floats
     if settings.lowpass_hz >= rate_hz / 2:
         return signal
     sections = _butterworth(settings.lowpass_order, settings.lowpass_hz, rate_hz)
-    return sosfiltfilt(sections, signal, padlen=min(len(signal) - 1, round(rate_hz / settings.lowpass_hz)))
+    return scipy.signal.sosfiltfilt(
+        sections, signal, padlen=min(len(signal) - 1, round(rate_hz / settings.lowpass_hz))
+    )
 
 
 @lru_cache(maxsize=16)
 def _butterworth(order: int, cutoff_hz: float, rate_hz: float) -> Floats:
-    return butter(order, cutoff_hz, fs=rate_hz, output="sos")
+    return scipy.signal.butter(order, cutoff_hz, fs=rate_hz, output="sos")
 
 
 def recorded_pupil(samples: pd.DataFrame, settings: PupilSettings) -> tuple[Floats, Floats]:

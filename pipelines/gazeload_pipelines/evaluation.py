@@ -1,6 +1,6 @@
 """Nested evaluation: tune on each outer fold's training rows, then score and explain its held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,12 +14,14 @@ from gazeload_pipelines.dataset import Dataset
 from gazeload_pipelines.families import families_for
 from gazeload_pipelines.family import Family
 from gazeload_pipelines.importance import group_impurity, group_shapley
+from gazeload_pipelines.journal import Journal, Logbook, no_journal, packed, unpacked
 from gazeload_pipelines.metrics import Predictions
 from gazeload_pipelines.options import Search
 from gazeload_pipelines.parallel import Runner
 from gazeload_pipelines.plan import OuterFold, Plan
 from gazeload_pipelines.search import Tuned, tune
 
+FINAL_SEARCH = "final"
 _BACKGROUND_ROWS = 16
 _BACKGROUND_SERIES = 8
 _MOST_EXPLAINED_ROWS = 1500
@@ -37,6 +39,24 @@ class FoldResult:
     recipes: list[dict[str, Any]]
     trials: list[dict[str, Any]]
 
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {
+            "predictions": packed_predictions(self.predictions),
+            "baselines": [(name, packed_predictions(given)) for name, given in self.baselines.items()],
+            "shapley": packed(self.shapley),
+            "impurity": packed(self.impurity),
+        }
+
+    @classmethod
+    def from_json(cls, kept: dict[str, Any]) -> "FoldResult":
+        arrays: dict[str, Any] = {
+            "predictions": Predictions(*unpacked(kept["predictions"])),
+            "baselines": {name: Predictions(*unpacked(given)) for name, given in kept["baselines"]},
+            "shapley": unpacked(kept["shapley"]),
+            "impurity": unpacked(kept["impurity"]),
+        }
+        return cls(**kept | arrays)
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -47,12 +67,17 @@ class Evaluation:
     final: Tuned
 
 
-def evaluate(plan: Plan, search: Search, runner: Runner) -> Evaluation:
+def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_journal) -> Evaluation:
     families = families_for(search, plan.data)
     final_job = partial(tune, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed))
-    fold_jobs = [partial(_run_fold, plan, fold, families, search) for fold in plan.folds]
-    final, *folds = runner.run("Tuning folds and the final model", [final_job, *fold_jobs])
-    return Evaluation(plan, folds, final)
+    fold_jobs = {fold.name: partial(_kept_fold, plan, fold, families, search) for fold in plan.folds}
+    jobs: dict[str, Callable[[Logbook], Any]] = {FINAL_SEARCH: final_job, **fold_jobs}
+    final, *folds = runner.resume("Tuning folds and the final model", jobs, journal)
+    return Evaluation(plan, list(map(FoldResult.from_json, folds)), final)
+
+
+def packed_predictions(given: Predictions) -> str:
+    return packed(np.array([given.scores, given.predicted]))
 
 
 def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
@@ -83,15 +108,23 @@ def rows_to_explain(plan: Plan, fold: OuterFold, most: int, background: int) -> 
 
 
 def predict_fold(
-    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search
+    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook | None = None
 ) -> tuple[Tuned, Predictions]:
-    tuned = tune(plan.data.take(fold.train), plan.scheme, families, search, fold.seed)
+    tuned = tune(plan.data.take(fold.train), plan.scheme, families, search, fold.seed, logbook)
     return tuned, tuned.predictor.predict(plan.data.features.iloc[fold.test])
 
 
-def _run_fold(plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search) -> FoldResult:
+def _kept_fold(
+    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook
+) -> dict[str, Any]:
+    return logbook.result(lambda: _run_fold(plan, fold, families, search, logbook).to_json())
+
+
+def _run_fold(
+    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook
+) -> FoldResult:
     train, test = plan.data.take(fold.train), plan.data.take(fold.test)
-    tuned, predictions = predict_fold(plan, fold, families, search)
+    tuned, predictions = predict_fold(plan, fold, families, search, logbook)
     predictor, names = tuned.predictor, train.group_names
     explained, background = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS, background_size(train))
     shapley = np.full((len(test), len(names)), np.nan)

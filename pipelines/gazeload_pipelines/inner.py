@@ -81,6 +81,10 @@ class InnerValidation:
                 after_fold(step, self._calibrated(recipe, outputs).loss)
         return self._calibrated(recipe, outputs)
 
+    def judged(self, recipe: Recipe, calibration: Calibration, scores: Floats, ranks_rows: bool) -> Attempt:
+        losses = _losses(self.data.labels[self.rows[: len(scores)]], scores, self.data.kind == "binary")
+        return Attempt(recipe, calibration, scores, losses, ranks_rows)
+
     def finish(self, attempts: Sequence[Attempt]) -> Predictor:
         """The average of these attempts, refitted on the whole training set."""
         parts = [
@@ -126,7 +130,7 @@ class InnerValidation:
         calibration = Calibration.fit(raw, history, labels, binary)
         scores = calibration.apply(raw, history)
         ranks_rows = any(np.ptp(output, axis=1).any() for output in outputs)
-        return Attempt(recipe, calibration, scores, _losses(labels, scores, binary), ranks_rows)
+        return self.judged(recipe, calibration, scores, ranks_rows)
 
 
 def _averaged(attempts: Sequence[Attempt]) -> Floats:

@@ -1,15 +1,34 @@
 """Running independent jobs on several cores, with the same results as on one."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import closing
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from joblib import Parallel, cpu_count, delayed
+import loky
 from threadpoolctl import threadpool_limits
 
 from gazeload_pipelines.errors import PipelineError
 
+if TYPE_CHECKING:
+    from gazeload_pipelines.journal import Journal, Logbook
+
 # Hears what is being done, how many of its jobs are finished, and how many there are.
 Progress = Callable[[str, int, int], None]
+Job = Callable[[], Any]
+# Each job's position and result, as they finish.
+Finished = Generator[tuple[int, Any], None, None]
+
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+_IDLE_SECONDS = 300
+# The fewest jobs of a study: two folds and the final model.
+_STARTED_EARLY = 3
 
 
 class Runner:
@@ -18,21 +37,78 @@ class Runner:
     def __init__(self, jobs: int | None = None, progress: Progress | None = None) -> None:
         if jobs is not None and jobs < 1 and jobs != -1:
             raise PipelineError(f"--jobs must be 1 or more, or -1 for all cores, not {jobs}.")
-        self._workers = cpu_count() if jobs in (None, -1) else jobs
+        self._workers = loky.cpu_count() if jobs in (None, -1) else jobs
         self.progress = progress or (lambda stage, done, total: None)
+        # Runs parts of a feature extraction. On one machine, they take less time than starting a worker.
+        self.spread: Callable[[Sequence[Job]], list[Any]] | None = None
 
-    def run(self, stage: str, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
-        if not jobs:
+    def start_early(self) -> None:
+        """Let workers load their libraries while this process loads its own."""
+        if (count := min(self._workers, _STARTED_EARLY)) > 1:
+            for _ in range(count):
+                _pool(count).submit(_load_libraries)
+
+    def run(self, stage: str, jobs: Sequence[Job]) -> list[Any]:
+        return self._collect(stage, len(jobs), self._finished(jobs))
+
+    def resume(
+        self, stage: str, jobs: Mapping[str, Callable[["Logbook"], Any]], journal: "Journal"
+    ) -> list[Any]:
+        """Run jobs that each take the logbook of their name."""
+        return self.run(stage, [partial(job, journal(name)) for name, job in jobs.items()])
+
+    def _collect(self, stage: str, count: int, finished: Finished) -> list[Any]:
+        if not count:
             return []
-        self.progress(stage, 0, len(jobs))
-        pool = Parallel(min(self._workers, len(jobs)), backend="loky", return_as="generator", max_nbytes=None)
-        results = []
-        for result in pool(delayed(_on_one_thread)(job) for job in jobs):
-            results.append(result)
-            self.progress(stage, len(results), len(jobs))
-        return results
+        results = {}
+        self.progress(stage, 0, count)
+        with closing(finished):
+            for position, result in finished:
+                results[position] = result
+                self.progress(stage, len(results), count)
+        return [results[position] for position in range(count)]
+
+    def _finished(self, jobs: Sequence[Job]) -> Finished:
+        if (count := min(self._workers, len(jobs))) == 1:
+            yield from enumerate(map(on_one_thread, jobs))
+            return
+        pool = _pool(count)
+        try:
+            positions = {pool.submit(on_one_thread, job): position for position, job in enumerate(jobs)}
+            for future in as_completed(positions):
+                yield positions[future], future.result()
+        except BaseException as error:
+            pool.shutdown(kill_workers=True)
+            if isinstance(error, BrokenExecutor):
+                raise PipelineError(
+                    "A worker process died, perhaps for lack of memory. Run it again with fewer --jobs."
+                ) from error
+            raise
 
 
-def _on_one_thread(job: Callable[[], Any]) -> Any:
+def on_one_thread(job: Job) -> Any:
     with threadpool_limits(1):
         return job()
+
+
+def _pool(count: int) -> Any:
+    return loky.get_reusable_executor(
+        count, timeout=_IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+    )
+
+
+def _serve(parent: int) -> None:
+    """The parent alone answers Ctrl-C. A worker that outlived it would write beside the next run."""
+
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _load_libraries() -> None:
+    import_module("gazeload_pipelines.evaluation")

@@ -9,23 +9,30 @@ import numpy as np
 
 from gazeload_pipelines.arrays import Floats, derive_seed
 from gazeload_pipelines.dataset import Dataset
-from gazeload_pipelines.evaluation import gather_predictions, predict_fold
+from gazeload_pipelines.evaluation import gather_predictions, packed_predictions, predict_fold
 from gazeload_pipelines.families import families_for
 from gazeload_pipelines.family import Family
-from gazeload_pipelines.metrics import PRIMARY_METRIC, plain_metrics
+from gazeload_pipelines.journal import Journal, Logbook, no_journal, unpacked
+from gazeload_pipelines.metrics import PRIMARY_METRIC, Predictions, plain_metrics
 from gazeload_pipelines.options import Search
 from gazeload_pipelines.parallel import Runner
-from gazeload_pipelines.plan import Plan
+from gazeload_pipelines.plan import OuterFold, Plan
 
 
-def null_scores(plan: Plan, search: Search, runner: Runner) -> Floats:
+def null_scores(plan: Plan, search: Search, runner: Runner, journal: Journal = no_journal) -> Floats:
     """The primary metric of each shuffled study."""
-    families = families_for(search, plan.data)
-    jobs = [
-        partial(_shuffled_score, plan, families, search, index)
+    families, data, seed = families_for(search, plan.data), plan.data, plan.validation.seed
+    shuffled = [
+        replace(plan, data=replace(data, labels=shuffle_labels(data, derive_seed(seed, 0, 0, index))))
         for index in range(plan.validation.permutations)
     ]
-    return np.array(runner.run("Permutation test", jobs))
+    jobs = {
+        f"permutation-{index}-{fold.name}": partial(_kept_predictions, one, fold, families, search)
+        for index, one in enumerate(shuffled)
+        for fold in plan.folds
+    }
+    results = iter(runner.resume("Permutation test", jobs, journal))
+    return np.array([_score(one, [next(results) for _ in plan.folds]) for one in shuffled])
 
 
 def p_value(observed: float, null: Floats) -> float:
@@ -51,10 +58,16 @@ def shuffle_labels(data: Dataset, seed: int) -> Floats:
     return data.labels
 
 
-def _shuffled_score(plan: Plan, families: Sequence[Family], search: Search, index: int) -> float:
-    data = replace(
-        plan.data, labels=shuffle_labels(plan.data, derive_seed(plan.validation.seed, 0, 0, index))
+def _kept_predictions(
+    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook
+) -> Predictions:
+    kept = logbook.result(
+        lambda: {"predictions": packed_predictions(predict_fold(plan, fold, families, search, logbook)[1])}
     )
-    per_fold = [predict_fold(replace(plan, data=data), fold, families, search)[1] for fold in plan.folds]
+    return Predictions(*unpacked(kept["predictions"]))
+
+
+def _score(plan: Plan, per_fold: Sequence[Predictions]) -> float:
+    data = plan.data
     repeats = [plain_metrics(data.kind, data.labels, given) for given in gather_predictions(plan, per_fold)]
     return float(np.mean([metrics[PRIMARY_METRIC[data.kind]] for metrics in repeats]))

@@ -24,6 +24,10 @@ class OuterFold:
     held_out: str
     seed: int
 
+    @property
+    def name(self) -> str:
+        return f"repeat-{self.repeat}-fold-{self.number}"
+
 
 @dataclass(frozen=True)
 class Plan:

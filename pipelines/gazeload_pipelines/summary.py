@@ -208,6 +208,7 @@ def _trial_table(evaluation: Evaluation) -> pd.DataFrame:
         "k_features",
         "undersample",
         "params",
+        "error",
     ]
     whole_numbers = dict.fromkeys(["repeat", "fold", "k_features"], "Int64")
     return pd.DataFrame(records, columns=columns).astype(whole_numbers)

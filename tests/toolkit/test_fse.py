@@ -10,6 +10,7 @@ from gazeload.cli.reproductions import print_fse2024
 from gazeload.datasets.fse2024_files import SOURCE
 from gazeload.papers import fse2024
 from gazeload.papers.fse2024_published import PUBLISHED
+from gazeload.store.location import Store
 from gazeload_features.words import Words
 from gazeload_pipelines.parallel import Runner
 from simulated_words import word_study
@@ -56,23 +57,23 @@ def test_the_reproduction_fills_table_3_and_carries_on_after_an_interruption(
     )
     run_fold, ran = fse2024._run_fold, []
 
-    def counted(cell, fold):
+    def counted(cell, fold, logbook):
         ran.append(cell.key(fold))
         if len(ran) == 31:
             raise KeyboardInterrupt
-        return run_fold(cell, fold)
+        return run_fold(cell, fold, logbook)
 
     monkeypatch.setattr(fse2024, "_run_fold", counted)
     with pytest.raises(KeyboardInterrupt):
-        fse2024.compare(*arguments, Runner(1))
-    scores = fse2024.compare(*arguments, Runner(1))["scores"]
-    assert "30 of 72 folds were finished before" in caplog.text
+        fse2024.compare(*arguments, Runner(1), Store.at("first"))
+    scores = fse2024.compare(*arguments, Runner(1), Store.at("first"))["scores"]
+    assert "was begun before" in caplog.text
     assert (len(ran), len(set(ran))) == (73, 72)
     cells = scores.dropna(subset="published_auc")
     assert len(cells) == cells["auc"].count() == 24
 
     monkeypatch.setattr(fse2024, "PUBLISHED", dict([next(iter(PUBLISHED.items()))]))
-    undisturbed = fse2024.compare(*arguments, Runner(1))["scores"]
+    undisturbed = fse2024.compare(*arguments, Runner(1), Store.at("second"))["scores"]
     assert_frame_equal(undisturbed, scores[: len(undisturbed)])
     print_fse2024(gazeload.Reproduction(run_id="", scores=scores, importance=pd.DataFrame()))
     assert capsys.readouterr().out.count("0.746 +/- 0.0") == 2

@@ -89,7 +89,7 @@ def test_a_registered_model_scores_new_code_in_a_fresh_process_and_over_http(bim
         ]
         refused = post(inputs={"fixations": tables["fixations"], "tasks": paths})
         assert refused.status_code == 400
-        assert "there is none for task new0" in refused.json()["message"]
+        assert "lack the code" in refused.json()["message"]
 
 
 def test_a_task_may_span_files(bimodal):

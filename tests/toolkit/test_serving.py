@@ -8,10 +8,12 @@ import pandas as pd
 import psutil
 import pytest
 import requests
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from support import QUICK, command, running
+from support import QUICK, command, records, running
 
 ROW = {"participant": "p", "task": "t", "onset_ms": 0, "duration_ms": 200, "line": 1, "column": 1}
 
@@ -35,10 +37,6 @@ def server(study, store):
 
 def post(server, body):
     return requests.post(f"{server[1]}/invocations", json=body, timeout=60)
-
-
-def records(table):
-    return json.loads(table.to_json(orient="records", double_precision=15))
 
 
 def test_it_answers_a_ping_on_loopback_only(server):
@@ -123,3 +121,64 @@ def test_a_request_over_the_limit_is_refused_before_it_is_sent(server):
 def test_a_port_in_use_is_named(server, store):
     with pytest.raises(gazeload.InputError, match="Choose another --port"):
         gazeload.serve("lines", store=store, port=int(server[1].rpartition(":")[2]))
+
+
+def test_contributions_and_warnings_are_served(server, study):
+    rows = pd.read_csv(study / "fixations.csv").query("participant == 'P01' and task == 'T01'")
+    usual = post(server, {"dataframe_records": records(rows), "params": {"contributions": True}}).json()
+    table = pd.DataFrame(usual["predictions"])
+    assert list(table["base"] + table.filter(like="contribution__").sum(axis=1)) == pytest.approx(
+        list(table["score"])
+    )
+    assert "warnings" not in usual
+    slow = rows.assign(duration_ms=rows["duration_ms"] * 20, onset_ms=rows["onset_ms"] * 20)
+    assert "far outside" in post(server, {"dataframe_records": records(slow)}).json()["warnings"][0]
+
+
+CELLS = (
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.text(max_size=4)
+    | st.sampled_from(["T01", 3, 1e308])
+)
+FIELDS = [
+    *ROW,
+    "file",
+    "word",
+    "x",
+    "pupil",
+    "time_ms",
+    "text",
+    "fragment",
+    "first_line",
+    "last_line",
+    "ignore_lines",
+]
+ROWS = st.lists(st.dictionaries(st.sampled_from(FIELDS), CELLS, max_size=3), min_size=1, max_size=3)
+
+
+@settings(max_examples=120)
+@given(ROWS, st.dictionaries(st.sampled_from(["samples", "sources", "fragments", "tasks"]), ROWS, max_size=1))
+def test_no_damaged_request_is_a_server_error(server, changes, others):
+    base = ROW | {
+        "task": "T01",
+        "line": 3,
+        "text": "a = 1\n" * 9,
+        "fragment": "f",
+        "first_line": 1,
+        "last_line": 4,
+    }
+    tables = {
+        name: [
+            base | {"onset_ms": 500 * number, "time_ms": 9 * number} | change
+            for number, change in enumerate(rows)
+        ]
+        for name, rows in {"fixations": changes, **others}.items()
+    }
+    headers = {"Content-Type": "application/json"}
+    answer = requests.post(
+        f"{server[1]}/invocations", json.dumps({"inputs": tables}), headers=headers, timeout=60
+    )
+    assert (answer.status_code, next(iter(answer.json()))) in [(200, "predictions"), (400, "error_code")]

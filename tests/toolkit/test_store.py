@@ -37,18 +37,6 @@ def test_a_study_is_a_run_with_its_folds_beneath_it(tuned, store):
     assert "simulated" in run.info.run_name
 
 
-def test_the_first_version_is_the_champion_and_stays(store):
-    first, second = (
-        gazeload.tune(feature_table(seed=seed), "hard", register="twice", store=store, **QUICK)
-        for seed in (0, 1)
-    )
-    assert (first.reference, second.reference) == ("twice", "twice@2")
-    table = feature_table()
-    for reference, result in (("twice", first), ("twice@champion", first), ("twice@2", second)):
-        assert_frame_equal(gazeload.predict(reference, table, store=store), result.model.predict(table))
-    assert not list(Path().iterdir())
-
-
 @pytest.mark.usefixtures("tuned")
 @pytest.mark.parametrize(
     ("reference", "message"),

@@ -15,7 +15,9 @@ from support import QUICK, feature_table
 
 @pytest.fixture
 def tune(store):
-    return lambda data, target="hard", **options: gazeload.tune(data, target, store=store, **QUICK | options)
+    return lambda data, target="hard", **options: gazeload.tune(
+        data, target, **QUICK | {"store": store} | options
+    )
 
 
 @pytest.mark.parametrize("group", ["fixation", "saccade", "pupil", "scanpath", "cluster"])
@@ -52,14 +54,17 @@ def test_the_result_files(tune):
 def test_neither_workers_nor_row_order_nor_file_type_change_a_result(tune):
     search = Search(models=["lightgbm", "logistic"], trials=4)
     feature_table().sample(frac=1, random_state=0).to_parquet("table.parquet")
-    one, other = tune(feature_table(), search=search), tune("table.parquet", search=search, jobs=2)
+    one, other = (
+        tune(feature_table(), search=search),
+        tune("table.parquet", search=search, jobs=2, store="other"),
+    )
     assert_frame_equal(one.predictions, other.predictions, check_exact=True)
     assert one.metrics["study"]["data_fingerprint"] == other.metrics["study"]["data_fingerprint"]
 
 
 def test_a_study_and_its_exported_table_give_the_same_result(tune, tuned, simulated):
     table = gazeload.extract_features(simulated, "fragment", relative=True)
-    assert_frame_equal(tune(table, "demanding").predictions, tuned.predictions)
+    assert_frame_equal(tune(table, "demanding", store="other").predictions, tuned.predictions)
 
 
 def test_another_target_of_the_table_is_not_a_feature(tune, caplog):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from gazeload.cluster import open_runner
 from gazeload.errors import InputError, as_input_errors
 from gazeload.plots import plot_groups
 from gazeload.store.location import Store
@@ -56,16 +57,18 @@ def importance(
     store: PathArg | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    scheduler: str | None = None,
 ) -> GroupComparison:
     """Compare the feature groups of these `tune` runs, retraining on each run's own folds."""
     if not runs:
         raise InputError("Name at least one run, by the id that `tune` gave.")
     if out is not None:
         check_folder_destination(Path(out))
-    location, runner = Store.at(store), Runner(jobs, progress)
+    location = Store.at(store)
     with location.client() as client:
         records = [read_record(location, client, run_id) for run_id in dict.fromkeys(runs)]
-    examined = [_examine(record, runner) for record in records]
+    with open_runner(jobs, scheduler, progress) as runner:
+        examined = [_examine(record, runner) for record in records]
     tables = {
         "groups": pd.concat(map(_group_table, examined), ignore_index=True),
         "top_features": pd.concat(map(_top_features, examined), ignore_index=True),

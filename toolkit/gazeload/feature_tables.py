@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from gazeload.cluster import open_runner
 from gazeload.errors import InputError, as_input_errors
+from gazeload.feature_cache import cached_features
 from gazeload.notices import notice
 from gazeload.study.config import Settings
 from gazeload.study.derived import full_recording
@@ -15,7 +17,7 @@ from gazeload.study.labels import family_column, label_columns
 from gazeload.study.schema import typed_column
 from gazeload.tables.raw import RawTable
 from gazeload.tables.reading import PathArg, read_table
-from gazeload_features.extraction import extract
+from gazeload_features.extraction import Spread
 from gazeload_features.levels import TRIAL_KEYS, check_level, key_columns, level_of
 from gazeload_features.notices import some
 from gazeload_features.registry import registered_measures
@@ -57,18 +59,24 @@ class Columns:
 
 @as_input_errors()
 def extract_features(
-    study: StudyArg, level: str, *, settings: Settings | None = None, relative: bool = False
+    study: StudyArg,
+    level: str,
+    *,
+    settings: Settings | None = None,
+    relative: bool = False,
+    scheduler: str | None = None,
 ) -> pd.DataFrame:
     """The feature table of a study at the `fixation`, `line`, `fragment` or `trial` level, with its targets.
 
     `settings` overrides study.toml, as in `{"pupil": {"window_start_ms": 300}}`. `relative` adds each
     feature's share, z-score and rank within its trial, which `tune` otherwise derives by itself.
+    `scheduler` is the address of a Dask cluster to compute on.
     """
     check_level(level)
     if relative and level == "trial":
         raise InputError("A trial has one row, so nothing can be relative to it. Leave out --relative.")
-    study = as_study(study)
-    table = study_table(study, level, settings)
+    with open_runner(1, scheduler, None) as runner:
+        table = study_table(as_study(study), level, settings, runner.spread)
     if not relative:
         return table
     features = [name for name in without_relative(list(table.select_dtypes("number"))) if "__" in name]
@@ -102,7 +110,9 @@ def as_study(study: StudyArg) -> Study:
     return study if isinstance(study, Study) else read_study(study)
 
 
-def study_table(study: Study, level: str, settings: Settings | None = None) -> pd.DataFrame:
+def study_table(
+    study: Study, level: str, settings: Settings | None = None, spread: Spread | None = None
+) -> pd.DataFrame:
     """Keys, family, targets and features. A ready-made table of the level replaces the fixations."""
     if level in study.ready_made:
         if settings:
@@ -118,7 +128,7 @@ def study_table(study: Study, level: str, settings: Settings | None = None) -> p
         added = [] if "family" in table else [family_column(study, table)]
     else:
         recording = full_recording(study, level)
-        table = extract(recording, level, study.config.feature_settings(settings))
+        table = cached_features(recording, level, study.config.feature_settings(settings), spread)
         added = [family_column(study, table), label_columns(study, recording, table, level)]
     keys = key_columns(level, table.columns)
     return pd.concat([table[keys], *added, table.drop(columns=keys)], axis=1)

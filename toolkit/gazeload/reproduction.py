@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from gazeload.cluster import open_runner
 from gazeload.datasets.catalogue import get_dataset
 from gazeload.errors import InputError, as_input_errors
 from gazeload.papers import fse2024, icpc2022
@@ -16,7 +17,7 @@ from gazeload.study.folder import read_study
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination, write_table
 from gazeload_pipelines.options import Search, Validation
-from gazeload_pipelines.parallel import Progress, Runner
+from gazeload_pipelines.parallel import Progress
 
 # The columns that tell the rows of each paper's scores apart.
 _KEYS = {"icpc2022": ["level", "labels", "scheme"], "fse2024": ["target", "scheme", "model"]}
@@ -49,6 +50,7 @@ def reproduce(
     store: PathArg | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    scheduler: str | None = None,
 ) -> Reproduction:
     """Rerun `icpc2022` or `fse2024` on its own data. `source` is as in `get_dataset`.
 
@@ -63,16 +65,16 @@ def reproduce(
         )
     search = Search(encoders=encoders, space=space, trials=fse2024.TRIALS if trials is None else trials)
     validation = Validation(folds=2, repeats=fse2024.GROUPINGS if repeats is None else repeats, seed=seed)
-    runner, location = Runner(jobs, progress), Store.at(store)
+    location = Store.at(store)
     if out is not None:
         check_folder_destination(Path(out))
-    with tempfile.TemporaryDirectory() as scratch:
+    with open_runner(jobs, scheduler, progress) as runner, tempfile.TemporaryDirectory() as scratch:
         study = read_study(get_dataset(name, Path(scratch, name), source=source, progress=progress))
         location.ensure()
         if name == "icpc2022":
             tables, params = icpc2022.compare(study, seed, runner), {}
         else:
-            tables = fse2024.compare(study, search, validation, runner)
+            tables = fse2024.compare(study, search, validation, runner, location)
             params = {
                 "encoders": search.encoders,
                 "space": space,

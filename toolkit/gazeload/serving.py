@@ -43,10 +43,10 @@ def serve(
     with listen(host, port) as socket:
         if on_ready:
             on_ready(f"http://{f'[{host}]' if ':' in host else host}:{socket.getsockname()[1]}")
-        uvicorn.Server(uvicorn.Config(_app(model, hosts), log_level="warning")).run([socket])
+        uvicorn.Server(uvicorn.Config(scoring_app(model, hosts), log_level="warning")).run([socket])
 
 
-def _app(model: Model, hosts: list[str]) -> Starlette:
+def scoring_app(model: Model, hosts: list[str]) -> Starlette:
     # One request is scored at a time: threads would only share the interpreter, and a network's graph.
     scorer = ThreadPoolExecutor(1)
 

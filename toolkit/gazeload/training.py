@@ -26,6 +26,7 @@ from gazeload.study.labels import targets_by_level
 from gazeload.tables.raw import normal_name
 from gazeload.tables.reading import PathArg, read_table
 from gazeload.targets import Target, labels_of
+from gazeload_features.extraction import Spread
 from gazeload_features.levels import check_level, level_of
 from gazeload_features.notices import some
 from gazeload_pipelines.dataset import CODE_GROUP, Dataset, Kind
@@ -97,6 +98,7 @@ def load_training_table(
     columns: Columns,
     search: Search,
     settings: Settings | None,
+    spread: Spread | None = None,
 ) -> tuple[TrainingTable, Study | None]:
     study = None if is_table(data) else as_study(data)
     if level is not None:
@@ -109,7 +111,7 @@ def load_training_table(
             raise InputError(
                 "A study's own column names belong under [columns] in its study.toml. Move them there."
             )
-        table = study_table(study, _level_with_target(study, target.name, level), settings)
+        table = study_table(study, _level_with_target(study, target.name, level), settings, spread)
         offered = targets_among(list(table))
         columns = replace(columns, exclude=[*columns.exclude, *_other_targets(offered, target, columns)])
     if level_of(table.columns) == "fixation":

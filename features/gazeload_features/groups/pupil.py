@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.signal import find_peaks, peak_prominences
+import scipy
 
 from gazeload_features.arrays import Floats, Ints
 from gazeload_features.gaze import Gaze
@@ -13,6 +13,7 @@ from gazeload_features.levels import TRIAL_KEYS
 from gazeload_features.notices import notice, some_trials
 from gazeload_features.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
 from gazeload_features.registry import measure
+from gazeload_features.runs import rows_by_trial
 from gazeload_features.sources import ICPC_2022, OWN
 from gazeload_features.statistics import STATISTICS, over_windows
 
@@ -87,11 +88,11 @@ def _trial_signals(gaze: Gaze) -> Iterator[tuple[Ints, Floats, Floats]]:
     assert gaze.samples is not None
     settings, without_baseline = gaze.settings.pupil, []
     signals = gaze.samples.filter(["time_ms", "pupil", "pupil_left", "pupil_right"])
-    samples_of = gaze.samples.groupby(TRIAL_KEYS, sort=False).indices
+    samples_of = rows_by_trial(gaze.samples)
     for trial, rows in gaze.fixations.groupby(TRIAL_KEYS, sort=False).indices.items():
         if trial not in samples_of:
             continue
-        times, sizes = recorded_pupil(signals.take(samples_of[trial]), settings)
+        times, sizes = recorded_pupil(signals.iloc[samples_of[trial]], settings)
         if not settings.cleaned:
             start = times[0]
             times, sizes = clean_pupil(times, sizes, settings)
@@ -110,6 +111,6 @@ def _trial_signals(gaze: Gaze) -> Iterator[tuple[Ints, Floats, Floats]]:
 def _peaks(sizes: Floats) -> tuple[Ints, Floats]:
     # An infinite wall in each gap ends a peak's slope there, as the end of the signal does.
     walled = np.where(np.isnan(sizes), np.inf, sizes)
-    peaks = find_peaks(walled)[0]
+    peaks = scipy.signal.find_peaks(walled)[0]
     peaks = peaks[np.isfinite(walled[peaks])]
-    return peaks, peak_prominences(walled, peaks)[0]
+    return peaks, scipy.signal.peak_prominences(walled, peaks)[0]

@@ -6,6 +6,7 @@ import pandas as pd
 from gazeload.study.folder import Study
 from gazeload_features.levels import TRIAL_KEYS
 from gazeload_features.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
+from gazeload_features.runs import rows_by_trial
 from gazeload_features.screen.offset import vertical_offset
 from gazeload_features.settings import PupilSettings
 from gazeload_features.signals.detection import usual_interval
@@ -17,17 +18,19 @@ _SAMPLED = ("samples", "rate_hz", "gaze_loss", "pupil_loss", "unsampled", "basel
 
 def trial_measures(study: Study) -> pd.DataFrame:
     """A row for each trial with fixations or samples. Shares are from 0 to 1, and missing where unknown."""
-    fixations, samples = (_by_trial(table) for table in (study.fixations, study.samples))
+    fixations, samples = (
+        {} if table is None else rows_by_trial(table) for table in (study.fixations, study.samples)
+    )
     boxes = {} if study.boxes is None else dict(iter(study.boxes.groupby("task")))
     rows = []
     for trial in sorted(fixations.keys() | samples.keys()):
         row: dict[str, object] = {**dict(zip(TRIAL_KEYS, trial, strict=True)), "fixations": 0}
         own = None
         if study.fixations is not None and trial in fixations:
-            own = study.fixations.take(fixations[trial]).sort_values("onset_ms")
+            own = study.fixations.iloc[fixations[trial]].sort_values("onset_ms")
             row |= _of_fixations(own, boxes.get(trial[1]))
         if study.samples is not None and trial in samples:
-            row |= _of_samples(study.samples.take(samples[trial]), own, study.config.pupil)
+            row |= _of_samples(study.samples.iloc[samples[trial]], own, study.config.pupil)
         rows.append(row)
     columns = [
         *TRIAL_KEYS,
@@ -40,10 +43,6 @@ def trial_measures(study: Study) -> pd.DataFrame:
         *_SAMPLED,
     ]
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[3:], float))
-
-
-def _by_trial(table: pd.DataFrame | None) -> dict[tuple[str, str], np.ndarray]:
-    return {} if table is None else table.groupby(TRIAL_KEYS).indices
 
 
 def _of_fixations(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> dict[str, float]:

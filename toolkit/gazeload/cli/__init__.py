@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import errno
 import io
 import signal
 import sys
@@ -18,8 +19,8 @@ from gazeload.cli import (
     tune_command,
 )
 from gazeload.cli.console import errors, show_notices
-from gazeload.cli.plugins import load_plugin
 from gazeload.errors import GazeloadError
+from gazeload.plugins import load_plugin
 
 app = typer.Typer(
     help="From programmers' eye movements to honestly scored, servable models. Start with `gazeload demo`.",
@@ -88,4 +89,9 @@ def main() -> None:
         app(prog_name="gazeload")
     except GazeloadError as error:
         errors.print(f"Error: {error}", style="red", soft_wrap=True)
+        sys.exit(1)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        errors.print(f"Error: {error.strerror}. Make room, and run the same command again.", style="red")
         sys.exit(1)

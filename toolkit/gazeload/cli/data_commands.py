@@ -7,7 +7,7 @@ import typer
 
 import gazeload
 from gazeload.cli.console import command_line, print_table, progress_bars, say
-from gazeload.cli.options import SeedOption, SettingsOption, SourceOption, parse_settings
+from gazeload.cli.options import SchedulerOption, SeedOption, SettingsOption, SourceOption, parse_settings
 from gazeload.errors import InputError
 
 NewFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]
@@ -73,6 +73,7 @@ def features(
     list_only: Annotated[
         bool, typer.Option("--list", help="Print the registered measures and stop.")
     ] = False,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Compute a study's feature table, or list the measures."""
     from gazeload.study.folder import study_files
@@ -84,7 +85,9 @@ def features(
     if study is None or out is None:
         raise InputError("Give a study and --out FILE, or --list to see the measures.")
     check_table_destination(out, *study_files(study))
-    table = gazeload.extract_features(study, level, settings=parse_settings(settings), relative=relative)
+    table = gazeload.extract_features(
+        study, level, settings=parse_settings(settings), relative=relative, scheduler=scheduler
+    )
     save_table(table, out)
     say(f"Wrote {len(table):,} {level} rows with {sum('__' in name for name in table)} features to {out}.")
 

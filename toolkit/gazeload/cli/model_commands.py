@@ -11,6 +11,7 @@ from gazeload.cli.options import (
     EncoderOption,
     JobsOption,
     ReferenceArgument,
+    SchedulerOption,
     SeedOption,
     SourceOption,
     SpaceOption,
@@ -30,10 +31,13 @@ def importance(
     out: FolderOption = None,
     jobs: JobsOption = None,
     store: StoreOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Compare feature groups within and across runs."""
     with progress_bars() as progress:
-        comparison = gazeload.importance(*runs, out=out, store=store, jobs=jobs, progress=progress)
+        comparison = gazeload.importance(
+            *runs, out=out, store=store, jobs=jobs, progress=progress, scheduler=scheduler
+        )
     print_comparison(comparison)
     _say_where("the tables and the plot", comparison.run_id, out)
 
@@ -117,6 +121,7 @@ def reproduce(
     jobs: JobsOption = None,
     out: FolderOption = None,
     store: StoreOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Rerun a paper, and print our figures beside its own."""
     with progress_bars() as progress:
@@ -132,6 +137,7 @@ def reproduce(
             store=store,
             jobs=jobs,
             progress=progress,
+            scheduler=scheduler,
         )
     (print_icpc2022 if name == "icpc2022" else print_fse2024)(reproduction)
     _say_where("the tables", reproduction.run_id, out)

@@ -13,6 +13,10 @@ StoreOption = Annotated[
     ),
 ]
 JobsOption = Annotated[int | None, typer.Option("--jobs", help="Worker processes. Default: one per core.")]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, in place of --jobs."),
+]
 SeedOption = Annotated[int, typer.Option("--seed", help="Seeds all that is random.")]
 SourceOption = Annotated[
     str | None,

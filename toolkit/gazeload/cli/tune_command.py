@@ -10,6 +10,7 @@ from gazeload.cli.console import command_line, progress_bars, say
 from gazeload.cli.options import (
     EncoderOption,
     JobsOption,
+    SchedulerOption,
     SeedOption,
     SettingsOption,
     SpaceOption,
@@ -19,6 +20,7 @@ from gazeload.cli.options import (
     store_words,
 )
 from gazeload.cli.results import print_result
+from gazeload.errors import InputError, as_input_errors
 
 
 def tune(
@@ -100,10 +102,14 @@ def tune(
         Path | None, typer.Option(metavar="DIR", help="Also write the results to this folder.")
     ] = None,
     store: StoreOption = None,
+    scheduler: SchedulerOption = None,
+    storage: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Keep Optuna's studies in this database, such as postgresql://..."),
+    ] = None,
 ) -> None:
-    """Tune and score a model under nested validation."""
-    from gazeload.errors import as_input_errors
-
+    """Tune and score a model under nested validation. After an interruption, it carries on."""
+    _start_workers(1 if scheduler else jobs)
     with as_input_errors():
         validation = gazeload.Validation(
             scheme=scheme, folds=folds, repeats=repeats, permutations=permutations, seed=seed
@@ -140,6 +146,8 @@ def tune(
             store=store,
             jobs=jobs,
             progress=progress,
+            scheduler=scheduler,
+            storage=storage,
         )
     print_result(result)
     _print_next_steps(result, data, out, store)
@@ -154,10 +162,20 @@ def demo(
 ) -> None:
     """Run the whole job on a simulated study, with no download."""
     say("Simulating programmers whose pupils widen on demanding code, and tuning a model on them.")
+    _start_workers(jobs)
     with progress_bars() as progress:
         result = gazeload.demo(folder, store=store, jobs=jobs, progress=progress)
     print_result(result)
     _print_next_steps(result, folder / "study", folder / "results", store)
+
+
+def _start_workers(jobs: int | None) -> None:
+    from gazeload_pipelines.parallel import Runner
+
+    try:
+        Runner(jobs).start_early()
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
 def _print_next_steps(result: "gazeload.TuneResult", data: Path, out: Path | None, store: str | None) -> None:

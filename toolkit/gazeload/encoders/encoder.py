@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from gazeload.cache import cache_folder, keep, key_of, recall
+from gazeload.cache import cache_folder, keep_array, key_of, recall_array
 from gazeload.errors import InputError
 from gazeload_features.words import Words
 from gazeload_pipelines.arrays import Floats
@@ -40,11 +40,11 @@ class CodeEncoder:
     def embed(self, words: Words) -> Floats:
         """A vector for each word. The model is loaded only for a text that is not cached."""
         folder, key = cache_folder("embeddings"), key_of(_METHOD, self.fingerprint, words.text)
-        if (vectors := recall(folder, key)) is None:
+        if (vectors := recall_array(folder, key)) is None:
             source = self._own_folder()
             from gazeload.encoders.transformer import embed_words
 
-            keep(folder, key, vectors := embed_words(source, self.name, words))
+            keep_array(folder, key, vectors := embed_words(source, self.name, words))
         return vectors
 
     def _own_folder(self) -> Path:

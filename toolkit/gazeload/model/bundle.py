@@ -3,13 +3,15 @@
 import hashlib
 import io
 import json
+import sys
 from dataclasses import asdict
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import lightgbm
 import numpy as np
-import skops.io
 import xgboost
 
 from gazeload.errors import StoreError
@@ -82,7 +84,7 @@ def _save_learner(learner: Any, stem: Path) -> dict[str, str]:
     elif isinstance(learner, Network):
         suffix, content = ".npz", _network_bytes(learner)
     else:
-        suffix, content = ".skops", skops.io.dumps(learner)
+        suffix, content = ".skops", _skops().dumps(learner)
     stem.with_suffix(suffix).write_bytes(content)
     return {"file": stem.name + suffix, "sha256": hashlib.sha256(content).hexdigest()}
 
@@ -99,14 +101,27 @@ def _load_learner(member: dict[str, Any], folder: Path) -> Any:
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(content))
     if path.suffix == ".npz":
         return _network_from(content)
-    needed = skops.io.get_untrusted_types(data=content)
+    needed = _skops().get_untrusted_types(data=content)
     declared = {name for family in registered_families() for name in family.trusted_types}
     if refused := [name for name in needed if name not in declared and name not in _TRUSTED]:
         raise StoreError(
             f"The model holds types that are not trusted: {', '.join(refused)}. Load the code that registers "
             "its estimator (--plugin), and list them there in `trusted_types`."
         )
-    return skops.io.loads(content, trusted=needed)
+    return _skops().loads(content, trusted=needed)
+
+
+@cache
+def _skops() -> Any:
+    """skops walks all of scikit-learn, whose array adapters would load PyTorch and Dask for seconds."""
+    adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("torch", "dask")} - set(sys.modules)
+    blocked: dict[str, Any] = dict.fromkeys(adapters)
+    sys.modules.update(blocked)
+    try:
+        return import_module("skops.io")
+    finally:
+        for name in adapters:
+            del sys.modules[name]
 
 
 def _network_bytes(network: Network) -> bytes:

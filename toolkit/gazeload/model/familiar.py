@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload.study.folder import Study
-from gazeload_features.levels import TRIAL_KEYS
 from gazeload_features.notices import some
+from gazeload_features.runs import rows_by_trial
 from gazeload_features.signals.detection import usual_interval
 
 _PUPIL_FACTOR, _RATE_FACTOR = 2.5, 1.25
@@ -98,8 +98,8 @@ def _rates(study: Study) -> pd.Series:
     times = study.samples["time_ms"].to_numpy()
     rates = [
         (participant, 1000 / usual_interval(np.sort(times[rows])))
-        for (participant, _), rows in study.samples.groupby(TRIAL_KEYS).indices.items()
-        if len(rows) > 1
+        for (participant, _), rows in rows_by_trial(study.samples).items()
+        if len(times[rows]) > 1
     ]
     return (
         pd.DataFrame(rates, columns=["participant", "rate"])

@@ -1,18 +1,17 @@
 """The FSE paper's network and reference methods under its protocol, set beside its Table 3."""
 
-import shutil
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from gazeload.cache import cache_folder, keep, key_of, recall
+from gazeload.cache import key_of
+from gazeload.code_identity import library_versions, own_code
 from gazeload.feature_tables import Columns
-from gazeload.notices import notice
 from gazeload.papers.fse2024_published import FOLDS, PUBLISHED
+from gazeload.store.journals import open_journal
+from gazeload.store.location import Store
 from gazeload.study.folder import Study
 from gazeload.targets import Target
 from gazeload.training import TrainingTable, load_training_table
@@ -23,6 +22,7 @@ from gazeload_pipelines.dataset import PLACE_COLUMN
 from gazeload_pipelines.evaluation import gather, predict_fold
 from gazeload_pipelines.families import families_for
 from gazeload_pipelines.history import History
+from gazeload_pipelines.journal import Logbook, packed, unpacked
 from gazeload_pipelines.metrics import fold_aucs
 from gazeload_pipelines.options import Search, Validation
 from gazeload_pipelines.parallel import Progress, Runner
@@ -35,29 +35,35 @@ _OURS = ("tabular", "reading_time", "no_gaze", "history")
 
 @dataclass(frozen=True)
 class _Cell:
-    """One figure of the table. Its folds' scores are kept in `folder` until the whole table is done."""
+    """One figure of the table."""
 
     target: str
     model: str
     plan: Plan
     search: Search
-    folder: Path
 
     def key(self, fold: OuterFold) -> str:
-        return f"{self.target}-{self.plan.validation.scheme}-{self.model}-{fold.repeat}-{fold.number}"
+        return f"{self.target}-{self.plan.validation.scheme}-{self.model}-{fold.name}"
 
 
-def compare(study: Study, search: Search, validation: Validation, runner: Runner) -> dict[str, pd.DataFrame]:
+def compare(
+    study: Study, search: Search, validation: Validation, runner: Runner, store: Store
+) -> dict[str, pd.DataFrame]:
     tables = _training_tables(study, search, runner.progress)
     facts = [table.fingerprint() for table in tables.values()], asdict(search), validation.seed
-    folder = cache_folder("reproductions") / key_of(version("gazeload"), *facts)
     cells = []
     for (target, scheme), published in PUBLISHED.items():
         plan = make_plan(tables[target].dataset(), replace(validation, scheme=scheme, folds=FOLDS[scheme]))
-        cells += [_Cell(target, model, plan, search, folder) for model in (*published, *_OURS)]
-    scores = _held_out_scores(cells, runner)
+        cells += [_Cell(target, model, plan, search) for model in (*published, *_OURS)]
+    # One model after another, so that a worker traces each network once.
+    jobs = {
+        cell.key(fold): partial(_kept_fold, cell, fold)
+        for cell in sorted(cells, key=lambda cell: cell.model)
+        for fold in cell.plan.folds
+    }
+    with open_journal(store, key_of(*facts, own_code(), library_versions(True))) as journal:
+        scores = dict(zip(jobs, runner.resume("Folds of all models", jobs, journal), strict=True))
     table = pd.DataFrame(_row(cell, [scores[cell.key(fold)] for fold in cell.plan.folds]) for cell in cells)
-    shutil.rmtree(folder, ignore_errors=True)
     return {"scores": table}
 
 
@@ -71,20 +77,11 @@ def _training_tables(study: Study, search: Search, progress: Progress) -> dict[s
     return {target: replace(table, labels=labels[target]) for target, _ in PUBLISHED}
 
 
-def _held_out_scores(cells: list[_Cell], runner: Runner) -> dict[str, Floats]:
-    # One model after another, so that a worker traces each network once.
-    folds = [(cell, fold) for cell in sorted(cells, key=lambda cell: cell.model) for fold in cell.plan.folds]
-    kept = {cell.key(fold): recall(cell.folder, cell.key(fold)) for cell, fold in folds}
-    scores = {key: values for key, values in kept.items() if values is not None}
-    if scores:
-        notice(f"Carrying on: {len(scores):,} of {len(folds):,} folds were finished before.")
-    jobs = {
-        cell.key(fold): partial(_run_fold, cell, fold) for cell, fold in folds if cell.key(fold) not in scores
-    }
-    return scores | dict(zip(jobs, runner.run("Folds of all models", list(jobs.values())), strict=True))
+def _kept_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
+    return unpacked(logbook.result(lambda: {"scores": packed(_run_fold(cell, fold, logbook))})["scores"])
 
 
-def _run_fold(cell: _Cell, fold: OuterFold) -> Floats:
+def _run_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
     data = cell.plan.data
     plan = replace(cell.plan, data=data.select(name for name in data.features if name != PLACE_COLUMN))
     if cell.model == "history":
@@ -94,8 +91,7 @@ def _run_fold(cell: _Cell, fold: OuterFold) -> Floats:
         scores = predict_baselines(train, test, plan.scheme, fold.seed, [cell.model])[cell.model].scores
     else:
         search = Search() if cell.model == "tabular" else replace(cell.search, models=cell.model)
-        scores = predict_fold(plan, fold, families_for(search, plan.data), search)[1].scores
-    keep(cell.folder, cell.key(fold), scores)
+        scores = predict_fold(plan, fold, families_for(search, plan.data), search, logbook)[1].scores
     return scores
 
 

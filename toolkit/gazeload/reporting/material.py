@@ -32,6 +32,7 @@ _TEXT = (
     "state",
     "model",
     "params",
+    "error",
     "text",
 )
 

@@ -79,6 +79,7 @@ def write_report(material: Material, folder: Path) -> None:
         study=material.study,
         about=material.about,
         is_binary=material.is_binary,
+        has_code=len(material.tables["lines"]) > 0,
         # matplotlib has escaped the text in them.
         figures={name: Markup(text) for name, text in figures.items()},
         tables={name: table.cells for name, table in tables.items()},

@@ -122,8 +122,9 @@ def _groups(material: Material) -> Table:
         "Shapley share": [
             with_interval(*row) for row in numbers[["share", "share_low", "share_high"]].to_numpy()
         ],
-        "impurity share": numbers["impurity_share"].map(number),
     }
+    if numbers["impurity_share"].notna().any():
+        cells["impurity share"] = numbers["impurity_share"].map(number)
     return Table(numbers, pd.DataFrame(cells))
 
 

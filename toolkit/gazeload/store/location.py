@@ -8,16 +8,18 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
+from gazeload.cache import cache_folder, key_of
 from gazeload.errors import StoreError
-from gazeload.store.migration import migrate_if_old, sqlite_uri
+from gazeload.store.creation import EXPERIMENT, create_database
+from gazeload.store.migration import is_old, migrate, sqlite_uri
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination
 
-EXPERIMENT = "gazeload"
 _DATABASE = "mlflow.db"
 _PATH_COLUMNS = [
     ("experiments", "artifact_location"),
@@ -40,7 +42,7 @@ class Store:
     def at(cls, place: PathArg | None) -> "Store":
         given = os.fspath(place or os.environ.get("MLFLOW_TRACKING_URI") or "mlruns")
         if "://" in given:
-            return cls(given, None, re.sub(r"(://[^:/@]*):[^/]*@", r"\1:***@", given))
+            return cls(given, None, without_password(given))
         folder = Path(given).resolve()
         return cls(sqlite_uri(folder / _DATABASE), folder, given)
 
@@ -55,8 +57,7 @@ class Store:
             self._prepare_folder(create)
             yield MlflowClient(self.uri, self.uri)
         except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
-            cause = str(error).replace(self.uri, self.name).strip().partition("\n")[0][:300]
-            raise StoreError(f"Can't use the store {self.name}: {cause} Check --store.") from error
+            raise failure(f"the store {self.name}", error, self.uri, "Check --store.") from error
 
     def ensure(self) -> str:
         """Make or reach the store now, so that it does not fail after the work. Returns the experiment."""
@@ -64,9 +65,10 @@ class Store:
             return self._experiment_id(client)
 
     def _experiment_id(self, client: MlflowClient) -> str:
+        if client.get_experiment_by_name(EXPERIMENT) is None:
+            with unless_it_exists():
+                client.create_experiment(EXPERIMENT, self.artifact_root)
         experiment = client.get_experiment_by_name(EXPERIMENT)
-        if experiment is None:
-            return client.create_experiment(EXPERIMENT, self.artifact_root)
         if experiment.lifecycle_stage == "deleted":
             raise StoreError(
                 f"The experiment '{EXPERIMENT}' was deleted in {self.name}. "
@@ -74,19 +76,35 @@ class Store:
             )
         return experiment.experiment_id
 
+    @property
+    def journals(self) -> Path:
+        """Where this machine keeps the journals and the locks of the store's studies."""
+        return self.folder / "tuning" if self.folder else cache_folder("tuning") / key_of(self.name)
+
+    def lock(self, name: str) -> FileLock:
+        """The system frees it when its process ends, however that ends."""
+        self.journals.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.journals / f"{name}.lock")
+
     def _prepare_folder(self, create: bool) -> None:
         if self.folder is None:
             return
-        if (self.folder / _DATABASE).exists():
-            migrate_if_old(self.folder / _DATABASE)
-            self._follow_move(self.folder / _DATABASE)
-        elif create:
+        database = self.folder / _DATABASE
+        if not database.exists():
+            if not create:
+                raise StoreError(
+                    f"There is no store in {self.name}. Name one with --store, or make one with "
+                    "`gazeload tune`."
+                )
             check_folder_destination(self.folder)
-            self.folder.mkdir(parents=True, exist_ok=True)
-        else:
-            raise StoreError(
-                f"There is no store in {self.name}. Name one with --store, or make one with `gazeload tune`."
-            )
+            with self.lock("database"):
+                if not database.exists():
+                    create_database(database)
+        if is_old(database):
+            with self.lock("database"):
+                if is_old(database):
+                    migrate(database)
+        self._follow_move(database)
 
     def _follow_move(self, database: Path) -> None:
         """MLflow keeps absolute paths, so a moved or copied store would read and write in its old place."""
@@ -114,3 +132,24 @@ def missing_as(message: str) -> Iterator[None]:
         if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             raise
         raise StoreError(message) from error
+
+
+@contextmanager
+def unless_it_exists() -> Iterator[None]:
+    """Another study may make the same thing at the same time."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+
+
+def without_password(uri: str) -> str:
+    return re.sub(r"(?<=password=)[^&]*", "***", re.sub(r"(://[^:/@]*):[^/]*@", r"\1:***@", uri))
+
+
+def failure(what: str, error: Exception, uri: str, remedy: str) -> StoreError:
+    cause = str(error).replace(uri, without_password(uri)).strip().partition("\n")[0][:300].rstrip(".")
+    if re.search("No space left|quota exceeded|too large|disk is full|disk I/O error", cause):
+        remedy = "Make room on the disk, and run the same command again."
+    return StoreError(f"Can't use {what}: {cause}. {remedy}")

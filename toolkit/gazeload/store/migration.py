@@ -22,16 +22,19 @@ def sqlite_uri(database: Path) -> str:
     return URL.create("sqlite", database=database.as_posix()).render_as_string()
 
 
-def migrate_if_old(database: Path) -> None:
-    """A copy is migrated and then swapped in, so that a failure or a crash leaves the store as it was."""
+def is_old(database: Path) -> bool:
     with closing(sqlite3.connect(database, timeout=30)) as connection:
         if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'").fetchone():
-            return
+            return False
         (revision,) = connection.execute("SELECT version_num FROM alembic_version").fetchone() or [None]
-        if revision in (None, _revisions()[0]):
-            return
-        if revision not in _revisions():
-            raise StoreError(f"{database} was written by a newer MLflow than this one. Upgrade MLflow.")
+    if revision not in (None, *_revisions()):
+        raise StoreError(f"{database} was written by a newer MLflow than this one. Upgrade MLflow.")
+    return revision not in (None, _revisions()[0])
+
+
+def migrate(database: Path) -> None:
+    """A copy is migrated and then swapped in, so that a failure or a crash leaves the store as it was."""
+    with closing(sqlite3.connect(database, timeout=30)) as connection:
         names = (database.with_name(f"mlflow-backup-{number}.db") for number in count(1))
         backup = next(name for name in names if not name.exists())
         with closing(sqlite3.connect(backup)) as copy:

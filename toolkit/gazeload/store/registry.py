@@ -2,18 +2,21 @@
 
 import re
 import shutil
+import signal
 import tempfile
-from importlib.metadata import PackageNotFoundError, version
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import mlflow.pyfunc
 from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
 
+from gazeload.code_identity import library_versions
 from gazeload.errors import InputError, StoreError
 from gazeload.model.model import Model
-from gazeload.store.location import Store, missing_as
+from gazeload.store.location import Store, missing_as, unless_it_exists
 from gazeload.tables.reading import PathArg
 from gazeload_features.notices import some
 
@@ -21,22 +24,6 @@ CHAMPION = "champion"
 MODEL_FOLDER = "model"
 _BUNDLE = "bundle"
 _NAME = re.compile(r"\w[\w .-]{0,199}")
-_LIBRARIES = (
-    "mlflow numpy pandas scipy scikit-learn imbalanced-learn lightgbm xgboost xgboost-cpu optuna skops "
-    "tree-sitter"
-)
-_SEQUENCE_LIBRARIES = "tensorflow tensorflow-cpu keras torch transformers"
-
-
-def library_versions(model: Model) -> dict[str, str]:
-    versions = {}
-    for name in _LIBRARIES.split() + _SEQUENCE_LIBRARIES.split() * model._has_network:
-        try:
-            # A build's own mark, as in 2.13.0+cpu, is in no package index.
-            versions[name] = version(name).partition("+")[0]
-        except PackageNotFoundError:
-            continue
-    return versions
 
 
 def check_model_name(name: str) -> None:
@@ -56,24 +43,44 @@ def write_mlflow_model(model: Model, folder: Path) -> None:
             python_model=str(script),
             artifacts={_BUNDLE: str(Path(scratch, _BUNDLE))},
             # gazeload itself is not listed: it is in no package index, where its name could be anyone's.
-            pip_requirements=[f"{name}=={number}" for name, number in library_versions(model).items()],
+            pip_requirements=[
+                f"{name}=={number}" for name, number in library_versions(model._has_network).items()
+            ],
             metadata={"target": model.target.name, "level": model.level},
         )
 
 
 def register(client: MlflowClient, name: str, run_id: str, tags: dict[str, str]) -> tuple[int, bool]:
-    """The new version, and whether it became the champion. It never displaces one."""
-    try:
-        client.create_registered_model(name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
+    """The run's version, and whether it is the champion. It never displaces one.
+
+    Each step is taken only if it is still to do, so a registration that was cut short is completed.
+    """
     source = f"{client.get_run(run_id).info.artifact_uri}/{MODEL_FOLDER}"
-    number = client.create_model_version(name, source, run_id, tags=tags).version
-    becomes_champion = CHAMPION not in client.get_registered_model(name).aliases
-    if becomes_champion:
-        client.set_registered_model_alias(name, CHAMPION, number)
-    return int(number), becomes_champion
+    earlier = [one for one in client.search_model_versions(f"run_id = '{run_id}'") if one.name == name]
+    with _interruptions_deferred():
+        with unless_it_exists():
+            client.create_registered_model(name)
+        number = int(
+            (earlier[0] if earlier else client.create_model_version(name, source, run_id, tags)).version
+        )
+        if (champion := client.get_registered_model(name).aliases.get(CHAMPION)) is None:
+            client.set_registered_model_alias(name, CHAMPION, str(champion := number))
+    return number, int(champion) == number
+
+
+@contextmanager
+def _interruptions_deferred() -> Iterator[None]:
+    heard: list[int] = []
+    # Only the main thread is interrupted, and only it may set a handler.
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {one: signal.signal(one, lambda number, frame: heard.append(number)) for one in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if heard:
+            signal.raise_signal(heard[0])
 
 
 def registered_model(store: Store, client: MlflowClient, name: str) -> Any:

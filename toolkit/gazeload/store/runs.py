@@ -5,7 +5,7 @@ import math
 import platform
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -20,18 +20,42 @@ from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import staged_folder
 from gazeload_pipelines.summary import Summary
 
+# Holds the study's key until its results are written and its model is registered.
+OPEN_STUDY_TAG = "gazeload.open_study"
 _LONGEST_PARAMETER = 6000
+_MOST_RUNS = 50_000
 
 
 @contextmanager
 def open_run(client: MlflowClient, experiment: str, name: str, tags: Mapping[str, str]) -> Iterator[str]:
+    """A run counts as killed until it is whole, as a process that is killed can't say so itself."""
+    run_id = _ended_run(client, experiment, name, tags, "KILLED")
+    yield run_id
+    client.set_terminated(run_id, "FINISHED")
+
+
+def interrupted_run(client: MlflowClient, experiment: str, key: str) -> str | None:
+    """The study's run that is whole, but whose command did not end. Its half-written runs are deleted."""
+    whole = None
+    for run in client.search_runs([experiment], f"tags.`{OPEN_STUDY_TAG}` = '{key}'"):
+        if run.info.status == "FINISHED":
+            whole = run.info.run_id
+            continue
+        children = f"tags.mlflow.parentRunId = '{run.info.run_id}'"
+        for one in (*client.search_runs([experiment], children, max_results=_MOST_RUNS), run):
+            client.set_terminated(one.info.run_id, "KILLED")
+            client.delete_run(one.info.run_id)
+    return whole
+
+
+def _ended_run(client: MlflowClient, experiment: str, name: str, tags: Mapping[str, str], status: str) -> str:
     run_id = client.create_run(experiment, run_name=name[:250], tags=dict(tags)).info.run_id
-    status = "FAILED"
     try:
-        yield run_id
-        status = "FINISHED"
-    finally:
         client.set_terminated(run_id, status)
+    except (KeyboardInterrupt, SystemExit):
+        client.set_terminated(run_id, "KILLED")
+        raise
+    return run_id
 
 
 def publish(
@@ -84,12 +108,16 @@ def log_study(
 
 
 def log_values(
-    client: MlflowClient, run_id: str, params: Mapping[str, Any], figures: Mapping[str, Any]
+    client: MlflowClient,
+    run_id: str,
+    params: Mapping[str, Any],
+    figures: Mapping[str, Any],
+    steps: Sequence[Metric] = (),
 ) -> None:
     """Nested names are joined with dots. Only finite numbers among the figures become metrics."""
     client.log_batch(
         run_id,
-        metrics=[_metric(name, value) for name, value in _flat(figures) if _is_finite(value)],
+        metrics=[*(_metric(name, value) for name, value in _flat(figures) if _is_finite(value)), *steps],
         params=[Param(name, str(value)[:_LONGEST_PARAMETER]) for name, value in _flat(params)],
     )
 
@@ -100,10 +128,10 @@ def _log_fold(
     place = {name: fold.pop(name) for name in ("repeat", "fold", "held_out")}
     recipes = {f"recipe_{rank}": recipe for rank, recipe in enumerate(json.loads(fold.pop("recipes")), 1)}
     name = f"fold {place['fold']}: {place['held_out']}"
-    with open_run(client, experiment, name, {"mlflow.parentRunId": parent}) as run_id:
-        log_values(client, run_id, {**place, **recipes}, fold)
-        losses = trials[["trial", "inner_loss"]].dropna().itertuples(index=False)
-        client.log_batch(run_id, metrics=[_metric("inner_loss", loss, int(step)) for step, loss in losses])
+    run_id = _ended_run(client, experiment, name, {"mlflow.parentRunId": parent}, "FINISHED")
+    losses = trials[["trial", "inner_loss"]].dropna().itertuples(index=False)
+    steps = [_metric("inner_loss", loss, int(step)) for step, loss in losses]
+    log_values(client, run_id, {**place, **recipes}, fold, steps)
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

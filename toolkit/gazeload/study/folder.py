@@ -16,6 +16,7 @@ from gazeload.tables.reading import PathArg
 from gazeload_features.levels import LEVELS, TRIAL_KEYS
 from gazeload_features.notices import some
 from gazeload_features.recording import Recording
+from gazeload_features.runs import run_starts
 
 READY_MADE_FOLDER = "features"
 CONFIG_FILE = "study.toml"
@@ -108,7 +109,7 @@ def without_excluded(table: pd.DataFrame, config: StudyConfig, tell: bool = True
             )
         elif tell:
             notice(f"{CONFIG_FILE} excludes {who}, but no row has that id. Check its spelling.")
-        table = table[~excluded]
+        table = table[~excluded] if excluded.any() else table
     if tell and table.empty:
         raise InputError(f"{CONFIG_FILE} excludes every row. Remove some of its exclusions.")
     return table
@@ -149,7 +150,7 @@ def _check_ids(tables: dict[str, pd.DataFrame]) -> None:
         for table in tables.values():
             if not known or table is fixations or column not in table:
                 continue
-            orphans = sorted(set(table[column].dropna().unique()) - known)
+            orphans = sorted(set(table[column].iloc[run_starts(table[column])].dropna().unique()) - known)
             for orphan in orphans:
                 if _loosely(orphan) in alike:
                     raise InputError(

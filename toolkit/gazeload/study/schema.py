@@ -26,6 +26,7 @@ _TEXT = {
     "ignore_lines",
     "text",
 }
+_LONG = {"fixations", "samples"}
 _LINES = {"line", "first_line", "last_line"}
 SHORTEST_TYPICAL_FIXATION_MS = 5
 LONGEST_TYPICAL_FIXATION_MS = 30_000
@@ -47,7 +48,9 @@ class Schema:
 
 def read_typed(name: str, source: PathArg | pd.DataFrame, aliases: Mapping[str, str]) -> pd.DataFrame:
     """One of the tables in SCHEMAS, indexed by row number. Optional columns with no value are dropped."""
-    return typed(name, read_table(source, SCHEMAS[name].columns, aliases, name))
+    columns = SCHEMAS[name].columns
+    numeric = set(columns) - _TEXT if name in _LONG else ()
+    return typed(name, read_table(source, columns, aliases, name, numeric))
 
 
 def typed(name: str, raw: RawTable) -> pd.DataFrame:
@@ -65,7 +68,8 @@ def typed(name: str, raw: RawTable) -> pd.DataFrame:
             column: cells
             for column, cells in columns.items()
             if column in schema.required or cells.notna().any()
-        }
+        },
+        copy=False,
     )
     table = schema.check(raw, table)
     if schema.unique:

@@ -14,7 +14,9 @@ import pyarrow.compute as pc
 
 from gazeload.errors import InputError
 from gazeload_features.notices import some
+from gazeload_features.runs import run_starts
 
+_MANY_ROWS = 10_000
 _MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float")
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
@@ -58,13 +60,13 @@ class RawTable:
                     f"{name} has {count} columns named '{repeated}'. Rename or remove all but one."
                 )
         frame = frame.set_axis(names, axis=1).loc[:, [bool(name) for name in names]]
-        self.frame = frame[~_blank_rows(frame)]
+        self.frame = _without_blank_rows(frame)
 
     @classmethod
     def as_named(cls, frame: pd.DataFrame, name: str, separator: str = "") -> "RawTable":
         """Keeps the frame's headers as they are, and every row that is not blank."""
         table = cls(pd.DataFrame(), name, {}, separator)
-        table.frame = frame[~_blank_rows(frame)]
+        table.frame = _without_blank_rows(frame)
         return table
 
     def only(self, rows: pd.Series) -> "RawTable":
@@ -86,6 +88,8 @@ class RawTable:
             self._fail(wrong.index[wrong.to_numpy(dtype=bool)], column, problem)
 
     def reject_duplicates(self, keys: pd.DataFrame, remedy: str) -> None:
+        if len(keys) > _MANY_ROWS and _rise_in_runs(keys):
+            return
         repeated = keys.duplicated()
         if repeated.any():
             row = repeated.idxmax()
@@ -96,6 +100,14 @@ class RawTable:
     def text(self, column: str, strip: bool = True) -> pd.Series:
         """Spelled as given, less outer spaces. Only an empty cell is missing: `NA` is a name."""
         cells = self.frame[column]
+        if len(cells) > _MANY_ROWS and cells.dtype == "str":
+            # A few ids repeat through a long table, and mostly need no change.
+            distinct = cells.iloc[run_starts(cells)]
+            if self._tidied(distinct, strip).equals(distinct):
+                return cells
+        return self._tidied(cells, strip)
+
+    def _tidied(self, cells: pd.Series, strip: bool) -> pd.Series:
         if not isinstance(cells.dtype, pd.StringDtype):
             cells = cells.astype(object).map(_as_text, na_action="ignore")
         cells = cells.astype("str").str.strip() if strip else cells.astype("str")
@@ -198,7 +210,20 @@ def _own_name(header: str, lookup: Mapping[str, str], claimed: Collection[str]) 
     return ours or (header.lower() if "__" in header else header)
 
 
-def _blank_rows(frame: pd.DataFrame) -> np.ndarray:
+def _rise_in_runs(keys: pd.DataFrame) -> bool:
+    """Whether the last key rises while the others stay, and those never come back. Then no key repeats."""
+    *others, last = (cells for _, cells in keys.items())
+    if not others or last.dtype != float or any(cells.hasnans for cells in others):
+        return False
+    starts, values = run_starts(*others), last.to_numpy()
+    rises = values[1:] > values[:-1]
+    rises[starts[1:] - 1] = True
+    return bool(rises.all()) and not keys.iloc[starts, :-1].duplicated().any()
+
+
+def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    if any(cells.dtype == float and not cells.hasnans for _, cells in frame.items()):
+        return frame
     blank = np.arange(len(frame))
     for column in frame:
         cells = frame[column].iloc[blank]
@@ -206,7 +231,7 @@ def _blank_rows(frame: pd.DataFrame) -> np.ndarray:
         blank = blank[(cells.isna() | (cells.str.strip() == "") if is_text else cells.isna()).to_numpy()]
         if not len(blank):
             break
-    return np.isin(np.arange(len(frame)), blank)
+    return frame[~np.isin(np.arange(len(frame)), blank)] if len(blank) else frame
 
 
 def _without_grouping(cells: pd.Series) -> pd.Series:

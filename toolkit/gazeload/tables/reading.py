@@ -15,6 +15,7 @@ import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from gazeload.errors import InputError
+from gazeload.tables.plain import read_plain
 from gazeload.tables.raw import RawTable, name_lookup, normal_name
 
 PathArg = str | PathLike[str]
@@ -23,6 +24,7 @@ _NO_VALUE = ["", "."]
 _HEADER_SEARCH_LINES = 100
 _HEADER_SEARCH_CHARACTERS = 2**21
 LARGEST_TEXT_BYTES = 2**31
+_LONG_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,12 @@ def read_table(
     known: Collection[str],
     aliases: Mapping[str, str] | None = None,
     name: str = "the table",
+    numeric: Collection[str] = (),
 ) -> RawTable:
-    """Columns among `known` get that spelling. `name` stands for a DataFrame in messages."""
+    """Columns among `known` get that spelling. `name` stands for a DataFrame in messages.
+
+    A caller that reads only known columns can name the `numeric` ones, which speeds up a long file.
+    """
     lookup = name_lookup(known, aliases or {})
     if isinstance(source, pd.DataFrame):
         return _from_frame(source, name, lookup)
@@ -51,7 +57,8 @@ def read_table(
             return _from_frame(pd.read_parquet(path), str(path), lookup)
         if path.stat().st_size > LARGEST_TEXT_BYTES:
             raise InputError(f"{path} is over the limit of 2 GiB for a text table. Save it as Parquet.")
-        return parse_text(path.read_bytes(), str(path), lookup)
+        plain = read_plain(path, lookup, numeric) if numeric and path.stat().st_size > _LONG_BYTES else None
+        return plain or parse_text(path.read_bytes(), str(path), lookup)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except (OSError, pa.ArrowException) as error:

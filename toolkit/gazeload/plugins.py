@@ -3,8 +3,12 @@
 import importlib.util
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from gazeload.errors import InputError, as_input_errors
+
+# A cluster's workers can't import these, so their code is sent along.
+loaded_plugins: list[ModuleType] = []
 
 
 def load_plugin(path: Path) -> None:
@@ -18,3 +22,4 @@ def load_plugin(path: Path) -> None:
     sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     with as_input_errors():
         spec.loader.exec_module(sys.modules[path.stem])
+    loaded_plugins.append(sys.modules[path.stem])

@@ -1,0 +1,26 @@
+"""Long tables mostly hold each trial's rows together, which is far quicker to use than grouping them."""
+
+import numpy as np
+import pandas as pd
+
+from gazeload_features.arrays import Ints
+from gazeload_features.levels import TRIAL_KEYS
+
+
+def run_starts(*columns: pd.Series) -> Ints:
+    """The positions at which any of these columns changes its value, and 0."""
+    changes = np.zeros(len(columns[0]), dtype=bool)
+    changes[:1] = True
+    for cells in columns:
+        changes[1:] |= np.asarray(cells.array[1:] != cells.array[:-1], dtype=bool)
+    return np.flatnonzero(changes)
+
+
+def rows_by_trial(table: pd.DataFrame) -> dict[tuple[str, str], slice | Ints]:
+    """Each trial's positions, for `iloc`."""
+    starts = run_starts(*(table[key] for key in TRIAL_KEYS))
+    trials = table[TRIAL_KEYS].iloc[starts]
+    if trials.duplicated().any():
+        return table.groupby(TRIAL_KEYS, sort=False).indices
+    spans = map(slice, starts.tolist(), [*starts[1:].tolist(), len(table)])
+    return dict(zip(trials.itertuples(index=False, name=None), spans, strict=False))

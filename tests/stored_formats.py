@@ -1,0 +1,82 @@
+"""A model of each family and a store, from simulated data. Run this once when a format number is added:
+
+python tests/stored_formats.py tests/fixtures/format-N
+"""
+
+import os
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import chdir, closing
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+import gazeload
+from gazeload import Columns, Search, Target, Validation
+from gazeload.training import load_training_table
+from gazeload.training_series import with_series_for
+from gazeload.tuning_task import TuningTask
+from gazeload_pipelines.families import families_for, registered_families
+from gazeload_pipelines.plan import make_plan
+from gazeload_pipelines.search import tune
+from simulated_words import OTHERS, tiny_encoder, word_study
+
+FAMILIES = list(dict.fromkeys(family.name for family in registered_families()))
+
+
+def small_study():
+    """Its tasks differ in their last line, and two in their labels, so the code alone tells something."""
+    tables = word_study(participants=6, tasks=4)
+    tables["sources"]["text"] += [f"\n{f'{word} ' * 30}" for word in OTHERS[:4]]
+    trials = tables["trials"]
+    trials["understood"] = trials["task"].map({"t0": 0, "t1": 1}).fillna(trials["understood"]).astype(int)
+    return tables
+
+
+def trained(family, tables, encoder):
+    """The model that `tune` stores, and the scores that training gives its rows, without the outer folds."""
+    target = Target("rating" if family == "ridge" else "understood")
+    search = Search(models=family, trials=1, encoders=encoder)
+    training, study = load_training_table(tables, target, None, Columns(), search, None)
+    training = with_series_for(training, study, search)
+    plan = make_plan(training.dataset(), Validation())
+    final = tune(plan.data, plan.scheme, families_for(search, plan.data), search, 0)
+    model = TuningTask(replace(target, kind=training.kind), training, study, None, plan, search).model(final)
+    return model, final.predictor.score(plan.data.features)
+
+
+def write_models():
+    tables, scores = small_study(), {}
+    for name, table in tables.items():
+        table.to_csv(f"words/{name}.csv", index=False)
+    encoder = tiny_encoder(Path("encoder"))
+    for family in FAMILIES:
+        model, scores[family] = trained(family, tables, encoder)
+        named = dict(zip(["simulated/encoder"], model._inputs.encoders.values(), strict=False))
+        replace(model, _inputs=replace(model._inputs, encoders=named)).save(f"models/{family}")
+    pd.DataFrame(scores).to_csv("models/scores.csv", index=False)
+
+
+def write_store():
+    study = gazeload.simulate("study", participants=3, tasks=1)
+    options = {"search": Search(models="lasso", trials=2), "register": "demand", "store": "store", "jobs": 1}
+    gazeload.tune(study, "demanding", **options).model.predict(study).to_csv("scores.csv", index=False)
+    with closing(sqlite3.connect("store/mlflow.db")) as database:
+        dump = "\n".join(database.iterdump()).replace(Path.cwd().as_uri(), "file:///simulated")
+    Path("store/mlflow.db").unlink()
+    with closing(sqlite3.connect("store/mlflow.db")) as database:
+        database.executescript(dump)
+
+
+if __name__ == "__main__":
+    archive = Path(sys.argv[1]).resolve()
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as cache, chdir(scratch):
+        os.environ["GAZELOAD_CACHE"] = cache
+        for folder in ("words", "encoder"):
+            Path(folder).mkdir()
+        write_models()
+        write_store()
+        shutil.make_archive(str(archive), "xztar")

@@ -1,0 +1,123 @@
+"""Dask, PostgreSQL and a tracking server, all real."""
+
+import sys
+from pathlib import Path
+
+import optuna
+import pytest
+from pandas.testing import assert_frame_equal
+
+import gazeload
+from gazeload import Search, Validation
+from gazeload.plugins import load_plugin
+from journals import assert_one_whole_study
+from servers import dask_cluster, mlflow_server, postgresql
+from support import QUICK, feature_table, free_port
+
+# The workers can't import this file, as they are in another folder.
+PLUGIN = """
+import os
+from pathlib import Path
+
+from optuna.distributions import FloatDistribution
+from sklearn.linear_model import LogisticRegression
+
+import gazeload
+
+FOLDER = Path.cwd()
+
+
+@gazeload.measure(group="mine", statistics=["max"])
+def process(gaze):
+    return gaze["duration_ms"] * 0 + os.getpid()
+
+
+class Mortal(LogisticRegression):
+    def fit(self, X, y):
+        with open(FOLDER / "fits", "a") as log:
+            print(f"<{os.getpid()}>", file=log)
+        # In the middle of a fold's second trial.
+        if (FOLDER / "fits").read_text().count(f"<{os.getpid()}>") == 5:
+            try:
+                (FOLDER / "doom").unlink()
+                os.kill(os.getpid(), 9)
+            except FileNotFoundError:
+                pass
+        return super().fit(X, y)
+
+
+gazeload.register_model("mortal", Mortal(solver="liblinear"), {"C": FloatDistribution(0.01, 3, log=True)})
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with dask_cluster() as started:
+        yield started
+
+
+@pytest.fixture
+def plugin(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr("gazeload.plugins.loaded_plugins", loaded := [])
+    monkeypatch.setattr("gazeload.cluster.runner.loaded_plugins", loaded)
+    Path("cluster_plugin.py").write_text(PLUGIN)
+    load_plugin(Path("cluster_plugin.py"))
+    yield
+    del sys.modules["cluster_plugin"]
+
+
+@pytest.mark.parametrize("level", ["fixation", "fragment", "trial"])
+def test_workers_compute_the_same_features(cluster, plugin, simulated, level):
+    address, workers = cluster
+    spread = gazeload.extract_features(simulated, level, scheduler=address)
+    (process,) = spread.filter(like="mine__")
+    assert set(spread.pop(process)) <= {worker.pid for worker in workers}
+    assert_frame_equal(
+        spread, gazeload.extract_features(simulated, level).drop(columns=process), check_exact=True
+    )
+
+
+def fits():
+    lines = Path("fits").read_text().splitlines()
+    Path("fits").unlink()
+    return len(lines)
+
+
+def test_a_killed_worker_loses_no_trial_and_changes_no_prediction(cluster, plugin):
+    (address, workers), table = cluster, feature_table()
+    options = {
+        "validation": Validation(folds=3),
+        "search": Search(models="mortal", trials=5),
+        "register": "far",
+    }
+    undisturbed, expected_fits = gazeload.tune(table, "hard", store="local", jobs=1, **options), fits()
+    Path("doom").touch()
+    with postgresql() as storage, mlflow_server() as store:
+        options |= {"scheduler": address, "storage": storage, "store": store}
+        result = gazeload.tune(table, "hard", **options)
+        assert sorted(worker.poll() or 0 for worker in workers) == [-9, 0]
+        # Only the two fits of the unfinished trial are repeated.
+        assert fits() == expected_fits + 2
+        assert_frame_equal(result.predictions, undisturbed.predictions, check_exact=True)
+        assert_frame_equal(gazeload.predict("far", table, store=store), undisturbed.model.predict(table))
+        assert_one_whole_study(store, "far")
+        assert sum(one.n_trials for one in optuna.get_all_study_summaries(storage)) == len(result.trials)
+
+        again = gazeload.tune(table, "hard", **options | {"scheduler": None, "jobs": 1})
+        assert_frame_equal(again.predictions, undisturbed.predictions, check_exact=True)
+        # The final model alone is fitted again, with five members if it is undersampled.
+        assert fits() in (1, 5)
+        assert len(gazeload.importance(result.run_id, store=store, scheduler=address).groups) == 3
+
+
+def test_what_cannot_be_reached_is_named(monkeypatch):
+    monkeypatch.setattr("gazeload.cluster.runner._CONNECT_SECONDS", 0.2)
+    closed = f"127.0.0.1:{free_port()}"
+    with pytest.raises(gazeload.InputError, match="Can't reach a Dask scheduler"):
+        gazeload.tune(feature_table(), "hard", scheduler=f"tcp://{closed}", **QUICK)
+    for storage in (f"postgresql://me:secret@{closed}/studies", "studies"):
+        with pytest.raises(gazeload.StoreError, match="Can't use the storage") as raised:
+            gazeload.tune(feature_table(), "hard", storage=storage, **QUICK)
+        assert "secret" not in str(raised.value)
+    assert not list(Path().iterdir())

@@ -1,0 +1,153 @@
+"""Kills, Ctrl-C, a full disk, failing trials, and studies that share a store."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from mlflow import MlflowClient
+from optuna.distributions import FloatDistribution
+from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LogisticRegression
+
+import gazeload
+from gazeload import Search, Validation
+from gazeload_pipelines.inner import InnerValidation
+from journals import assert_one_whole_study, kept_trials
+from support import QUICK, command, feature_table, started, wait_for
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="these send POSIX signals")
+STUDY = {"validation": Validation(folds=3), "search": Search(models=["logistic", "lightgbm"], trials=8)}
+WORDS = ["--target", "hard", "--folds", 3, "--model", "logistic", "--model", "lightgbm", "--trials", 8]
+
+
+def tune(store="store", table=None, **options):
+    table = feature_table() if table is None else table
+    return gazeload.tune(table, "hard", store=store, **STUDY | {"jobs": 1} | options)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    result = tune(tmp_path_factory.mktemp("undisturbed"))
+    assert "pruned" in set(result.trials["state"])
+    return result
+
+
+def assert_same(result, undisturbed):
+    for name in ("predictions", "importance", "trials"):
+        assert_frame_equal(getattr(result, name), getattr(undisturbed, name), check_exact=True)
+    table = feature_table(seed=1)
+    assert_frame_equal(result.model.predict(table), undisturbed.model.predict(table), check_exact=True)
+
+
+def test_after_a_kill_and_ctrl_c_it_carries_on(undisturbed, caplog):
+    feature_table().to_parquet("table.parquet")
+    words, kept = command("tune", "table.parquet", *WORDS, "--store", "store", "--jobs", 2), set()
+    for stop, status in ((os.kill, -signal.SIGKILL), (os.killpg, 130)):
+        with started(*words, start_new_session=True, stderr=subprocess.PIPE) as process:
+            wait_for(lambda known=kept: len(kept_trials("store")) >= len(known) + 5)
+            workers = psutil.Process(process.pid).children()
+            stop(process.pid, signal.SIGKILL if status < 0 else signal.SIGINT)
+            assert b"Traceback" not in process.communicate(timeout=60)[1]
+            assert process.returncode == status
+            _, alive = psutil.wait_procs(workers, 0.5)
+            wait_for(lambda left=alive: all(not one.is_running() or one.status() == "zombie" for one in left))
+        assert kept < set(kept_trials("store"))
+        kept = set(kept_trials("store"))
+    assert_same(tune(register="model"), undisturbed)
+    assert "begun before" in caplog.text
+    assert kept < set(kept_trials("store"))
+    assert len(kept_trials("store")) == len(undisturbed.trials)
+    assert_one_whole_study("store", "model")
+
+
+def test_after_a_full_disk_it_carries_on(undisturbed):
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill_disk(stage, done, total):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (7000, limits[1]))
+
+    try:
+        with pytest.raises(gazeload.StoreError, match="Make room"):
+            tune(progress=fill_disk)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    (torn,) = Path("store/tuning").glob("*/final.log")
+    assert not torn.read_bytes().endswith(b"\n")
+    kept = set(kept_trials("store"))
+    assert_same(tune(), undisturbed)
+    assert set() < kept < set(kept_trials("store"))
+
+
+def test_a_study_that_is_cut_short_in_the_store_is_completed(monkeypatch):
+    def cut_short(*arguments, **options):
+        raise KeyboardInterrupt
+
+    for step in ("log_artifacts", "create_model_version", "set_registered_model_alias", "delete_tag"):
+        with monkeypatch.context() as patch:
+            patch.setattr(MlflowClient, step, cut_short)
+            with pytest.raises(KeyboardInterrupt):
+                tune(register="model", **QUICK)
+        monkeypatch.setattr(InnerValidation, "attempt", cut_short)
+    assert tune(register="model", out="out", **QUICK).reference == "model"
+    assert Path("out/report.html").exists()
+    assert_one_whole_study("store", "model")
+    assert tune(register="model", **QUICK).reference == "model@2"
+
+
+def test_changed_data_or_settings_start_a_new_study(monkeypatch):
+    def stop(stage, done, total):
+        raise KeyboardInterrupt
+
+    def studies_after(**changes):
+        with pytest.raises(KeyboardInterrupt):
+            tune(progress=stop, **changes)
+        return sum(path.is_dir() for path in Path("store/tuning").iterdir())
+
+    nudged = feature_table()
+    nudged.loc[0, "pupil__size__mean"] += 1e-9
+    assert [studies_after(), studies_after(register="other", out="out")] == [1, 1]
+    assert studies_after(table=nudged) == 2
+    assert studies_after(validation=Validation(folds=3, seed=1)) == 3
+    for count, strength in enumerate((1.0, 2.0), 4):
+        with monkeypatch.context() as patch:
+            patch.setattr("gazeload_pipelines.families._FAMILIES", {})
+            gazeload.register_model("mine", LogisticRegression(C=strength))
+            assert studies_after(search=Search(models="mine")) == count
+
+
+class Fragile(LogisticRegression):
+    def fit(self, X, y):
+        if self.C < 0.5:
+            raise np.linalg.LinAlgError("too\nweak")
+        return super().fit(X, y)
+
+
+def test_a_failing_trial_is_recorded_and_skipped(store, caplog):
+    gazeload.register_model("fragile", Fragile(), {"C": FloatDistribution(0.01, 0.4)})
+    result = tune(store, search=Search(models="fragile", trials=3))
+    assert list(result.trials["state"][:3]) == ["complete", "fail", "fail"]
+    assert result.trials["error"][1] == "LinAlgError: too weak"
+    assert result.metrics["auc"] > 0.8
+    assert "8 of 12 trials failed" in caplog.text
+    gazeload.register_model("broken", Fragile(C=0.1))
+    with pytest.raises(gazeload.InputError, match=r"Every trial failed.*too weak"):
+        tune(store, search=Search(models="broken", trials=2))
+
+
+def test_two_studies_make_and_share_a_store_at_once():
+    feature_table().to_parquet("table.parquet")
+    words = command("tune", "table.parquet", *WORDS[:6], "--trials", 2, "--jobs", 1, "--register", "both")
+    with (
+        started(*words, "--out", "first") as first,
+        started(*words, "--seed", 1, "--out", "second") as second,
+    ):
+        assert [first.wait(180), second.wait(180)] == [0, 0]
+    assert list(gazeload.list_models()["aliases"]) == ["champion", ""]
+    assert not pd.read_csv("first/predictions.csv").equals(pd.read_csv("second/predictions.csv"))

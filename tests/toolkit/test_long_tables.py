@@ -1,0 +1,113 @@
+"""The quick ways with long tables give what the general ways do, and features are cached by content."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+import gazeload
+from gazeload import feature_cache
+from gazeload.study.schema import read_typed
+from gazeload.tables import raw, reading
+from gazeload.tables.plain import read_plain
+
+ROWS = [f"0{trial},t,{8 * step}.5,3.{step},ok" for trial in (1, 2) for step in range(4)]
+HEADER = "Participant,task,time_ms,pupil,note"
+DAMAGE = [
+    '"',
+    '""',
+    ",",
+    "\n",
+    "\r\n",
+    "\r",
+    " ",
+    "\0",
+    "x",
+    "NA",
+    "-",
+    "'=",
+    "inf",
+    ",,,,x\n",
+    "\n01,t,8.5,3,\n",
+    "\xe9",
+]
+
+
+def outcome():
+    try:
+        return read_typed("samples", "samples.csv", {}).to_dict("split")
+    except gazeload.InputError as error:
+        return str(error).partition(": ")[0]
+
+
+def test_a_file_as_programs_write_it_is_read_straight():
+    for text in (
+        "\n".join([HEADER, *ROWS]),
+        "\ufeff" + "\r\n".join([HEADER, *ROWS, "", ""]).replace(",t,", ',"t",'),
+    ):
+        Path("samples.csv").write_text(text, encoding="utf-8", newline="")
+        table = read_plain(Path("samples.csv"), {"participant": "participant", "pupil": "pupil"}, ["pupil"])
+        assert table.frame.loc[9].tolist() == ["02", 3.3]
+
+
+@settings(max_examples=100, suppress_health_check=list(HealthCheck))
+@given(
+    st.lists(st.tuples(st.integers(0, 180), st.sampled_from(DAMAGE)), max_size=2),
+    st.permutations(ROWS) | st.just(ROWS),
+)
+def test_a_long_file_is_read_as_a_short_one_is(monkeypatch, damage, rows):
+    text = "\n".join([HEADER, *rows, ""])
+    for place, piece in damage:
+        text = text[:place] + piece + text[place:]
+    Path("samples.csv").write_text(text, encoding="utf-8", newline="")
+    general = outcome()
+    with monkeypatch.context() as patch:
+        patch.setattr(reading, "_LONG_BYTES", 0)
+        patch.setattr(raw, "_MANY_ROWS", 0)
+        assert repr(outcome()) == repr(general)
+
+
+def test_interleaved_trials_give_the_same_features(simulated):
+    tables = {name: pd.read_csv(simulated / f"{name}.csv") for name in ("fixations", "samples")}
+    mixed = tables | {"samples": tables["samples"].sort_values("time_ms")}
+    assert_frame_equal(gazeload.extract_features(mixed, "line"), gazeload.extract_features(tables, "line"))
+
+
+@pytest.fixture
+def computed(monkeypatch, tmp_path):
+    levels, extract = [], feature_cache.extract
+    monkeypatch.setenv("GAZELOAD_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(
+        feature_cache, "extract", lambda *given, **more: levels.append(given[1]) or extract(*given, **more)
+    )
+    return levels
+
+
+@pytest.mark.parametrize("level", ["fixation", "fragment"])
+def test_cached_features_come_with_their_notices(simulated, computed, caplog, level):
+    first, told = gazeload.extract_features(simulated, level), list(caplog.messages)
+    caplog.clear()
+    assert_frame_equal(
+        gazeload.extract_features(shutil.copytree(simulated, "copy"), level), first, check_exact=True
+    )
+    assert (computed, caplog.messages) == ([level], told)
+    assert any("off the code" in message for message in told)
+
+
+def test_any_change_or_damage_is_computed_anew(simulated, computed):
+    study = gazeload.read_study(simulated)
+    first = gazeload.extract_features(study, "trial")
+    (kept,) = Path("cache/features").iterdir()
+    kept.write_bytes(kept.read_bytes()[:-9])
+    assert_frame_equal(gazeload.extract_features(study, "trial"), first)
+    gazeload.extract_features(study, "trial", settings={"fixation": {"long_ms": 300}})
+    for column, value in (("pupil", 3.21), ("task", "T03")):
+        study.samples.loc[study.samples.index[0], column] = value
+        gazeload.extract_features(study, "trial")
+    gazeload.measure(group="mine", name="one")(lambda gaze: gaze["line"])
+    gazeload.extract_features(study, "trial")
+    assert len(computed) == 6

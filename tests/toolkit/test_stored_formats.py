@@ -1,0 +1,89 @@
+"""What was stored at each released format opens whole, and every family scores alike everywhere."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import alembic.command
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+import requests
+from mlflow.store.db.utils import _get_alembic_config
+from optuna.storages.journal import JournalFileBackend
+
+import gazeload
+from gazeload.store.location import Store
+from stored_formats import FAMILIES, small_study, trained
+from support import records, served
+
+ARCHIVES = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*.tar.xz"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
+def unpacked(request, monkeypatch):
+    shutil.unpack_archive(request.param)
+    monkeypatch.setenv("GAZELOAD_ENCODER", str(Path("encoder").resolve()))
+
+
+def assert_stored_scores(scores):
+    np.testing.assert_allclose(scores["score"], pd.read_csv("scores.csv")["score"], atol=1e-6)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_scores_agree_in_training_in_predict_and_over_http(family, encoder):
+    tables = small_study()
+    model, in_training = trained(family, tables, encoder)
+    model.save("model")
+    loaded = gazeload.Model.load("model")
+    with served(loaded) as url:
+        body = {"inputs": {name: records(tables[name]) for name in ("fixations", "sources")}}
+        answer = requests.post(url, json=body, timeout=60).json()
+    assert np.ptp(in_training) > 1e-4
+    for scores in (loaded.predict(tables), pd.DataFrame(answer["predictions"])):
+        np.testing.assert_allclose(scores["score"], in_training, rtol=0, atol=1e-6)
+
+
+def test_a_stored_model_of_each_family_gives_its_scores(unpacked):
+    expected = pd.read_csv("models/scores.csv")
+    assert len(expected.columns) >= 17
+    for family, scores in expected.items():
+        given = gazeload.Model.load(f"models/{family}").predict("words")["score"]
+        np.testing.assert_allclose(given, scores, rtol=0, atol=1e-6, err_msg=family)
+
+
+def test_a_store_from_elsewhere_opens_whole_after_being_zipped(unpacked):
+    shutil.make_archive("sent", "zip", base_dir="store")
+    shutil.rmtree("store")
+    shutil.unpack_archive("sent.zip")
+    assert_stored_scores(gazeload.predict("demand", "study", store="store"))
+    (run,) = gazeload.list_models(store="store")["run_id"]
+    assert "Simulated data" in gazeload.report(run, store="store").read_text(encoding="utf-8")
+    assert len(gazeload.importance(run, store="store", jobs=1).groups) == 6
+    (journal,) = Path("store/tuning").glob("*/final.log")
+    storage = optuna.storages.JournalStorage(JournalFileBackend(str(journal)))
+    assert len(optuna.load_study(study_name=None, storage=storage).trials) == 2
+
+
+def revision(database):
+    with closing(sqlite3.connect(database)) as connection:
+        return connection.execute("SELECT version_num FROM alembic_version").fetchone()
+
+
+def test_an_older_database_is_backed_up_and_then_migrated(unpacked, caplog):
+    alembic.command.downgrade(_get_alembic_config(Store.at("store").uri), "-1")
+    old = revision("store/mlflow.db")
+    assert_stored_scores(gazeload.predict("demand", "study", store="store"))
+    assert revision("store/mlflow-backup-1.db") == old != revision("store/mlflow.db")
+    assert "mlflow-backup-1.db" in caplog.text
+
+
+def test_a_newer_database_is_left_alone(unpacked):
+    with closing(sqlite3.connect("store/mlflow.db")) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = 'future'")
+    before = Path("store/mlflow.db").read_bytes()
+    with pytest.raises(gazeload.StoreError, match="Upgrade MLflow"):
+        gazeload.list_models(store="store")
+    assert Path("store/mlflow.db").read_bytes() == before

@@ -1,0 +1,59 @@
+"""Digests of the code behind a result, so that nothing kept from other code is taken for this code's."""
+
+import hashlib
+import inspect
+import re
+import sys
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+_LIBRARIES = (
+    "mlflow numpy pandas scipy scikit-learn imbalanced-learn lightgbm xgboost xgboost-cpu optuna skops "
+    "tree-sitter"
+)
+_SEQUENCE_LIBRARIES = "tensorflow tensorflow-cpu keras torch transformers"
+
+
+def library_versions(with_network: bool = False) -> dict[str, str]:
+    versions = {}
+    for name in _LIBRARIES.split() + _SEQUENCE_LIBRARIES.split() * with_network:
+        try:
+            # A build's own mark, as in 2.13.0+cpu, is in no package index.
+            versions[name] = version(name).partition("+")[0]
+        except PackageNotFoundError:
+            continue
+    return versions
+
+
+@cache
+def own_code() -> str:
+    """Of the two packages that compute. In a clone, code changes while the version stays."""
+    digest = hashlib.sha256()
+    for package in ("gazeload_features", "gazeload_pipelines"):
+        for path in sorted(Path(str(files(package))).rglob("*.py"), key=Path.as_posix):
+            digest.update(path.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()
+
+
+def described(thing: Any) -> str:
+    """An estimator or a class, which may be a user's: its settings, and the code of all its parts."""
+    has_settings = hasattr(thing, "get_params") and not inspect.isclass(thing)
+    parts = {"": thing} | (thing.get_params() if has_settings else {})
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+        text = repr([(name, part, _code_of(part)) for name, part in parts.items()])
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
+
+
+def _code_of(thing: Any) -> str:
+    code = thing if inspect.isclass(thing) or inspect.isfunction(thing) else type(thing)
+    path = getattr(sys.modules.get(code.__module__), "__file__", None)
+    if path and Path(path).is_file() and "<locals>" not in code.__qualname__:
+        return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+    # Such as a notebook's. Its pickle differs between processes, which at worst starts a new study.
+    return hashlib.sha256(cloudpickle.dumps(code)).hexdigest()

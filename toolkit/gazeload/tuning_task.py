@@ -1,0 +1,106 @@
+"""All that decides a tuning study: its key before it runs, and its model and files afterwards."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gazeload.cache import key_of
+from gazeload.code_identity import described, library_versions, own_code
+from gazeload.model.background import Background
+from gazeload.model.extraction import Extraction
+from gazeload.model.familiar import Familiar
+from gazeload.model.model import Model
+from gazeload.model.needs import needed_inputs
+from gazeload.reporting.material import read_material, write_material
+from gazeload.reporting.report import write_report
+from gazeload.store.record import write_record
+from gazeload.store.studies import FinishedStudy
+from gazeload.study.config import Settings
+from gazeload.study.folder import Study
+from gazeload.study.unseen import unseen_lines
+from gazeload.tables.writing import write_json, write_table
+from gazeload.targets import Target
+from gazeload.training import TrainingTable
+from gazeload_pipelines.families import families_for
+from gazeload_pipelines.options import Search
+from gazeload_pipelines.plan import Plan
+from gazeload_pipelines.search import Tuned
+from gazeload_pipelines.summary import Summary
+
+
+@dataclass(frozen=True)
+class TuningTask:
+    """`study` is None for a bare table."""
+
+    target: Target
+    training: TrainingTable
+    study: Study | None
+    settings: Settings | None
+    plan: Plan
+    search: Search
+
+    @cached_property
+    def unseen(self) -> pd.DataFrame:
+        return unseen_lines(self.study)
+
+    def key(self) -> str:
+        """Changes with the data, the settings and the code, and not with where or how fast they run."""
+        plan, families = self.plan, families_for(self.search, self.plan.data)
+        return key_of(
+            self.training.fingerprint(),
+            plan.fingerprint(),
+            repr([self.target, self.training.inputs, plan.validation, self.search]),
+            [(family.name, described(family.estimator), repr(family.space)) for family in families],
+            described(plan.scheme),
+            own_code(),
+            library_versions(any(family.is_network for family in families)),
+        )
+
+    def model(self, final: Tuned) -> Model:
+        training, study, plan = self.training, self.study, self.plan
+        extraction = Extraction.of(study, study.config.feature_settings(self.settings)) if study else None
+        familiar = Familiar.of(training.gaze_features(), study)
+        background = Background.of(plan.data, plan.validation.seed)
+        return Model(self.target, training.inputs, final.predictor, extraction, familiar, background)
+
+    def finished(self, key: str, final: Tuned, summary: Summary) -> FinishedStudy:
+        training, study, plan, model = self.training, self.study, self.plan, self.model(final)
+        encoders = list(training.inputs.encoders)
+        facts = {
+            "target": self.target.name,
+            "kind": training.kind,
+            "level": model.level,
+            **asdict(plan.validation),
+            "rows": len(plan.data),
+            "participants": plan.data.keys["participant"].nunique(),
+            "tasks": plan.data.keys["task"].nunique(),
+            "unseen_lines": len(self.unseen),
+            "encoders": encoders,
+            "simulated": bool(study and study.config.simulated),
+            "data_fingerprint": training.fingerprint(),
+            "folds_fingerprint": plan.fingerprint(),
+            "labels_fingerprint": hashlib.sha256(plan.data.labels.tobytes()).hexdigest()[:16],
+            "inputs": needed_inputs(training.inputs, study is None or model.level in study.ready_made),
+            "journal": key,
+            "cut": self.target.cut,
+            "positive": self.target.positive,
+            "search": asdict(self.search) | {"encoders": encoders},
+            "features": study and study.config.feature_settings(self.settings).model_dump(),
+            "final": {f"recipe_{rank}": recipe for rank, recipe in enumerate(final.recipes, 1)},
+        }
+        return FinishedStudy(key, facts, summary, model, partial(self._write, summary, model))
+
+    def _write(self, summary: Summary, model: Model, metrics: dict[str, Any], folder: Path) -> None:
+        for name in ("predictions", "importance", "folds", "trials"):
+            write_table(getattr(summary, name), folder / f"{name}.csv")
+        write_table(self.unseen, folder / "unseen.csv")
+        write_json(metrics, folder / "metrics.json")
+        write_record(self.training, self.plan, self.search, summary, folder)
+        write_material(
+            self.study, self.target.name, model.level, library_versions(model._has_network), folder
+        )
+        write_report(read_material(folder), folder)
