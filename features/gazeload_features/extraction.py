@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload_features.arrays import Floats
+from gazeload_features.arrays import Flags, Floats
 from gazeload_features.errors import FeatureError
 from gazeload_features.gaze import Gaze
 from gazeload_features.levels import TRIAL_KEYS, check_level, key_columns
@@ -77,15 +77,17 @@ def fixations_that_count(recording: Recording, level: str, inputs: set[str]) -> 
 
 def _on_counted_lines(recording: Recording) -> pd.DataFrame:
     everything = recording.fixations
-    on_code = everything[everything["line"].notna()]
-    if off_code := len(everything) - len(on_code):
+    counts = everything["line"].notna().to_numpy(copy=True)
+    if off_code := int((~counts).sum()):
         notice(f"{off_code:,} of {len(everything):,} fixations are off the code and are left out.")
-    kept = on_code[~recording.code.is_ignored(on_code)]
-    trials = pd.concat([kept[TRIAL_KEYS].drop_duplicates(), everything[TRIAL_KEYS].drop_duplicates()])
-    lost = trials.drop_duplicates(keep=False)
-    if len(lost) and len(kept):
-        notice(f"These trials have no fixation on a line that counts, so no rows: {some_trials(lost)}.")
-    return kept.astype({"line": "int64"})
+    counts &= ~recording.code.is_ignored(everything)
+    lost = [
+        f"{who}/{task}" for (who, task), rows in rows_by_trial(everything).items() if not counts[rows].any()
+    ]
+    if lost and counts.any():
+        notice(f"These trials have no fixation on a line that counts, so no rows: {some(lost)}.")
+    kept = everything[counts]
+    return kept.assign(line=kept["line"].astype("int64"))
 
 
 def _with_departures(kept: pd.DataFrame, everything: pd.DataFrame) -> pd.DataFrame:
@@ -105,12 +107,13 @@ def _with_fragments(fixations: pd.DataFrame, recording: Recording) -> pd.DataFra
             "(`source` in tasks.csv) to derive them from. Add either, or use the line level."
         )
     fixations = fixations.assign(fragment=recording.code.fragment_of(fixations))
-    outside = fixations.assign(outside=fixations["fragment"] == OTHER_FRAGMENT)
-    all_outside = outside.groupby(TRIAL_KEYS)["outside"].transform("all")
-    if all_outside.any():
+    outside = (fixations["fragment"] == OTHER_FRAGMENT).to_numpy()
+    if missed := [
+        f"{who}/{task}" for (who, task), rows in rows_by_trial(fixations).items() if outside[rows].all()
+    ]:
         notice(
             f"In these trials every fixation misses the task's fragments and counts as '{OTHER_FRAGMENT}': "
-            f"{some_trials(fixations[all_outside])}. Check the task's ranges in fragments.csv."
+            f"{some(missed)}. Check the task's ranges in fragments.csv."
         )
     return fixations
 
@@ -158,7 +161,7 @@ def _parts(gaze: Gaze) -> Iterator[Gaze]:
 
 
 def _all_values(measures: list[Measure], gaze: Gaze) -> pd.DataFrame:
-    return pd.DataFrame({entry.key: _values(entry, gaze) for entry in measures}, index=gaze.fixations.index)
+    return _frame({entry.key: _values(entry, gaze) for entry in measures}, len(gaze.fixations))
 
 
 def _values(entry: Measure, gaze: Gaze) -> Floats:
@@ -171,34 +174,40 @@ def _values(entry: Measure, gaze: Gaze) -> Floats:
     return np.where(np.isinf(values), np.nan, values)
 
 
-def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> pd.DataFrame:
+def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> dict[str, Flags]:
     """For each measure made from samples or code: whether a fixation's trial gave it nothing to work on."""
-    flags: dict[str, pd.Series] = {}
+    flags: dict[str, Flags] = {}
     for name in (*SAMPLE_INPUTS, SOURCE_INPUT):
         if keys := [entry.key for entry in measures if name in entry.inputs]:
-            lacking = values[keys].isna().all(axis=1).groupby(gaze.trial).transform("all")
+            lacking = np.bincount(gaze.trial, ~np.isnan(values[keys].to_numpy()).all(axis=1))[gaze.trial] == 0
             flags |= dict.fromkeys(keys, lacking)
             if lacking.any():
                 notice(
                     f"These trials have nothing usable in {describe_input(name)}, so the measures made from "
                     f"it are missing there: {some_trials(gaze.fixations[lacking])}."
                 )
-    return pd.DataFrame(flags, index=values.index)
+    return flags
 
 
 def _aggregate(
-    keys: pd.DataFrame, values: pd.DataFrame, unsampled: pd.DataFrame, measures: list[Measure], level: str
+    keys: pd.DataFrame, values: pd.DataFrame, unsampled: dict[str, Flags], measures: list[Measure], level: str
 ) -> pd.DataFrame:
     row = keys.groupby(list(keys.columns)).ngroup().to_numpy()
     first = np.unique(row, return_index=True)[1]
     grouped = values.groupby(row)
-    statistics = {name: grouped.agg(name) for name in STATISTICS} | {"value": grouped.first()}
-    # An empty sum is 0, but an absent input must not pass for one.
-    for key in unsampled:
-        statistics["sum"].loc[unsampled[key].to_numpy()[first], key] = np.nan
-    features = {
-        f"{entry.key}__{statistic}": statistics[statistic][entry.key].to_numpy()
-        for entry in measures
-        for statistic in entry.statistics_at(level)
-    }
-    return pd.concat([keys.iloc[first].reset_index(drop=True), pd.DataFrame(features)], axis=1)
+    statistics = {name: grouped.agg(name).to_numpy() for name in STATISTICS}
+    statistics["value"] = grouped.first().to_numpy()
+    features = {}
+    for position, entry in enumerate(measures):
+        for statistic in entry.statistics_at(level):
+            column = statistics[statistic][:, position]
+            # An empty sum is 0, but an absent input must not pass for one.
+            if statistic == "sum" and entry.key in unsampled:
+                column = np.where(unsampled[entry.key][first], np.nan, column)
+            features[f"{entry.key}__{statistic}"] = column
+    return pd.concat([keys.iloc[first].reset_index(drop=True), _frame(features, len(first))], axis=1)
+
+
+def _frame(columns: dict[str, Floats], length: int) -> pd.DataFrame:
+    """In one block, which pandas handles many times faster."""
+    return pd.DataFrame(np.reshape(list(columns.values()), (-1, length)).T, columns=list(columns), copy=False)

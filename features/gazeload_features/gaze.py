@@ -9,6 +9,7 @@ import pandas as pd
 
 from gazeload_features.arrays import Floats, Ints, number_rows
 from gazeload_features.recording import Recording
+from gazeload_features.runs import run_starts
 from gazeload_features.settings import FeatureSettings
 
 Result = TypeVar("Result")
@@ -36,7 +37,8 @@ class Gaze:
     @cached_property
     def trial(self) -> Ints:
         """Each fixation's trial, numbered from 0."""
-        return self.fixations.groupby(["participant", "task"], sort=False).ngroup().to_numpy()
+        starts = run_starts(self.fixations["participant"], self.fixations["task"])
+        return np.repeat(np.arange(len(starts)), np.diff(starts, append=len(self.fixations)))
 
     @cached_property
     def file_id(self) -> Ints:

@@ -1,8 +1,9 @@
 """Features relative to their trial. They need only a feature table, so ready-made ones get them too."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
@@ -53,13 +54,20 @@ def _rank(values: pd.DataFrame, trials: DataFrameGroupBy) -> pd.DataFrame:
     return (ranks - 0.5) / trials.transform("count")
 
 
-def relative_features(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """Every form of these numeric columns. A row's values depend on its own trial alone."""
-    values = table[list(columns)].astype(float).copy()
-    trials = values.groupby(table.groupby(TRIAL_KEYS).ngroup())
-    return pd.concat(
-        [form.transform(values, trials).add_suffix(form.suffix) for form in RELATIVE_FORMS], axis=1
-    )
+def relative_features(
+    table: pd.DataFrame, columns: Sequence[str], only: Collection[str] | None = None
+) -> pd.DataFrame:
+    """Every form of these numeric columns, or `only` those named. Each depends on its trial alone."""
+    numbers, trial = table[list(columns)].to_numpy(dtype=float), table.groupby(TRIAL_KEYS).ngroup().to_numpy()
+    parts, names = [], []
+    for form in RELATIVE_FORMS:
+        wanted = [at for at, name in enumerate(columns) if only is None or name + form.suffix in only]
+        values = pd.DataFrame(numbers[:, wanted])
+        parts.append(
+            form.transform(values, values.groupby(trial)).to_numpy(dtype=float) if wanted else values
+        )
+        names += [columns[at] + form.suffix for at in wanted]
+    return pd.DataFrame(np.hstack(parts), table.index, names)
 
 
 def modelled_names(column: str) -> list[str]:

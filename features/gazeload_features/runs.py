@@ -1,5 +1,7 @@
 """Long tables mostly hold each trial's rows together, which is far quicker to use than grouping them."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -19,8 +21,12 @@ def run_starts(*columns: pd.Series) -> Ints:
 def rows_by_trial(table: pd.DataFrame) -> dict[tuple[str, str], slice | Ints]:
     """Each trial's positions, for `iloc`."""
     starts = run_starts(*(table[key] for key in TRIAL_KEYS))
-    trials = table[TRIAL_KEYS].iloc[starts]
-    if trials.duplicated().any():
-        return table.groupby(TRIAL_KEYS, sort=False).indices
-    spans = map(slice, starts.tolist(), [*starts[1:].tolist(), len(table)])
-    return dict(zip(trials.itertuples(index=False, name=None), spans, strict=False))
+    found: dict[tuple[str, str], slice | Ints] = {}
+    participants, tasks = (table[key].array[starts] for key in TRIAL_KEYS)
+    for participant, task, (first, stop) in zip(
+        participants, tasks, pairwise(np.append(starts, len(table))), strict=True
+    ):
+        if (participant, task) in found:
+            return table.groupby(TRIAL_KEYS, sort=False).indices
+        found[participant, task] = slice(first, stop)
+    return found

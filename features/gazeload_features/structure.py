@@ -1,11 +1,13 @@
 """The structure of the code that was read: which lines are ignored, and which fragment holds a line."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from gazeload_features.arrays import Flags, Floats
+from gazeload_features.arrays import Flags, Floats, Ints, number_rows
 
 OTHER_FRAGMENT = "other"
 
@@ -25,42 +27,52 @@ class CodeStructure:
     def is_ignored(self, rows: pd.DataFrame) -> Flags:
         if self.ignored_lines is None:
             return np.zeros(len(rows), dtype=bool)
-        keys = [*source_keys(rows), "line"]
-        return pd.MultiIndex.from_frame(rows[keys]).isin(pd.MultiIndex.from_frame(self.ignored_lines[keys]))
+        return np.isin(*_places(rows, rows["line"], self.ignored_lines, "line"))
 
     def fragment_of(self, rows: pd.DataFrame) -> pd.Series:
         """The fragment of each row's line, or `other` where none holds it."""
         assert self.fragments is not None
-        found = _last_before(rows, self.fragments, "first_line")
-        names = found["fragment"].where(found["line"] <= found["last_line"], OTHER_FRAGMENT)
-        return names.set_axis(rows.index)
+        names = np.array([*self.fragments["fragment"].tolist(), OTHER_FRAGMENT], dtype=object)
+        return pd.Series(names[self._range_of(rows)], rows.index, dtype="str")
 
-    def counted_up_to(self, rows: pd.DataFrame) -> Floats:
-        """How many lines that are not ignored lie at or before each row's line."""
+    def counted_up_to(self, rows: pd.DataFrame, lines: ArrayLike | None = None) -> Floats:
+        """How many lines that are not ignored lie at or before each row's line, or these `lines`."""
+        lines = np.asarray(rows["line"] if lines is None else lines, dtype=float)
         if self.ignored_lines is None:
-            return rows["line"].to_numpy(dtype=float)
-        ignored = self.ignored_lines.drop_duplicates().sort_values("line")
-        ignored = ignored.assign(ignored=ignored.groupby(source_keys(rows)).cumcount() + 1)
-        found = _last_before(rows, ignored, "line")
-        return (found["line"] - found["ignored"].fillna(0)).to_numpy(dtype=float)
+            return lines
+        places, ignored = _places(rows, lines, self.ignored_lines, "line")
+        ignored = np.unique(ignored)
+        return lines - (ignored.searchsorted(places, "right") - ignored.searchsorted(places.real, "right"))
 
     def fragment_sizes(self, rows: pd.DataFrame) -> Floats:
         """How many lines count in each row's fragment. Missing for `other`."""
         assert self.fragments is not None
-        keys, ranges = [*source_keys(rows), "fragment"], self.fragments
-        before = self.counted_up_to(ranges.assign(line=ranges["first_line"] - 1))
-        ranges = ranges.assign(size=self.counted_up_to(ranges.assign(line=ranges["last_line"])) - before)
-        sizes = ranges[ranges["fragment"] != OTHER_FRAGMENT].groupby(keys)["size"].sum()
-        return rows[keys].join(sizes, on=keys)["size"].to_numpy(dtype=float)
+        ranges = self.fragments
+        sizes = self.counted_up_to(ranges, ranges["last_line"]) - self.counted_up_to(
+            ranges, ranges["first_line"] - 1
+        )
+        fragment = number_rows(*(pd.factorize(ranges[key])[0] for key in (*source_keys(rows), "fragment")))
+        sizes = np.where(ranges["fragment"] == OTHER_FRAGMENT, np.nan, np.bincount(fragment, sizes)[fragment])
+        return np.append(sizes, np.nan)[self._range_of(rows)]
+
+    def _range_of(self, rows: pd.DataFrame) -> Ints:
+        """The position in `fragments` of the range that holds each row's line, or -1."""
+        assert self.fragments is not None
+        places, starts = _places(rows, rows["line"], self.fragments, "first_line")
+        order = np.argsort(starts, kind="stable")
+        found = np.append(order, -1)[starts[order].searchsorted(places, "right") - 1]
+        ends = np.append(starts.real + 1j * self.fragments["last_line"].to_numpy(dtype=float), -np.inf)
+        return np.where(places <= ends[found], found, -1)
 
 
-def _last_before(rows: pd.DataFrame, marks: pd.DataFrame, column: str) -> pd.DataFrame:
-    """For each row, in order: its line, and the last of its file's marks whose `column` is not past that."""
-    keys = source_keys(rows)
-    lines = rows[keys].assign(line=rows["line"].to_numpy(dtype="int64"), position=np.arange(len(rows)))
-    marks = marks.astype({column: "int64"}).sort_values(column)
-    found = pd.merge_asof(lines.sort_values("line"), marks, left_on="line", right_on=column, by=keys)
-    return found.sort_values("position")
+def _places(rows: pd.DataFrame, lines: ArrayLike, marks: pd.DataFrame, column: str) -> tuple[Any, Any]:
+    """The rows' lines and the marks', as complex numbers, which order by their real part first: the file."""
+    file = np.zeros(len(rows) + len(marks))
+    for key in source_keys(rows):
+        codes, names = pd.factorize(pd.concat([rows[key], marks[key]]), use_na_sentinel=False)
+        file = file * len(names) + codes
+    places = file + 1j * np.concatenate([np.asarray(lines, dtype=float), marks[column].to_numpy(dtype=float)])
+    return places[: len(rows)], places[len(rows) :]
 
 
 def source_keys(rows: pd.DataFrame) -> list[str]:

@@ -1,12 +1,13 @@
 """Running independent jobs on several cores, with the same results as on one."""
 
+import gc
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ Finished = Generator[tuple[int, Any], None, None]
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 _IDLE_SECONDS = 300
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # The fewest jobs of a study: two folds and the final model.
 _STARTED_EARLY = 3
 
@@ -42,11 +44,19 @@ class Runner:
         # Runs parts of a feature extraction. On one machine, they take less time than starting a worker.
         self.spread: Callable[[Sequence[Job]], list[Any]] | None = None
 
-    def start_early(self) -> None:
-        """Let workers load their libraries while this process loads its own."""
-        if (count := min(self._workers, _STARTED_EARLY)) > 1:
+    @contextmanager
+    def started_early(self) -> Iterator[None]:
+        """For a command: workers load their libraries while it loads its own, and end without delay."""
+        if (count := min(self._workers, _STARTED_EARLY)) == 1:
+            yield
+            return
+        pool = _pool(count)
+        try:
             for _ in range(count):
-                _pool(count).submit(_load_libraries)
+                pool.submit(_load_libraries)
+            yield
+        finally:
+            pool.shutdown(kill_workers=True)
 
     def run(self, stage: str, jobs: Sequence[Job]) -> list[Any]:
         return self._collect(stage, len(jobs), self._finished(jobs))
@@ -105,6 +115,7 @@ def _serve(parent: int) -> None:
             time.sleep(0.1)
         os._exit(1)
 
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=end_with_parent, daemon=True).start()

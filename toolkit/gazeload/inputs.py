@@ -63,14 +63,14 @@ class Inputs:
 
     def features(self, table: pd.DataFrame) -> pd.DataFrame:
         numeric = [column for column in self.groups if column not in self.text]
-        parts = [table[numeric].astype(float), table[self.text], table[self.series]]
+        names, parts = self.all_groups(), [table[numeric].astype(float), table[[*self.text, *self.series]]]
         if self.relative:
-            parts.append(relative_features(table, numeric))
+            parts.append(relative_features(table, numeric, names))
         if self.history:
             code = table[[key for key in self.keys(table) if key != "participant"]].astype(str)
             parts.append(pd.DataFrame({PLACE_COLUMN: map(json.dumps, code.to_numpy().tolist())}, table.index))
         # The copy joins the columns into one block, which makes taking rows many times faster.
-        return pd.concat(parts, axis=1)[list(self.all_groups())].copy()
+        return pd.concat(parts, axis=1)[list(names)].copy()
 
 
 def choose_inputs(table: pd.DataFrame, target: str | None, columns: Columns, search: Search) -> Inputs:

@@ -90,7 +90,8 @@ def _score(model: Model, body: bytearray) -> dict[str, Any]:
     try:
         request = json.loads(body)
         # Escaped halves of a character are valid JSON, but no table can hold them.
-        json.dumps(request, ensure_ascii=False).encode()
+        if b"\\" in body or not body.isascii():
+            json.dumps(request, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
         raise InputError(f"The body is not valid JSON: {error}.") from None
     forms = [form for form in _FORMS if isinstance(request, dict) and form in request]
@@ -136,7 +137,7 @@ def _from_split(table: Any) -> pd.DataFrame:
 def _frame(rows: list[list[Any]], names: list[str], field: str) -> pd.DataFrame:
     for number, row in enumerate(rows, 1):
         for name, cell in zip(names, row, strict=True):
-            if isinstance(cell, list | dict):
+            if type(cell) in (list, dict):
                 raise InputError(f"'{field}', row {number}, field '{name}': must be text, a number or null.")
     # Cells keep their JSON types, so that the model's own checks see what was sent.
     return pd.DataFrame(rows, columns=names, dtype=object)

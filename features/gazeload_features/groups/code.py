@@ -24,7 +24,7 @@ def _register(
     name: str, fact: str, statistic: str, unit: str, description: str, levels: Iterable[str] = LEVELS
 ) -> None:
     def compute(gaze: Gaze) -> Floats:
-        return gaze.once(_facts_of_rows)[name].to_numpy(dtype=float)
+        return gaze.once(_facts_of_rows)[name]
 
     _DEFINITIONS[name] = fact, statistic
     measure(
@@ -39,7 +39,7 @@ def _register(
     )(compute)
 
 
-_register("lines", "characters", "size", "count", "The lines that are not ignored.", _SEVERAL_LINES)
+_register("lines", "characters", "count", "count", "The lines that are not ignored.", _SEVERAL_LINES)
 _register("characters", "characters", "sum", "count", "The characters, without indentation.")
 _register(
     "nesting", "nesting", "mean", "count", "The functions, loops and conditionals around a line, on average."
@@ -53,7 +53,7 @@ for _kind in KINDS:
     _register(f"{_kind}_share", _kind, "mean", "ratio", f"The share of lines whose kind is {_kind}.")
 
 
-def _facts_of_rows(gaze: Gaze) -> pd.DataFrame:
+def _facts_of_rows(gaze: Gaze) -> dict[str, Floats]:
     """For each fixation, the measures of the row that it belongs to."""
     assert gaze.code.lines is not None
     fixations, lines = gaze.fixations, gaze.code.lines[~gaze.code.is_ignored(gaze.code.lines)]
@@ -65,6 +65,11 @@ def _facts_of_rows(gaze: Gaze) -> pd.DataFrame:
         keys, lines = [*place, "fragment"], lines.assign(fragment=gaze.code.fragment_of(lines))
     else:
         keys = [*place, "line"]
-    grouped = lines.groupby(keys)
-    facts = {name: grouped[fact].agg(how) for name, (fact, how) in _DEFINITIONS.items()}
-    return fixations[keys].join(pd.DataFrame(facts), on=keys)
+    row = pd.concat([lines[keys], fixations[keys]]).groupby(keys, sort=False).ngroup().to_numpy()
+    facts = list(dict.fromkeys(fact for fact, _ in _DEFINITIONS.values()))
+    grouped = pd.DataFrame(lines[facts].to_numpy(dtype=float)).groupby(row[: len(lines)])
+    of_fixations = {
+        how: grouped.agg(how).reindex(row[len(lines) :]).to_numpy(dtype=float)
+        for how in {how for _, how in _DEFINITIONS.values()}
+    }
+    return {name: of_fixations[how][:, facts.index(fact)] for name, (fact, how) in _DEFINITIONS.items()}

@@ -1,6 +1,8 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import atexit
 import errno
+import gc
 import io
 import signal
 import sys
@@ -80,6 +82,9 @@ def _before_any_command(
 
 
 def main() -> None:
+    # Libraries make a million lasting objects as they load. Searching those for garbage takes seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Leaving by an exception lets servers, workers and scratch folders be cleaned up.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     # Redirected output on Windows has a legacy encoding, which can't hold every id.

@@ -1,5 +1,6 @@
 """Commands that use stored runs and models, and `reproduce`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -90,6 +91,9 @@ def serve(
     """Serve a registered model over HTTP."""
 
     def announce(address: str) -> None:
+        # What is loaded stays, and each request's garbage goes soon.
+        gc.freeze()
+        gc.set_threshold(2000)
         say(f"Serving {reference} at {address}/invocations (Ctrl-C stops it).")
 
     gazeload.serve(reference, store=store, host=host, port=port, on_ready=announce)

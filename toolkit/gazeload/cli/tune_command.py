@@ -24,6 +24,7 @@ from gazeload.errors import InputError, as_input_errors
 
 
 def tune(
+    context: typer.Context,
     data: Annotated[
         Path, typer.Argument(metavar="STUDY|TABLE", help="A study folder, or a CSV or Parquet table.")
     ],
@@ -109,7 +110,7 @@ def tune(
     ] = None,
 ) -> None:
     """Tune and score a model under nested validation. After an interruption, it carries on."""
-    _start_workers(1 if scheduler else jobs)
+    _start_workers(context, 1 if scheduler else jobs)
     with as_input_errors():
         validation = gazeload.Validation(
             scheme=scheme, folds=folds, repeats=repeats, permutations=permutations, seed=seed
@@ -154,6 +155,7 @@ def tune(
 
 
 def demo(
+    context: typer.Context,
     folder: Annotated[Path, typer.Option("--dir", help="Where the study and the results go.")] = Path(
         "gazeload-demo"
     ),
@@ -162,19 +164,20 @@ def demo(
 ) -> None:
     """Run the whole job on a simulated study, with no download."""
     say("Simulating programmers whose pupils widen on demanding code, and tuning a model on them.")
-    _start_workers(jobs)
+    _start_workers(context, jobs)
     with progress_bars() as progress:
         result = gazeload.demo(folder, store=store, jobs=jobs, progress=progress)
     print_result(result)
     _print_next_steps(result, folder / "study", folder / "results", store)
 
 
-def _start_workers(jobs: int | None) -> None:
+def _start_workers(context: typer.Context, jobs: int | None) -> None:
+    from gazeload_pipelines.errors import PipelineError
     from gazeload_pipelines.parallel import Runner
 
     try:
-        Runner(jobs).start_early()
-    except ValueError as error:
+        context.with_resource(Runner(jobs).started_early())
+    except PipelineError as error:
         raise InputError(str(error)) from error
 
 

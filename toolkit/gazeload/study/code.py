@@ -52,6 +52,8 @@ def in_same_files(table: pd.DataFrame, fixations: pd.DataFrame) -> pd.DataFrame:
     """
     name = table.attrs.get("name", "the model's stored code structure")
     table = table[table["task"].isin(fixations["task"].unique())]
+    if "file" not in fixations and not ("file" in table and table["file"].notna().any()):
+        return table.drop(columns="file", errors="ignore")
     named = table["file"] if "file" in table else pd.Series(None, table.index, dtype="str")
     read = _files_read(fixations)
     for task, files in named.groupby(table["task"]):

@@ -1,5 +1,7 @@
 """Finding a study's tables, applying its exclusions, and checking the tables against each other."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -164,8 +166,9 @@ def _check_ids(tables: dict[str, pd.DataFrame]) -> None:
 
 def lookalikes(names: Iterable[str]) -> str:
     """The names that differ from another only in letter case, or in how a character is encoded."""
-    spelled = pd.Series(sorted(names), dtype="str")
-    return some(spelled[spelled.str.normalize("NFKC").str.casefold().duplicated(keep=False)])
+    folded = {name: unicodedata.normalize("NFKC", name).casefold() for name in sorted(names)}
+    counts = Counter(folded.values())
+    return some(name for name, form in folded.items() if counts[form] > 1)
 
 
 def _loosely(name: str) -> str:

@@ -11,6 +11,7 @@ from gazeload.notices import notice
 from gazeload.tables.raw import RawTable
 from gazeload.tables.reading import PathArg, read_table
 from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.runs import rows_by_trial
 
 LAST_LINE = 10_000_000
 _TEXT = {
@@ -170,10 +171,10 @@ def _with_files(raw: RawTable, table: pd.DataFrame, on_a_line: pd.Series | bool)
 
 
 def _check_time_unit(raw: RawTable, table: pd.DataFrame, column: str, shortest_step: float) -> None:
-    ordered = table.head(100_000).sort_values(column)
-    steps = ordered.groupby(TRIAL_KEYS)[column].diff()
-    typical = steps[steps > 0].median()
-    if typical < shortest_step:
+    head = table.head(100_000)
+    times = head[column].to_numpy()
+    steps = np.concatenate([[], *(np.diff(np.sort(times[rows])) for rows in rows_by_trial(head).values())])
+    if steps.any() and (typical := np.median(steps[steps > 0])) < shortest_step:
         raise InputError(
             f"{raw.name}, column '{column}': rows are typically {typical:g} apart, so the unit is not "
             "milliseconds. If these are seconds, multiply them by 1000."

@@ -109,7 +109,8 @@ class RawTable:
 
     def _tidied(self, cells: pd.Series, strip: bool) -> pd.Series:
         if not isinstance(cells.dtype, pd.StringDtype):
-            cells = cells.astype(object).map(_as_text, na_action="ignore")
+            is_text = cells.dtype == object and pd.api.types.infer_dtype(cells) == "string"
+            cells = cells if is_text else cells.astype(object).map(_as_text, na_action="ignore")
         cells = cells.astype("str").str.strip() if strip else cells.astype("str")
         if self._separator and cells.str.startswith("'").any():
             cells = cells.str.replace(_GUARDED, r"\1", regex=True)

@@ -12,10 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gazeload.errors import InputError
 
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?$)'*[=+\-@]")
+_CELLS_AT_ONCE = 1_000_000
 _TABLE_SUFFIXES = (".csv", ".parquet")
 
 
@@ -81,11 +84,28 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     guarded = table.copy()
     for column in table.select_dtypes(exclude=["number", "bool"]):
         guarded[column] = table[column].map({value: _guard(value) for value in table[column].unique()})
-    guarded.rename(columns=_guard).to_csv(path, index=False, lineterminator="\n")
+    guarded = guarded.rename(columns=_guard)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        step = max(1, _CELLS_AT_ONCE // max(1, table.shape[1]))
+        for first in range(0, max(1, len(table)), step):
+            part = _with_spelled_floats(guarded.iloc[first : first + step])
+            part.to_csv(file, index=False, header=not first, lineterminator="\n")
 
 
 def write_json(content: Any, path: Path) -> None:
     path.write_text(json.dumps(_without_nan(content), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def _with_spelled_floats(table: pd.DataFrame) -> pd.DataFrame:
+    """Arrow finds the shortest text that reads back exactly several times faster than pandas."""
+    cells, is_float = table.to_numpy(dtype=object, copy=True), (table.dtypes == "float64").to_numpy()
+    numbers = table.loc[:, is_float].to_numpy(dtype=float)
+    text = pc.cast(pa.array(numbers.ravel(), from_pandas=True), pa.string())
+    # A whole number keeps its point, so that the column reads back as floats.
+    is_whole = pc.utf8_is_digit(pc.utf8_ltrim(text, "-"))
+    text = pc.if_else(is_whole, pc.binary_join_element_wise(text, ".0", ""), text).fill_null("")
+    cells[:, is_float] = text.to_numpy(zero_copy_only=False).reshape(numbers.shape)
+    return pd.DataFrame(cells, columns=table.columns, dtype=object)
 
 
 def _guard(value: object) -> object:

@@ -1,0 +1,78 @@
+"""On the ICPC 2022 fragments: two cores against one, and `--model paper` against plain scikit-learn."""
+
+import argparse
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from imblearn.under_sampling import RandomUnderSampler
+from sklearn.feature_selection import SelectKBest, mutual_info_classif
+from sklearn.metrics import f1_score
+from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+import gazeload
+from measuring import add_source_option, public_study, tune
+
+
+def plain_recipe(table: pd.DataFrame) -> float:
+    """The held-out F1 of ten trees, each on an undersample and its 20 best features."""
+    features, labels = table.filter(like="__").fillna(0).to_numpy(), table["revised"].to_numpy(dtype=int)
+    votes = np.zeros(len(labels))
+    for train, test in LeaveOneGroupOut().split(features, groups=table["participant"]):
+        for seed in range(10):
+            selection = SelectKBest(partial(mutual_info_classif, random_state=seed), k=20)
+            member = make_pipeline(selection, DecisionTreeClassifier(random_state=seed))
+            member.fit(*RandomUnderSampler(random_state=seed).fit_resample(features[train], labels[train]))
+            votes[test] += member.predict(features[test])
+    return f1_score(labels, votes > 5)
+
+
+def our_recipe(table: pd.DataFrame) -> float:
+    features, labels = table.filter(like="__").to_numpy(), table["revised"].to_numpy(dtype=int)
+    predicted = np.zeros(len(labels))
+    for train, test in LeaveOneGroupOut().split(features, groups=table["participant"]):
+        ensemble = gazeload.UndersamplingEnsemble(random_state=0).fit(features[train], labels[train])
+        predicted[test] = ensemble.predict(features[test])
+    return f1_score(labels, predicted)
+
+
+def paper(study: Path) -> None:
+    table, seconds = gazeload.extract_features(study, "fragment"), {}
+    for recipe in (plain_recipe, our_recipe):
+        start, f1 = time.perf_counter(), recipe(table)
+        seconds[recipe] = time.perf_counter() - start
+        print(f"{recipe.__name__}, the 15 folds alone on one core: {seconds[recipe]:.1f} s, F1 {f1:.3f}")
+    print(f"The folds are {seconds[plain_recipe] / seconds[our_recipe]:.1f} times faster.")
+    for jobs in (1, 2):
+        cost = tune(study, "--target", "revised", "--model", "paper", "--jobs", jobs)[1]
+        ratio = seconds[plain_recipe] / cost.seconds
+        print(f"The whole command with --jobs {jobs}: {cost.seconds:.1f} s, {ratio:.1f} times faster.")
+
+
+def cores(study: Path) -> None:
+    (_, one, first), (_, two, second) = (
+        tune(study, "--target", "revised", "--jobs", jobs) for jobs in (1, 2)
+    )
+    if (first / "predictions.csv").read_bytes() != (second / "predictions.csv").read_bytes():
+        sys.exit("The predictions depend on --jobs.")
+    print(f"One core: {one.seconds:.1f} s. Two: {two.seconds:.1f} s. Ratio: {one.seconds / two.seconds:.2f}")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (cores, paper)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_source_option(parser)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    arguments = parser.parse_args()
+    with public_study("icpc2022", arguments.source) as study:
+        for name in arguments.parts:
+            parts[name](study)
+
+
+if __name__ == "__main__":
+    main()
