@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pandas.api.typing import DataFrameGroupBy
 
+from gazeload_features.arrays import Floats, Ints
 from gazeload_features.levels import TRIAL_KEYS
 from gazeload_features.statistics import STATISTICS
 
 _Z_SCORE = "_trial_z"
-Transform = Callable[[pd.DataFrame, DataFrameGroupBy], pd.DataFrame]
+Transform = Callable[[Floats, Ints], Floats]
 
 
 @dataclass(frozen=True)
@@ -33,27 +33,32 @@ def _form(suffix: str) -> Callable[[Transform], Transform]:
 
 
 @_form("_trial_share")
-def _share(values: pd.DataFrame, trials: DataFrameGroupBy) -> pd.DataFrame:
+def _share(values: Floats, trial: Ints) -> Floats:
     """The value over the trial's sum of absolute values; 0 where that is 0."""
-    whole = values.abs().groupby(trials.ngroup()).transform("sum")
-    return values / whole.where(whole > 0, float("inf"))
+    whole = _of_trial(np.abs(values), trial, "sum")
+    return values / np.where(whole > 0, whole, np.inf)
 
 
 @_form(_Z_SCORE)
-def _z_score(values: pd.DataFrame, trials: DataFrameGroupBy) -> pd.DataFrame:
+def _z_score(values: Floats, trial: Ints) -> Floats:
     """Sample standard deviations from the trial's mean; 0 where the values do not vary."""
-    mean, spread = trials.transform("mean"), trials.transform("std")
-    return (values - mean) / spread.where(spread > 1e-9 * mean.abs(), float("inf"))
+    mean, spread = _of_trial(values, trial, "mean"), _of_trial(values, trial, "std")
+    return (values - mean) / np.where(spread > 1e-9 * np.abs(mean), spread, np.inf)
 
 
 @_form("_trial_rank")
-def _rank(values: pd.DataFrame, trials: DataFrameGroupBy) -> pd.DataFrame:
+def _rank(values: Floats, trial: Ints) -> Floats:
     """The share of the trial's rows that are lower, with ties counted half."""
     # Single precision, so that values which differ by rounding alone are tied.
-    ranks = values.clip(-1e38, 1e38).astype("float32").groupby(trials.ngroup()).rank()
-    return (ranks - 0.5) / trials.transform("count")
+    ranks = pd.DataFrame(values.clip(-1e38, 1e38).astype("float32")).groupby(trial).rank().to_numpy()
+    return (ranks - 0.5) / _of_trial(values, trial, "count")
 
 
+def _of_trial(values: Floats, trial: Ints, statistic: str) -> Floats:
+    return pd.DataFrame(values).groupby(trial).agg(statistic).to_numpy()[trial]
+
+
+@np.errstate(all="ignore")
 def relative_features(
     table: pd.DataFrame, columns: Sequence[str], only: Collection[str] | None = None
 ) -> pd.DataFrame:
@@ -62,10 +67,8 @@ def relative_features(
     parts, names = [], []
     for form in RELATIVE_FORMS:
         wanted = [at for at, name in enumerate(columns) if only is None or name + form.suffix in only]
-        values = pd.DataFrame(numbers[:, wanted])
-        parts.append(
-            form.transform(values, values.groupby(trial)).to_numpy(dtype=float) if wanted else values
-        )
+        values = numbers[:, wanted]
+        parts.append(form.transform(values, trial) if wanted else values)
         names += [columns[at] + form.suffix for at in wanted]
     return pd.DataFrame(np.hstack(parts), table.index, names)
 

@@ -30,3 +30,14 @@ def rows_by_trial(table: pd.DataFrame) -> dict[tuple[str, str], slice | Ints]:
             return table.groupby(TRIAL_KEYS, sort=False).indices
         found[participant, task] = slice(first, stop)
     return found
+
+
+def rise_in_runs(keys: pd.DataFrame) -> bool:
+    """Whether the last key rises while the others stay, and those never come back. Then no key repeats."""
+    *others, last = (cells for _, cells in keys.items())
+    if not others or last.dtype != float or any(cells.hasnans for cells in others):
+        return False
+    starts, values = run_starts(*others), last.to_numpy()
+    rises = values[1:] > values[:-1]
+    rises[starts[1:] - 1] = True
+    return bool(rises.all()) and not keys.iloc[starts, :-1].duplicated().any()

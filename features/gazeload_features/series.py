@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload_features.arrays import Floats, Ints, ratio, starts_run
+from gazeload_features.counting import fixations_that_count
 from gazeload_features.errors import FeatureError
-from gazeload_features.extraction import fixations_that_count
 from gazeload_features.levels import TRIAL_KEYS
 from gazeload_features.recording import Recording, describe_input
 from gazeload_features.statistics import over_windows

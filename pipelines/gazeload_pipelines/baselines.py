@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,11 @@ def baseline_inputs(data: Dataset) -> dict[str, list[str]]:
     without_gaze = {*data.columns_in(NO_GAZE_GROUPS), *data.about_code} - {FIXATED}
     no_gaze = [name for name in data.features if name in without_gaze]
     return {"chance": [], **reading_time, "no_gaze": no_gaze}
+
+
+def tested_baselines(scores: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """A baseline without inputs is chance again, and naming it would claim a test that was not made."""
+    return {name: one for name, one in scores.items() if one["inputs"] or name == "chance"}
 
 
 def predict_baselines(

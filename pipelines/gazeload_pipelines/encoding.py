@@ -61,16 +61,20 @@ class Encoder:
         return [*self.series, *self.fills, *self.flagged, *categorical, *history]
 
     def transform(self, features: pd.DataFrame) -> Floats:
-        values = features[list(self.fills)].to_numpy(dtype=float)
+        # By position, as pandas takes milliseconds to look up hundreds of names.
+        position = {name: at for at, name in enumerate(features.columns.tolist())}
+        read = features.take([position[name] for name in (*self.fills, *self.flagged)], axis=1)
+        values, flagged = np.hsplit(read.to_numpy(dtype=float), [len(self.fills)])
         parts = [
             np.where(np.isnan(values), list(self.fills.values()), values).clip(-_LARGEST, _LARGEST),
-            np.isnan(features[self.flagged].to_numpy(dtype=float)),
+            np.isnan(flagged),
         ]
         for name, known in self.categories.items():
             parts.append(features[name].to_numpy(dtype=object)[:, None] == np.array(known, dtype=object))
         if self.history:
             parts.append(self.history.of(features)[:, None])
-        numbers = np.hstack(parts, dtype=float)
+        # Rounding in the learners depends on the layout, which must not depend on how the table was made.
+        numbers = np.ascontiguousarray(np.hstack(parts, dtype=float))
         return np.hstack([features[list(self.series)].to_numpy(), numbers]) if self.series else numbers
 
     def split(self, matrix: Floats) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload_pipelines.arrays import Floats
-from gazeload_pipelines.baselines import TITLES, baseline_inputs
+from gazeload_pipelines.baselines import TITLES, baseline_inputs, tested_baselines
 from gazeload_pipelines.bootstrap import Bootstrap
 from gazeload_pipelines.evaluation import Evaluation, gather, gather_predictions
 from gazeload_pipelines.importance import MOST_EXACT_GROUPS, shapley_shares
@@ -121,8 +121,7 @@ def _as_in_the_papers(plan: Plan, repeats: list[Predictions]) -> dict[str, float
 
 
 def _verdict(primary: str, score: float, baselines: dict[str, dict[str, Any]]) -> str:
-    # A baseline without inputs is chance again, and naming it would claim a test that was not made.
-    tested = {name: one for name, one in baselines.items() if one["inputs"] or name == "chance"}
+    tested = tested_baselines(baselines)
     named = {name: f"{TITLES[name]} ({one[primary]:.2f})" for name, one in tested.items()}
     beaten = [named[name] for name, one in tested.items() if one["beaten"]]
     others = [named[name] for name, one in tested.items() if not one["beaten"]]

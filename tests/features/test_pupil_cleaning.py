@@ -1,8 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.signal
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from gazeload import extract_features
+from gazeload_features.peaks import peaks_of
 from gazeload_features.pupil_cleaning import clean_pupil, of_both_eyes
 from gazeload_features.settings import PupilSettings
 from support import fixations
@@ -69,3 +73,14 @@ def test_a_value_per_fixation_stands_in_for_samples_under_its_own_names():
     assert found.columns.str.startswith("pupil__fixation_").all()
     study["samples"] = pd.DataFrame({"participant": "p", "task": "t", "time_ms": [0, 10], "pupil": 3.0})
     assert extract_features(study, "line").filter(like="pupil__fixation_").empty
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from([1.0, 2.0, 3.0, 4.5, np.nan]), min_size=1, max_size=25).map(np.array))
+def test_peaks_are_scipys(signal):
+    walled = np.where(np.isnan(signal), np.inf, signal)
+    expected = scipy.signal.find_peaks(walled)[0]
+    expected = expected[np.isfinite(walled[expected])]
+    peaks, prominences = peaks_of(signal)
+    np.testing.assert_array_equal(peaks, expected)
+    np.testing.assert_array_equal(prominences, scipy.signal.peak_prominences(walled, expected)[0])

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from gazeload.cli import app
 from gazeload.readers.registry import registered_readers
 from gazeload_features.settings import FeatureSettings
 from gazeload_pipelines.families import registered_families
+from support import served
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
@@ -41,7 +43,26 @@ def test_the_tutorial_runs(store):
     assert ["pixels below the code" in output for output in said["check"]] == [True, False]
     metrics = json.loads(Path("results/metrics.json").read_text(encoding="utf-8"))
     assert (metrics["auc"] > 0.75, metrics["study"]["simulated"]) == (True, True)
-    assert set(pd.read_csv("scores.csv")["task"]) == {"T01", "T02"}
+    assert "fragments that score highest" in said["predict"][0]
+    assert all(
+        f'"name": "{task}"' in Path("scores.html").read_text(encoding="utf-8") for task in ("T01", "T02")
+    )
+
+
+def test_the_reference_is_the_registrys(capsys):
+    runpy.run_path(ROOT / "docs/make_reference.py")
+    assert capsys.readouterr().out == PAGES[ROOT / "docs/reference.md"]
+
+
+def test_the_python_client_runs(tuned, simulated):
+    (client,) = re.findall(r"```py\n(.*?)```", PAGES[ROOT / "docs/serving.md"], re.S)
+    Path("new-study").mkdir()
+    for name in ("fixations.csv", "samples.csv"):
+        pd.read_csv(simulated / name).query("participant == 'P01'").to_csv(f"new-study/{name}", index=False)
+    with served(tuned.model) as url:
+        exec(client.replace("http://127.0.0.1:5001/invocations", url), names := {})
+    scores = pd.DataFrame(names["answer"].json()["predictions"])["score"]
+    assert list(scores) == pytest.approx(list(tuned.model.predict("new-study")["score"]))
 
 
 def test_every_format_and_detection_setting_is_listed():

@@ -33,9 +33,9 @@ def library_versions(with_network: bool = False) -> dict[str, str]:
 
 @cache
 def own_code() -> str:
-    """Of the two packages that compute. In a clone, code changes while the version stays."""
+    """A digest of gazeload's source. In a clone, code changes while the version stays."""
     digest = hashlib.sha256()
-    for package in ("gazeload_features", "gazeload_pipelines"):
+    for package in ("gazeload", "gazeload_features", "gazeload_pipelines"):
         for path in sorted(Path(str(files(package))).rglob("*.py"), key=Path.as_posix):
             digest.update(path.read_text(encoding="utf-8").encode())
     return digest.hexdigest()

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from gazeload_features.arrays import Floats, Ints
 from gazeload_features.gaze import Gaze
 from gazeload_features.levels import TRIAL_KEYS
 from gazeload_features.notices import notice, some_trials
+from gazeload_features.peaks import peaks_of
 from gazeload_features.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
 from gazeload_features.registry import measure
 from gazeload_features.runs import rows_by_trial
@@ -69,7 +69,7 @@ def _window_measures(gaze: Gaze) -> dict[str, Floats]:
         known = ~np.isnan(sizes)
         if not known.any():
             continue
-        peaks, amplitudes = _peaks(sizes)
+        peaks, amplitudes = peaks_of(sizes)
         for subject, at, values in (
             ("size", times[known], sizes[known]),
             ("peak_amplitude", times[peaks], amplitudes),
@@ -106,11 +106,3 @@ def _trial_signals(gaze: Gaze) -> Iterator[tuple[Ints, Floats, Floats]]:
             f"The pupil is lost for the whole baseline of these trials, so they get no pupil features: "
             f"{some_trials(gaze.fixations.iloc[without_baseline])}. A longer pupil.baseline_ms may reach it."
         )
-
-
-def _peaks(sizes: Floats) -> tuple[Ints, Floats]:
-    # An infinite wall in each gap ends a peak's slope there, as the end of the signal does.
-    walled = np.where(np.isnan(sizes), np.inf, sizes)
-    peaks = scipy.signal.find_peaks(walled)[0]
-    peaks = peaks[np.isfinite(walled[peaks])]
-    return peaks, scipy.signal.peak_prominences(walled, peaks)[0]

@@ -93,7 +93,7 @@ def serve(
     def announce(address: str) -> None:
         # What is loaded stays, and each request's garbage goes soon.
         gc.freeze()
-        gc.set_threshold(2000)
+        gc.set_threshold(20_000)
         say(f"Serving {reference} at {address}/invocations (Ctrl-C stops it).")
 
     gazeload.serve(reference, store=store, host=host, port=port, on_ready=announce)

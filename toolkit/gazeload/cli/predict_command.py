@@ -72,7 +72,7 @@ def _print_scores(scored: "Scored", top: int) -> None:
 
 
 def _source(row: dict[str, Any], scored: "Scored") -> str:
-    from gazeload.outputs.sarif import lines_of
+    from gazeload.study.lines import lines_of
 
     texts = [
         text.strip().expandtabs(1)[:_SHOWN_CHARACTERS]

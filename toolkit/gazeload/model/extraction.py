@@ -105,8 +105,9 @@ class Extraction:
             recording = with_derived_code(recording, known_sources(study, self.sources))
         if level == "fragment" and study.fragments is None:
             known = () if recording.code.fragments is None else recording.code.fragments["task"]
-            on_code = recording.fixations.dropna(subset=recording.fixations.columns.intersection(["line"]))
-            if unknown := sorted(set(on_code["task"].unique()) - set(known)):
+            tasks = recording.fixations["task"]
+            on_code = tasks[recording.fixations["line"].notna()] if "line" in recording.fixations else tasks
+            if unknown := sorted(set(on_code.unique()) - set(known)):
                 raise InputError(
                     f"The model scores fragments, but knows none for the task {some(unknown)}. "
                     "Give them in a `fragments` table (task, fragment, first_line, last_line), or "

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from gazeload.study.lines import lines_of
 from gazeload.targets import Target
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -43,14 +44,6 @@ def sarif_log(
         "results": results,
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
-
-
-def lines_of(row: dict[str, Any], lines: pd.DataFrame, level: str) -> pd.DataFrame:
-    """The lines that count in a scored row, where its code is known."""
-    keys = [name for name in ("task", "file", level) if name in row]
-    return lines[
-        lines[keys].eq(pd.Series({name: row[name] for name in keys})).all(axis=1) & ~lines["ignored"]
-    ]
 
 
 def _locations(row: dict[str, Any], lines: pd.DataFrame, level: str) -> list[dict[str, Any]]:

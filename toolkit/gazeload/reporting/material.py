@@ -17,6 +17,7 @@ from gazeload.study.lines import code_lines
 from gazeload.study.sources import known_sources
 from gazeload.tables.reading import read_table
 from gazeload.tables.writing import write_json
+from gazeload_pipelines.baselines import tested_baselines
 
 _ABOUT = "about.json"
 _OF_THE_STUDY = ("lines", "highlights", "findings", "participants")
@@ -56,10 +57,7 @@ class Material:
 
     @property
     def baselines(self) -> dict[str, dict[str, Any]]:
-        """A baseline without inputs is chance again."""
-        return {
-            name: one for name, one in self.metrics["baselines"].items() if one["inputs"] or name == "chance"
-        }
+        return tested_baselines(self.metrics["baselines"])
 
     def scores_of(self, baseline: str) -> pd.DataFrame:
         rows = self.tables["baselines"]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from gazeload.reporting.material import Material
 from gazeload.wording import metric_title
+from gazeload_pipelines.baselines import TITLES
 
 _ICPC = (
     "Abbad-Andaloussi, Sorg and Weber. Estimating Developers' Cognitive Load at a Fine-grained Level Using "
@@ -21,7 +22,6 @@ _UNITS = {
     "task": "task family",
     "participant-task": "pair of a participant and a task family",
 }
-_BASELINES = {"chance": "chance", "reading_time": "reading time alone", "no_gaze": "a model without gaze"}
 
 
 def methods_paragraph(material: Material) -> str:
@@ -169,9 +169,7 @@ def _scoring(material: Material) -> Iterator[str]:
             f"{metrics[primary]:.2f}{interval}."
         )
     for is_beaten, claim in ((True, "lay above zero"), (False, "did not lie above zero")):
-        if names := [
-            _BASELINES[name] for name, one in material.baselines.items() if one["beaten"] == is_beaten
-        ]:
+        if names := [TITLES[name] for name, one in material.baselines.items() if one["beaten"] == is_beaten]:
             yield f"The paired interval of its lead {claim} against {_listed(names)}."
     if test := metrics.get("permutation"):
         yield (

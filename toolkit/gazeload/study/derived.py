@@ -22,20 +22,20 @@ def with_derived_code(recording: Recording, sources: Mapping[Place, Source]) -> 
     def derived(part: str, given: pd.DataFrame | None) -> pd.DataFrame | None:
         described = set() if given is None else set(given["task"])
         tables = [
-            getattr(analyse(source.text, source.language), part).assign(task=task, file=file)
+            getattr(analyse(source.text, source.language), part).assign(
+                task=task, **{"file": file} if has_files else {}
+            )
             for (task, file), source in sources.items()
             if task not in described
         ]
         table = joined(given, *tables)
-        if table is None or "file" in recording.fixations:
-            return given if table is None else table
-        return table.drop(columns="file", errors="ignore")
+        return given if table is None else table
 
-    code = recording.code
+    code, has_files = recording.code, "file" in recording.fixations
     parts = {part: derived(part, getattr(code, part)) for part in ("fragments", "ignored_lines", "lines")}
     return replace(recording, code=CodeStructure(**parts))
 
 
 def joined(*tables: pd.DataFrame | None) -> pd.DataFrame | None:
     present = [table for table in tables if table is not None and len(table)]
-    return pd.concat(present, ignore_index=True) if present else None
+    return pd.concat(present, ignore_index=True) if len(present) > 1 else next(iter(present), None)

@@ -1,6 +1,7 @@
 """Every line of a study's code as a row, which is what pages and SARIF show scores on."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -27,3 +28,11 @@ def code_lines(
         pd.Series(None, lines.index, dtype="str") if code.fragments is None else code.fragment_of(keyed)
     )
     return lines.assign(fragment=fragments, ignored=code.is_ignored(keyed))
+
+
+def lines_of(row: dict[str, Any], lines: pd.DataFrame, level: str) -> pd.DataFrame:
+    """The lines that count in a scored row, where its code is known."""
+    keys = [name for name in ("task", "file", level) if name in row]
+    return lines[
+        lines[keys].eq(pd.Series({name: row[name] for name in keys})).all(axis=1) & ~lines["ignored"]
+    ]

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from gazeload.errors import InputError
 from gazeload_features.notices import some
-from gazeload_features.runs import run_starts
+from gazeload_features.runs import rise_in_runs, run_starts
 
 _MANY_ROWS = 10_000
 _MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
@@ -88,7 +88,7 @@ class RawTable:
             self._fail(wrong.index[wrong.to_numpy(dtype=bool)], column, problem)
 
     def reject_duplicates(self, keys: pd.DataFrame, remedy: str) -> None:
-        if len(keys) > _MANY_ROWS and _rise_in_runs(keys):
+        if len(keys) > _MANY_ROWS and rise_in_runs(keys):
             return
         repeated = keys.duplicated()
         if repeated.any():
@@ -209,17 +209,6 @@ def _own_name(header: str, lookup: Mapping[str, str], claimed: Collection[str]) 
     if ours in claimed and normal_name(header) == normal_name(ours):
         return f"{header} (replaced)"
     return ours or (header.lower() if "__" in header else header)
-
-
-def _rise_in_runs(keys: pd.DataFrame) -> bool:
-    """Whether the last key rises while the others stay, and those never come back. Then no key repeats."""
-    *others, last = (cells for _, cells in keys.items())
-    if not others or last.dtype != float or any(cells.hasnans for cells in others):
-        return False
-    starts, values = run_starts(*others), last.to_numpy()
-    rises = values[1:] > values[:-1]
-    rises[starts[1:] - 1] = True
-    return bool(rises.all()) and not keys.iloc[starts, :-1].duplicated().any()
 
 
 def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,13 @@
+"""Prints reference.md from the registry of measures: python docs/make_reference.py > docs/reference.md"""
+
+import gazeload
+
+print("# Feature reference\n")
+print("Generated from the registry by `docs/make_reference.py`. [Features](features.md) explains the terms.")
+for group, measures in gazeload.list_features().groupby("group", sort=False):
+    print(f"\n## {group}\n\n| Measure | Definition | Unit | Levels | Needs | Source |\n|{'---|' * 6}")
+    for one in measures.itertuples():
+        levels = "all" if one.levels.count(",") == 3 else one.levels
+        print(
+            f"| `{one.measure}` | {one.description} | {one.unit} | {levels} | {one.inputs} | {one.source} |"
+        )
