@@ -55,12 +55,16 @@ def paper(study: Path) -> None:
 
 
 def cores(study: Path) -> None:
-    (_, one, first), (_, two, second) = (
-        tune(study, "--target", "revised", "--jobs", jobs) for jobs in (1, 2)
-    )
-    if (first / "predictions.csv").read_bytes() != (second / "predictions.csv").read_bytes():
+    """Three pairs in turn, as a machine's speed drifts."""
+    totals, predictions = {1: 0.0, 2: 0.0}, set()
+    for jobs in (1, 2, 2, 1, 1, 2):
+        _, cost, out = tune(study, "--target", "revised", "--jobs", jobs)
+        totals[jobs] += cost.seconds
+        predictions.add((out / "predictions.csv").read_bytes())
+        print(f"--jobs {jobs}: {cost.seconds:.1f} s, {cost.cpu_seconds:.1f} s of CPU", flush=True)
+    if len(predictions) > 1:
         sys.exit("The predictions depend on --jobs.")
-    print(f"One core: {one.seconds:.1f} s. Two: {two.seconds:.1f} s. Ratio: {one.seconds / two.seconds:.2f}")
+    print(f"Two cores have {totals[1] / totals[2]:.2f} times the speed of one.")
 
 
 def main() -> None:

@@ -40,6 +40,7 @@ class Runner:
         if jobs is not None and jobs < 1 and jobs != -1:
             raise PipelineError(f"--jobs must be 1 or more, or -1 for all cores, not {jobs}.")
         self._workers = loky.cpu_count() if jobs in (None, -1) else jobs
+        self._chores: list[Job] = []
         self.progress = progress or (lambda stage, done, total: None)
         # Runs parts of a feature extraction. On one machine, they take less time than starting a worker.
         self.spread: Callable[[Sequence[Job]], list[Any]] | None = None
@@ -57,6 +58,14 @@ class Runner:
             yield
         finally:
             pool.shutdown(kill_workers=True)
+
+    def while_waiting(self, chore: Job) -> None:
+        """Have this process do a chore as soon as the next jobs are handed out."""
+        self._chores.append(chore)
+
+    def _do_chores(self) -> None:
+        while self._chores:
+            self._chores.pop()()
 
     def run(self, stage: str, jobs: Sequence[Job]) -> list[Any]:
         return self._collect(stage, len(jobs), self._finished(jobs))
@@ -80,11 +89,13 @@ class Runner:
 
     def _finished(self, jobs: Sequence[Job]) -> Finished:
         if (count := min(self._workers, len(jobs))) == 1:
+            self._do_chores()
             yield from enumerate(map(on_one_thread, jobs))
             return
         pool = _pool(count)
         try:
             positions = {pool.submit(on_one_thread, job): position for position, job in enumerate(jobs)}
+            self._do_chores()
             for future in as_completed(positions):
                 yield positions[future], future.result()
         except BaseException as error:

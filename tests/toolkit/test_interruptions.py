@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 import gazeload
 from gazeload import Search, Validation
+from gazeload.store.location import Store
 from gazeload_pipelines.inner import InnerValidation
 from journals import assert_one_whole_study, kept_trials
 from support import QUICK, command, feature_table, started, wait_for
@@ -68,6 +69,7 @@ def test_after_a_kill_and_ctrl_c_it_carries_on(undisturbed, caplog):
 def test_after_a_full_disk_it_carries_on(undisturbed):
     import resource
 
+    Store.at("store").ensure()
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def fill_disk(stage, done, total):

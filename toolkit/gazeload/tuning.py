@@ -1,28 +1,31 @@
 """The main job: tune under nested validation, track the study, and register the model."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from gazeload.cache import key_of
 from gazeload.cluster import open_runner
+from gazeload.code_identity import described, library_versions, own_code
 from gazeload.errors import InputError, as_input_errors
 from gazeload.feature_tables import Columns
+from gazeload.model.bundle import import_skops
 from gazeload.model.model import Model
 from gazeload.notices import notice
-from gazeload.store import registry
 from gazeload.store.journals import open_journal, reach_storage
 from gazeload.store.location import Store
-from gazeload.store.studies import store_study
+from gazeload.store.names import check_model_name
 from gazeload.study.config import Settings
 from gazeload.study.unseen import unseen_lines
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination
 from gazeload.targets import Target
-from gazeload.training import DataArg, load_training_table
+from gazeload.training import DataArg, TrainingTable, load_training_table
 from gazeload.training_series import with_series_for
-from gazeload.tuning_task import TuningTask
 from gazeload_features.notices import some
 from gazeload_pipelines.evaluation import evaluate
 from gazeload_pipelines.families import families_for
@@ -85,7 +88,7 @@ def tune(
     target = Target(target) if isinstance(target, str) else target
     validation, search = validation or Validation(), search or Search()
     if register is not None:
-        registry.check_model_name(register)
+        check_model_name(register)
     if out is not None:
         check_folder_destination(Path(out))
     with open_runner(jobs, scheduler, progress) as runner:
@@ -97,16 +100,21 @@ def tune(
         training = with_series_for(training, study, search, progress)
         if training.inputs.series:
             plan = replace(plan, data=training.dataset())
-        task = TuningTask(replace(target, kind=training.kind), training, study, settings, plan, search)
-        storage, location = storage and reach_storage(storage), Store.at(store)
-        experiment, key = location.ensure(), task.key()
+        target, location = replace(target, kind=training.kind), Store.at(store)
+        storage, key = storage and reach_storage(storage), _study_key(target, training, plan, search)
         with open_journal(location, key, storage) as journal:
+            runner.while_waiting(partial(_prepare_storing, location))
             evaluation = evaluate(plan, search, runner, journal)
             summary = summarise(evaluation, null_scores(plan, search, runner, journal))
             _tell_of_one_class_folds(summary)
             _tell_of_failed_trials(summary.trials)
+            # These load MLflow and matplotlib, for which the folds need not wait.
+            from gazeload.store.studies import store_study
+            from gazeload.tuning_task import TuningTask
+
+            task = TuningTask(target, training, study, settings, plan, search)
             finished = task.finished(key, evaluation.final, summary)
-            run_id, reference = store_study(location, experiment, finished, register, out)
+            run_id, reference = store_study(location, finished, register, out)
     return TuneResult(
         run_id=run_id,
         metrics=finished.metrics(run_id),
@@ -117,6 +125,27 @@ def tune(
         model=finished.model,
         reference=reference,
         unseen=task.unseen,
+    )
+
+
+def _prepare_storing(location: Store) -> None:
+    """A store that can't be used fails now, and not after the work."""
+    location.ensure()
+    import_module("gazeload.tuning_task")
+    import_skops()
+
+
+def _study_key(target: Target, training: TrainingTable, plan: Plan, search: Search) -> str:
+    """Changes with the data, the settings and the code, and not with where or how fast they run."""
+    families = families_for(search, plan.data)
+    return key_of(
+        training.fingerprint(),
+        plan.fingerprint(),
+        repr([target, training.inputs, plan.validation, search]),
+        [(family.name, described(family.estimator), repr(family.space)) for family in families],
+        described(plan.scheme),
+        own_code(),
+        library_versions(any(family.is_network for family in families)),
     )
 
 

@@ -1,4 +1,4 @@
-"""All that decides a tuning study: its key before it runs, and its model and files afterwards."""
+"""What a tuning study was given, from which its model, its facts and its files are made."""
 
 import hashlib
 from dataclasses import asdict, dataclass
@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.cache import key_of
-from gazeload.code_identity import described, library_versions, own_code
+from gazeload.code_identity import library_versions
 from gazeload.model.background import Background
 from gazeload.model.extraction import Extraction
 from gazeload.model.familiar import Familiar
@@ -25,7 +24,6 @@ from gazeload.study.unseen import unseen_lines
 from gazeload.tables.writing import write_json, write_table
 from gazeload.targets import Target
 from gazeload.training import TrainingTable
-from gazeload_pipelines.families import families_for
 from gazeload_pipelines.options import Search
 from gazeload_pipelines.plan import Plan
 from gazeload_pipelines.search import Tuned
@@ -46,19 +44,6 @@ class TuningTask:
     @cached_property
     def unseen(self) -> pd.DataFrame:
         return unseen_lines(self.study)
-
-    def key(self) -> str:
-        """Changes with the data, the settings and the code, and not with where or how fast they run."""
-        plan, families = self.plan, families_for(self.search, self.plan.data)
-        return key_of(
-            self.training.fingerprint(),
-            plan.fingerprint(),
-            repr([self.target, self.training.inputs, plan.validation, self.search]),
-            [(family.name, described(family.estimator), repr(family.space)) for family in families],
-            described(plan.scheme),
-            own_code(),
-            library_versions(any(family.is_network for family in families)),
-        )
 
     def model(self, final: Tuned) -> Model:
         training, study, plan = self.training, self.study, self.plan

@@ -50,7 +50,9 @@ class DaskRunner(Runner):
     def _finished(self, jobs: Sequence[Job], meanwhile: Callable[[], None] = lambda: None) -> Finished:
         # Pickled together, the table that the jobs share is sent once.
         sent = self._sent(jobs)
-        yield from self._awaited([self._submit(sent, position) for position in range(len(jobs))], meanwhile)
+        tasks = [self._submit(sent, position) for position in range(len(jobs))]
+        self._do_chores()
+        yield from self._awaited(tasks, meanwhile)
 
     def _sent(self, jobs: Sequence[Job]) -> Any:
         """As a task, which the scheduler can make again when a worker dies. Scattered data would be lost."""

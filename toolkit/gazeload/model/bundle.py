@@ -84,7 +84,7 @@ def _save_learner(learner: Any, stem: Path) -> dict[str, str]:
     elif isinstance(learner, Network):
         suffix, content = ".npz", _network_bytes(learner)
     else:
-        suffix, content = ".skops", _skops().dumps(learner)
+        suffix, content = ".skops", import_skops().dumps(learner)
     stem.with_suffix(suffix).write_bytes(content)
     return {"file": stem.name + suffix, "sha256": hashlib.sha256(content).hexdigest()}
 
@@ -101,18 +101,18 @@ def _load_learner(member: dict[str, Any], folder: Path) -> Any:
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(content))
     if path.suffix == ".npz":
         return _network_from(content)
-    needed = _skops().get_untrusted_types(data=content)
+    needed = import_skops().get_untrusted_types(data=content)
     declared = {name for family in registered_families() for name in family.trusted_types}
     if refused := [name for name in needed if name not in declared and name not in _TRUSTED]:
         raise StoreError(
             f"The model holds types that are not trusted: {', '.join(refused)}. Load the code that registers "
             "its estimator (--plugin), and list them there in `trusted_types`."
         )
-    return _skops().loads(content, trusted=needed)
+    return import_skops().loads(content, trusted=needed)
 
 
 @cache
-def _skops() -> Any:
+def import_skops() -> Any:
     """skops walks all of scikit-learn, whose array adapters would load PyTorch and Dask for seconds."""
     adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("torch", "dask")} - set(sys.modules)
     blocked: dict[str, Any] = dict.fromkeys(adapters)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from filelock import Timeout
 from optuna.exceptions import StorageInternalError
-from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from gazeload.errors import InputError
@@ -22,11 +21,9 @@ _DATABASE_ERRORS = (SQLAlchemyError, StorageInternalError)
 def reach_storage(storage: str) -> str:
     """The URL to use. The tables are made now, as workers that each made them would collide."""
     url = storage.replace("postgres://", "postgresql://", 1)
+    if url.startswith("postgresql://") and find_spec("psycopg") is None:
+        raise InputError('--storage needs psycopg. In your clone of gazeload, run: pip install ".[cluster]"')
     try:
-        if make_url(url).drivername == "postgresql" and find_spec("psycopg") is None:
-            raise InputError(
-                '--storage needs psycopg. In your clone of gazeload, run: pip install ".[cluster]"'
-            )
         # Another study may be making the tables at this moment.
         with suppress(*_DATABASE_ERRORS):
             database(url)

@@ -1,4 +1,7 @@
-"""Opening a store: a folder with an embedded database, or a tracking URI."""
+"""Opening a store: a folder with an embedded database, or a tracking URI.
+
+MLflow takes seconds to load, so that waits until a client is asked for.
+"""
 
 import os
 import re
@@ -7,19 +10,21 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
+from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from gazeload.cache import cache_folder, key_of
 from gazeload.errors import StoreError
-from gazeload.store.creation import EXPERIMENT, create_database
-from gazeload.store.migration import is_old, migrate, sqlite_uri
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+EXPERIMENT = "gazeload"
 _DATABASE = "mlflow.db"
 _PATH_COLUMNS = [
     ("experiments", "artifact_location"),
@@ -51,8 +56,11 @@ class Store:
         return None if self.folder is None else (self.folder / "artifacts").as_uri()
 
     @contextmanager
-    def client(self, *, create: bool = False) -> Iterator[MlflowClient]:
+    def client(self, *, create: bool = False) -> Iterator["MlflowClient"]:
         """A client of this store alone. MLflow's global tracking URI is neither read nor changed."""
+        from mlflow import MlflowClient
+        from mlflow.exceptions import MlflowException
+
         try:
             self._prepare_folder(create)
             yield MlflowClient(self.uri, self.uri)
@@ -64,7 +72,9 @@ class Store:
         with self.client(create=True) as client:
             return self._experiment_id(client)
 
-    def _experiment_id(self, client: MlflowClient) -> str:
+    def _experiment_id(self, client: "MlflowClient") -> str:
+        from gazeload.store.refusals import unless_it_exists
+
         if client.get_experiment_by_name(EXPERIMENT) is None:
             with unless_it_exists():
                 client.create_experiment(EXPERIMENT, self.artifact_root)
@@ -83,10 +93,14 @@ class Store:
 
     def lock(self, name: str) -> FileLock:
         """The system frees it when its process ends, however that ends."""
+        check_folder_destination(self.journals)
         self.journals.mkdir(parents=True, exist_ok=True)
         return FileLock(self.journals / f"{name}.lock")
 
     def _prepare_folder(self, create: bool) -> None:
+        from gazeload.store.creation import create_database
+        from gazeload.store.migration import is_old, migrate
+
         if self.folder is None:
             return
         database = self.folder / _DATABASE
@@ -96,7 +110,6 @@ class Store:
                     f"There is no store in {self.name}. Name one with --store, or make one with "
                     "`gazeload tune`."
                 )
-            check_folder_destination(self.folder)
             with self.lock("database"):
                 if not database.exists():
                     create_database(database)
@@ -123,25 +136,8 @@ class Store:
                 )
 
 
-@contextmanager
-def missing_as(message: str) -> Iterator[None]:
-    """Say in our own words that something is not in the store."""
-    try:
-        yield
-    except MlflowException as error:
-        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-            raise
-        raise StoreError(message) from error
-
-
-@contextmanager
-def unless_it_exists() -> Iterator[None]:
-    """Another study may make the same thing at the same time."""
-    try:
-        yield
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
+def sqlite_uri(database: Path) -> str:
+    return URL.create("sqlite", database=database.as_posix()).render_as_string()
 
 
 def without_password(uri: str) -> str:

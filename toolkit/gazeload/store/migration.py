@@ -12,14 +12,10 @@ from pathlib import Path
 
 import mlflow.store.db_migrations
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL
 
 from gazeload.errors import StoreError
 from gazeload.notices import notice
-
-
-def sqlite_uri(database: Path) -> str:
-    return URL.create("sqlite", database=database.as_posix()).render_as_string()
+from gazeload.store.location import sqlite_uri
 
 
 def is_old(database: Path) -> bool:

@@ -11,7 +11,8 @@ from mlflow.entities import Run
 
 from gazeload.errors import StoreError
 from gazeload.inputs import Inputs
-from gazeload.store.location import Store, missing_as
+from gazeload.store.location import Store
+from gazeload.store.refusals import missing_as
 from gazeload.tables.series_files import read_with_series, write_with_series
 from gazeload.tables.writing import write_json
 from gazeload.training import TrainingTable

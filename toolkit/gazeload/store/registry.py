@@ -1,6 +1,5 @@
 """Registered models: writing one in MLflow's format, giving it a version, and loading it by name."""
 
-import re
 import shutil
 import signal
 import tempfile
@@ -14,23 +13,17 @@ import mlflow.pyfunc
 from mlflow import MlflowClient
 
 from gazeload.code_identity import library_versions
-from gazeload.errors import InputError, StoreError
+from gazeload.errors import StoreError
 from gazeload.model.model import Model
-from gazeload.store.location import Store, missing_as, unless_it_exists
+from gazeload.store.location import Store
+from gazeload.store.names import check_model_name
+from gazeload.store.refusals import missing_as, unless_it_exists
 from gazeload.tables.reading import PathArg
 from gazeload_features.notices import some
 
 CHAMPION = "champion"
 MODEL_FOLDER = "model"
 _BUNDLE = "bundle"
-_NAME = re.compile(r"\w[\w .-]{0,199}")
-
-
-def check_model_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
-        raise InputError(
-            f"'{name}' can't name a model. Use up to 200 letters, digits, spaces, '.', '_' and '-'."
-        )
 
 
 def write_mlflow_model(model: Model, folder: Path) -> None:

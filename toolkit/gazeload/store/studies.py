@@ -43,12 +43,13 @@ class FinishedStudy:
 
 
 def store_study(
-    store: Store, experiment: str, study: FinishedStudy, register: str | None, out: PathArg | None
+    store: Store, study: FinishedStudy, register: str | None, out: PathArg | None
 ) -> tuple[str, str | None]:
     """The run's id, and the reference that loads the registered version."""
     facts, metrics, reference = study.facts, study.summary.metrics, None
     name = f"{facts['target']}, {facts['level']}, new {facts['scheme']}" + " (simulated)" * facts["simulated"]
     tags = {**format_tags(), "mlflow.note.content": metrics["verdict"], OPEN_STUDY_TAG: study.key}
+    experiment = store.ensure()
     with store.client() as client, tempfile.TemporaryDirectory() as scratch:
         if run_id := interrupted_run(client, experiment, study.key):
             study.write(study.metrics(run_id), Path(scratch))

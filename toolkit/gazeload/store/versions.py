@@ -11,7 +11,8 @@ from mlflow import MlflowClient
 from gazeload.errors import InputError, StoreError
 from gazeload.notices import notice
 from gazeload.store.location import Store
-from gazeload.store.registry import CHAMPION, check_model_name, registered_model
+from gazeload.store.names import check_model_name
+from gazeload.store.registry import CHAMPION, registered_model
 from gazeload.tables.reading import PathArg
 from gazeload_features.notices import some
 from gazeload_pipelines.metrics import PRIMARY_METRIC
