@@ -31,6 +31,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setattr(registry, "_MEASURES", dict(registry._MEASURES))
     monkeypatch.setattr(readers, "_READERS", dict(readers._READERS))
     monkeypatch.setattr(families, "_FAMILIES", dict(families._FAMILIES))
+    monkeypatch.setattr("gazeload.plugins.loaded_plugins", [])
     monkeypatch.setattr(schemes, "SCHEMES", dict(schemes.SCHEMES))
     monkeypatch.setattr(logging.getLogger("gazeload"), "handlers", [])
     monkeypatch.setattr(logging.getLogger("gazeload"), "propagate", True)

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import optuna
+import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -59,8 +60,6 @@ def cluster():
 @pytest.fixture
 def plugin(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr("gazeload.plugins.loaded_plugins", loaded := [])
-    monkeypatch.setattr("gazeload.cluster.runner.loaded_plugins", loaded)
     Path("cluster_plugin.py").write_text(PLUGIN)
     load_plugin(Path("cluster_plugin.py"))
     yield
@@ -109,6 +108,15 @@ def test_a_killed_worker_loses_no_trial_and_changes_no_prediction(cluster, plugi
         # The final model alone is fitted again, with five members if it is undersampled.
         assert fits() in (1, 5)
         assert len(gazeload.importance(result.run_id, store=store, scheduler=address).groups) == 3
+
+
+def test_a_lost_scheduler_is_named(cluster, monkeypatch):
+    monkeypatch.setattr("gazeload.cluster.runner._CONNECT_SECONDS", 2)
+    (scheduler,) = [one for one in psutil.Process().children() if "scheduler" in one.cmdline()]
+    with pytest.raises(gazeload.InputError, match="lost its scheduler"):
+        gazeload.tune(
+            feature_table(), "hard", scheduler=cluster[0], progress=lambda *_: scheduler.kill(), **QUICK
+        )
 
 
 def test_what_cannot_be_reached_is_named(monkeypatch):

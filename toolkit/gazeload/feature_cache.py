@@ -25,10 +25,8 @@ def cached_features(
 ) -> pd.DataFrame:
     """As `extract`, with the same notices."""
     modules = [getattr(one.compute, "__module__", "") for one in registered_measures()]
-    # A user's measure may depend on anything. And with notices turned off, there are none to keep.
-    if not all(name.startswith("gazeload_features.") for name in modules) or not logger.isEnabledFor(
-        logging.WARNING
-    ):
+    # A user's measure may depend on anything.
+    if not all(name.startswith("gazeload_features.") for name in modules):
         return extract(recording, level, settings, spread=spread)
     tables = [recording.fixations, recording.samples, *vars(recording.code).values()]
     key = key_of(list(map(_digest, tables)), level, settings.model_dump(), own_code(), library_versions())
@@ -40,9 +38,11 @@ def cached_features(
         return table
     with _heard_notices() as messages:
         table = extract(recording, level, settings, spread=spread)
-    kept = table.copy(deep=False)
-    kept.attrs = {"notices": messages}
-    keep(folder, key, kept.to_parquet(index=False))
+    # With notices turned off, none were heard, and a later run would lack them.
+    if logger.isEnabledFor(logging.WARNING):
+        kept = table.copy(deep=False)
+        kept.attrs = {"notices": messages}
+        keep(folder, key, kept.to_parquet(index=False))
     return table
 
 

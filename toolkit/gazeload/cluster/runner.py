@@ -12,15 +12,16 @@ from typing import Any
 import cloudpickle
 import distributed
 
+import gazeload.plugins
 from gazeload.cluster.relay import Relay
 from gazeload.code_identity import own_code
 from gazeload.errors import InputError
 from gazeload.notices import notice
-from gazeload.plugins import loaded_plugins
 from gazeload_pipelines.journal import Journal, Logbook
 from gazeload_pipelines.parallel import Finished, Job, Progress, Runner, on_one_thread
 
 _CONNECT_SECONDS, _RELAY_SECONDS, _PATIENCE_SECONDS = 10, 0.3, 10
+_LOSSES = (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError)
 # Thread limits and a network's graph belong to a whole process.
 _ONE_JOB_AT_A_TIME = threading.Lock()
 
@@ -33,19 +34,37 @@ class DaskRunner(Runner):
     def resume(self, stage: str, jobs: Mapping[str, Callable[[Logbook], Any]], journal: Journal) -> list[Any]:
         if not jobs:
             return []
-        relay = Relay(self._client, list(map(journal, jobs)))
-        given = list(map(partial, jobs.values(), relay.logbooks))
-        try:
-            results = self._collect(stage, len(given), self._finished(given, relay.collect))
-        finally:
-            if self._client.status == "running":
-                relay.collect()
-        relay.clear()
+        with self._losses_named():
+            relay = Relay(self._client, list(map(journal, jobs)))
+            given = list(map(partial, jobs.values(), relay.logbooks))
+            try:
+                results = self._collect(stage, len(given), self._finished(given, relay.collect))
+            finally:
+                if self._client.status == "running":
+                    relay.collect()
+            relay.clear()
         return results
 
+    def run(self, stage: str, jobs: Sequence[Job]) -> list[Any]:
+        with self._losses_named():
+            return super().run(stage, jobs)
+
     def _spread(self, jobs: Sequence[Job]) -> list[Any]:
-        tasks = [self._submit(self._sent([job]), 0) for job in jobs]
-        return self._collect("Computing features", len(jobs), self._awaited(tasks, lambda: None))
+        with self._losses_named():
+            tasks = [self._submit(self._sent([job]), 0) for job in jobs]
+            return self._collect("Computing features", len(jobs), self._awaited(tasks, lambda: None))
+
+    @contextmanager
+    def _losses_named(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, _LOSSES):
+                raise
+            raise InputError(
+                "The cluster lost its scheduler, or a job's workers again and again. Look at its logs; the "
+                "same command then carries on."
+            ) from error
 
     def _finished(self, jobs: Sequence[Job], meanwhile: Callable[[], None] = lambda: None) -> Finished:
         # Pickled together, the table that the jobs share is sent once.
@@ -83,20 +102,13 @@ def on_cluster(address: str, progress: Progress | None) -> Iterator[DaskRunner]:
             f"Can't reach a Dask scheduler at {address} ({error}). Give the address that `dask scheduler` "
             "prints, such as tcp://127.0.0.1:8786."
         ) from error
-    for plugin in loaded_plugins:
+    for plugin in gazeload.plugins.loaded_plugins:
         cloudpickle.register_pickle_by_value(plugin)
-    lost = (distributed.KilledWorker, CancelledError, distributed.comm.CommClosedError)
-    try:
-        with client, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            if max(client.nthreads().values(), default=1) > 1:
-                notice("A Dask worker runs one job at a time. Start more of them, each with --nthreads 1.")
-            yield DaskRunner(client, progress)
-    except lost as error:
-        raise InputError(
-            f"The cluster at {address} lost its scheduler, or a job's workers again and again. Look at its "
-            "logs; the same command then carries on."
-        ) from error
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        if max(client.nthreads().values(), default=1) > 1:
+            notice("A Dask worker runs one job at a time. Start more of them, each with --nthreads 1.")
+        yield DaskRunner(client, progress)
 
 
 def _run(code: str, sent: bytes, position: int) -> bytes:
