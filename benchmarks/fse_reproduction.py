@@ -11,8 +11,8 @@ from measuring import measure
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        words = "reproduce", "fse2024", *sys.argv[1:], "--out", scratch, "--store", Path(scratch, "store")
-        cost = measure(*words, folder=Path.cwd())
+        options = [Path(word).resolve() if Path(word).is_dir() else word for word in sys.argv[1:]]
+        cost = measure("reproduce", "fse2024", *options, "--out", scratch, folder=Path(scratch))
         print(pd.read_csv(Path(scratch, "scores.csv")).round(3).to_string(index=False, na_rep=""))
     print(f"\n{cost.seconds / 60:.1f} minutes, {cost.cpu_seconds / 60:.1f} of CPU, {cost.gigabytes:.2f} GB")
 
