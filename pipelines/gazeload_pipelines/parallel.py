@@ -12,7 +12,8 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-import loky
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from gazeload_pipelines.errors import PipelineError
@@ -29,8 +30,10 @@ Finished = Generator[tuple[int, Any], None, None]
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 _IDLE_SECONDS = 300
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
-# The fewest jobs of a study: two folds and the final model.
-_STARTED_EARLY = 3
+# Beyond this, a small study would start workers that it has no jobs for.
+_MOST_STARTED_EARLY = 4
+# The pool that is kept between studies, by its size. joblib's own reusable one must stay joblib's.
+_pools: dict[int, Any] = {}
 
 
 class Runner:
@@ -39,7 +42,7 @@ class Runner:
     def __init__(self, jobs: int | None = None, progress: Progress | None = None) -> None:
         if jobs is not None and jobs < 1 and jobs != -1:
             raise PipelineError(f"--jobs must be 1 or more, or -1 for all cores, not {jobs}.")
-        self._workers = loky.cpu_count() if jobs in (None, -1) else jobs
+        self._workers = cpu_count() if jobs in (None, -1) else jobs
         self._chores: list[Job] = []
         self.progress = progress or (lambda stage, done, total: None)
         # Runs parts of a feature extraction. On one machine, they take less time than starting a worker.
@@ -48,16 +51,12 @@ class Runner:
     @contextmanager
     def started_early(self) -> Iterator[None]:
         """For a command: workers load their libraries while it loads its own, and end without delay."""
-        if (count := min(self._workers, _STARTED_EARLY)) == 1:
-            yield
-            return
-        pool = _pool(count)
         try:
-            for _ in range(count):
-                pool.submit(_load_libraries)
+            for _ in range(self._workers if 1 < self._workers <= _MOST_STARTED_EARLY else 0):
+                self._pool(self._workers).submit(_load_libraries)
             yield
         finally:
-            pool.shutdown(kill_workers=True)
+            _end_pool()
 
     def while_waiting(self, chore: Job) -> None:
         """Have this process do a chore as soon as the next jobs are handed out."""
@@ -92,19 +91,27 @@ class Runner:
             self._do_chores()
             yield from enumerate(map(on_one_thread, jobs))
             return
-        pool = _pool(count)
+        pool = self._pool(count)
         try:
             positions = {pool.submit(on_one_thread, job): position for position, job in enumerate(jobs)}
             self._do_chores()
             for future in as_completed(positions):
                 yield positions[future], future.result()
         except BaseException as error:
-            pool.shutdown(kill_workers=True)
+            _end_pool()
             if isinstance(error, BrokenExecutor):
                 raise PipelineError(
                     "A worker process died, perhaps for lack of memory. Run it again with fewer --jobs."
                 ) from error
             raise
+
+    def _pool(self, count: int) -> Any:
+        if not any(count <= size <= self._workers for size in _pools):
+            _end_pool()
+            _pools[count] = ProcessPoolExecutor(
+                count, timeout=_IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+            )
+        return next(iter(_pools.values()))
 
 
 def on_one_thread(job: Job) -> Any:
@@ -112,10 +119,9 @@ def on_one_thread(job: Job) -> Any:
         return job()
 
 
-def _pool(count: int) -> Any:
-    return loky.get_reusable_executor(
-        count, timeout=_IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
-    )
+def _end_pool() -> None:
+    while _pools:
+        _pools.popitem()[1].shutdown(kill_workers=True)
 
 
 def _serve(parent: int) -> None:

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -140,3 +142,15 @@ def test_a_table_and_series_are_averaged_when_the_inner_folds_support_it(in_tabl
     assert {
         one["model"] for one in tune(data, ParticipantSplit, families_for(search, data), search, 0).recipes
     } == expected
+
+
+def test_our_workers_and_joblibs_can_be_used_in_turn():
+    script = """
+import os, joblib, numpy
+from gazeload_pipelines.parallel import Runner
+for _ in range(2):
+    assert os.getpid() not in Runner(2).run("jobs", [os.getpid] * 2)
+    assert joblib.Parallel(2)(joblib.delayed(numpy.sum)(numpy.ones(10**6)) for _ in range(2)) == [10**6] * 2
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")

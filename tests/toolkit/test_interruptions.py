@@ -48,13 +48,14 @@ def assert_same(result, undisturbed):
 def test_after_a_kill_and_ctrl_c_it_carries_on(undisturbed, caplog):
     feature_table().to_parquet("table.parquet")
     words, kept = command("tune", "table.parquet", *WORDS, "--store", "store", "--jobs", 2), set()
-    for stop, status in ((os.kill, -signal.SIGKILL), (os.killpg, 130)):
+    for stop, number in ((os.kill, signal.SIGKILL), (os.killpg, signal.SIGINT)):
         with started(*words, start_new_session=True, stderr=subprocess.PIPE) as process:
             wait_for(lambda known=kept: len(kept_trials("store")) >= len(known) + 5)
             workers = psutil.Process(process.pid).children()
-            stop(process.pid, signal.SIGKILL if status < 0 else signal.SIGINT)
+            stop(process.pid, number)
             assert b"Traceback" not in process.communicate(timeout=60)[1]
-            assert process.returncode == status
+            # Python may end by the signal or with its status, which a shell shows alike.
+            assert process.returncode in (-number, 128 + number)
             _, alive = psutil.wait_procs(workers, 0.5)
             wait_for(lambda left=alive: all(not one.is_running() or one.status() == "zombie" for one in left))
         assert kept < set(kept_trials("store"))
