@@ -14,8 +14,9 @@ from gazeload.plots import plot_groups
 from gazeload.store.location import Store
 from gazeload.store.record import Record, read_record
 from gazeload.store.runs import publish
+from gazeload.tables.destination import Destination
 from gazeload.tables.reading import PathArg
-from gazeload.tables.writing import check_folder_destination, write_table
+from gazeload.tables.writing import write_table
 from gazeload_pipelines.ablation import ablate
 from gazeload_pipelines.arrays import Floats
 from gazeload_pipelines.bootstrap import Bootstrap
@@ -24,6 +25,7 @@ from gazeload_pipelines.parallel import Progress, Runner
 from gazeload_pipelines.summary import bootstrap_of, share_draws
 
 _TOP_FEATURES = 5
+_FILES = ("groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg")
 _FIGURES = ("share", "alone", "loss_when_dropped", "gain_beyond_dwell")
 
 
@@ -62,8 +64,7 @@ def importance(
     """Compare the feature groups of these `tune` runs, retraining on each run's own folds."""
     if not runs:
         raise InputError("Name at least one run, by the id that `tune` gave.")
-    if out is not None:
-        check_folder_destination(Path(out))
+    destination = None if out is None else Destination(Path(out), _FILES)
     location = Store.at(store)
     with location.client() as client:
         records = [read_record(location, client, run_id) for run_id in dict.fromkeys(runs)]
@@ -87,7 +88,7 @@ def importance(
         for run, rows in tables["groups"].groupby("run")
     }
     params = {"runs": " ".join(record.run_id for record in records)}
-    run_id = publish(location, "feature groups", params, figures, write, out)
+    run_id = publish(location, "feature groups", params, figures, write, destination)
     return GroupComparison(run_id=run_id, figure=figure, **tables)
 
 

@@ -13,13 +13,14 @@ from gazeload.importing.options import Stimuli, Trials, as_paths
 from gazeload.importing.study import import_study
 from gazeload.model.model import Scored
 from gazeload.notices import notice
-from gazeload.outputs.files import check_scores_destination, save_scores
+from gazeload.outputs.files import SCORE_SUFFIXES, save_scores
 from gazeload.readers.export import ExportFile
 from gazeload.readers.options import Reading
 from gazeload.readers.registry import PLAIN_TABLE, reader_for
 from gazeload.readers.vendor_table import has_header
 from gazeload.store.registry import load_model
 from gazeload.study.folder import find_ready_made, find_tables, study_files
+from gazeload.tables.destination import Destination
 from gazeload.tables.reading import PathArg
 from gazeload.training import DataArg
 from gazeload_features.signals.detection import Detection
@@ -57,8 +58,8 @@ def score(
     importing: dict[str, Any],
 ) -> Scored:
     paths = as_paths(data) if isinstance(data, str | PathLike | Sequence) else []
-    if out is not None:
-        check_scores_destination(Path(out), *(file for path in paths for file in study_files(path)))
+    inputs = [file for one in paths or [data] for file in study_files(one)]
+    destination = None if out is None else Destination.of_file(Path(out), SCORE_SUFFIXES, inputs)
     model = load_model(reference, store=store)
     has_options = any(option not in (None, type(option)()) for option in importing.values())
     if len(paths) > 1 or (paths and _is_export(paths[0], has_options)):
@@ -73,8 +74,8 @@ def score(
         )
     else:
         scored = model._score(paths[0] if paths else data, None, contributions, with_lines=True)
-    if out is not None:
-        save_scores(scored, reference, Path(out))
+    if destination:
+        save_scores(scored, reference, destination)
     return scored
 
 

@@ -14,8 +14,9 @@ from gazeload.papers import fse2024, icpc2022
 from gazeload.store.location import Store
 from gazeload.store.runs import publish
 from gazeload.study.folder import read_study
+from gazeload.tables.destination import Destination
 from gazeload.tables.reading import PathArg
-from gazeload.tables.writing import check_folder_destination, write_table
+from gazeload.tables.writing import write_table
 from gazeload_pipelines.options import Search, Validation
 from gazeload_pipelines.parallel import Progress
 
@@ -66,8 +67,7 @@ def reproduce(
     search = Search(encoders=encoders, space=space, trials=fse2024.TRIALS if trials is None else trials)
     validation = Validation(folds=2, repeats=fse2024.GROUPINGS if repeats is None else repeats, seed=seed)
     location = Store.at(store)
-    if out is not None:
-        check_folder_destination(Path(out))
+    destination = None if out is None else Destination(Path(out), ("scores.csv", "importance.csv"))
     with open_runner(jobs, scheduler, progress) as runner, tempfile.TemporaryDirectory() as scratch:
         study = read_study(get_dataset(name, Path(scratch, name), source=source, progress=progress))
         location.ensure()
@@ -87,7 +87,9 @@ def reproduce(
             write_table(table, folder / f"{stem}.csv")
 
     figures = {"-".join(row[key] for key in _KEYS[name]): row for row in tables["scores"].to_dict("records")}
-    run_id = publish(location, f"reproduction of {name}", {"seed": seed, **params}, figures, write, out)
+    run_id = publish(
+        location, f"reproduction of {name}", {"seed": seed, **params}, figures, write, destination
+    )
     return Reproduction(
         run_id=run_id, scores=tables["scores"], importance=tables.get("importance", pd.DataFrame())
     )

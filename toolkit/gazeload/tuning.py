@@ -16,13 +16,15 @@ from gazeload.feature_tables import Columns
 from gazeload.model.bundle import import_skops
 from gazeload.model.model import Model
 from gazeload.notices import notice
+from gazeload.reporting.file_names import REPORT_FILES
 from gazeload.store.journals import open_journal, reach_storage
 from gazeload.store.location import Store
 from gazeload.store.names import check_model_name
 from gazeload.study.config import Settings
+from gazeload.study.folder import study_files
 from gazeload.study.unseen import unseen_lines
+from gazeload.tables.destination import Destination
 from gazeload.tables.reading import PathArg
-from gazeload.tables.writing import check_folder_destination
 from gazeload.targets import Target
 from gazeload.training import DataArg, TrainingTable, load_training_table
 from gazeload.training_series import with_series_for
@@ -34,6 +36,9 @@ from gazeload_pipelines.parallel import Progress
 from gazeload_pipelines.permutation import null_scores
 from gazeload_pipelines.plan import Plan, make_plan
 from gazeload_pipelines.summary import Summary, summarise
+
+_TABLES = ("predictions", "importance", "folds", "trials", "unseen")
+_FILES = (*(f"{name}.csv" for name in _TABLES), "metrics.json", *REPORT_FILES)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -89,8 +94,7 @@ def tune(
     validation, search = validation or Validation(), search or Search()
     if register is not None:
         check_model_name(register)
-    if out is not None:
-        check_folder_destination(Path(out))
+    destination = None if out is None else Destination(Path(out), _FILES, study_files(data))
     with open_runner(jobs, scheduler, progress) as runner:
         training, study = load_training_table(
             data, target, level, columns or Columns(), search, settings, runner.spread
@@ -114,7 +118,7 @@ def tune(
 
             task = TuningTask(target, training, study, settings, plan, search)
             finished = task.finished(key, evaluation.final, summary)
-            run_id, reference = store_study(location, finished, register, out)
+            run_id, reference = store_study(location, finished, register, destination)
     return TuneResult(
         run_id=run_id,
         metrics=finished.metrics(run_id),

@@ -15,12 +15,14 @@ from gazeload.checking.recordings import recording_findings
 from gazeload.errors import as_input_errors
 from gazeload.feature_tables import StudyArg, as_study
 from gazeload.study.derived import with_derived_code
-from gazeload.study.folder import Study, recording_of
+from gazeload.study.folder import Study, recording_of, study_files
 from gazeload.study.sources import known_sources
+from gazeload.tables.destination import Destination
 from gazeload.tables.reading import PathArg
-from gazeload.tables.writing import check_folder_destination, staged_folder, write_table
+from gazeload.tables.writing import write_table
 
 PAGE_FILE = "check.html"
+_FILES = (PAGE_FILE, *(f"check_{name}.csv" for name in ("findings", "trials", "participants", "balance")))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -45,8 +47,7 @@ def check(study: StudyArg, *, target: str | None = None, out: PathArg | None = N
 
     `out` is a folder for the tables, and for a page that draws every trial's fixations over its code.
     """
-    if out is not None:
-        check_folder_destination(Path(out))
+    destination = None if out is None else Destination(Path(out), _FILES, study_files(study))
     study, faults = as_study(study), list[str]()
     sources = known_sources(study, tell=faults.append)
     recording = None if study.fixations is None else with_derived_code(recording_of(study, "trial"), sources)
@@ -65,8 +66,8 @@ def check(study: StudyArg, *, target: str | None = None, out: PathArg | None = N
         "participants": by_participant(trials, findings),
         "balance": balance_of(labelled),
     }
-    if out is not None:
-        with staged_folder(Path(out)) as folder:
+    if destination:
+        with destination.replaced() as folder:
             for name, table in tables.items():
                 write_table(table, folder / f"check_{name}.csv")
             (folder / PAGE_FILE).write_text(

@@ -77,18 +77,20 @@ def features(
 ) -> None:
     """Compute a study's feature table, or list the measures."""
     from gazeload.study.folder import study_files
-    from gazeload.tables.writing import check_table_destination, save_table
+    from gazeload.tables.destination import Destination
+    from gazeload.tables.writing import TABLE_SUFFIXES, write_table
 
     if list_only:
         _print_measures()
         return
     if study is None or out is None:
         raise InputError("Give a study and --out FILE, or --list to see the measures.")
-    check_table_destination(out, *study_files(study))
+    destination = Destination.of_file(out, TABLE_SUFFIXES, study_files(study))
     table = gazeload.extract_features(
         study, level, settings=parse_settings(settings), relative=relative, scheduler=scheduler
     )
-    save_table(table, out)
+    with destination.replaced() as folder:
+        write_table(table, folder / out.name)
     say(f"Wrote {len(table):,} {level} rows with {sum('__' in name for name in table)} features to {out}.")
 
 

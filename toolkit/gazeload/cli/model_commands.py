@@ -69,14 +69,15 @@ def explain(
 ) -> None:
     """Show what each word adds to a sequence model's score for one trial."""
     from gazeload.study.folder import study_files
-    from gazeload.tables.writing import check_table_destination, save_table
+    from gazeload.tables.destination import Destination
+    from gazeload.tables.writing import TABLE_SUFFIXES, write_table
 
-    if out is not None:
-        check_table_destination(out, *study_files(data))
+    destination = out and Destination.of_file(out, TABLE_SUFFIXES, study_files(data))
     words = gazeload.load_model(reference, store=store).explain(data, participant=participant, task=task)
     print_words(words)
-    if out is not None:
-        save_table(words, out)
+    if out and destination:
+        with destination.replaced() as folder:
+            write_table(words, folder / out.name)
         say(f"Wrote {len(words):,} words to {out}.")
 
 

@@ -11,18 +11,17 @@ from gazeload.outputs.latex import latex_table
 from gazeload.outputs.listings import listings
 from gazeload.pages import render
 from gazeload.reporting.figures import report_figures
+from gazeload.reporting.file_names import PAGE_FILE, REPORT_FILES
 from gazeload.reporting.material import Material, read_material
 from gazeload.reporting.methods import citations, methods_paragraph
 from gazeload.reporting.tables import report_tables
 from gazeload.store.location import Store
 from gazeload.store.record import finished_run
 from gazeload.store.registry import MODEL_FOLDER
+from gazeload.tables.destination import Destination
 from gazeload.tables.reading import PathArg
-from gazeload.tables.writing import check_folder_destination, staged_folder, write_table
+from gazeload.tables.writing import write_table
 from gazeload.wording import BALANCED_NOTE
-
-PAGE_FILE = "report.html"
-REPORT_FILES = (PAGE_FILE, "figures", "tables")
 
 
 @as_input_errors()
@@ -34,7 +33,7 @@ def report(run: str, out: PathArg | None = None, *, store: PathArg | None = None
     """
     place, location = Path(out or f"report-{run[:8]}"), Store.at(store)
     page = place if place.suffix.lower() == ".html" else place / PAGE_FILE
-    check_folder_destination(page.parent)
+    destination = Destination(page.parent, [page.name] if page == place else REPORT_FILES)
     with (
         location.client() as client,
         tempfile.TemporaryDirectory() as fetched,
@@ -42,12 +41,12 @@ def report(run: str, out: PathArg | None = None, *, store: PathArg | None = None
     ):
         finished_run(location, client, run)
         files = {one.path for one in client.list_artifacts(run)}
-        for name in files - {MODEL_FOLDER, *REPORT_FILES}:
+        for name in files - {MODEL_FOLDER, *(name.partition("/")[0] for name in REPORT_FILES)}:
             client.download_artifacts(run, name, fetched)
         write_report(read_material(Path(fetched)), Path(made))
         if PAGE_FILE not in files:
             client.log_artifacts(run, made)
-        with staged_folder(page.parent) as scratch:
+        with destination.replaced() as scratch:
             if page == place:
                 shutil.copy(Path(made, PAGE_FILE), scratch / page.name)
             else:

@@ -16,8 +16,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
 from gazeload.store.location import Store
-from gazeload.tables.reading import PathArg
-from gazeload.tables.writing import staged_folder
+from gazeload.tables.destination import Destination
 from gazeload_pipelines.summary import Summary
 
 # Holds the study's key until its results are written and its model is registered.
@@ -64,7 +63,7 @@ def publish(
     params: Mapping[str, Any],
     figures: Mapping[str, Any],
     write: Callable[[Path], None],
-    out: PathArg | None,
+    out: Destination | None,
 ) -> str:
     """Log a run that holds the files which `write` makes, put them in `out` too, and return its id."""
     experiment = store.ensure()
@@ -77,7 +76,7 @@ def publish(
         client.log_artifacts(run_id, scratch)
         log_values(client, run_id, params, figures)
     if out is not None:
-        with staged_folder(Path(out)) as folder:
+        with out.replaced() as folder:
             write(folder)
     return run_id
 

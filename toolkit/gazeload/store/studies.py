@@ -13,8 +13,7 @@ from gazeload.store import registry
 from gazeload.store.location import Store
 from gazeload.store.record import RECORD_FOLDER, format_tags
 from gazeload.store.runs import OPEN_STUDY_TAG, interrupted_run, log_study, open_run
-from gazeload.tables.reading import PathArg
-from gazeload.tables.writing import staged_folder
+from gazeload.tables.destination import Destination
 from gazeload_pipelines.summary import Summary
 
 _VERSION_FACTS = (
@@ -43,7 +42,7 @@ class FinishedStudy:
 
 
 def store_study(
-    store: Store, study: FinishedStudy, register: str | None, out: PathArg | None
+    store: Store, study: FinishedStudy, register: str | None, out: Destination | None
 ) -> tuple[str, str | None]:
     """The run's id, and the reference that loads the registered version."""
     facts, metrics, reference = study.facts, study.summary.metrics, None
@@ -60,7 +59,7 @@ def store_study(
                 libraries = library_versions(study.model._has_network)
                 log_study(client, run_id, facts, libraries, study.summary, Path(scratch))
         if out is not None:
-            with staged_folder(Path(out)) as folder:
+            with out.replaced() as folder:
                 inner = shutil.ignore_patterns(RECORD_FOLDER, registry.MODEL_FOLDER)
                 shutil.copytree(scratch, folder, dirs_exist_ok=True, ignore=inner)
         if register is not None:

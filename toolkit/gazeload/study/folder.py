@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
 
 import pandas as pd
@@ -22,6 +23,7 @@ from gazeload_features.runs import run_starts
 
 READY_MADE_FOLDER = "features"
 CONFIG_FILE = "study.toml"
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -83,9 +85,15 @@ def find_ready_made(folder: Path) -> dict[str, Path]:
     return _find(folder / READY_MADE_FOLDER, LEVELS)
 
 
-def study_files(path: Path) -> list[Path]:
-    """The files that reading this study or table depends on."""
-    return [*find_tables(path).values(), *find_ready_made(path).values()] if path.is_dir() else [path]
+def study_files(data: object) -> list[Path]:
+    """The files that reading this study or table depends on, or would depend on if they were there."""
+    place = (
+        data.folder if isinstance(data, Study) else Path(data) if isinstance(data, str | PathLike) else None
+    )
+    if place is None or not place.is_dir():
+        return [place] if place else []
+    possible = [place / f"{name}{suffix}" for name in SCHEMAS for suffix in _TABLE_SUFFIXES]
+    return [*possible, *find_tables(place).values(), *find_ready_made(place).values()]
 
 
 def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | None = None) -> Study:
@@ -131,7 +139,7 @@ def _find(folder: Path, names: tuple[str, ...]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in sorted(folder.iterdir()) if folder.is_dir() else []:
         name = path.stem.lower()
-        if name in names and path.suffix.lower() in (".csv", ".tsv", ".parquet"):
+        if name in names and path.suffix.lower() in _TABLE_SUFFIXES:
             if name in found:
                 raise InputError(f"{folder} has both {found[name].name} and {path.name}. Keep only one.")
             found[name] = path

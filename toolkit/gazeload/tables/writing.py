@@ -19,19 +19,7 @@ from gazeload.errors import InputError
 
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?$)'*[=+\-@]")
 _CELLS_AT_ONCE = 1_000_000
-_TABLE_SUFFIXES = (".csv", ".parquet")
-
-
-def check_table_destination(path: Path, *sources: Path) -> None:
-    if path.suffix.lower() not in _TABLE_SUFFIXES or path.is_dir():
-        raise InputError(f"Can't write a table to {path}. Name a file that ends in .csv or .parquet.")
-    check_file_destination(path, *sources)
-
-
-def check_file_destination(path: Path, *sources: Path) -> None:
-    if any(path.resolve() == source.resolve() for source in sources):
-        raise InputError(f"{path} is an input, and would be overwritten. Choose another --out.")
-    check_folder_destination(path.parent)
+TABLE_SUFFIXES = (".csv", ".parquet")
 
 
 def check_folder_destination(path: Path, *, empty: bool = False) -> None:
@@ -69,11 +57,6 @@ def _move_into(scratch: Path, folder: Path) -> None:
             _move_into(entry, folder / entry.name)
         else:
             entry.replace(folder / entry.name)
-
-
-def save_table(table: pd.DataFrame, path: Path) -> None:
-    with staged_folder(path.parent) as scratch:
-        write_table(table, scratch / path.name)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:

@@ -1,0 +1,120 @@
+"""No command overwrites an input or a file of the user's, and a result replaces an earlier one whole."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import gazeload
+from gazeload import InputError, Search
+from gazeload.cli import app
+from support import QUICK, feature_table
+
+
+def contents(folder="."):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+@pytest.fixture
+def run(tuned, store):
+    def run(words):
+        words = words.replace("RUN", tuned.run_id).split()
+        CliRunner().invoke(app, words, env={"MLFLOW_TRACKING_URI": str(store)}, catch_exceptions=False)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("tune study --target demanding --out study", "trials.csv is an input"),
+        ("tune study --target demanding --out link", "trials.csv is an input"),
+        ("tune study/trials.csv --target understood --out study", "trials.csv is an input"),
+        ("features study --out study/samples.csv", "is an input"),
+        ("features study --out study/boxes.csv", "would be read as one of its tables"),
+        ("predict fragments study --out study/highlights.csv", "is an input"),
+        ("explain fragments study --out study/tasks.csv", "is an input"),
+    ],
+)
+def test_a_study_is_never_written_over(run, simulated, words, message):
+    Path("link").symlink_to(shutil.copytree(simulated, "study"))
+    before = contents("study")
+    with pytest.raises(InputError, match=message):
+        run(words)
+    assert contents("study") == before
+
+
+@pytest.mark.parametrize(
+    ("words", "mine"),
+    [
+        ("tune study --target demanding --out out", "out/trials.csv"),
+        ("tune study --target demanding --out out", "out/figures/roc.svg"),
+        ("report RUN --out out", "out/tables/participants.csv"),
+        ("report RUN --out page.html", "page.html"),
+        ("importance RUN --out out", "out/groups.csv"),
+        ("reproduce icpc2022 --from nowhere --out out", "out/scores.csv"),
+        ("check study", "study-check/check_trials.csv"),
+        ("features study --out notes.csv", "notes.csv"),
+        ("predict fragments study --out notes.json", "notes.json"),
+        ("explain fragments study --out notes.csv", "notes.csv"),
+    ],
+)
+def test_a_users_file_is_never_written_over(run, simulated, words, mine):
+    shutil.copytree(simulated, "study")
+    Path(mine).parent.mkdir(parents=True, exist_ok=True)
+    Path(mine).write_text("participant,task,grade\nP01,T01,3\n")
+    before = contents()
+    with pytest.raises(InputError, match="is not as gazeload wrote it"):
+        run(words)
+    assert contents() == before
+
+
+@pytest.mark.parametrize("has_receipts", [True, False], ids=["this release", "the first release"])
+def test_a_result_replaces_an_earlier_one_whole_and_leaves_other_files(store, has_receipts):
+    table = feature_table().assign(effort=lambda rows: rows["pupil__size__mean"] + rows["line"])
+    first = gazeload.tune(table, "hard", out="out", store=store, **QUICK)
+    gazeload.importance(first.run_id, out="out", store=store, jobs=1)
+    if not has_receipts:
+        Path("out/.gazeload-written").unlink()
+    Path("out/figures/mine.svg").write_text("<svg/>")
+    before = contents("out")
+    gazeload.tune(
+        table, "effort", out="out", store=store, **QUICK | {"search": Search(models="ridge", trials=1)}
+    )
+    after = contents("out")
+    assert before.keys() - after.keys() == {
+        *(f"figures/{name}.svg" for name in ("roc", "precision_recall", "calibration")),
+        *("tables/protocol.csv", "tables/protocol.tex"),
+    }
+    assert all(after[name] == before[name] for name in ("figures/mine.svg", "groups.png"))
+    gazeload.importance(first.run_id, out="out", store=store, jobs=1)
+    gazeload.report(first.run_id, "out", store=store)
+    assert not Path("out/figures/fit.svg").exists()
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["check study --out .", "predict fragments study --out a.csv", "predict fragments study --out a.sarif"],
+)
+def test_a_command_can_be_repeated_until_its_result_is_edited(run, simulated, words):
+    shutil.copytree(simulated, "study")
+    run(words)
+    Path(".gazeload-written").unlink()
+    run(words)
+    run(words)
+    with min(Path().glob("[!.]*.*")).open("a") as file:
+        file.write("my note")
+    with pytest.raises(InputError, match="is not as gazeload wrote it"):
+        run(words)
+
+
+def test_a_feature_table_is_replaced_but_not_while_it_is_the_input(run, simulated):
+    shutil.copytree(simulated, "study")
+    run("features study --level trial --out table.csv")
+    run("features study --level fragment --out table.csv")
+    assert "fragment" in pd.read_csv("table.csv")
+    with pytest.raises(InputError, match="is an input"):
+        run("predict fragments table.csv --out table.csv")
