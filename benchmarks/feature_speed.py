@@ -11,7 +11,7 @@ from pathlib import Path
 
 import gazeload
 from gazeload.study.derived import full_recording
-from gazeload_features.extraction import extract
+from gazeload_features.core.extraction import extract
 from measuring import Cost, add_source_option, measure, measure_program, public_study
 
 _TASKS = 9

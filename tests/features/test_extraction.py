@@ -9,8 +9,8 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import InputError, extract_features, measure
-from gazeload_features.levels import LEVELS
-from gazeload_features.registry import measure_key, registered_measures
+from gazeload_features.core.levels import LEVELS
+from gazeload_features.core.registry import measure_key, registered_measures
 from support import fixations
 
 

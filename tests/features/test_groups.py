@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.cluster import DBSCAN
 
 from gazeload import extract_features
-from gazeload_features.statistics import STATISTICS, over_windows
+from gazeload_features.core.statistics import STATISTICS, over_windows
 from support import fixations
 
 NAN = np.nan

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gazeload import extract_features
-from gazeload_features.peaks import peaks_of
-from gazeload_features.pupil_cleaning import clean_pupil, of_both_eyes
-from gazeload_features.settings import PupilSettings
+from gazeload_features.core.settings import PupilSettings
+from gazeload_features.signals.peaks import peaks_of
+from gazeload_features.signals.pupil_cleaning import clean_pupil, of_both_eyes
 from support import fixations
 
 

@@ -4,9 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazeload_features.extraction import extract
-from gazeload_features.recording import Recording
-from gazeload_features.series import (
+from gazeload_features.core.courses import (
     area_fixations,
     area_paths,
     by_window,
@@ -14,8 +12,10 @@ from gazeload_features.series import (
     counted_fixations,
     courses_of,
 )
-from gazeload_features.structure import CodeStructure
-from gazeload_features.words import Words
+from gazeload_features.core.extraction import extract
+from gazeload_features.core.recording import Recording
+from gazeload_features.syntax.structure import CodeStructure
+from gazeload_features.syntax.words import Words
 from support import fixations
 
 TEXT = "ab cdef\n\n  g(h)\n"

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from gazeload import Detection
 from gazeload.cli import app
 from gazeload.readers.registry import registered_readers
-from gazeload_features.settings import FeatureSettings
+from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.families import registered_families
 from support import served
 

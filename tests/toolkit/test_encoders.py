@@ -6,7 +6,7 @@ import pytest
 
 from gazeload import InputError
 from gazeload.encoders.encoder import CodeEncoder
-from gazeload_features.words import Words
+from gazeload_features.syntax.words import Words
 from simulated_words import tiny_encoder
 
 

@@ -11,7 +11,7 @@ from gazeload.datasets.fse2024_files import SOURCE
 from gazeload.papers import fse2024
 from gazeload.papers.fse2024_published import PUBLISHED
 from gazeload.store.location import Store
-from gazeload_features.words import Words
+from gazeload_features.syntax.words import Words
 from gazeload_pipelines.parallel import Runner
 from simulated_words import word_study
 

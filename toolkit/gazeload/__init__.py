@@ -35,8 +35,8 @@ if TYPE_CHECKING:
     from gazeload.study.folder import Study, read_study
     from gazeload.targets import Target
     from gazeload.tuning import TuneResult, tune
-    from gazeload_features.gaze import Gaze
-    from gazeload_features.registry import measure
+    from gazeload_features.core.gaze import Gaze
+    from gazeload_features.core.registry import measure
     from gazeload_features.screen.boxes import Editor
     from gazeload_features.signals.detection import Detection
     from gazeload_pipelines.ensemble import UndersamplingEnsemble
@@ -69,8 +69,8 @@ _HOMES = {
     "gazeload.study.folder": ["Study", "read_study"],
     "gazeload.targets": ["Target"],
     "gazeload.tuning": ["TuneResult", "tune"],
-    "gazeload_features.gaze": ["Gaze"],
-    "gazeload_features.registry": ["measure"],
+    "gazeload_features.core.gaze": ["Gaze"],
+    "gazeload_features.core.registry": ["measure"],
     "gazeload_features.screen.boxes": ["Editor"],
     "gazeload_features.signals.detection": ["Detection"],
     "gazeload_pipelines.ensemble": ["UndersamplingEnsemble"],

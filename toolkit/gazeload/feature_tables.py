@@ -17,11 +17,11 @@ from gazeload.study.labels import family_column, label_columns
 from gazeload.study.schema import typed_column
 from gazeload.tables.raw import RawTable
 from gazeload.tables.reading import PathArg, read_table
-from gazeload_features.extraction import Spread
-from gazeload_features.levels import TRIAL_KEYS, check_level, key_columns, level_of
+from gazeload_features.core.extraction import Spread
+from gazeload_features.core.levels import TRIAL_KEYS, check_level, key_columns, level_of
+from gazeload_features.core.registry import registered_measures
+from gazeload_features.core.relative import RELATIVE_FORMS, relative_features, relative_names
 from gazeload_features.notices import some
-from gazeload_features.registry import registered_measures
-from gazeload_features.relative import RELATIVE_FORMS, relative_features, relative_names
 
 StudyArg = Study | PathArg | Mapping[str, pd.DataFrame]
 KEY_COLUMNS = (*TRIAL_KEYS, "family", "onset_ms", "file", "line", "fragment")

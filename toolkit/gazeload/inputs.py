@@ -11,9 +11,9 @@ from gazeload.errors import InputError
 from gazeload.feature_tables import KEY_COLUMNS, Columns, feature_column, without_relative
 from gazeload.notices import notice
 from gazeload.tables.raw import RawTable, normal_name
-from gazeload_features.levels import TRIAL_KEYS, key_columns, level_of
+from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
+from gazeload_features.core.relative import modelled_names, relative_features
 from gazeload_features.notices import some
-from gazeload_features.relative import modelled_names, relative_features
 from gazeload_pipelines.dataset import HISTORY_GROUP, NO_GAZE_GROUPS, PLACE_COLUMN
 from gazeload_pipelines.options import Search
 

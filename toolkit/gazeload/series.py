@@ -12,10 +12,7 @@ from gazeload.errors import InputError
 from gazeload.inputs import Inputs
 from gazeload.study.folder import Study
 from gazeload.study.sources import code_of
-from gazeload_features.levels import TRIAL_KEYS
-from gazeload_features.notices import some_trials
-from gazeload_features.recording import Recording, describe_input
-from gazeload_features.series import (
+from gazeload_features.core.courses import (
     Course,
     area_fixations,
     area_paths,
@@ -24,6 +21,9 @@ from gazeload_features.series import (
     counted_fixations,
     courses_of,
 )
+from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.recording import Recording, describe_input
+from gazeload_features.notices import some_trials
 from gazeload_pipelines import series
 from gazeload_pipelines.arrays import Floats
 from gazeload_pipelines.parallel import Progress

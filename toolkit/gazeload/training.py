@@ -26,8 +26,8 @@ from gazeload.study.labels import targets_by_level
 from gazeload.tables.raw import normal_name
 from gazeload.tables.reading import PathArg, read_table
 from gazeload.targets import Target, labels_of
-from gazeload_features.extraction import Spread
-from gazeload_features.levels import check_level, level_of
+from gazeload_features.core.extraction import Spread
+from gazeload_features.core.levels import check_level, level_of
 from gazeload_features.notices import some
 from gazeload_pipelines.dataset import CODE_GROUP, Dataset, Kind
 from gazeload_pipelines.options import Search

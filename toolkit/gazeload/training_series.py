@@ -9,7 +9,7 @@ from gazeload.series import courses_for, with_series
 from gazeload.study.derived import full_recording
 from gazeload.study.folder import Study
 from gazeload.training import TrainingTable
-from gazeload_features.recording import describe_input
+from gazeload_features.core.recording import describe_input
 from gazeload_pipelines.dataset import CODE_GROUP
 from gazeload_pipelines.families import searched_families
 from gazeload_pipelines.options import Search

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from gazeload_features.arrays import Floats
-from gazeload_features.gaze import Gaze
-from gazeload_features.levels import LEVELS
-from gazeload_features.registry import measure
-from gazeload_features.sources import OWN
-from gazeload_features.structure import source_keys
+from gazeload_features.core.gaze import Gaze
+from gazeload_features.core.levels import LEVELS
+from gazeload_features.core.registry import measure
+from gazeload_features.core.segments import Floats
+from gazeload_features.groups.origins import OWN
 from gazeload_features.syntax.lines import KINDS
+from gazeload_features.syntax.structure import source_keys
 
 _SEVERAL_LINES = ("fragment", "trial")
 _DEFINITIONS: dict[str, tuple[str, str]] = {}

@@ -6,16 +6,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from gazeload_features.arrays import Floats, Ints
-from gazeload_features.gaze import Gaze
-from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.core.gaze import Gaze
+from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.registry import measure
+from gazeload_features.core.segments import Floats, Ints
+from gazeload_features.core.statistics import STATISTICS, over_windows
+from gazeload_features.core.trial_runs import rows_by_trial
+from gazeload_features.groups.origins import ICPC_2022, OWN
 from gazeload_features.notices import notice, some_trials
-from gazeload_features.peaks import peaks_of
-from gazeload_features.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
-from gazeload_features.registry import measure
-from gazeload_features.runs import rows_by_trial
-from gazeload_features.sources import ICPC_2022, OWN
-from gazeload_features.statistics import STATISTICS, over_windows
+from gazeload_features.signals.peaks import peaks_of
+from gazeload_features.signals.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
 
 _measure = partial(measure, group="pupil", inputs=["onset_ms", "samples.pupil"], source=ICPC_2022)
 _of_fixations = partial(

@@ -9,17 +9,17 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from gazeload_features.arrays import Flags, Floats, previous, starts_run
-from gazeload_features.gaze import Gaze
-from gazeload_features.registry import measure
-from gazeload_features.sources import OWN, READING_RESEARCH
-from gazeload_features.visits import (
+from gazeload_features.core.gaze import Gaze
+from gazeload_features.core.registry import measure
+from gazeload_features.core.segments import Flags, Floats, previous, starts_run
+from gazeload_features.core.visits import (
     first_fixations,
     last_lines,
     next_above,
     on_first_fixations,
     visit_numbers,
 )
+from gazeload_features.groups.origins import OWN, READING_RESEARCH
 
 _of_area = partial(measure, per_area=True, levels=["line", "fragment", "trial"], source=READING_RESEARCH)
 _duration = partial(_of_area, group="fixation", unit="ms", inputs=["duration_ms", "line"])

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from gazeload_features.arrays import Flags, Floats, previous, starts_run
-from gazeload_features.gaze import Gaze
-from gazeload_features.registry import measure
-from gazeload_features.sources import ICPC_2022
+from gazeload_features.core.gaze import Gaze
+from gazeload_features.core.registry import measure
+from gazeload_features.core.segments import Flags, Floats, previous, starts_run
+from gazeload_features.groups.origins import ICPC_2022
 
 _measure = partial(measure, group="saccade", inputs=["line", "column"], source=ICPC_2022)
 

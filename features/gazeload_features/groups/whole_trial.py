@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from gazeload_features.arrays import Flags, Floats, Ints, number_rows
-from gazeload_features.gaze import Gaze
-from gazeload_features.registry import measure
-from gazeload_features.sources import OWN, READING_RESEARCH
+from gazeload_features.core.gaze import Gaze
+from gazeload_features.core.registry import measure
+from gazeload_features.core.segments import Flags, Floats, Ints, number_rows
+from gazeload_features.groups.origins import OWN, READING_RESEARCH
 
 _of_words = partial(measure, levels=["trial"], inputs=["line", "word"], source=READING_RESEARCH)
 _of_departures = partial(

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gazeload_features.arrays import Floats, Ints
+from gazeload_features.core.segments import Floats, Ints
 from gazeload_features.errors import FeatureError
-from gazeload_features.words import Words
+from gazeload_features.syntax.words import Words
 
 EDGES = ["left", "top", "right", "bottom"]
 _CELLS_AT_ONCE = 2_000_000

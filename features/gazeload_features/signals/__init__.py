@@ -1,1 +1,1 @@
-"""From samples to fixations, and from two eyes to one."""
+"""Samples over time: finding fixations in them, aligning two clocks, and cleaning the pupil."""

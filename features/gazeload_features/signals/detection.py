@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
-from gazeload_features.arrays import Flags, Floats, mean_of_known
+from gazeload_features.core.segments import Flags, Floats, mean_of_known
 from gazeload_features.errors import FeatureError
 
 Method = Literal["auto", "vendor", "ivt", "idt"]

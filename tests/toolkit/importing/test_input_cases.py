@@ -6,8 +6,8 @@ import pytest
 
 import gazeload
 from gazeload import Detection, InputError, Reading, extract_features
-from gazeload_features.pupil_cleaning import clean_pupil
-from gazeload_features.settings import PupilSettings
+from gazeload_features.core.settings import PupilSettings
+from gazeload_features.signals.pupil_cleaning import clean_pupil
 from made_up_exports import imported, saved, table
 from support import fixations
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from gazeload.checking.findings import Finding
 from gazeload.study.folder import Study
 from gazeload.study.sources import Place, Source
-from gazeload_features.levels import TRIAL_KEYS
-from gazeload_features.recording import Recording
-from gazeload_features.structure import OTHER_FRAGMENT
+from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.recording import Recording
+from gazeload_features.syntax.structure import OTHER_FRAGMENT
 
 
 def code_findings(

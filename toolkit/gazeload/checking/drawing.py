@@ -12,7 +12,7 @@ from PIL import Image
 from gazeload.notices import notice
 from gazeload.study.folder import Study
 from gazeload.study.sources import Place, Source
-from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import EDGES, line_pitch
 
 Box = tuple[float, float, float, float]

@@ -12,9 +12,9 @@ from gazeload.study.folder import Study
 from gazeload.study.labels import targets_by_level
 from gazeload.tables.raw import normal_name
 from gazeload.training import targets_among
-from gazeload_features.levels import TRIAL_KEYS, key_columns
+from gazeload_features.core.levels import TRIAL_KEYS, key_columns
+from gazeload_features.core.recording import Recording
 from gazeload_features.notices import some
-from gazeload_features.recording import Recording
 
 BALANCE_COLUMNS = ["target", "level", "participant", "value", "rows"]
 _MOST_CLASSES, _SMALLEST_SHARE, _FEWEST_ROWS = 11, 0.1, 5

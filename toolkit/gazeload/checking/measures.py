@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from gazeload.study.folder import Study
-from gazeload_features.levels import TRIAL_KEYS
-from gazeload_features.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
-from gazeload_features.runs import rows_by_trial
+from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.settings import PupilSettings
+from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_features.screen.offset import vertical_offset
-from gazeload_features.settings import PupilSettings
 from gazeload_features.signals.detection import usual_interval
+from gazeload_features.signals.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
 
 SHORTEST_MS, LONGEST_MS = 50, 2000
 _OVERLAP_MS = 20

@@ -5,7 +5,7 @@ import pandas as pd
 from gazeload.checking.drawing import Drawing
 from gazeload.pages import render
 from gazeload.study.folder import Study
-from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.core.levels import TRIAL_KEYS
 
 
 def by_participant(trials: pd.DataFrame, findings: pd.DataFrame) -> pd.DataFrame:

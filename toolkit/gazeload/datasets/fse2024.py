@@ -15,8 +15,8 @@ from gazeload.study.folder import CONFIG_FILE
 from gazeload.tables.raw import name_lookup
 from gazeload.tables.reading import decode, parse_text
 from gazeload.tables.writing import write_table
-from gazeload_features.levels import TRIAL_KEYS
-from gazeload_features.words import with_unix_line_ends
+from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.syntax.words import with_unix_line_ends
 
 _SNIPPET, _RATING, _ANSWER, _CORRECT = "code_snippet_id", "CS_SUBJ_DIFFICULTY", "KEY_STROKE", "correct_option"
 _CODE_PANE_PX = (430, 1400)

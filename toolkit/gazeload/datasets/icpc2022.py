@@ -15,7 +15,7 @@ from gazeload.study.folder import CONFIG_FILE, READY_MADE_FOLDER
 from gazeload.tables.raw import RawTable, name_lookup
 from gazeload.tables.reading import parse_text
 from gazeload.tables.writing import write_table
-from gazeload_features.statistics import STATISTICS
+from gazeload_features.core.statistics import STATISTICS
 
 LABEL_SETS = ("initial", "revised")
 _TABLES = {"fragment": "ML/datasets/{}/MLDataFragments.csv", "line": "ML/datasets/{}/MLDataLines.csv"}

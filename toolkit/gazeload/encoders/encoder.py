@@ -12,7 +12,7 @@ from typing import Self
 
 from gazeload.cache import cache_folder, keep_array, key_of, recall_array
 from gazeload.errors import InputError
-from gazeload_features.words import Words
+from gazeload_features.syntax.words import Words
 from gazeload_pipelines.arrays import Floats
 from gazeload_pipelines.sequence.learner import require_libraries
 

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from gazeload.errors import InputError
-from gazeload_features.words import Words
+from gazeload_features.syntax.words import Words
 from gazeload_pipelines.arrays import Floats
 
 _MOST_TOKENS = 512

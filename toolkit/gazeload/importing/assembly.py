@@ -21,7 +21,7 @@ from gazeload.readers.export import ExportFile
 from gazeload.readers.options import PLACES
 from gazeload.study.folder import lookalikes
 from gazeload.study.schema import SCHEMAS
-from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.notices import some
 from gazeload_features.signals.detection import Detection
 from gazeload_pipelines.parallel import Progress

@@ -12,7 +12,7 @@ from gazeload.readers.export import ExportFile
 from gazeload.readers.options import SIGNALS
 from gazeload.readers.registry import PLAIN_TABLE
 from gazeload.study.schema import LONGEST_TYPICAL_FIXATION_MS, SHORTEST_TYPICAL_FIXATION_MS
-from gazeload_features.arrays import Ints, ratio
+from gazeload_features.core.segments import Ints, ratio
 from gazeload_features.signals.detection import Detection, adapted, find_fixations, stretches
 
 # A 24-inch screen at arm's length.

@@ -10,7 +10,7 @@ from gazeload.readers.export import ExportFile
 from gazeload.study.schema import SCHEMAS, typed
 from gazeload.tables.raw import RawTable, normal_name
 from gazeload.tables.reading import read_table
-from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.core.levels import TRIAL_KEYS
 
 _KINDS = ("trials", "highlights", "tasks", "fragments")
 

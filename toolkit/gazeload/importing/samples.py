@@ -6,7 +6,7 @@ import pandas as pd
 from gazeload.errors import InputError
 from gazeload.readers.export import ExportFile
 from gazeload.readers.options import EYES, SIGNALS
-from gazeload_features.arrays import Floats, mean_of_known, starts_run
+from gazeload_features.core.segments import Floats, mean_of_known, starts_run
 
 _SHORTEST_INTERVAL_MS, _LONGEST_INTERVAL_MS = 0.2, 400
 _FEWEST_TO_JUDGE_SLOW = 20

@@ -8,7 +8,7 @@ from gazeload.errors import InputError
 from gazeload.importing.naming import OUTSIDE_TRIALS
 from gazeload.importing.pieces import Piece
 from gazeload.readers.export import ExportFile
-from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.notices import some
 from gazeload_features.screen.offset import vertical_offset
 

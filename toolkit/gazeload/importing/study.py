@@ -17,7 +17,7 @@ from gazeload.study.folder import CONFIG_FILE, assemble, find_tables
 from gazeload.study.schema import read_typed
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination, staged_folder, write_table
-from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
 from gazeload_pipelines.parallel import Progress
 

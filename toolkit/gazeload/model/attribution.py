@@ -7,9 +7,9 @@ import pandas as pd
 
 from gazeload.errors import InputError
 from gazeload.study.folder import Study, recording_of
-from gazeload_features.levels import TRIAL_KEYS
+from gazeload_features.core.courses import Course
+from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.notices import some_trials
-from gazeload_features.series import Course
 from gazeload_pipelines.predictor import Predictor
 from gazeload_pipelines.series import DURATION, FIXATED, POSITION, as_cells
 

@@ -13,9 +13,9 @@ from gazeload.study.folder import Study, recording_of
 from gazeload.study.placing import placed
 from gazeload.study.schema import read_typed
 from gazeload.study.sources import known_sources, to_remember
+from gazeload_features.core.recording import Recording
+from gazeload_features.core.settings import FeatureSettings
 from gazeload_features.notices import some
-from gazeload_features.recording import Recording
-from gazeload_features.settings import FeatureSettings
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,8 @@
 """The inputs that a model needs, in words."""
 
 from gazeload.inputs import Inputs
-from gazeload_features.recording import INPUTS, SOURCE_INPUT
-from gazeload_features.registry import measure_key, registered_measures
+from gazeload_features.core.recording import INPUTS, SOURCE_INPUT
+from gazeload_features.core.registry import measure_key, registered_measures
 from gazeload_pipelines.series import WINDOW_PUPIL
 
 

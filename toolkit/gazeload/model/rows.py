@@ -25,11 +25,11 @@ from gazeload.study.sources import known_sources
 from gazeload.tables.raw import RawTable
 from gazeload.tables.reading import PathArg, read_table
 from gazeload.training import DataArg, is_table
-from gazeload_features.extraction import extract
-from gazeload_features.levels import TRIAL_KEYS, level_of
+from gazeload_features.core.courses import Course
+from gazeload_features.core.extraction import extract
+from gazeload_features.core.levels import TRIAL_KEYS, level_of
+from gazeload_features.core.registry import measure_key
 from gazeload_features.notices import some
-from gazeload_features.registry import measure_key
-from gazeload_features.series import Course
 
 
 @dataclass(frozen=True, eq=False)

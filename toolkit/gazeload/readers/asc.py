@@ -17,7 +17,7 @@ from gazeload.readers.registry import reader
 from gazeload.readers.rows import positive_median, screen_size, with_variables
 from gazeload.readers.spans import spans_between, trial_at
 from gazeload.tables.raw import normal_name
-from gazeload_features.arrays import Ints
+from gazeload_features.core.segments import Ints
 from gazeload_features.notices import some
 
 SIMULATED_HEADER = "** CONVERTED FROM simulated data, by gazeload"

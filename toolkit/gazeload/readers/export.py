@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.errors import InputError
 from gazeload.readers.options import Reading
 from gazeload.tables.reading import LARGEST_TEXT_BYTES, decode
-from gazeload_features.words import with_unix_line_ends
+from gazeload_features.syntax.words import with_unix_line_ends
 
 _HEAD_BYTES = 2**18
 NO_TRIAL = -1

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gazeload.readers.export import NO_TRIAL
-from gazeload_features.arrays import Ints
+from gazeload_features.core.segments import Ints
 
 
 def spans_between(

@@ -6,7 +6,7 @@ import pandas as pd
 
 from gazeload.errors import InputError
 from gazeload_features.notices import some
-from gazeload_features.structure import CodeStructure
+from gazeload_features.syntax.structure import CodeStructure
 
 _IGNORED = re.compile(r"(?:(?P<file>.+):)?(?P<first>\d{1,7})(?:-(?P<last>\d{1,7})|\.0)?")
 _LONGEST_RANGE = 100_000

@@ -10,8 +10,8 @@ from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
 
 from gazeload.errors import InputError
 from gazeload.tables.reading import decode
-from gazeload_features.levels import TRIAL_KEYS
-from gazeload_features.settings import FeatureSettings, Section
+from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.settings import FeatureSettings, Section
 
 Settings = Mapping[str, Mapping[str, Any]]
 Validated = TypeVar("Validated", bound=BaseModel)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import Place, Source, known_sources
-from gazeload_features.recording import Recording
-from gazeload_features.structure import CodeStructure
+from gazeload_features.core.recording import Recording
 from gazeload_features.syntax.analysis import analyse
+from gazeload_features.syntax.structure import CodeStructure
 
 
 def full_recording(study: Study, level: str) -> Recording:

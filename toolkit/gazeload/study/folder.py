@@ -16,10 +16,10 @@ from gazeload.study.config import StudyConfig, read_config
 from gazeload.study.placing import placed
 from gazeload.study.schema import SCHEMAS, read_typed
 from gazeload.tables.reading import PathArg
-from gazeload_features.levels import LEVELS, TRIAL_KEYS
+from gazeload_features.core.levels import LEVELS, TRIAL_KEYS
+from gazeload_features.core.recording import Recording
+from gazeload_features.core.trial_runs import run_starts
 from gazeload_features.notices import some
-from gazeload_features.recording import Recording
-from gazeload_features.runs import run_starts
 
 READY_MADE_FOLDER = "features"
 CONFIG_FILE = "study.toml"

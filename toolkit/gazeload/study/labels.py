@@ -6,9 +6,9 @@ from gazeload.errors import InputError
 from gazeload.notices import notice
 from gazeload.study.code import in_same_files
 from gazeload.study.folder import Study
-from gazeload_features.levels import TRIAL_KEYS, key_columns
+from gazeload_features.core.levels import TRIAL_KEYS, key_columns
+from gazeload_features.core.recording import Recording
 from gazeload_features.notices import some
-from gazeload_features.recording import Recording
 
 RESERVED = {"participant", "task", "family", "file", "line", "fragment", "onset_ms"}
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gazeload.study.sources import Place, Source
-from gazeload_features.recording import Recording
+from gazeload_features.core.recording import Recording
 
 _COLUMNS = {"task": "str", "file": "str", "line": "int64", "text": "str", "path": "str", "language": "str"}
 

@@ -10,8 +10,8 @@ from gazeload.errors import InputError
 from gazeload.notices import notice
 from gazeload.tables.raw import RawTable
 from gazeload.tables.reading import PathArg, read_table
-from gazeload_features.levels import TRIAL_KEYS
-from gazeload_features.runs import rows_by_trial
+from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.trial_runs import rows_by_trial
 
 LAST_LINE = 10_000_000
 _TEXT = {

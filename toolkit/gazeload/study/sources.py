@@ -12,7 +12,7 @@ from gazeload.notices import notice
 from gazeload.study.folder import Study
 from gazeload.tables.reading import decode
 from gazeload_features.syntax.grammars import language_of
-from gazeload_features.words import Words, with_unix_line_ends
+from gazeload_features.syntax.words import Words, with_unix_line_ends
 
 Place = tuple[str, str]
 _MOST_CHARACTERS = 200_000

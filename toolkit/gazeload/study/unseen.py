@@ -6,7 +6,7 @@ from gazeload.study.code import in_same_files
 from gazeload.study.derived import with_derived_code
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources
-from gazeload_features.structure import source_keys
+from gazeload_features.syntax.structure import source_keys
 
 
 def unseen_lines(study: Study | None) -> pd.DataFrame:

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gazeload.errors import InputError
+from gazeload_features.core.trial_runs import rise_in_runs, run_starts
 from gazeload_features.notices import some
-from gazeload_features.runs import rise_in_runs, run_starts
 
 _MANY_ROWS = 10_000
 _MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]

@@ -7,14 +7,14 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from gazeload_features.arrays import Floats, Ints, ratio, starts_run
-from gazeload_features.counting import fixations_that_count
+from gazeload_features.core.counting import fixations_that_count
+from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.recording import Recording, describe_input
+from gazeload_features.core.segments import Floats, Ints, ratio, starts_run
+from gazeload_features.core.statistics import over_windows
 from gazeload_features.errors import FeatureError
-from gazeload_features.levels import TRIAL_KEYS
-from gazeload_features.recording import Recording, describe_input
-from gazeload_features.statistics import over_windows
-from gazeload_features.structure import OTHER_FRAGMENT
-from gazeload_features.words import Words
+from gazeload_features.syntax.structure import OTHER_FRAGMENT
+from gazeload_features.syntax.words import Words
 
 _WINDOW_MS, _WINDOW_STEP_MS = 10_000, 5_000
 _AREAS = 8

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
+from gazeload_features.core.gaze import Gaze
+from gazeload_features.core.levels import LEVELS
+from gazeload_features.core.recording import INPUTS
+from gazeload_features.core.statistics import STATISTICS
 from gazeload_features.errors import FeatureError
-from gazeload_features.gaze import Gaze
-from gazeload_features.levels import LEVELS
-from gazeload_features.recording import INPUTS
-from gazeload_features.statistics import STATISTICS
 
 Compute = Callable[[Gaze], ArrayLike]
 _NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")

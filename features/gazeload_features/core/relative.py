@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gazeload_features.arrays import Floats, Ints
-from gazeload_features.levels import TRIAL_KEYS
-from gazeload_features.statistics import STATISTICS
+from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.segments import Floats, Ints
+from gazeload_features.core.statistics import STATISTICS
 
 _Z_SCORE = "_trial_z"
 Transform = Callable[[Floats, Ints], Floats]

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.recording import Recording, describe_input
+from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_features.errors import FeatureError
-from gazeload_features.levels import TRIAL_KEYS
 from gazeload_features.notices import notice, some
-from gazeload_features.recording import Recording, describe_input
-from gazeload_features.runs import rows_by_trial
-from gazeload_features.structure import OTHER_FRAGMENT
+from gazeload_features.syntax.structure import OTHER_FRAGMENT
 
 
 def fixations_that_count(recording: Recording, level: str, inputs: set[str]) -> pd.DataFrame:

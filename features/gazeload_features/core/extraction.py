@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload_features.arrays import Flags, Floats
-from gazeload_features.counting import fixations_that_count, with_departures
+from gazeload_features.core.counting import fixations_that_count, with_departures
+from gazeload_features.core.gaze import Gaze
+from gazeload_features.core.levels import check_level, key_columns
+from gazeload_features.core.recording import SAMPLE_INPUTS, SOURCE_INPUT, Recording, describe_input
+from gazeload_features.core.registry import Measure, registered_measures
+from gazeload_features.core.segments import Flags, Floats
+from gazeload_features.core.settings import FeatureSettings
+from gazeload_features.core.statistics import STATISTICS
+from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_features.errors import FeatureError
-from gazeload_features.gaze import Gaze
-from gazeload_features.levels import check_level, key_columns
 from gazeload_features.notices import notice, some, some_trials
-from gazeload_features.recording import SAMPLE_INPUTS, SOURCE_INPUT, Recording, describe_input
-from gazeload_features.registry import Measure, registered_measures
-from gazeload_features.runs import rows_by_trial
-from gazeload_features.settings import FeatureSettings
-from gazeload_features.statistics import STATISTICS
 
 Spread = Callable[[Sequence[Callable[[], Any]]], list[Any]]
 _TRIALS_IN_A_JOB = 16

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazeload_features.arrays import Floats, Ints, starts_run
-from gazeload_features.gaze import Gaze
-from gazeload_features.structure import OTHER_FRAGMENT
+from gazeload_features.core.gaze import Gaze
+from gazeload_features.core.segments import Floats, Ints, starts_run
+from gazeload_features.syntax.structure import OTHER_FRAGMENT
 
 
 def first_fixations(gaze: Gaze) -> Ints:
