@@ -16,12 +16,18 @@ from threadpoolctl import threadpool_limits
 import gazeload
 from gazeload.training import load_training_table
 from gazeload.training_series import with_series_for
-from gazeload_pipelines.sequence.architecture import Architecture
-from gazeload_pipelines.sequence.backend import keras, tf
-from gazeload_pipelines.sequence.batches import Batcher, beside_the_sequence, readings_of, scales_of, squashed
-from gazeload_pipelines.sequence.engine import Engine
-from gazeload_pipelines.sequence.learner import BATCH_TRIALS, epoch_batches
-from gazeload_pipelines.sequence.network import GazeNetwork, Shape
+from gazeload_pipelines.models.sequence.architecture import Architecture
+from gazeload_pipelines.models.sequence.backend import keras, tf
+from gazeload_pipelines.models.sequence.batches import (
+    Batcher,
+    beside_the_sequence,
+    readings_of,
+    scales_of,
+    squashed,
+)
+from gazeload_pipelines.models.sequence.engine import Engine
+from gazeload_pipelines.models.sequence.learner import BATCH_TRIALS, epoch_batches
+from gazeload_pipelines.models.sequence.network import GazeNetwork, Shape
 from measuring import add_source_option, public_study
 
 

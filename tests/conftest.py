@@ -6,8 +6,9 @@ from hypothesis import HealthCheck, settings
 
 import gazeload
 from gazeload.readers import registry as readers
-from gazeload_features import registry
-from gazeload_pipelines import families, schemes
+from gazeload_features.core import registry
+from gazeload_pipelines.data import schemes
+from gazeload_pipelines.families import family_registry as families
 from simulated_words import tiny_encoder
 from support import QUICK, real_data
 

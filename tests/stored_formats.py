@@ -19,9 +19,9 @@ from gazeload import Columns, Search, Target, Validation
 from gazeload.training import load_training_table
 from gazeload.training_series import with_series_for
 from gazeload.tuning_task import TuningTask
-from gazeload_pipelines.families import families_for, registered_families
-from gazeload_pipelines.plan import make_plan
-from gazeload_pipelines.search import tune
+from gazeload_pipelines.families.family_registry import families_for, registered_families
+from gazeload_pipelines.search.choice import tune
+from gazeload_pipelines.validation.plan import make_plan
 from simulated_words import OTHERS, tiny_encoder, word_study
 
 FAMILIES = list(dict.fromkeys(family.name for family in registered_families()))

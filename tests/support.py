@@ -17,7 +17,7 @@ import uvicorn
 
 from gazeload import Search, Validation
 from gazeload.ports import listen
-from gazeload_pipelines.dataset import Dataset
+from gazeload_pipelines.data.dataset import Dataset
 
 QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=2), "jobs": 1}
 

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gazeload_pipelines.arrays import Floats, Ints
-from gazeload_pipelines.mutual_information import mutual_information
+from gazeload_pipelines.data.mutual_information import mutual_information
 
 
 class UndersamplingEnsemble(ClassifierMixin, BaseEstimator):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gazeload import ParticipantSplit, Search
-from gazeload_pipelines.families import families_named
-from gazeload_pipelines.importance import group_impurity, group_shapley
-from gazeload_pipelines.search import tune
+from gazeload_pipelines.explain.shapley import group_impurity, group_shapley
+from gazeload_pipelines.families.family_registry import families_named
+from gazeload_pipelines.search.choice import tune
 from support import dataset, feature_table
 
 

@@ -9,14 +9,14 @@ from optuna.distributions import FloatDistribution
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from gazeload import Search, Validation, register_model
-from gazeload_pipelines.dataset import PLACE_COLUMN
-from gazeload_pipelines.evaluation import evaluate, predict_fold
-from gazeload_pipelines.families import families_for, families_named
-from gazeload_pipelines.inner import InnerValidation
-from gazeload_pipelines.parallel import Runner
-from gazeload_pipelines.plan import make_plan
-from gazeload_pipelines.recipe import Recipe
-from gazeload_pipelines.schemes import ParticipantSplit
+from gazeload_pipelines.data.dataset import PLACE_COLUMN
+from gazeload_pipelines.data.schemes import ParticipantSplit
+from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.families.family_registry import families_for, families_named
+from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.search.inner import InnerValidation
+from gazeload_pipelines.validation.evaluation import evaluate, predict_fold
+from gazeload_pipelines.validation.plan import make_plan
 from support import dataset, feature_table
 
 HELD_OUT = {"participant": ["participant"], "task": ["family"], "participant-task": ["participant", "family"]}

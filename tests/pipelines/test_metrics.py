@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.stats import spearmanr
 from sklearn import metrics as reference
 
-from gazeload_pipelines.bootstrap import Bootstrap
-from gazeload_pipelines.metrics import Predictions, balanced_metrics, plain_metrics, weighted_metrics
+from gazeload_pipelines.targets.metrics import Predictions, balanced_metrics, plain_metrics, weighted_metrics
+from gazeload_pipelines.validation.bootstrap import Bootstrap
 
 SEEDS = st.integers(0, 10**6)
 

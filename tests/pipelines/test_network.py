@@ -5,14 +5,15 @@ import pandas as pd
 import pytest
 
 from gazeload import ParticipantSplit, Search, TaskSplit
-from gazeload_pipelines import recipe, series
-from gazeload_pipelines.dataset import Dataset
-from gazeload_pipelines.families import families_for
-from gazeload_pipelines.inner import InnerValidation, stopping_splits
-from gazeload_pipelines.schemes import Fold
-from gazeload_pipelines.sequence.architecture import Architecture
-from gazeload_pipelines.sequence.batches import Batcher, readings_of
-from gazeload_pipelines.sequence.learner import epoch_batches, fit_network
+from gazeload_pipelines.data import series
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.schemes import Fold
+from gazeload_pipelines.families import recipe
+from gazeload_pipelines.families.family_registry import families_for
+from gazeload_pipelines.models.sequence.architecture import Architecture
+from gazeload_pipelines.models.sequence.batches import Batcher, readings_of
+from gazeload_pipelines.models.sequence.learner import epoch_batches, fit_network
+from gazeload_pipelines.search.inner import InnerValidation, stopping_splits
 
 SERIES = [series.embeddings_column(0), series.FIXATED, series.POSITION, series.DURATION, series.LENGTH]
 SPLIT = Fold(np.arange(12, 48), np.arange(12), "")
@@ -49,8 +50,8 @@ def test_it_learns_and_a_score_does_not_depend_on_what_shares_its_batch(design):
 
 
 def test_the_fused_lstm_equals_keras_own_with_a_mask():
-    from gazeload_pipelines.sequence.backend import keras
-    from gazeload_pipelines.sequence.network import FusedLSTM, Steps
+    from gazeload_pipelines.models.sequence.backend import keras
+    from gazeload_pipelines.models.sequence.network import FusedLSTM, Steps
 
     lengths = np.array([3, 7, 1], dtype=np.int32)
     mask = np.arange(7) < lengths[:, None]

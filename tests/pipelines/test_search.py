@@ -8,12 +8,12 @@ import pytest
 from scipy.special import expit, logit
 
 from gazeload import ParticipantSplit, Search, Validation
-from gazeload_pipelines.calibration import Calibration, choose_threshold
-from gazeload_pipelines.families import families_for, families_named
-from gazeload_pipelines.inner import Attempt
-from gazeload_pipelines.recipe import Recipe
-from gazeload_pipelines.search import _choose, tune
-from gazeload_pipelines.series import AREA_FIXATIONS, as_cells
+from gazeload_pipelines.data.series import AREA_FIXATIONS, as_cells
+from gazeload_pipelines.families.family_registry import families_for, families_named
+from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.search.choice import _choose, tune
+from gazeload_pipelines.search.inner import Attempt
+from gazeload_pipelines.targets.calibration import Calibration, choose_threshold
 from support import dataset, feature_table
 
 
@@ -147,7 +147,7 @@ def test_a_table_and_series_are_averaged_when_the_inner_folds_support_it(in_tabl
 def test_our_workers_and_joblibs_can_be_used_in_turn():
     script = """
 import os, joblib, numpy
-from gazeload_pipelines.parallel import Runner
+from gazeload_pipelines.execution.parallel import Runner
 for _ in range(2):
     assert os.getpid() not in Runner(2).run("jobs", [os.getpid] * 2)
     assert joblib.Parallel(2)(joblib.delayed(numpy.sum)(numpy.ones(10**6)) for _ in range(2)) == [10**6] * 2

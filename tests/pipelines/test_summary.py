@@ -5,11 +5,11 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from gazeload import Search, Validation
-from gazeload_pipelines.evaluation import evaluate
-from gazeload_pipelines.parallel import Runner
-from gazeload_pipelines.permutation import null_scores, shuffle_labels
-from gazeload_pipelines.plan import make_plan
-from gazeload_pipelines.summary import summarise
+from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.validation.evaluation import evaluate
+from gazeload_pipelines.validation.permutation import null_scores, shuffle_labels
+from gazeload_pipelines.validation.plan import make_plan
+from gazeload_pipelines.validation.summary import summarise
 from support import dataset, feature_table
 
 SEARCH = Search(models=["logistic"], trials=1)

@@ -14,7 +14,7 @@ from gazeload import Detection
 from gazeload.cli import app
 from gazeload.readers.registry import registered_readers
 from gazeload_features.core.settings import FeatureSettings
-from gazeload_pipelines.families import registered_families
+from gazeload_pipelines.families.family_registry import registered_families
 from support import served
 
 ROOT = Path(__file__).parents[2]

@@ -12,7 +12,7 @@ from gazeload.papers import fse2024
 from gazeload.papers.fse2024_published import PUBLISHED
 from gazeload.store.location import Store
 from gazeload_features.syntax.words import Words
-from gazeload_pipelines.parallel import Runner
+from gazeload_pipelines.execution.parallel import Runner
 from simulated_words import word_study
 
 

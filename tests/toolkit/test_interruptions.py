@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 import gazeload
 from gazeload import Search, Validation
 from gazeload.store.location import Store
-from gazeload_pipelines.inner import InnerValidation
+from gazeload_pipelines.search.inner import InnerValidation
 from journals import assert_one_whole_study, kept_trials
 from support import QUICK, command, feature_table, started, wait_for
 
@@ -120,7 +120,7 @@ def test_changed_data_or_settings_start_a_new_study(monkeypatch):
     assert studies_after(validation=Validation(folds=3, seed=1)) == 3
     for count, strength in enumerate((1.0, 2.0), 4):
         with monkeypatch.context() as patch:
-            patch.setattr("gazeload_pipelines.families._FAMILIES", {})
+            patch.setattr("gazeload_pipelines.families.family_registry._FAMILIES", {})
             gazeload.register_model("mine", LogisticRegression(C=strength))
             assert studies_after(search=Search(models="mine")) == count
 

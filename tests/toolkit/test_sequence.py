@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import InputError, Search, Validation
-from gazeload_pipelines.families import searched_families
+from gazeload_pipelines.families.family_registry import searched_families
 from simulated_words import word_study
 from support import command, feature_table, running
 

@@ -39,10 +39,15 @@ if TYPE_CHECKING:
     from gazeload_features.core.registry import measure
     from gazeload_features.screen.boxes import Editor
     from gazeload_features.signals.detection import Detection
+    from gazeload_pipelines.data.schemes import (
+        ParticipantSplit,
+        ParticipantTaskSplit,
+        TaskSplit,
+        register_scheme,
+    )
     from gazeload_pipelines.ensemble import UndersamplingEnsemble
-    from gazeload_pipelines.families import register_model
-    from gazeload_pipelines.options import Search, Validation
-    from gazeload_pipelines.schemes import ParticipantSplit, ParticipantTaskSplit, TaskSplit, register_scheme
+    from gazeload_pipelines.families.family_registry import register_model
+    from gazeload_pipelines.search.options import Search, Validation
 
 _HOMES = {
     "gazeload.checking.study": ["CheckResult", "check"],
@@ -74,9 +79,9 @@ _HOMES = {
     "gazeload_features.screen.boxes": ["Editor"],
     "gazeload_features.signals.detection": ["Detection"],
     "gazeload_pipelines.ensemble": ["UndersamplingEnsemble"],
-    "gazeload_pipelines.families": ["register_model"],
-    "gazeload_pipelines.options": ["Search", "Validation"],
-    "gazeload_pipelines.schemes": [
+    "gazeload_pipelines.families.family_registry": ["register_model"],
+    "gazeload_pipelines.search.options": ["Search", "Validation"],
+    "gazeload_pipelines.data.schemes": [
         "ParticipantSplit",
         "ParticipantTaskSplit",
         "TaskSplit",

@@ -17,12 +17,12 @@ from gazeload.store.runs import publish
 from gazeload.tables.destination import Destination
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import write_table
-from gazeload_pipelines.ablation import ablate
 from gazeload_pipelines.arrays import Floats
-from gazeload_pipelines.bootstrap import Bootstrap
-from gazeload_pipelines.metrics import PRIMARY_METRIC
-from gazeload_pipelines.parallel import Progress, Runner
-from gazeload_pipelines.summary import bootstrap_of, share_draws
+from gazeload_pipelines.execution.parallel import Progress, Runner
+from gazeload_pipelines.targets.metrics import PRIMARY_METRIC
+from gazeload_pipelines.validation.ablation import ablate
+from gazeload_pipelines.validation.bootstrap import Bootstrap
+from gazeload_pipelines.validation.summary import bootstrap_of, share_draws
 
 _TOP_FEATURES = 5
 _FILES = ("groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg")

@@ -7,8 +7,8 @@ from gazeload.study.config import read_config
 from gazeload.study.folder import CONFIG_FILE
 from gazeload.tables.reading import PathArg
 from gazeload.tuning import TuneResult, tune
-from gazeload_pipelines.options import Search, Validation
-from gazeload_pipelines.parallel import Progress
+from gazeload_pipelines.execution.parallel import Progress
+from gazeload_pipelines.search.options import Search, Validation
 
 SIGNAL = "pupil"
 

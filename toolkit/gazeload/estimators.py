@@ -18,13 +18,13 @@ from gazeload.tables.raw import RawTable
 from gazeload.tables.reading import read_table
 from gazeload.training import TrainingTable
 from gazeload_pipelines.arrays import Floats
-from gazeload_pipelines.dataset import Kind
-from gazeload_pipelines.families import families_for
-from gazeload_pipelines.inner import inner_folds
-from gazeload_pipelines.metrics import Predictions
-from gazeload_pipelines.options import Search
-from gazeload_pipelines.schemes import PLURALS, scheme_named
-from gazeload_pipelines.search import tune
+from gazeload_pipelines.data.dataset import Kind
+from gazeload_pipelines.data.schemes import PLURALS, scheme_named
+from gazeload_pipelines.families.family_registry import families_for
+from gazeload_pipelines.search.choice import tune
+from gazeload_pipelines.search.inner import inner_folds
+from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.targets.metrics import Predictions
 
 
 class _GazeEstimator(BaseEstimator):

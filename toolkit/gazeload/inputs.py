@@ -14,8 +14,8 @@ from gazeload.tables.raw import RawTable, normal_name
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.relative import modelled_names, relative_features
 from gazeload_features.notices import some
-from gazeload_pipelines.dataset import HISTORY_GROUP, NO_GAZE_GROUPS, PLACE_COLUMN
-from gazeload_pipelines.options import Search
+from gazeload_pipelines.data.dataset import HISTORY_GROUP, NO_GAZE_GROUPS, PLACE_COLUMN
+from gazeload_pipelines.search.options import Search
 
 _DWELL = "fixation__duration__sum"
 

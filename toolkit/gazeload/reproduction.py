@@ -17,8 +17,8 @@ from gazeload.study.folder import read_study
 from gazeload.tables.destination import Destination
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import write_table
-from gazeload_pipelines.options import Search, Validation
-from gazeload_pipelines.parallel import Progress
+from gazeload_pipelines.execution.parallel import Progress
+from gazeload_pipelines.search.options import Search, Validation
 
 # The columns that tell the rows of each paper's scores apart.
 _KEYS = {"icpc2022": ["level", "labels", "scheme"], "fse2024": ["target", "scheme", "model"]}

@@ -24,9 +24,9 @@ from gazeload_features.core.courses import (
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording, describe_input
 from gazeload_features.notices import some_trials
-from gazeload_pipelines import series
 from gazeload_pipelines.arrays import Floats
-from gazeload_pipelines.parallel import Progress
+from gazeload_pipelines.data import series
+from gazeload_pipelines.execution.parallel import Progress
 
 _SPREAD = ["mean", "median", "std"]
 _FROM_GAZE: dict[str, Callable[[Course], NDArray[Any]]] = {

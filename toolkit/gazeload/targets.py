@@ -8,7 +8,7 @@ import pandas as pd
 from gazeload.errors import InputError
 from gazeload.notices import notice
 from gazeload_features.notices import some
-from gazeload_pipelines.dataset import Kind
+from gazeload_pipelines.data.dataset import Kind
 
 _WORDS = {"yes": 1.0, "y": 1.0, "true": 1.0, "1": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "0": 0.0}
 _UNLABELLED = ["na", "n/a", "nan", "null"]

@@ -29,8 +29,8 @@ from gazeload.targets import Target, labels_of
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import check_level, level_of
 from gazeload_features.notices import some
-from gazeload_pipelines.dataset import CODE_GROUP, Dataset, Kind
-from gazeload_pipelines.options import Search
+from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset, Kind
+from gazeload_pipelines.search.options import Search
 
 DataArg: TypeAlias = StudyArg | pd.DataFrame
 _SUSPECT_CORRELATION = 0.99

@@ -10,12 +10,12 @@ from gazeload.study.derived import full_recording
 from gazeload.study.folder import Study
 from gazeload.training import TrainingTable
 from gazeload_features.core.recording import describe_input
-from gazeload_pipelines.dataset import CODE_GROUP
-from gazeload_pipelines.families import searched_families
-from gazeload_pipelines.options import Search
-from gazeload_pipelines.parallel import Progress
-from gazeload_pipelines.sequence.learner import require_libraries
-from gazeload_pipelines.series import WINDOW_PUPIL
+from gazeload_pipelines.data.dataset import CODE_GROUP
+from gazeload_pipelines.data.series import WINDOW_PUPIL
+from gazeload_pipelines.execution.parallel import Progress
+from gazeload_pipelines.families.family_registry import searched_families
+from gazeload_pipelines.models.sequence.learner import require_libraries
+from gazeload_pipelines.search.options import Search
 
 
 def with_series_for(

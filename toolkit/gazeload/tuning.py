@@ -29,13 +29,13 @@ from gazeload.targets import Target
 from gazeload.training import DataArg, TrainingTable, load_training_table
 from gazeload.training_series import with_series_for
 from gazeload_features.notices import some
-from gazeload_pipelines.evaluation import evaluate
-from gazeload_pipelines.families import families_for
-from gazeload_pipelines.options import Search, Validation
-from gazeload_pipelines.parallel import Progress
-from gazeload_pipelines.permutation import null_scores
-from gazeload_pipelines.plan import Plan, make_plan
-from gazeload_pipelines.summary import Summary, summarise
+from gazeload_pipelines.execution.parallel import Progress
+from gazeload_pipelines.families.family_registry import families_for
+from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.validation.evaluation import evaluate
+from gazeload_pipelines.validation.permutation import null_scores
+from gazeload_pipelines.validation.plan import Plan, make_plan
+from gazeload_pipelines.validation.summary import Summary, summarise
 
 _TABLES = ("predictions", "importance", "folds", "trials", "unseen")
 _FILES = (*(f"{name}.csv" for name in _TABLES), "metrics.json", *REPORT_FILES)

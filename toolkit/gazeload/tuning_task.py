@@ -24,10 +24,10 @@ from gazeload.study.unseen import unseen_lines
 from gazeload.tables.writing import write_json, write_table
 from gazeload.targets import Target
 from gazeload.training import TrainingTable
-from gazeload_pipelines.options import Search
-from gazeload_pipelines.plan import Plan
-from gazeload_pipelines.search import Tuned
-from gazeload_pipelines.summary import Summary
+from gazeload_pipelines.search.choice import Tuned
+from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.validation.plan import Plan
+from gazeload_pipelines.validation.summary import Summary
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ _SHOWN_LINES = 5
 
 
 def print_result(result: "TuneResult") -> None:
-    from gazeload_pipelines.baselines import tested_baselines
+    from gazeload_pipelines.validation.baselines import tested_baselines
 
     metrics, study = result.metrics, result.metrics["study"]
     baselines = {BASELINE_TITLES[name]: one for name, one in tested_baselines(metrics["baselines"]).items()}

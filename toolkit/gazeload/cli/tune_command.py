@@ -173,7 +173,7 @@ def demo(
 
 def _start_workers(context: typer.Context, jobs: int | None) -> None:
     from gazeload_pipelines.errors import PipelineError
-    from gazeload_pipelines.parallel import Runner
+    from gazeload_pipelines.execution.parallel import Runner
 
     try:
         context.with_resource(Runner(jobs).started_early())

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
 
 from gazeload.errors import InputError
-from gazeload_pipelines.parallel import Progress, Runner
+from gazeload_pipelines.execution.parallel import Progress, Runner
 
 
 def open_runner(

@@ -7,7 +7,7 @@ from typing import Any
 import cloudpickle
 import distributed
 
-from gazeload_pipelines.journal import Entry, Logbook
+from gazeload_pipelines.execution.journal import Entry, Logbook
 
 
 @dataclass

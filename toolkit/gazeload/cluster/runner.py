@@ -17,8 +17,8 @@ from gazeload.cluster.relay import Relay
 from gazeload.code_identity import own_code
 from gazeload.errors import InputError
 from gazeload.notices import notice
-from gazeload_pipelines.journal import Journal, Logbook
-from gazeload_pipelines.parallel import Finished, Job, Progress, Runner, on_one_thread
+from gazeload_pipelines.execution.journal import Journal, Logbook
+from gazeload_pipelines.execution.parallel import Finished, Job, Progress, Runner, on_one_thread
 
 _CONNECT_SECONDS, _RELAY_SECONDS, _PATIENCE_SECONDS = 10, 0.3, 10
 _LOSSES = (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError)

@@ -6,7 +6,7 @@ from gazeload.datasets import fse2024, fse2024_files, icpc2022
 from gazeload.errors import InputError
 from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination, staged_folder
-from gazeload_pipelines.parallel import Progress
+from gazeload_pipelines.execution.parallel import Progress
 
 _DATASETS = {
     "icpc2022": (icpc2022.PACKAGE, icpc2022.write_study),

@@ -10,7 +10,7 @@ import requests
 
 from gazeload.errors import InputError
 from gazeload.notices import notice
-from gazeload_pipelines.parallel import Progress
+from gazeload_pipelines.execution.parallel import Progress
 
 _LARGEST_FILE_BYTES = 200 * 2**20
 

@@ -14,7 +14,7 @@ from gazeload.cache import cache_folder, keep_array, key_of, recall_array
 from gazeload.errors import InputError
 from gazeload_features.syntax.words import Words
 from gazeload_pipelines.arrays import Floats
-from gazeload_pipelines.sequence.learner import require_libraries
+from gazeload_pipelines.models.sequence.learner import require_libraries
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Otherwise loading a `.bin` checkpoint such as CodeBERT's asks the hub to convert it.

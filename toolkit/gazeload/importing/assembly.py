@@ -24,7 +24,7 @@ from gazeload.study.schema import SCHEMAS
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.notices import some
 from gazeload_features.signals.detection import Detection
-from gazeload_pipelines.parallel import Progress
+from gazeload_pipelines.execution.parallel import Progress
 
 OTHER_VARIABLES = "other_variables"
 

@@ -15,7 +15,7 @@ from gazeload.readers.options import EYE_SIGNALS, PLACES, SIGNALS
 from gazeload.readers.registry import Reader
 from gazeload.readers.spans import spans_between, trial_at
 from gazeload_features.notices import some
-from gazeload_pipelines.parallel import Progress
+from gazeload_pipelines.execution.parallel import Progress
 
 _KEPT = ("trial", "task", "event_id", "area", *SIGNALS, *EYE_SIGNALS, *PLACES)
 _TIMES = {"samples": ("time_ms",), "fixations": ("onset_ms", "duration_ms")}

@@ -19,7 +19,7 @@ from gazeload.tables.reading import PathArg
 from gazeload.tables.writing import check_folder_destination, staged_folder, write_table
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
-from gazeload_pipelines.parallel import Progress
+from gazeload_pipelines.execution.parallel import Progress
 
 NOTES_FILE = "import_notes.csv"
 _MADE_FROM_EXPORTS = ("fixations", "samples", "boxes")

@@ -10,8 +10,8 @@ from gazeload.study.folder import Study, recording_of
 from gazeload_features.core.courses import Course
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.notices import some_trials
-from gazeload_pipelines.predictor import Predictor
-from gazeload_pipelines.series import DURATION, FIXATED, POSITION, as_cells
+from gazeload_pipelines.data.series import DURATION, FIXATED, POSITION, as_cells
+from gazeload_pipelines.models.predictor import Predictor
 
 
 def only_trial(study: Study, participant: str | None, task: str | None) -> Study:

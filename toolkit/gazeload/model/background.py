@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gazeload_pipelines.dataset import Dataset
-from gazeload_pipelines.evaluation import background_size
-from gazeload_pipelines.importance import group_shapley
-from gazeload_pipelines.predictor import Predictor
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.explain.shapley import group_shapley
+from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.validation.evaluation import background_size
 
 
 @dataclass(frozen=True, eq=False)

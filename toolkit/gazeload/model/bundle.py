@@ -15,13 +15,13 @@ import numpy as np
 import xgboost
 
 from gazeload.errors import StoreError
-from gazeload_pipelines.calibration import Calibration
-from gazeload_pipelines.encoding import Encoder
-from gazeload_pipelines.families import registered_families
-from gazeload_pipelines.history import History
-from gazeload_pipelines.predictor import Component, Member, Predictor
-from gazeload_pipelines.sequence.architecture import Architecture
-from gazeload_pipelines.sequence.learner import Network
+from gazeload_pipelines.families.family_registry import registered_families
+from gazeload_pipelines.models.encoding import Encoder
+from gazeload_pipelines.models.history import History
+from gazeload_pipelines.models.predictor import Component, Member, Predictor
+from gazeload_pipelines.models.sequence.architecture import Architecture
+from gazeload_pipelines.models.sequence.learner import Network
+from gazeload_pipelines.targets.calibration import Calibration
 
 # Parts of scikit-learn's own estimators that skops does not trust by itself.
 _TRUSTED = {

@@ -21,9 +21,9 @@ from gazeload.tables.series_files import read_with_series, write_with_series
 from gazeload.tables.writing import write_json
 from gazeload.targets import Target
 from gazeload.training import DataArg
-from gazeload_pipelines.predictor import Predictor
-from gazeload_pipelines.sequence.learner import Network
-from gazeload_pipelines.series import POSITION
+from gazeload_pipelines.data.series import POSITION
+from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.models.sequence.learner import Network
 
 _FORMAT = 1
 _MANIFEST = "manifest.json"

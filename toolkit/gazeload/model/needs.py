@@ -3,7 +3,7 @@
 from gazeload.inputs import Inputs
 from gazeload_features.core.recording import INPUTS, SOURCE_INPUT
 from gazeload_features.core.registry import measure_key, registered_measures
-from gazeload_pipelines.series import WINDOW_PUPIL
+from gazeload_pipelines.data.series import WINDOW_PUPIL
 
 
 def needed_inputs(inputs: Inputs, is_ready_made: bool) -> str:

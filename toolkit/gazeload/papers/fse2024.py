@@ -17,16 +17,16 @@ from gazeload.targets import Target
 from gazeload.training import TrainingTable, load_training_table
 from gazeload.training_series import with_series_for
 from gazeload_pipelines.arrays import Floats
-from gazeload_pipelines.baselines import predict_baselines
-from gazeload_pipelines.dataset import PLACE_COLUMN
-from gazeload_pipelines.evaluation import gather, predict_fold
-from gazeload_pipelines.families import families_for
-from gazeload_pipelines.history import History
-from gazeload_pipelines.journal import Logbook, packed, unpacked
-from gazeload_pipelines.metrics import fold_aucs
-from gazeload_pipelines.options import Search, Validation
-from gazeload_pipelines.parallel import Progress, Runner
-from gazeload_pipelines.plan import OuterFold, Plan, make_plan
+from gazeload_pipelines.data.dataset import PLACE_COLUMN
+from gazeload_pipelines.execution.journal import Logbook, packed, unpacked
+from gazeload_pipelines.execution.parallel import Progress, Runner
+from gazeload_pipelines.families.family_registry import families_for
+from gazeload_pipelines.models.history import History
+from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.targets.metrics import fold_aucs
+from gazeload_pipelines.validation.baselines import predict_baselines
+from gazeload_pipelines.validation.evaluation import gather, predict_fold
+from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
 TRIALS = 1
 GROUPINGS = 3

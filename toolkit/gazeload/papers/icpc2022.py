@@ -12,13 +12,13 @@ from gazeload.study.folder import Study
 from gazeload.targets import Target, labels_of
 from gazeload.training import TrainingTable
 from gazeload_pipelines.arrays import Floats
-from gazeload_pipelines.evaluation import gather_predictions, predict_fold
-from gazeload_pipelines.families import families_named
-from gazeload_pipelines.importance import group_impurity
-from gazeload_pipelines.metrics import Predictions, balanced_metrics, plain_metrics
-from gazeload_pipelines.options import Search, Validation
-from gazeload_pipelines.parallel import Runner
-from gazeload_pipelines.plan import OuterFold, Plan, make_plan
+from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.explain.shapley import group_impurity
+from gazeload_pipelines.families.family_registry import families_named
+from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.targets.metrics import Predictions, balanced_metrics, plain_metrics
+from gazeload_pipelines.validation.evaluation import gather_predictions, predict_fold
+from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
 _PAPER = Search(models=["paper"], relative=False)
 

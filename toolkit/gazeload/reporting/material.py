@@ -17,7 +17,7 @@ from gazeload.study.lines import code_lines
 from gazeload.study.sources import known_sources
 from gazeload.tables.reading import read_table
 from gazeload.tables.writing import write_json
-from gazeload_pipelines.baselines import tested_baselines
+from gazeload_pipelines.validation.baselines import tested_baselines
 
 _ABOUT = "about.json"
 _OF_THE_STUDY = ("lines", "highlights", "findings", "participants")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from gazeload.reporting.material import Material
 from gazeload.wording import metric_title
-from gazeload_pipelines.baselines import TITLES
+from gazeload_pipelines.validation.baselines import TITLES
 
 _ICPC = (
     "Abbad-Andaloussi, Sorg and Weber. Estimating Developers' Cognitive Load at a Fine-grained Level Using "

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gazeload.reporting.material import Material
 from gazeload.wording import BASELINE_TITLES, metric_title, number, with_interval
-from gazeload_pipelines.metrics import Predictions, plain_metrics
+from gazeload_pipelines.targets.metrics import Predictions, plain_metrics
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from gazeload.errors import InputError
 from gazeload.notices import notice
 from gazeload.store.location import Store, failure, without_password
-from gazeload_pipelines.evaluation import FINAL_SEARCH
-from gazeload_pipelines.journal import Journal, StoredLogbook, database
+from gazeload_pipelines.execution.journal import Journal, StoredLogbook, database
+from gazeload_pipelines.validation.evaluation import FINAL_SEARCH
 
 _DATABASE_ERRORS = (SQLAlchemyError, StorageInternalError)
 

@@ -17,12 +17,12 @@ from gazeload.tables.series_files import read_with_series, write_with_series
 from gazeload.tables.writing import write_json
 from gazeload.training import TrainingTable
 from gazeload_pipelines.arrays import Floats
-from gazeload_pipelines.families import families_for
-from gazeload_pipelines.metrics import Predictions
-from gazeload_pipelines.options import Search, Validation
-from gazeload_pipelines.plan import Plan, make_plan
-from gazeload_pipelines.recipe import Recipe
-from gazeload_pipelines.summary import Summary
+from gazeload_pipelines.families.family_registry import families_for
+from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.validation.plan import Plan, make_plan
+from gazeload_pipelines.validation.summary import Summary
 
 _FORMAT = 1
 RECORD_FOLDER = "record"

@@ -17,7 +17,7 @@ from mlflow.entities import Metric, Param
 
 from gazeload.store.location import Store
 from gazeload.tables.destination import Destination
-from gazeload_pipelines.summary import Summary
+from gazeload_pipelines.validation.summary import Summary
 
 # Holds the study's key until its results are written and its model is registered.
 OPEN_STUDY_TAG = "gazeload.open_study"

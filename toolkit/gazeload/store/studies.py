@@ -14,7 +14,7 @@ from gazeload.store.location import Store
 from gazeload.store.record import RECORD_FOLDER, format_tags
 from gazeload.store.runs import OPEN_STUDY_TAG, interrupted_run, log_study, open_run
 from gazeload.tables.destination import Destination
-from gazeload_pipelines.summary import Summary
+from gazeload_pipelines.validation.summary import Summary
 
 _VERSION_FACTS = (
     "target",

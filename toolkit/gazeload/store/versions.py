@@ -15,7 +15,7 @@ from gazeload.store.names import check_model_name
 from gazeload.store.registry import CHAMPION, registered_model
 from gazeload.tables.reading import PathArg
 from gazeload_features.notices import some
-from gazeload_pipelines.metrics import PRIMARY_METRIC
+from gazeload_pipelines.targets.metrics import PRIMARY_METRIC
 
 _TAGS = ("target", "level", "scheme", "inputs", "folds_fingerprint", "labels_fingerprint")
 _COLUMNS = [

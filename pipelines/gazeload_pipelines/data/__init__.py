@@ -1,0 +1,1 @@
+"""The labelled rows that models learn from, and the ways to split them."""

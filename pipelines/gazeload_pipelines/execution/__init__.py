@@ -1,0 +1,1 @@
+"""Running jobs on several cores, and keeping those that are finished."""

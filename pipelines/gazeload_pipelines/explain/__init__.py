@@ -1,0 +1,1 @@
+"""What moves a fitted model's scores."""

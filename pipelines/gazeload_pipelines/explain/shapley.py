@@ -1,0 +1,110 @@
+"""What each feature group contributes: group Shapley values, and the paper's decrease in impurity."""
+
+from collections.abc import Mapping, Sequence
+from math import comb
+
+import numpy as np
+import pandas as pd
+
+from gazeload_pipelines.arrays import Flags, Floats, share
+from gazeload_pipelines.models.predictor import Component, Predictor
+
+MOST_EXACT_GROUPS = 8
+_SAMPLED_ORDERS = 16
+_CELLS_AT_ONCE = 2_000_000
+_SERIES_AT_ONCE = 4096
+
+
+def group_shapley(
+    predictor: Predictor,
+    rows: pd.DataFrame,
+    background: pd.DataFrame,
+    groups: Mapping[str, str],
+    names: Sequence[str],
+    seed: int = 0,
+) -> Floats:
+    """Each group's contribution to each row's score, against the mean score of the background.
+
+    A group outside a coalition takes its values, together, from each background row in turn. Up to 8 groups
+    every coalition is scored, which is exact for any model; beyond that, orders of the groups are sampled.
+    Either way a row's contributions add up to its score less the background's.
+    """
+    coalitions, weights = (
+        _exact(len(names)) if len(names) <= MOST_EXACT_GROUPS else _sampled(len(names), seed)
+    )
+    worth = []
+    for part in predictor.components:
+        group_of_column = [names.index(groups[source]) for source in part.encoder.sources]
+        worth.append(_mixed_scores(part, rows, background, coalitions[:, group_of_column]))
+    return predictor.average(worth) @ weights
+
+
+def feature_effects(predictor: Predictor, rows: pd.DataFrame, background: pd.DataFrame) -> pd.Series:
+    """The mean absolute change of the rows' scores when one feature takes the background's values."""
+    changes = []
+    for part in predictor.components:
+        sources = np.array(part.encoder.sources, dtype=object)
+        features = list(dict.fromkeys(sources))
+        kept = np.array([None, *features], dtype=object)[:, None] != sources
+        scores = _mixed_scores(part, rows, background, kept)
+        changes.append(pd.DataFrame(scores[:, 1:] - scores[:, :1], columns=features) * part.weight)
+    total = pd.concat(changes).groupby(level=0).sum()
+    return total.abs().mean() / sum(part.weight for part in predictor.components)
+
+
+def group_impurity(predictor: Predictor, groups: Mapping[str, str], names: Sequence[str]) -> Floats:
+    """Each group's share of the decrease in impurity, as a mean over the tree members; NaN without any."""
+    per_component = []
+    for part in predictor.components:
+        group_of_column = np.array(
+            [names.index(groups[source]) for source in part.encoder.sources], dtype=int
+        )
+        shares = [
+            np.bincount(group_of_column[member.columns], decrease, len(names)) / decrease.sum()
+            for member in part.members
+            if (decrease := member.impurity_decrease()) is not None and decrease.sum() > 0
+        ]
+        if shares:
+            per_component.append(np.mean(shares, axis=0))
+    return np.mean(per_component, axis=0) if per_component else np.full(len(names), np.nan)
+
+
+def shapley_shares(magnitudes: Floats, names: Sequence[str], weights: Floats) -> dict[str, Floats]:
+    """Each group's share of the absolute contributions, once per row of weights."""
+    totals = weights @ magnitudes
+    whole = np.where(weights.any(axis=1), totals.sum(axis=1), np.nan)
+    return dict(zip(names, share(totals.T, whole), strict=True))
+
+
+def _mixed_scores(part: Component, rows: pd.DataFrame, background: pd.DataFrame, kept: Flags) -> Floats:
+    """For each row and each mask of `kept`: the mean score with the other columns from the background."""
+    own, other = part.encoder.transform(rows), part.encoder.transform(background)
+    row, mask = np.divmod(np.arange(len(own) * len(kept)), len(kept))
+    cells = _CELLS_AT_ONCE // max(1, other.size)
+    step = max(1, min(cells, _SERIES_AT_ONCE // len(other)) if part.encoder.series else cells)
+    means = []
+    for first in range(0, len(row), step):
+        chunk = slice(first, first + step)
+        mixed = np.where(kept[mask[chunk], None], own[row[chunk], None], other)
+        scores = part.score(mixed.reshape(len(mixed) * len(other), -1) if other.size else mixed[:, 0])
+        means.append(scores.reshape(len(mixed), -1).mean(axis=1))
+    return np.concatenate(means).reshape(len(own), len(kept))
+
+
+def _exact(count: int) -> tuple[Flags, Floats]:
+    """Every coalition, and the weight of its worth in each group's Shapley value."""
+    coalitions = (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)
+    others = coalitions.sum(axis=1, keepdims=True) - coalitions
+    chance_of_order = np.array([1 / (count * comb(count - 1, size)) for size in range(count)])
+    return coalitions, np.where(coalitions, 1, -1) * chance_of_order[others]
+
+
+def _sampled(count: int, seed: int) -> tuple[Flags, Floats]:
+    """Coalitions along random orders and their reverses, with weights that give the mean marginal gain."""
+    rng = np.random.default_rng(seed)
+    places = [rng.permutation(count) for _ in range(_SAMPLED_ORDERS // 2)]
+    places += [count - 1 - place for place in places]
+    sizes = np.arange(count + 1)[:, None]
+    coalitions = np.vstack([place < sizes for place in places])
+    weights = np.vstack([(place + 1 == sizes).astype(float) - (place == sizes) for place in places])
+    return coalitions, weights / len(places)

@@ -1,0 +1,1 @@
+"""Fitted models: how they encode a table, learn from it, score it, and are stored."""

@@ -1,0 +1,1 @@
+"""Choosing and fitting a model from one training set alone."""

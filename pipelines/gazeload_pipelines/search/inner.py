@@ -1,0 +1,143 @@
+"""Judging recipes on inner folds of one training set, and fitting the chosen ones on all of it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from gazeload_pipelines.arrays import Floats, Ints, derive_seed
+from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
+from gazeload_pipelines.data.schemes import Fold, Scheme
+from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.models.encoding import Encoder
+from gazeload_pipelines.models.predictor import Component, Predictor
+from gazeload_pipelines.targets.calibration import Calibration, choose_threshold
+
+_INNER_GROUPS = 3
+_STOPPING_GROUPS = 4
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A recipe's calibrated inner held-out scores, and each one's loss: log loss, or squared error."""
+
+    recipe: Recipe
+    calibration: Calibration
+    scores: Floats
+    losses: Floats
+    ranks_rows: bool
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.mean())
+
+    def lead_over(self, other: "Attempt", units: pd.DataFrame) -> float:
+        """In standard errors, taken between participants or families, whose rows are not independent."""
+        gains = other.losses - self.losses
+        centred = pd.Series(gains - gains.mean())
+        error = max(np.linalg.norm(centred.groupby(units[column].to_numpy()).sum()) for column in units)
+        return float(gains.sum() / error) if error else 0.0
+
+
+def inner_folds(keys: pd.DataFrame, scheme: type[Scheme], seed: int, most: int = _INNER_GROUPS) -> list[Fold]:
+    """Folds of the outer scheme's kind. There are none where the rows can't be split again."""
+    count = min(most, *scheme.units(keys).nunique())
+    folds = scheme(count, random_state=seed).folds(keys) if count > 1 else []
+    return [fold for fold in folds if len(fold.train)]
+
+
+def stopping_splits(keys: pd.DataFrame, scheme: type[Scheme], seed: int) -> list[Fold]:
+    """Held-out groups for early stopping, the largest first. Rows of a single group can only be halved."""
+    folds = sorted(inner_folds(keys, scheme, seed, _STOPPING_GROUPS), key=lambda fold: -len(fold.test))
+    order = np.random.default_rng(seed).permutation(len(keys))
+    return folds[:_STOPPING_GROUPS] or [Fold(order[::2], order[1::2], "")]
+
+
+def weights_of(attempts: Sequence[Attempt]) -> Floats:
+    """Equal, except that tabular models together count as much as those that read series."""
+    reads_series = np.array([bool(one.recipe.family.series) for one in attempts])
+    sizes = np.where(reads_series, reads_series.sum(), (~reads_series).sum())
+    return sizes.max() / sizes
+
+
+class InnerValidation:
+    """All that is learned from a training set goes through here. It never holds a test row."""
+
+    def __init__(self, data: Dataset, scheme: type[Scheme], seed: int) -> None:
+        self.data, self.scheme, self.seed = data, scheme, seed
+        self.folds = inner_folds(data.keys, scheme, seed)
+        self.rows: Ints = np.concatenate([fold.test for fold in self.folds] or [np.empty(0, dtype=int)])
+        self.units = scheme.units(data.keys).iloc[self.rows]
+        self._encoded: dict[Hashable, tuple[Encoder, Floats]] = {}
+
+    def attempt(self, recipe: Recipe, after_fold: Callable[[int, float], None] | None = None) -> Attempt:
+        """`after_fold` hears the loss so far after every fold but the last, and may raise to stop early."""
+        outputs = []
+        for step, fold in enumerate(self.folds):
+            component, matrix = self._fit(recipe, step, fold.train)
+            outputs.append(component.uncalibrated(matrix[fold.test]))
+            if after_fold and step < len(self.folds) - 1:
+                after_fold(step, self._calibrated(recipe, outputs).loss)
+        return self._calibrated(recipe, outputs)
+
+    def judged(self, recipe: Recipe, calibration: Calibration, scores: Floats, ranks_rows: bool) -> Attempt:
+        losses = _losses(self.data.labels[self.rows[: len(scores)]], scores, self.data.kind == "binary")
+        return Attempt(recipe, calibration, scores, losses, ranks_rows)
+
+    def finish(self, attempts: Sequence[Attempt]) -> Predictor:
+        """The average of these attempts, refitted on the whole training set."""
+        parts = [
+            replace(self._fit_on_all(one.recipe), calibration=one.calibration, weight=float(weight))
+            for one, weight in zip(attempts, weights_of(attempts), strict=True)
+        ]
+        if self.data.kind == "binary":
+            return Predictor(
+                parts, threshold=choose_threshold(_averaged(attempts), self.data.labels[self.rows])
+            )
+        levels = np.unique(self.data.labels).tolist() if self.data.kind == "ordinal" else None
+        return Predictor(parts, levels=levels)
+
+    def loss_of_average(self, attempts: Sequence[Attempt]) -> float:
+        return float(
+            _losses(self.data.labels[self.rows], _averaged(attempts), self.data.kind == "binary").mean()
+        )
+
+    def fit(self, *recipes: Recipe) -> Predictor:
+        """The average of given recipes. The published one, alone, keeps its plain majority vote."""
+        if len(recipes) == 1 and recipes[0].family.published and PLACE_COLUMN not in self.data.features:
+            return Predictor([self._fit_on_all(recipes[0])], threshold=0.5)
+        return self.finish([self.attempt(recipe) for recipe in recipes])
+
+    def _fit_on_all(self, recipe: Recipe) -> Component:
+        return self._fit(recipe, len(self.folds), np.arange(len(self.data)))[0]
+
+    def _fit(self, recipe: Recipe, step: int, rows: Ints) -> tuple[Component, Floats]:
+        family, seed = recipe.family, derive_seed(self.seed, step)
+        key = step, family.published, family.tabular, family.series
+        if key not in self._encoded:
+            encoder = Encoder.for_family(self.data.take(rows), family)
+            self._encoded[key] = encoder, encoder.transform(self.data.features)
+        encoder, matrix = self._encoded[key]
+        splits = stopping_splits(self.data.keys.iloc[rows], self.scheme, seed) if family.is_network else []
+        # One network is enough to judge a trial by. The model that is kept averages one for every split.
+        splits = splits if step == len(self.folds) else splits[:1]
+        return recipe.fit(encoder, matrix[rows], self.data.labels[rows], seed, splits), matrix
+
+    def _calibrated(self, recipe: Recipe, outputs: list[tuple[Floats, Floats]]) -> Attempt:
+        raw, history = np.hstack(outputs)
+        labels, binary = self.data.labels[self.rows[: len(raw)]], self.data.kind == "binary"
+        calibration = Calibration.fit(raw, history, labels, binary)
+        scores = calibration.apply(raw, history)
+        ranks_rows = any(np.ptp(output, axis=1).any() for output in outputs)
+        return self.judged(recipe, calibration, scores, ranks_rows)
+
+
+def _averaged(attempts: Sequence[Attempt]) -> Floats:
+    return np.average([one.scores for one in attempts], axis=0, weights=weights_of(attempts))
+
+
+def _losses(labels: Floats, scores: Floats, binary: bool) -> Floats:
+    if binary:
+        return -np.log(np.where(labels == 1, scores, 1 - scores).clip(1e-9))
+    return np.square(scores - labels)

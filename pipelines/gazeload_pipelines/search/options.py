@@ -1,0 +1,79 @@
+"""What a study is asked to do: how results are validated, and what is searched."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+
+from gazeload_pipelines.data.schemes import scheme_named
+from gazeload_pipelines.errors import PipelineError
+from gazeload_pipelines.models.sequence.architecture import DEFAULT_ENCODERS, SPACES
+
+DEFAULT_TRIALS = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Validation:
+    """How held-out scores are made.
+
+    scheme: what is new at test time: `participant`, `task` or `participant-task`.
+    folds: deal participants or families into this many groups; None leaves each out alone.
+    repeats: how many different groupings to average over; needs `folds`.
+    permutations: rerun the whole study this many times on shuffled labels, for a p-value.
+    seed: seeds everything that is random.
+    """
+
+    scheme: str = "participant"
+    folds: int | None = None
+    repeats: int = 1
+    permutations: int = 0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        scheme_named(self.scheme)
+        for name, least in (("folds", 2), ("repeats", 1), ("permutations", 0), ("seed", 0)):
+            _check_at_least(name, getattr(self, name), least)
+        if self.repeats > 1 and self.folds is None:
+            raise PipelineError("Leaving each out alone has only one grouping. Give --folds with --repeats.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """What is tried inside each fold.
+
+    models: the families to search; by default every tabular family.
+    trials, seconds: the budget of each fold's search, which ends at whichever comes first. With neither,
+        12 trials.
+    relative: add every feature's share, z-score and rank within its trial.
+    history: use how the training participants labelled the same code.
+    space: a sequence model's search space: `compact`, or `paper` for Table 2 of the FSE 2024 paper.
+    encoders: a sequence model's code encoders to choose from, as Hugging Face names or folders. By default
+        CodeBERT, and in the paper's space GraphCodeBERT too.
+    """
+
+    models: Sequence[str] = ()
+    trials: int | None = None
+    seconds: float | None = None
+    relative: bool = True
+    history: bool = False
+    space: str = "compact"
+    encoders: Sequence[str | PathLike[str]] = ()
+
+    def __post_init__(self) -> None:
+        if self.space not in SPACES:
+            raise PipelineError(f"Unknown space '{self.space}'. Use one of: {', '.join(SPACES)}.")
+        object.__setattr__(self, "models", _names(self.models))
+        object.__setattr__(self, "encoders", _names(self.encoders) or DEFAULT_ENCODERS[self.space])
+        _check_at_least("trials", self.trials, 1)
+        if self.seconds is not None and not 0 < self.seconds < float("inf"):
+            raise PipelineError(f"--seconds must be above 0, not {self.seconds}.")
+        if self.trials is None and self.seconds is None:
+            object.__setattr__(self, "trials", DEFAULT_TRIALS)
+
+
+def _names(given: Sequence[str | PathLike[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str, [given] if isinstance(given, str | PathLike) else given)))
+
+
+def _check_at_least(name: str, value: int | None, least: int) -> None:
+    if value is not None and (value < least or value != int(value)):
+        raise PipelineError(f"--{name} must be a whole number from {least}, not {value}.")

@@ -1,0 +1,111 @@
+"""Running the Optuna trials of one search.
+
+After an interruption the search starts over, with the kept outcomes in place of fitting. The sampler and the
+pruner then pass through the same states, so the trials that follow are those of an undisturbed search.
+"""
+
+import itertools
+import json
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from gazeload_pipelines.errors import PipelineError
+from gazeload_pipelines.execution.journal import Logbook, packed, quiet_optuna, unpacked
+from gazeload_pipelines.families.family import Family
+from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.search.inner import Attempt, InnerValidation
+from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.targets.calibration import Calibration
+
+_RANDOM_TRIALS = 2
+_LONGEST_ERROR = 500
+
+
+@quiet_optuna()
+def run_trials(
+    inner: InnerValidation, families: Sequence[Family], search: Search, logbook: Logbook
+) -> tuple[dict[int, Attempt], list[FrozenTrial]]:
+    """The complete trials' attempts by number, and all trials. Each family's defaults come first."""
+    tunable = {family.name: family for family in families if family.tunable}
+    kept = {_identity(one.user_attrs): one for one in logbook.entries() if isinstance(one, FrozenTrial)}
+    study = optuna.create_study(
+        sampler=optuna.samplers.TPESampler(n_startup_trials=len(families) + _RANDOM_TRIALS, seed=inner.seed),
+        pruner=optuna.pruners.MedianPruner(n_startup_trials=max(3, len(families))),
+    )
+    most = search.trials if tunable else min(len(families), search.trials or len(families))
+    attempts, spent = {}, 0.0
+    for number in itertools.islice(itertools.count(), most):
+        if spent >= (search.seconds or math.inf):
+            break
+        trial = study.ask()
+        if number < len(families):
+            recipe = Recipe.default(families[number])
+        else:
+            recipe = Recipe.suggested(tunable[trial.suggest_categorical("model", list(tunable))], trial)
+        about = {"number": number, "recipe": recipe.describe()}
+        earlier = kept.get(_identity(about))
+        for step, loss in sorted(earlier.intermediate_values.items()) if earlier else ():
+            trial.report(loss, step)
+        outcome = earlier.user_attrs if earlier else _outcome(inner, recipe, trial)
+        for name, value in (outcome | about).items():
+            trial.set_user_attr(name, value)
+        if "scores" in outcome:
+            calibration, scores = Calibration(**outcome["calibration"]), unpacked(outcome["scores"])
+            attempts[number] = inner.judged(recipe, calibration, scores, outcome["ranks_rows"])
+            finished = study.tell(trial, attempts[number].loss)
+        else:
+            finished = study.tell(trial, state=TrialState.FAIL if "error" in outcome else TrialState.PRUNED)
+        if not earlier:
+            logbook.add(finished)
+        spent += outcome["seconds"]
+    if not attempts:
+        first = study.trials[0].user_attrs
+        raise PipelineError(
+            f"Every trial failed, the first ({first['recipe']['model']}) with {first['error']}. "
+            "Mend that, or use another --model."
+        )
+    return attempts, study.trials
+
+
+def _identity(about: dict[str, Any]) -> str:
+    return json.dumps([about["number"], about["recipe"]])
+
+
+def _outcome(inner: InnerValidation, recipe: Recipe, trial: optuna.Trial) -> dict[str, Any]:
+    """A trial fails only if it does so twice: a library can turn Ctrl-C into an error of its own."""
+    start = time.perf_counter()
+    outcome = _tried(inner, recipe, trial)
+    if "error" in outcome:
+        outcome = _tried(inner, recipe, trial)
+    return outcome | {"seconds": time.perf_counter() - start}
+
+
+def _tried(inner: InnerValidation, recipe: Recipe, trial: optuna.Trial) -> dict[str, Any]:
+    def prune_if_behind(step: int, loss: float) -> None:
+        if step not in trial.study.get_trials(deepcopy=False)[trial.number].intermediate_values:
+            trial.report(loss, step)
+        if trial.should_prune():
+            raise optuna.TrialPruned
+
+    try:
+        attempt = inner.attempt(recipe, prune_if_behind)
+    except optuna.TrialPruned:
+        return {}
+    except (OSError, MemoryError, PipelineError):
+        # These tell of the machine, and must not be kept as the trial's fault.
+        raise
+    except Exception as error:  # noqa: BLE001 (a learner, which may be the user's, can raise anything)
+        return {"error": " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_ERROR]}
+    if not math.isfinite(attempt.loss):
+        return {"error": "scores that are not finite"}
+    return {
+        "calibration": asdict(attempt.calibration),
+        "scores": packed(attempt.scores),
+        "ranks_rows": attempt.ranks_rows,
+    }

@@ -1,0 +1,1 @@
+"""The kinds of target. Each owns its labels, metrics, calibration and decision."""

@@ -1,0 +1,96 @@
+"""What each feature group is worth, by retraining without it, with it alone, and beside dwell time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+
+from gazeload_pipelines.arrays import Floats
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.explain.shapley import feature_effects
+from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.search.inner import InnerValidation
+from gazeload_pipelines.targets.metrics import PRIMARY_METRIC, Predictions
+from gazeload_pipelines.validation.bootstrap import Bootstrap
+from gazeload_pipelines.validation.evaluation import gather_predictions, rows_to_explain
+from gazeload_pipelines.validation.plan import OuterFold, Plan
+
+Variant = tuple[str, str]
+_EVERYTHING: Variant = ("all", "")
+_EXPLAINED_ROWS = 240
+_BACKGROUND_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Ablation:
+    """`draws[figure][group]` are bootstrap draws on the primary metric; `effects` is per feature.
+
+    The figures are `alone`, `loss_when_dropped`, and, where a table tells reading time, `gain_beyond_dwell`.
+    """
+
+    draws: dict[str, dict[str, Floats]]
+    effects: pd.Series
+
+
+def ablate(
+    plan: Plan,
+    recipes: Sequence[Sequence[Recipe]],
+    reading_time: list[Predictions] | None,
+    bootstrap: Bootstrap,
+    runner: Runner,
+    stage: str,
+) -> Ablation:
+    """Each fold retrains its own best recipe, which was chosen without its held-out rows.
+
+    Families that read series each see only some groups, so there all the fold's recipes are retrained.
+    """
+    data = plan.data
+    jobs = [
+        partial(_retrain, plan, fold, chosen if data.series else chosen[:1])
+        for fold, chosen in zip(plan.folds, recipes, strict=True)
+    ]
+    predictions, effects = zip(*runner.run(stage, jobs), strict=True)
+
+    def primary(repeats: list[Predictions]) -> Floats:
+        return bootstrap.metrics(data.kind, data.labels, repeats)[PRIMARY_METRIC[data.kind]]
+
+    score = {
+        key: primary(gather_predictions(plan, [fold[key] for fold in predictions])) for key in predictions[0]
+    }
+    draws = {
+        "alone": {group: score["alone", group] for group in data.group_names},
+        "loss_when_dropped": {
+            group: score[_EVERYTHING] - score["dropped", group] for group in data.group_names
+        },
+    }
+    if reading_time and not data.series:
+        dwell = primary(reading_time)
+        draws["gain_beyond_dwell"] = {group: score["with_dwell", group] - dwell for group in data.group_names}
+    return Ablation(draws, pd.DataFrame(list(effects)).fillna(0).mean())
+
+
+def _variants(data: Dataset) -> dict[Variant, list[str]]:
+    variants = {_EVERYTHING: list(data.features)}
+    for group in data.group_names:
+        own = data.columns_in([group])
+        variants["alone", group] = own
+        variants["dropped", group] = data.columns_in(set(data.group_names) - {group})
+        if data.dwell and not data.series:
+            variants["with_dwell", group] = own + [column for column in data.dwell if column not in own]
+    return variants
+
+
+def _retrain(
+    plan: Plan, fold: OuterFold, recipes: Sequence[Recipe]
+) -> tuple[dict[Variant, Predictions], pd.Series]:
+    train, test = plan.data.take(fold.train), plan.data.take(fold.test)
+    variants = {key: tuple(columns) for key, columns in _variants(train).items()}
+    fitted = {
+        columns: InnerValidation(train.select(columns), plan.scheme, fold.seed).fit(*recipes)
+        for columns in set(variants.values())
+    }
+    explained, background = rows_to_explain(plan, fold, _EXPLAINED_ROWS, _BACKGROUND_ROWS)
+    effects = feature_effects(fitted[variants[_EVERYTHING]], test.features.iloc[explained], background)
+    return {key: fitted[columns].predict(test.features) for key, columns in variants.items()}, effects

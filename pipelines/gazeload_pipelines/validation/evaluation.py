@@ -1,0 +1,141 @@
+"""Nested evaluation: tune on each outer fold's training rows, then score and explain its held-out rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gazeload_pipelines.arrays import Floats, Ints, derive_seed
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.execution.journal import Journal, Logbook, no_journal, packed, unpacked
+from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.explain.shapley import group_impurity, group_shapley
+from gazeload_pipelines.families.family import Family
+from gazeload_pipelines.families.family_registry import families_for
+from gazeload_pipelines.search.choice import Tuned, tune
+from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.validation.baselines import predict_baselines
+from gazeload_pipelines.validation.plan import OuterFold, Plan
+
+FINAL_SEARCH = "final"
+_BACKGROUND_ROWS = 16
+_BACKGROUND_SERIES = 8
+_MOST_EXPLAINED_ROWS = 1500
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """`shapley` has a row per test row, and NaN in those that a large study leaves unexplained."""
+
+    predictions: Predictions
+    baselines: dict[str, Predictions]
+    shapley: Floats
+    impurity: Floats
+    threshold: float | None
+    recipes: list[dict[str, Any]]
+    trials: list[dict[str, Any]]
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {
+            "predictions": packed_predictions(self.predictions),
+            "baselines": [(name, packed_predictions(given)) for name, given in self.baselines.items()],
+            "shapley": packed(self.shapley),
+            "impurity": packed(self.impurity),
+        }
+
+    @classmethod
+    def from_json(cls, kept: dict[str, Any]) -> "FoldResult":
+        arrays: dict[str, Any] = {
+            "predictions": Predictions(*unpacked(kept["predictions"])),
+            "baselines": {name: Predictions(*unpacked(given)) for name, given in kept["baselines"]},
+            "shapley": unpacked(kept["shapley"]),
+            "impurity": unpacked(kept["impurity"]),
+        }
+        return cls(**kept | arrays)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`final` is the same search run on all rows. None of its scores is reported."""
+
+    plan: Plan
+    folds: list[FoldResult]
+    final: Tuned
+
+
+def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_journal) -> Evaluation:
+    families = families_for(search, plan.data)
+    final_job = partial(tune, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed))
+    fold_jobs = {fold.name: partial(_kept_fold, plan, fold, families, search) for fold in plan.folds}
+    jobs: dict[str, Callable[[Logbook], Any]] = {FINAL_SEARCH: final_job, **fold_jobs}
+    final, *folds = runner.resume("Tuning folds and the final model", jobs, journal)
+    return Evaluation(plan, list(map(FoldResult.from_json, folds)), final)
+
+
+def packed_predictions(given: Predictions) -> str:
+    return packed(np.array([given.scores, given.predicted]))
+
+
+def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
+    """The folds' values for their test rows, as one array by repeat and row."""
+    values = np.empty((plan.validation.repeats, len(plan.data), *per_fold[0].shape[1:]))
+    for fold, part in zip(plan.folds, per_fold, strict=True):
+        values[fold.repeat, fold.test] = part
+    return values
+
+
+def gather_predictions(plan: Plan, per_fold: Sequence[Predictions]) -> list[Predictions]:
+    """One set of predictions for all rows per repeat."""
+    scores = gather(plan, [part.scores for part in per_fold])
+    return list(map(Predictions, scores, gather(plan, [part.predicted for part in per_fold])))
+
+
+def background_size(data: Dataset) -> int:
+    return _BACKGROUND_SERIES if data.series else _BACKGROUND_ROWS
+
+
+def rows_to_explain(plan: Plan, fold: OuterFold, most: int, background: int) -> tuple[Ints, pd.DataFrame]:
+    """The fold's part of at most `most` rows, as positions among its test rows, and training rows to set
+    them against."""
+    rng = np.random.default_rng(fold.seed)
+    count = int(np.ceil(len(fold.test) * min(1, most / len(plan.data))))
+    against = rng.choice(fold.train, min(background, len(fold.train)), replace=False)
+    return rng.permutation(len(fold.test))[:count], plan.data.features.iloc[against]
+
+
+def predict_fold(
+    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook | None = None
+) -> tuple[Tuned, Predictions]:
+    tuned = tune(plan.data.take(fold.train), plan.scheme, families, search, fold.seed, logbook)
+    return tuned, tuned.predictor.predict(plan.data.features.iloc[fold.test])
+
+
+def _kept_fold(
+    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook
+) -> dict[str, Any]:
+    return logbook.result(lambda: _run_fold(plan, fold, families, search, logbook).to_json())
+
+
+def _run_fold(
+    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook
+) -> FoldResult:
+    train, test = plan.data.take(fold.train), plan.data.take(fold.test)
+    tuned, predictions = predict_fold(plan, fold, families, search, logbook)
+    predictor, names = tuned.predictor, train.group_names
+    explained, background = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS, background_size(train))
+    shapley = np.full((len(test), len(names)), np.nan)
+    rows = test.features.iloc[explained]
+    shapley[explained] = group_shapley(predictor, rows, background, train.groups, names, fold.seed)
+    return FoldResult(
+        predictions=predictions,
+        baselines=predict_baselines(train, test, plan.scheme, fold.seed),
+        shapley=shapley,
+        impurity=group_impurity(predictor, train.groups, names),
+        threshold=predictor.threshold,
+        recipes=tuned.recipes,
+        trials=tuned.trials,
+    )

@@ -1,0 +1,77 @@
+"""The outer folds of a study, checked before anything is fitted."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from gazeload_pipelines.arrays import Ints, derive_seed
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named
+from gazeload_pipelines.errors import PipelineError
+from gazeload_pipelines.search.inner import inner_folds
+from gazeload_pipelines.search.options import Validation
+
+_FEWEST_UNITS = 3
+
+
+@dataclass(frozen=True)
+class OuterFold:
+    repeat: int
+    number: int
+    train: Ints
+    test: Ints
+    held_out: str
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"repeat-{self.repeat}-fold-{self.number}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    data: Dataset
+    validation: Validation
+    scheme: type[Scheme]
+    folds: list[OuterFold]
+
+    def fold_numbers(self) -> Ints:
+        """For each repeat and row, the fold that tests it."""
+        numbers = np.zeros((self.validation.repeats, len(self.data)), dtype=np.intp)
+        for fold in self.folds:
+            numbers[fold.repeat, fold.test] = fold.number
+        return numbers
+
+    def fingerprint(self) -> str:
+        """Equal exactly for the same rows in the same folds, which is when results may be paired."""
+        text = self.data.keys.to_json(orient="values") + str(self.fold_numbers().tolist())
+        return hashlib.sha256((self.validation.scheme + text).encode()).hexdigest()[:16]
+
+
+def make_plan(data: Dataset, validation: Validation) -> Plan:
+    scheme = scheme_named(validation.scheme)
+    check_enough_units(data, scheme)
+    folds = []
+    for repeat in range(validation.repeats):
+        splitter = scheme(validation.folds, random_state=derive_seed(validation.seed, repeat))
+        for number, fold in enumerate(splitter.folds(data.keys)):
+            seed = derive_seed(validation.seed, repeat, number)
+            if not inner_folds(data.keys.iloc[fold.train], scheme, seed):
+                raise PipelineError(
+                    f"With {fold.held_out} held out, too few "
+                    f"{' and '.join(PLURALS[column] for column in scheme.held_out)} are left to tune on. "
+                    "Use more --folds, another --scheme, or more data."
+                )
+            folds.append(OuterFold(repeat, number, fold.train, fold.test, fold.held_out, seed))
+    return Plan(data, validation, scheme, folds)
+
+
+def check_enough_units(data: Dataset, scheme: type[Scheme], fewest: int = _FEWEST_UNITS) -> None:
+    for column, count in scheme.units(data.keys).nunique().items():
+        if count < fewest:
+            raise PipelineError(
+                f"Too few {PLURALS[column]}: the labelled rows have {count}, and this scheme needs at least "
+                f"{fewest}, so that some can be held out from tuning and testing. "
+                "Add more, or use another --scheme."
+            )
