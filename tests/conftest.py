@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gazeload
-from gazeload.readers import registry as readers
+from gazeload.importing.readers import reader_registry as readers
 from gazeload_features.core import registry
 from gazeload_pipelines.data import schemes
 from gazeload_pipelines.families import family_registry as families
@@ -32,7 +32,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setattr(registry, "_MEASURES", dict(registry._MEASURES))
     monkeypatch.setattr(readers, "_READERS", dict(readers._READERS))
     monkeypatch.setattr(families, "_FAMILIES", dict(families._FAMILIES))
-    monkeypatch.setattr("gazeload.plugins.loaded_plugins", [])
+    monkeypatch.setattr("gazeload.runtime.plugins.loaded_plugins", [])
     monkeypatch.setattr(schemes, "SCHEMES", dict(schemes.SCHEMES))
     monkeypatch.setattr(logging.getLogger("gazeload"), "handlers", [])
     monkeypatch.setattr(logging.getLogger("gazeload"), "propagate", True)

@@ -16,9 +16,9 @@ import pandas as pd
 
 import gazeload
 from gazeload import Columns, Search, Target, Validation
-from gazeload.training import load_training_table
-from gazeload.training_series import with_series_for
-from gazeload.tuning_task import TuningTask
+from gazeload.modelling.training import load_training_table
+from gazeload.modelling.training_series import with_series_for
+from gazeload.tuning.tuning_task import TuningTask
 from gazeload_pipelines.families.family_registry import families_for, registered_families
 from gazeload_pipelines.search.choice import tune
 from gazeload_pipelines.validation.plan import make_plan

@@ -16,7 +16,7 @@ import pytest
 import uvicorn
 
 from gazeload import Search, Validation
-from gazeload.ports import listen
+from gazeload.runtime.ports import listen
 from gazeload_pipelines.data.dataset import Dataset
 
 QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=2), "jobs": 1}
@@ -88,7 +88,7 @@ def free_port():
 @contextmanager
 def served(model):
     """The product's server on a thread, which spares a process's start."""
-    from gazeload.serving import scoring_app
+    from gazeload.serving.server import scoring_app
 
     server = uvicorn.Server(uvicorn.Config(scoring_app(model, ["127.0.0.1"]), log_config=None))
     with listen("127.0.0.1", 0) as socket:

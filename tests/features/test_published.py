@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import gazeload
-from gazeload.datasets.icpc2022 import FEATURE_NAMES, MEASURE_NAMES
+from gazeload.datasets.icpc2022_study import FEATURE_NAMES, MEASURE_NAMES
 
 
 @pytest.mark.parametrize(

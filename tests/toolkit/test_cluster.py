@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import Search, Validation
-from gazeload.plugins import load_plugin
+from gazeload.runtime.plugins import load_plugin
 from journals import assert_one_whole_study
 from servers import dask_cluster, mlflow_server, postgresql
 from support import QUICK, feature_table, free_port
@@ -111,7 +111,7 @@ def test_a_killed_worker_loses_no_trial_and_changes_no_prediction(cluster, plugi
 
 
 def test_a_lost_scheduler_is_named(cluster, monkeypatch):
-    monkeypatch.setattr("gazeload.cluster.runner._CONNECT_SECONDS", 2)
+    monkeypatch.setattr("gazeload.runtime.cluster.runner._CONNECT_SECONDS", 2)
     (scheduler,) = [one for one in psutil.Process().children() if "scheduler" in one.cmdline()]
     with pytest.raises(gazeload.InputError, match="lost its scheduler"):
         gazeload.tune(
@@ -120,7 +120,7 @@ def test_a_lost_scheduler_is_named(cluster, monkeypatch):
 
 
 def test_what_cannot_be_reached_is_named(monkeypatch):
-    monkeypatch.setattr("gazeload.cluster.runner._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("gazeload.runtime.cluster.runner._CONNECT_SECONDS", 0.2)
     closed = f"127.0.0.1:{free_port()}"
     with pytest.raises(gazeload.InputError, match="Can't reach a Dask scheduler"):
         gazeload.tune(feature_table(), "hard", scheduler=f"tcp://{closed}", **QUICK)

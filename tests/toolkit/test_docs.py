@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from gazeload import Detection
 from gazeload.cli import app
-from gazeload.readers.registry import registered_readers
+from gazeload.importing.readers.reader_registry import registered_readers
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.families.family_registry import registered_families
 from support import served

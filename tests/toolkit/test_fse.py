@@ -8,8 +8,8 @@ from pandas.testing import assert_frame_equal
 import gazeload
 from gazeload.cli.reproductions import print_fse2024
 from gazeload.datasets.fse2024_files import SOURCE
-from gazeload.papers import fse2024
-from gazeload.papers.fse2024_published import PUBLISHED
+from gazeload.datasets.papers import fse2024
+from gazeload.datasets.papers.fse2024_published import PUBLISHED
 from gazeload.store.location import Store
 from gazeload_features.syntax.words import Words
 from gazeload_pipelines.execution.parallel import Runner

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from gazeload import feature_cache
+from gazeload.features import feature_cache
+from gazeload.files import raw_table as raw
+from gazeload.files import table_reading as reading
+from gazeload.files.plain import read_plain
 from gazeload.study.schema import read_typed
-from gazeload.tables import raw, reading
-from gazeload.tables.plain import read_plain
 
 ROWS = [f"0{trial},t,{8 * step}.5,3.{step},ok" for trial in (1, 2) for step in range(4)]
 HEADER = "Participant,task,time_ms,pupil,note"

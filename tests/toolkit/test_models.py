@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import gazeload
 from gazeload import InputError, Model, Search, StoreError
-from gazeload.model.bundle import load_predictor, save_predictor
+from gazeload.modelling.model.bundle import load_predictor, save_predictor
 from gazeload_pipelines.families.family_registry import families_named, registered_families, searched_families
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.inner import InnerValidation

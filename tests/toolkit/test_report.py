@@ -12,9 +12,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import gazeload
+from gazeload.files.table_reading import read_table
+from gazeload.files.writing import write_table
 from gazeload.store.location import Store
-from gazeload.tables.reading import read_table
-from gazeload.tables.writing import write_table
 from support import QUICK, feature_table
 
 NAMES = {"P01": "</script>", "P02": "=1+1", "T01": "a_b & 50%"}

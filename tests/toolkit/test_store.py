@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import StoreError
-from gazeload.ports import listen
+from gazeload.runtime.ports import listen
 from gazeload.store.location import Store
 from support import QUICK, command, feature_table, running
 
@@ -75,7 +75,7 @@ def test_stock_mlflow_loads_a_registered_model(tuned, simulated, store, monkeypa
 
 
 def test_telemetry_is_off():
-    script = "import gazeload.tuning, mlflow.telemetry.utils as t; print(t.is_telemetry_disabled())"
+    script = "import gazeload.tuning.tuner, mlflow.telemetry.utils as t; print(t.is_telemetry_disabled())"
     # MLflow also turns it off by itself under pytest and in CI, so those signs are removed.
     bare = {
         name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "HOME", "USERPROFILE") if name in os.environ

@@ -11,30 +11,30 @@ from typing import TYPE_CHECKING, Any
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 
 if TYPE_CHECKING:
-    from gazeload.checking.study import CheckResult, check
-    from gazeload.comparison import GroupComparison, importance
+    from gazeload.checking.checker import CheckResult, check
     from gazeload.datasets.catalogue import get_dataset
-    from gazeload.demonstration import demo
+    from gazeload.datasets.demonstration import demo
+    from gazeload.datasets.papers.reproduction import Reproduction, reproduce
+    from gazeload.datasets.simulation.simulator import simulate
     from gazeload.errors import GazeloadError, InputError, StoreError
     from gazeload.estimators import GazeClassifier, GazeRegressor
-    from gazeload.feature_tables import Columns, extract_features, list_features
-    from gazeload.importing.options import Stimuli, Trials
-    from gazeload.importing.study import ImportResult, import_study
-    from gazeload.model.model import Model
-    from gazeload.prediction import predict
-    from gazeload.readers.export import Export, ExportFile
-    from gazeload.readers.options import Reading
-    from gazeload.readers.registry import reader
+    from gazeload.features.feature_tables import Columns, extract_features, list_features
+    from gazeload.importing.import_options import Stimuli, Trials
+    from gazeload.importing.importer import ImportResult, import_study
+    from gazeload.importing.readers.export import Export, ExportFile
+    from gazeload.importing.readers.reader_registry import reader
+    from gazeload.importing.readers.reading_options import Reading
+    from gazeload.modelling.model.model import Model
+    from gazeload.modelling.target import Target
     from gazeload.reporting.report import report
-    from gazeload.reproduction import Reproduction, reproduce
-    from gazeload.serving import serve
-    from gazeload.simulation.study import simulate
-    from gazeload.store.registry import load_model
+    from gazeload.serving.prediction import predict
+    from gazeload.serving.server import serve
+    from gazeload.store.registered_models import load_model
     from gazeload.store.ui import ui
     from gazeload.store.versions import Promotion, list_models, promote
     from gazeload.study.folder import Study, read_study
-    from gazeload.targets import Target
-    from gazeload.tuning import TuneResult, tune
+    from gazeload.tuning.comparison import GroupComparison, importance
+    from gazeload.tuning.tuner import TuneResult, tune
     from gazeload_features.core.gaze import Gaze
     from gazeload_features.core.registry import measure
     from gazeload_features.screen.boxes import Editor
@@ -50,30 +50,30 @@ if TYPE_CHECKING:
     from gazeload_pipelines.search.options import Search, Validation
 
 _HOMES = {
-    "gazeload.checking.study": ["CheckResult", "check"],
-    "gazeload.comparison": ["GroupComparison", "importance"],
+    "gazeload.checking.checker": ["CheckResult", "check"],
+    "gazeload.tuning.comparison": ["GroupComparison", "importance"],
     "gazeload.datasets.catalogue": ["get_dataset"],
-    "gazeload.demonstration": ["demo"],
+    "gazeload.datasets.demonstration": ["demo"],
     "gazeload.errors": ["GazeloadError", "InputError", "StoreError"],
     "gazeload.estimators": ["GazeClassifier", "GazeRegressor"],
-    "gazeload.feature_tables": ["Columns", "extract_features", "list_features"],
-    "gazeload.importing.options": ["Stimuli", "Trials"],
-    "gazeload.importing.study": ["ImportResult", "import_study"],
-    "gazeload.model.model": ["Model"],
-    "gazeload.prediction": ["predict"],
-    "gazeload.readers.export": ["Export", "ExportFile"],
-    "gazeload.readers.options": ["Reading"],
-    "gazeload.readers.registry": ["reader"],
+    "gazeload.features.feature_tables": ["Columns", "extract_features", "list_features"],
+    "gazeload.importing.import_options": ["Stimuli", "Trials"],
+    "gazeload.importing.importer": ["ImportResult", "import_study"],
+    "gazeload.modelling.model.model": ["Model"],
+    "gazeload.serving.prediction": ["predict"],
+    "gazeload.importing.readers.export": ["Export", "ExportFile"],
+    "gazeload.importing.readers.reading_options": ["Reading"],
+    "gazeload.importing.readers.reader_registry": ["reader"],
     "gazeload.reporting.report": ["report"],
-    "gazeload.reproduction": ["Reproduction", "reproduce"],
-    "gazeload.serving": ["serve"],
-    "gazeload.simulation.study": ["simulate"],
-    "gazeload.store.registry": ["load_model"],
+    "gazeload.datasets.papers.reproduction": ["Reproduction", "reproduce"],
+    "gazeload.serving.server": ["serve"],
+    "gazeload.datasets.simulation.simulator": ["simulate"],
+    "gazeload.store.registered_models": ["load_model"],
     "gazeload.store.ui": ["ui"],
     "gazeload.store.versions": ["Promotion", "list_models", "promote"],
     "gazeload.study.folder": ["Study", "read_study"],
-    "gazeload.targets": ["Target"],
-    "gazeload.tuning": ["TuneResult", "tune"],
+    "gazeload.modelling.target": ["Target"],
+    "gazeload.tuning.tuner": ["TuneResult", "tune"],
     "gazeload_features.core.gaze": ["Gaze"],
     "gazeload_features.core.registry": ["measure"],
     "gazeload_features.screen.boxes": ["Editor"],

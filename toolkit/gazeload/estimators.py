@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from threadpoolctl import threadpool_limits
 
 from gazeload.errors import InputError, as_input_errors
-from gazeload.feature_tables import KEY_COLUMNS, Columns, feature_column, typed_keys
-from gazeload.inputs import choose_inputs
-from gazeload.tables.raw import RawTable
-from gazeload.tables.reading import read_table
-from gazeload.training import TrainingTable
+from gazeload.features.feature_tables import KEY_COLUMNS, Columns, feature_column, typed_keys
+from gazeload.files.raw_table import RawTable
+from gazeload.files.table_reading import read_table
+from gazeload.modelling.inputs import choose_inputs
+from gazeload.modelling.training import TrainingTable
 from gazeload_pipelines.arrays import Floats
 from gazeload_pipelines.data.dataset import Kind
 from gazeload_pipelines.data.schemes import PLURALS, scheme_named

@@ -22,7 +22,7 @@ from gazeload.cli import (
 )
 from gazeload.cli.console import errors, show_notices
 from gazeload.errors import GazeloadError
-from gazeload.plugins import load_plugin
+from gazeload.runtime.plugins import load_plugin
 
 app = typer.Typer(
     help="From programmers' eye movements to honestly scored, servable models. Start with `gazeload demo`.",

@@ -8,7 +8,7 @@ import typer
 
 import gazeload
 from gazeload.cli.console import print_table, say
-from gazeload.wording import number
+from gazeload.pages.wording import number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +37,7 @@ def check(
     strict: Annotated[bool, typer.Option("--strict", help="End with status 1 if there is an error.")] = False,
 ) -> None:
     """Check a study's quality, and draw its fixations over the code."""
-    from gazeload.checking.study import PAGE_FILE
+    from gazeload.checking.checker import PAGE_FILE
 
     out = out or Path(f"{study.resolve().name}-check")
     result = gazeload.check(study, target=target, out=out)

@@ -7,7 +7,7 @@ import typer
 
 import gazeload
 from gazeload.cli.console import command_line, print_table, progress_bars, say
-from gazeload.cli.options import SchedulerOption, SeedOption, SettingsOption, SourceOption, parse_settings
+from gazeload.cli.flags import SchedulerOption, SeedOption, SettingsOption, SourceOption, parse_settings
 from gazeload.errors import InputError
 
 NewFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]
@@ -33,7 +33,7 @@ def simulate(
     ] = False,
 ) -> None:
     """Write a simulated study, with a planted effect or none."""
-    from gazeload.simulation.reading import CHARACTER_PX, LINE_PX, MARGIN_PX
+    from gazeload.datasets.simulation.simulated_reader import CHARACTER_PX, LINE_PX, MARGIN_PX
 
     gazeload.simulate(folder, participants=participants, tasks=tasks, seed=seed, signal=signal, raw=raw)
     if raw:
@@ -76,9 +76,9 @@ def features(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Compute a study's feature table, or list the measures."""
+    from gazeload.files.destination import Destination
+    from gazeload.files.writing import TABLE_SUFFIXES, write_table
     from gazeload.study.folder import study_files
-    from gazeload.tables.destination import Destination
-    from gazeload.tables.writing import TABLE_SUFFIXES, write_table
 
     if list_only:
         _print_measures()

@@ -7,7 +7,7 @@ import typer
 
 import gazeload
 from gazeload.cli.console import command_line, print_table, progress_bars, say
-from gazeload.cli.import_options import with_import_options
+from gazeload.cli.import_flags import with_import_options
 
 if TYPE_CHECKING:
     from gazeload import ImportResult

@@ -8,7 +8,7 @@ import typer
 
 import gazeload
 from gazeload.cli.console import progress_bars, say
-from gazeload.cli.options import (
+from gazeload.cli.flags import (
     EncoderOption,
     JobsOption,
     ReferenceArgument,
@@ -68,9 +68,9 @@ def explain(
     store: StoreOption = None,
 ) -> None:
     """Show what each word adds to a sequence model's score for one trial."""
+    from gazeload.files.destination import Destination
+    from gazeload.files.writing import TABLE_SUFFIXES, write_table
     from gazeload.study.folder import study_files
-    from gazeload.tables.destination import Destination
-    from gazeload.tables.writing import TABLE_SUFFIXES, write_table
 
     destination = out and Destination.of_file(out, TABLE_SUFFIXES, study_files(data))
     words = gazeload.load_model(reference, store=store).explain(data, participant=participant, task=task)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gazeload.cli.console import print_table, say
-from gazeload.cli.import_options import with_import_options
-from gazeload.cli.options import ReferenceArgument, StoreOption
-from gazeload.wording import number
+from gazeload.cli.flags import ReferenceArgument, StoreOption
+from gazeload.cli.import_flags import with_import_options
+from gazeload.pages.wording import number
 
 if TYPE_CHECKING:
-    from gazeload.model.model import Scored
+    from gazeload.modelling.model.model import Scored
 
 _SHOWN_LINES, _SHOWN_CHARACTERS = 4, 90
 
@@ -39,7 +39,7 @@ def predict(
     store: StoreOption = None,
 ) -> None:
     """Score new data with a registered model."""
-    from gazeload.prediction import score
+    from gazeload.serving.prediction import score
 
     scored = score(reference, data, store, contributions, out, importing)
     if top:
@@ -72,7 +72,7 @@ def _print_scores(scored: "Scored", top: int) -> None:
 
 
 def _source(row: dict[str, Any], scored: "Scored") -> str:
-    from gazeload.study.lines import lines_of
+    from gazeload.study.code_lines import lines_of
 
     texts = [
         text.strip().expandtabs(1)[:_SHOWN_CHARACTERS]

@@ -6,9 +6,9 @@ import typer
 
 import gazeload
 from gazeload.cli.console import print_table, say
-from gazeload.cli.options import StoreOption
+from gazeload.cli.flags import StoreOption
 from gazeload.errors import InputError
-from gazeload.wording import metric_title, number
+from gazeload.pages.wording import metric_title, number
 
 
 def list_versions(

@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from gazeload.cli.console import print_table, say
-from gazeload.wording import BALANCED_NOTE, metric_title, number
+from gazeload.pages.wording import BALANCED_NOTE, metric_title, number
 
 if TYPE_CHECKING:
     from gazeload import Reproduction

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from gazeload.cli.console import print_table, say
-from gazeload.wording import BALANCED_NOTE, BASELINE_TITLES, metric_title, number, with_interval
+from gazeload.pages.wording import BALANCED_NOTE, BASELINE_TITLES, metric_title, number, with_interval
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,7 @@ import typer
 
 import gazeload
 from gazeload.cli.console import command_line, progress_bars, say
-from gazeload.cli.options import (
+from gazeload.cli.flags import (
     EncoderOption,
     JobsOption,
     SchedulerOption,

@@ -1,1 +1,1 @@
-"""Public data sets, made into studies."""
+"""Studies that come with gazeload: the papers' public data, their reproductions, and simulations."""

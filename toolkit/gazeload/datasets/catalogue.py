@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from gazeload.datasets import fse2024, fse2024_files, icpc2022
+from gazeload.datasets import fse2024_files, fse2024_study, icpc2022_study
 from gazeload.errors import InputError
-from gazeload.tables.reading import PathArg
-from gazeload.tables.writing import check_folder_destination, staged_folder
+from gazeload.files.table_reading import PathArg
+from gazeload.files.writing import check_folder_destination, staged_folder
 from gazeload_pipelines.execution.parallel import Progress
 
 _DATASETS = {
-    "icpc2022": (icpc2022.PACKAGE, icpc2022.write_study),
-    "fse2024": (fse2024_files.PACKAGE, fse2024.write_study),
+    "icpc2022": (icpc2022_study.PACKAGE, icpc2022_study.write_study),
+    "fse2024": (fse2024_files.PACKAGE, fse2024_study.write_study),
 }
 
 

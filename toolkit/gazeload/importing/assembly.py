@@ -8,17 +8,17 @@ import pandas as pd
 
 from gazeload.importing.code_files import Shown, find_code, tell_of_unused, with_short_file_names
 from gazeload.importing.editor_join import with_editor_lines
-from gazeload.importing.inputs import Inputs
-from gazeload.importing.labels import read_labels, with_variables
+from gazeload.importing.import_options import Stimuli, Trials
+from gazeload.importing.input_files import Inputs
+from gazeload.importing.label_files import read_labels, with_variables
 from gazeload.importing.mapping import find_boxes, on_boxes
 from gazeload.importing.matching import by_task
 from gazeload.importing.naming import OUTSIDE_TRIALS, Recorded
-from gazeload.importing.options import Stimuli, Trials
 from gazeload.importing.pairing import paired
 from gazeload.importing.pieces import Piece, cut_by_messages, join_repeats, read_pieces
-from gazeload.importing.settings import settings_for
-from gazeload.readers.export import ExportFile
-from gazeload.readers.options import PLACES
+from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.readers.reading_options import PLACES
+from gazeload.importing.study_settings import settings_for
 from gazeload.study.folder import lookalikes
 from gazeload.study.schema import SCHEMAS
 from gazeload_features.core.levels import TRIAL_KEYS

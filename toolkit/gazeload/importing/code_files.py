@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from gazeload.importing.matching import by_path, by_task, short_paths
-from gazeload.readers.export import ExportFile
+from gazeload.importing.readers.export import ExportFile
 from gazeload.study.sources import read_source
 from gazeload_features.notices import some
 

@@ -7,10 +7,10 @@ import pandas as pd
 
 from gazeload.errors import InputError
 from gazeload.importing.pieces import Piece
+from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.readers.reader_registry import PLAIN_TABLE
+from gazeload.importing.readers.reading_options import SIGNALS
 from gazeload.importing.samples import each_eye
-from gazeload.readers.export import ExportFile
-from gazeload.readers.options import SIGNALS
-from gazeload.readers.registry import PLAIN_TABLE
 from gazeload.study.schema import LONGEST_TYPICAL_FIXATION_MS, SHORTEST_TYPICAL_FIXATION_MS
 from gazeload_features.core.segments import Ints, ratio
 from gazeload_features.signals.detection import Detection, adapted, find_fixations, stretches

@@ -7,8 +7,8 @@ from gazeload.importing.code_files import Shown
 from gazeload.importing.layouts import layout
 from gazeload.importing.matching import by_path, by_task
 from gazeload.importing.naming import Recorded
-from gazeload.readers.box_tables import read_boxes
-from gazeload.readers.export import ExportFile
+from gazeload.importing.readers.box_tables import read_boxes
+from gazeload.importing.readers.export import ExportFile
 from gazeload.study.placing import with_places
 from gazeload_features.screen.boxes import Editor, editor_boxes, places_in
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
 from gazeload.errors import InputError
-from gazeload.readers.export import ExportFile
+from gazeload.importing.readers.export import ExportFile
 from gazeload_features.notices import some
 
 

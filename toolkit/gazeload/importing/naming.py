@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from gazeload.files.raw_table import normal_name
 from gazeload.importing.fixations import fixations_of
 from gazeload.importing.pieces import Piece
+from gazeload.importing.readers.export import NO_TRIAL
+from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.samples import tidy_samples
-from gazeload.readers.export import NO_TRIAL
-from gazeload.readers.options import PLACES
 from gazeload.study.labels import RESERVED
 from gazeload.study.schema import LAST_LINE
-from gazeload.tables.raw import normal_name
 from gazeload_features.notices import some
 from gazeload_features.signals.detection import Detection
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from gazeload.importing.pieces import Piece
-from gazeload.readers.export import NO_TRIAL
+from gazeload.importing.readers.export import NO_TRIAL
 
 _PLACE = ["line", "column", "file"]
 

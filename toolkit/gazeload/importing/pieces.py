@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from gazeload.errors import InputError
-from gazeload.importing.options import Trials
-from gazeload.readers.export import NO_TRIAL, Export, ExportFile
-from gazeload.readers.options import EYE_SIGNALS, PLACES, SIGNALS
-from gazeload.readers.registry import Reader
-from gazeload.readers.spans import spans_between, trial_at
+from gazeload.importing.import_options import Trials
+from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile
+from gazeload.importing.readers.reader_registry import Reader
+from gazeload.importing.readers.reading_options import EYE_SIGNALS, PLACES, SIGNALS
+from gazeload.importing.readers.spans import spans_between, trial_at
 from gazeload_features.notices import some
 from gazeload_pipelines.execution.parallel import Progress
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload.errors import InputError
-from gazeload.readers.export import ExportFile
-from gazeload.readers.options import EYES, SIGNALS
+from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.readers.reading_options import EYES, SIGNALS
 from gazeload_features.core.segments import Floats, mean_of_known, starts_run
 
 _SHORTEST_INTERVAL_MS, _LONGEST_INTERVAL_MS = 0.2, 400

@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from gazeload.pages.wording import BASELINE_TITLES, metric_title
 from gazeload.reporting.material import Material
-from gazeload.wording import BASELINE_TITLES, metric_title
 
 # Okabe and Ito's colours. The dashes differ too.
 _STYLES = {

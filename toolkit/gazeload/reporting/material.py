@@ -8,15 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.checking.study import check
-from gazeload.store.record import RECORD_FOLDER
-from gazeload.study.code import in_same_files
+from gazeload.checking.checker import check
+from gazeload.files.table_reading import read_table
+from gazeload.files.writing import write_json
+from gazeload.study.code_lines import code_lines
 from gazeload.study.derived import with_derived_code
+from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
-from gazeload.study.lines import code_lines
 from gazeload.study.sources import known_sources
-from gazeload.tables.reading import read_table
-from gazeload.tables.writing import write_json
+from gazeload.tuning.record import RECORD_FOLDER
 from gazeload_pipelines.validation.baselines import tested_baselines
 
 _ABOUT = "about.json"

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from gazeload.pages.wording import metric_title
 from gazeload.reporting.material import Material
-from gazeload.wording import metric_title
 from gazeload_pipelines.validation.baselines import TITLES
 
 _ICPC = (

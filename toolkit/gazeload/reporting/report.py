@@ -7,21 +7,21 @@ from pathlib import Path
 from markupsafe import Markup
 
 from gazeload.errors import as_input_errors
-from gazeload.outputs.latex import latex_table
-from gazeload.outputs.listings import listings
-from gazeload.pages import render
+from gazeload.files.destination import Destination
+from gazeload.files.table_reading import PathArg
+from gazeload.files.writing import write_table
+from gazeload.pages.listings import listings
+from gazeload.pages.rendering import render
+from gazeload.pages.wording import BALANCED_NOTE
 from gazeload.reporting.figures import report_figures
 from gazeload.reporting.file_names import PAGE_FILE, REPORT_FILES
+from gazeload.reporting.latex import latex_table
 from gazeload.reporting.material import Material, read_material
 from gazeload.reporting.methods import citations, methods_paragraph
 from gazeload.reporting.tables import report_tables
 from gazeload.store.location import Store
-from gazeload.store.record import finished_run
-from gazeload.store.registry import MODEL_FOLDER
-from gazeload.tables.destination import Destination
-from gazeload.tables.reading import PathArg
-from gazeload.tables.writing import write_table
-from gazeload.wording import BALANCED_NOTE
+from gazeload.store.registered_models import MODEL_FOLDER
+from gazeload.tuning.record import finished_run
 
 
 @as_input_errors()

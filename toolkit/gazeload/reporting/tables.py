@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from gazeload.pages.wording import BASELINE_TITLES, metric_title, number, with_interval
 from gazeload.reporting.material import Material
-from gazeload.wording import BASELINE_TITLES, metric_title, number, with_interval
 from gazeload_pipelines.targets.metrics import Predictions, plain_metrics
 
 

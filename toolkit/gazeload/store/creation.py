@@ -8,9 +8,9 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
-from gazeload.cache import cache_folder, keep, key_of, recall
+from gazeload.files.writing import staged_folder
+from gazeload.runtime.cache import cache_folder, keep, key_of, recall
 from gazeload.store.location import EXPERIMENT, sqlite_uri
-from gazeload.tables.writing import staged_folder
 
 # A new store is opened like one that was moved from here.
 _NOWHERE = "file:///new/artifacts"

@@ -16,10 +16,10 @@ from filelock import FileLock
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
-from gazeload.cache import cache_folder, key_of
 from gazeload.errors import StoreError
-from gazeload.tables.reading import PathArg
-from gazeload.tables.writing import check_folder_destination
+from gazeload.files.table_reading import PathArg
+from gazeload.files.writing import check_folder_destination
+from gazeload.runtime.cache import cache_folder, key_of
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

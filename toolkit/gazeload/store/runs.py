@@ -15,8 +15,8 @@ import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
+from gazeload.files.destination import Destination
 from gazeload.store.location import Store
-from gazeload.tables.destination import Destination
 from gazeload_pipelines.validation.summary import Summary
 
 # Holds the study's key until its results are written and its model is registered.

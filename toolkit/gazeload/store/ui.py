@@ -11,9 +11,9 @@ from collections.abc import Callable
 import requests
 
 from gazeload.errors import StoreError
-from gazeload.ports import LOOPBACK, listen
+from gazeload.files.table_reading import PathArg
+from gazeload.runtime.ports import LOOPBACK, listen
 from gazeload.store.location import Store
-from gazeload.tables.reading import PathArg
 
 
 def ui(

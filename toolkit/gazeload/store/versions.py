@@ -9,11 +9,11 @@ import pandas as pd
 from mlflow import MlflowClient
 
 from gazeload.errors import InputError, StoreError
+from gazeload.files.table_reading import PathArg
 from gazeload.notices import notice
 from gazeload.store.location import Store
 from gazeload.store.names import check_model_name
-from gazeload.store.registry import CHAMPION, registered_model
-from gazeload.tables.reading import PathArg
+from gazeload.store.registered_models import CHAMPION, registered_model
 from gazeload_features.notices import some
 from gazeload_pipelines.targets.metrics import PRIMARY_METRIC
 

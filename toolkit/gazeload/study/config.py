@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
 
 from gazeload.errors import InputError
-from gazeload.tables.reading import decode
+from gazeload.files.table_reading import decode
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import FeatureSettings, Section
 

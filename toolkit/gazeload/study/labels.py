@@ -4,7 +4,7 @@ import pandas as pd
 
 from gazeload.errors import InputError
 from gazeload.notices import notice
-from gazeload.study.code import in_same_files
+from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording

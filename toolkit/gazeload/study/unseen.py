@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from gazeload.study.code import in_same_files
 from gazeload.study.derived import with_derived_code
+from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources
 from gazeload_features.syntax.structure import source_keys

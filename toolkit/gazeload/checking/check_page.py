@@ -1,0 +1,58 @@
+"""The page of a check: one HTML file that needs nothing else."""
+
+import pandas as pd
+
+from gazeload.checking.drawing import Drawing
+from gazeload.pages.rendering import render
+from gazeload.study.folder import Study
+from gazeload_features.core.levels import TRIAL_KEYS
+
+
+def by_participant(trials: pd.DataFrame, findings: pd.DataFrame) -> pd.DataFrame:
+    """Shares are means over the trials."""
+    figures = {"task": "size", "fixations": "sum", "rate_hz": "median"}
+    shares = dict.fromkeys(["gaze_loss", "pupil_loss", "off_code", "implausible"], "mean")
+    table = trials.groupby("participant").agg(figures | shares).rename(columns={"task": "trials"})
+    counts = {
+        f"{severity}s": findings.loc[findings["severity"] == severity, "participant"].value_counts()
+        for severity in ("error", "warning")
+    }
+    return table.assign(
+        **{name: one.reindex(table.index, fill_value=0) for name, one in counts.items()}
+    ).reset_index()
+
+
+def check_page(
+    study: Study,
+    tables: dict[str, pd.DataFrame],
+    drawings: dict[tuple[str, str], list[Drawing]],
+) -> str:
+    findings, trials = tables["findings"], tables["trials"]
+    of_trials = {trial: rows.to_dict("records") for trial, rows in findings.groupby(TRIAL_KEYS)}
+    cards = [
+        {**row, "number": number, "findings": of_trials.get(key, []), "drawings": drawings.get(key, [])}
+        for number, row in enumerate(trials.to_dict("records"))
+        if (key := (row["participant"], row["task"]))
+    ]
+    numbers = {(card["participant"], card["task"]): card["number"] for card in cards}
+    listed = findings.fillna({"participant": "", "task": ""})
+    balance = tables["balance"].groupby(["target", "level", "value"], sort=False)["rows"].sum().reset_index()
+    return render(
+        "check.html",
+        title=study.config.title or study.name,
+        config=study.config,
+        counts=findings["severity"].value_counts().to_dict(),
+        kinds=[
+            [
+                {**row, "number": numbers.get((row["participant"], row["task"]))}
+                for row in rows.to_dict("records")
+            ]
+            for _, rows in listed.groupby(["severity", "code", "remedy"], sort=False)
+        ],
+        participants=tables["participants"].to_dict("records"),
+        balance=[
+            (*key, rows.to_dict("records")) for key, rows in balance.groupby(["target", "level"], sort=False)
+        ],
+        cards=cards,
+        backdrops={one.backdrop.id: one.backdrop for found in drawings.values() for one in found}.values(),
+    )

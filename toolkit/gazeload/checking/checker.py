@@ -1,0 +1,91 @@
+"""`check`: the quality of a study, per participant and trial."""
+
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+import pandas as pd
+
+from gazeload.checking.check_page import by_participant, check_page
+from gazeload.checking.code_findings import code_findings
+from gazeload.checking.drawing import drawings
+from gazeload.checking.findings import SEVERITIES, Finding
+from gazeload.checking.label_findings import balance_of, label_findings, labelled_rows
+from gazeload.checking.quality import trial_measures
+from gazeload.checking.recording_findings import recording_findings
+from gazeload.errors import as_input_errors
+from gazeload.features.feature_tables import StudyArg, as_study
+from gazeload.files.destination import Destination
+from gazeload.files.table_reading import PathArg
+from gazeload.files.writing import write_table
+from gazeload.study.derived import with_derived_code
+from gazeload.study.folder import Study, recording_of, study_files
+from gazeload.study.sources import known_sources
+
+PAGE_FILE = "check.html"
+_FILES = (PAGE_FILE, *(f"check_{name}.csv" for name in ("findings", "trials", "participants", "balance")))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class CheckResult:
+    """`findings` has the worst first, each with a remedy, and where it helps the `toml` to add to study.toml.
+
+    `trials` and `participants` have the figures behind them, and `balance` the rows of each class.
+    """
+
+    findings: pd.DataFrame
+    trials: pd.DataFrame
+    participants: pd.DataFrame
+    balance: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"CheckResult({self.findings['severity'].value_counts().to_dict()})"
+
+
+@as_input_errors()
+def check(study: StudyArg, *, target: str | None = None, out: PathArg | None = None) -> CheckResult:
+    """Check a study's recordings, code and labels, or of the labels only one `target`. It changes nothing.
+
+    `out` is a folder for the tables, and for a page that draws every trial's fixations over its code.
+    """
+    destination = None if out is None else Destination(Path(out), _FILES, study_files(study))
+    study, faults = as_study(study), list[str]()
+    sources = known_sources(study, tell=faults.append)
+    recording = None if study.fixations is None else with_derived_code(recording_of(study, "trial"), sources)
+    trials, labelled = trial_measures(study), labelled_rows(study, recording, target)
+    found = [
+        *(recording_findings(study, trials) if len(trials) else ()),
+        *(code_findings(study, recording, sources, faults) if recording else ()),
+        *label_findings(study, recording, labelled),
+        *_unexplained_exclusions(study),
+    ]
+    found.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    findings = pd.DataFrame(map(asdict, found), columns=[one.name for one in fields(Finding)], dtype="str")
+    tables = {
+        "findings": findings,
+        "trials": trials,
+        "participants": by_participant(trials, findings),
+        "balance": balance_of(labelled),
+    }
+    if destination:
+        with destination.replaced() as folder:
+            for name, table in tables.items():
+                write_table(table, folder / f"check_{name}.csv")
+            (folder / PAGE_FILE).write_text(
+                check_page(study, tables, drawings(study, sources)), encoding="utf-8"
+            )
+    return CheckResult(**tables)
+
+
+def _unexplained_exclusions(study: Study) -> list[Finding]:
+    return [
+        Finding(
+            "note",
+            "exclusion",
+            one.participant,
+            one.task,
+            "It is excluded, with no reason given.",
+            "Add a `reason`.",
+        )
+        for one in study.config.exclude
+        if not one.reason
+    ]

@@ -1,0 +1,149 @@
+"""Findings about the labels: missing, orphaned, or out of balance."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from gazeload.checking.findings import Finding
+from gazeload.errors import InputError
+from gazeload.features.feature_tables import study_table
+from gazeload.files.raw_table import normal_name
+from gazeload.modelling.training import targets_among
+from gazeload.study.file_matching import in_same_files
+from gazeload.study.folder import Study
+from gazeload.study.labels import targets_by_level
+from gazeload_features.core.levels import TRIAL_KEYS, key_columns
+from gazeload_features.core.recording import Recording
+from gazeload_features.notices import some
+
+BALANCE_COLUMNS = ["target", "level", "participant", "value", "rows"]
+_MOST_CLASSES, _SMALLEST_SHARE, _FEWEST_ROWS = 11, 0.1, 5
+_SPELLING = "Check the ids' spelling, or remove the rows."
+
+
+def labelled_rows(
+    study: Study, recording: Recording | None, only: str | None
+) -> dict[tuple[str, str], pd.DataFrame]:
+    """For each target and its level: the participant, task and `label` of the rows that would be modelled."""
+    found: dict[tuple[str, str], pd.DataFrame] = {}
+    for level in study.ready_made:
+        table = study_table(study, level)
+        found |= {
+            (name, level): table[TRIAL_KEYS].assign(label=table[name]) for name in targets_among(list(table))
+        }
+    if recording is not None:
+        targets, counted = targets_by_level(study), _counted(recording)
+        for name in targets["trial"]:
+            labels = study.trials[[*TRIAL_KEYS, name]].rename(columns={name: "label"})  # type: ignore[index]
+            found[name, "trial"] = counted[TRIAL_KEYS].drop_duplicates().merge(labels, how="left")
+        if study.highlights is not None and "line" in counted:
+            lines = counted[key_columns("line", counted.columns)].drop_duplicates()
+            marked = in_same_files(study.highlights, recording.fixations)
+            for name in targets["line"]:
+                is_marked = _among(lines, marked[marked["label"] == name])
+                found[name, "line"] = lines[TRIAL_KEYS].assign(label=is_marked.astype(int))
+    chosen = {
+        key: rows for key, rows in found.items() if only is None or normal_name(key[0]) == normal_name(only)
+    }
+    if only is not None and not chosen:
+        raise InputError(
+            f"Unknown target '{only}'. {study.name} has: {some(name for name, _ in found) or 'none'}."
+        )
+    return chosen
+
+
+def balance_of(labelled: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
+    """The rows of each class, by participant, for the targets that have classes."""
+    rows = [
+        (target, level, participant, f"{value:g}" if isinstance(value, float) else str(value), count)
+        for (target, level), table in labelled.items()
+        if table["label"].nunique() <= _MOST_CLASSES
+        for (participant, value), count in table.groupby(["participant", "label"]).size().items()
+    ]
+    return pd.DataFrame(rows, columns=BALANCE_COLUMNS)
+
+
+def label_findings(
+    study: Study, recording: Recording | None, labelled: dict[tuple[str, str], pd.DataFrame]
+) -> Iterator[Finding]:
+    if not labelled:
+        remedy = "Add highlights.csv or trials.csv, or import with --labels."
+        yield Finding(
+            "warning", "missing_labels", None, None, "There are no labels, so nothing can be tuned.", remedy
+        )
+    for (target, level), rows in labelled.items():
+        yield from _unhighlighted(target, level, rows)
+        yield from _balance(target, level, rows)
+    yield from _unlabelled(labelled)
+    if recording is not None:
+        yield from _orphans(study, recording)
+
+
+def _unlabelled(labelled: dict[tuple[str, str], pd.DataFrame]) -> Iterator[Finding]:
+    lacking: dict[tuple[str, str], list[str]] = {}
+    for (target, _), rows in labelled.items():
+        is_missing = rows["label"].isna().groupby([rows[key] for key in TRIAL_KEYS]).any()
+        for trial in is_missing.index[is_missing] if not is_missing.all() else []:
+            lacking.setdefault(trial, []).append(target)
+    for (participant, task), targets in sorted(lacking.items()):
+        message = f"Its label is missing for {some(map(repr, targets))}, so it is not scored there."
+        remedy = "Fill it in, if it is known. --target checks one target alone."
+        yield Finding("warning", "missing_labels", participant, task, message, remedy)
+
+
+def _unhighlighted(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
+    if level == "line" and set(rows["label"].dropna()) == {0, 1}:
+        silent = rows.groupby("participant")["label"].max() == 0
+        for participant in silent.index[silent]:
+            message = f"No line that they looked at is highlighted as '{target}', so all count as negative."
+            remedy = "Add their highlights, or exclude them if they gave none."
+            yield Finding("warning", "missing_labels", participant, None, message, remedy)
+
+
+def _balance(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
+    counts = rows["label"].value_counts()
+    if len(counts) < 2:
+        message = (
+            f"'{target}' has {'only one class' if len(counts) else 'no label'} among the {level}s, so it "
+            "can't be a target."
+        )
+        remedy = "If it is meant as one, check its values and ids."
+        yield Finding(
+            "warning" if level == "trial" else "error", "class_balance", None, None, message, remedy
+        )
+    elif len(counts) == 2 and (counts.min() < _SMALLEST_SHARE * counts.sum() or counts.min() < _FEWEST_ROWS):
+        message = f"The rarer class of '{target}' has only {counts.min():,} of {counts.sum():,} {level}s."
+        remedy = "Read average precision against chance, and expect wide intervals."
+        yield Finding("warning", "class_balance", None, None, message, remedy)
+
+
+def _orphans(study: Study, recording: Recording) -> Iterator[Finding]:
+    recorded = recording.fixations[TRIAL_KEYS].drop_duplicates()
+    for name, table in (("trials.csv", study.trials), ("highlights.csv", study.highlights)):
+        labelled = recorded.head(0) if table is None else table[TRIAL_KEYS].drop_duplicates()
+        for participant, task in labelled[~_among(labelled, recorded)].to_numpy():
+            message = f"{name} has orphaned labels: this trial has no fixations."
+            yield Finding("warning", "orphaned_labels", participant, task, message, _SPELLING)
+    if study.highlights is None or "line" not in recording.fixations:
+        return
+    marked = in_same_files(study.highlights, recording.fixations)
+    marked = marked[_among(marked[TRIAL_KEYS], recorded)]
+    lost = marked[~_among(marked[key_columns("line", marked.columns)], _counted(recording))]
+    for (participant, task), lines in lost.groupby(TRIAL_KEYS)["line"]:
+        message = f"Highlighted lines are ignored or were never looked at: {some(sorted(set(lines)))}."
+        remedy = "If there are many, check that highlights and fixations count lines alike."
+        yield Finding("note", "orphaned_labels", participant, task, message, remedy)
+
+
+def _counted(recording: Recording) -> pd.DataFrame:
+    fixations = recording.fixations
+    if "line" not in fixations:
+        return fixations
+    on_code = fixations[fixations["line"].notna()].astype({"line": "int64"})
+    return on_code[~recording.code.is_ignored(on_code)]
+
+
+def _among(rows: pd.DataFrame, others: pd.DataFrame) -> pd.Series:
+    return pd.Series(
+        pd.MultiIndex.from_frame(rows).isin(pd.MultiIndex.from_frame(others[list(rows)])), rows.index
+    )

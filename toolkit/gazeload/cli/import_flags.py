@@ -1,0 +1,142 @@
+"""The options that say how to read exports, which `import` and `predict` share."""
+
+import inspect
+import re
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import gazeload
+from gazeload.cli.flags import parse_pairs
+from gazeload.errors import InputError, as_input_errors
+
+if TYPE_CHECKING:
+    from gazeload import Editor
+
+
+def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command gets these options, and hears them as `importing`, the arguments of `import_study`."""
+    shared = inspect.signature(_importing).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        with as_input_errors():
+            importing = _importing(**{name: given.pop(name) for name in shared})
+        command(importing=importing, **given)
+
+    own = [one for name, one in inspect.signature(command).parameters.items() if name != "importing"]
+    run.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in (*own, *shared.values())}
+    return run
+
+
+def _text(metavar: str, description: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=description)
+
+
+def _importing(
+    code: Annotated[
+        list[Path] | None, _text("PATH", "Source files or folders, with boxes and screenshots.")
+    ] = None,
+    format_name: Annotated[
+        str | None, _text("NAME", "The reader. Default: by each file's content.", "--format")
+    ] = None,
+    screen: Annotated[
+        str | None, _text("WxH", "The screen in pixels, where the export does not state it.")
+    ] = None,
+    participant: Annotated[
+        str | None, _text("NAME", "The column or trial variable that names the participant.")
+    ] = None,
+    task: Annotated[str | None, _text("NAME", "The column or trial variable that names the task.")] = None,
+    column: Annotated[
+        list[str] | None, _text("OURS=YOURS", "A table's column, such as time_ms=Time.")
+    ] = None,
+    time_unit: Annotated[str | None, _text("UNIT", "A table's unit of time: s, ms, us or ns.")] = None,
+    missing: Annotated[
+        list[float] | None, _text("NUMBER", "A table's mark for lost gaze, such as -1.")
+    ] = None,
+    eye: Annotated[str | None, _text("left|right", "Use this eye alone.")] = None,
+    run: Annotated[str | None, _text("ID|FILTER", "The fixation run of an iTrace Toolkit database.")] = None,
+    pattern: Annotated[
+        str | None, _text("PATTERN", "The files' names, such as {participant}_{task}.")
+    ] = None,
+    trial_start: Annotated[
+        str | None, _text("REGEX", "The message that starts a trial; a group names the task.")
+    ] = None,
+    trial_end: Annotated[str | None, _text("REGEX", "The message that ends a trial.")] = None,
+    join_repeats: Annotated[
+        bool, typer.Option("--join-repeats", help="A task that is shown again is one trial.")
+    ] = False,
+    detect: Annotated[
+        str, _text("METHOD", "vendor, ivt, idt, or auto: the vendor's fixations, else ivt.")
+    ] = "auto",
+    detection: Annotated[
+        list[str] | None, _text("NAME=VALUE", "A setting of the detection, such as velocity=40.")
+    ] = None,
+    screen_mm: Annotated[float | None, _text("MM", "The screen's width.")] = None,
+    distance_mm: Annotated[float | None, _text("MM", "The screen's distance from the eyes.")] = None,
+    editor: Annotated[
+        str | None,
+        _text(
+            "LEFT,TOP,WIDTH,HEIGHT",
+            "In pixels: the code's corner, and a character's size. Tab size and first line may follow.",
+        ),
+    ] = None,
+    correct_offset: Annotated[
+        bool, typer.Option("--correct-offset", help="Estimate each trial's vertical offset.")
+    ] = False,
+) -> dict[str, Any]:
+    columns = dict(parse_pairs(column, "--column", "time_ms=Time"))
+    columns |= {ours: theirs for ours, theirs in (("participant", participant), ("task", task)) if theirs}
+    reading = gazeload.Reading(
+        format=format_name,
+        columns=columns,
+        time_unit=time_unit,
+        missing=missing or (),
+        eye=eye,
+        screen=_screen(screen),
+        run=run,
+    )
+    chosen: dict[str, Any] = {"method": detect, "screen_mm": screen_mm, "distance_mm": distance_mm}
+    return {
+        "reading": reading,
+        "stimuli": gazeload.Stimuli(code=code or (), editor=_editor(editor), correct_offset=correct_offset),
+        "trials": gazeload.Trials(
+            pattern=pattern, start=trial_start, end=trial_end, join_repeats=join_repeats
+        ),
+        "detection": gazeload.Detection(**chosen | _detection(detection)),
+    }
+
+
+def _screen(text: str | None) -> tuple[int, int] | None:
+    found = re.fullmatch(r"\s*(\d{1,5})\s*[xX,\N{MULTIPLICATION SIGN}]\s*(\d{1,5})\s*", text or "")
+    if text is not None and not found:
+        raise InputError(f"--screen '{text}' is not a size in pixels. Write it as 1920x1080.")
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def _editor(text: str | None) -> "Editor | None":
+    if text is None:
+        return None
+    try:
+        left, top, width, height, *whole = text.split(",")
+        return gazeload.Editor(float(left), float(top), float(width), float(height), *map(int, whole))
+    except (ValueError, TypeError):
+        raise InputError(
+            f"--editor '{text}' is not LEFT,TOP,WIDTH,HEIGHT with sizes above 0. Write it as 80,60,9.6,22."
+        ) from None
+
+
+def _detection(assignments: list[str] | None) -> dict[str, Any]:
+    known = [name for name in vars(gazeload.Detection()) if name != "method"]
+    settings: dict[str, Any] = {}
+    for name, value in parse_pairs(assignments, "--detection", "velocity=40"):
+        if name not in known or not re.fullmatch(r"\d+(\.\d*)?|\.\d+", value):
+            raise InputError(
+                f"--detection takes a number for any of: {', '.join(known)}. It got {name}={value}."
+            )
+        settings[name] = int(value) if value.isdigit() else float(value)
+    return settings

@@ -1,0 +1,115 @@
+"""The FSE paper's network and reference methods under its protocol, set beside its Table 3."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from gazeload.datasets.papers.fse2024_published import FOLDS, PUBLISHED
+from gazeload.features.feature_tables import Columns
+from gazeload.modelling.target import Target
+from gazeload.modelling.training import TrainingTable, load_training_table
+from gazeload.modelling.training_series import with_series_for
+from gazeload.runtime.cache import key_of
+from gazeload.runtime.code_identity import library_versions, own_code
+from gazeload.store.journals import open_journal
+from gazeload.store.location import Store
+from gazeload.study.folder import Study
+from gazeload_pipelines.arrays import Floats
+from gazeload_pipelines.data.dataset import PLACE_COLUMN
+from gazeload_pipelines.execution.journal import Logbook, packed, unpacked
+from gazeload_pipelines.execution.parallel import Progress, Runner
+from gazeload_pipelines.families.family_registry import families_for
+from gazeload_pipelines.models.history import History
+from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.targets.metrics import fold_aucs
+from gazeload_pipelines.validation.baselines import predict_baselines
+from gazeload_pipelines.validation.evaluation import gather, predict_fold
+from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
+
+TRIALS = 1
+GROUPINGS = 3
+_OURS = ("tabular", "reading_time", "no_gaze", "history")
+
+
+@dataclass(frozen=True)
+class _Cell:
+    """One figure of the table."""
+
+    target: str
+    model: str
+    plan: Plan
+    search: Search
+
+    def key(self, fold: OuterFold) -> str:
+        return f"{self.target}-{self.plan.validation.scheme}-{self.model}-{fold.name}"
+
+
+def compare(
+    study: Study, search: Search, validation: Validation, runner: Runner, store: Store
+) -> dict[str, pd.DataFrame]:
+    tables = _training_tables(study, search, runner.progress)
+    facts = [table.fingerprint() for table in tables.values()], asdict(search), validation.seed
+    cells = []
+    for (target, scheme), published in PUBLISHED.items():
+        plan = make_plan(tables[target].dataset(), replace(validation, scheme=scheme, folds=FOLDS[scheme]))
+        cells += [_Cell(target, model, plan, search) for model in (*published, *_OURS)]
+    # One model after another, so that a worker traces each network once.
+    jobs = {
+        cell.key(fold): partial(_kept_fold, cell, fold)
+        for cell in sorted(cells, key=lambda cell: cell.model)
+        for fold in cell.plan.folds
+    }
+    with open_journal(store, key_of(*facts, own_code(), library_versions(True))) as journal:
+        scores = dict(zip(jobs, runner.resume("Folds of all models", jobs, journal), strict=True))
+    table = pd.DataFrame(_row(cell, [scores[cell.key(fold)] for fold in cell.plan.folds]) for cell in cells)
+    return {"scores": table}
+
+
+def _training_tables(study: Study, search: Search, progress: Progress) -> dict[str, TrainingTable]:
+    """Each target with all that any of the models reads. Only the history baseline sees the history."""
+    everything = replace(search, models=[*next(iter(PUBLISHED.values())), "tabular"], history=True)
+    table, _ = load_training_table(study, Target("comprehension"), "trial", Columns(), everything, None)
+    table = with_series_for(table, study, everything, progress)
+    assert study.trials is not None
+    labels = table.table[["participant", "task"]].merge(study.trials, how="left")
+    return {target: replace(table, labels=labels[target]) for target, _ in PUBLISHED}
+
+
+def _kept_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
+    return unpacked(logbook.result(lambda: {"scores": packed(_run_fold(cell, fold, logbook))})["scores"])
+
+
+def _run_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
+    data = cell.plan.data
+    plan = replace(cell.plan, data=data.select(name for name in data.features if name != PLACE_COLUMN))
+    if cell.model == "history":
+        scores = History.fit(data.take(fold.train)).of(data.features.iloc[fold.test])
+    elif cell.model in ("reading_time", "no_gaze"):
+        train, test = plan.data.take(fold.train), plan.data.take(fold.test)
+        scores = predict_baselines(train, test, plan.scheme, fold.seed, [cell.model])[cell.model].scores
+    else:
+        search = Search() if cell.model == "tabular" else replace(cell.search, models=cell.model)
+        scores = predict_fold(plan, fold, families_for(search, plan.data), search, logbook)[1].scores
+    return scores
+
+
+def _row(cell: _Cell, per_fold: list[Floats]) -> dict[str, object]:
+    """The mean of the folds' AUCs and its standard error, as in the paper, averaged over the groupings."""
+    plan, scheme = cell.plan, cell.plan.validation.scheme
+    groupings = zip(gather(plan, per_fold), plan.fold_numbers(), strict=True)
+    aucs = [pd.Series(fold_aucs(plan.data.labels, scores, folds)) for scores, folds in groupings]
+    theirs, their_error = PUBLISHED[cell.target, scheme].get(cell.model, (np.nan, np.nan))
+    reads_code = cell.model in ("sequence", "sequence-code", "no_gaze")
+    return {
+        "target": cell.target,
+        "scheme": scheme,
+        "model": cell.model,
+        "encoder": " or ".join(map(str, cell.search.encoders)) if reads_code else "",
+        "auc": np.mean([one.mean() for one in aucs]),
+        "standard_error": np.mean([one.sem() for one in aucs]),
+        "published_auc": theirs,
+        "published_standard_error": their_error,
+        "groupings": len(aucs),
+    }

@@ -1,0 +1,68 @@
+"""The ICPC paper's ensemble and protocol, run on its data and set beside its Tables 3 and 4."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from gazeload.datasets.papers.icpc2022_published import GROUPS, PUBLISHED, SCORES
+from gazeload.features.feature_tables import Columns, study_table
+from gazeload.modelling.inputs import choose_inputs
+from gazeload.modelling.target import Target, labels_of
+from gazeload.modelling.training import TrainingTable
+from gazeload.study.folder import Study
+from gazeload_pipelines.arrays import Floats
+from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.explain.shapley import group_impurity
+from gazeload_pipelines.families.family_registry import families_named
+from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.targets.metrics import Predictions, balanced_metrics, plain_metrics
+from gazeload_pipelines.validation.evaluation import gather_predictions, predict_fold
+from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
+
+_PAPER = Search(models=["paper"], relative=False)
+
+
+def compare(study: Study, seed: int, runner: Runner) -> dict[str, pd.DataFrame]:
+    tables = {level: study_table(study, level) for level in study.ready_made}
+    scores, importance = [], []
+    for (level, labels, scheme), (their_scores, their_shares) in PUBLISHED.items():
+        setting = {
+            "level": level,
+            "labels": labels,
+            "scheme": scheme,
+            "available": labels in tables.get(level, ()),
+        }
+        ours: dict[str, float] = {}
+        shares = np.full(len(GROUPS), np.nan)
+        if setting["available"]:
+            plan = make_plan(
+                _training_table(tables[level], labels).dataset(), Validation(scheme=scheme, seed=seed)
+            )
+            ours, shares = _run(plan, runner, f"{level}, {labels}, new {scheme}")
+        published = {f"published_{metric}": value for metric, value in zip(SCORES, their_scores, strict=True)}
+        scores.append(setting | published | ours)
+        for group, theirs, share in zip(GROUPS, their_shares, shares, strict=True):
+            importance.append(setting | {"group": group, "published": theirs, "impurity_share": share})
+    return {"scores": pd.DataFrame(scores), "importance": pd.DataFrame(importance)}
+
+
+def _training_table(table: pd.DataFrame, labels: str) -> TrainingTable:
+    table = table.drop(columns={"initial", "revised"} - {labels}, errors="ignore")
+    return TrainingTable.of(
+        table, *labels_of(Target(labels), table[labels]), choose_inputs(table, labels, Columns(), _PAPER)
+    )
+
+
+def _run(plan: Plan, runner: Runner, stage: str) -> tuple[dict[str, float], Floats]:
+    per_fold, shares = zip(
+        *runner.run(stage, [partial(_run_fold, plan, fold) for fold in plan.folds]), strict=True
+    )
+    (given,), labels = gather_predictions(plan, per_fold), plan.data.labels
+    balanced = balanced_metrics(labels, given.predicted, plan.fold_numbers()[0], plan.validation.seed)
+    return balanced | plain_metrics("binary", labels, given), np.mean(shares, axis=0)
+
+
+def _run_fold(plan: Plan, fold: OuterFold) -> tuple[Predictions, Floats]:
+    tuned, given = predict_fold(plan, fold, families_named(_PAPER.models, binary=True), _PAPER)
+    return given, group_impurity(tuned.predictor, plan.data.groups, GROUPS)

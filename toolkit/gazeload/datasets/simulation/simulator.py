@@ -1,0 +1,117 @@
+"""A whole simulated study: programs, readers, labels, and the folder that holds them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from gazeload.datasets.simulation.programs import Program, make_program
+from gazeload.datasets.simulation.simulated_exports import write_exports
+from gazeload.datasets.simulation.simulated_reader import Reader, read_program
+from gazeload.errors import InputError
+from gazeload.files.table_reading import PathArg
+from gazeload.files.writing import check_folder_destination, staged_folder, write_table
+from gazeload.study.folder import CONFIG_FILE
+
+SIGNALS = ("fixation", "saccade", "pupil", "scanpath", "cluster", "none")
+_MOST_TRIALS = 5000
+_LABEL_SLIP_RATE = 0.04
+
+
+def simulate(
+    folder: PathArg,
+    *,
+    participants: int = 12,
+    tasks: int = 6,
+    seed: int = 0,
+    signal: str = "fixation",
+    raw: bool = False,
+) -> Path:
+    """Write a simulated study into a new folder, with the targets `demanding` (highlights) and `understood`.
+
+    Demand shows in the gaze features of the group `signal`. With "none", the labels are unrelated to the
+    gaze and to the code. With `raw`, it writes what `import_study` takes: `exports`, `code` and `labels`.
+    """
+    if signal not in SIGNALS:
+        raise InputError(f"Unknown signal '{signal}'. Use one of: {', '.join(SIGNALS)}.")
+    if min(participants, tasks) < 1 or participants * tasks > _MOST_TRIALS or seed < 0:
+        raise InputError(
+            f"Simulate 1 to {_MOST_TRIALS:,} trials (participants times tasks), with a seed from 0."
+        )
+    check_folder_destination(Path(folder), empty=True)
+    rng = np.random.default_rng(seed)
+    programs = {f"T{number:02}": make_program(rng) for number in range(1, tasks + 1)}
+    tables = _trial_tables(programs, participants, signal, rng) | _task_tables(programs)
+    with staged_folder(Path(folder)) as scratch:
+        (scratch / "code").mkdir()
+        for task, program in programs.items():
+            (scratch / "code" / f"{task}.py").write_text("\n".join(program.text) + "\n", encoding="utf-8")
+        if raw:
+            write_exports(tables["fixations"], tables["samples"], scratch / "exports", rng)
+            (scratch / "labels").mkdir()
+            tables = {f"labels/{name}": tables[name] for name in ("trials", "highlights")}
+        else:
+            config = f'title = "Simulated study (signal: {signal}, seed: {seed})"\nsimulated = true\n'
+            (scratch / CONFIG_FILE).write_text(config, encoding="utf-8")
+        for name, table in tables.items():
+            write_table(table, scratch / f"{name}.csv")
+    return Path(folder)
+
+
+def _trial_tables(
+    programs: dict[str, Program], participants: int, signal: str, rng: np.random.Generator
+) -> dict[str, pd.DataFrame]:
+    # Without a signal no block is harder than another, or gaze could tell the label by telling the block.
+    spread = 0.0 if signal == "none" else 0.8
+    difficulty = {task: rng.normal(0, spread, len(program.blocks)) for task, program in programs.items()}
+    fixations, samples, trials, highlights = [], [], [], []
+    for number in range(1, participants + 1):
+        reader = Reader.draw(rng)
+        for task, program in programs.items():
+            trial = {"participant": f"P{number:02}", "task": task}
+            understood = rng.random() < 0.55
+            demanding, highlighted = _demand(
+                program, expit(difficulty[task] + (-2.2 if understood else 0.2)), rng
+            )
+            looked, measured = read_program(program, demanding, reader, signal, rng)
+            fixations.append(pd.DataFrame({**trial, **looked}))
+            samples.append(pd.DataFrame({**trial, **measured}))
+            trials.append({**trial, "understood": int(understood)})
+            highlights += [(*trial.values(), line, "demanding") for line in sorted(highlighted)]
+    return {
+        "fixations": pd.concat(fixations),
+        "samples": pd.concat(samples),
+        "trials": pd.DataFrame(trials),
+        "highlights": pd.DataFrame(highlights, columns=["participant", "task", "line", "label"]),
+    }
+
+
+def _demand(program: Program, chances: np.ndarray, rng: np.random.Generator) -> tuple[set[int], set[int]]:
+    """The lines that were demanding, and those that were highlighted: readers slip now and then."""
+    demanding: set[int] = set()
+    highlighted: set[int] = set()
+    for block, chance in zip(program.blocks, chances, strict=True):
+        lines = rng.choice(
+            block.lines, rng.integers(len(block.lines) - 1, len(block.lines) + 1), replace=False
+        )
+        is_demanding, slips = rng.random() < chance, rng.random() < _LABEL_SLIP_RATE
+        demanding.update(lines.tolist() if is_demanding else [])
+        highlighted.update(lines.tolist() if is_demanding != slips else [])
+    return demanding, highlighted
+
+
+def _task_tables(programs: dict[str, Program]) -> dict[str, pd.DataFrame]:
+    tasks = [
+        (task, f"code/{task}.py", " ".join(map(str, program.blank_lines)))
+        for task, program in programs.items()
+    ]
+    fragments = [
+        (task, block.name, block.lines[0], block.lines[-1])
+        for task, program in programs.items()
+        for block in program.blocks
+    ]
+    return {
+        "tasks": pd.DataFrame(tasks, columns=["task", "source", "ignore_lines"]),
+        "fragments": pd.DataFrame(fragments, columns=["task", "fragment", "first_line", "last_line"]),
+    }

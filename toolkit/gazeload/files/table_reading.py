@@ -1,0 +1,192 @@
+"""Reading CSV as people save it, Parquet, and DataFrames, into a RawTable."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from charset_normalizer import from_bytes
+
+from gazeload.errors import InputError
+from gazeload.files.plain import read_plain
+from gazeload.files.raw_table import RawTable, name_lookup, normal_name
+
+PathArg = str | PathLike[str]
+_SEPARATORS = ",;\t|"
+_NO_VALUE = ["", "."]
+_HEADER_SEARCH_LINES = 100
+_HEADER_SEARCH_CHARACTERS = 2**21
+LARGEST_TEXT_BYTES = 2**31
+_LONG_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Header:
+    """`row` is its number in the file, and `end` the offset in the text at which the rows begin."""
+
+    separator: str
+    cells: list[str]
+    row: int
+    end: int
+
+
+def read_table(
+    source: PathArg | pd.DataFrame,
+    known: Collection[str],
+    aliases: Mapping[str, str] | None = None,
+    name: str = "the table",
+    numeric: Collection[str] = (),
+) -> RawTable:
+    """Columns among `known` get that spelling. `name` stands for a DataFrame in messages.
+
+    A caller that reads only known columns can name the `numeric` ones, which speeds up a long file.
+    """
+    lookup = name_lookup(known, aliases or {})
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source, name, lookup)
+    path = Path(source)
+    try:
+        if path.suffix.lower() == ".parquet":
+            return _from_frame(pd.read_parquet(path), str(path), lookup)
+        if path.stat().st_size > LARGEST_TEXT_BYTES:
+            raise InputError(f"{path} is over the limit of 2 GiB for a text table. Save it as Parquet.")
+        plain = read_plain(path, lookup, numeric) if numeric and path.stat().st_size > _LONG_BYTES else None
+        return plain or parse_text(path.read_bytes(), str(path), lookup)
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check the path.") from None
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{path} can't be read as a table: {error}") from error
+
+
+def decode(content: bytes, name: str) -> str:
+    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV.")
+    return str(match)
+
+
+def parse_text(content: bytes, name: str, lookup: Mapping[str, str]) -> RawTable:
+    text = decode(content, name)
+    if not text or text.isspace():
+        raise InputError(f"{name} is empty. It needs a header row.")
+    header = find_header(text, lambda cells: len(set(map(normal_name, cells)) & lookup.keys()))
+    body = text[header.end :].encode()
+    del text
+    return RawTable(parse_rows(body, header, name), name, lookup, header.separator)
+
+
+def find_header(text: str, count_known: Callable[[list[str]], int], skip_rows: int = 0) -> Header:
+    """The first line with the most known names."""
+    candidates, offset = [], 0
+    lines = io.StringIO(text[:_HEADER_SEARCH_CHARACTERS], newline="")
+    for number, line in enumerate(islice(lines, skip_rows + _HEADER_SEARCH_LINES), 1):
+        offset += len(line)
+        for separator in _SEPARATORS if number > skip_rows else "":
+            try:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            except csv.Error:
+                cells = []
+            merit = count_known(cells), sum(bool(cell.strip()) for cell in cells), -number
+            candidates.append((merit, Header(separator, cells, number, offset)))
+    return max(candidates, key=lambda candidate: candidate[0], default=((), Header(",", [], 0, offset)))[1]
+
+
+def parse_rows(
+    body: bytes, header: Header, name: str, only: Sequence[int] | None = None, unescaped_quotes: bool = False
+) -> pd.DataFrame:
+    """Every cell as text, indexed by row number. `only` are the positions of the columns to keep.
+
+    `unescaped_quotes` is for tab-separated exports that write a quote inside a cell as it is.
+    """
+    kept = range(len(header.cells)) if only is None else only
+    literal = unescaped_quotes and header.separator == "\t"
+    try:
+        frame = _parse_cells(body, header, kept, name, quoting=not literal)
+    except pa.ArrowException as error:
+        raise InputError(f"{name} can't be read as a table: {error}") from error
+    if literal and b'"' in body and len(frame):
+        frame = frame.apply(_unwrapped)
+    return frame.set_axis([header.cells[position] for position in kept], axis=1)
+
+
+def _from_frame(frame: pd.DataFrame, name: str, lookup: Mapping[str, str]) -> RawTable:
+    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
+        frame = frame.reset_index()
+    return RawTable(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, lookup)
+
+
+def _unwrapped(cells: pd.Series) -> pd.Series:
+    """Quotes belong to the format, and not to the text, where every value of the column has them."""
+    wrapped = cells.str.fullmatch('".*"')
+    return cells.mask(wrapped, cells.str[1:-1]) if (wrapped | cells.isin(_NO_VALUE)).all() else cells
+
+
+def _parse_cells(body: bytes, header: Header, kept: Sequence[int], name: str, quoting: bool) -> pd.DataFrame:
+    """Editors drop or add empty cells at a row's end."""
+    separator, width, header_row = header.separator, len(header.cells), header.row
+    columns = [str(index) for index in range(width)]
+    wanted = [columns[position] for position in kept]
+    uneven: dict[int, str] = {}
+    if quoting:
+        _reject_stray_quotes(body, header, name)
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven[header_row + row.number] = row.text
+        return "skip"
+
+    frame = pyarrow.csv.read_csv(
+        pa.BufferReader(body or b"\n"),
+        pyarrow.csv.ReadOptions(column_names=columns, use_threads=False, block_size=2**24),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            quote_char='"' if quoting else False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(columns, pa.large_string()), include_columns=wanted
+        ),
+    ).to_pandas()
+    numbers = pd.RangeIndex(header_row + 1, header_row + 1 + len(frame) + len(uneven))
+    frame = frame.set_axis(numbers.difference(list(uneven)))
+    if uneven:
+        rows = [_fit_width(text, header, f"{name}, row {row}", quoting) for row, text in uneven.items()]
+        frame = pd.concat(
+            [frame, pd.DataFrame(rows, list(uneven), columns, dtype="str")[wanted]]
+        ).sort_index()
+    return frame
+
+
+def _reject_stray_quotes(body: bytes, header: Header, name: str) -> None:
+    """A quote that opens a cell and is not closed at that cell's end would swallow the rows that follow."""
+    if b'"' not in body:
+        return
+    edge = re.escape(header.separator).encode() + rb"\r\n"
+    for cell in re.finditer(rb'"(?<![^%s]")(?:[^"]++|"")*+(" *+(?![^%s]))?' % (edge, edge), body):
+        if not cell[1] and (b"\n" in cell[0].rstrip() or b"\r" in cell[0].rstrip()):
+            row = header.row + len((body[: cell.start()] + b'"').splitlines())
+            raise InputError(f"{name}, row {row}: a quote is never closed. Close or remove it.")
+
+
+def _fit_width(text: str, header: Header, place: str, quoting: bool) -> list[str]:
+    separator, width = header.separator, len(header.cells)
+    try:
+        cells = next(csv.reader([text], delimiter=separator), []) if quoting else text.split(separator)
+    except csv.Error as error:
+        raise InputError(
+            f"{place} can't be read ({error}). Look for a quote that is never closed."
+        ) from error
+    if any(cell.strip() for cell in cells[width:]):
+        raise InputError(
+            f"{place} has {len(cells)} cells but the header has {width}. "
+            f"Put quotes around any value that holds '{separator}', such as a decimal comma."
+        )
+    return cells[:width] + [""] * (width - len(cells))

@@ -1,0 +1,140 @@
+"""`import`: writing a study folder from exports, code and labels."""
+
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+import tomlkit
+
+from gazeload.errors import InputError, as_input_errors
+from gazeload.files.table_reading import PathArg
+from gazeload.files.writing import check_folder_destination, staged_folder, write_table
+from gazeload.importing.assembly import OTHER_VARIABLES, Assembled, assemble_study
+from gazeload.importing.import_options import Paths, Stimuli, Trials, as_paths
+from gazeload.importing.input_files import gather
+from gazeload.importing.readers.reading_options import Reading
+from gazeload.study.file_matching import ignored_lines
+from gazeload.study.folder import CONFIG_FILE, assemble, find_tables
+from gazeload.study.schema import read_typed
+from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.signals.detection import Detection
+from gazeload_pipelines.execution.parallel import Progress
+
+NOTES_FILE = "import_notes.csv"
+_MADE_FROM_EXPORTS = ("fixations", "samples", "boxes")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ImportResult:
+    """`trials` counts each trial's samples and fixations. `notes` has what was read, assumed and dropped."""
+
+    folder: Path
+    trials: pd.DataFrame
+    notes: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"ImportResult(folder={str(self.folder)!r}, trials={len(self.trials)})"
+
+
+@as_input_errors()
+def import_study(
+    files: Paths,
+    out: PathArg,
+    *,
+    labels: Paths = (),
+    stimuli: Stimuli | None = None,
+    reading: Reading | None = None,
+    trials: Trials | None = None,
+    detection: Detection | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> ImportResult:
+    """Write a study into the folder `out`, from files or folders of exports.
+
+    Boxes, source files, screenshots and labels among them are recognised too. With `overwrite`, `out` may
+    hold a study, whose replaced files move to its subfolder `replaced-N`. The inputs are never changed.
+    """
+    folder, stimuli = Path(out), stimuli or Stimuli()
+    _check_destination(folder, overwrite)
+    try:
+        inputs = gather(
+            as_paths(files), as_paths(stimuli.code), as_paths(labels), reading or Reading(), folder
+        )
+        study = assemble_study(inputs, trials or Trials(), detection or Detection(), stimuli, progress)
+    except OSError as error:
+        raise InputError(f"{error.filename} can't be read: {error.strerror}.") from error
+    _check_tables(study.tables)
+    with staged_folder(folder) as scratch:
+        _write(study, scratch)
+        if folder.exists():
+            _set_aside(folder, scratch, [file.path for file in inputs.files])
+    return ImportResult(folder=folder, trials=_counts(study.tables), notes=study.notes)
+
+
+def _check_destination(folder: Path, overwrite: bool) -> None:
+    is_study = folder.is_dir() and "fixations" in find_tables(folder)
+    if is_study and not overwrite:
+        raise InputError(f"{folder} already holds a study. Name a new folder, or give --overwrite.")
+    check_folder_destination(folder, empty=not is_study)
+
+
+def _check_tables(tables: dict[str, pd.DataFrame]) -> None:
+    """What would make the study unreadable is refused now, by the rules that will read it."""
+    if tables["fixations"].empty:
+        return
+    typed = {"fixations": read_typed("fixations", tables["fixations"], {})}
+    for name in tables.keys() & {"trials", "highlights", "tasks", "fragments"}:
+        typed[name] = read_typed(name, tables[name], {})
+        typed[name].attrs = tables[name].attrs or typed[name].attrs
+    # A trial that has variables but no fixations is no mistake of the user's.
+    known = {name: table for name, table in typed.items() if name != "tasks"}
+    if "trials" in known and known["trials"].attrs["name"] == "the trials":
+        del known["trials"]
+    assemble("the import", known)
+    ignored_lines(typed.get("tasks"))
+
+
+def _write(study: Assembled, folder: Path) -> None:
+    for name, table in study.tables.items():
+        if name == "samples":
+            write_table(table, folder / "samples.parquet")
+        else:
+            write_table(table.convert_dtypes(), folder / f"{name}.csv")
+    for path, content in study.files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+    write_table(study.notes, folder / NOTES_FILE)
+    (folder / CONFIG_FILE).write_text(tomlkit.dumps(study.settings), encoding="utf-8")
+
+
+def _set_aside(folder: Path, scratch: Path, inputs: list[Path]) -> None:
+    """Of an earlier study, all that is replaced or would be stale. The user's other files stay."""
+    new = {entry.name for entry in scratch.iterdir()}
+    tables = {*_MADE_FROM_EXPORTS, OTHER_VARIABLES, *find_tables(scratch)}
+    old = [
+        entry
+        for entry in folder.iterdir()
+        if entry != scratch and (entry.name in new or (entry.is_file() and entry.stem.lower() in tables))
+    ]
+    for path in inputs:
+        if any(path.resolve().is_relative_to(entry.resolve()) for entry in old):
+            raise InputError(
+                f"{path} is an input, and would be replaced. Copy it elsewhere, or choose another --out."
+            )
+    if old:
+        backup = next(folder / f"replaced-{n}" for n in count(1) if not (folder / f"replaced-{n}").exists())
+        backup.mkdir()
+        for entry in old:
+            entry.replace(backup / entry.name)
+
+
+def _counts(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    fixations = tables["fixations"]
+    parts = {
+        "samples": tables.get("samples", fixations.head(0)),
+        "fixations": fixations,
+        "on_lines": fixations[fixations["line"].notna()] if "line" in fixations else fixations.head(0),
+    }
+    counts = {name: table.groupby(TRIAL_KEYS, sort=False).size() for name, table in parts.items()}
+    return pd.concat(counts, axis=1).fillna(0).astype("int64").reset_index()

@@ -1,0 +1,157 @@
+"""Finding the files to import, and telling what each of them is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gazeload.errors import InputError
+from gazeload.importing.readers.box_tables import has_boxes
+from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.readers.reader_registry import (
+    PLAIN_TABLE,
+    Reader,
+    reader_for,
+    reader_named,
+    registered_readers,
+)
+from gazeload.importing.readers.reading_options import Reading
+from gazeload.importing.readers.vendor_table import has_header
+from gazeload.study.folder import CONFIG_FILE
+from gazeload_features.syntax.grammars import language_of
+
+_MOST_FILES = 20_000
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif")
+_REMEDIES = {
+    ".edf": "Convert it with EDF2ASC first.",
+    ".idf": "Convert it with IDF Converter first.",
+    ".xlsx": "Save it as CSV first.",
+    ".xls": "Save it as CSV first.",
+    ".zip": "Unpack it first.",
+}
+
+
+@dataclass
+class Inputs:
+    exports: list[tuple[ExportFile, Reader]] = field(default_factory=list)
+    boxes: list[ExportFile] = field(default_factory=list)
+    code: list[ExportFile] = field(default_factory=list)
+    pictures: list[ExportFile] = field(default_factory=list)
+    labels: list[ExportFile] = field(default_factory=list)
+    files: list[ExportFile] = field(default_factory=list)
+
+
+def gather(
+    files: list[Path], code: list[Path], labels: list[Path], options: Reading, out: Path | None
+) -> Inputs:
+    forced = reader_named(options.format) if options.format else None
+    inputs, seen = Inputs(), set[Path]()
+    for role, paths in (("labels", labels), ("exports", files), ("code", code)):
+        for path, is_named in _walk(paths, out):
+            if path.resolve() in seen:
+                continue
+            file = ExportFile(path, options)
+            if role == "labels" and is_named:
+                inputs.labels.append(file)
+            elif role == "code":
+                _sort_stimulus(file, inputs, is_code=bool(file.head))
+            elif not _sort(file, inputs, forced, is_named):
+                # It may yet be code, in a folder that --code names too.
+                if any(path.resolve().is_relative_to(one.resolve()) for one in code):
+                    continue
+                file.note("dropped", _why_unknown(file, is_named))
+            seen.add(path.resolve())
+            inputs.files.append(file)
+            if len(seen) > _MOST_FILES:
+                raise InputError(
+                    f"There are over {_MOST_FILES:,} files, the limit. Name fewer, or smaller folders."
+                )
+    if not inputs.exports:
+        raise InputError(f"None of the files is a tracker's export. {_formats()}")
+    return inputs
+
+
+def _walk(paths: list[Path], out: Path | None) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether it was named itself. Hidden files and studies in a folder are passed over."""
+    for path in paths:
+        if path.is_file():
+            yield path, True
+        elif not path.is_dir():
+            raise InputError(f"{path} is not a file or a folder. Check the path.")
+        else:
+            yield from ((found, False) for found in _files_under(path, out))
+
+
+def _files_under(folder: Path, out: Path | None) -> Iterator[Path]:
+    for entry in sorted(folder.iterdir()):
+        if entry.name.startswith((".", "~$")):
+            continue
+        if entry.is_file():
+            yield entry
+        elif entry.is_dir() and not entry.is_symlink() and not (entry / CONFIG_FILE).exists():
+            yield from () if out and entry.resolve() == out.resolve() else _files_under(entry, out)
+
+
+def _sort(file: ExportFile, inputs: Inputs, forced: Reader | None, is_named: bool) -> bool:
+    # A script may well quote a tracker's header.
+    if language_of(file.path.name) and not (forced and is_named):
+        return _sort_stimulus(file, inputs, is_code=True)
+    found = reader_for(file)
+    if found is None or found.name == PLAIN_TABLE:
+        if _sort_stimulus(file, inputs, is_code=False):
+            return True
+        if (
+            found is None
+            and not file.options.columns.keys() & {"time_ms", "onset_ms"}
+            and _is_label_table(file)
+        ):
+            inputs.labels.append(file)
+            return True
+    is_mapped = is_named and file.options.columns.keys() & {"time_ms", "onset_ms"}
+    chosen = (
+        forced
+        if forced and (found or is_named)
+        else found or (reader_named(PLAIN_TABLE) if is_mapped else None)
+    )
+    if chosen is None and is_named:
+        raise InputError(f"{file.name}: {_why_unknown(file, is_named)}")
+    inputs.exports += [(file, chosen)] if chosen else []
+    return chosen is not None
+
+
+def _sort_stimulus(file: ExportFile, inputs: Inputs, is_code: bool) -> bool:
+    if file.path.suffix.lower() in _PICTURE_SUFFIXES:
+        inputs.pictures.append(file)
+    elif not language_of(file.path.name) and has_boxes(file):
+        inputs.boxes.append(file)
+    elif is_code:
+        inputs.code.append(file)
+    else:
+        return False
+    return True
+
+
+def _is_label_table(file: ExportFile) -> bool:
+    is_long = has_header(file, "(time(stamp)?|t|x|onset|duration)")
+    return not is_long and any(
+        has_header(file, "task", other) for other in ("participant", "(firstline|family|ignorelines|source)")
+    )
+
+
+def _why_unknown(file: ExportFile, is_named: bool) -> str:
+    if not file.first_bytes.strip():
+        return "It is empty." + " Export it again." * is_named
+    if not file.head and file.path.suffix.lower() not in _REMEDIES:
+        return (
+            "It is not text in UTF-8, UTF-16 or Windows-1252, or it holds NUL bytes."
+            + " Export it again." * is_named
+        )
+    remedy = _REMEDIES.get(file.path.suffix.lower(), _formats() if is_named else "")
+    return f"It is in no format that gazeload knows. {remedy}".strip()
+
+
+def _formats() -> str:
+    known = ", ".join(sorted(one.name for one in registered_readers() if one.name != PLAIN_TABLE))
+    return (
+        f"The formats are {known}. For another table, name its columns, as in "
+        "--column time_ms=Time --column x=GazeX --column y=GazeY."
+    )

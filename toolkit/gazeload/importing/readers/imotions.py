@@ -1,0 +1,104 @@
+"""The sensor data export of iMotions."""
+
+import re
+from collections.abc import Iterator
+
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload.importing.readers.export import Export, ExportFile
+from gazeload.importing.readers.reader_registry import reader
+from gazeload.importing.readers.reading_options import EYE_SIGNALS, SIGNALS
+from gazeload.importing.readers.sample_rows import (
+    collapse_fixations,
+    messages_of,
+    positive_median,
+    recordings,
+    showings,
+    without_marked_gaze,
+)
+from gazeload.importing.readers.vendor_table import VendorTable, has_header, per_eye, read_vendor_table
+
+# Before version 8 the names lack `ET_`, and Timestamp is the time of day.
+_SPELLINGS = {
+    "participant": "respondent(name)? name",
+    "task": "sourcestimuliname stimulusname",
+    "time_ms": "timesignal timestamp",
+    "slide_event": "slideevent",
+    "message": "markername postmarker livemarker",
+    "event_id": "(itrace)?event(id|time)",
+    "fixation": "fixationindex fixationseq",
+    "onset_ms": "fixationstart",
+    "duration_ms": "fixationduration",
+    "distance": "(et)?distanceleft",
+    **{axis: f"gaze{axis}" for axis in "xy"},
+    **{f"fixation_{axis}": f"fixation{axis}" for axis in "xy"},
+    **per_eye({"x": "(et)?gazeEYEx", "y": "(et)?gazeEYEy", "pupil": "(et)?pupilEYE"}),
+}
+_LOST = -1
+_SAME_CLOCK_MS = 250
+
+
+def _is_imotions(file: ExportFile) -> object:
+    return (
+        re.search(r'(?im)^"?#(DATA|Respondent Name)\b', file.head)
+        or has_header(file, "timestamp", "et(gaze|pupil)(left|right)x?")
+        or has_header(file, "timestamp", "gazeleftx", "(fixationseq|stimulusname)")
+    )
+
+
+@reader("imotions", recognises=_is_imotions)
+def read_imotions(file: ExportFile) -> Iterator[Export]:
+    # The rows that describe the channels repeat their names, so they could pass for the header.
+    marker = re.search(r'(?im)^"?#DATA\b', file.head)
+    skipped = len(file.head[: marker.end()].splitlines()) if marker else 0
+    table = read_vendor_table(file, _SPELLINGS, skip_rows=skipped)
+    table.require("time_ms", "the column Timestamp", "Export the sensor data again.")
+    signals = [name for name in (*SIGNALS, *EYE_SIGNALS) if name in table]
+    if not signals and "fixation" not in table:
+        raise InputError(f"{file.name} has no eye tracker's columns, such as ET_GazeLeftx. Export them too.")
+    rows = without_marked_gaze(table.measurements(signals), _LOST).assign(time_ms=table.times())
+    stated = table.measurements(["onset_ms", "duration_ms"])
+    stated = stated.assign(x=table.numbers("fixation_x"), y=table.numbers("fixation_y"))
+    ids, stimuli = table.numbers("fixation").where(lambda ids: ids >= 0), _stimuli(table)
+    is_sample = pd.concat([table.text(name).notna() for name in signals or ["fixation"]], axis=1).any(axis=1)
+    if not is_sample.all():
+        file.note("read", f"{(~is_sample).sum():,} of its {len(rows):,} rows are events or other sensors'.")
+    if "event_id" in table:
+        rows["event_id"] = table.text("event_id")
+    slides = (table.text("slide_event") + " " + stimuli.fillna("")).str.strip()
+    for participant, part in recordings(table, rows):
+        trial, trials = showings(stimuli[part.index])
+        part = part.assign(trial=trial)
+        samples = part[is_sample[part.index]]
+        yield Export(
+            participant=participant or _respondent(file),
+            samples=samples if signals else None,
+            fixations=_fixations(stated.loc[part.index].join(part[["time_ms", "trial"]]), ids),
+            trials=trials,
+            messages=messages_of(part["time_ms"], table.text("message").fillna(slides)),
+            distance_mm=positive_median(table.numbers("distance")[part.index]),
+            pupil_unit="mm",
+        )
+
+
+def _respondent(file: ExportFile) -> str | None:
+    found = re.search(r'(?im)^"?#Respondent Name"?[ :]*[,;\t] *(?:"([^"]*)"|([^,;\t\r\n]*))', file.head)
+    return (found[1] or found[2] or "").strip() or None if found else None
+
+
+def _stimuli(table: VendorTable) -> pd.Series:
+    """Some exports name the stimulus only in the rows of its slide events."""
+    names, events = table.text("task"), table.text("slide_event").str.casefold()
+    after_its_end = events.where(names.notna()).shift().isin(["endslide"]) & names.isna()
+    return names.mask(after_its_end, "").ffill()
+
+
+def _fixations(rows: pd.DataFrame, ids: pd.Series) -> pd.DataFrame | None:
+    if ids[rows.index].isna().all():
+        return None
+    fixations = collapse_fixations(rows, ids[rows.index])
+    first_rows = collapse_fixations(rows[["time_ms", "trial"]], ids[rows.index])["onset_ms"]
+    # Older versions count a fixation's start from its stimulus, not from the recording.
+    same_clock = (fixations["onset_ms"] - first_rows).abs().median() <= _SAME_CLOCK_MS
+    return fixations if same_clock else fixations.assign(onset_ms=first_rows)

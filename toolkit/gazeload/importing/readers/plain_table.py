@@ -1,0 +1,115 @@
+"""Any table of samples or fixations, under our column names or through a mapping."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload.files.raw_table import RawTable
+from gazeload.files.table_reading import read_table
+from gazeload.importing.readers.export import Export, ExportFile
+from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader
+from gazeload.importing.readers.reading_options import COLUMNS, EYE_SIGNALS, MS_PER_UNIT, SIGNALS
+from gazeload.importing.readers.sample_rows import (
+    collapse_fixations,
+    messages_of,
+    trial_variables,
+    with_variables,
+)
+from gazeload.importing.readers.vendor_table import (
+    VendorTable,
+    has_header,
+    match_headers,
+    parse_vendor_table,
+    squashed,
+)
+
+_SPELLINGS = {name: squashed(name) for name in COLUMNS}
+_TIMES = ("time_ms", "onset_ms", "duration_ms", "end_ms")
+_NUMBERS = (*_TIMES, *SIGNALS, *EYE_SIGNALS, "line", "column")
+_FIXATION_TIMES = ["onset_ms", "duration_ms"]
+
+
+def _is_table(file: ExportFile) -> bool:
+    times = [re.escape(squashed(file.options.columns.get(name, name))) for name in _TIMES]
+    if file.first_bytes.startswith(b"PAR1"):
+        return True
+    return any(has_header(file, pattern) for pattern in times[:2])
+
+
+@reader(PLAIN_TABLE, recognises=_is_table)
+def read_plain_table(file: ExportFile) -> Iterator[Export]:
+    table = _open(file)
+    rows = _typed(file, table)
+    for name in ("participant", "task"):
+        if name in table:
+            table.reject(
+                table.text(name).isna(), name, f"is empty, but every row needs a {name}. Fill it in."
+            )
+    tasks, participants = table.text("task").fillna(""), table.text("participant").fillna("")
+    used = set(table.variables)
+    for participant, part in rows.groupby(participants, sort=False):
+        numbers, names = pd.factorize(tasks[part.index])
+        part = part.assign(trial=numbers)
+        variables = trial_variables(table, part["trial"])
+        used &= set(variables)
+        trials = with_variables(pd.DataFrame({"task": names.where(names != "")}), variables)
+        samples, fixations = _samples_and_fixations(table, part)
+        yield Export(
+            participant=participant or None,
+            samples=samples,
+            fixations=fixations,
+            trials=trials,
+            messages=messages_of(part["time_ms"], table.text("message")) if "time_ms" in part else None,
+        )
+    if unused := [name for name in table.variables if name not in used]:
+        file.note("dropped", f"Columns that are empty, or change within a trial: {', '.join(unused)}.")
+
+
+def _open(file: ExportFile) -> VendorTable:
+    if not file.first_bytes.startswith(b"PAR1"):
+        return parse_vendor_table(
+            file.text(), file.name, _SPELLINGS, file.options.columns, list, unescaped_quotes=False
+        )
+    raw: RawTable = read_table(file.path, ())
+    cells = list(raw.frame)
+    headers = match_headers(cells, _SPELLINGS, file.options.columns, file.name)
+    return VendorTable(raw, headers, [name for name in cells if name not in headers.values()], cells)
+
+
+def _typed(file: ExportFile, table: VendorTable) -> pd.DataFrame:
+    """People type and save such tables, so their numbers get the full scrutiny."""
+    columns = {name: table.raw.numbers(table.headers[name]) for name in _NUMBERS if name in table}
+    rows = pd.DataFrame(columns, table.raw.frame.index).replace([np.inf, -np.inf], np.nan)
+    if "onset_ms" in rows and "end_ms" in rows and "duration_ms" not in rows:
+        rows["duration_ms"] = rows["end_ms"] - rows["onset_ms"]
+    if "time_ms" not in rows and not set(_FIXATION_TIMES) <= set(rows):
+        raise InputError(
+            f"{file.name} needs time_ms for samples, or onset_ms and duration_ms for fixations. It has: "
+            f"{', '.join(table.all_headers)}. Name yours, as in --column time_ms=Time."
+        )
+    time = "time_ms" if "time_ms" in rows else "onset_ms"
+    table.reject(
+        rows[time].isna(), time, "is not a time, but every row needs one. Correct or remove the row."
+    )
+    rows[rows.columns.intersection(_TIMES)] *= MS_PER_UNIT[file.options.time_unit or "ms"]
+    signals = rows.columns.intersection([*SIGNALS, *EYE_SIGNALS])
+    rows[signals] = rows[signals].mask(rows[signals].isin(file.options.missing))
+    return rows.assign(**{name: table.text(name) for name in ("file", "word", "event_id") if name in table})
+
+
+def _samples_and_fixations(
+    table: VendorTable, rows: pd.DataFrame
+) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
+    if "time_ms" not in rows:
+        return None, rows
+    samples = rows.drop(columns=_FIXATION_TIMES, errors="ignore")
+    if "fixation" not in table and "onset_ms" not in rows:
+        return samples, None
+    ids = table.text("fixation")[rows.index] if "fixation" in table else rows["onset_ms"].astype("str")
+    ids = ids.where(~ids.str.fullmatch(r"(?i)-1(\.0)?|na|nan|\."))
+    rows = rows.sort_values(["trial", "time_ms"])
+    stated = rows.filter(["time_ms", "trial", *_FIXATION_TIMES])
+    return samples, collapse_fixations(stated, (ids + "/" + rows["trial"].astype("str"))[rows.index])

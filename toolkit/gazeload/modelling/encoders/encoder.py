@@ -1,0 +1,110 @@
+"""A code encoder by Hugging Face name or folder: finding it, telling it from others, and caching its work."""
+
+import gc
+import hashlib
+import os
+import re
+import sys
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from gazeload.errors import InputError
+from gazeload.runtime.cache import cache_folder, keep_array, key_of, recall_array
+from gazeload_features.syntax.words import Words
+from gazeload_pipelines.arrays import Floats
+from gazeload_pipelines.models.sequence.learner import require_libraries
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Otherwise loading a `.bin` checkpoint such as CodeBERT's asks the hub to convert it.
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
+
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+# Raise this when the same words and weights would get other vectors.
+_METHOD = 1
+
+
+@dataclass(frozen=True)
+class CodeEncoder:
+    """`fingerprint` is that of its weights, so that no other encoder can pass for it under its name."""
+
+    name: str
+    fingerprint: str
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        whole_name = str(Path(name).resolve()) if Path(name).is_dir() else name
+        return cls(whole_name, _fingerprint(_locate(whole_name)))
+
+    def embed(self, words: Words) -> Floats:
+        """A vector for each word. The model is loaded only for a text that is not cached."""
+        folder, key = cache_folder("embeddings"), key_of(_METHOD, self.fingerprint, words.text)
+        if (vectors := recall_array(folder, key)) is None:
+            source = self._own_folder()
+            from gazeload.modelling.encoders.transformer import embed_words
+
+            keep_array(folder, key, vectors := embed_words(source, self.name, words))
+        return vectors
+
+    def _own_folder(self) -> Path:
+        name = os.environ.get("GAZELOAD_ENCODER") or self.name
+        if _fingerprint(folder := _locate(name)) != self.fingerprint:
+            raise InputError(
+                f"The encoder '{name}' has other weights than the '{self.name}' that the model had. "
+                "Name a folder that holds those in GAZELOAD_ENCODER, or tune again."
+            )
+        return folder
+
+
+def free_memory() -> None:
+    """Unload the encoder that is kept for further texts, if one was ever loaded."""
+    if transformer := sys.modules.get("gazeload.modelling.encoders.transformer"):
+        transformer.loaded.cache_clear()
+        gc.collect()
+
+
+def _locate(name: str) -> Path:
+    """The folder of an encoder's files. The hub is asked only for one that is not on this machine."""
+    require_libraries(["torch", "transformers"])
+    folder: Path | None = None
+    if Path(name).is_dir():
+        folder = Path(name)
+    elif _HUB_NAME.fullmatch(name):
+        if not _weight_files(_snapshot(name)):
+            from gazeload.modelling.encoders.transformer import load
+
+            load(name, name)
+        folder = _snapshot(name)
+    if folder is None or not _weight_files(folder):
+        raise InputError(
+            f"The encoder '{name}' is neither a Hugging Face name nor a folder with a model's weights. "
+            "Give --encoder one of these; for a stored model, name its encoder's folder in GAZELOAD_ENCODER."
+        )
+    return folder
+
+
+def _snapshot(name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
+
+    try:
+        config = try_to_load_from_cache(name, "config.json")
+    except HFValidationError:
+        return None
+    return Path(config).parent if isinstance(config, str) else None
+
+
+def _weight_files(folder: Path | None) -> list[Path]:
+    return sorted(folder.glob("*.safetensors")) or sorted(folder.glob("pytorch_model*.bin")) if folder else []
+
+
+def _fingerprint(folder: Path) -> str:
+    stats = {path: path.stat() for path in _weight_files(folder)}
+    return key_of([_digest(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()])
+
+
+@lru_cache
+def _digest(path: Path, size: int, changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

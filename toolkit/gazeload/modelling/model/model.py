@@ -1,0 +1,154 @@
+"""A trained model together with all it needs to go from raw fixations to scores."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import pandas as pd
+
+from gazeload.errors import InputError, StoreError, as_input_errors
+from gazeload.files.series_files import read_with_series, write_with_series
+from gazeload.files.table_reading import PathArg
+from gazeload.files.writing import write_json
+from gazeload.modelling.inputs import Inputs
+from gazeload.modelling.model.attribution import attribute_words
+from gazeload.modelling.model.background import Background
+from gazeload.modelling.model.bundle import load_predictor, save_predictor
+from gazeload.modelling.model.familiar import Familiar
+from gazeload.modelling.model.rows import RowReader
+from gazeload.modelling.model.study_memory import Extraction
+from gazeload.modelling.target import Target
+from gazeload.modelling.training import DataArg
+from gazeload.notices import notice
+from gazeload_pipelines.data.series import POSITION
+from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.models.sequence.learner import Network
+
+_FORMAT = 1
+_MANIFEST = "manifest.json"
+_BACKGROUND = "background.parquet"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Made by `tune` or `load_model`. `target` is what it predicts, and `level` for which rows."""
+
+    target: Target
+    _inputs: Inputs
+    _predictor: Predictor
+    _extraction: Extraction | None
+    _familiar: Familiar | None = None
+    _background: Background | None = None
+
+    @property
+    def level(self) -> str:
+        return self._inputs.level
+
+    @property
+    def _has_network(self) -> bool:
+        return any(
+            isinstance(one.learner, Network) for part in self._predictor.components for one in part.members
+        )
+
+    def __repr__(self) -> str:
+        return f"Model(target={self.target.name!r}, level={self.level!r})"
+
+    @as_input_errors()
+    def predict(
+        self, data: DataArg, *, pupil_cleaned: bool | None = None, contributions: bool = False
+    ) -> pd.DataFrame:
+        """The level's keys, `score` and `predicted`, sorted by key.
+
+        `data` is a study (a folder, or a dict of its tables), a table of fixations, or a feature table.
+        `pupil_cleaned` says whether its samples are cleaned already. By default that is what its study.toml
+        says, or else what the training study's said. `contributions` adds `base`, and for each feature
+        group a `contribution__<group>`, which add up to the score.
+        """
+        return self._score(data, pupil_cleaned, contributions).table
+
+    @as_input_errors()
+    def _score(
+        self, data: DataArg, pupil_cleaned: bool | None, contributions: bool, with_lines: bool = False
+    ) -> "Scored":
+        if contributions and self._background is None:
+            raise InputError("This model was stored without the rows that contributions need. Tune it again.")
+        reader = RowReader(self._inputs, self._extraction)
+        rows = reader.read(data, pupil_cleaned)
+        features = self._inputs.features(rows.table)
+        given = self._predictor.predict(features)
+        predicted = given.predicted.astype(int if self.target.kind == "binary" else float)
+        keys = rows.table[self._inputs.keys(rows.table)].reset_index(drop=True)
+        table = keys.assign(score=given.scores, predicted=predicted)
+        if contributions and self._background:
+            table = table.join(self._background.contributions(self._predictor, features))
+        warnings = self._familiar.warnings(rows.table, rows.study) if self._familiar else []
+        for warning in warnings:
+            notice(warning)
+        return Scored(self, table, warnings, reader.lines(rows.study) if with_lines else pd.DataFrame())
+
+    @as_input_errors()
+    def explain(
+        self, data: DataArg, *, participant: str | None = None, task: str | None = None
+    ) -> pd.DataFrame:
+        """What each word adds to the score of a trial, for a sequence model that reads the gaze.
+
+        There is a row for each word of the code: `file` where one is named, `line`, `column`, `word`, its
+        `fixations` and their `duration_ms`, and `attribution`: the score less the score without those
+        fixations. `participant` and `task` choose the trial, where `data` holds several.
+        """
+        if POSITION not in (name for part in self._predictor.components for name in part.encoder.series):
+            raise InputError(
+                "Only a sequence model that reads the gaze can explain words. Tune with --model sequence."
+            )
+        rows = RowReader(self._inputs, self._extraction).read(data, None, (participant, task))
+        return attribute_words(self._predictor, self._inputs.features(rows.table), rows.courses[0])
+
+    def save(self, folder: PathArg) -> None:
+        """Write the model into a new folder."""
+        folder = Path(folder)
+        folder.mkdir(parents=True)
+        manifest = {
+            "format": _FORMAT,
+            "target": asdict(self.target),
+            "inputs": asdict(self._inputs),
+            "extraction": self._extraction and self._extraction.to_json(),
+            "predictor": save_predictor(self._predictor, folder),
+            "familiar": self._familiar and asdict(self._familiar),
+            "background_groups": self._background and self._background.groups,
+        }
+        if self._background:
+            write_with_series(self._background.rows, self._inputs.series, folder / _BACKGROUND)
+        write_json(manifest, folder / _MANIFEST)
+
+    @classmethod
+    def load(cls, folder: PathArg) -> "Model":
+        """Read a folder that `save` wrote."""
+        try:
+            manifest = json.loads((Path(folder) / _MANIFEST).read_text(encoding="utf-8"))
+            if manifest["format"] != _FORMAT:
+                raise StoreError(
+                    f"The model has format {manifest['format']}, and this gazeload reads {_FORMAT}. "
+                    "Upgrade gazeload."
+                )
+            predictor = load_predictor(manifest["predictor"], Path(folder))
+            inputs, background = Inputs(**manifest["inputs"]), None
+            if groups := manifest.get("background_groups"):
+                background = Background(read_with_series(Path(folder, _BACKGROUND), inputs.series), groups)
+        except (OSError, ValueError, KeyError, BadZipFile) as error:
+            raise StoreError(
+                f"This is not a whole gazeload model ({error}). Restore it, or tune again."
+            ) from error
+        extraction = manifest["extraction"] and Extraction.from_json(manifest["extraction"])
+        familiar = Familiar(**manifest["familiar"]) if manifest.get("familiar") else None
+        return cls(Target(**manifest["target"]), inputs, predictor, extraction, familiar, background)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """`warnings` say how the data are unlike the training data. `lines` is their code, if asked for."""
+
+    model: Model
+    table: pd.DataFrame
+    warnings: list[str]
+    lines: pd.DataFrame

@@ -1,0 +1,124 @@
+"""What a model remembers of its training study, so that new fixations get the same features."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload.notices import notice
+from gazeload.study.derived import joined, with_derived_code
+from gazeload.study.file_matching import code_structure, ignored_lines
+from gazeload.study.folder import Study, recording_of
+from gazeload.study.placing import placed
+from gazeload.study.schema import read_typed
+from gazeload.study.sources import known_sources, to_remember
+from gazeload_features.core.recording import Recording
+from gazeload_features.core.settings import FeatureSettings
+from gazeload_features.notices import some
+
+
+@dataclass(frozen=True, eq=False)
+class Extraction:
+    """The feature settings, the training tasks' fragments and ignored lines, and the user's column names.
+
+    `sources` has its training code, and `boxes` where that was on the screen. A model stored without
+    `derives` was trained on the given fragments and ignored lines alone.
+    """
+
+    settings: FeatureSettings
+    fragments: pd.DataFrame | None = None
+    ignored: pd.DataFrame | None = None
+    aliases: dict[str, str] = field(default_factory=dict)
+    sources: list[list[str]] = field(default_factory=list)
+    derives: bool = True
+    boxes: pd.DataFrame | None = None
+
+    @classmethod
+    def of(cls, study: Study, settings: FeatureSettings) -> "Extraction":
+        sources = to_remember(known_sources(study))
+        aliases, ignored = dict(study.config.columns), ignored_lines(study.tasks)
+        return cls(settings, study.fragments, ignored, aliases, sources, boxes=study.boxes)
+
+    def to_json(self) -> dict[str, Any]:
+        tables = {"fragments": self.fragments, "ignored": self.ignored, "boxes": self.boxes}
+        return {
+            "settings": self.settings.model_dump(),
+            "aliases": self.aliases,
+            "sources": self.sources,
+            "derives": self.derives,
+            **{name: None if table is None else table.to_dict("list") for name, table in tables.items()},
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Extraction":
+        fragments, ignored = (stored[name] and _table(stored[name]) for name in ("fragments", "ignored"))
+        boxes = read_typed("boxes", pd.DataFrame(stored["boxes"]), {}) if stored.get("boxes") else None
+        settings = FeatureSettings.model_validate(stored["settings"])
+        return cls(
+            settings,
+            fragments,
+            ignored,
+            stored["aliases"],
+            stored["sources"],
+            stored.get("derives", False),
+            boxes,
+        )
+
+    def placed(self, study: Study) -> Study:
+        """Fixations that have only pixels are taken to be on the screens of the training study."""
+        if self.boxes is None or study.fixations is None or "line" in study.fixations:
+            return study
+        fixations = placed(study.fixations, self.boxes, ())
+        if "line" in fixations:
+            notice("The fixations have no lines, so they are placed on the training study's screens.")
+        return replace(study, fixations=fixations)
+
+    def settings_for(self, study: Study) -> FeatureSettings:
+        """Whether samples are cleaned is a fact about the data, so a study that states it is believed."""
+        if "cleaned" in study.config.pupil.model_fields_set:
+            pupil = self.settings.pupil.model_copy(update={"cleaned": study.config.pupil.cleaned})
+            return self.settings.model_copy(update={"pupil": pupil})
+        if self.settings.pupil.cleaned and study.samples is not None:
+            notice(
+                "The samples are taken as cleaned, like the training study's. "
+                "If not, set [pupil] cleaned = false."
+            )
+        return self.settings
+
+    def recording(self, study: Study, level: str) -> Recording:
+        """The study's own description of a task comes first; other tasks get the training study's."""
+        recording = recording_of(study, level)
+        described = study.tasks if study.tasks is not None and "ignore_lines" in study.tasks else None
+        stored = code_structure(
+            recording.fixations,
+            _other_tasks(self.fragments, study.fragments),
+            _other_tasks(self.ignored, described),
+        )
+        code = replace(
+            recording.code,
+            fragments=joined(recording.code.fragments, stored.fragments),
+            ignored_lines=joined(recording.code.ignored_lines, stored.ignored_lines),
+        )
+        recording = replace(recording, code=code)
+        if self.derives:
+            recording = with_derived_code(recording, known_sources(study, self.sources))
+        if level == "fragment" and study.fragments is None:
+            known = () if recording.code.fragments is None else recording.code.fragments["task"]
+            tasks = recording.fixations["task"]
+            on_code = tasks[recording.fixations["line"].notna()] if "line" in recording.fixations else tasks
+            if unknown := sorted(set(on_code.unique()) - set(known)):
+                raise InputError(
+                    f"The model scores fragments, but knows none for the task {some(unknown)}. "
+                    "Give them in a `fragments` table (task, fragment, first_line, last_line), or "
+                    "give the code."
+                )
+        return recording
+
+
+def _table(columns: dict[str, list[Any]]) -> pd.DataFrame:
+    return pd.DataFrame(columns).astype({name: "int64" if "line" in name else "str" for name in columns})
+
+
+def _other_tasks(stored: pd.DataFrame | None, own: pd.DataFrame | None) -> pd.DataFrame | None:
+    return stored if stored is None or own is None else stored[~stored["task"].isin(own["task"])]

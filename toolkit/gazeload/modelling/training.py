@@ -1,0 +1,197 @@
+"""From a study or a table to the labelled rows that are tuned on."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from gazeload.errors import InputError
+from gazeload.features.feature_tables import (
+    KEY_COLUMNS,
+    Columns,
+    StudyArg,
+    as_study,
+    open_ready_made,
+    study_table,
+    typed_feature_table,
+)
+from gazeload.files.raw_table import normal_name
+from gazeload.files.table_reading import PathArg, read_table
+from gazeload.modelling.inputs import Inputs, choose_inputs
+from gazeload.modelling.target import Target, labels_of
+from gazeload.notices import notice
+from gazeload.study.config import Settings
+from gazeload.study.folder import Study
+from gazeload.study.labels import targets_by_level
+from gazeload_features.core.extraction import Spread
+from gazeload_features.core.levels import check_level, level_of
+from gazeload_features.notices import some
+from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset, Kind
+from gazeload_pipelines.search.options import Search
+
+DataArg: TypeAlias = StudyArg | pd.DataFrame
+_SUSPECT_CORRELATION = 0.99
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    """`table` has the keys and the features as read. `labels` is NaN in unlabelled rows, which stay until
+    the features relative to the trial are derived, as they will be there at prediction time."""
+
+    table: pd.DataFrame
+    labels: pd.Series
+    kind: Kind
+    inputs: Inputs
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, labels: pd.Series, kind: Kind, inputs: Inputs) -> "TrainingTable":
+        family = ["family"] if "family" in table else []
+        return cls(
+            table[[*inputs.keys(table), *family, *inputs.groups, *inputs.series]], labels, kind, inputs
+        )
+
+    def dataset(self) -> Dataset:
+        inputs, labelled = self.inputs, self.labels.notna().to_numpy()
+        return Dataset(
+            keys=self.table.drop(columns=[*inputs.groups, *inputs.series])[labelled].reset_index(drop=True),
+            features=inputs.features(self.table)[labelled].reset_index(drop=True),
+            labels=self.labels[labelled].to_numpy(dtype=float),
+            kind=self.kind,
+            groups={
+                name: group
+                for name, group in inputs.all_groups().items()
+                if inputs.tabular or name not in inputs.groups
+            },
+            relative=frozenset(name for column in inputs.groups for name in inputs.derived_from(column)),
+            dwell=(inputs.dwell, *inputs.derived_from(inputs.dwell)) if inputs.dwell else (),
+            series=frozenset(inputs.series),
+            about_code=tuple(name for name, group in inputs.groups.items() if group == CODE_GROUP),
+        )
+
+    def gaze_features(self) -> pd.DataFrame:
+        """The numbers that were read, less those of the code, which new code is free to exceed."""
+        inputs = self.inputs
+        return self.table[
+            [name for name, group in inputs.groups.items() if name not in inputs.text and group != CODE_GROUP]
+        ]
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(repr(list(self.table)).encode())
+        for part in (self.table.drop(columns=self.inputs.series), self.labels):
+            digest.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
+        for array in self.table[self.inputs.series].to_numpy().ravel():
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+
+def is_table(data: DataArg) -> bool:
+    return isinstance(data, pd.DataFrame) or (isinstance(data, str | PathLike) and not Path(data).is_dir())
+
+
+def load_training_table(
+    data: DataArg,
+    target: Target,
+    level: str | None,
+    columns: Columns,
+    search: Search,
+    settings: Settings | None,
+    spread: Spread | None = None,
+) -> tuple[TrainingTable, Study | None]:
+    study = None if is_table(data) else as_study(data)
+    if level is not None:
+        check_level(level)
+    if study is None:
+        table = _own_table(data, target, level, columns, settings)
+        offered = [name for name in table if name not in KEY_COLUMNS]
+    else:
+        if columns.aliases != Columns().aliases or columns.keys:
+            raise InputError(
+                "A study's own column names belong under [columns] in its study.toml. Move them there."
+            )
+        table = study_table(study, _level_with_target(study, target.name, level), settings, spread)
+        offered = targets_among(list(table))
+        columns = replace(columns, exclude=[*columns.exclude, *_other_targets(offered, target, columns)])
+    if level_of(table.columns) == "fixation":
+        raise InputError(
+            "Models are tuned on lines, fragments or trials, not on fixations. Use a study with --level."
+        )
+    name = next((name for name in offered if normal_name(name) == normal_name(target.name)), None)
+    if name is None:
+        raise InputError(f"Unknown target '{target.name}'. Use one of: {some(targets_among(offered), 12)}.")
+    labels, kind = labels_of(target, table[name])
+    if labels.isna().any():
+        notice(
+            f"{labels.isna().sum():,} of {len(labels):,} rows have no label for '{name}' and are not scored."
+        )
+    inputs = choose_inputs(table, name, columns, search)
+    _warn_of_leaks(table[[column for column in inputs.groups if column not in inputs.text]], labels)
+    return TrainingTable.of(table, labels, kind, inputs), study
+
+
+def _own_table(
+    data: PathArg | pd.DataFrame,
+    target: Target,
+    level: str | None,
+    columns: Columns,
+    settings: Settings | None,
+) -> pd.DataFrame:
+    if settings:
+        raise InputError(
+            "Settings change how features are computed, and a table's already are. Leave them out."
+        )
+    raw = read_table(data, [*KEY_COLUMNS, *columns.keys], columns.aliases)
+    table = typed_feature_table(raw, columns.keys)
+    if level not in (None, level_of(table.columns)):
+        raise InputError(
+            f"By its key, {raw.name} is at the {level_of(table.columns)} level. Leave out --level."
+        )
+    return table
+
+
+def _level_with_target(study: Study, target: str, level: str | None) -> str:
+    """Without a level, highlights are modelled per fragment where the user gave fragments, else per line."""
+    offered = targets_by_level(study) if study.fixations is not None else {}
+    ready_made = {one: targets_among(list(open_ready_made(study, one).frame)) for one in study.ready_made}
+    offered = {one: (offered | ready_made).get(one, []) for one in ("fragment", "line", "trial")}
+    levels = [one for one, names in offered.items() if normal_name(target) in map(normal_name, names)]
+    if not levels:
+        known = [f"{some(names, 12)} ({one} level)" for one, names in offered.items() if names]
+        raise InputError(
+            f"Unknown target '{target}'. "
+            + (
+                f"{study.name} has: {'; '.join(known)}."
+                if known
+                else "Add labels in highlights.csv or trials.csv."
+            )
+        )
+    if level not in (None, *levels):
+        raise InputError(
+            f"{study.name} has no '{target}' at the {level} level. Use --level {' or '.join(levels)}."
+        )
+    are_derived = study.fragments is None and "fragment" not in study.ready_made
+    return level or ("line" if are_derived and "line" in levels else levels[0])
+
+
+def targets_among(names: list[str]) -> list[str]:
+    return [name for name in names if name not in KEY_COLUMNS and "__" not in name]
+
+
+def _other_targets(offered: list[str], target: Target, columns: Columns) -> list[str]:
+    """A study's other targets are never features, unless a group names them outright."""
+    wanted = {normal_name(name) for names in columns.groups.values() for name in names} | {
+        normal_name(target.name)
+    }
+    return [name for name in offered if normal_name(name) not in wanted]
+
+
+def _warn_of_leaks(features: pd.DataFrame, labels: pd.Series) -> None:
+    complete = features.loc[labels.notna()].dropna(axis=1)
+    varying = complete.loc[:, complete.max() > complete.min()]
+    correlation = varying.corrwith(labels.dropna()).abs()
+    if suspects := list(correlation.index[correlation > _SUSPECT_CORRELATION]):
+        notice(
+            f"These features all but equal the target: {some(suspects)}. If they are labels, use --exclude."
+        )

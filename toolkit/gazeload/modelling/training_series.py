@@ -1,0 +1,55 @@
+"""Adding to a training table the series that its search needs."""
+
+from dataclasses import replace
+
+from gazeload.errors import InputError
+from gazeload.modelling.encoders.encoder import CodeEncoder, free_memory
+from gazeload.modelling.series_columns import courses_for, with_series
+from gazeload.modelling.training import TrainingTable
+from gazeload.notices import notice
+from gazeload.study.derived import full_recording
+from gazeload.study.folder import Study
+from gazeload_features.core.recording import describe_input
+from gazeload_pipelines.data.dataset import CODE_GROUP
+from gazeload_pipelines.data.series import WINDOW_PUPIL
+from gazeload_pipelines.execution.parallel import Progress
+from gazeload_pipelines.families.family_registry import searched_families
+from gazeload_pipelines.models.sequence.learner import require_libraries
+from gazeload_pipelines.search.options import Search
+
+
+def with_series_for(
+    training: TrainingTable, study: Study | None, search: Search, progress: Progress | None = None
+) -> TrainingTable:
+    """The table with the series that the search's families read, if any do. This may load an encoder."""
+    inputs = training.inputs
+    families = searched_families(search, training.kind == "binary", inputs.level == "trial")
+    names = list(dict.fromkeys(name for family in families for name in family.series))
+    if not names:
+        return training
+    if study is None or study.fixations is None or inputs.level != "trial":
+        raise InputError(
+            f"--model {next(family.name for family in families if family.series)} scores whole trials from "
+            "their fixations and code. Give it a study with fixations, and a target from trials.csv."
+        )
+    if any(family.is_network for family in families):
+        require_libraries()
+    if WINDOW_PUPIL in names and "pupil" not in study.fixations:
+        notice(f"Left out for lack of {describe_input('pupil')}: the pupil statistics of fritz.")
+        names.remove(WINDOW_PUPIL)
+    courses = courses_for(training.table, study, full_recording(study, "trial"))
+    if not any(family.tabular for family in families):
+        for_baselines = {
+            name: group
+            for name, group in inputs.groups.items()
+            if name == inputs.dwell or group == CODE_GROUP
+        }
+        inputs = replace(inputs, groups=for_baselines, text=[], tabular=False)
+    reads_code = any(family.reads_code for family in families)
+    encoders = [CodeEncoder.named(str(name)) for name in search.encoders if reads_code]
+    if len({encoder.fingerprint for encoder in encoders}) < len(encoders):
+        raise InputError("--encoder names the same weights twice. Keep one.")
+    inputs = replace(inputs, series=names, encoders={one.name: one.fingerprint for one in encoders})
+    table = with_series(training.table, courses, inputs, progress)
+    free_memory()
+    return TrainingTable.of(table, training.labels, training.kind, inputs)

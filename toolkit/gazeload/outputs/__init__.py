@@ -1,1 +1,0 @@
-"""Scores in the forms that people and their tools read."""

@@ -1,0 +1,1 @@
+"""What surrounds the work: the cache, plugins, ports and clusters."""

@@ -1,0 +1,20 @@
+"""Where jobs run: in this machine's worker processes, or on a Dask cluster."""
+
+from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
+
+from gazeload.errors import InputError
+from gazeload_pipelines.execution.parallel import Progress, Runner
+
+
+def open_runner(
+    jobs: int | None, scheduler: str | None, progress: Progress | None
+) -> AbstractContextManager[Runner]:
+    local = Runner(jobs, progress)
+    if scheduler is None:
+        return nullcontext(local)
+    if find_spec("distributed") is None:
+        raise InputError('--scheduler needs Dask. In your clone of gazeload, run: pip install ".[cluster]"')
+    from gazeload.runtime.cluster.runner import on_cluster
+
+    return on_cluster(scheduler, progress)

@@ -1,0 +1,118 @@
+"""Running jobs on a Dask cluster. Its workers share no folder with this process, and open no store."""
+
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import cloudpickle
+import distributed
+
+import gazeload.runtime.plugins
+from gazeload.errors import InputError
+from gazeload.notices import notice
+from gazeload.runtime.cluster.relay import Relay
+from gazeload.runtime.code_identity import own_code
+from gazeload_pipelines.execution.journal import Journal, Logbook
+from gazeload_pipelines.execution.parallel import Finished, Job, Progress, Runner, on_one_thread
+
+_CONNECT_SECONDS, _RELAY_SECONDS, _PATIENCE_SECONDS = 10, 0.3, 10
+_LOSSES = (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError)
+# Thread limits and a network's graph belong to a whole process.
+_ONE_JOB_AT_A_TIME = threading.Lock()
+
+
+class DaskRunner(Runner):
+    def __init__(self, client: Any, progress: Progress | None) -> None:
+        super().__init__(1, progress)
+        self._client, self.spread = client, self._spread
+
+    def resume(self, stage: str, jobs: Mapping[str, Callable[[Logbook], Any]], journal: Journal) -> list[Any]:
+        if not jobs:
+            return []
+        with self._losses_named():
+            relay = Relay(self._client, list(map(journal, jobs)))
+            given = list(map(partial, jobs.values(), relay.logbooks))
+            try:
+                results = self._collect(stage, len(given), self._finished(given, relay.collect))
+            finally:
+                if self._client.status == "running":
+                    relay.collect()
+            relay.clear()
+        return results
+
+    def run(self, stage: str, jobs: Sequence[Job]) -> list[Any]:
+        with self._losses_named():
+            return super().run(stage, jobs)
+
+    def _spread(self, jobs: Sequence[Job]) -> list[Any]:
+        with self._losses_named():
+            tasks = [self._submit(self._sent([job]), 0) for job in jobs]
+            return self._collect("Computing features", len(jobs), self._awaited(tasks, lambda: None))
+
+    @contextmanager
+    def _losses_named(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, _LOSSES):
+                raise
+            raise InputError(
+                "The cluster lost its scheduler, or a job's workers again and again. Look at its logs; the "
+                "same command then carries on."
+            ) from error
+
+    def _finished(self, jobs: Sequence[Job], meanwhile: Callable[[], None] = lambda: None) -> Finished:
+        # Pickled together, the table that the jobs share is sent once.
+        sent = self._sent(jobs)
+        tasks = [self._submit(sent, position) for position in range(len(jobs))]
+        self._do_chores()
+        yield from self._awaited(tasks, meanwhile)
+
+    def _sent(self, jobs: Sequence[Job]) -> Any:
+        """As a task, which the scheduler can make again when a worker dies. Scattered data would be lost."""
+        return self._client.submit(bytes, cloudpickle.dumps(jobs), pure=False)
+
+    def _submit(self, sent: Any, position: int) -> Any:
+        return self._client.submit(_run, own_code(), sent, position, pure=False, priority=-position)
+
+    def _awaited(self, tasks: list[Any], meanwhile: Callable[[], None]) -> Finished:
+        waiting, deadline = dict(enumerate(tasks)), time.monotonic() + _PATIENCE_SECONDS
+        while waiting:
+            done = [position for position, task in waiting.items() if task.done()]
+            meanwhile()
+            for position in done:
+                yield position, cloudpickle.loads(waiting.pop(position).result())
+            if time.monotonic() > deadline and not self._client.nthreads():
+                notice("The scheduler has no workers. Waiting for some.")
+                deadline = float("inf")
+            time.sleep(0 if done else _RELAY_SECONDS)
+
+
+@contextmanager
+def on_cluster(address: str, progress: Progress | None) -> Iterator[DaskRunner]:
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"Can't reach a Dask scheduler at {address} ({error}). Give the address that `dask scheduler` "
+            "prints, such as tcp://127.0.0.1:8786."
+        ) from error
+    for plugin in gazeload.runtime.plugins.loaded_plugins:
+        cloudpickle.register_pickle_by_value(plugin)
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        if max(client.nthreads().values(), default=1) > 1:
+            notice("A Dask worker runs one job at a time. Start more of them, each with --nthreads 1.")
+        yield DaskRunner(client, progress)
+
+
+def _run(code: str, sent: bytes, position: int) -> bytes:
+    if code != own_code():
+        raise InputError("A Dask worker has another gazeload than this machine. Install the same on all.")
+    with _ONE_JOB_AT_A_TIME:
+        return cloudpickle.dumps(on_one_thread(cloudpickle.loads(sent)[position]))

@@ -1,0 +1,87 @@
+"""Scoring new data with a registered model."""
+
+import tempfile
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gazeload.errors import InputError, as_input_errors
+from gazeload.files.destination import Destination
+from gazeload.files.table_reading import PathArg
+from gazeload.importing.import_options import Stimuli, Trials, as_paths
+from gazeload.importing.importer import import_study
+from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader_for
+from gazeload.importing.readers.reading_options import Reading
+from gazeload.importing.readers.vendor_table import has_header
+from gazeload.modelling.model.model import Scored
+from gazeload.modelling.training import DataArg
+from gazeload.notices import notice
+from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
+from gazeload.store.registered_models import load_model
+from gazeload.study.folder import find_ready_made, find_tables, study_files
+from gazeload_features.signals.detection import Detection
+
+
+def predict(
+    reference: str,
+    data: DataArg | Sequence[PathArg],
+    *,
+    store: PathArg | None = None,
+    contributions: bool = False,
+    out: PathArg | None = None,
+    stimuli: Stimuli | None = None,
+    reading: Reading | None = None,
+    trials: Trials | None = None,
+    detection: Detection | None = None,
+) -> pd.DataFrame:
+    """The keys, `score` and `predicted` from `NAME[@ALIAS]`.
+
+    `data` is a study, fixations, a feature table, or exports, which are read as `import_study` would with the
+    last four options. `contributions` adds each feature group's part in each score. `out` is a file to write:
+    .csv, .parquet, .json, .html or .sarif.
+    """
+    importing = {"stimuli": stimuli, "reading": reading, "trials": trials, "detection": detection}
+    return score(reference, data, store, contributions, out, importing).table
+
+
+@as_input_errors()
+def score(
+    reference: str,
+    data: DataArg | Sequence[PathArg],
+    store: PathArg | None,
+    contributions: bool,
+    out: PathArg | None,
+    importing: dict[str, Any],
+) -> Scored:
+    paths = as_paths(data) if isinstance(data, str | PathLike | Sequence) else []
+    inputs = [file for one in paths or [data] for file in study_files(one)]
+    destination = None if out is None else Destination.of_file(Path(out), SCORE_SUFFIXES, inputs)
+    model = load_model(reference, store=store)
+    has_options = any(option not in (None, type(option)()) for option in importing.values())
+    if len(paths) > 1 or (paths and _is_export(paths[0], has_options)):
+        with tempfile.TemporaryDirectory() as scratch:
+            notes = import_study(paths, scratch, **importing).notes
+            for note, files in notes[notes["kind"] != "read"].groupby("note", sort=False)["file"]:
+                notice(f"{files.iloc[0]}: {note}" if files.iloc[0] else note)
+            scored = model._score(scratch, False, contributions, with_lines=True)
+    elif has_options:
+        raise InputError(
+            "Options of the import apply to exports, and this is a study or a table. Leave them out."
+        )
+    else:
+        scored = model._score(paths[0] if paths else data, None, contributions, with_lines=True)
+    if destination:
+        save_scores(scored, reference, destination)
+    return scored
+
+
+def _is_export(path: Path, has_options: bool) -> bool:
+    """A table under our own names is one only if it has samples, or options say how to read it."""
+    if not path.is_file():
+        return path.is_dir() and "fixations" not in find_tables(path) and not find_ready_made(path)
+    found = reader_for(file := ExportFile(path))
+    return has_options or (found is not None and (found.name != PLAIN_TABLE or has_header(file, "timems")))

@@ -1,0 +1,137 @@
+"""Feature groups side by side across runs."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import combinations
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from gazeload.errors import InputError, as_input_errors
+from gazeload.files.destination import Destination
+from gazeload.files.table_reading import PathArg
+from gazeload.files.writing import write_table
+from gazeload.reporting.group_plot import plot_groups
+from gazeload.runtime.cluster import open_runner
+from gazeload.store.location import Store
+from gazeload.store.runs import publish
+from gazeload.tuning.record import Record, read_record
+from gazeload_pipelines.arrays import Floats
+from gazeload_pipelines.execution.parallel import Progress, Runner
+from gazeload_pipelines.targets.metrics import PRIMARY_METRIC
+from gazeload_pipelines.validation.ablation import ablate
+from gazeload_pipelines.validation.bootstrap import Bootstrap
+from gazeload_pipelines.validation.summary import bootstrap_of, share_draws
+
+_TOP_FEATURES = 5
+_FILES = ("groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg")
+_FIGURES = ("share", "alone", "loss_when_dropped", "gain_beyond_dwell")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GroupComparison:
+    """`groups` has a row per run and group; each figure in it has a `_low` and a `_high`.
+
+    `differences` compares the Shapley shares of every two runs. Runs with different folds are not paired,
+    and their difference has no interval. `run_id` is the MLflow run that holds all of this.
+    """
+
+    run_id: str
+    groups: pd.DataFrame
+    top_features: pd.DataFrame
+    differences: pd.DataFrame
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class _Examined:
+    record: Record
+    bootstrap: Bootstrap
+    draws: dict[str, dict[str, Floats]]
+    effects: pd.Series
+
+
+@as_input_errors()
+def importance(
+    *runs: str,
+    out: PathArg | None = None,
+    store: PathArg | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    scheduler: str | None = None,
+) -> GroupComparison:
+    """Compare the feature groups of these `tune` runs, retraining on each run's own folds."""
+    if not runs:
+        raise InputError("Name at least one run, by the id that `tune` gave.")
+    destination = None if out is None else Destination(Path(out), _FILES)
+    location = Store.at(store)
+    with location.client() as client:
+        records = [read_record(location, client, run_id) for run_id in dict.fromkeys(runs)]
+    with open_runner(jobs, scheduler, progress) as runner:
+        examined = [_examine(record, runner) for record in records]
+    tables = {
+        "groups": pd.concat(map(_group_table, examined), ignore_index=True),
+        "top_features": pd.concat(map(_top_features, examined), ignore_index=True),
+        "differences": _differences(examined),
+    }
+    figure = plot_groups(tables["groups"])
+
+    def write(folder: Path) -> None:
+        for name, table in tables.items():
+            write_table(table, folder / f"{name}.csv")
+        for suffix in ("png", "svg"):
+            figure.savefig(folder / f"groups.{suffix}", dpi=150)
+
+    figures = {
+        run[:8]: rows.set_index("group")[list(_FIGURES)].to_dict()
+        for run, rows in tables["groups"].groupby("run")
+    }
+    params = {"runs": " ".join(record.run_id for record in records)}
+    run_id = publish(location, "feature groups", params, figures, write, destination)
+    return GroupComparison(run_id=run_id, figure=figure, **tables)
+
+
+def _examine(record: Record, runner: Runner) -> _Examined:
+    bootstrap = bootstrap_of(record.plan)
+    ablation = ablate(
+        record.plan, record.recipes, record.reading_time, bootstrap, runner, f"Retraining {record.run_id[:8]}"
+    )
+    draws = {"share": share_draws(record.plan, bootstrap, record.shapley), **ablation.draws}
+    return _Examined(record, bootstrap, draws, ablation.effects)
+
+
+def _group_table(run: _Examined) -> pd.DataFrame:
+    plan, rows = run.record.plan, []
+    about = {"run": run.record.run_id, "study": run.record.name, "metric": PRIMARY_METRIC[plan.data.kind]}
+    for group in plan.data.group_names:
+        row: dict[str, object] = {**about, "group": group}
+        for figure, draws in run.draws.items():
+            estimate = run.bootstrap.estimate(draws[group])
+            row |= {figure: estimate.value, f"{figure}_low": estimate.low, f"{figure}_high": estimate.high}
+        rows.append(row)
+    columns = [*about, "group", *(figure + end for figure in _FIGURES for end in ("", "_low", "_high"))]
+    return pd.DataFrame(rows, columns=columns).sort_values("share", ascending=False, kind="stable")
+
+
+def _top_features(run: _Examined) -> pd.DataFrame:
+    effects = run.effects[run.effects > 0].sort_values(ascending=False, kind="stable")
+    groups = [run.record.plan.data.groups[feature] for feature in effects.index]
+    table = pd.DataFrame(
+        {"run": run.record.run_id, "group": groups, "feature": effects.index, "effect": effects.array}
+    )
+    return table.groupby("group").head(_TOP_FEATURES)
+
+
+def _differences(examined: Sequence[_Examined]) -> pd.DataFrame:
+    rows = []
+    for first, second in combinations(examined, 2):
+        paired = first.record.plan.fingerprint() == second.record.plan.fingerprint()
+        for group, before in first.draws["share"].items():
+            if group in second.draws["share"]:
+                change = second.draws["share"][group] - before
+                estimate = asdict(first.bootstrap.estimate(change)) if paired else {"value": change[0]}
+                about = {"run": second.record.run_id, "against": first.record.run_id, "group": group}
+                rows.append({**about, "paired": paired, **estimate})
+    table = pd.DataFrame(rows, columns=["run", "against", "group", "paired", "value", "low", "high"])
+    return table.rename(columns={"value": "share_difference"})

@@ -1,0 +1,106 @@
+"""The files that let a stored study be taken up again: its rows, and how they were validated."""
+
+import json
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pandas as pd
+from mlflow import MlflowClient
+from mlflow.entities import Run
+
+from gazeload.errors import StoreError
+from gazeload.files.series_files import read_with_series, write_with_series
+from gazeload.files.writing import write_json
+from gazeload.modelling.inputs import Inputs
+from gazeload.modelling.training import TrainingTable
+from gazeload.store.location import Store
+from gazeload.store.refusals import missing_as
+from gazeload_pipelines.arrays import Floats
+from gazeload_pipelines.families.family_registry import families_for
+from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.validation.plan import Plan, make_plan
+from gazeload_pipelines.validation.summary import Summary
+
+_FORMAT = 1
+RECORD_FOLDER = "record"
+FORMAT_TAG = "gazeload.format"
+
+
+@dataclass(frozen=True)
+class Record:
+    """`recipes` has each fold's chosen recipes, and `shapley` the contributions by repeat, row and group."""
+
+    run_id: str
+    name: str
+    plan: Plan
+    recipes: list[list[Recipe]]
+    shapley: Floats
+    reading_time: list[Predictions] | None
+
+
+def write_record(
+    training: TrainingTable, plan: Plan, search: Search, summary: Summary, run_folder: Path
+) -> None:
+    folder = run_folder / RECORD_FOLDER
+    folder.mkdir()
+    write_with_series(training.table, training.inputs.series, folder / "table.parquet")
+    training.labels.to_frame("label").to_parquet(folder / "labels.parquet", index=False)
+    summary.contributions.to_parquet(folder / "contributions.parquet", index=False)
+    summary.baseline_predictions.to_parquet(folder / "baselines.parquet", index=False)
+    study = {
+        "format": _FORMAT,
+        "kind": training.kind,
+        "inputs": asdict(training.inputs),
+        "search": asdict(search),
+        "validation": asdict(plan.validation),
+        "folds_fingerprint": plan.fingerprint(),
+        "recipes": [json.loads(recipes) for recipes in summary.folds["recipes"]],
+    }
+    write_json(study, folder / "study.json")
+
+
+def finished_run(store: Store, client: MlflowClient, run_id: str) -> Run:
+    with missing_as(
+        f"The store {store.name} has no run '{run_id}'. Give the id that `gazeload tune` printed."
+    ):
+        run = client.get_run(run_id)
+    if run.data.tags.get(FORMAT_TAG) != str(_FORMAT) or run.info.status != "FINISHED":
+        raise StoreError(
+            f"The run {run_id} is not a finished study of this gazeload. Give the id that `tune` printed."
+        )
+    return run
+
+
+def read_record(store: Store, client: MlflowClient, run_id: str) -> Record:
+    run = finished_run(store, client, run_id)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(client.download_artifacts(run_id, RECORD_FOLDER, scratch))
+        study = json.loads((folder / "study.json").read_text(encoding="utf-8"))
+        labels, contributions, baselines = (
+            pd.read_parquet(folder / f"{name}.parquet") for name in ("labels", "contributions", "baselines")
+        )
+        table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
+    training = TrainingTable(table, labels["label"], study["kind"], Inputs(**study["inputs"]))
+    plan = make_plan(training.dataset(), Validation(**study["validation"]))
+    if plan.fingerprint() != study["folds_fingerprint"]:
+        raise StoreError(
+            f"The folds of run {run_id} can't be rebuilt with the libraries installed here. Tune again."
+        )
+    shape = plan.validation.repeats, len(plan.data), -1
+    shapley = (
+        contributions[[f"shapley__{group}" for group in plan.data.group_names]].to_numpy().reshape(shape)
+    )
+    dwell = baselines.loc[baselines["baseline"] == "reading_time", ["score", "predicted"]].to_numpy(
+        dtype=float
+    )
+    reading_time = [Predictions(*repeat.T) for repeat in dwell.reshape(shape)] if len(dwell) else None
+    families = families_for(Search(**study["search"]), plan.data)
+    recipes = [[Recipe.from_description(one, families) for one in fold] for fold in study["recipes"]]
+    return Record(run_id, run.info.run_name, plan, recipes, shapley, reading_time)
+
+
+def format_tags() -> dict[str, str]:
+    return {FORMAT_TAG: str(_FORMAT)}

@@ -1,0 +1,185 @@
+"""The main job: tune under nested validation, track the study, and register the model."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gazeload.errors import InputError, as_input_errors
+from gazeload.features.feature_tables import Columns
+from gazeload.files.destination import Destination
+from gazeload.files.table_reading import PathArg
+from gazeload.modelling.model.bundle import import_skops
+from gazeload.modelling.model.model import Model
+from gazeload.modelling.target import Target
+from gazeload.modelling.training import DataArg, TrainingTable, load_training_table
+from gazeload.modelling.training_series import with_series_for
+from gazeload.notices import notice
+from gazeload.reporting.file_names import REPORT_FILES
+from gazeload.runtime.cache import key_of
+from gazeload.runtime.cluster import open_runner
+from gazeload.runtime.code_identity import described, library_versions, own_code
+from gazeload.store.journals import open_journal, reach_storage
+from gazeload.store.location import Store
+from gazeload.store.names import check_model_name
+from gazeload.study.config import Settings
+from gazeload.study.folder import study_files
+from gazeload.study.unseen import unseen_lines
+from gazeload_features.notices import some
+from gazeload_pipelines.execution.parallel import Progress
+from gazeload_pipelines.families.family_registry import families_for
+from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.validation.evaluation import evaluate
+from gazeload_pipelines.validation.permutation import null_scores
+from gazeload_pipelines.validation.plan import Plan, make_plan
+from gazeload_pipelines.validation.summary import Summary, summarise
+
+_TABLES = ("predictions", "importance", "folds", "trials", "unseen")
+_FILES = (*(f"{name}.csv" for name in _TABLES), "metrics.json", *REPORT_FILES)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class TuneResult:
+    """Every figure is from held-out rows. `model` is refitted on all rows.
+
+    `reference` loads the registered version (`NAME`, or `NAME@VERSION` where another is the champion), and
+    is None when nothing was registered. `unseen` lists the lines that nobody looked at.
+    """
+
+    run_id: str
+    metrics: dict[str, Any]
+    predictions: pd.DataFrame
+    importance: pd.DataFrame
+    folds: pd.DataFrame
+    trials: pd.DataFrame
+    model: Model
+    reference: str | None
+    unseen: pd.DataFrame = field(default_factory=lambda: unseen_lines(None))
+
+    def __repr__(self) -> str:
+        return f"TuneResult(run_id={self.run_id!r}, verdict={self.metrics['verdict']!r})"
+
+
+@as_input_errors()
+def tune(
+    data: DataArg,
+    target: str | Target,
+    *,
+    level: str | None = None,
+    validation: Validation | None = None,
+    search: Search | None = None,
+    columns: Columns | None = None,
+    settings: Settings | None = None,
+    register: str | None = None,
+    out: PathArg | None = None,
+    store: PathArg | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    scheduler: str | None = None,
+    storage: str | None = None,
+) -> TuneResult:
+    """Tune a model on a study or a feature table (CSV, Parquet or a DataFrame), and log it to `store`.
+
+    `settings` overrides the study's feature settings. `register` names the model in the registry, and `out`
+    is a folder for the result files. `jobs` defaults to all cores and never changes a result. `progress`
+    hears the stage, its finished jobs and their number. Nothing is written until all input is checked.
+
+    After an interruption, the same call carries on. `scheduler` is the address of a Dask cluster to work on,
+    and `storage` the URL of a database that keeps Optuna's studies in place of the store's journal files.
+    """
+    target = Target(target) if isinstance(target, str) else target
+    validation, search = validation or Validation(), search or Search()
+    if register is not None:
+        check_model_name(register)
+    destination = None if out is None else Destination(Path(out), _FILES, study_files(data))
+    with open_runner(jobs, scheduler, progress) as runner:
+        training, study = load_training_table(
+            data, target, level, columns or Columns(), search, settings, runner.spread
+        )
+        plan = make_plan(training.dataset(), validation)
+        _check_search(plan, search)
+        training = with_series_for(training, study, search, progress)
+        if training.inputs.series:
+            plan = replace(plan, data=training.dataset())
+        target, location = replace(target, kind=training.kind), Store.at(store)
+        storage, key = storage and reach_storage(storage), _study_key(target, training, plan, search)
+        with open_journal(location, key, storage) as journal:
+            runner.while_waiting(partial(_prepare_storing, location))
+            evaluation = evaluate(plan, search, runner, journal)
+            summary = summarise(evaluation, null_scores(plan, search, runner, journal))
+            _tell_of_one_class_folds(summary)
+            _tell_of_failed_trials(summary.trials)
+            # These load MLflow and matplotlib, for which the folds need not wait.
+            from gazeload.tuning.storing import store_study
+            from gazeload.tuning.tuning_task import TuningTask
+
+            task = TuningTask(target, training, study, settings, plan, search)
+            finished = task.finished(key, evaluation.final, summary)
+            run_id, reference = store_study(location, finished, register, destination)
+    return TuneResult(
+        run_id=run_id,
+        metrics=finished.metrics(run_id),
+        predictions=summary.predictions,
+        importance=summary.importance,
+        folds=summary.folds,
+        trials=summary.trials,
+        model=finished.model,
+        reference=reference,
+        unseen=task.unseen,
+    )
+
+
+def _prepare_storing(location: Store) -> None:
+    """A store that can't be used fails now, and not after the work."""
+    location.ensure()
+    import_module("gazeload.tuning.tuning_task")
+    import_skops()
+
+
+def _study_key(target: Target, training: TrainingTable, plan: Plan, search: Search) -> str:
+    """Changes with the data, the settings and the code, and not with where or how fast they run."""
+    families = families_for(search, plan.data)
+    return key_of(
+        training.fingerprint(),
+        plan.fingerprint(),
+        repr([target, training.inputs, plan.validation, search]),
+        [(family.name, described(family.estimator), repr(family.space)) for family in families],
+        described(plan.scheme),
+        own_code(),
+        library_versions(any(family.is_network for family in families)),
+    )
+
+
+def _check_search(plan: Plan, search: Search) -> None:
+    families = families_for(search, plan.data)
+    if search.trials is not None and search.trials < len(families):
+        untried = [family.name for family in families[search.trials :]]
+        notice(f"Each model's defaults take one trial, so {search.trials} leave out {some(untried)}.")
+    if search.encoders != Search().encoders and not any(family.reads_code for family in families):
+        notice("No model here reads the code, so no encoder is used. --model sequence does.")
+    if search.history and "family" in plan.scheme.held_out:
+        notice("A new task has no history, so --history adds nothing under this scheme.")
+    if clashing := {"fold", "repeat", "label", "score", "predicted", "baseline"} & set(plan.data.keys):
+        raise InputError(f"The key '{min(clashing)}' is also a column of the results. Rename it.")
+
+
+def _tell_of_one_class_folds(summary: Summary) -> None:
+    one_class = summary.metrics["one_class_folds"]
+    if one_class["train"]:
+        notice(f"Without {some(one_class['train'])}, all training rows have one label, and it is predicted.")
+    if one_class["test"]:
+        notice(
+            f"In {len(one_class['test'])} of {len(summary.folds)} folds the held-out labels are all alike. "
+            "They count in the pooled scores, but have no ranking score of their own."
+        )
+
+
+def _tell_of_failed_trials(trials: pd.DataFrame) -> None:
+    if len(failed := trials[trials["state"] == "fail"]):
+        notice(
+            f"{len(failed):,} of {len(trials):,} trials failed and were skipped, the first "
+            f"({failed['model'].iloc[0]}) with {failed['error'].iloc[0]}. trials.csv lists them."
+        )
