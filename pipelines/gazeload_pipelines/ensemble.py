@@ -11,7 +11,8 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gazeload_pipelines.arrays import Floats, Ints
+from gazeload_base.arrays import Floats, Ints
+from gazeload_base.errors import InputError
 from gazeload_pipelines.data.mutual_information import mutual_information
 
 
@@ -56,7 +57,7 @@ class UndersamplingEnsemble(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         self.classes_, y = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
-            raise ValueError("y holds only one class, and undersampling needs at least two.")
+            raise InputError("y holds only one class, and undersampling needs at least two.")
         X = np.nan_to_num(X)
         base = DecisionTreeClassifier() if self.estimator is None else self.estimator
         positions = np.arange(len(y))[:, None]
@@ -105,13 +106,13 @@ class UndersamplingEnsemble(ClassifierMixin, BaseEstimator):
 
     def _check_parameters(self) -> None:
         if self.voting not in ("hard", "soft"):
-            raise ValueError(f"voting must be 'hard' or 'soft', not {self.voting!r}.")
+            raise InputError(f"voting must be 'hard' or 'soft', not {self.voting!r}.")
         if not (isinstance(self.n_estimators, Integral) and self.n_estimators >= 1):
-            raise ValueError(f"n_estimators must be a whole number from 1, not {self.n_estimators!r}.")
+            raise InputError(f"n_estimators must be a whole number from 1, not {self.n_estimators!r}.")
         if self.k_features is not None and not (
             isinstance(self.k_features, Integral) and self.k_features >= 1
         ):
-            raise ValueError(f"k_features must be None or a whole number from 1, not {self.k_features!r}.")
+            raise InputError(f"k_features must be None or a whole number from 1, not {self.k_features!r}.")
 
 
 def seeded_clone(estimator: Any, seed: int) -> Any:

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from gazeload.datasets.demonstration import demo
     from gazeload.datasets.papers.reproduction import Reproduction, reproduce
     from gazeload.datasets.simulation.simulator import simulate
-    from gazeload.errors import GazeloadError, InputError, StoreError
     from gazeload.estimators import GazeClassifier, GazeRegressor
     from gazeload.features.feature_tables import Columns, extract_features, list_features
     from gazeload.importing.import_options import Stimuli, Trials
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
     from gazeload.study.folder import Study, read_study
     from gazeload.tuning.comparison import GroupComparison, importance
     from gazeload.tuning.tuner import TuneResult, tune
+    from gazeload_base.errors import GazeloadError, InputError, StoreError
     from gazeload_features.core.gaze import Gaze
     from gazeload_features.core.registry import measure
     from gazeload_features.screen.boxes import Editor
@@ -54,7 +54,7 @@ _HOMES = {
     "gazeload.tuning.comparison": ["GroupComparison", "importance"],
     "gazeload.datasets.catalogue": ["get_dataset"],
     "gazeload.datasets.demonstration": ["demo"],
-    "gazeload.errors": ["GazeloadError", "InputError", "StoreError"],
+    "gazeload_base.errors": ["GazeloadError", "InputError", "StoreError"],
     "gazeload.estimators": ["GazeClassifier", "GazeRegressor"],
     "gazeload.features.feature_tables": ["Columns", "extract_features", "list_features"],
     "gazeload.importing.import_options": ["Stimuli", "Trials"],

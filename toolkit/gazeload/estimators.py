@@ -11,13 +11,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 from threadpoolctl import threadpool_limits
 
-from gazeload.errors import InputError, as_input_errors
 from gazeload.features.feature_tables import KEY_COLUMNS, Columns, feature_column, typed_keys
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
 from gazeload.modelling.inputs import choose_inputs
 from gazeload.modelling.training import TrainingTable
-from gazeload_pipelines.arrays import Floats
+from gazeload_base.arrays import Floats
+from gazeload_base.errors import InputError
 from gazeload_pipelines.data.dataset import Kind
 from gazeload_pipelines.data.schemes import PLURALS, scheme_named
 from gazeload_pipelines.families.family_registry import families_for
@@ -54,7 +54,6 @@ class _GazeEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    @as_input_errors()
     def _fit(self, X: Any, labels: Floats, kind: Kind, target: Any) -> Self:
         columns, scheme = self.columns or Columns(), scheme_named(self.scheme)
         search = Search(

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording, describe_input
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.errors import FeatureError
-from gazeload_features.notices import notice, some
 from gazeload_features.syntax.structure import OTHER_FRAGMENT
 
 
@@ -17,14 +17,14 @@ def fixations_that_count(recording: Recording, level: str, inputs: set[str]) -> 
     if "line" in inputs:
         fixations = _on_counted_lines(recording)
     elif level in ("line", "fragment"):
-        raise FeatureError(
+        raise InputError(
             f"The {level} level needs {describe_input('line')}, which is absent or empty. "
             "Add it, or use the trial level."
         )
     else:
         fixations = fixations.drop(columns=["line", "file"], errors="ignore")
     if fixations.empty:
-        raise FeatureError("No fixation lies on a line that counts. Check the lines and ignore_lines.")
+        raise InputError("No fixation lies on a line that counts. Check the lines and ignore_lines.")
     fixations = fixations.sort_values([*TRIAL_KEYS, "onset_ms"], ignore_index=True)
     return _with_fragments(fixations, recording) if level == "fragment" else fixations
 
@@ -56,7 +56,7 @@ def with_departures(kept: pd.DataFrame, everything: pd.DataFrame) -> pd.DataFram
 
 def _with_fragments(fixations: pd.DataFrame, recording: Recording) -> pd.DataFrame:
     if recording.code.fragments is None:
-        raise FeatureError(
+        raise InputError(
             "The fragment level needs fragments.csv (task, fragment, first_line, last_line), or the code "
             "(`source` in tasks.csv) to derive them from. Add either, or use the line level."
         )

@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from gazeload_base.arrays import Floats, Ints, ratio, starts_run
+from gazeload_base.errors import InputError
 from gazeload_features.core.counting import fixations_that_count
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording, describe_input
-from gazeload_features.core.segments import Floats, Ints, ratio, starts_run
 from gazeload_features.core.statistics import over_windows
-from gazeload_features.errors import FeatureError
 from gazeload_features.syntax.structure import OTHER_FRAGMENT
 from gazeload_features.syntax.words import Words
 
@@ -45,7 +45,7 @@ class Course:
 def counted_fixations(recording: Recording) -> pd.DataFrame:
     """With `file`, which is empty where none is named, and `area`, a large area's number in code order."""
     if absent := [name for name in ("line", "column") if name not in recording.inputs()]:
-        raise FeatureError(
+        raise InputError(
             f"This model follows the gaze from word to word, so it needs {describe_input(absent[0])}. Add it."
         )
     fixations = fixations_that_count(recording, "trial", recording.inputs())

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gazeload_base.arrays import Flags, Floats
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some, some_trials
 from gazeload_features.core.counting import fixations_that_count, with_departures
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.levels import check_level, key_columns
 from gazeload_features.core.recording import SAMPLE_INPUTS, SOURCE_INPUT, Recording, describe_input
 from gazeload_features.core.registry import Measure, registered_measures
-from gazeload_features.core.segments import Flags, Floats
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_features.core.statistics import STATISTICS
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.errors import FeatureError
-from gazeload_features.notices import notice, some, some_trials
 
 Spread = Callable[[Sequence[Callable[[], Any]]], list[Any]]
 _TRIALS_IN_A_JOB = 16
@@ -73,13 +73,13 @@ def _available(level: str, inputs: set[str]) -> list[Measure]:
 def _required(level: str, inputs: set[str], required: Collection[str]) -> list[Measure]:
     measures = [entry for entry in registered_measures() if entry.key in required and level in entry.levels]
     if unknown := sorted(set(required) - {entry.key for entry in measures}):
-        raise FeatureError(
+        raise InputError(
             f"These measures are needed but not registered at the {level} level: {some(unknown)}. "
             "Load the code that registers them, or give a feature table."
         )
     if absent := sorted({name for entry in measures for name in entry.inputs} - inputs):
         affected = [entry.key for entry in measures if not inputs.issuperset(entry.inputs)]
-        raise FeatureError(
+        raise InputError(
             f"The data lack {' and '.join(map(describe_input, absent))}, needed for {some(affected)}. "
             "Add that input, or use a model that was trained without it."
         )
@@ -106,7 +106,7 @@ def _all_values(measures: list[Measure], gaze: Gaze) -> pd.DataFrame:
 def _values(entry: Measure, gaze: Gaze) -> Floats:
     values = np.asarray(entry.compute(gaze), dtype=float)
     if values.shape != (len(gaze.fixations),):
-        raise FeatureError(
+        raise InputError(
             f"The measure '{entry.key}' must return one number for each of the {len(gaze.fixations):,} "
             f"fixations, but returned the shape {values.shape}."
         )

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from gazeload_base.arrays import Floats, Ints, number_rows
 from gazeload_features.core.recording import Recording
-from gazeload_features.core.segments import Floats, Ints, number_rows
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_features.core.trial_runs import run_starts
 

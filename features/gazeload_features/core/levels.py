@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from gazeload_features.errors import FeatureError
+from gazeload_base.errors import InputError
 
 TRIAL_KEYS = ["participant", "task"]
 _KEYS = {
@@ -16,7 +16,7 @@ LEVELS = tuple(_KEYS)
 
 def check_level(level: str) -> None:
     if level not in LEVELS:
-        raise FeatureError(f"Unknown level '{level}'. Use one of: {', '.join(LEVELS)}.")
+        raise InputError(f"Unknown level '{level}'. Use one of: {', '.join(LEVELS)}.")
 
 
 def key_columns(level: str, available: Collection[str]) -> list[str]:

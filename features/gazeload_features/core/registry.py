@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
+from gazeload_base.errors import InputError
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.levels import LEVELS
 from gazeload_features.core.recording import INPUTS
 from gazeload_features.core.statistics import STATISTICS
-from gazeload_features.errors import FeatureError
 
 Compute = Callable[[Gaze], ArrayLike]
 _NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
@@ -84,12 +84,12 @@ def measure(
         )
         for part in (entry.group, entry.name):
             if not _NAME.fullmatch(part):
-                raise FeatureError(
+                raise InputError(
                     f"'{part}' can't name a group or measure. "
                     "Use lower-case words joined by single underscores."
                 )
         if entry.key in _MEASURES:
-            raise FeatureError(f"The measure '{entry.key}' is already registered. Choose another name.")
+            raise InputError(f"The measure '{entry.key}' is already registered. Choose another name.")
         _MEASURES[entry.key] = entry
         return compute
 
@@ -109,5 +109,5 @@ def _chosen(kind: str, given: Iterable[str], known: Collection[str]) -> tuple[st
     chosen = (given,) if isinstance(given, str) else tuple(given)
     for name in chosen:
         if name not in known:
-            raise FeatureError(f"Unknown {kind} '{name}'. Use any of: {', '.join(known)}.")
+            raise InputError(f"Unknown {kind} '{name}'. Use any of: {', '.join(known)}.")
     return chosen

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gazeload_base.arrays import Floats, Ints
 from gazeload_features.core.levels import TRIAL_KEYS
-from gazeload_features.core.segments import Floats, Ints
 from gazeload_features.core.statistics import STATISTICS
 
 _Z_SCORE = "_trial_z"

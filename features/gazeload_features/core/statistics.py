@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gazeload_features.core.segments import Floats, Ints, ratio
+from gazeload_base.arrays import Floats, Ints, ratio
 
 STATISTICS = ("mean", "sum", "max", "min", "median", "std")
 _CELLS_AT_ONCE = 500_000

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from gazeload_base.arrays import Ints
 from gazeload_features.core.levels import TRIAL_KEYS
-from gazeload_features.core.segments import Ints
 
 
 def run_starts(*columns: pd.Series) -> Ints:

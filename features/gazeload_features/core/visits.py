@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gazeload_base.arrays import Floats, Ints, starts_run
 from gazeload_features.core.gaze import Gaze
-from gazeload_features.core.segments import Floats, Ints, starts_run
 from gazeload_features.syntax.structure import OTHER_FRAGMENT
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gazeload_base.arrays import Flags, Floats, starts_run
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.registry import measure
-from gazeload_features.core.segments import Flags, Floats, starts_run
 from gazeload_features.groups.origins import ICPC_2022
 
 _spatial = partial(measure, group="cluster", inputs=["duration_ms", "line", "column"], source=ICPC_2022)

@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from gazeload_base.arrays import Floats, Ints
+from gazeload_base.notices import notice, some_trials
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.registry import measure
-from gazeload_features.core.segments import Floats, Ints
 from gazeload_features.core.statistics import STATISTICS, over_windows
 from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_features.groups.origins import ICPC_2022, OWN
-from gazeload_features.notices import notice, some_trials
 from gazeload_features.signals.peaks import peaks_of
 from gazeload_features.signals.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
 

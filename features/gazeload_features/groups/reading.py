@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from gazeload_base.arrays import Flags, Floats, previous, starts_run
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.registry import measure
-from gazeload_features.core.segments import Flags, Floats, previous, starts_run
 from gazeload_features.core.visits import (
     first_fixations,
     last_lines,

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from gazeload_base.arrays import Flags, Floats, Ints, number_rows
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.registry import measure
-from gazeload_features.core.segments import Flags, Floats, Ints, number_rows
 from gazeload_features.groups.origins import OWN, READING_RESEARCH
 
 _of_words = partial(measure, levels=["trial"], inputs=["line", "word"], source=READING_RESEARCH)

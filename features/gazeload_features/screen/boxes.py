@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gazeload_features.core.segments import Floats, Ints
-from gazeload_features.errors import FeatureError
+from gazeload_base.arrays import Floats, Ints
+from gazeload_base.errors import InputError
 from gazeload_features.syntax.words import Words
 
 EDGES = ["left", "top", "right", "bottom"]
@@ -37,7 +37,7 @@ class Editor:
     def __post_init__(self) -> None:
         sizes = (self.character_width, self.line_height, self.tab_size, self.first_line)
         if not (np.isfinite([self.left, self.top]).all() and all(0 < size < 10**6 for size in sizes)):
-            raise FeatureError(
+            raise InputError(
                 "The editor's character width, line height, tab size and first line must be above 0."
             )
 

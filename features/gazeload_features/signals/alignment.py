@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.signal import correlate
 
-from gazeload_features.core.segments import Floats, ratio
+from gazeload_base.arrays import Floats, ratio
 
 Track = tuple[Floats, Floats]
 _STEP_MS, _LONGEST_MS = 20, 24 * 3_600_000

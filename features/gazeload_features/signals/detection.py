@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
-from gazeload_features.core.segments import Flags, Floats, mean_of_known
-from gazeload_features.errors import FeatureError
+from gazeload_base.arrays import Flags, Floats, mean_of_known
+from gazeload_base.errors import InputError
 
 Method = Literal["auto", "vendor", "ivt", "idt"]
 USUAL_VELOCITY = 30.0
@@ -48,7 +48,7 @@ class Detection:
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
-            raise FeatureError(f"Unknown method '{self.method}'. Use one of: {', '.join(get_args(Method))}.")
+            raise InputError(f"Unknown method '{self.method}'. Use one of: {', '.join(get_args(Method))}.")
         for name, value in vars(self).items():
             may_be_zero = name in ("max_gap_ms", "merge_ms", "merge_angle", "min_duration_ms")
             if (
@@ -56,7 +56,7 @@ class Detection:
                 and value is not None
                 and not (0 < value <= 10_000 or (may_be_zero and value == 0))
             ):
-                raise FeatureError(f"The detection's {name} is {value}. Give a positive number up to 10,000.")
+                raise InputError(f"The detection's {name} is {value}. Give a positive number up to 10,000.")
 
     @property
     def shortest_ms(self) -> float:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gazeload_features.core.segments import Floats, Ints, starts_run
+from gazeload_base.arrays import Floats, Ints, starts_run
 
 
 def peaks_of(signal: Floats) -> tuple[Ints, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy  # Its submodules load on first use, and `signal` takes half a second.
 
-from gazeload_features.core.segments import Flags, Floats, mean_of_known
+from gazeload_base.arrays import Flags, Floats, mean_of_known
 from gazeload_features.core.settings import PupilSettings
 
 # Rounding keeps the filter's numerical ripple on a flat signal from counting as peaks.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gazeload_features.core.segments import Flags, Floats, Ints, number_rows
+from gazeload_base.arrays import Flags, Floats, Ints, number_rows
 
 OTHER_FRAGMENT = "other"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gazeload_features.core.segments import Floats, Ints
+from gazeload_base.arrays import Floats, Ints
 
 # Runs without a space, cut after the dot of an attribute and before the bracket of a call or an index.
 _WORD = re.compile(r"\S+?(?=\s|\Z|(?<=\w)(?:\((?!\))|\[)|(?<=[\w)\]]\.)[^\W\d])")

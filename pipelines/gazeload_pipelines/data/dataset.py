@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import pandas as pd
 
-from gazeload_pipelines.arrays import Floats, Ints
+from gazeload_base.arrays import Floats, Ints
 
 Kind = Literal["binary", "ordinal", "continuous"]
 HISTORY_GROUP = "history"

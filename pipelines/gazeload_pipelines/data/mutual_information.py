@@ -11,7 +11,7 @@ from scipy.special import digamma
 from sklearn.preprocessing import scale
 from sklearn.utils import check_random_state
 
-from gazeload_pipelines.arrays import Floats, Ints
+from gazeload_base.arrays import Floats, Ints
 
 _NEIGHBOURS = 3
 

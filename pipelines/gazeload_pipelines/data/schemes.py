@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
-from gazeload_pipelines.arrays import Ints, derive_seed
-from gazeload_pipelines.errors import PipelineError
+from gazeload_base.arrays import Ints, derive_seed
+from gazeload_base.errors import InputError
 
 PLURALS = {"participant": "participants", "family": "task families"}
 
@@ -40,7 +40,7 @@ class Scheme(BaseCrossValidator):
     def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         """Yield the training and test positions of each fold. Every row is tested exactly once."""
         if X is not None and groups is not None and np.shape(X)[0] != len(groups):
-            raise PipelineError(f"`groups` has {len(groups)} rows but X has {np.shape(X)[0]}.")
+            raise InputError(f"`groups` has {len(groups)} rows but X has {np.shape(X)[0]}.")
         for fold in self.folds(groups):
             yield fold.train, fold.test
 
@@ -73,13 +73,13 @@ class Scheme(BaseCrossValidator):
             if all(column in groups and groups[column].notna().all() for column in cls.held_out):
                 return groups[list(cls.held_out)]
         needed = " and ".join(column.replace("family", "task") for column in cls.held_out)
-        raise PipelineError(f"{cls.__name__} needs `groups`: a DataFrame that gives every row's {needed}.")
+        raise InputError(f"{cls.__name__} needs `groups`: a DataFrame that gives every row's {needed}.")
 
     def _blocks(self, values: pd.Series, column: str) -> list[tuple[str, np.ndarray]]:
         codes, names = pd.factorize(values, sort=True)
         count = len(names) if self.n_groups is None else self.n_groups
         if not 2 <= count <= len(names):
-            raise PipelineError(
+            raise InputError(
                 f"Can't split {len(names)} {PLURALS[column]} into {count} folds. "
                 "Use at least 2 folds, and no more than there are to hold out."
             )
@@ -120,14 +120,14 @@ SCHEMES: dict[str, type[Scheme]] = {
 
 def scheme_named(name: str) -> type[Scheme]:
     if name not in SCHEMES:
-        raise PipelineError(f"Unknown scheme '{name}'. Use one of: {', '.join(SCHEMES)}.")
+        raise InputError(f"Unknown scheme '{name}'. Use one of: {', '.join(SCHEMES)}.")
     return SCHEMES[name]
 
 
 def register_scheme(name: str, splitter: type[Scheme]) -> None:
     """Offer a subclass of one of the three splitters under `--scheme NAME`."""
     if name in SCHEMES:
-        raise PipelineError(f"The scheme '{name}' is already registered. Choose another name.")
+        raise InputError(f"The scheme '{name}' is already registered. Choose another name.")
     if not (isinstance(splitter, type) and issubclass(splitter, Scheme)):
-        raise PipelineError("A scheme must subclass ParticipantSplit, TaskSplit or ParticipantTaskSplit.")
+        raise InputError("A scheme must subclass ParticipantSplit, TaskSplit or ParticipantTaskSplit.")
     SCHEMES[name] = splitter

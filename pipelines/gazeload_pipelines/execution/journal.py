@@ -19,7 +19,7 @@ from optuna.storages import BaseStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial
 
-from gazeload_pipelines.arrays import Floats
+from gazeload_base.arrays import Floats
 
 # A finished trial, or the result of a finished fold.
 Entry = FrozenTrial | dict[str, Any]

@@ -16,13 +16,12 @@ from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
-from gazeload_pipelines.errors import PipelineError
+from gazeload_base.errors import InputError
+from gazeload_base.notices import Progress
 
 if TYPE_CHECKING:
     from gazeload_pipelines.execution.journal import Journal, Logbook
 
-# Hears what is being done, how many of its jobs are finished, and how many there are.
-Progress = Callable[[str, int, int], None]
 Job = Callable[[], Any]
 # Each job's position and result, as they finish.
 Finished = Generator[tuple[int, Any], None, None]
@@ -41,7 +40,7 @@ class Runner:
 
     def __init__(self, jobs: int | None = None, progress: Progress | None = None) -> None:
         if jobs is not None and jobs < 1 and jobs != -1:
-            raise PipelineError(f"--jobs must be 1 or more, or -1 for all cores, not {jobs}.")
+            raise InputError(f"--jobs must be 1 or more, or -1 for all cores, not {jobs}.")
         self._workers = cpu_count() if jobs in (None, -1) else jobs
         self._chores: list[Job] = []
         self.progress = progress or (lambda stage, done, total: None)
@@ -100,7 +99,7 @@ class Runner:
         except BaseException as error:
             _end_pool()
             if isinstance(error, BrokenExecutor):
-                raise PipelineError(
+                raise InputError(
                     "A worker process died, perhaps for lack of memory. Run it again with fewer --jobs."
                 ) from error
             raise

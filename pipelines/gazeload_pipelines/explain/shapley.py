@@ -6,7 +6,7 @@ from math import comb
 import numpy as np
 import pandas as pd
 
-from gazeload_pipelines.arrays import Flags, Floats, share
+from gazeload_base.arrays import Flags, Floats, ratio
 from gazeload_pipelines.models.predictor import Component, Predictor
 
 MOST_EXACT_GROUPS = 8
@@ -73,7 +73,7 @@ def shapley_shares(magnitudes: Floats, names: Sequence[str], weights: Floats) ->
     """Each group's share of the absolute contributions, once per row of weights."""
     totals = weights @ magnitudes
     whole = np.where(weights.any(axis=1), totals.sum(axis=1), np.nan)
-    return dict(zip(names, share(totals.T, whole), strict=True))
+    return dict(zip(names, ratio(totals.T, whole, 0), strict=True))
 
 
 def _mixed_scores(part: Component, rows: pd.DataFrame, background: pd.DataFrame, kept: Flags) -> Floats:

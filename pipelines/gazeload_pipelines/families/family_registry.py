@@ -7,8 +7,8 @@ from typing import Any
 from optuna.distributions import BaseDistribution
 from sklearn.base import is_classifier, is_regressor
 
+from gazeload_base.errors import InputError
 from gazeload_pipelines.data.dataset import Dataset
-from gazeload_pipelines.errors import PipelineError
 from gazeload_pipelines.families.builtin_families import BUILT_IN
 from gazeload_pipelines.families.family import Family, Space
 from gazeload_pipelines.families.series_families import SERIES_FAMILIES, as_searched
@@ -29,19 +29,19 @@ def register_model(
     estimator, other than its own and scikit-learn's, that may be loaded from a store.
     """
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name):
-        raise PipelineError(f"'{name}' can't name a model. Use lower-case letters, digits, '-' and '_'.")
+        raise InputError(f"'{name}' can't name a model. Use lower-case letters, digits, '-' and '_'.")
     is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
     if not (is_estimator and (hasattr(estimator, "predict_proba") or is_regressor(estimator))):
-        raise PipelineError(f"The model '{name}' must be a regressor, or a classifier with predict_proba.")
+        raise InputError(f"The model '{name}' must be a regressor, or a classifier with predict_proba.")
     for parameter, distribution in (space or {}).items():
         if parameter not in estimator.get_params() or not isinstance(distribution, BaseDistribution):
-            raise PipelineError(
+            raise InputError(
                 f"The space of '{name}' must map the estimator's parameters to Optuna distributions, "
                 f"which '{parameter}' does not."
             )
     key = name, is_classifier(estimator)
     if key in _FAMILIES or name == _TABULAR:
-        raise PipelineError(f"The model '{name}' is already registered. Choose another name.")
+        raise InputError(f"The model '{name}' is already registered. Choose another name.")
     own_type = f"{type(estimator).__module__}.{type(estimator).__name__}"
     _FAMILIES[key] = Family(name, estimator, dict(space or {}), trusted_types=(own_type, *trusted_types))
 
@@ -67,7 +67,7 @@ def families_named(names: Sequence[str], binary: bool) -> list[Family]:
     offered = {name: family for (name, classifies), family in _FAMILIES.items() if classifies == binary}
     for name in names:
         if name not in offered:
-            raise PipelineError(
+            raise InputError(
                 f"There is no model '{name}' for a {'binary' if binary else 'numeric'} target. "
                 f"Use any of: {', '.join([_TABULAR, *offered])}."
             )

@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
-from gazeload_pipelines.arrays import Floats, Ints, derive_seed
+from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.schemes import Fold
 from gazeload_pipelines.data.series import stacked
 from gazeload_pipelines.ensemble import UndersamplingEnsemble, seeded_clone

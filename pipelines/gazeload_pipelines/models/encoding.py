@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gazeload_pipelines.arrays import Floats
+from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.models.history import History

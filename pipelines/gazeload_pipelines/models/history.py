@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from gazeload_pipelines.arrays import Floats
+from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
 
 # Every place starts with this many imaginary readers who gave the average label.

@@ -10,7 +10,7 @@ import pandas as pd
 import xgboost
 from scipy.special import expit
 
-from gazeload_pipelines.arrays import Floats, Ints
+from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.data.series import stacked
 from gazeload_pipelines.models.encoding import Encoder
 from gazeload_pipelines.targets.calibration import Calibration

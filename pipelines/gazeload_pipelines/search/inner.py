@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gazeload_pipelines.arrays import Floats, Ints, derive_seed
+from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
 from gazeload_pipelines.data.schemes import Fold, Scheme
 from gazeload_pipelines.families.recipe import Recipe

@@ -15,7 +15,7 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from gazeload_pipelines.errors import PipelineError
+from gazeload_base.errors import InputError
 from gazeload_pipelines.execution.journal import Logbook, packed, quiet_optuna, unpacked
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.families.recipe import Recipe
@@ -66,7 +66,7 @@ def run_trials(
         spent += outcome["seconds"]
     if not attempts:
         first = study.trials[0].user_attrs
-        raise PipelineError(
+        raise InputError(
             f"Every trial failed, the first ({first['recipe']['model']}) with {first['error']}. "
             "Mend that, or use another --model."
         )
@@ -97,7 +97,7 @@ def _tried(inner: InnerValidation, recipe: Recipe, trial: optuna.Trial) -> dict[
         attempt = inner.attempt(recipe, prune_if_behind)
     except optuna.TrialPruned:
         return {}
-    except (OSError, MemoryError, PipelineError):
+    except (OSError, MemoryError, InputError):
         # These tell of the machine, and must not be kept as the trial's fault.
         raise
     except Exception as error:  # noqa: BLE001 (a learner, which may be the user's, can raise anything)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from gazeload_pipelines.arrays import Floats, share
+from gazeload_base.arrays import Floats, ratio
 
 # A positive floor keeps the learner's ranking, which noise in a few inner folds could flatten or turn over.
 _SLOPES = (0.3, 10.0)
@@ -75,6 +75,6 @@ def choose_threshold(scores: Floats, labels: Floats) -> float:
     above = expit((evidence - log_odds(cuts)[:, None]) / (_THRESHOLD_BLUR * min(1, evidence.std()) or 1))
     hits, false_alarms = above @ labels, above @ (1 - labels)
     merit = sum(
-        share(2 * hits, hits + positives + cost * false_alarms) for cost in (1, positives / negatives)
+        ratio(2 * hits, hits + positives + cost * false_alarms, 0) for cost in (1, positives / negatives)
     )
     return float(cuts[np.argmax(merit)])

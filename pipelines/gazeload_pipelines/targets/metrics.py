@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gazeload_pipelines.arrays import Floats, Ints, share
+from gazeload_base.arrays import Floats, Ints, ratio
 from gazeload_pipelines.data.dataset import Kind
 
 # The metric that results are compared on. Higher is better for each.
@@ -24,7 +24,7 @@ def weighted_metrics(kind: Kind, labels: Floats, given: Predictions, weights: Fl
     """Every metric of this kind of target, once per row of `weights`. NaN where one is undefined."""
     if kind == "binary":
         return {**_ranking(labels, given.scores, weights), **_decisions(labels, given.predicted, weights)}
-    weights = share(weights, weights.sum(axis=1, keepdims=True), np.nan)
+    weights = ratio(weights, weights.sum(axis=1, keepdims=True))
     errors = given.predicted - labels
     squared_error = weights @ np.square(errors)
     common = {
@@ -34,11 +34,11 @@ def weighted_metrics(kind: Kind, labels: Floats, given: Predictions, weights: Fl
     }
     spread = _variance(labels, weights)
     if kind == "continuous":
-        return {"r2": 1 - share(squared_error, spread, np.nan), **common}
+        return {"r2": 1 - ratio(squared_error, spread), **common}
     by_chance = spread + _variance(given.predicted, weights) + np.square(weights @ errors)
     return {
         **common,
-        "quadratic_kappa": 1 - share(squared_error, by_chance, np.nan),
+        "quadratic_kappa": 1 - ratio(squared_error, by_chance),
         "accuracy": weights @ (errors == 0),
     }
 
@@ -78,10 +78,10 @@ def fold_aucs(labels: Floats, scores: Floats, fold: Ints) -> Floats:
 def _decisions(labels: Floats, predicted: Floats, weights: Floats) -> dict[str, Floats]:
     hits, positives, alarms = weights @ (labels * predicted), weights @ labels, weights @ predicted
     return {
-        "f1": share(2 * hits, positives + alarms),
-        "precision": share(hits, alarms),
-        "recall": share(hits, positives),
-        "accuracy": share(weights @ (labels == predicted), weights.sum(axis=1), np.nan),
+        "f1": ratio(2 * hits, positives + alarms, 0),
+        "precision": ratio(hits, alarms, 0),
+        "recall": ratio(hits, positives, 0),
+        "accuracy": ratio(weights @ (labels == predicted), weights.sum(axis=1)),
     }
 
 
@@ -90,11 +90,11 @@ def _ranking(labels: Floats, scores: Floats, weights: Floats) -> dict[str, Float
     negative, _ = _per_distinct_value(-scores, weights * (1 - labels))
     hits, misses = positive.cumsum(axis=1), negative.cumsum(axis=1)
     pairs = hits[:, -1] * misses[:, -1]
-    precision_sum = (positive * share(hits, hits + misses)).sum(axis=1)
+    precision_sum = (positive * ratio(hits, hits + misses, 0)).sum(axis=1)
     return {
-        "average_precision": share(precision_sum, hits[:, -1] * (pairs > 0), np.nan),
-        "auc": share((negative * (hits - positive / 2)).sum(axis=1), pairs, np.nan),
-        "brier": share(weights @ np.square(scores - labels), weights.sum(axis=1), np.nan),
+        "average_precision": ratio(precision_sum, hits[:, -1] * (pairs > 0)),
+        "auc": ratio((negative * (hits - positive / 2)).sum(axis=1), pairs),
+        "brier": ratio(weights @ np.square(scores - labels), weights.sum(axis=1)),
     }
 
 
@@ -123,4 +123,4 @@ def _correlation(truth: Floats, guess: Floats, weights: Floats) -> Floats:
     """Undefined for constant labels. A constant guess tells nothing, so it scores 0."""
     covariance = (weights * _centred(truth, weights) * _centred(guess, weights)).sum(axis=1)
     spread = _variance(truth, weights)
-    return np.where(spread > 0, share(covariance, np.sqrt(spread * _variance(guess, weights))), np.nan)
+    return np.where(spread > 0, ratio(covariance, np.sqrt(spread * _variance(guess, weights)), 0), np.nan)

@@ -6,7 +6,7 @@ from functools import partial
 
 import pandas as pd
 
-from gazeload_pipelines.arrays import Floats
+from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import feature_effects

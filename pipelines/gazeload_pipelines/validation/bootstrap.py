@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from gazeload_pipelines.arrays import Floats
+from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import Kind
 from gazeload_pipelines.targets.metrics import Predictions, weighted_metrics
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload_pipelines.arrays import Floats, Ints, derive_seed
+from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.execution.journal import Journal, Logbook, no_journal, packed, unpacked
 from gazeload_pipelines.execution.parallel import Runner

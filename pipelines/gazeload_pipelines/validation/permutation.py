@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gazeload_pipelines.arrays import Floats, derive_seed
+from gazeload_base.arrays import Floats, derive_seed
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.execution.journal import Journal, Logbook, no_journal, unpacked
 from gazeload_pipelines.execution.parallel import Runner

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gazeload_pipelines.arrays import Ints, derive_seed
+from gazeload_base.arrays import Ints, derive_seed
+from gazeload_base.errors import InputError
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named
-from gazeload_pipelines.errors import PipelineError
 from gazeload_pipelines.search.inner import inner_folds
 from gazeload_pipelines.search.options import Validation
 
@@ -58,7 +58,7 @@ def make_plan(data: Dataset, validation: Validation) -> Plan:
         for number, fold in enumerate(splitter.folds(data.keys)):
             seed = derive_seed(validation.seed, repeat, number)
             if not inner_folds(data.keys.iloc[fold.train], scheme, seed):
-                raise PipelineError(
+                raise InputError(
                     f"With {fold.held_out} held out, too few "
                     f"{' and '.join(PLURALS[column] for column in scheme.held_out)} are left to tune on. "
                     "Use more --folds, another --scheme, or more data."
@@ -70,7 +70,7 @@ def make_plan(data: Dataset, validation: Validation) -> Plan:
 def check_enough_units(data: Dataset, scheme: type[Scheme], fewest: int = _FEWEST_UNITS) -> None:
     for column, count in scheme.units(data.keys).nunique().items():
         if count < fewest:
-            raise PipelineError(
+            raise InputError(
                 f"Too few {PLURALS[column]}: the labelled rows have {count}, and this scheme needs at least "
                 f"{fewest}, so that some can be held out from tuning and testing. "
                 "Add more, or use another --scheme."

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload_pipelines.arrays import Floats
+from gazeload_base.arrays import Floats
 from gazeload_pipelines.explain.shapley import MOST_EXACT_GROUPS, shapley_shares
 from gazeload_pipelines.targets.metrics import (
     PRIMARY_METRIC,

@@ -12,7 +12,6 @@ from gazeload.checking.findings import SEVERITIES, Finding
 from gazeload.checking.label_findings import balance_of, label_findings, labelled_rows
 from gazeload.checking.quality import trial_measures
 from gazeload.checking.recording_findings import recording_findings
-from gazeload.errors import as_input_errors
 from gazeload.features.feature_tables import StudyArg, as_study
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
@@ -41,7 +40,6 @@ class CheckResult:
         return f"CheckResult({self.findings['severity'].value_counts().to_dict()})"
 
 
-@as_input_errors()
 def check(study: StudyArg, *, target: str | None = None, out: PathArg | None = None) -> CheckResult:
     """Check a study's recordings, code and labels, or of the labels only one `target`. It changes nothing.
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from gazeload.notices import notice
 from gazeload.study.folder import Study
 from gazeload.study.sources import Place, Source
+from gazeload_base.notices import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import EDGES, line_pitch
 

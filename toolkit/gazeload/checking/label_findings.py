@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import pandas as pd
 
 from gazeload.checking.findings import Finding
-from gazeload.errors import InputError
 from gazeload.features.feature_tables import study_table
 from gazeload.files.raw_table import normal_name
 from gazeload.modelling.training import targets_among
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.labels import targets_by_level
+from gazeload_base.errors import InputError
+from gazeload_base.notices import some
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
-from gazeload_features.notices import some
 
 BALANCE_COLUMNS = ["target", "level", "participant", "value", "rows"]
 _MOST_CLASSES, _SMALLEST_SHARE, _FEWEST_ROWS = 11, 0.1, 5

@@ -21,8 +21,8 @@ from gazeload.cli import (
     tune_command,
 )
 from gazeload.cli.console import errors, show_notices
-from gazeload.errors import GazeloadError
 from gazeload.runtime.plugins import load_plugin
+from gazeload_base.errors import GazeloadError
 
 app = typer.Typer(
     help="From programmers' eye movements to honestly scored, servable models. Start with `gazeload demo`.",

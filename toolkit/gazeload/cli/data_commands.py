@@ -8,7 +8,7 @@ import typer
 import gazeload
 from gazeload.cli.console import command_line, print_table, progress_bars, say
 from gazeload.cli.flags import SchedulerOption, SeedOption, SettingsOption, SourceOption, parse_settings
-from gazeload.errors import InputError
+from gazeload_base.errors import InputError
 
 NewFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]
 _TARGETS = {

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from gazeload.errors import InputError
+from gazeload_base.errors import InputError
 
 StoreOption = Annotated[
     str | None,

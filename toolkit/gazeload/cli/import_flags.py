@@ -11,7 +11,7 @@ import typer
 
 import gazeload
 from gazeload.cli.flags import parse_pairs
-from gazeload.errors import InputError, as_input_errors
+from gazeload_base.errors import InputError
 
 if TYPE_CHECKING:
     from gazeload import Editor
@@ -23,8 +23,7 @@ def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**given: Any) -> None:
-        with as_input_errors():
-            importing = _importing(**{name: given.pop(name) for name in shared})
+        importing = _importing(**{name: given.pop(name) for name in shared})
         command(importing=importing, **given)
 
     own = [one for name, one in inspect.signature(command).parameters.items() if name != "importing"]

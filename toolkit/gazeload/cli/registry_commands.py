@@ -7,8 +7,8 @@ import typer
 import gazeload
 from gazeload.cli.console import print_table, say
 from gazeload.cli.flags import StoreOption
-from gazeload.errors import InputError
 from gazeload.pages.wording import metric_title, number
+from gazeload_base.errors import InputError
 
 
 def list_versions(

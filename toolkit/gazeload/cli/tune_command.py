@@ -20,7 +20,6 @@ from gazeload.cli.flags import (
     store_words,
 )
 from gazeload.cli.results import print_result
-from gazeload.errors import InputError, as_input_errors
 
 
 def tune(
@@ -111,19 +110,18 @@ def tune(
 ) -> None:
     """Tune and score a model under nested validation. After an interruption, it carries on."""
     _start_workers(context, 1 if scheduler else jobs)
-    with as_input_errors():
-        validation = gazeload.Validation(
-            scheme=scheme, folds=folds, repeats=repeats, permutations=permutations, seed=seed
-        )
-        search = gazeload.Search(
-            models=model or (),
-            trials=trials,
-            seconds=seconds,
-            relative=relative,
-            history=history,
-            space=space,
-            encoders=encoder or (),
-        )
+    validation = gazeload.Validation(
+        scheme=scheme, folds=folds, repeats=repeats, permutations=permutations, seed=seed
+    )
+    search = gazeload.Search(
+        models=model or (),
+        trials=trials,
+        seconds=seconds,
+        relative=relative,
+        history=history,
+        space=space,
+        encoders=encoder or (),
+    )
     columns = gazeload.Columns(
         participant=participant,
         task=task,
@@ -172,13 +170,9 @@ def demo(
 
 
 def _start_workers(context: typer.Context, jobs: int | None) -> None:
-    from gazeload_pipelines.errors import PipelineError
     from gazeload_pipelines.execution.parallel import Runner
 
-    try:
-        context.with_resource(Runner(jobs).started_early())
-    except PipelineError as error:
-        raise InputError(str(error)) from error
+    context.with_resource(Runner(jobs).started_early())
 
 
 def _print_next_steps(result: "gazeload.TuneResult", data: Path, out: Path | None, store: str | None) -> None:

@@ -7,7 +7,7 @@ from gazeload.files.table_reading import PathArg
 from gazeload.study.config import read_config
 from gazeload.study.folder import CONFIG_FILE
 from gazeload.tuning.tuner import TuneResult, tune
-from gazeload_pipelines.execution.parallel import Progress
+from gazeload_base.notices import Progress
 from gazeload_pipelines.search.options import Search, Validation
 
 SIGNAL = "pupil"

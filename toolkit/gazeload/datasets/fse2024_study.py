@@ -6,15 +6,15 @@ from pathlib import Path
 import pandas as pd
 
 from gazeload.datasets.fse2024_files import AREAS, BOXES, PACKAGE, REPORT, SITTINGS, SNIPPETS, SOURCE
-from gazeload.errors import InputError
 from gazeload.files.raw_table import name_lookup
 from gazeload.files.table_reading import decode, parse_text
 from gazeload.files.writing import write_table
 from gazeload.importing.readers.dataviewer import onsets_from_durations, read_fixation_report
 from gazeload.importing.readers.interest_areas import read_interest_areas
 from gazeload.importing.readers.word_boxes import align_words, rebuild_text
-from gazeload.notices import notice
 from gazeload.study.folder import CONFIG_FILE
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.syntax.words import with_unix_line_ends
 

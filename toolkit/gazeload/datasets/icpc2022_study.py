@@ -10,11 +10,11 @@ from pathlib import Path
 import pandas as pd
 
 from gazeload.datasets.package import Package
-from gazeload.errors import InputError
 from gazeload.files.raw_table import RawTable, name_lookup
 from gazeload.files.table_reading import parse_text
 from gazeload.files.writing import write_table
 from gazeload.study.folder import CONFIG_FILE, READY_MADE_FOLDER
+from gazeload_base.errors import InputError
 from gazeload_features.core.statistics import STATISTICS
 
 LABEL_SETS = ("initial", "revised")

@@ -8,9 +8,8 @@ from urllib.parse import quote
 
 import requests
 
-from gazeload.errors import InputError
-from gazeload.notices import notice
-from gazeload_pipelines.execution.parallel import Progress
+from gazeload_base.errors import InputError
+from gazeload_base.notices import Progress, notice
 
 _LARGEST_FILE_BYTES = 200 * 2**20
 

@@ -12,12 +12,14 @@ import pandas as pd
 
 from gazeload.runtime.cache import cache_folder, keep, key_of, recall
 from gazeload.runtime.code_identity import library_versions, own_code
+from gazeload_base.notices import notice
 from gazeload_features.core.extraction import Spread, extract
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import registered_measures
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_features.core.trial_runs import run_starts
-from gazeload_features.notices import logger, notice
+
+logger = logging.getLogger("gazeload")
 
 
 def cached_features(

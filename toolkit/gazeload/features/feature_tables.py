@@ -6,22 +6,21 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gazeload.errors import InputError, as_input_errors
 from gazeload.features.feature_cache import cached_features
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
-from gazeload.notices import notice
 from gazeload.runtime.cluster import open_runner
 from gazeload.study.config import Settings
 from gazeload.study.derived import full_recording
 from gazeload.study.folder import Study, read_study, without_excluded
 from gazeload.study.labels import family_column, label_columns
 from gazeload.study.schema import typed_column
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import TRIAL_KEYS, check_level, key_columns, level_of
 from gazeload_features.core.registry import registered_measures
 from gazeload_features.core.relative import RELATIVE_FORMS, relative_features, relative_names
-from gazeload_features.notices import some
 
 StudyArg = Study | PathArg | Mapping[str, pd.DataFrame]
 KEY_COLUMNS = (*TRIAL_KEYS, "family", "onset_ms", "file", "line", "fragment")
@@ -57,7 +56,6 @@ class Columns:
         return {"participant": self.participant, "task": self.task, "family": self.family}
 
 
-@as_input_errors()
 def extract_features(
     study: StudyArg,
     level: str,

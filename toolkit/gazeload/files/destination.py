@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gazeload.errors import InputError
 from gazeload.files.writing import check_folder_destination, staged_folder
+from gazeload_base.errors import InputError
 
 # Has a line with the checksum and the name of each result file that was written into its folder.
 RECEIPTS = ".gazeload-written"

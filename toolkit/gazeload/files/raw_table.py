@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gazeload.errors import InputError
+from gazeload_base.errors import InputError
+from gazeload_base.notices import some
 from gazeload_features.core.trial_runs import rise_in_runs, run_starts
-from gazeload_features.notices import some
 
 _MANY_ROWS = 10_000
 _MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.csv
 from charset_normalizer import from_bytes
 
-from gazeload.errors import InputError
 from gazeload.files.plain import read_plain
 from gazeload.files.raw_table import RawTable, name_lookup, normal_name
+from gazeload_base.errors import InputError
 
 PathArg = str | PathLike[str]
 _SEPARATORS = ",;\t|"

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gazeload.errors import InputError
+from gazeload_base.errors import InputError
 
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?$)'*[=+\-@]")
 _CELLS_AT_ONCE = 1_000_000

@@ -21,10 +21,9 @@ from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.study_settings import settings_for
 from gazeload.study.folder import lookalikes
 from gazeload.study.schema import SCHEMAS
+from gazeload_base.notices import Progress, some
 from gazeload_features.core.levels import TRIAL_KEYS
-from gazeload_features.notices import some
 from gazeload_features.signals.detection import Detection
-from gazeload_pipelines.execution.parallel import Progress
 
 OTHER_VARIABLES = "other_variables"
 

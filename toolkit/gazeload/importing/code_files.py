@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.importing.matching import by_path, by_task, short_paths
 from gazeload.importing.readers.export import ExportFile
 from gazeload.study.sources import read_source
-from gazeload_features.notices import some
+from gazeload_base.notices import some
 
 
 @dataclass

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.importing.pieces import Piece, cut_into
 from gazeload.importing.readers.sample_rows import sampling_interval
 from gazeload.importing.samples import gaze_point
+from gazeload_base.errors import InputError
 from gazeload_features.signals.alignment import clock_offset
 
 _PLACE = ["line", "column", "file"]

@@ -5,14 +5,14 @@ import math
 import numpy as np
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.reading_options import SIGNALS
 from gazeload.importing.samples import each_eye
 from gazeload.study.schema import LONGEST_TYPICAL_FIXATION_MS, SHORTEST_TYPICAL_FIXATION_MS
-from gazeload_features.core.segments import Ints, ratio
+from gazeload_base.arrays import Ints, ratio
+from gazeload_base.errors import InputError
 from gazeload_features.signals.detection import Detection, adapted, find_fixations, stretches
 
 # A 24-inch screen at arm's length.

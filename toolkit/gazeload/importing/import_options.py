@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from gazeload.errors import InputError
 from gazeload.files.table_reading import PathArg
+from gazeload_base.errors import InputError
 from gazeload_features.screen.boxes import Editor
 
 Paths = PathArg | Sequence[PathArg]

@@ -7,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 import tomlkit
 
-from gazeload.errors import InputError, as_input_errors
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination, staged_folder, write_table
 from gazeload.importing.assembly import OTHER_VARIABLES, Assembled, assemble_study
@@ -17,9 +16,10 @@ from gazeload.importing.readers.reading_options import Reading
 from gazeload.study.file_matching import ignored_lines
 from gazeload.study.folder import CONFIG_FILE, assemble, find_tables
 from gazeload.study.schema import read_typed
+from gazeload_base.errors import InputError
+from gazeload_base.notices import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
-from gazeload_pipelines.execution.parallel import Progress
 
 NOTES_FILE = "import_notes.csv"
 _MADE_FROM_EXPORTS = ("fixations", "samples", "boxes")
@@ -37,7 +37,6 @@ class ImportResult:
         return f"ImportResult(folder={str(self.folder)!r}, trials={len(self.trials)})"
 
 
-@as_input_errors()
 def import_study(
     files: Paths,
     out: PathArg,

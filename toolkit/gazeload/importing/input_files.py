@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gazeload.errors import InputError
 from gazeload.importing.readers.box_tables import has_boxes
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reader_registry import (
@@ -17,6 +16,7 @@ from gazeload.importing.readers.reader_registry import (
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header
 from gazeload.study.folder import CONFIG_FILE
+from gazeload_base.errors import InputError
 from gazeload_features.syntax.grammars import language_of
 
 _MOST_FILES = 20_000

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.files.raw_table import RawTable, normal_name
 from gazeload.files.table_reading import read_table
 from gazeload.importing.readers.export import ExportFile
 from gazeload.study.schema import SCHEMAS, typed
+from gazeload_base.errors import InputError
 from gazeload_features.core.levels import TRIAL_KEYS
 
 _KINDS = ("trials", "highlights", "tasks", "fragments")

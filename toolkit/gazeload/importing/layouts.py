@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.importing.readers.word_boxes import align_words, rebuild_text
+from gazeload_base.errors import InputError
 from gazeload_features.screen.boxes import EDGES
 
 _UNION = {"left": "min", "top": "min", "right": "max", "bottom": "max"}

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.importing.code_files import Shown
 from gazeload.importing.layouts import layout
 from gazeload.importing.matching import by_path, by_task
@@ -10,6 +9,7 @@ from gazeload.importing.naming import Recorded
 from gazeload.importing.readers.box_tables import read_boxes
 from gazeload.importing.readers.export import ExportFile
 from gazeload.study.placing import with_places
+from gazeload_base.errors import InputError
 from gazeload_features.screen.boxes import Editor, editor_boxes, places_in
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
-from gazeload.errors import InputError
 from gazeload.importing.readers.export import ExportFile
-from gazeload_features.notices import some
+from gazeload_base.errors import InputError
+from gazeload_base.notices import some
 
 
 def by_task(files: list[ExportFile], tasks: Collection[str]) -> dict[str, ExportFile]:

@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.importing.import_options import Trials
 from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile
 from gazeload.importing.readers.reader_registry import Reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, PLACES, SIGNALS
 from gazeload.importing.readers.spans import spans_between, trial_at
-from gazeload_features.notices import some
-from gazeload_pipelines.execution.parallel import Progress
+from gazeload_base.errors import InputError
+from gazeload_base.notices import Progress, some
 
 _KEPT = ("trial", "task", "event_id", "area", *SIGNALS, *EYE_SIGNALS, *PLACES)
 _TIMES = {"samples": ("time_ms",), "fixations": ("onset_ms", "duration_ms")}

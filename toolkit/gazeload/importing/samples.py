@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
-from gazeload_features.core.segments import Floats, mean_of_known, starts_run
+from gazeload_base.arrays import Floats, mean_of_known, starts_run
+from gazeload_base.errors import InputError
 
 _SHORTEST_INTERVAL_MS, _LONGEST_INTERVAL_MS = 0.2, 400
 _FEWEST_TO_JUDGE_SLOW = 20

@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.importing.naming import OUTSIDE_TRIALS
 from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
+from gazeload_base.errors import InputError
+from gazeload_base.notices import some
 from gazeload_features.core.levels import TRIAL_KEYS
-from gazeload_features.notices import some
 from gazeload_features.screen.offset import vertical_offset
 
 _BASELINE_MS = 500

@@ -7,13 +7,12 @@ from fnmatch import fnmatchcase
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.features.feature_tables import KEY_COLUMNS, Columns, feature_column, without_relative
 from gazeload.files.raw_table import RawTable, normal_name
-from gazeload.notices import notice
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.relative import modelled_names, relative_features
-from gazeload_features.notices import some
 from gazeload_pipelines.data.dataset import HISTORY_GROUP, NO_GAZE_GROUPS, PLACE_COLUMN
 from gazeload_pipelines.search.options import Search
 

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gazeload.errors import InputError
 from gazeload.modelling.encoders.encoder import CodeEncoder
 from gazeload.modelling.inputs import Inputs
 from gazeload.study.folder import Study
 from gazeload.study.sources import code_of
+from gazeload_base.arrays import Floats
+from gazeload_base.errors import InputError
+from gazeload_base.notices import Progress, some_trials
 from gazeload_features.core.courses import (
     Course,
     area_fixations,
@@ -23,10 +25,7 @@ from gazeload_features.core.courses import (
 )
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording, describe_input
-from gazeload_features.notices import some_trials
-from gazeload_pipelines.arrays import Floats
 from gazeload_pipelines.data import series
-from gazeload_pipelines.execution.parallel import Progress
 
 _SPREAD = ["mean", "median", "std"]
 _FROM_GAZE: dict[str, Callable[[Course], NDArray[Any]]] = {

@@ -5,9 +5,8 @@ from typing import get_args
 
 import pandas as pd
 
-from gazeload.errors import InputError
-from gazeload.notices import notice
-from gazeload_features.notices import some
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
 from gazeload_pipelines.data.dataset import Kind
 
 _WORDS = {"yes": 1.0, "y": 1.0, "true": 1.0, "1": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "0": 0.0}

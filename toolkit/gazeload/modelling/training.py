@@ -8,7 +8,6 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.features.feature_tables import (
     KEY_COLUMNS,
     Columns,
@@ -22,13 +21,13 @@ from gazeload.files.raw_table import normal_name
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs, choose_inputs
 from gazeload.modelling.target import Target, labels_of
-from gazeload.notices import notice
 from gazeload.study.config import Settings
 from gazeload.study.folder import Study
 from gazeload.study.labels import targets_by_level
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import check_level, level_of
-from gazeload_features.notices import some
 from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset, Kind
 from gazeload_pipelines.search.options import Search
 

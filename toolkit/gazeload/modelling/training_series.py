@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 
-from gazeload.errors import InputError
 from gazeload.modelling.encoders.encoder import CodeEncoder, free_memory
 from gazeload.modelling.series_columns import courses_for, with_series
 from gazeload.modelling.training import TrainingTable
-from gazeload.notices import notice
 from gazeload.study.derived import full_recording
 from gazeload.study.folder import Study
+from gazeload_base.errors import InputError
+from gazeload_base.notices import Progress, notice
 from gazeload_features.core.recording import describe_input
 from gazeload_pipelines.data.dataset import CODE_GROUP
 from gazeload_pipelines.data.series import WINDOW_PUPIL
-from gazeload_pipelines.execution.parallel import Progress
 from gazeload_pipelines.families.family_registry import searched_families
 from gazeload_pipelines.models.sequence.learner import require_libraries
 from gazeload_pipelines.search.options import Search

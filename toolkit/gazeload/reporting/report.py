@@ -6,7 +6,6 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from gazeload.errors import as_input_errors
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
@@ -24,7 +23,6 @@ from gazeload.store.registered_models import MODEL_FOLDER
 from gazeload.tuning.record import finished_run
 
 
-@as_input_errors()
 def report(run: str, out: PathArg | None = None, *, store: PathArg | None = None) -> Path:
     """Write the report of a `tune` run, and return its page.
 

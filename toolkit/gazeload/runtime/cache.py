@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from gazeload.notices import notice
+from gazeload_base.notices import notice
 
 _CHECKSUM_BYTES = 32
 _MOST_BYTES_OF_A_KIND = 2**31

@@ -35,7 +35,7 @@ def library_versions(with_network: bool = False) -> dict[str, str]:
 def own_code() -> str:
     """A digest of gazeload's source. In a clone, code changes while the version stays."""
     digest = hashlib.sha256()
-    for package in ("gazeload", "gazeload_features", "gazeload_pipelines"):
+    for package in ("gazeload", "gazeload_base", "gazeload_features", "gazeload_pipelines"):
         for path in sorted(Path(str(files(package))).rglob("*.py"), key=Path.as_posix):
             digest.update(path.read_text(encoding="utf-8").encode())
     return digest.hexdigest()

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from gazeload.errors import InputError, as_input_errors
+from gazeload_base.errors import InputError
 
 # A cluster's workers can't import these, so their code is sent along.
 loaded_plugins: list[ModuleType] = []
@@ -20,6 +20,5 @@ def load_plugin(path: Path) -> None:
     # Worker processes and stored models find the plugin's classes by importing it under this name.
     sys.path.append(str(path.resolve().parent))
     sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-    with as_input_errors():
-        spec.loader.exec_module(sys.modules[path.stem])
+    spec.loader.exec_module(sys.modules[path.stem])
     loaded_plugins.append(sys.modules[path.stem])

@@ -2,7 +2,7 @@
 
 import socket
 
-from gazeload.errors import InputError
+from gazeload_base.errors import InputError
 
 LOOPBACK = "127.0.0.1"
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.errors import InputError, as_input_errors
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.importing.import_options import Stimuli, Trials, as_paths
@@ -19,10 +18,11 @@ from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header
 from gazeload.modelling.model.model import Scored
 from gazeload.modelling.training import DataArg
-from gazeload.notices import notice
 from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
 from gazeload.store.registered_models import load_model
 from gazeload.study.folder import find_ready_made, find_tables, study_files
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice
 from gazeload_features.signals.detection import Detection
 
 
@@ -48,7 +48,6 @@ def predict(
     return score(reference, data, store, contributions, out, importing).table
 
 
-@as_input_errors()
 def score(
     reference: str,
     data: DataArg | Sequence[PathArg],

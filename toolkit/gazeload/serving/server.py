@@ -16,11 +16,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from gazeload.errors import InputError
 from gazeload.files.table_reading import PathArg
 from gazeload.modelling.model.model import Model
 from gazeload.runtime.ports import LOOPBACK, listen
 from gazeload.store.registered_models import load_model
+from gazeload_base.errors import InputError
 
 _LARGEST_REQUEST_BYTES = 64 * 2**20
 _MOST_COLUMNS = 10_000

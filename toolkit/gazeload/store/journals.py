@@ -9,9 +9,9 @@ from filelock import Timeout
 from optuna.exceptions import StorageInternalError
 from sqlalchemy.exc import SQLAlchemyError
 
-from gazeload.errors import InputError
-from gazeload.notices import notice
 from gazeload.store.location import Store, failure, without_password
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice
 from gazeload_pipelines.execution.journal import Journal, StoredLogbook, database
 from gazeload_pipelines.validation.evaluation import FINAL_SEARCH
 

@@ -16,10 +16,10 @@ from filelock import FileLock
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
-from gazeload.errors import StoreError
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination
 from gazeload.runtime.cache import cache_folder, key_of
+from gazeload_base.errors import StoreError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

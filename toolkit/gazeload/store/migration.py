@@ -13,9 +13,9 @@ from pathlib import Path
 import mlflow.store.db_migrations
 from alembic.script import ScriptDirectory
 
-from gazeload.errors import StoreError
-from gazeload.notices import notice
 from gazeload.store.location import sqlite_uri
+from gazeload_base.errors import StoreError
+from gazeload_base.notices import notice
 
 
 def is_old(database: Path) -> bool:

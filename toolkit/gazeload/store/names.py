@@ -2,7 +2,7 @@
 
 import re
 
-from gazeload.errors import InputError
+from gazeload_base.errors import InputError
 
 _NAME = re.compile(r"\w[\w .-]{0,199}")
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from mlflow.exceptions import MlflowException
 
-from gazeload.errors import StoreError
+from gazeload_base.errors import StoreError
 
 
 @contextmanager

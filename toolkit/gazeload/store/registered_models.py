@@ -12,14 +12,14 @@ from typing import Any
 import mlflow.pyfunc
 from mlflow import MlflowClient
 
-from gazeload.errors import StoreError
 from gazeload.files.table_reading import PathArg
 from gazeload.modelling.model.model import Model
 from gazeload.runtime.code_identity import library_versions
 from gazeload.store.location import Store
 from gazeload.store.names import check_model_name
 from gazeload.store.refusals import missing_as, unless_it_exists
-from gazeload_features.notices import some
+from gazeload_base.errors import StoreError
+from gazeload_base.notices import some
 
 CHAMPION = "champion"
 MODEL_FOLDER = "model"

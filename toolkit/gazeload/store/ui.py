@@ -10,10 +10,10 @@ from collections.abc import Callable
 
 import requests
 
-from gazeload.errors import StoreError
 from gazeload.files.table_reading import PathArg
 from gazeload.runtime.ports import LOOPBACK, listen
 from gazeload.store.location import Store
+from gazeload_base.errors import StoreError
 
 
 def ui(

@@ -8,13 +8,12 @@ from typing import Any
 import pandas as pd
 from mlflow import MlflowClient
 
-from gazeload.errors import InputError, StoreError
 from gazeload.files.table_reading import PathArg
-from gazeload.notices import notice
 from gazeload.store.location import Store
 from gazeload.store.names import check_model_name
 from gazeload.store.registered_models import CHAMPION, registered_model
-from gazeload_features.notices import some
+from gazeload_base.errors import InputError, StoreError
+from gazeload_base.notices import notice, some
 from gazeload_pipelines.targets.metrics import PRIMARY_METRIC
 
 _TAGS = ("target", "level", "scheme", "inputs", "folds_fingerprint", "labels_fingerprint")

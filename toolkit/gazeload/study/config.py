@@ -8,8 +8,8 @@ from typing import Any, Literal, Self, TypeVar
 import pandas as pd
 from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
 
-from gazeload.errors import InputError
 from gazeload.files.table_reading import decode
+from gazeload_base.errors import InputError
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import FeatureSettings, Section
 

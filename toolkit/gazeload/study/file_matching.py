@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from gazeload.errors import InputError
-from gazeload_features.notices import some
+from gazeload_base.errors import InputError
+from gazeload_base.notices import some
 from gazeload_features.syntax.structure import CodeStructure
 
 _IGNORED = re.compile(r"(?:(?P<file>.+):)?(?P<first>\d{1,7})(?:-(?P<last>\d{1,7})|\.0)?")

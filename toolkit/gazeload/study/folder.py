@@ -9,17 +9,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.files.table_reading import PathArg
-from gazeload.notices import notice
 from gazeload.study.config import StudyConfig, read_config
 from gazeload.study.file_matching import code_structure, ignored_lines
 from gazeload.study.placing import placed
 from gazeload.study.schema import SCHEMAS, read_typed
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
 from gazeload_features.core.levels import LEVELS, TRIAL_KEYS
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.trial_runs import run_starts
-from gazeload_features.notices import some
 
 READY_MADE_FOLDER = "features"
 CONFIG_FILE = "study.toml"

@@ -2,13 +2,12 @@
 
 import pandas as pd
 
-from gazeload.errors import InputError
-from gazeload.notices import notice
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
-from gazeload_features.notices import some
 
 RESERVED = {"participant", "task", "family", "file", "line", "fragment", "onset_ms"}
 

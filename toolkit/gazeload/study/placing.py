@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from gazeload.errors import InputError
-from gazeload.notices import notice
 from gazeload.study.config import Offset
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice
 from gazeload_features.screen.boxes import locate
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
-from gazeload.notices import notice
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial
 

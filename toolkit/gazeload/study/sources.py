@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.files.table_reading import decode
-from gazeload.notices import notice
 from gazeload.study.folder import Study
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice
 from gazeload_features.syntax.grammars import language_of
 from gazeload_features.syntax.words import Words, with_unix_line_ends
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gazeload.errors import InputError, as_input_errors
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
@@ -17,8 +16,10 @@ from gazeload.runtime.cluster import open_runner
 from gazeload.store.location import Store
 from gazeload.store.runs import publish
 from gazeload.tuning.record import Record, read_record
-from gazeload_pipelines.arrays import Floats
-from gazeload_pipelines.execution.parallel import Progress, Runner
+from gazeload_base.arrays import Floats
+from gazeload_base.errors import InputError
+from gazeload_base.notices import Progress
+from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.targets.metrics import PRIMARY_METRIC
 from gazeload_pipelines.validation.ablation import ablate
 from gazeload_pipelines.validation.bootstrap import Bootstrap
@@ -52,7 +53,6 @@ class _Examined:
     effects: pd.Series
 
 
-@as_input_errors()
 def importance(
     *runs: str,
     out: PathArg | None = None,

@@ -9,14 +9,14 @@ import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
-from gazeload.errors import StoreError
 from gazeload.files.series_files import read_with_series, write_with_series
 from gazeload.files.writing import write_json
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.training import TrainingTable
 from gazeload.store.location import Store
 from gazeload.store.refusals import missing_as
-from gazeload_pipelines.arrays import Floats
+from gazeload_base.arrays import Floats
+from gazeload_base.errors import StoreError
 from gazeload_pipelines.families.family_registry import families_for
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.options import Search, Validation

@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.errors import InputError, as_input_errors
 from gazeload.features.feature_tables import Columns
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
@@ -17,7 +16,6 @@ from gazeload.modelling.model.model import Model
 from gazeload.modelling.target import Target
 from gazeload.modelling.training import DataArg, TrainingTable, load_training_table
 from gazeload.modelling.training_series import with_series_for
-from gazeload.notices import notice
 from gazeload.reporting.file_names import REPORT_FILES
 from gazeload.runtime.cache import key_of
 from gazeload.runtime.cluster import open_runner
@@ -28,8 +26,8 @@ from gazeload.store.names import check_model_name
 from gazeload.study.config import Settings
 from gazeload.study.folder import study_files
 from gazeload.study.unseen import unseen_lines
-from gazeload_features.notices import some
-from gazeload_pipelines.execution.parallel import Progress
+from gazeload_base.errors import InputError
+from gazeload_base.notices import Progress, notice, some
 from gazeload_pipelines.families.family_registry import families_for
 from gazeload_pipelines.search.options import Search, Validation
 from gazeload_pipelines.validation.evaluation import evaluate
@@ -63,7 +61,6 @@ class TuneResult:
         return f"TuneResult(run_id={self.run_id!r}, verdict={self.metrics['verdict']!r})"
 
 
-@as_input_errors()
 def tune(
     data: DataArg,
     target: str | Target,

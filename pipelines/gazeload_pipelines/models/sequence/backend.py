@@ -13,12 +13,12 @@ os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 import keras
 import tensorflow as tf
 
-from gazeload_pipelines.errors import PipelineError
+from gazeload_base.errors import InputError
 
 __all__ = ["keras", "tf"]
 
 if keras.backend.backend() != "tensorflow":
-    raise PipelineError("The sequence model needs Keras on TensorFlow. Set KERAS_BACKEND=tensorflow.")
+    raise InputError("The sequence model needs Keras on TensorFlow. Set KERAS_BACKEND=tensorflow.")
 # Folds run in parallel, not operations. A program that has used TensorFlow already keeps its own threads.
 with suppress(RuntimeError):
     tf.config.threading.set_intra_op_parallelism_threads(1)

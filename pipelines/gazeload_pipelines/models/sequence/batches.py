@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gazeload_pipelines.arrays import Floats, Ints
+from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.data.series import (
     DURATION,
     FIXATED,

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from gazeload_pipelines.arrays import Floats, Ints
+from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.models.sequence.backend import keras, tf
 from gazeload_pipelines.models.sequence.batches import Batch, Batcher
 from gazeload_pipelines.models.sequence.network import BESIDE_WIDTH, GazeNetwork, Shape, Tensor

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from gazeload_pipelines.arrays import Floats, Ints
+from gazeload_base.arrays import Floats, Ints
+from gazeload_base.errors import InputError
 from gazeload_pipelines.data.schemes import Fold
 from gazeload_pipelines.data.series import LENGTH, Cells
-from gazeload_pipelines.errors import PipelineError
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.batches import (
     Batcher,
@@ -71,7 +71,7 @@ class Network:
 
 def require_libraries(names: Sequence[str] = ("tensorflow", "keras")) -> None:
     if absent := [name for name in names if find_spec(name) is None]:
-        raise PipelineError(
+        raise InputError(
             f"The sequence model needs {' and '.join(absent)}. In your clone of gazeload, run: "
             'pip install ".[sequence]"'
         )

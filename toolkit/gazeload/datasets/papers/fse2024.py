@@ -16,10 +16,11 @@ from gazeload.runtime.code_identity import library_versions, own_code
 from gazeload.store.journals import open_journal
 from gazeload.store.location import Store
 from gazeload.study.folder import Study
-from gazeload_pipelines.arrays import Floats
+from gazeload_base.arrays import Floats
+from gazeload_base.notices import Progress
 from gazeload_pipelines.data.dataset import PLACE_COLUMN
 from gazeload_pipelines.execution.journal import Logbook, packed, unpacked
-from gazeload_pipelines.execution.parallel import Progress, Runner
+from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.families.family_registry import families_for
 from gazeload_pipelines.models.history import History
 from gazeload_pipelines.search.options import Search, Validation

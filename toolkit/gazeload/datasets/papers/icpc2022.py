@@ -11,7 +11,7 @@ from gazeload.modelling.inputs import choose_inputs
 from gazeload.modelling.target import Target, labels_of
 from gazeload.modelling.training import TrainingTable
 from gazeload.study.folder import Study
-from gazeload_pipelines.arrays import Floats
+from gazeload_base.arrays import Floats
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import group_impurity
 from gazeload_pipelines.families.family_registry import families_named

@@ -9,7 +9,6 @@ import pandas as pd
 
 from gazeload.datasets.catalogue import get_dataset
 from gazeload.datasets.papers import fse2024, icpc2022
-from gazeload.errors import InputError, as_input_errors
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
@@ -17,7 +16,8 @@ from gazeload.runtime.cluster import open_runner
 from gazeload.store.location import Store
 from gazeload.store.runs import publish
 from gazeload.study.folder import read_study
-from gazeload_pipelines.execution.parallel import Progress
+from gazeload_base.errors import InputError
+from gazeload_base.notices import Progress
 from gazeload_pipelines.search.options import Search, Validation
 
 # The columns that tell the rows of each paper's scores apart.
@@ -37,7 +37,6 @@ class Reproduction:
     importance: pd.DataFrame
 
 
-@as_input_errors()
 def reproduce(
     name: str,
     *,

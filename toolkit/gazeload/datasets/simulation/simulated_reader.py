@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from gazeload.datasets.simulation.programs import Block, Program
-from gazeload_pipelines.arrays import Flags, Floats
+from gazeload_base.arrays import Flags, Floats
 
 _SAMPLE_INTERVAL_MS = 1000 / 60
 CHARACTER_PX, LINE_PX, MARGIN_PX = 11, 30, 100

@@ -9,10 +9,10 @@ from scipy.special import expit
 from gazeload.datasets.simulation.programs import Program, make_program
 from gazeload.datasets.simulation.simulated_exports import write_exports
 from gazeload.datasets.simulation.simulated_reader import Reader, read_program
-from gazeload.errors import InputError
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination, staged_folder, write_table
 from gazeload.study.folder import CONFIG_FILE
+from gazeload_base.errors import InputError
 
 SIGNALS = ("fixation", "saccade", "pupil", "scanpath", "cluster", "none")
 _MOST_TRIALS = 5000

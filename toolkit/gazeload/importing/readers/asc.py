@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gazeload.errors import InputError
 from gazeload.files.raw_table import normal_name
 from gazeload.importing.readers.asc_events import Block, Events
 from gazeload.importing.readers.asc_samples import ONE_EYE_FIELDS, TWO_EYE_FIELDS, parse_fields, split_rows
@@ -17,8 +16,9 @@ from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
 from gazeload.importing.readers.sample_rows import positive_median, screen_size, with_variables
 from gazeload.importing.readers.spans import spans_between, trial_at
-from gazeload_features.core.segments import Ints
-from gazeload_features.notices import some
+from gazeload_base.arrays import Ints
+from gazeload_base.errors import InputError
+from gazeload_base.notices import some
 
 SIMULATED_HEADER = "** CONVERTED FROM simulated data, by gazeload"
 _SIGNATURE = re.compile(r"(?im)^(\*\* CONVERTED FROM|(MSG|START)[ \t]+\d+[ \t]|EFIX[ \t]+[LR][ \t])")

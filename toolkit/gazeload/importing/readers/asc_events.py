@@ -4,8 +4,8 @@ import math
 import re
 from dataclasses import dataclass, field
 
-from gazeload.errors import InputError
 from gazeload.importing.readers.reading_options import EYES
+from gazeload_base.errors import InputError
 
 _UNUSED = re.compile(r"(?i)(\*\*|>>>|[#;/]|([SE](SACC|BLINK)|SFIX|INPUT|BUTTON|VPRESCALER|LOST_DATA\w*)\b)")
 # A number before the text says how long before the message its event took place.

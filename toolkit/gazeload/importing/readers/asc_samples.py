@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gazeload_features.core.segments import Floats, Ints
+from gazeload_base.arrays import Floats, Ints
 
 _BYTES_AT_ONCE = 2**23
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?$"

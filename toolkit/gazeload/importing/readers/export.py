@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.files.table_reading import LARGEST_TEXT_BYTES, decode
 from gazeload.importing.readers.reading_options import Reading
+from gazeload_base.errors import InputError
 from gazeload_features.syntax.words import with_unix_line_ends
 
 _HEAD_BYTES = 2**18

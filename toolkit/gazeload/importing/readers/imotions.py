@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, SIGNALS
@@ -18,6 +17,7 @@ from gazeload.importing.readers.sample_rows import (
     without_marked_gaze,
 )
 from gazeload.importing.readers.vendor_table import VendorTable, has_header, per_eye, read_vendor_table
+from gazeload_base.errors import InputError
 
 # Before version 8 the names lack `ET_`, and Timestamp is the time of day.
 _SPELLINGS = {

@@ -5,8 +5,8 @@ import re
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.files.table_reading import decode
+from gazeload_base.errors import InputError
 
 # Sets that Experiment Builder writes begin each line with a time offset.
 _AREA = re.compile(r"(?i)\s*(?:-?\d+\s+)*(RECTANGLE|ELLIPSE|FREEHAND)\s+(\d{1,9})\s+(.*)")

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gazeload.errors import InputError
 from gazeload.files.raw_table import RawTable
 from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.itrace_samples import gazes, in_ms, numbers, places, ticks
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES
 from gazeload.importing.readers.sample_rows import screen_size
-from gazeload_features.notices import some
+from gazeload_base.errors import InputError
+from gazeload_base.notices import some
 
 _TABLES = ("session", "gaze", "ide_context", "fixation_run", "fixation")
 _START = "fixation_start_event_time"

@@ -8,12 +8,12 @@ from xml.parsers import expat
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.files.raw_table import RawTable
 from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.itrace_samples import gazes, numbers, places
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.sample_rows import positive_median, screen_size
+from gazeload_base.errors import InputError
 
 _ROWS_AT_ONCE = 20_000
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
 from gazeload.importing.readers.export import Export, ExportFile
@@ -25,6 +24,7 @@ from gazeload.importing.readers.vendor_table import (
     parse_vendor_table,
     squashed,
 )
+from gazeload_base.errors import InputError
 
 _SPELLINGS = {name: squashed(name) for name in COLUMNS}
 _TIMES = ("time_ms", "onset_ms", "duration_ms", "end_ms")

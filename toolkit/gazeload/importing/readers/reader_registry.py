@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from gazeload.errors import InputError
 from gazeload.importing.readers.export import Export, ExportFile
+from gazeload_base.errors import InputError
 
 Read = Callable[[ExportFile], Iterable[Export]]
 PLAIN_TABLE = "table"

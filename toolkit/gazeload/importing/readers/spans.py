@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gazeload.importing.readers.export import NO_TRIAL
-from gazeload_features.core.segments import Ints
+from gazeload_base.arrays import Ints
 
 
 def spans_between(

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import find_header, parse_rows
 from gazeload.importing.readers.export import ExportFile
-from gazeload_features.notices import some
+from gazeload_base.errors import InputError
+from gazeload_base.notices import some
 
 # From our name to patterns for the squashed header, separated by spaces, the preferred one first.
 Spellings = Mapping[str, str]

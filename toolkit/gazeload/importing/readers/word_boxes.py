@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from gazeload.errors import InputError
+from gazeload_base.errors import InputError
 
 _INDENT = 4
 # Line starts that lie further apart than this many characters are indented differently.

@@ -10,10 +10,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from gazeload.errors import InputError
 from gazeload.runtime.cache import cache_folder, keep_array, key_of, recall_array
+from gazeload_base.arrays import Floats
+from gazeload_base.errors import InputError
 from gazeload_features.syntax.words import Words
-from gazeload_pipelines.arrays import Floats
 from gazeload_pipelines.models.sequence.learner import require_libraries
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

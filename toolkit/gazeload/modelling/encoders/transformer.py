@@ -9,9 +9,9 @@ import numpy as np
 import torch
 import transformers
 
-from gazeload.errors import InputError
+from gazeload_base.arrays import Floats
+from gazeload_base.errors import InputError
 from gazeload_features.syntax.words import Words
-from gazeload_pipelines.arrays import Floats
 
 _MOST_TOKENS = 512
 # A tokenizer refuses to be used by two of a server's threads at once.

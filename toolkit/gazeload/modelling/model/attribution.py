@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.study.folder import Study, recording_of
+from gazeload_base.errors import InputError
+from gazeload_base.notices import some_trials
 from gazeload_features.core.courses import Course
 from gazeload_features.core.levels import TRIAL_KEYS
-from gazeload_features.notices import some_trials
 from gazeload_pipelines.data.series import DURATION, FIXATED, POSITION, as_cells
 from gazeload_pipelines.models.predictor import Predictor
 

@@ -14,7 +14,7 @@ import lightgbm
 import numpy as np
 import xgboost
 
-from gazeload.errors import StoreError
+from gazeload_base.errors import StoreError
 from gazeload_pipelines.families.family_registry import registered_families
 from gazeload_pipelines.models.encoding import Encoder
 from gazeload_pipelines.models.history import History

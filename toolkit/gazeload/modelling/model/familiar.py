@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload.study.folder import Study
+from gazeload_base.notices import some
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.notices import some
 from gazeload_features.signals.detection import usual_interval
 
 _PUPIL_FACTOR, _RATE_FACTOR = 2.5, 1.25

@@ -7,7 +7,6 @@ from zipfile import BadZipFile
 
 import pandas as pd
 
-from gazeload.errors import InputError, StoreError, as_input_errors
 from gazeload.files.series_files import read_with_series, write_with_series
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_json
@@ -20,7 +19,8 @@ from gazeload.modelling.model.rows import RowReader
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.target import Target
 from gazeload.modelling.training import DataArg
-from gazeload.notices import notice
+from gazeload_base.errors import InputError, StoreError
+from gazeload_base.notices import notice
 from gazeload_pipelines.data.series import POSITION
 from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.models.sequence.learner import Network
@@ -54,7 +54,6 @@ class Model:
     def __repr__(self) -> str:
         return f"Model(target={self.target.name!r}, level={self.level!r})"
 
-    @as_input_errors()
     def predict(
         self, data: DataArg, *, pupil_cleaned: bool | None = None, contributions: bool = False
     ) -> pd.DataFrame:
@@ -67,7 +66,6 @@ class Model:
         """
         return self._score(data, pupil_cleaned, contributions).table
 
-    @as_input_errors()
     def _score(
         self, data: DataArg, pupil_cleaned: bool | None, contributions: bool, with_lines: bool = False
     ) -> "Scored":
@@ -87,7 +85,6 @@ class Model:
             notice(warning)
         return Scored(self, table, warnings, reader.lines(rows.study) if with_lines else pd.DataFrame())
 
-    @as_input_errors()
     def explain(
         self, data: DataArg, *, participant: str | None = None, task: str | None = None
     ) -> pd.DataFrame:

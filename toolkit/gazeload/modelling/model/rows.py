@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.errors import InputError
 from gazeload.features.feature_tables import (
     KEY_COLUMNS,
     as_study,
@@ -25,11 +24,12 @@ from gazeload.study.code_lines import code_lines
 from gazeload.study.folder import Study, assemble, without_excluded
 from gazeload.study.schema import SCHEMAS, typed
 from gazeload.study.sources import known_sources
+from gazeload_base.errors import InputError
+from gazeload_base.notices import some
 from gazeload_features.core.courses import Course
 from gazeload_features.core.extraction import extract
 from gazeload_features.core.levels import TRIAL_KEYS, level_of
 from gazeload_features.core.registry import measure_key
-from gazeload_features.notices import some
 
 
 @dataclass(frozen=True, eq=False)

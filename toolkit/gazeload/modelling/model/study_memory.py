@@ -5,17 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.errors import InputError
-from gazeload.notices import notice
 from gazeload.study.derived import joined, with_derived_code
 from gazeload.study.file_matching import code_structure, ignored_lines
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.placing import placed
 from gazeload.study.schema import read_typed
 from gazeload.study.sources import known_sources, to_remember
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.settings import FeatureSettings
-from gazeload_features.notices import some
 
 
 @dataclass(frozen=True, eq=False)

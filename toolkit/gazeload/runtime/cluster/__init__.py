@@ -3,8 +3,9 @@
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
 
-from gazeload.errors import InputError
-from gazeload_pipelines.execution.parallel import Progress, Runner
+from gazeload_base.errors import InputError
+from gazeload_base.notices import Progress
+from gazeload_pipelines.execution.parallel import Runner
 
 
 def open_runner(

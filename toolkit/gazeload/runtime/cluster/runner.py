@@ -13,12 +13,12 @@ import cloudpickle
 import distributed
 
 import gazeload.runtime.plugins
-from gazeload.errors import InputError
-from gazeload.notices import notice
 from gazeload.runtime.cluster.relay import Relay
 from gazeload.runtime.code_identity import own_code
+from gazeload_base.errors import InputError
+from gazeload_base.notices import Progress, notice
 from gazeload_pipelines.execution.journal import Journal, Logbook
-from gazeload_pipelines.execution.parallel import Finished, Job, Progress, Runner, on_one_thread
+from gazeload_pipelines.execution.parallel import Finished, Job, Runner, on_one_thread
 
 _CONNECT_SECONDS, _RELAY_SECONDS, _PATIENCE_SECONDS = 10, 0.3, 10
 _LOSSES = (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError)

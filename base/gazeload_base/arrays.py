@@ -1,4 +1,4 @@
-"""Array types, and helpers for arrays that hold many trials or areas end to end."""
+"""Array types, seeds, and helpers for arrays that hold many trials or areas end to end."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -32,9 +32,15 @@ def number_rows(*columns: NDArray[Any]) -> Ints:
     return numbers
 
 
-def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
-    """Division that is missing where the divisor is 0."""
-    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom != 0)
+def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = np.nan) -> Floats:
+    """Division whose result is `otherwise` where the divisor is 0."""
+    shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
+    return np.divide(top, bottom, out=np.full(shape, otherwise, dtype=float), where=bottom != 0)
+
+
+def derive_seed(seed: int, *path: int) -> int:
+    """A seed of its own for each part of the work, so results do not depend on the order it is done in."""
+    return int(np.random.SeedSequence(seed, spawn_key=path).generate_state(1)[0] >> 1)
 
 
 def mean_of_known(arrays: Sequence[Floats]) -> Floats:
