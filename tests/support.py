@@ -1,5 +1,6 @@
 """Builders of small made-up inputs, and a way to run the product's servers."""
 
+import ast
 import json
 import re
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,17 @@ def real_data(name):
     if not folder.is_dir():
         pytest.skip(f"the public files are not in ../shared/data/{name}")
     return folder
+
+
+@cache
+def source_trees():
+    """The syntax tree of every module of the product, by the module's name."""
+    root = Path(__file__).parents[1]
+    return {
+        ".".join(path.relative_to(root).with_suffix("").parts[1:]): ast.parse(path.read_bytes())
+        for folder in ("base", "features", "pipelines", "toolkit")
+        for path in sorted((root / folder).rglob("*.py"))
+    }
 
 
 def fixations(lines, durations=200, columns=1, onsets=None, participant="p", task="t", **others):

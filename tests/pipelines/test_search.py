@@ -97,9 +97,9 @@ def test_the_threshold_separates_classes_that_can_be_separated():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: Search(trials=0), "--trials"),
-        (lambda: Search(seconds=float("nan")), "--seconds"),
-        (lambda: Validation(folds=1), "--folds"),
+        (lambda: Search(trials=0), r"Search\(trials="),
+        (lambda: Search(seconds=float("nan")), r"Search\(seconds="),
+        (lambda: Validation(folds=1), r"Validation\(folds="),
         (lambda: Validation(repeats=2), "only one grouping"),
         (lambda: Validation(scheme="random"), "Unknown scheme"),
         (lambda: families_named(["paper"], False), "no model 'paper' for a numeric target"),

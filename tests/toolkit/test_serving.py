@@ -119,7 +119,7 @@ def test_a_request_over_the_limit_is_refused_before_it_is_sent(server):
 
 
 def test_a_port_in_use_is_named(server, store):
-    with pytest.raises(gazeload.InputError, match="Choose another --port"):
+    with pytest.raises(gazeload.InputError, match="Choose another `port`"):
         gazeload.serve("lines", store=store, port=int(server[1].rpartition(":")[2]))
 
 

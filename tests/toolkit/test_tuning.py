@@ -163,14 +163,14 @@ def test_a_trial_level_target_finds_its_level(tune, simulated):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        ({"hard": "maybe"}, {}, "--positive"),
+        ({"hard": "maybe"}, {}, r"Target\(positive="),
         ({"hard": np.nan}, {}, "No row has a label"),
         ({}, {"columns": Columns(groups={"skin": ["eda_*"]})}, "matches no feature column"),
         ({}, {"level": "trial"}, "is at the line level"),
         ({}, {"register": "a@b"}, "can't name a model"),
         ({}, {"search": Search(models=["svm"])}, "no model 'svm'"),
         ({}, {"validation": Validation(folds=7)}, "6 participants into 7 folds"),
-        ({}, {"jobs": 0}, "--jobs"),
+        ({}, {"jobs": 0}, "`jobs` must be"),
     ],
 )
 def test_mistakes_are_refused_before_anything_is_written(change, options, message):

@@ -125,7 +125,7 @@ def scheme_named(name: str) -> type[Scheme]:
 
 
 def register_scheme(name: str, splitter: type[Scheme]) -> None:
-    """Offer a subclass of one of the three splitters under `--scheme NAME`."""
+    """Offer a subclass of one of the three splitters under a name."""
     if name in SCHEMES:
         raise InputError(f"The scheme '{name}' is already registered. Choose another name.")
     if not (isinstance(splitter, type) and issubclass(splitter, Scheme)):

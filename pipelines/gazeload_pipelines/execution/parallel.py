@@ -16,6 +16,7 @@ from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress
 
@@ -40,7 +41,7 @@ class Runner:
 
     def __init__(self, jobs: int | None = None, progress: Progress | None = None) -> None:
         if jobs is not None and jobs < 1 and jobs != -1:
-            raise InputError(f"--jobs must be 1 or more, or -1 for all cores, not {jobs}.")
+            raise InputError(f"{argument('jobs')} must be 1 or more, or -1 for all cores, not {jobs}.")
         self._workers = cpu_count() if jobs in (None, -1) else jobs
         self._chores: list[Job] = []
         self.progress = progress or (lambda stage, done, total: None)
@@ -100,7 +101,8 @@ class Runner:
             _end_pool()
             if isinstance(error, BrokenExecutor):
                 raise InputError(
-                    "A worker process died, perhaps for lack of memory. Run it again with fewer --jobs."
+                    "A worker process died, perhaps for lack of memory. Run it again with fewer "
+                    f"{argument('jobs')}."
                 ) from error
             raise
 

@@ -22,7 +22,7 @@ _FAMILIES = {(one.name, one.binary): one for one in (*BUILT_IN, *SERIES_FAMILIES
 def register_model(
     name: str, estimator: Any, space: Space | None = None, *, trusted_types: Iterable[str] = ()
 ) -> None:
-    """Offer a scikit-learn classifier or regressor under `--model NAME`.
+    """Offer a scikit-learn classifier or regressor under a name.
 
     The estimator's own parameters are the first trial. `space` maps parameter names to Optuna distributions.
     One name may have both a classifier and a regressor. `trusted_types` names the classes inside the fitted

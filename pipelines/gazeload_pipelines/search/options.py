@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.models.sequence.architecture import DEFAULT_ENCODERS, SPACES
@@ -31,9 +32,12 @@ class Validation:
     def __post_init__(self) -> None:
         scheme_named(self.scheme)
         for name, least in (("folds", 2), ("repeats", 1), ("permutations", 0), ("seed", 0)):
-            _check_at_least(name, getattr(self, name), least)
+            _check_at_least(f"Validation.{name}", getattr(self, name), least)
         if self.repeats > 1 and self.folds is None:
-            raise InputError("Leaving each out alone has only one grouping. Give --folds with --repeats.")
+            raise InputError(
+                f"Leaving each out alone has only one grouping. Give {argument('Validation.folds')} with "
+                f"{argument('Validation.repeats')}."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,9 +67,9 @@ class Search:
             raise InputError(f"Unknown space '{self.space}'. Use one of: {', '.join(SPACES)}.")
         object.__setattr__(self, "models", _names(self.models))
         object.__setattr__(self, "encoders", _names(self.encoders) or DEFAULT_ENCODERS[self.space])
-        _check_at_least("trials", self.trials, 1)
+        _check_at_least("Search.trials", self.trials, 1)
         if self.seconds is not None and not 0 < self.seconds < float("inf"):
-            raise InputError(f"--seconds must be above 0, not {self.seconds}.")
+            raise InputError(f"{argument('Search.seconds')} must be above 0, not {self.seconds}.")
         if self.trials is None and self.seconds is None:
             object.__setattr__(self, "trials", DEFAULT_TRIALS)
 
@@ -76,4 +80,4 @@ def _names(given: Sequence[str | PathLike[str]]) -> tuple[str, ...]:
 
 def _check_at_least(name: str, value: int | None, least: int) -> None:
     if value is not None and (value < least or value != int(value)):
-        raise InputError(f"--{name} must be a whole number from {least}, not {value}.")
+        raise InputError(f"{argument(name)} must be a whole number from {least}, not {value}.")

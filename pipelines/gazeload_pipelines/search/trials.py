@@ -68,7 +68,7 @@ def run_trials(
         first = study.trials[0].user_attrs
         raise InputError(
             f"Every trial failed, the first ({first['recipe']['model']}) with {first['error']}. "
-            "Mend that, or use another --model."
+            "Mend that, or choose another model."
         )
     return attempts, study.trials
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gazeload_base.arguments import argument
 from gazeload_base.arrays import Ints, derive_seed
 from gazeload_base.errors import InputError
 from gazeload_pipelines.data.dataset import Dataset
@@ -61,7 +62,8 @@ def make_plan(data: Dataset, validation: Validation) -> Plan:
                 raise InputError(
                     f"With {fold.held_out} held out, too few "
                     f"{' and '.join(PLURALS[column] for column in scheme.held_out)} are left to tune on. "
-                    "Use more --folds, another --scheme, or more data."
+                    f"Use more {argument('Validation.folds')}, another {argument('Validation.scheme')}, or "
+                    "more data."
                 )
             folds.append(OuterFold(repeat, number, fold.train, fold.test, fold.held_out, seed))
     return Plan(data, validation, scheme, folds)
@@ -73,5 +75,5 @@ def check_enough_units(data: Dataset, scheme: type[Scheme], fewest: int = _FEWES
             raise InputError(
                 f"Too few {PLURALS[column]}: the labelled rows have {count}, and this scheme needs at least "
                 f"{fewest}, so that some can be held out from tuning and testing. "
-                "Add more, or use another --scheme."
+                f"Add more, or use another {argument('Validation.scheme')}."
             )

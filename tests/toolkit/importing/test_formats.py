@@ -160,7 +160,7 @@ def test_a_reader_of_the_users_own():
     [
         ("a.edf", b"SR_RESEARCH\0\1\2", "Convert it with EDF2ASC"),
         ("a.csv", b"", "It is empty"),
-        ("a.csv", b"a,b\n1,2", "name its columns, as in --column"),
+        ("a.csv", b"a,b\n1,2", "name its columns, as in `Reading"),
         ("a.asc", b"START 1 LEFT\nSAMPLES HREF LEFT", "row 2: the positions are HREF"),
         ("a.csv", b"time_ms,x,y\n0,0.5,0.5\n10,0.5,0.5", "fractions of the screen"),
         ("a.csv", b"time_ms,x,y\n0,5,5\n10,left,5", "row 3, column 'x': 'left' is not a number"),

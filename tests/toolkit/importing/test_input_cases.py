@@ -97,7 +97,9 @@ def test_last_fixation(method):
 
 def test_wrong_unit():
     path = saved("p.csv", table({"time_ms": [0.000, 0.008, 0.017], "x": 100, "y": 100}))
-    with pytest.raises(InputError, match=r"unit of its times is wrong. Give it, as in --time-unit s"):
+    with pytest.raises(
+        InputError, match=r"unit of its times is wrong. Give it, as in `Reading\(time_unit='s'"
+    ):
         imported(path)
     assert imported(path, reading=Reading(time_unit="s")).samples["time_ms"].tolist() == [0, 8, 17]
 

@@ -11,6 +11,7 @@ from gazeload.modelling.training import targets_among
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.labels import targets_by_level
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import some
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns
@@ -67,7 +68,7 @@ def label_findings(
     study: Study, recording: Recording | None, labelled: dict[tuple[str, str], pd.DataFrame]
 ) -> Iterator[Finding]:
     if not labelled:
-        remedy = "Add highlights.csv or trials.csv, or import with --labels."
+        remedy = f"Add highlights.csv or trials.csv, or import with {argument('labels')}."
         yield Finding(
             "warning", "missing_labels", None, None, "There are no labels, so nothing can be tuned.", remedy
         )
@@ -87,7 +88,7 @@ def _unlabelled(labelled: dict[tuple[str, str], pd.DataFrame]) -> Iterator[Findi
             lacking.setdefault(trial, []).append(target)
     for (participant, task), targets in sorted(lacking.items()):
         message = f"Its label is missing for {some(map(repr, targets))}, so it is not scored there."
-        remedy = "Fill it in, if it is known. --target checks one target alone."
+        remedy = f"Fill it in, if it is known. {argument('target')} checks one target alone."
         yield Finding("warning", "missing_labels", participant, task, message, remedy)
 
 

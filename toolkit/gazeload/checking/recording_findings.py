@@ -9,6 +9,7 @@ from gazeload.checking.findings import Finding, Severity, toml_entry
 from gazeload.checking.quality import LONGEST_MS, SHORTEST_MS
 from gazeload.importing.naming import OUTSIDE_TRIALS
 from gazeload.study.folder import Study
+from gazeload_base.arguments import argument
 
 # The shares from which a finding is a warning, and an error.
 _LOSS, _OFF_CODE, _IMPLAUSIBLE, _UNSAMPLED = (0.2, 0.5), (0.4, 0.8), (0.1, 0.5), (0.1, 0.5)
@@ -25,7 +26,7 @@ def recording_findings(study: Study, measures: pd.DataFrame) -> Iterator[Finding
             None,
             None,
             "No fixation has a line, so only whole trials can be modelled.",
-            "Import again with boxes, or with the code and --editor.",
+            f"Import again with boxes, or with the code and {argument('Stimuli.editor')}.",
         )
     for task in has_code.index[~has_code] if has_code.any() else []:
         yield Finding(
@@ -87,7 +88,10 @@ def _of_fixations(trial: Any, has_code: bool) -> Iterator[Finding]:
             f"{trial.implausible:.0%} of the fixations have an implausible duration, outside {SHORTEST_MS} "
             f"to {LONGEST_MS:,} ms."
         )
-        remedy = "Check the unit and the fixation filter, import with --detect ivt, or exclude the trial."
+        remedy = (
+            f"Check the unit and the fixation filter, import with {argument('Detection.method', 'ivt')}, or "
+            "exclude the trial."
+        )
         yield _finding(
             trial,
             _severity(trial.implausible, _IMPLAUSIBLE),

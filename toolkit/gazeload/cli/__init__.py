@@ -21,7 +21,9 @@ from gazeload.cli import (
     tune_command,
 )
 from gazeload.cli.console import errors, show_notices
+from gazeload.cli.flags import as_flag
 from gazeload.runtime.plugins import load_plugin
+from gazeload_base.arguments import arguments_spelled
 from gazeload_base.errors import GazeloadError
 
 app = typer.Typer(
@@ -66,6 +68,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _before_any_command(
+    context: typer.Context,
     plugin: Annotated[
         list[Path] | None,
         typer.Option(
@@ -77,6 +80,7 @@ def _before_any_command(
     ] = False,
 ) -> None:
     show_notices()
+    context.with_resource(arguments_spelled(as_flag))
     for path in plugin or []:
         load_plugin(path)
 

@@ -6,6 +6,20 @@ import typer
 
 from gazeload_base.errors import InputError
 
+# The arguments whose flag is not simply their own name.
+_RENAMED = {
+    "Columns.groups": "--group",
+    "Columns.keys": "--key",
+    "Detection.method": "--detect",
+    "Reading.columns": "--column",
+    "Search.encoders": "--encoder",
+    "Search.models": "--model",
+    "Trials.end": "--trial-end",
+    "Trials.start": "--trial-start",
+    "encoders": "--encoder",
+    "source": "--from",
+}
+
 StoreOption = Annotated[
     str | None,
     typer.Option(
@@ -79,3 +93,16 @@ def parse_pairs(assignments: list[str] | None, option: str, example: str) -> lis
     if not all(name.strip() and value.strip() for name, value in pairs):
         raise InputError(f"{option} takes a name and a value, as in {option} {example}.")
     return [(name.strip(), value.strip()) for name, value in pairs]
+
+
+def as_flag(name: str, value: object) -> str:
+    """The flag that stands for an argument of the Python API, for use in messages."""
+    flag = _RENAMED.get(name) or "--" + name.rpartition(".")[2].replace("_", "-")
+    if isinstance(value, dict):
+        return " ".join(
+            f"--{ours} {theirs}" if ours in ("participant", "task") else f"{flag} {ours}={theirs}"
+            for ours, theirs in value.items()
+        )
+    if isinstance(value, tuple):
+        return f"{flag} {'x'.join(map(str, value))}"
+    return flag if value in (None, True) else f"{flag} {value}"

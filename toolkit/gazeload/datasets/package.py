@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import requests
 
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice
 
@@ -33,7 +34,9 @@ class Package:
             if content is not None:
                 files[path] = content
             elif path not in self.optional:
-                raise InputError(f"{base} lacks {path}. Give --from a copy of github.com/{self.repository}.")
+                raise InputError(
+                    f"{base} lacks {path}. Give {argument('source')} a copy of github.com/{self.repository}."
+                )
             if progress and is_url:
                 progress("Downloading", done, len(self.checksums))
         return files
@@ -63,11 +66,12 @@ class Package:
         except requests.RequestException as error:
             raise InputError(
                 f"Can't download {url} ({type(error).__name__}). Check the connection, "
-                f"or give --from a copy of github.com/{self.repository}."
+                f"or give {argument('source')} a copy of github.com/{self.repository}."
             ) from error
         if blob_id(content) != self.checksums[path]:
             raise InputError(
-                f"{url} does not match its checksum, so nothing was written. Try again, or use --from."
+                f"{url} does not match its checksum, so nothing was written. Try again, or use "
+                f"{argument('source')}."
             )
         return bytes(content)
 

@@ -15,6 +15,7 @@ from gazeload.study.derived import full_recording
 from gazeload.study.folder import Study, read_study, without_excluded
 from gazeload.study.labels import family_column, label_columns
 from gazeload.study.schema import typed_column
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
 from gazeload_features.core.extraction import Spread
@@ -72,7 +73,9 @@ def extract_features(
     """
     check_level(level)
     if relative and level == "trial":
-        raise InputError("A trial has one row, so nothing can be relative to it. Leave out --relative.")
+        raise InputError(
+            f"A trial has one row, so nothing can be relative to it. Leave out {argument('relative')}."
+        )
     with open_runner(1, scheduler, None) as runner:
         table = study_table(as_study(study), level, settings, runner.spread)
     if not relative:
@@ -144,7 +147,11 @@ def typed_feature_table(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.Dat
 
 def typed_keys(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
     """The key and, where present, the family. No key may be empty or repeated."""
-    raw.require([*TRIAL_KEYS, *extra_keys], "Add it, or name your own with --participant, --task or --key.")
+    raw.require(
+        [*TRIAL_KEYS, *extra_keys],
+        f"Add it, or name your own with {argument('Columns.participant')}, {argument('Columns.task')} or "
+        f"{argument('Columns.keys')}.",
+    )
     if raw.frame.empty:
         raise InputError(f"{raw.name} has a header but no rows. Add them.")
     names = key_columns(level_of(raw.frame.columns), raw.frame.columns)
@@ -156,7 +163,9 @@ def typed_keys(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
             keys[name].isna(), name, "is empty, but it is part of the key. Fill it in or remove the row."
         )
     keys = keys.astype({"line": "int64"} if "line" in keys else {})
-    raw.reject_duplicates(keys, "Remove one of them, or name the column that tells them apart with --key.")
+    raw.reject_duplicates(
+        keys, f"Remove one of them, or name the column that tells them apart with {argument('Columns.keys')}."
+    )
     if "family" in raw:
         named = raw.text("family")
         keys["family"] = named.groupby(keys["task"]).transform("first").fillna(keys["task"])

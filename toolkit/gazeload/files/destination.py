@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gazeload.files.writing import check_folder_destination, staged_folder
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 
 # Has a line with the checksum and the name of each result file that was written into its folder.
@@ -82,11 +83,11 @@ class Destination:
             if path.resolve() in inputs:
                 fate = "would be overwritten" if path.exists() else "would be read as one of its tables"
                 whose = "is an input" if path.exists() else "lies in the study"
-                raise InputError(f"{path} {whose}, and {fate}. Choose another --out.")
+                raise InputError(f"{path} {whose}, and {fate}. Choose another {argument('out')}.")
             if os.path.lexists(path) and not self._is_ours(name, receipts):
                 raise InputError(
                     f"{path} is not as gazeload wrote it, and would be overwritten. Move it away, or choose "
-                    "another --out."
+                    f"another {argument('out')}."
                 )
 
     def _receipts(self) -> set[bytes]:

@@ -21,6 +21,7 @@ from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.study_settings import settings_for
 from gazeload.study.folder import lookalikes
 from gazeload.study.schema import SCHEMAS
+from gazeload_base.arguments import argument
 from gazeload_base.notices import Progress, some
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
@@ -130,7 +131,7 @@ def _tell_of_lines(fixations: pd.DataFrame, report: ExportFile) -> None:
             "read",
             f"No fixation has a line in these tasks: {some(lacking)}. For lines, give each its boxes, "
             "or its code "
-            "and --editor.",
+            f"and {argument('Stimuli.editor')}.",
         )
 
 

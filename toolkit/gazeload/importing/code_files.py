@@ -9,6 +9,7 @@ import pandas as pd
 from gazeload.importing.matching import by_path, by_task, short_paths
 from gazeload.importing.readers.export import ExportFile
 from gazeload.study.sources import read_source
+from gazeload_base.arguments import argument
 from gazeload_base.notices import some
 
 
@@ -74,7 +75,9 @@ def find_code(
     opened = files.dropna().groupby(stimuli).unique()
     for stimulus, names in opened.items():
         found = {name: by_path(code, full_paths[name], [stimulus]) for name in names}
-        if texts := {name: read_source(file.path, "--code") for name, file in found.items() if file}:
+        if texts := {
+            name: read_source(file.path, argument("Stimuli.code")) for name, file in found.items() if file
+        }:
             shown.add_project(stimulus, texts)
         for file in filter(None, found.values()):
             used.add(file)
@@ -87,7 +90,7 @@ def find_code(
             shown.add_code(stimulus, path.name, read_source(path, f"The source of {stimulus}"))
     others = [one for one in all_stimuli if one not in opened and one not in named]
     for stimulus, file in by_task([file for file in code if file not in used], others).items():
-        shown.add_code(stimulus, file.path.name, read_source(file.path, "--code"))
+        shown.add_code(stimulus, file.path.name, read_source(file.path, argument("Stimuli.code")))
         file.note("read", f"It is the code of {stimulus}.")
     kept = (stimuli.map(shown.sources).astype("str") + "/" + files).isin(shown.files)
     return shown, files.notna() & stimuli.isin(shown.sources) & ~kept

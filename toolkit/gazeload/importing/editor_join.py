@@ -6,6 +6,7 @@ import pandas as pd
 from gazeload.importing.pieces import Piece, cut_into
 from gazeload.importing.readers.sample_rows import sampling_interval
 from gazeload.importing.samples import gaze_point
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.signals.alignment import clock_offset
 
@@ -28,11 +29,9 @@ def with_editor_lines(pieces: list[Piece]) -> list[Piece]:
         else:
             if namesakes:
                 raise InputError(
-                    f"The gaze in {editor.file.name} is nowhere in {namesakes[0].file.name}, though "
-                    "both are of "
-                    f"{editor.participant}. Name the column with iTrace's ids (--column "
-                    "event_id=NAME), or import "
-                    "them apart."
+                    f"The gaze in {editor.file.name} is nowhere in {namesakes[0].file.name}, though both "
+                    f"are of {editor.participant}. Name the column with iTrace's ids "
+                    f"({argument('Reading.columns', {'event_id': 'NAME'})}), or import them apart."
                 )
             editor.file.note("assumed", "Its gaze is in no iMotions file, so it is a recording of its own.")
     for tracker, found in joined.items():

@@ -11,6 +11,7 @@ from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.reading_options import SIGNALS
 from gazeload.importing.samples import each_eye
 from gazeload.study.schema import LONGEST_TYPICAL_FIXATION_MS, SHORTEST_TYPICAL_FIXATION_MS
+from gazeload_base.arguments import argument
 from gazeload_base.arrays import Ints, ratio
 from gazeload_base.errors import InputError
 from gazeload_features.signals.detection import Detection, adapted, find_fixations, stretches
@@ -25,15 +26,20 @@ def fixations_of(piece: Piece, samples: pd.DataFrame | None, detection: Detectio
     if given is not None and detection.method in ("auto", "vendor"):
         fixations = _checked(given, file)
     elif detection.method == "vendor":
-        raise InputError(f"{file.name} has no fixations of the vendor's. Use --detect ivt.")
+        raise InputError(
+            f"{file.name} has no fixations of the vendor's. Use {argument('Detection.method', 'ivt')}."
+        )
     elif given is not None and (samples is None or "x" not in samples):
-        raise InputError(f"{file.name} has no gaze samples to detect fixations in. Leave out --detect.")
+        raise InputError(
+            f"{file.name} has no gaze samples to detect fixations in. Leave out "
+            f"{argument('Detection.method')}."
+        )
     elif samples is None or not {"x", "y"} <= set(samples):
         file.note("read", "It has no gaze position, and so no fixation.")
         return pd.DataFrame({"trial": pd.Series(dtype="int64"), "onset_ms": [], "duration_ms": []})
     else:
         if given is not None:
-            file.note("dropped", "The vendor's fixations, as --detect asks for ours.")
+            file.note("dropped", f"The vendor's fixations, as {argument('Detection.method')} asks for ours.")
         fixations = _detected(piece, samples, detection)
     fixations = fixations.sort_values(["trial", "onset_ms"], ignore_index=True)
     if "pupil" in fixations:
@@ -49,17 +55,18 @@ def _checked(fixations: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
     usual = fixations["duration_ms"].median()
     if usual < SHORTEST_TYPICAL_FIXATION_MS or usual > LONGEST_TYPICAL_FIXATION_MS:
         raise InputError(
-            f"{file.name}: fixations typically last {usual:g} ms, so the unit of its times is wrong. "
-            f"Give it, as in --time-unit {'s' if usual < SHORTEST_TYPICAL_FIXATION_MS else 'us'}."
+            f"{file.name}: fixations typically last {usual:g} ms, so the unit of its times is wrong. Give "
+            "it, as in "
+            f"{argument('Reading.time_unit', 's' if usual < SHORTEST_TYPICAL_FIXATION_MS else 'us')}."
         )
     if (repeated := fixations.duplicated()).any():
         file.note("dropped", f"Fixations that repeat another in every value: {repeated.sum():,}.")
     fixations = fixations[~repeated]
     if (clashing := fixations.duplicated(["trial", "onset_ms"])).any():
         raise InputError(
-            f"{file.name}: two fixations of one trial begin at "
-            f"{fixations['onset_ms'][clashing].iloc[0]:g} ms. Keep "
-            "one eye's, or name the columns that tell trials apart with --participant and --task."
+            f"{file.name}: two fixations of one trial begin at {fixations['onset_ms'][clashing].iloc[0]:g} "
+            "ms. Keep one eye's, or name the columns that tell trials apart with "
+            f"{argument('Reading.columns', {'participant': 'NAME', 'task': 'NAME'})}."
         )
     return fixations
 
@@ -98,9 +105,10 @@ def _pixels_per_degree(piece: Piece, detection: Detection) -> float:
     density = pixels / detection.screen_mm if detection.screen_mm else export.pixels_per_mm
     distance = detection.distance_mm or export.distance_mm
     guesses = {
-        f"{pixels} pixels across (--screen)": not screen and (detection.screen_mm or not density),
-        f"{_USUAL_WIDTH_MM} mm wide (--screen-mm)": not density,
-        f"{_USUAL_DISTANCE_MM} mm away (--distance-mm)": not distance,
+        f"{pixels} pixels across ({argument('Reading.screen')})": not screen
+        and (detection.screen_mm or not density),
+        f"{_USUAL_WIDTH_MM} mm wide ({argument('Detection.screen_mm')})": not density,
+        f"{_USUAL_DISTANCE_MM} mm away ({argument('Detection.distance_mm')})": not distance,
     }
     if guessed := [text for text, is_guessed in guesses.items() if is_guessed]:
         piece.file.note("assumed", f"For angles, the screen is {', '.join(guessed)}.")

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from gazeload.files.table_reading import PathArg
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.screen.boxes import Editor
 
@@ -29,9 +30,12 @@ class Trials:
 
     def __post_init__(self) -> None:
         if self.end and not self.start:
-            raise InputError("--trial-end needs --trial-start. Give that too.")
+            raise InputError(f"{argument('Trials.end')} needs {argument('Trials.start')}. Give that too.")
         if self.pattern is not None and not re.search(r"\{(participant|task)\}", self.pattern):
-            raise InputError("--pattern needs {participant}, {task} or both, as in {participant}_{task}.")
+            raise InputError(
+                f"{argument('Trials.pattern')} needs {{participant}}, {{task}} or both, as in "
+                "{participant}_{task}."
+            )
         for expression in (self.start, self.end, self.pattern and self._path_expression()):
             try:
                 re.compile(expression or "")
@@ -44,7 +48,10 @@ class Trials:
         for name in (path.absolute().with_suffix(""), path.absolute()):
             if found := re.search(self._path_expression(), name.as_posix()):
                 return found.groupdict()
-        raise InputError(f"{path} does not fit the pattern '{self.pattern}'. Rename it, or change --pattern.")
+        raise InputError(
+            f"{path} does not fit the pattern '{self.pattern}'. Rename it, or change "
+            f"{argument('Trials.pattern')}."
+        )
 
     def _path_expression(self) -> str:
         parts = re.split(r"(\{participant\}|\{task\}|\*)", (self.pattern or "").replace("\\", "/"))

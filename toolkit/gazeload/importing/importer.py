@@ -16,6 +16,7 @@ from gazeload.importing.readers.reading_options import Reading
 from gazeload.study.file_matching import ignored_lines
 from gazeload.study.folder import CONFIG_FILE, assemble, find_tables
 from gazeload.study.schema import read_typed
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
@@ -74,7 +75,9 @@ def import_study(
 def _check_destination(folder: Path, overwrite: bool) -> None:
     is_study = folder.is_dir() and "fixations" in find_tables(folder)
     if is_study and not overwrite:
-        raise InputError(f"{folder} already holds a study. Name a new folder, or give --overwrite.")
+        raise InputError(
+            f"{folder} already holds a study. Name a new folder, or give {argument('overwrite')}."
+        )
     check_folder_destination(folder, empty=not is_study)
 
 
@@ -119,7 +122,8 @@ def _set_aside(folder: Path, scratch: Path, inputs: list[Path]) -> None:
     for path in inputs:
         if any(path.resolve().is_relative_to(entry.resolve()) for entry in old):
             raise InputError(
-                f"{path} is an input, and would be replaced. Copy it elsewhere, or choose another --out."
+                f"{path} is an input, and would be replaced. Copy it elsewhere, or choose another "
+                f"{argument('out')}."
             )
     if old:
         backup = next(folder / f"replaced-{n}" for n in count(1) if not (folder / f"replaced-{n}").exists())

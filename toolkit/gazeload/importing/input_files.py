@@ -16,6 +16,7 @@ from gazeload.importing.readers.reader_registry import (
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header
 from gazeload.study.folder import CONFIG_FILE
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.syntax.grammars import language_of
 
@@ -153,5 +154,5 @@ def _formats() -> str:
     known = ", ".join(sorted(one.name for one in registered_readers() if one.name != PLAIN_TABLE))
     return (
         f"The formats are {known}. For another table, name its columns, as in "
-        "--column time_ms=Time --column x=GazeX --column y=GazeY."
+        f"{argument('Reading.columns', {'time_ms': 'Time', 'x': 'GazeX', 'y': 'GazeY'})}."
     )

@@ -9,6 +9,7 @@ from gazeload.importing.naming import Recorded
 from gazeload.importing.readers.box_tables import read_boxes
 from gazeload.importing.readers.export import ExportFile
 from gazeload.study.placing import with_places
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.screen.boxes import Editor, editor_boxes, places_in
 
@@ -50,7 +51,8 @@ def find_boxes(
     if editor:
         if not shown.texts:
             raise InputError(
-                "--editor needs the code, and no source file fits a task. Name each file as its task."
+                f"{argument('Stimuli.editor')} needs the code, and no source file fits a task. Name each "
+                "file as its task."
             )
         boxes = {stimulus: editor_boxes(text, editor) for stimulus, text in shown.texts.items()} | boxes
     tables = [
@@ -89,9 +91,9 @@ def _named_by_trials(
                 continue
             if not drawn.setdefault(stimulus, (areas, file))[0].equals(areas):
                 raise InputError(
-                    f"The trials of the task '{stimulus}' have different interest areas, so they "
-                    "showed different "
-                    "things. Name the trial variable that tells what was shown, with --task."
+                    f"The trials of the task '{stimulus}' have different interest areas, so they showed "
+                    "different things. Name the trial variable that tells what was shown, with "
+                    f"{argument('Reading.columns', {'task': 'NAME'})}."
                 )
             if file:
                 file.note("read", f"{len(areas):,} boxes for the task {stimulus}, for all who did it.")

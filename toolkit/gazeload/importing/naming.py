@@ -14,6 +14,7 @@ from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.samples import tidy_samples
 from gazeload.study.labels import RESERVED
 from gazeload.study.schema import LAST_LINE
+from gazeload_base.arguments import argument
 from gazeload_base.notices import some
 from gazeload_features.signals.detection import Detection
 
@@ -41,7 +42,9 @@ class Recorded:
         export, file = piece.export, piece.file
         if not piece.is_named:
             file.note(
-                "assumed", "It names no participant, so the file's name is taken. --pattern can pick a part."
+                "assumed",
+                f"It names no participant, so the file's name is taken. {argument('Trials.pattern')} can "
+                "pick a part.",
             )
         _start_clock_at_zero(piece)
         samples = None if export.samples is None else tidy_samples(export.samples, file)
@@ -78,7 +81,10 @@ class Recorded:
             name = stimulus = str(trial + 1) if pd.isna(stated) else stated
             if pd.isna(stated):
                 piece.file.note(
-                    "assumed", "Trials that name no task are numbered. --task or --pattern can name them."
+                    "assumed",
+                    "Trials that name no task are numbered. "
+                    f"{argument('Reading.columns', {'task': 'NAME'})} or {argument('Trials.pattern')} can "
+                    "name them.",
                 )
             showing = 1
             while (piece.participant, name) in self._taken:
@@ -91,7 +97,7 @@ class Recorded:
             piece.file.note(
                 "assumed",
                 f"Tasks that its participant saw before are trials of their own: {some(repeats)}. "
-                "Within one recording, --join-repeats makes them one.",
+                f"Within one recording, {argument('Trials.join_repeats')} makes them one.",
             )
         return pd.Series(names, dtype="str")
 

@@ -13,6 +13,7 @@ from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile
 from gazeload.importing.readers.reader_registry import Reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, PLACES, SIGNALS
 from gazeload.importing.readers.spans import spans_between, trial_at
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, some
 
@@ -44,7 +45,8 @@ def read_pieces(
         found = [export for export in reader.read(file) if _with_known_columns(export, file).tables()]
         if "participant" in named and len({export.participant for export in found}) > 1:
             raise InputError(
-                f"{file.name} holds several participants, so --pattern can't name one. Leave it out."
+                f"{file.name} holds several participants, so {argument('Trials.pattern')} can't name one. "
+                "Leave it out."
             )
         for export in found:
             table = _numbered_trials(export)
@@ -68,7 +70,9 @@ def cut_by_messages(piece: Piece, options: Trials) -> None:
     if options.start is None:
         return
     if messages is None or messages.empty:
-        raise InputError(f"{piece.file.name} has no messages, so --trial-start can't cut it. Leave that out.")
+        raise InputError(
+            f"{piece.file.name} has no messages, so {argument('Trials.start')} can't cut it. Leave that out."
+        )
     spans = spans_between(
         messages, re.compile(options.start), re.compile(options.end) if options.end else None
     )
@@ -116,7 +120,7 @@ def join_repeats(piece: Piece) -> None:
         if (ranges["min"] < ranges["max"].groupby(level=0).shift()).any():
             raise InputError(
                 f"The clock of {piece.file.name} starts again in each trial, so repeats can't be joined. "
-                "Leave out --join-repeats."
+                f"Leave out {argument('Trials.join_repeats')}."
             )
         table["trial"] = joined
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
+from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats, mean_of_known, starts_run
 from gazeload_base.errors import InputError
 
@@ -52,7 +53,9 @@ def _with_one_gaze(samples: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
         own = [signal for signal in SIGNALS if f"{signal}_{eye}" in samples]
         others = samples.filter(regex=f"_{EYES[EYES.index(eye) - 1]}$").columns
         if len(others) and not own:
-            raise InputError(f"{file.name} has no samples of the {eye} eye. Leave out --eye.")
+            raise InputError(
+                f"{file.name} has no samples of the {eye} eye. Leave out {argument('Reading.eye')}."
+            )
         samples = samples.drop(columns=[*others, *own], errors="ignore")
     combined = {signal: _combined(samples, signal) for signal in SIGNALS}
     lone = [
@@ -74,7 +77,7 @@ def _check_unit(samples: pd.DataFrame, file: ExportFile) -> None:
     ):
         raise InputError(
             f"{file.name}: samples are typically {usual:g} ms apart, so the unit of its times is wrong. "
-            f"Give it, as in --time-unit {'s' if usual < 1 else 'us'}."
+            f"Give it, as in {argument('Reading.time_unit', 's' if usual < 1 else 'us')}."
         )
 
 
@@ -89,8 +92,9 @@ def _distinct_times(samples: pd.DataFrame, file: ExportFile) -> Floats:
     if np.median(counts) > _MOST_AT_ONE_TIME:
         raise InputError(
             f"{file.name}: typically {np.median(counts):.0f} samples share one time. If they are of several "
-            "trials, name the columns with --participant and --task. Else export the times with all "
-            "their digits."
+            "trials, name the columns with "
+            f"{argument('Reading.columns', {'participant': 'NAME', 'task': 'NAME'})}. Else export the times "
+            "with all their digits."
         )
     ahead = np.diff(times[starts], append=np.inf)
     room = np.where(ahead > 0, ahead, 1).clip(max=1)

@@ -7,6 +7,7 @@ import pandas as pd
 from gazeload.importing.naming import OUTSIDE_TRIALS
 from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import some
 from gazeload_features.core.levels import TRIAL_KEYS
@@ -55,7 +56,8 @@ def _setup(pieces: list[Piece], report: ExportFile) -> dict[str, Any]:
 def _offsets(fixations: pd.DataFrame, boxes: pd.DataFrame | None, report: ExportFile) -> list[dict[str, Any]]:
     if boxes is None or "y" not in fixations:
         raise InputError(
-            "--correct-offset needs fixations in pixels, and boxes or --editor. Give them, or leave it out."
+            f"{argument('Stimuli.correct_offset')} needs fixations in pixels, and boxes or "
+            f"{argument('Stimuli.editor')}. Give them, or leave it out."
         )
     offsets = [
         {"participant": participant, "task": task, "y": shift}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gazeload.features.feature_tables import KEY_COLUMNS, Columns, feature_column, without_relative
 from gazeload.files.raw_table import RawTable, normal_name
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
@@ -75,7 +76,7 @@ class Inputs:
 def choose_inputs(table: pd.DataFrame, target: str | None, columns: Columns, search: Search) -> Inputs:
     """Where columns are named `<group>__...`, the others may be targets, so they are not features unasked."""
     others = [name for name in table if name not in (*KEY_COLUMNS, *columns.keys, target)]
-    excluded = _matching(others, columns.exclude, "--exclude")
+    excluded = _matching(others, columns.exclude, argument("Columns.exclude"))
     others = without_relative([name for name in others if name not in excluded])
     mapped: dict[str, str] = {}
     for group, patterns in columns.groups.items():
@@ -85,7 +86,7 @@ def choose_inputs(table: pd.DataFrame, target: str | None, columns: Columns, sea
                     f"The column '{name}' is in both groups '{mapped[name]}' and '{group}'. Keep it in one."
                 )
     dwell = (
-        _matching(others, [columns.dwell], "--dwell")[0]
+        _matching(others, [columns.dwell], argument("Columns.dwell"))[0]
         if columns.dwell
         else _DWELL
         if _DWELL in others
@@ -101,16 +102,19 @@ def choose_inputs(table: pd.DataFrame, target: str | None, columns: Columns, sea
         raise InputError("The table has no feature columns, only keys and the target. Add some.")
     if HISTORY_GROUP in groups.values() and search.history:
         raise InputError(
-            f"--history adds the group '{HISTORY_GROUP}', which the table already has. Rename that one."
+            f"{argument('Search.history')} adds the group '{HISTORY_GROUP}', which the table already has. "
+            "Rename that one."
         )
     if unused := [name for name in others if name not in groups]:
         notice(
-            f"Not used as features, as their names lack a `<group>__`: {some(unused)}. Add any with --group."
+            f"Not used as features, as their names lack a `<group>__`: {some(unused)}. Add any with "
+            f"{argument('Columns.groups')}."
         )
     text = [name for name in groups if not pd.api.types.is_numeric_dtype(table[name])]
     if dwell in text:
         raise InputError(
-            f"The reading time column '{dwell}' holds text. Name a column of numbers with --dwell."
+            f"The reading time column '{dwell}' holds text. Name a column of numbers with "
+            f"{argument('Columns.dwell')}."
         )
     relative = search.relative and len(text) < len(groups) and bool(table.duplicated(TRIAL_KEYS).any())
     level = level_of(table.columns)

@@ -5,6 +5,7 @@ from typing import get_args
 
 import pandas as pd
 
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
 from gazeload_pipelines.data.dataset import Kind
@@ -37,7 +38,8 @@ class Target:
             )
         if (self.cut is not None) + (self.positive is not None) + (self.kind not in (None, "binary")) > 1:
             raise InputError(
-                "--cut and --positive each make a binary target. Give one of them, and no other --kind."
+                f"{argument('Target.cut')} and {argument('Target.positive')} each make a binary target. "
+                f"Give one of them, and no other {argument('Target.kind')}."
             )
 
 
@@ -50,7 +52,9 @@ def labels_of(target: Target, cells: pd.Series) -> tuple[pd.Series, Kind]:
     if not values:
         raise InputError(f"No row has a label for '{target.name}'. Check that its ids match the recordings'.")
     if len(values) == 1:
-        source = "--cut" if target.cut is not None else "--positive" if target.positive else "the labels"
+        source = "the labels"
+        if target.cut is not None or target.positive:
+            source = argument("Target.positive") if target.positive else argument("Target.cut")
         raise InputError(
             f"The target '{target.name}' has only one class: every labelled row is {values[0]:g}. "
             f"A model needs rows of at least two. Check {source}."
@@ -58,7 +62,10 @@ def labels_of(target: Target, cells: pd.Series) -> tuple[pd.Series, Kind]:
     is_scale = len(values) <= _MOST_ORDINAL_LEVELS and all(value % 1 == 0 for value in values)
     kind = target.kind or ("binary" if len(values) == 2 else "ordinal" if is_scale else "continuous")
     if kind == "binary" and len(values) > 2:
-        raise InputError(f"The target '{target.name}' has {len(values)} values. Make it binary with --cut.")
+        raise InputError(
+            f"The target '{target.name}' has {len(values)} values. Make it binary with "
+            f"{argument('Target.cut')}."
+        )
     if kind == "binary" and values != [0, 1]:
         notice(
             f"The target '{target.name}': {values[1]:g} counts as positive, and {values[0]:g} as negative."
@@ -80,6 +87,6 @@ def _numbers(target: Target, cells: pd.Series) -> pd.Series:
     if not words.dropna().isin(_WORDS).all():
         raise InputError(
             f"The target '{target.name}' holds the text {some(map(repr, sorted(cells.dropna().unique())))}. "
-            "Name the positive value with --positive, or write yes/no, 0/1 or numbers."
+            f"Name the positive value with {argument('Target.positive')}, or write yes/no, 0/1 or numbers."
         )
     return words.map(_WORDS).astype(float)

@@ -24,6 +24,7 @@ from gazeload.modelling.target import Target, labels_of
 from gazeload.study.config import Settings
 from gazeload.study.folder import Study
 from gazeload.study.labels import targets_by_level
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
 from gazeload_features.core.extraction import Spread
@@ -115,7 +116,8 @@ def load_training_table(
         columns = replace(columns, exclude=[*columns.exclude, *_other_targets(offered, target, columns)])
     if level_of(table.columns) == "fixation":
         raise InputError(
-            "Models are tuned on lines, fragments or trials, not on fixations. Use a study with --level."
+            "Models are tuned on lines, fragments or trials, not on fixations. Use a study with "
+            f"{argument('level')}."
         )
     name = next((name for name in offered if normal_name(name) == normal_name(target.name)), None)
     if name is None:
@@ -145,7 +147,8 @@ def _own_table(
     table = typed_feature_table(raw, columns.keys)
     if level not in (None, level_of(table.columns)):
         raise InputError(
-            f"By its key, {raw.name} is at the {level_of(table.columns)} level. Leave out --level."
+            f"By its key, {raw.name} is at the {level_of(table.columns)} level. Leave out "
+            f"{argument('level')}."
         )
     return table
 
@@ -168,7 +171,8 @@ def _level_with_target(study: Study, target: str, level: str | None) -> str:
         )
     if level not in (None, *levels):
         raise InputError(
-            f"{study.name} has no '{target}' at the {level} level. Use --level {' or '.join(levels)}."
+            f"{study.name} has no '{target}' at the {level} level. Use "
+            f"{' or '.join(argument('level', one) for one in levels)}."
         )
     are_derived = study.fragments is None and "fragment" not in study.ready_made
     return level or ("line" if are_derived and "line" in levels else levels[0])
@@ -192,5 +196,6 @@ def _warn_of_leaks(features: pd.DataFrame, labels: pd.Series) -> None:
     correlation = varying.corrwith(labels.dropna()).abs()
     if suspects := list(correlation.index[correlation > _SUSPECT_CORRELATION]):
         notice(
-            f"These features all but equal the target: {some(suspects)}. If they are labels, use --exclude."
+            f"These features all but equal the target: {some(suspects)}. If they are labels, use "
+            f"{argument('Columns.exclude')}."
         )

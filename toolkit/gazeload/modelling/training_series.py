@@ -7,6 +7,7 @@ from gazeload.modelling.series_columns import courses_for, with_series
 from gazeload.modelling.training import TrainingTable
 from gazeload.study.derived import full_recording
 from gazeload.study.folder import Study
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice
 from gazeload_features.core.recording import describe_input
@@ -28,8 +29,8 @@ def with_series_for(
         return training
     if study is None or study.fixations is None or inputs.level != "trial":
         raise InputError(
-            f"--model {next(family.name for family in families if family.series)} scores whole trials from "
-            "their fixations and code. Give it a study with fixations, and a target from trials.csv."
+            f"The model '{next(family.name for family in families if family.series)}' scores whole trials "
+            "from their fixations and code. Give it a study with fixations, and a target from trials.csv."
         )
     if any(family.is_network for family in families):
         require_libraries()
@@ -47,7 +48,7 @@ def with_series_for(
     reads_code = any(family.reads_code for family in families)
     encoders = [CodeEncoder.named(str(name)) for name in search.encoders if reads_code]
     if len({encoder.fingerprint for encoder in encoders}) < len(encoders):
-        raise InputError("--encoder names the same weights twice. Keep one.")
+        raise InputError(f"{argument('Search.encoders')} names the same weights twice. Keep one.")
     inputs = replace(inputs, series=names, encoders={one.name: one.fingerprint for one in encoders})
     table = with_series(training.table, courses, inputs, progress)
     free_memory()

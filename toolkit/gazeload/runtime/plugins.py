@@ -14,7 +14,7 @@ loaded_plugins: list[ModuleType] = []
 def load_plugin(path: Path) -> None:
     spec = importlib.util.spec_from_file_location(path.stem, path) if path.is_file() else None
     if spec is None or spec.loader is None:
-        raise InputError(f"{path} is not a Python file. Give --plugin a file that ends in .py.")
+        raise InputError(f"{path} is not a Python file. Name a plugin that ends in .py.")
     if path.stem in sys.modules:
         raise InputError(f"{path} is named like a module that is already loaded. Rename it.")
     # Worker processes and stored models find the plugin's classes by importing it under this name.

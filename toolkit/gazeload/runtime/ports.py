@@ -2,6 +2,7 @@
 
 import socket
 
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 
 LOOPBACK = "127.0.0.1"
@@ -11,4 +12,6 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
-        raise InputError(f"Can't listen on {host}:{port} ({error}). Choose another --port.") from error
+        raise InputError(
+            f"Can't listen on {host}:{port} ({error}). Choose another {argument('port')}."
+        ) from error

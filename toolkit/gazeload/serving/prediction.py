@@ -69,7 +69,7 @@ def score(
             scored = model._score(scratch, False, contributions, with_lines=True)
     elif has_options:
         raise InputError(
-            "Options of the import apply to exports, and this is a study or a table. Leave them out."
+            "The options of an import apply to exports, and this is a study or a table. Leave them out."
         )
     else:
         scored = model._score(paths[0] if paths else data, None, contributions, with_lines=True)

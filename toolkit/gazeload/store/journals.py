@@ -10,6 +10,7 @@ from optuna.exceptions import StorageInternalError
 from sqlalchemy.exc import SQLAlchemyError
 
 from gazeload.store.location import Store, failure, without_password
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice
 from gazeload_pipelines.execution.journal import Journal, StoredLogbook, database
@@ -22,14 +23,16 @@ def reach_storage(storage: str) -> str:
     """The URL to use. The tables are made now, as workers that each made them would collide."""
     url = storage.replace("postgres://", "postgresql://", 1)
     if url.startswith("postgresql://") and find_spec("psycopg") is None:
-        raise InputError('--storage needs psycopg. In your clone of gazeload, run: pip install ".[cluster]"')
+        raise InputError(
+            f'{argument("storage")} needs psycopg. In your clone of gazeload, run: pip install ".[cluster]"'
+        )
     try:
         # Another study may be making the tables at this moment.
         with suppress(*_DATABASE_ERRORS):
             database(url)
         database(url)
     except (*_DATABASE_ERRORS, ImportError, RuntimeError, ValueError) as error:
-        remedy = "Give --storage a URL such as postgresql://user@host/database."
+        remedy = f"Give {argument('storage')} a URL such as postgresql://user@host/database."
         raise failure(f"the storage {without_password(url)}", error, url, remedy) from error
     return url
 

@@ -19,6 +19,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination
 from gazeload.runtime.cache import cache_folder, key_of
+from gazeload_base.arguments import argument
 from gazeload_base.errors import StoreError
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Store:
             self._prepare_folder(create)
             yield MlflowClient(self.uri, self.uri)
         except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
-            raise failure(f"the store {self.name}", error, self.uri, "Check --store.") from error
+            raise failure(f"the store {self.name}", error, self.uri, f"Check {argument('store')}.") from error
 
     def ensure(self) -> str:
         """Make or reach the store now, so that it does not fail after the work. Returns the experiment."""
@@ -82,7 +83,7 @@ class Store:
         if experiment.lifecycle_stage == "deleted":
             raise StoreError(
                 f"The experiment '{EXPERIMENT}' was deleted in {self.name}. "
-                "Restore it, or use another --store."
+                f"Restore it, or use another {argument('store')}."
             )
         return experiment.experiment_id
 
@@ -107,8 +108,8 @@ class Store:
         if not database.exists():
             if not create:
                 raise StoreError(
-                    f"There is no store in {self.name}. Name one with --store, or make one with "
-                    "`gazeload tune`."
+                    f"There is no store in {self.name}. Name one with {argument('store')}, or tune a model "
+                    "to make one."
                 )
             with self.lock("database"):
                 if not database.exists():

@@ -18,6 +18,7 @@ from gazeload.runtime.code_identity import library_versions
 from gazeload.store.location import Store
 from gazeload.store.names import check_model_name
 from gazeload.store.refusals import missing_as, unless_it_exists
+from gazeload_base.arguments import argument
 from gazeload_base.errors import StoreError
 from gazeload_base.notices import some
 
@@ -77,7 +78,10 @@ def _interruptions_deferred() -> Iterator[None]:
 
 
 def registered_model(store: Store, client: MlflowClient, name: str) -> Any:
-    known = some(model.name for model in client.search_registered_models()) or "none; use `tune --register`"
+    known = (
+        some(model.name for model in client.search_registered_models())
+        or f"none; tune with {argument('register')}"
+    )
     with missing_as(f"The store {store.name} has no model '{name}'. It has: {known}."):
         return client.get_registered_model(name)
 

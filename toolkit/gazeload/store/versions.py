@@ -12,6 +12,7 @@ from gazeload.files.table_reading import PathArg
 from gazeload.store.location import Store
 from gazeload.store.names import check_model_name
 from gazeload.store.registered_models import CHAMPION, registered_model
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.notices import notice, some
 from gazeload_pipelines.targets.metrics import PRIMARY_METRIC
@@ -74,7 +75,7 @@ def promote(
             f"'{alias}' can't be an alias. Use letters, digits, '_' and '-', and no version's name."
         )
     if rollback and version is not None:
-        raise InputError("--rollback finds the version by itself. Give either it or a version.")
+        raise InputError(f"{argument('rollback')} finds the version by itself. Give either it or a version.")
     check_model_name(name)
     location, key = Store.at(store), _EARLIER_HOLDERS.format(alias)
     with location.client() as client:

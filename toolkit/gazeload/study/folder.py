@@ -14,6 +14,7 @@ from gazeload.study.config import StudyConfig, read_config
 from gazeload.study.file_matching import code_structure, ignored_lines
 from gazeload.study.placing import placed
 from gazeload.study.schema import SCHEMAS, read_typed
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
 from gazeload_features.core.levels import LEVELS, TRIAL_KEYS
@@ -128,7 +129,7 @@ def recording_of(study: Study, level: str) -> Recording:
     if study.fixations is None:
         raise InputError(
             f"{study.name} has no fixations, and no ready-made table at the {level} level. "
-            f"Use --level {' or '.join(study.ready_made)}."
+            f"Use {' or '.join(argument('level', one) for one in study.ready_made)}."
         )
     code = code_structure(study.fixations, study.fragments, ignored_lines(study.tasks))
     return Recording(study.fixations, study.samples, code)

@@ -26,6 +26,7 @@ from gazeload.store.names import check_model_name
 from gazeload.study.config import Settings
 from gazeload.study.folder import study_files
 from gazeload.study.unseen import unseen_lines
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice, some
 from gazeload_pipelines.families.family_registry import families_for
@@ -156,9 +157,12 @@ def _check_search(plan: Plan, search: Search) -> None:
         untried = [family.name for family in families[search.trials :]]
         notice(f"Each model's defaults take one trial, so {search.trials} leave out {some(untried)}.")
     if search.encoders != Search().encoders and not any(family.reads_code for family in families):
-        notice("No model here reads the code, so no encoder is used. --model sequence does.")
+        notice(
+            f"No model here reads the code, so no encoder is used. {argument('Search.models', 'sequence')} "
+            "does."
+        )
     if search.history and "family" in plan.scheme.held_out:
-        notice("A new task has no history, so --history adds nothing under this scheme.")
+        notice(f"A new task has no history, so {argument('Search.history')} adds nothing under this scheme.")
     if clashing := {"fold", "repeat", "label", "score", "predicted", "baseline"} & set(plan.data.keys):
         raise InputError(f"The key '{min(clashing)}' is also a column of the results. Rename it.")
 

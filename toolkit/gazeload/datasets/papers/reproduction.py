@@ -16,6 +16,7 @@ from gazeload.runtime.cluster import open_runner
 from gazeload.store.location import Store
 from gazeload.store.runs import publish
 from gazeload.study.folder import read_study
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress
 from gazeload_pipelines.search.options import Search, Validation
@@ -61,7 +62,8 @@ def reproduce(
         raise InputError(f"Unknown paper '{name}'. Use one of: {', '.join(_KEYS)}.")
     if name == "icpc2022" and (encoders or space != "compact" or (trials, repeats) != (None, None)):
         raise InputError(
-            "icpc2022 has nothing to tune. Leave out --encoder, --space, --trials and --repeats."
+            f"icpc2022 has nothing to tune. Leave out {argument('encoders')}, {argument('space')}, "
+            f"{argument('trials')} and {argument('repeats')}."
         )
     search = Search(encoders=encoders, space=space, trials=fse2024.TRIALS if trials is None else trials)
     validation = Validation(folds=2, repeats=fse2024.GROUPINGS if repeats is None else repeats, seed=seed)

@@ -16,6 +16,7 @@ from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
 from gazeload.importing.readers.sample_rows import positive_median, screen_size, with_variables
 from gazeload.importing.readers.spans import spans_between, trial_at
+from gazeload_base.arguments import argument
 from gazeload_base.arrays import Ints
 from gazeload_base.errors import InputError
 from gazeload_base.notices import some
@@ -101,7 +102,7 @@ def _one_eye_fixations(file: ExportFile, events: Events, samples: pd.DataFrame |
     is_chosen = table["eye"] == eye
     kept = is_chosen if file.options.eye else is_chosen | ~is_chosen.groupby(block).transform("any")
     if not kept.all():
-        why = "" if file.options.eye else ", as it was tracked better; --eye chooses"
+        why = "" if file.options.eye else f", as it was tracked better; {argument('Reading.eye')} chooses"
         file.note("dropped", f"The other eye's {(~kept).sum():,} fixations. The {eye} eye's are used{why}.")
     return table[kept].drop(columns="eye")
 
@@ -139,7 +140,8 @@ def _participant(file: ExportFile, values: pd.Series | None) -> str | None:
     names = [] if values is None else values.dropna().unique()
     if len(names) > 1:
         raise InputError(
-            f"{file.name} is one recording, but names the participants {some(names)}. Check --participant."
+            f"{file.name} is one recording, but names the participants {some(names)}. Check which variable "
+            "names them."
         )
     return next(iter(names), None)
 

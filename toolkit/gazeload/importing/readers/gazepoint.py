@@ -17,6 +17,7 @@ from gazeload.importing.readers.sample_rows import (
     showings,
 )
 from gazeload.importing.readers.vendor_table import VendorTable, has_header, per_eye, read_vendor_table
+from gazeload_base.arguments import argument
 
 _SPELLINGS = {
     "task": "medianame mediaid",
@@ -108,7 +109,10 @@ def _screen(file: ExportFile, table: VendorTable) -> tuple[int, int]:
         return file.options.screen
     screen = measured or _USUAL_SCREEN
     basis = "going by the saccades' lengths" if measured else "the most common size"
-    file.note("assumed", f"The screen has {screen[0]}x{screen[1]} pixels, {basis}. If not, give --screen.")
+    file.note(
+        "assumed",
+        f"The screen has {screen[0]}x{screen[1]} pixels, {basis}. If not, give {argument('Reading.screen')}.",
+    )
     return screen
 
 

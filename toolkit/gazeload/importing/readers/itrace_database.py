@@ -14,6 +14,7 @@ from gazeload.importing.readers.itrace_samples import gazes, in_ms, numbers, pla
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES
 from gazeload.importing.readers.sample_rows import screen_size
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import some
 
@@ -140,6 +141,6 @@ def _chosen_run(file: ExportFile, table: RawTable, session: pd.Series) -> str | 
         file.note(
             "assumed",
             f"Of several fixation runs of one recording, the latest is used ({chosen['filter'].iloc[-1]}). "
-            "--run chooses by id or filter.",
+            f"{argument('Reading.run')} chooses by id or filter.",
         )
     return chosen["id"].iloc[-1]

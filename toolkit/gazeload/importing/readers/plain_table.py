@@ -24,6 +24,7 @@ from gazeload.importing.readers.vendor_table import (
     parse_vendor_table,
     squashed,
 )
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 
 _SPELLINGS = {name: squashed(name) for name in COLUMNS}
@@ -88,7 +89,8 @@ def _typed(file: ExportFile, table: VendorTable) -> pd.DataFrame:
     if "time_ms" not in rows and not set(_FIXATION_TIMES) <= set(rows):
         raise InputError(
             f"{file.name} needs time_ms for samples, or onset_ms and duration_ms for fixations. It has: "
-            f"{', '.join(table.all_headers)}. Name yours, as in --column time_ms=Time."
+            f"{', '.join(table.all_headers)}. Name yours, as in "
+            f"{argument('Reading.columns', {'time_ms': 'Time'})}."
         )
     time = "time_ms" if "time_ms" in rows else "onset_ms"
     table.reject(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 
 MS_PER_UNIT = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
@@ -56,4 +57,7 @@ class Reading:
             if value not in (None, *known):
                 raise InputError(f"Unknown {what} '{value}'. Use one of: {', '.join(known)}.")
         if self.screen is not None and (len(self.screen) != 2 or min(self.screen) < 1):
-            raise InputError("The screen needs a width and a height in pixels, as in --screen 1920x1080.")
+            raise InputError(
+                "The screen needs a width and a height in pixels, as in "
+                f"{argument('Reading.screen', (1920, 1080))}."
+            )

@@ -10,6 +10,7 @@ import pandas as pd
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import find_header, parse_rows
 from gazeload.importing.readers.export import ExportFile
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import some
 
@@ -116,7 +117,10 @@ def parse_vendor_table(
     others = [one for one in dict.fromkeys(variables(header.cells)) if one and one not in headers.values()]
     kept = sorted({header.cells.index(one) for one in (*headers.values(), *others)})
     if not kept:
-        raise InputError(f"{name} has no header that this format knows. Check --format, or give --column.")
+        raise InputError(
+            f"{name} has no header that this format knows. Check {argument('Reading.format')}, or give "
+            f"{argument('Reading.columns')}."
+        )
     frame = parse_rows(text[header.end :].encode(), header, name, kept, unescaped_quotes)
     raw = RawTable.as_named(frame, name, header.separator)
     if raw.frame.empty:

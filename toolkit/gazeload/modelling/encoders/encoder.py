@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from gazeload.runtime.cache import cache_folder, keep_array, key_of, recall_array
+from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
 from gazeload_features.syntax.words import Words
@@ -78,8 +79,9 @@ def _locate(name: str) -> Path:
         folder = _snapshot(name)
     if folder is None or not _weight_files(folder):
         raise InputError(
-            f"The encoder '{name}' is neither a Hugging Face name nor a folder with a model's weights. "
-            "Give --encoder one of these; for a stored model, name its encoder's folder in GAZELOAD_ENCODER."
+            f"The encoder '{name}' is neither a Hugging Face name nor a folder with a model's weights. Give "
+            f"{argument('Search.encoders')} one of these; for a stored model, name its encoder's folder in "
+            "GAZELOAD_ENCODER."
         )
     return folder
 

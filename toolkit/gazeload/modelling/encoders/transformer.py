@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import transformers
 
+from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
 from gazeload_features.syntax.words import Words
@@ -82,5 +83,5 @@ loaded = lru_cache(1)(load)
 def _unusable(name: str, cause: str) -> InputError:
     return InputError(
         f"The encoder '{name}' can't be loaded ({cause}). Check the name and the connection, or give "
-        "--encoder another Hugging Face name or a folder."
+        f"{argument('Search.encoders')} another Hugging Face name or a folder."
     )

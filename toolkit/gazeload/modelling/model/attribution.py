@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.study.folder import Study, recording_of
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import some_trials
 from gazeload_features.core.courses import Course
@@ -22,7 +23,8 @@ def only_trial(study: Study, participant: str | None, task: str | None) -> Study
     if (count := len(chosen[TRIAL_KEYS].drop_duplicates())) != 1:
         raise InputError(
             f"{count} trials of {study.name} match, and one is explained at a time. Choose it with "
-            f"--participant and --task from: {some_trials(chosen if count else fixations)}."
+            f"{argument('participant')} and {argument('task')} from: "
+            f"{some_trials(chosen if count else fixations)}."
         )
     return replace(study, fixations=chosen)
 

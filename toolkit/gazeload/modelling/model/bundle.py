@@ -106,7 +106,7 @@ def _load_learner(member: dict[str, Any], folder: Path) -> Any:
     if refused := [name for name in needed if name not in declared and name not in _TRUSTED]:
         raise StoreError(
             f"The model holds types that are not trusted: {', '.join(refused)}. Load the code that registers "
-            "its estimator (--plugin), and list them there in `trusted_types`."
+            "its estimator, as a plugin or by importing it, and list them there in `trusted_types`."
         )
     return import_skops().loads(content, trusted=needed)
 

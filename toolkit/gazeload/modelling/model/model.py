@@ -19,6 +19,7 @@ from gazeload.modelling.model.rows import RowReader
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.target import Target
 from gazeload.modelling.training import DataArg
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.notices import notice
 from gazeload_pipelines.data.series import POSITION
@@ -96,7 +97,8 @@ class Model:
         """
         if POSITION not in (name for part in self._predictor.components for name in part.encoder.series):
             raise InputError(
-                "Only a sequence model that reads the gaze can explain words. Tune with --model sequence."
+                "Only a sequence model that reads the gaze can explain words. Tune with "
+                f"{argument('Search.models', 'sequence')}."
             )
         rows = RowReader(self._inputs, self._extraction).read(data, None, (participant, task))
         return attribute_words(self._predictor, self._inputs.features(rows.table), rows.courses[0])

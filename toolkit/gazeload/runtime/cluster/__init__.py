@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
 
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress
 from gazeload_pipelines.execution.parallel import Runner
@@ -15,7 +16,9 @@ def open_runner(
     if scheduler is None:
         return nullcontext(local)
     if find_spec("distributed") is None:
-        raise InputError('--scheduler needs Dask. In your clone of gazeload, run: pip install ".[cluster]"')
+        raise InputError(
+            f'{argument("scheduler")} needs Dask. In your clone of gazeload, run: pip install ".[cluster]"'
+        )
     from gazeload.runtime.cluster.runner import on_cluster
 
     return on_cluster(scheduler, progress)
