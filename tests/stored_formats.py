@@ -44,7 +44,9 @@ def trained(family, tables, encoder):
     training = with_series_for(training, study, search)
     plan = make_plan(training.dataset(), Validation())
     final = tune(plan.data, plan.scheme, families_for(search, plan.data), search, 0)
-    model = TuningTask(replace(target, kind=training.kind), training, study, None, plan, search).model(final)
+    model = TuningTask(replace(target, kind=training.kind.name), training, study, None, plan, search).model(
+        final
+    )
     return model, final.predictor.score(plan.data.features)
 
 

@@ -20,6 +20,7 @@ import uvicorn
 from gazeload import Search, Validation
 from gazeload.runtime.ports import listen
 from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.targets.target_kind import kind_named
 
 QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=2), "jobs": 1}
 
@@ -75,7 +76,7 @@ def dataset(table, target="hard", kind="binary"):
         keys=table.filter(["participant", "task", "family", "line"]),
         features=features,
         labels=table[target].to_numpy(dtype=float),
-        kind=kind,
+        kind=kind_named(kind),
         groups={name: name.partition("__")[0] for name in features},
         dwell=("fixation__duration__sum",),
     )

@@ -82,7 +82,7 @@ def test_changing_every_row_outside_a_folds_training_set_changes_nothing_in_its_
         for one in (table, changed)
     )
     assert before.trials == after.trials
-    assert before.predictor.threshold == after.predictor.threshold
+    assert before.predictor.decision == after.predictor.decision
     np.testing.assert_array_equal(before.predictor.score(table), after.predictor.score(table))
 
 

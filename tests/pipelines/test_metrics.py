@@ -6,14 +6,18 @@ from hypothesis import strategies as st
 from scipy.stats import spearmanr
 from sklearn import metrics as reference
 
-from gazeload_pipelines.targets.metrics import Predictions, balanced_metrics, plain_metrics, weighted_metrics
+from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.targets.paper_protocols import balanced_metrics
+from gazeload_pipelines.targets.target_kind import kind_named
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 
 SEEDS = st.integers(0, 10**6)
 
 
 def weighted(kind, labels, scores, predicted, counts):
-    found = weighted_metrics(kind, labels, Predictions(scores, predicted), counts[None].astype(float))
+    found = kind_named(kind).weighted_metrics(
+        labels, Predictions(scores, predicted), counts[None].astype(float)
+    )
     return {name: value[0] for name, value in found.items()}
 
 
@@ -56,7 +60,7 @@ def test_numeric_metrics_are_the_libraries_on_the_resampled_rows(seed):
 
 @pytest.mark.parametrize("label", [0.0, 1.0])
 def test_one_class_has_no_ranking_score(label):
-    found = plain_metrics("binary", np.full(3, label), Predictions(np.arange(3.0), np.ones(3)))
+    found = kind_named("binary").metrics(np.full(3, label), Predictions(np.arange(3.0), np.ones(3)))
     assert np.isnan([found["auc"], found["average_precision"]]).all()
 
 
@@ -64,7 +68,7 @@ def test_balanced_figures_flatter_precision():
     labels, everything = (np.arange(1000) % 10 == 0) * 1.0, np.ones(1000)
     balanced = balanced_metrics(labels, everything, np.arange(1000) // 500, seed=0)
     assert balanced["balanced_precision"] == pytest.approx(0.5, abs=0.01)
-    assert plain_metrics("binary", labels, Predictions(everything, everything))["precision"] == 0.1
+    assert kind_named("binary").metrics(labels, Predictions(everything, everything))["precision"] == 0.1
 
 
 def interval_of_mean(values, units):

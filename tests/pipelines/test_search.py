@@ -13,7 +13,7 @@ from gazeload_pipelines.families.family_registry import families_for, families_n
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.choice import _choose, tune
 from gazeload_pipelines.search.inner import Attempt
-from gazeload_pipelines.targets.calibration import Calibration, choose_threshold
+from gazeload_pipelines.targets.binary import PlattScaling, Threshold
 from support import dataset, feature_table
 
 
@@ -76,14 +76,14 @@ def test_calibration_recovers_true_probabilities():
         expit(1.5 * logit(truth) + 1),
         np.zeros(5000),
     )
-    calibrated = Calibration.fit(overconfident, none, labels, binary=True).apply(overconfident, none)
+    calibrated = PlattScaling.fit(overconfident, none, labels).apply(overconfident, none)
     assert np.abs(calibrated - truth).mean() < 0.02
 
 
 def test_calibration_of_noise_keeps_its_ranking_and_some_spread():
     rng = np.random.default_rng(0)
     noise, labels, none = rng.uniform(0.4, 0.6, 500), (rng.random(500) < 0.3) * 1.0, np.zeros(500)
-    calibrated = Calibration.fit(noise, none, labels, binary=True).apply(noise, none)
+    calibrated = PlattScaling.fit(noise, none, labels).apply(noise, none)
     assert list(calibrated.argsort()) == list(noise.argsort())
     assert logit(calibrated).std() == pytest.approx(0.6, abs=0.01)
     assert calibrated.mean() == pytest.approx(labels.mean(), abs=0.01)
@@ -91,7 +91,8 @@ def test_calibration_of_noise_keeps_its_ranking_and_some_spread():
 
 def test_the_threshold_separates_classes_that_can_be_separated():
     scores = np.concatenate([np.linspace(0.01, 0.1, 80), np.linspace(0.3, 0.45, 20)])
-    assert 0.1 <= choose_threshold(scores, (scores > 0.2) * 1.0) < 0.3
+    labels = (scores > 0.2) * 1.0
+    assert 0.1 <= Threshold.fit(scores, labels, labels).threshold < 0.3
 
 
 @pytest.mark.parametrize(

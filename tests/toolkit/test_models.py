@@ -22,6 +22,7 @@ from gazeload.modelling.model.bundle import load_predictor, save_predictor
 from gazeload_pipelines.families.family_registry import families_named, registered_families, searched_families
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.inner import InnerValidation
+from gazeload_pipelines.targets.target_kind import kind_named
 from support import QUICK, dataset, feature_table
 
 BUILT_IN = {
@@ -43,7 +44,7 @@ def check_contract(recipe):
     assert np.corrcoef(scores, table["hard"][96:])[0, 1] > 0.6
     np.testing.assert_array_equal(again.score(table[96:]), scores)
     stored = json.loads(json.dumps(save_predictor(first, Path())))
-    np.testing.assert_array_equal(load_predictor(stored, Path()).score(table[96:]), scores)
+    np.testing.assert_array_equal(load_predictor(stored, Path(), kind_named(kind)).score(table[96:]), scores)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

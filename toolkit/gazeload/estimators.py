@@ -18,13 +18,13 @@ from gazeload.modelling.inputs import choose_inputs
 from gazeload.modelling.training import TrainingTable
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
-from gazeload_pipelines.data.dataset import Kind
 from gazeload_pipelines.data.schemes import PLURALS, scheme_named
 from gazeload_pipelines.families.family_registry import families_for
 from gazeload_pipelines.search.choice import tune
 from gazeload_pipelines.search.inner import inner_folds
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
 
 class _GazeEstimator(BaseEstimator):
@@ -54,7 +54,7 @@ class _GazeEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit(self, X: Any, labels: Floats, kind: Kind, target: Any) -> Self:
+    def _fit(self, X: Any, labels: Floats, kind: TargetKind, target: Any) -> Self:
         columns, scheme = self.columns or Columns(), scheme_named(self.scheme)
         search = Search(
             models=self.models,
@@ -126,8 +126,8 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
             raise InputError(
                 f"Only binary classification is supported, but y has {len(self.classes_)} class(es)."
             )
-        self._fit(X, codes.astype(float), "binary", getattr(y, "name", None))
-        self.threshold_ = self.predictor_.threshold
+        self._fit(X, codes.astype(float), kind_named("binary"), getattr(y, "name", None))
+        self.threshold_ = self.predictor_.decision.threshold
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -151,7 +151,7 @@ class GazeRegressor(RegressorMixin, _GazeEstimator):
         labels = column_or_1d(y, dtype=float, warn=True)
         if not np.isfinite(labels).all():
             raise InputError("y holds NaN or infinity. Leave out the unlabelled rows.")
-        return self._fit(X, labels, "continuous", getattr(y, "name", None))
+        return self._fit(X, labels, kind_named("continuous"), getattr(y, "name", None))
 
     def predict(self, X: Any) -> Floats:
         return self._predict(X).scores

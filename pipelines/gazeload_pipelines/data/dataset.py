@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
 import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints
+from gazeload_pipelines.targets.target_kind import TargetKind
 
-Kind = Literal["binary", "ordinal", "continuous"]
 HISTORY_GROUP = "history"
 # A text column that names the code a row is about. Models turn it into how others labelled that code.
 PLACE_COLUMN = "history__place"
@@ -29,7 +29,7 @@ class Dataset:
     keys: pd.DataFrame
     features: pd.DataFrame
     labels: Floats
-    kind: Kind
+    kind: TargetKind
     groups: Mapping[str, str]
     relative: frozenset[str] = frozenset()
     dwell: tuple[str, ...] = ()

@@ -47,7 +47,7 @@ def register_model(
 
 
 def families_for(search: Search, data: Dataset) -> list[Family]:
-    return searched_families(search, data.kind == "binary", data.has_whole_trials)
+    return searched_families(search, data.kind.estimator_type == "classifier", data.has_whole_trials)
 
 
 def searched_families(search: Search, binary: bool, whole_trials: bool) -> list[Family]:

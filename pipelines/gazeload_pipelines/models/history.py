@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
@@ -26,7 +25,7 @@ class History:
         average = data.labels.mean()
         seen = pd.Series(data.labels).groupby(data.features[PLACE_COLUMN].to_numpy()).agg(["sum", "count"])
         mean = (seen["sum"] + _PRIOR_READERS * average) / (seen["count"] + _PRIOR_READERS)
-        return cls((logit(mean) - logit(average) if data.kind == "binary" else mean - average).to_dict())
+        return cls(pd.Series(data.kind.link(mean) - data.kind.link(average)).to_dict())
 
     def of(self, features: pd.DataFrame) -> Floats:
         """0 for code that no training participant read."""

@@ -15,6 +15,7 @@ from gazeload_pipelines.data.series import stacked
 from gazeload_pipelines.models.encoding import Encoder
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.targets.target_kind import Decision
 
 
 @dataclass(frozen=True)
@@ -92,11 +93,10 @@ class Component:
 
 @dataclass(frozen=True)
 class Predictor:
-    """The weighted mean of its components. A binary target has a `threshold`, an ordinal one its `levels`."""
+    """The weighted mean of its components."""
 
     components: list[Component]
-    threshold: float | None = None
-    levels: list[float] | None = None
+    decision: Decision
 
     def score(self, features: pd.DataFrame) -> Floats:
         return self.average([part.score(part.encoder.transform(features)) for part in self.components])
@@ -106,12 +106,4 @@ class Predictor:
 
     def predict(self, features: pd.DataFrame) -> Predictions:
         scores = self.score(features)
-        return Predictions(scores, self._decide(scores))
-
-    def _decide(self, scores: Floats) -> Floats:
-        """1 above the threshold (so a tie is negative), the nearest level, or the score itself."""
-        if self.threshold is not None:
-            return (scores > self.threshold).astype(float)
-        if self.levels is not None:
-            return np.array(self.levels)[np.abs(scores[:, None] - self.levels).argmin(axis=1)]
-        return scores
+        return Predictions(scores, self.decision.apply(scores))

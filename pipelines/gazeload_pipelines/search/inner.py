@@ -12,7 +12,8 @@ from gazeload_pipelines.data.schemes import Fold, Scheme
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.encoding import Encoder
 from gazeload_pipelines.models.predictor import Component, Predictor
-from gazeload_pipelines.targets.calibration import Calibration, choose_threshold
+from gazeload_pipelines.targets.binary import Threshold
+from gazeload_pipelines.targets.calibration import Calibration
 
 _INNER_GROUPS = 3
 _STOPPING_GROUPS = 4
@@ -82,7 +83,7 @@ class InnerValidation:
         return self._calibrated(recipe, outputs)
 
     def judged(self, recipe: Recipe, calibration: Calibration, scores: Floats, ranks_rows: bool) -> Attempt:
-        losses = _losses(self.data.labels[self.rows[: len(scores)]], scores, self.data.kind == "binary")
+        losses = self.data.kind.losses(self.data.labels[self.rows[: len(scores)]], scores)
         return Attempt(recipe, calibration, scores, losses, ranks_rows)
 
     def finish(self, attempts: Sequence[Attempt]) -> Predictor:
@@ -91,22 +92,16 @@ class InnerValidation:
             replace(self._fit_on_all(one.recipe), calibration=one.calibration, weight=float(weight))
             for one, weight in zip(attempts, weights_of(attempts), strict=True)
         ]
-        if self.data.kind == "binary":
-            return Predictor(
-                parts, threshold=choose_threshold(_averaged(attempts), self.data.labels[self.rows])
-            )
-        levels = np.unique(self.data.labels).tolist() if self.data.kind == "ordinal" else None
-        return Predictor(parts, levels=levels)
+        labels = self.data.labels
+        return Predictor(parts, self.data.kind.decision.fit(_averaged(attempts), labels[self.rows], labels))
 
     def loss_of_average(self, attempts: Sequence[Attempt]) -> float:
-        return float(
-            _losses(self.data.labels[self.rows], _averaged(attempts), self.data.kind == "binary").mean()
-        )
+        return float(self.data.kind.losses(self.data.labels[self.rows], _averaged(attempts)).mean())
 
     def fit(self, *recipes: Recipe) -> Predictor:
         """The average of given recipes. The published one, alone, keeps its plain majority vote."""
         if len(recipes) == 1 and recipes[0].family.published and PLACE_COLUMN not in self.data.features:
-            return Predictor([self._fit_on_all(recipes[0])], threshold=0.5)
+            return Predictor([self._fit_on_all(recipes[0])], Threshold(0.5))
         return self.finish([self.attempt(recipe) for recipe in recipes])
 
     def _fit_on_all(self, recipe: Recipe) -> Component:
@@ -126,8 +121,7 @@ class InnerValidation:
 
     def _calibrated(self, recipe: Recipe, outputs: list[tuple[Floats, Floats]]) -> Attempt:
         raw, history = np.hstack(outputs)
-        labels, binary = self.data.labels[self.rows[: len(raw)]], self.data.kind == "binary"
-        calibration = Calibration.fit(raw, history, labels, binary)
+        calibration = self.data.kind.calibration.fit(raw, history, self.data.labels[self.rows[: len(raw)]])
         scores = calibration.apply(raw, history)
         ranks_rows = any(np.ptp(output, axis=1).any() for output in outputs)
         return self.judged(recipe, calibration, scores, ranks_rows)
@@ -135,9 +129,3 @@ class InnerValidation:
 
 def _averaged(attempts: Sequence[Attempt]) -> Floats:
     return np.average([one.scores for one in attempts], axis=0, weights=weights_of(attempts))
-
-
-def _losses(labels: Floats, scores: Floats, binary: bool) -> Floats:
-    if binary:
-        return -np.log(np.where(labels == 1, scores, 1 - scores).clip(1e-9))
-    return np.square(scores - labels)

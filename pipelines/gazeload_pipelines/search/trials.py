@@ -21,7 +21,6 @@ from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.inner import Attempt, InnerValidation
 from gazeload_pipelines.search.options import Search
-from gazeload_pipelines.targets.calibration import Calibration
 
 _RANDOM_TRIALS = 2
 _LONGEST_ERROR = 500
@@ -56,7 +55,10 @@ def run_trials(
         for name, value in (outcome | about).items():
             trial.set_user_attr(name, value)
         if "scores" in outcome:
-            calibration, scores = Calibration(**outcome["calibration"]), unpacked(outcome["scores"])
+            calibration, scores = (
+                inner.data.kind.calibration(**outcome["calibration"]),
+                unpacked(outcome["scores"]),
+            )
             attempts[number] = inner.judged(recipe, calibration, scores, outcome["ranks_rows"])
             finished = study.tell(trial, attempts[number].loss)
         else:

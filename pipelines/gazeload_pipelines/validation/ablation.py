@@ -12,7 +12,7 @@ from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import feature_effects
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.inner import InnerValidation
-from gazeload_pipelines.targets.metrics import PRIMARY_METRIC, Predictions
+from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.evaluation import gather_predictions, rows_to_explain
 from gazeload_pipelines.validation.plan import OuterFold, Plan
@@ -54,7 +54,7 @@ def ablate(
     predictions, effects = zip(*runner.run(stage, jobs), strict=True)
 
     def primary(repeats: list[Predictions]) -> Floats:
-        return bootstrap.metrics(data.kind, data.labels, repeats)[PRIMARY_METRIC[data.kind]]
+        return bootstrap.metrics(data.kind, data.labels, repeats)[data.kind.primary_metric]
 
     score = {
         key: primary(gather_predictions(plan, [fold[key] for fold in predictions])) for key in predictions[0]

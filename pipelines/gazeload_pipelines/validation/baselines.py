@@ -34,14 +34,14 @@ def tested_baselines(scores: dict[str, dict[str, Any]]) -> dict[str, dict[str, A
 def predict_baselines(
     train: Dataset, test: Dataset, scheme: type[Scheme], seed: int, only: Collection[str] = TITLES
 ) -> dict[str, Predictions]:
-    binary = train.kind == "binary"
+    binary = train.kind.estimator_type == "classifier"
     linear, trees = families_named(["logistic" if binary else "ridge", "lightgbm"], binary)
     predictions = {}
     for name, columns in baseline_inputs(train).items():
         if name not in only:
             continue
         if not columns:
-            predictions[name] = _chance(train, len(test))
+            predictions[name] = train.kind.chance(train.labels, len(test))
             continue
         prepare = _with_log_dwell if name == "reading_time" else _with_mean_embeddings
         inner = InnerValidation(prepare(train.select(columns)), scheme, seed)
@@ -71,13 +71,3 @@ def _with_mean_embeddings(data: Dataset) -> Dataset:
         for name in names
     ]
     return replace(data, features=pd.concat([data.features.drop(columns=names), *means], axis=1))
-
-
-def _chance(train: Dataset, count: int) -> Predictions:
-    """One score for all folds: training means fall as test means rise, and would rank below chance."""
-    if train.kind == "binary":
-        return Predictions(np.full(count, 0.5), np.ones(count))
-    typical = (
-        np.quantile(train.labels, 0.5, method="lower") if train.kind == "ordinal" else train.labels.mean()
-    )
-    return Predictions(np.zeros(count), np.full(count, typical))

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import stats
 
 from gazeload_base.arrays import Floats
-from gazeload_pipelines.data.dataset import Kind
-from gazeload_pipelines.targets.metrics import Predictions, weighted_metrics
+from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.targets.target_kind import TargetKind
 
 _RESAMPLES = 2000
 _CONFIDENCE = 0.95
@@ -56,11 +56,11 @@ class Bootstrap:
             parts.append(statistic(np.prod(factors, axis=0)))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def metrics(self, kind: Kind, labels: Floats, repeats: Sequence[Predictions]) -> dict[str, Floats]:
+    def metrics(self, kind: TargetKind, labels: Floats, repeats: Sequence[Predictions]) -> dict[str, Floats]:
         """Draws of every metric, as a mean over the repeats."""
 
         def mean_over_repeats(weights: Floats) -> dict[str, Floats]:
-            each = [weighted_metrics(kind, labels, given, weights) for given in repeats]
+            each = [kind.weighted_metrics(labels, given, weights) for given in repeats]
             return {name: np.mean([one[name] for one in each], axis=0) for name in each[0]}
 
         return self.draws(mean_over_repeats)

@@ -135,7 +135,7 @@ def _run_fold(
         baselines=predict_baselines(train, test, plan.scheme, fold.seed),
         shapley=shapley,
         impurity=group_impurity(predictor, train.groups, names),
-        threshold=predictor.threshold,
+        threshold=getattr(predictor.decision, "threshold", None),
         recipes=tuned.recipes,
         trials=tuned.trials,
     )

@@ -14,7 +14,7 @@ from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.families.family_registry import families_for
 from gazeload_pipelines.search.options import Search
-from gazeload_pipelines.targets.metrics import PRIMARY_METRIC, Predictions, plain_metrics
+from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.evaluation import gather_predictions, packed_predictions, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
@@ -69,5 +69,5 @@ def _kept_predictions(
 
 def _score(plan: Plan, per_fold: Sequence[Predictions]) -> float:
     data = plan.data
-    repeats = [plain_metrics(data.kind, data.labels, given) for given in gather_predictions(plan, per_fold)]
-    return float(np.mean([metrics[PRIMARY_METRIC[data.kind]] for metrics in repeats]))
+    repeats = [data.kind.metrics(data.labels, given) for given in gather_predictions(plan, per_fold)]
+    return float(np.mean([metrics[data.kind.primary_metric] for metrics in repeats]))

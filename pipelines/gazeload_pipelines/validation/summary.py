@@ -11,11 +11,7 @@ import pandas as pd
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.explain.shapley import MOST_EXACT_GROUPS, shapley_shares
 from gazeload_pipelines.targets.metrics import (
-    PRIMARY_METRIC,
     Predictions,
-    balanced_metrics,
-    fold_aucs,
-    plain_metrics,
 )
 from gazeload_pipelines.validation.baselines import TITLES, baseline_inputs, tested_baselines
 from gazeload_pipelines.validation.bootstrap import Bootstrap
@@ -83,7 +79,7 @@ def _metrics(
     plan: Plan, bootstrap: Bootstrap, model: list[Predictions], baselines: dict[str, list[Predictions]]
 ) -> dict[str, Any]:
     data = plan.data
-    primary = PRIMARY_METRIC[data.kind]
+    primary = data.kind.primary_metric
 
     def scores_of(repeats: list[Predictions]) -> tuple[dict[str, Any], Floats]:
         draws = bootstrap.metrics(data.kind, data.labels, repeats)
@@ -104,7 +100,7 @@ def _metrics(
             "beaten": difference.low > 0,
         }
     if len(model) > 1:
-        metrics["repeats"] = [plain_metrics(data.kind, data.labels, given) for given in model]
+        metrics["repeats"] = [data.kind.metrics(data.labels, given) for given in model]
     return {
         "verdict": _verdict(primary, metrics[primary], compared),
         "beats_baselines": all(baseline["beaten"] for baseline in compared.values()),
@@ -116,11 +112,8 @@ def _metrics(
 
 
 def _as_in_the_papers(plan: Plan, repeats: list[Predictions]) -> dict[str, float]:
-    if plan.data.kind != "binary":
-        return {}
     each = [
-        balanced_metrics(plan.data.labels, given.predicted, folds, plan.validation.seed)
-        | {"mean_fold_auc": pd.Series(fold_aucs(plan.data.labels, given.scores, folds)).mean()}
+        plan.data.kind.published_metrics(plan.data.labels, given, folds, plan.validation.seed)
         for given, folds in zip(repeats, plan.fold_numbers(), strict=True)
     ]
     return pd.DataFrame(each).mean().to_dict()
@@ -147,7 +140,7 @@ def _row_keys(plan: Plan) -> pd.DataFrame:
 
 
 def _columns(plan: Plan, repeats: list[Predictions]) -> dict[str, np.ndarray]:
-    label_type = int if plan.data.kind == "binary" else float
+    label_type = plan.data.kind.label_type
     return {
         "label": np.tile(plan.data.labels, len(repeats)).astype(label_type),
         "score": np.concatenate([given.scores for given in repeats]),
@@ -184,7 +177,7 @@ def _fold_table(evaluation: Evaluation) -> pd.DataFrame:
             "one_class_train": np.ptp(data.labels[fold.train]) == 0,
             "one_class_test": np.ptp(data.labels[fold.test]) == 0,
             "threshold": result.threshold,
-            **plain_metrics(data.kind, data.labels[fold.test], result.predictions),
+            **data.kind.metrics(data.labels[fold.test], result.predictions),
             "recipes": json.dumps(result.recipes),
         }
         for fold, result in zip(evaluation.plan.folds, evaluation.folds, strict=True)

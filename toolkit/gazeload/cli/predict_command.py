@@ -56,7 +56,7 @@ def _print_scores(scored: "Scored", top: int) -> None:
         [
             *(str(row[key]) for key in keys),
             number(row["score"], 2),
-            ("no", "yes")[row["predicted"]] if target.kind == "binary" else f"{row['predicted']:.3g}",
+            ("no", "yes")[row["predicted"]] if scored.kind.marks_rows else f"{row['predicted']:.3g}",
             *(f"{row[name]:+.2f}" for name in parts),
             *([_source(row, scored)] if has_code else []),
         ]

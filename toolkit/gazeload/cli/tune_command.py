@@ -1,7 +1,7 @@
 """The commands that tune: `tune` and `demo`."""
 
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 import typer
 
@@ -134,7 +134,7 @@ def tune(
     with progress_bars() as progress:
         result = gazeload.tune(
             data,
-            gazeload.Target(target, cut, positive, cast(Any, kind)),
+            gazeload.Target(target, cut, positive, kind),
             level=level,
             validation=validation,
             search=search,

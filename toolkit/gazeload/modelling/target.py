@@ -1,18 +1,16 @@
 """A target's definition, and its column as numbers."""
 
 from dataclasses import dataclass
-from typing import get_args
 
 import pandas as pd
 
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
-from gazeload_pipelines.data.dataset import Kind
+from gazeload_base.notices import some
+from gazeload_pipelines.targets.target_kind import TargetKind, kind_named, kind_suiting
 
 _WORDS = {"yes": 1.0, "y": 1.0, "true": 1.0, "1": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "0": 0.0}
 _UNLABELLED = ["na", "n/a", "nan", "null"]
-_MOST_ORDINAL_LEVELS = 11
 
 
 @dataclass(frozen=True)
@@ -29,13 +27,11 @@ class Target:
     name: str
     cut: float | None = None
     positive: str | None = None
-    kind: Kind | None = None
+    kind: str | None = None
 
     def __post_init__(self) -> None:
-        if self.kind not in (None, *get_args(Kind)):
-            raise InputError(
-                f"Unknown kind of target '{self.kind}'. Use one of: {', '.join(get_args(Kind))}."
-            )
+        if self.kind is not None:
+            kind_named(self.kind)
         if (self.cut is not None) + (self.positive is not None) + (self.kind not in (None, "binary")) > 1:
             raise InputError(
                 f"{argument('Target.cut')} and {argument('Target.positive')} each make a binary target. "
@@ -43,7 +39,7 @@ class Target:
             )
 
 
-def labels_of(target: Target, cells: pd.Series) -> tuple[pd.Series, Kind]:
+def labels_of(target: Target, cells: pd.Series) -> tuple[pd.Series, TargetKind]:
     """Numbers with NaN where unlabelled; 0 and 1 for a binary target."""
     labels = _numbers(target, cells)
     if target.cut is not None:
@@ -59,19 +55,8 @@ def labels_of(target: Target, cells: pd.Series) -> tuple[pd.Series, Kind]:
             f"The target '{target.name}' has only one class: every labelled row is {values[0]:g}. "
             f"A model needs rows of at least two. Check {source}."
         )
-    is_scale = len(values) <= _MOST_ORDINAL_LEVELS and all(value % 1 == 0 for value in values)
-    kind = target.kind or ("binary" if len(values) == 2 else "ordinal" if is_scale else "continuous")
-    if kind == "binary" and len(values) > 2:
-        raise InputError(
-            f"The target '{target.name}' has {len(values)} values. Make it binary with "
-            f"{argument('Target.cut')}."
-        )
-    if kind == "binary" and values != [0, 1]:
-        notice(
-            f"The target '{target.name}': {values[1]:g} counts as positive, and {values[0]:g} as negative."
-        )
-        labels = labels.map({values[0]: 0.0, values[1]: 1.0})
-    return labels, kind
+    kind = kind_named(target.kind) if target.kind else kind_suiting(values)
+    return kind.coded(labels, target.name), kind
 
 
 def _numbers(target: Target, cells: pd.Series) -> pd.Series:

@@ -29,8 +29,9 @@ from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import check_level, level_of
-from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset, Kind
+from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset
 from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.targets.target_kind import TargetKind
 
 DataArg: TypeAlias = StudyArg | pd.DataFrame
 _SUSPECT_CORRELATION = 0.99
@@ -43,11 +44,11 @@ class TrainingTable:
 
     table: pd.DataFrame
     labels: pd.Series
-    kind: Kind
+    kind: TargetKind
     inputs: Inputs
 
     @classmethod
-    def of(cls, table: pd.DataFrame, labels: pd.Series, kind: Kind, inputs: Inputs) -> "TrainingTable":
+    def of(cls, table: pd.DataFrame, labels: pd.Series, kind: TargetKind, inputs: Inputs) -> "TrainingTable":
         family = ["family"] if "family" in table else []
         return cls(
             table[[*inputs.keys(table), *family, *inputs.groups, *inputs.series]], labels, kind, inputs

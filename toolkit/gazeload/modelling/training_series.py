@@ -23,7 +23,9 @@ def with_series_for(
 ) -> TrainingTable:
     """The table with the series that the search's families read, if any do. This may load an encoder."""
     inputs = training.inputs
-    families = searched_families(search, training.kind == "binary", inputs.level == "trial")
+    families = searched_families(
+        search, training.kind.estimator_type == "classifier", inputs.level == "trial"
+    )
     names = list(dict.fromkeys(name for family in families for name in family.series))
     if not names:
         return training

@@ -37,15 +37,11 @@ _MOST_POINTS = 2000
 
 
 def report_figures(material: Material) -> dict[str, str]:
-    fits = (
-        {"roc": _roc, "precision_recall": _precision_recall, "calibration": _calibration}
-        if material.is_binary
-        else {"fit": _fit}
-    )
+    fits = {"roc": _roc, "precision_recall": _precision_recall, "calibration": _calibration, "fit": _fit}
     groups = len(material.tables["importance"])
     return {
         "scores": _svg(_scores, material, 5.4, 0.9 + 0.35 * (1 + len(material.baselines))),
-        **{name: _svg(draw, material, 3.9, 3.7) for name, draw in fits.items()},
+        **{name: _svg(fits[name], material, 3.9, 3.7) for name in material.kind.figures},
         "groups": _svg(_groups, material, 5.4, 0.9 + 0.3 * groups),
         "search": _svg(_search, material, 5.4, 3),
     }
@@ -175,5 +171,5 @@ def _search(axes: Axes, material: Material) -> None:
         final["trial"] + 1, final["inner_loss"], "o", color=colour, markersize=4, label="a trial on all rows"
     )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set(xlabel="Optuna trial", ylabel="inner log loss" if material.is_binary else "inner squared error")
+    axes.set(xlabel="Optuna trial", ylabel=f"inner {material.kind.loss_title}")
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)

@@ -17,6 +17,7 @@ from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources
 from gazeload.tuning.record import RECORD_FOLDER
+from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 from gazeload_pipelines.validation.baselines import tested_baselines
 
 _ABOUT = "about.json"
@@ -52,8 +53,8 @@ class Material:
         return self.metrics["study"]
 
     @property
-    def is_binary(self) -> bool:
-        return self.study["kind"] == "binary"
+    def kind(self) -> TargetKind:
+        return kind_named(self.study["kind"])
 
     @property
     def baselines(self) -> dict[str, dict[str, Any]]:

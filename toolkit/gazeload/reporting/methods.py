@@ -36,13 +36,13 @@ def citations(material: Material) -> list[tuple[str, str]]:
         "the feature groups": inputs["tabular"]
         and any("__" in name and group in _ICPC_GROUPS for name, group in inputs["groups"].items()),
         "the ensemble": "paper" in _families(material),
-        "the balanced scores": material.is_binary and material.study["level"] != "trial",
+        "the balanced scores": material.kind.marks_rows and material.study["level"] != "trial",
     }
     if taken := [what for what, is_used in uses.items() if is_used]:
         cited.append((_ICPC, _listed(taken)))
     uses = {
         "the sequence model or its reference methods": inputs["series"],
-        "the mean AUC of the folds": material.is_binary and material.study["level"] == "trial",
+        "the mean AUC of the folds": material.kind.marks_rows and material.study["level"] == "trial",
     }
     if taken := [what for what, is_used in uses.items() if is_used]:
         cited.append((_FSE, _listed(taken)))
@@ -144,7 +144,7 @@ def _search(material: Material) -> Iterator[str]:
     budget = " to ".join(map(str, sorted({counts.min(), counts.max()})))
     learned = (
         "encoding, settings, calibration and threshold"
-        if material.is_binary
+        if material.kind.marks_rows
         else "encoding, settings and calibration"
     )
     yield (

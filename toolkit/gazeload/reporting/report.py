@@ -75,7 +75,7 @@ def write_report(material: Material, folder: Path) -> None:
         metrics=material.metrics,
         study=material.study,
         about=material.about,
-        is_binary=material.is_binary,
+        is_binary=material.kind.marks_rows,
         has_code=len(material.tables["lines"]) > 0,
         # matplotlib has escaped the text in them.
         figures={name: Markup(text) for name, text in figures.items()},

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gazeload.pages.wording import BASELINE_TITLES, metric_title, number, with_interval
 from gazeload.reporting.material import Material
-from gazeload_pipelines.targets.metrics import Predictions, plain_metrics
+from gazeload_pipelines.targets.metrics import Predictions
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def report_tables(material: Material) -> dict[str, Table]:
         "groups": _groups(material),
         "settings": _settings(material),
     }
-    return tables | ({"protocol": _protocol(material)} if material.is_binary else {})
+    return tables | ({"protocol": _protocol(material)} if material.kind.marks_rows else {})
 
 
 def _methods(material: Material) -> dict[str, dict[str, Any]]:
@@ -86,12 +86,11 @@ def _leads(material: Material) -> Table:
 def _by(material: Material, key: str) -> Table:
     """With several groupings, a score is the mean over them."""
     primary, own = material.metrics["primary_metric"], material.tables["predictions"]
-    shown = [primary, *(("auc", "f1") if material.is_binary else ("mae",))]
+    shown = [primary, *material.kind.brief_metrics]
 
     def scores(rows: pd.DataFrame) -> pd.DataFrame:
         each = {
-            place: plain_metrics(
-                material.study["kind"],
+            place: material.kind.metrics(
                 part["label"].to_numpy(float),
                 Predictions(*part[["score", "predicted"]].to_numpy(float).T),
             )
@@ -102,7 +101,7 @@ def _by(material: Material, key: str) -> Table:
     labels = own.groupby(key)["label"]
     counts = {
         "rows": labels.size() // material.study["repeats"],
-        "positive" if material.is_binary else "mean label": labels.mean(),
+        "positive" if material.kind.marks_rows else "mean label": labels.mean(),
     }
     numbers = pd.DataFrame(counts).join(scores(own)[shown].rename(columns=metric_title))
     if "reading_time" in material.baselines:
@@ -110,7 +109,7 @@ def _by(material: Material, key: str) -> Table:
             primary
         ]
     cells = numbers.map(lambda value: number(value, 2)).assign(rows=numbers["rows"].map("{:,}".format))
-    if material.is_binary:
+    if material.kind.marks_rows:
         cells["positive"] = numbers["positive"].map("{:.0%}".format)
     return Table(*(table.rename_axis(key).reset_index() for table in (numbers, cells)))
 

@@ -6,17 +6,16 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from gazeload.modelling.target import Target
+from gazeload.modelling.model.model import Scored
 from gazeload.study.code_lines import lines_of
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
 
-def sarif_log(
-    scores: pd.DataFrame, lines: pd.DataFrame, target: Target, level: str, warnings: list[str]
-) -> dict[str, Any]:
+def sarif_log(scored: Scored) -> dict[str, Any]:
     """A note for each line or fragment that is predicted positive. Other kinds of score are all given."""
-    is_marking = target.kind == "binary" and level != "trial"
+    scores, lines, target, level = scored.table, scored.lines, scored.model.target, scored.model.level
+    is_marking = scored.kind.marks_rows and level != "trial"
     rule = {
         "id": target.name,
         "shortDescription": {"text": _plain(f"'{target.name}', as predicted from a reader's gaze")},
@@ -37,7 +36,7 @@ def sarif_log(
         }
         for row in (scores[scores["predicted"] == 1] if is_marking else scores).to_dict("records")
     ]
-    notifications = [{"level": "warning", "message": {"text": _plain(text)}} for text in warnings]
+    notifications = [{"level": "warning", "message": {"text": _plain(text)}} for text in scored.warnings]
     run = {
         "tool": {"driver": {"name": "gazeload", "version": version("gazeload"), "rules": [rule]}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],

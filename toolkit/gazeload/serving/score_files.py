@@ -15,7 +15,7 @@ def save_scores(scored: Scored, reference: str, destination: Destination) -> Non
     with destination.replaced() as scratch:
         path = scratch / destination.names[0]
         if path.name.lower().endswith((".sarif", ".sarif.json")):
-            write_json(sarif_log(scores, scored.lines, target, level, scored.warnings), path)
+            write_json(sarif_log(scored), path)
         elif path.suffix.lower() == ".json":
             write_json(scores.to_dict("records"), path)
         elif path.suffix.lower() == ".html":
@@ -26,7 +26,7 @@ def save_scores(scored: Scored, reference: str, destination: Destination) -> Non
                 target=target,
                 warnings=scored.warnings,
                 listings=shown,
-                is_binary=target.kind == "binary",
+                is_binary=scored.kind.marks_rows,
             )
             path.write_text(page, encoding="utf-8")
         else:

@@ -15,7 +15,7 @@ from gazeload.store.registered_models import CHAMPION, registered_model
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.notices import notice, some
-from gazeload_pipelines.targets.metrics import PRIMARY_METRIC
+from gazeload_pipelines.targets.target_kind import KINDS
 
 _TAGS = ("target", "level", "scheme", "inputs", "folds_fingerprint", "labels_fingerprint")
 _COLUMNS = [
@@ -125,7 +125,7 @@ def _best(name: str, versions: pd.DataFrame, holder: int | None) -> int:
 def _versions(client: MlflowClient, model: Any) -> list[dict[str, Any]]:
     rows, quote = [], '"' if "'" in model.name else "'"
     for one in _pages(client.search_model_versions, filter_string=f"name = {quote}{model.name}{quote}"):
-        metric = next((name for name in PRIMARY_METRIC.values() if name in one.tags), "")
+        metric = next((kind.primary_metric for kind in KINDS.values() if kind.primary_metric in one.tags), "")
         aliases = sorted(alias for alias, number in model.aliases.items() if int(number) == int(one.version))
         rows.append(
             {

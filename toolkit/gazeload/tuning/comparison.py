@@ -20,7 +20,6 @@ from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress
 from gazeload_pipelines.execution.parallel import Runner
-from gazeload_pipelines.targets.metrics import PRIMARY_METRIC
 from gazeload_pipelines.validation.ablation import ablate
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.summary import bootstrap_of, share_draws
@@ -103,7 +102,7 @@ def _examine(record: Record, runner: Runner) -> _Examined:
 
 def _group_table(run: _Examined) -> pd.DataFrame:
     plan, rows = run.record.plan, []
-    about = {"run": run.record.run_id, "study": run.record.name, "metric": PRIMARY_METRIC[plan.data.kind]}
+    about = {"run": run.record.run_id, "study": run.record.name, "metric": plan.data.kind.primary_metric}
     for group in plan.data.group_names:
         row: dict[str, object] = {**about, "group": group}
         for figure, draws in run.draws.items():

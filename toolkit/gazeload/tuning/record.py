@@ -21,6 +21,7 @@ from gazeload_pipelines.families.family_registry import families_for
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.options import Search, Validation
 from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.targets.target_kind import kind_named
 from gazeload_pipelines.validation.plan import Plan, make_plan
 from gazeload_pipelines.validation.summary import Summary
 
@@ -52,7 +53,7 @@ def write_record(
     summary.baseline_predictions.to_parquet(folder / "baselines.parquet", index=False)
     study = {
         "format": _FORMAT,
-        "kind": training.kind,
+        "kind": training.kind.name,
         "inputs": asdict(training.inputs),
         "search": asdict(search),
         "validation": asdict(plan.validation),
@@ -83,7 +84,7 @@ def read_record(store: Store, client: MlflowClient, run_id: str) -> Record:
             pd.read_parquet(folder / f"{name}.parquet") for name in ("labels", "contributions", "baselines")
         )
         table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
-    training = TrainingTable(table, labels["label"], study["kind"], Inputs(**study["inputs"]))
+    training = TrainingTable(table, labels["label"], kind_named(study["kind"]), Inputs(**study["inputs"]))
     plan = make_plan(training.dataset(), Validation(**study["validation"]))
     if plan.fingerprint() != study["folds_fingerprint"]:
         raise StoreError(

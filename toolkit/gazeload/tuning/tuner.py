@@ -102,7 +102,7 @@ def tune(
         training = with_series_for(training, study, search, progress)
         if training.inputs.series:
             plan = replace(plan, data=training.dataset())
-        target, location = replace(target, kind=training.kind), Store.at(store)
+        target, location = replace(target, kind=training.kind.name), Store.at(store)
         storage, key = storage and reach_storage(storage), _study_key(target, training, plan, search)
         with open_journal(location, key, storage) as journal:
             runner.while_waiting(partial(_prepare_storing, location))

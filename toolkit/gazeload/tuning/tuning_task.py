@@ -57,7 +57,7 @@ class TuningTask:
         encoders = list(training.inputs.encoders)
         facts = {
             "target": self.target.name,
-            "kind": training.kind,
+            "kind": training.kind.name,
             "level": model.level,
             **asdict(plan.validation),
             "rows": len(plan.data),

@@ -24,7 +24,7 @@ from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.families.family_registry import families_for
 from gazeload_pipelines.models.history import History
 from gazeload_pipelines.search.options import Search, Validation
-from gazeload_pipelines.targets.metrics import fold_aucs
+from gazeload_pipelines.targets.paper_protocols import fold_aucs
 from gazeload_pipelines.validation.baselines import predict_baselines
 from gazeload_pipelines.validation.evaluation import gather, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan

@@ -16,7 +16,8 @@ from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import group_impurity
 from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.search.options import Search, Validation
-from gazeload_pipelines.targets.metrics import Predictions, balanced_metrics, plain_metrics
+from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.targets.paper_protocols import balanced_metrics
 from gazeload_pipelines.validation.evaluation import gather_predictions, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
@@ -60,7 +61,7 @@ def _run(plan: Plan, runner: Runner, stage: str) -> tuple[dict[str, float], Floa
     )
     (given,), labels = gather_predictions(plan, per_fold), plan.data.labels
     balanced = balanced_metrics(labels, given.predicted, plan.fold_numbers()[0], plan.validation.seed)
-    return balanced | plain_metrics("binary", labels, given), np.mean(shares, axis=0)
+    return balanced | plan.data.kind.metrics(labels, given), np.mean(shares, axis=0)
 
 
 def _run_fold(plan: Plan, fold: OuterFold) -> tuple[Predictions, Floats]:

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -21,7 +21,7 @@ from gazeload_pipelines.models.history import History
 from gazeload_pipelines.models.predictor import Component, Member, Predictor
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.learner import Network
-from gazeload_pipelines.targets.calibration import Calibration
+from gazeload_pipelines.targets.target_kind import TargetKind
 
 # Parts of scikit-learn's own estimators that skops does not trust by itself.
 _TRUSTED = {
@@ -56,10 +56,10 @@ def save_predictor(predictor: Predictor, folder: Path) -> dict[str, Any]:
         }
         for number, part in enumerate(predictor.components)
     ]
-    return {"threshold": predictor.threshold, "levels": predictor.levels, "components": components}
+    return {"threshold": None, "levels": None, **asdict(predictor.decision), "components": components}
 
 
-def load_predictor(stored: dict[str, Any], folder: Path) -> Predictor:
+def load_predictor(stored: dict[str, Any], folder: Path, kind: TargetKind) -> Predictor:
     components = []
     for part in stored["components"]:
         history = part["encoder"]["history"]
@@ -70,9 +70,11 @@ def load_predictor(stored: dict[str, Any], folder: Path) -> Predictor:
             for member in part["members"]
         ]
         encoder = Encoder(**{**part["encoder"], "history": history and History(**history)})
-        calibration = part["calibration"] and Calibration(**part["calibration"])
+        calibration = part["calibration"] and kind.calibration(**part["calibration"])
         components.append(Component(encoder, members, part["constant"], calibration, part["weight"]))
-    return Predictor(components, stored["threshold"], stored["levels"])
+    return Predictor(
+        components, kind.decision(**{one.name: stored[one.name] for one in fields(kind.decision)})
+    )
 
 
 def _save_learner(learner: Any, stem: Path) -> dict[str, str]:

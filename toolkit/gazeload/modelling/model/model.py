@@ -25,6 +25,7 @@ from gazeload_base.notices import notice
 from gazeload_pipelines.data.series import POSITION
 from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.models.sequence.learner import Network
+from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
 _FORMAT = 1
 _MANIFEST = "manifest.json"
@@ -76,7 +77,7 @@ class Model:
         rows = reader.read(data, pupil_cleaned)
         features = self._inputs.features(rows.table)
         given = self._predictor.predict(features)
-        predicted = given.predicted.astype(int if self.target.kind == "binary" else float)
+        predicted = given.predicted.astype(kind_of(self).label_type)
         keys = rows.table[self._inputs.keys(rows.table)].reset_index(drop=True)
         table = keys.assign(score=given.scores, predicted=predicted)
         if contributions and self._background:
@@ -130,7 +131,9 @@ class Model:
                     f"The model has format {manifest['format']}, and this gazeload reads {_FORMAT}. "
                     "Upgrade gazeload."
                 )
-            predictor = load_predictor(manifest["predictor"], Path(folder))
+            predictor = load_predictor(
+                manifest["predictor"], Path(folder), kind_named(manifest["target"]["kind"])
+            )
             inputs, background = Inputs(**manifest["inputs"]), None
             if groups := manifest.get("background_groups"):
                 background = Background(read_with_series(Path(folder, _BACKGROUND), inputs.series), groups)
@@ -143,6 +146,10 @@ class Model:
         return cls(Target(**manifest["target"]), inputs, predictor, extraction, familiar, background)
 
 
+def kind_of(model: Model) -> TargetKind:
+    return kind_named(str(model.target.kind))
+
+
 @dataclass(frozen=True, eq=False)
 class Scored:
     """`warnings` say how the data are unlike the training data. `lines` is their code, if asked for."""
@@ -151,3 +158,7 @@ class Scored:
     table: pd.DataFrame
     warnings: list[str]
     lines: pd.DataFrame
+
+    @property
+    def kind(self) -> TargetKind:
+        return kind_of(self.model)

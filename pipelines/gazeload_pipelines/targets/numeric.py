@@ -1,0 +1,116 @@
+"""Targets that are numbers: continuous ones, and ordinal ones such as ratings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from gazeload_base.arrays import Floats, ratio
+from gazeload_pipelines.targets.calibration import Calibration
+from gazeload_pipelines.targets.metrics import Predictions, rank_correlation, variance
+from gazeload_pipelines.targets.target_kind import Decision, TargetKind
+
+_MOST_ORDINAL_LEVELS = 11
+
+
+class StraightLine(Calibration):
+    least_spread = 0.25
+
+    @staticmethod
+    def scale_of(labels: Floats) -> tuple[float, float]:
+        return labels.mean(), labels.std() or 1.0
+
+    @staticmethod
+    def evidence(raw: Floats) -> Floats:
+        return raw
+
+    @staticmethod
+    def response(linear: Floats) -> Floats:
+        return linear
+
+    @staticmethod
+    def loss(linear: Floats, wanted: Floats) -> Floats:
+        return np.square(linear - wanted) / 2
+
+
+@dataclass(frozen=True)
+class NearestLevel(Decision):
+    levels: list[float]
+
+    @classmethod
+    def fit(cls, scores: Floats, scored_labels: Floats, all_labels: Floats) -> Self:
+        return cls(np.unique(all_labels).tolist())
+
+    def apply(self, scores: Floats) -> Floats:
+        return np.array(self.levels)[np.abs(scores[:, None] - self.levels).argmin(axis=1)]
+
+
+class Continuous(TargetKind):
+    name = "continuous"
+    precedence = 2
+    estimator_type = "regressor"
+    label_type = float
+    calibration = StraightLine
+    decision: ClassVar[type[Decision]] = Decision
+    primary_metric = "r2"
+    loss_title = "squared error"
+    brief_metrics = ("mae",)
+    figures = ("fit",)
+
+    def suits(self, values: Sequence[float]) -> bool:
+        return True
+
+    def weighted_metrics(self, labels: Floats, given: Predictions, weights: Floats) -> dict[str, Floats]:
+        shares = _as_shares(weights)
+        r2 = 1 - ratio(shares @ np.square(given.predicted - labels), variance(labels, shares))
+        return {"r2": r2, **_closeness(labels, given, shares)}
+
+    def losses(self, labels: Floats, scores: Floats) -> Floats:
+        return np.square(scores - labels)
+
+    def chance(self, labels: Floats, count: int) -> Predictions:
+        return Predictions(np.zeros(count), np.full(count, labels.mean()))
+
+    def uninformed_output(self, labels: Floats) -> float:
+        return float(labels.mean())
+
+    def link(self, mean_label: Floats) -> Floats:
+        return mean_label
+
+
+class Ordinal(Continuous):
+    """It is learned as a number, and the nearest of its levels is predicted."""
+
+    name = "ordinal"
+    precedence = 1
+    decision = NearestLevel
+    primary_metric = "spearman"
+
+    def suits(self, values: Sequence[float]) -> bool:
+        return len(values) <= _MOST_ORDINAL_LEVELS and all(value % 1 == 0 for value in values)
+
+    def weighted_metrics(self, labels: Floats, given: Predictions, weights: Floats) -> dict[str, Floats]:
+        shares, errors = _as_shares(weights), given.predicted - labels
+        by_chance = variance(labels, shares) + variance(given.predicted, shares) + np.square(shares @ errors)
+        return {
+            **_closeness(labels, given, shares),
+            "quadratic_kappa": 1 - ratio(shares @ np.square(errors), by_chance),
+            "accuracy": shares @ (errors == 0),
+        }
+
+    def chance(self, labels: Floats, count: int) -> Predictions:
+        return Predictions(np.zeros(count), np.full(count, np.quantile(labels, 0.5, method="lower")))
+
+
+def _as_shares(weights: Floats) -> Floats:
+    return ratio(weights, weights.sum(axis=1, keepdims=True))
+
+
+def _closeness(labels: Floats, given: Predictions, shares: Floats) -> dict[str, Floats]:
+    errors = given.predicted - labels
+    return {
+        "spearman": rank_correlation(labels, given.scores, shares),
+        "mae": shares @ np.abs(errors),
+        "rmse": np.sqrt(shares @ np.square(errors)),
+    }

@@ -1,0 +1,107 @@
+"""What a kind of target has to say for itself, and the registry of kinds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from gazeload_base.arrays import Floats, Ints
+from gazeload_base.errors import InputError
+from gazeload_pipelines.targets.calibration import Calibration
+from gazeload_pipelines.targets.metrics import Predictions
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Turns scores into predicted labels. This plain one predicts the score itself."""
+
+    @classmethod
+    def fit(cls, scores: Floats, scored_labels: Floats, all_labels: Floats) -> Self:
+        """`scores` are inner held-out ones, for the rows whose labels are `scored_labels`."""
+        return cls()
+
+    def apply(self, scores: Floats) -> Floats:
+        return scores
+
+
+class TargetKind(ABC):
+    """A subclass is registered by being defined in this folder."""
+
+    name: ClassVar[str]
+    # Where the user names no kind, the labels get the first one, by this number, that suits them.
+    precedence: ClassVar[int]
+    # The scikit-learn estimators that can learn it: "classifier" or "regressor".
+    estimator_type: ClassVar[str]
+    label_type: ClassVar[type]
+    calibration: ClassVar[type[Calibration]]
+    decision: ClassVar[type[Decision]]
+    # The metric that results are compared on. Higher is better.
+    primary_metric: ClassVar[str]
+    # For reports: the name of `losses`, the metrics shown for each participant and task, and the plots.
+    loss_title: ClassVar[str]
+    brief_metrics: ClassVar[tuple[str, ...]]
+    figures: ClassVar[tuple[str, ...]]
+    # Whether a prediction marks some rows, as positive, and leaves the others.
+    marks_rows: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            KINDS[cls.name] = cls()
+
+    @abstractmethod
+    def suits(self, values: Sequence[float]) -> bool:
+        """Whether a target with these distinct values is of this kind."""
+
+    def coded(self, labels: pd.Series, target: str) -> pd.Series:
+        """The labels as models learn them."""
+        return labels
+
+    @abstractmethod
+    def weighted_metrics(self, labels: Floats, given: Predictions, weights: Floats) -> dict[str, Floats]:
+        """Every metric, once per row of `weights`. A metric is NaN where it is undefined."""
+
+    def metrics(self, labels: Floats, given: Predictions) -> dict[str, float]:
+        values = self.weighted_metrics(labels, given, np.ones((1, len(labels))))
+        return {name: float(value[0]) for name, value in values.items()}
+
+    def published_metrics(
+        self, labels: Floats, given: Predictions, fold: Ints, seed: int
+    ) -> dict[str, float]:
+        """Figures that follow a paper's protocol. They have no interval."""
+        return {}
+
+    @abstractmethod
+    def losses(self, labels: Floats, scores: Floats) -> Floats:
+        """Each row's loss, by which the search judges a trial."""
+
+    @abstractmethod
+    def chance(self, labels: Floats, count: int) -> Predictions:
+        """What is predicted for `count` rows from the training labels alone.
+
+        The score is the same in all folds: training means fall as test means rise, and would rank below
+        chance.
+        """
+
+    @abstractmethod
+    def uninformed_output(self, labels: Floats) -> float:
+        """What a learner gives that has nothing to learn from."""
+
+    @abstractmethod
+    def link(self, mean_label: Floats) -> Floats:
+        """A mean label on the scale on which evidence adds up."""
+
+
+KINDS: dict[str, TargetKind] = {}
+
+
+def kind_named(name: str) -> TargetKind:
+    if name not in KINDS:
+        raise InputError(f"Unknown kind of target '{name}'. Use one of: {', '.join(KINDS)}.")
+    return KINDS[name]
+
+
+def kind_suiting(values: Sequence[float]) -> TargetKind:
+    return min((kind for kind in KINDS.values() if kind.suits(values)), key=lambda kind: kind.precedence)
