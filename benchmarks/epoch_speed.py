@@ -26,8 +26,8 @@ from gazeload_pipelines.models.sequence.batches import (
     squashed,
 )
 from gazeload_pipelines.models.sequence.engine import Engine
-from gazeload_pipelines.models.sequence.learner import BATCH_TRIALS, epoch_batches
 from gazeload_pipelines.models.sequence.network import GazeNetwork, Shape
+from gazeload_pipelines.models.sequence.network_training import BATCH_TRIALS, epoch_batches
 from measuring import add_source_option, public_study
 
 

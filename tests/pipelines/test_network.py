@@ -12,7 +12,7 @@ from gazeload_pipelines.families import recipe
 from gazeload_pipelines.families.family_registry import families_for
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.batches import Batcher, readings_of
-from gazeload_pipelines.models.sequence.learner import epoch_batches, fit_network
+from gazeload_pipelines.models.sequence.network_training import epoch_batches, fit_network
 from gazeload_pipelines.search.inner import InnerValidation, stopping_splits
 
 SERIES = [series.embeddings_column(0), series.FIXATED, series.POSITION, series.DURATION, series.LENGTH]

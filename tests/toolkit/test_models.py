@@ -18,9 +18,9 @@ from sklearn.preprocessing import StandardScaler
 
 import gazeload
 from gazeload import InputError, Model, Search, StoreError
-from gazeload.modelling.model.bundle import load_predictor, save_predictor
 from gazeload_pipelines.families.family_registry import families_named, registered_families, searched_families
 from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.models.storage import load_predictor, save_predictor
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.targets.target_kind import kind_named
 from support import QUICK, dataset, feature_table

@@ -22,7 +22,7 @@ from gazeload_pipelines.ensemble import UndersamplingEnsemble, seeded_clone
 from gazeload_pipelines.families.family import Family, Params
 from gazeload_pipelines.models.encoding import Encoder
 from gazeload_pipelines.models.predictor import Component, Member
-from gazeload_pipelines.models.sequence.learner import fit_network
+from gazeload_pipelines.models.sequence.network_training import fit_network
 
 _MEMBERS = 5
 _TREE_MEMBERS = 15

@@ -14,7 +14,7 @@ from gazeload_features.core.recording import describe_input
 from gazeload_pipelines.data.dataset import CODE_GROUP
 from gazeload_pipelines.data.series import WINDOW_PUPIL
 from gazeload_pipelines.families.family_registry import searched_families
-from gazeload_pipelines.models.sequence.learner import require_libraries
+from gazeload_pipelines.models.sequence.network_training import require_libraries
 from gazeload_pipelines.search.options import Search
 
 

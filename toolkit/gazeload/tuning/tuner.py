@@ -11,7 +11,6 @@ import pandas as pd
 from gazeload.features.feature_tables import Columns
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
-from gazeload.modelling.model.bundle import import_skops
 from gazeload.modelling.model.model import Model
 from gazeload.modelling.target import Target
 from gazeload.modelling.training import DataArg, TrainingTable, load_training_table
@@ -30,6 +29,7 @@ from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice, some
 from gazeload_pipelines.families.family_registry import families_for
+from gazeload_pipelines.models.storage import import_skops
 from gazeload_pipelines.search.options import Search, Validation
 from gazeload_pipelines.validation.evaluation import evaluate
 from gazeload_pipelines.validation.permutation import null_scores

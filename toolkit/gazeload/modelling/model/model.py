@@ -13,7 +13,6 @@ from gazeload.files.writing import write_json
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.model.attribution import attribute_words
 from gazeload.modelling.model.background import Background
-from gazeload.modelling.model.bundle import load_predictor, save_predictor
 from gazeload.modelling.model.familiar import Familiar
 from gazeload.modelling.model.rows import RowReader
 from gazeload.modelling.model.study_memory import Extraction
@@ -24,7 +23,8 @@ from gazeload_base.errors import InputError, StoreError
 from gazeload_base.notices import notice
 from gazeload_pipelines.data.series import POSITION
 from gazeload_pipelines.models.predictor import Predictor
-from gazeload_pipelines.models.sequence.learner import Network
+from gazeload_pipelines.models.sequence.network_training import Network
+from gazeload_pipelines.models.storage import load_predictor, save_predictor
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
 _FORMAT = 1

@@ -20,7 +20,7 @@ from gazeload_pipelines.models.encoding import Encoder
 from gazeload_pipelines.models.history import History
 from gazeload_pipelines.models.predictor import Component, Member, Predictor
 from gazeload_pipelines.models.sequence.architecture import Architecture
-from gazeload_pipelines.models.sequence.learner import Network
+from gazeload_pipelines.models.sequence.network_training import Network
 from gazeload_pipelines.targets.target_kind import TargetKind
 
 # Parts of scikit-learn's own estimators that skops does not trust by itself.
