@@ -31,7 +31,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr(registry, "_MEASURES", dict(registry._MEASURES))
     monkeypatch.setattr(readers, "_READERS", dict(readers._READERS))
-    monkeypatch.setattr(families, "_FAMILIES", dict(families._FAMILIES))
+    monkeypatch.setattr(families, "FAMILIES", dict(families.FAMILIES))
     monkeypatch.setattr("gazeload.runtime.plugins.loaded_plugins", [])
     monkeypatch.setattr(schemes, "SCHEMES", dict(schemes.SCHEMES))
     monkeypatch.setattr(logging.getLogger("gazeload"), "handlers", [])

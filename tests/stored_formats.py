@@ -19,12 +19,13 @@ from gazeload import Columns, Search, Target, Validation
 from gazeload.modelling.training import load_training_table
 from gazeload.modelling.training_series import with_series_for
 from gazeload.tuning.tuning_task import TuningTask
-from gazeload_pipelines.families.family_registry import families_for, registered_families
-from gazeload_pipelines.search.choice import tune
+from gazeload_pipelines.families.family_registry import FAMILIES
+from gazeload_pipelines.search.choice import search_models
+from gazeload_pipelines.search.options import families_for
 from gazeload_pipelines.validation.plan import make_plan
 from simulated_words import OTHERS, tiny_encoder, word_study
 
-FAMILIES = list(dict.fromkeys(family.name for family in registered_families()))
+FAMILY_NAMES = list(dict.fromkeys(family.name for family in FAMILIES.values()))
 
 
 def small_study():
@@ -43,7 +44,7 @@ def trained(family, tables, encoder):
     training, study = load_training_table(tables, target, None, Columns(), search, None)
     training = with_series_for(training, study, search)
     plan = make_plan(training.dataset(), Validation())
-    final = tune(plan.data, plan.scheme, families_for(search, plan.data), search, 0)
+    final = search_models(plan.data, plan.scheme, families_for(search, plan.data), search, 0)
     model = TuningTask(replace(target, kind=training.kind.name), training, study, None, plan, search).model(
         final
     )
@@ -55,7 +56,7 @@ def write_models():
     for name, table in tables.items():
         table.to_csv(f"words/{name}.csv", index=False)
     encoder = tiny_encoder(Path("encoder"))
-    for family in FAMILIES:
+    for family in FAMILY_NAMES:
         model, scores[family] = trained(family, tables, encoder)
         named = dict(zip(["simulated/encoder"], model._inputs.encoders.values(), strict=False))
         replace(model, _inputs=replace(model._inputs, encoders=named)).save(f"models/{family}")

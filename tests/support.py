@@ -22,6 +22,7 @@ from gazeload.runtime.ports import listen
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.targets.target_kind import kind_named
 
+BINARY = kind_named("binary")
 QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=2), "jobs": 1}
 
 

@@ -6,12 +6,14 @@ import pytest
 from gazeload import ParticipantSplit, Search
 from gazeload_pipelines.explain.shapley import group_impurity, group_shapley
 from gazeload_pipelines.families.family_registry import families_named
-from gazeload_pipelines.search.choice import tune
-from support import dataset, feature_table
+from gazeload_pipelines.search.choice import search_models
+from support import BINARY, dataset, feature_table
 
 
 def fitted(data, *models):
-    return tune(data, ParticipantSplit, families_named(models, True), Search(trials=len(models)), 0).predictor
+    return search_models(
+        data, ParticipantSplit, families_named(models, BINARY), Search(trials=len(models)), 0
+    ).predictor
 
 
 @pytest.mark.parametrize("models", [["paper"], ["lightgbm", "logistic", "xgboost"]])

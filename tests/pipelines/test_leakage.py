@@ -12,12 +12,13 @@ from gazeload import Search, Validation, register_model
 from gazeload_pipelines.data.dataset import PLACE_COLUMN
 from gazeload_pipelines.data.schemes import ParticipantSplit
 from gazeload_pipelines.execution.parallel import Runner
-from gazeload_pipelines.families.family_registry import families_for, families_named
+from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.inner import InnerValidation
+from gazeload_pipelines.search.options import families_for
 from gazeload_pipelines.validation.evaluation import evaluate, predict_fold
 from gazeload_pipelines.validation.plan import make_plan
-from support import dataset, feature_table
+from support import BINARY, dataset, feature_table
 
 HELD_OUT = {"participant": ["participant"], "task": ["family"], "participant-task": ["participant", "family"]}
 
@@ -52,7 +53,7 @@ def test_no_fit_sees_a_participant_or_family_that_it_is_tested_on(scheme):
     plan = make_plan(data, Validation(scheme=scheme))
     for fold in plan.folds:
         Spy.calls.clear()
-        predict_fold(plan, fold, families_named(["spy"], True), Search(trials=3))
+        predict_fold(plan, fold, families_named(["spy"], BINARY), Search(trials=3))
         inner = [scored for _, scored in Spy.calls if set(scored) <= set(fold.train)]
         assert len(inner) >= 6
         assert set(Spy.calls[-1][1]) == set(fold.test)
@@ -103,6 +104,6 @@ def test_history_is_cross_fitted():
     """Each place has one reader. Its history would be its own label, if that were let in."""
     table = feature_table(effect=0)
     table[PLACE_COLUMN] = table.index.astype(str)
-    (logistic,) = families_named(["logistic"], True)
+    (logistic,) = families_named(["logistic"], BINARY)
     attempt = InnerValidation(dataset(table), ParticipantSplit, 0).attempt(Recipe.default(logistic))
     assert attempt.loss > 0.55

@@ -1,19 +1,19 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from gazeload import ParticipantSplit, Search, TaskSplit
+from gazeload import ParticipantSplit, TaskSplit
 from gazeload_pipelines.data import series
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import Fold
-from gazeload_pipelines.families import recipe
-from gazeload_pipelines.families.family_registry import families_for
+from gazeload_pipelines.families.family import Family
+from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.models.learners.constant import ConstantLearner
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.batches import Batcher, readings_of
 from gazeload_pipelines.models.sequence.network_training import epoch_batches, fit_network
 from gazeload_pipelines.search.inner import InnerValidation, stopping_splits
+from support import BINARY
 
 SERIES = [series.embeddings_column(0), series.FIXATED, series.POSITION, series.DURATION, series.LENGTH]
 SPLIT = Fold(np.arange(12, 48), np.arange(12), "")
@@ -92,22 +92,27 @@ def test_an_epoch_takes_every_row_once():
     assert max(map(len, batches)) == 16
 
 
-def test_early_stopping_holds_out_whole_groups_of_each_fits_own_rows(monkeypatch):
+def test_early_stopping_holds_out_whole_groups_of_each_fits_own_rows():
     cells, labels = trials([4] * 48)
     keys = pd.DataFrame({"participant": np.arange(48) // 4, "task": np.arange(48) % 4})
     groups = {name: name.partition("__")[0] for name in SERIES}
     data = Dataset(
-        keys, pd.DataFrame(cells, columns=SERIES), labels, "binary", groups, series=frozenset(SERIES)
+        keys, pd.DataFrame(cells, columns=SERIES), labels, BINARY, groups, series=frozenset(SERIES)
     )
     owner, seen = dict(zip(map(id, cells[:, 3]), keys["participant"], strict=True)), []
 
-    def spy(design, names, cells, labels, split, seed):
-        seen.append([{owner[id(one)] for one in cells[rows, 3]} for rows in (split.train, split.test)])
-        return fit_network(replace(design, learning_rate=0), names, cells, labels, split, seed)
+    class Spy(ConstantLearner):
+        def fit(self, X, y, stopping):
+            for split in stopping():
+                seen.append([{owner[id(one)] for one in X[rows, 3]} for rows in (split.train, split.test)])
+            return self
 
-    monkeypatch.setattr(recipe, "fit_network", spy)
+    class Spying(Family):
+        def steps(self, choices, encoder, rows, seed):
+            return [("learn", Spy(0.5))]
+
     inner = InnerValidation(data, ParticipantSplit, seed=0)
-    inner.fit(recipe.Recipe.default(*families_for(Search(models="sequence"), data)))
+    inner.fit(Recipe.default(Spying("spy", None, reads=tuple(SERIES))))
     assert len(seen) == 3 + 4
     assert all(trained and stopped and not trained & stopped for trained, stopped in seen)
     for fold, (trained, stopped) in zip(inner.folds, seen, strict=False):

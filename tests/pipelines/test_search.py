@@ -9,16 +9,18 @@ from scipy.special import expit, logit
 
 from gazeload import ParticipantSplit, Search, Validation
 from gazeload_pipelines.data.series import AREA_FIXATIONS, as_cells
-from gazeload_pipelines.families.family_registry import families_for, families_named
+from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.search.choice import _choose, tune
+from gazeload_pipelines.search.choice import choose_trials, search_models
 from gazeload_pipelines.search.inner import Attempt
+from gazeload_pipelines.search.options import families_for
 from gazeload_pipelines.targets.binary import PlattScaling, Threshold
-from support import dataset, feature_table
+from gazeload_pipelines.targets.target_kind import kind_named
+from support import BINARY, dataset, feature_table
 
 
 def searched(search, seed=0):
-    return tune(
+    return search_models(
         dataset(feature_table()),
         ParticipantSplit,
         families_for(search, dataset(feature_table())),
@@ -46,7 +48,7 @@ def test_a_time_budget_ends_the_search_after_at_least_one_trial():
 
 
 def attempt(model, losses, ranks_rows=True):
-    return Attempt(Recipe(*families_named([model], True)), None, losses, losses, ranks_rows)
+    return Attempt(Recipe.default(*families_named([model], BINARY)), None, losses, losses, ranks_rows)
 
 
 UNITS = pd.DataFrame({"participant": np.arange(60) // 10})
@@ -65,7 +67,7 @@ LUCKY = np.where(UNITS["participant"] == 0, 0.1, 0.55)
     ids=["lucky on one participant", "steadily better", "as good", "clearly worse", "flat"],
 )
 def test_what_displaces_or_joins_the_defaults(rival, chosen):
-    assert _choose({0: attempt("logistic", np.full(60, 0.5)), 1: rival}, UNITS) == chosen
+    assert choose_trials({0: attempt("logistic", np.full(60, 0.5)), 1: rival}, UNITS) == chosen
 
 
 def test_calibration_recovers_true_probabilities():
@@ -103,7 +105,7 @@ def test_the_threshold_separates_classes_that_can_be_separated():
         (lambda: Validation(folds=1), r"Validation\(folds="),
         (lambda: Validation(repeats=2), "only one grouping"),
         (lambda: Validation(scheme="random"), "Unknown scheme"),
-        (lambda: families_named(["paper"], False), "no model 'paper' for a numeric target"),
+        (lambda: families_named(["paper"], kind_named("ordinal")), "no model 'paper' for the ordinal target"),
     ],
 )
 def test_impossible_options_are_refused(make, message):
@@ -120,7 +122,7 @@ def test_a_table_of_trials_keeps_the_composite_unless_another_family_clearly_lea
         data, search = dataset(table.join(features)), Search(trials=7)
         return [
             one["model"]
-            for one in tune(data, ParticipantSplit, families_for(search, data), search, 0).recipes
+            for one in search_models(data, ParticipantSplit, families_for(search, data), search, 0).recipes
         ]
 
     assert chosen(noise.add(0.3 * table["hard"], axis=0)) == ["composite"]
@@ -141,7 +143,8 @@ def test_a_table_and_series_are_averaged_when_the_inner_folds_support_it(in_tabl
         Search(models=["logistic", "harada"], trials=2),
     )
     assert {
-        one["model"] for one in tune(data, ParticipantSplit, families_for(search, data), search, 0).recipes
+        one["model"]
+        for one in search_models(data, ParticipantSplit, families_for(search, data), search, 0).recipes
     } == expected
 
 

@@ -14,7 +14,7 @@ from gazeload import Detection
 from gazeload.cli import app
 from gazeload.importing.readers.reader_registry import registered_readers
 from gazeload_features.core.settings import FeatureSettings
-from gazeload_pipelines.families.family_registry import registered_families
+from gazeload_pipelines.families.family_registry import FAMILIES
 from support import served
 
 ROOT = Path(__file__).parents[2]
@@ -83,4 +83,4 @@ def test_every_setting_and_model_is_listed():
     for section, values in FeatureSettings().model_dump().items():
         for name, default in values.items():
             assert f"| `{section}.{name}` | {str(default).lower()} |" in PAGES[ROOT / "docs/features.md"]
-    assert all(f"`{family.name}`" in PAGES[ROOT / "docs/tuning.md"] for family in registered_families())
+    assert all(f"`{family.name}`" in PAGES[ROOT / "docs/tuning.md"] for family in FAMILIES.values())

@@ -120,7 +120,7 @@ def test_changed_data_or_settings_start_a_new_study(monkeypatch):
     assert studies_after(validation=Validation(folds=3, seed=1)) == 3
     for count, strength in enumerate((1.0, 2.0), 4):
         with monkeypatch.context() as patch:
-            patch.setattr("gazeload_pipelines.families.family_registry._FAMILIES", {})
+            patch.setattr("gazeload_pipelines.families.family_registry.FAMILIES", {})
             gazeload.register_model("mine", LogisticRegression(C=strength))
             assert studies_after(search=Search(models="mine")) == count
 

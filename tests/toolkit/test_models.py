@@ -18,18 +18,16 @@ from sklearn.preprocessing import StandardScaler
 
 import gazeload
 from gazeload import InputError, Model, Search, StoreError
-from gazeload_pipelines.families.family_registry import families_named, registered_families, searched_families
+from gazeload_pipelines.families.family import Choices
+from gazeload_pipelines.families.family_registry import FAMILIES, families_named
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.storage import load_predictor, save_predictor
 from gazeload_pipelines.search.inner import InnerValidation
+from gazeload_pipelines.search.options import searched_families
 from gazeload_pipelines.targets.target_kind import kind_named
-from support import QUICK, dataset, feature_table
+from support import BINARY, QUICK, dataset, feature_table
 
-BUILT_IN = {
-    f"{one.name}-{type(one.estimator).__name__}": one
-    for one in registered_families()
-    if one.tabular and not one.series
-}
+BUILT_IN = {f"{one.name}-{type(one.estimator).__name__}": one for one in FAMILIES.values() if not one.series}
 
 
 def check_contract(recipe):
@@ -52,9 +50,9 @@ def test_every_family(name):
     check_contract(Recipe.default(BUILT_IN[name]))
 
 
-@pytest.mark.parametrize("family", searched_families(Search(), True, False), ids=lambda family: family.name)
+@pytest.mark.parametrize("family", searched_families(Search(), BINARY, False), ids=lambda family: family.name)
 def test_every_family_undersampled(family):
-    check_contract(Recipe(family, k_features=2, undersample=True))
+    check_contract(Recipe(family, Choices({}, k_features=2, undersample=True)))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -70,7 +68,7 @@ def test_every_family_undersampled(family):
 )
 def test_a_users_scikit_learn_model(estimator):
     gazeload.register_model("mine", estimator)
-    check_contract(Recipe.default(*families_named(["mine"], True)))
+    check_contract(Recipe.default(*families_named(["mine"], BINARY)))
 
 
 def test_a_wrong_registration_is_refused():

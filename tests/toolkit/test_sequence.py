@@ -11,9 +11,9 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import InputError, Search, Validation
-from gazeload_pipelines.families.family_registry import searched_families
+from gazeload_pipelines.search.options import searched_families
 from simulated_words import word_study
-from support import command, feature_table, running
+from support import BINARY, command, feature_table, running
 
 STUDY, NEW = word_study(), word_study(participants=6, tasks=2, seed=1, prefix="new")
 
@@ -138,7 +138,7 @@ def test_groups_are_compared_by_retraining(bimodal, store):
 
 
 def test_the_papers_space_is_table_2():
-    (family,) = searched_families(Search(models="sequence", space="paper"), binary=True, whole_trials=True)
+    (family,) = searched_families(Search(models="sequence", space="paper"), BINARY, whole_trials=True)
     sizes = {
         name: len(getattr(one, "choices", ())) or one.high - one.low + 1 for name, one in family.space.items()
     }

@@ -16,7 +16,7 @@ from optuna.storages.journal import JournalFileBackend
 
 import gazeload
 from gazeload.store.location import Store
-from stored_formats import FAMILIES, small_study, trained
+from stored_formats import FAMILY_NAMES, small_study, trained
 from support import records, served
 
 ARCHIVES = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*.tar.xz"))
@@ -32,7 +32,7 @@ def assert_stored_scores(scores):
     np.testing.assert_allclose(scores["score"], pd.read_csv("scores.csv")["score"], atol=1e-6)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", FAMILY_NAMES)
 def test_scores_agree_in_training_in_predict_and_over_http(family, encoder):
     tables = small_study()
     model, in_training = trained(family, tables, encoder)

@@ -19,10 +19,9 @@ from gazeload.modelling.training import TrainingTable
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
 from gazeload_pipelines.data.schemes import PLURALS, scheme_named
-from gazeload_pipelines.families.family_registry import families_for
-from gazeload_pipelines.search.choice import tune
+from gazeload_pipelines.search.choice import search_models
 from gazeload_pipelines.search.inner import inner_folds
-from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
@@ -79,7 +78,7 @@ class _GazeEstimator(BaseEstimator):
                 f"The model '{beyond[0]}' reads fixations and code, not a table. Use `tune` on a study."
             )
         with threadpool_limits(1):
-            tuned = tune(data, scheme, families, search, seed)
+            tuned = search_models(data, scheme, families, search, seed)
         self.predictor_, self.recipes_, self.trials_ = (
             tuned.predictor,
             tuned.recipes,
@@ -127,7 +126,7 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
                 f"Only binary classification is supported, but y has {len(self.classes_)} class(es)."
             )
         self._fit(X, codes.astype(float), kind_named("binary"), getattr(y, "name", None))
-        self.threshold_ = self.predictor_.decision.threshold
+        self.threshold_ = vars(self.predictor_.decision)["threshold"]
         return self
 
     def predict_proba(self, X: Any) -> Floats:

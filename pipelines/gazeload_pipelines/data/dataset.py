@@ -48,6 +48,12 @@ class Dataset:
         """With one row a trial, rows are few, and a choice between models is easily made by luck."""
         return not self.keys.duplicated(["participant", "task"]).any()
 
+    @property
+    def table_columns(self) -> tuple[str, ...]:
+        """The features that are plain numbers or text."""
+        others = {*self.series, PLACE_COLUMN}
+        return tuple(name for name in self.features.columns.tolist() if name not in others)
+
     def columns_in(self, groups: Iterable[str]) -> list[str]:
         wanted = set(groups)
         return [column for column in self.features if self.groups.get(column) in wanted]

@@ -1,6 +1,6 @@
 """Series: columns of a trial-level table whose cells are arrays, with a row per fixation, word or window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,10 @@ AREA_PATHS = "scanpath__by_area__series"
 def embeddings_column(encoder: int) -> str:
     """Its cells have a row per word of the trial's code. Trials on the same code share one array."""
     return f"code__encoder_{encoder}__series"
+
+
+def reads_code(names: Iterable[str]) -> bool:
+    return embeddings_column(0) in names
 
 
 def stretched(series: NDArray[Any], length: int) -> NDArray[Any]:

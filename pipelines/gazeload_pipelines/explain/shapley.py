@@ -7,12 +7,19 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.arrays import Flags, Floats, ratio
+from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.models.predictor import Component, Predictor
 
 MOST_EXACT_GROUPS = 8
 _SAMPLED_ORDERS = 16
+_BACKGROUND_ROWS = 16
+_BACKGROUND_SERIES = 8
 _CELLS_AT_ONCE = 2_000_000
 _SERIES_AT_ONCE = 4096
+
+
+def background_size(data: Dataset) -> int:
+    return _BACKGROUND_SERIES if data.series else _BACKGROUND_ROWS
 
 
 def group_shapley(
@@ -34,7 +41,7 @@ def group_shapley(
     )
     worth = []
     for part in predictor.components:
-        group_of_column = [names.index(groups[source]) for source in part.encoder.sources]
+        group_of_column = [names.index(groups[source]) for source in part.sources]
         worth.append(_mixed_scores(part, rows, background, coalitions[:, group_of_column]))
     return predictor.average(worth) @ weights
 
@@ -43,7 +50,7 @@ def feature_effects(predictor: Predictor, rows: pd.DataFrame, background: pd.Dat
     """The mean absolute change of the rows' scores when one feature takes the background's values."""
     changes = []
     for part in predictor.components:
-        sources = np.array(part.encoder.sources, dtype=object)
+        sources = np.array(part.sources, dtype=object)
         features = list(dict.fromkeys(sources))
         kept = np.array([None, *features], dtype=object)[:, None] != sources
         scores = _mixed_scores(part, rows, background, kept)
@@ -56,13 +63,11 @@ def group_impurity(predictor: Predictor, groups: Mapping[str, str], names: Seque
     """Each group's share of the decrease in impurity, as a mean over the tree members; NaN without any."""
     per_component = []
     for part in predictor.components:
-        group_of_column = np.array(
-            [names.index(groups[source]) for source in part.encoder.sources], dtype=int
-        )
+        group_of_column = np.array([names.index(groups[source]) for source in part.sources], dtype=int)
         shares = [
-            np.bincount(group_of_column[member.columns], decrease, len(names)) / decrease.sum()
-            for member in part.members
-            if (decrease := member.impurity_decrease()) is not None and decrease.sum() > 0
+            np.bincount(group_of_column[part.selected[columns]], decrease, len(names)) / decrease.sum()
+            for columns, decrease in part.learner.impurity_decreases()
+            if decrease.sum() > 0
         ]
         if shares:
             per_component.append(np.mean(shares, axis=0))
@@ -78,7 +83,7 @@ def shapley_shares(magnitudes: Floats, names: Sequence[str], weights: Floats) ->
 
 def _mixed_scores(part: Component, rows: pd.DataFrame, background: pd.DataFrame, kept: Flags) -> Floats:
     """For each row and each mask of `kept`: the mean score with the other columns from the background."""
-    own, other = part.encoder.transform(rows), part.encoder.transform(background)
+    own, other = part.encoded(rows), part.encoded(background)
     row, mask = np.divmod(np.arange(len(own) * len(kept)), len(kept))
     cells = _CELLS_AT_ONCE // max(1, other.size)
     step = max(1, min(cells, _SERIES_AT_ONCE // len(other)) if part.encoder.series else cells)

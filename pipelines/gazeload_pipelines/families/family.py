@@ -1,48 +1,90 @@
-"""A model family: an estimator with good defaults, and the space searched around them."""
+"""A model family: what it reads, what a trial may choose, and the pipeline that those choices make."""
 
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Self
 
-from optuna.distributions import BaseDistribution
-from sklearn.base import is_classifier
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from sklearn.utils import get_tags
 
-from gazeload_pipelines.models.sequence.architecture import Architecture
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.targets.target_kind import Decision
 
 Params = dict[str, Any]
 Space = Mapping[str, BaseDistribution]
+Steps = list[tuple[str, Any]]
+# Among what a family reads, this stands for the numbers and the text of the feature table.
+TABLE = "table"
+
+
+class Choices(NamedTuple):
+    """What one trial decides within a family: its settings, how many features to keep, and the balancing."""
+
+    params: Params
+    k_features: int | None = None
+    undersample: bool = False
 
 
 @dataclass(frozen=True)
-class Family:
-    """`defaults` gives the settings that depend on the numbers of rows and features, if any do.
+class Family(ABC):
+    """`space` is searched around the estimator's own settings. `reads` has `TABLE` and any series."""
 
-    A family reads its `series`, and the numbers and text of the table if it is `tabular`. Its estimator is
-    scikit-learn's, or a network's `Architecture`. An `incumbent` gives way only to what is clearly better.
-    """
+    # Beside this family, another is chosen only with a lead of this many standard errors.
+    lead_to_displace: ClassVar[float] = -float("inf")
+    # A family that has its own is used as it is when it is alone: with no search and no calibration.
+    own_decision: ClassVar[Decision | None] = None
+    libraries: ClassVar[tuple[str, ...]] = ()
 
     name: str
     estimator: Any
     space: Space = field(default_factory=dict)
-    defaults: Callable[[int, int], Params] = lambda rows, width: {}
-    searched_by_default: bool = False
-    always_undersampled: bool = False
-    published: bool = False
-    incumbent: bool = False
-    trusted_types: tuple[str, ...] = ()
-    series: tuple[str, ...] = ()
-    reads_code: bool = False
-    tabular: bool = True
+    reads: tuple[str, ...] = (TABLE,)
 
     @property
-    def is_network(self) -> bool:
-        return isinstance(self.estimator, Architecture)
+    def estimator_type(self) -> str:
+        return get_tags(self.estimator).estimator_type
 
     @property
-    def binary(self) -> bool:
-        return self.estimator.binary if self.is_network else is_classifier(self.estimator)
+    def series(self) -> tuple[str, ...]:
+        return tuple(name for name in self.reads if name != TABLE)
 
     @property
-    def tunable(self) -> bool:
-        """The papers' methods stay as they were published, except for the network."""
-        return self.is_network or not (self.published or self.series)
+    def is_tunable(self) -> bool:
+        return True
+
+    def default_place(self, whole_trials: bool) -> int | None:
+        """Its place in the order of the default search, or None if it is searched only when it is named."""
+        return None
+
+    def configured(self, space: str, encoders: Sequence[object]) -> Self:
+        """The family for a search with this choice of space and these code encoders."""
+        return self
+
+    def default_choices(self) -> Choices:
+        return Choices({})
+
+    def suggested_choices(self, trial: optuna.Trial) -> Choices:
+        return Choices(
+            {name: _suggest(trial, f"{self.name}.{name}", one) for name, one in self.space.items()}
+        )
+
+    def encoder(self, data: Dataset) -> TableEncoder:
+        """The first step of its pipeline, unfitted."""
+        series = tuple(name for name in self.series if name in data.features)
+        return TableEncoder(data.table_columns if TABLE in self.reads else (), series)
+
+    @abstractmethod
+    def steps(self, choices: Choices, encoder: TableEncoder, rows: int, seed: int) -> Steps:
+        """The unfitted steps that follow the fitted encoder, for this many rows. The last is a `Learner`."""
+
+
+def _suggest(trial: optuna.Trial, name: str, space: BaseDistribution) -> Any:
+    if isinstance(space, FloatDistribution):
+        return trial.suggest_float(name, space.low, space.high, step=space.step, log=space.log)
+    if isinstance(space, IntDistribution):
+        return trial.suggest_int(name, space.low, space.high, step=space.step, log=space.log)
+    assert isinstance(space, CategoricalDistribution)
+    return trial.suggest_categorical(name, space.choices)

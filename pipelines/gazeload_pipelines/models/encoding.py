@@ -1,87 +1,91 @@
 """From feature columns to a matrix of numbers, by rules that are learned from the training rows alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
 
-from gazeload_base.arrays import Floats
-from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
-from gazeload_pipelines.families.family import Family
-from gazeload_pipelines.models.history import History
+from gazeload_pipelines.data.series import Cells
 
 _MOST_CATEGORIES = 30
 # Trees work in 32-bit floats.
 _LARGEST = 1e30
 
 
-@dataclass(frozen=True)
-class Encoder:
-    """The matrix holds any `series` as they are, the filled numbers, a flag per `flagged` column, a flag per
-    category, then history."""
+# On the ICPC table, a ColumnTransformer with a SimpleImputer takes twice as long to fit, and ten times as
+# long to transform one trial.
+class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Encodes the `columns` of a DataFrame, and passes its `series` on as they are, in front of them.
 
-    fills: dict[str, float]
-    flagged: list[str]
-    categories: dict[str, list[str]]
-    history: History | None
-    series: Sequence[str] = ()
+    Constant and repeated columns are dropped. A missing number becomes the median and sets a flag, and text
+    becomes a flag for each of its commonest values.
+    """
 
-    @classmethod
-    def for_family(cls, data: Dataset, family: Family) -> "Encoder":
-        plain = [name for name in data.features if name not in data.series]
-        read = data.select(name for name in plain if family.tabular or name == PLACE_COLUMN)
-        series = [name for name in family.series if name in data.features]
-        return replace(cls.fit(read, family.published), series=series)
+    def __init__(self, columns: Sequence[str] = (), series: Sequence[str] = ()) -> None:
+        self.columns = columns
+        self.series = series
 
-    @classmethod
-    def fit(cls, data: Dataset, published: bool) -> "Encoder":
-        """`published` is the paper's way: no features relative to the trial, and missing values become 0.
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        table = X[list(self.columns)]
+        numbers = table.select_dtypes("number")
+        self.fills_, self.flagged_ = self._fills_and_flags(numbers)
+        self.categories_ = {name: _common_values(table[name]) for name in self.columns if name not in numbers}
+        return self
 
-        Otherwise constant and repeated columns go, and a missing value becomes the median and sets a flag.
-        """
-        numbers = data.features.select_dtypes("number")
-        text = [name for name in data.features if name not in numbers and name != PLACE_COLUMN]
-        categories = {name: _common_values(data.features[name]) for name in text}
-        history = History.fit(data) if PLACE_COLUMN in data.features else None
-        if published:
-            return cls({name: 0.0 for name in numbers if name not in data.relative}, [], categories, history)
+    def _fills_and_flags(self, numbers: pd.DataFrame) -> tuple[dict[str, float], list[str]]:
         values = numbers.to_numpy(dtype=float)
         missing = np.isnan(values)
         medians = pd.DataFrame(values).median().fillna(0).to_numpy()
         kept = _informative(np.where(missing, medians, values))
         fills = {numbers.columns[index]: float(medians[index]) for index in kept}
-        return cls(fills, list(numbers.columns[_informative(missing)]), categories, history)
+        return fills, list(numbers.columns[_informative(missing)])
+
+    def transform(self, X: pd.DataFrame) -> Cells:
+        # By position, as pandas takes milliseconds to look up hundreds of names.
+        position = {name: at for at, name in enumerate(X.columns.tolist())}
+        read = X.take([position[name] for name in (*self.fills_, *self.flagged_)], axis=1)
+        values, flagged = np.hsplit(read.to_numpy(dtype=float), [len(self.fills_)])
+        parts = [
+            np.where(np.isnan(values), list(self.fills_.values()), values).clip(-_LARGEST, _LARGEST),
+            np.isnan(flagged),
+        ]
+        for name, known in self.categories_.items():
+            parts.append(X[name].to_numpy(dtype=object)[:, None] == np.array(known, dtype=object))
+        # Rounding in the learners depends on the layout, which must not depend on how the table was made.
+        numbers = np.ascontiguousarray(np.hstack(parts, dtype=float))
+        return np.hstack([X[list(self.series)].to_numpy(), numbers]) if self.series else numbers
 
     @property
     def sources(self) -> list[str]:
         """For each column of the matrix, the feature that it comes from."""
-        categorical = [name for name, values in self.categories.items() for _ in values]
-        history = [PLACE_COLUMN] if self.history else []
-        return [*self.series, *self.fills, *self.flagged, *categorical, *history]
+        categorical = [name for name, values in self.categories_.items() for _ in values]
+        return [*self.series, *self.fills_, *self.flagged_, *categorical]
 
-    def transform(self, features: pd.DataFrame) -> Floats:
-        # By position, as pandas takes milliseconds to look up hundreds of names.
-        position = {name: at for at, name in enumerate(features.columns.tolist())}
-        read = features.take([position[name] for name in (*self.fills, *self.flagged)], axis=1)
-        values, flagged = np.hsplit(read.to_numpy(dtype=float), [len(self.fills)])
-        parts = [
-            np.where(np.isnan(values), list(self.fills.values()), values).clip(-_LARGEST, _LARGEST),
-            np.isnan(flagged),
-        ]
-        for name, known in self.categories.items():
-            parts.append(features[name].to_numpy(dtype=object)[:, None] == np.array(known, dtype=object))
-        if self.history:
-            parts.append(self.history.of(features)[:, None])
-        # Rounding in the learners depends on the layout, which must not depend on how the table was made.
-        numbers = np.ascontiguousarray(np.hstack(parts, dtype=float))
-        return np.hstack([features[list(self.series)].to_numpy(), numbers]) if self.series else numbers
+    def get_feature_names_out(self, input_features: Any = None) -> Cells:
+        flags = [f"{name} is missing" for name in self.flagged_]
+        flags += [f"{name} is {value}" for name, values in self.categories_.items() for value in values]
+        return np.array([*self.series, *self.fills_, *flags], dtype=object)
 
-    def split(self, matrix: Floats) -> tuple[Floats, Floats]:
-        """The learners' columns, and history. History bypasses the learners, which would overfit it."""
-        if not self.history:
-            return matrix, np.zeros(len(matrix))
-        return matrix[:, :-1], matrix[:, -1].astype(float)
+    def save(self) -> dict[str, Any]:
+        learned = {"fills": self.fills_, "flagged": self.flagged_, "categories": self.categories_}
+        return learned | {"series": list(self.series)}
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> Self:
+        columns = dict.fromkeys([*stored["fills"], *stored["flagged"], *stored["categories"]])
+        encoder = cls(tuple(columns), tuple(stored.get("series", ())))
+        encoder.fills_, encoder.flagged_ = stored["fills"], stored["flagged"]
+        encoder.categories_ = stored["categories"]
+        return encoder
+
+
+class ZeroFillingEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Keeps every column of numbers, and a missing value becomes 0."""
+
+    def _fills_and_flags(self, numbers: pd.DataFrame) -> tuple[dict[str, float], list[str]]:
+        return dict.fromkeys(numbers, 0.0), []
 
 
 def _common_values(column: pd.Series) -> list[str]:

@@ -19,7 +19,10 @@ class History:
     leads: dict[str, float]
 
     @classmethod
-    def fit(cls, data: Dataset) -> "History":
+    def fit(cls, data: Dataset) -> "History | None":
+        """None unless the data name each row's place in the code."""
+        if PLACE_COLUMN not in data.features:
+            return None
         if np.ptp(data.labels) == 0:
             return cls({})
         average = data.labels.mean()

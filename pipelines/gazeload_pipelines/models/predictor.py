@@ -1,105 +1,87 @@
-"""A fitted model, as plain parts: encoders, library learners, calibrations and a threshold."""
+"""A fitted model: the weighted mean of calibrated pipelines, and a decision."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import lightgbm
 import numpy as np
 import pandas as pd
-import xgboost
-from scipy.special import expit
+from sklearn.pipeline import Pipeline
 
 from gazeload_base.arrays import Floats, Ints
-from gazeload_pipelines.data.series import stacked
-from gazeload_pipelines.models.encoding import Encoder
+from gazeload_pipelines.data.dataset import PLACE_COLUMN
+from gazeload_pipelines.data.series import Cells
+from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.models.history import History
+from gazeload_pipelines.models.learners.learner import Learner
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import Decision
 
 
 @dataclass(frozen=True)
-class Member:
-    """A learner and its columns of the matrix. One that `votes` gives 0 or 1 in place of a probability.
+class Component:
+    """One recipe's fitted pipeline, whose steps are an encoder, perhaps a selector, and a learner.
 
-    One that goes `by_step` scores each step of a trial's series, and gives their mean.
+    History bypasses the pipeline, which would overfit it, and joins its output in the calibration.
     """
 
-    learner: Any
-    columns: Ints
-    votes: bool = False
-    by_step: bool = False
-
-    @classmethod
-    def of(cls, estimator: Any, columns: Ints, votes: bool = False) -> "Member":
-        """Boosters are kept in their native form, which is also how they are stored."""
-        if isinstance(estimator, lightgbm.LGBMModel):
-            return cls(estimator.booster_, columns, votes)
-        if isinstance(estimator, xgboost.XGBModel):
-            return cls(estimator.get_booster(), columns, votes)
-        return cls(estimator, columns, votes)
-
-    def output(self, matrix: Floats) -> Floats:
-        inputs = matrix if len(self.columns) == matrix.shape[1] else matrix[:, self.columns]
-        if self.by_step:
-            steps, trial = stacked(inputs)
-            return np.bincount(trial, self._output(steps)) / np.bincount(trial)
-        return (self._output(inputs) > 0.5).astype(float) if self.votes else self._output(inputs)
-
-    def _output(self, inputs: Floats) -> Floats:
-        if isinstance(self.learner, lightgbm.Booster):
-            output = self.learner.predict(inputs, num_threads=1)
-        elif isinstance(self.learner, xgboost.Booster):
-            output = self.learner.inplace_predict(inputs)
-        elif hasattr(self.learner, "predict_proba"):
-            output = self.learner.predict_proba(inputs)[:, 1]
-        elif self.by_step:
-            output = expit(self.learner.decision_function(inputs))
-        else:
-            output = self.learner.predict(inputs)
-        return np.asarray(output, dtype=float)
-
-    def impurity_decrease(self) -> Floats | None:
-        """Per column, what the trees' splits gained. None for a learner that has no trees."""
-        if isinstance(self.learner, lightgbm.Booster):
-            return self.learner.feature_importance("gain").astype(float)
-        if isinstance(self.learner, xgboost.Booster):
-            gains = self.learner.get_score(importance_type="total_gain")
-            return np.array([gains.get(f"f{index}", 0.0) for index in range(len(self.columns))])
-        return None if self.by_step else getattr(self.learner, "feature_importances_", None)
-
-
-@dataclass(frozen=True)
-class Component:
-    """One trial's model. With nothing to learn from, it has no members and gives `constant`."""
-
-    encoder: Encoder
-    members: list[Member]
-    constant: float
+    pipeline: Pipeline
+    history: History | None = None
     calibration: Calibration | None = None
     weight: float = 1.0
 
-    def uncalibrated(self, matrix: Floats) -> tuple[Floats, Floats]:
-        """The members' mean output, and history."""
-        inputs, history = self.encoder.split(matrix)
-        if not self.members:
-            return np.full(len(matrix), self.constant), history
-        return np.mean([member.output(inputs) for member in self.members], axis=0), history
+    @property
+    def encoder(self) -> TableEncoder:
+        return self.pipeline[0]
 
-    def score(self, matrix: Floats) -> Floats:
-        raw, history = self.uncalibrated(matrix)
+    @property
+    def learner(self) -> Learner:
+        return self.pipeline[-1]
+
+    @property
+    def selected(self) -> Ints:
+        """The encoder's columns that reach the learner."""
+        selector = self.pipeline.named_steps.get("select")
+        return selector.get_support(indices=True) if selector else np.arange(len(self.encoder.sources))
+
+    @property
+    def sources(self) -> list[str]:
+        """For each column of what `encoded` gives, the feature that it comes from."""
+        return self.encoder.sources + [PLACE_COLUMN] * (self.history is not None)
+
+    def encoded(self, features: pd.DataFrame) -> Cells:
+        """The encoder's matrix, and after it any history. Searches and explanations reuse it many times."""
+        matrix = self.encoder.transform(features)
+        return np.column_stack([matrix, self.history.of(features)]) if self.history else matrix
+
+    def split(self, encoded: Cells) -> tuple[Cells, Floats]:
+        """The pipeline's columns, and history."""
+        if self.history:
+            return encoded[:, :-1], encoded[:, -1].astype(float)
+        return encoded, np.zeros(len(encoded))
+
+    def uncalibrated(self, encoded: Cells) -> tuple[Floats, Floats]:
+        """The learner's output, and history."""
+        matrix, history = self.split(encoded)
+        return self.pipeline[1:].score_samples(matrix), history
+
+    def score(self, encoded: Cells) -> Floats:
+        raw, history = self.uncalibrated(encoded)
         return self.calibration.apply(raw, history) if self.calibration else raw
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """The weighted mean of its components."""
-
     components: list[Component]
     decision: Decision
 
+    @property
+    def libraries(self) -> list[str]:
+        """The packages that it needs beyond gazeload's own."""
+        return [name for part in self.components for name in part.learner.libraries]
+
     def score(self, features: pd.DataFrame) -> Floats:
-        return self.average([part.score(part.encoder.transform(features)) for part in self.components])
+        return self.average([part.score(part.encoded(features)) for part in self.components])
 
     def average(self, per_component: Sequence[Floats]) -> Floats:
         return np.average(per_component, axis=0, weights=[part.weight for part in self.components])

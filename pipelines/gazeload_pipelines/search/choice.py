@@ -28,7 +28,7 @@ class Tuned:
     trials: list[dict[str, Any]]
 
 
-def tune(
+def search_models(
     data: Dataset,
     scheme: type[Scheme],
     families: Sequence[Family],
@@ -37,7 +37,7 @@ def tune(
     logbook: Logbook | None = None,
 ) -> Tuned:
     inner = InnerValidation(data, scheme, seed)
-    if len(families) == 1 and families[0].published:
+    if len(families) == 1 and families[0].own_decision:
         recipe = Recipe.default(families[0])
         return Tuned(inner.fit(recipe), [recipe.describe()], [])
     attempts, trials = run_trials(inner, families, search, logbook or Logbook())
@@ -62,19 +62,19 @@ def _choose_across_kinds(attempts: dict[int, Attempt], inner: InnerValidation) -
     kinds: dict[bool, dict[int, Attempt]] = {}
     for number, attempt in attempts.items():
         kinds.setdefault(bool(attempt.recipe.family.series), {})[number] = attempt
-    choices = [_choose(kind, inner.units) for kind in kinds.values()]
+    choices = [choose_trials(kind, inner.units) for kind in kinds.values()]
     both = sorted(
         (number for choice in choices for number in choice), key=lambda number: attempts[number].loss
     )
     return min([*choices, both], key=lambda choice: inner.loss_of_average([attempts[one] for one in choice]))
 
 
-def _choose(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int]:
+def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int]:
     """The trials to average, best first.
 
     The lowest loss on a few inner folds is partly luck. So a trial displaces its family's defaults only
     with a lead of more than a standard error, and families that are not clearly behind are averaged.
-    Beside an incumbent, a family needs a lead of two over that: among many, one has less by luck.
+    A family may ask for a lead over itself, as among many others one has a small lead by luck.
     A trial that gives all rows one score is the last resort, however low its loss.
     """
 
@@ -89,7 +89,8 @@ def _choose(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int]:
     for default, *others in by_family.values():
         better = [number for number in others if lead(number, default) > 1]
         finalists.append(min(better or [default], key=lambda number: attempts[number].loss))
-    for incumbent in [number for number in finalists if attempts[number].recipe.family.incumbent]:
-        finalists = [number for number in finalists if number == incumbent or lead(number, incumbent) > 2]
+    for holder in list(finalists):
+        needed = attempts[holder].recipe.family.lead_to_displace
+        finalists = [number for number in finalists if number == holder or lead(number, holder) > needed]
     finalists.sort(key=lambda number: attempts[number].loss)
     return [number for number in finalists if lead(finalists[0], number) < 2][:_MOST_AVERAGED]

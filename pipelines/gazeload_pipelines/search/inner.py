@@ -1,18 +1,19 @@
 """Judging recipes on inner folds of one training set, and fitting the chosen ones on all of it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
 from gazeload_pipelines.data.schemes import Fold, Scheme
+from gazeload_pipelines.data.series import Cells
 from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.models.encoding import Encoder
+from gazeload_pipelines.models.history import History
 from gazeload_pipelines.models.predictor import Component, Predictor
-from gazeload_pipelines.targets.binary import Threshold
 from gazeload_pipelines.targets.calibration import Calibration
 
 _INNER_GROUPS = 3
@@ -70,14 +71,14 @@ class InnerValidation:
         self.folds = inner_folds(data.keys, scheme, seed)
         self.rows: Ints = np.concatenate([fold.test for fold in self.folds] or [np.empty(0, dtype=int)])
         self.units = scheme.units(data.keys).iloc[self.rows]
-        self._encoded: dict[Hashable, tuple[Encoder, Floats]] = {}
+        self._encoded: dict[object, tuple[Component, Cells]] = {}
 
     def attempt(self, recipe: Recipe, after_fold: Callable[[int, float], None] | None = None) -> Attempt:
         """`after_fold` hears the loss so far after every fold but the last, and may raise to stop early."""
         outputs = []
         for step, fold in enumerate(self.folds):
-            component, matrix = self._fit(recipe, step, fold.train)
-            outputs.append(component.uncalibrated(matrix[fold.test]))
+            component, encoded = self._fit(recipe, step, fold.train)
+            outputs.append(component.uncalibrated(encoded[fold.test]))
             if after_fold and step < len(self.folds) - 1:
                 after_fold(step, self._calibrated(recipe, outputs).loss)
         return self._calibrated(recipe, outputs)
@@ -99,25 +100,33 @@ class InnerValidation:
         return float(self.data.kind.losses(self.data.labels[self.rows], _averaged(attempts)).mean())
 
     def fit(self, *recipes: Recipe) -> Predictor:
-        """The average of given recipes. The published one, alone, keeps its plain majority vote."""
-        if len(recipes) == 1 and recipes[0].family.published and PLACE_COLUMN not in self.data.features:
-            return Predictor([self._fit_on_all(recipes[0])], Threshold(0.5))
+        """The average of given recipes. A family with its own decision keeps that if it is alone."""
+        decision = recipes[0].family.own_decision
+        if decision and len(recipes) == 1 and PLACE_COLUMN not in self.data.features:
+            return Predictor([self._fit_on_all(recipes[0])], decision)
         return self.finish([self.attempt(recipe) for recipe in recipes])
 
     def _fit_on_all(self, recipe: Recipe) -> Component:
         return self._fit(recipe, len(self.folds), np.arange(len(self.data)))[0]
 
-    def _fit(self, recipe: Recipe, step: int, rows: Ints) -> tuple[Component, Floats]:
-        family, seed = recipe.family, derive_seed(self.seed, step)
-        key = step, family.published, family.tabular, family.series
+    def _fit(self, recipe: Recipe, step: int, rows: Ints) -> tuple[Component, Cells]:
+        """The recipe fitted on these rows, and the whole training set as it encodes it."""
+        data, encoder, seed = self.data, recipe.family.encoder(self.data), derive_seed(self.seed, step)
+        key = step, type(encoder), encoder.columns, encoder.series
         if key not in self._encoded:
-            encoder = Encoder.for_family(self.data.take(rows), family)
-            self._encoded[key] = encoder, encoder.transform(self.data.features)
-        encoder, matrix = self._encoded[key]
-        splits = stopping_splits(self.data.keys.iloc[rows], self.scheme, seed) if family.is_network else []
-        # One network is enough to judge a trial by. The model that is kept averages one for every split.
-        splits = splits if step == len(self.folds) else splits[:1]
-        return recipe.fit(encoder, matrix[rows], self.data.labels[rows], seed, splits), matrix
+            train = data.take(rows)
+            start = Component(Pipeline([("encode", encoder.fit(train.features))]), History.fit(train))
+            self._encoded[key] = start, start.encoded(data.features)
+        start, encoded = self._encoded[key]
+
+        def stopping() -> list[Fold]:
+            # One split is enough to judge a trial by. The model that is kept learns from each of them.
+            splits = stopping_splits(data.keys.iloc[rows], self.scheme, seed)
+            return splits if step == len(self.folds) else splits[:1]
+
+        matrix, _ = start.split(encoded[rows])
+        pipeline = recipe.fit(start.encoder, matrix, data.labels[rows], data.kind, seed, stopping)
+        return replace(start, pipeline=pipeline), encoded
 
     def _calibrated(self, recipe: Recipe, outputs: list[tuple[Floats, Floats]]) -> Attempt:
         raw, history = np.hstack(outputs)

@@ -6,8 +6,12 @@ from os import PathLike
 
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import scheme_named
-from gazeload_pipelines.models.sequence.architecture import DEFAULT_ENCODERS, SPACES
+from gazeload_pipelines.families.family import Family
+from gazeload_pipelines.families.family_registry import DEFAULT_SEARCH, families_named
+from gazeload_pipelines.families.networks import DEFAULT_ENCODERS, SPACES
+from gazeload_pipelines.targets.target_kind import TargetKind
 
 DEFAULT_TRIALS = 12
 
@@ -72,6 +76,15 @@ class Search:
             raise InputError(f"{argument('Search.seconds')} must be above 0, not {self.seconds}.")
         if self.trials is None and self.seconds is None:
             object.__setattr__(self, "trials", DEFAULT_TRIALS)
+
+
+def searched_families(search: Search, kind: TargetKind, whole_trials: bool) -> list[Family]:
+    families = families_named(search.models or [DEFAULT_SEARCH], kind, whole_trials)
+    return [family.configured(search.space, search.encoders) for family in families]
+
+
+def families_for(search: Search, data: Dataset) -> list[Family]:
+    return searched_families(search, data.kind, data.has_whole_trials)
 
 
 def _names(given: Sequence[str | PathLike[str]]) -> tuple[str, ...]:

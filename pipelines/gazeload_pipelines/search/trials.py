@@ -31,7 +31,7 @@ def run_trials(
     inner: InnerValidation, families: Sequence[Family], search: Search, logbook: Logbook
 ) -> tuple[dict[int, Attempt], list[FrozenTrial]]:
     """The complete trials' attempts by number, and all trials. Each family's defaults come first."""
-    tunable = {family.name: family for family in families if family.tunable}
+    tunable = {family.name: family for family in families if family.is_tunable}
     kept = {_identity(one.user_attrs): one for one in logbook.entries() if isinstance(one, FrozenTrial)}
     study = optuna.create_study(
         sampler=optuna.samplers.TPESampler(n_startup_trials=len(families) + _RANDOM_TRIALS, seed=inner.seed),
@@ -46,7 +46,8 @@ def run_trials(
         if number < len(families):
             recipe = Recipe.default(families[number])
         else:
-            recipe = Recipe.suggested(tunable[trial.suggest_categorical("model", list(tunable))], trial)
+            family = tunable[trial.suggest_categorical("model", list(tunable))]
+            recipe = Recipe(family, family.suggested_choices(trial))
         about = {"number": number, "recipe": recipe.describe()}
         earlier = kept.get(_identity(about))
         for step, loss in sorted(earlier.intermediate_values.items()) if earlier else ():

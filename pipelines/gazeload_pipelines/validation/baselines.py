@@ -34,8 +34,8 @@ def tested_baselines(scores: dict[str, dict[str, Any]]) -> dict[str, dict[str, A
 def predict_baselines(
     train: Dataset, test: Dataset, scheme: type[Scheme], seed: int, only: Collection[str] = TITLES
 ) -> dict[str, Predictions]:
-    binary = train.kind.estimator_type == "classifier"
-    linear, trees = families_named(["logistic" if binary else "ridge", "lightgbm"], binary)
+    name = "logistic" if train.kind.estimator_type == "classifier" else "ridge"
+    linear, trees = families_named([name, "lightgbm"], train.kind)
     predictions = {}
     for name, columns in baseline_inputs(train).items():
         if name not in only:

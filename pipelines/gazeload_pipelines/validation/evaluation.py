@@ -9,21 +9,17 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints, derive_seed
-from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.execution.journal import Journal, Logbook, no_journal, packed, unpacked
 from gazeload_pipelines.execution.parallel import Runner
-from gazeload_pipelines.explain.shapley import group_impurity, group_shapley
+from gazeload_pipelines.explain.shapley import background_size, group_impurity, group_shapley
 from gazeload_pipelines.families.family import Family
-from gazeload_pipelines.families.family_registry import families_for
-from gazeload_pipelines.search.choice import Tuned, tune
-from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.search.choice import Tuned, search_models
+from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines import predict_baselines
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 FINAL_SEARCH = "final"
-_BACKGROUND_ROWS = 16
-_BACKGROUND_SERIES = 8
 _MOST_EXPLAINED_ROWS = 1500
 
 
@@ -69,7 +65,9 @@ class Evaluation:
 
 def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_journal) -> Evaluation:
     families = families_for(search, plan.data)
-    final_job = partial(tune, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed))
+    final_job = partial(
+        search_models, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed)
+    )
     fold_jobs = {fold.name: partial(_kept_fold, plan, fold, families, search) for fold in plan.folds}
     jobs: dict[str, Callable[[Logbook], Any]] = {FINAL_SEARCH: final_job, **fold_jobs}
     final, *folds = runner.resume("Tuning folds and the final model", jobs, journal)
@@ -94,10 +92,6 @@ def gather_predictions(plan: Plan, per_fold: Sequence[Predictions]) -> list[Pred
     return list(map(Predictions, scores, gather(plan, [part.predicted for part in per_fold])))
 
 
-def background_size(data: Dataset) -> int:
-    return _BACKGROUND_SERIES if data.series else _BACKGROUND_ROWS
-
-
 def rows_to_explain(plan: Plan, fold: OuterFold, most: int, background: int) -> tuple[Ints, pd.DataFrame]:
     """The fold's part of at most `most` rows, as positions among its test rows, and training rows to set
     them against."""
@@ -110,7 +104,7 @@ def rows_to_explain(plan: Plan, fold: OuterFold, most: int, background: int) -> 
 def predict_fold(
     plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook | None = None
 ) -> tuple[Tuned, Predictions]:
-    tuned = tune(plan.data.take(fold.train), plan.scheme, families, search, fold.seed, logbook)
+    tuned = search_models(plan.data.take(fold.train), plan.scheme, families, search, fold.seed, logbook)
     return tuned, tuned.predictor.predict(plan.data.features.iloc[fold.test])
 
 

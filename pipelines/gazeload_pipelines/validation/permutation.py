@@ -12,8 +12,7 @@ from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.execution.journal import Journal, Logbook, no_journal, unpacked
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.families.family import Family
-from gazeload_pipelines.families.family_registry import families_for
-from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.evaluation import gather_predictions, packed_predictions, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan

@@ -12,10 +12,9 @@ from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice
 from gazeload_features.core.recording import describe_input
 from gazeload_pipelines.data.dataset import CODE_GROUP
-from gazeload_pipelines.data.series import WINDOW_PUPIL
-from gazeload_pipelines.families.family_registry import searched_families
-from gazeload_pipelines.models.sequence.network_training import require_libraries
-from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.data.series import WINDOW_PUPIL, reads_code
+from gazeload_pipelines.families.family import TABLE
+from gazeload_pipelines.search.options import Search, searched_families
 
 
 def with_series_for(
@@ -23,9 +22,7 @@ def with_series_for(
 ) -> TrainingTable:
     """The table with the series that the search's families read, if any do. This may load an encoder."""
     inputs = training.inputs
-    families = searched_families(
-        search, training.kind.estimator_type == "classifier", inputs.level == "trial"
-    )
+    families = searched_families(search, training.kind, inputs.level == "trial")
     names = list(dict.fromkeys(name for family in families for name in family.series))
     if not names:
         return training
@@ -34,21 +31,18 @@ def with_series_for(
             f"The model '{next(family.name for family in families if family.series)}' scores whole trials "
             "from their fixations and code. Give it a study with fixations, and a target from trials.csv."
         )
-    if any(family.is_network for family in families):
-        require_libraries()
     if WINDOW_PUPIL in names and "pupil" not in study.fixations:
-        notice(f"Left out for lack of {describe_input('pupil')}: the pupil statistics of fritz.")
+        notice(f"Left out for lack of {describe_input('pupil')}: the pupil's statistics by window.")
         names.remove(WINDOW_PUPIL)
     courses = courses_for(training.table, study, full_recording(study, "trial"))
-    if not any(family.tabular for family in families):
+    if not any(TABLE in family.reads for family in families):
         for_baselines = {
             name: group
             for name, group in inputs.groups.items()
             if name == inputs.dwell or group == CODE_GROUP
         }
         inputs = replace(inputs, groups=for_baselines, text=[], tabular=False)
-    reads_code = any(family.reads_code for family in families)
-    encoders = [CodeEncoder.named(str(name)) for name in search.encoders if reads_code]
+    encoders = [CodeEncoder.named(str(name)) for name in search.encoders if reads_code(names)]
     if len({encoder.fingerprint for encoder in encoders}) < len(encoders):
         raise InputError(f"{argument('Search.encoders')} names the same weights twice. Keep one.")
     inputs = replace(inputs, series=names, encoders={one.name: one.fingerprint for one in encoders})

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import re
 import sys
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
@@ -17,12 +18,12 @@ _LIBRARIES = (
     "mlflow numpy pandas scipy scikit-learn imbalanced-learn lightgbm xgboost xgboost-cpu optuna skops "
     "tree-sitter"
 )
-_SEQUENCE_LIBRARIES = "tensorflow tensorflow-cpu keras torch transformers"
 
 
-def library_versions(with_network: bool = False) -> dict[str, str]:
+def library_versions(others: Iterable[str] = ()) -> dict[str, str]:
+    """The installed versions of the libraries that every result depends on, and of these `others`."""
     versions = {}
-    for name in _LIBRARIES.split() + _SEQUENCE_LIBRARIES.split() * with_network:
+    for name in (*_LIBRARIES.split(), *others):
         try:
             # A build's own mark, as in 2.13.0+cpu, is in no package index.
             versions[name] = version(name).partition("+")[0]

@@ -57,7 +57,7 @@ def score(
     importing: dict[str, Any],
 ) -> Scored:
     paths = as_paths(data) if isinstance(data, str | PathLike | Sequence) else []
-    inputs = [file for one in paths or [data] for file in study_files(one)]
+    inputs = [file for one in (data, *paths) for file in study_files(one)]
     destination = None if out is None else Destination.of_file(Path(out), SCORE_SUFFIXES, inputs)
     model = load_model(reference, store=store)
     has_options = any(option not in (None, type(option)()) for option in importing.values())

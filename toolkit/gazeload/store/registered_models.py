@@ -13,8 +13,7 @@ import mlflow.pyfunc
 from mlflow import MlflowClient
 
 from gazeload.files.table_reading import PathArg
-from gazeload.modelling.model.model import Model
-from gazeload.runtime.code_identity import library_versions
+from gazeload.modelling.model.model import Model, libraries_of
 from gazeload.store.location import Store
 from gazeload.store.names import check_model_name
 from gazeload.store.refusals import missing_as, unless_it_exists
@@ -37,9 +36,7 @@ def write_mlflow_model(model: Model, folder: Path) -> None:
             python_model=str(script),
             artifacts={_BUNDLE: str(Path(scratch, _BUNDLE))},
             # gazeload itself is not listed: it is in no package index, where its name could be anyone's.
-            pip_requirements=[
-                f"{name}=={number}" for name, number in library_versions(model._has_network).items()
-            ],
+            pip_requirements=[f"{name}=={number}" for name, number in libraries_of(model).items()],
             metadata={"target": model.target.name, "level": model.level},
         )
 

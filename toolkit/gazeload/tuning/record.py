@@ -17,9 +17,8 @@ from gazeload.store.location import Store
 from gazeload.store.refusals import missing_as
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import StoreError
-from gazeload_pipelines.families.family_registry import families_for
 from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import kind_named
 from gazeload_pipelines.validation.plan import Plan, make_plan

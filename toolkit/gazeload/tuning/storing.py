@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gazeload.files.destination import Destination
-from gazeload.modelling.model.model import Model
-from gazeload.runtime.code_identity import library_versions
+from gazeload.modelling.model.model import Model, libraries_of
 from gazeload.store import registered_models as registry
 from gazeload.store.location import Store
 from gazeload.store.runs import OPEN_STUDY_TAG, interrupted_run, log_study, open_run
@@ -56,7 +55,7 @@ def store_study(
             with open_run(client, experiment, name, tags) as run_id:
                 study.write(study.metrics(run_id), Path(scratch))
                 registry.write_mlflow_model(study.model, Path(scratch, registry.MODEL_FOLDER))
-                libraries = library_versions(study.model._has_network)
+                libraries = libraries_of(study.model)
                 log_study(client, run_id, facts, libraries, study.summary, Path(scratch))
         if out is not None:
             with out.replaced() as folder:

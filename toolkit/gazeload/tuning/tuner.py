@@ -28,9 +28,9 @@ from gazeload.study.unseen import unseen_lines
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice, some
-from gazeload_pipelines.families.family_registry import families_for
-from gazeload_pipelines.models.storage import import_skops
-from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.data.series import reads_code
+from gazeload_pipelines.models.skops_files import import_skops
+from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.validation.evaluation import evaluate
 from gazeload_pipelines.validation.permutation import null_scores
 from gazeload_pipelines.validation.plan import Plan, make_plan
@@ -147,7 +147,7 @@ def _study_key(target: Target, training: TrainingTable, plan: Plan, search: Sear
         [(family.name, described(family.estimator), repr(family.space)) for family in families],
         described(plan.scheme),
         own_code(),
-        library_versions(any(family.is_network for family in families)),
+        library_versions(name for family in families for name in family.libraries),
     )
 
 
@@ -156,7 +156,7 @@ def _check_search(plan: Plan, search: Search) -> None:
     if search.trials is not None and search.trials < len(families):
         untried = [family.name for family in families[search.trials :]]
         notice(f"Each model's defaults take one trial, so {search.trials} leave out {some(untried)}.")
-    if search.encoders != Search().encoders and not any(family.reads_code for family in families):
+    if search.encoders != Search().encoders and not any(reads_code(family.reads) for family in families):
         notice(
             f"No model here reads the code, so no encoder is used. {argument('Search.models', 'sequence')} "
             "does."

@@ -11,14 +11,13 @@ import pandas as pd
 from gazeload.files.writing import write_json, write_table
 from gazeload.modelling.model.background import Background
 from gazeload.modelling.model.familiar import Familiar
-from gazeload.modelling.model.model import Model
+from gazeload.modelling.model.model import Model, libraries_of
 from gazeload.modelling.model.needs import needed_inputs
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.target import Target
 from gazeload.modelling.training import TrainingTable
 from gazeload.reporting.material import read_material, write_material
 from gazeload.reporting.report import write_report
-from gazeload.runtime.code_identity import library_versions
 from gazeload.study.config import Settings
 from gazeload.study.folder import Study
 from gazeload.study.unseen import unseen_lines
@@ -85,7 +84,5 @@ class TuningTask:
         write_table(self.unseen, folder / "unseen.csv")
         write_json(metrics, folder / "metrics.json")
         write_record(self.training, self.plan, self.search, summary, folder)
-        write_material(
-            self.study, self.target.name, model.level, library_versions(model._has_network), folder
-        )
+        write_material(self.study, self.target.name, model.level, libraries_of(model), folder)
         write_report(read_material(folder), folder)

@@ -21,9 +21,9 @@ from gazeload_base.notices import Progress
 from gazeload_pipelines.data.dataset import PLACE_COLUMN
 from gazeload_pipelines.execution.journal import Logbook, packed, unpacked
 from gazeload_pipelines.execution.parallel import Runner
-from gazeload_pipelines.families.family_registry import families_for
 from gazeload_pipelines.models.history import History
-from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.models.learners.neural import NetworkLearner
+from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.targets.paper_protocols import fold_aucs
 from gazeload_pipelines.validation.baselines import predict_baselines
 from gazeload_pipelines.validation.evaluation import gather, predict_fold
@@ -62,7 +62,9 @@ def compare(
         for cell in sorted(cells, key=lambda cell: cell.model)
         for fold in cell.plan.folds
     }
-    with open_journal(store, key_of(*facts, own_code(), library_versions(True))) as journal:
+    with open_journal(
+        store, key_of(*facts, own_code(), library_versions(NetworkLearner.libraries))
+    ) as journal:
         scores = dict(zip(jobs, runner.resume("Folds of all models", jobs, journal), strict=True))
     table = pd.DataFrame(_row(cell, [scores[cell.key(fold)] for fold in cell.plan.folds]) for cell in cells)
     return {"scores": table}
@@ -86,7 +88,9 @@ def _run_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
     data = cell.plan.data
     plan = replace(cell.plan, data=data.select(name for name in data.features if name != PLACE_COLUMN))
     if cell.model == "history":
-        scores = History.fit(data.take(fold.train)).of(data.features.iloc[fold.test])
+        history = History.fit(data.take(fold.train))
+        assert history is not None
+        scores = history.of(data.features.iloc[fold.test])
     elif cell.model in ("reading_time", "no_gaze"):
         train, test = plan.data.take(fold.train), plan.data.take(fold.test)
         scores = predict_baselines(train, test, plan.scheme, fold.seed, [cell.model])[cell.model].scores

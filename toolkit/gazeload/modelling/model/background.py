@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload_pipelines.data.dataset import Dataset
-from gazeload_pipelines.explain.shapley import group_shapley
+from gazeload_pipelines.explain.shapley import background_size, group_shapley
 from gazeload_pipelines.models.predictor import Predictor
-from gazeload_pipelines.validation.evaluation import background_size
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,12 +18,12 @@ from gazeload.modelling.model.rows import RowReader
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.target import Target
 from gazeload.modelling.training import DataArg
+from gazeload.runtime.code_identity import library_versions
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.notices import notice
 from gazeload_pipelines.data.series import POSITION
 from gazeload_pipelines.models.predictor import Predictor
-from gazeload_pipelines.models.sequence.network_training import Network
 from gazeload_pipelines.models.storage import load_predictor, save_predictor
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
@@ -46,12 +46,6 @@ class Model:
     @property
     def level(self) -> str:
         return self._inputs.level
-
-    @property
-    def _has_network(self) -> bool:
-        return any(
-            isinstance(one.learner, Network) for part in self._predictor.components for one in part.members
-        )
 
     def __repr__(self) -> str:
         return f"Model(target={self.target.name!r}, level={self.level!r})"
@@ -77,9 +71,8 @@ class Model:
         rows = reader.read(data, pupil_cleaned)
         features = self._inputs.features(rows.table)
         given = self._predictor.predict(features)
-        predicted = given.predicted.astype(kind_of(self).label_type)
         keys = rows.table[self._inputs.keys(rows.table)].reset_index(drop=True)
-        table = keys.assign(score=given.scores, predicted=predicted)
+        table = keys.assign(score=given.scores, predicted=given.predicted.astype(kind_of(self).label_type))
         if contributions and self._background:
             table = table.join(self._background.contributions(self._predictor, features))
         warnings = self._familiar.warnings(rows.table, rows.study) if self._familiar else []
@@ -144,6 +137,11 @@ class Model:
         extraction = manifest["extraction"] and Extraction.from_json(manifest["extraction"])
         familiar = Familiar(**manifest["familiar"]) if manifest.get("familiar") else None
         return cls(Target(**manifest["target"]), inputs, predictor, extraction, familiar, background)
+
+
+def libraries_of(model: Model) -> dict[str, str]:
+    """The installed versions of the libraries that the model needs."""
+    return library_versions(model._predictor.libraries)
 
 
 def kind_of(model: Model) -> TargetKind:

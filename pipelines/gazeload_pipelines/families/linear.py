@@ -1,0 +1,88 @@
+"""The linear families."""
+
+import math
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import FloatDistribution
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, StandardScaler
+
+from gazeload_pipelines.families.family import Choices, Family
+from gazeload_pipelines.families.family_registry import register_family
+from gazeload_pipelines.families.tabular_family import TabularFamily
+
+
+class Composite(TabularFamily):
+    """A penalty so strong that it all but sums the features' ranks, each weighted by its correlation.
+
+    Gaze features mostly measure the same few things, so with few rows that beats choosing among them. It
+    leads the default search where a trial is one row, and gives way only to what is clearly better.
+    """
+
+    lead_to_displace = 2
+
+    def default_place(self, whole_trials: bool) -> int | None:
+        return 0 if whole_trials else None
+
+    def suggested_choices(self, trial: optuna.Trial) -> Choices:
+        return Family.suggested_choices(self, trial)
+
+
+def _standardised(model: Any, *before: tuple[str, Any]) -> Pipeline:
+    return Pipeline([*before, ("scale", StandardScaler()), ("model", model)])
+
+
+register_family(
+    Composite(
+        "composite",
+        _standardised(LogisticRegression(), ("rank", QuantileTransformer())),
+        {"model__C": FloatDistribution(1e-3, 0.3, log=True)},
+        sized=lambda rows, width: {"rank__n_quantiles": min(rows, 100), "model__C": 0.4 / width},
+    ),
+    Composite(
+        "composite",
+        _standardised(Ridge(), ("rank", QuantileTransformer())),
+        {"model__alpha": FloatDistribution(10, 1e4, log=True)},
+        sized=lambda rows, width: {"rank__n_quantiles": min(rows, 100), "model__alpha": 10.0 * width},
+    ),
+    # Most gaze features repeat each other or are noise. Penalties follow the lasso's rate, sqrt(log p / n).
+    TabularFamily(
+        "lasso",
+        _standardised(
+            LogisticRegression(l1_ratio=1, solver="liblinear", intercept_scaling=10, max_iter=1000),
+            # Long tails would let a few rows decide which features are kept.
+            ("centre", StandardScaler()),
+            ("squash", FunctionTransformer(np.arcsinh)),
+        ),
+        {"model__C": FloatDistribution(0.01, 3, log=True)},
+        sized=lambda rows, width: {"model__C": 4 / math.sqrt(rows * math.log1p(width))},
+        place=20,
+    ),
+    TabularFamily(
+        "lasso",
+        _standardised(
+            TransformedTargetRegressor(Lasso(max_iter=5000, tol=1e-3), transformer=StandardScaler())
+        ),
+        {"model__regressor__alpha": FloatDistribution(0.005, 0.5, log=True)},
+        sized=lambda rows, width: {"model__regressor__alpha": 0.5 * math.sqrt(math.log1p(width) / rows)},
+        place=20,
+    ),
+    TabularFamily(
+        "logistic",
+        _standardised(LogisticRegression(max_iter=1000)),
+        {"model__C": FloatDistribution(1e-3, 3, log=True)},
+        sized=lambda rows, width: {"model__C": min(1.0, 5 / width)},
+        place=30,
+    ),
+    TabularFamily(
+        "ridge",
+        _standardised(Ridge()),
+        {"model__alpha": FloatDistribution(0.3, 1e4, log=True)},
+        sized=lambda rows, width: {"model__alpha": float(width)},
+        place=30,
+    ),
+)

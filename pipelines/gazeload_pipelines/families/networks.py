@@ -1,0 +1,80 @@
+"""The gaze-and-code network of the FSE 2024 paper in its four modes, and the spaces that are searched."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from gazeload_pipelines.data.series import DURATION, FIXATED, LENGTH, POSITION, embeddings_column
+from gazeload_pipelines.families.family import TABLE, Choices, Family, Steps
+from gazeload_pipelines.families.family_registry import register_family
+from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.models.learners.neural import NetworkLearner
+from gazeload_pipelines.models.sequence.architecture import Architecture
+from gazeload_pipelines.models.sequence.network_training import require_libraries
+
+_EITHER = CategoricalDistribution([True, False])
+_SHARED = {
+    "positions": _EITHER,
+    "window": CategoricalDistribution([1, 3, 5]),
+    "bidirectional": _EITHER,
+    "pooling": CategoricalDistribution(["max", "average", "last"]),
+}
+SPACES: dict[str, dict[str, BaseDistribution]] = {
+    "compact": {
+        **_SHARED,
+        "units": CategoricalDistribution([8, 16]),
+        "learning_rate": FloatDistribution(0.003, 0.02, log=True),
+    },
+    # Table 2 of the paper, at its authors' learning rate.
+    "paper": {
+        **_SHARED,
+        "bottleneck": _EITHER,
+        "layers": IntDistribution(1, 5),
+        "units": CategoricalDistribution([2**power for power in range(4, 11)]),
+        "dense_layers": IntDistribution(1, 5),
+        "dense_units": CategoricalDistribution([2**power for power in range(4, 9)]),
+        "learning_rate": CategoricalDistribution([0.0005]),
+    },
+}
+DEFAULT_ENCODERS = {
+    "compact": ("microsoft/codebert-base",),
+    "paper": ("microsoft/codebert-base", "microsoft/graphcodebert-base"),
+}
+_CODE, _GAZE = embeddings_column(0), (POSITION, DURATION, LENGTH)
+_CODE_SETTINGS = {"bottleneck", "window", "positions"}
+
+
+class NetworkFamily(Family):
+    """Its estimator is an `Architecture`."""
+
+    libraries = NetworkLearner.libraries
+
+    @property
+    def estimator_type(self) -> str:
+        return "classifier" if self.estimator.binary else "regressor"
+
+    def configured(self, space: str, encoders: Sequence[object]) -> Self:
+        require_libraries()
+        settings = dict(SPACES[space])
+        if _CODE not in self.reads:
+            return replace(
+                self, space={name: settings[name] for name in settings if name not in _CODE_SETTINGS}
+            )
+        numbers = range(len(encoders))
+        if len(numbers) > 1:
+            settings["encoder"] = CategoricalDistribution(list(numbers))
+        return replace(self, space=settings, reads=(*map(embeddings_column, numbers), *self.reads[1:]))
+
+    def steps(self, choices: Choices, encoder: TableEncoder, rows: int, seed: int) -> Steps:
+        return [("learn", NetworkLearner(replace(self.estimator, **choices.params), encoder.series, seed))]
+
+
+for _name, _reads in {
+    "sequence": (_CODE, FIXATED, *_GAZE),
+    "sequence-fixations": _GAZE,
+    "sequence-code": (_CODE,),
+    "sequence-features": (_CODE, FIXATED, *_GAZE, TABLE),
+}.items():
+    register_family(*(NetworkFamily(_name, Architecture(binary), reads=_reads) for binary in (True, False)))

@@ -1,0 +1,44 @@
+"""The reference methods of the FSE 2024 paper, which classify the windows, words or areas of a trial."""
+
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from gazeload_pipelines.data import series
+from gazeload_pipelines.ensemble import seeded_clone
+from gazeload_pipelines.families.family import Choices, Family, Steps
+from gazeload_pipelines.families.family_registry import register_family
+from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.models.learners.stepwise import StepwiseLearner
+
+
+class ReferenceMethod(Family):
+    """It stays as it was published, so nothing is tuned."""
+
+    @property
+    def is_tunable(self) -> bool:
+        return False
+
+    def steps(self, choices: Choices, encoder: TableEncoder, rows: int, seed: int) -> Steps:
+        return [("learn", StepwiseLearner(seeded_clone(self.estimator, seed)))]
+
+
+register_family(
+    ReferenceMethod(
+        "fritz",
+        make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), GaussianNB()),
+        reads=(series.WINDOW_FIXATIONS, series.WINDOW_SACCADES, series.WINDOW_PUPIL),
+    ),
+    # Words are many and each says little, so trees that stop early score as well in a tenth of the time.
+    ReferenceMethod(
+        "al-madi",
+        RandomForestClassifier(50, min_samples_leaf=20, max_samples=0.3),
+        reads=(series.WORD_DURATIONS,),
+    ),
+    ReferenceMethod(
+        "harada", make_pipeline(StandardScaler(), SVC()), reads=(series.AREA_FIXATIONS, series.AREA_PATHS)
+    ),
+)

@@ -1,0 +1,62 @@
+"""Families that learn from the feature table with a scikit-learn estimator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import optuna
+from sklearn.base import is_classifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+
+from gazeload_pipelines.ensemble import UndersamplingEnsemble, seeded_clone
+from gazeload_pipelines.families.family import Choices, Family, Params, Steps
+from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.models.learners.tabular import TabularLearner
+from gazeload_pipelines.models.selection import MostCorrelated
+
+
+@dataclass(frozen=True, kw_only=True)
+class TabularFamily(Family):
+    """`sized` gives the default settings that depend on the numbers of rows and features.
+
+    A trial may undersample, and then selects features by mutual information. Otherwise the classes are
+    weighted equally, and any selection goes by correlation.
+    """
+
+    ensemble_size: ClassVar[int] = 5
+
+    sized: Callable[[int, int], Params] = lambda rows, width: {}
+    place: int | None = None
+
+    def default_place(self, whole_trials: bool) -> int | None:
+        return self.place
+
+    def suggested_choices(self, trial: optuna.Trial) -> Choices:
+        params, undersample = super().suggested_choices(trial).params, self.suggest_undersampling(trial)
+        if undersample or trial.suggest_categorical("select", [False, True]):
+            return Choices(params, trial.suggest_int("k_features", 5, 200, log=True), undersample)
+        return Choices(params)
+
+    def suggest_undersampling(self, trial: optuna.Trial) -> bool:
+        return is_classifier(self.estimator) and bool(trial.suggest_categorical("undersample", [False, True]))
+
+    def steps(self, choices: Choices, encoder: TableEncoder, rows: int, seed: int) -> Steps:
+        columns = len(encoder.sources)
+        width = min(columns, choices.k_features or columns)
+        estimator = seeded_clone(self.estimator, seed).set_params(**self.sized(rows, width) | choices.params)
+        if choices.undersample:
+            return [("learn", TabularLearner(self._undersampled(estimator, choices.k_features, seed)))]
+        selection = [("select", MostCorrelated(width))] if width < columns else []
+        return [*selection, ("learn", TabularLearner(estimator))]
+
+    def _undersampled(self, estimator: Any, k_features: int | None, seed: int) -> UndersamplingEnsemble:
+        if isinstance(estimator, RandomForestClassifier | ExtraTreesClassifier):
+            # A forest is an ensemble already, so the members share its trees between them.
+            estimator.set_params(n_estimators=max(1, estimator.n_estimators // self.ensemble_size))
+        return UndersamplingEnsemble(
+            estimator,
+            n_estimators=self.ensemble_size,
+            k_features=k_features,
+            voting="soft",
+            random_state=seed,
+        )

@@ -1,0 +1,80 @@
+"""What every learner does: fit, score, save and load. Nothing that uses a learner asks which one it has."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from sklearn.base import BaseEstimator
+
+from gazeload_base.arrays import Floats, Ints
+from gazeload_pipelines.data.schemes import Fold
+from gazeload_pipelines.data.series import Cells
+
+# A part of a stored model's manifest. A learner's part lists its files under "members".
+Stored = dict[str, Any]
+# Gives splits of the training rows, for a learner that stops early. Others need not call it.
+Stopping = Callable[[], Sequence[Fold]]
+LEARNERS: list[type["Learner"]] = []
+
+
+@dataclass(frozen=True)
+class LearnerFiles:
+    """The files of one learner in a stored model's folder. The names of new ones begin with `stem`."""
+
+    folder: Path
+    stem: str = ""
+
+    def write(self, number: int, suffix: str, content: bytes, columns: Ints, **marks: bool) -> Stored:
+        """Write one member, and return its entry in the manifest."""
+        # Python writes the bytes, because the boosters' own file access fails on some non-ASCII paths.
+        (self.folder / (name := f"{self.stem}-{number}{suffix}")).write_bytes(content)
+        entry = {"file": name, "sha256": hashlib.sha256(content).hexdigest(), "columns": columns.tolist()}
+        return {**entry, "votes": False, "by_step": False, **marks}
+
+    def read(self, entry: Stored) -> bytes:
+        path = self.folder / Path(entry["file"]).name
+        content = path.read_bytes()
+        # A booster's parser can crash the process on a file that was cut short.
+        if hashlib.sha256(content).hexdigest() != entry["sha256"]:
+            raise OSError(f"{path.name} does not match its checksum")
+        return content
+
+
+class Learner(BaseEstimator, ABC):
+    """The last step of a recipe's pipeline. A subclass is registered by being defined in this folder."""
+
+    # The packages that it needs beyond gazeload's own.
+    libraries: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        LEARNERS.append(cls)
+
+    @abstractmethod
+    def fit(self, X: Cells, y: Floats, stopping: Stopping = tuple) -> Self:
+        """Learn from encoded rows."""
+
+    @abstractmethod
+    def score_samples(self, X: Cells) -> Floats:
+        """Each row's probability of being positive, or its predicted number, before calibration."""
+
+    @abstractmethod
+    def save(self, files: LearnerFiles) -> Stored:
+        """Write what was learned as data, never as a pickle."""
+
+    @classmethod
+    @abstractmethod
+    def wrote(cls, stored: Stored) -> bool:
+        """Whether this is what `save` of this class returns."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, stored: Stored, files: LearnerFiles) -> Self:
+        """The fitted learner that `save` wrote."""
+
+    def impurity_decreases(self) -> list[tuple[Ints, Floats]]:
+        """For each member that is made of trees, its columns and what their splits gained."""
+        return []

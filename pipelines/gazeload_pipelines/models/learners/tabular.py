@@ -1,0 +1,78 @@
+"""The learner of a table of numbers, around any scikit-learn estimator."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import has_fit_parameter
+
+from gazeload_base.arrays import Floats, Ints
+from gazeload_pipelines.ensemble import UndersamplingEnsemble
+from gazeload_pipelines.models.learners.learner import Learner, LearnerFiles, Stopping, Stored
+from gazeload_pipelines.models.learners.members import MEMBER_BY_SUFFIX, as_member
+
+
+class TabularLearner(Learner):
+    """It gives the mean output of its `members_`: the fitted estimator, or an ensemble's own members."""
+
+    def __init__(self, estimator: Any = None) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Floats, y: Floats, stopping: Stopping = tuple) -> Self:
+        # Rounding in a fit depends on the layout, which must not depend on whether columns were selected.
+        fitted = fitted_copy(self.estimator, np.asfortranarray(X), y)
+        if isinstance(fitted, UndersamplingEnsemble):
+            parts = zip(fitted.estimators_, fitted.estimators_features_, strict=True)
+            self.members_ = [as_member(one, columns, fitted.voting == "hard") for one, columns in parts]
+        else:
+            self.members_ = [as_member(fitted, np.arange(X.shape[1]))]
+        return self
+
+    def score_samples(self, X: Floats) -> Floats:
+        return np.mean([member.output(X) for member in self.members_], axis=0)
+
+    def save(self, files: LearnerFiles) -> Stored:
+        return {
+            "members": [
+                files.write(number, one.suffix, one.to_bytes(), one.columns, votes=one.votes)
+                for number, one in enumerate(self.members_)
+            ]
+        }
+
+    @classmethod
+    def wrote(cls, stored: Stored) -> bool:
+        return any(
+            Path(one["file"]).suffix in MEMBER_BY_SUFFIX and not one["by_step"] for one in stored["members"]
+        )
+
+    @classmethod
+    def load(cls, stored: Stored, files: LearnerFiles) -> Self:
+        learner = cls()
+        learner.members_ = []
+        for entry in stored["members"]:
+            member = MEMBER_BY_SUFFIX[Path(entry["file"]).suffix]
+            estimator = member.from_bytes(files.read(entry))
+            learner.members_.append(member(estimator, np.array(entry["columns"]), entry["votes"]))
+        return learner
+
+    def impurity_decreases(self) -> list[tuple[Ints, Floats]]:
+        return [
+            (one.columns, gains) for one in self.members_ if (gains := one.impurity_decrease()) is not None
+        ]
+
+
+def fitted_copy(estimator: Any, X: Floats, y: Floats) -> Any:
+    """A classifier that takes sample weights gets those that make both classes count alike."""
+    fitted, weights = clone(estimator), {}
+    step, final = fitted.steps[-1] if isinstance(fitted, Pipeline) else ("", fitted)
+    if is_classifier(fitted):
+        y = np.asarray(y).astype(int)
+        if has_fit_parameter(final, "sample_weight"):
+            weights[f"{step}__sample_weight" if step else "sample_weight"] = compute_sample_weight(
+                "balanced", y
+            )
+    fitted.fit(X, y, **weights)
+    return fitted
