@@ -16,7 +16,8 @@ from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.search.options import families_for
-from gazeload_pipelines.validation.evaluation import evaluate, predict_fold
+from gazeload_pipelines.validation.evaluation import evaluate
+from gazeload_pipelines.validation.outer_folds import predict_fold
 from gazeload_pipelines.validation.plan import make_plan
 from support import BINARY, dataset, feature_table
 
@@ -91,13 +92,14 @@ def test_baselines_do_not_see_held_out_labels():
     table = feature_table()
     flipped = table.assign(hard=table["hard"].mask(table["participant"] == "p0", 1 - table["hard"]))
     before, after = (
-        evaluate(
-            make_plan(dataset(one), Validation()), Search(models=["logistic"], trials=1), Runner(1)
-        ).folds
+        evaluate(make_plan(dataset(one), Validation()), Search(models=["logistic"], trials=1), Runner(1))
+        .baseline_predictions.query("baseline == 'reading_time'")
+        .groupby("participant")["score"]
+        .agg(list)
         for one in (table, flipped)
     )
-    assert list(before[0].baselines["reading_time"].scores) == list(after[0].baselines["reading_time"].scores)
-    assert list(before[1].baselines["reading_time"].scores) != list(after[1].baselines["reading_time"].scores)
+    assert before["p0"] == after["p0"]
+    assert before["p1"] != after["p1"]
 
 
 def test_history_is_cross_fitted():

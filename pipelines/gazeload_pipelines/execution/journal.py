@@ -24,6 +24,8 @@ from gazeload_base.arrays import Floats
 # A finished trial, or the result of a finished fold.
 Entry = FrozenTrial | dict[str, Any]
 _RESULT = "result"
+# The name of the search on all rows, which every study has.
+FINAL_SEARCH = "final"
 
 
 class Logbook:

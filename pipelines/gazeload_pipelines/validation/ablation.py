@@ -14,7 +14,7 @@ from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.bootstrap import Bootstrap
-from gazeload_pipelines.validation.evaluation import gather_predictions, rows_to_explain
+from gazeload_pipelines.validation.outer_folds import gather_predictions, rows_to_explain
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 Variant = tuple[str, str]

@@ -1,135 +1,215 @@
-"""Nested evaluation: tune on each outer fold's training rows, then score and explain its held-out rows."""
+"""A study under nested validation, as tables and figures, with the verdict on whether the result is real."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Floats, Ints, derive_seed
-from gazeload_pipelines.execution.journal import Journal, Logbook, no_journal, packed, unpacked
+from gazeload_base.arrays import Floats
+from gazeload_pipelines.execution.journal import Journal, no_journal
 from gazeload_pipelines.execution.parallel import Runner
-from gazeload_pipelines.explain.shapley import background_size, group_impurity, group_shapley
-from gazeload_pipelines.families.family import Family
-from gazeload_pipelines.search.choice import Tuned, search_models
-from gazeload_pipelines.search.options import Search, families_for
-from gazeload_pipelines.targets.metrics import Predictions
-from gazeload_pipelines.validation.baselines import predict_baselines
-from gazeload_pipelines.validation.plan import OuterFold, Plan
-
-FINAL_SEARCH = "final"
-_MOST_EXPLAINED_ROWS = 1500
-
-
-@dataclass(frozen=True)
-class FoldResult:
-    """`shapley` has a row per test row, and NaN in those that a large study leaves unexplained."""
-
-    predictions: Predictions
-    baselines: dict[str, Predictions]
-    shapley: Floats
-    impurity: Floats
-    threshold: float | None
-    recipes: list[dict[str, Any]]
-    trials: list[dict[str, Any]]
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
-            "predictions": packed_predictions(self.predictions),
-            "baselines": [(name, packed_predictions(given)) for name, given in self.baselines.items()],
-            "shapley": packed(self.shapley),
-            "impurity": packed(self.impurity),
-        }
-
-    @classmethod
-    def from_json(cls, kept: dict[str, Any]) -> "FoldResult":
-        arrays: dict[str, Any] = {
-            "predictions": Predictions(*unpacked(kept["predictions"])),
-            "baselines": {name: Predictions(*unpacked(given)) for name, given in kept["baselines"]},
-            "shapley": unpacked(kept["shapley"]),
-            "impurity": unpacked(kept["impurity"]),
-        }
-        return cls(**kept | arrays)
+from gazeload_pipelines.explain.shapley import MOST_EXACT_GROUPS, shapley_shares
+from gazeload_pipelines.search.choice import Tuned
+from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.targets.metrics import (
+    Predictions,
+)
+from gazeload_pipelines.validation.baselines.baseline_registry import (
+    BASELINES,
+    registered_baselines,
+    tested_baselines,
+)
+from gazeload_pipelines.validation.bootstrap import Bootstrap
+from gazeload_pipelines.validation.outer_folds import FoldResult, gather, gather_predictions, run_folds
+from gazeload_pipelines.validation.permutation import null_scores, p_value
+from gazeload_pipelines.validation.plan import Plan
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`final` is the same search run on all rows. None of its scores is reported."""
+    """All tables are of held-out rows. `final` is the model that the same search gives on all rows."""
 
-    plan: Plan
-    folds: list[FoldResult]
+    metrics: dict[str, Any]
+    predictions: pd.DataFrame
+    baseline_predictions: pd.DataFrame
+    contributions: pd.DataFrame
+    importance: pd.DataFrame
+    folds: pd.DataFrame
+    trials: pd.DataFrame
     final: Tuned
 
 
 def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_journal) -> Evaluation:
-    families = families_for(search, plan.data)
-    final_job = partial(
-        search_models, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed)
+    applicable = [one for one in registered_baselines() if one.inputs(plan.data) is not None]
+    results, final = run_folds(plan, search, applicable, runner, journal)
+    null = null_scores(plan, search, runner, journal)
+    bootstrap = bootstrap_of(plan)
+    model = gather_predictions(plan, [result.predictions for result in results])
+    baselines = {
+        name: gather_predictions(plan, [result.baselines[name] for result in results])
+        for name in results[0].baselines
+    }
+    shapley = gather(plan, [result.shapley for result in results])
+    folds = _fold_table(plan, results)
+    metrics = _metrics(plan, bootstrap, model, baselines)
+    metrics["one_class_folds"] = {
+        side: folds.loc[folds[f"one_class_{side}"], "held_out"].tolist() for side in ("train", "test")
+    }
+    if len(null):
+        observed = metrics[metrics["primary_metric"]]
+        metrics["permutation"] = {"p_value": p_value(observed, null), "null_scores": null.tolist()}
+    rows = _row_keys(plan)
+    return Evaluation(
+        metrics=metrics,
+        predictions=rows.assign(**_columns(plan, model)),
+        baseline_predictions=pd.concat(
+            [rows.assign(baseline=name, **_columns(plan, repeats)) for name, repeats in baselines.items()],
+            ignore_index=True,
+        ),
+        contributions=rows.join(
+            pd.DataFrame(np.vstack(list(shapley)), columns=plan.data.group_names).add_prefix("shapley__")
+        ),
+        importance=_importance(plan, results, bootstrap, shapley),
+        folds=folds,
+        trials=_trial_table(plan, results, final),
+        final=final,
     )
-    fold_jobs = {fold.name: partial(_kept_fold, plan, fold, families, search) for fold in plan.folds}
-    jobs: dict[str, Callable[[Logbook], Any]] = {FINAL_SEARCH: final_job, **fold_jobs}
-    final, *folds = runner.resume("Tuning folds and the final model", jobs, journal)
-    return Evaluation(plan, list(map(FoldResult.from_json, folds)), final)
 
 
-def packed_predictions(given: Predictions) -> str:
-    return packed(np.array([given.scores, given.predicted]))
+def bootstrap_of(plan: Plan) -> Bootstrap:
+    # The seed is fixed so that runs on the same folds get the same resamples, and can be paired.
+    return Bootstrap(plan.scheme.units(plan.data.keys), seed=0)
 
 
-def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
-    """The folds' values for their test rows, as one array by repeat and row."""
-    values = np.empty((plan.validation.repeats, len(plan.data), *per_fold[0].shape[1:]))
-    for fold, part in zip(plan.folds, per_fold, strict=True):
-        values[fold.repeat, fold.test] = part
-    return values
+def share_draws(plan: Plan, bootstrap: Bootstrap, shapley: Floats) -> dict[str, Floats]:
+    """Draws of each group's share, from contributions by repeat, row and group."""
+    return bootstrap.draws(partial(shapley_shares, np.nansum(np.abs(shapley), axis=0), plan.data.group_names))
 
 
-def gather_predictions(plan: Plan, per_fold: Sequence[Predictions]) -> list[Predictions]:
-    """One set of predictions for all rows per repeat."""
-    scores = gather(plan, [part.scores for part in per_fold])
-    return list(map(Predictions, scores, gather(plan, [part.predicted for part in per_fold])))
-
-
-def rows_to_explain(plan: Plan, fold: OuterFold, most: int, background: int) -> tuple[Ints, pd.DataFrame]:
-    """The fold's part of at most `most` rows, as positions among its test rows, and training rows to set
-    them against."""
-    rng = np.random.default_rng(fold.seed)
-    count = int(np.ceil(len(fold.test) * min(1, most / len(plan.data))))
-    against = rng.choice(fold.train, min(background, len(fold.train)), replace=False)
-    return rng.permutation(len(fold.test))[:count], plan.data.features.iloc[against]
-
-
-def predict_fold(
-    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook | None = None
-) -> tuple[Tuned, Predictions]:
-    tuned = search_models(plan.data.take(fold.train), plan.scheme, families, search, fold.seed, logbook)
-    return tuned, tuned.predictor.predict(plan.data.features.iloc[fold.test])
-
-
-def _kept_fold(
-    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook
+def _metrics(
+    plan: Plan, bootstrap: Bootstrap, model: list[Predictions], baselines: dict[str, list[Predictions]]
 ) -> dict[str, Any]:
-    return logbook.result(lambda: _run_fold(plan, fold, families, search, logbook).to_json())
+    data = plan.data
+    primary = data.kind.primary_metric
+
+    def scores_of(repeats: list[Predictions]) -> tuple[dict[str, Any], Floats]:
+        draws = bootstrap.metrics(data.kind, data.labels, repeats)
+        estimates = {name: bootstrap.estimate(values) for name, values in draws.items()}
+        scores = {name: estimate.value for name, estimate in estimates.items()}
+        intervals = {name: [estimate.low, estimate.high] for name, estimate in estimates.items()}
+        return {**scores, **_as_in_the_papers(plan, repeats), "intervals": intervals}, draws[primary]
+
+    metrics, own = scores_of(model)
+    compared = {}
+    for name, repeats in baselines.items():
+        scores, theirs = scores_of(repeats)
+        difference = bootstrap.estimate(own - theirs)
+        compared[name] = {
+            **scores,
+            "title": BASELINES[name].title,
+            "phrase": BASELINES[name].phrase,
+            "inputs": BASELINES[name].inputs(data),
+            "difference": asdict(difference),
+            "beaten": difference.low > 0,
+        }
+    if len(model) > 1:
+        metrics["repeats"] = [data.kind.metrics(data.labels, given) for given in model]
+    return {
+        "verdict": _verdict(primary, metrics[primary], compared),
+        "beats_baselines": all(baseline["beaten"] for baseline in compared.values()),
+        "primary_metric": primary,
+        **metrics,
+        "baselines": compared,
+        "shapley_is_exact": len(data.group_names) <= MOST_EXACT_GROUPS,
+    }
 
 
-def _run_fold(
-    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook
-) -> FoldResult:
-    train, test = plan.data.take(fold.train), plan.data.take(fold.test)
-    tuned, predictions = predict_fold(plan, fold, families, search, logbook)
-    predictor, names = tuned.predictor, train.group_names
-    explained, background = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS, background_size(train))
-    shapley = np.full((len(test), len(names)), np.nan)
-    rows = test.features.iloc[explained]
-    shapley[explained] = group_shapley(predictor, rows, background, train.groups, names, fold.seed)
-    return FoldResult(
-        predictions=predictions,
-        baselines=predict_baselines(train, test, plan.scheme, fold.seed),
-        shapley=shapley,
-        impurity=group_impurity(predictor, train.groups, names),
-        threshold=getattr(predictor.decision, "threshold", None),
-        recipes=tuned.recipes,
-        trials=tuned.trials,
+def _as_in_the_papers(plan: Plan, repeats: list[Predictions]) -> dict[str, float]:
+    each = [
+        plan.data.kind.published_metrics(plan.data.labels, given, folds, plan.validation.seed)
+        for given, folds in zip(repeats, plan.fold_numbers(), strict=True)
+    ]
+    return pd.DataFrame(each).mean().to_dict()
+
+
+def _verdict(primary: str, score: float, baselines: dict[str, dict[str, Any]]) -> str:
+    tested = tested_baselines(baselines)
+    named = {name: f"{one['phrase']} ({one[primary]:.2f})" for name, one in tested.items()}
+    beaten = [named[name] for name, one in tested.items() if one["beaten"]]
+    others = [named[name] for name, one in tested.items() if not one["beaten"]]
+    claims = [f"beats {' and '.join(beaten)}"] if beaten else []
+    claims += [f"is not shown to beat {' or '.join(others)}"] if others else []
+    lacking = [one for one in registered_baselines() if one.name not in baselines]
+    caveat = "".join(f"; {one.title} is not in the table, so was not tested" for one in lacking)
+    return (
+        f"{'No' if others else 'Yes'}: the model ({primary.replace('_', ' ')} {score:.2f}) "
+        f"{', but '.join(claims)}{caveat}."
     )
+
+
+def _row_keys(plan: Plan) -> pd.DataFrame:
+    keys = plan.data.keys.drop(columns="family", errors="ignore")
+    parts = [keys.assign(repeat=repeat, fold=numbers) for repeat, numbers in enumerate(plan.fold_numbers())]
+    return pd.concat(parts, ignore_index=True).drop(columns=[] if len(parts) > 1 else ["repeat"])
+
+
+def _columns(plan: Plan, repeats: list[Predictions]) -> dict[str, np.ndarray]:
+    label_type = plan.data.kind.label_type
+    return {
+        "label": np.tile(plan.data.labels, len(repeats)).astype(label_type),
+        "score": np.concatenate([given.scores for given in repeats]),
+        "predicted": np.concatenate([given.predicted for given in repeats]).astype(label_type),
+    }
+
+
+def _importance(plan: Plan, results: list[FoldResult], bootstrap: Bootstrap, shapley: Floats) -> pd.DataFrame:
+    shares = [bootstrap.estimate(draws) for draws in share_draws(plan, bootstrap, shapley).values()]
+    table = pd.DataFrame(
+        {
+            "group": plan.data.group_names,
+            "share": [estimate.value for estimate in shares],
+            "share_low": [estimate.low for estimate in shares],
+            "share_high": [estimate.high for estimate in shares],
+            "mean_abs_shapley": np.nanmean(np.abs(shapley), axis=(0, 1)),
+            "impurity_share": pd.DataFrame([result.impurity for result in results]).mean(),
+        }
+    )
+    return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
+
+
+def _fold_table(plan: Plan, results: list[FoldResult]) -> pd.DataFrame:
+    data = plan.data
+    return pd.DataFrame(
+        {
+            "repeat": fold.repeat,
+            "fold": fold.number,
+            "held_out": fold.held_out,
+            "train_rows": len(fold.train),
+            "test_rows": len(fold.test),
+            "one_class_train": np.ptp(data.labels[fold.train]) == 0,
+            "one_class_test": np.ptp(data.labels[fold.test]) == 0,
+            "threshold": result.threshold,
+            **data.kind.metrics(data.labels[fold.test], result.predictions),
+            "recipes": json.dumps(result.recipes),
+        }
+        for fold, result in zip(plan.folds, results, strict=True)
+    )
+
+
+def _trial_table(plan: Plan, results: list[FoldResult], final: Tuned) -> pd.DataFrame:
+    """The final search has no repeat or fold."""
+    searches: list[tuple[int | None, int | None, list[dict[str, Any]]]] = [
+        (fold.repeat, fold.number, result.trials) for fold, result in zip(plan.folds, results, strict=True)
+    ]
+    records = [
+        {"repeat": repeat, "fold": number, **trial, "params": json.dumps(trial["params"])}
+        for repeat, number, trials in [*searches, (None, None, final.trials)]
+        for trial in trials
+    ]
+    columns = ["repeat", "fold", "trial", "state", "inner_loss", "chosen", "model"]
+    columns += ["k_features", "undersample", "params", "error"]
+    whole_numbers = dict.fromkeys(["repeat", "fold", "k_features"], "Int64")
+    return pd.DataFrame(records, columns=columns).astype(whole_numbers)

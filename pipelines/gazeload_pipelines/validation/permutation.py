@@ -14,7 +14,7 @@ from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
-from gazeload_pipelines.validation.evaluation import gather_predictions, packed_predictions, predict_fold
+from gazeload_pipelines.validation.outer_folds import gather_predictions, packed_predictions, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from gazeload.cli.console import print_table, say
-from gazeload.pages.wording import BALANCED_NOTE, BASELINE_TITLES, metric_title, number, with_interval
+from gazeload.pages.wording import BALANCED_NOTE, metric_title, number, with_interval
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,10 +15,10 @@ _SHOWN_LINES = 5
 
 
 def print_result(result: "TuneResult") -> None:
-    from gazeload_pipelines.validation.baselines import tested_baselines
+    from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
     metrics, study = result.metrics, result.metrics["study"]
-    baselines = {BASELINE_TITLES[name]: one for name, one in tested_baselines(metrics["baselines"]).items()}
+    baselines = {one["title"]: one for one in tested_baselines(metrics["baselines"]).values()}
     rows = [
         [
             metric_title(name),

@@ -2,7 +2,6 @@
 
 import math
 
-BASELINE_TITLES = {"chance": "chance", "reading_time": "reading time", "no_gaze": "no gaze"}
 BALANCED_NOTE = (
     "Balanced figures are the ICPC paper's: scored on undersampled test sets, they flatter precision."
 )

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
+from itertools import cycle
 from typing import Any
 
 import matplotlib
@@ -13,16 +14,19 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from gazeload.pages.wording import BASELINE_TITLES, metric_title
+from gazeload.pages.wording import metric_title
 from gazeload.reporting.material import Material
+from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE
 
 # Okabe and Ito's colours. The dashes differ too.
-_STYLES = {
-    "model": ("#0072B2", "-"),
-    "reading_time": ("#D55E00", "--"),
-    "no_gaze": ("#009E73", "-."),
-    "chance": ("0.5", ":"),
-}
+_BLUE = "#0072B2"
+_STYLES = [
+    (_BLUE, "-"),
+    ("#D55E00", "--"),
+    ("#009E73", "-."),
+    ("#CC79A7", (0, (5, 4))),
+    ("#E69F00", (0, (1, 1))),
+]
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "gazeload",
@@ -67,15 +71,15 @@ def _intervals(axes: Axes, names: list[str], rows: np.ndarray, colours: list[str
     axes.set_axisbelow(True)
 
 
+def _styles(material: Material) -> dict[str, tuple[str, Any]]:
+    fitted = [name for name in material.methods if name != CHANCE]
+    return {CHANCE: ("0.5", ":"), **dict(zip(fitted, cycle(_STYLES)))}
+
+
 def _scores(axes: Axes, material: Material) -> None:
-    metric, methods = material.metrics["primary_metric"], {"model": material.metrics, **material.baselines}
+    metric, methods, styles = material.metrics["primary_metric"], material.methods, _styles(material)
     rows = np.array([[one[metric], *one["intervals"][metric]] for one in methods.values()], dtype=float)
-    _intervals(
-        axes,
-        [BASELINE_TITLES.get(name, name) for name in methods],
-        rows,
-        [_STYLES[name][0] for name in methods],
-    )
+    _intervals(axes, [one["title"] for one in methods.values()], rows, [styles[name][0] for name in methods])
     axes.set_xlabel(f"held-out {metric_title(metric)}, with 95% interval")
 
 
@@ -85,23 +89,17 @@ def _groups(axes: Axes, material: Material) -> None:
         axes,
         list(table["group"]),
         table[["share", "share_low", "share_high"]].to_numpy(),
-        [_STYLES["model"][0]] * len(table),
+        [_BLUE] * len(table),
     )
     axes.set_xlim(left=0)
     axes.set_xlabel("Shapley share, with 95% interval")
 
 
 def _curves(material: Material) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
-    for name in ("model", *(one for one in material.baselines if one != "chance")):
-        rows = material.tables["predictions"] if name == "model" else material.scores_of(name)
-        yield (
-            rows,
-            {
-                "color": _STYLES[name][0],
-                "linestyle": _STYLES[name][1],
-                "label": BASELINE_TITLES.get(name, name),
-            },
-        )
+    for name, (colour, dashes) in _styles(material).items():
+        if name != CHANCE:
+            rows = material.tables["predictions"] if name == "model" else material.scores_of(name)
+            yield rows, {"color": colour, "linestyle": dashes, "label": material.methods[name]["title"]}
 
 
 def _unit_square(
@@ -141,7 +139,7 @@ def _calibration(axes: Axes, material: Material) -> None:
 def _fit(axes: Axes, material: Material) -> None:
     rows = material.tables["predictions"]
     rows = rows.iloc[:: len(rows) // _MOST_POINTS + 1]
-    axes.scatter(rows["label"], rows["score"], s=14, alpha=0.3, color=_STYLES["model"][0], linewidths=0)
+    axes.scatter(rows["label"], rows["score"], s=14, alpha=0.3, color=_BLUE, linewidths=0)
     axes.axline((rows["label"].mean(),) * 2, slope=1, linestyle=":", color="0.5")
     axes.set(title="Score against label", xlabel="label", ylabel="held-out score")
 
@@ -159,7 +157,7 @@ def _search(axes: Axes, material: Material) -> None:
             markersize=2,
             label=None if number else "best so far in a fold",
         )
-    final, colour = trials[trials["fold"].isna()], _STYLES["model"][0]
+    final, colour = trials[trials["fold"].isna()], _BLUE
     axes.step(
         final["trial"] + 1,
         final["inner_loss"].cummin(),

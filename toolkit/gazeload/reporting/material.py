@@ -18,7 +18,7 @@ from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources
 from gazeload.tuning.record import RECORD_FOLDER
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
-from gazeload_pipelines.validation.baselines import tested_baselines
+from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
 _ABOUT = "about.json"
 _OF_THE_STUDY = ("lines", "highlights", "findings", "participants")
@@ -59,6 +59,11 @@ class Material:
     @property
     def baselines(self) -> dict[str, dict[str, Any]]:
         return tested_baselines(self.metrics["baselines"])
+
+    @property
+    def methods(self) -> dict[str, dict[str, Any]]:
+        """The scores of the model and of each baseline, each with its `title`."""
+        return {"model": self.metrics | {"title": "model"}, **self.baselines}
 
     def scores_of(self, baseline: str) -> pd.DataFrame:
         rows = self.tables["baselines"]

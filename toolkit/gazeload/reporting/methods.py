@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 
 from gazeload.pages.wording import metric_title
 from gazeload.reporting.material import Material
-from gazeload_pipelines.validation.baselines import TITLES
 
 _ICPC = (
     "Abbad-Andaloussi, Sorg and Weber. Estimating Developers' Cognitive Load at a Fine-grained Level Using "
@@ -169,7 +168,7 @@ def _scoring(material: Material) -> Iterator[str]:
             f"{metrics[primary]:.2f}{interval}."
         )
     for is_beaten, claim in ((True, "lay above zero"), (False, "did not lie above zero")):
-        if names := [TITLES[name] for name, one in material.baselines.items() if one["beaten"] == is_beaten]:
+        if names := [one["phrase"] for one in material.baselines.values() if one["beaten"] == is_beaten]:
             yield f"The paired interval of its lead {claim} against {_listed(names)}."
     if test := metrics.get("permutation"):
         yield (

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.pages.wording import BASELINE_TITLES, metric_title, number, with_interval
+from gazeload.pages.wording import metric_title, number, with_interval
 from gazeload.reporting.material import Material
 from gazeload_pipelines.targets.metrics import Predictions
 
@@ -29,17 +29,11 @@ def report_tables(material: Material) -> dict[str, Table]:
     return tables | ({"protocol": _protocol(material)} if material.kind.marks_rows else {})
 
 
-def _methods(material: Material) -> dict[str, dict[str, Any]]:
-    return {"model": material.metrics} | {
-        BASELINE_TITLES[name]: one for name, one in material.baselines.items()
-    }
-
-
 def _scores(material: Material) -> Table:
     rows = [
-        (metric_title(metric), method, one[metric], *one["intervals"][metric])
+        (metric_title(metric), one["title"], one[metric], *one["intervals"][metric])
         for metric in material.metrics["intervals"]
-        for method, one in _methods(material).items()
+        for one in material.methods.values()
     ]
     numbers = pd.DataFrame(rows, columns=["metric", "method", "value", "low", "high"])
     numbers = numbers.astype(dict.fromkeys(["value", "low", "high"], float))
@@ -54,9 +48,7 @@ def _protocol(material: Material) -> Table:
         ["mean_fold_auc"] if is_trial else [name for name in material.metrics if name.startswith("balanced_")]
     )
     rows = [
-        (metric_title(name), method, one[name])
-        for name in names
-        for method, one in _methods(material).items()
+        (metric_title(name), one["title"], one[name]) for name in names for one in material.methods.values()
     ]
     numbers = pd.DataFrame(rows, columns=["metric", "method", "value"]).astype({"value": float})
     return Table(numbers, _by_method(numbers, list(map(number, numbers["value"]))))
@@ -69,8 +61,8 @@ def _by_method(numbers: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
 
 def _leads(material: Material) -> Table:
     rows = [
-        {"baseline": BASELINE_TITLES[name], **one["difference"], "beaten": one["beaten"]}
-        for name, one in material.baselines.items()
+        {"baseline": one["title"], **one["difference"], "beaten": one["beaten"]}
+        for one in material.baselines.values()
     ]
     numbers = pd.DataFrame(rows).astype(dict.fromkeys(["value", "low", "high"], float))
     cells = {

@@ -13,8 +13,7 @@ from gazeload.store.location import Store, failure, without_password
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice
-from gazeload_pipelines.execution.journal import Journal, StoredLogbook, database
-from gazeload_pipelines.validation.evaluation import FINAL_SEARCH
+from gazeload_pipelines.execution.journal import FINAL_SEARCH, Journal, StoredLogbook, database
 
 _DATABASE_ERRORS = (SQLAlchemyError, StorageInternalError)
 

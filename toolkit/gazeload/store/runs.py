@@ -17,7 +17,7 @@ from mlflow.entities import Metric, Param
 
 from gazeload.files.destination import Destination
 from gazeload.store.location import Store
-from gazeload_pipelines.validation.summary import Summary
+from gazeload_pipelines.validation.evaluation import Evaluation
 
 # Holds the study's key until its results are written and its model is registered.
 OPEN_STUDY_TAG = "gazeload.open_study"
@@ -86,22 +86,22 @@ def log_study(
     run_id: str,
     settings: Mapping[str, Any],
     libraries: Mapping[str, str],
-    summary: Summary,
+    evaluation: Evaluation,
     files: Path,
 ) -> None:
     versions = {"gazeload": version("gazeload"), "python": platform.python_version(), **libraries}
-    importance = summary.importance.set_index("group")
+    importance = evaluation.importance.set_index("group")
     figures = {
-        **summary.metrics,
+        **evaluation.metrics,
         "importance": importance["share"].to_dict(),
         "impurity": importance["impurity_share"].to_dict(),
     }
     log_values(client, run_id, {**settings, "version": versions}, figures)
     client.log_artifacts(run_id, str(files))
     experiment = client.get_run(run_id).info.experiment_id
-    for fold in summary.folds.to_dict("records"):
-        trials = summary.trials[
-            summary.trials["repeat"].eq(fold["repeat"]) & summary.trials["fold"].eq(fold["fold"])
+    for fold in evaluation.folds.to_dict("records"):
+        trials = evaluation.trials[
+            evaluation.trials["repeat"].eq(fold["repeat"]) & evaluation.trials["fold"].eq(fold["fold"])
         ]
         _log_fold(client, experiment, run_id, fold, trials)
 

@@ -22,7 +22,7 @@ from gazeload_base.notices import Progress
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.validation.ablation import ablate
 from gazeload_pipelines.validation.bootstrap import Bootstrap
-from gazeload_pipelines.validation.summary import bootstrap_of, share_draws
+from gazeload_pipelines.validation.evaluation import bootstrap_of, share_draws
 
 _TOP_FEATURES = 5
 _FILES = ("groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg")

@@ -21,8 +21,8 @@ from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import kind_named
+from gazeload_pipelines.validation.evaluation import Evaluation
 from gazeload_pipelines.validation.plan import Plan, make_plan
-from gazeload_pipelines.validation.summary import Summary
 
 _FORMAT = 1
 RECORD_FOLDER = "record"
@@ -42,14 +42,14 @@ class Record:
 
 
 def write_record(
-    training: TrainingTable, plan: Plan, search: Search, summary: Summary, run_folder: Path
+    training: TrainingTable, plan: Plan, search: Search, evaluation: Evaluation, run_folder: Path
 ) -> None:
     folder = run_folder / RECORD_FOLDER
     folder.mkdir()
     write_with_series(training.table, training.inputs.series, folder / "table.parquet")
     training.labels.to_frame("label").to_parquet(folder / "labels.parquet", index=False)
-    summary.contributions.to_parquet(folder / "contributions.parquet", index=False)
-    summary.baseline_predictions.to_parquet(folder / "baselines.parquet", index=False)
+    evaluation.contributions.to_parquet(folder / "contributions.parquet", index=False)
+    evaluation.baseline_predictions.to_parquet(folder / "baselines.parquet", index=False)
     study = {
         "format": _FORMAT,
         "kind": training.kind.name,
@@ -57,7 +57,7 @@ def write_record(
         "search": asdict(search),
         "validation": asdict(plan.validation),
         "folds_fingerprint": plan.fingerprint(),
-        "recipes": [json.loads(recipes) for recipes in summary.folds["recipes"]],
+        "recipes": [json.loads(recipes) for recipes in evaluation.folds["recipes"]],
     }
     write_json(study, folder / "study.json")
 

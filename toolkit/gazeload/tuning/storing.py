@@ -13,7 +13,7 @@ from gazeload.store import registered_models as registry
 from gazeload.store.location import Store
 from gazeload.store.runs import OPEN_STUDY_TAG, interrupted_run, log_study, open_run
 from gazeload.tuning.record import RECORD_FOLDER, format_tags
-from gazeload_pipelines.validation.summary import Summary
+from gazeload_pipelines.validation.evaluation import Evaluation
 
 _VERSION_FACTS = (
     "target",
@@ -32,19 +32,19 @@ class FinishedStudy:
 
     key: str
     facts: dict[str, Any]
-    summary: Summary
+    evaluation: Evaluation
     model: Model
     write: Callable[[dict[str, Any], Path], None]
 
     def metrics(self, run_id: str) -> dict[str, Any]:
-        return {**self.summary.metrics, "study": {"run_id": run_id, **self.facts}}
+        return {**self.evaluation.metrics, "study": {"run_id": run_id, **self.facts}}
 
 
 def store_study(
     store: Store, study: FinishedStudy, register: str | None, out: Destination | None
 ) -> tuple[str, str | None]:
     """The run's id, and the reference that loads the registered version."""
-    facts, metrics, reference = study.facts, study.summary.metrics, None
+    facts, metrics, reference = study.facts, study.evaluation.metrics, None
     name = f"{facts['target']}, {facts['level']}, new {facts['scheme']}" + " (simulated)" * facts["simulated"]
     tags = {**format_tags(), "mlflow.note.content": metrics["verdict"], OPEN_STUDY_TAG: study.key}
     experiment = store.ensure()
@@ -56,7 +56,7 @@ def store_study(
                 study.write(study.metrics(run_id), Path(scratch))
                 registry.write_mlflow_model(study.model, Path(scratch, registry.MODEL_FOLDER))
                 libraries = libraries_of(study.model)
-                log_study(client, run_id, facts, libraries, study.summary, Path(scratch))
+                log_study(client, run_id, facts, libraries, study.evaluation, Path(scratch))
         if out is not None:
             with out.replaced() as folder:
                 inner = shutil.ignore_patterns(RECORD_FOLDER, registry.MODEL_FOLDER)

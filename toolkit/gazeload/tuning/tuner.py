@@ -31,10 +31,9 @@ from gazeload_base.notices import Progress, notice, some
 from gazeload_pipelines.data.series import reads_code
 from gazeload_pipelines.models.skops_files import import_skops
 from gazeload_pipelines.search.options import Search, Validation, families_for
-from gazeload_pipelines.validation.evaluation import evaluate
-from gazeload_pipelines.validation.permutation import null_scores
+from gazeload_pipelines.validation.baselines.baseline_registry import registered_baselines
+from gazeload_pipelines.validation.evaluation import Evaluation, evaluate
 from gazeload_pipelines.validation.plan import Plan, make_plan
-from gazeload_pipelines.validation.summary import Summary, summarise
 
 _TABLES = ("predictions", "importance", "folds", "trials", "unseen")
 _FILES = (*(f"{name}.csv" for name in _TABLES), "metrics.json", *REPORT_FILES)
@@ -107,23 +106,22 @@ def tune(
         with open_journal(location, key, storage) as journal:
             runner.while_waiting(partial(_prepare_storing, location))
             evaluation = evaluate(plan, search, runner, journal)
-            summary = summarise(evaluation, null_scores(plan, search, runner, journal))
-            _tell_of_one_class_folds(summary)
-            _tell_of_failed_trials(summary.trials)
+            _tell_of_one_class_folds(evaluation)
+            _tell_of_failed_trials(evaluation.trials)
             # These load MLflow and matplotlib, for which the folds need not wait.
             from gazeload.tuning.storing import store_study
             from gazeload.tuning.tuning_task import TuningTask
 
             task = TuningTask(target, training, study, settings, plan, search)
-            finished = task.finished(key, evaluation.final, summary)
+            finished = task.finished(key, evaluation.final, evaluation)
             run_id, reference = store_study(location, finished, register, destination)
     return TuneResult(
         run_id=run_id,
         metrics=finished.metrics(run_id),
-        predictions=summary.predictions,
-        importance=summary.importance,
-        folds=summary.folds,
-        trials=summary.trials,
+        predictions=evaluation.predictions,
+        importance=evaluation.importance,
+        folds=evaluation.folds,
+        trials=evaluation.trials,
         model=finished.model,
         reference=reference,
         unseen=task.unseen,
@@ -146,6 +144,7 @@ def _study_key(target: Target, training: TrainingTable, plan: Plan, search: Sear
         repr([target, training.inputs, plan.validation, search]),
         [(family.name, described(family.estimator), repr(family.space)) for family in families],
         described(plan.scheme),
+        [described(part) for one in registered_baselines() for part in (one, *vars(one).values())],
         own_code(),
         library_versions(name for family in families for name in family.libraries),
     )
@@ -167,14 +166,14 @@ def _check_search(plan: Plan, search: Search) -> None:
         raise InputError(f"The key '{min(clashing)}' is also a column of the results. Rename it.")
 
 
-def _tell_of_one_class_folds(summary: Summary) -> None:
-    one_class = summary.metrics["one_class_folds"]
+def _tell_of_one_class_folds(evaluation: Evaluation) -> None:
+    one_class = evaluation.metrics["one_class_folds"]
     if one_class["train"]:
         notice(f"Without {some(one_class['train'])}, all training rows have one label, and it is predicted.")
     if one_class["test"]:
         notice(
-            f"In {len(one_class['test'])} of {len(summary.folds)} folds the held-out labels are all alike. "
-            "They count in the pooled scores, but have no ranking score of their own."
+            f"In {len(one_class['test'])} of {len(evaluation.folds)} folds the held-out labels are all "
+            "alike. They count in the pooled scores, but have no ranking score of their own."
         )
 
 

@@ -25,8 +25,8 @@ from gazeload.tuning.record import write_record
 from gazeload.tuning.storing import FinishedStudy
 from gazeload_pipelines.search.choice import Tuned
 from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.validation.evaluation import Evaluation
 from gazeload_pipelines.validation.plan import Plan
-from gazeload_pipelines.validation.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class TuningTask:
         background = Background.of(plan.data, plan.validation.seed)
         return Model(self.target, training.inputs, final.predictor, extraction, familiar, background)
 
-    def finished(self, key: str, final: Tuned, summary: Summary) -> FinishedStudy:
+    def finished(self, key: str, final: Tuned, evaluation: Evaluation) -> FinishedStudy:
         training, study, plan, model = self.training, self.study, self.plan, self.model(final)
         encoders = list(training.inputs.encoders)
         facts = {
@@ -76,13 +76,13 @@ class TuningTask:
             "features": study and study.config.feature_settings(self.settings).model_dump(),
             "final": {f"recipe_{rank}": recipe for rank, recipe in enumerate(final.recipes, 1)},
         }
-        return FinishedStudy(key, facts, summary, model, partial(self._write, summary, model))
+        return FinishedStudy(key, facts, evaluation, model, partial(self._write, evaluation, model))
 
-    def _write(self, summary: Summary, model: Model, metrics: dict[str, Any], folder: Path) -> None:
+    def _write(self, evaluation: Evaluation, model: Model, metrics: dict[str, Any], folder: Path) -> None:
         for name in ("predictions", "importance", "folds", "trials"):
-            write_table(getattr(summary, name), folder / f"{name}.csv")
+            write_table(getattr(evaluation, name), folder / f"{name}.csv")
         write_table(self.unseen, folder / "unseen.csv")
         write_json(metrics, folder / "metrics.json")
-        write_record(self.training, self.plan, self.search, summary, folder)
+        write_record(self.training, self.plan, self.search, evaluation, folder)
         write_material(self.study, self.target.name, model.level, libraries_of(model), folder)
         write_report(read_material(folder), folder)

@@ -25,13 +25,14 @@ from gazeload_pipelines.models.history import History
 from gazeload_pipelines.models.learners.neural import NetworkLearner
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.targets.paper_protocols import fold_aucs
-from gazeload_pipelines.validation.baselines import predict_baselines
-from gazeload_pipelines.validation.evaluation import gather, predict_fold
+from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES
+from gazeload_pipelines.validation.outer_folds import gather, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
 TRIALS = 1
 GROUPINGS = 3
-_OURS = ("tabular", "reading_time", "no_gaze", "history")
+_BASELINES = ("reading_time", "no_gaze")
+_OURS = ("tabular", *_BASELINES, "history")
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,9 @@ def _run_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
         history = History.fit(data.take(fold.train))
         assert history is not None
         scores = history.of(data.features.iloc[fold.test])
-    elif cell.model in ("reading_time", "no_gaze"):
+    elif cell.model in _BASELINES:
         train, test = plan.data.take(fold.train), plan.data.take(fold.test)
-        scores = predict_baselines(train, test, plan.scheme, fold.seed, [cell.model])[cell.model].scores
+        scores = BASELINES[cell.model].predict(train, test, plan.scheme, fold.seed).scores
     else:
         search = Search() if cell.model == "tabular" else replace(cell.search, models=cell.model)
         scores = predict_fold(plan, fold, families_for(search, plan.data), search, logbook)[1].scores

@@ -18,7 +18,7 @@ from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.search.options import Search, Validation
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.paper_protocols import balanced_metrics
-from gazeload_pipelines.validation.evaluation import gather_predictions, predict_fold
+from gazeload_pipelines.validation.outer_folds import gather_predictions, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
 _PAPER = Search(models=["paper"], relative=False)

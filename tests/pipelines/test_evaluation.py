@@ -7,22 +7,21 @@ from sklearn.metrics import average_precision_score
 from gazeload import Search, Validation
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.validation.evaluation import evaluate
-from gazeload_pipelines.validation.permutation import null_scores, shuffle_labels
+from gazeload_pipelines.validation.permutation import shuffle_labels
 from gazeload_pipelines.validation.plan import make_plan
-from gazeload_pipelines.validation.summary import summarise
 from support import dataset, feature_table
 
 SEARCH = Search(models=["logistic"], trials=1)
 
 
-def summary_of(table, **validation):
+def evaluated(table, **validation):
     plan = make_plan(dataset(table), Validation(**validation))
-    return summarise(evaluate(plan, SEARCH, Runner(1)), null_scores(plan, SEARCH, Runner(1)))
+    return evaluate(plan, SEARCH, Runner(1))
 
 
 def test_a_real_effect_beats_every_baseline_and_its_permutations():
-    summary = summary_of(feature_table(), folds=3, permutations=9)
-    metrics, rows = summary.metrics, summary.predictions
+    evaluation = evaluated(feature_table(), folds=3, permutations=9)
+    metrics, rows = evaluation.metrics, evaluation.predictions
     assert metrics["beats_baselines"] is True
     assert metrics["verdict"].startswith("Yes")
     assert metrics["average_precision"] == pytest.approx(
@@ -36,7 +35,7 @@ def test_a_real_effect_beats_every_baseline_and_its_permutations():
 def test_an_effect_that_reading_time_explains_is_not_claimed():
     table = feature_table(effect=0)
     table["fixation__duration__sum"] *= 1 + 2 * table["hard"]
-    metrics = summary_of(table).metrics
+    metrics = evaluated(table).metrics
     assert metrics["baselines"]["chance"]["beaten"]
     assert metrics["beats_baselines"] is False
     assert metrics["verdict"].startswith("No")
@@ -46,7 +45,7 @@ def test_an_effect_that_reading_time_explains_is_not_claimed():
 def test_an_effect_that_the_code_explains_is_not_claimed():
     table = feature_table(effect=0)
     table["code__nesting__max"] = table["hard"] * 2 + np.random.default_rng(1).normal(size=len(table))
-    metrics = summary_of(table).metrics
+    metrics = evaluated(table).metrics
     assert metrics["baselines"]["reading_time"]["beaten"]
     assert "not shown to beat the model without gaze" in metrics["verdict"]
 
@@ -54,19 +53,19 @@ def test_an_effect_that_the_code_explains_is_not_claimed():
 def test_folds_with_one_class_are_scored_and_named():
     table = feature_table()
     table["hard"] *= table["participant"] == "p0"
-    summary = summary_of(table)
-    assert summary.metrics["one_class_folds"] == {"train": ["p0"], "test": ["p1", "p2", "p3", "p4", "p5"]}
-    assert summary.predictions["score"].between(0, 1).all()
-    assert not summary.predictions.query("participant == 'p0'")["predicted"].any()
-    assert summary.folds["auc"].isna().sum() == 5
+    evaluation = evaluated(table)
+    assert evaluation.metrics["one_class_folds"] == {"train": ["p0"], "test": ["p1", "p2", "p3", "p4", "p5"]}
+    assert evaluation.predictions["score"].between(0, 1).all()
+    assert not evaluation.predictions.query("participant == 'p0'")["predicted"].any()
+    assert evaluation.folds["auc"].isna().sum() == 5
 
 
 def test_repeats_use_other_groupings_and_are_averaged():
-    summary = summary_of(feature_table(), folds=3, repeats=2)
-    first, second = (rows["fold"].tolist() for _, rows in summary.predictions.groupby("repeat"))
+    evaluation = evaluated(feature_table(), folds=3, repeats=2)
+    first, second = (rows["fold"].tolist() for _, rows in evaluation.predictions.groupby("repeat"))
     assert first != second
-    assert summary.metrics["auc"] == pytest.approx(
-        np.mean([one["auc"] for one in summary.metrics["repeats"]])
+    assert evaluation.metrics["auc"] == pytest.approx(
+        np.mean([one["auc"] for one in evaluation.metrics["repeats"]])
     )
 
 

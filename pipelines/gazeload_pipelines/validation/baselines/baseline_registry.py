@@ -1,0 +1,112 @@
+"""The registry of baselines. Each is fitted on the same training rows as the model."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from gazeload_base.errors import InputError
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.schemes import Scheme
+from gazeload_pipelines.families.family_registry import families_named
+from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.search.inner import InnerValidation
+from gazeload_pipelines.targets.metrics import Predictions
+
+CHANCE = "chance"
+Derive = Callable[[pd.DataFrame], Any]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A model that is given only some inputs. This plain one has none, and so scores by chance.
+
+    `title` heads its column in a table, `phrase` names it in a sentence, and `place` orders the baselines.
+    """
+
+    name: str
+    title: str
+    phrase: str
+    place: int = 100
+
+    def inputs(self, data: Dataset) -> list[str] | None:
+        """The names of what it reads. None means that the data lack them, which the verdict then says."""
+        return []
+
+    def features(self, data: Dataset) -> pd.DataFrame:
+        """What it is fitted on. The training rows and the test rows are given to this apart."""
+        return data.features[self.inputs(data)]
+
+    def predict(self, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int) -> Predictions:
+        if not self.inputs(train):
+            return train.kind.chance(train.labels, len(test))
+        inner = InnerValidation(replace(train, features=self.features(train)), scheme, seed)
+        # A weak baseline would flatter, so it too gets the better of a straight and a flexible fit.
+        linear = "logistic" if train.kind.estimator_type == "classifier" else "ridge"
+        families = families_named([linear, "lightgbm"], train.kind)
+        straight, flexible = (inner.attempt(Recipe.default(family)) for family in families)
+        margin = 2 if train.has_whole_trials else 0
+        better = flexible if flexible.lead_over(straight, inner.units) > margin else straight
+        return inner.finish([better]).predict(self.features(test))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DerivedBaseline(Baseline):
+    """A user's function makes its inputs from the keys and the features. It never sees a label."""
+
+    derive: Derive
+
+    def inputs(self, data: Dataset) -> list[str] | None:
+        return list(self.features(data)) or None
+
+    def features(self, data: Dataset) -> pd.DataFrame:
+        rows = data.keys.join(data.features[list(data.table_columns)])
+        table = pd.DataFrame(self.derive(rows)).rename(columns=str)
+        if len(table.columns) and not table.index.sort_values().equals(rows.index.sort_values()):
+            raise InputError(
+                f"The baseline '{self.name}' must return a table with the index of the rows that it is given."
+            )
+        return table.reindex(rows.index)
+
+
+BASELINES: dict[str, Baseline] = {CHANCE: Baseline(CHANCE, "chance", "chance", place=0)}
+
+
+def register_baseline(entry: Baseline) -> None:
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", entry.name):
+        raise InputError(f"'{entry.name}' can't name a baseline. Use lower-case letters, digits and '_'.")
+    taken = {"model", "metric", *BASELINES, *(one.title for one in BASELINES.values())}
+    if clashes := taken & {entry.name, entry.title}:
+        raise InputError(f"The baseline '{min(clashes)}' is already registered. Choose another name.")
+    BASELINES[entry.name] = entry
+
+
+def baseline(name: str, *, title: str | None = None) -> Callable[[Derive], Derive]:
+    """Register a function that makes the inputs of a baseline."""
+
+    def register(derive: Derive) -> Derive:
+        shown = title or name.replace("_", " ")
+        register_baseline(DerivedBaseline(name, shown, shown, derive=derive))
+        return derive
+
+    return register
+
+
+def registered_baselines() -> list[Baseline]:
+    return sorted(BASELINES.values(), key=lambda one: one.place)
+
+
+def tested_baselines(scores: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Those of a study's baselines to show, each with its `title` and `phrase`, which older runs lack.
+
+    A baseline without inputs is chance again, and naming it would claim a test that was not made.
+    """
+    return {
+        name: one
+        if "title" in one
+        else one | {"title": BASELINES[name].title, "phrase": BASELINES[name].phrase}
+        for name, one in scores.items()
+        if one["inputs"] or name == CHANCE
+    }

@@ -1,0 +1,130 @@
+"""The outer folds: search on the training rows of each, then score and explain its held-out rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gazeload_base.arrays import Floats, Ints, derive_seed
+from gazeload_pipelines.execution.journal import FINAL_SEARCH, Journal, Logbook, packed, unpacked
+from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.explain.shapley import background_size, group_impurity, group_shapley
+from gazeload_pipelines.families.family import Family
+from gazeload_pipelines.search.choice import Tuned, search_models
+from gazeload_pipelines.search.options import Search, families_for
+from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.validation.baselines.baseline_registry import Baseline
+from gazeload_pipelines.validation.plan import OuterFold, Plan
+
+_MOST_EXPLAINED_ROWS = 1500
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """`shapley` has a row per test row, and NaN in those that a large study leaves unexplained."""
+
+    predictions: Predictions
+    baselines: dict[str, Predictions]
+    shapley: Floats
+    impurity: Floats
+    threshold: float | None
+    recipes: list[dict[str, Any]]
+    trials: list[dict[str, Any]]
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {
+            "predictions": packed_predictions(self.predictions),
+            "baselines": [(name, packed_predictions(given)) for name, given in self.baselines.items()],
+            "shapley": packed(self.shapley),
+            "impurity": packed(self.impurity),
+        }
+
+    @classmethod
+    def from_json(cls, kept: dict[str, Any]) -> "FoldResult":
+        arrays: dict[str, Any] = {
+            "predictions": Predictions(*unpacked(kept["predictions"])),
+            "baselines": {name: Predictions(*unpacked(given)) for name, given in kept["baselines"]},
+            "shapley": unpacked(kept["shapley"]),
+            "impurity": unpacked(kept["impurity"]),
+        }
+        return cls(**kept | arrays)
+
+
+def run_folds(
+    plan: Plan, search: Search, baselines: Sequence[Baseline], runner: Runner, journal: Journal
+) -> tuple[list[FoldResult], Tuned]:
+    """The folds' results, and the same search run on all rows. None of that one's scores is reported."""
+    families = families_for(search, plan.data)
+    jobs: dict[str, Callable[[Logbook], Any]] = {
+        FINAL_SEARCH: partial(
+            search_models, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed)
+        ),
+        **{fold.name: partial(_run_fold, plan, fold, families, search, baselines) for fold in plan.folds},
+    }
+    final, *folds = runner.resume("Tuning folds and the final model", jobs, journal)
+    return list(map(FoldResult.from_json, folds)), final
+
+
+def packed_predictions(given: Predictions) -> str:
+    return packed(np.array([given.scores, given.predicted]))
+
+
+def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
+    """The folds' values for their test rows, as one array by repeat and row."""
+    values = np.empty((plan.validation.repeats, len(plan.data), *per_fold[0].shape[1:]))
+    for fold, part in zip(plan.folds, per_fold, strict=True):
+        values[fold.repeat, fold.test] = part
+    return values
+
+
+def gather_predictions(plan: Plan, per_fold: Sequence[Predictions]) -> list[Predictions]:
+    """One set of predictions for all rows per repeat."""
+    scores = gather(plan, [part.scores for part in per_fold])
+    return list(map(Predictions, scores, gather(plan, [part.predicted for part in per_fold])))
+
+
+def rows_to_explain(plan: Plan, fold: OuterFold, most: int, background: int) -> tuple[Ints, pd.DataFrame]:
+    """The fold's part of at most `most` rows, as positions among its test rows, and training rows to set
+    them against."""
+    rng = np.random.default_rng(fold.seed)
+    count = int(np.ceil(len(fold.test) * min(1, most / len(plan.data))))
+    against = rng.choice(fold.train, min(background, len(fold.train)), replace=False)
+    return rng.permutation(len(fold.test))[:count], plan.data.features.iloc[against]
+
+
+def predict_fold(
+    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook | None = None
+) -> tuple[Tuned, Predictions]:
+    tuned = search_models(plan.data.take(fold.train), plan.scheme, families, search, fold.seed, logbook)
+    return tuned, tuned.predictor.predict(plan.data.features.iloc[fold.test])
+
+
+def _run_fold(
+    plan: Plan,
+    fold: OuterFold,
+    families: Sequence[Family],
+    search: Search,
+    baselines: Sequence[Baseline],
+    logbook: Logbook,
+) -> dict[str, Any]:
+    def compute() -> dict[str, Any]:
+        train, test = plan.data.take(fold.train), plan.data.take(fold.test)
+        tuned, predictions = predict_fold(plan, fold, families, search, logbook)
+        predictor, names = tuned.predictor, train.group_names
+        explained, background = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS, background_size(train))
+        shapley, rows = np.full((len(test), len(names)), np.nan), test.features.iloc[explained]
+        shapley[explained] = group_shapley(predictor, rows, background, train.groups, names, fold.seed)
+        return FoldResult(
+            predictions=predictions,
+            baselines={one.name: one.predict(train, test, plan.scheme, fold.seed) for one in baselines},
+            shapley=shapley,
+            impurity=group_impurity(predictor, train.groups, names),
+            threshold=getattr(predictor.decision, "threshold", None),
+            recipes=tuned.recipes,
+            trials=tuned.trials,
+        ).to_json()
+
+    return logbook.result(compute)
