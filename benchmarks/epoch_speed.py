@@ -21,9 +21,9 @@ from gazeload_pipelines.models.sequence.backend import keras, tf
 from gazeload_pipelines.models.sequence.batches import (
     Batcher,
     beside_the_sequence,
-    readings_of,
+    distinct_steps,
     scales_of,
-    squashed,
+    with_short_tails,
 )
 from gazeload_pipelines.models.sequence.engine import Engine
 from gazeload_pipelines.models.sequence.network import GazeNetwork, Shape
@@ -91,9 +91,12 @@ def main() -> None:
         )
     design, series, labels = Architecture(binary=True), training.inputs.series, training.labels.to_numpy()
     cells, rows, rng = training.table[series].to_numpy(), np.arange(len(labels)), np.random.default_rng(0)
-    readings, beside = readings_of(cells, series, 0)[0], beside_the_sequence(cells, series)
+    readings, beside = distinct_steps(cells, series, 0)[0], beside_the_sequence(cells, series)
     scales = scales_of(readings, beside)
-    batcher, beside = Batcher(readings, scales, design.window), np.float32(squashed(beside, scales) * [1, 0])
+    batcher, beside = (
+        Batcher(readings, scales, design.window),
+        np.float32(with_short_tails(beside, scales) * [1, 0]),
+    )
     shape = Shape(design, scales["words"].shape[1])
     engine = Engine(shape)
     engine.restart(0, design.learning_rate)

@@ -10,7 +10,7 @@ from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.learners.constant import ConstantLearner
 from gazeload_pipelines.models.sequence.architecture import Architecture
-from gazeload_pipelines.models.sequence.batches import Batcher, readings_of
+from gazeload_pipelines.models.sequence.batches import Batcher, distinct_steps
 from gazeload_pipelines.models.sequence.network_training import epoch_batches, fit_network
 from gazeload_pipelines.search.inner import InnerValidation, stopping_splits
 from support import BINARY
@@ -71,7 +71,7 @@ def test_a_window_ends_with_its_own_code():
     cells, _ = trials([2, 2], words=3)
     cells[:, 1] = series.as_cells([np.array([2, 1]), np.array([0, 0])])
     scales = {"words": np.array([0, 1]), "durations": np.array([0, 1])}
-    batch = Batcher(readings_of(cells, SERIES, 0)[0], scales, window=3).batch(np.arange(2))
+    batch = Batcher(distinct_steps(cells, SERIES, 0)[0], scales, window=3).batch(np.arange(2))
     assert batch["windows"].tolist() == [[1, 2, -1], [0, 1, 2], [-1, 3, 4], [-1, 3, 4]]
     np.testing.assert_allclose(batch["words"], np.vstack(cells[:, 0])[:5], atol=1e-6)
 

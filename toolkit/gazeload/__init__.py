@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from gazeload.datasets.papers.reproduction import Reproduction, reproduce
     from gazeload.datasets.simulation.simulator import simulate
     from gazeload.estimators import GazeClassifier, GazeRegressor
-    from gazeload.features.feature_tables import Columns, extract_features, list_features
+    from gazeload.features.feature_tables import extract_features, list_features
+    from gazeload.features.given_tables import Columns
     from gazeload.importing.import_options import Stimuli, Trials
     from gazeload.importing.importer import ImportResult, import_study
     from gazeload.importing.readers.export import Export, ExportFile
@@ -56,7 +57,8 @@ _HOMES = {
     "gazeload.datasets.demonstration": ["demo"],
     "gazeload_base.errors": ["GazeloadError", "InputError", "StoreError"],
     "gazeload.estimators": ["GazeClassifier", "GazeRegressor"],
-    "gazeload.features.feature_tables": ["Columns", "extract_features", "list_features"],
+    "gazeload.features.given_tables": ["Columns"],
+    "gazeload.features.feature_tables": ["extract_features", "list_features"],
     "gazeload.importing.import_options": ["Stimuli", "Trials"],
     "gazeload.importing.importer": ["ImportResult", "import_study"],
     "gazeload.modelling.model.model": ["Model"],

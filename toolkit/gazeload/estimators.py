@@ -11,10 +11,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 from threadpoolctl import threadpool_limits
 
-from gazeload.features.feature_tables import KEY_COLUMNS, Columns, feature_column, typed_keys
+from gazeload.features.given_tables import KEY_COLUMNS, Columns, feature_column, typed_keys
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
-from gazeload.modelling.inputs import choose_inputs
+from gazeload.modelling.input_choice import choose_inputs
 from gazeload.modelling.training import TrainingTable
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError

@@ -12,12 +12,11 @@ from gazeload.checking.findings import SEVERITIES, Finding
 from gazeload.checking.label_findings import balance_of, label_findings, labelled_rows
 from gazeload.checking.quality import trial_measures
 from gazeload.checking.recording_findings import recording_findings
-from gazeload.features.feature_tables import StudyArg, as_study
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
 from gazeload.study.derived import with_derived_code
-from gazeload.study.folder import Study, recording_of, study_files
+from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
 from gazeload.study.sources import known_sources
 
 PAGE_FILE = "check.html"

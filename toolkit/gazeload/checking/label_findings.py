@@ -6,8 +6,8 @@ import pandas as pd
 
 from gazeload.checking.findings import Finding
 from gazeload.features.feature_tables import study_table
+from gazeload.features.given_tables import targets_among
 from gazeload.files.raw_table import normal_name
-from gazeload.modelling.training import targets_among
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.labels import targets_by_level

@@ -9,8 +9,8 @@ import pandas as pd
 from gazeload.importing.code_files import Shown, find_code, tell_of_unused, with_short_file_names
 from gazeload.importing.editor_join import with_editor_lines
 from gazeload.importing.import_options import Stimuli, Trials
-from gazeload.importing.input_files import Inputs
-from gazeload.importing.label_files import read_labels, with_variables
+from gazeload.importing.input_files import InputFiles
+from gazeload.importing.label_files import read_labels, with_trial_variables
 from gazeload.importing.mapping import find_boxes, on_boxes
 from gazeload.importing.matching import by_task
 from gazeload.importing.naming import OUTSIDE_TRIALS, Recorded
@@ -40,7 +40,7 @@ class Assembled:
 
 
 def assemble_study(
-    inputs: Inputs, trials: Trials, detection: Detection, stimuli: Stimuli, progress: Progress | None
+    inputs: InputFiles, trials: Trials, detection: Detection, stimuli: Stimuli, progress: Progress | None
 ) -> Assembled:
     report, labels = ExportFile(Path()), read_labels(inputs.labels)
     pieces, recorded = _pieces(inputs, trials, progress), Recorded()
@@ -72,7 +72,7 @@ def assemble_study(
     for what, ids in {"tasks": names, "participants": {piece.participant for piece in pieces}}.items():
         if twins := lookalikes(ids):
             report.note("assumed", f"These are different {what}, though they look alike: {twins}.")
-    by_trial, others = with_variables(
+    by_trial, others = with_trial_variables(
         labels.tables.get("trials"), pd.concat(recorded.trials, ignore_index=True)
     )
     if others is not None:
@@ -102,7 +102,7 @@ def assemble_study(
     return Assembled(present, shown.files, settings, pd.DataFrame(notes, columns=["file", "kind", "note"]))
 
 
-def _pieces(inputs: Inputs, trials: Trials, progress: Progress | None) -> list[Piece]:
+def _pieces(inputs: InputFiles, trials: Trials, progress: Progress | None) -> list[Piece]:
     pieces = with_editor_lines(paired(read_pieces(inputs.exports, trials, progress)))
     for piece in pieces:
         cut_by_messages(piece, trials)

@@ -11,7 +11,7 @@ from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination, staged_folder, write_table
 from gazeload.importing.assembly import OTHER_VARIABLES, Assembled, assemble_study
 from gazeload.importing.import_options import Paths, Stimuli, Trials, as_paths
-from gazeload.importing.input_files import gather
+from gazeload.importing.input_files import find_input_files
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.study.file_matching import ignored_lines
 from gazeload.study.folder import CONFIG_FILE, assemble, find_tables
@@ -58,7 +58,7 @@ def import_study(
     folder, stimuli = Path(out), stimuli or Stimuli()
     _check_destination(folder, overwrite)
     try:
-        inputs = gather(
+        inputs = find_input_files(
             as_paths(files), as_paths(stimuli.code), as_paths(labels), reading or Reading(), folder
         )
         study = assemble_study(inputs, trials or Trials(), detection or Detection(), stimuli, progress)

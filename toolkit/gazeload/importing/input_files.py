@@ -32,7 +32,7 @@ _REMEDIES = {
 
 
 @dataclass
-class Inputs:
+class InputFiles:
     exports: list[tuple[ExportFile, Reader]] = field(default_factory=list)
     boxes: list[ExportFile] = field(default_factory=list)
     code: list[ExportFile] = field(default_factory=list)
@@ -41,11 +41,11 @@ class Inputs:
     files: list[ExportFile] = field(default_factory=list)
 
 
-def gather(
+def find_input_files(
     files: list[Path], code: list[Path], labels: list[Path], options: Reading, out: Path | None
-) -> Inputs:
+) -> InputFiles:
     forced = reader_named(options.format) if options.format else None
-    inputs, seen = Inputs(), set[Path]()
+    inputs, seen = InputFiles(), set[Path]()
     for role, paths in (("labels", labels), ("exports", files), ("code", code)):
         for path, is_named in _walk(paths, out):
             if path.resolve() in seen:
@@ -92,7 +92,7 @@ def _files_under(folder: Path, out: Path | None) -> Iterator[Path]:
             yield from () if out and entry.resolve() == out.resolve() else _files_under(entry, out)
 
 
-def _sort(file: ExportFile, inputs: Inputs, forced: Reader | None, is_named: bool) -> bool:
+def _sort(file: ExportFile, inputs: InputFiles, forced: Reader | None, is_named: bool) -> bool:
     # A script may well quote a tracker's header.
     if language_of(file.path.name) and not (forced and is_named):
         return _sort_stimulus(file, inputs, is_code=True)
@@ -119,7 +119,7 @@ def _sort(file: ExportFile, inputs: Inputs, forced: Reader | None, is_named: boo
     return chosen is not None
 
 
-def _sort_stimulus(file: ExportFile, inputs: Inputs, is_code: bool) -> bool:
+def _sort_stimulus(file: ExportFile, inputs: InputFiles, is_code: bool) -> bool:
     if file.path.suffix.lower() in _PICTURE_SUFFIXES:
         inputs.pictures.append(file)
     elif not language_of(file.path.name) and has_boxes(file):

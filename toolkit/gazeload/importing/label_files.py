@@ -47,7 +47,7 @@ def read_labels(files: list[ExportFile]) -> Labels:
     return labels
 
 
-def with_variables(
+def with_trial_variables(
     labelled: pd.DataFrame | None, variables: pd.DataFrame
 ) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
     """The table of trials, and the variables that it can't hold: those that mix numbers and words."""

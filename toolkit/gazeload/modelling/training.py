@@ -2,27 +2,24 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
-from gazeload.features.feature_tables import (
+from gazeload.features.feature_tables import study_table
+from gazeload.features.given_tables import (
     KEY_COLUMNS,
     Columns,
-    StudyArg,
-    as_study,
     open_ready_made,
-    study_table,
+    targets_among,
     typed_feature_table,
 )
 from gazeload.files.raw_table import normal_name
 from gazeload.files.table_reading import PathArg, read_table
-from gazeload.modelling.inputs import Inputs, choose_inputs
+from gazeload.modelling.input_choice import choose_inputs
+from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target, labels_of
 from gazeload.study.config import Settings
-from gazeload.study.folder import Study
+from gazeload.study.folder import DataArg, Study, as_study, is_table
 from gazeload.study.labels import targets_by_level
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -33,7 +30,6 @@ from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.targets.target_kind import TargetKind
 
-DataArg: TypeAlias = StudyArg | pd.DataFrame
 _SUSPECT_CORRELATION = 0.99
 
 
@@ -86,10 +82,6 @@ class TrainingTable:
         for array in self.table[self.inputs.series].to_numpy().ravel():
             digest.update(array.tobytes())
         return digest.hexdigest()[:16]
-
-
-def is_table(data: DataArg) -> bool:
-    return isinstance(data, pd.DataFrame) or (isinstance(data, str | PathLike) and not Path(data).is_dir())
 
 
 def load_training_table(
@@ -177,10 +169,6 @@ def _level_with_target(study: Study, target: str, level: str | None) -> str:
         )
     are_derived = study.fragments is None and "fragment" not in study.ready_made
     return level or ("line" if are_derived and "line" in levels else levels[0])
-
-
-def targets_among(names: list[str]) -> list[str]:
-    return [name for name in names if name not in KEY_COLUMNS and "__" not in name]
 
 
 def _other_targets(offered: list[str], target: Target, columns: Columns) -> list[str]:

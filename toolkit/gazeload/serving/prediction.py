@@ -17,10 +17,9 @@ from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader_for
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header
 from gazeload.modelling.model.model import Scored
-from gazeload.modelling.training import DataArg
 from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
 from gazeload.store.registered_models import load_model
-from gazeload.study.folder import find_ready_made, find_tables, study_files
+from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice
 from gazeload_features.signals.detection import Detection

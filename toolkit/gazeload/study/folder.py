@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -46,6 +47,18 @@ class Study:
     def __repr__(self) -> str:
         sizes = [f"{name}={len(table)}" for name in SCHEMAS if (table := getattr(self, name)) is not None]
         return f"Study({', '.join([repr(self.name), *sizes])})"
+
+
+StudyArg = Study | PathArg | Mapping[str, pd.DataFrame]
+DataArg: TypeAlias = StudyArg | pd.DataFrame
+
+
+def as_study(study: StudyArg) -> Study:
+    return study if isinstance(study, Study) else read_study(study)
+
+
+def is_table(data: DataArg) -> bool:
+    return isinstance(data, pd.DataFrame) or (isinstance(data, str | PathLike) and not Path(data).is_dir())
 
 
 def read_study(source: PathArg | Mapping[str, pd.DataFrame]) -> Study:

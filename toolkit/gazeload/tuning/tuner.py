@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.features.feature_tables import Columns
+from gazeload.features.given_tables import Columns
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.modelling.model.model import Model
 from gazeload.modelling.target import Target
-from gazeload.modelling.training import DataArg, TrainingTable, load_training_table
+from gazeload.modelling.training import TrainingTable, load_training_table
 from gazeload.modelling.training_series import with_series_for
 from gazeload.reporting.file_names import REPORT_FILES
 from gazeload.runtime.cache import key_of
@@ -23,7 +23,7 @@ from gazeload.store.journals import open_journal, reach_storage
 from gazeload.store.location import Store
 from gazeload.store.names import check_model_name
 from gazeload.study.config import Settings
-from gazeload.study.folder import study_files
+from gazeload.study.folder import DataArg, study_files
 from gazeload.study.unseen import unseen_lines
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError

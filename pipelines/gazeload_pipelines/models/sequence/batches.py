@@ -24,7 +24,7 @@ POSITIONS = 512
 
 
 @dataclass(frozen=True)
-class Reading:
+class TrialSteps:
     """One trial as the network reads it. An input that is absent is None."""
 
     length: int
@@ -47,13 +47,13 @@ class Reading:
         return cls(length, words, fixated, positions, None if durations is None else np.log1p(durations))
 
 
-def readings_of(cells: Cells, series: Sequence[str], encoder: int) -> tuple[list[Reading], Ints]:
-    """The distinct readings, and each row's among them. Explanations repeat a reading many times."""
+def distinct_steps(cells: Cells, series: Sequence[str], encoder: int) -> tuple[list[TrialSteps], Ints]:
+    """The distinct trials, and each row's among them. Explanations repeat a trial many times."""
     numbers: dict[tuple[int, ...], int] = {}
     own = cells[:, : len(series)]
     which = np.array([numbers.setdefault(tuple(map(id, row)), len(numbers)) for row in own.tolist()])
     firsts = own[np.unique(which, return_index=True)[1]]
-    return [Reading.of(dict(zip(series, row, strict=True)), encoder) for row in firsts], which
+    return [TrialSteps.of(dict(zip(series, row, strict=True)), encoder) for row in firsts], which
 
 
 def beside_the_sequence(cells: Cells, series: Sequence[str]) -> Floats:
@@ -62,10 +62,10 @@ def beside_the_sequence(cells: Cells, series: Sequence[str]) -> Floats:
     return np.column_stack([*lengths, cells[:, len(series) :].astype(float)])
 
 
-def scales_of(readings: Sequence[Reading], beside: Floats) -> dict[str, Floats]:
+def scales_of(trials: Sequence[TrialSteps], beside: Floats) -> dict[str, Floats]:
     """The mean and the spread of each input, from training trials."""
-    code = {id(one.words): one.words for one in readings if one.words is not None}
-    durations = [one.log_durations for one in readings if one.log_durations is not None]
+    code = {id(one.words): one.words for one in trials if one.words is not None}
+    durations = [one.log_durations for one in trials if one.log_durations is not None]
     inputs = {
         "words": np.vstack(list(code.values()) or [np.zeros((1, 0))]),
         "durations": np.concatenate(durations or [np.zeros(1)]),
@@ -78,7 +78,7 @@ def standardised(values: Floats, scale: Floats) -> NDArray[Any]:
     return ((values - scale[0]) / scale[1]).astype(np.float32)
 
 
-def squashed(beside: Floats, scales: dict[str, Floats]) -> Floats:
+def with_short_tails(beside: Floats, scales: dict[str, Floats]) -> Floats:
     """Standardised, with long tails drawn in."""
     return np.arcsinh((beside - scales["beside"][0]) / scales["beside"][1])
 
@@ -86,17 +86,17 @@ def squashed(beside: Floats, scales: dict[str, Floats]) -> Floats:
 class Batcher:
     """Standardises each piece of code once, however many trials and epochs read it."""
 
-    def __init__(self, readings: Sequence[Reading], scales: dict[str, Floats], window: int) -> None:
-        self.readings, self._scales = readings, scales
-        self.lengths = np.array([one.length for one in readings])
+    def __init__(self, trials: Sequence[TrialSteps], scales: dict[str, Floats], window: int) -> None:
+        self.trials, self._scales = trials, scales
+        self.lengths = np.array([one.length for one in trials])
         self._offsets = np.arange(window) - window // 2
-        code = {id(one.words): one.words for one in readings if one.words is not None}
+        code = {id(one.words): one.words for one in trials if one.words is not None}
         self._first_word = dict(zip(code, np.cumsum([0, *map(len, code.values())]), strict=False))
         self._words = standardised(np.vstack(list(code.values()) or [np.zeros((0, 0))]), scales["words"])
 
     def batch(self, rows: Ints) -> Batch:
         """`windows` are rows of `words`, which holds only those that are seen, or -1 past the code's ends."""
-        chosen = [self.readings[row] for row in rows]
+        chosen = [self.trials[row] for row in rows]
         windows = np.vstack([self._windows(one) for one in chosen])
         seen = np.zeros(len(self._words) + 1, dtype=bool)
         seen[windows] = True
@@ -113,12 +113,12 @@ class Batcher:
             "durations": standardised(np.concatenate(durations), self._scales["durations"])[:, None],
         }
 
-    def _windows(self, reading: Reading) -> Ints:
-        if reading.words is None or reading.fixated is None:
-            return np.full((reading.length, len(self._offsets)), -1)
-        words = reading.fixated.clip(0, len(reading.words) - 1)[:, None] + self._offsets
-        inside = (words >= 0) & (words < len(reading.words))
-        return np.where(inside, words + self._first_word[id(reading.words)], -1)
+    def _windows(self, trial: TrialSteps) -> Ints:
+        if trial.words is None or trial.fixated is None:
+            return np.full((trial.length, len(self._offsets)), -1)
+        words = trial.fixated.clip(0, len(trial.words) - 1)[:, None] + self._offsets
+        inside = (words >= 0) & (words < len(trial.words))
+        return np.where(inside, words + self._first_word[id(trial.words)], -1)
 
 
 def _mean_and_spread(values: Floats) -> Floats:

@@ -19,9 +19,9 @@ from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.batches import (
     Batcher,
     beside_the_sequence,
-    readings_of,
+    distinct_steps,
     scales_of,
-    squashed,
+    with_short_tails,
 )
 
 if TYPE_CHECKING:
@@ -47,17 +47,17 @@ class Network:
     weights: list[Floats]
 
     def predict(self, cells: Cells) -> Floats:
-        readings, which = readings_of(cells, self.series, self.architecture.encoder)
-        batcher = Batcher(readings, self.scales, self.architecture.window)
+        trials, which = distinct_steps(cells, self.series, self.architecture.encoder)
+        batcher = Batcher(trials, self.scales, self.architecture.window)
         beside = self.for_the_head(beside_the_sequence(cells, self.series))
         with self.engine() as engine:
-            outputs = engine.outputs(engine.pooled(batcher, np.arange(len(readings)))[which], beside)
+            outputs = engine.outputs(engine.pooled(batcher, np.arange(len(trials)))[which], beside)
         centre, unit = self.scales["labels"]
         return expit(outputs) if self.architecture.binary else centre + unit * outputs
 
     def for_the_head(self, beside: Floats) -> NDArray[Any]:
         """The length, and the linear model's output. Given every trial feature, the head would overfit."""
-        inputs, (*slopes, intercept) = squashed(beside, self.scales), self.scales["linear"]
+        inputs, (*slopes, intercept) = with_short_tails(beside, self.scales), self.scales["linear"]
         length = inputs[:, 0] if LENGTH in self.series else np.zeros(len(inputs))
         return np.column_stack([length, inputs @ slopes + intercept]).astype(np.float32)
 
@@ -81,17 +81,17 @@ def fit_network(
     architecture: Architecture, series: list[str], cells: Cells, labels: Floats, split: Fold, seed: int
 ) -> Network:
     """Train on the split's training rows, and keep the epoch that did best on its held-out ones."""
-    readings, which = readings_of(cells, series, architecture.encoder)
+    trials, which = distinct_steps(cells, series, architecture.encoder)
     beside = beside_the_sequence(cells, series)
-    scales = scales_of([readings[number] for number in which[split.train]], beside[split.train])
+    scales = scales_of([trials[number] for number in which[split.train]], beside[split.train])
     scales["labels"] = np.array([0, 1] if architecture.binary else [labels.mean(), labels.std()])
     targets = (labels - scales["labels"][0]) / scales["labels"][1]
     scales["linear"] = _linear_model(
-        squashed(beside[split.train], scales), targets[split.train], architecture.binary
+        with_short_tails(beside[split.train], scales), targets[split.train], architecture.binary
     )
-    design = replace(architecture, positions=architecture.positions and readings[0].positions is not None)
+    design = replace(architecture, positions=architecture.positions and trials[0].positions is not None)
     network = Network(design, series, scales, [])
-    batcher, inputs = Batcher(readings, scales, design.window), network.for_the_head(beside)
+    batcher, inputs = Batcher(trials, scales, design.window), network.for_the_head(beside)
     patience = max(_PATIENCE_EPOCHS, _PATIENCE_STEPS // math.ceil(len(split.train) / BATCH_TRIALS))
     rng, best_loss, best_epoch = np.random.default_rng(seed), math.inf, 0
     with network.engine() as engine:

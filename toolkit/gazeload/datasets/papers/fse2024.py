@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.datasets.papers.fse2024_published import FOLDS, PUBLISHED
-from gazeload.features.feature_tables import Columns
+from gazeload.features.given_tables import Columns
 from gazeload.modelling.target import Target
 from gazeload.modelling.training import TrainingTable, load_training_table
 from gazeload.modelling.training_series import with_series_for

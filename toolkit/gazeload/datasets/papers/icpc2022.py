@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from gazeload.datasets.papers.icpc2022_published import GROUPS, PUBLISHED, SCORES
-from gazeload.features.feature_tables import Columns, study_table
-from gazeload.modelling.inputs import choose_inputs
+from gazeload.features.feature_tables import study_table
+from gazeload.features.given_tables import Columns
+from gazeload.modelling.input_choice import choose_inputs
 from gazeload.modelling.target import Target, labels_of
 from gazeload.modelling.training import TrainingTable
 from gazeload.study.folder import Study

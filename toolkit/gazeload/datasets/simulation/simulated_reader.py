@@ -19,18 +19,18 @@ _OFF_CODE_RATE = 0.02
 
 
 @dataclass(frozen=True)
-class Reader:
+class SimulatedReader:
     typical_duration_ms: float
     pupil_mm: float
     pace: float
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Reader":
+    def draw(cls, rng: np.random.Generator) -> "SimulatedReader":
         return cls(210 * rng.lognormal(0, 0.08), rng.uniform(3.0, 4.2), rng.lognormal(0, 0.15))
 
 
 def read_program(
-    program: Program, demanding: set[int], reader: Reader, signal: str, rng: np.random.Generator
+    program: Program, demanding: set[int], reader: SimulatedReader, signal: str, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The trial's fixations and samples."""
     places = []
@@ -65,7 +65,9 @@ def read_program(
     return fixations, _pupil_samples(onsets, under_demand & (signal == "pupil"), reader, rng)
 
 
-def _blocks_in_reading_order(program: Program, reader: Reader, rng: np.random.Generator) -> list[Block]:
+def _blocks_in_reading_order(
+    program: Program, reader: SimulatedReader, rng: np.random.Generator
+) -> list[Block]:
     """Once from top to bottom, then back to some blocks."""
     returns = rng.integers(len(program.blocks), size=rng.poisson(4 * reader.pace))
     return [*program.blocks, *(program.blocks[index] for index in returns)]
@@ -105,7 +107,9 @@ def _arrange_long_fixations(
         durations[rows[np.argsort(crowding, kind="stable")]] = np.sort(durations[rows])[::-1]
 
 
-def _pupil_samples(onsets: Floats, dilates: Flags, reader: Reader, rng: np.random.Generator) -> pd.DataFrame:
+def _pupil_samples(
+    onsets: Floats, dilates: Flags, reader: SimulatedReader, rng: np.random.Generator
+) -> pd.DataFrame:
     """Slow drift, a lagging response, the tracker's noise, and blinks."""
     times = np.arange(0, onsets[-1] + 2000, _SAMPLE_INTERVAL_MS)
     drift = lfilter([1], [1, -0.99], rng.normal(0, 0.012, len(times)))

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from gazeload.datasets.simulation.programs import Program, make_program
 from gazeload.datasets.simulation.simulated_exports import write_exports
-from gazeload.datasets.simulation.simulated_reader import Reader, read_program
+from gazeload.datasets.simulation.simulated_reader import SimulatedReader, read_program
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination, staged_folder, write_table
 from gazeload.study.folder import CONFIG_FILE
@@ -67,7 +67,7 @@ def _trial_tables(
     difficulty = {task: rng.normal(0, spread, len(program.blocks)) for task, program in programs.items()}
     fixations, samples, trials, highlights = [], [], [], []
     for number in range(1, participants + 1):
-        reader = Reader.draw(rng)
+        reader = SimulatedReader.draw(rng)
         for task, program in programs.items():
             trial = {"participant": f"P{number:02}", "task": task}
             understood = rng.random() < 0.55

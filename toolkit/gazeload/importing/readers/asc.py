@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gazeload.files.raw_table import normal_name
-from gazeload.importing.readers.asc_events import Block, Events
+from gazeload.importing.readers.asc_events import Events, RecordingBlock
 from gazeload.importing.readers.asc_samples import ONE_EYE_FIELDS, TWO_EYE_FIELDS, parse_fields, split_rows
 from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile
 from gazeload.importing.readers.interest_areas import parse_interest_areas
@@ -107,7 +107,7 @@ def _one_eye_fixations(file: ExportFile, events: Events, samples: pd.DataFrame |
     return table[kept].drop(columns="eye")
 
 
-def _spans(file: ExportFile, messages: pd.DataFrame, blocks: list[Block]) -> pd.DataFrame:
+def _spans(file: ExportFile, messages: pd.DataFrame, blocks: list[RecordingBlock]) -> pd.DataFrame:
     spans = spans_between(messages, _TRIAL_START, _TRIAL_END)
     if spans.empty:
         file.note("assumed", "There is no TRIALID message, so each recording block is a trial.")

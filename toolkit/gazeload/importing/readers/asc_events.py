@@ -13,7 +13,7 @@ _MESSAGE = re.compile(r"(?is)\s*MSG\s+(\S+)\s*(?:(-?\d{1,9})\s+(?=\S))?(.*)")
 
 
 @dataclass
-class Block:
+class RecordingBlock:
     """From a START row to the next. Its samples have the columns of these eyes."""
 
     row: int
@@ -25,7 +25,7 @@ class Block:
 @dataclass
 class Events:
     name: str
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[RecordingBlock] = field(default_factory=list)
     fixations: list[tuple[str, float, float, float, float, float]] = field(default_factory=list)
     messages: list[tuple[float, str]] = field(default_factory=list)
     resolutions: list[float] = field(default_factory=list)
@@ -55,7 +55,7 @@ class Events:
             scale = self.blocks[-1].prescaler if self.blocks else 1
             self.fixations.append((eye, _time(fields[1]), _time(fields[3]), x / scale, y / scale, pupil))
         elif word == "START":
-            self.blocks.append(Block(row, _time(fields[0]), _eyes(fields)))
+            self.blocks.append(RecordingBlock(row, _time(fields[0]), _eyes(fields)))
         elif word == "END":
             if "RES" in fields and "." not in fields:
                 across, down = map(_number, fields[fields.index("RES") + 1 :][:2])
@@ -78,7 +78,7 @@ class Events:
                 "Convert the EDF file again with GAZE data."
             )
         if not self.blocks:
-            self.blocks.append(Block(row, -math.inf, ()))
+            self.blocks.append(RecordingBlock(row, -math.inf, ()))
         self.blocks[-1].eyes = _eyes(fields) or self.blocks[-1].eyes
 
 

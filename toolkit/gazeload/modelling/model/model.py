@@ -17,8 +17,8 @@ from gazeload.modelling.model.familiar import Familiar
 from gazeload.modelling.model.rows import RowReader
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.target import Target
-from gazeload.modelling.training import DataArg
 from gazeload.runtime.code_identity import library_versions
+from gazeload.study.folder import DataArg
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.notices import notice

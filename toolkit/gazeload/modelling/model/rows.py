@@ -6,22 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.features.feature_tables import (
-    KEY_COLUMNS,
-    as_study,
-    in_key_order,
-    open_ready_made,
-    typed_keys,
-)
+from gazeload.features.given_tables import KEY_COLUMNS, in_key_order, open_ready_made, typed_keys
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.model.attribution import only_trial
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.series_columns import courses_for, with_series
-from gazeload.modelling.training import DataArg, is_table
 from gazeload.study.code_lines import code_lines
-from gazeload.study.folder import Study, assemble, without_excluded
+from gazeload.study.folder import DataArg, Study, as_study, assemble, is_table, without_excluded
 from gazeload.study.schema import SCHEMAS, typed
 from gazeload.study.sources import known_sources
 from gazeload_base.errors import InputError

@@ -1,0 +1,118 @@
+"""Feature tables that are read and not computed: a user's own, or a study's ready-made ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from gazeload.files.raw_table import RawTable
+from gazeload.files.table_reading import read_table
+from gazeload.study.folder import Study
+from gazeload.study.schema import typed_column
+from gazeload_base.arguments import argument
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
+from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
+from gazeload_features.core.relative import relative_names
+
+KEY_COLUMNS = (*TRIAL_KEYS, "family", "onset_ms", "file", "line", "fragment")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """How to read a table that gazeload did not make.
+
+    participant, task, family: the table's own names for these columns.
+    keys: columns that tell a trial's rows apart, where that is not `line` or `fragment`.
+    groups: the features of each group, as names or patterns such as `eda_*`. Other features are grouped by
+        the start of their name, up to the first underscore.
+    exclude: columns, or patterns, that are not features; name any other targets here.
+    dwell: the column that holds reading time, for the baseline.
+    """
+
+    participant: str = "participant"
+    task: str = "task"
+    family: str = "family"
+    keys: Sequence[str] = ()
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    exclude: Sequence[str] = ()
+    dwell: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("keys", "exclude"):
+            object.__setattr__(self, name, _listed(getattr(self, name)))
+        object.__setattr__(self, "groups", {group: _listed(names) for group, names in self.groups.items()})
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        return {"participant": self.participant, "task": self.task, "family": self.family}
+
+
+def open_ready_made(study: Study, level: str) -> RawTable:
+    return read_table(study.ready_made[level], KEY_COLUMNS, study.config.columns)
+
+
+def typed_feature_table(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
+    keys = typed_keys(raw, extra_keys)
+    others = {column: feature_column(raw, column) for column in raw.frame if column not in keys}
+    return in_key_order(pd.concat([keys, pd.DataFrame(others, index=keys.index)], axis=1), list(keys))
+
+
+def typed_keys(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
+    """The key and, where present, the family. No key may be empty or repeated."""
+    raw.require(
+        [*TRIAL_KEYS, *extra_keys],
+        f"Add it, or name your own with {argument('Columns.participant')}, {argument('Columns.task')} or "
+        f"{argument('Columns.keys')}.",
+    )
+    if raw.frame.empty:
+        raise InputError(f"{raw.name} has a header but no rows. Add them.")
+    names = key_columns(level_of(raw.frame.columns), raw.frame.columns)
+    keys = pd.DataFrame({name: typed_column(raw, name) for name in names})
+    keys = keys.assign(**{name: raw.text(name) for name in extra_keys if name not in keys})
+    keys = keys.fillna({"file": ""})
+    for name in keys:
+        raw.reject(
+            keys[name].isna(), name, "is empty, but it is part of the key. Fill it in or remove the row."
+        )
+    keys = keys.astype({"line": "int64"} if "line" in keys else {})
+    raw.reject_duplicates(
+        keys, f"Remove one of them, or name the column that tells them apart with {argument('Columns.keys')}."
+    )
+    if "family" in raw:
+        named = raw.text("family")
+        keys["family"] = named.groupby(keys["task"]).transform("first").fillna(keys["task"])
+        raw.reject(
+            named.notna() & (named != keys["family"]), "family", "is a second family for its task. Keep one."
+        )
+    return keys
+
+
+def feature_column(raw: RawTable, column: str, numeric: bool | None = None) -> pd.Series:
+    """Numbers or text, as `numeric` says or else as the cells do. An infinite value counts as missing."""
+    read = raw.numbers_or_text if numeric is None else raw.numbers if numeric else raw.text
+    cells = read(column)
+    if pd.api.types.is_numeric_dtype(cells) and np.isinf(cells).any():
+        rows = some(cells.index[np.isinf(cells)])
+        notice(f"{raw.name}, column '{column}': infinite values count as missing, rows {rows}.")
+        return cells.where(np.isfinite(cells))
+    return cells
+
+
+def in_key_order(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """So that the order of a file's rows never changes a result."""
+    return table.sort_values(keys, ignore_index=True)
+
+
+def without_relative(columns: Sequence[str]) -> list[str]:
+    derived = {name for column in columns for name in relative_names(column)}
+    return [column for column in columns if column not in derived]
+
+
+def _listed(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def targets_among(names: list[str]) -> list[str]:
+    return [name for name in names if name not in KEY_COLUMNS and "__" not in name]

@@ -1,0 +1,84 @@
+"""Choosing which columns of a training table are features, and the group of each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+import pandas as pd
+
+from gazeload.features.given_tables import KEY_COLUMNS, Columns, without_relative
+from gazeload.files.raw_table import normal_name
+from gazeload.modelling.inputs import Inputs
+from gazeload_base.arguments import argument
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
+from gazeload_features.core.levels import TRIAL_KEYS, level_of
+from gazeload_pipelines.data.dataset import HISTORY_GROUP, NO_GAZE_GROUPS
+from gazeload_pipelines.search.options import Search
+
+_DWELL = "fixation__duration__sum"
+
+
+def choose_inputs(table: pd.DataFrame, target: str | None, columns: Columns, search: Search) -> Inputs:
+    """Where columns are named `<group>__...`, the others may be targets, so they are not features unasked."""
+    others = [name for name in table if name not in (*KEY_COLUMNS, *columns.keys, target)]
+    excluded = _matching(others, columns.exclude, argument("Columns.exclude"))
+    others = without_relative([name for name in others if name not in excluded])
+    mapped: dict[str, str] = {}
+    for group, patterns in columns.groups.items():
+        for name in _matching(others, patterns, f"The group '{group}'"):
+            if mapped.setdefault(name, group) != group:
+                raise InputError(
+                    f"The column '{name}' is in both groups '{mapped[name]}' and '{group}'. Keep it in one."
+                )
+    dwell = (
+        _matching(others, [columns.dwell], argument("Columns.dwell"))[0]
+        if columns.dwell
+        else _DWELL
+        if _DWELL in others
+        else None
+    )
+    separator = "__" if any("__" in name for name in others) else "_"
+    groups = {
+        name: mapped.get(name) or name.strip("_").partition(separator)[0].casefold()
+        for name in others
+        if name in mapped or name == dwell or separator == "_" or "__" in name
+    }
+    if not groups:
+        raise InputError("The table has no feature columns, only keys and the target. Add some.")
+    if HISTORY_GROUP in groups.values() and search.history:
+        raise InputError(
+            f"{argument('Search.history')} adds the group '{HISTORY_GROUP}', which the table already has. "
+            "Rename that one."
+        )
+    if unused := [name for name in others if name not in groups]:
+        notice(
+            f"Not used as features, as their names lack a `<group>__`: {some(unused)}. Add any with "
+            f"{argument('Columns.groups')}."
+        )
+    text = [name for name in groups if not pd.api.types.is_numeric_dtype(table[name])]
+    if dwell in text:
+        raise InputError(
+            f"The reading time column '{dwell}' holds text. Name a column of numbers with "
+            f"{argument('Columns.dwell')}."
+        )
+    relative = search.relative and len(text) < len(groups) and bool(table.duplicated(TRIAL_KEYS).any())
+    level = level_of(table.columns)
+    inputs = Inputs(level, list(columns.keys), columns.aliases, groups, text, dwell, relative, search.history)
+    # Relative to the rows of a trial, facts about the code would tell which lines were looked at.
+    return replace(inputs, absolute_groups=list(NO_GAZE_GROUPS))
+
+
+def _matching(names: Sequence[str], patterns: Sequence[str], option: str) -> list[str]:
+    matched = []
+    for pattern in patterns:
+        wanted = normal_name(pattern)
+        found = [
+            name for name in names if normal_name(name) == wanted or fnmatchcase(normal_name(name), wanted)
+        ]
+        if not found:
+            raise InputError(
+                f"{option} names '{pattern}', which matches no feature column. They are: {some(names, 12)}."
+            )
+        matched += found
+    return matched
