@@ -87,7 +87,7 @@ def main() -> None:
     with public_study("fse2024", arguments.source) as folder:
         target = gazeload.Target("comprehension")
         training = with_series_for(
-            *load_training_table(folder, target, None, gazeload.Columns(), search, None), search
+            load_training_table(folder, target, None, gazeload.Columns(), search, None), search
         )
     design, series, labels = Architecture(binary=True), training.inputs.series, training.labels.to_numpy()
     cells, rows, rng = training.table[series].to_numpy(), np.arange(len(labels)), np.random.default_rng(0)

@@ -9,7 +9,6 @@ import sqlite3
 import sys
 import tempfile
 from contextlib import chdir, closing
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +17,6 @@ import gazeload
 from gazeload import Columns, Search, Target, Validation
 from gazeload.modelling.training import load_training_table
 from gazeload.modelling.training_series import with_series_for
-from gazeload.tuning.tuning_task import TuningTask
 from gazeload_pipelines.families.family_registry import FAMILIES
 from gazeload_pipelines.search.choice import search_models
 from gazeload_pipelines.search.options import families_for
@@ -41,13 +39,10 @@ def trained(family, tables, encoder):
     """The model that `tune` stores, and the scores that training gives its rows, without the outer folds."""
     target = Target("rating" if family == "ridge" else "understood")
     search = Search(models=family, trials=1, encoders=encoder)
-    training, study = load_training_table(tables, target, None, Columns(), search, None)
-    training = with_series_for(training, study, search)
+    training = with_series_for(load_training_table(tables, target, None, Columns(), search, None), search)
     plan = make_plan(training.dataset(), Validation())
     final = search_models(plan.data, plan.scheme, families_for(search, plan.data), search, 0)
-    model = TuningTask(replace(target, kind=training.kind.name), training, study, None, plan, search).model(
-        final
-    )
+    model = training.model(target, plan, final.predictor)
     return model, final.predictor.score(plan.data.features)
 
 
@@ -58,8 +53,9 @@ def write_models():
     encoder = tiny_encoder(Path("encoder"))
     for family in FAMILY_NAMES:
         model, scores[family] = trained(family, tables, encoder)
-        named = dict(zip(["simulated/encoder"], model._inputs.encoders.values(), strict=False))
-        replace(model, _inputs=replace(model._inputs, encoders=named)).save(f"models/{family}")
+        model.save(f"models/{family}")
+        manifest = Path(f"models/{family}/manifest.json")
+        manifest.write_text(manifest.read_text().replace(str(encoder.resolve()), "simulated/encoder"))
     pd.DataFrame(scores).to_csv("models/scores.csv", index=False)
 
 

@@ -34,7 +34,8 @@ if TYPE_CHECKING:
     from gazeload.store.versions import Promotion, list_models, promote
     from gazeload.study.folder import Study, read_study
     from gazeload.tuning.comparison import GroupComparison, importance
-    from gazeload.tuning.tuner import TuneResult, tune
+    from gazeload.tuning.result import TuneResult
+    from gazeload.tuning.tuner import tune
     from gazeload_base.errors import GazeloadError, InputError, StoreError
     from gazeload_features.core.gaze import Gaze
     from gazeload_features.core.registry import measure
@@ -75,7 +76,8 @@ _HOMES = {
     "gazeload.store.versions": ["Promotion", "list_models", "promote"],
     "gazeload.study.folder": ["Study", "read_study"],
     "gazeload.modelling.target": ["Target"],
-    "gazeload.tuning.tuner": ["TuneResult", "tune"],
+    "gazeload.tuning.result": ["TuneResult"],
+    "gazeload.tuning.tuner": ["tune"],
     "gazeload_features.core.gaze": ["Gaze"],
     "gazeload_features.core.registry": ["measure"],
     "gazeload_features.screen.boxes": ["Editor"],

@@ -67,7 +67,7 @@ class _GazeEstimator(BaseEstimator):
         features = {name: feature_column(raw, name) for name in raw.frame if name not in table}
         table = pd.concat([table, pd.DataFrame(features)], axis=1).reset_index(drop=True)
         self.inputs_ = choose_inputs(table, target, columns, search)
-        data = TrainingTable.of(table, pd.Series(labels), kind, self.inputs_).dataset()
+        data = TrainingTable(table, pd.Series(labels), kind, self.inputs_).dataset()
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         if not inner_folds(data.keys, scheme, seed):
             held_out = " and ".join(PLURALS[column] for column in scheme.held_out)

@@ -32,6 +32,8 @@ from gazeload_pipelines.validation.plan import Plan
 class Evaluation:
     """All tables are of held-out rows. `final` is the model that the same search gives on all rows."""
 
+    plan: Plan
+    search: Search
     metrics: dict[str, Any]
     predictions: pd.DataFrame
     baseline_predictions: pd.DataFrame
@@ -63,6 +65,8 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
         metrics["permutation"] = {"p_value": p_value(observed, null), "null_scores": null.tolist()}
     rows = _row_keys(plan)
     return Evaluation(
+        plan=plan,
+        search=search,
         metrics=metrics,
         predictions=rows.assign(**_columns(plan, model)),
         baseline_predictions=pd.concat(

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Ints, derive_seed
@@ -51,14 +52,18 @@ class Plan:
 
 
 def make_plan(data: Dataset, validation: Validation) -> Plan:
+    return Plan(data, validation, scheme_named(validation.scheme), planned_folds(data.keys, validation))
+
+
+def planned_folds(keys: pd.DataFrame, validation: Validation) -> list[OuterFold]:
     scheme = scheme_named(validation.scheme)
-    check_enough_units(data, scheme)
+    _check_enough_units(keys, scheme)
     folds = []
     for repeat in range(validation.repeats):
         splitter = scheme(validation.folds, random_state=derive_seed(validation.seed, repeat))
-        for number, fold in enumerate(splitter.folds(data.keys)):
+        for number, fold in enumerate(splitter.folds(keys)):
             seed = derive_seed(validation.seed, repeat, number)
-            if not inner_folds(data.keys.iloc[fold.train], scheme, seed):
+            if not inner_folds(keys.iloc[fold.train], scheme, seed):
                 raise InputError(
                     f"With {fold.held_out} held out, too few "
                     f"{' and '.join(PLURALS[column] for column in scheme.held_out)} are left to tune on. "
@@ -66,14 +71,14 @@ def make_plan(data: Dataset, validation: Validation) -> Plan:
                     "more data."
                 )
             folds.append(OuterFold(repeat, number, fold.train, fold.test, fold.held_out, seed))
-    return Plan(data, validation, scheme, folds)
+    return folds
 
 
-def check_enough_units(data: Dataset, scheme: type[Scheme], fewest: int = _FEWEST_UNITS) -> None:
-    for column, count in scheme.units(data.keys).nunique().items():
-        if count < fewest:
+def _check_enough_units(keys: pd.DataFrame, scheme: type[Scheme]) -> None:
+    for column, count in scheme.units(keys).nunique().items():
+        if count < _FEWEST_UNITS:
             raise InputError(
                 f"Too few {PLURALS[column]}: the labelled rows have {count}, and this scheme needs at least "
-                f"{fewest}, so that some can be held out from tuning and testing. "
+                f"{_FEWEST_UNITS}, so that some can be held out from tuning and testing. "
                 f"Add more, or use another {argument('Validation.scheme')}."
             )

@@ -6,7 +6,8 @@ from gazeload.datasets.simulation.simulator import simulate
 from gazeload.files.table_reading import PathArg
 from gazeload.study.config import read_config
 from gazeload.study.folder import CONFIG_FILE
-from gazeload.tuning.tuner import TuneResult, tune
+from gazeload.tuning.result import TuneResult
+from gazeload.tuning.tuner import tune
 from gazeload_base.notices import Progress
 from gazeload_pipelines.search.options import Search, Validation
 

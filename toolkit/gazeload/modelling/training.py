@@ -17,6 +17,10 @@ from gazeload.files.raw_table import normal_name
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.input_choice import choose_inputs
 from gazeload.modelling.inputs import Inputs
+from gazeload.modelling.model.background import Background
+from gazeload.modelling.model.familiar import Familiar
+from gazeload.modelling.model.model import Model
+from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.target import Target, labels_of
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, Study, as_study, is_table
@@ -26,34 +30,46 @@ from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import check_level, level_of
+from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset
+from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.targets.target_kind import TargetKind
+from gazeload_pipelines.validation.plan import Plan
 
 _SUSPECT_CORRELATION = 0.99
 
 
 @dataclass(frozen=True)
 class TrainingTable:
-    """`table` has the keys and the features as read. `labels` is NaN in unlabelled rows, which stay until
-    the features relative to the trial are derived, as they will be there at prediction time."""
+    """`table` has the keys and the features as read, from a `study` with these `settings` or from a table.
+
+    `labels` is NaN in unlabelled rows. Those stay until the features relative to the trial are derived, as
+    they will be there at prediction time.
+    """
 
     table: pd.DataFrame
     labels: pd.Series
     kind: TargetKind
     inputs: Inputs
+    study: Study | None = None
+    settings: FeatureSettings | None = None
 
-    @classmethod
-    def of(cls, table: pd.DataFrame, labels: pd.Series, kind: TargetKind, inputs: Inputs) -> "TrainingTable":
-        family = ["family"] if "family" in table else []
-        return cls(
-            table[[*inputs.keys(table), *family, *inputs.groups, *inputs.series]], labels, kind, inputs
-        )
+    def __post_init__(self) -> None:
+        inputs, family = self.inputs, ["family"] if "family" in self.table else []
+        read = self.table[[*inputs.keys(self.table), *family, *inputs.groups, *inputs.series]]
+        object.__setattr__(self, "table", read)
+
+    @property
+    def keys(self) -> pd.DataFrame:
+        """Those of the labelled rows."""
+        keys = self.table.drop(columns=[*self.inputs.groups, *self.inputs.series])
+        return keys[self.labels.notna().to_numpy()].reset_index(drop=True)
 
     def dataset(self) -> Dataset:
         inputs, labelled = self.inputs, self.labels.notna().to_numpy()
         return Dataset(
-            keys=self.table.drop(columns=[*inputs.groups, *inputs.series])[labelled].reset_index(drop=True),
+            keys=self.keys,
             features=inputs.features(self.table)[labelled].reset_index(drop=True),
             labels=self.labels[labelled].to_numpy(dtype=float),
             kind=self.kind,
@@ -68,12 +84,21 @@ class TrainingTable:
             about_code=tuple(name for name, group in inputs.groups.items() if group == CODE_GROUP),
         )
 
-    def gaze_features(self) -> pd.DataFrame:
-        """The numbers that were read, less those of the code, which new code is free to exceed."""
-        inputs = self.inputs
-        return self.table[
-            [name for name, group in inputs.groups.items() if name not in inputs.text and group != CODE_GROUP]
+    def model(self, target: Target, plan: Plan, predictor: Predictor) -> Model:
+        """A predictor that was fitted on these rows, with all that it has to remember of them."""
+        inputs, study = self.inputs, self.study
+        # New code is free to exceed the range of the training code.
+        of_gaze = [
+            name for name, group in inputs.groups.items() if name not in inputs.text and group != CODE_GROUP
         ]
+        return Model(
+            replace(target, kind=self.kind.name),
+            inputs,
+            predictor,
+            Extraction.of(study, self.settings) if study and self.settings else None,
+            Familiar.of(self.table[of_gaze], study),
+            Background.of(plan.data, plan.validation.seed),
+        )
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr(list(self.table)).encode())
@@ -92,7 +117,7 @@ def load_training_table(
     search: Search,
     settings: Settings | None,
     spread: Spread | None = None,
-) -> tuple[TrainingTable, Study | None]:
+) -> TrainingTable:
     study = None if is_table(data) else as_study(data)
     if level is not None:
         check_level(level)
@@ -122,7 +147,9 @@ def load_training_table(
         )
     inputs = choose_inputs(table, name, columns, search)
     _warn_of_leaks(table[[column for column in inputs.groups if column not in inputs.text]], labels)
-    return TrainingTable.of(table, labels, kind, inputs), study
+    return TrainingTable(
+        table, labels, kind, inputs, study, study.config.feature_settings(settings) if study else None
+    )
 
 
 def _own_table(

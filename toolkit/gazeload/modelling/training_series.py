@@ -6,7 +6,6 @@ from gazeload.modelling.encoders.encoder import CodeEncoder, free_memory
 from gazeload.modelling.series_columns import courses_for, with_series
 from gazeload.modelling.training import TrainingTable
 from gazeload.study.derived import full_recording
-from gazeload.study.folder import Study
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice
@@ -18,10 +17,10 @@ from gazeload_pipelines.search.options import Search, searched_families
 
 
 def with_series_for(
-    training: TrainingTable, study: Study | None, search: Search, progress: Progress | None = None
+    training: TrainingTable, search: Search, progress: Progress | None = None
 ) -> TrainingTable:
     """The table with the series that the search's families read, if any do. This may load an encoder."""
-    inputs = training.inputs
+    inputs, study = training.inputs, training.study
     families = searched_families(search, training.kind, inputs.level == "trial")
     names = list(dict.fromkeys(name for family in families for name in family.series))
     if not names:
@@ -48,4 +47,4 @@ def with_series_for(
     inputs = replace(inputs, series=names, encoders={one.name: one.fingerprint for one in encoders})
     table = with_series(training.table, courses, inputs, progress)
     free_memory()
-    return TrainingTable.of(table, training.labels, training.kind, inputs)
+    return replace(training, table=table, inputs=inputs)

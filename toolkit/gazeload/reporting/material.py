@@ -11,18 +11,17 @@ import pandas as pd
 from gazeload.checking.checker import check
 from gazeload.files.table_reading import read_table
 from gazeload.files.writing import write_json
+from gazeload.store.names import RECORD_FOLDER, RESULT_TABLES
 from gazeload.study.code_lines import code_lines
 from gazeload.study.derived import with_derived_code
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources
-from gazeload.tuning.record import RECORD_FOLDER
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
 _ABOUT = "about.json"
 _OF_THE_STUDY = ("lines", "highlights", "findings", "participants")
-_RESULTS = ("predictions", "importance", "folds", "trials", "unseen")
 _TEXT = (
     "participant",
     "task",
@@ -99,7 +98,7 @@ def read_material(run_folder: Path) -> Material:
     inputs = _json(record / "study.json")["inputs"]
     tables = {
         name: _csv(path, inputs["extra_keys"])
-        for name in _RESULTS
+        for name in RESULT_TABLES
         if (path := run_folder / f"{name}.csv").exists()
     }
     for name in ("baselines", *_OF_THE_STUDY):

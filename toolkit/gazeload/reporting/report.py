@@ -19,8 +19,8 @@ from gazeload.reporting.material import Material, read_material
 from gazeload.reporting.methods import citations, methods_paragraph
 from gazeload.reporting.tables import report_tables
 from gazeload.store.location import Store
-from gazeload.store.registered_models import MODEL_FOLDER
-from gazeload.tuning.record import finished_run
+from gazeload.store.names import MODEL_FOLDER
+from gazeload.store.runs import finished_run
 
 
 def report(run: str, out: PathArg | None = None, *, store: PathArg | None = None) -> Path:

@@ -16,7 +16,7 @@ from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader_for
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header
-from gazeload.modelling.model.model import Scored
+from gazeload.modelling.model.model import Scored, score_rows
 from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
 from gazeload.store.registered_models import load_model
 from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files
@@ -65,13 +65,13 @@ def score(
             notes = import_study(paths, scratch, **importing).notes
             for note, files in notes[notes["kind"] != "read"].groupby("note", sort=False)["file"]:
                 notice(f"{files.iloc[0]}: {note}" if files.iloc[0] else note)
-            scored = model._score(scratch, False, contributions, with_lines=True)
+            scored = score_rows(model, scratch, False, contributions, with_lines=True)
     elif has_options:
         raise InputError(
             "The options of an import apply to exports, and this is a study or a table. Leave them out."
         )
     else:
-        scored = model._score(paths[0] if paths else data, None, contributions, with_lines=True)
+        scored = score_rows(model, paths[0] if paths else data, None, contributions, with_lines=True)
     if destination:
         save_scores(scored, reference, destination)
     return scored

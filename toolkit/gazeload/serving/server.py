@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from gazeload.files.table_reading import PathArg
-from gazeload.modelling.model.model import Model
+from gazeload.modelling.model.model import Model, score_rows
 from gazeload.runtime.ports import LOOPBACK, listen
 from gazeload.store.registered_models import load_model
 from gazeload_base.errors import InputError
@@ -108,7 +108,7 @@ def _score(model: Model, body: bytearray) -> dict[str, Any]:
         data: Any = {name: _from_records(rows, f"inputs.{name}") for name, rows in content.items()}
     else:
         data = _from_split(content) if form == "dataframe_split" else _from_records(content, form)
-    scored = model._score(data, params.get("pupil_cleaned"), params.get("contributions", False))
+    scored = score_rows(model, data, params.get("pupil_cleaned"), params.get("contributions", False))
     return {"predictions": scored.table.to_dict("records")} | (
         {"warnings": scored.warnings} if scored.warnings else {}
     )

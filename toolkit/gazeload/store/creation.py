@@ -10,7 +10,7 @@ from mlflow import MlflowClient
 
 from gazeload.files.writing import staged_folder
 from gazeload.runtime.cache import cache_folder, keep, key_of, recall
-from gazeload.store.location import EXPERIMENT, sqlite_uri
+from gazeload.store.names import EXPERIMENT, sqlite_uri
 
 # A new store is opened like one that was moved from here.
 _NOWHERE = "file:///new/artifacts"

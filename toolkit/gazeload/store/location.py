@@ -13,19 +13,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
-from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination
 from gazeload.runtime.cache import cache_folder, key_of
+from gazeload.store.names import EXPERIMENT, sqlite_uri
 from gazeload_base.arguments import argument
 from gazeload_base.errors import StoreError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-EXPERIMENT = "gazeload"
 _DATABASE = "mlflow.db"
 _PATH_COLUMNS = [
     ("experiments", "artifact_location"),
@@ -135,10 +134,6 @@ class Store:
                     f"WHERE substr({column}, 1, :length) = :old",
                     {"new": self.artifact_root, "old": old, "length": len(old)},
                 )
-
-
-def sqlite_uri(database: Path) -> str:
-    return URL.create("sqlite", database=database.as_posix()).render_as_string()
 
 
 def without_password(uri: str) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 import mlflow.store.db_migrations
 from alembic.script import ScriptDirectory
 
-from gazeload.store.location import sqlite_uri
+from gazeload.store.names import sqlite_uri
 from gazeload_base.errors import StoreError
 from gazeload_base.notices import notice
 

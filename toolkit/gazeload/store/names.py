@@ -1,9 +1,18 @@
-"""What a registered model may be called."""
+"""The names of the things in a store, and what a registered model may be called."""
 
 import re
+from pathlib import Path
+
+from sqlalchemy import URL
 
 from gazeload_base.errors import InputError
 
+EXPERIMENT = "gazeload"
+FORMAT = 1
+FORMAT_TAGS = {"gazeload.format": str(FORMAT)}
+# Among a run's files.
+MODEL_FOLDER, RECORD_FOLDER = "model", "record"
+RESULT_TABLES = ("predictions", "importance", "folds", "trials", "unseen")
 _NAME = re.compile(r"\w[\w .-]{0,199}")
 
 
@@ -12,3 +21,7 @@ def check_model_name(name: str) -> None:
         raise InputError(
             f"'{name}' can't name a model. Use up to 200 letters, digits, spaces, '.', '_' and '-'."
         )
+
+
+def sqlite_uri(database: Path) -> str:
+    return URL.create("sqlite", database=database.as_posix()).render_as_string()

@@ -15,14 +15,13 @@ from mlflow import MlflowClient
 from gazeload.files.table_reading import PathArg
 from gazeload.modelling.model.model import Model, libraries_of
 from gazeload.store.location import Store
-from gazeload.store.names import check_model_name
+from gazeload.store.names import MODEL_FOLDER, check_model_name
 from gazeload.store.refusals import missing_as, unless_it_exists
 from gazeload_base.arguments import argument
 from gazeload_base.errors import StoreError
 from gazeload_base.notices import some
 
 CHAMPION = "champion"
-MODEL_FOLDER = "model"
 _BUNDLE = "bundle"
 
 
@@ -41,8 +40,8 @@ def write_mlflow_model(model: Model, folder: Path) -> None:
         )
 
 
-def register(client: MlflowClient, name: str, run_id: str, tags: dict[str, str]) -> tuple[int, bool]:
-    """The run's version, and whether it is the champion. It never displaces one.
+def register_version(client: MlflowClient, name: str, run_id: str, tags: dict[str, str]) -> str:
+    """Give the run a version, and return the reference that loads it. It never displaces a champion.
 
     Each step is taken only if it is still to do, so a registration that was cut short is completed.
     """
@@ -56,7 +55,7 @@ def register(client: MlflowClient, name: str, run_id: str, tags: dict[str, str])
         )
         if (champion := client.get_registered_model(name).aliases.get(CHAMPION)) is None:
             client.set_registered_model_alias(name, CHAMPION, str(champion := number))
-    return number, int(champion) == number
+    return name if int(champion) == number else f"{name}@{number}"
 
 
 @contextmanager

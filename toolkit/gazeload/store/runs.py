@@ -1,23 +1,21 @@
-"""A study as an MLflow run, with a child run for each fold."""
+"""MLflow runs that are whole or marked as killed, and finding them again."""
 
-import json
 import math
-import platform
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, Run
 
 from gazeload.files.destination import Destination
 from gazeload.store.location import Store
-from gazeload_pipelines.validation.evaluation import Evaluation
+from gazeload.store.names import FORMAT_TAGS
+from gazeload.store.refusals import missing_as
+from gazeload_base.errors import StoreError
 
 # Holds the study's key until its results are written and its model is registered.
 OPEN_STUDY_TAG = "gazeload.open_study"
@@ -28,7 +26,7 @@ _MOST_RUNS = 50_000
 @contextmanager
 def open_run(client: MlflowClient, experiment: str, name: str, tags: Mapping[str, str]) -> Iterator[str]:
     """A run counts as killed until it is whole, as a process that is killed can't say so itself."""
-    run_id = _ended_run(client, experiment, name, tags, "KILLED")
+    run_id = ended_run(client, experiment, name, tags, "KILLED")
     yield run_id
     client.set_terminated(run_id, "FINISHED")
 
@@ -47,7 +45,17 @@ def interrupted_run(client: MlflowClient, experiment: str, key: str) -> str | No
     return whole
 
 
-def _ended_run(client: MlflowClient, experiment: str, name: str, tags: Mapping[str, str], status: str) -> str:
+def finished_run(store: Store, client: MlflowClient, run_id: str) -> Run:
+    with missing_as(f"The store {store.name} has no run '{run_id}'. Give the id that `tune` gave."):
+        run = client.get_run(run_id)
+    if not FORMAT_TAGS.items() <= run.data.tags.items() or run.info.status != "FINISHED":
+        raise StoreError(
+            f"The run {run_id} is not a finished study of this gazeload. Give the id that `tune` gave."
+        )
+    return run
+
+
+def ended_run(client: MlflowClient, experiment: str, name: str, tags: Mapping[str, str], status: str) -> str:
     run_id = client.create_run(experiment, run_name=name[:250], tags=dict(tags)).info.run_id
     try:
         client.set_terminated(run_id, status)
@@ -81,56 +89,22 @@ def publish(
     return run_id
 
 
-def log_study(
-    client: MlflowClient,
-    run_id: str,
-    settings: Mapping[str, Any],
-    libraries: Mapping[str, str],
-    evaluation: Evaluation,
-    files: Path,
-) -> None:
-    versions = {"gazeload": version("gazeload"), "python": platform.python_version(), **libraries}
-    importance = evaluation.importance.set_index("group")
-    figures = {
-        **evaluation.metrics,
-        "importance": importance["share"].to_dict(),
-        "impurity": importance["impurity_share"].to_dict(),
-    }
-    log_values(client, run_id, {**settings, "version": versions}, figures)
-    client.log_artifacts(run_id, str(files))
-    experiment = client.get_run(run_id).info.experiment_id
-    for fold in evaluation.folds.to_dict("records"):
-        trials = evaluation.trials[
-            evaluation.trials["repeat"].eq(fold["repeat"]) & evaluation.trials["fold"].eq(fold["fold"])
-        ]
-        _log_fold(client, experiment, run_id, fold, trials)
-
-
 def log_values(
     client: MlflowClient,
     run_id: str,
     params: Mapping[str, Any],
     figures: Mapping[str, Any],
-    steps: Sequence[Metric] = (),
+    steps: Sequence[tuple[str, float, int]] = (),
 ) -> None:
     """Nested names are joined with dots. Only finite numbers among the figures become metrics."""
     client.log_batch(
         run_id,
-        metrics=[*(_metric(name, value) for name, value in _flat(figures) if _is_finite(value)), *steps],
+        metrics=[
+            *(_metric(name, value) for name, value in _flat(figures) if _is_finite(value)),
+            *(_metric(*one) for one in steps),
+        ],
         params=[Param(name, str(value)[:_LONGEST_PARAMETER]) for name, value in _flat(params)],
     )
-
-
-def _log_fold(
-    client: MlflowClient, experiment: str, parent: str, fold: dict[str, Any], trials: pd.DataFrame
-) -> None:
-    place = {name: fold.pop(name) for name in ("repeat", "fold", "held_out")}
-    recipes = {f"recipe_{rank}": recipe for rank, recipe in enumerate(json.loads(fold.pop("recipes")), 1)}
-    name = f"fold {place['fold']}: {place['held_out']}"
-    run_id = _ended_run(client, experiment, name, {"mlflow.parentRunId": parent}, "FINISHED")
-    losses = trials[["trial", "inner_loss"]].dropna().itertuples(index=False)
-    steps = [_metric("inner_loss", loss, int(step)) for step, loss in losses]
-    log_values(client, run_id, {**place, **recipes}, fold, steps)
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

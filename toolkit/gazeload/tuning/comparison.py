@@ -65,8 +65,7 @@ def importance(
         raise InputError("Name at least one run, by the id that `tune` gave.")
     destination = None if out is None else Destination(Path(out), _FILES)
     location = Store.at(store)
-    with location.client() as client:
-        records = [read_record(location, client, run_id) for run_id in dict.fromkeys(runs)]
+    records = [read_record(location, run_id) for run_id in dict.fromkeys(runs)]
     with open_runner(jobs, scheduler, progress) as runner:
         examined = [_examine(record, runner) for record in records]
     tables = {

@@ -6,15 +6,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pandas as pd
-from mlflow import MlflowClient
-from mlflow.entities import Run
 
 from gazeload.files.series_files import read_with_series, write_with_series
 from gazeload.files.writing import write_json
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.training import TrainingTable
 from gazeload.store.location import Store
-from gazeload.store.refusals import missing_as
+from gazeload.store.names import FORMAT, RECORD_FOLDER
+from gazeload.store.runs import finished_run
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import StoreError
 from gazeload_pipelines.families.recipe import Recipe
@@ -23,10 +22,6 @@ from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import kind_named
 from gazeload_pipelines.validation.evaluation import Evaluation
 from gazeload_pipelines.validation.plan import Plan, make_plan
-
-_FORMAT = 1
-RECORD_FOLDER = "record"
-FORMAT_TAG = "gazeload.format"
 
 
 @dataclass(frozen=True)
@@ -41,9 +36,7 @@ class Record:
     reading_time: list[Predictions] | None
 
 
-def write_record(
-    training: TrainingTable, plan: Plan, search: Search, evaluation: Evaluation, run_folder: Path
-) -> None:
+def write_record(training: TrainingTable, evaluation: Evaluation, run_folder: Path) -> None:
     folder = run_folder / RECORD_FOLDER
     folder.mkdir()
     write_with_series(training.table, training.inputs.series, folder / "table.parquet")
@@ -51,32 +44,20 @@ def write_record(
     evaluation.contributions.to_parquet(folder / "contributions.parquet", index=False)
     evaluation.baseline_predictions.to_parquet(folder / "baselines.parquet", index=False)
     study = {
-        "format": _FORMAT,
+        "format": FORMAT,
         "kind": training.kind.name,
         "inputs": asdict(training.inputs),
-        "search": asdict(search),
-        "validation": asdict(plan.validation),
-        "folds_fingerprint": plan.fingerprint(),
+        "search": asdict(evaluation.search),
+        "validation": asdict(evaluation.plan.validation),
+        "folds_fingerprint": evaluation.plan.fingerprint(),
         "recipes": [json.loads(recipes) for recipes in evaluation.folds["recipes"]],
     }
     write_json(study, folder / "study.json")
 
 
-def finished_run(store: Store, client: MlflowClient, run_id: str) -> Run:
-    with missing_as(
-        f"The store {store.name} has no run '{run_id}'. Give the id that `gazeload tune` printed."
-    ):
-        run = client.get_run(run_id)
-    if run.data.tags.get(FORMAT_TAG) != str(_FORMAT) or run.info.status != "FINISHED":
-        raise StoreError(
-            f"The run {run_id} is not a finished study of this gazeload. Give the id that `tune` printed."
-        )
-    return run
-
-
-def read_record(store: Store, client: MlflowClient, run_id: str) -> Record:
-    run = finished_run(store, client, run_id)
-    with tempfile.TemporaryDirectory() as scratch:
+def read_record(store: Store, run_id: str) -> Record:
+    with store.client() as client, tempfile.TemporaryDirectory() as scratch:
+        run = finished_run(store, client, run_id)
         folder = Path(client.download_artifacts(run_id, RECORD_FOLDER, scratch))
         study = json.loads((folder / "study.json").read_text(encoding="utf-8"))
         labels, contributions, baselines = (
@@ -100,7 +81,3 @@ def read_record(store: Store, client: MlflowClient, run_id: str) -> Record:
     families = families_for(Search(**study["search"]), plan.data)
     recipes = [[Recipe.from_description(one, families) for one in fold] for fold in study["recipes"]]
     return Record(run_id, run.info.run_name, plan, recipes, shapley, reading_time)
-
-
-def format_tags() -> dict[str, str]:
-    return {FORMAT_TAG: str(_FORMAT)}

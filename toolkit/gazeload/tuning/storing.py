@@ -1,18 +1,28 @@
-"""Putting a finished study into the store. After an interruption, the same steps complete it."""
+"""Putting an evaluated study into the store. After an interruption, the same steps complete it."""
 
+import hashlib
 import shutil
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from gazeload.files.destination import Destination
-from gazeload.modelling.model.model import Model, libraries_of
-from gazeload.store import registered_models as registry
+from gazeload.files.writing import write_json, write_table
+from gazeload.modelling.model.model import libraries_of
+from gazeload.modelling.model.needs import needed_inputs
+from gazeload.modelling.target import Target
+from gazeload.modelling.training import TrainingTable
+from gazeload.reporting.material import read_material, write_material
+from gazeload.reporting.report import write_report
 from gazeload.store.location import Store
-from gazeload.store.runs import OPEN_STUDY_TAG, interrupted_run, log_study, open_run
-from gazeload.tuning.record import RECORD_FOLDER, format_tags
+from gazeload.store.names import FORMAT_TAGS, MODEL_FOLDER, RECORD_FOLDER, RESULT_TABLES
+from gazeload.store.registered_models import register_version, write_mlflow_model
+from gazeload.store.runs import OPEN_STUDY_TAG, interrupted_run, open_run
+from gazeload.study.unseen import unseen_lines
+from gazeload.tuning.record import write_record
+from gazeload.tuning.result import TuneResult
+from gazeload.tuning.tracking import log_study
 from gazeload_pipelines.validation.evaluation import Evaluation
 
 _VERSION_FACTS = (
@@ -26,46 +36,96 @@ _VERSION_FACTS = (
 )
 
 
-@dataclass(frozen=True)
-class FinishedStudy:
-    """`facts` describe it, and `write` puts the files of a run with these metrics into a folder."""
-
-    key: str
-    facts: dict[str, Any]
-    evaluation: Evaluation
-    model: Model
-    write: Callable[[dict[str, Any], Path], None]
-
-    def metrics(self, run_id: str) -> dict[str, Any]:
-        return {**self.evaluation.metrics, "study": {"run_id": run_id, **self.facts}}
-
-
 def store_study(
-    store: Store, study: FinishedStudy, register: str | None, out: Destination | None
-) -> tuple[str, str | None]:
-    """The run's id, and the reference that loads the registered version."""
-    facts, metrics, reference = study.facts, study.evaluation.metrics, None
-    name = f"{facts['target']}, {facts['level']}, new {facts['scheme']}" + " (simulated)" * facts["simulated"]
-    tags = {**format_tags(), "mlflow.note.content": metrics["verdict"], OPEN_STUDY_TAG: study.key}
+    store: Store,
+    key: str,
+    target: Target,
+    training: TrainingTable,
+    evaluation: Evaluation,
+    register: str | None,
+    out: Destination | None,
+) -> TuneResult:
+    """Log the study with this `key` as a run, copy its files to `out`, and register its model."""
+    model, unseen = (
+        training.model(target, evaluation.plan, evaluation.final.predictor),
+        unseen_lines(training.study),
+    )
+    facts, scores = _facts(key, model.target, training, evaluation, len(unseen)), evaluation.metrics
+    name = f"{target.name}, {model.level}, new {facts['scheme']}" + " (simulated)" * facts["simulated"]
+    tags = {**FORMAT_TAGS, "mlflow.note.content": scores["verdict"], OPEN_STUDY_TAG: key}
+
+    def written(run_id: str, folder: Path) -> TuneResult:
+        result = TuneResult(
+            run_id=run_id,
+            metrics={**scores, "study": {"run_id": run_id, **facts}},
+            predictions=evaluation.predictions,
+            importance=evaluation.importance,
+            folds=evaluation.folds,
+            trials=evaluation.trials,
+            model=model,
+            reference=None,
+            unseen=unseen,
+            store=str(store.folder or store.uri),
+        )
+        _write_files(result, training, evaluation, folder)
+        return result
+
     experiment = store.ensure()
     with store.client() as client, tempfile.TemporaryDirectory() as scratch:
-        if run_id := interrupted_run(client, experiment, study.key):
-            study.write(study.metrics(run_id), Path(scratch))
+        if run_id := interrupted_run(client, experiment, key):
+            result = written(run_id, Path(scratch))
         else:
             with open_run(client, experiment, name, tags) as run_id:
-                study.write(study.metrics(run_id), Path(scratch))
-                registry.write_mlflow_model(study.model, Path(scratch, registry.MODEL_FOLDER))
-                libraries = libraries_of(study.model)
-                log_study(client, run_id, facts, libraries, study.evaluation, Path(scratch))
+                result = written(run_id, Path(scratch))
+                write_mlflow_model(model, Path(scratch, MODEL_FOLDER))
+                log_study(client, run_id, facts, libraries_of(model), evaluation, Path(scratch))
         if out is not None:
             with out.replaced() as folder:
-                inner = shutil.ignore_patterns(RECORD_FOLDER, registry.MODEL_FOLDER)
+                inner = shutil.ignore_patterns(RECORD_FOLDER, MODEL_FOLDER)
                 shutil.copytree(scratch, folder, dirs_exist_ok=True, ignore=inner)
         if register is not None:
             shown = {one: str(facts[one]) for one in _VERSION_FACTS}
-            shown |= {one: str(metrics[one]) for one in (metrics["primary_metric"], "beats_baselines")}
+            shown |= {one: str(scores[one]) for one in (scores["primary_metric"], "beats_baselines")}
             with store.lock("registry"):
-                version, is_champion = registry.register(client, register, run_id, shown)
-            reference = register if is_champion else f"{register}@{version}"
+                result = replace(result, reference=register_version(client, register, run_id, shown))
         client.delete_tag(run_id, OPEN_STUDY_TAG)
-    return run_id, reference
+    return result
+
+
+def _facts(
+    key: str, target: Target, training: TrainingTable, evaluation: Evaluation, unseen: int
+) -> dict[str, Any]:
+    """What was run, for the run's parameters and for `study` in metrics.json."""
+    plan, study, inputs = evaluation.plan, training.study, training.inputs
+    return {
+        "target": target.name,
+        "kind": target.kind,
+        "level": inputs.level,
+        **asdict(plan.validation),
+        "rows": len(plan.data),
+        "participants": plan.data.keys["participant"].nunique(),
+        "tasks": plan.data.keys["task"].nunique(),
+        "unseen_lines": unseen,
+        "encoders": list(inputs.encoders),
+        "simulated": bool(study and study.config.simulated),
+        "data_fingerprint": training.fingerprint(),
+        "folds_fingerprint": plan.fingerprint(),
+        "labels_fingerprint": hashlib.sha256(plan.data.labels.tobytes()).hexdigest()[:16],
+        "inputs": needed_inputs(inputs, study is None or inputs.level in study.ready_made),
+        "journal": key,
+        "cut": target.cut,
+        "positive": target.positive,
+        "search": asdict(evaluation.search) | {"encoders": list(inputs.encoders)},
+        "features": training.settings and training.settings.model_dump(),
+        "final": {f"recipe_{rank}": recipe for rank, recipe in enumerate(evaluation.final.recipes, 1)},
+    }
+
+
+def _write_files(result: TuneResult, training: TrainingTable, evaluation: Evaluation, folder: Path) -> None:
+    for name in RESULT_TABLES:
+        write_table(getattr(result, name), folder / f"{name}.csv")
+    write_json(result.metrics, folder / "metrics.json")
+    write_record(training, evaluation, folder)
+    model = result.model
+    write_material(training.study, model.target.name, model.level, libraries_of(model), folder)
+    write_report(read_material(folder), folder)

@@ -1,17 +1,15 @@
 """The main job: tune under nested validation, track the study, and register the model."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from gazeload.features.given_tables import Columns
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
-from gazeload.modelling.model.model import Model
 from gazeload.modelling.target import Target
 from gazeload.modelling.training import TrainingTable, load_training_table
 from gazeload.modelling.training_series import with_series_for
@@ -21,44 +19,22 @@ from gazeload.runtime.cluster import open_runner
 from gazeload.runtime.code_identity import described, library_versions, own_code
 from gazeload.store.journals import open_journal, reach_storage
 from gazeload.store.location import Store
-from gazeload.store.names import check_model_name
+from gazeload.store.names import RESULT_TABLES, check_model_name
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
-from gazeload.study.unseen import unseen_lines
+from gazeload.tuning.result import TuneResult
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice, some
+from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.data.series import reads_code
 from gazeload_pipelines.models.skops_files import import_skops
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.validation.baselines.baseline_registry import registered_baselines
 from gazeload_pipelines.validation.evaluation import Evaluation, evaluate
-from gazeload_pipelines.validation.plan import Plan, make_plan
+from gazeload_pipelines.validation.plan import Plan, planned_folds
 
-_TABLES = ("predictions", "importance", "folds", "trials", "unseen")
-_FILES = (*(f"{name}.csv" for name in _TABLES), "metrics.json", *REPORT_FILES)
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class TuneResult:
-    """Every figure is from held-out rows. `model` is refitted on all rows.
-
-    `reference` loads the registered version (`NAME`, or `NAME@VERSION` where another is the champion), and
-    is None when nothing was registered. `unseen` lists the lines that nobody looked at.
-    """
-
-    run_id: str
-    metrics: dict[str, Any]
-    predictions: pd.DataFrame
-    importance: pd.DataFrame
-    folds: pd.DataFrame
-    trials: pd.DataFrame
-    model: Model
-    reference: str | None
-    unseen: pd.DataFrame = field(default_factory=lambda: unseen_lines(None))
-
-    def __repr__(self) -> str:
-        return f"TuneResult(run_id={self.run_id!r}, verdict={self.metrics['verdict']!r})"
+_FILES = (*(f"{name}.csv" for name in RESULT_TABLES), "metrics.json", *REPORT_FILES)
 
 
 def tune(
@@ -93,45 +69,30 @@ def tune(
         check_model_name(register)
     destination = None if out is None else Destination(Path(out), _FILES, study_files(data))
     with open_runner(jobs, scheduler, progress) as runner:
-        training, study = load_training_table(
+        training = load_training_table(
             data, target, level, columns or Columns(), search, settings, runner.spread
         )
-        plan = make_plan(training.dataset(), validation)
+        # The folds are checked first, as the series may take minutes to encode.
+        folds = planned_folds(training.keys, validation)
+        training = with_series_for(training, search, progress)
+        plan = Plan(training.dataset(), validation, scheme_named(validation.scheme), folds)
         _check_search(plan, search)
-        training = with_series_for(training, study, search, progress)
-        if training.inputs.series:
-            plan = replace(plan, data=training.dataset())
-        target, location = replace(target, kind=training.kind.name), Store.at(store)
-        storage, key = storage and reach_storage(storage), _study_key(target, training, plan, search)
-        with open_journal(location, key, storage) as journal:
+        location, key = Store.at(store), _study_key(target, training, plan, search)
+        with open_journal(location, key, storage and reach_storage(storage)) as journal:
             runner.while_waiting(partial(_prepare_storing, location))
             evaluation = evaluate(plan, search, runner, journal)
             _tell_of_one_class_folds(evaluation)
             _tell_of_failed_trials(evaluation.trials)
-            # These load MLflow and matplotlib, for which the folds need not wait.
+            # This loads MLflow and matplotlib, for which the folds need not wait.
             from gazeload.tuning.storing import store_study
-            from gazeload.tuning.tuning_task import TuningTask
 
-            task = TuningTask(target, training, study, settings, plan, search)
-            finished = task.finished(key, evaluation.final, evaluation)
-            run_id, reference = store_study(location, finished, register, destination)
-    return TuneResult(
-        run_id=run_id,
-        metrics=finished.metrics(run_id),
-        predictions=evaluation.predictions,
-        importance=evaluation.importance,
-        folds=evaluation.folds,
-        trials=evaluation.trials,
-        model=finished.model,
-        reference=reference,
-        unseen=task.unseen,
-    )
+            return store_study(location, key, target, training, evaluation, register, destination)
 
 
 def _prepare_storing(location: Store) -> None:
     """A store that can't be used fails now, and not after the work."""
     location.ensure()
-    import_module("gazeload.tuning.tuning_task")
+    import_module("gazeload.tuning.storing")
     import_skops()
 
 
@@ -141,7 +102,7 @@ def _study_key(target: Target, training: TrainingTable, plan: Plan, search: Sear
     return key_of(
         training.fingerprint(),
         plan.fingerprint(),
-        repr([target, training.inputs, plan.validation, search]),
+        repr([replace(target, kind=training.kind.name), training.inputs, plan.validation, search]),
         [(family.name, described(family.estimator), repr(family.space)) for family in families],
         described(plan.scheme),
         [described(part) for one in registered_baselines() for part in (one, *vars(one).values())],

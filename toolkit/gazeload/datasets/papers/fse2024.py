@@ -74,8 +74,8 @@ def compare(
 def _training_tables(study: Study, search: Search, progress: Progress) -> dict[str, TrainingTable]:
     """Each target with all that any of the models reads. Only the history baseline sees the history."""
     everything = replace(search, models=[*next(iter(PUBLISHED.values())), "tabular"], history=True)
-    table, _ = load_training_table(study, Target("comprehension"), "trial", Columns(), everything, None)
-    table = with_series_for(table, study, everything, progress)
+    table = load_training_table(study, Target("comprehension"), "trial", Columns(), everything, None)
+    table = with_series_for(table, everything, progress)
     assert study.trials is not None
     labels = table.table[["participant", "task"]].merge(study.trials, how="left")
     return {target: replace(table, labels=labels[target]) for target, _ in PUBLISHED}

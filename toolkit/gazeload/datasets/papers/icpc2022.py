@@ -51,7 +51,7 @@ def compare(study: Study, seed: int, runner: Runner) -> dict[str, pd.DataFrame]:
 
 def _training_table(table: pd.DataFrame, labels: str) -> TrainingTable:
     table = table.drop(columns={"initial", "revised"} - {labels}, errors="ignore")
-    return TrainingTable.of(
+    return TrainingTable(
         table, *labels_of(Target(labels), table[labels]), choose_inputs(table, labels, Columns(), _PAPER)
     )
 

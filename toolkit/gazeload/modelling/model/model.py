@@ -60,25 +60,7 @@ class Model:
         says, or else what the training study's said. `contributions` adds `base`, and for each feature
         group a `contribution__<group>`, which add up to the score.
         """
-        return self._score(data, pupil_cleaned, contributions).table
-
-    def _score(
-        self, data: DataArg, pupil_cleaned: bool | None, contributions: bool, with_lines: bool = False
-    ) -> "Scored":
-        if contributions and self._background is None:
-            raise InputError("This model was stored without the rows that contributions need. Tune it again.")
-        reader = RowReader(self._inputs, self._extraction)
-        rows = reader.read(data, pupil_cleaned)
-        features = self._inputs.features(rows.table)
-        given = self._predictor.predict(features)
-        keys = rows.table[self._inputs.keys(rows.table)].reset_index(drop=True)
-        table = keys.assign(score=given.scores, predicted=given.predicted.astype(kind_of(self).label_type))
-        if contributions and self._background:
-            table = table.join(self._background.contributions(self._predictor, features))
-        warnings = self._familiar.warnings(rows.table, rows.study) if self._familiar else []
-        for warning in warnings:
-            notice(warning)
-        return Scored(self, table, warnings, reader.lines(rows.study) if with_lines else pd.DataFrame())
+        return score_rows(self, data, pupil_cleaned, contributions).table
 
     def explain(
         self, data: DataArg, *, participant: str | None = None, task: str | None = None
@@ -160,3 +142,22 @@ class Scored:
     @property
     def kind(self) -> TargetKind:
         return kind_of(self.model)
+
+
+def score_rows(
+    model: Model, data: DataArg, pupil_cleaned: bool | None, contributions: bool, with_lines: bool = False
+) -> Scored:
+    if contributions and model._background is None:
+        raise InputError("This model was stored without the rows that contributions need. Tune it again.")
+    reader = RowReader(model._inputs, model._extraction)
+    rows = reader.read(data, pupil_cleaned)
+    features = model._inputs.features(rows.table)
+    given = model._predictor.predict(features)
+    keys = rows.table[model._inputs.keys(rows.table)].reset_index(drop=True)
+    table = keys.assign(score=given.scores, predicted=given.predicted.astype(kind_of(model).label_type))
+    if contributions and model._background:
+        table = table.join(model._background.contributions(model._predictor, features))
+    warnings = model._familiar.warnings(rows.table, rows.study) if model._familiar else []
+    for warning in warnings:
+        notice(warning)
+    return Scored(model, table, warnings, reader.lines(rows.study) if with_lines else pd.DataFrame())
