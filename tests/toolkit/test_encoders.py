@@ -53,7 +53,7 @@ def test_results_are_cached_and_a_damaged_one_is_made_again(encoder):
     folder = shutil.copytree(encoder, "copy")
     own, words = CodeEncoder.named(folder), Words.of("alpha beta")
     first = own.embed(words)
-    (stored,) = Path("cache/embeddings").iterdir()
+    (stored,) = Path("cache/embeddings").rglob("output.pkl")
     stored.write_bytes(stored.read_bytes()[:150])
     assert np.array_equal(own.embed(words), first)
     shutil.rmtree(folder)

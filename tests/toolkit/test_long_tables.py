@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from gazeload.features import feature_cache
 from gazeload.files import raw_table as raw
 from gazeload.files import table_reading as reading
 from gazeload.files.plain import read_plain
@@ -79,36 +78,39 @@ def test_interleaved_trials_give_the_same_features(simulated):
 
 
 @pytest.fixture
-def computed(monkeypatch, tmp_path):
-    levels, extract = [], feature_cache.extract
+def kept(monkeypatch, tmp_path):
+    """Lists the cached tables, each with the time at which it was written."""
     monkeypatch.setenv("GAZELOAD_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(
-        feature_cache, "extract", lambda *given, **more: levels.append(given[1]) or extract(*given, **more)
-    )
-    return levels
+    return lambda: {path: path.stat().st_mtime_ns for path in Path("cache/features").rglob("output.pkl")}
 
 
 @pytest.mark.parametrize("level", ["fixation", "fragment"])
-def test_cached_features_come_with_their_notices(simulated, computed, caplog, level):
-    first, told = gazeload.extract_features(simulated, level), list(caplog.messages)
+def test_cached_features_come_with_their_notices(simulated, kept, caplog, level):
+    first, told, before = gazeload.extract_features(simulated, level), list(caplog.messages), kept()
     caplog.clear()
     assert_frame_equal(
         gazeload.extract_features(shutil.copytree(simulated, "copy"), level), first, check_exact=True
     )
-    assert (computed, caplog.messages) == ([level], told)
+    assert (len(before), kept(), caplog.messages) == (1, before, told)
     assert any("off the code" in message for message in told)
 
 
-def test_any_change_or_damage_is_computed_anew(simulated, computed):
+def test_any_change_or_damage_is_computed_anew(simulated, kept):
     study = gazeload.read_study(simulated)
     first = gazeload.extract_features(study, "trial")
-    (kept,) = Path("cache/features").iterdir()
-    kept.write_bytes(kept.read_bytes()[:-9])
+    (damaged,) = kept()
+    damaged.write_bytes(damaged.read_bytes()[:-9])
     assert_frame_equal(gazeload.extract_features(study, "trial"), first)
     gazeload.extract_features(study, "trial", settings={"fixation": {"long_ms": 300}})
     for column, value in (("pupil", 3.21), ("task", "T03")):
         study.samples.loc[study.samples.index[0], column] = value
         gazeload.extract_features(study, "trial")
+    assert len(kept()) == 4
     gazeload.measure(group="mine", name="one")(lambda gaze: gaze["line"])
-    gazeload.extract_features(study, "trial")
-    assert len(computed) == 6
+    assert "mine__one__mean" in gazeload.extract_features(study, "trial")
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(simulated, kept, caplog):
+    Path("cache").write_text("a file")
+    assert len(gazeload.extract_features(simulated, "trial")) == 18
+    assert "Can't write to the cache" in caplog.text

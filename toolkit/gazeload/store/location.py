@@ -7,7 +7,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,13 +26,6 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _DATABASE = "mlflow.db"
-_PATH_COLUMNS = [
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-]
 
 
 @dataclass(frozen=True)
@@ -98,8 +91,7 @@ class Store:
         return FileLock(self.journals / f"{name}.lock")
 
     def _prepare_folder(self, create: bool) -> None:
-        from gazeload.store.creation import create_database
-        from gazeload.store.migration import is_old, migrate
+        from gazeload.store.database import create_database, follow_move, migrate, needs_migration
 
         if self.folder is None:
             return
@@ -113,27 +105,11 @@ class Store:
             with self.lock("database"):
                 if not database.exists():
                     create_database(database)
-        if is_old(database):
+        if needs_migration(database):
             with self.lock("database"):
-                if is_old(database):
+                if needs_migration(database):
                     migrate(database)
-        self._follow_move(database)
-
-    def _follow_move(self, database: Path) -> None:
-        """MLflow keeps absolute paths, so a moved or copied store would read and write in its old place."""
-        with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
-            if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'experiments'").fetchone():
-                return
-            query = "SELECT artifact_location FROM experiments WHERE name = ?"
-            (old,) = connection.execute(query, [EXPERIMENT]).fetchone() or [self.artifact_root]
-            if old == self.artifact_root or not (old.startswith("file:") and old.endswith("/artifacts")):
-                return
-            for table, column in _PATH_COLUMNS:
-                connection.execute(
-                    f"UPDATE {table} SET {column} = :new || substr({column}, :length + 1) "
-                    f"WHERE substr({column}, 1, :length) = :old",
-                    {"new": self.artifact_root, "old": old, "length": len(old)},
-                )
+        follow_move(database, str(self.artifact_root))
 
 
 def without_password(uri: str) -> str:

@@ -4,13 +4,12 @@ import gc
 import hashlib
 import os
 import re
-import sys
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from gazeload.runtime.cache import cache_folder, keep_array, key_of, recall_array
+from gazeload.runtime.cache import cached, key_of
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
@@ -40,13 +39,15 @@ class CodeEncoder:
 
     def embed(self, words: Words) -> Floats:
         """A vector for each word. The model is loaded only for a text that is not cached."""
-        folder, key = cache_folder("embeddings"), key_of(_METHOD, self.fingerprint, words.text)
-        if (vectors := recall_array(folder, key)) is None:
-            source = self._own_folder()
-            from gazeload.modelling.encoders.transformer import embed_words
+        return cached(
+            "embeddings", key_of(_METHOD, self.fingerprint, words.text), partial(self._encoded, words)
+        )
 
-            keep_array(folder, key, vectors := embed_words(source, self.name, words))
-        return vectors
+    def _encoded(self, words: Words) -> Floats:
+        folder = self._own_folder()
+        from gazeload.modelling.encoders.transformer import embed_words
+
+        return embed_words(*_loaded(str(folder), self.name), self.name, words)
 
     def _own_folder(self) -> Path:
         name = os.environ.get("GAZELOAD_ENCODER") or self.name
@@ -60,9 +61,17 @@ class CodeEncoder:
 
 def free_memory() -> None:
     """Unload the encoder that is kept for further texts, if one was ever loaded."""
-    if transformer := sys.modules.get("gazeload.modelling.encoders.transformer"):
-        transformer.loaded.cache_clear()
+    if _loaded.cache_info().currsize:
+        _loaded.cache_clear()
         gc.collect()
+
+
+@lru_cache(1)
+def _loaded(source: str, name: str) -> tuple[Any, Any]:
+    # PyTorch takes seconds to import, and cached vectors need none of it.
+    from gazeload.modelling.encoders.transformer import load
+
+    return load(source, name)
 
 
 def _locate(name: str) -> Path:
@@ -73,9 +82,7 @@ def _locate(name: str) -> Path:
         folder = Path(name)
     elif _HUB_NAME.fullmatch(name):
         if not _weight_files(_snapshot(name)):
-            from gazeload.modelling.encoders.transformer import load
-
-            load(name, name)
+            _loaded(name, name)
         folder = _snapshot(name)
     if folder is None or not _weight_files(folder):
         raise InputError(

@@ -1,8 +1,6 @@
 """Running a frozen transformer over a text of any length, and merging its subwords into words."""
 
 import threading
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,11 +37,10 @@ def load(source: str, name: str) -> tuple[Any, Any]:
     return tokenizer, model.eval()
 
 
-def embed_words(folder: Path, name: str, words: Words) -> Floats:
+def embed_words(tokenizer: Any, model: Any, name: str, words: Words) -> Floats:
     """Each word's mean last hidden state. A long text is read in windows that overlap by half, and a token
     takes its state from the window in which it is furthest from an end."""
     with _IN_USE, torch.inference_mode():
-        tokenizer, model = loaded(str(folder), name)
         # RoBERTa keeps two of its positions for itself.
         positions = getattr(model.config, "max_position_embeddings", _MOST_TOKENS) - 2
         size = min(_MOST_TOKENS, tokenizer.model_max_length, positions)
@@ -75,9 +72,6 @@ def embed_words(folder: Path, name: str, words: Words) -> Floats:
         states[first:end].sum(axis=0) / max(1, end - first) for first, end in zip(firsts, ends, strict=True)
     ]
     return np.array(merged, dtype=np.float32)
-
-
-loaded = lru_cache(1)(load)
 
 
 def _unusable(name: str, cause: str) -> InputError:
