@@ -5,15 +5,15 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, as_completed
+from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 from gazeload_base.arguments import argument
@@ -27,13 +27,9 @@ Job = Callable[[], Any]
 # Each job's position and result, as they finish.
 Finished = Generator[tuple[int, Any], None, None]
 
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
-_IDLE_SECONDS = 300
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Beyond this, a small study would start workers that it has no jobs for.
 _MOST_STARTED_EARLY = 4
-# The pool that is kept between studies, by its size. joblib's own reusable one must stay joblib's.
-_pools: dict[int, Any] = {}
 
 
 class Runner:
@@ -50,13 +46,15 @@ class Runner:
 
     @contextmanager
     def started_early(self) -> Iterator[None]:
-        """For a command: workers load their libraries while it loads its own, and end without delay."""
+        """For a command: workers load their libraries while it loads its own."""
+        if not 1 < self._workers <= _MOST_STARTED_EARLY:
+            yield
+            return
+        loading = _in_workers(self._workers, [_load_libraries] * self._workers)
         try:
-            for _ in range(self._workers if 1 < self._workers <= _MOST_STARTED_EARLY else 0):
-                self._pool(self._workers).submit(_load_libraries)
             yield
         finally:
-            _end_pool()
+            _abandon(loading)
 
     def while_waiting(self, chore: Job) -> None:
         """Have this process do a chore as soon as the next jobs are handed out."""
@@ -91,28 +89,19 @@ class Runner:
             self._do_chores()
             yield from enumerate(map(on_one_thread, jobs))
             return
-        pool = self._pool(count)
+        finished = _in_workers(count, jobs)
         try:
-            positions = {pool.submit(on_one_thread, job): position for position, job in enumerate(jobs)}
             self._do_chores()
-            for future in as_completed(positions):
-                yield positions[future], future.result()
-        except BaseException as error:
-            _end_pool()
-            if isinstance(error, BrokenExecutor):
-                raise InputError(
-                    "A worker process died, perhaps for lack of memory. Run it again with fewer "
-                    f"{argument('jobs')}."
-                ) from error
-            raise
-
-    def _pool(self, count: int) -> Any:
-        if not any(count <= size <= self._workers for size in _pools):
-            _end_pool()
-            _pools[count] = ProcessPoolExecutor(
-                count, timeout=_IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
-            )
-        return next(iter(_pools.values()))
+            # Not `yield from`, which would close `finished` before `_abandon` can.
+            for result in finished:  # noqa: UP028
+                yield result
+        except BrokenExecutor as error:
+            raise InputError(
+                "A worker process died, perhaps for lack of memory. Run it again with fewer "
+                f"{argument('jobs')}."
+            ) from error
+        finally:
+            _abandon(finished)
 
 
 def on_one_thread(job: Job) -> Any:
@@ -120,9 +109,23 @@ def on_one_thread(job: Job) -> Any:
         return job()
 
 
-def _end_pool() -> None:
-    while _pools:
-        _pools.popitem()[1].shutdown(kill_workers=True)
+def _in_workers(count: int, jobs: Sequence[Job]) -> Finished:
+    """Hands out all jobs at once. joblib keeps its workers for the next call."""
+    with parallel_config("loky", inner_max_num_threads=1, initializer=_serve, initargs=(os.getpid(),)):
+        run = Parallel(
+            count, return_as="generator_unordered", batch_size=1, pre_dispatch="all", max_nbytes=None
+        )
+        return run(delayed(_numbered)(position, job) for position, job in enumerate(jobs))
+
+
+def _numbered(position: int, job: Job) -> tuple[int, Any]:
+    return position, on_one_thread(job)
+
+
+def _abandon(finished: Finished) -> None:
+    """If any result was not taken, joblib kills the workers, and would warn of that."""
+    with warnings.catch_warnings(action="ignore"):
+        finished.close()
 
 
 def _serve(parent: int) -> None:

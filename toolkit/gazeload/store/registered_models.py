@@ -4,6 +4,7 @@ import shutil
 import signal
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,7 +27,9 @@ _BUNDLE = "bundle"
 
 
 def write_mlflow_model(model: Model, folder: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        # The entry script says why it has none.
+        warnings.filterwarnings("ignore", ".*Add type hints")
         model.save(Path(scratch, _BUNDLE))
         # MLflow records where the script was, and a shared store should not tell where gazeload is installed.
         script = shutil.copy(Path(__file__).with_name("mlflow_entry.py"), scratch)
