@@ -5,12 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gazeload
-from gazeload.importing.readers import reader_registry as readers
-from gazeload_features.core import registry
-from gazeload_pipelines.data import schemes
-from gazeload_pipelines.families import family_registry as families
 from simulated_words import tiny_encoder
-from support import QUICK, real_data
+from support import QUICK, real_data, restored_registries
 
 settings.register_profile(
     "seeded",
@@ -29,13 +25,11 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr(registry, "_MEASURES", dict(registry._MEASURES))
-    monkeypatch.setattr(readers, "_READERS", dict(readers._READERS))
-    monkeypatch.setattr(families, "FAMILIES", dict(families.FAMILIES))
-    monkeypatch.setattr("gazeload.runtime.plugins.loaded_plugins", [])
-    monkeypatch.setattr(schemes, "SCHEMES", dict(schemes.SCHEMES))
     monkeypatch.setattr(logging.getLogger("gazeload"), "handlers", [])
     monkeypatch.setattr(logging.getLogger("gazeload"), "propagate", True)
+    monkeypatch.setattr("gazeload.runtime.plugins.loaded_plugins", [])
+    with restored_registries():
+        yield
 
 
 @pytest.fixture(scope="session")

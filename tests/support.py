@@ -18,12 +18,33 @@ import pytest
 import uvicorn
 
 from gazeload import Search, Validation
+from gazeload.importing.readers.reader_registry import READERS
 from gazeload.runtime.ports import listen
+from gazeload_features.core.registry import MEASURES
 from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.schemes import SCHEMES
+from gazeload_pipelines.families.family_registry import FAMILIES
+from gazeload_pipelines.models.skops_files import TRUSTED_TYPES
 from gazeload_pipelines.targets.target_kind import kind_named
+from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES
 
 BINARY = kind_named("binary")
 QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=2), "jobs": 1}
+
+
+@contextmanager
+def restored_registries():
+    """Forget, afterwards, all that was registered within."""
+    before = [
+        (registry, registry.copy())
+        for registry in (MEASURES, READERS, FAMILIES, SCHEMES, BASELINES, TRUSTED_TYPES)
+    ]
+    try:
+        yield
+    finally:
+        for registry, entries in before:
+            registry.clear()
+            registry.update(entries)
 
 
 def real_data(name):

@@ -19,7 +19,7 @@ from gazeload import Search, Validation
 from gazeload.store.location import Store
 from gazeload_pipelines.search.inner import InnerValidation
 from journals import assert_one_whole_study, kept_trials
-from support import QUICK, command, feature_table, started, wait_for
+from support import QUICK, command, feature_table, restored_registries, started, wait_for
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="these send POSIX signals")
 STUDY = {"validation": Validation(folds=3), "search": Search(models=["logistic", "lightgbm"], trials=8)}
@@ -104,7 +104,7 @@ def test_a_study_that_is_cut_short_in_the_store_is_completed(monkeypatch):
     assert tune(register="model", **QUICK).reference == "model@2"
 
 
-def test_changed_data_or_settings_start_a_new_study(monkeypatch):
+def test_changed_data_or_settings_start_a_new_study():
     def stop(stage, done, total):
         raise KeyboardInterrupt
 
@@ -119,8 +119,7 @@ def test_changed_data_or_settings_start_a_new_study(monkeypatch):
     assert studies_after(table=nudged) == 2
     assert studies_after(validation=Validation(folds=3, seed=1)) == 3
     for count, strength in enumerate((1.0, 2.0), 4):
-        with monkeypatch.context() as patch:
-            patch.setattr("gazeload_pipelines.families.family_registry.FAMILIES", {})
+        with restored_registries():
             gazeload.register_model("mine", LogisticRegression(C=strength))
             assert studies_after(search=Search(models="mine")) == count
 

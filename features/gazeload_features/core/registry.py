@@ -39,7 +39,7 @@ class Measure:
         return ("value",) if self.per_area and level != "trial" else self.statistics
 
 
-_MEASURES: dict[str, Measure] = {}
+MEASURES: dict[str, Measure] = {}
 
 
 def measure(
@@ -88,16 +88,16 @@ def measure(
                     f"'{part}' can't name a group or measure. "
                     "Use lower-case words joined by single underscores."
                 )
-        if entry.key in _MEASURES:
+        if entry.key in MEASURES:
             raise InputError(f"The measure '{entry.key}' is already registered. Choose another name.")
-        _MEASURES[entry.key] = entry
+        MEASURES[entry.key] = entry
         return compute
 
     return register
 
 
 def registered_measures() -> list[Measure]:
-    return list(_MEASURES.values())
+    return list(MEASURES.values())
 
 
 def measure_key(column: str) -> str:

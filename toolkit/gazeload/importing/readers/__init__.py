@@ -1,17 +1,5 @@
-"""Readers of what eye trackers and their software export."""
+"""Readers of what eye trackers export. A module in this folder adds its own by `reader`."""
 
-from importlib import import_module
+from gazeload_base.discovery import import_modules_of
 
-# Importing a module registers its reader. The plain table comes first, so that it is asked last.
-for _module in (
-    "plain_table",
-    "tobii",
-    "smi",
-    "imotions",
-    "gazepoint",
-    "dataviewer",
-    "asc",
-    "itrace_xml",
-    "itrace_database",
-):
-    import_module(f"gazeload.importing.readers.{_module}")
+import_modules_of(__name__)

@@ -17,7 +17,7 @@ class Reader:
     read: Read
 
 
-_READERS: dict[str, Reader] = {}
+READERS: dict[str, Reader] = {}
 
 
 def reader(name: str, *, recognises: Callable[[ExportFile], object]) -> Callable[[Read], Read]:
@@ -27,23 +27,25 @@ def reader(name: str, *, recognises: Callable[[ExportFile], object]) -> Callable
     """
 
     def register(read: Read) -> Read:
-        if name in _READERS:
+        if name in READERS:
             raise InputError(f"The reader '{name}' is already registered. Choose another name.")
-        _READERS[name] = Reader(name, recognises, read)
+        READERS[name] = Reader(name, recognises, read)
         return read
 
     return register
 
 
 def registered_readers() -> list[Reader]:
-    """In the order in which they are asked, the latest first. So the user's own come before ours."""
-    return list(reversed(_READERS.values()))
+    """In the order in which they are asked: the user's from the latest, ours, and then the plain table."""
+    ours = [one for one in READERS.values() if getattr(one.read, "__module__", "").startswith("gazeload.")]
+    theirs = [one for one in reversed(READERS.values()) if one not in ours]
+    return sorted([*theirs, *ours], key=lambda one: one.name == PLAIN_TABLE)
 
 
 def reader_named(name: str) -> Reader:
-    if name.casefold() not in {known.casefold() for known in _READERS}:
-        raise InputError(f"Unknown format '{name}'. Use one of: {', '.join(sorted(_READERS))}.")
-    return next(one for one in _READERS.values() if one.name.casefold() == name.casefold())
+    if name.casefold() not in {known.casefold() for known in READERS}:
+        raise InputError(f"Unknown format '{name}'. Use one of: {', '.join(sorted(READERS))}.")
+    return next(one for one in READERS.values() if one.name.casefold() == name.casefold())
 
 
 def reader_for(file: ExportFile) -> Reader | None:
