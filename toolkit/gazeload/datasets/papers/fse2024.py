@@ -1,5 +1,6 @@
 """The FSE paper's network and reference methods under its protocol, set beside its Table 3."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from gazeload.datasets.papers.fse2024_published import FOLDS, PUBLISHED
 from gazeload.features.given_tables import Columns
+from gazeload.files.table_reading import PathArg
 from gazeload.modelling.target import Target
 from gazeload.modelling.training import TrainingTable, load_training_table
 from gazeload.modelling.training_series import with_series_for
@@ -29,8 +31,9 @@ from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES
 from gazeload_pipelines.validation.outer_folds import gather, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
-TRIALS = 1
-GROUPINGS = 3
+# The columns that tell the rows of the scores apart.
+KEYS = ("target", "scheme", "model")
+_TRIALS, _GROUPINGS = 1, 3
 _BASELINES = ("reading_time", "no_gaze")
 _OURS = ("tabular", *_BASELINES, "history")
 
@@ -46,6 +49,21 @@ class _Cell:
 
     def key(self, fold: OuterFold) -> str:
         return f"{self.target}-{self.plan.validation.scheme}-{self.model}-{fold.name}"
+
+
+def protocol(
+    seed: int, encoders: Sequence[PathArg], space: str, trials: int | None, repeats: int | None
+) -> tuple[Search, Validation, dict[str, object]]:
+    """What these options of `reproduce` mean for this paper, and the parameters to log."""
+    search = Search(encoders=encoders, space=space, trials=_TRIALS if trials is None else trials)
+    validation = Validation(folds=2, repeats=_GROUPINGS if repeats is None else repeats, seed=seed)
+    params = {
+        "encoders": search.encoders,
+        "space": space,
+        "trials": search.trials,
+        "repeats": validation.repeats,
+    }
+    return search, validation, params
 
 
 def compare(

@@ -1,5 +1,7 @@
 """The ICPC paper's ensemble and protocol, run on its data and set beside its Tables 3 and 4."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,11 +10,15 @@ import pandas as pd
 from gazeload.datasets.papers.icpc2022_published import GROUPS, PUBLISHED, SCORES
 from gazeload.features.feature_tables import study_table
 from gazeload.features.given_tables import Columns
+from gazeload.files.table_reading import PathArg
 from gazeload.modelling.input_choice import choose_inputs
 from gazeload.modelling.target import Target, labels_of
 from gazeload.modelling.training import TrainingTable
+from gazeload.store.location import Store
 from gazeload.study.folder import Study
+from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
+from gazeload_base.errors import InputError
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import group_impurity
 from gazeload_pipelines.families.family_registry import families_named
@@ -22,10 +28,24 @@ from gazeload_pipelines.targets.paper_protocols import balanced_metrics
 from gazeload_pipelines.validation.outer_folds import gather_predictions, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
+# The columns that tell the rows of the scores apart.
+KEYS = ("level", "labels", "scheme")
 _PAPER = Search(models=["paper"], relative=False)
 
 
-def compare(study: Study, seed: int, runner: Runner) -> dict[str, pd.DataFrame]:
+def protocol(
+    seed: int, encoders: Sequence[PathArg], space: str, trials: int | None, repeats: int | None
+) -> tuple[Search, Validation, dict[str, object]]:
+    """What these options of `reproduce` mean for this paper, and the parameters to log."""
+    if encoders or space != "compact" or (trials, repeats) != (None, None):
+        options = ", ".join(map(argument, ("encoders", "space", "trials", "repeats")))
+        raise InputError(f"icpc2022 has nothing to tune. Leave out {options}.")
+    return _PAPER, Validation(seed=seed), {}
+
+
+def compare(
+    study: Study, search: Search, validation: Validation, runner: Runner, store: Store
+) -> dict[str, pd.DataFrame]:
     tables = {level: study_table(study, level) for level in study.ready_made}
     scores, importance = [], []
     for (level, labels, scheme), (their_scores, their_shares) in PUBLISHED.items():
@@ -39,7 +59,7 @@ def compare(study: Study, seed: int, runner: Runner) -> dict[str, pd.DataFrame]:
         shares = np.full(len(GROUPS), np.nan)
         if setting["available"]:
             plan = make_plan(
-                _training_table(tables[level], labels).dataset(), Validation(scheme=scheme, seed=seed)
+                _training_table(tables[level], labels).dataset(), replace(validation, scheme=scheme)
             )
             ours, shares = _run(plan, runner, f"{level}, {labels}, new {scheme}")
         published = {f"published_{metric}": value for metric, value in zip(SCORES, their_scores, strict=True)}

@@ -12,17 +12,15 @@ from gazeload.datasets.papers import fse2024, icpc2022
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
+from gazeload.pages.notebook import notebook_html
 from gazeload.runtime.cluster import open_runner
 from gazeload.store.location import Store
 from gazeload.store.runs import publish
 from gazeload.study.folder import read_study
-from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress
-from gazeload_pipelines.search.options import Search, Validation
 
-# The columns that tell the rows of each paper's scores apart.
-_KEYS = {"icpc2022": ["level", "labels", "scheme"], "fse2024": ["target", "scheme", "model"]}
+_PAPERS = {"icpc2022": icpc2022, "fse2024": fse2024}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,6 +34,12 @@ class Reproduction:
     run_id: str
     scores: pd.DataFrame
     importance: pd.DataFrame
+
+    def _repr_html_(self) -> str:
+        tables = {"Scores": self.scores, "Feature groups": self.importance}
+        return notebook_html(
+            "Our figures beside the paper's", f"They are logged as run {self.run_id}.", tables
+        )
 
 
 def reproduce(
@@ -58,36 +62,22 @@ def reproduce(
     For fse2024, `encoders`, `space` and `trials` are the networks' `Search`, and `repeats` counts groupings.
     After an interruption, the same call carries on.
     """
-    if name not in _KEYS:
-        raise InputError(f"Unknown paper '{name}'. Use one of: {', '.join(_KEYS)}.")
-    if name == "icpc2022" and (encoders or space != "compact" or (trials, repeats) != (None, None)):
-        raise InputError(
-            f"icpc2022 has nothing to tune. Leave out {argument('encoders')}, {argument('space')}, "
-            f"{argument('trials')} and {argument('repeats')}."
-        )
-    search = Search(encoders=encoders, space=space, trials=fse2024.TRIALS if trials is None else trials)
-    validation = Validation(folds=2, repeats=fse2024.GROUPINGS if repeats is None else repeats, seed=seed)
+    if name not in _PAPERS:
+        raise InputError(f"Unknown paper '{name}'. Use one of: {', '.join(_PAPERS)}.")
+    paper = _PAPERS[name]
+    search, validation, params = paper.protocol(seed, encoders, space, trials, repeats)
     location = Store.at(store)
     destination = None if out is None else Destination(Path(out), ("scores.csv", "importance.csv"))
     with open_runner(jobs, scheduler, progress) as runner, tempfile.TemporaryDirectory() as scratch:
         study = read_study(get_dataset(name, Path(scratch, name), source=source, progress=progress))
         location.ensure()
-        if name == "icpc2022":
-            tables, params = icpc2022.compare(study, seed, runner), {}
-        else:
-            tables = fse2024.compare(study, search, validation, runner, location)
-            params = {
-                "encoders": search.encoders,
-                "space": space,
-                "trials": search.trials,
-                "repeats": validation.repeats,
-            }
+        tables = paper.compare(study, search, validation, runner, location)
 
     def write(folder: Path) -> None:
         for stem, table in tables.items():
             write_table(table, folder / f"{stem}.csv")
 
-    figures = {"-".join(row[key] for key in _KEYS[name]): row for row in tables["scores"].to_dict("records")}
+    figures = {"-".join(row[key] for key in paper.KEYS): row for row in tables["scores"].to_dict("records")}
     run_id = publish(
         location, f"reproduction of {name}", {"seed": seed, **params}, figures, write, destination
     )
