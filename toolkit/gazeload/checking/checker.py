@@ -15,6 +15,7 @@ from gazeload.checking.recording_findings import recording_findings
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
+from gazeload.pages.notebook import notebook_html
 from gazeload.study.derived import with_derived_code
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
 from gazeload.study.sources import known_sources
@@ -37,6 +38,13 @@ class CheckResult:
 
     def __repr__(self) -> str:
         return f"CheckResult({self.findings['severity'].value_counts().to_dict()})"
+
+    def _repr_html_(self) -> str:
+        counts = " ".join(
+            f"{one.capitalize()}s: {(self.findings['severity'] == one).sum():,}." for one in SEVERITIES
+        )
+        tables = {"Findings": self.findings.drop(columns="toml"), "Participants": self.participants}
+        return notebook_html("The study's quality", counts, tables)
 
 
 def check(study: StudyArg, *, target: str | None = None, out: PathArg | None = None) -> CheckResult:

@@ -3,7 +3,14 @@
 from typing import TYPE_CHECKING
 
 from gazeload.cli.console import print_table, say
-from gazeload.pages.wording import BALANCED_NOTE, metric_title, number, with_interval
+from gazeload.pages.wording import (
+    BALANCED_NOTE,
+    metric_title,
+    number,
+    score_rows,
+    scores_title,
+    with_interval,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,32 +26,20 @@ def print_result(result: "TuneResult") -> None:
 
     metrics, study = result.metrics, result.metrics["study"]
     baselines = {one["title"]: one for one in tested_baselines(metrics["baselines"]).values()}
-    rows = [
-        [
-            metric_title(name),
-            with_interval(metrics[name], *interval),
-            *(number(one[name]) for one in baselines.values()),
-        ]
-        for name, interval in metrics["intervals"].items()
-    ]
-    balanced = [name for name in metrics if name.startswith("balanced_")]
-    rows += [
+    balanced = [
         [metric_title(name), *(number(one[name]) for one in (metrics, *baselines.values()))]
-        for name in balanced
+        for name in metrics
+        if name.startswith("balanced_")
     ]
     print_table(
-        f"Held-out scores{' on simulated data' * study['simulated']}: {study['target']}, "
-        f"new {study['scheme']}, {study['rows']:,} {study['level']} rows in {len(result.folds)} folds",
+        scores_title(study, len(result.folds)),
         ["on all rows", "model [95% interval]", *baselines],
-        rows[: len(rows) - len(balanced)],
+        score_rows(metrics, baselines.values()),
         f"Code encoder: {' or '.join(study['encoders'])}." if study["encoders"] else "",
     )
     if balanced and study["level"] != "trial":
         print_table(
-            "The ICPC paper's protocol",
-            ["undersampled", "model", *baselines],
-            rows[-len(balanced) :],
-            BALANCED_NOTE,
+            "The ICPC paper's protocol", ["undersampled", "model", *baselines], balanced, BALANCED_NOTE
         )
     if study["level"] == "trial" and "mean_fold_auc" in metrics:
         print_table(

@@ -13,6 +13,7 @@ from gazeload.importing.assembly import OTHER_VARIABLES, Assembled, assemble_stu
 from gazeload.importing.import_options import Paths, Stimuli, Trials, as_paths
 from gazeload.importing.input_files import find_input_files
 from gazeload.importing.readers.reading_options import Reading
+from gazeload.pages.notebook import notebook_html
 from gazeload.study.file_matching import ignored_lines
 from gazeload.study.folder import CONFIG_FILE, assemble, find_tables
 from gazeload.study.schema import read_typed
@@ -36,6 +37,10 @@ class ImportResult:
 
     def __repr__(self) -> str:
         return f"ImportResult(folder={str(self.folder)!r}, trials={len(self.trials)})"
+
+    def _repr_html_(self) -> str:
+        tables = {"What was read, assumed and dropped": self.notes, "Trials": self.trials}
+        return notebook_html("Imported study", f"{len(self.trials):,} trials are in {self.folder}.", tables)
 
 
 def import_study(

@@ -18,18 +18,18 @@ from gazeload.reporting.latex import latex_table
 from gazeload.reporting.material import Material, read_material
 from gazeload.reporting.methods import citations, methods_paragraph
 from gazeload.reporting.tables import report_tables
-from gazeload.store.location import Store
 from gazeload.store.names import MODEL_FOLDER
-from gazeload.store.runs import finished_run
+from gazeload.store.runs import StoredRun, finished_run, located
 
 
-def report(run: str, out: PathArg | None = None, *, store: PathArg | None = None) -> Path:
+def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg | None = None) -> Path:
     """Write the report of a `tune` run, and return its page.
 
     `out` is a folder, by default `report-` and the start of the run's id. A name that ends in .html gets the
     page alone. A run that has no report yet is given this one.
     """
-    place, location = Path(out or f"report-{run[:8]}"), Store.at(store)
+    run, location = located(run, store)
+    place = Path(out or f"report-{run[:8]}")
     page = place if place.suffix.lower() == ".html" else place / PAGE_FILE
     destination = Destination(page.parent, [page.name] if page == place else REPORT_FILES)
     with (

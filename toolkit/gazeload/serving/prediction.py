@@ -16,9 +16,9 @@ from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader_for
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header
-from gazeload.modelling.model.model import Scored, score_rows
+from gazeload.modelling.model.model import Model, Scored, score_rows
 from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
-from gazeload.store.registered_models import load_model
+from gazeload.store.registered_models import as_model
 from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice
@@ -26,7 +26,7 @@ from gazeload_features.signals.detection import Detection
 
 
 def predict(
-    reference: str,
+    reference: str | Model,
     data: DataArg | Sequence[PathArg],
     *,
     store: PathArg | None = None,
@@ -48,7 +48,7 @@ def predict(
 
 
 def score(
-    reference: str,
+    reference: str | Model,
     data: DataArg | Sequence[PathArg],
     store: PathArg | None,
     contributions: bool,
@@ -58,7 +58,7 @@ def score(
     paths = as_paths(data) if isinstance(data, str | PathLike | Sequence) else []
     inputs = [file for one in (data, *paths) for file in study_files(one)]
     destination = None if out is None else Destination.of_file(Path(out), SCORE_SUFFIXES, inputs)
-    model = load_model(reference, store=store)
+    model = as_model(reference, store)
     has_options = any(option not in (None, type(option)()) for option in importing.values())
     if len(paths) > 1 or (paths and _is_export(paths[0], has_options)):
         with tempfile.TemporaryDirectory() as scratch:
@@ -73,7 +73,7 @@ def score(
     else:
         scored = score_rows(model, paths[0] if paths else data, None, contributions, with_lines=True)
     if destination:
-        save_scores(scored, reference, destination)
+        save_scores(scored, reference if isinstance(reference, str) else "", destination)
     return scored
 
 

@@ -19,7 +19,7 @@ from starlette.routing import Route
 from gazeload.files.table_reading import PathArg
 from gazeload.modelling.model.model import Model, score_rows
 from gazeload.runtime.ports import LOOPBACK, listen
-from gazeload.store.registered_models import load_model
+from gazeload.store.registered_models import as_model
 from gazeload_base.errors import InputError
 
 _LARGEST_REQUEST_BYTES = 64 * 2**20
@@ -29,7 +29,7 @@ _FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
 
 
 def serve(
-    reference: str,
+    reference: str | Model,
     *,
     store: PathArg | None = None,
     host: str = LOOPBACK,
@@ -37,7 +37,7 @@ def serve(
     on_ready: Callable[[str], None] | None = None,
 ) -> None:
     """Serve `NAME[@ALIAS]` until interrupted. Port 0 takes a free one; `on_ready` hears the address."""
-    model = load_model(reference, store=store)
+    model = as_model(reference, store)
     # On loopback, refusing other host names keeps a web page from reaching the model through the browser.
     hosts = [LOOPBACK, "localhost"] if host in (LOOPBACK, "localhost") else ["*"]
     with listen(host, port) as socket:

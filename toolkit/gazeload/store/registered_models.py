@@ -19,7 +19,7 @@ from gazeload.store.location import Store
 from gazeload.store.names import MODEL_FOLDER, check_model_name
 from gazeload.store.refusals import missing_as, unless_it_exists
 from gazeload_base.arguments import argument
-from gazeload_base.errors import StoreError
+from gazeload_base.errors import InputError, StoreError
 from gazeload_base.notices import some
 
 CHAMPION = "champion"
@@ -104,3 +104,12 @@ def load_model(reference: str, *, store: PathArg | None = None) -> Model:
         return Model.load(
             client.download_artifacts(found.run_id, f"{MODEL_FOLDER}/artifacts/{_BUNDLE}", scratch)
         )
+
+
+def as_model(reference: str | Model, store: PathArg | None) -> Model:
+    if not isinstance(reference, str | Model):
+        raise InputError(
+            f"A {type(reference).__name__} is not a model. Give a registered model's name, or a Model such "
+            "as the `model` of what `tune` returns."
+        )
+    return load_model(reference, store=store) if isinstance(reference, str) else reference

@@ -6,21 +6,41 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
 
 from gazeload.files.destination import Destination
+from gazeload.files.table_reading import PathArg
 from gazeload.store.location import Store
 from gazeload.store.names import FORMAT_TAGS
 from gazeload.store.refusals import missing_as
-from gazeload_base.errors import StoreError
+from gazeload_base.errors import InputError, StoreError
 
 # Holds the study's key until its results are written and its model is registered.
 OPEN_STUDY_TAG = "gazeload.open_study"
 _LONGEST_PARAMETER = 6000
 _MOST_RUNS = 50_000
+
+
+class StoredRun(Protocol):
+    """A result that knows its run and its store, as that of `tune` does."""
+
+    @property
+    def run_id(self) -> str: ...
+
+    @property
+    def store(self) -> str | None: ...
+
+
+def located(run: str | StoredRun, store: PathArg | None) -> tuple[str, Store]:
+    """A run's id and its store, which is the result's own unless another is named."""
+    if isinstance(run, str):
+        return run, Store.at(store)
+    if not hasattr(run, "store"):
+        raise InputError(f"A {type(run).__name__} is not a run. Give the result of `tune`, or its run's id.")
+    return run.run_id, Store.at(store or run.store)
 
 
 @contextmanager

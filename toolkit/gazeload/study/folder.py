@@ -11,6 +11,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from gazeload.files.table_reading import PathArg
+from gazeload.pages.notebook import notebook_html
 from gazeload.study.config import StudyConfig, read_config
 from gazeload.study.file_matching import code_structure, ignored_lines
 from gazeload.study.placing import placed
@@ -47,6 +48,14 @@ class Study:
     def __repr__(self) -> str:
         sizes = [f"{name}={len(table)}" for name in SCHEMAS if (table := getattr(self, name)) is not None]
         return f"Study({', '.join([repr(self.name), *sizes])})"
+
+    def _repr_html_(self) -> str:
+        tables = {name: table for name in SCHEMAS if (table := getattr(self, name)) is not None}
+        rows = [(name, len(table), ", ".join(table)) for name, table in tables.items()]
+        text = "Its data are simulated. " * self.config.simulated
+        text += " ".join(f"It has ready-made features at the {level} level." for level in self.ready_made)
+        listed = pd.DataFrame(rows, columns=["table", "rows", "columns"])
+        return notebook_html(self.config.title or self.name, text, {"Tables": listed})
 
 
 StudyArg = Study | PathArg | Mapping[str, pd.DataFrame]

@@ -1,5 +1,7 @@
 """Feature groups side by side across runs."""
 
+import io
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import combinations
@@ -11,10 +13,10 @@ from matplotlib.figure import Figure
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
+from gazeload.pages.notebook import notebook_html
 from gazeload.reporting.group_plot import plot_groups
 from gazeload.runtime.cluster import open_runner
-from gazeload.store.location import Store
-from gazeload.store.runs import publish
+from gazeload.store.runs import StoredRun, located, publish
 from gazeload.tuning.record import Record, read_record
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
@@ -43,6 +45,18 @@ class GroupComparison:
     differences: pd.DataFrame
     figure: Figure
 
+    def __repr__(self) -> str:
+        return f"GroupComparison(run_id={self.run_id!r})"
+
+    def _repr_html_(self) -> str:
+        self.figure.savefig(picture := io.BytesIO(), format="png")
+        plot = (
+            f'<img alt="Feature groups" src="data:image/png;base64,{b64encode(picture.getvalue()).decode()}">'
+        )
+        figures = self.groups.assign(run=self.groups["run"].str[:8])[["run", "group", *_FIGURES]]
+        text = "The plot below has their 95% intervals."
+        return notebook_html("Feature groups", text, {"By run and group": figures}) + plot
+
 
 @dataclass(frozen=True)
 class _Examined:
@@ -53,7 +67,7 @@ class _Examined:
 
 
 def importance(
-    *runs: str,
+    *runs: str | StoredRun,
     out: PathArg | None = None,
     store: PathArg | None = None,
     jobs: int | None = None,
@@ -62,10 +76,10 @@ def importance(
 ) -> GroupComparison:
     """Compare the feature groups of these `tune` runs, retraining on each run's own folds."""
     if not runs:
-        raise InputError("Name at least one run, by the id that `tune` gave.")
+        raise InputError("Name at least one run, by its id or by the result of `tune`.")
     destination = None if out is None else Destination(Path(out), _FILES)
-    location = Store.at(store)
-    records = [read_record(location, run_id) for run_id in dict.fromkeys(runs)]
+    places = dict(located(run, store) for run in runs)
+    records = [read_record(location, run_id) for run_id, location in places.items()]
     with open_runner(jobs, scheduler, progress) as runner:
         examined = [_examine(record, runner) for record in records]
     tables = {
@@ -86,7 +100,7 @@ def importance(
         for run, rows in tables["groups"].groupby("run")
     }
     params = {"runs": " ".join(record.run_id for record in records)}
-    run_id = publish(location, "feature groups", params, figures, write, destination)
+    run_id = publish(places[records[0].run_id], "feature groups", params, figures, write, destination)
     return GroupComparison(run_id=run_id, figure=figure, **tables)
 
 

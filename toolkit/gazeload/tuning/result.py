@@ -6,7 +6,10 @@ from typing import Any
 import pandas as pd
 
 from gazeload.modelling.model.model import Model
+from gazeload.pages.notebook import notebook_html
+from gazeload.pages.wording import score_rows, scores_title
 from gazeload.study.unseen import unseen_lines
+from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -26,3 +29,13 @@ class TuneResult:
 
     def __repr__(self) -> str:
         return f"TuneResult(run_id={self.run_id!r}, verdict={self.metrics['verdict']!r})"
+
+    def _repr_html_(self) -> str:
+        baselines = tested_baselines(self.metrics["baselines"]).values()
+        columns = ["metric", "model [95% interval]", *(one["title"] for one in baselines)]
+        tables = {
+            "Scores beside the baselines": pd.DataFrame(score_rows(self.metrics, baselines), columns=columns),
+            "Feature groups": self.importance,
+        }
+        title = scores_title(self.metrics["study"], len(self.folds))
+        return notebook_html(title, f"Is it real? {self.metrics['verdict']}", tables)

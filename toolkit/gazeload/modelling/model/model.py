@@ -1,6 +1,7 @@
 """A trained model together with all it needs to go from raw fixations to scores."""
 
 import json
+from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from zipfile import BadZipFile
@@ -14,9 +15,11 @@ from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.model.attribution import attribute_words
 from gazeload.modelling.model.background import Background
 from gazeload.modelling.model.familiar import Familiar
+from gazeload.modelling.model.needs import needed_inputs
 from gazeload.modelling.model.rows import RowReader
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.target import Target
+from gazeload.pages.notebook import notebook_html
 from gazeload.runtime.code_identity import library_versions
 from gazeload.study.folder import DataArg
 from gazeload_base.arguments import argument
@@ -49,6 +52,14 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model(target={self.target.name!r}, level={self.level!r})"
+
+    def _repr_html_(self) -> str:
+        groups = Counter(self._inputs.groups.values()) if self._inputs.tabular else {}
+        return notebook_html(
+            f"A model of the {self.target.kind} target '{self.target.name}' for each {self.level}",
+            f"It needs {needed_inputs(self._inputs, self._extraction is None)}.",
+            {"Feature groups": pd.DataFrame(groups.items(), columns=["group", "features"])},
+        )
 
     def predict(
         self, data: DataArg, *, pupil_cleaned: bool | None = None, contributions: bool = False
