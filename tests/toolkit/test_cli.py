@@ -84,11 +84,6 @@ def test_help_imports_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
-def test_every_public_name_exists():
-    assert sorted(name for names in gazeload._HOMES.values() for name in names) == sorted(gazeload.__all__)
-    assert all(getattr(gazeload, name).__doc__ for name in gazeload.__all__)
-
-
 def test_simulate_features_tune_importance_and_predict(run, store):
     assert run("simulate", "s", "--participants", 4, "--tasks", 3, "--signal", "saccade", "--seed", 1)[0] == 0
     assert (

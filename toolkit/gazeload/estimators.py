@@ -1,4 +1,7 @@
-"""The search of `tune` as scikit-learn estimators, with no outer folds and no store."""
+"""The search of `tune`, and its models, as scikit-learn estimators.
+
+Users' pickles name this module, so it stays where it is.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -6,15 +9,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 from threadpoolctl import threadpool_limits
 
-from gazeload.features.given_tables import KEY_COLUMNS, Columns, feature_column, typed_keys
+from gazeload.features.given_tables import KEY_COLUMNS, Columns, feature_column, key_cells, typed_keys
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
 from gazeload.modelling.input_choice import choose_inputs
+from gazeload.modelling.model.model import Model, kind_of, parts_of_model
 from gazeload.modelling.training import TrainingTable
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
@@ -27,6 +32,9 @@ from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
 
 class _GazeEstimator(BaseEstimator):
+    # Estimators that gazeload 0.1 pickled lack this parameter.
+    features: Sequence[str] | None = None
+
     def __init__(
         self,
         *,
@@ -37,6 +45,7 @@ class _GazeEstimator(BaseEstimator):
         relative: bool = True,
         history: bool = False,
         columns: Columns | None = None,
+        features: Sequence[str] | None = None,
         random_state: Any = 0,
     ) -> None:
         self.scheme = scheme
@@ -46,7 +55,12 @@ class _GazeEstimator(BaseEstimator):
         self.relative = relative
         self.history = history
         self.columns = columns
+        self.features = features
         self.random_state = random_state
+
+    @property
+    def pipelines_(self) -> list[Pipeline]:
+        return [part.pipeline for part in self.predictor_.components]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -62,9 +76,14 @@ class _GazeEstimator(BaseEstimator):
             relative=self.relative,
             history=self.history,
         )
-        raw, table = self._open(X, reset=True)
+        raw = self._open(X, reset=True)
+        table = typed_keys(raw, self._extra_keys(X))
+        raw.require(self.features or (), "It is among `features`, so add it.")
         check_consistent_length(table, labels)
-        features = {name: feature_column(raw, name) for name in raw.frame if name not in table}
+        wanted = set(self.features or raw.frame)
+        features = {
+            name: feature_column(raw, name) for name in raw.frame if name not in table and name in wanted
+        }
         table = pd.concat([table, pd.DataFrame(features)], axis=1).reset_index(drop=True)
         self.inputs_ = choose_inputs(table, target, columns, search)
         data = TrainingTable(table, pd.Series(labels), kind, self.inputs_).dataset()
@@ -86,26 +105,38 @@ class _GazeEstimator(BaseEstimator):
         )
         return self
 
-    def _predict(self, X: Any) -> Predictions:
+    def model_inputs(self, X: Any) -> pd.DataFrame:
+        """The table that `pipelines_` take: the features of `X`, also relative to their trial."""
         check_is_fitted(self)
-        raw, keys = self._open(X, reset=False)
-        return self.predictor_.predict(self.inputs_.features(keys.join(self.inputs_.read(raw))))
+        raw = self._open(X, reset=False)
+        # Keys may repeat here, as scikit-learn's tools shuffle columns and resample rows.
+        table = key_cells(raw, self._extra_keys(X)).join(self.inputs_.read(raw))
+        return self.inputs_.features(table).reset_index(drop=True)
 
-    def _open(self, X: Any, reset: bool) -> tuple[RawTable, pd.DataFrame]:
-        """The table and its keys. Without column names, every row counts as a participant of its own."""
-        columns = self.columns or Columns()
-        if isinstance(X, pd.DataFrame) and not pd.api.types.is_integer_dtype(X.columns):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        else:
+    def _predict(self, X: Any) -> Predictions:
+        features = self.model_inputs(X)
+        return self.predictor_.predict(features)
+
+    def _extra_keys(self, X: Any) -> Sequence[str]:
+        return self.columns.keys if self.columns and _has_names(X) else ()
+
+    def _open(self, X: Any, reset: bool) -> RawTable:
+        """Without column names, every row counts as a participant of its own."""
+        if not _has_names(X):
             values = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
-            X = (
-                pd.DataFrame(values)
-                .add_prefix("x_")
-                .assign(participant=range(len(values)), task=range(len(values)))
+            own = range(len(values))
+            return read_table(
+                pd.DataFrame(values).add_prefix("x_").assign(participant=own, task=own), KEY_COLUMNS, name="X"
             )
-            columns = Columns()
-        raw = read_table(X, [*KEY_COLUMNS, *columns.keys], columns.aliases, "X")
-        return raw, typed_keys(raw, columns.keys)
+        # One that was made from a model has seen no table, and takes any that has its features.
+        if reset or hasattr(self, "n_features_in_"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        columns = self.columns or Columns()
+        return read_table(X, [*KEY_COLUMNS, *columns.keys], columns.aliases, "X")
+
+
+def _has_names(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) and not pd.api.types.is_integer_dtype(X.columns)
 
 
 class GazeClassifier(ClassifierMixin, _GazeEstimator):
@@ -154,3 +185,26 @@ class GazeRegressor(RegressorMixin, _GazeEstimator):
 
     def predict(self, X: Any) -> Floats:
         return self._predict(X).scores
+
+
+def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
+    """A model of a feature table as a fitted scikit-learn estimator."""
+    inputs, predictor, search = parts_of_model(model)
+    if inputs.series:
+        raise InputError("This model reads fixations and code, not a table, so it can't be an estimator.")
+    groups = {
+        group: [name for name in inputs.groups if inputs.groups[name] == group]
+        for group in inputs.groups.values()
+    }
+    classifies = kind_of(model).estimator_type == "classifier"
+    estimator = (GazeClassifier if classifies else GazeRegressor)(
+        relative=inputs.relative,
+        history=inputs.history,
+        columns=Columns(**inputs.aliases, keys=inputs.extra_keys, groups=groups, dwell=inputs.dwell),
+        features=list(inputs.groups),
+        **search,
+    )
+    estimator.inputs_, estimator.predictor_ = inputs, predictor
+    if classifies:
+        estimator.classes_, estimator.threshold_ = np.array([0, 1]), vars(predictor.decision)["threshold"]
+    return estimator

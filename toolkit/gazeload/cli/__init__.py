@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+import gazeload
 from gazeload.cli import (
     check_command,
     data_commands,
@@ -60,9 +61,7 @@ for command in (
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"gazeload {version('gazeload')}")
+        print(f"gazeload {gazeload.__version__}")
         raise typer.Exit
 
 

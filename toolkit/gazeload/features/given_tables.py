@@ -59,8 +59,8 @@ def typed_feature_table(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.Dat
     return in_key_order(pd.concat([keys, pd.DataFrame(others, index=keys.index)], axis=1), list(keys))
 
 
-def typed_keys(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
-    """The key and, where present, the family. No key may be empty or repeated."""
+def key_cells(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
+    """The key of each row. None may be empty."""
     raw.require(
         [*TRIAL_KEYS, *extra_keys],
         f"Add it, or name your own with {argument('Columns.participant')}, {argument('Columns.task')} or "
@@ -76,7 +76,12 @@ def typed_keys(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
         raw.reject(
             keys[name].isna(), name, "is empty, but it is part of the key. Fill it in or remove the row."
         )
-    keys = keys.astype({"line": "int64"} if "line" in keys else {})
+    return keys.astype({"line": "int64"} if "line" in keys else {})
+
+
+def typed_keys(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
+    """The key and, where present, the family. No key may be empty or repeated."""
+    keys = key_cells(raw, extra_keys)
     raw.reject_duplicates(
         keys, f"Remove one of them, or name the column that tells them apart with {argument('Columns.keys')}."
     )

@@ -84,7 +84,7 @@ class TrainingTable:
             about_code=tuple(name for name, group in inputs.groups.items() if group == CODE_GROUP),
         )
 
-    def model(self, target: Target, plan: Plan, predictor: Predictor) -> Model:
+    def model(self, target: Target, plan: Plan, search: Search, predictor: Predictor) -> Model:
         """A predictor that was fitted on these rows, with all that it has to remember of them."""
         inputs, study = self.inputs, self.study
         # New code is free to exceed the range of the training code.
@@ -98,6 +98,12 @@ class TrainingTable:
             Extraction.of(study, self.settings) if study and self.settings else None,
             Familiar.of(self.table[of_gaze], study),
             Background.of(plan.data, plan.validation.seed),
+            {
+                "scheme": plan.validation.scheme,
+                "models": list(search.models),
+                "trials": search.trials,
+                "seconds": search.seconds,
+            },
         )
 
     def fingerprint(self) -> str:

@@ -47,7 +47,7 @@ def store_study(
 ) -> TuneResult:
     """Log the study with this `key` as a run, copy its files to `out`, and register its model."""
     model, unseen = (
-        training.model(target, evaluation.plan, evaluation.final.predictor),
+        training.model(target, evaluation.plan, evaluation.search, evaluation.final.predictor),
         unseen_lines(training.study),
     )
     facts, scores = _facts(key, model.target, training, evaluation, len(unseen)), evaluation.metrics

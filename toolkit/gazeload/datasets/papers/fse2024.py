@@ -57,7 +57,7 @@ def protocol(
     """What these options of `reproduce` mean for this paper, and the parameters to log."""
     search = Search(encoders=encoders, space=space, trials=_TRIALS if trials is None else trials)
     validation = Validation(folds=2, repeats=_GROUPINGS if repeats is None else repeats, seed=seed)
-    params = {
+    params: dict[str, object] = {
         "encoders": search.encoders,
         "space": space,
         "trials": search.trials,

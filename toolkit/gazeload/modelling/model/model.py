@@ -4,13 +4,14 @@ import json
 from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import pandas as pd
 
 from gazeload.files.series_files import read_with_series, write_with_series
 from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import write_json
+from gazeload.files.writing import check_folder_destination, write_json
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.model.attribution import attribute_words
 from gazeload.modelling.model.background import Background
@@ -35,6 +36,10 @@ _MANIFEST = "manifest.json"
 _BACKGROUND = "background.parquet"
 
 
+class _FolderExistsError(InputError, FileExistsError):
+    """Programs may catch either."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Made by `tune` or `load_model`. `target` is what it predicts, and `level` for which rows."""
@@ -45,6 +50,8 @@ class Model:
     _extraction: Extraction | None
     _familiar: Familiar | None = None
     _background: Background | None = None
+    # The scheme, families and budget that it was chosen with.
+    _search: dict[str, Any] | None = None
 
     @property
     def level(self) -> str:
@@ -93,6 +100,9 @@ class Model:
     def save(self, folder: PathArg) -> None:
         """Write the model into a new folder."""
         folder = Path(folder)
+        if folder.exists():
+            raise _FolderExistsError(f"{folder} exists already, and is not overwritten. Name a new folder.")
+        check_folder_destination(folder)
         folder.mkdir(parents=True)
         manifest = {
             "format": _FORMAT,
@@ -102,6 +112,7 @@ class Model:
             "predictor": save_predictor(self._predictor, folder),
             "familiar": self._familiar and asdict(self._familiar),
             "background_groups": self._background and self._background.groups,
+            "search": self._search,
         }
         if self._background:
             write_with_series(self._background.rows, self._inputs.series, folder / _BACKGROUND)
@@ -129,12 +140,24 @@ class Model:
             ) from error
         extraction = manifest["extraction"] and Extraction.from_json(manifest["extraction"])
         familiar = Familiar(**manifest["familiar"]) if manifest.get("familiar") else None
-        return cls(Target(**manifest["target"]), inputs, predictor, extraction, familiar, background)
+        return cls(
+            Target(**manifest["target"]),
+            inputs,
+            predictor,
+            extraction,
+            familiar,
+            background,
+            manifest.get("search"),
+        )
 
 
 def libraries_of(model: Model) -> dict[str, str]:
     """The installed versions of the libraries that the model needs."""
     return library_versions(model._predictor.libraries)
+
+
+def parts_of_model(model: Model) -> tuple[Inputs, Predictor, dict[str, Any]]:
+    return model._inputs, model._predictor, model._search or {}
 
 
 def kind_of(model: Model) -> TargetKind:
