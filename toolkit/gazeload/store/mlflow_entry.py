@@ -10,8 +10,7 @@ import pandas as pd
 import gazeload
 
 # MLflow asks for type hints, but would read them as a signature, which coerces ids and numbers.
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", ".*Add type hints")
+with warnings.catch_warnings(record=True):
 
     class GazeloadModel(mlflow.pyfunc.PythonModel):
         def load_context(self, context: Any) -> None:
