@@ -20,23 +20,27 @@ from gazeload_pipelines.data.mutual_information import mutual_information
 
 
 class UndersamplingEnsemble(ClassifierMixin, BaseEstimator):
-    """Members that each see equally many rows of every class, and their own best features.
+    """A classifier whose members each see equally many rows of every class, and their own best features.
 
-    The defaults are the paper's. Missing values become 0.
+    The defaults are those of the ICPC 2022 paper. Missing values become 0.
 
-    Parameters
-    ----------
-    estimator : the base learner; an unpruned decision tree by default.
-    n_estimators : the number of members.
-    k_features : how many features each member keeps, by mutual information on its own rows; None keeps all.
-    voting : "hard" gives the share of votes, and a tie goes to the first (negative) class; "soft" gives the
-        mean of the members' probabilities.
-    random_state : seeds the sampling, the selection and every member.
+    Args:
+        estimator: The classifier that each member is a copy of. The default is an unpruned decision tree.
+        n_estimators: The number of members.
+        k_features: How many features each member keeps, by their mutual information with its own rows'
+            labels. None keeps all.
+        voting: With "hard", the score is the share of votes, and a tie goes to the first class. With "soft",
+            it is the mean of the members' probabilities.
+        random_state: The seed of the sampling, the selection and every member.
 
-    Attributes
-    ----------
-    estimators_ : the fitted members, which predict positions in `classes_`.
-    estimators_features_ : each member's columns.
+    Attributes:
+        estimators_: The fitted members, which predict positions in `classes_`.
+        estimators_features_: The columns of each member.
+
+    Examples:
+        >>> X, y = [[0], [1], [2], [3], [8], [9]], [0, 0, 0, 0, 1, 1]
+        >>> gazeload.UndersamplingEnsemble(random_state=0).fit(X, y).predict([[1], [9]]).tolist()
+        [0, 1]
     """
 
     def __init__(

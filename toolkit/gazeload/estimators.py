@@ -106,7 +106,11 @@ class _GazeEstimator(BaseEstimator):
         return self
 
     def model_inputs(self, X: Any) -> pd.DataFrame:
-        """The table that `pipelines_` take: the features of `X`, also relative to their trial."""
+        """Make the table that `pipelines_` take: the features of `X`, also relative to their trial.
+
+        Args:
+            X: A feature table with its keys, as `predict` takes it.
+        """
         check_is_fitted(self)
         raw = self._open(X, reset=False)
         # Keys may repeat here, as scikit-learn's tools shuffle columns and resample rows.
@@ -140,12 +144,38 @@ def _has_names(X: Any) -> bool:
 
 
 class GazeClassifier(ClassifierMixin, _GazeEstimator):
-    """Searches, averages and calibrates models for a binary target, and chooses its threshold.
+    """The search of one fold of `tune`, for a binary target, as a scikit-learn classifier.
 
-    `X` is a feature table as `tune` takes it, with its participant and task columns, which the inner folds
-    hold out by `scheme`. Give whole trials, as features are set relative to their trial. The other
-    parameters are those of `Search`. After `fit`, `recipes_` and `trials_` tell what was chosen, and
-    `threshold_` is the probability above which `predict` gives `classes_[1]`.
+    It searches, averages and calibrates models, and chooses a threshold. `X` is a feature table with its
+    participant and task columns, by which the inner folds are made. Give it whole trials, because features
+    are also set relative to their trial. In an array without column names, each row counts as a participant
+    of its own.
+
+    Args:
+        scheme: What the inner folds hold out, as in `Validation`.
+        models: The model families to try, as in `Search`.
+        trials: The most trials, as in `Search`.
+        seconds: The time after which no further trial is started.
+        relative: Whether to add each feature's share, z-score and rank within its trial.
+        history: Whether to use how the training participants labelled the same code.
+        columns: How to read a table that gazeload did not make.
+        features: The only columns that may be features. By default, they are chosen as in `tune`.
+        random_state: The seed of the search.
+
+    Attributes:
+        pipelines_: The fitted scikit-learn pipelines whose calibrated outputs are averaged. They take what
+            `model_inputs` gives.
+        recipes_: The family and the settings of each of those, the best first.
+        trials_: A table of every trial of the search.
+        threshold_: The probability above which `predict` gives `classes_[1]`.
+
+    Examples:
+        >>> study = gazeload.simulate("small", participants=4, tasks=2)
+        >>> table = gazeload.extract_features(study, "fragment")
+        >>> labels = table.pop("demanding")
+        >>> classifier = gazeload.GazeClassifier(models=["logistic"], trials=1).fit(table, labels)
+        >>> classifier.predict_proba(table).shape
+        (48, 2)
     """
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -175,7 +205,21 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
 
 
 class GazeRegressor(RegressorMixin, _GazeEstimator):
-    """As `GazeClassifier`, for a rating or any other number."""
+    """The search of one fold of `tune`, for a rating or any other number, as a scikit-learn regressor.
+
+    It takes the same tables as `GazeClassifier`, and has the same fitted attributes but for the threshold.
+
+    Args:
+        scheme: What the inner folds hold out, as in `Validation`.
+        models: The model families to try, as in `Search`.
+        trials: The most trials, as in `Search`.
+        seconds: The time after which no further trial is started.
+        relative: Whether to add each feature's share, z-score and rank within its trial.
+        history: Whether to use how the training participants labelled the same code.
+        columns: How to read a table that gazeload did not make.
+        features: The only columns that may be features. By default, they are chosen as in `tune`.
+        random_state: The seed of the search.
+    """
 
     def fit(self, X: Any, y: Any) -> Self:
         labels = column_or_1d(y, dtype=float, warn=True)
@@ -188,7 +232,29 @@ class GazeRegressor(RegressorMixin, _GazeEstimator):
 
 
 def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
-    """A model of a feature table as a fitted scikit-learn estimator."""
+    """Turn a model of a feature table into a fitted estimator, for scikit-learn's own tools.
+
+    The estimator takes a table such as `extract_features` gives, and scores it as the model does. A binary
+    target's classes are 0 and 1. A clone that is fitted again repeats the model's search on the rows that it
+    is given, so cross-validation stays honest. A model stored by gazeload 0.1 does not know its search, and
+    its clones run the default one.
+
+    Args:
+        model: A `Model` that reads only the feature table, which a sequence model does not.
+
+    Returns:
+        A fitted `GazeClassifier`, or a `GazeRegressor` if the target is a number.
+
+    Examples:
+        >>> # `result` is from the example of `tune`.
+        >>> from sklearn.metrics import get_scorer
+        >>> table = gazeload.extract_features("study", "fragment")
+        >>> estimator = gazeload.as_estimator(result.model)
+        >>> get_scorer("roc_auc")(estimator, table, table["demanding"]) > 0.7
+        True
+        >>> list(estimator.pipelines_[0].named_steps)
+        ['encode', 'learn']
+    """
     inputs, predictor, search = parts_of_model(model)
     if inputs.series:
         raise InputError("This model reads fixations and code, not a table, so it can't be an estimator.")

@@ -16,10 +16,21 @@ Result = TypeVar("Result")
 
 
 class Gaze:
-    """The fixations of every trial end to end, sorted by participant, task and onset.
+    """What a measure is given: the fixations of every trial end to end, sorted by participant, task and
+    onset.
 
-    Fixations off the code and on ignored lines are already gone. `fixations` and `samples` are the
-    study's tables, and `settings` its windows and thresholds, and `level` that of the table being made.
+    Fixations off the code and on ignored lines are already gone. `gaze["duration_ms"]` gives a column of the
+    fixations as an array of floats. gazeload makes this object for you.
+
+    Attributes:
+        fixations: The table of fixations.
+        samples: The table of samples, or None if the study has none.
+        settings: The study's feature settings.
+        level: The level of the table that is being made.
+        trial: For each fixation, the number of its trial.
+        file_id: For each fixation, a number for its file that no other trial uses.
+        line_id: The same for its line.
+        area: The same for its fragment at that level, and otherwise for its line.
     """
 
     def __init__(self, recording: Recording, settings: FeatureSettings, level: str = "fixation") -> None:
@@ -60,7 +71,14 @@ class Gaze:
         return number_rows(self.file_id, pd.factorize(self.fixations["fragment"], sort=True)[0])
 
     def once(self, compute: Callable[["Gaze"], Result]) -> Result:
-        """`compute(self)`, worked out once for all the measures that ask for it."""
+        """Work something out once for all the measures that ask for it.
+
+        Args:
+            compute: A function that takes this `Gaze`.
+
+        Returns:
+            What that function returns.
+        """
         if compute not in self._results:
             self._results[compute] = compute(self)
         return self._results[compute]

@@ -55,17 +55,32 @@ def measure(
     description: str | None = None,
     instead_of: str | None = None,
 ) -> Callable[[Compute], Compute]:
-    """Register a function that takes a `Gaze` and returns one number per fixation (NaN for none).
+    """Register a measure, from which features are made at every level. Use it as a decorator.
 
-    A measure that is `per_area` gives a number on only one fixation of each `Gaze.area`. A line or fragment
-    takes that as its `value`, and a trial takes the statistics over its lines. The statistic `value` is a
-    row's first number. A measure that is `instead_of` an input stands in only where that input is absent.
+    The function gets a `Gaze`, and returns one number for each fixation, or NaN where it has none. A value
+    must depend on its own trial alone.
 
-    The name and the description default to the function's name and docstring::
+    Args:
+        group: The feature group, which may be a new one.
+        unit: The unit of the values, for the list of features.
+        inputs: What it needs: columns of the fixations, columns of the samples such as "samples.pupil", or
+            "source" for the code. It is left out for a study that lacks them.
+        levels: The levels at which it is computed. The default is all of them.
+        statistics: The statistics by which a line, fragment or trial sums it up. The default is all six. The
+            statistic "value" is a row's first number.
+        per_area: Whether it gives a number on only one fixation of each line or fragment. That number is then
+            the row's `value`, and a trial takes the statistics over its lines.
+        source: Where the measure was published, for the list of features.
+        name: Its name. The default is the function's.
+        description: What it measures. The default is the first line of the function's docstring.
+        instead_of: An input in whose absence alone it is computed.
 
-        @measure(group="fixation", unit="log ms", inputs=["duration_ms"])
-        def log_duration(gaze):
-            return np.log1p(gaze["duration_ms"])
+    Examples:
+        >>> @gazeload.measure(group="fixation", unit="s", inputs=["duration_ms"])
+        ... def seconds(gaze):
+        ...     return gaze["duration_ms"] / 1000
+        >>> "seconds" in set(gazeload.list_features()["measure"])
+        True
     """
 
     def register(compute: Compute) -> Compute:

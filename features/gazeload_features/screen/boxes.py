@@ -22,9 +22,15 @@ _REACH_ACROSS, _REACH_DOWN = 2.0, 0.75
 
 @dataclass(frozen=True)
 class Editor:
-    """Code in a monospaced font that does not scroll. Sizes are pixels.
+    """Where code was shown, in a font of fixed width and without scrolling. All sizes are in pixels.
 
-    `left` and `top` are the corner of the first column of `first_line`, which is the topmost line shown.
+    Args:
+        left: The left edge of the first column.
+        top: The top edge of the topmost line.
+        character_width: The width of one character.
+        line_height: The distance from one line to the next.
+        tab_size: The number of columns from one tab stop to the next.
+        first_line: The number of the topmost line.
     """
 
     left: float

@@ -20,18 +20,24 @@ _FASTEST_SACCADE = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class Detection:
-    """How fixations are found. Angles are degrees of visual angle, and defaults are Tobii's.
+    """How fixations are found among gaze samples. Angles are degrees of visual angle, and the defaults are
+    Tobii's.
 
-    method: `ivt`, `idt`, `vendor` (the export's own), or `auto`: the vendor's, and I-VT where there are none.
-    max_gap_ms: shorter losses of gaze are filled in.
-    median_samples: the width of the moving median that reduces noise. By default 3 where noise alone
-        reaches the threshold, and else 1, which is none.
-    velocity: I-VT's threshold in degrees a second. By default 30, and more where noise alone reaches that.
-    window_ms: the time over which velocity is measured.
-    dispersion: I-DT's threshold, for the width plus the height of a fixation.
-    merge_ms, merge_angle: fixations this close in time and place are one.
-    min_duration_ms: shorter fixations are discarded. Default: 60 for I-VT, and 100 for I-DT.
-    screen_mm, distance_mm: the screen's width and its distance from the eyes, to turn pixels into degrees.
+    Args:
+        method: "ivt" goes by velocity, "idt" by dispersion, and "vendor" takes the export's own fixations.
+            "auto" takes the vendor's where there are any, and otherwise uses I-VT.
+        max_gap_ms: Losses of gaze that are shorter than this are filled in.
+        median_samples: The width of the moving median that reduces noise. By default, it is 3 where noise
+            alone reaches the threshold, and otherwise there is none.
+        velocity: The threshold of I-VT in degrees a second. By default it is 30, or more where noise alone
+            reaches that.
+        window_ms: The time over which velocity is measured.
+        dispersion: The threshold of I-DT, for a fixation's width plus its height.
+        merge_ms: Two fixations are merged if they are this close in time, and within `merge_angle`.
+        merge_angle: How close in place two fixations must be to be merged.
+        min_duration_ms: Shorter fixations are discarded. The default is 60 for I-VT, and 100 for I-DT.
+        screen_mm: The screen's width, which is needed to turn pixels into degrees.
+        distance_mm: The screen's distance from the eyes.
     """
 
     method: Method = "auto"

@@ -91,21 +91,46 @@ class Scheme(BaseCrossValidator):
 
 
 class ParticipantSplit(Scheme):
-    """New participants: no participant is on both sides of a fold."""
+    """A scikit-learn splitter for new participants: nobody is on both sides of a fold.
+
+    Its `groups` is a table with the column `participant`, or that column alone.
+
+    Args:
+        n_groups: The number of groups into which the participants are dealt. By default, each is left out
+            alone.
+        random_state: The seed of that dealing.
+
+    Examples:
+        >>> [test.tolist() for _, test in gazeload.ParticipantSplit().split(groups=["a", "a", "b"])]
+        [[0, 1], [2]]
+    """
 
     held_out = ("participant",)
 
 
 class TaskSplit(Scheme):
-    """New tasks: no task family is on both sides of a fold."""
+    """A scikit-learn splitter for new tasks: no family of tasks is on both sides of a fold.
+
+    Its `groups` is a table with the column `task` and optionally `family`, or a column of families alone.
+
+    Args:
+        n_groups: The number of groups into which the families are dealt. By default, each is left out alone.
+        random_state: The seed of that dealing.
+    """
 
     held_out = ("family",)
 
 
 class ParticipantTaskSplit(Scheme):
-    """Both new: training rows share neither participant nor task family with the test rows.
+    """A scikit-learn splitter whose training rows share neither participant nor task family with its test
+    rows.
 
-    With `n_groups=K` there are up to K x K folds.
+    Its `groups` is a table with the columns `participant`, `task` and optionally `family`.
+
+    Args:
+        n_groups: The number of groups into which both are dealt, which gives up to its square in folds. By
+            default, each pair is tested alone.
+        random_state: The seed of that dealing.
     """
 
     held_out = ("participant", "family")
@@ -125,7 +150,20 @@ def scheme_named(name: str) -> type[Scheme]:
 
 
 def register_scheme(name: str, splitter: type[Scheme]) -> None:
-    """Offer a subclass of one of the three splitters under a name."""
+    """Offer your own way to make folds, as a `scheme` of `Validation`.
+
+    Args:
+        name: A name that no scheme has yet.
+        splitter: A subclass of `ParticipantSplit`, `TaskSplit` or `ParticipantTaskSplit`.
+
+    Examples:
+        >>> class Halves(gazeload.ParticipantSplit):
+        ...     def __init__(self, n_groups=None, *, random_state=0):
+        ...         super().__init__(2, random_state=random_state)
+        >>> gazeload.register_scheme("halves", Halves)
+        >>> gazeload.Validation(scheme="halves").scheme
+        'halves'
+    """
     if name in SCHEMES:
         raise InputError(f"The scheme '{name}' is already registered. Choose another name.")
     if not (isinstance(splitter, type) and issubclass(splitter, Scheme)):

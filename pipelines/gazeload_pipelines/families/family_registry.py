@@ -34,7 +34,22 @@ def register_family(*families: Family) -> None:
 def register_model(
     name: str, estimator: Any, space: Space | None = None, *, trusted_types: Iterable[str] = ()
 ) -> None:
-    """Offer a scikit-learn classifier or regressor as a model family."""
+    """Offer a scikit-learn estimator as a model family, which `Search` can then name among its `models`.
+
+    Args:
+        name: A new name, of lower-case letters, digits, "-" and "_". One name may have both a classifier and
+            a regressor.
+        estimator: A regressor, or a classifier with `predict_proba`. Its own parameters are the first trial.
+        space: The Optuna distribution to search for each parameter that is to be tuned.
+        trusted_types: The full names of any classes inside the fitted estimator, other than its own and
+            scikit-learn's, that may be loaded from a store.
+
+    Examples:
+        >>> from optuna.distributions import FloatDistribution
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> space = {"var_smoothing": FloatDistribution(1e-9, 1, log=True)}
+        >>> gazeload.register_model("bayes", GaussianNB(), space)
+    """
     is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
     if not (
         is_estimator

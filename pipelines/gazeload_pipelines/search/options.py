@@ -20,11 +20,14 @@ DEFAULT_TRIALS = 12
 class Validation:
     """How held-out scores are made.
 
-    scheme: what is new at test time: `participant`, `task` or `participant-task`.
-    folds: deal participants or families into this many groups; None leaves each out alone.
-    repeats: how many different groupings to average over; needs `folds`.
-    permutations: rerun the whole study this many times on shuffled labels, for a p-value.
-    seed: seeds everything that is random.
+    Args:
+        scheme: What is new to the model when it is tested: "participant", "task", "participant-task" for
+            both, or a scheme that you have registered.
+        folds: The number of groups into which participants or task families are dealt. By default, each one
+            is left out alone.
+        repeats: The number of different groupings to average over. More than one needs `folds`.
+        permutations: How many times the whole study is run again on shuffled labels, to get a p-value.
+        seed: The seed of everything that is random.
     """
 
     scheme: str = "participant"
@@ -48,14 +51,17 @@ class Validation:
 class Search:
     """What is tried inside each fold.
 
-    models: the families to search; by default every tabular family.
-    trials, seconds: the budget of each fold's search, which ends at whichever comes first. With neither,
-        12 trials.
-    relative: add every feature's share, z-score and rank within its trial.
-    history: use how the training participants labelled the same code.
-    space: a sequence model's search space: `compact`, or `paper` for Table 2 of the FSE 2024 paper.
-    encoders: a sequence model's code encoders to choose from, as Hugging Face names or folders. By default
-        CodeBERT, and in the paper's space GraphCodeBERT too.
+    Args:
+        models: The names of the model families to try. By default, these are the families that "tabular"
+            stands for.
+        trials: The most trials in each fold. It is 12 if neither this nor `seconds` is given.
+        seconds: The time after which a fold starts no further trial.
+        relative: Whether to add each feature's share, z-score and rank within its trial.
+        history: Whether the model may use how the training participants labelled the same code.
+        space: The settings that are searched for a sequence model: "compact", or "paper" for Table 2 of the
+            FSE 2024 paper.
+        encoders: The code encoders that a sequence model chooses from, as Hugging Face names or folders. The
+            default is CodeBERT, and in the paper's space also GraphCodeBERT.
     """
 
     models: Sequence[str] = ()

@@ -26,9 +26,14 @@ _FILES = (PAGE_FILE, *(f"check_{name}.csv" for name in ("findings", "trials", "p
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CheckResult:
-    """`findings` has the worst first, each with a remedy, and where it helps the `toml` to add to study.toml.
+    """The outcome of `check`.
 
-    `trials` and `participants` have the figures behind them, and `balance` the rows of each class.
+    Attributes:
+        findings: What is wrong, the worst first. Each finding has a remedy, and where it helps the lines to
+            add to study.toml under `toml`.
+        trials: The figures by which each trial was judged.
+        participants: The same figures for each participant.
+        balance: How many rows each class of each target has.
     """
 
     findings: pd.DataFrame
@@ -48,9 +53,20 @@ class CheckResult:
 
 
 def check(study: StudyArg, *, target: str | None = None, out: PathArg | None = None) -> CheckResult:
-    """Check a study's recordings, code and labels, or of the labels only one `target`. It changes nothing.
+    """Check the quality of a study's recordings, code and labels. The study is not changed.
 
-    `out` is a folder for the tables, and for a page that draws every trial's fixations over its code.
+    Args:
+        study: A study folder, a `Study`, or a dict of a study's tables.
+        target: The one target whose labels are checked. By default, all are.
+        out: A folder for the tables, and for a page that draws each trial's fixations over its code.
+
+    Returns:
+        A `CheckResult`.
+
+    Examples:
+        >>> checked = gazeload.check(gazeload.simulate("sound", participants=3, tasks=2))
+        >>> checked.participants["errors"].tolist()
+        [0, 0, 0]
     """
     destination = None if out is None else Destination(Path(out), _FILES, study_files(study))
     study, faults = as_study(study), list[str]()

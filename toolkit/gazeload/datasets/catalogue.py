@@ -17,9 +17,17 @@ _DATASETS = {
 def get_dataset(
     name: str, folder: PathArg, *, source: PathArg | None = None, progress: Progress | None = None
 ) -> Path:
-    """Make a study in a new folder from the authors' package.
+    """Make a study from the replication package of a paper.
 
-    The package is downloaded at a pinned commit, or read from `source`: a folder, or the URL of a mirror.
+    Args:
+        name: "icpc2022" or "fse2024".
+        folder: A new or empty folder.
+        source: A folder with a copy of the authors' repository, or the URL of a mirror. By default, the files
+            are downloaded from GitHub and verified.
+        progress: A function that is called with the stage's name, its finished jobs and their total number.
+
+    Returns:
+        The folder.
     """
     if name not in _DATASETS:
         raise InputError(f"Unknown data set '{name}'. Use one of: {', '.join(_DATASETS)}.")

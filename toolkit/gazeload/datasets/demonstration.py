@@ -21,9 +21,18 @@ def demo(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> TuneResult:
-    """Simulate a study in `folder`/study, tune on it, write `folder`/results and register the model `demo`.
+    """Run the whole job on a simulated study, and register the model as `demo`.
 
-    A simulated study that is already there is used again.
+    Args:
+        folder: Where the subfolders `study` and `results` go. A simulated study that is there already is used
+            again.
+        store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
+            `mlruns`.
+        jobs: The number of worker processes, which never changes a result. The default is one for each core.
+        progress: A function that is called with the stage's name, its finished jobs and their total number.
+
+    Returns:
+        A `TuneResult`.
     """
     study = Path(folder, "study")
     if not read_config(study / CONFIG_FILE).simulated:

@@ -25,11 +25,26 @@ def extract_features(
     relative: bool = False,
     scheduler: str | None = None,
 ) -> pd.DataFrame:
-    """The feature table of a study at the `fixation`, `line`, `fragment` or `trial` level, with its targets.
+    """Compute the feature table of a study.
 
-    `settings` overrides study.toml, as in `{"pupil": {"window_start_ms": 300}}`. `relative` adds each
-    feature's share, z-score and rank within its trial, which `tune` otherwise derives by itself.
-    `scheduler` is the address of a Dask cluster to compute on.
+    Args:
+        study: A study folder, a `Study`, or a dict of a study's tables.
+        level: What gets a row: "fixation", "line", "fragment" or "trial".
+        settings: Feature settings that replace the study's own, such as `{"pupil": {"window_start_ms":
+            300}}`.
+        relative: Whether to add each feature's share, z-score and rank within its trial. `tune` derives these
+            by itself.
+        scheduler: The address of a Dask cluster to compute on.
+
+    Returns:
+        A table with the level's key, the study's targets, and features named
+        `<group>__<measure>__<statistic>`.
+
+    Examples:
+        >>> study = gazeload.simulate("pair", participants=2, tasks=1)
+        >>> table = gazeload.extract_features(study, "trial")
+        >>> list(table)[:4]
+        ['participant', 'task', 'understood', 'fixation__duration__mean']
     """
     check_level(level)
     if relative and level == "trial":
@@ -46,7 +61,15 @@ def extract_features(
 
 
 def list_features() -> pd.DataFrame:
-    """Every registered measure, then the forms relative to the trial, which apply to every feature."""
+    """List every registered measure, and then the forms relative to the trial, which apply to every feature.
+
+    Returns:
+        A table with each measure's group, name, levels, inputs, unit, source and description.
+
+    Examples:
+        >>> gazeload.list_features().loc[0, ["group", "measure", "unit"]].tolist()
+        ['fixation', 'duration', 'ms']
+    """
     measures = [
         (m.group, m.name, m.levels, m.inputs, m.unit, m.source, m.description) for m in registered_measures()
     ]

@@ -21,14 +21,17 @@ KEY_COLUMNS = (*TRIAL_KEYS, "family", "onset_ms", "file", "line", "fragment")
 
 @dataclass(frozen=True, kw_only=True)
 class Columns:
-    """How to read a table that gazeload did not make.
+    """How to read a feature table that gazeload did not make.
 
-    participant, task, family: the table's own names for these columns.
-    keys: columns that tell a trial's rows apart, where that is not `line` or `fragment`.
-    groups: the features of each group, as names or patterns such as `eda_*`. Other features are grouped by
-        the start of their name, up to the first underscore.
-    exclude: columns, or patterns, that are not features; name any other targets here.
-    dwell: the column that holds reading time, for the baseline.
+    Args:
+        participant: The table's name for the column of participants.
+        task: Its name for the column of tasks.
+        family: Its name for the column that says which tasks are variants of one another.
+        keys: The columns that tell the rows of one trial apart, where that is not `line` or `fragment`.
+        groups: The features of each group, as names or as patterns such as `eda_*`. Other features are
+            grouped by the start of their name, up to the first underscore.
+        exclude: Columns, or patterns, that are not features. Name any other labels here.
+        dwell: The column that holds reading time, which the model has to beat.
     """
 
     participant: str = "participant"

@@ -16,11 +16,15 @@ Paths = PathArg | Sequence[PathArg]
 
 @dataclass(frozen=True, kw_only=True)
 class Trials:
-    """How to find participants and trials, where the exports' own columns and messages don't do.
+    """How to find participants and trials, where the exports' own columns and messages are not enough.
 
-    pattern: the end of each path, less its suffix, as in `{participant}_{task}` or `{participant}/*`.
-    start, end: regular expressions for the messages around a trial. A group in `start` names the task.
-    join_repeats: a task that one recording shows several times is one trial, and not `task`, `task (2)`.
+    Args:
+        pattern: The end of each file's path without its suffix, as in `{participant}_{task}` or
+            `{participant}/*`.
+        start: A regular expression for the message that starts a trial. A group in it names the task.
+        end: A regular expression for the message that ends a trial.
+        join_repeats: Whether a task that one recording shows several times is one trial. Otherwise its
+            showings become `task`, `task (2)` and so on.
     """
 
     pattern: str | None = None
@@ -61,11 +65,14 @@ class Trials:
 
 @dataclass(frozen=True, kw_only=True)
 class Stimuli:
-    """The code that was shown.
+    """The code that was shown to the participants.
 
-    code: source files or folders, with their boxes and screenshots. Files are matched to tasks by name.
-    editor: where the code was on the screen, for tasks that have no boxes.
-    correct_offset: estimate each trial's vertical offset, and record it in study.toml.
+    Args:
+        code: Source files or folders, with any boxes and screenshots. Files are matched to tasks by their
+            names.
+        editor: Where the code was on the screen, for tasks that have no boxes.
+        correct_offset: Whether to estimate how far each trial's gaze lies above or below the code, and record
+            that in study.toml.
     """
 
     code: Paths = ()

@@ -29,7 +29,13 @@ _MADE_FROM_EXPORTS = ("fixations", "samples", "boxes")
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ImportResult:
-    """`trials` counts each trial's samples and fixations. `notes` has what was read, assumed and dropped."""
+    """The outcome of `import_study`.
+
+    Attributes:
+        folder: The study folder that was written.
+        trials: How many samples and fixations each trial has, and how many of those fixations are on a line.
+        notes: For each file, what was read, what was assumed and what was dropped.
+    """
 
     folder: Path
     trials: pd.DataFrame
@@ -55,10 +61,36 @@ def import_study(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> ImportResult:
-    """Write a study into the folder `out`, from files or folders of exports.
+    """Make a study folder from a tracker's exports, the code that was shown, and labels.
 
-    Boxes, source files, screenshots and labels among them are recognised too. With `overwrite`, `out` may
-    hold a study, whose replaced files move to its subfolder `replaced-N`. The inputs are never changed.
+    The inputs are never changed, and an error leaves nothing behind.
+
+    Args:
+        files: Exports, or folders of them. Source files, boxes, screenshots and labels among them are
+            recognised too.
+        out: The study folder to write, which must be new or empty.
+        labels: Tables of highlights, trial labels, tasks or fragments.
+        stimuli: The code that was shown, and where it was on the screen.
+        reading: How to read the exports, where their own content does not tell.
+        trials: How to find the participants and trials, where the exports do not name them.
+        detection: How to find fixations among the samples.
+        overwrite: Whether `out` may hold a study already. Its replaced files then move to its subfolder
+            `replaced-N`.
+        progress: A function that is called with the stage's name, its finished jobs and their total number.
+
+    Returns:
+        An `ImportResult`.
+
+    Examples:
+        >>> lab = gazeload.simulate("lab", participants=2, tasks=2, raw=True)
+        >>> imported = gazeload.import_study(
+        ...     lab,
+        ...     "imported",
+        ...     reading=gazeload.Reading(columns={"task": "snippet"}),
+        ...     stimuli=gazeload.Stimuli(editor=gazeload.Editor(100, 100, 11, 30)),
+        ... )
+        >>> len(imported.trials)
+        4
     """
     folder, stimuli = Path(out), stimuli or Stimuli()
     _check_destination(folder, overwrite)

@@ -15,13 +15,15 @@ _UNLABELLED = ["na", "n/a", "nan", "null"]
 
 @dataclass(frozen=True)
 class Target:
-    """What to predict.
+    """What to predict, and how its values are read.
 
-    name: a highlight label, or a column of trials.csv or of the table. Empty cells are unlabelled.
-    cut: makes a number binary: values above the cut are positive.
-    positive: makes a column binary: this value is positive, and all others negative.
-    kind: `binary`, `ordinal` or `continuous`. By default two values are binary, up to 11 whole numbers
-        ordinal, and other numbers continuous.
+    Args:
+        name: A highlight label, a column of trials.csv, or a column of a feature table. Rows with an empty
+            cell are not scored.
+        cut: Makes a number binary: values above the cut are positive.
+        positive: Makes any column binary: this value is positive, and all others are negative.
+        kind: "binary", "ordinal" or "continuous". By default, two values are binary, up to 11 whole numbers
+            are ordinal, and other numbers are continuous.
     """
 
     name: str

@@ -23,10 +23,22 @@ from gazeload.store.runs import StoredRun, finished_run, located
 
 
 def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg | None = None) -> Path:
-    """Write the report of a `tune` run, and return its page.
+    """Write the report of a tuning study, from its run alone. A run that has no report yet also gets this
+    one.
 
-    `out` is a folder, by default `report-` and the start of the run's id. A name that ends in .html gets the
-    page alone. A run that has no report yet is given this one.
+    Args:
+        run: The result of `tune`, or the id of its run.
+        out: A folder for the page, its figures and its tables, or a name that ends in .html for the page
+            alone. The default is `report-` and the start of the run's id.
+        store: The MLflow store, as in `tune`. A result knows its own, so this is needed only with an id.
+
+    Returns:
+        The path of the page.
+
+    Examples:
+        >>> # `result` is from the example of `tune`.
+        >>> gazeload.report(result, "paper").as_posix()
+        'paper/report.html'
     """
     run, location = located(run, store)
     place = Path(out or f"report-{run[:8]}")

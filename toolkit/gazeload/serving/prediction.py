@@ -37,11 +37,31 @@ def predict(
     trials: Trials | None = None,
     detection: Detection | None = None,
 ) -> pd.DataFrame:
-    """The keys, `score` and `predicted` from `NAME[@ALIAS]`.
+    """Score new data with a trained model.
 
-    `data` is a study, fixations, a feature table, or exports, which are read as `import_study` would with the
-    last four options. `contributions` adds each feature group's part in each score. `out` is a file to write:
-    .csv, .parquet, .json, .html or .sarif.
+    Args:
+        reference: A `Model`, or the name of a registered one: `NAME`, `NAME@ALIAS` or `NAME@VERSION`.
+        data: A study, a table of fixations, a feature table, or a tracker's exports.
+        store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
+            `mlruns`.
+        contributions: Whether to add each feature group's part in each score, as `Model.predict` does.
+        out: A file to write the scores to. It may end in .csv, .parquet, .json, .html or .sarif.
+        stimuli: For exports, the code that was shown.
+        reading: For exports, how to read them.
+        trials: For exports, how to find the participants and trials.
+        detection: For exports, how to find fixations.
+
+    Returns:
+        A table with the key, the `score` and the `predicted` label of each line, fragment or trial.
+
+    Examples:
+        >>> # `result` is from the example of `tune`.
+        >>> new = gazeload.simulate("new", participants=1, tasks=2, seed=1)
+        >>> scores = gazeload.predict(result.model, new, out="scores.html")
+        >>> list(scores)
+        ['participant', 'task', 'fragment', 'score', 'predicted']
+        >>> scores.equals(gazeload.predict("demand", new))
+        True
     """
     importing = {"stimuli": stimuli, "reading": reading, "trials": trials, "detection": detection}
     return score(reference, data, store, contributions, out, importing).table

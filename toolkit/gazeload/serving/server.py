@@ -36,7 +36,26 @@ def serve(
     port: int = 5001,
     on_ready: Callable[[str], None] | None = None,
 ) -> None:
-    """Serve `NAME[@ALIAS]` until interrupted. Port 0 takes a free one; `on_ready` hears the address."""
+    """Serve a model over HTTP, with MLflow's scoring protocol, until the program is interrupted.
+
+    Args:
+        reference: A `Model`, or the name of a registered one: `NAME`, `NAME@ALIAS` or `NAME@VERSION`.
+        store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
+            `mlruns`.
+        host: The address to listen on. The server has no authentication, so the default admits only this
+            machine.
+        port: The port to listen on, or 0 for any free one.
+        on_ready: A function that is called with the server's address once it listens.
+
+    Examples:
+        >>> # `result` is from the example of `tune`.
+        >>> import queue, threading, requests
+        >>> addresses = queue.Queue()
+        >>> options = {"port": 0, "on_ready": addresses.put}
+        >>> threading.Thread(target=gazeload.serve, args=[result.model], kwargs=options, daemon=True).start()
+        >>> requests.get(f"{addresses.get(timeout=60)}/ping").status_code
+        200
+    """
     model = as_model(reference, store)
     # On loopback, refusing other host names keeps a web page from reaching the model through the browser.
     hosts = [LOOPBACK, "localhost"] if host in (LOOPBACK, "localhost") else ["*"]

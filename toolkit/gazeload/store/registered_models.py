@@ -4,7 +4,6 @@ import shutil
 import signal
 import tempfile
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,9 +26,7 @@ _BUNDLE = "bundle"
 
 
 def write_mlflow_model(model: Model, folder: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
-        # The entry script says why it has none.
-        warnings.filterwarnings("ignore", ".*Add type hints")
+    with tempfile.TemporaryDirectory() as scratch:
         model.save(Path(scratch, _BUNDLE))
         # MLflow records where the script was, and a shared store should not tell where gazeload is installed.
         script = shutil.copy(Path(__file__).with_name("mlflow_entry.py"), scratch)
@@ -86,7 +83,22 @@ def registered_model(store: Store, client: MlflowClient, name: str) -> Any:
 
 
 def load_model(reference: str, *, store: PathArg | None = None) -> Model:
-    """A registered model: `NAME` for its champion, `NAME@ALIAS`, or `NAME@VERSION`."""
+    """Load a registered model.
+
+    Args:
+        reference: `NAME` for the champion of that name, or `NAME@ALIAS` or `NAME@VERSION` for another
+            version.
+        store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
+            `mlruns`.
+
+    Returns:
+        A `Model`.
+
+    Examples:
+        >>> # The example of `tune` has registered this model.
+        >>> gazeload.load_model("demand@1").level
+        'fragment'
+    """
     name, _, alias = reference.partition("@")
     check_model_name(name)
     alias, location = alias or CHAMPION, Store.at(store)

@@ -23,7 +23,15 @@ def ui(
     browser: bool = True,
     on_ready: Callable[[str], None] | None = None,
 ) -> None:
-    """Show the store on 127.0.0.1 until interrupted. `on_ready` hears the address once it answers."""
+    """Show a store in MLflow's own web interface, on this machine only, until the program is interrupted.
+
+    Args:
+        store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
+            `mlruns`.
+        port: The port to listen on, or 0 for any free one.
+        browser: Whether to open the interface in a web browser.
+        on_ready: A function that is called with the address once it answers.
+    """
     location = Store.at(store)
 
     def announce(address: str) -> None:

@@ -36,7 +36,14 @@ _MOST_REMEMBERED = 100
 
 @dataclass(frozen=True, kw_only=True)
 class Promotion:
-    """`previous` is the version that had the alias, if any. It equals `version` where nothing moved."""
+    """The outcome of `promote`.
+
+    Attributes:
+        name: The model's name.
+        alias: The alias that was asked to move.
+        version: The version that has it now.
+        previous: The version that had it before, if any did. It equals `version` where nothing moved.
+    """
 
     name: str
     alias: str
@@ -45,9 +52,21 @@ class Promotion:
 
 
 def list_models(name: str | None = None, *, store: PathArg | None = None) -> pd.DataFrame:
-    """A row for each registered version, with its aliases, held-out `score`, and the `inputs` that it needs.
+    """List the registered models.
 
-    Scores can be compared where both fingerprints are the same.
+    Args:
+        name: The one model to list. By default, all are listed.
+        store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
+            `mlruns`.
+
+    Returns:
+        A row for each version, with its aliases, its held-out `score` and the `inputs` that it needs. Two
+        scores can be compared where both of their fingerprints are the same.
+
+    Examples:
+        >>> # The example of `tune` has registered this model.
+        >>> gazeload.list_models()[["name", "version", "target"]].to_dict("records")
+        [{'name': 'demand', 'version': 1, 'target': 'demanding'}]
     """
     location = Store.at(store)
     with location.client() as client:
@@ -66,9 +85,24 @@ def promote(
     rollback: bool = False,
     store: PathArg | None = None,
 ) -> Promotion:
-    """Move an alias to a version, by default the best that was scored on the same folds as its holder.
+    """Move an alias of a registered model to another version.
 
-    `rollback` moves it back to where it was before its last move.
+    Args:
+        name: The model's name.
+        version: The version that gets the alias. By default, it is the best of those that were scored on the
+            same labels and folds as the alias's holder.
+        alias: The alias to move.
+        rollback: Whether to undo the alias's last move, in place of naming a version.
+        store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
+            `mlruns`.
+
+    Returns:
+        A `Promotion`.
+
+    Examples:
+        >>> # The example of `tune` has registered this model.
+        >>> gazeload.promote("demand", 1, alias="paper")
+        Promotion(name='demand', alias='paper', version=1, previous=None)
     """
     if not re.fullmatch(r"(?i)(?!latest$|v?\d+$)[a-z0-9_-]{1,64}", alias):
         raise InputError(

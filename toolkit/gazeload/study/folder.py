@@ -30,7 +30,22 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Study:
-    """A study's validated tables, less its exclusions. A table that the study lacks is None."""
+    """A study's checked tables, less what its study.toml excludes. A table that the study lacks is None.
+
+    Attributes:
+        name: What messages call the study.
+        config: The contents of its study.toml.
+        fixations: A row for each fixation.
+        samples: A row for each sample of the gaze or the pupil.
+        trials: The labels of whole trials.
+        highlights: The lines that participants marked.
+        tasks: Each task's source file, family, ignored lines and screenshot.
+        fragments: The ranges of lines that form each fragment.
+        sources: The text of the code, where it is given as a table.
+        boxes: Where the code was on the screen.
+        folder: The folder that it was read from, if any.
+        ready_made: For each level that has one, the path of a ready-made feature table.
+    """
 
     name: str
     config: StudyConfig = field(default_factory=StudyConfig)
@@ -71,7 +86,19 @@ def is_table(data: DataArg) -> bool:
 
 
 def read_study(source: PathArg | Mapping[str, pd.DataFrame]) -> Study:
-    """Read a study folder, or DataFrames under its tables' names, such as `{"fixations": ...}`."""
+    """Read a study and check its tables against each other. Reading it once saves time in later calls.
+
+    Args:
+        source: A study folder, or a dict of DataFrames under the tables' names, such as `{"fixations": ...}`.
+
+    Returns:
+        A `Study`.
+
+    Examples:
+        >>> study = gazeload.read_study(gazeload.simulate("one", participants=1, tasks=2))
+        >>> study.trials["task"].tolist()
+        ['T01', 'T02']
+    """
     if isinstance(source, Mapping):
         if unknown := [name for name in source if name not in SCHEMAS]:
             raise InputError(f"A study has no table '{unknown[0]}'. Use any of: {', '.join(SCHEMAS)}.")

@@ -33,10 +33,17 @@ _FIGURES = ("share", "alone", "loss_when_dropped", "gain_beyond_dwell")
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class GroupComparison:
-    """`groups` has a row per run and group; each figure in it has a `_low` and a `_high`.
+    """The outcome of `importance`.
 
-    `differences` compares the Shapley shares of every two runs. Runs with different folds are not paired,
-    and their difference has no interval. `run_id` is the MLflow run that holds all of this.
+    Attributes:
+        run_id: The id of the MLflow run that holds the comparison.
+        groups: A row for each run and feature group. It has the group's Shapley `share`, its score `alone`,
+            the `loss_when_dropped` and the `gain_beyond_dwell`. Each has an interval in the columns that end
+            in `_low` and `_high`.
+        top_features: The features of each group that change the scores most.
+        differences: The difference in shares between every two runs. It has an interval only where both runs
+            have the same folds.
+        figure: A matplotlib figure of `groups`.
     """
 
     run_id: str
@@ -74,7 +81,28 @@ def importance(
     progress: Progress | None = None,
     scheduler: str | None = None,
 ) -> GroupComparison:
-    """Compare the feature groups of these `tune` runs, retraining on each run's own folds."""
+    """Compare the feature groups of one or more tuning studies.
+
+    Each study's models are trained again on its own folds: with each group alone, without it, and with it
+    beside reading time. The comparison is logged as a run of its own, in the first study's store.
+
+    Args:
+        runs: The results of `tune`, or the ids of their runs.
+        out: A folder for the tables and the plot.
+        store: The MLflow store, as in `tune`. A result knows its own, so this is needed only with an id.
+        jobs: The number of worker processes, which never changes a result. The default is one for each core.
+        progress: A function that is called with the stage's name, its finished jobs and their total number.
+        scheduler: The address of a Dask cluster to work on, in place of this machine's cores.
+
+    Returns:
+        A `GroupComparison`.
+
+    Examples:
+        >>> # `result` is from the example of `tune`.
+        >>> groups = gazeload.importance(result, jobs=1).groups
+        >>> groups["group"].iloc[0]
+        'fixation'
+    """
     if not runs:
         raise InputError("Name at least one run, by its id or by the result of `tune`.")
     destination = None if out is None else Destination(Path(out), _FILES)

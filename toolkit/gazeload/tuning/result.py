@@ -14,7 +14,22 @@ from gazeload_pipelines.validation.baselines.baseline_registry import tested_bas
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TuneResult:
-    """The outcome of `tune`."""
+    """The outcome of `tune`. Every score in it comes from held-out rows.
+
+    Attributes:
+        run_id: The id of the MLflow run that holds the study.
+        metrics: The scores with their `intervals`, the `baselines`, the `verdict` in a sentence, and under
+            `study` what was run.
+        predictions: The key, `fold`, `label`, `score` and `predicted` label of every held-out row.
+        importance: Each feature group's share in the scores, with its interval.
+        folds: What each fold held out, how it scored, and which models it chose.
+        trials: Every trial of every search. Those without a fold belong to the final model.
+        model: The `Model` that the search gives on all rows.
+        reference: The name that loads the registered version: `NAME`, or `NAME@VERSION` where another version
+            is the champion. It is None if nothing was registered.
+        unseen: The lines of code that nobody looked at, and that therefore have no score.
+        store: The folder or the URI of the store that holds the run.
+    """
 
     run_id: str
     metrics: dict[str, Any]

@@ -54,14 +54,47 @@ def tune(
     scheduler: str | None = None,
     storage: str | None = None,
 ) -> TuneResult:
-    """Tune a model on a study or a feature table (CSV, Parquet or a DataFrame), and log it to `store`.
+    """Tune a model under nested validation, score it on held-out rows, and log it all to a store.
 
-    `settings` overrides the study's feature settings. `register` names the model in the registry, and `out`
-    is a folder for the result files. `jobs` defaults to all cores and never changes a result. `progress`
-    hears the stage, its finished jobs and their number. Nothing is written until all input is checked.
+    Each outer fold runs the whole search on its own training rows, and its held-out rows are scored once. The
+    same search then runs on all rows, to make the model that is returned. Nothing is written until all input
+    is checked. After an interruption, the same call carries on where it stopped.
 
-    After an interruption, the same call carries on. `scheduler` is the address of a Dask cluster to work on,
-    and `storage` the URL of a database that keeps Optuna's studies in place of the store's journal files.
+    Args:
+        data: A study (its folder, a `Study`, or a dict of its tables), or a feature table (a CSV or Parquet
+            file, or a DataFrame).
+        target: The name of the label to predict, or a `Target` that also says how to read it.
+        level: "line", "fragment" or "trial". By default, it is the level at which the study has the target.
+        validation: What is held out, and in which folds. By default, each participant is left out in turn.
+        search: Which models are tried in each fold, and for how long.
+        columns: How to read a feature table that gazeload did not make.
+        settings: Feature settings that replace the study's own, such as `{"fixation": {"long_ms": 300}}`.
+        register: A name under which to register the model, for `predict` and `serve`.
+        out: A folder for the result files and the report. An earlier result in it is replaced.
+        store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
+            `mlruns`.
+        jobs: The number of worker processes, which never changes a result. The default is one for each core.
+        progress: A function that is called with the stage's name, its finished jobs and their total number.
+        scheduler: The address of a Dask cluster to work on, in place of this machine's cores.
+        storage: The URL of a database that keeps the search's trials, in place of files in the store.
+
+    Returns:
+        A `TuneResult`, with the verdict, the held-out scores and the model.
+
+    Examples:
+        >>> study = gazeload.simulate("study", participants=6, tasks=3)
+        >>> result = gazeload.tune(
+        ...     study,
+        ...     "demanding",
+        ...     validation=gazeload.Validation(folds=2),
+        ...     search=gazeload.Search(models=["logistic"], trials=1),
+        ...     register="demand",
+        ...     jobs=1,
+        ... )
+        >>> list(result.predictions)
+        ['participant', 'task', 'fragment', 'fold', 'label', 'score', 'predicted']
+        >>> result.metrics["auc"] > 0.7
+        True
     """
     target = Target(target) if isinstance(target, str) else target
     validation, search = validation or Validation(), search or Search()

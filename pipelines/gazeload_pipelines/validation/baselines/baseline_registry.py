@@ -84,7 +84,22 @@ def register_baseline(entry: Baseline) -> None:
 
 
 def baseline(name: str, *, title: str | None = None) -> Callable[[Derive], Derive]:
-    """Register a function that makes the inputs of a baseline."""
+    """Register a baseline that every later study has to beat. Use it as a decorator.
+
+    The function gets a table of rows, with their keys and features but no labels. It returns a table with the
+    same index, whose numbers or text are the baseline's inputs. It may return None for data that lack what it
+    needs, and the verdict then says so. gazeload fits the baseline on the same folds as the model.
+
+    Args:
+        name: A new name, of lower-case letters, digits and "_". The baseline's scores stand under it in the
+            metrics.
+        title: What the verdict and the report call it. By default, that is its name.
+
+    Examples:
+        >>> @gazeload.baseline("position", title="the line's number")
+        ... def position(rows):
+        ...     return rows.filter(["line"])
+    """
 
     def register(derive: Derive) -> Derive:
         shown = title or name.replace("_", " ")

@@ -25,10 +25,15 @@ _PAPERS = {"icpc2022": icpc2022, "fse2024": fse2024}
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Reproduction:
-    """For icpc2022, both tables have a row per level, label set and scheme; `importance` also per group.
-    `available` is False, and our figures are missing, where the authors' table was not in the package.
+    """The outcome of `reproduce`.
 
-    For fse2024, `scores` has a row per target, scheme and model or baseline, and `importance` is empty.
+    Attributes:
+        run_id: The id of the MLflow run that holds the tables.
+        scores: Our scores beside the published ones. For icpc2022, there is a row for each level, set of
+            labels and scheme, and `available` is False where the authors' package lacked that table. For
+            fse2024, there is a row for each target, scheme and model or baseline.
+        importance: For icpc2022, each feature group's share of the decrease in impurity, beside the published
+            one. For fse2024, it is empty.
     """
 
     run_id: str
@@ -57,10 +62,26 @@ def reproduce(
     progress: Progress | None = None,
     scheduler: str | None = None,
 ) -> Reproduction:
-    """Rerun `icpc2022` or `fse2024` on its own data. `source` is as in `get_dataset`.
+    """Run a paper's methods on its own data, and set our figures beside the published ones.
 
-    For fse2024, `encoders`, `space` and `trials` are the networks' `Search`, and `repeats` counts groupings.
-    After an interruption, the same call carries on.
+    Args:
+        name: "icpc2022" or "fse2024". After an interruption, the same call carries on with the latter.
+        source: A folder with a copy of the authors' repository, or the URL of a mirror. By default, the files
+            are downloaded from GitHub and verified.
+        seed: The seed of everything that is random.
+        encoders: For fse2024, the networks' code encoders, as in `Search`.
+        space: For fse2024, the networks' search space, as in `Search`.
+        trials: For fse2024, the trials of a network in each fold. The default is 1.
+        repeats: For fse2024, the number of groupings to average over. The default is 3.
+        out: A folder for the tables.
+        store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
+            `mlruns`.
+        jobs: The number of worker processes, which never changes a result. The default is one for each core.
+        progress: A function that is called with the stage's name, its finished jobs and their total number.
+        scheduler: The address of a Dask cluster to work on, in place of this machine's cores.
+
+    Returns:
+        A `Reproduction`.
     """
     if name not in _PAPERS:
         raise InputError(f"Unknown paper '{name}'. Use one of: {', '.join(_PAPERS)}.")

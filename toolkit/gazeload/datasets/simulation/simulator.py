@@ -28,10 +28,24 @@ def simulate(
     signal: str = "fixation",
     raw: bool = False,
 ) -> Path:
-    """Write a simulated study into a new folder, with the targets `demanding` (highlights) and `understood`.
+    """Write a simulated study, whose truth is known. It has the targets `demanding` and `understood`.
 
-    Demand shows in the gaze features of the group `signal`. With "none", the labels are unrelated to the
-    gaze and to the code. With `raw`, it writes what `import_study` takes: `exports`, `code` and `labels`.
+    Args:
+        folder: A new or empty folder.
+        participants: The number of readers.
+        tasks: The number of programs that each of them reads.
+        seed: The seed of everything that is random.
+        signal: The feature group in which demand shows: "fixation", "saccade", "pupil", "scanpath" or
+            "cluster". With "none", the labels have nothing to do with the gaze or the code.
+        raw: Whether to write a tracker's exports, code and labels for `import_study`, in place of a study.
+
+    Returns:
+        The folder.
+
+    Examples:
+        >>> folder = gazeload.simulate("simulated", participants=2, tasks=1, signal="pupil")
+        >>> (folder / "fixations.csv").exists()
+        True
     """
     if signal not in SIGNALS:
         raise InputError(f"Unknown signal '{signal}'. Use one of: {', '.join(SIGNALS)}.")

@@ -17,7 +17,16 @@ NO_TRIAL = -1
 
 @dataclass(eq=False)
 class ExportFile:
-    """One input. `notes` collects what was `read`, `assumed` or `dropped`, for the import's report."""
+    """One file of an import, as a reader gets it.
+
+    Attributes:
+        path: Where the file is.
+        options: The `Reading` that the user gave.
+        notes: What `note` has collected for the import's report.
+        name: What messages call the file.
+        head: The start of its text, by which to recognise it. It is empty for a binary file.
+        first_bytes: The start of its bytes.
+    """
 
     path: Path
     options: Reading = field(default_factory=Reading)
@@ -41,6 +50,7 @@ class ExportFile:
             return ""
 
     def content(self) -> bytes:
+        """Read all the file's bytes. A file of over 2 GiB is refused."""
         if self.path.stat().st_size > LARGEST_TEXT_BYTES:
             raise InputError(
                 f"{self.name} is over the limit of 2 GiB a file. Export fewer recordings in each."
@@ -48,28 +58,55 @@ class ExportFile:
         return self.path.read_bytes()
 
     def text(self) -> str:
+        """Read the whole file as text in UTF-8, UTF-16 or Windows-1252."""
         return decode(self.content(), self.name)
 
     def note(self, kind: str, text: str) -> None:
+        """Tell the user something about this file, in the import's report.
+
+        Args:
+            kind: "read", "assumed" or "dropped".
+            text: A whole sentence.
+        """
         if (kind, text) not in self.notes:
             self.notes.append((kind, text))
 
     def drop(self, rows: pd.Index, what: str) -> None:
-        """Tell of rows that are left out, if there are any."""
+        """Tell the user of rows that are left out, if there are any.
+
+        Args:
+            rows: The numbers of those rows.
+            what: What they are, such as "Samples without a time".
+        """
         if len(rows):
             self.note("dropped", f"{what}: {len(rows):,}, the first in row {rows[0]}.")
 
 
 @dataclass(kw_only=True, eq=False)
 class Export:
-    """One participant's recording on one clock. Times are ms, places are pixels, and lost values are NaN.
+    """One participant's recording on one clock, as a reader gives it.
 
-    samples: time_ms, and any of x, y and pupil (also as x_left and so on), line, column and file.
-    fixations: onset_ms, duration_ms, and any of x, y, pupil, line, column, file and word.
-    Both may have a column `task`. Where a task is shown more than once they have `trial` instead, a number
-    (-1 for none) in the index of `trials`, which has `task` and a column for each trial variable.
-    messages: time_ms and text, from which trials can be cut.
-    recording: an id that files of one recording share.
+    Times are in milliseconds, places are in pixels, and lost values are NaN. It needs `samples`, `fixations`
+    or both, and these may have a column `task`.
+
+    Args:
+        participant: Who was recorded. By default, the file's name says so.
+        samples: A table with `time_ms`, and any of `x`, `y`, `pupil`, `line`, `column` and `file`. Each eye
+            may have its own, such as `x_left`.
+        fixations: A table with `onset_ms` and `duration_ms`, and any of `x`, `y`, `pupil`, `line`, `column`,
+            `file` and `word`.
+        trials: A table with `task` and any trial variables, for a recording that shows a task more than once.
+            The samples and fixations then have a column `trial` in place of `task`, with a number from this
+            table's index, or -1 outside the trials.
+        messages: A table with `time_ms` and `text`, by which trials can be cut.
+        recording: An id that the files of one recording share.
+        screen: The screen's width and height in pixels.
+        pixels_per_mm: The screen's density.
+        distance_mm: The screen's distance from the eyes.
+        pixels_per_degree: How many pixels one degree of visual angle covers.
+        pupil_unit: The unit of the pupil's size, such as "mm".
+        simulated: Whether the recording is simulated.
+        areas: For each trial, the name of its file of interest areas, or a table of those areas.
     """
 
     participant: str | None = None
@@ -88,4 +125,5 @@ class Export:
     areas: dict[int, str | pd.DataFrame] = field(default_factory=dict)
 
     def tables(self) -> list[pd.DataFrame]:
+        """List those of the samples and the fixations that it has."""
         return [table for table in (self.samples, self.fixations) if table is not None]

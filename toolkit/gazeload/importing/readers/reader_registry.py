@@ -21,9 +21,25 @@ READERS: dict[str, Reader] = {}
 
 
 def reader(name: str, *, recognises: Callable[[ExportFile], object]) -> Callable[[Read], Read]:
-    """Register a function that takes an `ExportFile` and yields an `Export` for each recording in it.
+    r"""Register a reader of a tracker's exports. Use it as a decorator.
 
-    `recognises` takes the `ExportFile` too, and usually looks at its `head`.
+    The function gets an `ExportFile`, and yields an `Export` for each recording in it. Your own readers are
+    asked before the built-in ones.
+
+    Args:
+        name: A new name for the format.
+        recognises: A function that gets an `ExportFile`, and tells whether it is of this format. It usually
+            looks at the file's `head`.
+
+    Examples:
+        >>> import pandas as pd
+        >>> @gazeload.reader("mytracker", recognises=lambda file: file.head.startswith("MyTracker"))
+        ... def read_mytracker(file):
+        ...     yield gazeload.Export(fixations=pd.read_csv(file.path, skiprows=1))
+        >>> with open("P1.txt", "w") as export:
+        ...     print("MyTracker", "onset_ms,duration_ms", "0,210", "250,180", sep="\n", file=export)
+        >>> gazeload.import_study("P1.txt", "mine").trials["fixations"].tolist()
+        [2]
     """
 
     def register(read: Read) -> Read:

@@ -31,16 +31,18 @@ COLUMNS = (
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """How to read exports.
+    """How to read a tracker's exports.
 
-    format: a registered reader. By default each file's content tells.
-    columns: our names for the export's columns, as in `{"task": "snippet", "time_ms": "t"}`. For an EyeLink
-        ASC file, `participant` and `task` name trial variables.
-    time_unit: `s`, `ms`, `us` or `ns`, for a plain table or a Tobii export.
-    missing: numbers that stand for lost gaze in a plain table, such as -1.
-    eye: `left` or `right`. By default samples combine both, and fixations are the better tracked eye's.
-    screen: its width and height in pixels, where the export does not state them.
-    run: the id or the filter of a fixation run in an iTrace Toolkit database. Default: the latest.
+    Args:
+        format: The name of a reader. By default, each file's content tells its format.
+        columns: The export's name for each of our columns, as in `{"task": "snippet", "time_ms": "t"}`. In an
+            EyeLink ASC file, `participant` and `task` name trial variables.
+        time_unit: "s", "ms", "us" or "ns", for a plain table or a Tobii export.
+        missing: The numbers that stand for lost gaze in a plain table, such as -1.
+        eye: "left" or "right". By default, samples combine both eyes, and fixations are those of the eye that
+            was tracked better.
+        screen: The screen's width and height in pixels, where the export does not state them.
+        run: The id or the filter of a fixation run in an iTrace Toolkit database. The default is the latest.
     """
 
     format: str | None = None

@@ -42,7 +42,20 @@ class _FolderExistsError(InputError, FileExistsError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Made by `tune` or `load_model`. `target` is what it predicts, and `level` for which rows."""
+    """A trained model, with all that it needs to go from raw fixations to scores.
+
+    You get one from `tune`, `load_model` or `Model.load`.
+
+    Attributes:
+        target: The `Target` that it predicts.
+        level: What it scores: "line", "fragment" or "trial".
+
+    Examples:
+        >>> # `result` is from the example of `tune`.
+        >>> result.model.save("model")
+        >>> gazeload.Model.load("model")
+        Model(target='demanding', level='fragment')
+    """
 
     target: Target
     _inputs: Inputs
@@ -71,23 +84,34 @@ class Model:
     def predict(
         self, data: DataArg, *, pupil_cleaned: bool | None = None, contributions: bool = False
     ) -> pd.DataFrame:
-        """The level's keys, `score` and `predicted`, sorted by key.
+        """Score each line, fragment or trial of the data.
 
-        `data` is a study (a folder, or a dict of its tables), a table of fixations, or a feature table.
-        `pupil_cleaned` says whether its samples are cleaned already. By default that is what its study.toml
-        says, or else what the training study's said. `contributions` adds `base`, and for each feature
-        group a `contribution__<group>`, which add up to the score.
+        Args:
+            data: A study (its folder, or a dict of its tables), a table of fixations, or a feature table.
+            pupil_cleaned: Whether the samples' pupil sizes are cleaned already. By default, the study's own
+                study.toml says so, or else the training study's.
+            contributions: Whether to add the column `base`, and a `contribution__<group>` for each feature
+                group. Together they add up to the score.
+
+        Returns:
+            A table with each row's key, `score` and `predicted` label, sorted by key.
         """
         return score_rows(self, data, pupil_cleaned, contributions).table
 
     def explain(
         self, data: DataArg, *, participant: str | None = None, task: str | None = None
     ) -> pd.DataFrame:
-        """What each word adds to the score of a trial, for a sequence model that reads the gaze.
+        """Tell what each word adds to the score of one trial. This needs a sequence model that reads the
+        gaze.
 
-        There is a row for each word of the code: `file` where one is named, `line`, `column`, `word`, its
-        `fixations` and their `duration_ms`, and `attribution`: the score less the score without those
-        fixations. `participant` and `task` choose the trial, where `data` holds several.
+        Args:
+            data: A study, or a table of fixations.
+            participant: The trial's participant, where the data hold several.
+            task: The trial's task, where the data hold several.
+
+        Returns:
+            A row for each word of the code, with its place, its `fixations` and their `duration_ms`. Its
+            `attribution` is the trial's score less the score without those fixations.
         """
         if POSITION not in (name for part in self._predictor.components for name in part.encoder.series):
             raise InputError(
@@ -98,7 +122,11 @@ class Model:
         return attribute_words(self._predictor, self._inputs.features(rows.table), rows.courses[0])
 
     def save(self, folder: PathArg) -> None:
-        """Write the model into a new folder."""
+        """Write the model as plain data, which later releases can load.
+
+        Args:
+            folder: A folder that does not exist yet.
+        """
         folder = Path(folder)
         if folder.exists():
             raise _FolderExistsError(f"{folder} exists already, and is not overwritten. Name a new folder.")
@@ -120,7 +148,11 @@ class Model:
 
     @classmethod
     def load(cls, folder: PathArg) -> "Model":
-        """Read a folder that `save` wrote."""
+        """Read a model that `save` wrote.
+
+        Args:
+            folder: The folder that was given to `save`.
+        """
         try:
             manifest = json.loads((Path(folder) / _MANIFEST).read_text(encoding="utf-8"))
             if manifest["format"] != _FORMAT:
