@@ -1,4 +1,4 @@
-"""The quick ways with long tables give what the general ways do, and features are cached by content."""
+"""Long tables are read as short ones are, and their features are cached by content."""
 
 import shutil
 from pathlib import Path
@@ -10,65 +10,30 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from gazeload.files import raw_table as raw
-from gazeload.files import table_reading as reading
-from gazeload.files.plain import read_plain
 from gazeload.study.schema import read_typed
 
-ROWS = [f"0{trial},t,{8 * step}.5,3.{step},ok" for trial in (1, 2) for step in range(4)]
-HEADER = "Participant,task,time_ms,pupil,note"
-DAMAGE = [
-    '"',
-    '""',
-    ",",
-    "\n",
-    "\r\n",
-    "\r",
-    " ",
-    "\0",
-    "x",
-    "NA",
-    "-",
-    "'=",
-    "inf",
-    ",,,,x\n",
-    "\n01,t,8.5,3,\n",
-    "\xe9",
-]
+
+@settings(suppress_health_check=list(HealthCheck))
+@given(st.permutations(range(8)), st.sampled_from(["", "NA", ".", "n/a", " "]), st.sampled_from(",;"))
+def test_samples_are_read_alike_in_any_order_and_with_any_mark_for_missing(order, missing, separator):
+    rows = [["0" + str(row // 4), "t", f"{8 * row}.5", f"3.{row}" if row else missing] for row in order]
+    lines = map(separator.join, [["Participant", "task", "time_ms", "pupil"], *rows])
+    Path("samples.csv").write_text("\n".join(lines))
+    table = read_typed("samples", "samples.csv", {}).sort_values("time_ms")
+    assert table["participant"].tolist() == ["00"] * 4 + ["01"] * 4
+    assert table["pupil"].fillna(0).tolist() == [0, 3.1, 3.2, 3.3, 3.4, 3.5, 3.6, 3.7]
 
 
-def outcome():
-    try:
-        return read_typed("samples", "samples.csv", {}).to_dict("split")
-    except gazeload.InputError as error:
-        return str(error).partition(": ")[0]
-
-
-def test_a_file_as_programs_write_it_is_read_straight():
-    for text in (
-        "\n".join([HEADER, *ROWS]),
-        "\ufeff" + "\r\n".join([HEADER, *ROWS, "", ""]).replace(",t,", ',"t",'),
-    ):
-        Path("samples.csv").write_text(text, encoding="utf-8", newline="")
-        table = read_plain(Path("samples.csv"), {"participant": "participant", "pupil": "pupil"}, ["pupil"])
-        assert table.frame.loc[9].tolist() == ["02", 3.3]
-
-
-@settings(max_examples=100, suppress_health_check=list(HealthCheck))
-@given(
-    st.lists(st.tuples(st.integers(0, 180), st.sampled_from(DAMAGE)), max_size=2),
-    st.permutations(ROWS) | st.just(ROWS),
-)
-def test_a_long_file_is_read_as_a_short_one_is(monkeypatch, damage, rows):
-    text = "\n".join([HEADER, *rows, ""])
-    for place, piece in damage:
-        text = text[:place] + piece + text[place:]
-    Path("samples.csv").write_text(text, encoding="utf-8", newline="")
-    general = outcome()
-    with monkeypatch.context() as patch:
-        patch.setattr(reading, "_LONG_BYTES", 0)
-        patch.setattr(raw, "_MANY_ROWS", 0)
-        assert repr(outcome()) == repr(general)
+def test_a_fault_far_down_a_long_file_is_named_by_its_row():
+    rows = ["participant,task,time_ms,pupil", *(f"p,t,{8 * step},3.1" for step in range(100_000))]
+    for fault, message in [
+        ("p,t,8,3.1", "rows 3 and 100002: duplicate key"),
+        ("p,t,1,big", "row 100002, column 'pupil': 'big' is not a number"),
+        ("p,t,1,3,1", "row 100002 has 5 cells"),
+    ]:
+        Path("samples.csv").write_text("\n".join([*rows, fault]))
+        with pytest.raises(gazeload.InputError, match=message):
+            read_typed("samples", "samples.csv", {})
 
 
 def test_interleaved_trials_give_the_same_features(simulated):

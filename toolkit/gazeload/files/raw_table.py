@@ -16,7 +16,6 @@ from gazeload_base.errors import InputError
 from gazeload_base.notices import some
 from gazeload_features.core.trial_runs import rise_in_runs, run_starts
 
-_MANY_ROWS = 10_000
 _MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float")
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
@@ -88,7 +87,7 @@ class RawTable:
             self._fail(wrong.index[wrong.to_numpy(dtype=bool)], column, problem)
 
     def reject_duplicates(self, keys: pd.DataFrame, remedy: str) -> None:
-        if len(keys) > _MANY_ROWS and rise_in_runs(keys):
+        if rise_in_runs(keys):
             return
         repeated = keys.duplicated()
         if repeated.any():
@@ -100,7 +99,7 @@ class RawTable:
     def text(self, column: str, strip: bool = True) -> pd.Series:
         """Spelled as given, less outer spaces. Only an empty cell is missing: `NA` is a name."""
         cells = self.frame[column]
-        if len(cells) > _MANY_ROWS and cells.dtype == "str":
+        if cells.dtype == "str":
             # A few ids repeat through a long table, and mostly need no change.
             distinct = cells.iloc[run_starts(cells)]
             if self._tidied(distinct, strip).equals(distinct):
@@ -125,7 +124,7 @@ class RawTable:
             with suppress(OverflowError, TypeError):
                 return cells.astype(float)
         try:
-            values = _cast(cells.where(cells != "")) if self._separator == "," else None
+            values = _cast(cells) if self._separator == "," else None
         except pa.ArrowInvalid:
             values = None
         return self._spelled_numbers(column) if values is None else values
@@ -212,16 +211,15 @@ def _own_name(header: str, lookup: Mapping[str, str], claimed: Collection[str]) 
 
 
 def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    if any(cells.dtype == float and not cells.hasnans for _, cells in frame.items()):
-        return frame
-    blank = np.arange(len(frame))
-    for column in frame:
-        cells = frame[column].iloc[blank]
+    blank = np.ones(len(frame), dtype=bool)
+    for _, cells in frame.items():
         is_text = isinstance(cells.dtype, pd.StringDtype)
-        blank = blank[(cells.isna() | (cells.str.strip() == "") if is_text else cells.isna()).to_numpy()]
-        if not len(blank):
-            break
-    return frame[~np.isin(np.arange(len(frame)), blank)] if len(blank) else frame
+        blank &= (cells.isna() | (cells == "") | cells.str.isspace() if is_text else cells.isna()).to_numpy(
+            dtype=bool
+        )
+        if not blank.any():
+            return frame
+    return frame[~blank]
 
 
 def _without_grouping(cells: pd.Series) -> pd.Series:
@@ -238,7 +236,11 @@ def _maybe_thousands(mark: str) -> str:
 
 
 def _cast(cells: pd.Series) -> pd.Series:
-    return pd.Series(pc.cast(pa.array(cells), pa.float64()).to_numpy(zero_copy_only=False), index=cells.index)
+    """Numbers as programs write them. Any other spelling raises ArrowInvalid."""
+    text = pa.array(cells)
+    is_missing = pc.is_in(text, pa.array(["", "NA", "."], text.type))
+    known = pc.if_else(is_missing, None, text) if pc.any(is_missing).as_py() else text
+    return pd.Series(pc.cast(known, pa.float64()).to_numpy(zero_copy_only=False), cells.index, copy=False)
 
 
 def _as_text(value: object) -> str:

@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.csv
 from charset_normalizer import from_bytes
 
-from gazeload.files.plain import read_plain
 from gazeload.files.raw_table import RawTable, name_lookup, normal_name
 from gazeload_base.errors import InputError
 
@@ -24,7 +23,6 @@ _NO_VALUE = ["", "."]
 _HEADER_SEARCH_LINES = 100
 _HEADER_SEARCH_CHARACTERS = 2**21
 LARGEST_TEXT_BYTES = 2**31
-_LONG_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -42,12 +40,8 @@ def read_table(
     known: Collection[str],
     aliases: Mapping[str, str] | None = None,
     name: str = "the table",
-    numeric: Collection[str] = (),
 ) -> RawTable:
-    """Columns among `known` get that spelling. `name` stands for a DataFrame in messages.
-
-    A caller that reads only known columns can name the `numeric` ones, which speeds up a long file.
-    """
+    """Columns among `known` get that spelling. `name` stands for a DataFrame in messages."""
     lookup = name_lookup(known, aliases or {})
     if isinstance(source, pd.DataFrame):
         return _from_frame(source, name, lookup)
@@ -57,8 +51,7 @@ def read_table(
             return _from_frame(pd.read_parquet(path), str(path), lookup)
         if path.stat().st_size > LARGEST_TEXT_BYTES:
             raise InputError(f"{path} is over the limit of 2 GiB for a text table. Save it as Parquet.")
-        plain = read_plain(path, lookup, numeric) if numeric and path.stat().st_size > _LONG_BYTES else None
-        return plain or parse_text(path.read_bytes(), str(path), lookup)
+        return parse_text(path.read_bytes(), str(path), lookup)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except (OSError, pa.ArrowException) as error:
@@ -73,13 +66,18 @@ def decode(content: bytes, name: str) -> str:
 
 
 def parse_text(content: bytes, name: str, lookup: Mapping[str, str]) -> RawTable:
+    # A long file is held twice at most: each form is dropped as soon as the next is made.
     text = decode(content, name)
+    del content
     if not text or text.isspace():
         raise InputError(f"{name} is empty. It needs a header row.")
     header = find_header(text, lambda cells: len(set(map(normal_name, cells)) & lookup.keys()))
-    body = text[header.end :].encode()
+    text = text[header.end :]
+    body = text.encode()
     del text
-    return RawTable(parse_rows(body, header, name), name, lookup, header.separator)
+    frame = parse_rows(body, header, name)
+    del body
+    return RawTable(frame, name, lookup, header.separator)
 
 
 def find_header(text: str, count_known: Callable[[list[str]], int], skip_rows: int = 0) -> Header:
@@ -141,20 +139,27 @@ def _parse_cells(body: bytes, header: Header, kept: Sequence[int], name: str, qu
         uneven[header_row + row.number] = row.text
         return "skip"
 
-    frame = pyarrow.csv.read_csv(
-        pa.BufferReader(body or b"\n"),
-        pyarrow.csv.ReadOptions(column_names=columns, use_threads=False, block_size=2**24),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            quote_char='"' if quoting else False,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(columns, pa.large_string()), include_columns=wanted
-        ),
-    ).to_pandas()
+    def read(use_threads: bool) -> pd.DataFrame:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(body or b"\n"),
+            pyarrow.csv.ReadOptions(column_names=columns, use_threads=use_threads, block_size=2**24),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                quote_char='"' if quoting else False,
+                newlines_in_values=b'"' in body,
+                ignore_empty_lines=False,
+                invalid_row_handler=None if use_threads else set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(columns, pa.large_string()), include_columns=wanted
+            ),
+        ).to_pandas()
+
+    try:
+        frame = read(use_threads=True)
+    except pa.ArrowInvalid:
+        # Some row has another width than the header, and Arrow can tell its number only on one thread.
+        frame = read(use_threads=False)
     numbers = pd.RangeIndex(header_row + 1, header_row + 1 + len(frame) + len(uneven))
     frame = frame.set_axis(numbers.difference(list(uneven)))
     if uneven:

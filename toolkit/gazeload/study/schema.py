@@ -27,7 +27,6 @@ _TEXT = {
     "ignore_lines",
     "text",
 }
-_LONG = {"fixations", "samples"}
 _LINES = {"line", "first_line", "last_line"}
 SHORTEST_TYPICAL_FIXATION_MS = 5
 LONGEST_TYPICAL_FIXATION_MS = 30_000
@@ -49,9 +48,7 @@ class Schema:
 
 def read_typed(name: str, source: PathArg | pd.DataFrame, aliases: Mapping[str, str]) -> pd.DataFrame:
     """One of the tables in SCHEMAS, indexed by row number. Optional columns with no value are dropped."""
-    columns = SCHEMAS[name].columns
-    numeric = set(columns) - _TEXT if name in _LONG else ()
-    return typed(name, read_table(source, columns, aliases, name, numeric))
+    return typed(name, read_table(source, SCHEMAS[name].columns, aliases, name))
 
 
 def typed(name: str, raw: RawTable) -> pd.DataFrame:
