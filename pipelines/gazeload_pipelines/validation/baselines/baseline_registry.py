@@ -62,13 +62,13 @@ class DerivedBaseline(Baseline):
         return list(self.features(data)) or None
 
     def features(self, data: Dataset) -> pd.DataFrame:
-        rows = data.keys.join(data.features[list(data.table_columns)])
+        rows = data.keys.join(data.features[list(data.table_columns)]).reset_index(drop=True)
         table = pd.DataFrame(self.derive(rows)).rename(columns=str)
         if len(table.columns) and not table.index.sort_values().equals(rows.index.sort_values()):
             raise InputError(
                 f"The baseline '{self.name}' must return a table with the index of the rows that it is given."
             )
-        return table.reindex(rows.index)
+        return table.reindex(rows.index).set_axis(data.keys.index)
 
 
 BASELINES: dict[str, Baseline] = {CHANCE: Baseline(CHANCE, "chance", "chance", place=0)}
