@@ -1,3 +1,4 @@
+import gc
 import logging
 import shutil
 
@@ -8,6 +9,11 @@ import gazeload
 from simulated_words import tiny_encoder
 from support import QUICK, real_data, restored_registries
 
+WITH_NETWORKS = {
+    f"test_{name}" for name in ("encoders", "fse", "network", "old_pickles", "sequence", "stored_formats")
+}
+# The libraries make a million lasting objects, and searching those for garbage is slow.
+gc.set_threshold(100_000)
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -115,3 +121,11 @@ def store(tmp_path_factory):
 def tuned(simulated, store):
     """The simulated study's fragments, registered as `fragments`."""
     return gazeload.tune(simulated, "demanding", register="fragments", store=store, **QUICK)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a worker, and so do all that load TensorFlow or PyTorch, which takes long."""
+    for item in items:
+        name = item.path.stem
+        item.add_marker(pytest.mark.xdist_group("networks" if name in WITH_NETWORKS else name))

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import dask
 import optuna
 import psutil
 import pytest
@@ -110,8 +111,13 @@ def test_a_killed_worker_loses_no_trial_and_changes_no_prediction(cluster, plugi
         assert len(gazeload.importance(result.run_id, store=store, scheduler=address).groups) == 3
 
 
-def test_a_lost_scheduler_is_named(cluster, monkeypatch):
-    monkeypatch.setattr("gazeload.runtime.cluster.runner._CONNECT_SECONDS", 2)
+@pytest.fixture
+def impatient():
+    with dask.config.set({"distributed.comm.timeouts.connect": "2s"}):
+        yield
+
+
+def test_a_lost_scheduler_is_named(cluster, impatient):
     (scheduler,) = [one for one in psutil.Process().children() if "scheduler" in one.cmdline()]
     with pytest.raises(gazeload.InputError, match="lost its scheduler"):
         gazeload.tune(
@@ -119,8 +125,7 @@ def test_a_lost_scheduler_is_named(cluster, monkeypatch):
         )
 
 
-def test_what_cannot_be_reached_is_named(monkeypatch):
-    monkeypatch.setattr("gazeload.runtime.cluster.runner._CONNECT_SECONDS", 0.2)
+def test_what_cannot_be_reached_is_named(impatient):
     closed = f"127.0.0.1:{free_port()}"
     with pytest.raises(gazeload.InputError, match="Can't reach a Dask scheduler"):
         gazeload.tune(feature_table(), "hard", scheduler=f"tcp://{closed}", **QUICK)

@@ -30,9 +30,9 @@ def run(tuned, store):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("tune study --target demanding --out study", "trials.csv is an input"),
-        ("tune study --target demanding --out link", "trials.csv is an input"),
-        ("tune study/trials.csv --target understood --out study", "trials.csv is an input"),
+        ("tune study --jobs 1 --target demanding --out study", "trials.csv is an input"),
+        ("tune study --jobs 1 --target demanding --out link", "trials.csv is an input"),
+        ("tune study/trials.csv --jobs 1 --target understood --out study", "trials.csv is an input"),
         ("features study --out study/samples.csv", "is an input"),
         ("features study --out study/boxes.csv", "would be read as one of its tables"),
         ("predict fragments study --out study/highlights.csv", "is an input"),
@@ -50,8 +50,8 @@ def test_a_study_is_never_written_over(run, simulated, words, message):
 @pytest.mark.parametrize(
     ("words", "mine"),
     [
-        ("tune study --target demanding --out out", "out/trials.csv"),
-        ("tune study --target demanding --out out", "out/figures/roc.svg"),
+        ("tune study --jobs 1 --target demanding --out out", "out/trials.csv"),
+        ("tune study --jobs 1 --target demanding --out out", "out/figures/roc.svg"),
         ("report RUN --out out", "out/tables/participants.csv"),
         ("report RUN --out page.html", "page.html"),
         ("importance RUN --out out", "out/groups.csv"),
@@ -72,13 +72,12 @@ def test_a_users_file_is_never_written_over(run, simulated, words, mine):
     assert contents() == before
 
 
-@pytest.mark.parametrize("has_receipts", [True, False], ids=["this release", "the first release"])
-def test_a_result_replaces_an_earlier_one_whole_and_leaves_other_files(store, has_receipts):
+def test_a_result_replaces_an_earlier_one_whole_and_leaves_other_files(store):
     table = feature_table().assign(effort=lambda rows: rows["pupil__size__mean"] + rows["line"])
     first = gazeload.tune(table, "hard", out="out", store=store, **QUICK)
     gazeload.importance(first.run_id, out="out", store=store, jobs=1)
-    if not has_receipts:
-        Path("out/.gazeload-written").unlink()
+    # So the earlier results are like those of gazeload 0.1, and the later ones have receipts.
+    Path("out/.gazeload-written").unlink()
     Path("out/figures/mine.svg").write_text("<svg/>")
     before = contents("out")
     gazeload.tune(

@@ -39,7 +39,7 @@ def test_a_mistake_is_a_gazeload_error_and_a_value_error(mistake):
     ("words", "flags", "call", "arguments"),
     [
         (
-            "tune s --target t --repeats 2",
+            "tune s --jobs 1 --target t --repeats 2",
             "Give --folds with --repeats.",
             lambda: gazeload.Validation(repeats=2),
             "Give `Validation(folds=...)` with `Validation(repeats=...)`.",

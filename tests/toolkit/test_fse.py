@@ -13,6 +13,7 @@ from gazeload.datasets.papers.fse2024_published import PUBLISHED
 from gazeload.store.location import Store
 from gazeload_features.syntax.words import Words
 from gazeload_pipelines.execution.parallel import Runner
+from journals import kept_trials
 from simulated_words import word_study
 
 
@@ -45,35 +46,29 @@ def test_words_are_aligned_with_the_source_where_the_package_has_it(fse_package,
 def test_the_reproduction_fills_table_3_and_carries_on_after_an_interruption(
     encoder, monkeypatch, caplog, capsys
 ):
-    """On simulated trials and two folds, as the real study takes too long for a test."""
+    """One column of the table, on simulated trials and two folds, as the whole takes too long for a test."""
     tables = word_study(participants=4, tasks=4)
     tables["trials"] = tables["trials"].eval("comprehension = understood\ndifficulty = 1 - understood")
-    monkeypatch.setattr(fse2024, "FOLDS", {"participant": 2, "task": 2})
-    monkeypatch.setattr(fse2024, "_OURS", fse2024._OURS[1:])
+    monkeypatch.setattr(fse2024, "FOLDS", {"task": 2})
+    monkeypatch.setattr(fse2024, "PUBLISHED", {("difficulty", "task"): PUBLISHED["difficulty", "task"]})
     arguments = (
         gazeload.read_study(tables),
         gazeload.Search(encoders=encoder, trials=1),
         gazeload.Validation(),
     )
-    run_fold, ran = fse2024._run_fold, []
 
-    def counted(cell, fold, logbook):
-        ran.append(cell.key(fold))
-        if len(ran) == 31:
+    def interrupt(stage, done, total):
+        if stage.startswith("Folds") and done == total - 3:
             raise KeyboardInterrupt
-        return run_fold(cell, fold, logbook)
 
-    monkeypatch.setattr(fse2024, "_run_fold", counted)
     with pytest.raises(KeyboardInterrupt):
-        fse2024.compare(*arguments, Runner(1), Store.at("first"))
+        fse2024.compare(*arguments, Runner(1, interrupt), Store.at("first"))
+    kept = kept_trials("first")
     scores = fse2024.compare(*arguments, Runner(1), Store.at("first"))["scores"]
     assert "was begun before" in caplog.text
-    assert (len(ran), len(set(ran))) == (73, 72)
-    cells = scores.dropna(subset="published_auc")
-    assert len(cells) == cells["auc"].count() == 24
-
-    monkeypatch.setattr(fse2024, "PUBLISHED", dict([next(iter(PUBLISHED.items()))]))
-    undisturbed = fse2024.compare(*arguments, Runner(1), Store.at("second"))["scores"]
-    assert_frame_equal(undisturbed, scores[: len(undisturbed)])
+    assert set() < set(kept) < set(kept_trials("first"))
+    assert len({trial[:3] for trial in kept_trials("first")}) == len(kept_trials("first"))
+    assert (scores["auc"].count(), scores["published_auc"].count()) == (10, 6)
+    assert_frame_equal(fse2024.compare(*arguments, Runner(1), Store.at("second"))["scores"], scores)
     print_fse2024(gazeload.Reproduction(run_id="", scores=scores, importance=pd.DataFrame()))
-    assert capsys.readouterr().out.count("0.746 +/- 0.0") == 2
+    assert "0.743 +/- 0.0" in capsys.readouterr().out

@@ -17,7 +17,6 @@ from sklearn.linear_model import LogisticRegression
 import gazeload
 from gazeload import Search, Validation
 from gazeload.store.location import Store
-from gazeload_pipelines.search.inner import InnerValidation
 from journals import assert_one_whole_study, kept_trials
 from support import QUICK, command, feature_table, restored_registries, started, wait_for
 
@@ -92,13 +91,15 @@ def test_a_study_that_is_cut_short_in_the_store_is_completed(monkeypatch):
     def cut_short(*arguments, **options):
         raise KeyboardInterrupt
 
+    kept = []
     for step in ("log_artifacts", "create_model_version", "set_registered_model_alias", "delete_tag"):
         with monkeypatch.context() as patch:
             patch.setattr(MlflowClient, step, cut_short)
             with pytest.raises(KeyboardInterrupt):
                 tune(register="model", **QUICK)
-        monkeypatch.setattr(InnerValidation, "attempt", cut_short)
+        kept = kept or kept_trials("store")
     assert tune(register="model", out="out", **QUICK).reference == "model"
+    assert kept_trials("store") == kept != []
     assert Path("out/report.html").exists()
     assert_one_whole_study("store", "model")
     assert tune(register="model", **QUICK).reference == "model@2"

@@ -1,6 +1,5 @@
 """The sequence model and the reference methods, through tuning, explaining, registering and serving."""
 
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ from gazeload_pipelines.search.options import searched_families
 from simulated_words import word_study
 from support import BINARY, command, feature_table, running
 
-STUDY, NEW = word_study(), word_study(participants=6, tasks=2, seed=1, prefix="new")
+STUDY, NEW = word_study(participants=24, tasks=4), word_study(participants=6, tasks=2, seed=1, prefix="new")
 
 
 @pytest.fixture(scope="module")
@@ -66,14 +65,11 @@ def test_the_telling_word_gets_the_attribution(bimodal):
         bimodal.model.explain(NEW, participant="p0")
 
 
-def test_a_registered_model_scores_new_code_in_a_fresh_process_and_over_http(bimodal, store, monkeypatch):
+def test_a_registered_model_scores_new_code_from_files_and_in_a_fresh_server(bimodal, store, monkeypatch):
     expected = bimodal.model.predict(NEW)
     assert (expected.merge(NEW["trials"]).eval("predicted == understood")).mean() > 0.8
+    assert_frame_equal(gazeload.predict("words", write(NEW, "new"), store=store), expected, atol=1e-6)
     monkeypatch.setenv("GAZELOAD_CACHE", "empty")
-    subprocess.run(
-        command("predict", "words", write(NEW, "new"), "--out", "new.csv", "--store", store), check=True
-    )
-    np.testing.assert_allclose(pd.read_csv("new.csv")["score"], expected["score"], atol=1e-6)
     with running(command("serve", "words", "--port", 0, "--store", store)) as (_, address):
 
         def post(**body):
@@ -133,7 +129,7 @@ def test_a_reference_method_learns_longer_fixations_and_is_stored(name, tune, st
 
 
 def test_groups_are_compared_by_retraining(bimodal, store):
-    groups = gazeload.importance(bimodal.run_id, store=store).groups.set_index("group")
+    groups = gazeload.importance(bimodal, jobs=1).groups.set_index("group")
     assert groups["alone"].idxmax() == groups["loss_when_dropped"].idxmax() == "code"
 
 

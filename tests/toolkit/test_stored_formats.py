@@ -3,19 +3,19 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from importlib.resources import files
 from pathlib import Path
 
 import alembic.command
+import alembic.config
 import numpy as np
 import optuna
 import pandas as pd
 import pytest
 import requests
-from mlflow.store.db.utils import _get_alembic_config
 from optuna.storages.journal import JournalFileBackend
 
 import gazeload
-from gazeload.store.location import Store
 from stored_formats import FAMILY_NAMES, small_study, trained
 from support import records, served
 
@@ -73,7 +73,10 @@ def revision(database):
 
 
 def test_an_older_database_is_backed_up_and_then_migrated(unpacked, caplog):
-    alembic.command.downgrade(_get_alembic_config(Store.at("store").uri), "-1")
+    config = alembic.config.Config(files("mlflow.store.db_migrations") / "alembic.ini")
+    config.set_main_option("script_location", "mlflow.store:db_migrations")
+    config.set_main_option("sqlalchemy.url", "sqlite:///store/mlflow.db")
+    alembic.command.downgrade(config, "-1")
     old = revision("store/mlflow.db")
     assert_stored_scores(gazeload.predict("demand", "study", store="store"))
     assert revision("store/mlflow-backup-1.db") == old != revision("store/mlflow.db")

@@ -20,7 +20,7 @@ from gazeload_base.notices import Progress, notice
 from gazeload_pipelines.execution.journal import Journal, Logbook
 from gazeload_pipelines.execution.parallel import Finished, Job, Runner, on_one_thread
 
-_CONNECT_SECONDS, _RELAY_SECONDS, _PATIENCE_SECONDS = 10, 0.3, 10
+_RELAY_SECONDS, _PATIENCE_SECONDS = 0.3, 10
 _LOSSES = (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError)
 # Thread limits and a network's graph belong to a whole process.
 _ONE_JOB_AT_A_TIME = threading.Lock()
@@ -96,7 +96,7 @@ class DaskRunner(Runner):
 @contextmanager
 def on_cluster(address: str, progress: Progress | None) -> Iterator[DaskRunner]:
     try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"Can't reach a Dask scheduler at {address} ({error}). Give the address that `dask scheduler` "
