@@ -12,7 +12,7 @@ from gazeload_features.syntax.structure import OTHER_FRAGMENT
 
 
 def fixations_that_count(recording: Recording, level: str, inputs: set[str]) -> pd.DataFrame:
-    """Sorted by trial and onset, less those off the code and on ignored lines."""
+    """The fixations on code that is not ignored, sorted by trial and onset."""
     fixations = recording.fixations
     if "line" in inputs:
         fixations = _on_counted_lines(recording)

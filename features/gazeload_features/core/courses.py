@@ -43,7 +43,7 @@ class Course:
 
 
 def counted_fixations(recording: Recording) -> pd.DataFrame:
-    """With `file`, which is empty where none is named, and `area`, a large area's number in code order."""
+    """The fixations that count, with their `file` (empty if unnamed) and the number of their large `area`."""
     if absent := [name for name in ("line", "column") if name not in recording.inputs()]:
         raise InputError(
             f"This model follows the gaze from word to word, so it needs {describe_input(absent[0])}. Add it."
@@ -56,7 +56,7 @@ def counted_fixations(recording: Recording) -> pd.DataFrame:
 def courses_of(
     fixations: pd.DataFrame, code: Mapping[tuple[str, str], Words]
 ) -> dict[tuple[str, str], Course]:
-    """By participant and task. `code` has the words of every task and file among the fixations."""
+    """Each trial's course, by participant and task. `code` has the words of every file that was fixated."""
     courses = {}
     for (participant, task), trial in fixations.groupby(TRIAL_KEYS, sort=False):
         fixated, files = np.zeros(len(trial), dtype=np.intp), dict[str, Words]()

@@ -92,7 +92,10 @@ class Stretch:
 
 
 def stretches(times: Floats, eyes: Sequence[Floats], detection: Detection) -> list[Stretch]:
-    """`times` rise, and each eye has a row of x and one of y. A lost sample is NaN, or absent."""
+    """Cut a trial's samples into stretches of unbroken gaze.
+
+    `times` rise, and each eye has a row of x and one of y. A lost sample is NaN, or absent.
+    """
     if len(times) < 2:
         return []
     interval = usual_interval(times)
@@ -129,7 +132,9 @@ def usual_interval(times: Floats) -> float:
 
 
 def adapted(detection: Detection, parts: list[Stretch]) -> Detection:
-    """With the noise reduction and the threshold that one recording needs, unless the user set them."""
+    """The settings with the noise reduction and the threshold that one recording needs, unless the user set
+    them.
+    """
 
     def noise(median_samples: int) -> float:
         speeds = [part.calmed(median_samples).speeds(detection.window_ms) for part in parts]

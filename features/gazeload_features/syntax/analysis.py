@@ -19,7 +19,10 @@ class Analysis:
 
 @lru_cache(maxsize=256)
 def analyse(text: str, language: str | None) -> Analysis:
-    """`text` has Unix line ends. Callers share the result, so they must not change it."""
+    """Derive the fragments, the lines to ignore and the facts about each line of a source text.
+
+    `text` has Unix line ends. Callers share the result, so they must not change it.
+    """
     lines, root = text.split("\n"), parse(text, language)
     ignored = [number for number, line in enumerate(lines, 1) if is_blank_or_brackets(line)]
     # What follows the last line end is no line.

@@ -23,10 +23,10 @@ class _Owner:
 
 
 def derive_fragments(lines: list[str], root: Node) -> pd.DataFrame:
-    """`fragment`, `first_line` and `last_line`. They cover every line that is more than brackets.
+    """A table of `fragment`, `first_line` and `last_line` that covers every line with more than brackets.
 
-    A short construct is one fragment. A class, a long construct, or a function with a loop or conditional
-    in it keeps only its own lines, such as its head, and its body is cut in the same way.
+    A short construct is one fragment. A class, a long construct, or a function with a loop or conditional in
+    it keeps only its own lines, such as its head, and its body is cut in the same way.
     """
     owners = [_Owner(_STATEMENTS)] * (len(lines) + 1)
     ancestors: list[tuple[Node, _Owner | None]] = []

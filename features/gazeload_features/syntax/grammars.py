@@ -24,7 +24,10 @@ def language_of(name: str) -> str | None:
 
 
 def parse(text: str, language: str | None) -> Node:
-    """Without a language, the grammar that makes the most sense of the text's start is taken."""
+    """Parse a source text.
+
+    Without a language, the grammar that makes the most sense of the text's start is taken.
+    """
     language = language or min(SUFFIXES, key=lambda one: _misread(parse(text[:_GUESS_FROM_CHARACTERS], one)))
     return Parser(_grammar(language)).parse(text.encode(errors="replace")).root_node
 

@@ -55,7 +55,7 @@ NOT_OPERATIONS = ("type", "template", "declarator", "parameter", "import", "for_
 
 
 def construct(node: Node) -> str | None:
-    """`class`, `function`, `loop` or `conditional`."""
+    """Tell whether a node is a `class`, a `function`, a `loop` or a `conditional`."""
     kind = _CONSTRUCTS.get(node.type)
     only_named = node.type.endswith("_specifier") and node.child_by_field_name("body") is None
     return None if only_named else kind

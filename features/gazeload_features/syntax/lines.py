@@ -20,7 +20,9 @@ def is_blank_or_brackets(line: str) -> bool:
 
 
 def line_facts(lines: list[str], root: Node) -> pd.DataFrame:
-    """`line`, `characters`, `nesting`, the COUNTS, and 0 or 1 for each of the KINDS."""
+    """A row for each line, with its `characters`, its `nesting`, the COUNTS, and 0 or 1 for each of the
+    KINDS.
+    """
     facts = {name: np.zeros(len(lines) + 1) for name in ("nesting", *COUNTS, *KINDS)}
     ancestors: list[Node] = []
     for node, depth in walk(root):

@@ -14,10 +14,11 @@ OTHER_FRAGMENT = "other"
 
 @dataclass(frozen=True)
 class CodeStructure:
-    """`fragments` has task, fragment, first_line and last_line; `ignored_lines` has task and line.
+    """What is known of the code that was read.
 
-    `lines` has task, line and the facts of `syntax.lines` for every line of the code that is known.
-    Each has `file` exactly when the rows that are looked up have it. Fragments do not overlap.
+    `fragments` has task, fragment, first_line and last_line; `ignored_lines` has task and line. `lines` has
+    task, line and the facts of `syntax.lines` for every line of the code that is known. Each has `file`
+    exactly when the rows that are looked up have it. Fragments do not overlap.
     """
 
     fragments: pd.DataFrame | None = None

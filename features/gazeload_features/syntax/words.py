@@ -17,7 +17,10 @@ def with_unix_line_ends(text: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    """`starts` and `stops` are offsets in the text. Lines and columns count from 1."""
+    """The words of a source text, and where each of them stands.
+
+    `starts` and `stops` are offsets in the text. Lines and columns count from 1.
+    """
 
     text: str
     starts: Ints

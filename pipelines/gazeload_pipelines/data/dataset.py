@@ -18,12 +18,12 @@ NO_GAZE_GROUPS = (CODE_GROUP, HISTORY_GROUP)
 
 @dataclass(frozen=True)
 class Dataset:
-    """`keys` has participant, task, optionally family, and the level's key. `features` holds floats or text,
-    and arrays in its `series`.
+    """The labelled rows that a model is fitted and scored on.
 
-    `groups` gives each feature's group; one that only a baseline reads has none. `relative` are the features
-    derived within trials, `dwell` those that tell reading time alone, and `about_code` those that tell of the
-    code alone. Binary labels are 0 and 1.
+    `keys` has participant, task, optionally family, and the level's key. `features` holds floats or text, and
+    arrays in its `series`. `groups` gives each feature's group; one that only a baseline reads has none.
+    `relative` are the features derived within trials, `dwell` those that tell reading time alone, and
+    `about_code` those that tell of the code alone. Binary labels are 0 and 1.
     """
 
     keys: pd.DataFrame
@@ -45,7 +45,10 @@ class Dataset:
 
     @property
     def has_whole_trials(self) -> bool:
-        """With one row a trial, rows are few, and a choice between models is easily made by luck."""
+        """Whether each trial is one row.
+
+        Rows are then few, and a choice between models is easily made by luck.
+        """
         return not self.keys.duplicated(["participant", "task"]).any()
 
     @property

@@ -25,7 +25,10 @@ AREA_PATHS = "scanpath__by_area__series"
 
 
 def embeddings_column(encoder: int) -> str:
-    """Its cells have a row per word of the trial's code. Trials on the same code share one array."""
+    """The name of the series that holds a code encoder's word vectors.
+
+    Its cells have a row per word of the trial's code. Trials on the same code share one array.
+    """
     return f"code__encoder_{encoder}__series"
 
 

@@ -29,7 +29,10 @@ FINAL_SEARCH = "final"
 
 
 class Logbook:
-    """This one keeps nothing. A `name` is the study's key, a slash, and the search's own name."""
+    """The finished trials and the result of one search.
+
+    This one keeps nothing. A `name` is the study's key, a slash, and the search's own name.
+    """
 
     name: str
 
@@ -57,7 +60,10 @@ def no_journal(name: str) -> Logbook:
 
 @dataclass
 class StoredLogbook(Logbook):
-    """`place` is a folder of journal files, or a database's URL. Only one process may write a logbook."""
+    """A logbook that outlasts the process.
+
+    `place` is a folder of journal files, or a database's URL. Only one process may write a logbook.
+    """
 
     name: str
     place: Path | str = field(repr=False)

@@ -33,7 +33,10 @@ _MOST_STARTED_EARLY = 4
 
 
 class Runner:
-    """Workers are fresh processes (loky): forking after a fit hangs the boosters, and Windows can't fork."""
+    """Runs jobs on this machine's cores, and reports their progress.
+
+    Workers are fresh processes (loky): forking after a fit hangs the boosters, and Windows can't fork.
+    """
 
     def __init__(self, jobs: int | None = None, progress: Progress | None = None) -> None:
         if jobs is not None and jobs < 1 and jobs != -1:
@@ -46,7 +49,7 @@ class Runner:
 
     @contextmanager
     def started_early(self) -> Iterator[None]:
-        """For a command: workers load their libraries while it loads its own."""
+        """Start the workers now, so that they load their libraries while a command loads its own."""
         if not 1 < self._workers <= _MOST_STARTED_EARLY:
             yield
             return

@@ -30,7 +30,10 @@ class Choices(NamedTuple):
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """`space` is searched around the estimator's own settings. `reads` has `TABLE` and any series."""
+    """A kind of model that a search can try.
+
+    `space` is searched around the estimator's own settings. `reads` has `TABLE` and any series.
+    """
 
     # Beside this family, another is chosen only with a lead of this many standard errors.
     lead_to_displace: ClassVar[float] = -float("inf")

@@ -47,7 +47,7 @@ _CODE_SETTINGS = {"bottleneck", "window", "positions"}
 
 
 class NetworkFamily(Family):
-    """Its estimator is an `Architecture`."""
+    """A mode of the network. Its `estimator` is an `Architecture`."""
 
     libraries = NetworkLearner.libraries
 

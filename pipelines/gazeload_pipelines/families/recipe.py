@@ -42,7 +42,10 @@ class Recipe:
         seed: int,
         stopping: Stopping,
     ) -> Pipeline:
-        """`encoder` is fitted, and `matrix` is what it gives, as all trials on the same rows share these."""
+        """Fit the steps that follow the encoder, and return the whole pipeline.
+
+        `encoder` is fitted, and `matrix` is what it gives, as all trials on the same rows share these.
+        """
         steps: Steps = [("learn", ConstantLearner(kind.uninformed_output(labels)))]
         if matrix.shape[1] and np.ptp(labels):
             steps = self.family.steps(self.choices, encoder, len(labels), seed)

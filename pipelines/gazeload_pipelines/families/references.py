@@ -16,7 +16,7 @@ from gazeload_pipelines.models.learners.stepwise import StepwiseLearner
 
 
 class ReferenceMethod(Family):
-    """It stays as it was published, so nothing is tuned."""
+    """A method that stays as it was published, so nothing in it is tuned."""
 
     @property
     def is_tunable(self) -> bool:

@@ -17,10 +17,11 @@ from gazeload_pipelines.models.selection import MostCorrelated
 
 @dataclass(frozen=True, kw_only=True)
 class TabularFamily(Family):
-    """`sized` gives the default settings that depend on the numbers of rows and features.
+    """A family around a scikit-learn estimator.
 
-    A trial may undersample, and then selects features by mutual information. Otherwise the classes are
-    weighted equally, and any selection goes by correlation.
+    `sized` gives the default settings that depend on the numbers of rows and features. A trial may
+    undersample, and then selects features by mutual information. Otherwise the classes are weighted equally,
+    and any selection goes by correlation.
     """
 
     ensemble_size: ClassVar[int] = 5

@@ -20,7 +20,7 @@ class History:
 
     @classmethod
     def fit(cls, data: Dataset) -> "History | None":
-        """None unless the data name each row's place in the code."""
+        """Learn each place's lead. This gives None unless the data name each row's place in the code."""
         if PLACE_COLUMN not in data.features:
             return None
         if np.ptp(data.labels) == 0:

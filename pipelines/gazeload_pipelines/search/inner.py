@@ -35,7 +35,10 @@ class Attempt:
         return float(self.losses.mean())
 
     def lead_over(self, other: "Attempt", units: pd.DataFrame) -> float:
-        """In standard errors, taken between participants or families, whose rows are not independent."""
+        """By how much this attempt's loss is lower than another's.
+
+        In standard errors, taken between participants or families, whose rows are not independent.
+        """
         gains = other.losses - self.losses
         centred = pd.Series(gains - gains.mean())
         error = max(np.linalg.norm(centred.groupby(units[column].to_numpy()).sum()) for column in units)
@@ -57,7 +60,10 @@ def stopping_splits(keys: pd.DataFrame, scheme: type[Scheme], seed: int) -> list
 
 
 def weights_of(attempts: Sequence[Attempt]) -> Floats:
-    """Equal, except that tabular models together count as much as those that read series."""
+    """Each attempt's weight in an average.
+
+    All tabular ones together count as much as all that read series.
+    """
     reads_series = np.array([bool(one.recipe.family.series) for one in attempts])
     sizes = np.where(reads_series, reads_series.sum(), (~reads_series).sum())
     return sizes.max() / sizes
@@ -74,7 +80,10 @@ class InnerValidation:
         self._encoded: dict[object, tuple[Component, Cells]] = {}
 
     def attempt(self, recipe: Recipe, after_fold: Callable[[int, float], None] | None = None) -> Attempt:
-        """`after_fold` hears the loss so far after every fold but the last, and may raise to stop early."""
+        """Fit a recipe on each inner fold, and calibrate and judge its held-out outputs.
+
+        `after_fold` hears the loss so far after every fold but the last, and may raise to stop early.
+        """
         outputs = []
         for step, fold in enumerate(self.folds):
             component, encoded = self._fit(recipe, step, fold.train)

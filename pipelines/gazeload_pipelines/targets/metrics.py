@@ -13,7 +13,7 @@ from gazeload_base.arrays import Floats, Ints, ratio
 
 @dataclass(frozen=True)
 class Predictions:
-    """`scores` rank the rows; `predicted` are the decisions, in the labels' own terms."""
+    """A model's `scores`, which rank the rows, and the labels that it has `predicted` from them."""
 
     scores: Floats
     predicted: Floats
@@ -64,7 +64,10 @@ def variance(values: Floats, weights: Floats) -> Floats:
 
 
 def rank_correlation(labels: Floats, scores: Floats, weights: Floats) -> Floats:
-    """Undefined for constant labels. A constant guess tells nothing, so it scores 0."""
+    """Spearman's correlation of the labels and the scores.
+
+    Undefined for constant labels. A constant guess tells nothing, so it scores 0.
+    """
     truth, guess = _ranks(labels, weights), _ranks(scores, weights)
     covariance = (weights * _centred(truth, weights) * _centred(guess, weights)).sum(axis=1)
     spread = variance(truth, weights)

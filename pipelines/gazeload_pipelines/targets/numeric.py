@@ -80,7 +80,7 @@ class Continuous(TargetKind):
 
 
 class Ordinal(Continuous):
-    """It is learned as a number, and the nearest of its levels is predicted."""
+    """A scale of a few whole numbers. It is learned as a number, and the nearest level is predicted."""
 
     name = "ordinal"
     precedence = 1

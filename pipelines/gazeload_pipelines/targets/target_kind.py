@@ -20,7 +20,10 @@ class Decision:
 
     @classmethod
     def fit(cls, scores: Floats, scored_labels: Floats, all_labels: Floats) -> Self:
-        """`scores` are inner held-out ones, for the rows whose labels are `scored_labels`."""
+        """Choose the decision for a training set.
+
+        `scores` are inner held-out ones, for the rows whose labels are `scored_labels`.
+        """
         return cls()
 
     def apply(self, scores: Floats) -> Floats:

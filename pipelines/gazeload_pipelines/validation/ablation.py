@@ -25,9 +25,10 @@ _BACKGROUND_ROWS = 8
 
 @dataclass(frozen=True)
 class Ablation:
-    """`draws[figure][group]` are bootstrap draws on the primary metric; `effects` is per feature.
+    """What retraining has shown about each feature group.
 
-    The figures are `alone`, `loss_when_dropped`, and, where a table tells reading time, `gain_beyond_dwell`.
+    `draws[figure][group]` are bootstrap draws on the primary metric; `effects` is per feature. The figures
+    are `alone`, `loss_when_dropped`, and, where a table tells reading time, `gain_beyond_dwell`.
     """
 
     draws: dict[str, dict[str, Floats]]

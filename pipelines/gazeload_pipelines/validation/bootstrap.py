@@ -45,7 +45,10 @@ class Bootstrap:
         self._tail = float(stats.norm.cdf(-reach))
 
     def draws(self, statistic: Callable[[Floats], dict[str, Floats]]) -> dict[str, Floats]:
-        """`statistic` maps rows of weights to named figures."""
+        """Compute figures on the data and on every resample.
+
+        `statistic` maps rows of weights to named figures.
+        """
         step = max(1, _CELLS_AT_ONCE // len(self._codes[0]))
         parts = []
         for first in range(0, _RESAMPLES + 1, step):
@@ -66,7 +69,10 @@ class Bootstrap:
         return self.draws(mean_over_repeats)
 
     def estimate(self, draws: Floats) -> Estimate:
-        """Resamples in which the figure is undefined, such as those with one class, are left out."""
+        """Turn draws into a figure and its interval.
+
+        Resamples in which the figure is undefined, such as those with one class, are left out.
+        """
         defined = draws[~np.isnan(draws)]
         low, high = np.quantile(defined, [self._tail, 1 - self._tail]) if len(defined) else (np.nan, np.nan)
         return Estimate(float(draws[0]), float(low), float(high))

@@ -24,7 +24,10 @@ _MOST_EXPLAINED_ROWS = 1500
 
 @dataclass(frozen=True)
 class FoldResult:
-    """`shapley` has a row per test row, and NaN in those that a large study leaves unexplained."""
+    """What one outer fold found on its held-out rows.
+
+    `shapley` has a row per test row, and NaN in those that a large study leaves unexplained.
+    """
 
     predictions: Predictions
     baselines: dict[str, Predictions]

@@ -46,7 +46,7 @@ class Plan:
         return numbers
 
     def fingerprint(self) -> str:
-        """Equal exactly for the same rows in the same folds, which is when results may be paired."""
+        """A digest of the rows and their folds. Two results may be paired exactly when theirs are equal."""
         text = self.data.keys.to_json(orient="values") + str(self.fold_numbers().tolist())
         return hashlib.sha256((self.validation.scheme + text).encode()).hexdigest()[:16]
 

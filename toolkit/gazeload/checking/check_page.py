@@ -9,7 +9,7 @@ from gazeload_features.core.levels import TRIAL_KEYS
 
 
 def by_participant(trials: pd.DataFrame, findings: pd.DataFrame) -> pd.DataFrame:
-    """Shares are means over the trials."""
+    """Sum up the trials' figures and findings for each participant. Shares are means over the trials."""
     figures = {"task": "size", "fixations": "sum", "rate_hz": "median"}
     shares = dict.fromkeys(["gaze_loss", "pupil_loss", "off_code", "implausible"], "mean")
     table = trials.groupby("participant").agg(figures | shares).rename(columns={"task": "trials"})

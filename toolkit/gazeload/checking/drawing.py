@@ -23,7 +23,10 @@ _WIDEST_PICTURE = 1280
 
 @dataclass
 class Backdrop:
-    """`texts` have a box and the text in it, which is empty where only the box is known."""
+    """The code or the screenshot that fixations are drawn on.
+
+    `texts` have a box and the text in it, which is empty where only the box is known.
+    """
 
     id: str
     texts: list[tuple[Box, str]] = field(default_factory=list)
@@ -39,7 +42,10 @@ class Backdrop:
 
 @dataclass(frozen=True)
 class Drawing:
-    """`view` is left, top, width and height. A dot has x, y, a radius, and whether it is on a line."""
+    """One trial's fixations as dots on a backdrop.
+
+    `view` is left, top, width and height. A dot has x, y, a radius, and whether it is on a line.
+    """
 
     caption: str
     backdrop: Backdrop
@@ -48,7 +54,7 @@ class Drawing:
 
 
 def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, str], list[Drawing]]:
-    """In pixels where the code's place on the screen is known, else by line and column."""
+    """Draw each trial: in pixels where the code's place on the screen is known, and else by line and column."""
     found: dict[tuple[str, str], list[Drawing]] = {}
     if study.fixations is None:
         return found

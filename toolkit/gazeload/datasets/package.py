@@ -17,7 +17,10 @@ _LARGEST_FILE_BYTES = 200 * 2**20
 
 @dataclass(frozen=True)
 class Package:
-    """`checksums` are the files' git blob ids at the commit. The files in `optional` may be absent."""
+    """An authors' repository at one commit.
+
+    `checksums` are the files' git blob ids at the commit. The files in `optional` may be absent.
+    """
 
     repository: str
     commit: str
@@ -25,7 +28,10 @@ class Package:
     optional: Collection[str] = ()
 
     def fetch(self, source: str | Path | None, progress: Progress | None = None) -> dict[str, bytes]:
-        """`source` is a folder or the URL of a mirror; by default, GitHub."""
+        """Get the content of each of the files.
+
+        `source` is a folder or the URL of a mirror; by default, GitHub.
+        """
         base = source or f"https://raw.githubusercontent.com/{self.repository}/{self.commit}"
         is_url = str(base).startswith(("http://", "https://"))
         files = {}

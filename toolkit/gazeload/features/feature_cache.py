@@ -18,7 +18,7 @@ from gazeload_features.core.trial_runs import run_starts
 def cached_features(
     recording: Recording, level: str, settings: FeatureSettings, spread: Spread | None = None
 ) -> pd.DataFrame:
-    """As `extract`, with the same notices."""
+    """The table that `extract` gives, and its notices, from the cache where they are in it."""
     modules = [getattr(one.compute, "__module__", "") for one in registered_measures()]
     # A user's measure may depend on anything.
     if not all(name.startswith("gazeload_features.") for name in modules):

@@ -98,7 +98,10 @@ def typed_keys(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
 
 
 def feature_column(raw: RawTable, column: str, numeric: bool | None = None) -> pd.Series:
-    """Numbers or text, as `numeric` says or else as the cells do. An infinite value counts as missing."""
+    """Read a column as numbers or text, as `numeric` says or else as its cells do.
+
+    Infinity counts as missing.
+    """
     read = raw.numbers_or_text if numeric is None else raw.numbers if numeric else raw.text
     cells = read(column)
     if pd.api.types.is_numeric_dtype(cells) and np.isinf(cells).any():
@@ -109,7 +112,7 @@ def feature_column(raw: RawTable, column: str, numeric: bool | None = None) -> p
 
 
 def in_key_order(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """So that the order of a file's rows never changes a result."""
+    """Sort the rows by their key, so that the order of a file's rows never changes a result."""
     return table.sort_values(keys, ignore_index=True)
 
 

@@ -41,7 +41,10 @@ def name_lookup(known: Collection[str], aliases: Mapping[str, str]) -> dict[str,
 
 
 class RawTable:
-    """`frame` is indexed by the row numbers that the user sees. `separator` is that of a text file."""
+    """A table whose cells are still as they were given.
+
+    `frame` is indexed by the row numbers that the user sees. `separator` is that of a text file.
+    """
 
     def __init__(
         self, frame: pd.DataFrame, name: str, lookup: Mapping[str, str], separator: str = ""
@@ -63,7 +66,7 @@ class RawTable:
 
     @classmethod
     def as_named(cls, frame: pd.DataFrame, name: str, separator: str = "") -> "RawTable":
-        """Keeps the frame's headers as they are, and every row that is not blank."""
+        """Make a table that keeps the frame's headers as they are, and every row that is not blank."""
         table = cls(pd.DataFrame(), name, {}, separator)
         table.frame = _without_blank_rows(frame)
         return table
@@ -97,7 +100,7 @@ class RawTable:
             raise InputError(f"{self.name}, rows {first} and {row}: duplicate key ({key}). {remedy}")
 
     def text(self, column: str, strip: bool = True) -> pd.Series:
-        """Spelled as given, less outer spaces. Only an empty cell is missing: `NA` is a name."""
+        """A column as text, less outer spaces. Only an empty cell is missing, as `NA` may be a name."""
         cells = self.frame[column]
         if cells.dtype == "str":
             # A few ids repeat through a long table, and mostly need no change.
@@ -130,14 +133,19 @@ class RawTable:
         return self._spelled_numbers(column) if values is None else values
 
     def ungrouped_numbers(self, column: str) -> pd.Series:
-        """For a program's export, which has no thousands separators, so that any mark is a decimal one."""
+        """A column of a program's export as numbers.
+
+        Those have no thousands separators, so any mark is decimal.
+        """
         try:
             return _cast(self._known_cells(column).str.replace(",", "."))
         except pa.ArrowInvalid:
             return self.numbers(column)
 
     def numbers_or_text(self, column: str) -> pd.Series:
-        """Numbers if most cells are, so that a stray word among them is an error and not a category."""
+        """A column as numbers if most cells are, so that a stray word among them is an error and not a
+        category.
+        """
         if not pd.api.types.is_numeric_dtype(self.frame[column]):
             known = self._known_cells(column).dropna()
             if len(known) and not known.str.fullmatch(rf"{_NUMBER_LIKE}|true|false|-?inf").mean() > 0.5:

@@ -27,7 +27,10 @@ LARGEST_TEXT_BYTES = 2**31
 
 @dataclass(frozen=True)
 class Header:
-    """`row` is its number in the file, and `end` the offset in the text at which the rows begin."""
+    """The header of a text table.
+
+    `row` is its number in the file, and `end` the offset in the text at which the rows begin.
+    """
 
     separator: str
     cells: list[str]

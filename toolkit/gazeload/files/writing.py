@@ -60,7 +60,10 @@ def _move_into(scratch: Path, folder: Path) -> None:
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """In CSV, text that a spreadsheet would run gets a leading apostrophe, which reading removes again."""
+    """Write a table as Parquet or CSV, as the path's suffix says.
+
+    In CSV, text that a spreadsheet would run gets a leading apostrophe, which reading removes again.
+    """
     if path.suffix.lower() == ".parquet":
         table.to_parquet(path, index=False)
         return

@@ -31,7 +31,10 @@ OTHER_VARIABLES = "other_variables"
 
 @dataclass
 class Assembled:
-    """`files` has the content for each path in the study, and `notes` the file, kind and text of each."""
+    """A study that is ready to be written.
+
+    `files` has the content for each path in the study, and `notes` the file, kind and text of each.
+    """
 
     tables: dict[str, pd.DataFrame]
     files: dict[str, bytes]

@@ -15,7 +15,7 @@ from gazeload_base.notices import some
 
 @dataclass
 class Shown:
-    """By stimulus. `files` has the content for each path in the study, and `texts` the code of one file."""
+    """The code and the screenshots by stimulus. `files` has the content of each path in the study."""
 
     sources: dict[str, str] = field(default_factory=dict)
     images: dict[str, str] = field(default_factory=dict)
@@ -66,9 +66,10 @@ def find_code(
     code: list[ExportFile],
     named: dict[str, Path],
 ) -> tuple[Shown, pd.Series]:
-    """Also returns which fixations are on a file that was not given, in a task for which others were.
+    """Match the source files to the stimuli.
 
-    `stimuli` has each fixation's stimulus, and `named` the paths that a table of tasks gives.
+    Also returns which fixations are on a file that was not given, in a task for which others were. `stimuli`
+    has each fixation's stimulus, and `named` the paths that a table of tasks gives.
     """
     shown, used = Shown(), set[ExportFile]()
     files = fixations["file"] if "file" in fixations else pd.Series(None, fixations.index, dtype="str")

@@ -21,7 +21,7 @@ _USUAL_PIXELS, _USUAL_WIDTH_MM, _USUAL_DISTANCE_MM = 1920, 531, 650
 
 
 def fixations_of(piece: Piece, samples: pd.DataFrame | None, detection: Detection) -> pd.DataFrame:
-    """Sorted by trial and onset. `samples` are tidy."""
+    """A recording's fixations, sorted by trial and onset. `samples` are as `tidy_samples` gives them."""
     file, given = piece.file, piece.export.fixations
     if given is not None and detection.method in ("auto", "vendor"):
         fixations = _checked(given, file)

@@ -17,14 +17,14 @@ _KINDS = ("trials", "highlights", "tasks", "fragments")
 
 @dataclass
 class Labels:
-    """`sources` has the code files that a table of tasks names."""
+    """The user's tables by their kind, and the code files that a table of tasks names as `sources`."""
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     sources: dict[str, Path] = field(default_factory=dict)
 
 
 def read_labels(files: list[ExportFile]) -> Labels:
-    """Its columns tell which of a study's tables a file is."""
+    """Read the user's tables. A file's columns tell which of a study's tables it is."""
     labels, known = Labels(), {column for kind in _KINDS for column in SCHEMAS[kind].columns}
     for file in files:
         aliases = {ours: theirs for ours, theirs in file.options.columns.items() if ours in TRIAL_KEYS}

@@ -64,7 +64,7 @@ def find_boxes(
 
 
 def on_boxes(fixations: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
-    """By their pixels, or without those by the ids of their interest areas. An editor's own lines stay."""
+    """Place fixations by their pixels, or else by their interest areas' ids. An editor's own lines stay."""
     columns = fixations.reindex(columns=["x", "y", "line", "area"])
     has = columns.notna().groupby([fixations["participant"], fixations["task"]]).transform("any")
     if has["x"].any() and has["y"].any():

@@ -58,7 +58,7 @@ def short_paths(paths: Iterable[str]) -> dict[str, str]:
 
 
 def parts_of(path: str) -> tuple[str, ...]:
-    """Without a drive or `..`, so that the parts can't lead out of a folder."""
+    """The parts of a path without any drive or `..`, so that they can't lead out of a folder."""
     parts = PurePosixPath(path.replace("\\", "/")).parts
     return tuple(part for part in parts if part.strip("./") and ":" not in part)
 

@@ -26,8 +26,9 @@ _LATEST_TIME_MS = 1e11
 
 @dataclass
 class Recorded:
-    """`stimuli` has the name under which each task was shown, which a repeat shares with its first showing.
+    """The recordings so far, as tables with a participant and a task.
 
+    `stimuli` has the name under which each task was shown, which a repeat shares with its first showing.
     `areas` has for each task the interest areas that its trials name, with the participant of each.
     """
 

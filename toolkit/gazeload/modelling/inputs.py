@@ -14,11 +14,12 @@ from gazeload_pipelines.data.dataset import HISTORY_GROUP, PLACE_COLUMN
 
 @dataclass(frozen=True)
 class Inputs:
-    """`groups` has every feature that is read, with its group; those in `text` are not numbers.
+    """What a model reads, and how its features are made from a table.
 
-    `series` are made from the fixations and the code, with the `encoders` (name and fingerprint). A model
-    that is not `tabular` reads only those, and its `groups` hold just what the baselines read. Nothing
-    relative to the trial is derived for the `absolute_groups`.
+    `groups` has every feature that is read, with its group; those in `text` are not numbers. `series` are
+    made from the fixations and the code, with the `encoders` (name and fingerprint). A model that is not
+    `tabular` reads only those, and its `groups` hold just what the baselines read. Nothing relative to the
+    trial is derived for the `absolute_groups`.
     """
 
     level: str

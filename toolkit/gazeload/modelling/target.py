@@ -42,7 +42,7 @@ class Target:
 
 
 def labels_of(target: Target, cells: pd.Series) -> tuple[pd.Series, TargetKind]:
-    """Numbers with NaN where unlabelled; 0 and 1 for a binary target."""
+    """A target's labels as numbers, and its kind. Unlabelled rows are NaN, and binary labels are 0 and 1."""
     labels = _numbers(target, cells)
     if target.cut is not None:
         labels = (labels > target.cut).astype(float).where(labels.notna())

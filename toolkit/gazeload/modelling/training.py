@@ -42,8 +42,9 @@ _SUSPECT_CORRELATION = 0.99
 
 @dataclass(frozen=True)
 class TrainingTable:
-    """`table` has the keys and the features as read, from a `study` with these `settings` or from a table.
+    """The rows that a study is tuned on.
 
+    `table` has the keys and the features as read, from a `study` with these `settings` or from a table.
     `labels` is NaN in unlabelled rows. Those stay until the features relative to the trial are derived, as
     they will be there at prediction time.
     """
@@ -62,7 +63,7 @@ class TrainingTable:
 
     @property
     def keys(self) -> pd.DataFrame:
-        """Those of the labelled rows."""
+        """The keys of the labelled rows."""
         keys = self.table.drop(columns=[*self.inputs.groups, *self.inputs.series])
         return keys[self.labels.notna().to_numpy()].reset_index(drop=True)
 

@@ -15,9 +15,10 @@ Tokens = list[tuple[str, str]]
 def listings(
     scores: pd.DataFrame, level: str, lines: pd.DataFrame, highlights: pd.DataFrame | None = None
 ) -> dict[str, Any]:
-    """For the page's script. `scores` has the keys, `score`, and where known `label`.
+    """Lay out each task's code and scores.
 
-    A row's `scores` and `truths` go by a participant's position in `participants`.
+    For the page's script. `scores` has the keys, `score`, and where known `label`. A row's `scores` and
+    `truths` go by a participant's position in `participants`.
     """
     participants = sorted(scores["participant"].unique())
     position = {name: number for number, name in enumerate(participants)}

@@ -40,7 +40,10 @@ _TEXT = (
 
 @dataclass(frozen=True)
 class Material:
-    """`tables` has the result files, the baselines' predictions, and what is known of the study."""
+    """All that a report is made from.
+
+    `tables` has the result files, the baselines' predictions, and what is known of the study.
+    """
 
     metrics: dict[str, Any]
     inputs: dict[str, Any]

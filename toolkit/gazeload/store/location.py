@@ -30,7 +30,10 @@ _DATABASE = "mlflow.db"
 
 @dataclass(frozen=True)
 class Store:
-    """`folder` is None for a store behind a URI. `name` is for messages, so it holds no password."""
+    """The place where MLflow keeps runs and models.
+
+    `folder` is None for a store behind a URI. `name` is for messages, so it holds no password.
+    """
 
     uri: str
     folder: Path | None

@@ -17,7 +17,10 @@ def full_recording(study: Study, level: str) -> Recording:
 
 
 def with_derived_code(recording: Recording, sources: Mapping[Place, Source]) -> Recording:
-    """A task keeps its own fragments, and its own lines to ignore, if it has any."""
+    """Add what the code's text tells to a recording.
+
+    A task keeps its own fragments, and its own lines to ignore, if it has any.
+    """
 
     def derived(part: str, given: pd.DataFrame | None) -> pd.DataFrame | None:
         described = set() if given is None else set(given["task"])

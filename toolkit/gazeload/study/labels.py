@@ -46,7 +46,7 @@ def label_columns(study: Study, recording: Recording, rows: pd.DataFrame, level:
 
 
 def family_column(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
-    """Empty unless the study declares families. A task without one is its own."""
+    """Each row's task family, or no column if the study declares none. A task without one is its own."""
     if study.tasks is None or "family" not in study.tasks:
         return pd.DataFrame(index=rows.index)
     return rows["task"].map(study.tasks.set_index("task")["family"]).fillna(rows["task"]).to_frame("family")

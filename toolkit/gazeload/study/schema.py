@@ -34,7 +34,10 @@ LONGEST_TYPICAL_FIXATION_MS = 30_000
 
 @dataclass(frozen=True)
 class Schema:
-    """`unique` is the key, where there is one. `check` adds the table's own rules, and may mend it."""
+    """The columns and the rules of one of a study's tables.
+
+    `unique` is the key, where there is one. `check` adds the table's own rules, and may mend it.
+    """
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()

@@ -22,7 +22,10 @@ _MOST_PAST_THE_END = 0.1
 
 @dataclass(frozen=True)
 class Source:
-    """`text` has Unix line ends. `language` is None where no file name tells it. `path` is for showing."""
+    """The text of one source file.
+
+    `text` has Unix line ends. `language` is None where no file name tells it. `path` is for showing.
+    """
 
     text: str
     language: str | None

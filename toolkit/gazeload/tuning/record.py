@@ -26,7 +26,10 @@ from gazeload_pipelines.validation.plan import Plan, make_plan
 
 @dataclass(frozen=True)
 class Record:
-    """`recipes` has each fold's chosen recipes, and `shapley` the contributions by repeat, row and group."""
+    """A stored study, read back so that its models can be trained again.
+
+    `recipes` has each fold's chosen recipes, and `shapley` the contributions by repeat, row and group.
+    """
 
     run_id: str
     name: str

@@ -81,7 +81,10 @@ MEMBER_BY_SUFFIX = {member.suffix: member for member in (Member, LightGBMMember,
 
 
 def as_member(fitted: Any, columns: Ints, votes: bool = False) -> Member:
-    """Boosters are kept in their native form, so they score the same before and after being stored."""
+    """Wrap a fitted estimator as a member.
+
+    Boosters are kept in their native form, so they score the same before and after being stored.
+    """
     if isinstance(fitted, lightgbm.LGBMModel | lightgbm.Booster):
         return LightGBMMember(getattr(fitted, "booster_", fitted), columns, votes)
     if isinstance(fitted, xgboost.XGBModel):

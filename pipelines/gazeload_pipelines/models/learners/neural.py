@@ -16,7 +16,7 @@ from gazeload_pipelines.models.sequence.network_training import Network, fit_net
 
 
 class NetworkLearner(Learner):
-    """It averages `networks_`, one for each stopping split. `series` names the first columns of its rows."""
+    """The mean of `networks_`, one for each stopping split. `series` names the first columns of its rows."""
 
     libraries = ("tensorflow", "tensorflow-cpu", "keras", "torch", "transformers")
 

@@ -16,7 +16,7 @@ from gazeload_pipelines.models.learners.members import MEMBER_BY_SUFFIX, as_memb
 
 
 class TabularLearner(Learner):
-    """It gives the mean output of its `members_`: the fitted estimator, or an ensemble's own members."""
+    """The mean of its `members_`, which are the fitted estimator or an ensemble's own members."""
 
     def __init__(self, estimator: Any = None) -> None:
         self.estimator = estimator
@@ -65,7 +65,10 @@ class TabularLearner(Learner):
 
 
 def fitted_copy(estimator: Any, X: Floats, y: Floats) -> Any:
-    """A classifier that takes sample weights gets those that make both classes count alike."""
+    """Fit a copy of an estimator.
+
+    A classifier that takes sample weights gets those that make both classes count alike.
+    """
     fitted, weights = clone(estimator), {}
     step, final = fitted.steps[-1] if isinstance(fitted, Pipeline) else ("", fitted)
     if is_classifier(fitted):

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Architecture:
-    """`encoder` counts among the study's code encoders from 0. A `bottleneck` is as wide as `units`."""
+    """The settings of one network.
+
+    `encoder` counts among the study's code encoders from 0. A `bottleneck` is as wide as `units`.
+    """
 
     binary: bool
     encoder: int = 0

@@ -95,7 +95,10 @@ class Batcher:
         self._words = standardised(np.vstack(list(code.values()) or [np.zeros((0, 0))]), scales["words"])
 
     def batch(self, rows: Ints) -> Batch:
-        """`windows` are rows of `words`, which holds only those that are seen, or -1 past the code's ends."""
+        """The network's inputs for these trials.
+
+        `windows` are rows of `words`, which holds only those that are seen, or -1 past the code's ends.
+        """
         chosen = [self.trials[row] for row in rows]
         windows = np.vstack([self._windows(one) for one in chosen])
         seen = np.zeros(len(self._words) + 1, dtype=bool)

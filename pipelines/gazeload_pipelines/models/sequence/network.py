@@ -69,10 +69,10 @@ class FusedLSTM(keras.layers.Layer):
 
 
 class GazeNetwork(keras.Model):
-    """Its output is a log-odds, or a standardised number.
+    """The gaze-and-code network, whose output is a log-odds or a standardised number.
 
-    Beside the sequence, the head gets the length and a linear model's output, to which it adds its own.
-    That starts at zero, so training starts from the linear model and has to improve on it.
+    Beside the sequence, the head gets the length and a linear model's output, to which it adds its own. That
+    starts at zero, so training starts from the linear model and has to improve on it.
     """
 
     def __init__(self, shape: Shape, seed: int) -> None:

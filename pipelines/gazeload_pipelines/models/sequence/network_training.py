@@ -39,7 +39,10 @@ _LEAST_GAIN = 0.003
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """It takes a matrix of its `series`, then any trial features. It is moved between processes as it is."""
+    """A trained network as plain arrays.
+
+    It takes a matrix of its `series`, then any trial features. It is moved between processes as it is.
+    """
 
     architecture: Architecture
     series: list[str]

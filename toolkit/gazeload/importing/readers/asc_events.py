@@ -14,7 +14,7 @@ _MESSAGE = re.compile(r"(?is)\s*MSG\s+(\S+)\s*(?:(-?\d{1,9})\s+(?=\S))?(.*)")
 
 @dataclass
 class RecordingBlock:
-    """From a START row to the next. Its samples have the columns of these eyes."""
+    """The rows from one START to the next. Its samples have the columns of these eyes."""
 
     row: int
     start_ms: float

@@ -24,7 +24,10 @@ def read_interest_areas(content: bytes, name: str) -> pd.DataFrame:
 
 
 def parse_interest_areas(text: str, name: str) -> pd.DataFrame:
-    """`left`, `top`, `right`, `bottom` and `word`, indexed by rising id. Other shapes give their bounds."""
+    """Each area's `left`, `top`, `right`, `bottom` and `word`, by rising id.
+
+    Other shapes give their bounds.
+    """
     rows = []
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.lstrip().startswith("#"):

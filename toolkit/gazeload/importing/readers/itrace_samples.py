@@ -29,7 +29,7 @@ def numbers(raw: RawTable, column: str) -> pd.Series:
 
 
 def gazes(raw: RawTable, id_column: str) -> pd.DataFrame:
-    """`event_id`, the signals, and `time_ms` on the clock of the ids."""
+    """Each gaze's `event_id`, its signals, and its `time_ms` on the clock of the ids."""
     table = pd.DataFrame({ours: numbers(raw, theirs) for ours, theirs in _SIGNALS.items() if theirs in raw})
     table = without_lost_eyes(table.reindex(raw.frame.index), _lost_eyes(raw))
     ids = ticks(raw, id_column)
@@ -37,7 +37,7 @@ def gazes(raw: RawTable, id_column: str) -> pd.DataFrame:
 
 
 def places(raw: RawTable, id_column: str, target: str = "gaze_target") -> pd.DataFrame:
-    """`event_id`, line, column and file. A gaze off the text has line -1, or none."""
+    """Each gaze's `event_id`, line, column and file. A gaze off the text has line -1, or none."""
     lines = numbers(raw, "source_file_line")
     files = pd.Series(None, raw.frame.index, dtype="str")
     for column in ("source_file_path", target):

@@ -13,7 +13,7 @@ from gazeload_base.arrays import Ints
 def spans_between(
     messages: pd.DataFrame, start: re.Pattern[str], end: re.Pattern[str] | None
 ) -> pd.DataFrame:
-    """`start_ms`, `end_ms` and `task`, which is the first group of `start`, if it has one."""
+    """Each trial's `start_ms` and `end_ms`. Its `task` is the first group of `start`, if that has one."""
     spans: list[list[object]] = []
     for time, text in messages.sort_values("time_ms", kind="stable")[["time_ms", "text"]].to_numpy():
         if opening := start.search(text):

@@ -47,7 +47,10 @@ def per_eye(spellings: Spellings, left: str = "left", right: str = "right") -> d
 
 @dataclass(frozen=True)
 class VendorTable:
-    """`headers` has the header found for each of our names, and `variables` the others that were kept."""
+    """An export's table, whose columns are asked for by our own names.
+
+    `headers` has the header found for each of our names, and `variables` the others that were kept.
+    """
 
     raw: RawTable
     headers: dict[str, str]
@@ -66,7 +69,7 @@ class VendorTable:
             raise InputError(f"{self.raw.name} lacks {what}. It has: {found}. {remedy}")
 
     def numbers(self, name: str) -> pd.Series:
-        """All missing, if there is no such column."""
+        """A column as numbers. All are missing if there is no such column."""
         if name not in self:
             return pd.Series(np.nan, self.raw.frame.index)
         values = self.raw.ungrouped_numbers(self.headers[name])

@@ -14,9 +14,10 @@ _INDENT_GAP = 1.6
 
 
 def align_words(boxes: pd.DataFrame, text: str, name: str) -> pd.DataFrame:
-    """`line`, `column` (from 1) and `word` for each box. The words must stand in the text in this order.
+    """Find each box's word in a text.
 
-    Spaces count on neither side, as labels often drop them.
+    `line`, `column` (from 1) and `word` for each box. The words must stand in the text in this order. Spaces
+    count on neither side, as labels often drop them.
     """
     offsets = [offset for offset, letter in enumerate(text) if not letter.isspace()]
     letters, places, cursor, line = "".join(text.split()), [], 0, 1

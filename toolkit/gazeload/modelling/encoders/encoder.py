@@ -27,7 +27,10 @@ _METHOD = 1
 
 @dataclass(frozen=True)
 class CodeEncoder:
-    """`fingerprint` is that of its weights, so that no other encoder can pass for it under its name."""
+    """A frozen language model that gives each word of the code a vector.
+
+    `fingerprint` is that of its weights, so that no other encoder can pass for it under its name.
+    """
 
     name: str
     fingerprint: str

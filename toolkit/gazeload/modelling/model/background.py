@@ -21,7 +21,10 @@ class Background:
         return cls(data.features.iloc[chosen].reset_index(drop=True), dict(data.groups))
 
     def contributions(self, predictor: Predictor, features: pd.DataFrame) -> pd.DataFrame:
-        """`base` is the mean score of these rows. With a row's contributions it adds up to its score."""
+        """Split each row's score into the parts of the feature groups.
+
+        `base` is the mean score of these rows. With a row's contributions it adds up to its score.
+        """
         names = list(dict.fromkeys(self.groups.values()))
         values = group_shapley(predictor, features, self.rows, self.groups, names)
         table = pd.DataFrame(values, columns=[f"contribution__{name}" for name in names])

@@ -198,7 +198,10 @@ def kind_of(model: Model) -> TargetKind:
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """`warnings` say how the data are unlike the training data. `lines` is their code, if asked for."""
+    """A model's scores, with what the outputs show beside them.
+
+    `warnings` say how the data are unlike the training data. `lines` is their code, if asked for.
+    """
 
     model: Model
     table: pd.DataFrame

@@ -36,7 +36,10 @@ class Rows:
 
 @dataclass(frozen=True)
 class RowReader:
-    """`extraction` is None for a model that was trained on a bare feature table."""
+    """Reads new data as a model's training data were read.
+
+    `extraction` is None for a model that was trained on a bare feature table.
+    """
 
     inputs: Inputs
     extraction: Extraction | None

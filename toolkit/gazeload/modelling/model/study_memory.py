@@ -74,7 +74,10 @@ class Extraction:
         return replace(study, fixations=fixations)
 
     def settings_for(self, study: Study) -> FeatureSettings:
-        """Whether samples are cleaned is a fact about the data, so a study that states it is believed."""
+        """The feature settings for a new study.
+
+        Whether samples are cleaned is a fact about the data, so a study that states it is believed.
+        """
         if "cleaned" in study.config.pupil.model_fields_set:
             pupil = self.settings.pupil.model_copy(update={"cleaned": study.config.pupil.cleaned})
             return self.settings.model_copy(update={"pupil": pupil})
