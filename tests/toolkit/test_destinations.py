@@ -117,3 +117,12 @@ def test_a_feature_table_is_replaced_but_not_while_it_is_the_input(run, simulate
     assert "fragment" in pd.read_csv("table.csv")
     with pytest.raises(InputError, match="is an input"):
         run("predict fragments table.csv --out table.csv")
+
+
+def test_a_copied_page_does_not_make_the_files_beside_it_gazeloads(tuned):
+    gazeload.report(tuned, "report.html")
+    Path("paper/tables").mkdir(parents=True)
+    shutil.copy("report.html", "paper")
+    Path("paper/tables/tasks.csv").write_text("task,minutes\nT01,3\n")
+    with pytest.raises(InputError, match=r"tasks\.csv is not as gazeload wrote it"):
+        gazeload.report(tuned, "paper")

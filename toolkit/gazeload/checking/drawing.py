@@ -54,7 +54,7 @@ class Drawing:
 
 
 def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, str], list[Drawing]]:
-    """Draw each trial: in pixels where the code's place on the screen is known, and else by line and column."""
+    """Draw each trial: in pixels where the code's place on the screen is known, else by line and column."""
     found: dict[tuple[str, str], list[Drawing]] = {}
     if study.fixations is None:
         return found

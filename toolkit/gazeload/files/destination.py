@@ -8,13 +8,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gazeload.files.writing import check_folder_destination, staged_folder
+from gazeload.files.writing import RECEIPTS, check_folder_destination, staged_folder
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 
-# Has a line with the checksum and the name of each result file that was written into its folder.
-RECEIPTS = ".gazeload-written"
-# The first release left no receipts, so its results are known by how they begin.
+# gazeload 0.1 left no receipts, so its results are known by how they begin.
 _FIRST_RELEASE = re.compile(
     rb"participant,task,(.*,)?score,predicted(,base,.*)?\n"
     rb"|(file,)?line,column,word,fixations,duration_ms,attribution\n"
@@ -24,14 +22,14 @@ _FIRST_RELEASE = re.compile(
     rb"|run,(study,metric,group,share|group,feature,effect|against,group,paired)\b"
     rb"|level,labels,scheme,available,|target,scheme,model,encoder,auc,"
     rb'|\{\s+"verdict": |\{\s+"\$schema": [^]]+"name": "gazeload"'
+    rb'|<svg xmlns:xlink="[^"]+" width="[\d.]+pt"|% Needs \\usepackage\{booktabs\}\s+\\begin\{tabular\}\{l+\}'
     rb"|<!doctype html>[^{]+\{ --blue: #0072b2; --orange: #e69f00; --red: #b34700;"
 )
 # Those of its files that have no telling start go by the file that was written with them.
 _WRITTEN_WITH = {
-    "figures/": "report.html",
-    "tables/": "report.html",
-    "check_": "check.html",
-    "groups.": "groups.csv",
+    r"(tables/.*)\.csv": r"\1.tex",
+    r"check_.*\.csv": "check.html",
+    r"groups\.(png|svg)": "groups.csv",
 }
 
 
@@ -96,7 +94,10 @@ class Destination:
         return set()
 
     def _is_ours(self, name: str, receipts: set[bytes]) -> bool:
-        witness = next((one for start, one in _WRITTEN_WITH.items() if name.startswith(start)), name)
+        found = (
+            match.expand(other) for own, other in _WRITTEN_WITH.items() if (match := re.fullmatch(own, name))
+        )
+        witness = next(found, name)
         receipted = {receipt.partition(b"  ")[2] for receipt in receipts}
         try:
             if receipted & {os.fsencode(name), os.fsencode(witness)}:

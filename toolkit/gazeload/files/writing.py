@@ -17,6 +17,8 @@ import pyarrow.compute as pc
 
 from gazeload_base.errors import InputError
 
+# Has a line with the checksum and the name of each result file that was written into its folder.
+RECEIPTS = ".gazeload-written"
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?$)'*[=+\-@]")
 _CELLS_AT_ONCE = 1_000_000
 TABLE_SUFFIXES = (".csv", ".parquet")
@@ -27,7 +29,7 @@ def check_folder_destination(path: Path, *, empty: bool = False) -> None:
     nearest = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Can't write to {path}: {nearest} is not a writable folder. Choose another place.")
-    if empty and path.exists() and any(path.iterdir()):
+    if empty and path.exists() and any(one.name != RECEIPTS for one in path.iterdir()):
         raise InputError(
             f"{path} already holds files, and they are not overwritten. Name a new or empty folder."
         )
