@@ -12,6 +12,19 @@ from support import QUICK, real_data, restored_registries
 WITH_NETWORKS = {
     f"test_{name}" for name in ("encoders", "fse", "network", "old_pickles", "sequence", "stored_formats")
 }
+WITHOUT_FIGURES = {
+    f"test_{name}"
+    for name in (
+        "cluster",
+        "code_in_models",
+        "comparison",
+        "estimators",
+        "interruptions",
+        "models",
+        "registry",
+        "serving",
+    )
+}
 # The libraries make a million lasting objects, and searching those for garbage is slow.
 gc.set_threshold(100_000)
 settings.register_profile(
@@ -35,6 +48,16 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setattr(logging.getLogger("gazeload"), "propagate", True)
     monkeypatch.setattr("gazeload.runtime.plugins.loaded_plugins", [])
     with restored_registries():
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def figures_only_where_needed(request):
+    """Drawing takes half of a small study's time, and these files never look at a report."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.stem in WITHOUT_FIGURES:
+            blank = dict.fromkeys(["scores", "groups", "search"], "")
+            patch.setattr("gazeload.reporting.report.report_figures", lambda material: blank)
         yield
 
 

@@ -29,7 +29,7 @@ from gazeload_pipelines.targets.target_kind import kind_named
 from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES
 
 BINARY = kind_named("binary")
-QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=2), "jobs": 1}
+QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=1), "jobs": 1}
 
 
 @contextmanager

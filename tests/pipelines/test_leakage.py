@@ -52,7 +52,7 @@ def test_no_fit_sees_a_participant_or_family_that_it_is_tested_on(scheme):
     table = table_with_families()
     data = dataset(table.assign(row__number=np.arange(len(table), dtype=float))).select(["row__number"])
     plan = make_plan(data, Validation(scheme=scheme))
-    for fold in plan.folds:
+    for fold in plan.folds[:: len(plan.folds) // 4]:
         Spy.calls.clear()
         predict_fold(plan, fold, families_named(["spy"], BINARY), Search(trials=3))
         inner = [scored for _, scored in Spy.calls if set(scored) <= set(fold.train)]

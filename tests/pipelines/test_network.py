@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from gazeload import ParticipantSplit, TaskSplit
 from gazeload_pipelines.data import series
@@ -47,6 +48,15 @@ def test_it_learns_and_a_score_does_not_depend_on_what_shares_its_batch(design):
     cells = np.vstack([cells[:2], trials([1, 2, 40_000], words=1)[0], trials([300], words=2000)[0]])
     alone = [network.predict(row[None])[0] for row in cells]
     np.testing.assert_allclose(network.predict(cells), alone, atol=1e-6)
+
+
+@pytest.mark.parametrize("kept", [[0, 1], [2], [3], [4], [0, 1, 3, 4]], ids=str)
+def test_it_learns_only_from_the_series_that_it_is_left_with(kept):
+    """Groups are compared by training with one of them alone, or without it."""
+    names, (cells, labels) = [SERIES[column] for column in kept], trials([5, 9, 14] * 16)
+    network = fit_network(Architecture(True), names, cells[:, kept], labels, SPLIT, 0)
+    cells, labels = trials([8, 11, 11, 8] * 16, seed=1)
+    assert (roc_auc_score(labels, network.predict(cells[:, kept])) > 0.9) == (series.DURATION in names)
 
 
 def test_the_fused_lstm_equals_keras_own_with_a_mask():

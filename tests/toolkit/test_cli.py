@@ -91,7 +91,7 @@ def test_simulate_features_tune_importance_and_predict(run, store):
     )
     table = pd.read_csv("f.csv")
     assert table["fixation__long_count__sum"].equals(table["fixation__count__sum"])
-    options = ["--model", "lasso", "--trials", 1, "--jobs", 1, "--store", store]
+    options = ["--model", "lasso", "--no-relative", "--trials", 1, "--jobs", 1, "--store", store]
     status, output, _ = run(
         "tune", "f.csv", "--target", "demanding", "--register", "cli", "--out", "o", *options
     )
@@ -113,7 +113,18 @@ def test_the_list_of_features(run):
 def test_a_plugin_reaches_the_workers_and_is_needed_to_load_its_model(run, simulated, store):
     Path("lab.py").write_text(PLUGIN)
     options = ["--model", "lean", "--scheme", "halves", "--trials", 2, "--jobs", 2, "--register", "lean"]
-    tune = ["tune", simulated, "--target", "demanding", "--out", "o", "--store", store, *options]
+    tune = [
+        "tune",
+        simulated,
+        "--target",
+        "demanding",
+        "--no-relative",
+        "--out",
+        "o",
+        "--store",
+        store,
+        *options,
+    ]
     subprocess.run(command("--plugin", "lab.py", *tune), check=True)
     assert "mine" in set(pd.read_csv("o/importance.csv")["group"])
     assert len(pd.read_csv("o/folds.csv")) == 2

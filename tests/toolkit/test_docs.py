@@ -38,6 +38,7 @@ def test_the_tutorial_runs(store):
     )
     said = {}
     for _, *words in map(shlex.split, script.splitlines()):
+        words += ["--jobs", "1"] * (words[0] == "tune")
         done = CliRunner().invoke(app, words, env={"MLFLOW_TRACKING_URI": str(store)}, catch_exceptions=False)
         assert done.exit_code == 0, done.output
         said.setdefault(words[0], []).append(done.output)

@@ -86,7 +86,7 @@ def test_the_methods_say_what_ran(out, store):
     page = (out / "report.html").read_text(encoding="utf-8")
     assert all(
         words in page
-        for words in ("simulated data of 6 participants", "3 outer folds", "2 trials of logistic")
+        for words in ("simulated data of 6 participants", "3 outer folds", "1 trial of logistic")
     )
     gazeload.tune(
         feature_table(), "hard", search=gazeload.Search(models="paper"), out="paper", store=store, jobs=1

@@ -14,7 +14,7 @@ from gazeload_pipelines.search.options import searched_families
 from simulated_words import word_study
 from support import BINARY, command, feature_table, running
 
-STUDY, NEW = word_study(participants=24, tasks=4), word_study(participants=6, tasks=2, seed=1, prefix="new")
+STUDY, NEW = word_study(), word_study(participants=6, tasks=2, seed=1, prefix="new")
 
 
 @pytest.fixture(scope="module")
@@ -124,13 +124,10 @@ def test_a_reference_method_learns_longer_fixations_and_is_stored(name, tune, st
     assert result.importance["group"][0] == "fixation"
     assert_frame_equal(gazeload.predict(name, NEW, store=store), result.model.predict(NEW))
     if name == "fritz":
+        groups = gazeload.importance(result, jobs=1).groups.set_index("group")
+        assert groups["alone"].idxmax() == groups["loss_when_dropped"].idxmax() == "fixation"
         with pytest.raises(InputError, match="trained with the column 'pupil'"):
             result.model.predict({**NEW, "fixations": NEW["fixations"].drop(columns="pupil")})
-
-
-def test_groups_are_compared_by_retraining(bimodal, store):
-    groups = gazeload.importance(bimodal, jobs=1).groups.set_index("group")
-    assert groups["alone"].idxmax() == groups["loss_when_dropped"].idxmax() == "code"
 
 
 def test_the_papers_space_is_table_2():

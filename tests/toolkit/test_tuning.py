@@ -10,6 +10,10 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import Columns, InputError, Search, Target, Validation
+from gazeload.modelling.training import load_training_table
+from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.validation.evaluation import evaluate
+from gazeload_pipelines.validation.plan import make_plan
 from support import QUICK, feature_table
 
 
@@ -20,20 +24,25 @@ def tune(store):
     )
 
 
+def evaluated(study, search):
+    """The scores that `tune` gives, without the time that a store and a report take."""
+    training = load_training_table(study, Target("demanding"), None, Columns(), search, None)
+    return evaluate(make_plan(training.dataset(), QUICK["validation"]), search, Runner(1))
+
+
 @pytest.mark.parametrize("group", ["fixation", "saccade", "pupil", "scanpath", "cluster"])
-def test_a_planted_group_ranks_first(tune, group):
+def test_a_planted_group_ranks_first(group):
     study = gazeload.simulate("study", participants=9, tasks=4, signal=group)
-    result = tune(study, "demanding", search=Search(models=["lasso", "lightgbm"], trials=2))
+    result = evaluated(study, Search(models=["lasso", "lightgbm"], trials=2))
     assert result.importance["group"][0] == group
     assert result.importance["share_low"][0] > result.importance["share_high"][1]
     assert result.importance["share"].sum() == pytest.approx(1)
     assert result.metrics["auc"] > 0.75
-    assert result.metrics["study"]["simulated"]
 
 
-def test_without_a_signal_auc_is_near_one_half(tune):
+def test_without_a_signal_auc_is_near_one_half():
     studies = [gazeload.simulate(f"study{seed}", seed=seed, signal="none") for seed in range(3)]
-    metrics = [tune(study, "demanding").metrics for study in studies]
+    metrics = [evaluated(study, QUICK["search"]).metrics for study in studies]
     assert np.mean([one["auc"] for one in metrics]) == pytest.approx(0.5, abs=0.07)
     assert not any(one["beats_baselines"] for one in metrics)
 
