@@ -69,6 +69,6 @@ def test_the_reproduction_fills_table_3_and_carries_on_after_an_interruption(
     assert set() < set(kept) < set(kept_trials("first"))
     assert len({trial[:3] for trial in kept_trials("first")}) == len(kept_trials("first"))
     assert (scores["auc"].count(), scores["published_auc"].count()) == (10, 6)
-    assert_frame_equal(fse2024.compare(*arguments, Runner(1), Store.at("first"))["scores"], scores)
+    assert_frame_equal(fse2024.compare(*arguments, Runner(1), Store.at("second"))["scores"], scores)
     print_fse2024(gazeload.Reproduction(run_id="", scores=scores, importance=pd.DataFrame()))
     assert "0.743 +/- 0.0" in capsys.readouterr().out
