@@ -47,8 +47,10 @@ def assert_same(result, undisturbed):
 def test_after_a_kill_and_ctrl_c_it_carries_on(undisturbed, caplog):
     feature_table().to_parquet("table.parquet")
     words, kept = command("tune", "table.parquet", *WORDS, "--store", "store", "--jobs", 2), set()
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    hearing = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "start_new_session": True}
     for stop, number in ((os.kill, signal.SIGKILL), (os.killpg, signal.SIGINT)):
-        with started(*words, start_new_session=True, stderr=subprocess.PIPE) as process:
+        with started(*words, stderr=subprocess.PIPE, **hearing) as process:
             wait_for(lambda known=kept: len(kept_trials("store")) >= len(known) + 5)
             workers = psutil.Process(process.pid).children()
             stop(process.pid, number)
