@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from gazeload import Search, Validation
+from gazeload import InputError, Search, Validation
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.validation.evaluation import evaluate
 from gazeload_pipelines.validation.permutation import shuffle_labels
-from gazeload_pipelines.validation.plan import make_plan
+from gazeload_pipelines.validation.plan import check_label_is_held_out, make_plan
 from support import dataset, feature_table
 
 SEARCH = Search(models=["logistic"], trials=1)
@@ -69,14 +69,52 @@ def test_repeats_use_other_groupings_and_are_averaged():
     )
 
 
+TRIAL = ["participant", "task"]
+
+
 @pytest.mark.parametrize(
-    ("unit", "block"),
-    [(["participant", "task", "line"], ["participant", "task"]), (["participant", "task"], ["participant"])],
+    ("scheme", "unit", "block"),
+    [
+        ("participant", [*TRIAL, "line"], TRIAL),
+        ("participant", TRIAL, ["participant"]),
+        ("task", TRIAL, ["family"]),
+        ("participant", ["participant"], ["study"]),
+        ("task", ["family"], ["study"]),
+        ("task", ["task"], ["family"]),
+        ("task", ["task", "line"], ["task"]),
+    ],
 )
-def test_labels_are_shuffled_within_the_smallest_block_that_varies(unit, block):
-    table = feature_table()
+def test_labels_are_shuffled_as_the_units_that_they_belong_to(scheme, unit, block):
+    table = feature_table(participants=12, tasks=24, lines=3).assign(study=0)
+    table["family"] = table["task"].str[1:].astype(int) // 2
     table["hard"] = table.groupby(unit)["hard"].transform("first")
-    shuffled = table.assign(hard=shuffle_labels(dataset(table), 0))
+    shuffled = table.assign(hard=shuffle_labels(make_plan(dataset(table), Validation(scheme=scheme)), 0))
     assert (shuffled["hard"] != table["hard"]).any()
     assert (shuffled.groupby(unit)["hard"].nunique() == 1).all()
     assert (shuffled.groupby(block)["hard"].sum() == table.groupby(block)["hard"].sum()).all()
+
+
+@pytest.mark.parametrize(
+    ("unit", "scheme", "advice"), [("participant", "task", "participant"), ("task", "participant", "task")]
+)
+def test_a_label_of_a_unit_that_is_not_held_out_is_refused(unit, scheme, advice):
+    table = feature_table()
+    labels = (table[unit].str[1:].astype(int) % 2).to_numpy(float)
+    with pytest.raises(InputError, match=f"recognising the {unit}. Use `Validation.scheme='{advice}'"):
+        check_label_is_held_out(table[TRIAL], labels, Validation(scheme=scheme))
+    for sound in (advice, "participant-task"):
+        check_label_is_held_out(table[TRIAL], labels, Validation(scheme=sound))
+    own_tasks = table[TRIAL].assign(task=table["participant"] + table["task"])
+    check_label_is_held_out(own_tasks, labels, Validation())
+
+
+def test_grouped_folds_share_out_the_classes_whichever_is_positive():
+    table = feature_table(participants=16, tasks=2, lines=1)
+    table["hard"] = (table["participant"].str[1:].astype(int) < 4).astype(int)
+    plan, flipped = (
+        make_plan(dataset(one), Validation(folds=4, repeats=10))
+        for one in (table, table.assign(hard=1 - table["hard"]))
+    )
+    assert {table["hard"][fold.test].mean() for fold in plan.folds} == {0.25}
+    assert len({fold.held_out for fold in plan.folds}) > 30
+    assert plan.fingerprint() == flipped.fingerprint()

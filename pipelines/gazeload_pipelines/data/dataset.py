@@ -7,6 +7,7 @@ from typing import Self
 import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints
+from gazeload_pipelines.data.schemes import stratified
 from gazeload_pipelines.targets.target_kind import TargetKind
 
 HISTORY_GROUP = "history"
@@ -50,6 +51,10 @@ class Dataset:
         Rows are then few, and a choice between models is easily made by luck.
         """
         return not self.keys.duplicated(["participant", "task"]).any()
+
+    @property
+    def stratified_keys(self) -> pd.DataFrame:
+        return stratified(self.keys, self.labels)
 
     @property
     def table_columns(self) -> tuple[str, ...]:

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
-from gazeload_base.arrays import Ints, derive_seed
+from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_base.errors import InputError
 
 PLURALS = {"participant": "participants", "family": "task families"}
+_BALANCED = "to balance "
+_LEAST_GAIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class Scheme(BaseCrossValidator):
     def folds(self, groups: Any) -> list[Fold]:
         """The folds, each with the names of what it holds out."""
         units = self.units(groups)
-        blocks = [self._blocks(units[column], column) for column in self.held_out]
+        balanced = groups.filter(regex=f"^{_BALANCED}") if isinstance(groups, pd.DataFrame) else units[[]]
+        blocks = [self._blocks(units[column], column, balanced) for column in self.held_out]
         folds = []
         for combination in product(*blocks):
             inside = np.array([flags for _, flags in combination])
@@ -75,7 +78,7 @@ class Scheme(BaseCrossValidator):
         needed = " and ".join(column.replace("family", "task") for column in cls.held_out)
         raise InputError(f"{cls.__name__} needs `groups`: a DataFrame that gives every row's {needed}.")
 
-    def _blocks(self, values: pd.Series, column: str) -> list[tuple[str, np.ndarray]]:
+    def _blocks(self, values: pd.Series, column: str, balanced: pd.DataFrame) -> list[tuple[str, np.ndarray]]:
         codes, names = pd.factorize(values, sort=True)
         count = len(names) if self.n_groups is None else self.n_groups
         if not 2 <= count <= len(names):
@@ -86,8 +89,34 @@ class Scheme(BaseCrossValidator):
         block = np.arange(len(names))
         if self.n_groups is not None:
             seed = derive_seed(self.random_state, list(PLURALS).index(column))
-            block = np.random.default_rng(seed).permutation(block) % count
+            rng = np.random.default_rng(seed)
+            block = rng.permutation(block) % count
+            if not balanced.empty:
+                surplus = (balanced - balanced.mean()).groupby(codes).sum().to_numpy()
+                _even_out(block, surplus, rng.permutation(len(block)))
         return [(", ".join(map(str, names[block == index])), block[codes] == index) for index in range(count)]
+
+
+def stratified(keys: pd.DataFrame, labels: Floats) -> pd.DataFrame:
+    """These keys as `groups` whose folds get like labels. `labels` is one column, or one for each class."""
+    return keys.join(pd.DataFrame(labels, keys.index).add_prefix(_BALANCED))
+
+
+# scikit-learn's StratifiedGroupKFold takes only classes, and gives nearly one grouping for all seeds.
+def _even_out(block: Ints, surplus: Floats, order: Ints) -> None:
+    """Each unit in turn swaps blocks with the unit that best evens out their sums of centred labels.
+
+    Swaps that gain little are not made, or every seed would end in the same few groupings.
+    """
+    for unit in order:
+        totals = pd.DataFrame(surplus).groupby(block).transform("sum").to_numpy()
+        moved = surplus - surplus[unit]
+        change = np.where(block == block[unit], 0, (moved * (moved + totals[unit] - totals)).sum(axis=1))
+        # Rounded, so that a tie is broken alike whichever class is called positive.
+        change = (change / (np.square(surplus).sum(axis=1).mean() or 1)).round(9)
+        if change.min() < -_LEAST_GAIN:
+            other = change.argmin()
+            block[[unit, other]] = block[[other, unit]]
 
 
 class ParticipantSplit(Scheme):

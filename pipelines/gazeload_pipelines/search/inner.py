@@ -74,7 +74,7 @@ class InnerValidation:
 
     def __init__(self, data: Dataset, scheme: type[Scheme], seed: int) -> None:
         self.data, self.scheme, self.seed = data, scheme, seed
-        self.folds = inner_folds(data.keys, scheme, seed)
+        self.folds = inner_folds(data.stratified_keys, scheme, seed)
         self.rows: Ints = np.concatenate([fold.test for fold in self.folds] or [np.empty(0, dtype=int)])
         self.units = scheme.units(data.keys).iloc[self.rows]
         self._encoded: dict[object, tuple[Component, Cells]] = {}

@@ -3,58 +3,68 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from gazeload_base.arrays import Floats, derive_seed
-from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.identities import FAMILY, PLACE, READER, TASK, identities, is_constant_within
 from gazeload_pipelines.execution.journal import Journal, Logbook, no_journal, unpacked
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.outer_folds import gather_predictions, packed_predictions, predict_fold
-from gazeload_pipelines.validation.plan import OuterFold, Plan
+from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
 
 def null_scores(plan: Plan, search: Search, runner: Runner, journal: Journal = no_journal) -> Floats:
     """The primary metric of each shuffled study."""
     families, data, seed = families_for(search, plan.data), plan.data, plan.validation.seed
+    # Folds are dealt by the labels, so each shuffled study gets its own.
     shuffled = [
-        replace(plan, data=replace(data, labels=shuffle_labels(data, derive_seed(seed, 0, 0, index))))
+        make_plan(replace(data, labels=shuffle_labels(plan, derive_seed(seed, 0, 0, index))), plan.validation)
         for index in range(plan.validation.permutations)
     ]
     jobs = {
         f"permutation-{index}-{fold.name}": partial(_kept_predictions, one, fold, families, search)
         for index, one in enumerate(shuffled)
-        for fold in plan.folds
+        for fold in one.folds
     }
     results = iter(runner.resume("Permutation test", jobs, journal))
-    return np.array([_score(one, [next(results) for _ in plan.folds]) for one in shuffled])
+    return np.array([_score(one, [next(results) for _ in one.folds]) for one in shuffled])
 
 
 def p_value(observed: float, null: Floats) -> float:
     return float((1 + np.sum(null >= observed)) / (1 + len(null)))
 
 
-def shuffle_labels(data: Dataset, seed: int) -> Floats:
-    """Shuffle within the smallest block whose labels differ, which keeps the study's structure.
+def shuffle_labels(plan: Plan, seed: int) -> Floats:
+    """Shuffle the largest units that have one label each, within the smallest blocks in which those differ.
 
-    That is rows within a trial; else trials within a participant; else whole participants.
+    That keeps the study's structure. Trials are shuffled within what the scheme holds out.
     """
-    rng = np.random.default_rng(seed)
-    trial = data.keys.groupby(["participant", "task"]).ngroup().to_numpy()
-    participant = data.keys.groupby("participant").ngroup().to_numpy()
-    nesting = [np.arange(len(data)), trial, participant, np.zeros(len(data), dtype=int)]
-    for unit, block in pairwise(nesting):
-        if (data.labels != data.labels[np.unique(block, return_index=True)[1]][block]).any():
-            first = np.unique(unit, return_index=True)[1]
-            shuffled = np.empty(len(first))
-            order = np.lexsort((rng.random(len(first)), block[first]))
-            shuffled[np.argsort(block[first], kind="stable")] = data.labels[first][order]
-            return shuffled[unit]
-    return data.labels
+    labels, rng = plan.data.labels, np.random.default_rng(seed)
+    units = identities(plan.data.keys)
+    units = units.assign(study="", trial=units.groupby([READER, TASK]).ngroup(), row=range(len(units)))
+    blocks_of = {
+        READER: ["study"],
+        FAMILY: ["study"],
+        TASK: [FAMILY, "study"],
+        "trial": [*plan.scheme.held_out, "study"],
+        PLACE: [TASK],
+        "row": ["trial", *plan.scheme.held_out, "study"],
+    }
+    unit = next((name for name in blocks_of if is_constant_within(labels, units[name])), "row")
+    block = next(name for name in blocks_of[unit] if _varies_within(labels, units[name]))
+    _, first, codes = np.unique(units[unit], return_index=True, return_inverse=True)
+    blocks, shuffled = pd.factorize(units[block])[0][first], np.empty(len(first))
+    shuffled[np.argsort(blocks, kind="stable")] = labels[first][np.lexsort((rng.random(len(first)), blocks))]
+    return shuffled[codes]
+
+
+def _varies_within(labels: Floats, block: pd.Series) -> bool:
+    return bool((pd.Series(labels).groupby(block.to_numpy()).nunique() > 1).any())
 
 
 def _kept_predictions(

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.arguments import argument
-from gazeload_base.arrays import Ints, derive_seed
+from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_base.errors import InputError
 from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.identities import FAMILY, READER, TASK, identities, is_constant_within
 from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named
 from gazeload_pipelines.search.inner import inner_folds
 from gazeload_pipelines.search.options import Validation
@@ -52,7 +53,9 @@ class Plan:
 
 
 def make_plan(data: Dataset, validation: Validation) -> Plan:
-    return Plan(data, validation, scheme_named(validation.scheme), planned_folds(data.keys, validation))
+    return Plan(
+        data, validation, scheme_named(validation.scheme), planned_folds(data.stratified_keys, validation)
+    )
 
 
 def planned_folds(keys: pd.DataFrame, validation: Validation) -> list[OuterFold]:
@@ -72,6 +75,23 @@ def planned_folds(keys: pd.DataFrame, validation: Validation) -> list[OuterFold]
                 )
             folds.append(OuterFold(repeat, number, fold.train, fold.test, fold.held_out, seed))
     return folds
+
+
+def check_label_is_held_out(keys: pd.DataFrame, labels: Floats, validation: Validation) -> None:
+    """Gaze gives away who reads and what, so a label that either one fixes could be recalled."""
+    units, held_out = identities(keys), scheme_named(validation.scheme).held_out
+    for unit, column, own_scheme in ((READER, READER, "participant"), (TASK, FAMILY, "task")):
+        # Where each task has one reader, or each reader one task, to hold out the one holds out the other.
+        is_shared = all(
+            (units.groupby(unit)[other].transform("nunique") > 1).mean() > 0.5 for other in held_out
+        )
+        if column not in held_out and is_shared and is_constant_within(labels, units[unit]):
+            both = any(is_constant_within(labels, units[other]) for other in held_out)
+            raise InputError(
+                f"All rows of a {unit} have the same label, and the scheme '{validation.scheme}' has each "
+                f"{unit} among both the training and the test rows. A model could score by recognising the "
+                f"{unit}. Use {argument('Validation.scheme', 'participant-task' if both else own_scheme)}."
+            )
 
 
 def _check_enough_units(keys: pd.DataFrame, scheme: type[Scheme]) -> None:

@@ -8,8 +8,7 @@ from sqlalchemy import URL
 from gazeload_base.errors import InputError
 
 EXPERIMENT = "gazeload"
-FORMAT = 1
-FORMAT_TAGS = {"gazeload.format": str(FORMAT)}
+FORMAT, FORMAT_TAG = 2, "gazeload.format"
 # Among a run's files.
 MODEL_FOLDER, RECORD_FOLDER = "model", "record"
 RESULT_TABLES = ("predictions", "importance", "folds", "trials", "unseen")

@@ -14,7 +14,7 @@ from mlflow.entities import Metric, Param, Run
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.store.location import Store
-from gazeload.store.names import FORMAT_TAGS
+from gazeload.store.names import FORMAT, FORMAT_TAG
 from gazeload.store.refusals import missing_as
 from gazeload_base.errors import InputError, StoreError
 
@@ -68,7 +68,9 @@ def interrupted_run(client: MlflowClient, experiment: str, key: str) -> str | No
 def finished_run(store: Store, client: MlflowClient, run_id: str) -> Run:
     with missing_as(f"The store {store.name} has no run '{run_id}'. Give the id that `tune` gave."):
         run = client.get_run(run_id)
-    if not FORMAT_TAGS.items() <= run.data.tags.items() or run.info.status != "FINISHED":
+    if int(run.data.tags.get(FORMAT_TAG, 0)) > FORMAT:
+        raise StoreError(f"Run {run_id} was stored by a later gazeload. Upgrade gazeload.")
+    if FORMAT_TAG not in run.data.tags or run.info.status != "FINISHED":
         raise StoreError(
             f"The run {run_id} is not a finished study of this gazeload. Give the id that `tune` gave."
         )

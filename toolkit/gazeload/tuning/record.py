@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -21,7 +21,7 @@ from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import kind_named
 from gazeload_pipelines.validation.evaluation import Evaluation
-from gazeload_pipelines.validation.plan import Plan, make_plan
+from gazeload_pipelines.validation.plan import Plan, make_plan, planned_folds
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,9 @@ def read_record(store: Store, run_id: str) -> Record:
         table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
     training = TrainingTable(table, labels["label"], kind_named(study["kind"]), Inputs(**study["inputs"]))
     plan = make_plan(training.dataset(), Validation(**study["validation"]))
+    if study["format"] == 1:
+        # Its folds were dealt without regard to the labels.
+        plan = replace(plan, folds=planned_folds(plan.data.keys, plan.validation))
     if plan.fingerprint() != study["folds_fingerprint"]:
         raise StoreError(
             f"The folds of run {run_id} can't be rebuilt with the libraries installed here. Tune again."

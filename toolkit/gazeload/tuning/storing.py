@@ -16,7 +16,7 @@ from gazeload.modelling.training import TrainingTable
 from gazeload.reporting.material import read_material, write_material
 from gazeload.reporting.report import write_report
 from gazeload.store.location import Store
-from gazeload.store.names import FORMAT_TAGS, MODEL_FOLDER, RECORD_FOLDER, RESULT_TABLES
+from gazeload.store.names import FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER, RESULT_TABLES
 from gazeload.store.registered_models import register_version, write_mlflow_model
 from gazeload.store.runs import OPEN_STUDY_TAG, interrupted_run, open_run
 from gazeload.study.unseen import unseen_lines
@@ -52,7 +52,7 @@ def store_study(
     )
     facts, scores = _facts(key, model.target, training, evaluation, len(unseen)), evaluation.metrics
     name = f"{target.name}, {model.level}, new {facts['scheme']}" + " (simulated)" * facts["simulated"]
-    tags = {**FORMAT_TAGS, "mlflow.note.content": scores["verdict"], OPEN_STUDY_TAG: key}
+    tags = {FORMAT_TAG: str(FORMAT), "mlflow.note.content": scores["verdict"], OPEN_STUDY_TAG: key}
 
     def written(run_id: str, folder: Path) -> TuneResult:
         result = TuneResult(

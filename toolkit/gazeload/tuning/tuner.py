@@ -26,13 +26,12 @@ from gazeload.tuning.result import TuneResult
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice, some
-from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.data.series import reads_code
 from gazeload_pipelines.models.skops_files import import_skops
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.validation.baselines.baseline_registry import registered_baselines
 from gazeload_pipelines.validation.evaluation import Evaluation, evaluate
-from gazeload_pipelines.validation.plan import Plan, planned_folds
+from gazeload_pipelines.validation.plan import Plan, check_label_is_held_out, make_plan, planned_folds
 
 _FILES = (*(f"{name}.csv" for name in RESULT_TABLES), "metrics.json", *REPORT_FILES)
 
@@ -106,9 +105,10 @@ def tune(
             data, target, level, columns or Columns(), search, settings, runner.spread
         )
         # The folds are checked first, as the series may take minutes to encode.
-        folds = planned_folds(training.keys, validation)
+        planned_folds(training.keys, validation)
+        check_label_is_held_out(training.keys, training.labels.dropna().to_numpy(), validation)
         training = with_series_for(training, search, progress)
-        plan = Plan(training.dataset(), validation, scheme_named(validation.scheme), folds)
+        plan = make_plan(training.dataset(), validation)
         _check_search(plan, search)
         location, key = Store.at(store), _study_key(target, training, plan, search)
         with open_journal(location, key, storage and reach_storage(storage)) as journal:

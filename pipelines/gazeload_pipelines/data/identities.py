@@ -1,0 +1,36 @@
+"""Who read and what was read: the units that rows share, and that a label can lean on."""
+
+import json
+
+import pandas as pd
+
+from gazeload_base.arrays import Floats
+
+READER, FAMILY, TASK = "participant", "family", "task"
+# A place is one line or fragment of one task. Its name alone, such as "loop" or 3, recurs in other tasks.
+PLACE, NAME = "place", "name"
+
+
+def identities(keys: pd.DataFrame) -> pd.DataFrame:
+    """A text column for each unit. For whole trials, the place is the task and all names are one."""
+    within = [name for name in keys if name not in (READER, FAMILY, TASK)]
+    texts = keys.astype(str)
+
+    def joined(columns: list[str]) -> list[str]:
+        return list(map(json.dumps, texts[columns].to_numpy().tolist()))
+
+    return pd.DataFrame(
+        {
+            READER: texts[READER],
+            FAMILY: keys.get(FAMILY, keys[TASK]).fillna(keys[TASK]).astype(str),
+            TASK: texts[TASK],
+            PLACE: joined([TASK, *within]),
+            NAME: joined(within),
+        }
+    )
+
+
+def is_constant_within(labels: Floats, unit: pd.Series) -> bool:
+    """Whether each unit's rows have one label, and that is not just because most units are one row."""
+    rows = pd.Series(labels).groupby(unit.to_numpy())
+    return bool((rows.nunique() == 1).all() and (rows.transform("size") > 1).mean() > 0.5)
