@@ -2,14 +2,16 @@
 
 import numpy as np
 import pytest
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from gazeload import InputError, Search, Validation
 from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.search.options import families_for
 from gazeload_pipelines.validation.evaluation import evaluate
+from gazeload_pipelines.validation.outer_folds import gather_predictions, predict_fold
 from gazeload_pipelines.validation.permutation import shuffle_labels
 from gazeload_pipelines.validation.plan import check_label_is_held_out, make_plan
-from support import dataset, feature_table
+from support import BINARY, dataset, feature_table
 
 SEARCH = Search(models=["logistic"], trials=1)
 
@@ -29,7 +31,7 @@ def test_a_real_effect_beats_every_baseline_and_its_permutations():
     )
     assert metrics["baselines"]["chance"]["average_precision"] == pytest.approx(rows["label"].mean())
     assert metrics["permutation"]["p_value"] == 0.1
-    assert max(metrics["permutation"]["null_scores"]) < 0.6
+    assert max(metrics["permutation"]["null_scores"]) < 0.7
 
 
 def test_an_effect_that_reading_time_explains_is_not_claimed():
@@ -48,6 +50,28 @@ def test_an_effect_that_the_code_explains_is_not_claimed():
     metrics = evaluated(table).metrics
     assert metrics["baselines"]["reading_time"]["beaten"]
     assert "not shown to beat the model without gaze" in metrics["verdict"]
+
+
+def test_noise_scores_the_base_rate_and_ranks_at_chance_though_each_reader_has_one_label():
+    """Leaving out a positive reader lowers the base rate, so plain pooling gives an AUC far below 0.5."""
+    ours, plain = [], []
+    for seed in range(12):
+        table = feature_table(participants=15, tasks=2, lines=2, effect=0, seed=seed)
+        table["hard"] = (table["participant"].str[1:].astype(int) < 6).astype(int)
+        plan = make_plan(dataset(table), Validation())
+        folds = [predict_fold(plan, fold, families_for(SEARCH, plan.data), SEARCH)[1] for fold in plan.folds]
+        (given,) = gather_predictions(plan, folds)
+        assert np.abs(given.scores - 0.4).mean() < 0.12
+        ours.append(BINARY.metrics(plan.data.labels, given)["auc"])
+        plain.append(roc_auc_score(plan.data.labels, given.scores))
+    assert np.mean(plain) < 0.4 < 0.44 < np.mean(ours) < 0.56
+
+
+def test_chance_knows_the_base_rate_and_ranks_nothing():
+    table = feature_table()
+    chance, rate = evaluated(table).metrics["baselines"]["chance"], table["hard"].mean()
+    assert chance["brier"] == pytest.approx(rate * (1 - rate), abs=0.01)
+    assert chance["auc"] == chance["balanced_accuracy"] == 0.5
 
 
 def test_folds_with_one_class_are_scored_and_named():

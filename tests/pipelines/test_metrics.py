@@ -34,6 +34,8 @@ def test_binary_metrics_are_scikit_learns_on_the_resampled_rows(seed):
             "f1": reference.f1_score(truth, score > 0.4),
             "precision": reference.precision_score(truth, score > 0.4),
             "recall": reference.recall_score(truth, score > 0.4),
+            "specificity": reference.recall_score(truth, score > 0.4, pos_label=0),
+            "balanced_accuracy": reference.balanced_accuracy_score(truth, score > 0.4),
             "accuracy": reference.accuracy_score(truth, score > 0.4),
         }
     )

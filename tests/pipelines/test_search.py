@@ -15,6 +15,7 @@ from gazeload_pipelines.search.choice import choose_trials, search_models
 from gazeload_pipelines.search.inner import Attempt
 from gazeload_pipelines.search.options import families_for
 from gazeload_pipelines.targets.binary import PlattScaling, Threshold
+from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import kind_named
 from support import BINARY, dataset, feature_table
 
@@ -82,19 +83,37 @@ def test_calibration_recovers_true_probabilities():
     assert np.abs(calibrated - truth).mean() < 0.02
 
 
-def test_calibration_of_noise_keeps_its_ranking_and_some_spread():
+def test_calibration_of_noise_keeps_its_ranking_and_says_the_base_rate():
     rng = np.random.default_rng(0)
     noise, labels, none = rng.uniform(0.4, 0.6, 500), (rng.random(500) < 0.3) * 1.0, np.zeros(500)
     calibrated = PlattScaling.fit(noise, none, labels).apply(noise, none)
     assert list(calibrated.argsort()) == list(noise.argsort())
-    assert logit(calibrated).std() == pytest.approx(0.6, abs=0.01)
-    assert calibrated.mean() == pytest.approx(labels.mean(), abs=0.01)
+    np.testing.assert_allclose(calibrated, labels.mean(), atol=0.03)
 
 
 def test_the_threshold_separates_classes_that_can_be_separated():
     scores = np.concatenate([np.linspace(0.01, 0.1, 80), np.linspace(0.3, 0.45, 20)])
     labels = (scores > 0.2) * 1.0
-    assert 0.1 <= Threshold.fit(scores, labels, labels).threshold < 0.3
+    for rule in ("balanced", "f1"):
+        assert 0.1 <= Threshold.fit(scores, labels, rule).threshold < 0.3
+
+
+def test_each_threshold_is_best_at_what_it_aims_at():
+    rng = np.random.default_rng(0)
+    scores = expit(rng.normal(1.5, 1.2, 20_000))
+    labels = (rng.random(len(scores)) < scores) * 1.0
+    found = pd.DataFrame(
+        {
+            rule: BINARY.metrics(
+                labels, Predictions(scores, Threshold.fit(scores, labels, rule).apply(scores))
+            )
+            for rule in ("balanced", "f1", "accuracy", 0.95)
+        }
+    )
+    for metric, rule in (("balanced_accuracy", "balanced"), ("f1", "f1"), ("accuracy", "accuracy")):
+        assert found.loc[metric, rule] > found.loc[metric].max() - 0.002
+    assert found.loc["specificity"].idxmax() == 0.95
+    assert found.loc[["recall", "specificity"], "balanced"].min() > 0.65
 
 
 @pytest.mark.parametrize(
@@ -102,6 +121,7 @@ def test_the_threshold_separates_classes_that_can_be_separated():
     [
         (lambda: Search(trials=0), r"Search\(trials="),
         (lambda: Search(seconds=float("nan")), r"Search\(seconds="),
+        (lambda: Search(threshold="1.5"), "balanced, f1, accuracy or a number between 0 and 1"),
         (lambda: Validation(folds=1), r"Validation\(folds="),
         (lambda: Validation(repeats=2), "only one grouping"),
         (lambda: Validation(scheme="random"), "Unknown scheme"),

@@ -4,6 +4,7 @@ Users' pickles name this module, so it stays where it is.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,12 +29,13 @@ from gazeload_pipelines.search.choice import search_models
 from gazeload_pipelines.search.inner import inner_folds
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
-from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
+from gazeload_pipelines.targets.target_kind import BALANCED, TargetKind, kind_named
 
 
 class _GazeEstimator(BaseEstimator):
-    # Estimators that gazeload 0.1 pickled lack this parameter.
+    # Estimators that gazeload 0.1 pickled lack these parameters.
     features: Sequence[str] | None = None
+    threshold: str | float = BALANCED
 
     def __init__(
         self,
@@ -46,6 +48,7 @@ class _GazeEstimator(BaseEstimator):
         history: bool = False,
         columns: Columns | None = None,
         features: Sequence[str] | None = None,
+        threshold: str | float = BALANCED,
         random_state: Any = 0,
     ) -> None:
         self.scheme = scheme
@@ -56,6 +59,7 @@ class _GazeEstimator(BaseEstimator):
         self.history = history
         self.columns = columns
         self.features = features
+        self.threshold = threshold
         self.random_state = random_state
 
     @property
@@ -75,7 +79,9 @@ class _GazeEstimator(BaseEstimator):
             seconds=self.seconds,
             relative=self.relative,
             history=self.history,
+            threshold=self.threshold,
         )
+        kind = replace(kind, threshold=search.threshold)
         raw = self._open(X, reset=True)
         table = typed_keys(raw, self._extra_keys(X))
         raw.require(self.features or (), "It is among `features`, so add it.")
@@ -160,6 +166,7 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
         history: Whether to use how the training participants labelled the same code.
         columns: How to read a table that gazeload did not make.
         features: The only columns that may be features. By default, they are chosen as in `tune`.
+        threshold: How `threshold_` is chosen, as in `Search`.
         random_state: The seed of the search.
 
     Attributes:
@@ -218,6 +225,7 @@ class GazeRegressor(RegressorMixin, _GazeEstimator):
         history: Whether to use how the training participants labelled the same code.
         columns: How to read a table that gazeload did not make.
         features: The only columns that may be features. By default, they are chosen as in `tune`.
+        threshold: Has no effect on a number.
         random_state: The seed of the search.
     """
 

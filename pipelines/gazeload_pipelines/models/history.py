@@ -25,10 +25,10 @@ class History:
             return None
         if np.ptp(data.labels) == 0:
             return cls({})
-        average = data.labels.mean()
+        average, link = data.labels.mean(), data.kind.calibration.link
         seen = pd.Series(data.labels).groupby(data.features[PLACE_COLUMN].to_numpy()).agg(["sum", "count"])
         mean = (seen["sum"] + _PRIOR_READERS * average) / (seen["count"] + _PRIOR_READERS)
-        return cls(pd.Series(data.kind.link(mean) - data.kind.link(average)).to_dict())
+        return cls(pd.Series(link(mean) - link(average)).to_dict())
 
     def of(self, features: pd.DataFrame) -> Floats:
         """0 for code that no training participant read."""

@@ -86,6 +86,7 @@ class Predictor:
     def average(self, per_component: Sequence[Floats]) -> Floats:
         return np.average(per_component, axis=0, weights=[part.weight for part in self.components])
 
-    def predict(self, features: pd.DataFrame) -> Predictions:
-        scores = self.score(features)
-        return Predictions(scores, self.decision.apply(scores))
+    def predict(self, features: pd.DataFrame, base: Floats | None = None) -> Predictions:
+        """`base` is what chance gives these rows. Only calibrated scores start from it."""
+        scores, is_calibrated = self.score(features), self.components[0].calibration is not None
+        return Predictions(scores, self.decision.apply(scores), base if is_calibrated else None)

@@ -15,6 +15,7 @@ from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.history import History
 from gazeload_pipelines.models.predictor import Component, Predictor
 from gazeload_pipelines.targets.calibration import Calibration
+from gazeload_pipelines.targets.target_kind import BALANCED, Decision
 
 _INNER_GROUPS = 3
 _STOPPING_GROUPS = 4
@@ -87,7 +88,10 @@ class InnerValidation:
         outputs = []
         for step, fold in enumerate(self.folds):
             component, encoded = self._fit(recipe, step, fold.train)
-            outputs.append(component.uncalibrated(encoded[fold.test]))
+            raw, history = component.uncalibrated(encoded[fold.test])
+            # A fold's own mean label falls as that of its test rows rises, and would pass for a bad model.
+            uninformed, labels = self.data.kind.uninformed_output, self.data.labels
+            outputs.append((raw - uninformed(labels[fold.train]) + uninformed(labels), history))
             if after_fold and step < len(self.folds) - 1:
                 after_fold(step, self._calibrated(recipe, outputs).loss)
         return self._calibrated(recipe, outputs)
@@ -102,16 +106,20 @@ class InnerValidation:
             replace(self._fit_on_all(one.recipe), calibration=one.calibration, weight=float(weight))
             for one, weight in zip(attempts, weights_of(attempts), strict=True)
         ]
-        labels = self.data.labels
-        return Predictor(parts, self.data.kind.decision.fit(_averaged(attempts), labels[self.rows], labels))
+        return Predictor(parts, self.decision_for(averaged(attempts)))
+
+    def decision_for(self, scores: Floats) -> Decision:
+        kind = self.data.kind
+        return kind.decision.fit(scores, self.data.labels[self.rows], kind.threshold)
 
     def loss_of_average(self, attempts: Sequence[Attempt]) -> float:
-        return float(self.data.kind.losses(self.data.labels[self.rows], _averaged(attempts)).mean())
+        return float(self.data.kind.losses(self.data.labels[self.rows], averaged(attempts)).mean())
 
     def fit(self, *recipes: Recipe) -> Predictor:
         """The average of given recipes. A family with its own decision keeps that if it is alone."""
         decision = recipes[0].family.own_decision
-        if decision and len(recipes) == 1 and PLACE_COLUMN not in self.data.features:
+        is_plain = PLACE_COLUMN not in self.data.features and self.data.kind.threshold == BALANCED
+        if decision and len(recipes) == 1 and is_plain:
             return Predictor([self._fit_on_all(recipes[0])], decision)
         return self.finish([self.attempt(recipe) for recipe in recipes])
 
@@ -145,5 +153,5 @@ class InnerValidation:
         return self.judged(recipe, calibration, scores, ranks_rows)
 
 
-def _averaged(attempts: Sequence[Attempt]) -> Floats:
+def averaged(attempts: Sequence[Attempt]) -> Floats:
     return np.average([one.scores for one in attempts], axis=0, weights=weights_of(attempts))

@@ -1,6 +1,7 @@
 """What a study is asked to do: how results are validated, and what is searched."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 
@@ -11,7 +12,7 @@ from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.families.family_registry import DEFAULT_SEARCH, families_named
 from gazeload_pipelines.families.networks import DEFAULT_ENCODERS, SPACES
-from gazeload_pipelines.targets.target_kind import TargetKind
+from gazeload_pipelines.targets.target_kind import BALANCED, THRESHOLD_RULES, TargetKind
 
 DEFAULT_TRIALS = 12
 
@@ -62,6 +63,8 @@ class Search:
             FSE 2024 paper.
         encoders: The code encoders that a sequence model chooses from, as Hugging Face names or folders. The
             default is CodeBERT, and in the paper's space also GraphCodeBERT.
+        threshold: The score above which a binary target is predicted positive. "balanced" serves both classes
+            alike, "f1" and "accuracy" aim at those metrics, and a number between 0 and 1 is used as it is.
     """
 
     models: Sequence[str] = ()
@@ -71,10 +74,12 @@ class Search:
     history: bool = False
     space: str = "compact"
     encoders: Sequence[str | PathLike[str]] = ()
+    threshold: str | float = BALANCED
 
     def __post_init__(self) -> None:
         if self.space not in SPACES:
             raise InputError(f"Unknown space '{self.space}'. Use one of: {', '.join(SPACES)}.")
+        object.__setattr__(self, "threshold", _threshold(self.threshold))
         object.__setattr__(self, "models", _names(self.models))
         object.__setattr__(self, "encoders", _names(self.encoders) or DEFAULT_ENCODERS[self.space])
         _check_at_least("Search.trials", self.trials, 1)
@@ -91,6 +96,18 @@ def searched_families(search: Search, kind: TargetKind, whole_trials: bool) -> l
 
 def families_for(search: Search, data: Dataset) -> list[Family]:
     return searched_families(search, data.kind, data.has_whole_trials)
+
+
+def _threshold(given: str | float) -> str | float:
+    if given in THRESHOLD_RULES:
+        return given
+    with suppress(TypeError, ValueError):
+        if 0 < float(given) < 1:
+            return float(given)
+    raise InputError(
+        f"{argument('Search.threshold')} must be {', '.join(THRESHOLD_RULES)} or a number between 0 and 1, "
+        f"not '{given}'."
+    )
 
 
 def _names(given: Sequence[str | PathLike[str]]) -> tuple[str, ...]:

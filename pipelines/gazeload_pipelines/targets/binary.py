@@ -15,14 +15,13 @@ from gazeload_base.notices import notice
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.metrics import Predictions, decision_metrics, ranking_metrics
 from gazeload_pipelines.targets.paper_protocols import balanced_metrics, fold_aucs
-from gazeload_pipelines.targets.target_kind import Decision, TargetKind
+from gazeload_pipelines.targets.target_kind import BALANCED, Decision, TargetKind
 
-_THRESHOLD_BLUR = 0.5
+_LEAST_PROBABILITY = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
 class PlattScaling(Calibration):
-    least_spread = 0.6
     binary: bool = True
     response = staticmethod(expit)
 
@@ -36,6 +35,10 @@ class PlattScaling(Calibration):
         return logit(0.002 + 0.996 * raw)
 
     @staticmethod
+    def link(scores: Floats) -> Floats:
+        return logit(np.clip(scores, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+
+    @staticmethod
     def loss(linear: Floats, wanted: Floats) -> Floats:
         return np.logaddexp(0, linear) - wanted * linear
 
@@ -47,23 +50,19 @@ class Threshold(Decision):
     threshold: float
 
     @classmethod
-    def fit(cls, scores: Floats, scored_labels: Floats, all_labels: Floats) -> Self:
-        """The cut with the best mean of F1 on all rows and F1 with both classes weighted equally.
+    def fit(cls, scores: Floats, labels: Floats, rule: str | float) -> Self:
+        """Calibrated scores tell the best cut, with less noise than a search over their labels would.
 
-        A row near a cut counts partly on each side of it, so that no single row decides.
+        It is the base rate for balanced accuracy, 0.5 for accuracy, and half the best expected F1 for F1.
         """
-        positives, negatives = scored_labels.sum(), (1 - scored_labels).sum()
-        if not positives or not negatives:
+        if not isinstance(rule, str):
+            return cls(float(rule))
+        if rule == "accuracy" or not np.ptp(labels):
             return cls(0.5)
-        cuts = np.unique(np.quantile(scores, np.linspace(0.005, 0.995, 199)))
-        evidence = PlattScaling.evidence(scores)
-        blur = _THRESHOLD_BLUR * min(1, evidence.std()) or 1
-        above = expit((evidence - PlattScaling.evidence(cuts)[:, None]) / blur)
-        hits, false_alarms = above @ scored_labels, above @ (1 - scored_labels)
-        merit = sum(
-            ratio(2 * hits, hits + positives + cost * false_alarms, 0) for cost in (1, positives / negatives)
-        )
-        return cls(float(cuts[np.argmax(merit)]))
+        if rule == BALANCED:
+            return cls(float(labels.mean()))
+        hits = np.sort(scores)[::-1].cumsum()
+        return cls(float((hits / (hits[-1] + np.arange(1, len(hits) + 1))).max()))
 
     def apply(self, scores: Floats) -> Floats:
         return (scores > self.threshold).astype(float)
@@ -77,6 +76,8 @@ class Binary(TargetKind):
     calibration = PlattScaling
     decision = Threshold
     primary_metric = "average_precision"
+    # Average precision depends on which class is called positive.
+    verdict_metric = "auc"
     loss_title = "log loss"
     brief_metrics = ("auc", "f1")
     figures = ("roc", "precision_recall", "calibration")
@@ -97,25 +98,28 @@ class Binary(TargetKind):
         return labels.map({values[0]: 0.0, values[1]: 1.0})
 
     def weighted_metrics(self, labels: Floats, given: Predictions, weights: Floats) -> dict[str, Floats]:
-        return ranking_metrics(labels, given.scores, weights) | decision_metrics(
-            labels, given.predicted, weights
-        )
+        return {
+            **ranking_metrics(labels, self.ranking(given), weights),
+            "brier": ratio(weights @ np.square(given.scores - labels), weights.sum(axis=1)),
+            **decision_metrics(labels, given.predicted, weights),
+        }
 
     def published_metrics(
         self, labels: Floats, given: Predictions, fold: Ints, seed: int
     ) -> dict[str, float]:
         mean_auc = pd.Series(fold_aucs(labels, given.scores, fold)).mean()
-        return balanced_metrics(labels, given.predicted, fold, seed) | {"mean_fold_auc": mean_auc}
+        balanced = balanced_metrics(labels, given.predicted, fold, seed)
+        # The accuracy on all rows with both classes weighted alike has that name, and tells the same.
+        del balanced["balanced_accuracy"]
+        return balanced | {"mean_fold_auc": mean_auc}
 
     def losses(self, labels: Floats, scores: Floats) -> Floats:
         return -np.log(np.where(labels == 1, scores, 1 - scores).clip(1e-9))
 
-    def chance(self, labels: Floats, count: int) -> Predictions:
-        return Predictions(np.full(count, 0.5), np.ones(count))
+    def best_guess(self, labels: Floats) -> float:
+        """To call every row positive gives the best F1 without information."""
+        return 1.0
 
     def uninformed_output(self, labels: Floats) -> float:
         """Classes are weighted equally, so this is one half unless only one of them occurs."""
         return float(np.unique(labels).mean())
-
-    def link(self, mean_label: Floats) -> Floats:
-        return logit(mean_label)

@@ -13,18 +13,25 @@ from gazeload_base.arrays import Floats, Ints, ratio
 
 @dataclass(frozen=True)
 class Predictions:
-    """A model's `scores`, which rank the rows, and the labels that it has `predicted` from them."""
+    """A model's `scores`, and the labels that it has `predicted` from them.
+
+    `base` is the score that each row would have had without any evidence: its training set's mean label.
+    """
 
     scores: Floats
     predicted: Floats
+    base: Floats | None = None
 
 
 def decision_metrics(labels: Floats, predicted: Floats, weights: Floats) -> dict[str, Floats]:
     hits, positives, alarms = weights @ (labels * predicted), weights @ labels, weights @ predicted
+    rejections, negatives = weights @ ((1 - labels) * (1 - predicted)), weights @ (1 - labels)
     return {
         "f1": ratio(2 * hits, positives + alarms, 0),
         "precision": ratio(hits, alarms, 0),
         "recall": ratio(hits, positives, 0),
+        "specificity": ratio(rejections, negatives, 0),
+        "balanced_accuracy": (ratio(hits, positives) + ratio(rejections, negatives)) / 2,
         "accuracy": ratio(weights @ (labels == predicted), weights.sum(axis=1)),
     }
 
@@ -38,7 +45,6 @@ def ranking_metrics(labels: Floats, scores: Floats, weights: Floats) -> dict[str
     return {
         "average_precision": ratio(precision_sum, hits[:, -1] * (pairs > 0)),
         "auc": ratio((negative * (hits - positive / 2)).sum(axis=1), pairs),
-        "brier": ratio(weights @ np.square(scores - labels), weights.sum(axis=1)),
     }
 
 

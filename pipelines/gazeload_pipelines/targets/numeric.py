@@ -15,8 +15,6 @@ _MOST_ORDINAL_LEVELS = 11
 
 
 class StraightLine(Calibration):
-    least_spread = 0.25
-
     @staticmethod
     def scale_of(labels: Floats) -> tuple[float, float]:
         return labels.mean(), labels.std() or 1.0
@@ -30,6 +28,10 @@ class StraightLine(Calibration):
         return linear
 
     @staticmethod
+    def link(scores: Floats) -> Floats:
+        return scores
+
+    @staticmethod
     def loss(linear: Floats, wanted: Floats) -> Floats:
         return np.square(linear - wanted) / 2
 
@@ -39,8 +41,8 @@ class NearestLevel(Decision):
     levels: list[float]
 
     @classmethod
-    def fit(cls, scores: Floats, scored_labels: Floats, all_labels: Floats) -> Self:
-        return cls(np.unique(all_labels).tolist())
+    def fit(cls, scores: Floats, labels: Floats, rule: str | float) -> Self:
+        return cls(np.unique(labels).tolist())
 
     def apply(self, scores: Floats) -> Floats:
         return np.array(self.levels)[np.abs(scores[:, None] - self.levels).argmin(axis=1)]
@@ -53,7 +55,7 @@ class Continuous(TargetKind):
     label_type = float
     calibration = StraightLine
     decision: ClassVar[type[Decision]] = Decision
-    primary_metric = "r2"
+    primary_metric = verdict_metric = "r2"
     loss_title = "squared error"
     brief_metrics = ("mae",)
     figures = ("fit",)
@@ -64,19 +66,24 @@ class Continuous(TargetKind):
     def weighted_metrics(self, labels: Floats, given: Predictions, weights: Floats) -> dict[str, Floats]:
         shares = _as_shares(weights)
         r2 = 1 - ratio(shares @ np.square(given.predicted - labels), variance(labels, shares))
-        return {"r2": r2, **_closeness(labels, given, shares)}
+        return {"r2": r2, **self._closeness(labels, given, shares)}
 
     def losses(self, labels: Floats, scores: Floats) -> Floats:
         return np.square(scores - labels)
 
-    def chance(self, labels: Floats, count: int) -> Predictions:
-        return Predictions(np.zeros(count), np.full(count, labels.mean()))
+    def best_guess(self, labels: Floats) -> float:
+        return float(labels.mean())
 
     def uninformed_output(self, labels: Floats) -> float:
         return float(labels.mean())
 
-    def link(self, mean_label: Floats) -> Floats:
-        return mean_label
+    def _closeness(self, labels: Floats, given: Predictions, shares: Floats) -> dict[str, Floats]:
+        errors = given.predicted - labels
+        return {
+            "spearman": rank_correlation(labels, self.ranking(given), shares),
+            "mae": shares @ np.abs(errors),
+            "rmse": np.sqrt(shares @ np.square(errors)),
+        }
 
 
 class Ordinal(Continuous):
@@ -85,7 +92,7 @@ class Ordinal(Continuous):
     name = "ordinal"
     precedence = 1
     decision = NearestLevel
-    primary_metric = "spearman"
+    primary_metric = verdict_metric = "spearman"
 
     def suits(self, values: Sequence[float]) -> bool:
         return len(values) <= _MOST_ORDINAL_LEVELS and all(value % 1 == 0 for value in values)
@@ -94,23 +101,14 @@ class Ordinal(Continuous):
         shares, errors = _as_shares(weights), given.predicted - labels
         by_chance = variance(labels, shares) + variance(given.predicted, shares) + np.square(shares @ errors)
         return {
-            **_closeness(labels, given, shares),
+            **self._closeness(labels, given, shares),
             "quadratic_kappa": 1 - ratio(shares @ np.square(errors), by_chance),
             "accuracy": shares @ (errors == 0),
         }
 
-    def chance(self, labels: Floats, count: int) -> Predictions:
-        return Predictions(np.zeros(count), np.full(count, np.quantile(labels, 0.5, method="lower")))
+    def best_guess(self, labels: Floats) -> float:
+        return float(np.quantile(labels, 0.5, method="lower"))
 
 
 def _as_shares(weights: Floats) -> Floats:
     return ratio(weights, weights.sum(axis=1, keepdims=True))
-
-
-def _closeness(labels: Floats, given: Predictions, shares: Floats) -> dict[str, Floats]:
-    errors = given.predicted - labels
-    return {
-        "spearman": rank_correlation(labels, given.scores, shares),
-        "mae": shares @ np.abs(errors),
-        "rmse": np.sqrt(shares @ np.square(errors)),
-    }

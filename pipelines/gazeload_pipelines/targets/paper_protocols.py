@@ -25,7 +25,8 @@ def balanced_metrics(labels: Floats, predicted: Floats, fold: Ints, seed: int) -
         weights = kept[:, rows]
         parts.append(decision_metrics(labels[rows], predicted[rows], weights[weights.any(axis=1)]))
     return {
-        f"balanced_{name}": float(np.concatenate([part[name] for part in parts]).mean()) for name in parts[0]
+        f"balanced_{name}": float(np.concatenate([part[name] for part in parts]).mean())
+        for name in ("f1", "precision", "recall", "accuracy")
     }
 
 

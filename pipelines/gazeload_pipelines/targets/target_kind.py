@@ -13,23 +13,26 @@ from gazeload_base.errors import InputError
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.metrics import Predictions
 
+BALANCED = "balanced"
+THRESHOLD_RULES = (BALANCED, "f1", "accuracy")
+# Folds' base rates that vary by less than this share of the scores' spread move an AUC by under 0.01.
+_NEGLIGIBLE_DRIFT = 0.05
+
 
 @dataclass(frozen=True)
 class Decision:
     """Turns scores into predicted labels. This plain one predicts the score itself."""
 
     @classmethod
-    def fit(cls, scores: Floats, scored_labels: Floats, all_labels: Floats) -> Self:
-        """Choose the decision for a training set.
-
-        `scores` are inner held-out ones, for the rows whose labels are `scored_labels`.
-        """
+    def fit(cls, scores: Floats, labels: Floats, rule: str | float) -> Self:
+        """Choose it from a training set's inner held-out scores. `rule` is the search's threshold."""
         return cls()
 
     def apply(self, scores: Floats) -> Floats:
         return scores
 
 
+@dataclass(frozen=True)
 class TargetKind(ABC):
     """A subclass is registered by being defined in this folder."""
 
@@ -41,14 +44,17 @@ class TargetKind(ABC):
     label_type: ClassVar[type]
     calibration: ClassVar[type[Calibration]]
     decision: ClassVar[type[Decision]]
-    # The metric that results are compared on. Higher is better.
+    # The metric that models are ranked by, and the one that the verdict goes by. Higher is better.
     primary_metric: ClassVar[str]
+    verdict_metric: ClassVar[str]
     # For reports: the name of `losses`, the metrics shown for each participant and task, and the plots.
     loss_title: ClassVar[str]
     brief_metrics: ClassVar[tuple[str, ...]]
     figures: ClassVar[tuple[str, ...]]
     # Whether a prediction marks some rows, as positive, and leaves the others.
     marks_rows: ClassVar[bool] = False
+
+    threshold: str | float = BALANCED
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -81,20 +87,28 @@ class TargetKind(ABC):
         """Each row's loss, by which the search judges a trial."""
 
     @abstractmethod
-    def chance(self, labels: Floats, count: int) -> Predictions:
-        """What is predicted for `count` rows from the training labels alone.
+    def best_guess(self, labels: Floats) -> float:
+        """The label that is predicted from these training labels alone."""
 
-        The score is the same in all folds: training means fall as test means rise, and would rank below
-        chance.
-        """
+    def chance(self, labels: Floats, count: int) -> Predictions:
+        base = np.full(count, labels.mean())
+        return Predictions(base, np.full(count, self.best_guess(labels)), base)
 
     @abstractmethod
     def uninformed_output(self, labels: Floats) -> float:
         """What a learner gives that has nothing to learn from."""
 
-    @abstractmethod
-    def link(self, mean_label: Floats) -> Floats:
-        """A mean label on the scale on which evidence adds up."""
+    def ranking(self, given: Predictions) -> Floats:
+        """What ranks rows of different folds: their scores, less their base where that could matter.
+
+        The more positive a fold's test rows are, the less so are its training rows, and the lower its base.
+        Weak scores would so rank below chance. Clear ones are left as they are, for anyone to check.
+        """
+        if given.base is None:
+            return given.scores
+        base = self.calibration.link(given.base)
+        evidence = (self.calibration.link(given.scores) - base).round(12)
+        return evidence if base.std() > _NEGLIGIBLE_DRIFT * evidence.std() and np.ptp(base) else given.scores
 
 
 KINDS: dict[str, TargetKind] = {}

@@ -94,4 +94,5 @@ def _retrain(
     }
     explained, background = rows_to_explain(plan, fold, _EXPLAINED_ROWS, _BACKGROUND_ROWS)
     effects = feature_effects(fitted[variants[_EVERYTHING]], test.features.iloc[explained], background)
-    return {key: fitted[columns].predict(test.features) for key, columns in variants.items()}, effects
+    base = train.kind.chance(train.labels, len(test)).base
+    return {key: fitted[columns].predict(test.features, base) for key, columns in variants.items()}, effects

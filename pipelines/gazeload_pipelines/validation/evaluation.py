@@ -61,7 +61,7 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
         side: folds.loc[folds[f"one_class_{side}"], "held_out"].tolist() for side in ("train", "test")
     }
     if len(null):
-        observed = metrics[metrics["primary_metric"]]
+        observed = metrics[plan.data.kind.verdict_metric]
         metrics["permutation"] = {"p_value": p_value(observed, null), "null_scores": null.tolist()}
     rows = _row_keys(plan)
     return Evaluation(
@@ -195,6 +195,7 @@ def _fold_table(plan: Plan, results: list[FoldResult]) -> pd.DataFrame:
             "test_rows": len(fold.test),
             "one_class_train": np.ptp(data.labels[fold.train]) == 0,
             "one_class_test": np.ptp(data.labels[fold.test]) == 0,
+            "base_rate": data.labels[fold.train].mean(),
             "threshold": result.threshold,
             **data.kind.metrics(data.labels[fold.test], result.predictions),
             "recipes": json.dumps(result.recipes),

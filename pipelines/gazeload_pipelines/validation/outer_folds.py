@@ -48,8 +48,8 @@ class FoldResult:
     @classmethod
     def from_json(cls, kept: dict[str, Any]) -> "FoldResult":
         arrays: dict[str, Any] = {
-            "predictions": Predictions(*unpacked(kept["predictions"])),
-            "baselines": {name: Predictions(*unpacked(given)) for name, given in kept["baselines"]},
+            "predictions": unpacked_predictions(kept["predictions"]),
+            "baselines": {name: unpacked_predictions(given) for name, given in kept["baselines"]},
             "shapley": unpacked(kept["shapley"]),
             "impurity": unpacked(kept["impurity"]),
         }
@@ -71,8 +71,12 @@ def run_folds(
     return list(map(FoldResult.from_json, folds)), final
 
 
-def packed_predictions(given: Predictions) -> str:
-    return packed(np.array([given.scores, given.predicted]))
+def packed_predictions(given: Predictions) -> list[str]:
+    return [packed(part) for part in vars(given).values() if part is not None]
+
+
+def unpacked_predictions(kept: list[str]) -> Predictions:
+    return Predictions(*map(unpacked, kept))
 
 
 def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
@@ -85,8 +89,8 @@ def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
 
 def gather_predictions(plan: Plan, per_fold: Sequence[Predictions]) -> list[Predictions]:
     """One set of predictions for all rows per repeat."""
-    scores = gather(plan, [part.scores for part in per_fold])
-    return list(map(Predictions, scores, gather(plan, [part.predicted for part in per_fold])))
+    parts = zip(*(vars(given).values() for given in per_fold), strict=True)
+    return list(map(Predictions, *(gather(plan, part) for part in parts if part[0] is not None)))
 
 
 def rows_to_explain(plan: Plan, fold: OuterFold, most: int, background: int) -> tuple[Ints, pd.DataFrame]:
@@ -102,7 +106,8 @@ def predict_fold(
     plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook | None = None
 ) -> tuple[Tuned, Predictions]:
     tuned = search_models(plan.data.take(fold.train), plan.scheme, families, search, fold.seed, logbook)
-    return tuned, tuned.predictor.predict(plan.data.features.iloc[fold.test])
+    base = plan.data.kind.chance(plan.data.labels[fold.train], len(fold.test)).base
+    return tuned, tuned.predictor.predict(plan.data.features.iloc[fold.test], base)
 
 
 def _run_fold(

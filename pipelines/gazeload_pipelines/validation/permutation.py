@@ -9,17 +9,22 @@ import pandas as pd
 
 from gazeload_base.arrays import Floats, derive_seed
 from gazeload_pipelines.data.identities import FAMILY, PLACE, READER, TASK, identities, is_constant_within
-from gazeload_pipelines.execution.journal import Journal, Logbook, no_journal, unpacked
+from gazeload_pipelines.execution.journal import Journal, Logbook, no_journal
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
-from gazeload_pipelines.validation.outer_folds import gather_predictions, packed_predictions, predict_fold
+from gazeload_pipelines.validation.outer_folds import (
+    gather_predictions,
+    packed_predictions,
+    predict_fold,
+    unpacked_predictions,
+)
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
 
 def null_scores(plan: Plan, search: Search, runner: Runner, journal: Journal = no_journal) -> Floats:
-    """The primary metric of each shuffled study."""
+    """The verdict's metric in each shuffled study."""
     families, data, seed = families_for(search, plan.data), plan.data, plan.validation.seed
     # Folds are dealt by the labels, so each shuffled study gets its own.
     shuffled = [
@@ -73,10 +78,10 @@ def _kept_predictions(
     kept = logbook.result(
         lambda: {"predictions": packed_predictions(predict_fold(plan, fold, families, search, logbook)[1])}
     )
-    return Predictions(*unpacked(kept["predictions"]))
+    return unpacked_predictions(kept["predictions"])
 
 
 def _score(plan: Plan, per_fold: Sequence[Predictions]) -> float:
     data = plan.data
     repeats = [data.kind.metrics(data.labels, given) for given in gather_predictions(plan, per_fold)]
-    return float(np.mean([metrics[data.kind.primary_metric] for metrics in repeats]))
+    return float(np.mean([metrics[data.kind.verdict_metric] for metrics in repeats]))

@@ -72,6 +72,13 @@ def tune(
     kind: Annotated[
         str | None, typer.Option(help="binary, ordinal or continuous. Default: by the values.")
     ] = None,
+    threshold: Annotated[
+        str,
+        typer.Option(
+            metavar="RULE|NUMBER",
+            help="Above which score a row is predicted positive: balanced, f1, accuracy, or a number.",
+        ),
+    ] = "balanced",
     participant: Annotated[
         str, typer.Option(metavar="COLUMN", help="A table's participant column.")
     ] = "participant",
@@ -121,6 +128,7 @@ def tune(
         history=history,
         space=space,
         encoders=encoder or (),
+        threshold=threshold,
     )
     columns = gazeload.Columns(
         participant=participant,

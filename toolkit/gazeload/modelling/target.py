@@ -1,13 +1,13 @@
 """A target's definition, and its column as numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import some
-from gazeload_pipelines.targets.target_kind import TargetKind, kind_named, kind_suiting
+from gazeload_pipelines.targets.target_kind import BALANCED, TargetKind, kind_named, kind_suiting
 
 _WORDS = {"yes": 1.0, "y": 1.0, "true": 1.0, "1": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "0": 0.0}
 _UNLABELLED = ["na", "n/a", "nan", "null"]
@@ -41,7 +41,9 @@ class Target:
             )
 
 
-def labels_of(target: Target, cells: pd.Series) -> tuple[pd.Series, TargetKind]:
+def labels_of(
+    target: Target, cells: pd.Series, threshold: str | float = BALANCED
+) -> tuple[pd.Series, TargetKind]:
     """A target's labels as numbers, and its kind. Unlabelled rows are NaN, and binary labels are 0 and 1."""
     labels = _numbers(target, cells)
     if target.cut is not None:
@@ -58,7 +60,12 @@ def labels_of(target: Target, cells: pd.Series) -> tuple[pd.Series, TargetKind]:
             f"A model needs rows of at least two. Check {source}."
         )
     kind = kind_named(target.kind) if target.kind else kind_suiting(values)
-    return kind.coded(labels, target.name), kind
+    if threshold != BALANCED and not kind.marks_rows:
+        raise InputError(
+            f"{argument('Search.threshold')} is for a binary target, and '{target.name}' is {kind.name}. "
+            "Leave it out."
+        )
+    return kind.coded(labels, target.name), replace(kind, threshold=threshold)
 
 
 def _numbers(target: Target, cells: pd.Series) -> pd.Series:

@@ -104,6 +104,7 @@ class TrainingTable:
                 "models": list(search.models),
                 "trials": search.trials,
                 "seconds": search.seconds,
+                **({"threshold": search.threshold} if self.kind.marks_rows else {}),
             },
         )
 
@@ -147,7 +148,7 @@ def load_training_table(
     name = next((name for name in offered if normal_name(name) == normal_name(target.name)), None)
     if name is None:
         raise InputError(f"Unknown target '{target.name}'. Use one of: {some(targets_among(offered), 12)}.")
-    labels, kind = labels_of(target, table[name])
+    labels, kind = labels_of(target, table[name], search.threshold)
     if labels.isna().any():
         notice(
             f"{labels.isna().sum():,} of {len(labels):,} rows have no label for '{name}' and are not scored."

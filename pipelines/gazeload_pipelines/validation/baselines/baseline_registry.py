@@ -40,8 +40,9 @@ class Baseline:
         return data.features[self.inputs(data)]
 
     def predict(self, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int) -> Predictions:
+        chance = train.kind.chance(train.labels, len(test))
         if not self.inputs(train):
-            return train.kind.chance(train.labels, len(test))
+            return chance
         inner = InnerValidation(replace(train, features=self.features(train)), scheme, seed)
         # A weak baseline would flatter, so it too gets the better of a straight and a flexible fit.
         linear = "logistic" if train.kind.estimator_type == "classifier" else "ridge"
@@ -49,7 +50,7 @@ class Baseline:
         straight, flexible = (inner.attempt(Recipe.default(family)) for family in families)
         margin = 2 if train.has_whole_trials else 0
         better = flexible if flexible.lead_over(straight, inner.units) > margin else straight
-        return inner.finish([better]).predict(self.features(test))
+        return inner.finish([better]).predict(self.features(test), chance.base)
 
 
 @dataclass(frozen=True, kw_only=True)

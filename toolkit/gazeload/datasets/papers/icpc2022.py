@@ -82,7 +82,7 @@ def _run(plan: Plan, runner: Runner, stage: str) -> tuple[dict[str, float], Floa
     )
     (given,), labels = gather_predictions(plan, per_fold), plan.data.labels
     balanced = balanced_metrics(labels, given.predicted, plan.fold_numbers()[0], plan.validation.seed)
-    return balanced | plan.data.kind.metrics(labels, given), np.mean(shares, axis=0)
+    return plan.data.kind.metrics(labels, given) | balanced, np.mean(shares, axis=0)
 
 
 def _run_fold(plan: Plan, fold: OuterFold) -> tuple[Predictions, Floats]:
