@@ -112,8 +112,8 @@ def test_early_stopping_holds_out_whole_groups_of_each_fits_own_rows():
     owner, seen = dict(zip(map(id, cells[:, 3]), keys["participant"], strict=True)), []
 
     class Spy(ConstantLearner):
-        def fit(self, X, y, stopping):
-            for split in stopping():
+        def fit(self, X, y, grouping):
+            for split in grouping.stopping():
                 seen.append([{owner[id(one)] for one in X[rows, 3]} for rows in (split.train, split.test)])
             return self
 

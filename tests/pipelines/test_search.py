@@ -133,7 +133,7 @@ def test_impossible_options_are_refused(make, message):
         make()
 
 
-def test_a_table_of_trials_keeps_the_composite_unless_another_family_clearly_leads():
+def test_a_table_of_trials_keeps_the_incumbent_unless_another_family_clearly_leads():
     table = feature_table(participants=20, tasks=6, lines=1, effect=0).drop(columns="line")
     rng = np.random.default_rng(0)
     noise = pd.DataFrame(rng.normal(size=(len(table), 40))).add_prefix("pupil__echo__")
@@ -145,9 +145,10 @@ def test_a_table_of_trials_keeps_the_composite_unless_another_family_clearly_lea
             for one in search_models(data, ParticipantSplit, families_for(search, data), search, 0).recipes
         ]
 
-    assert chosen(noise.add(0.3 * table["hard"], axis=0)) == ["composite"]
-    assert "composite" not in chosen(noise.assign(pupil__echo__0=noise["pupil__echo__0"] + 6 * table["hard"]))
-    assert "composite" not in [family.name for family in families_for(Search(), dataset(feature_table()))]
+    assert chosen(noise.add(0.3 * table["hard"], axis=0)) == ["gaussian-process"]
+    assert "gaussian-process" not in chosen(
+        noise.assign(pupil__echo__0=noise["pupil__echo__0"] + 6 * table["hard"])
+    )
 
 
 @pytest.mark.parametrize(

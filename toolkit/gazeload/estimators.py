@@ -91,7 +91,7 @@ class _GazeEstimator(BaseEstimator):
             name: feature_column(raw, name) for name in raw.frame if name not in table and name in wanted
         }
         table = pd.concat([table, pd.DataFrame(features)], axis=1).reset_index(drop=True)
-        self.inputs_ = choose_inputs(table, target, columns, search)
+        self.inputs_ = choose_inputs(table, target, columns, search, self.scheme)
         data = TrainingTable(table, pd.Series(labels), kind, self.inputs_).dataset()
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         if not inner_folds(data.keys, scheme, seed):

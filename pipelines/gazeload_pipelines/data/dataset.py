@@ -7,13 +7,15 @@ from typing import Self
 import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints
+from gazeload_pipelines.data.identities import FAMILY, NAME, PLACE, READER, TASK
 from gazeload_pipelines.data.schemes import stratified
 from gazeload_pipelines.targets.target_kind import TargetKind
 
 HISTORY_GROUP = "history"
-# A text column that names the code a row is about. Models turn it into how others labelled that code.
-PLACE_COLUMN = "history__place"
-CODE_GROUP = "code"
+# Text columns that name a row's code or reader. Models turn them into how those were labelled before.
+HISTORY_COLUMNS = {unit: f"{HISTORY_GROUP}__{unit}" for unit in (PLACE, NAME, TASK, FAMILY, READER)}
+PLACE_COLUMN, READER_COLUMN = HISTORY_COLUMNS[PLACE], HISTORY_COLUMNS[READER]
+CODE_GROUP, CODE_VECTORS_GROUP = "code", "code vectors"
 NO_GAZE_GROUPS = (CODE_GROUP, HISTORY_GROUP)
 
 
@@ -23,8 +25,9 @@ class Dataset:
 
     `keys` has participant, task, optionally family, and the level's key. `features` holds floats or text, and
     arrays in its `series`. `groups` gives each feature's group; one that only a baseline reads has none.
-    `relative` are the features derived within trials, `dwell` those that tell reading time alone, and
-    `about_code` those that tell of the code alone. Binary labels are 0 and 1.
+    `relative` are the features derived within trials, `dwell` those that tell reading time alone, `counts`
+    those that count fixations or lines, and `about_code` those that tell of the code alone.
+    Binary labels are 0 and 1.
     """
 
     keys: pd.DataFrame
@@ -36,6 +39,7 @@ class Dataset:
     dwell: tuple[str, ...] = ()
     series: frozenset[str] = frozenset()
     about_code: tuple[str, ...] = ()
+    counts: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -59,8 +63,22 @@ class Dataset:
     @property
     def table_columns(self) -> tuple[str, ...]:
         """The features that are plain numbers or text."""
-        others = {*self.series, PLACE_COLUMN}
+        others = {*self.series, *HISTORY_COLUMNS.values()}
         return tuple(name for name in self.features.columns.tolist() if name not in others)
+
+    @property
+    def history_columns(self) -> tuple[str, ...]:
+        return tuple(name for name in HISTORY_COLUMNS.values() if name in self.features)
+
+    @property
+    def time_columns(self) -> list[str]:
+        """The features that tell how long and how much was read."""
+        return [name for name in (*self.dwell, *self.counts) if name in self.features]
+
+    @property
+    def code_columns(self) -> list[str]:
+        about_code = {*self.columns_in([CODE_GROUP]), *self.about_code}
+        return [name for name in self.table_columns if name in about_code]
 
     def columns_in(self, groups: Iterable[str]) -> list[str]:
         wanted = set(groups)

@@ -1,6 +1,7 @@
 """Who read and what was read: the units that rows share, and that a label can lean on."""
 
 import json
+from collections.abc import Collection
 
 import pandas as pd
 
@@ -34,3 +35,18 @@ def is_constant_within(labels: Floats, unit: pd.Series) -> bool:
     """Whether each unit's rows have one label, and that is not just because most units are one row."""
     rows = pd.Series(labels).groupby(unit.to_numpy())
     return bool((rows.nunique() == 1).all() and (rows.transform("size") > 1).mean() > 0.5)
+
+
+def new_units(held_out: Collection[str]) -> list[str]:
+    """The units that no test row shares with a training row, under a scheme that holds out these columns."""
+    return [READER] * (READER in held_out) + [FAMILY, TASK, PLACE] * (FAMILY in held_out)
+
+
+def distinct_units(units: pd.DataFrame) -> list[str]:
+    """The columns that group the rows in a way of their own, less those with one unit or one row a unit."""
+    first: dict[bytes, str] = {}
+    for name in units:
+        codes, found = pd.factorize(units[name])
+        if 1 < len(found) < len(codes):
+            first.setdefault(codes.tobytes(), name)
+    return list(first.values())

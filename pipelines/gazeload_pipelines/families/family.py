@@ -35,8 +35,6 @@ class Family(ABC):
     `space` is searched around the estimator's own settings. `reads` has `TABLE` and any series.
     """
 
-    # Beside this family, another is chosen only with a lead of this many standard errors.
-    lead_to_displace: ClassVar[float] = -float("inf")
     # A family that has its own is used as it is when it is alone: with no search and no calibration.
     own_decision: ClassVar[Decision | None] = None
     libraries: ClassVar[tuple[str, ...]] = ()
@@ -58,9 +56,13 @@ class Family(ABC):
     def is_tunable(self) -> bool:
         return True
 
-    def default_place(self, whole_trials: bool) -> int | None:
+    def default_place(self) -> int | None:
         """Its place in the order of the default search, or None if it is searched only when it is named."""
         return None
+
+    def lead_to_displace(self, whole_trials: bool) -> float:
+        """Beside this family, another is chosen only with a lead of this many standard errors."""
+        return -float("inf")
 
     def configured(self, space: str, encoders: Sequence[object]) -> Self:
         """The family for a search with this choice of space and these code encoders."""

@@ -66,12 +66,10 @@ def register_model(
     TRUSTED_TYPES.update([f"{type(estimator).__module__}.{type(estimator).__name__}", *trusted_types])
 
 
-def families_named(names: Sequence[str], kind: TargetKind, whole_trials: bool = False) -> list[Family]:
-    """The families for this kind of target. What the default search holds depends on `whole_trials`."""
+def families_named(names: Sequence[str], kind: TargetKind) -> list[Family]:
+    """The families for this kind of target."""
     offered = {name: family for (name, learns), family in FAMILIES.items() if learns == kind.estimator_type}
-    places = {
-        name: place for name, one in offered.items() if (place := one.default_place(whole_trials)) is not None
-    }
+    places = {name: place for name, one in offered.items() if (place := one.default_place()) is not None}
     defaults = sorted(places, key=places.__getitem__)
     chosen = dict.fromkeys(one for name in names for one in (defaults if name == DEFAULT_SEARCH else [name]))
     for name in chosen:

@@ -19,14 +19,8 @@ from gazeload_pipelines.families.tabular_family import TabularFamily
 class Composite(TabularFamily):
     """A penalty so strong that it all but sums the features' ranks, each weighted by its correlation.
 
-    Gaze features mostly measure the same few things, so with few rows that beats choosing among them. It
-    leads the default search where a trial is one row, and gives way only to what is clearly better.
+    Gaze features mostly measure the same few things, so with few rows that beats choosing among them.
     """
-
-    lead_to_displace = 2
-
-    def default_place(self, whole_trials: bool) -> int | None:
-        return 0 if whole_trials else None
 
     def suggested_choices(self, trial: optuna.Trial) -> Choices:
         return Family.suggested_choices(self, trial)

@@ -12,7 +12,7 @@ from gazeload_pipelines.data.series import Cells
 from gazeload_pipelines.families.family import Choices, Family, Params, Steps
 from gazeload_pipelines.models.encoding import TableEncoder
 from gazeload_pipelines.models.learners.constant import ConstantLearner
-from gazeload_pipelines.models.learners.learner import Stopping
+from gazeload_pipelines.models.learners.learner import Grouping
 from gazeload_pipelines.targets.target_kind import TargetKind
 
 
@@ -40,7 +40,7 @@ class Recipe:
         labels: Floats,
         kind: TargetKind,
         seed: int,
-        stopping: Stopping,
+        grouping: Grouping,
     ) -> Pipeline:
         """Fit the steps that follow the encoder, and return the whole pipeline.
 
@@ -51,5 +51,5 @@ class Recipe:
             steps = self.family.steps(self.choices, encoder, len(labels), seed)
         # With routing on, which a user may have chosen, scikit-learn refuses parameters for one step.
         with config_context(enable_metadata_routing=False):
-            fitted = Pipeline(steps).fit(matrix, labels, learn__stopping=stopping)
+            fitted = Pipeline(steps).fit(matrix, labels, learn__grouping=grouping)
         return Pipeline([("encode", encoder), *fitted.steps])

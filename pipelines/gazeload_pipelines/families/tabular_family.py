@@ -29,7 +29,7 @@ class TabularFamily(Family):
     sized: Callable[[int, int], Params] = lambda rows, width: {}
     place: int | None = None
 
-    def default_place(self, whole_trials: bool) -> int | None:
+    def default_place(self) -> int | None:
         return self.place
 
     def suggested_choices(self, trial: optuna.Trial) -> Choices:

@@ -9,6 +9,7 @@ from gazeload_base.errors import StoreError
 from gazeload_pipelines.models.encoding import TableEncoder
 from gazeload_pipelines.models.history import History
 from gazeload_pipelines.models.learners.learner import LEARNERS, LearnerFiles, Stored
+from gazeload_pipelines.models.normal_scores import NormalScoreEncoder
 from gazeload_pipelines.models.predictor import Component, Predictor
 from gazeload_pipelines.targets.target_kind import TargetKind
 
@@ -47,8 +48,9 @@ def _load_component(stored: Stored, files: LearnerFiles, kind: TargetKind) -> Co
     if learner is None:
         raise StoreError("The model has a kind of learner that this gazeload lacks. Upgrade gazeload.")
     history, calibration = stored["encoder"]["history"], stored["calibration"]
+    encoder = NormalScoreEncoder if "knots" in stored["encoder"] else TableEncoder
     return Component(
-        Pipeline([("encode", TableEncoder.load(stored["encoder"])), ("learn", learner.load(stored, files))]),
+        Pipeline([("encode", encoder.load(stored["encoder"])), ("learn", learner.load(stored, files))]),
         history and History(**history),
         calibration and kind.calibration(**calibration),
         stored["weight"],

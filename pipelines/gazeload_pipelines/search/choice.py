@@ -17,6 +17,8 @@ from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.search.trials import run_trials
 
 _MOST_AVERAGED = 4
+# In standard errors.
+_CLEAR_LEAD = 2
 
 
 @dataclass(frozen=True)
@@ -58,18 +60,20 @@ def search_models(
 
 
 def _choose_across_kinds(attempts: dict[int, Attempt], inner: InnerValidation) -> list[int]:
-    """The best tabular trials, the best that read series, or both if their average is better still."""
+    """The best tabular trials and the best that read series, less a kind that is clearly behind.
+
+    A network suffers more than a table's models from the inner folds' fewer rows, so a small lead says little.
+    """
     kinds: dict[bool, dict[int, Attempt]] = {}
     for number, attempt in attempts.items():
         kinds.setdefault(bool(attempt.recipe.family.series), {})[number] = attempt
-    choices = [choose_trials(kind, inner.units) for kind in kinds.values()]
-    both = sorted(
-        (number for choice in choices for number in choice), key=lambda number: attempts[number].loss
-    )
-    return min([*choices, both], key=lambda choice: inner.loss_of_average([attempts[one] for one in choice]))
+    choices = [choose_trials(kind, inner.units, inner.data.has_whole_trials) for kind in kinds.values()]
+    leader = min((attempts[choice[0]] for choice in choices), key=lambda attempt: attempt.loss)
+    kept = [one for one in choices if leader.lead_over(attempts[one[0]], inner.units) < 2 * _CLEAR_LEAD]
+    return sorted((number for choice in kept for number in choice), key=lambda number: attempts[number].loss)
 
 
-def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int]:
+def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame, whole_trials: bool = False) -> list[int]:
     """The trials to average, best first.
 
     The lowest loss on a few inner folds is partly luck. So a trial displaces its family's defaults only
@@ -89,8 +93,9 @@ def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame) -> list[int
     for default, *others in by_family.values():
         better = [number for number in others if lead(number, default) > 1]
         finalists.append(min(better or [default], key=lambda number: attempts[number].loss))
-    for holder in list(finalists):
-        needed = attempts[holder].recipe.family.lead_to_displace
+    margins = {one: attempts[one].recipe.family.lead_to_displace(whole_trials) for one in finalists}
+    for holder, needed in margins.items():
         finalists = [number for number in finalists if number == holder or lead(number, holder) > needed]
     finalists.sort(key=lambda number: attempts[number].loss)
-    return [number for number in finalists if lead(finalists[0], number) < 2][:_MOST_AVERAGED]
+    close = [one for one in finalists if lead(finalists[0], one) < _CLEAR_LEAD + max(0, margins[one])]
+    return close[:_MOST_AVERAGED]

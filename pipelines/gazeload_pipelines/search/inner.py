@@ -9,10 +9,12 @@ from sklearn.pipeline import Pipeline
 
 from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
+from gazeload_pipelines.data.identities import FAMILY, distinct_units, identities, new_units
 from gazeload_pipelines.data.schemes import Fold, Scheme
 from gazeload_pipelines.data.series import Cells
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.history import History
+from gazeload_pipelines.models.learners.learner import Grouping
 from gazeload_pipelines.models.predictor import Component, Predictor
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.target_kind import BALANCED, Decision
@@ -78,6 +80,10 @@ class InnerValidation:
         self.folds = inner_folds(data.stratified_keys, scheme, seed)
         self.rows: Ints = np.concatenate([fold.test for fold in self.folds] or [np.empty(0, dtype=int)])
         self.units = scheme.units(data.keys).iloc[self.rows]
+        units = identities(data.keys)[new_units(scheme.held_out)]
+        known = data.features[list(data.history_columns)]
+        distinct = distinct_units(pd.concat([known, units], axis=1))
+        self._new_units = [pd.factorize(units[name])[0] for name in distinct if name in units]
         self._encoded: dict[object, tuple[Component, Cells]] = {}
 
     def attempt(self, recipe: Recipe, after_fold: Callable[[int, float], None] | None = None) -> Attempt:
@@ -112,9 +118,6 @@ class InnerValidation:
         kind = self.data.kind
         return kind.decision.fit(scores, self.data.labels[self.rows], kind.threshold)
 
-    def loss_of_average(self, attempts: Sequence[Attempt]) -> float:
-        return float(self.data.kind.losses(self.data.labels[self.rows], averaged(attempts)).mean())
-
     def fit(self, *recipes: Recipe) -> Predictor:
         """The average of given recipes. A family with its own decision keeps that if it is alone."""
         decision = recipes[0].family.own_decision
@@ -142,7 +145,10 @@ class InnerValidation:
             return splits if step == len(self.folds) else splits[:1]
 
         matrix, _ = start.split(encoded[rows])
-        pipeline = recipe.fit(start.encoder, matrix, data.labels[rows], data.kind, seed, stopping)
+        grouping = Grouping(
+            stopping, [codes[rows] for codes in self._new_units], FAMILY in self.scheme.held_out
+        )
+        pipeline = recipe.fit(start.encoder, matrix, data.labels[rows], data.kind, seed, grouping)
         return replace(start, pipeline=pipeline), encoded
 
     def _calibrated(self, recipe: Recipe, outputs: list[tuple[Floats, Floats]]) -> Attempt:

@@ -89,13 +89,13 @@ class Search:
             object.__setattr__(self, "trials", DEFAULT_TRIALS)
 
 
-def searched_families(search: Search, kind: TargetKind, whole_trials: bool) -> list[Family]:
-    families = families_named(search.models or [DEFAULT_SEARCH], kind, whole_trials)
+def searched_families(search: Search, kind: TargetKind) -> list[Family]:
+    families = families_named(search.models or [DEFAULT_SEARCH], kind)
     return [family.configured(search.space, search.encoders) for family in families]
 
 
 def families_for(search: Search, data: Dataset) -> list[Family]:
-    return searched_families(search, data.kind, data.has_whole_trials)
+    return searched_families(search, data.kind)
 
 
 def _threshold(given: str | float) -> str | float:

@@ -14,12 +14,19 @@ from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
 from gazeload_features.core.levels import TRIAL_KEYS, level_of
 from gazeload_pipelines.data.dataset import HISTORY_GROUP, NO_GAZE_GROUPS
+from gazeload_pipelines.data.identities import NAME, PLACE, READER, TASK, distinct_units, identities
+from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.search.options import Search
 
 _DWELL = "fixation__duration__sum"
+_COUNTS = ("fixation__count__sum", "scanpath__coverage__mean")
+# A table's own counts, and anything else that gaze has to add to, are put into this group.
+_CONTEXT_GROUP = "context"
 
 
-def choose_inputs(table: pd.DataFrame, target: str | None, columns: Columns, search: Search) -> Inputs:
+def choose_inputs(
+    table: pd.DataFrame, target: str | None, columns: Columns, search: Search, scheme: str = "participant"
+) -> Inputs:
     """Where columns are named `<group>__...`, the others may be targets, so they are not features unasked."""
     others = [name for name in table if name not in (*KEY_COLUMNS, *columns.keys, target)]
     excluded = _matching(others, columns.exclude, argument("Columns.exclude"))
@@ -65,8 +72,22 @@ def choose_inputs(table: pd.DataFrame, target: str | None, columns: Columns, sea
     relative = search.relative and len(text) < len(groups) and bool(table.duplicated(TRIAL_KEYS).any())
     level = level_of(table.columns)
     inputs = Inputs(level, list(columns.keys), columns.aliases, groups, text, dwell, relative, search.history)
-    # Relative to the rows of a trial, facts about the code would tell which lines were looked at.
-    return replace(inputs, absolute_groups=list(NO_GAZE_GROUPS))
+    counts = [
+        name for name in groups if name != dwell and (name in _COUNTS or groups[name] == _CONTEXT_GROUP)
+    ]
+    return replace(
+        inputs,
+        # Relative to the rows of a trial, facts about the code would tell which lines were looked at.
+        absolute_groups=list(NO_GAZE_GROUPS),
+        counts=counts,
+        history_of=_units_with_history(table[inputs.keys(table)], scheme),
+    )
+
+
+def _units_with_history(keys: pd.DataFrame, scheme: str) -> list[str]:
+    """A new study's "P01" is somebody else, so readers count only under a scheme that is for known ones."""
+    units = [PLACE, NAME, TASK, *[READER] * (READER not in scheme_named(scheme).held_out)]
+    return list(dict.fromkeys([PLACE, *distinct_units(identities(keys)[units])]))
 
 
 def _matching(names: Sequence[str], patterns: Sequence[str], option: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Which columns a model takes, and what it derives from them. Training and prediction share this."""
 
-import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -9,7 +9,8 @@ from gazeload.features.given_tables import feature_column
 from gazeload.files.raw_table import RawTable
 from gazeload_features.core.levels import key_columns
 from gazeload_features.core.relative import modelled_names, relative_features
-from gazeload_pipelines.data.dataset import HISTORY_GROUP, PLACE_COLUMN
+from gazeload_pipelines.data.dataset import HISTORY_COLUMNS, HISTORY_GROUP
+from gazeload_pipelines.data.identities import PLACE, identities
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Inputs:
     `groups` has every feature that is read, with its group; those in `text` are not numbers. `series` are
     made from the fixations and the code, with the `encoders` (name and fingerprint). A model that is not
     `tabular` reads only those, and its `groups` hold just what the baselines read. Nothing relative to the
-    trial is derived for the `absolute_groups`.
+    trial is derived for the `absolute_groups`. `counts` are the features that count fixations or lines. With
+    `history`, the model knows how the units in `history_of` were labelled.
     """
 
     level: str
@@ -34,6 +36,9 @@ class Inputs:
     encoders: dict[str, str] = field(default_factory=dict)
     tabular: bool = True
     absolute_groups: list[str] = field(default_factory=list)
+    # Tuples, so that models which were pickled without these fields find the class's defaults.
+    counts: Sequence[str] = ()
+    history_of: Sequence[str] = (PLACE,)
 
     def keys(self, table: pd.DataFrame) -> list[str]:
         return list(dict.fromkeys([*key_columns(self.level, table.columns), *self.extra_keys]))
@@ -42,10 +47,14 @@ class Inputs:
         is_absolute = column in self.text or self.groups.get(column) in self.absolute_groups
         return modelled_names(column) if self.relative and not is_absolute else []
 
+    def with_derived(self, columns: Sequence[str]) -> tuple[str, ...]:
+        return tuple(name for column in columns for name in (column, *self.derived_from(column)))
+
     def all_groups(self) -> dict[str, str]:
         derived = {name: group for column, group in self.groups.items() for name in self.derived_from(column)}
         series = {name: name.partition("__")[0] for name in self.series}
-        return self.groups | derived | series | ({PLACE_COLUMN: HISTORY_GROUP} if self.history else {})
+        history = {HISTORY_COLUMNS[unit]: HISTORY_GROUP for unit in self.history_of if self.history}
+        return self.groups | derived | series | history
 
     def read(self, raw: RawTable) -> pd.DataFrame:
         """The features of a new table, typed as they were in training."""
@@ -60,7 +69,7 @@ class Inputs:
         if self.relative:
             parts.append(relative_features(table, numeric, names))
         if self.history:
-            code = table[[key for key in self.keys(table) if key != "participant"]].astype(str)
-            parts.append(pd.DataFrame({PLACE_COLUMN: map(json.dumps, code.to_numpy().tolist())}, table.index))
+            units = identities(table[self.keys(table)])[list(self.history_of)]
+            parts.append(units.rename(columns=HISTORY_COLUMNS))
         # The copy joins the columns into one block, which makes taking rows many times faster.
         return pd.concat(parts, axis=1)[list(names)].copy()

@@ -80,7 +80,8 @@ class TrainingTable:
                 if inputs.tabular or name not in inputs.groups
             },
             relative=frozenset(name for column in inputs.groups for name in inputs.derived_from(column)),
-            dwell=(inputs.dwell, *inputs.derived_from(inputs.dwell)) if inputs.dwell else (),
+            dwell=inputs.with_derived([inputs.dwell] if inputs.dwell else []),
+            counts=inputs.with_derived(inputs.counts),
             series=frozenset(inputs.series),
             about_code=tuple(name for name, group in inputs.groups.items() if group == CODE_GROUP),
         )
@@ -125,6 +126,7 @@ def load_training_table(
     search: Search,
     settings: Settings | None,
     spread: Spread | None = None,
+    scheme: str = "participant",
 ) -> TrainingTable:
     study = None if is_table(data) else as_study(data)
     if level is not None:
@@ -153,7 +155,7 @@ def load_training_table(
         notice(
             f"{labels.isna().sum():,} of {len(labels):,} rows have no label for '{name}' and are not scored."
         )
-    inputs = choose_inputs(table, name, columns, search)
+    inputs = choose_inputs(table, name, columns, search, scheme)
     _warn_of_leaks(table[[column for column in inputs.groups if column not in inputs.text]], labels)
     return TrainingTable(
         table, labels, kind, inputs, study, study.config.feature_settings(settings) if study else None

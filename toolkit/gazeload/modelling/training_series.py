@@ -21,7 +21,7 @@ def with_series_for(
 ) -> TrainingTable:
     """The table with the series that the search's families read, if any do. This may load an encoder."""
     inputs, study = training.inputs, training.study
-    families = searched_families(search, training.kind, inputs.level == "trial")
+    families = searched_families(search, training.kind)
     names = list(dict.fromkeys(name for family in families for name in family.series))
     if not names:
         return training
@@ -38,7 +38,7 @@ def with_series_for(
         for_baselines = {
             name: group
             for name, group in inputs.groups.items()
-            if name == inputs.dwell or group == CODE_GROUP
+            if name in (inputs.dwell, *inputs.counts) or group == CODE_GROUP
         }
         inputs = replace(inputs, groups=for_baselines, text=[], tabular=False)
     encoders = [CodeEncoder.named(str(name)) for name in search.encoders if reads_code(names)]

@@ -102,7 +102,7 @@ def tune(
     destination = None if out is None else Destination(Path(out), _FILES, study_files(data))
     with open_runner(jobs, scheduler, progress) as runner:
         training = load_training_table(
-            data, target, level, columns or Columns(), search, settings, runner.spread
+            data, target, level, columns or Columns(), search, settings, runner.spread, validation.scheme
         )
         # The folds are checked first, as the series may take minutes to encode.
         planned_folds(training.keys, validation)
@@ -154,8 +154,8 @@ def _check_search(plan: Plan, search: Search) -> None:
             f"No model here reads the code, so no encoder is used. {argument('Search.models', 'sequence')} "
             "does."
         )
-    if search.history and "family" in plan.scheme.held_out:
-        notice(f"A new task has no history, so {argument('Search.history')} adds nothing under this scheme.")
+    if search.history and {"participant", "family"} <= set(plan.scheme.held_out):
+        notice(f"Both the reader and the task are new, so {argument('Search.history')} has little to add.")
     if clashing := {"fold", "repeat", "label", "score", "predicted", "baseline"} & set(plan.data.keys):
         raise InputError(f"The key '{min(clashing)}' is also a column of the results. Rename it.")
 

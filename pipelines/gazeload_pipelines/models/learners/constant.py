@@ -6,7 +6,7 @@ import numpy as np
 
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.series import Cells
-from gazeload_pipelines.models.learners.learner import Learner, LearnerFiles, Stopping, Stored
+from gazeload_pipelines.models.learners.learner import UNGROUPED, Grouping, Learner, LearnerFiles, Stored
 
 
 class ConstantLearner(Learner):
@@ -16,7 +16,7 @@ class ConstantLearner(Learner):
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
-    def fit(self, X: Cells, y: Floats, stopping: Stopping = tuple) -> Self:
+    def fit(self, X: Cells, y: Floats, grouping: Grouping = UNGROUPED) -> Self:
         return self
 
     def score_samples(self, X: Cells) -> Floats:

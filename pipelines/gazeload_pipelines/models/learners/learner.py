@@ -15,9 +15,23 @@ from gazeload_pipelines.data.series import Cells
 
 # A part of a stored model's manifest. A learner's part lists its files under "members".
 Stored = dict[str, Any]
-# Gives splits of the training rows, for a learner that stops early. Others need not call it.
-Stopping = Callable[[], Sequence[Fold]]
 LEARNERS: list[type["Learner"]] = []
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """How the training rows belong together. A learner need not use it.
+
+    `stopping` gives splits of the rows, for stopping early. `new_units` numbers each row's reader or code, in
+    a column for each kind of unit that will be new when the learner is used.
+    """
+
+    stopping: Callable[[], Sequence[Fold]] = tuple
+    new_units: Sequence[Ints] = ()
+    code_is_new: bool = False
+
+
+UNGROUPED = Grouping()
 
 
 @dataclass(frozen=True)
@@ -54,7 +68,7 @@ class Learner(BaseEstimator, ABC):
         LEARNERS.append(cls)
 
     @abstractmethod
-    def fit(self, X: Cells, y: Floats, stopping: Stopping = tuple) -> Self:
+    def fit(self, X: Cells, y: Floats, grouping: Grouping = UNGROUPED) -> Self:
         """Learn from encoded rows."""
 
     @abstractmethod

@@ -10,7 +10,7 @@ import numpy as np
 
 from gazeload_base.arrays import Floats, derive_seed
 from gazeload_pipelines.data.series import Cells
-from gazeload_pipelines.models.learners.learner import Learner, LearnerFiles, Stopping, Stored
+from gazeload_pipelines.models.learners.learner import UNGROUPED, Grouping, Learner, LearnerFiles, Stored
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.network_training import Network, fit_network
 
@@ -25,10 +25,10 @@ class NetworkLearner(Learner):
         self.series = series
         self.seed = seed
 
-    def fit(self, X: Cells, y: Floats, stopping: Stopping = tuple) -> Self:
+    def fit(self, X: Cells, y: Floats, grouping: Grouping = UNGROUPED) -> Self:
         self.networks_ = [
             fit_network(self.architecture, list(self.series), X, y, split, derive_seed(self.seed, number))
-            for number, split in enumerate(stopping())
+            for number, split in enumerate(grouping.stopping())
         ]
         self.n_features_in_ = X.shape[1]
         return self

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.series import Cells, stacked
-from gazeload_pipelines.models.learners.learner import Learner, LearnerFiles, Stopping, Stored
+from gazeload_pipelines.models.learners.learner import UNGROUPED, Grouping, Learner, LearnerFiles, Stored
 from gazeload_pipelines.models.learners.tabular import fitted_copy
 from gazeload_pipelines.models.skops_files import from_skops, to_skops
 
@@ -18,7 +18,7 @@ class StepwiseLearner(Learner):
     def __init__(self, estimator: Any = None) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Cells, y: Floats, stopping: Stopping = tuple) -> Self:
+    def fit(self, X: Cells, y: Floats, grouping: Grouping = UNGROUPED) -> Self:
         steps, trial = stacked(X)
         self.estimator_, self.n_features_in_ = fitted_copy(self.estimator, steps, y[trial]), X.shape[1]
         return self

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.ensemble import UndersamplingEnsemble
-from gazeload_pipelines.models.learners.learner import Learner, LearnerFiles, Stopping, Stored
+from gazeload_pipelines.models.learners.learner import UNGROUPED, Grouping, Learner, LearnerFiles, Stored
 from gazeload_pipelines.models.learners.members import MEMBER_BY_SUFFIX, as_member
 
 
@@ -21,7 +21,7 @@ class TabularLearner(Learner):
     def __init__(self, estimator: Any = None) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Floats, y: Floats, stopping: Stopping = tuple) -> Self:
+    def fit(self, X: Floats, y: Floats, grouping: Grouping = UNGROUPED) -> Self:
         # Rounding in a fit depends on the layout, which must not depend on whether columns were selected.
         fitted = fitted_copy(self.estimator, np.asfortranarray(X), y)
         if isinstance(fitted, UndersamplingEnsemble):

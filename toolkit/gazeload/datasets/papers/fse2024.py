@@ -20,7 +20,6 @@ from gazeload.store.location import Store
 from gazeload.study.folder import Study
 from gazeload_base.arrays import Floats
 from gazeload_base.notices import Progress
-from gazeload_pipelines.data.dataset import PLACE_COLUMN
 from gazeload_pipelines.execution.journal import Logbook, packed, unpacked
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.models.history import History
@@ -105,7 +104,9 @@ def _kept_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
 
 def _run_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
     data = cell.plan.data
-    plan = replace(cell.plan, data=data.select(name for name in data.features if name != PLACE_COLUMN))
+    plan = replace(
+        cell.plan, data=data.select(name for name in data.features if name not in data.history_columns)
+    )
     if cell.model == "history":
         history = History.fit(data.take(fold.train))
         assert history is not None

@@ -1,0 +1,79 @@
+"""The encoder of the Gaussian process: normal scores for numbers, and a number for each known unit."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from gazeload_pipelines.data.series import Cells
+from gazeload_pipelines.models.encoding import TableEncoder
+
+_KNOTS = ndtr(np.linspace(-3, 3, 25))
+# Each unit is one more unknown to solve for. The rarer ones beyond these count as new.
+MOST_UNITS = 400
+
+
+# QuantileTransformer sends a column's lowest and highest value to -5 and 5, also where most rows have it.
+class NormalScoreEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turns each number into the normal score of its rank, so that long tails lose their pull.
+
+    Each of the `identities` is a text column that becomes one last column: the unit's number, or -1 for a new
+    one. `blocks` names the block of each other column.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[str] = (),
+        series: Sequence[str] = (),
+        identities: Sequence[str] = (),
+        blocks: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(columns, series)
+        self.identities = identities
+        self.blocks = blocks
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        super().fit(X)
+        ordered = np.sort(super().transform(X)[:, : len(self.fills_)], axis=0)
+        places = np.r_[0, (_KNOTS * len(X)).astype(int), len(X) - 1]
+        self.knots_ = [_knots(column, places) for column in np.ascontiguousarray(ordered.T)]
+        self.units_ = {name: commonest_units(X[name]) for name in self.identities if X[name].nunique() > 1}
+        return self
+
+    def transform(self, X: pd.DataFrame) -> Cells:
+        matrix = super().transform(X)
+        for at, (values, scores) in enumerate(self.knots_):
+            matrix[:, at] = np.interp(matrix[:, at], values, scores)
+        codes = [pd.Index(known).get_indexer(X[name]) for name, known in self.units_.items()]
+        return np.column_stack([matrix, *codes])
+
+    @property
+    def sources(self) -> list[str]:
+        return [*super().sources, *self.units_]
+
+    def get_feature_names_out(self, input_features: Any = None) -> Cells:
+        return np.array([*super().get_feature_names_out(), *self.units_], dtype=object)
+
+    def save(self) -> dict[str, Any]:
+        return super().save() | {"knots": [one.tolist() for one in self.knots_], "units": self.units_}
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> Self:
+        encoder = super().load(stored)
+        encoder.knots_, encoder.units_ = list(map(np.array, stored["knots"])), stored["units"]
+        encoder.identities = tuple(encoder.units_)
+        return encoder
+
+
+def commonest_units(column: pd.Series) -> list[Any]:
+    counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    return counts.index[:MOST_UNITS].tolist()
+
+
+def _knots(ordered: Cells, places: Cells) -> Cells:
+    """Some of a sorted column's values, and below each the normal score of its middle rank."""
+    values = np.unique(ordered[places])
+    ranks = (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") + 1) / 2
+    return np.array([values, ndtri(ranks / (len(ordered) + 1))])

@@ -1,0 +1,52 @@
+"""The Gaussian process that leads the default search, on simulated tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+from gazeload import GazeClassifier
+from gazeload_pipelines.models.block_ridge import Block, block_ridge
+from support import feature_table
+
+
+def test_blocks_of_noise_are_shrunk_and_the_block_that_tells_is_not():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 105))
+    y = X[:, :5].sum(axis=1) + rng.normal(0, 2, 400)
+    y = (y - y.mean()) / y.std()
+    blocks = [Block(np.arange(5), 0.02, 5), Block(np.arange(5, 105), 0.02, 100)]
+    found = block_ridge(X.T @ X, y @ X, len(y), blocks)
+    np.testing.assert_allclose(found[:5], np.linalg.lstsq(X[:, :5], y)[0], rtol=0.15)
+    assert np.abs(found[5:]).mean() < 0.2 * np.abs(np.linalg.lstsq(X, y)[0][5:]).mean()
+
+
+def held_out_auc(table, test, **options):
+    labels = table.pop("hard")
+    classifier = GazeClassifier(**options).fit(table[~test], labels[~test])
+    return roc_auc_score(labels[test], classifier.predict_proba(table[test])[:, 1])
+
+
+def test_time_and_code_do_not_drown_among_many_columns_of_noise():
+    rng = np.random.default_rng(0)
+    table = feature_table(participants=120, tasks=10, lines=1, effect=0).drop(columns="line")
+    table["code__nesting__value"] = rng.normal(size=10)[table["task"].str[1:].astype(int)]
+    truth = table["code__nesting__value"] + 2 * (np.log(table["fixation__duration__sum"]) - 6)
+    table["hard"] = (rng.random(len(table)) < expit(truth)).astype(int)
+    test = table["participant"].str[1:].astype(int) >= 20
+    best = roc_auc_score(table["hard"][test], truth[test])
+    noise = pd.DataFrame(rng.normal(size=(len(table), 250))).add_prefix("pupil__noise__")
+    assert held_out_auc(table.join(noise), test, trials=4) > best - 0.03
+
+
+@pytest.mark.parametrize("model", ["gaussian-process", "logistic"])
+def test_history_knows_the_readers_of_new_code(model):
+    table = feature_table(participants=12, tasks=10, lines=3, effect=0)
+    lean = np.where(table["participant"].str[1:].astype(int) % 2, 0.85, 0.15)
+    table["hard"] = (np.random.default_rng(0).random(len(table)) < lean).astype(int)
+    test, options = table["task"] > "t6", {"models": [model], "trials": 1, "scheme": "task"}
+    assert held_out_auc(table.copy(), test, **options) < 0.65
+    assert held_out_auc(table.copy(), test, history=True, **options) > 0.78
+    # A model for new readers must not take a namesake for a reader whom it knows.
+    assert held_out_auc(table, test, history=True, **options | {"scheme": "participant"}) < 0.65
