@@ -80,6 +80,12 @@ class Dataset:
         about_code = {*self.columns_in([CODE_GROUP]), *self.about_code}
         return [name for name in self.table_columns if name in about_code]
 
+    @property
+    def context_columns(self) -> list[str]:
+        return list(
+            dict.fromkeys([*self.time_columns, *self.code_columns, *self.columns_in([CODE_VECTORS_GROUP])])
+        )
+
     def columns_in(self, groups: Iterable[str]) -> list[str]:
         wanted = set(groups)
         return [column for column in self.features if self.groups.get(column) in wanted]

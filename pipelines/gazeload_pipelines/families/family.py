@@ -37,6 +37,8 @@ class Family(ABC):
 
     # A family that has its own is used as it is when it is alone: with no search and no calibration.
     own_decision: ClassVar[Decision | None] = None
+    # One that knows less than the others needs no more than the lowest loss to be chosen.
+    is_plain: ClassVar[bool] = False
     libraries: ClassVar[tuple[str, ...]] = ()
 
     name: str

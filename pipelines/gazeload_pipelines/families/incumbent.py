@@ -1,4 +1,6 @@
-"""The family that leads the default search: a Gaussian process that starts from reading time and the code."""
+"""The families that lead the default search: Gaussian processes that start from reading time and the code."""
+
+from sklearn.base import clone
 
 from gazeload_pipelines.data.dataset import CODE_VECTORS_GROUP, Dataset
 from gazeload_pipelines.families.family import Choices, Family, Steps
@@ -13,7 +15,7 @@ from gazeload_pipelines.models.learners.gaussian_process import (
 )
 from gazeload_pipelines.models.normal_scores import NormalScoreEncoder
 
-INCUMBENT = "gaussian-process"
+TIME_AND_CODE = "time-and-code"
 
 
 class Incumbent(Family):
@@ -34,6 +36,9 @@ class Incumbent(Family):
         """Among several others, one has a small lead by luck, and most of all where rows are few."""
         return 2 if whole_trials else 0
 
+    def columns(self, data: Dataset) -> tuple[str, ...]:
+        return data.table_columns
+
     def encoder(self, data: Dataset) -> TableEncoder:
         blocks = {
             **{name: data.groups.get(name, "") for name in data.table_columns},
@@ -41,11 +46,30 @@ class Incumbent(Family):
             **dict.fromkeys(data.columns_in([CODE_VECTORS_GROUP]), CODE_VECTORS),
             **dict.fromkeys(data.time_columns, TIME),
         }
-        return NormalScoreEncoder(data.table_columns, (), data.history_columns, blocks)
+        return NormalScoreEncoder(self.columns(data), (), data.history_columns, blocks)
 
     def steps(self, choices: Choices, encoder: TableEncoder, rows: int, seed: int) -> Steps:
         blocks = [encoder.blocks.get(source, IDENTITY) for source in encoder.sources]
-        return [("learn", GaussianProcessLearner(blocks, self.estimator.binary, seed))]
+        return [("learn", clone(self.estimator).set_params(blocks=blocks, seed=seed))]
 
 
-register_family(*(Incumbent(INCUMBENT, GaussianProcessLearner(binary=binary)) for binary in (True, False)))
+class TimeAndCode(Incumbent):
+    """The same without the other gaze features, so that the baselines' knowledge is always a candidate."""
+
+    is_plain = True
+
+    def default_place(self) -> int | None:
+        return 25
+
+    def lead_to_displace(self, whole_trials: bool) -> float:
+        return Family.lead_to_displace(self, whole_trials)
+
+    def columns(self, data: Dataset) -> tuple[str, ...]:
+        return tuple(data.context_columns)
+
+
+for _binary in (True, False):
+    register_family(
+        Incumbent("gaussian-process", GaussianProcessLearner(binary=_binary)),
+        TimeAndCode(TIME_AND_CODE, GaussianProcessLearner(binary=_binary, leeway=2)),
+    )

@@ -11,7 +11,7 @@ from gazeload_base.arrays import Floats, Ints
 
 _NOISE = 0.6
 # The logarithm of a block's variance has Student's t for its prior: firm for few rows, and open to many.
-_PRIOR_SCALE, _PRIOR_DEGREES = 0.5, 4
+_PRIOR_DEGREES = 4
 _LOG_VARIANCES = (-12.0, 3.0)
 
 
@@ -29,11 +29,11 @@ class Block:
 
 
 # scikit-learn's BayesianRidge has one variance for all columns, and its Gaussian process costs rows cubed.
-def block_ridge(gram: Floats, moments: Floats, rows: int, blocks: Sequence[Block]) -> Floats:
+def block_ridge(gram: Floats, moments: Floats, rows: int, blocks: Sequence[Block], leeway: float) -> Floats:
     """The coefficients for standardised labels y, from X'X and X'y.
 
     The blocks' variances and the noise maximise the marginal likelihood under their priors. That is the mean
-    of a Gaussian process with one kernel for each block.
+    of a Gaussian process with one kernel for each block. `leeway` is the scale of those priors.
     """
     membership = np.zeros((len(gram), len(blocks)))
     for number, block in enumerate(blocks):
@@ -54,7 +54,7 @@ def block_ridge(gram: Floats, moments: Floats, rows: int, blocks: Sequence[Block
         pulls = settled - np.square(coefficients) / variances
         slopes = np.r_[np.exp(logs[:-1]) * ((pulls / variances) @ membership), 0] / 2
         slopes[-1] = (rows - unexplained / noise - pulls.sum()) / 2
-        away, width = logs - prior, _PRIOR_DEGREES * _PRIOR_SCALE**2
+        away, width = logs - prior, _PRIOR_DEGREES * leeway**2
         penalty = (_PRIOR_DEGREES + 1) / 2 * np.log1p(np.square(away) / width).sum()
         value = (rows * logs[-1] + unexplained / noise) / 2 + np.log(factor.diagonal()).sum()
         return value + penalty, slopes + (_PRIOR_DEGREES + 1) * away / (width + np.square(away))

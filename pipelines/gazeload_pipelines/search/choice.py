@@ -62,7 +62,7 @@ def search_models(
 def _choose_across_kinds(attempts: dict[int, Attempt], inner: InnerValidation) -> list[int]:
     """The best tabular trials and the best that read series, less a kind that is clearly behind.
 
-    A network suffers more than a table's models from the inner folds' fewer rows, so a small lead says little.
+    A network suffers more than other models from the inner folds' fewer rows, so a small lead says little.
     """
     kinds: dict[bool, dict[int, Attempt]] = {}
     for number, attempt in attempts.items():
@@ -95,7 +95,8 @@ def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame, whole_trial
         finalists.append(min(better or [default], key=lambda number: attempts[number].loss))
     margins = {one: attempts[one].recipe.family.lead_to_displace(whole_trials) for one in finalists}
     for holder, needed in margins.items():
-        finalists = [number for number in finalists if number == holder or lead(number, holder) > needed]
+        bars = {one: min(0, needed) if attempts[one].recipe.family.is_plain else needed for one in finalists}
+        finalists = [one for one in finalists if one == holder or lead(one, holder) > bars[one]]
     finalists.sort(key=lambda number: attempts[number].loss)
     close = [one for one in finalists if lead(finalists[0], one) < _CLEAR_LEAD + max(0, margins[one])]
     return close[:_MOST_AVERAGED]

@@ -53,11 +53,15 @@ class GaussianProcessLearner(Learner):
     """A sum of a linear part, bumps, and an effect for each known unit. `blocks` names each column's block.
 
     A binary label is regressed as a number, which the calibration then bends into a probability.
+    `leeway` is how far the blocks' weights may stray from what is expected, as a logarithm.
     """
 
-    def __init__(self, blocks: Sequence[str] = (), binary: bool = True, seed: int = 0) -> None:
+    def __init__(
+        self, blocks: Sequence[str] = (), binary: bool = True, leeway: float = 0.5, seed: int = 0
+    ) -> None:
         self.blocks = blocks
         self.binary = binary
+        self.leeway = leeway
         self.seed = seed
 
     def fit(self, X: Floats, y: Floats, grouping: Grouping = UNGROUPED) -> Self:
@@ -74,7 +78,7 @@ class GaussianProcessLearner(Learner):
         new_units = [pd.Index(commonest_units(pd.Series(one))).get_indexer(one) for one in grouping.new_units]
         units = [*X[:, self.identities_].T.astype(int), *new_units]
         is_gaze = [name not in _SHARES for name in linear] + [False] * len(bumps)
-        parts = iter(_regressed(terms, is_gaze, units, (y - y.mean()) / y.std()))
+        parts = iter(_regressed(terms, is_gaze, units, (y - y.mean()) / y.std(), self.leeway))
         # For a binary label, this makes the output near to log-odds.
         unit = 1 / y.std() if self.binary else y.std()
         self.slopes_ = np.zeros(X.shape[1])
@@ -149,7 +153,9 @@ def _bump_term(bumps: _Bumps, X: Floats, share: float) -> _Term:
     return _Term(bumps.of(X), directions[:, kept] / np.sqrt(strengths[kept]), share, 1)
 
 
-def _regressed(terms: list[_Term], is_gaze: list[bool], units: list[Ints], y: Floats) -> list[Floats]:
+def _regressed(
+    terms: list[_Term], is_gaze: list[bool], units: list[Ints], y: Floats, leeway: float
+) -> list[Floats]:
     """The coefficients of each term's inputs, and then the effects of each kind of unit."""
     dense = np.hstack(
         [np.empty((len(y), 0)), *((one.inputs - one.inputs.mean(axis=0)) @ one.mixing for one in terms)]
@@ -164,7 +170,7 @@ def _regressed(terms: list[_Term], is_gaze: list[bool], units: list[Ints], y: Fl
         together = np.concatenate([block.columns for block in gaze])
         blocks.append(Block(together, _ALL_GAZE, sum(block.size for block in gaze)))
     blocks += [Block(at, _SHARES[IDENTITY], 1) for at in places[len(terms) :]]
-    found = block_ridge(gram, np.r_[y @ dense, flags.T @ y], len(y), blocks)
+    found = block_ridge(gram, np.r_[y @ dense, flags.T @ y], len(y), blocks, leeway)
     mixed = [one.mixing @ found[at] for at, one in zip(places, terms, strict=False)]
     return mixed + [found[at] for at in places[len(terms) :]]
 
