@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, lapack
+from scipy import stats
+from scipy.linalg import cholesky, lapack
 from scipy.optimize import minimize
 
 from gazeload_base.arrays import Floats, Ints
@@ -13,6 +15,8 @@ _NOISE = 0.6
 # The logarithm of a block's variance has Student's t for its prior: firm for few rows, and open to many.
 _PRIOR_DEGREES = 4
 _LOG_VARIANCES = (-12.0, 3.0)
+# The chance that some useless column is singled out.
+_FALSE_ALARMS, _MOST_SINGLED_OUT = 0.01, 4
 
 
 @dataclass(frozen=True)
@@ -29,35 +33,74 @@ class Block:
 
 
 # scikit-learn's BayesianRidge has one variance for all columns, and its Gaussian process costs rows cubed.
-def block_ridge(gram: Floats, moments: Floats, rows: int, blocks: Sequence[Block], leeway: float) -> Floats:
+def block_ridge(
+    gram: Floats, moments: Floats, rows: int, blocks: Sequence[Block], leeway: float, free: Sequence[int] = ()
+) -> Floats:
     """The coefficients for standardised labels y, from X'X and X'y.
 
-    The blocks' variances and the noise maximise the marginal likelihood under their priors. That is the mean
-    of a Gaussian process with one kernel for each block. `leeway` is the scale of those priors.
+    The blocks' variances and the noise maximise the marginal likelihood under their priors, whose scale is
+    `leeway`. That is the mean of a Gaussian process with one kernel for each block. A `free` column that tells
+    more than any among so many would by luck becomes a block of its own, so that the others don't drown it.
     """
-    membership = np.zeros((len(gram), len(blocks)))
-    for number, block in enumerate(blocks):
-        membership[block.columns, number] = 1 / block.size
-    prior = np.log([*(block.share for block in blocks), _NOISE])
+    blocks, candidates, logs = list(blocks), np.array(free, dtype=int), np.empty(0)
+    by_luck = stats.chi2.isf(_FALSE_ALARMS / max(1, len(candidates)), 1)
+    for _ in range(_MOST_SINGLED_OUT + 1):
+        regression = _Regression(gram, moments, rows, blocks, leeway)
+        logs = regression.best_logs(np.r_[logs, regression.prior[len(logs) :]])
+        fit = regression.fit(logs)
+        # Each column's own estimate, as if it had no prior, and that estimate's squared z-score.
+        settled = fit.settled[candidates].clip(1e-9, 1 - 1e-9)
+        own = fit.coefficients[candidates] / settled
+        evidence = np.square(own) * settled / (1 - settled) / fit.variances[candidates]
+        if not len(candidates) or evidence.max() < by_luck:
+            break
+        best = evidence.argmax()
+        blocks.append(Block(candidates[[best]], own[best] ** 2, 1))
+        candidates = np.delete(candidates, best)
+    return fit.coefficients
 
-    def solved(logs: Floats) -> tuple[Floats, Floats, Floats]:
-        variances = membership @ np.exp(logs[:-1])
-        scale = np.sqrt(variances / np.exp(logs[-1]))
-        factor = cholesky(gram * np.outer(scale, scale) + np.eye(len(gram)), lower=True, check_finite=False)
-        return variances, factor, scale * cho_solve((factor, True), scale * moments, check_finite=False)
 
-    def cost(logs: Floats) -> tuple[float, Floats]:
-        variances, factor, coefficients = solved(logs)
-        noise, unexplained = np.exp(logs[-1]), rows - moments @ coefficients
-        # How far the data, and not the prior, settle each coefficient.
-        settled = 1 - np.square(lapack.dtrtri(factor, lower=True)[0]).sum(axis=0)
-        pulls = settled - np.square(coefficients) / variances
-        slopes = np.r_[np.exp(logs[:-1]) * ((pulls / variances) @ membership), 0] / 2
-        slopes[-1] = (rows - unexplained / noise - pulls.sum()) / 2
-        away, width = logs - prior, _PRIOR_DEGREES * leeway**2
+class _Fit(NamedTuple):
+    """`settled` is how far the data, and not the prior, decide each coefficient."""
+
+    variances: Floats
+    coefficients: Floats
+    settled: Floats
+    half_log_determinant: float
+
+
+class _Regression:
+    """Its `logs` are the logarithms of the noise's variance and then of each block's."""
+
+    def __init__(self, gram: Floats, moments: Floats, rows: int, blocks: list[Block], leeway: float) -> None:
+        self.gram, self.moments, self.rows, self.leeway = gram, moments, rows, leeway
+        self.prior = np.log([_NOISE, *(block.share for block in blocks)])
+        self.membership = np.zeros((len(gram), len(blocks)))
+        for number, block in enumerate(blocks):
+            self.membership[block.columns, number] = 1 / block.size
+
+    def fit(self, logs: Floats) -> _Fit:
+        variances = self.membership @ np.exp(logs[1:])
+        scale = np.sqrt(variances / np.exp(logs[0]))
+        factor = cholesky(self.gram * np.outer(scale, scale) + np.eye(len(scale)), lower=True)
+        inverse = lapack.dtrtri(factor, lower=True)[0]
+        coefficients = scale * (inverse @ (scale * self.moments) @ inverse)
+        return _Fit(
+            variances, coefficients, 1 - np.square(inverse).sum(axis=0), np.log(factor.diagonal()).sum()
+        )
+
+    def best_logs(self, start: Floats) -> Floats:
+        bounds, options = [_LOG_VARIANCES] * len(start), {"gtol": 0.3, "maxiter": 40}
+        return minimize(self._cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+
+    def _cost(self, logs: Floats) -> tuple[float, Floats]:
+        """The negative logarithm of the posterior, and its slopes."""
+        fit = self.fit(logs)
+        misfit = (self.rows - self.moments @ fit.coefficients) / np.exp(logs[0])
+        pulls = fit.settled - np.square(fit.coefficients) / fit.variances
+        of_blocks = np.exp(logs[1:]) * ((pulls / fit.variances) @ self.membership)
+        slopes = np.r_[self.rows - misfit - pulls.sum(), of_blocks] / 2
+        away, width = logs - self.prior, _PRIOR_DEGREES * self.leeway**2
         penalty = (_PRIOR_DEGREES + 1) / 2 * np.log1p(np.square(away) / width).sum()
-        value = (rows * logs[-1] + unexplained / noise) / 2 + np.log(factor.diagonal()).sum()
-        return value + penalty, slopes + (_PRIOR_DEGREES + 1) * away / (width + np.square(away))
-
-    bounds, options = [_LOG_VARIANCES] * len(prior), {"gtol": 0.3, "maxiter": 40}
-    return solved(minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)[2]
+        value = (self.rows * logs[0] + misfit) / 2 + fit.half_log_determinant + penalty
+        return value, slopes + (_PRIOR_DEGREES + 1) * away / (width + np.square(away))

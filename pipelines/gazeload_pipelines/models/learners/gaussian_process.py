@@ -22,7 +22,7 @@ TIME, CODE, CODE_VECTORS, IDENTITY = " time", " code", " code vectors", " identi
 # The share of the labels' variance that each is expected to explain before any label is seen.
 _SHARES = {TIME: 0.015, CODE: 0.005, CODE_VECTORS: 0.03, IDENTITY: 0.1}
 _ALL_GAZE, _GAZE_GROUP, _LIKE_CODE, _CURVED = 0.02, 0.0003, 0.2, 0.003
-_WIDEST_BLOCK = 200
+_WIDEST_BLOCK = 300
 _LEAST_DEVIATION = 0.3
 _SUFFIX = ".json"
 
@@ -47,6 +47,8 @@ class _Term:
     mixing: Floats
     share: float
     size: float
+    is_linear: bool = False
+    is_gaze: bool = False
 
 
 class GaussianProcessLearner(Learner):
@@ -77,8 +79,7 @@ class GaussianProcessLearner(Learner):
         # The units that will be new soak up what is peculiar to them, or features would be used to recall it.
         new_units = [pd.Index(commonest_units(pd.Series(one))).get_indexer(one) for one in grouping.new_units]
         units = [*X[:, self.identities_].T.astype(int), *new_units]
-        is_gaze = [name not in _SHARES for name in linear] + [False] * len(bumps)
-        parts = iter(_regressed(terms, is_gaze, units, (y - y.mean()) / y.std(), self.leeway))
+        parts = iter(_regressed(terms, units, (y - y.mean()) / y.std(), self.leeway))
         # For a binary label, this makes the output near to log-odds.
         unit = 1 / y.std() if self.binary else y.std()
         self.slopes_ = np.zeros(X.shape[1])
@@ -92,7 +93,7 @@ class GaussianProcessLearner(Learner):
 
     def _linear_term(self, X: Floats, scales: Floats, share: float | None) -> _Term:
         mixing = np.diag(scales) if len(scales) <= _WIDEST_BLOCK else self._main_directions(X, scales)
-        return _Term(X, mixing, share or _GAZE_GROUP, len(scales))
+        return _Term(X, mixing, share or _GAZE_GROUP, len(scales), is_linear=True, is_gaze=share is None)
 
     def _main_directions(self, X: Floats, scales: Floats) -> Floats:
         centred = (X - X.mean(axis=0)) * scales
@@ -153,9 +154,7 @@ def _bump_term(bumps: _Bumps, X: Floats, share: float) -> _Term:
     return _Term(bumps.of(X), directions[:, kept] / np.sqrt(strengths[kept]), share, 1)
 
 
-def _regressed(
-    terms: list[_Term], is_gaze: list[bool], units: list[Ints], y: Floats, leeway: float
-) -> list[Floats]:
+def _regressed(terms: list[_Term], units: list[Ints], y: Floats, leeway: float) -> list[Floats]:
     """The coefficients of each term's inputs, and then the effects of each kind of unit."""
     dense = np.hstack(
         [np.empty((len(y), 0)), *((one.inputs - one.inputs.mean(axis=0)) @ one.mixing for one in terms)]
@@ -166,11 +165,12 @@ def _regressed(
     widths = [*(one.mixing.shape[1] for one in terms), *(one.max() + 1 for one in units)]
     places = np.split(np.arange(len(gram)), np.cumsum(widths)[:-1])
     blocks = [Block(at, one.share, one.size) for at, one in zip(places, terms, strict=False)]
-    if gaze := [block for block, flag in zip(blocks, is_gaze, strict=True) if flag]:
+    if gaze := [block for block, one in zip(blocks, terms, strict=True) if one.is_gaze]:
         together = np.concatenate([block.columns for block in gaze])
         blocks.append(Block(together, _ALL_GAZE, sum(block.size for block in gaze)))
     blocks += [Block(at, _SHARES[IDENTITY], 1) for at in places[len(terms) :]]
-    found = block_ridge(gram, np.r_[y @ dense, flags.T @ y], len(y), blocks, leeway)
+    straight = [column for at, one in zip(places, terms, strict=False) if one.is_linear for column in at]
+    found = block_ridge(gram, np.r_[y @ dense, flags.T @ y], len(y), blocks, leeway, straight)
     mixed = [one.mixing @ found[at] for at, one in zip(places, terms, strict=False)]
     return mixed + [found[at] for at in places[len(terms) :]]
 
