@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from gazeload import InputError, Search, Validation
@@ -50,6 +51,57 @@ def test_an_effect_that_the_code_explains_is_not_claimed():
     metrics = evaluated(table).metrics
     assert metrics["baselines"]["reading_time"]["beaten"]
     assert "not shown to beat the model without gaze" in metrics["verdict"]
+
+
+def with_signatures(table, unit, seed=0):
+    """Gaze features that give away the unit, and labels that lean on it."""
+    rng, codes = np.random.default_rng(seed), table.groupby(unit).ngroup()
+    lean = rng.normal(0, 2, codes.max() + 1)[codes]
+    return table.assign(
+        hard=(rng.random(len(table)) < expit(lean)).astype(int),
+        pupil__size__mean=lean + rng.normal(0, 0.1, len(table)),
+    )
+
+
+@pytest.mark.parametrize(("unit", "scheme"), [(["participant"], "task"), (["task", "line"], "participant")])
+def test_gaze_that_only_gives_away_the_reader_or_the_code_is_not_claimed(unit, scheme):
+    table = with_signatures(feature_table(participants=24 if "task" in unit else 8, tasks=8, lines=4), unit)
+    table["pupil__size__mean"] += np.random.default_rng(1).normal(0, 1.5, len(table))
+    metrics = evaluated(table, scheme=scheme, folds=4).metrics
+    assert metrics["baselines"]["chance"]["beaten"]
+    assert metrics["baselines"]["reading_time"]["beaten"]
+    assert metrics["beats_baselines"] is False
+    assert "could have shown a gain of about" in metrics["verdict"]
+    assert 0 < metrics["baselines"]["context"]["detectable"] < 0.3
+
+
+def test_time_and_code_together_are_not_claimed_for_gaze():
+    table, rng = feature_table(participants=12, tasks=6, effect=0), np.random.default_rng(2)
+    table["code__nesting__value"] = rng.normal(size=36)[table.groupby(["task", "line"]).ngroup()]
+    table["hard"] = (2 * np.log(table["fixation__duration__sum"]) + table["code__nesting__value"] > 12) * 1
+    metrics = evaluated(table, folds=4).metrics
+    assert [name for name, one in metrics["baselines"].items() if not one["beaten"]] == ["context"]
+    assert metrics["verdict"].startswith("No")
+
+
+def test_the_verdict_and_its_ladder_do_not_depend_on_which_class_is_positive():
+    table = feature_table(effect=1)
+    one, other = (evaluated(rows, folds=3).metrics for rows in (table, table.assign(hard=1 - table["hard"])))
+    assert one["verdict"] == other["verdict"]
+    assert [rung["rung"] for rung in one["ladder"]] == [
+        "chance",
+        "reading_time",
+        "context",
+        "context_with_gaze",
+    ]
+    assert one["ladder"][-1]["value"] == pytest.approx(other["ladder"][-1]["value"], abs=1e-3)
+    assert one["recall"] == other["specificity"]
+
+
+def test_a_model_that_loses_to_a_baseline_is_called_worse():
+    table = feature_table(participants=10, effect=0)
+    table["hard"] = (np.abs(np.log(table["fixation__duration__sum"]) - 6) > 0.4) * 1
+    assert "is worse than reading time alone" in evaluated(table, folds=3).metrics["verdict"]
 
 
 def test_noise_scores_the_base_rate_and_ranks_at_chance_though_each_reader_has_one_label():

@@ -93,13 +93,13 @@ def test_baselines_do_not_see_held_out_labels():
     flipped = table.assign(hard=table["hard"].mask(table["participant"] == "p0", 1 - table["hard"]))
     before, after = (
         evaluate(make_plan(dataset(one), Validation()), Search(models=["logistic"], trials=1), Runner(1))
-        .baseline_predictions.query("baseline == 'reading_time'")
-        .groupby("participant")["score"]
+        .baseline_predictions.groupby(["participant", "baseline"])["score"]
         .agg(list)
         for one in (table, flipped)
     )
-    assert before["p0"] == after["p0"]
-    assert before["p1"] != after["p1"]
+    assert "context_with_gaze" in before["p0"]
+    assert before["p0"].equals(after["p0"])
+    assert (before["p1"] != after["p1"]).all()
 
 
 def test_history_is_cross_fitted():

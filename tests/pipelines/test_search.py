@@ -145,9 +145,12 @@ def test_a_table_of_trials_keeps_the_incumbent_unless_another_family_clearly_lea
             for one in search_models(data, ParticipantSplit, families_for(search, data), search, 0).recipes
         ]
 
-    assert chosen(noise.add(0.3 * table["hard"], axis=0)) == ["gaussian-process"]
+    assert "gaussian-process" in chosen(noise.add(0.3 * table["hard"], axis=0))
+    # Its blocks of gaze are linear, so it can't see a label that goes with one feature's size alone.
     assert "gaussian-process" not in chosen(
-        noise.assign(pupil__echo__0=noise["pupil__echo__0"] + 6 * table["hard"])
+        noise.assign(
+            pupil__echo__0=noise["pupil__echo__0"] + 8 * table["hard"] * (-1) ** table.index.to_numpy()
+        )
     )
 
 

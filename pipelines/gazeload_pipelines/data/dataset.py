@@ -9,6 +9,7 @@ import pandas as pd
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.data.identities import FAMILY, NAME, PLACE, READER, TASK
 from gazeload_pipelines.data.schemes import stratified
+from gazeload_pipelines.data.series import FIXATED
 from gazeload_pipelines.targets.target_kind import TargetKind
 
 HISTORY_GROUP = "history"
@@ -85,6 +86,19 @@ class Dataset:
         return list(
             dict.fromkeys([*self.time_columns, *self.code_columns, *self.columns_in([CODE_VECTORS_GROUP])])
         )
+
+    @property
+    def code_series(self) -> list[str]:
+        return [name for name in self.columns_in([CODE_GROUP]) if name in self.series and name != FIXATED]
+
+    def code_vectors(self) -> pd.DataFrame:
+        """The words' mean vectors, for baselines. A model that reads the code can learn which is hard."""
+        index = self.features.index
+        means = [
+            pd.DataFrame([words.mean(axis=0) for words in self.features[name]], index).add_prefix(name)
+            for name in self.code_series
+        ]
+        return pd.concat([pd.DataFrame(index=index), *means], axis=1)
 
     def columns_in(self, groups: Iterable[str]) -> list[str]:
         wanted = set(groups)

@@ -10,6 +10,7 @@ from gazeload_base.arrays import Floats
 READER, FAMILY, TASK = "participant", "family", "task"
 # A place is one line or fragment of one task. Its name alone, such as "loop" or 3, recurs in other tasks.
 PLACE, NAME = "place", "name"
+TRIAL, ROW = "trial", "row"
 
 
 def identities(keys: pd.DataFrame) -> pd.DataFrame:
@@ -50,3 +51,11 @@ def distinct_units(units: pd.DataFrame) -> list[str]:
         if 1 < len(found) < len(codes):
             first.setdefault(codes.tobytes(), name)
     return list(first.values())
+
+
+def label_units(keys: pd.DataFrame, labels: Floats) -> tuple[str, pd.DataFrame]:
+    """The largest kind of unit that has one label each, and the identities with those of trials and rows."""
+    units = identities(keys)
+    units = units.assign(**{TRIAL: units.groupby([READER, TASK]).ngroup(), ROW: range(len(units))})
+    kinds = (READER, FAMILY, TASK, TRIAL, PLACE)
+    return next((name for name in kinds if is_constant_within(labels, units[name])), ROW), units

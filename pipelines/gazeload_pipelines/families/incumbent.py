@@ -15,7 +15,7 @@ from gazeload_pipelines.models.learners.gaussian_process import (
 )
 from gazeload_pipelines.models.normal_scores import NormalScoreEncoder
 
-TIME_AND_CODE = "time-and-code"
+INCUMBENT = "gaussian-process"
 
 
 class Incumbent(Family):
@@ -70,6 +70,6 @@ class TimeAndCode(Incumbent):
 
 for _binary in (True, False):
     register_family(
-        Incumbent("gaussian-process", GaussianProcessLearner(binary=_binary)),
-        TimeAndCode(TIME_AND_CODE, GaussianProcessLearner(binary=_binary, leeway=2)),
+        Incumbent(INCUMBENT, GaussianProcessLearner(binary=_binary)),
+        TimeAndCode("time-and-code", GaussianProcessLearner(binary=_binary, leeway=2)),
     )

@@ -39,8 +39,8 @@ def block_ridge(
     """The coefficients for standardised labels y, from X'X and X'y.
 
     The blocks' variances and the noise maximise the marginal likelihood under their priors, whose scale is
-    `leeway`. That is the mean of a Gaussian process with one kernel for each block. A `free` column that tells
-    more than any among so many would by luck becomes a block of its own, so that the others don't drown it.
+    `leeway`. That is the mean of a Gaussian process with one kernel for each block. A `free` column that
+    tells more than any of so many would by luck becomes a block of its own, so that the rest don't drown it.
     """
     blocks, candidates, logs = list(blocks), np.array(free, dtype=int), np.empty(0)
     by_luck = stats.chi2.isf(_FALSE_ALARMS / max(1, len(candidates)), 1)

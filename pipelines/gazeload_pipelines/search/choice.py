@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.execution.journal import Logbook
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.predictor import Predictor
-from gazeload_pipelines.search.inner import Attempt, InnerValidation
+from gazeload_pipelines.search.inner import Attempt, InnerValidation, averaged
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.search.trials import run_trials
 
@@ -23,11 +24,15 @@ _CLEAR_LEAD = 2
 
 @dataclass(frozen=True)
 class Tuned:
-    """The fitted model, the descriptions of its recipes (best first), and one record per trial."""
+    """The fitted model, the descriptions of its recipes (best first), and one record per trial.
+
+    `inner_scores` are its held-out scores on the inner folds. A model that is used as it is has none.
+    """
 
     predictor: Predictor
     recipes: list[dict[str, Any]]
     trials: list[dict[str, Any]]
+    inner_scores: Floats | None = None
 
 
 def search_models(
@@ -56,7 +61,7 @@ def search_models(
         for trial in trials
     ]
     best = [attempts[number] for number in chosen]
-    return Tuned(inner.finish(best), [one.recipe.describe() for one in best], records)
+    return Tuned(inner.finish(best), [one.recipe.describe() for one in best], records, averaged(best))
 
 
 def _choose_across_kinds(attempts: dict[int, Attempt], inner: InnerValidation) -> list[int]:

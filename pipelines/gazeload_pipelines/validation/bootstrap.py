@@ -40,7 +40,7 @@ class Bootstrap:
             for size in sizes
         ]
         # Plain percentiles are too narrow with few units; this is the expanded interval of Hesterberg (2015).
-        fewest = min(sizes)
+        self.units = fewest = min(sizes)
         reach = np.sqrt(fewest / (fewest - 1)) * stats.t.ppf((1 + _CONFIDENCE) / 2, fewest - 1)
         self._tail = float(stats.norm.cdf(-reach))
 

@@ -19,13 +19,15 @@ from gazeload_pipelines.targets.metrics import (
 )
 from gazeload_pipelines.validation.baselines.baseline_registry import (
     BASELINES,
+    CONTEXT,
+    WITH_GAZE,
     registered_baselines,
-    tested_baselines,
 )
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.outer_folds import FoldResult, gather, gather_predictions, run_folds
 from gazeload_pipelines.validation.permutation import null_scores, p_value
 from gazeload_pipelines.validation.plan import Plan
+from gazeload_pipelines.validation.verdict import gain_of_gaze, ladder, verdict
 
 
 @dataclass(frozen=True)
@@ -97,18 +99,20 @@ def _metrics(
     plan: Plan, bootstrap: Bootstrap, model: list[Predictions], baselines: dict[str, list[Predictions]]
 ) -> dict[str, Any]:
     data = plan.data
-    primary = data.kind.primary_metric
+    judged = data.kind.verdict_metric
 
     def scores_of(repeats: list[Predictions]) -> tuple[dict[str, Any], Floats]:
         draws = bootstrap.metrics(data.kind, data.labels, repeats)
         estimates = {name: bootstrap.estimate(values) for name, values in draws.items()}
         scores = {name: estimate.value for name, estimate in estimates.items()}
         intervals = {name: [estimate.low, estimate.high] for name, estimate in estimates.items()}
-        return {**scores, **_as_in_the_papers(plan, repeats), "intervals": intervals}, draws[primary]
+        return {**scores, **_as_in_the_papers(plan, repeats), "intervals": intervals}, draws[judged]
 
     metrics, own = scores_of(model)
     compared = {}
     for name, repeats in baselines.items():
+        if name == WITH_GAZE:
+            continue
         scores, theirs = scores_of(repeats)
         difference = bootstrap.estimate(own - theirs)
         compared[name] = {
@@ -117,15 +121,21 @@ def _metrics(
             "phrase": BASELINES[name].phrase,
             "inputs": BASELINES[name].inputs(data),
             "difference": asdict(difference),
+            "measure": judged,
             "beaten": difference.low > 0,
         }
+    # Context may know labels that the model is not given, so it is set against itself with the model's gaze.
+    compared[CONTEXT] |= gain_of_gaze(data, bootstrap, baselines[CONTEXT], baselines[WITH_GAZE])
+    compared[CONTEXT]["with_gaze"] = scores_of(baselines[WITH_GAZE])[0] | {"title": "context with gaze"}
     if len(model) > 1:
         metrics["repeats"] = [data.kind.metrics(data.labels, given) for given in model]
     return {
-        "verdict": _verdict(primary, metrics[primary], compared),
+        "verdict": verdict(data, metrics[judged], compared),
         "beats_baselines": all(baseline["beaten"] for baseline in compared.values()),
-        "primary_metric": primary,
+        "primary_metric": data.kind.primary_metric,
+        "verdict_metric": judged,
         **metrics,
+        "ladder": ladder(judged, compared),
         "baselines": compared,
         "shapley_is_exact": len(data.group_names) <= MOST_EXACT_GROUPS,
     }
@@ -137,21 +147,6 @@ def _as_in_the_papers(plan: Plan, repeats: list[Predictions]) -> dict[str, float
         for given, folds in zip(repeats, plan.fold_numbers(), strict=True)
     ]
     return pd.DataFrame(each).mean().to_dict()
-
-
-def _verdict(primary: str, score: float, baselines: dict[str, dict[str, Any]]) -> str:
-    tested = tested_baselines(baselines)
-    named = {name: f"{one['phrase']} ({one[primary]:.2f})" for name, one in tested.items()}
-    beaten = [named[name] for name, one in tested.items() if one["beaten"]]
-    others = [named[name] for name, one in tested.items() if not one["beaten"]]
-    claims = [f"beats {' and '.join(beaten)}"] if beaten else []
-    claims += [f"is not shown to beat {' or '.join(others)}"] if others else []
-    lacking = [one for one in registered_baselines() if one.name not in baselines]
-    caveat = "".join(f"; {one.title} is not in the table, so was not tested" for one in lacking)
-    return (
-        f"{'No' if others else 'Yes'}: the model ({primary.replace('_', ' ')} {score:.2f}) "
-        f"{', but '.join(claims)}{caveat}."
-    )
 
 
 def _row_keys(plan: Plan) -> pd.DataFrame:

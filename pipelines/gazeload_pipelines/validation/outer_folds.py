@@ -9,14 +9,18 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints, derive_seed
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.execution.journal import FINAL_SEARCH, Journal, Logbook, packed, unpacked
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import background_size, group_impurity, group_shapley
 from gazeload_pipelines.families.family import Family
+from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.choice import Tuned, search_models
+from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
-from gazeload_pipelines.validation.baselines.baseline_registry import Baseline
+from gazeload_pipelines.validation.baselines.baseline_registry import Baseline, ModelScores
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 _MOST_EXPLAINED_ROWS = 1500
@@ -127,7 +131,7 @@ def _run_fold(
         shapley[explained] = group_shapley(predictor, rows, background, train.groups, names, fold.seed)
         return FoldResult(
             predictions=predictions,
-            baselines={one.name: one.predict(train, test, plan.scheme, fold.seed) for one in baselines},
+            baselines=_beside(baselines, tuned, families, train, test, plan.scheme, fold.seed),
             shapley=shapley,
             impurity=group_impurity(predictor, train.groups, names),
             threshold=getattr(predictor.decision, "threshold", None),
@@ -136,3 +140,25 @@ def _run_fold(
         ).to_json()
 
     return logbook.result(compute)
+
+
+def _beside(
+    baselines: Sequence[Baseline],
+    tuned: Tuned,
+    families: Sequence[Family],
+    train: Dataset,
+    test: Dataset,
+    scheme: type[Scheme],
+    seed: int,
+) -> dict[str, Predictions]:
+    if tuned.inner_scores is None:
+        inner = InnerValidation(train, scheme, seed)
+        attempt = inner.attempt(Recipe.default(families[0]))
+        model = ModelScores(attempt.scores, inner.finish([attempt]).score(test.features))
+    else:
+        model = ModelScores(tuned.inner_scores, tuned.predictor.score(test.features))
+    return {
+        name: given
+        for one in baselines
+        for name, given in one.predict_beside(model, train, test, scheme, seed).items()
+    }

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.arrays import Floats, derive_seed
-from gazeload_pipelines.data.identities import FAMILY, PLACE, READER, TASK, identities, is_constant_within
+from gazeload_pipelines.data.identities import FAMILY, PLACE, READER, ROW, TASK, TRIAL, label_units
 from gazeload_pipelines.execution.journal import Journal, Logbook, no_journal
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.families.family import Family
@@ -50,17 +50,16 @@ def shuffle_labels(plan: Plan, seed: int) -> Floats:
     That keeps the study's structure. Trials are shuffled within what the scheme holds out.
     """
     labels, rng = plan.data.labels, np.random.default_rng(seed)
-    units = identities(plan.data.keys)
-    units = units.assign(study="", trial=units.groupby([READER, TASK]).ngroup(), row=range(len(units)))
+    unit, units = label_units(plan.data.keys, labels)
+    units = units.assign(study="")
     blocks_of = {
         READER: ["study"],
         FAMILY: ["study"],
         TASK: [FAMILY, "study"],
-        "trial": [*plan.scheme.held_out, "study"],
+        TRIAL: [*plan.scheme.held_out, "study"],
         PLACE: [TASK],
-        "row": ["trial", *plan.scheme.held_out, "study"],
+        ROW: [TRIAL, *plan.scheme.held_out, "study"],
     }
-    unit = next((name for name in blocks_of if is_constant_within(labels, units[name])), "row")
     block = next(name for name in blocks_of[unit] if _varies_within(labels, units[name]))
     _, first, codes = np.unique(units[unit], return_index=True, return_inverse=True)
     blocks, shuffled = pd.factorize(units[block])[0][first], np.empty(len(first))

@@ -7,8 +7,9 @@ import typer
 import gazeload
 from gazeload.cli.console import print_table, say
 from gazeload.cli.flags import StoreOption
-from gazeload.pages.wording import metric_title, number
+from gazeload.pages.wording import number
 from gazeload_base.errors import InputError
+from gazeload_base.metric_titles import metric_title
 
 
 def list_versions(

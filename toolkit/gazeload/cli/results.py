@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from gazeload.cli.console import print_table, say
 from gazeload.pages.wording import (
     BALANCED_NOTE,
-    metric_title,
     number,
     score_rows,
     scores_title,
     with_interval,
 )
+from gazeload_base.metric_titles import metric_title
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,22 +4,11 @@ import math
 from collections.abc import Collection
 from typing import Any
 
+from gazeload_base.metric_titles import metric_title
+
 BALANCED_NOTE = (
     "Balanced figures are the ICPC paper's: scored on undersampled test sets, they flatter precision."
 )
-_METRIC_TITLES = {
-    "f1": "F1",
-    "auc": "AUC",
-    "r2": "R2",
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "brier": "Brier score",
-    "spearman": "Spearman correlation",
-}
-
-
-def metric_title(name: str) -> str:
-    return " ".join(_METRIC_TITLES.get(word, word) for word in name.split("_"))
 
 
 def number(value: float | None, digits: int = 3) -> str:

@@ -14,8 +14,8 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from gazeload.pages.wording import metric_title
 from gazeload.reporting.material import Material
+from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE
 
 # Okabe and Ito's colours. The dashes differ too.

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from gazeload.pages.wording import metric_title
 from gazeload.reporting.material import Material
+from gazeload_base.metric_titles import metric_title
 
 _ICPC = (
     "Abbad-Andaloussi, Sorg and Weber. Estimating Developers' Cognitive Load at a Fine-grained Level Using "

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.pages.wording import metric_title, number, with_interval
+from gazeload.pages.wording import number, with_interval
 from gazeload.reporting.material import Material
+from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.targets.metrics import Predictions
 
 

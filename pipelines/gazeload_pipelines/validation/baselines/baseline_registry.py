@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import Scheme
@@ -15,8 +16,15 @@ from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.targets.metrics import Predictions
 
-CHANCE = "chance"
+CHANCE, READING_TIME, CONTEXT, WITH_GAZE = "chance", "reading_time", "context", "context_with_gaze"
 Derive = Callable[[pd.DataFrame], Any]
+
+
+class ModelScores(NamedTuple):
+    """The model's scores in one fold: the inner held-out ones, and those of the test rows."""
+
+    inner: Floats
+    test: Floats
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,12 @@ class Baseline:
     def features(self, data: Dataset) -> pd.DataFrame:
         """What it is fitted on. The training rows and the test rows are given to this apart."""
         return data.features[self.inputs(data)]
+
+    def predict_beside(
+        self, model: ModelScores, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int
+    ) -> dict[str, Predictions]:
+        """Its predictions under its name, and any that it makes with the model's help."""
+        return {self.name: self.predict(train, test, scheme, seed)}
 
     def predict(self, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int) -> Predictions:
         chance = train.kind.chance(train.labels, len(test))
@@ -78,7 +92,7 @@ BASELINES: dict[str, Baseline] = {CHANCE: Baseline(CHANCE, "chance", "chance", p
 def register_baseline(entry: Baseline) -> None:
     if not re.fullmatch(r"[a-z][a-z0-9_]*", entry.name):
         raise InputError(f"'{entry.name}' can't name a baseline. Use lower-case letters, digits and '_'.")
-    taken = {"model", "metric", *BASELINES, *(one.title for one in BASELINES.values())}
+    taken = {"model", "metric", WITH_GAZE, *BASELINES, *(one.title for one in BASELINES.values())}
     if clashes := taken & {entry.name, entry.title}:
         raise InputError(f"The baseline '{min(clashes)}' is already registered. Choose another name.")
     BASELINES[entry.name] = entry

@@ -4,7 +4,11 @@ import numpy as np
 import pandas as pd
 
 from gazeload_pipelines.data.dataset import Dataset
-from gazeload_pipelines.validation.baselines.baseline_registry import Baseline, register_baseline
+from gazeload_pipelines.validation.baselines.baseline_registry import (
+    READING_TIME,
+    Baseline,
+    register_baseline,
+)
 
 
 class ReadingTime(Baseline):
@@ -17,4 +21,4 @@ class ReadingTime(Baseline):
         return super().features(data).assign(**{f"log {dwell.name}": np.log1p(dwell.clip(0))})
 
 
-register_baseline(ReadingTime("reading_time", "reading time", "reading time alone", place=10))
+register_baseline(ReadingTime(READING_TIME, "reading time", "reading time alone", place=10))

@@ -1,0 +1,103 @@
+"""The baseline that knows everything but the gaze, all at once, and the same with the model's gaze added."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gazeload_base.arrays import Floats
+from gazeload_pipelines.data.dataset import CODE_VECTORS_GROUP, HISTORY_COLUMNS, Dataset
+from gazeload_pipelines.data.identities import PLACE, distinct_units, identities, new_units
+from gazeload_pipelines.data.schemes import Scheme
+from gazeload_pipelines.families.family_registry import families_named
+from gazeload_pipelines.families.incumbent import INCUMBENT
+from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.search.inner import InnerValidation
+from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.validation.baselines.baseline_registry import (
+    CONTEXT,
+    WITH_GAZE,
+    Baseline,
+    ModelScores,
+    register_baseline,
+)
+
+# Before any label is seen, the Gaussian process counts for this much, and LightGBM for the rest.
+_SMOOTH_WEIGHT = 0.7
+_PRIOR_ROWS = 2.0
+
+
+class Context(Baseline):
+    """Time, counts, the code, and the identity of whatever training and test rows share.
+
+    A Gaussian process and LightGBM learn from those, and inner held-out scores weigh the two. Gaze then joins
+    as differences between models with and without it, so that a better fit to the rest can't pass for gaze.
+    """
+
+    def inputs(self, data: Dataset) -> list[str]:
+        return [*data.context_columns, *data.code_series, "identity"]
+
+    def predict(self, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int) -> Predictions:
+        fold = _Fold(train, test, scheme, seed)
+        return fold.blend(fold.context())
+
+    def predict_beside(
+        self, model: ModelScores, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int
+    ) -> dict[str, Predictions]:
+        fold = _Fold(train, test, scheme, seed)
+        context, added = fold.context(), []
+        gaze = [name for name in train.table_columns if name not in fold.known]
+        if gaze:
+            joint = fold.evidence(INCUMBENT, [*fold.known, *fold.shared, *gaze])
+            added.append((joint - context[0][0], _SMOOTH_WEIGHT))
+        if gaze or train.series - set(train.code_series):
+            plain = fold.evidence(INCUMBENT, [*fold.known, *train.history_columns])
+            added.append((train.kind.calibration.link(np.concatenate(model)) - plain, 0.0))
+        return {self.name: fold.blend(context), WITH_GAZE: fold.blend(context + added)}
+
+
+class _Fold:
+    """One outer fold. Its `evidence` has the inner held-out rows first, and then the test rows."""
+
+    def __init__(self, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int) -> None:
+        self.train, self.test, self.scheme, self.seed = _widened(train), _widened(test), scheme, seed
+        self.known = self.train.context_columns
+        units = identities(train.keys)[list(HISTORY_COLUMNS)].drop(columns=new_units(scheme.held_out))
+        self.shared = [HISTORY_COLUMNS[unit] for unit in (PLACE, *distinct_units(units))]
+        self.inner = InnerValidation(train, scheme, seed)
+
+    def context(self) -> list[tuple[Floats, float]]:
+        weights = {INCUMBENT: _SMOOTH_WEIGHT, "lightgbm": 1 - _SMOOTH_WEIGHT}
+        return [
+            (self.evidence(name, [*self.known, *self.shared]), weight) for name, weight in weights.items()
+        ]
+
+    def evidence(self, family: str, columns: list[str]) -> Floats:
+        inner = InnerValidation(self.train.select(columns), self.scheme, self.seed)
+        attempt = inner.attempt(Recipe.default(*families_named([family], self.train.kind)))
+        scores = np.concatenate([attempt.scores, inner.finish([attempt]).score(self.test.features)])
+        return self.train.kind.calibration.link(scores)
+
+    def blend(self, parts: list[tuple[Floats, float]]) -> Predictions:
+        """The weighted sum of evidence, where each part comes with the weight that is expected of it."""
+        kind, labels = self.train.kind, self.train.labels
+        columns, count = np.column_stack([evidence for evidence, _ in parts]), len(self.inner.rows)
+        prior, bounds = [weight for _, weight in parts], [(0, None)] * len(parts)
+        weights, intercept = kind.calibration.weigh(
+            columns[:count], labels[self.inner.rows], prior, bounds, _PRIOR_ROWS
+        )
+        inner, scores = np.split(kind.calibration.response(columns @ weights + intercept), [count])
+        predicted = self.inner.decision_for(inner).apply(scores)
+        return Predictions(scores, predicted, kind.chance(labels, len(scores)).base)
+
+
+def _widened(data: Dataset) -> Dataset:
+    """With a column for each identity, and the code's mean vectors."""
+    units, vectors = identities(data.keys).rename(columns=HISTORY_COLUMNS), data.code_vectors()
+    features = pd.concat([data.features[list(data.table_columns)], units, vectors], axis=1)
+    return replace(
+        data, features=features, groups={**data.groups, **dict.fromkeys(vectors, CODE_VECTORS_GROUP)}
+    )
+
+
+register_baseline(Context(CONTEXT, "context", "context", place=30))
