@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints
@@ -59,7 +60,7 @@ class Dataset:
 
     @property
     def stratified_keys(self) -> pd.DataFrame:
-        return stratified(self.keys, self.labels)
+        return stratified(self.keys, np.column_stack([part.labels for part in self.parts().values()]))
 
     @property
     def table_columns(self) -> tuple[str, ...]:
@@ -103,6 +104,11 @@ class Dataset:
     def columns_in(self, groups: Iterable[str]) -> list[str]:
         wanted = set(groups)
         return [column for column in self.features if self.groups.get(column) in wanted]
+
+    def parts(self) -> dict[str | None, Self]:
+        """The same rows once for each model that the target needs, by the class that it stands for."""
+        parts = self.kind.parts(self.labels)
+        return {name: replace(self, kind=kind, labels=labels) for name, (kind, labels) in parts.items()}
 
     def take(self, rows: Ints) -> Self:
         return replace(

@@ -43,20 +43,24 @@ def group_shapley(
     for part in predictor.components:
         group_of_column = [names.index(groups[source]) for source in part.sources]
         worth.append(_mixed_scores(part, rows, background, coalitions[:, group_of_column]))
-    return predictor.average(worth) @ weights
+    return predictor.reported(worth, predictor.score(rows)) @ weights
 
 
 def feature_effects(predictor: Predictor, rows: pd.DataFrame, background: pd.DataFrame) -> pd.Series:
     """The mean absolute change of the rows' scores when one feature takes the background's values."""
-    changes = []
+    own, features = (
+        predictor.score(rows),
+        list(dict.fromkeys(s for one in predictor.components for s in one.sources)),
+    )
+    variants = []
     for part in predictor.components:
-        sources = np.array(part.sources, dtype=object)
-        features = list(dict.fromkeys(sources))
-        kept = np.array([None, *features], dtype=object)[:, None] != sources
-        scores = _mixed_scores(part, rows, background, kept)
-        changes.append(pd.DataFrame(scores[:, 1:] - scores[:, :1], columns=features) * part.weight)
-    total = pd.concat(changes).groupby(level=0).sum()
-    return total.abs().mean() / sum(part.weight for part in predictor.components)
+        read = [None, *dict.fromkeys(part.sources)]
+        kept = np.array(read, dtype=object)[:, None] != np.array(part.sources, dtype=object)
+        # A feature that this part does not read leaves its score as it is, which the first column has.
+        places = pd.Index(read).get_indexer([None, *features]).clip(0)
+        variants.append(_mixed_scores(part, rows, background, kept)[:, places])
+    scores = predictor.reported(variants, own)
+    return pd.Series(np.abs(scores[:, 1:] - scores[:, :1]).mean(axis=0), features)
 
 
 def group_impurity(predictor: Predictor, groups: Mapping[str, str], names: Sequence[str]) -> Floats:

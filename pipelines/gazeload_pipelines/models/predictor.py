@@ -1,7 +1,7 @@
 """A fitted model: the weighted mean of calibrated pipelines, and a decision."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,21 +14,23 @@ from gazeload_pipelines.models.encoding import TableEncoder
 from gazeload_pipelines.models.history import History
 from gazeload_pipelines.models.learners.learner import Learner
 from gazeload_pipelines.targets.calibration import Calibration
-from gazeload_pipelines.targets.metrics import Predictions
-from gazeload_pipelines.targets.target_kind import Decision
+from gazeload_pipelines.targets.metrics import Predictions, as_shares_of_one
+from gazeload_pipelines.targets.target_kind import Decision, TargetKind
 
 
 @dataclass(frozen=True)
 class Component:
     """One recipe's fitted pipeline, whose steps are an encoder, perhaps a selector, and a learner.
 
-    History bypasses the pipeline, which would overfit it, and joins its output in the calibration.
+    History bypasses the pipeline, which would overfit it, and joins its output in the calibration. For a
+    nominal target, `of_class` is the position of the class that it scores.
     """
 
     pipeline: Pipeline
     history: History | None = None
     calibration: Calibration | None = None
     weight: float = 1.0
+    of_class: int | None = None
 
     @property
     def encoder(self) -> TableEncoder:
@@ -75,6 +77,20 @@ class Predictor:
     components: list[Component]
     decision: Decision
 
+    @classmethod
+    def joined(cls, parts: Sequence["Predictor"], kind: TargetKind) -> "Predictor":
+        """The model of a target, from those of its parts."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(_numbered(parts), kind.decision())
+
+    def of_classes(self, order: Ints) -> "Predictor":
+        """The same model with its classes in another order."""
+        parts = [
+            replace(self, components=[one for one in self.components if one.of_class == at]) for at in order
+        ]
+        return replace(self, components=_numbered(parts))
+
     @property
     def libraries(self) -> list[str]:
         """The packages that it needs beyond gazeload's own."""
@@ -84,9 +100,23 @@ class Predictor:
         return self.average([part.score(part.encoded(features)) for part in self.components])
 
     def average(self, per_component: Sequence[Floats]) -> Floats:
-        return np.average(per_component, axis=0, weights=[part.weight for part in self.components])
+        """The weighted mean. With classes, it has one for each along a new last axis."""
+        by_class: dict[int | None, list[tuple[Floats, float]]] = {}
+        for part, scores in zip(self.components, per_component, strict=True):
+            by_class.setdefault(part.of_class, []).append((scores, part.weight))
+        means = [np.average([one for one, _ in own], 0, [one for _, one in own]) for own in by_class.values()]
+        return means[0] if None in by_class else as_shares_of_one(means)
+
+    def reported(self, per_component: Sequence[Floats], own: Floats) -> Floats:
+        """The mean of variants of rows whose scores are `own`. With classes, it is the predicted one's."""
+        means = self.average(per_component)
+        return means if own.ndim == 1 else means[np.arange(len(own)), :, own.argmax(axis=1)]
 
     def predict(self, features: pd.DataFrame, base: Floats | None = None) -> Predictions:
         """`base` is what chance gives these rows. Only calibrated scores start from it."""
         scores, is_calibrated = self.score(features), self.components[0].calibration is not None
         return Predictions(scores, self.decision.apply(scores), base if is_calibrated else None)
+
+
+def _numbered(per_class: Sequence[Predictor]) -> list[Component]:
+    return [replace(one, of_class=at) for at, part in enumerate(per_class) for one in part.components]

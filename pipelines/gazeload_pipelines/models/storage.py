@@ -38,6 +38,7 @@ def _save_component(part: Component, files: LearnerFiles) -> Stored:
         "encoder": part.encoder.save() | {"history": part.history and asdict(part.history)},
         "constant": 0.0,
         "weight": part.weight,
+        "of_class": part.of_class,
         "calibration": part.calibration and asdict(part.calibration),
         **learned,
     }
@@ -54,4 +55,5 @@ def _load_component(stored: Stored, files: LearnerFiles, kind: TargetKind) -> Co
         history and History(**history),
         calibration and kind.calibration(**calibration),
         stored["weight"],
+        stored.get("of_class"),
     )

@@ -15,7 +15,7 @@ from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.search.inner import Attempt, InnerValidation, averaged
 from gazeload_pipelines.search.options import Search
-from gazeload_pipelines.search.trials import run_trials
+from gazeload_pipelines.search.trials import CLASS, run_trials
 
 _MOST_AVERAGED = 4
 # In standard errors.
@@ -27,12 +27,14 @@ class Tuned:
     """The fitted model, the descriptions of its recipes (best first), and one record per trial.
 
     `inner_scores` are its held-out scores on the inner folds. A model that is used as it is has none.
+    A target with a model for each class has those as `parts`.
     """
 
     predictor: Predictor
     recipes: list[dict[str, Any]]
     trials: list[dict[str, Any]]
     inner_scores: Floats | None = None
+    parts: Sequence["Tuned"] = ()
 
 
 def search_models(
@@ -43,11 +45,28 @@ def search_models(
     seed: int,
     logbook: Logbook | None = None,
 ) -> Tuned:
-    inner = InnerValidation(data, scheme, seed)
+    parts = [
+        _search_part(InnerValidation(part, scheme, seed), families, search, logbook or Logbook(), name)
+        for name, part in data.parts().items()
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    named = list(zip(data.kind.classes, parts, strict=True))
+    return Tuned(
+        Predictor.joined([part.predictor for part in parts], data.kind),
+        [{**recipe, CLASS: name} for name, part in named for recipe in part.recipes],
+        [{**trial, CLASS: name} for name, part in named for trial in part.trials],
+        parts=parts,
+    )
+
+
+def _search_part(
+    inner: InnerValidation, families: Sequence[Family], search: Search, logbook: Logbook, name: str | None
+) -> Tuned:
     if len(families) == 1 and families[0].own_decision:
         recipe = Recipe.default(families[0])
         return Tuned(inner.fit(recipe), [recipe.describe()], [])
-    attempts, trials = run_trials(inner, families, search, logbook or Logbook())
+    attempts, trials = run_trials(inner, families, search, logbook, name)
     chosen = _choose_across_kinds(attempts, inner)
     records = [
         {

@@ -58,7 +58,8 @@ class Search:
         trials: The most trials in each fold. It is 12 if neither this nor `seconds` is given.
         seconds: The time after which a fold starts no further trial.
         relative: Whether to add each feature's share, z-score and rank within its trial.
-        history: Whether the model may use how the training participants labelled the same code.
+        history: Whether the model may use the training labels of the same code, and where the scheme
+            keeps the readers, those of the same reader.
         space: The settings that are searched for a sequence model: "compact", or "paper" for Table 2 of the
             FSE 2024 paper.
         encoders: The code encoders that a sequence model chooses from, as Hugging Face names or folders. The

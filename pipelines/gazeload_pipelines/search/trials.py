@@ -22,13 +22,19 @@ from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.inner import Attempt, InnerValidation
 from gazeload_pipelines.search.options import Search
 
+# Under this name, a trial or a recipe of a nominal target has the class that it is for.
+CLASS = "class"
 _RANDOM_TRIALS = 2
 _LONGEST_ERROR = 500
 
 
 @quiet_optuna()
 def run_trials(
-    inner: InnerValidation, families: Sequence[Family], search: Search, logbook: Logbook
+    inner: InnerValidation,
+    families: Sequence[Family],
+    search: Search,
+    logbook: Logbook,
+    of_class: str | None = None,
 ) -> tuple[dict[int, Attempt], list[FrozenTrial]]:
     """The complete trials' attempts by number, and all trials. Each family's defaults come first."""
     tunable = {family.name: family for family in families if family.is_tunable}
@@ -48,7 +54,7 @@ def run_trials(
         else:
             family = tunable[trial.suggest_categorical("model", list(tunable))]
             recipe = Recipe(family, family.suggested_choices(trial))
-        about = {"number": number, "recipe": recipe.describe()}
+        about = {"number": number, "recipe": recipe.describe(), CLASS: of_class}
         earlier = kept.get(_identity(about))
         for step, loss in sorted(earlier.intermediate_values.items()) if earlier else ():
             trial.report(loss, step)
@@ -77,7 +83,7 @@ def run_trials(
 
 
 def _identity(about: dict[str, Any]) -> str:
-    return json.dumps([about["number"], about["recipe"]])
+    return json.dumps([about["number"], about["recipe"], about.get(CLASS)])
 
 
 def _outcome(inner: InnerValidation, recipe: Recipe, trial: optuna.Trial) -> dict[str, Any]:

@@ -4,6 +4,7 @@ Each takes many rows of weights, so that a bootstrap of 2,000 resamples is one c
 scikit-learn's metrics, 2,000.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,15 @@ class Predictions:
     scores: Floats
     predicted: Floats
     base: Floats | None = None
+
+    def take(self, rows: Ints) -> "Predictions":
+        return Predictions(*(part[rows] for part in vars(self).values() if part is not None))
+
+
+def as_shares_of_one(per_class: Sequence[Floats]) -> Floats:
+    """The classes' scores along a new last axis, scaled so that they add up to 1. None is quite 0."""
+    scores = np.stack(per_class, axis=-1).clip(1e-9)
+    return scores / scores.sum(axis=-1, keepdims=True)
 
 
 def decision_metrics(labels: Floats, predicted: Floats, weights: Floats) -> dict[str, Floats]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -55,6 +55,8 @@ class TargetKind(ABC):
     marks_rows: ClassVar[bool] = False
 
     threshold: str | float = BALANCED
+    # The names of the labels 1, 2, 3 and so on, where they have any.
+    classes: tuple[str, ...] = ()
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -67,6 +69,42 @@ class TargetKind(ABC):
     def coded(self, labels: pd.Series, target: str) -> pd.Series:
         """The labels as models learn them."""
         return labels
+
+    def as_given(self, labels: Floats) -> np.ndarray:
+        """The labels as the user wrote them."""
+        if not self.classes:
+            return labels.astype(self.label_type)
+        names = pd.Series(self.classes)
+        if names.str.fullmatch(r"-?(0|[1-9][0-9]{0,15})").all():
+            names = names.astype(int)
+        return names.to_numpy()[labels.astype(int) - 1]
+
+    def as_learned(self, cells: pd.Series) -> Floats:
+        """The inverse of `as_given`."""
+        if not self.classes:
+            return cells.to_numpy(dtype=float)
+        return pd.Index(self.classes).get_indexer(cells.astype(str)) + 1.0
+
+    def columns(self, given: Predictions) -> dict[str, np.ndarray]:
+        """Predictions as the columns of a result."""
+        return {"score": given.scores, "predicted": self.as_given(given.predicted)}
+
+    def scores_in(self, table: pd.DataFrame) -> Floats:
+        """The scores that `columns` put into a table."""
+        return table["score"].to_numpy(dtype=float)
+
+    def parts(self, labels: Floats) -> dict[str | None, tuple["TargetKind", Floats]]:
+        """The targets that get a model each, by the class that they stand for. Most kinds are one part."""
+        return {None: (self, labels)}
+
+    def joined(self, parts: Sequence[Predictions]) -> Predictions:
+        """The predictions that those of its parts add up to."""
+        return parts[0]
+
+    def predictions_in(self, table: pd.DataFrame, chance: pd.DataFrame | None) -> Predictions:
+        """The inverse of `columns`. `chance` has that baseline's scores for the same rows, as their base."""
+        base = None if chance is None else self.scores_in(chance)
+        return Predictions(self.scores_in(table), self.as_learned(table["predicted"]), base)
 
     @abstractmethod
     def weighted_metrics(self, labels: Floats, given: Predictions, weights: Floats) -> dict[str, Floats]:
@@ -118,10 +156,10 @@ class TargetKind(ABC):
 KINDS: dict[str, TargetKind] = {}
 
 
-def kind_named(name: str) -> TargetKind:
+def kind_named(name: str, classes: Sequence[str] = ()) -> TargetKind:
     if name not in KINDS:
         raise InputError(f"Unknown kind of target '{name}'. Use one of: {', '.join(KINDS)}.")
-    return KINDS[name]
+    return replace(KINDS[name], classes=tuple(classes))
 
 
 def kind_suiting(values: Sequence[float]) -> TargetKind:

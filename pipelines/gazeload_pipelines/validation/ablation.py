@@ -11,6 +11,7 @@ from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import feature_effects
 from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.bootstrap import Bootstrap
@@ -18,6 +19,8 @@ from gazeload_pipelines.validation.outer_folds import gather_predictions, rows_t
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 Variant = tuple[str, str]
+# The recipes that one fold chose for each part of the target, the best first.
+FoldRecipes = dict[str | None, list[Recipe]]
 _EVERYTHING: Variant = ("all", "")
 _EXPLAINED_ROWS = 240
 _BACKGROUND_ROWS = 8
@@ -37,7 +40,7 @@ class Ablation:
 
 def ablate(
     plan: Plan,
-    recipes: Sequence[Sequence[Recipe]],
+    recipes: Sequence[FoldRecipes],
     reading_time: list[Predictions] | None,
     bootstrap: Bootstrap,
     runner: Runner,
@@ -49,7 +52,7 @@ def ablate(
     """
     data = plan.data
     jobs = [
-        partial(_retrain, plan, fold, chosen if data.series else chosen[:1])
+        partial(_retrain, plan, fold, {name: own if data.series else own[:1] for name, own in chosen.items()})
         for fold, chosen in zip(plan.folds, recipes, strict=True)
     ]
     predictions, effects = zip(*runner.run(stage, jobs), strict=True)
@@ -84,14 +87,19 @@ def _variants(data: Dataset) -> dict[Variant, list[str]]:
 
 
 def _retrain(
-    plan: Plan, fold: OuterFold, recipes: Sequence[Recipe]
+    plan: Plan, fold: OuterFold, recipes: FoldRecipes
 ) -> tuple[dict[Variant, Predictions], pd.Series]:
     train, test = plan.data.take(fold.train), plan.data.take(fold.test)
     variants = {key: tuple(columns) for key, columns in _variants(train).items()}
-    fitted = {
-        columns: InnerValidation(train.select(columns), plan.scheme, fold.seed).fit(*recipes)
-        for columns in set(variants.values())
-    }
+
+    def fit(data: Dataset) -> Predictor:
+        parts = [
+            InnerValidation(part, plan.scheme, fold.seed).fit(*recipes[name])
+            for name, part in data.parts().items()
+        ]
+        return Predictor.joined(parts, data.kind)
+
+    fitted = {columns: fit(train.select(columns)) for columns in set(variants.values())}
     explained, background = rows_to_explain(plan, fold, _EXPLAINED_ROWS, _BACKGROUND_ROWS)
     effects = feature_effects(fitted[variants[_EVERYTHING]], test.features.iloc[explained], background)
     base = train.kind.chance(train.labels, len(test)).base

@@ -14,9 +14,8 @@ from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import MOST_EXACT_GROUPS, shapley_shares
 from gazeload_pipelines.search.choice import Tuned
 from gazeload_pipelines.search.options import Search
-from gazeload_pipelines.targets.metrics import (
-    Predictions,
-)
+from gazeload_pipelines.search.trials import CLASS
+from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import (
     BASELINES,
     CONTEXT,
@@ -156,12 +155,11 @@ def _row_keys(plan: Plan) -> pd.DataFrame:
 
 
 def _columns(plan: Plan, repeats: list[Predictions]) -> dict[str, np.ndarray]:
-    label_type = plan.data.kind.label_type
-    return {
-        "label": np.tile(plan.data.labels, len(repeats)).astype(label_type),
-        "score": np.concatenate([given.scores for given in repeats]),
-        "predicted": np.concatenate([given.predicted for given in repeats]).astype(label_type),
-    }
+    kind = plan.data.kind
+    given = Predictions(
+        *(np.concatenate([vars(one)[name] for one in repeats]) for name in ("scores", "predicted"))
+    )
+    return {"label": kind.as_given(np.tile(plan.data.labels, len(repeats))), **kind.columns(given)}
 
 
 def _importance(plan: Plan, results: list[FoldResult], bootstrap: Bootstrap, shapley: Floats) -> pd.DataFrame:
@@ -190,7 +188,7 @@ def _fold_table(plan: Plan, results: list[FoldResult]) -> pd.DataFrame:
             "test_rows": len(fold.test),
             "one_class_train": np.ptp(data.labels[fold.train]) == 0,
             "one_class_test": np.ptp(data.labels[fold.test]) == 0,
-            "base_rate": data.labels[fold.train].mean(),
+            "base_rate": None if result.predictions.scores.ndim > 1 else data.labels[fold.train].mean(),
             "threshold": result.threshold,
             **data.kind.metrics(data.labels[fold.test], result.predictions),
             "recipes": json.dumps(result.recipes),
@@ -209,7 +207,16 @@ def _trial_table(plan: Plan, results: list[FoldResult], final: Tuned) -> pd.Data
         for repeat, number, trials in [*searches, (None, None, final.trials)]
         for trial in trials
     ]
-    columns = ["repeat", "fold", "trial", "state", "inner_loss", "chosen", "model"]
+    columns = [
+        "repeat",
+        "fold",
+        *[CLASS] * bool(final.parts),
+        "trial",
+        "state",
+        "inner_loss",
+        "chosen",
+        "model",
+    ]
     columns += ["k_features", "undersample", "params", "error"]
     whole_numbers = dict.fromkeys(["repeat", "fold", "k_features"], "Int64")
     return pd.DataFrame(records, columns=columns).astype(whole_numbers)

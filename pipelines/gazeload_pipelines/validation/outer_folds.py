@@ -151,6 +151,21 @@ def _beside(
     scheme: type[Scheme],
     seed: int,
 ) -> dict[str, Predictions]:
+    """The baselines' predictions. Like the model, each is fitted once for every part of the target."""
+    parts = zip(tuned.parts or [tuned], train.parts().values(), test.parts().values(), strict=True)
+    found = [_beside_part(baselines, families, *part, scheme, seed) for part in parts]
+    return {name: train.kind.joined([one[name] for one in found]) for name in found[0]}
+
+
+def _beside_part(
+    baselines: Sequence[Baseline],
+    families: Sequence[Family],
+    tuned: Tuned,
+    train: Dataset,
+    test: Dataset,
+    scheme: type[Scheme],
+    seed: int,
+) -> dict[str, Predictions]:
     if tuned.inner_scores is None:
         inner = InnerValidation(train, scheme, seed)
         attempt = inner.attempt(Recipe.default(families[0]))

@@ -40,7 +40,7 @@ def gain_of_gaze(
     gain = bootstrap.estimate(draws)
     return {
         "difference": asdict(gain),
-        "measure": f"share of {data.kind.loss_title}",
+        "measure": f"share of {data.kind.loss_title} removed",
         "beaten": gain.low > 0,
         "detectable": _detectable(data, bootstrap, draws, float(before.mean())),
     }
