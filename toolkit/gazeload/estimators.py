@@ -150,7 +150,7 @@ def _has_names(X: Any) -> bool:
 
 
 class GazeClassifier(ClassifierMixin, _GazeEstimator):
-    """The search of one fold of `tune`, for a binary target, as a scikit-learn classifier.
+    """The search of one fold of `tune`, for a binary or a nominal target, as a scikit-learn classifier.
 
     It searches, averages and calibrates models, and chooses a threshold. `X` is a feature table with its
     participant and task columns, by which the inner folds are made. Give it whole trials, because features
@@ -174,7 +174,8 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
             `model_inputs` gives.
         recipes_: The family and the settings of each of those, the best first.
         trials_: A table of every trial of the search.
-        threshold_: The probability above which `predict` gives `classes_[1]`.
+        threshold_: The probability above which `predict` gives `classes_[1]`. With more than two classes,
+            it is None and the likeliest class is predicted.
 
     Examples:
         >>> study = gazeload.simulate("small", participants=4, tasks=2)
@@ -189,26 +190,23 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
         labels = column_or_1d(y, warn=True)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        if len(self.classes_) != 2:
-            raise InputError(
-                f"Only binary classification is supported, but y has {len(self.classes_)} class(es)."
-            )
-        self._fit(X, codes.astype(float), kind_named("binary"), getattr(y, "name", None))
-        self.threshold_ = vars(self.predictor_.decision)["threshold"]
+        if len(self.classes_) < 2:
+            raise InputError(f"A classifier needs two classes or more, but y has {len(self.classes_)} class.")
+        if len(self.classes_) == 2:
+            kind, first = kind_named("binary"), 0
+        else:
+            kind, first = kind_named("nominal", list(map(str, self.classes_))), 1
+        self._fit(X, codes.astype(float) + first, kind, getattr(y, "name", None))
+        self.threshold_ = getattr(self.predictor_.decision, "threshold", None)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         scores = self._predict(X).scores
-        return np.column_stack([1 - scores, scores])
+        return scores if scores.ndim > 1 else np.column_stack([1 - scores, scores])
 
     def predict(self, X: Any) -> Any:
-        positions = self._predict(X).predicted.astype(int)
-        return self.classes_[positions]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+        given = self._predict(X)
+        return self.classes_[given.predicted.astype(int) - (given.scores.ndim > 1)]
 
 
 class GazeRegressor(RegressorMixin, _GazeEstimator):
@@ -280,5 +278,12 @@ def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
     )
     estimator.inputs_, estimator.predictor_ = inputs, predictor
     if classifies:
-        estimator.classes_, estimator.threshold_ = np.array([0, 1]), vars(predictor.decision)["threshold"]
+        estimator.classes_, estimator.threshold_ = (
+            np.arange(2),
+            getattr(predictor.decision, "threshold", None),
+        )
+    if classifies and model.target.order:
+        # scikit-learn's scorers count on sorted classes.
+        names = kind_of(model).as_given(np.arange(1.0, len(model.target.order) + 1))
+        estimator.classes_, estimator.predictor_ = np.sort(names), predictor.of_classes(np.argsort(names))
     return estimator

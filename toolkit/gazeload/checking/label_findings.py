@@ -10,6 +10,7 @@ from gazeload.features.given_tables import targets_among
 from gazeload.files.raw_table import normal_name
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
+from gazeload.study.label_values import known_labels, placeholders_among
 from gazeload.study.labels import targets_by_level
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -44,7 +45,9 @@ def labelled_rows(
                 is_marked = _among(lines, marked[marked["label"] == name])
                 found[name, "line"] = lines[TRIAL_KEYS].assign(label=is_marked.astype(int))
     chosen = {
-        key: rows for key, rows in found.items() if only is None or normal_name(key[0]) == normal_name(only)
+        key: rows.assign(label=known_labels(rows["label"]))
+        for key, rows in found.items()
+        if only is None or normal_name(key[0]) == normal_name(only)
     }
     if only is not None and not chosen:
         raise InputError(
@@ -103,6 +106,8 @@ def _unhighlighted(target: str, level: str, rows: pd.DataFrame) -> Iterator[Find
 
 def _balance(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
     counts = rows["label"].value_counts()
+    if doubt := placeholders_among(rows["label"], target):
+        yield Finding("warning", "odd_labels", None, None, doubt, "If so, empty those cells.")
     if len(counts) < 2:
         message = (
             f"'{target}' has {'only one class' if len(counts) else 'no label'} among the {level}s, so it "

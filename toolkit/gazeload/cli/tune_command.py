@@ -45,9 +45,10 @@ def tune(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="A family to search; repeat for more. Default: lightgbm, lasso, logistic (ridge for a "
-            "number), extra-trees, xgboost, random-forest and for trials composite, which together are "
-            "tabular. Also: tree, paper, and for trials sequence, sequence-fixations, sequence-code, "
+            help="A family to search; repeat for more. Default: gaussian-process, time-and-code, lightgbm, "
+            "lasso, logistic (ridge for a number), extra-trees, xgboost and random-forest, which together "
+            "are tabular. Also: composite, tree, paper, "
+            "and for trials sequence, sequence-fixations, sequence-code, "
             "sequence-features, fritz, al-madi, harada.",
         ),
     ] = None,
@@ -58,7 +59,7 @@ def tune(
         float | None, typer.Option(help="Start no further trial in a fold after this long.")
     ] = None,
     history: Annotated[
-        bool, typer.Option("--history", help="Use the training participants' labels on the same code.")
+        bool, typer.Option("--history", help="Use the training labels of the same code, or the same reader.")
     ] = False,
     relative: Annotated[
         bool, typer.Option(help="Add each feature's share, z-score and rank within its trial.")
@@ -70,7 +71,11 @@ def tune(
         str | None, typer.Option(help="Make the target binary: this value is positive.")
     ] = None,
     kind: Annotated[
-        str | None, typer.Option(help="binary, ordinal or continuous. Default: by the values.")
+        str | None, typer.Option(help="binary, ordinal, continuous or nominal. Default: by the values.")
+    ] = None,
+    order: Annotated[
+        str | None,
+        typer.Option(metavar="VALUES", help="Make the target ordinal: its values, as in low,medium,high."),
     ] = None,
     threshold: Annotated[
         str,
@@ -142,7 +147,7 @@ def tune(
     with progress_bars() as progress:
         result = gazeload.tune(
             data,
-            gazeload.Target(target, cut, positive, kind),
+            gazeload.Target(target, cut, positive, kind, order or ()),
             level=level,
             validation=validation,
             search=search,

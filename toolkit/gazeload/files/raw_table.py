@@ -16,7 +16,7 @@ from gazeload_base.errors import InputError
 from gazeload_base.notices import some
 from gazeload_features.core.trial_runs import rise_in_runs, run_starts
 
-_MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
+MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float")
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 _SPACING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
@@ -154,7 +154,7 @@ class RawTable:
 
     def _known_cells(self, column: str) -> pd.Series:
         cells = self.text(column).str.lower().str.replace("\N{MINUS SIGN}", "-")
-        return cells.where(~cells.isin(_MISSING))
+        return cells.where(~cells.isin(MISSING))
 
     def _spelled_numbers(self, column: str) -> pd.Series:
         cells = self._known_cells(column).replace({"true": "1", "false": "0"})

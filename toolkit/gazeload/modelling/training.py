@@ -94,7 +94,7 @@ class TrainingTable:
             name for name, group in inputs.groups.items() if name not in inputs.text and group != CODE_GROUP
         ]
         return Model(
-            replace(target, kind=self.kind.name),
+            replace(target, kind=self.kind.name, order=self.kind.classes),
             inputs,
             predictor,
             Extraction.of(study, self.settings) if study and self.settings else None,

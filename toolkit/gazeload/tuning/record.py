@@ -18,8 +18,11 @@ from gazeload_base.arrays import Floats
 from gazeload_base.errors import StoreError
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.options import Search, Validation, families_for
+from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import kind_named
+from gazeload_pipelines.validation.ablation import FoldRecipes
+from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, READING_TIME
 from gazeload_pipelines.validation.evaluation import Evaluation
 from gazeload_pipelines.validation.plan import Plan, make_plan, planned_folds
 
@@ -34,7 +37,7 @@ class Record:
     run_id: str
     name: str
     plan: Plan
-    recipes: list[list[Recipe]]
+    recipes: list[FoldRecipes]
     shapley: Floats
     reading_time: list[Predictions] | None
 
@@ -49,6 +52,7 @@ def write_record(training: TrainingTable, evaluation: Evaluation, run_folder: Pa
     study = {
         "format": FORMAT,
         "kind": training.kind.name,
+        "classes": training.kind.classes,
         "inputs": asdict(training.inputs),
         "search": asdict(evaluation.search),
         "validation": asdict(evaluation.plan.validation),
@@ -67,7 +71,8 @@ def read_record(store: Store, run_id: str) -> Record:
             pd.read_parquet(folder / f"{name}.parquet") for name in ("labels", "contributions", "baselines")
         )
         table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
-    training = TrainingTable(table, labels["label"], kind_named(study["kind"]), Inputs(**study["inputs"]))
+    kind = kind_named(study["kind"], study.get("classes", ()))
+    training = TrainingTable(table, labels["label"], kind, Inputs(**study["inputs"]))
     plan = make_plan(training.dataset(), Validation(**study["validation"]))
     if study["format"] == 1:
         # Its folds were dealt without regard to the labels.
@@ -80,10 +85,17 @@ def read_record(store: Store, run_id: str) -> Record:
     shapley = (
         contributions[[f"shapley__{group}" for group in plan.data.group_names]].to_numpy().reshape(shape)
     )
-    dwell = baselines.loc[baselines["baseline"] == "reading_time", ["score", "predicted"]].to_numpy(
-        dtype=float
-    )
-    reading_time = [Predictions(*repeat.T) for repeat in dwell.reshape(shape)] if len(dwell) else None
+    repeats = {
+        name: [rows for _, rows in own.groupby(own.get("repeat", own["baseline"]))]
+        for name, own in baselines.groupby("baseline")
+    }
+    reading_time = list(map(kind.predictions_in, repeats.get(READING_TIME, []), repeats[CHANCE])) or None
     families = families_for(Search(**study["search"]), plan.data)
-    recipes = [[Recipe.from_description(one, families) for one in fold] for fold in study["recipes"]]
+    recipes = [
+        {
+            name: [Recipe.from_description(one, families) for one in fold if one.get(CLASS) == name]
+            for name in plan.data.parts()
+        }
+        for fold in study["recipes"]
+    ]
     return Record(run_id, run.info.run_name, plan, recipes, shapley, reading_time)

@@ -115,6 +115,7 @@ def _facts(
         "journal": key,
         "cut": target.cut,
         "positive": target.positive,
+        "classes": list(target.order),
         "search": asdict(evaluation.search) | {"encoders": list(inputs.encoders)},
         "features": training.settings and training.settings.model_dump(),
         "final": {f"recipe_{rank}": recipe for rank, recipe in enumerate(evaluation.final.recipes, 1)},

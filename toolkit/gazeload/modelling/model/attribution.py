@@ -46,6 +46,7 @@ def attribute_words(predictor: Predictor, features: pd.DataFrame, course: Course
     for name in {FIXATED, POSITION, DURATION} & set(features):
         variants[name] = as_cells([features[name].iloc[0][steps] for steps in kept])
     scores, attribution = predictor.score(variants), np.zeros(len(words))
+    scores = scores if scores.ndim == 1 else scores[:, scores[0].argmax()]
     attribution[removed] = scores[0] - scores[1:]
     return words.drop(columns=[] if any(course.files) else "file").assign(
         fixations=np.bincount(course.fixated, minlength=len(words)),

@@ -28,5 +28,9 @@ class Background:
         names = list(dict.fromkeys(self.groups.values()))
         values = group_shapley(predictor, features, self.rows, self.groups, names)
         table = pd.DataFrame(values, columns=[f"contribution__{name}" for name in names])
-        table.insert(0, "base", predictor.score(self.rows).mean())
+        means = [
+            np.full((len(features), 1), one.score(one.encoded(self.rows)).mean())
+            for one in predictor.components
+        ]
+        table.insert(0, "base", predictor.reported(means, predictor.score(features))[:, 0])
         return table

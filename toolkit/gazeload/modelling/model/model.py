@@ -31,7 +31,7 @@ from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.models.storage import load_predictor, save_predictor
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
-_FORMAT = 1
+_FORMAT = 2
 _MANIFEST = "manifest.json"
 _BACKGROUND = "background.parquet"
 
@@ -94,7 +94,8 @@ class Model:
                 group. Together they add up to the score.
 
         Returns:
-            A table with each row's key, `score` and `predicted` label, sorted by key.
+            A table with each row's key, `score` and `predicted` label, sorted by key. For a nominal target,
+            `score` is that of the predicted class, and each class has its own in `score__<class>`.
         """
         return score_rows(self, data, pupil_cleaned, contributions).table
 
@@ -155,9 +156,9 @@ class Model:
         """
         try:
             manifest = json.loads((Path(folder) / _MANIFEST).read_text(encoding="utf-8"))
-            if manifest["format"] != _FORMAT:
+            if manifest["format"] not in range(1, _FORMAT + 1):
                 raise StoreError(
-                    f"The model has format {manifest['format']}, and this gazeload reads {_FORMAT}. "
+                    f"The model has format {manifest['format']}, and this gazeload reads up to {_FORMAT}. "
                     "Upgrade gazeload."
                 )
             predictor = load_predictor(
@@ -193,7 +194,7 @@ def parts_of_model(model: Model) -> tuple[Inputs, Predictor, dict[str, Any]]:
 
 
 def kind_of(model: Model) -> TargetKind:
-    return kind_named(str(model.target.kind))
+    return kind_named(str(model.target.kind), model.target.order)
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,7 +224,7 @@ def score_rows(
     features = model._inputs.features(rows.table)
     given = model._predictor.predict(features)
     keys = rows.table[model._inputs.keys(rows.table)].reset_index(drop=True)
-    table = keys.assign(score=given.scores, predicted=given.predicted.astype(kind_of(model).label_type))
+    table = keys.assign(**kind_of(model).columns(given))
     if contributions and model._background:
         table = table.join(model._background.contributions(model._predictor, features))
     warnings = model._familiar.warnings(rows.table, rows.study) if model._familiar else []
