@@ -8,7 +8,7 @@ import typer
 from gazeload.cli.console import print_table, say
 from gazeload.cli.flags import ReferenceArgument, StoreOption
 from gazeload.cli.import_flags import with_import_options
-from gazeload.pages.wording import number
+from gazeload.pages.wording import label_text, number
 
 if TYPE_CHECKING:
     from gazeload.modelling.model.model import Scored
@@ -56,7 +56,7 @@ def _print_scores(scored: "Scored", top: int) -> None:
         [
             *(str(row[key]) for key in keys),
             number(row["score"], 2),
-            ("no", "yes")[row["predicted"]] if scored.kind.marks_rows else f"{row['predicted']:.3g}",
+            label_text(row["predicted"], scored.kind.marks_rows),
             *(f"{row[name]:+.2f}" for name in parts),
             *([_source(row, scored)] if has_code else []),
         ]

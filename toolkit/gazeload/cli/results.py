@@ -5,9 +5,15 @@ from typing import TYPE_CHECKING
 from gazeload.cli.console import print_table, say
 from gazeload.pages.wording import (
     BALANCED_NOTE,
+    CONTEXT_NOTE,
+    LEAD_COLUMNS,
+    ladder_rows,
+    lead_rows,
     number,
+    protocol_metrics,
     score_rows,
     scores_title,
+    verdict_metric,
     with_interval,
 )
 from gazeload_base.metric_titles import metric_title
@@ -25,37 +31,35 @@ def print_result(result: "TuneResult") -> None:
     from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
     metrics, study = result.metrics, result.metrics["study"]
-    baselines = {one["title"]: one for one in tested_baselines(metrics["baselines"]).values()}
-    balanced = [
-        [metric_title(name), *(number(one[name]) for one in (metrics, *baselines.values()))]
-        for name in metrics
-        if name.startswith("balanced_")
-    ]
+    baselines = tested_baselines(metrics["baselines"])
+    titles = [one["title"] for one in baselines.values()]
     print_table(
         scores_title(study, len(result.folds)),
-        ["on all rows", "model [95% interval]", *baselines],
+        ["on all rows", "model [95% interval]", *titles],
         score_rows(metrics, baselines.values()),
         f"Code encoder: {' or '.join(study['encoders'])}." if study["encoders"] else "",
     )
-    if balanced and study["level"] != "trial":
+    protocol = [
+        [metric_title(name), *(number(one[name]) for one in (metrics, *baselines.values()))]
+        for name in protocol_metrics(metrics)
+    ]
+    if protocol and study["level"] == "trial":
         print_table(
-            "The ICPC paper's protocol", ["undersampled", "model", *baselines], balanced, BALANCED_NOTE
+            "The FSE paper's protocol", ["per fold", "model", *titles], [["mean AUC", *protocol[0][1:]]]
         )
-    if study["level"] == "trial" and "mean_fold_auc" in metrics:
-        print_table(
-            "The FSE paper's protocol",
-            ["per fold", "model", *baselines],
-            [["mean AUC", *(number(one["mean_fold_auc"]) for one in (metrics, *baselines.values()))]],
-        )
+    elif protocol:
+        print_table("The ICPC paper's protocol", ["undersampled", "model", *titles], protocol, BALANCED_NOTE)
     if len(result.unseen):
         places = result.unseen.drop(columns=["text", "highlights"]).astype(str).agg(":".join, axis=1)
         shown = ", ".join(places[:_SHOWN_LINES]) + " ..." * (len(places) > _SHOWN_LINES)
         say(f"\nLines that nobody looked at, listed in unseen.csv: {len(places):,} ({shown}).")
     print_table(
-        f"The model's lead in {metric_title(metrics['primary_metric'])}",
-        ["over", "difference [95% interval]"],
-        [[name, with_interval(**one["difference"])] for name, one in baselines.items()],
+        "Does gaze add to all else that is known?",
+        ["knowing", f"{metric_title(verdict_metric(metrics))} [95% interval]"],
+        ladder_rows(metrics),
+        CONTEXT_NOTE,
     )
+    print_table("The tests behind the verdict", LEAD_COLUMNS, lead_rows(metrics, baselines))
     print_table(
         "Feature-group importance"
         + ("" if metrics["shapley_is_exact"] else " (sampled, as there are many groups)"),

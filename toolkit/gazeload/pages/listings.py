@@ -7,9 +7,32 @@ import pandas as pd
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Number, String
 
+from gazeload.pages.wording import label_text, number
+from gazeload_pipelines.targets.nominal import CLASS_SCORE, Nominal
+from gazeload_pipelines.targets.target_kind import TargetKind
+
+_MOST_TABLE_ROWS = 2000
 _STYLES = {Comment: "comment", Keyword: "keyword", String: "literal", Number: "literal"}
 _LONGEST_WHOLE_LINES, _CONTEXT_LINES = 150, 2
 Tokens = list[tuple[str, str]]
+
+
+def has_listing(level: str, kind: TargetKind) -> bool:
+    """A participant's score belongs to no code, and no one colour can show a score for each class."""
+    return level != "participant" and not isinstance(kind, Nominal)
+
+
+def score_cells(scores: pd.DataFrame, kind: TargetKind) -> pd.DataFrame:
+    """The first rows of a table of scores, as people read them."""
+    shown = scores.head(_MOST_TABLE_ROWS).drop(columns=["score"] * isinstance(kind, Nominal))
+
+    def text(name: str) -> pd.Series:
+        if name in ("label", "predicted"):
+            return shown[name].map(lambda label: label_text(label, kind.marks_rows))
+        is_score = name in ("score", "base") or name.startswith((CLASS_SCORE, "contribution__"))
+        return shown[name].map(lambda value: number(value, 2) if is_score else str(value))
+
+    return pd.DataFrame({name.replace("__", ": ", 1): text(name) for name in shown})
 
 
 def listings(
@@ -21,7 +44,7 @@ def listings(
     `truths` go by a participant's position in `participants`.
     """
     participants = sorted(scores["participant"].unique())
-    position = {name: number for number, name in enumerate(participants)}
+    position = {name: at for at, name in enumerate(participants)}
     scores = scores.assign(who=scores["participant"].map(position), file=scores.get("file", ""))
     if "label" not in scores:
         scores["label"] = float("nan")
@@ -106,8 +129,8 @@ def _tokens(lines: pd.DataFrame) -> list[Tokens]:
     found: list[Tokens] = [[]]
     for _, kind, text in get_lexer_by_name(language).get_tokens_unprocessed("\n".join(lines["text"]) + "\n"):
         style = next((name for general, name in _STYLES.items() if kind in general), "")
-        for number, piece in enumerate(text.split("\n")):
-            found += [[]] if number else []
+        for at, piece in enumerate(text.split("\n")):
+            found += [[]] if at else []
             if found[-1] and found[-1][-1][0] == style:
                 found[-1][-1] = (style, found[-1][-1][1] + piece)
             elif piece:

@@ -1,8 +1,18 @@
 """Every file that a report may have. An earlier report is replaced whole, so none may be missing here."""
 
 PAGE_FILE = "report.html"
-_FIGURES = ("scores", "roc", "precision_recall", "calibration", "fit", "groups", "search")
-_TABLES = ("scores", "leads", "participants", "tasks", "groups", "settings", "protocol")
+_FIGURES = (
+    "scores",
+    "ladder",
+    "confusion",
+    "roc",
+    "precision_recall",
+    "calibration",
+    "fit",
+    "groups",
+    "search",
+)
+_TABLES = ("scores", "ladder", "classes", "leads", "participants", "tasks", "groups", "settings", "protocol")
 REPORT_FILES = (
     PAGE_FILE,
     *(f"figures/{name}.svg" for name in _FIGURES),

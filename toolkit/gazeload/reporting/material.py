@@ -17,8 +17,11 @@ from gazeload.study.derived import with_derived_code
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources
+from gazeload_base.arrays import Floats
+from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.targets.nominal import CLASS_SCORE
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
-from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
+from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, tested_baselines
 
 _ABOUT = "about.json"
 _OF_THE_STUDY = ("lines", "highlights", "findings", "participants")
@@ -35,6 +38,7 @@ _TEXT = (
     "params",
     "error",
     "text",
+    "class",
 )
 
 
@@ -56,7 +60,7 @@ class Material:
 
     @property
     def kind(self) -> TargetKind:
-        return kind_named(self.study["kind"])
+        return kind_named(self.study["kind"], self.study.get("classes", ()))
 
     @property
     def baselines(self) -> dict[str, dict[str, Any]]:
@@ -67,9 +71,20 @@ class Material:
         """The scores of the model and of each baseline, each with its `title`."""
         return {"model": self.metrics | {"title": "model"}, **self.baselines}
 
-    def scores_of(self, baseline: str) -> pd.DataFrame:
-        rows = self.tables["baselines"]
-        return rows[rows["baseline"] == baseline]
+    @property
+    def labels(self) -> Floats:
+        return self.kind.as_learned(self.tables["predictions"]["label"])
+
+    def predictions_of(self, method: str) -> Predictions:
+        """Those of the model or of a baseline, in the order of the table of predictions."""
+        baselines = self.tables["baselines"]
+        rows, chance = (baselines[baselines["baseline"] == name] for name in (method, CHANCE))
+        if method != "model":
+            return self.kind.predictions_in(rows, chance)
+        # A model without trials was used as published, so it is not calibrated and has no base.
+        return self.kind.predictions_in(
+            self.tables["predictions"], chance if len(self.tables["trials"]) else None
+        )
 
 
 def write_material(
@@ -98,9 +113,10 @@ def write_material(
 
 def read_material(run_folder: Path) -> Material:
     record = run_folder / RECORD_FOLDER
-    inputs = _json(record / "study.json")["inputs"]
+    study = _json(record / "study.json")
+    inputs, named = study["inputs"], ["label", "predicted"] if study.get("classes") else []
     tables = {
-        name: _csv(path, inputs["extra_keys"])
+        name: _csv(path, [*inputs["extra_keys"], *named])
         for name in RESULT_TABLES
         if (path := run_folder / f"{name}.csv").exists()
     }
@@ -108,6 +124,10 @@ def read_material(run_folder: Path) -> Material:
         if (path := record / f"{name}.parquet").exists():
             tables[name] = pd.read_parquet(path)
     about = _json(record / _ABOUT) if (record / _ABOUT).exists() else {}
+    if classes := study.get("classes"):
+        # Reading a table takes the capitals out of names like these.
+        scores = [CLASS_SCORE + name for name in classes]
+        tables["predictions"] = tables["predictions"].rename(columns={name.lower(): name for name in scores})
     return Material(_json(run_folder / "metrics.json"), inputs, about, {"lines": code_lines(), **tables})
 
 

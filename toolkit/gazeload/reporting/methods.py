@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from gazeload.pages.wording import protocol_metrics, verdict_metric
 from gazeload.reporting.material import Material
 from gazeload_base.metric_titles import metric_title
+from gazeload_pipelines.validation.baselines.baseline_registry import CONTEXT
 
 _ICPC = (
     "Abbad-Andaloussi, Sorg and Weber. Estimating Developers' Cognitive Load at a Fine-grained Level Using "
@@ -16,6 +18,11 @@ _FSE = (
     "Code using Deep Neural Networks. FSE 2024. doi:10.1145/3660795"
 )
 _ICPC_GROUPS = {"fixation", "saccade", "pupil", "scanpath", "cluster"}
+_THRESHOLDS = {
+    "balanced": "the training rows' share of positives, which serves both classes alike",
+    "f1": "the one with the best expected F1",
+    "accuracy": "0.5",
+}
 _UNITS = {
     "participant": "participant",
     "task": "task family",
@@ -35,13 +42,13 @@ def citations(material: Material) -> list[tuple[str, str]]:
         "the feature groups": inputs["tabular"]
         and any("__" in name and group in _ICPC_GROUPS for name, group in inputs["groups"].items()),
         "the ensemble": "paper" in _families(material),
-        "the balanced scores": material.kind.marks_rows and material.study["level"] != "trial",
+        "the balanced scores": "balanced_f1" in protocol_metrics(material.metrics),
     }
     if taken := [what for what, is_used in uses.items() if is_used]:
         cited.append((_ICPC, _listed(taken)))
     uses = {
         "the sequence model or its reference methods": inputs["series"],
-        "the mean AUC of the folds": material.kind.marks_rows and material.study["level"] == "trial",
+        "the mean AUC of the folds": "mean_fold_auc" in protocol_metrics(material.metrics),
     }
     if taken := [what for what, is_used in uses.items() if is_used]:
         cited.append((_FSE, _listed(taken)))
@@ -52,12 +59,15 @@ def _data(material: Material) -> Iterator[str]:
     study, about = material.study, material.about
     rule = f" (positive above {study['cut']:g})" if study["cut"] is not None else ""
     rule = f" (positive where it is '{study['positive']}')" if study["positive"] else rule
+    rule = f" ({_listed(study['classes'])})" if study.get("classes") else rule
+    is_pooled, simulated = study["level"] == "participant", "simulated data of " * study["simulated"]
+    readers = "their trials" if is_pooled else f"{study['participants']} participants"
     yield (
         f"We predicted the {study['kind']} target '{study['target']}'{rule} for {study['rows']:,} "
-        f"{study['level']}s, "
-        f"from {'simulated data of ' * study['simulated']}{study['participants']} participants on "
-        f"{study['tasks']} tasks."
+        f"{study['level']}s, from {simulated}{readers} on {study['tasks']} tasks."
     )
+    if is_pooled:
+        yield "Each participant's features were the means over their trials."
     for one in about.get("exclude", []):
         who = " on ".join(f"{key} {one[key]}" for key in ("participant", "task") if one[key])
         yield f"We excluded {who}" + (f" ({one['reason']})." if one["reason"] else ".")
@@ -90,8 +100,9 @@ def _features(material: Material) -> Iterator[str]:
         yield f"Each trial was read as a series of fixations on words{encoded}."
     if inputs["history"]:
         yield (
-            "The model also used the training participants' labels on the same code, so this is not a "
-            "result of gaze alone."
+            "The model also used the training labels of the same code"
+            + " and the same reader" * ("participant" in inputs.get("history_of", ()))
+            + ", so this is not a result of gaze alone."
         )
 
 
@@ -122,6 +133,7 @@ def _validation(material: Material) -> Iterator[str]:
         f"each {unit} was left out alone"
         if study["folds"] is None
         else f"each {unit} was held out in one of them"
+        + ", stratified by label" * ("ladder" in material.metrics)
     )
     neither = ", with training on rows that shared neither" * (study["scheme"] == "participant-task")
     repeats = f" Scores are means over {study['repeats']} random groupings." * (study["repeats"] > 1)
@@ -132,7 +144,7 @@ def _validation(material: Material) -> Iterator[str]:
 
 
 def _search(material: Material) -> Iterator[str]:
-    counts = material.tables["trials"].groupby(["repeat", "fold"]).size()
+    counts = material.tables["trials"].groupby(["repeat", "fold"])["trial"].nunique()
     families = _families(material)
     if families == ["paper"]:
         yield (
@@ -151,11 +163,15 @@ def _search(material: Material) -> Iterator[str]:
         "inner folds of the "
         f"training rows, from which alone the {learned} were learned."
     )
+    if "class" in material.tables["trials"]:
+        yield "Each class had such a search against all others, and their scores were scaled to add up to 1."
+    if material.kind.marks_rows and (rule := material.study["search"].get("threshold")):
+        yield f"The threshold was {_THRESHOLDS.get(rule, f'fixed at {rule}')}."
 
 
 def _scoring(material: Material) -> Iterator[str]:
     metrics = material.metrics
-    primary = metrics["primary_metric"]
+    primary = verdict_metric(metrics)
     if metrics[primary] is not None:
         low, high = metrics["intervals"][primary]
         interval = (
@@ -167,9 +183,17 @@ def _scoring(material: Material) -> Iterator[str]:
             f"Pooled over the held-out rows, the {metric_title(primary)} was "
             f"{metrics[primary]:.2f}{interval}."
         )
+    simple = [one for one in material.baselines.values() if "with_gaze" not in one]
     for is_beaten, claim in ((True, "lay above zero"), (False, "did not lie above zero")):
-        if names := [one["phrase"] for one in material.baselines.values() if one["beaten"] == is_beaten]:
+        if names := [one["phrase"] for one in simple if one["beaten"] == is_beaten]:
             yield f"The paired interval of its lead {claim} against {_listed(names)}."
+    if context := metrics["baselines"].get(CONTEXT):
+        gain = context["difference"]
+        yield (
+            "A context model learned from reading time, counts, the code's features and the identity of what "
+            "training and test rows shared. Adding the model's gaze to it lowered the held-out "
+            f"{material.kind.loss_title} by {gain['value']:z.1%} ({gain['low']:z.1%} to {gain['high']:z.1%})."
+        )
     if test := metrics.get("permutation"):
         yield (
             f"A permutation test with {len(test['null_scores'])} shuffled studies gave p = "

@@ -3,15 +3,16 @@
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from markupsafe import Markup
 
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
-from gazeload.pages.listings import listings
+from gazeload.pages.listings import has_listing, listings, score_cells
 from gazeload.pages.rendering import render
-from gazeload.pages.wording import BALANCED_NOTE
+from gazeload.pages.wording import BALANCED_NOTE, CONTEXT_NOTE
 from gazeload.reporting.figures import report_figures
 from gazeload.reporting.file_names import PAGE_FILE, REPORT_FILES
 from gazeload.reporting.latex import latex_table
@@ -73,9 +74,6 @@ def write_report(material: Material, folder: Path) -> None:
     for name, table in tables.items():
         write_table(table.numbers, folder / "tables" / f"{name}.csv")
         (folder / "tables" / f"{name}.tex").write_text(latex_table(table.cells), encoding="utf-8")
-    predictions = material.tables["predictions"]
-    keys = [name for name in predictions if name not in ("repeat", "fold", "label", "score", "predicted")]
-    scores = predictions.groupby(keys, as_index=False)[["score", "label"]].mean()
     known = {
         name: table.to_dict("records")
         for name, table in material.tables.items()
@@ -100,11 +98,24 @@ def write_report(material: Material, folder: Path) -> None:
             rows.fillna("").to_dict("records")
             for _, rows in findings.groupby(["severity", "code"], sort=False)
         ],
-        listings=listings(
-            scores, material.study["level"], material.tables["lines"], material.tables.get("highlights")
-        ),
+        **_scored_rows(material),
+        context_note=CONTEXT_NOTE,
         balanced_note=BALANCED_NOTE,
         methods=methods_paragraph(material),
         citations=citations(material),
     )
     (folder / PAGE_FILE).write_text(page, encoding="utf-8")
+
+
+def _scored_rows(material: Material) -> dict[str, Any]:
+    """The held-out scores on the code or, where they have no place there, as a table."""
+    predictions, kind, level = material.tables["predictions"], material.kind, material.study["level"]
+    if not has_listing(level, kind):
+        first = predictions[predictions.get("repeat", 0 * predictions["fold"]) == 0]
+        rows = first.drop(columns=["repeat", "fold"], errors="ignore")
+        return {"listings": None, "scored": score_cells(rows, kind), "scored_rows": len(rows)}
+    keys = [name for name in predictions if name not in ("repeat", "fold", "label", "score", "predicted")]
+    scores = (
+        predictions.assign(label=material.labels).groupby(keys, as_index=False)[["score", "label"]].mean()
+    )
+    return {"listings": listings(scores, level, material.tables["lines"], material.tables.get("highlights"))}

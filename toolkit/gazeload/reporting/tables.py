@@ -4,12 +4,23 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from gazeload.pages.wording import number, with_interval
+from gazeload.pages.wording import (
+    LEAD_COLUMNS,
+    ladder_rows,
+    lead_rows,
+    number,
+    protocol_metrics,
+    verdict_metric,
+    with_interval,
+)
 from gazeload.reporting.material import Material
 from gazeload_base.metric_titles import metric_title
-from gazeload_pipelines.targets.metrics import Predictions
+from gazeload_pipelines.search.trials import CLASS
+from gazeload_pipelines.targets.nominal import Nominal
+from gazeload_pipelines.validation.baselines.baseline_registry import READING_TIME
 
 
 @dataclass(frozen=True)
@@ -21,13 +32,16 @@ class Table:
 def report_tables(material: Material) -> dict[str, Table]:
     tables = {
         "scores": _scores(material),
+        "ladder": _ladder(material),
         "leads": _leads(material),
+        "protocol": _protocol(material),
+        "classes": _classes(material),
         "participants": _by(material, "participant"),
         "tasks": _by(material, "task"),
         "groups": _groups(material),
         "settings": _settings(material),
     }
-    return tables | ({"protocol": _protocol(material)} if material.kind.marks_rows else {})
+    return {name: table for name, table in tables.items() if table}
 
 
 def _scores(material: Material) -> Table:
@@ -43,11 +57,18 @@ def _scores(material: Material) -> Table:
     )
 
 
-def _protocol(material: Material) -> Table:
-    is_trial = material.study["level"] == "trial"
-    names = (
-        ["mean_fold_auc"] if is_trial else [name for name in material.metrics if name.startswith("balanced_")]
+def _ladder(material: Material) -> Table | None:
+    if "ladder" not in material.metrics:
+        return None
+    columns = ["knowing", metric_title(verdict_metric(material.metrics))]
+    return Table(
+        pd.DataFrame(material.metrics["ladder"]), pd.DataFrame(ladder_rows(material.metrics), columns=columns)
     )
+
+
+def _protocol(material: Material) -> Table | None:
+    if not (names := protocol_metrics(material.metrics)):
+        return None
     rows = [
         (metric_title(name), one["title"], one[name]) for name in names for one in material.methods.values()
     ]
@@ -61,46 +82,51 @@ def _by_method(numbers: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
 
 
 def _leads(material: Material) -> Table:
+    cells = pd.DataFrame(lead_rows(material.metrics, material.baselines), columns=LEAD_COLUMNS)
     rows = [
         {"baseline": one["title"], **one["difference"], "beaten": one["beaten"]}
         for one in material.baselines.values()
     ]
     numbers = pd.DataFrame(rows).astype(dict.fromkeys(["value", "low", "high"], float))
-    cells = {
-        "over": numbers["baseline"],
-        f"lead in {metric_title(material.metrics['primary_metric'])}": [
-            with_interval(*row) for row in numbers[["value", "low", "high"]].to_numpy()
-        ],
-        "above zero": numbers["beaten"].map({True: "yes", False: "not shown"}),
-    }
-    return Table(numbers, pd.DataFrame(cells))
+    return Table(numbers.join(cells[["comparison", "measure"]]), cells)
 
 
-def _by(material: Material, key: str) -> Table:
+def _classes(material: Material) -> Table | None:
+    """Each class against all others, pooled over any groupings."""
+    kind, labels = material.kind, material.labels
+    if not isinstance(kind, Nominal):
+        return None
+    each = kind.class_metrics(labels, material.predictions_of("model"), np.ones((1, len(labels))))
+    scores = pd.concat(map(pd.DataFrame, each), ignore_index=True)[["auc", "precision", "recall", "f1"]]
+    rows = np.bincount(labels.astype(int), minlength=len(each) + 1)[1:] // material.study["repeats"]
+    named = pd.DataFrame({"class": kind.classes, "rows": rows})
+    scores = scores.rename(columns=metric_title)
+    return Table(named.join(scores), named.astype(str).join(scores.map(lambda value: number(value, 2))))
+
+
+def _by(material: Material, key: str) -> Table | None:
     """With several groupings, a score is the mean over them."""
-    primary, own = material.metrics["primary_metric"], material.tables["predictions"]
-    shown = [primary, *material.kind.brief_metrics]
+    if material.study["level"] == "participant":
+        return None
+    kind, labels, own = material.kind, material.labels, material.tables["predictions"]
+    primary, parts = (
+        material.metrics["primary_metric"],
+        own.assign(repeat=own.get("repeat", 0)).groupby([key, "repeat"]).indices,
+    )
 
-    def scores(rows: pd.DataFrame) -> pd.DataFrame:
-        each = {
-            place: material.kind.metrics(
-                part["label"].to_numpy(float),
-                Predictions(*part[["score", "predicted"]].to_numpy(float).T),
-            )
-            for place, part in rows.assign(repeat=rows.get("repeat", 0)).groupby([key, "repeat"])
-        }
+    def scores(method: str) -> pd.DataFrame:
+        given = material.predictions_of(method)
+        each = {place: kind.metrics(labels[rows], given.take(rows)) for place, rows in parts.items()}
         return pd.DataFrame.from_dict(each, orient="index").groupby(level=0).mean()
 
-    labels = own.groupby(key)["label"]
-    counts = {
-        "rows": labels.size() // material.study["repeats"],
-        "positive" if material.kind.marks_rows else "mean label": labels.mean(),
-    }
-    numbers = pd.DataFrame(counts).join(scores(own)[shown].rename(columns=metric_title))
-    if "reading_time" in material.baselines:
-        numbers[f"{metric_title(primary)} of reading time"] = scores(material.scores_of("reading_time"))[
-            primary
-        ]
+    grouped = pd.Series(labels).groupby(own[key])
+    counts = {"rows": grouped.size() // material.study["repeats"]}
+    if not isinstance(kind, Nominal):
+        counts["positive" if kind.marks_rows else "mean label"] = grouped.mean()
+    shown = scores("model")[[primary, *kind.brief_metrics]]
+    numbers = pd.DataFrame(counts).join(shown.rename(columns=metric_title))
+    if READING_TIME in material.baselines:
+        numbers[f"{metric_title(primary)} of reading time"] = scores(READING_TIME)[primary]
     cells = numbers.map(lambda value: number(value, 2)).assign(rows=numbers["rows"].map("{:,}".format))
     if material.kind.marks_rows:
         cells["positive"] = numbers["positive"].map("{:.0%}".format)
@@ -122,19 +148,21 @@ def _groups(material: Material) -> Table:
 
 def _settings(material: Material) -> Table:
     """The final model's parts, and in how many folds the same family was chosen."""
-    folds = [
-        {recipe["model"] for recipe in json.loads(recipes)} for recipes in material.tables["folds"]["recipes"]
-    ]
+    folds = [set(map(_family, json.loads(recipes))) for recipes in material.tables["folds"]["recipes"]]
     rows = [
         (
-            recipe["model"],
-            f"{sum(recipe['model'] in chosen for chosen in folds)} of {len(folds)}",
+            _family(recipe),
+            f"{sum(_family(recipe) in chosen for chosen in folds)} of {len(folds)}",
             _described(recipe),
         )
         for recipe in material.study["final"].values()
     ]
     table = pd.DataFrame(rows, columns=["family", "chosen in folds", "settings"])
     return Table(table, table)
+
+
+def _family(recipe: dict[str, Any]) -> str:
+    return recipe["model"] + (f", for {recipe[CLASS]}" if CLASS in recipe else "")
 
 
 def _described(recipe: dict[str, Any]) -> str:

@@ -16,6 +16,8 @@ def sarif_log(scored: Scored) -> dict[str, Any]:
     """A note for each line or fragment that is predicted positive. Other kinds of score are all given."""
     scores, lines, target, level = scored.table, scored.lines, scored.model.target, scored.model.level
     is_marking = scored.kind.marks_rows and level != "trial"
+    outcome = "is '{predicted}' with" if scored.kind.classes else "has"
+    outcome += " a score of {score:.2f}"
     rule = {
         "id": target.name,
         "shortDescription": {"text": _plain(f"'{target.name}', as predicted from a reader's gaze")},
@@ -27,8 +29,7 @@ def sarif_log(scored: Scored) -> dict[str, Any]:
             **({"level": "note"} if is_marking else {"kind": "informational", "level": "none"}),
             "message": {
                 "text": _plain(
-                    f"{row['participant']}: '{target.name}' has a score of {row['score']:.2f} in this "
-                    f"{level}."
+                    f"{row['participant']}: '{target.name}' {outcome.format(**row)} in this {level}."
                 )
             },
             "locations": _locations(row, lines, level),

@@ -3,7 +3,7 @@
 from gazeload.files.destination import Destination
 from gazeload.files.writing import write_json, write_table
 from gazeload.modelling.model.model import Scored
-from gazeload.pages.listings import listings
+from gazeload.pages.listings import has_listing, listings, score_cells
 from gazeload.pages.rendering import render
 from gazeload.serving.sarif import sarif_log
 
@@ -19,13 +19,15 @@ def save_scores(scored: Scored, reference: str, destination: Destination) -> Non
         elif path.suffix.lower() == ".json":
             write_json(scores.to_dict("records"), path)
         elif path.suffix.lower() == ".html":
-            shown = listings(scores.loc[:, :"score"], level, scored.lines)
+            is_listed = has_listing(level, scored.kind)
             page = render(
                 "scores.html",
                 reference=reference,
                 target=target,
                 warnings=scored.warnings,
-                listings=shown,
+                listings=listings(scores.loc[:, :"score"], level, scored.lines) if is_listed else None,
+                scored=None if is_listed else score_cells(scores, scored.kind),
+                scored_rows=len(scores),
                 is_binary=scored.kind.marks_rows,
             )
             path.write_text(page, encoding="utf-8")

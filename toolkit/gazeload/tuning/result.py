@@ -7,8 +7,9 @@ import pandas as pd
 
 from gazeload.modelling.model.model import Model
 from gazeload.pages.notebook import notebook_html
-from gazeload.pages.wording import score_rows, scores_title
+from gazeload.pages.wording import ladder_rows, score_rows, scores_title, verdict_metric
 from gazeload.study.unseen import unseen_lines
+from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
 
@@ -18,9 +19,10 @@ class TuneResult:
 
     Attributes:
         run_id: The id of the MLflow run that holds the study.
-        metrics: The scores with their `intervals`, the `baselines`, the `verdict` in a sentence, and under
-            `study` what was run.
-        predictions: The key, `fold`, `label`, `score` and `predicted` label of every held-out row.
+        metrics: The scores with their `intervals`, the `baselines`, the `ladder` from chance to context with
+            gaze, the `verdict` in words, and under `study` what was run.
+        predictions: The key, `fold`, `label`, `score` and `predicted` label of every held-out row. A nominal
+            target also has `score__<class>` for each class.
         importance: Each feature group's share in the scores, with its interval.
         folds: What each fold held out, how it scored, and which models it chose.
         trials: Every trial of every search. Those without a fold belong to the final model.
@@ -50,6 +52,9 @@ class TuneResult:
         columns = ["metric", "model [95% interval]", *(one["title"] for one in baselines)]
         tables = {
             "Scores beside the baselines": pd.DataFrame(score_rows(self.metrics, baselines), columns=columns),
+            "Does gaze add to all else that is known?": pd.DataFrame(
+                ladder_rows(self.metrics), columns=["knowing", metric_title(verdict_metric(self.metrics))]
+            ),
             "Feature groups": self.importance,
         }
         title = scores_title(self.metrics["study"], len(self.folds))
