@@ -56,7 +56,7 @@ def figures_only_where_needed(request):
     """Drawing takes half of a small study's time, and these files never look at a report."""
     with pytest.MonkeyPatch.context() as patch:
         if request.path.stem in WITHOUT_FIGURES:
-            blank = dict.fromkeys(["scores", "groups", "search"], "")
+            blank = dict.fromkeys(["ladder", "scores", "groups", "search"], "")
             patch.setattr("gazeload.reporting.report.report_figures", lambda material: blank)
         yield
 

@@ -16,7 +16,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 from threadpoolctl import threadpool_limits
 
-from gazeload.features.given_tables import KEY_COLUMNS, Columns, feature_column, key_cells, typed_keys
+from gazeload.features.given_tables import (
+    KEY_COLUMNS,
+    Columns,
+    feature_column,
+    key_cells,
+    typed_keys,
+    with_one_task,
+)
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
 from gazeload.modelling.input_choice import choose_inputs
@@ -24,6 +31,7 @@ from gazeload.modelling.model.model import Model, kind_of, parts_of_model
 from gazeload.modelling.training import TrainingTable
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
+from gazeload_features.core.levels import PARTICIPANT
 from gazeload_pipelines.data.schemes import PLURALS, scheme_named
 from gazeload_pipelines.search.choice import search_models
 from gazeload_pipelines.search.inner import inner_folds
@@ -142,7 +150,12 @@ class _GazeEstimator(BaseEstimator):
         if reset or hasattr(self, "n_features_in_"):
             validate_data(self, X, reset=reset, skip_check_array=True)
         columns = self.columns or Columns()
-        return read_table(X, [*KEY_COLUMNS, *columns.keys], columns.aliases, "X")
+        raw = read_table(X, [*KEY_COLUMNS, *columns.keys], columns.aliases, "X")
+        if not reset and self.inputs_.level == PARTICIPANT and "task" in raw:
+            raise InputError(
+                "This model scores participants, and X has trials. Give it one row a participant."
+            )
+        return with_one_task(raw)
 
 
 def _has_names(X: Any) -> bool:

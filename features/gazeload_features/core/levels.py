@@ -12,17 +12,27 @@ _KEYS = {
     "trial": [],
 }
 LEVELS = tuple(_KEYS)
+# No measure is computed at this level. Its rows are pooled from those of the trials.
+PARTICIPANT = "participant"
 
 
 def check_level(level: str) -> None:
-    if level not in LEVELS:
-        raise InputError(f"Unknown level '{level}'. Use one of: {', '.join(LEVELS)}.")
+    if level not in (*LEVELS, PARTICIPANT):
+        raise InputError(f"Unknown level '{level}'. Use one of: {', '.join(LEVELS)}, {PARTICIPANT}.")
+
+
+def measured_level(level: str) -> str:
+    return "trial" if level == PARTICIPANT else level
 
 
 def key_columns(level: str, available: Collection[str]) -> list[str]:
     """The key of a level. `file` belongs to it only in tables that name files."""
     check_level(level)
-    return TRIAL_KEYS + [name for name in _KEYS[level] if name in available]
+    return (
+        [PARTICIPANT]
+        if level == PARTICIPANT
+        else TRIAL_KEYS + [name for name in _KEYS[level] if name in available]
+    )
 
 
 def level_of(columns: Collection[str]) -> str:

@@ -11,6 +11,8 @@ READER, FAMILY, TASK = "participant", "family", "task"
 # A place is one line or fragment of one task. Its name alone, such as "loop" or 3, recurs in other tasks.
 PLACE, NAME = "place", "name"
 TRIAL, ROW = "trial", "row"
+# A row that stands for a whole participant has all their tasks as its task, with this between them.
+TASK_SEPARATOR = "\x1f"
 
 
 def identities(keys: pd.DataFrame) -> pd.DataFrame:
@@ -30,6 +32,11 @@ def identities(keys: pd.DataFrame) -> pd.DataFrame:
             NAME: joined(within),
         }
     )
+
+
+def tasks_read(keys: pd.DataFrame) -> pd.DataFrame:
+    """Whether each row includes each task."""
+    return keys[TASK].astype(str).str.get_dummies(TASK_SEPARATOR).astype(float)
 
 
 def is_constant_within(labels: Floats, unit: pd.Series) -> bool:

@@ -11,11 +11,11 @@ from gazeload.files.raw_table import normal_name
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.label_values import known_labels, placeholders_among
-from gazeload.study.labels import targets_by_level
+from gazeload.study.labels import participant_labels, targets_by_level
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import some
-from gazeload_features.core.levels import TRIAL_KEYS, key_columns
+from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
 
 BALANCE_COLUMNS = ["target", "level", "participant", "value", "rows"]
@@ -44,6 +44,11 @@ def labelled_rows(
             for name in targets["line"]:
                 is_marked = _among(lines, marked[marked["label"] == name])
                 found[name, "line"] = lines[TRIAL_KEYS].assign(label=is_marked.astype(int))
+    has_trials = recording is not None or "trial" in study.ready_made
+    for name in targets_by_level(study)[PARTICIPANT] if has_trials else []:
+        trials = study_table(study, "trial") if recording is None else recording.fixations
+        readers = trials[[PARTICIPANT]].drop_duplicates()
+        found[name, PARTICIPANT] = readers.assign(task="", label=participant_labels(study, readers)[name])
     chosen = {
         key: rows.assign(label=known_labels(rows["label"]))
         for key, rows in found.items()
@@ -71,7 +76,7 @@ def label_findings(
     study: Study, recording: Recording | None, labelled: dict[tuple[str, str], pd.DataFrame]
 ) -> Iterator[Finding]:
     if not labelled:
-        remedy = f"Add highlights.csv or trials.csv, or import with {argument('labels')}."
+        remedy = f"Add highlights.csv, trials.csv or participants.csv, or import with {argument('labels')}."
         yield Finding(
             "warning", "missing_labels", None, None, "There are no labels, so nothing can be tuned.", remedy
         )
@@ -92,7 +97,7 @@ def _unlabelled(labelled: dict[tuple[str, str], pd.DataFrame]) -> Iterator[Findi
     for (participant, task), targets in sorted(lacking.items()):
         message = f"Its label is missing for {some(map(repr, targets))}, so it is not scored there."
         remedy = f"Fill it in, if it is known. {argument('target')} checks one target alone."
-        yield Finding("warning", "missing_labels", participant, task, message, remedy)
+        yield Finding("warning", "missing_labels", participant, task or None, message, remedy)
 
 
 def _unhighlighted(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
@@ -115,7 +120,12 @@ def _balance(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
         )
         remedy = "If it is meant as one, check its values and ids."
         yield Finding(
-            "warning" if level == "trial" else "error", "class_balance", None, None, message, remedy
+            "warning" if level in ("trial", PARTICIPANT) else "error",
+            "class_balance",
+            None,
+            None,
+            message,
+            remedy,
         )
     elif len(counts) == 2 and (counts.min() < _SMALLEST_SHARE * counts.sum() or counts.min() < _FEWEST_ROWS):
         message = f"The rarer class of '{target}' has only {counts.min():,} of {counts.sum():,} {level}s."
@@ -130,6 +140,10 @@ def _orphans(study: Study, recording: Recording) -> Iterator[Finding]:
         for participant, task in labelled[~_among(labelled, recorded)].to_numpy():
             message = f"{name} has orphaned labels: this trial has no fixations."
             yield Finding("warning", "orphaned_labels", participant, task, message, _SPELLING)
+    if study.participants is not None:
+        for participant in sorted(set(study.participants[PARTICIPANT]) - set(recorded[PARTICIPANT])):
+            message = "participants.csv has orphaned labels: this participant has no fixations."
+            yield Finding("warning", "orphaned_labels", participant, None, message, _SPELLING)
     if study.highlights is None or "line" not in recording.fixations:
         return
     marked = in_same_files(study.highlights, recording.fixations)

@@ -62,7 +62,7 @@ def get(
 
 def features(
     study: Annotated[Path | None, typer.Argument(metavar="STUDY", help="A study folder.")] = None,
-    level: Annotated[str, typer.Option(help="fixation, line, fragment or trial.")] = "line",
+    level: Annotated[str, typer.Option(help="fixation, line, fragment, trial or participant.")] = "line",
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The table to write: .csv or .parquet.")
     ] = None,

@@ -51,7 +51,8 @@ def predict(
 def _print_scores(scored: "Scored", top: int) -> None:
     table, level, target = scored.table, scored.model.level, scored.model.target
     keys, parts = list(table.loc[:, :"score"].columns[:-1]), list(table.filter(like="contribution__"))
-    has_code = level != "trial" and len(scored.lines) > 0
+    is_whole = level in ("trial", "participant")
+    has_code = not is_whole and len(scored.lines) > 0
     rows = [
         [
             *(str(row[key]) for key in keys),
@@ -60,11 +61,11 @@ def _print_scores(scored: "Scored", top: int) -> None:
             *(f"{row[name]:+.2f}" for name in parts),
             *([_source(row, scored)] if has_code else []),
         ]
-        for row in (table if level == "trial" else table.nlargest(top, "score")).to_dict("records")
+        for row in (table if is_whole else table.nlargest(top, "score")).to_dict("records")
     ]
     title = (
-        f"'{target.name}' in each trial"
-        if level == "trial"
+        f"'{target.name}' in each {level}"
+        if is_whole
         else f"The {level}s that score highest for '{target.name}'"
     )
     groups = [name.removeprefix("contribution__") for name in parts]

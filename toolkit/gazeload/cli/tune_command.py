@@ -29,7 +29,8 @@ def tune(
     ],
     target: Annotated[str, typer.Option(metavar="NAME", help="A highlight label, or a column.")],
     level: Annotated[
-        str | None, typer.Option(help="line, fragment or trial. Default: the coarsest that has the target.")
+        str | None,
+        typer.Option(help="line, fragment, trial or participant. Default: where the study has the target."),
     ] = None,
     scheme: Annotated[
         str, typer.Option(help="What is new at test time: participant, task or participant-task.")

@@ -4,15 +4,16 @@ import pandas as pd
 
 from gazeload.features.feature_cache import cached_features
 from gazeload.features.given_tables import open_ready_made, typed_feature_table, without_relative
+from gazeload.features.pooling import pooled
 from gazeload.runtime.cluster import open_runner
 from gazeload.study.config import Settings
 from gazeload.study.derived import full_recording
 from gazeload.study.folder import Study, StudyArg, as_study, without_excluded
-from gazeload.study.labels import family_column, label_columns
+from gazeload.study.labels import family_column, label_columns, participant_labels
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.core.extraction import Spread
-from gazeload_features.core.levels import check_level, key_columns, level_of
+from gazeload_features.core.levels import PARTICIPANT, check_level, key_columns, level_of, measured_level
 from gazeload_features.core.registry import registered_measures
 from gazeload_features.core.relative import RELATIVE_FORMS, relative_features
 
@@ -29,7 +30,8 @@ def extract_features(
 
     Args:
         study: A study folder, a `Study`, or a dict of a study's tables.
-        level: What gets a row: "fixation", "line", "fragment" or "trial".
+        level: What gets a row: "fixation", "line", "fragment", "trial" or "participant". A participant's
+            features are the means over their trials.
         settings: Feature settings that replace the study's own, such as `{"pupil": {"window_start_ms":
             300}}`.
         relative: Whether to add each feature's share, z-score and rank within its trial. `tune` derives these
@@ -47,12 +49,17 @@ def extract_features(
         ['participant', 'task', 'understood', 'fixation__duration__mean']
     """
     check_level(level)
-    if relative and level == "trial":
+    if relative and measured_level(level) == "trial":
         raise InputError(
-            f"A trial has one row, so nothing can be relative to it. Leave out {argument('relative')}."
+            f"A {level} has one row, so nothing can be relative to it. Leave out {argument('relative')}."
         )
     with open_runner(1, scheduler, None) as runner:
-        table = study_table(as_study(study), level, settings, runner.spread)
+        table = study_table(study := as_study(study), measured_level(level), settings, runner.spread)
+    if level == PARTICIPANT:
+        table = pooled(table, [name for name in table if "__" in name]).drop(columns="task")
+        return pd.concat(
+            [table[[level]], participant_labels(study, table), table.drop(columns=level)], axis=1
+        )
     if not relative:
         return table
     features = [name for name in without_relative(list(table.select_dtypes("number"))) if "__" in name]

@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
 from gazeload.study.folder import Study
-from gazeload.study.schema import typed_column
+from gazeload.study.schema import has_whole_participants, typed_column
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
@@ -54,6 +54,13 @@ class Columns:
 
 def open_ready_made(study: Study, level: str) -> RawTable:
     return read_table(study.ready_made[level], KEY_COLUMNS, study.config.columns)
+
+
+def with_one_task(raw: RawTable) -> RawTable:
+    """A table of whole participants, as one of trials in which each did the same task."""
+    if has_whole_participants(raw):
+        raw.frame = raw.frame.assign(task="all")
+    return raw
 
 
 def typed_feature_table(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:

@@ -89,6 +89,7 @@ def assemble_study(
         "fixations": _in_schema("fixations", fixations),
         "samples": samples[0] if samples else None,
         "trials": by_trial,
+        "participants": labels.tables.get("participants"),
         "highlights": labels.tables.get("highlights"),
         "tasks": _tasks(recorded.stimuli, shown, labels.tables.get("tasks")),
         "fragments": _for_repeats(labels.tables.get("fragments"), recorded.stimuli),

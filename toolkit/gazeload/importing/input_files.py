@@ -133,9 +133,12 @@ def _sort_stimulus(file: ExportFile, inputs: InputFiles, is_code: bool) -> bool:
 
 def _is_label_table(file: ExportFile) -> bool:
     is_long = has_header(file, "(time(stamp)?|t|x|onset|duration)")
-    return not is_long and any(
-        has_header(file, "task", other) for other in ("participant", "(firstline|family|ignorelines|source)")
-    )
+    marks: list[tuple[str, ...]] = [
+        ("task", "participant"),
+        ("task", "(firstline|family|ignorelines|source)"),
+    ]
+    marks += [("participant",)] * (file.path.stem.casefold() == "participants")
+    return not is_long and any(has_header(file, *names) for names in marks)
 
 
 def _why_unknown(file: ExportFile, is_named: bool) -> str:

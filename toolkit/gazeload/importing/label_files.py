@@ -8,11 +8,11 @@ import pandas as pd
 from gazeload.files.raw_table import RawTable, normal_name
 from gazeload.files.table_reading import read_table
 from gazeload.importing.readers.export import ExportFile
-from gazeload.study.schema import SCHEMAS, typed
+from gazeload.study.schema import SCHEMAS, has_whole_participants, typed
 from gazeload_base.errors import InputError
 from gazeload_features.core.levels import TRIAL_KEYS
 
-_KINDS = ("trials", "highlights", "tasks", "fragments")
+_KINDS = ("trials", "participants", "highlights", "tasks", "fragments")
 
 
 @dataclass
@@ -32,6 +32,7 @@ def read_labels(files: list[ExportFile]) -> Labels:
         marks = {
             "fragments": "first_line" in raw,
             "highlights": "line" in raw,
+            "participants": has_whole_participants(raw),
             "trials": "participant" in raw,
         }
         kind = next((kind for kind, is_marked in marks.items() if is_marked), "tasks")

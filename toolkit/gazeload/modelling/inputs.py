@@ -7,7 +7,7 @@ import pandas as pd
 
 from gazeload.features.given_tables import feature_column
 from gazeload.files.raw_table import RawTable
-from gazeload_features.core.levels import key_columns
+from gazeload_features.core.levels import PARTICIPANT, key_columns
 from gazeload_features.core.relative import modelled_names, relative_features
 from gazeload_pipelines.data.dataset import HISTORY_COLUMNS, HISTORY_GROUP
 from gazeload_pipelines.data.identities import PLACE, identities
@@ -41,7 +41,8 @@ class Inputs:
     history_of: Sequence[str] = (PLACE,)
 
     def keys(self, table: pd.DataFrame) -> list[str]:
-        return list(dict.fromkeys([*key_columns(self.level, table.columns), *self.extra_keys]))
+        within_trial = [] if self.level == PARTICIPANT else self.extra_keys
+        return list(dict.fromkeys([*key_columns(self.level, table.columns), *within_trial]))
 
     def derived_from(self, column: str) -> list[str]:
         is_absolute = column in self.text or self.groups.get(column) in self.absolute_groups

@@ -12,7 +12,9 @@ from gazeload.features.given_tables import (
     open_ready_made,
     targets_among,
     typed_feature_table,
+    with_one_task,
 )
+from gazeload.features.pooling import one_label_each, pooled
 from gazeload.files.raw_table import normal_name
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.input_choice import choose_inputs
@@ -24,14 +26,17 @@ from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.target import Target, labels_of
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, Study, as_study, is_table
-from gazeload.study.labels import targets_by_level
+from gazeload.study.labels import participant_labels, targets_by_level
+from gazeload.study.schema import has_whole_participants
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
 from gazeload_features.core.extraction import Spread
-from gazeload_features.core.levels import check_level, level_of
+from gazeload_features.core.levels import PARTICIPANT, check_level, level_of, measured_level
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset
+from gazeload_pipelines.data.identities import is_constant_within
+from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.targets.target_kind import TargetKind
@@ -57,8 +62,9 @@ class TrainingTable:
     settings: FeatureSettings | None = None
 
     def __post_init__(self) -> None:
-        inputs, family = self.inputs, ["family"] if "family" in self.table else []
-        read = self.table[[*inputs.keys(self.table), *family, *inputs.groups, *inputs.series]]
+        inputs, keys = self.inputs, self.inputs.keys(self.table)
+        for_folds = [name for name in ("task", "family") if name in self.table and name not in keys]
+        read = self.table[[*keys, *for_folds, *inputs.groups, *inputs.series]]
         object.__setattr__(self, "table", read)
 
     @property
@@ -132,14 +138,19 @@ def load_training_table(
     if level is not None:
         check_level(level)
     if study is None:
-        table = _own_table(data, target, level, columns, settings)
+        table, level = _own_table(data, target, level, columns, settings)
         offered = [name for name in table if name not in KEY_COLUMNS]
     else:
         if columns.aliases != Columns().aliases or columns.keys:
             raise InputError(
                 "A study's own column names belong under [columns] in its study.toml. Move them there."
             )
-        table = study_table(study, _level_with_target(study, target.name, level), settings, spread)
+        level = _level_with_target(study, target.name, level)
+        table = study_table(study, measured_level(level), settings, spread)
+        if level == PARTICIPANT:
+            own = participant_labels(study, table)
+            alike = [name for name in table if normal_name(name) in map(normal_name, own)]
+            table = pd.concat([table.drop(columns=alike), own], axis=1)
         offered = targets_among(list(table))
         columns = replace(columns, exclude=[*columns.exclude, *_other_targets(offered, target, columns)])
     if level_of(table.columns) == "fixation":
@@ -150,12 +161,17 @@ def load_training_table(
     name = next((name for name in offered if normal_name(name) == normal_name(target.name)), None)
     if name is None:
         raise InputError(f"Unknown target '{target.name}'. Use one of: {some(targets_among(offered), 12)}.")
-    labels, kind = labels_of(target, table[name], search.threshold)
+    cells = one_label_each(table, name) if level == PARTICIPANT else table[name]
+    labels, kind = labels_of(target, cells, search.threshold)
     if labels.isna().any():
         notice(
             f"{labels.isna().sum():,} of {len(labels):,} rows have no label for '{name}' and are not scored."
         )
     inputs = choose_inputs(table, name, columns, search, scheme)
+    if level == PARTICIPANT:
+        table = pooled(table, list(inputs.groups))
+        inputs = replace(inputs, level=level, relative=False)
+        _check_pooled(table, labels, search, scheme)
     _warn_of_leaks(table[[column for column in inputs.groups if column not in inputs.text]], labels)
     return TrainingTable(
         table, labels, kind, inputs, study, study.config.feature_settings(settings) if study else None
@@ -168,26 +184,43 @@ def _own_table(
     level: str | None,
     columns: Columns,
     settings: Settings | None,
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, str]:
     if settings:
         raise InputError(
             "Settings change how features are computed, and a table's already are. Leave them out."
         )
     raw = read_table(data, [*KEY_COLUMNS, *columns.keys], columns.aliases)
-    table = typed_feature_table(raw, columns.keys)
-    if level not in (None, level_of(table.columns)):
+    own = PARTICIPANT if has_whole_participants(raw) else level_of(raw.frame.columns)
+    table = typed_feature_table(with_one_task(raw), columns.keys)
+    if level is not None and own not in (level, measured_level(level)):
+        raise InputError(f"By its key, {raw.name} is at the {own} level. Leave out {argument('level')}.")
+    return table, level or own
+
+
+def _check_pooled(table: pd.DataFrame, labels: pd.Series, search: Search, scheme: str) -> None:
+    if scheme_named(scheme).held_out != (PARTICIPANT,):
         raise InputError(
-            f"By its key, {raw.name} is at the {level_of(table.columns)} level. Leave out "
-            f"{argument('level')}."
+            "A label of a whole participant can only be tested on new participants. Use "
+            f"{argument('Validation.scheme', 'participant')}."
         )
-    return table
+    if search.history:
+        raise InputError(
+            f"A new participant has no labels to recall. Leave out {argument('Search.history')}."
+        )
+    if is_constant_within(labels.dropna().to_numpy(), table.loc[labels.notna(), "task"]):
+        raise InputError(
+            "All participants who read the same tasks have the same label. A model could score by "
+            "recognising the tasks. Keep to the tasks that all groups read."
+        )
 
 
 def _level_with_target(study: Study, target: str, level: str | None) -> str:
     """Without a level, highlights are modelled per fragment where the user gave fragments, else per line."""
-    offered = targets_by_level(study) if study.fixations is not None else {}
+    own = targets_by_level(study)
+    offered = own if study.fixations is not None else {}
     ready_made = {one: targets_among(list(open_ready_made(study, one).frame)) for one in study.ready_made}
     offered = {one: (offered | ready_made).get(one, []) for one in ("fragment", "line", "trial")}
+    offered[PARTICIPANT] = own[PARTICIPANT]
     levels = [one for one, names in offered.items() if normal_name(target) in map(normal_name, names)]
     if not levels:
         known = [f"{some(names, 12)} ({one} level)" for one, names in offered.items() if names]
@@ -196,10 +229,10 @@ def _level_with_target(study: Study, target: str, level: str | None) -> str:
             + (
                 f"{study.name} has: {'; '.join(known)}."
                 if known
-                else "Add labels in highlights.csv or trials.csv."
+                else "Add labels in highlights.csv, trials.csv or participants.csv."
             )
         )
-    if level not in (None, *levels):
+    if level is not None and not {level, measured_level(level)} & set(levels):
         raise InputError(
             f"{study.name} has no '{target}' at the {level} level. Use "
             f"{' or '.join(argument('level', one) for one in levels)}."

@@ -52,7 +52,7 @@ def predict(
         detection: For exports, how to find fixations.
 
     Returns:
-        A table with the key, the `score` and the `predicted` label of each line, fragment or trial.
+        A table with the key, the `score` and the `predicted` label of each row, as in `Model.predict`.
 
     Examples:
         >>> # `result` is from the example of `tune`.

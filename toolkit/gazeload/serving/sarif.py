@@ -15,7 +15,7 @@ _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sa
 def sarif_log(scored: Scored) -> dict[str, Any]:
     """A note for each line or fragment that is predicted positive. Other kinds of score are all given."""
     scores, lines, target, level = scored.table, scored.lines, scored.model.target, scored.model.level
-    is_marking = scored.kind.marks_rows and level != "trial"
+    is_marking = scored.kind.marks_rows and level in ("line", "fragment")
     outcome = "is '{predicted}' with" if scored.kind.classes else "has"
     outcome += " a score of {score:.2f}"
     rule = {
@@ -47,6 +47,8 @@ def sarif_log(scored: Scored) -> dict[str, Any]:
 
 
 def _locations(row: dict[str, Any], lines: pd.DataFrame, level: str) -> list[dict[str, Any]]:
+    if level == "participant":
+        return []
     own = lines_of(row, lines, level)
     fallback = row.get("file") or row["task"]
     if level == "trial":

@@ -26,6 +26,7 @@ from gazeload_features.core.trial_runs import run_starts
 READY_MADE_FOLDER = "features"
 CONFIG_FILE = "study.toml"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+_SHEET = "participants"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -38,6 +39,7 @@ class Study:
         fixations: A row for each fixation.
         samples: A row for each sample of the gaze or the pupil.
         trials: The labels of whole trials.
+        participants: The labels of whole participants, such as their expertise.
         highlights: The lines that participants marked.
         tasks: Each task's source file, family, ignored lines and screenshot.
         fragments: The ranges of lines that form each fragment.
@@ -52,6 +54,7 @@ class Study:
     fixations: pd.DataFrame | None = None
     samples: pd.DataFrame | None = None
     trials: pd.DataFrame | None = None
+    participants: pd.DataFrame | None = None
     highlights: pd.DataFrame | None = None
     tasks: pd.DataFrame | None = None
     fragments: pd.DataFrame | None = None
@@ -122,8 +125,22 @@ def read_study(source: PathArg | Mapping[str, pd.DataFrame]) -> Study:
         raise InputError(
             f"{folder} has no fixations.csv or fixations.parquet. Add it, or name another folder."
         )
-    tables = {name: read_typed(name, path, config.columns) for name, path in paths.items()}
+    tables = {name: read_typed(name, path, config.columns) for name, path in paths.items() if name != _SHEET}
+    if _SHEET in paths:
+        tables |= _usable_sheet(paths[_SHEET], tables.get("fixations"), config)
     return replace(assemble(str(folder), tables, config), folder=folder, ready_made=ready_made)
+
+
+def _usable_sheet(path: Path, fixations: pd.DataFrame | None, config: StudyConfig) -> dict[str, pd.DataFrame]:
+    """Folders of format 1 may hold any sheet of participants, and must still open."""
+    try:
+        table = read_typed(_SHEET, path, config.columns)
+        if fixations is not None:
+            _reject_respelled(table, "participant", set(fixations["participant"].unique()))
+    except InputError as error:
+        notice(f"The labels of participants are not used. {error}")
+        return {}
+    return {_SHEET: table}
 
 
 def find_tables(folder: Path) -> dict[str, Path]:
@@ -161,6 +178,8 @@ def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | N
 
 def without_excluded(table: pd.DataFrame, config: StudyConfig, tell: bool = True) -> pd.DataFrame:
     for exclusion in config.exclude:
+        if exclusion.task and "task" not in table:
+            continue
         excluded, who = exclusion.matches(table), exclusion.who
         if tell and excluded.any():
             notice(
@@ -189,6 +208,9 @@ def _find(folder: Path, names: tuple[str, ...]) -> dict[str, Path]:
     for path in sorted(folder.iterdir()) if folder.is_dir() else []:
         name = path.stem.lower()
         if name in names and path.suffix.lower() in _TABLE_SUFFIXES:
+            if name in found and name == _SHEET:
+                notice(f"{folder} has both {found[name].name} and {path.name}. Only the first is used.")
+                continue
             if name in found:
                 raise InputError(f"{folder} has both {found[name].name} and {path.name}. Keep only one.")
             found[name] = path
@@ -205,20 +227,25 @@ def _check_ids(tables: dict[str, pd.DataFrame]) -> None:
                 f"{fixations.attrs['name']}: these count as different {column}s: {twins}. If they are "
                 "one, spell it one way."
             )
-        alike = {_loosely(name): name for name in known}
         for table in tables.values():
             if not known or table is fixations or column not in table:
                 continue
-            orphans = sorted(set(table[column].iloc[run_starts(table[column])].dropna().unique()) - known)
-            for orphan in orphans:
-                if _loosely(orphan) in alike:
-                    raise InputError(
-                        f"{table.attrs['name']}, row {(table[column] == orphan).idxmax()}: the {column} "
-                        f"'{orphan}' has no fixations, but '{alike[_loosely(orphan)]}' has. Spell the id the "
-                        "same way in every table, or remove these rows."
-                    )
-            if orphans:
+            if orphans := _reject_respelled(table, column, known):
                 notice(f"{table.attrs['name']}: no fixations have the {column} {some(orphans)}; not used.")
+
+
+def _reject_respelled(table: pd.DataFrame, column: str, known: set[str]) -> list[str]:
+    """Return the ids that have no fixations, unless one of them is a known id in another spelling."""
+    alike = {_loosely(name): name for name in known}
+    orphans = sorted(set(table[column].iloc[run_starts(table[column])].dropna().unique()) - known)
+    for orphan in orphans:
+        if _loosely(orphan) in alike:
+            raise InputError(
+                f"{table.attrs['name']}, row {(table[column] == orphan).idxmax()}: the {column} "
+                f"'{orphan}' has no fixations, but '{alike[_loosely(orphan)]}' has. Spell the id the "
+                "same way in every table, or remove these rows."
+            )
+    return orphans
 
 
 def lookalikes(names: Iterable[str]) -> str:

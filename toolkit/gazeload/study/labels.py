@@ -6,7 +6,7 @@ from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
-from gazeload_features.core.levels import TRIAL_KEYS, key_columns
+from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
 
 RESERVED = {"participant", "task", "family", "file", "line", "fragment", "onset_ms"}
@@ -15,12 +15,14 @@ RESERVED = {"participant", "task", "family", "file", "line", "fragment", "onset_
 def targets_by_level(study: Study) -> dict[str, list[str]]:
     """The targets that the study's label tables give, coarsest code level first."""
     highlighted = [] if study.highlights is None else list(study.highlights["label"].unique())
-    per_trial = [] if study.trials is None else [name for name in study.trials if name not in TRIAL_KEYS]
-    per_trial = [name for name in per_trial if name not in RESERVED and "__" not in name]
+    per_trial, per_participant = (
+        [] if table is None else [name for name in table if name not in RESERVED and "__" not in name]
+        for table in (study.trials, study.participants)
+    )
     for name in highlighted:
         if name.casefold() in RESERVED or "__" in name:
             raise InputError(f"The highlight label '{name}' would pass for a key or a feature. Rename it.")
-    return {"fragment": highlighted, "line": highlighted, "trial": per_trial}
+    return {"fragment": highlighted, "line": highlighted, "trial": per_trial, PARTICIPANT: per_participant}
 
 
 def label_columns(study: Study, recording: Recording, rows: pd.DataFrame, level: str) -> pd.DataFrame:
@@ -43,6 +45,14 @@ def label_columns(study: Study, recording: Recording, rows: pd.DataFrame, level:
         name: seen.isin(pd.MultiIndex.from_frame(marked.loc[marked["label"] == name, keys])) for name in names
     }
     return pd.DataFrame(columns, index=rows.index).astype(int)
+
+
+def participant_labels(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+    """One column per target of participants.csv, for these rows."""
+    if study.participants is None:
+        return pd.DataFrame(index=rows.index)
+    names = targets_by_level(study)[PARTICIPANT]
+    return rows[[PARTICIPANT]].merge(study.participants, how="left")[names].set_axis(rows.index)
 
 
 def family_column(study: Study, rows: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice
-from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, level_of
 from gazeload_features.core.trial_runs import rows_by_trial
 
 LAST_LINE = 10_000_000
@@ -90,6 +90,12 @@ def typed_column(raw: RawTable, column: str) -> pd.Series:
     return values
 
 
+def has_whole_participants(raw: RawTable) -> bool:
+    """Whether a table names no task, and has one row for each participant."""
+    is_coarse = "task" not in raw and level_of(raw.frame.columns) == "trial"
+    return is_coarse and PARTICIPANT in raw and raw.text(PARTICIPANT).is_unique
+
+
 def _fixations(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     if table.empty:
         raise InputError(f"{raw.name} has a header but no rows. Add the fixations.")
@@ -129,6 +135,17 @@ def _trials(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(
         **{column: raw.numbers_or_text(column) for column in raw.frame if column not in TRIAL_KEYS}
     )
+
+
+def _participants(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+    """Such sheets hold much that is no target, so a column with a stray word is only refused as one."""
+    columns = {}
+    for column in raw.frame.columns.drop("participant"):
+        try:
+            columns[column] = raw.numbers_or_text(column)
+        except InputError:
+            columns[column] = raw.text(column)
+    return table.assign(**columns)
 
 
 def _highlights(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
@@ -195,6 +212,7 @@ SCHEMAS = {
         _samples,
     ),
     "trials": Schema(tuple(TRIAL_KEYS), (), tuple(TRIAL_KEYS), _trials),
+    "participants": Schema(("participant",), (), ("participant",), _participants),
     "highlights": Schema((*TRIAL_KEYS, "line", "label"), ("file",), (), _highlights),
     "tasks": Schema(("task",), ("source", "family", "ignore_lines", "image"), ("task",)),
     "sources": Schema(("task", "text"), ("file",), (), _sources),

@@ -23,6 +23,8 @@ from gazeload.study.unseen import unseen_lines
 from gazeload.tuning.record import write_record
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.tracking import log_study
+from gazeload_features.core.levels import PARTICIPANT, measured_level
+from gazeload_pipelines.data.identities import TASK_SEPARATOR
 from gazeload_pipelines.validation.evaluation import Evaluation
 
 _VERSION_FACTS = (
@@ -50,6 +52,8 @@ def store_study(
         training.model(target, evaluation.plan, evaluation.search, evaluation.final.predictor),
         unseen_lines(training.study),
     )
+    if model.level == PARTICIPANT:
+        evaluation = _without_tasks(evaluation)
     facts, scores = _facts(key, model.target, training, evaluation, len(unseen)), evaluation.metrics
     name = f"{target.name}, {model.level}, new {facts['scheme']}" + " (simulated)" * facts["simulated"]
     tags = {FORMAT_TAG: str(FORMAT), "mlflow.note.content": scores["verdict"], OPEN_STUDY_TAG: key}
@@ -92,6 +96,12 @@ def store_study(
     return result
 
 
+def _without_tasks(evaluation: Evaluation) -> Evaluation:
+    """A participant's row names their tasks for the baselines' sake, and that is no part of its key."""
+    tables = ("predictions", "baseline_predictions", "contributions")
+    return replace(evaluation, **{name: getattr(evaluation, name).drop(columns="task") for name in tables})
+
+
 def _facts(
     key: str, target: Target, training: TrainingTable, evaluation: Evaluation, unseen: int
 ) -> dict[str, Any]:
@@ -104,14 +114,14 @@ def _facts(
         **asdict(plan.validation),
         "rows": len(plan.data),
         "participants": plan.data.keys["participant"].nunique(),
-        "tasks": plan.data.keys["task"].nunique(),
+        "tasks": plan.data.keys["task"].str.split(TASK_SEPARATOR).explode().nunique(),
         "unseen_lines": unseen,
         "encoders": list(inputs.encoders),
         "simulated": bool(study and study.config.simulated),
         "data_fingerprint": training.fingerprint(),
         "folds_fingerprint": plan.fingerprint(),
         "labels_fingerprint": hashlib.sha256(plan.data.labels.tobytes()).hexdigest()[:16],
-        "inputs": needed_inputs(inputs, study is None or inputs.level in study.ready_made),
+        "inputs": needed_inputs(inputs, study is None or measured_level(inputs.level) in study.ready_made),
         "journal": key,
         "cut": target.cut,
         "positive": target.positive,
@@ -128,5 +138,7 @@ def _write_files(result: TuneResult, training: TrainingTable, evaluation: Evalua
     write_json(result.metrics, folder / "metrics.json")
     write_record(training, evaluation, folder)
     model = result.model
-    write_material(training.study, model.target.name, model.level, libraries_of(model), folder)
+    write_material(
+        training.study, model.target.name, measured_level(model.level), libraries_of(model), folder
+    )
     write_report(read_material(folder), folder)

@@ -26,6 +26,7 @@ from gazeload.tuning.result import TuneResult
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice, some
+from gazeload_features.core.levels import PARTICIPANT
 from gazeload_pipelines.data.series import reads_code
 from gazeload_pipelines.models.skops_files import import_skops
 from gazeload_pipelines.search.options import Search, Validation, families_for
@@ -34,6 +35,8 @@ from gazeload_pipelines.validation.evaluation import Evaluation, evaluate
 from gazeload_pipelines.validation.plan import Plan, check_label_is_held_out, make_plan, planned_folds
 
 _FILES = (*(f"{name}.csv" for name in RESULT_TABLES), "metrics.json", *REPORT_FILES)
+# With one row a participant, a fold for each would take long and tell no more.
+_POOLED_FOLDS = 10
 
 
 def tune(
@@ -63,8 +66,10 @@ def tune(
         data: A study (its folder, a `Study`, or a dict of its tables), or a feature table (a CSV or Parquet
             file, or a DataFrame).
         target: The name of the label to predict, or a `Target` that also says how to read it.
-        level: "line", "fragment" or "trial". By default, it is the level at which the study has the target.
+        level: "line", "fragment", "trial" or "participant". By default, it is the level at which the study
+            has the target.
         validation: What is held out, and in which folds. By default, each participant is left out in turn.
+            At the level "participant", more than 20 of them are dealt into 10 folds.
         search: Which models are tried in each fold, and for how long.
         columns: How to read a feature table that gazeload did not make.
         settings: Feature settings that replace the study's own, such as `{"fixation": {"long_ms": 300}}`.
@@ -104,6 +109,9 @@ def tune(
         training = load_training_table(
             data, target, level, columns or Columns(), search, settings, runner.spread, validation.scheme
         )
+        is_many = training.inputs.level == PARTICIPANT and len(training.keys) > 2 * _POOLED_FOLDS
+        if is_many and validation.folds is None:
+            validation = replace(validation, folds=_POOLED_FOLDS)
         # The folds are checked first, as the series may take minutes to encode.
         planned_folds(training.keys, validation)
         check_label_is_held_out(training.keys, training.labels.dropna().to_numpy(), validation)

@@ -7,7 +7,15 @@ import pandas as pd
 
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import CODE_VECTORS_GROUP, HISTORY_COLUMNS, Dataset
-from gazeload_pipelines.data.identities import PLACE, distinct_units, identities, new_units
+from gazeload_pipelines.data.identities import (
+    PLACE,
+    TASK,
+    TASK_SEPARATOR,
+    distinct_units,
+    identities,
+    new_units,
+    tasks_read,
+)
 from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.families.incumbent import INCUMBENT
@@ -60,7 +68,14 @@ class _Fold:
     """One outer fold. Its `evidence` has the inner held-out rows first, and then the test rows."""
 
     def __init__(self, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int) -> None:
-        self.train, self.test, self.scheme, self.seed = _widened(train), _widened(test), scheme, seed
+        # Where a row pools several tasks, few rows have the same set, so each task needs a column too.
+        tasks = (
+            list(tasks_read(train.keys))
+            if train.keys[TASK].astype(str).str.contains(TASK_SEPARATOR).any()
+            else []
+        )
+        self.train, self.test = _widened(train, tasks), _widened(test, tasks)
+        self.scheme, self.seed = scheme, seed
         self.known = self.train.context_columns
         units = identities(train.keys)[list(HISTORY_COLUMNS)].drop(columns=new_units(scheme.held_out))
         self.shared = [HISTORY_COLUMNS[unit] for unit in (PLACE, *distinct_units(units))]
@@ -91,9 +106,13 @@ class _Fold:
         return Predictions(scores, predicted, kind.chance(labels, len(scores)).base)
 
 
-def _widened(data: Dataset) -> Dataset:
-    """With a column for each identity, and the code's mean vectors."""
+def _widened(data: Dataset, tasks: list[str]) -> Dataset:
+    """With a column for each identity and each of these tasks, and the code's mean vectors."""
     units, vectors = identities(data.keys).rename(columns=HISTORY_COLUMNS), data.code_vectors()
+    if tasks:
+        vectors = vectors.join(
+            tasks_read(data.keys).reindex(columns=tasks, fill_value=0.0).add_prefix(TASK_SEPARATOR)
+        )
     features = pd.concat([data.features[list(data.table_columns)], units, vectors], axis=1)
     return replace(
         data, features=features, groups={**data.groups, **dict.fromkeys(vectors, CODE_VECTORS_GROUP)}

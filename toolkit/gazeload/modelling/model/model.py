@@ -48,7 +48,7 @@ class Model:
 
     Attributes:
         target: The `Target` that it predicts.
-        level: What it scores: "line", "fragment" or "trial".
+        level: What it scores: "line", "fragment", "trial" or "participant".
 
     Examples:
         >>> # `result` is from the example of `tune`.
@@ -84,7 +84,7 @@ class Model:
     def predict(
         self, data: DataArg, *, pupil_cleaned: bool | None = None, contributions: bool = False
     ) -> pd.DataFrame:
-        """Score each line, fragment or trial of the data.
+        """Score each line, fragment, trial or participant of the data.
 
         Args:
             data: A study (its folder, or a dict of its tables), a table of fixations, or a feature table.

@@ -6,7 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.features.given_tables import KEY_COLUMNS, in_key_order, open_ready_made, typed_keys
+from gazeload.features.given_tables import (
+    KEY_COLUMNS,
+    in_key_order,
+    open_ready_made,
+    typed_keys,
+    with_one_task,
+)
+from gazeload.features.pooling import pooled
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs
@@ -21,7 +28,7 @@ from gazeload_base.errors import InputError
 from gazeload_base.notices import some
 from gazeload_features.core.courses import Course
 from gazeload_features.core.extraction import extract
-from gazeload_features.core.levels import TRIAL_KEYS, level_of
+from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, level_of, measured_level
 from gazeload_features.core.registry import measure_key
 
 
@@ -47,6 +54,18 @@ class RowReader:
     def read(
         self, data: DataArg, pupil_cleaned: bool | None, trial: tuple[str | None, str | None] | None = None
     ) -> Rows:
+        rows = self._measured(data, pupil_cleaned, trial)
+        if self.inputs.level == PARTICIPANT:
+            return replace(rows, table=pooled(rows.table, list(self.inputs.groups)))
+        return rows
+
+    @property
+    def _level(self) -> str:
+        return measured_level(self.inputs.level)
+
+    def _measured(
+        self, data: DataArg, pupil_cleaned: bool | None, trial: tuple[str | None, str | None] | None
+    ) -> Rows:
         source = self._open_table(data) if is_table(data) else as_study(data)
         if isinstance(source, pd.DataFrame):
             return Rows(source)
@@ -55,7 +74,7 @@ class RowReader:
         table = self._from_study(study, pupil_cleaned)
         if not (self.inputs.series and self.extraction):
             return Rows(table, study)
-        recording = self.extraction.recording(study, self.inputs.level)
+        recording = self.extraction.recording(study, self._level)
         table = table.merge(recording.fixations[TRIAL_KEYS].head(1)) if trial else table
         courses = courses_for(table, study, recording, self.extraction.sources)
         return Rows(with_series(table, courses, self.inputs), study, courses)
@@ -64,9 +83,7 @@ class RowReader:
         if study is None or study.fixations is None:
             return code_lines()
         extraction = self.extraction or Extraction(study.config.feature_settings())
-        return code_lines(
-            extraction.recording(study, self.inputs.level), known_sources(study, extraction.sources)
-        )
+        return code_lines(extraction.recording(study, self._level), known_sources(study, extraction.sources))
 
     def _open_table(self, data: PathArg | pd.DataFrame) -> pd.DataFrame | Study:
         """A feature table, or the study that a table of fixations makes."""
@@ -87,10 +104,8 @@ class RowReader:
         return assemble(raw.name, {"fixations": typed("fixations", raw)})
 
     def _from_study(self, study: Study, pupil_cleaned: bool | None) -> pd.DataFrame:
-        if self.inputs.level in study.ready_made:
-            return without_excluded(
-                self._typed_features(open_ready_made(study, self.inputs.level)), study.config
-            )
+        if self._level in study.ready_made:
+            return without_excluded(self._typed_features(open_ready_made(study, self._level)), study.config)
         # A model of a bare table takes the study's own settings, as `gazeload features` would.
         extraction = self.extraction or Extraction(study.config.feature_settings())
         if pupil_cleaned is not None:
@@ -98,8 +113,8 @@ class RowReader:
             study = replace(study, config=study.config.model_copy(update={"pupil": stated}))
         required = {measure_key(column) or column for column in self.inputs.groups}
         table = extract(
-            extraction.recording(study, self.inputs.level),
-            self.inputs.level,
+            extraction.recording(study, self._level),
+            self._level,
             extraction.settings_for(study),
             required,
         )
@@ -109,8 +124,9 @@ class RowReader:
 
     def _typed_features(self, raw: RawTable) -> pd.DataFrame:
         inputs = self.inputs
+        raw = with_one_task(raw) if inputs.level == PARTICIPANT else raw
         features, keys = inputs.read(raw), typed_keys(raw, inputs.extra_keys)
-        if level_of(keys.columns) != self.inputs.level:
+        if level_of(keys.columns) != self._level:
             raise InputError(
                 f"By its key, {raw.name} is at the {level_of(keys.columns)} level, but the model scores "
                 f"{self.inputs.level}s. Give a table at that level."
