@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gazeload import Detection
@@ -27,6 +27,7 @@ def detect(times, *eyes, **settings):
 
 @pytest.mark.parametrize("method", ["ivt", "idt"])
 @given(rate=st.integers(30, 2000), jitter=st.floats(0, 0.4), seed=st.integers(0, 99))
+@example(rate=1498, jitter=0.0, seed=0)
 def test_the_same_fixations_at_any_rate_and_with_jitter(method, rate, jitter, seed):
     found = detect(*simulated_gaze(rate, jitter, seed=seed), method=method)
     assert found[:, 0] == pytest.approx(ONSETS, abs=15 + 1500 / rate)

@@ -213,4 +213,9 @@ def _compact_runs(part: Stretch, detection: Detection) -> Iterator[tuple[int, in
             stop = first + int(grown.searchsorted(detection.dispersion, "right"))
             if stop < first + reach:
                 break
+        # A saccade's tail may have used up the dispersion, so that mere noise ended the run. A rest that is
+        # too short to open a window of its own would be lost.
+        rest = part.points[:, stop : stop + width] - np.median(part.points[:, first:stop], axis=1)[:, None]
+        near = int(np.cumprod(np.abs(rest).sum(axis=0) <= detection.dispersion / 4).sum())
+        stop += near if near < width else 0
         yield first, stop
