@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from gazeload import GazeClassifier
-from gazeload_pipelines.models.block_ridge import Block, block_ridge
+from gazeload_pipelines.models.block_ridge import ColumnBlock, block_ridge
 from support import feature_table
 
 
@@ -17,7 +17,7 @@ def test_blocks_of_noise_are_shrunk_and_the_block_that_tells_is_not():
     X = rng.normal(size=(400, 105))
     y = X[:, :5].sum(axis=1) + rng.normal(0, 2, 400)
     y = (y - y.mean()) / y.std()
-    blocks = [Block(np.arange(5), 0.02, 5), Block(np.arange(5, 105), 0.02, 100)]
+    blocks = [ColumnBlock(np.arange(5), 0.02, 5), ColumnBlock(np.arange(5, 105), 0.02, 100)]
     found = block_ridge(X.T @ X, y @ X, len(y), blocks, leeway=1)
     np.testing.assert_allclose(found[:5], np.linalg.lstsq(X[:, :5], y)[0], rtol=0.15)
     assert np.abs(found[5:]).mean() < 0.2 * np.abs(np.linalg.lstsq(X, y)[0][5:]).mean()
@@ -27,7 +27,7 @@ def test_one_column_that_tells_is_singled_out_from_its_block():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 200))
     y = 0.4 * X[:, 7] + rng.normal(0, 0.9, 400)
-    problem = X.T @ X, y @ X, len(y), [Block(np.arange(200), 0.02, 200)], 0.5
+    problem = X.T @ X, y @ X, len(y), [ColumnBlock(np.arange(200), 0.02, 200)], 0.5
     assert block_ridge(*problem)[7] < 0.15
     assert block_ridge(*problem, free=range(200))[7] == pytest.approx(0.4, abs=0.08)
 

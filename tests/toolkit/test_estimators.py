@@ -29,7 +29,6 @@ from support import BINARY, QUICK, dataset, feature_table
 
 @parametrize_with_checks(
     [GazeClassifier(models=("logistic",), trials=1), GazeRegressor(models=("ridge",), trials=1)],
-    expected_failed_checks=lambda estimator: {"check_classifiers_train": "the threshold is tuned, not 0.5"},
 )
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)

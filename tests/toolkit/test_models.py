@@ -50,7 +50,7 @@ def test_every_family(name):
     check_contract(Recipe.default(BUILT_IN[name]))
 
 
-@pytest.mark.parametrize("family", searched_families(Search(), BINARY, False), ids=lambda family: family.name)
+@pytest.mark.parametrize("family", searched_families(Search(), BINARY), ids=lambda family: family.name)
 def test_every_family_undersampled(family):
     check_contract(Recipe(family, Choices({}, k_features=2, undersample=True)))
 

@@ -68,7 +68,15 @@ def test_names_stay_text_in_latex_and_spreadsheets(result, out):
             result.predictions["participant"]
         )
     figures = {path.stem: ElementTree.parse(path).getroot().tag for path in out.glob("figures/*.svg")}
-    assert figures.keys() == {"scores", "roc", "precision_recall", "calibration", "groups", "search"}
+    assert figures.keys() == {
+        "ladder",
+        "scores",
+        "roc",
+        "precision_recall",
+        "calibration",
+        "groups",
+        "search",
+    }
 
 
 def test_the_report_is_logged_and_can_be_made_again(result, out, store):

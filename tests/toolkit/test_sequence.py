@@ -131,7 +131,7 @@ def test_a_reference_method_learns_longer_fixations_and_is_stored(name, tune, st
 
 
 def test_the_papers_space_is_table_2():
-    (family,) = searched_families(Search(models="sequence", space="paper"), BINARY, whole_trials=True)
+    (family,) = searched_families(Search(models="sequence", space="paper"), BINARY)
     sizes = {
         name: len(getattr(one, "choices", ())) or one.high - one.low + 1 for name, one in family.space.items()
     }

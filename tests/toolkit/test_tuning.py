@@ -56,7 +56,7 @@ def test_the_result_files(tune):
     assert list(pd.read_csv("out/importance.csv"))[:4] == ["group", "share", "share_low", "share_high"]
     metrics = json.loads(Path("out/metrics.json").read_text())
     assert metrics["beats_baselines"] is True
-    assert set(metrics["baselines"]) == {"chance", "reading_time", "no_gaze"}
+    assert set(metrics["baselines"]) == {"chance", "reading_time", "no_gaze", "context"}
     assert metrics["balanced_f1"] == result.metrics["balanced_f1"] != metrics["f1"]
 
 

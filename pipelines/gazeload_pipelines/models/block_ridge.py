@@ -20,7 +20,7 @@ _FALSE_ALARMS, _MOST_SINGLED_OUT = 0.01, 4
 
 
 @dataclass(frozen=True)
-class Block:
+class ColumnBlock:
     """Columns whose coefficients have one variance. Blocks may overlap, and their variances then add up.
 
     `share` is the part of the labels' variance that the block is expected to explain, and `size` the variance
@@ -34,7 +34,12 @@ class Block:
 
 # scikit-learn's BayesianRidge has one variance for all columns, and its Gaussian process costs rows cubed.
 def block_ridge(
-    gram: Floats, moments: Floats, rows: int, blocks: Sequence[Block], leeway: float, free: Sequence[int] = ()
+    gram: Floats,
+    moments: Floats,
+    rows: int,
+    blocks: Sequence[ColumnBlock],
+    leeway: float,
+    free: Sequence[int] = (),
 ) -> Floats:
     """The coefficients for standardised labels y, from X'X and X'y.
 
@@ -55,7 +60,7 @@ def block_ridge(
         if not len(candidates) or evidence.max() < by_luck:
             break
         best = evidence.argmax()
-        blocks.append(Block(candidates[[best]], own[best] ** 2, 1))
+        blocks.append(ColumnBlock(candidates[[best]], own[best] ** 2, 1))
         candidates = np.delete(candidates, best)
     return fit.coefficients
 
@@ -72,7 +77,9 @@ class _Fit(NamedTuple):
 class _Regression:
     """Its `logs` are the logarithms of the noise's variance and then of each block's."""
 
-    def __init__(self, gram: Floats, moments: Floats, rows: int, blocks: list[Block], leeway: float) -> None:
+    def __init__(
+        self, gram: Floats, moments: Floats, rows: int, blocks: list[ColumnBlock], leeway: float
+    ) -> None:
         self.gram, self.moments, self.rows, self.leeway = gram, moments, rows, leeway
         self.prior = np.log([_NOISE, *(block.share for block in blocks)])
         self.membership = np.zeros((len(gram), len(blocks)))

@@ -1,7 +1,7 @@
 """The outer folds of a study, checked before anything is fitted."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -46,8 +46,14 @@ class Plan:
             numbers[fold.repeat, fold.test] = fold.number
         return numbers
 
+    def is_paired_with(self, other: "Plan") -> bool:
+        """Whether both have the same rows and were dealt alike. Other labels may give other folds."""
+        settings = [replace(plan.validation, permutations=0) for plan in (self, other)]
+        is_dealt_alike = settings[0] == settings[1] or self.fingerprint() == other.fingerprint()
+        return is_dealt_alike and self.data.keys.equals(other.data.keys)
+
     def fingerprint(self) -> str:
-        """A digest of the rows and their folds. Two results may be paired exactly when theirs are equal."""
+        """A digest of the rows and their folds."""
         text = self.data.keys.to_json(orient="values") + str(self.fold_numbers().tolist())
         return hashlib.sha256((self.validation.scheme + text).encode()).hexdigest()[:16]
 

@@ -42,7 +42,7 @@ class GroupComparison:
             in `_low` and `_high`.
         top_features: The features of each group that change the scores most.
         differences: The difference in shares between every two runs. It has an interval only where both runs
-            have the same folds.
+            have the same rows, scheme and grouping.
         figure: A matplotlib figure of `groups`.
     """
 
@@ -166,7 +166,7 @@ def _top_features(run: _Examined) -> pd.DataFrame:
 def _differences(examined: Sequence[_Examined]) -> pd.DataFrame:
     rows = []
     for first, second in combinations(examined, 2):
-        paired = first.record.plan.fingerprint() == second.record.plan.fingerprint()
+        paired = first.record.plan.is_paired_with(second.record.plan)
         for group, before in first.draws["share"].items():
             if group in second.draws["share"]:
                 change = second.draws["share"][group] - before

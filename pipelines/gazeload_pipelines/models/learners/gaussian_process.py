@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.extmath import randomized_svd
 
 from gazeload_base.arrays import Floats, Ints
-from gazeload_pipelines.models.block_ridge import Block, block_ridge
+from gazeload_pipelines.models.block_ridge import ColumnBlock, block_ridge
 from gazeload_pipelines.models.learners.learner import UNGROUPED, Grouping, Learner, LearnerFiles, Stored
 from gazeload_pipelines.models.normal_scores import commonest_units
 
@@ -164,11 +164,11 @@ def _regressed(terms: list[_Term], units: list[Ints], y: Floats, leeway: float) 
     gram = np.block([[dense.T @ dense, across.T], [across, (flags.T @ flags).toarray()]])
     widths = [*(one.mixing.shape[1] for one in terms), *(one.max() + 1 for one in units)]
     places = np.split(np.arange(len(gram)), np.cumsum(widths)[:-1])
-    blocks = [Block(at, one.share, one.size) for at, one in zip(places, terms, strict=False)]
+    blocks = [ColumnBlock(at, one.share, one.size) for at, one in zip(places, terms, strict=False)]
     if gaze := [block for block, one in zip(blocks, terms, strict=True) if one.is_gaze]:
         together = np.concatenate([block.columns for block in gaze])
-        blocks.append(Block(together, _ALL_GAZE, sum(block.size for block in gaze)))
-    blocks += [Block(at, _SHARES[IDENTITY], 1) for at in places[len(terms) :]]
+        blocks.append(ColumnBlock(together, _ALL_GAZE, sum(block.size for block in gaze)))
+    blocks += [ColumnBlock(at, _SHARES[IDENTITY], 1) for at in places[len(terms) :]]
     straight = [column for at, one in zip(places, terms, strict=False) if one.is_linear for column in at]
     found = block_ridge(gram, np.r_[y @ dense, flags.T @ y], len(y), blocks, leeway, straight)
     mixed = [one.mixing @ found[at] for at, one in zip(places, terms, strict=False)]
