@@ -72,7 +72,7 @@ def verdict(data: Dataset, score: float, baselines: dict[str, dict[str, Any]]) -
     metric = data.kind.verdict_metric
     simple = [one for name, one in tested_baselines(baselines).items() if name != CONTEXT]
     claims = [
-        f"{claim} {joint.join(named)}"
+        f"{claim} {', '.join(named[:-1])}{joint * (len(named) > 1)}{named[-1]}"
         for claim, joint in ((_BEATS, " and "), (_NOT_SHOWN, " or "), (_WORSE, " and "))
         if (named := [f"{one['phrase']} ({one[metric]:z.2f})" for one in simple if _outcome(one) == claim])
     ]
