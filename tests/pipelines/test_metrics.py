@@ -94,3 +94,15 @@ def test_intervals_hold_the_truth_about_95_times_in_100_with_few_participants():
         interval_of_mean(rng.normal(size=8)[participant], {"participant": participant}) for _ in range(300)
     ]
     assert 0.91 < np.mean([one.low < 0 < one.high for one in intervals]) < 0.99
+
+
+@pytest.mark.parametrize("of_units", [0, 0.4, 2])
+def test_intervals_over_participants_and_families_at_once_hold_the_truth_and_are_not_far_too_wide(of_units):
+    rng, (participant, family) = np.random.default_rng(0), np.divmod(np.arange(18 * 8), 8)
+    bootstrap = Bootstrap(pd.DataFrame({"participant": participant, "family": family}), 0)
+    effects = rng.normal(size=(1000, 18))[:, participant] + rng.normal(size=(1000, 8))[:, family]
+    values = of_units * effects + rng.normal(size=effects.shape)
+    draws = bootstrap.draws(lambda weights: {"means": weights @ values.T / weights.sum(axis=1)[:, None]})
+    found = pd.DataFrame(map(vars, map(bootstrap.estimate, draws["means"].T)))
+    assert ((found["low"] < 0) & (found["high"] > 0)).mean() > 0.935
+    assert (found["high"] - found["low"]).mean() < 1.5 * 2 * 1.96 * found["value"].std()

@@ -11,7 +11,7 @@ from gazeload_base.arrays import Floats
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import TargetKind
 
-_RESAMPLES = 2000
+_RESAMPLES, _CELL_RESAMPLES = 2000, 400
 _CONFIDENCE = 0.95
 _CELLS_AT_ONCE = 1_000_000
 
@@ -28,17 +28,19 @@ class Estimate:
 class Bootstrap:
     """The same resamples for every figure, so that differences between figures are paired.
 
-    Its results are *draws*: arrays whose first entry is the figure on the data as they are.
+    Its results are *draws*: arrays whose first entry is the figure on the data as they are. Where two
+    kinds of unit are held out, the last entries resample their pairs, and `spread` reads those.
     """
 
     def __init__(self, units: pd.DataFrame, seed: int) -> None:
         rng = np.random.default_rng(seed)
         self._codes = [pd.factorize(units[column], sort=True)[0] for column in units]
         sizes = [int(codes.max()) + 1 for codes in self._codes]
-        self._counts = [
-            np.vstack([np.ones(size), rng.multinomial(size, np.full(size, 1 / size), _RESAMPLES)])
-            for size in sizes
-        ]
+        self._counts = [np.vstack([np.ones(size), _resampled(size, _RESAMPLES, rng)]) for size in sizes]
+        self._cells = None
+        if len(sizes) > 1:
+            codes = units.groupby(list(units)).ngroup().to_numpy()
+            self._cells = codes, _resampled(codes.max() + 1, _CELL_RESAMPLES, rng)
         # Plain percentiles are too narrow with few units; this is the expanded interval of Hesterberg (2015).
         self.units = fewest = min(sizes)
         reach = np.sqrt(fewest / (fewest - 1)) * stats.t.ppf((1 + _CONFIDENCE) / 2, fewest - 1)
@@ -57,6 +59,9 @@ class Bootstrap:
                 for counts, codes in zip(self._counts, self._codes, strict=True)
             ]
             parts.append(statistic(np.prod(factors, axis=0)))
+        if self._cells:
+            codes, counts = self._cells
+            parts += [statistic(counts[first : first + step, codes]) for first in range(0, len(counts), step)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def metrics(self, kind: TargetKind, labels: Floats, repeats: Sequence[Predictions]) -> dict[str, Floats]:
@@ -73,6 +78,23 @@ class Bootstrap:
 
         Resamples in which the figure is undefined, such as those with one class, are left out.
         """
-        defined = draws[~np.isnan(draws)]
+        defined = self.spread(draws)
         low, high = np.quantile(defined, [self._tail, 1 - self._tail]) if len(defined) else (np.nan, np.nan)
         return Estimate(float(draws[0]), float(low), float(high))
+
+    def spread(self, draws: Floats) -> Floats:
+        """The defined draws, as wide as the figure's own error.
+
+        To resample participants and families at once counts the noise of their pairs three times (Owen 2007).
+        That noise is measured by itself, and two of the three are taken out.
+        """
+        crossed, cells = (part[~np.isnan(part)] for part in np.split(draws, [_RESAMPLES + 1]))
+        if not (len(cells) and len(crossed) and crossed.var()) or np.isnan(draws[0]):
+            return crossed
+        kept = max(1 - 2 * cells.var() / crossed.var(), min(1, cells.var() / crossed.var()))
+        return draws[0] + np.sqrt(kept) * (crossed - draws[0])
+
+
+def _resampled(size: int, count: int, rng: np.random.Generator) -> Floats:
+    """How often each of `size` units is drawn, in each of `count` resamples."""
+    return rng.multinomial(size, np.full(size, 1 / size), count).astype(float)

@@ -54,7 +54,9 @@ def _detectable(data: Dataset, bootstrap: Bootstrap, draws: Floats, loss: float)
     errors = stats.t.ppf([0.975, _POWER], bootstrap.units - 1).sum()
     unit, units = label_units(data.keys, data.labels)
     information = 2 * errors**2 / units[unit].nunique()
-    return float(min(1, max(data.kind.share_of_loss(information, loss), errors * np.nanstd(draws))))
+    return float(
+        min(1, max(data.kind.share_of_loss(information, loss), errors * bootstrap.spread(draws).std()))
+    )
 
 
 def ladder(metric: str, baselines: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
