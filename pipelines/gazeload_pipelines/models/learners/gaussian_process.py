@@ -20,8 +20,8 @@ from gazeload_pipelines.models.normal_scores import commonest_units
 # The blocks with a meaning of their own. Any other is a group of gaze features.
 TIME, CODE, CODE_VECTORS, IDENTITY = " time", " code", " code vectors", " identity"
 # The share of the labels' variance that each is expected to explain before any label is seen.
-_SHARES = {TIME: 0.015, CODE: 0.005, CODE_VECTORS: 0.03, IDENTITY: 0.1}
-_ALL_GAZE, _GAZE_GROUP, _LIKE_CODE, _CURVED = 0.02, 0.0003, 0.2, 0.003
+_SHARES = {TIME: 0.015, CODE: 0.002, CODE_VECTORS: 0.03, IDENTITY: 0.1}
+_ALL_GAZE, _GAZE_GROUP, _LIKE_CODE, _CURVED = 0.04, 0.0003, 0.2, 0.003
 _WIDEST_BLOCK = 300
 _LEAST_DEVIATION = 0.3
 _SUFFIX = ".json"
