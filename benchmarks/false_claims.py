@@ -1,12 +1,13 @@
 """How often the verdict is "Yes" on simulated studies where gaze adds nothing, and on some where it does.
 
-Each has 18 readers and 8 tasks of 6 lines. The studies of a kind take turns with the schemes that apply.
+Most have 18 readers and 8 tasks of 6 lines. The studies of a kind take turns with the schemes that apply.
 """
 
 import argparse
 import logging
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from gazeload import Columns, Search, Target, Validation
@@ -14,7 +15,7 @@ from gazeload.modelling.training import load_training_table
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.validation.evaluation import evaluate
 from gazeload_pipelines.validation.plan import make_plan
-from simulated_tables import simulated_table
+from simulated_tables import simulated_participants, simulated_table
 
 _ALL = ["reader", "code", "time and code"]
 # Both new takes five times as long, so it has one turn in ten.
@@ -29,6 +30,9 @@ KINDS = {
     "gaze": ([*_ALL, "gaze"], _SCHEMES, set()),
     "all but gaze": (_ALL, _SCHEMES, set()),
     "habit": ([*_ALL, "habit"], _SCHEMES, set()),
+    "three classes": (_ALL, _SCHEMES, set()),
+    "participant level": ([], [("participant", 5)], {"participant"}),
+    "chosen tasks": ([], [("participant", 5)], set()),
 }
 
 
@@ -36,8 +40,12 @@ def study(kind: str, number: int, first_seed: int, trials: int) -> dict:
     logging.getLogger("gazeload").setLevel(logging.ERROR)
     causes, schemes, without_signal = KINDS[kind]
     (scheme, folds), search, seed = schemes[number % len(schemes)], Search(trials=trials), first_seed + number
-    table = simulated_table(causes, seed)
-    data = load_training_table(table, Target("hard"), None, Columns(), search, None, None, scheme).dataset()
+    level = "participant" if kind in ("participant level", "chosen tasks") else None
+    table = simulated_participants(kind == "chosen tasks", seed) if level else simulated_table(causes, seed)
+    if kind == "three classes":
+        halves = np.random.default_rng([seed, 1]).choice(["hard", "odd"], len(table))
+        table["hard"] = np.where(table["hard"], halves, "easy")
+    data = load_training_table(table, Target("hard"), level, Columns(), search, None, None, scheme).dataset()
     metrics = evaluate(
         make_plan(data, Validation(scheme=scheme, folds=folds, seed=seed)), search, Runner(1)
     ).metrics

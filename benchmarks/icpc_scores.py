@@ -1,4 +1,7 @@
-"""The default `gazeload tune` on the ICPC 2022 fragments with revised labels: scores, time and memory."""
+"""The default `gazeload tune` on the ICPC 2022 fragments with revised labels: scores, time and memory.
+
+Options that this script does not know, such as `--jobs 1`, go to `tune`.
+"""
 
 from dataclasses import asdict
 
@@ -16,18 +19,24 @@ SETTINGS = {
 
 def figures(metrics: dict, cost: Cost) -> dict:
     scores = ("balanced_f1", "f1", "precision", "auc", "average_precision", "beats_baselines")
-    baselines = {f"{name}_ap": one["average_precision"] for name, one in metrics["baselines"].items()}
+    baselines = {
+        f"{name}_{score}": one[score]
+        for name, one in metrics["baselines"].items()
+        for score in ("average_precision", "balanced_f1")
+    }
     return {name: metrics[name] for name in scores} | asdict(cost) | baselines
 
 
 def main() -> None:
     parser = icpc_parser(__doc__)
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
-    arguments, rows = parser.parse_args(), []
+    (arguments, options), rows = parser.parse_known_args(), []
     with public_study("icpc2022", arguments.source) as study:
         for setting in arguments.settings:
             for seed in range(arguments.seeds):
-                metrics, cost, _ = tune(study, "--target", "revised", "--seed", seed, *SETTINGS[setting])
+                metrics, cost, _ = tune(
+                    study, "--target", "revised", "--seed", seed, *SETTINGS[setting], *options
+                )
                 row = {"setting": setting, **figures(metrics, cost)}
                 print(f"seed {seed}: {pd.Series(row).to_json(double_precision=4)}", flush=True)
                 print(metrics["verdict"], flush=True)

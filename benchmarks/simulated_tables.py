@@ -54,3 +54,15 @@ def simulated_table(
     )
     keys = {"participant": np.char.mod("P%02d", reader), "task": np.char.mod("T%d", task), "line": line + 1}
     return pd.DataFrame({**keys, "hard": labels.astype(int), **columns})
+
+
+def simulated_participants(are_tasks_chosen: bool, seed: int, readers: int = 60) -> pd.DataFrame:
+    """Trials without code features, with one coin flip `hard` for each reader, who reads four of eight tasks.
+
+    Where the tasks are chosen, positive readers more often get the later ones, which the gaze gives away.
+    """
+    rng = np.random.default_rng([seed, 1])
+    table = simulated_table(["coin"], seed, readers, lines=1).drop(columns="line")
+    leaning = are_tasks_chosen * 0.6 * (2 * table["hard"] - 1) * (table["task"] > "T3")
+    order = (leaning + rng.normal(size=len(table))).groupby(table["participant"]).rank(ascending=False)
+    return table.loc[order <= 4, ~table.columns.str.startswith("code__")]
