@@ -17,6 +17,7 @@ _PRIOR_DEGREES = 4
 _LOG_VARIANCES = (-12.0, 3.0)
 # The chance that some useless column is singled out.
 _FALSE_ALARMS, _MOST_SINGLED_OUT = 0.01, 4
+_OPEN_LEEWAY = 2.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def block_ridge(
             break
         best = evidence.argmax()
         blocks.append(ColumnBlock(candidates[[best]], own[best] ** 2, 1))
-        candidates = np.delete(candidates, best)
+        # That column has made its block look better than the rest of it is.
+        candidates, leeway = np.delete(candidates, best), max(leeway, _OPEN_LEEWAY)
     return fit.coefficients
 
 

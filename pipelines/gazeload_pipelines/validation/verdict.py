@@ -19,6 +19,7 @@ from gazeload_pipelines.validation.baselines.baseline_registry import (
     registered_baselines,
     tested_baselines,
 )
+from gazeload_pipelines.validation.baselines.context import GAZE_STEP
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 
 _POWER = 0.8
@@ -53,7 +54,7 @@ def _detectable(data: Dataset, bootstrap: Bootstrap, draws: Floats, loss: float)
     """
     errors = stats.t.ppf([0.975, _POWER], bootstrap.units - 1).sum()
     unit, units = label_units(data.keys, data.labels)
-    information = 2 * errors**2 / units[unit].nunique()
+    information = (errors / (1 - GAZE_STEP / 2)) ** 2 / (2 * units[unit].nunique())
     return float(
         min(1, max(data.kind.share_of_loss(information, loss), errors * bootstrap.spread(draws).std()))
     )

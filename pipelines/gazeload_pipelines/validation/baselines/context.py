@@ -33,6 +33,8 @@ from gazeload_pipelines.validation.baselines.baseline_registry import (
 # Before any label is seen, the Gaussian process counts for this much, and LightGBM for the rest.
 _SMOOTH_WEIGHT = 0.7
 _PRIOR_ROWS = 2.0
+# Gaze gets this share of its fitted weight. That keeps 84% of a true gain, and 60% of the noise in it.
+GAZE_STEP = 0.6
 
 
 class Context(Baseline):
@@ -47,7 +49,7 @@ class Context(Baseline):
 
     def predict(self, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int) -> Predictions:
         fold = _Fold(train, test, scheme, seed)
-        return fold.blend(fold.context())
+        return fold.predictions(fold.blend(fold.context()))
 
     def predict_beside(
         self, model: ModelScores, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int
@@ -61,7 +63,9 @@ class Context(Baseline):
         if gaze or train.series - set(train.code_series):
             plain = fold.evidence(INCUMBENT, [*fold.known, *train.history_columns])
             added.append((train.kind.calibration.link(np.concatenate(model)) - plain, 0.0))
-        return {self.name: fold.blend(context), WITH_GAZE: fold.blend(context + added)}
+        alone = fold.blend(context)
+        with_gaze = alone + GAZE_STEP * (fold.blend(context + added) - alone)
+        return {self.name: fold.predictions(alone), WITH_GAZE: fold.predictions(with_gaze)}
 
 
 class _Fold:
@@ -93,7 +97,7 @@ class _Fold:
         scores = np.concatenate([attempt.scores, inner.finish([attempt]).score(self.test.features)])
         return self.train.kind.calibration.link(scores)
 
-    def blend(self, parts: list[tuple[Floats, float]]) -> Predictions:
+    def blend(self, parts: list[tuple[Floats, float]]) -> Floats:
         """The weighted sum of evidence, where each part comes with the weight that is expected of it."""
         kind, labels = self.train.kind, self.train.labels
         columns, count = np.column_stack([evidence for evidence, _ in parts]), len(self.inner.rows)
@@ -101,7 +105,11 @@ class _Fold:
         weights, intercept = kind.calibration.weigh(
             columns[:count], labels[self.inner.rows], prior, bounds, _PRIOR_ROWS
         )
-        inner, scores = np.split(kind.calibration.response(columns @ weights + intercept), [count])
+        return columns @ weights + intercept
+
+    def predictions(self, evidence: Floats) -> Predictions:
+        kind, labels = self.train.kind, self.train.labels
+        inner, scores = np.split(kind.calibration.response(evidence), [len(self.inner.rows)])
         predicted = self.inner.decision_for(inner).apply(scores)
         return Predictions(scores, predicted, kind.chance(labels, len(scores)).base)
 
