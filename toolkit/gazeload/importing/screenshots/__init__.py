@@ -1,0 +1,1 @@
+"""Finding the code's lines and words in a screenshot."""
