@@ -18,6 +18,7 @@ WITHOUT_FIGURES = {
         "cluster",
         "code_in_models",
         "comparison",
+        "drift",
         "estimators",
         "interruptions",
         "models",

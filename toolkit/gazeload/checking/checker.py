@@ -1,6 +1,6 @@
 """`check`: the quality of a study, per participant and trial."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +10,8 @@ from gazeload.checking.code_findings import code_findings
 from gazeload.checking.drawing import drawings
 from gazeload.checking.findings import SEVERITIES, Finding
 from gazeload.checking.label_findings import balance_of, label_findings, labelled_rows
+from gazeload.checking.layout_findings import layout_findings
+from gazeload.checking.mending import folder_of, write_drift, write_exclusions
 from gazeload.checking.quality import trial_measures
 from gazeload.checking.recording_findings import recording_findings
 from gazeload.files.destination import Destination
@@ -19,9 +21,13 @@ from gazeload.pages.notebook import notebook_html
 from gazeload.study.derived import with_derived_code
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
 from gazeload.study.sources import known_sources
+from gazeload_features.core.levels import TRIAL_KEYS
 
 PAGE_FILE = "check.html"
-_FILES = (PAGE_FILE, *(f"check_{name}.csv" for name in ("findings", "trials", "participants", "balance")))
+_FILES = (
+    PAGE_FILE,
+    *(f"check_{name}.csv" for name in ("findings", "trials", "participants", "balance", "fixations")),
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -34,12 +40,15 @@ class CheckResult:
         trials: The figures by which each trial was judged.
         participants: The same figures for each participant.
         balance: How many rows each class of each target has.
+        fixations: Every fixation with the line that it has after any correction. Where some were moved,
+            `recorded_y` and `recorded_line` tell where they were before.
     """
 
     findings: pd.DataFrame
     trials: pd.DataFrame
     participants: pd.DataFrame
     balance: pd.DataFrame
+    fixations: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
         return f"CheckResult({self.findings['severity'].value_counts().to_dict()})"
@@ -52,13 +61,23 @@ class CheckResult:
         return notebook_html("The study's quality", counts, tables)
 
 
-def check(study: StudyArg, *, target: str | None = None, out: PathArg | None = None) -> CheckResult:
-    """Check the quality of a study's recordings, code and labels. The study is not changed.
+def check(
+    study: StudyArg,
+    *,
+    target: str | None = None,
+    out: PathArg | None = None,
+    correct_drift: bool = False,
+    exclude_errors: bool = False,
+) -> CheckResult:
+    """Check the quality of a study's recordings, code and labels. The study changes only if you ask.
 
     Args:
         study: A study folder, a `Study`, or a dict of a study's tables.
         target: The one target whose labels are checked. By default, all are.
         out: A folder for the tables, and for a page that draws each trial's fixations over its code.
+        correct_drift: Whether to estimate the drift first, and write it to the study's drift_correction.csv.
+        exclude_errors: Whether to add an exclusion to study.toml for each trial that has an error. The result
+            then tells of the study without them.
 
     Returns:
         A `CheckResult`.
@@ -70,12 +89,22 @@ def check(study: StudyArg, *, target: str | None = None, out: PathArg | None = N
     """
     destination = None if out is None else Destination(Path(out), _FILES, study_files(study))
     study, faults = as_study(study), list[str]()
+    if correct_drift or exclude_errors:
+        # Any mistake in the arguments shows before the study is changed.
+        folder, before = folder_of(study), check(study, target=target)
+        if correct_drift:
+            write_drift(study)
+        if exclude_errors:
+            study = as_study(folder) if correct_drift else study
+            write_exclusions(study, (check(study, target=target) if correct_drift else before).findings)
+        study = as_study(folder)
     sources = known_sources(study, tell=faults.append)
     recording = None if study.fixations is None else with_derived_code(recording_of(study, "trial"), sources)
     trials, labelled = trial_measures(study), labelled_rows(study, recording, target)
     found = [
         *(recording_findings(study, trials) if len(trials) else ()),
         *(code_findings(study, recording, sources, faults) if recording else ()),
+        *layout_findings(study),
         *label_findings(study, recording, labelled),
         *_unexplained_exclusions(study),
     ]
@@ -86,6 +115,9 @@ def check(study: StudyArg, *, target: str | None = None, out: PathArg | None = N
         "trials": trials,
         "participants": by_participant(trials, findings),
         "balance": balance_of(labelled),
+        "fixations": pd.DataFrame(columns=TRIAL_KEYS)
+        if study.fixations is None
+        else study.fixations.reset_index(drop=True),
     }
     if destination:
         with destination.replaced() as folder:

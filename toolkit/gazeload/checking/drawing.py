@@ -14,6 +14,7 @@ from gazeload.study.sources import Place, Source
 from gazeload_base.notices import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import EDGES, line_pitch
+from gazeload_features.screen.placement import likely_placement, shown_at
 
 Box = tuple[float, float, float, float]
 _MOST_DOTS, _MOST_DOTS_A_TRIAL, _MOST_FILES, _MOST_LINES = 300_000, 1500, 3, 400
@@ -59,7 +60,17 @@ def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, s
     if study.fixations is None:
         return found
     everything = study.fixations.reindex(
-        columns=[*TRIAL_KEYS, "duration_ms", "x", "y", "line", "column", "file"]
+        columns=[
+            *TRIAL_KEYS,
+            "duration_ms",
+            "x",
+            "y",
+            "line",
+            "column",
+            "file",
+            "recorded_y",
+            "recorded_line",
+        ]
     )
     most = min(_MOST_DOTS_A_TRIAL, _MOST_DOTS // len(everything[TRIAL_KEYS].drop_duplicates()) + 1)
     for number, (task, rows) in enumerate(
@@ -69,7 +80,14 @@ def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, s
         if rows["x"].notna().any() and (screen.texts or screen.picture or rows["line"].isna().all()):
             view = _view(screen, rows.dropna(subset=["x", "y"]))
             for participant, own in rows.groupby("participant"):
-                found[participant, task] = [Drawing("", screen, view, _dots(own, screen, view, most))]
+                states = {"": own}
+                if ((own["recorded_y"] - own["y"]).abs() > 0).any():
+                    before = own.assign(y=own["recorded_y"], line=own["recorded_line"])
+                    states = {"Before the correction": before, "After it": own}
+                found[participant, task] = [
+                    Drawing(caption, screen, view, _dots(one, screen, view, most))
+                    for caption, one in states.items()
+                ]
             continue
         on_code = rows.dropna(subset="line")
         for index, file in enumerate(on_code["file"].value_counts().index[:_MOST_FILES]):
@@ -117,21 +135,25 @@ def _listing(source: Source | None, lines: pd.Series, name: str) -> Backdrop:
 
 
 def _picture(study: Study, task: str) -> tuple[Box, str] | None:
-    """A screenshot that is smaller than the screen is taken to have been in its middle."""
+    """The screenshot's edges on the screen, and its content."""
     if study.folder is None or study.tasks is None or "image" not in study.tasks:
         return None
     for name in study.tasks.loc[study.tasks["task"] == task, "image"].dropna():
         try:
             with Image.open(study.folder / name.replace("\\", "/")) as image:
-                (width, height), small = image.size, image.convert("RGB")
+                size, small = image.size, image.convert("RGB")
         except (OSError, ValueError, Image.DecompressionBombError) as error:
             notice(f"The screenshot of {task} is not drawn: {error}.")
             return None
         small.thumbnail((_WIDEST_PICTURE, _WIDEST_PICTURE))
         small.save(content := io.BytesIO(), "WEBP")
-        across, down = study.config.setup.screen or (width, height)
-        left, top = (across - width) / 2, (down - height) / 2
-        return (left, top, left + width, top + height), base64.b64encode(content.getvalue()).decode()
+        setup, screen = study.config.setup, study.config.setup.screen or size
+        factors, (left, top) = shown_at(
+            size, screen, setup.placement or likely_placement(size, screen) or "centre"
+        )
+        return (left, top, left + size[0] * factors[0], top + size[1] * factors[1]), base64.b64encode(
+            content.getvalue()
+        ).decode()
     return None
 
 

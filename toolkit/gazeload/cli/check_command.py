@@ -35,12 +35,20 @@ def check(
         ),
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="End with status 1 if there is an error.")] = False,
+    correct_drift: Annotated[
+        bool, typer.Option("--correct-drift", help="Estimate the drift first, and keep it in the study.")
+    ] = False,
+    exclude_errors: Annotated[
+        bool, typer.Option("--exclude-errors", help="Exclude each trial with an error, in study.toml.")
+    ] = False,
 ) -> None:
     """Check a study's quality, and draw its fixations over the code."""
     from gazeload.checking.checker import PAGE_FILE
 
     out = out or Path(f"{study.resolve().name}-check")
-    result = gazeload.check(study, target=target, out=out)
+    result = gazeload.check(
+        study, target=target, out=out, correct_drift=correct_drift, exclude_errors=exclude_errors
+    )
     if len(result.participants):
         _print_participants(result.participants)
     if len(result.balance):

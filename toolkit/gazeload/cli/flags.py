@@ -8,6 +8,7 @@ from gazeload_base.errors import InputError
 
 # The arguments whose flag is not simply their own name.
 _RENAMED = {
+    "Trials.skip": "--skip-task",
     "Columns.groups": "--group",
     "Columns.keys": "--key",
     "Detection.method": "--detect",

@@ -69,6 +69,7 @@ def _importing(
     join_repeats: Annotated[
         bool, typer.Option("--join-repeats", help="A task that is shown again is one trial.")
     ] = False,
+    skip_task: Annotated[list[str] | None, _text("PATTERN", "Tasks to leave out, such as 'cross*'.")] = None,
     detect: Annotated[
         str, _text("METHOD", "vendor, ivt, idt, or auto: the vendor's fixations, else ivt.")
     ] = "auto",
@@ -84,8 +85,17 @@ def _importing(
             "In pixels: the code's corner, and a character's size. Tab size and first line may follow.",
         ),
     ] = None,
+    placement: Annotated[
+        str | None,
+        _text(
+            "HOW", "How screenshots were shown on a screen of another size: centre, top-left, fit or stretch."
+        ),
+    ] = None,
     correct_offset: Annotated[
         bool, typer.Option("--correct-offset", help="Estimate each trial's vertical offset.")
+    ] = False,
+    correct_drift: Annotated[
+        bool, typer.Option("--correct-drift", help="Estimate an error that changes over time and place.")
     ] = False,
 ) -> dict[str, Any]:
     columns = dict(parse_pairs(column, "--column", "time_ms=Time"))
@@ -102,9 +112,15 @@ def _importing(
     chosen: dict[str, Any] = {"method": detect, "screen_mm": screen_mm, "distance_mm": distance_mm}
     return {
         "reading": reading,
-        "stimuli": gazeload.Stimuli(code=code or (), editor=_editor(editor), correct_offset=correct_offset),
+        "stimuli": gazeload.Stimuli(
+            code=code or (),
+            editor=_editor(editor),
+            correct_offset=correct_offset,
+            correct_drift=correct_drift,
+            placement=placement,
+        ),
         "trials": gazeload.Trials(
-            pattern=pattern, start=trial_start, end=trial_end, join_repeats=join_repeats
+            pattern=pattern, start=trial_start, end=trial_end, join_repeats=join_repeats, skip=skip_task or ()
         ),
         "detection": gazeload.Detection(**chosen | _detection(detection)),
     }

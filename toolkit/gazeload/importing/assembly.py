@@ -11,17 +11,20 @@ from gazeload.importing.editor_join import with_editor_lines
 from gazeload.importing.import_options import Stimuli, Trials
 from gazeload.importing.input_files import InputFiles
 from gazeload.importing.label_files import read_labels, with_trial_variables
-from gazeload.importing.mapping import find_boxes, on_boxes
+from gazeload.importing.mapping import boxes_by_task, find_boxes, on_boxes, on_screenshot
 from gazeload.importing.matching import by_task
 from gazeload.importing.naming import OUTSIDE_TRIALS, Recorded
 from gazeload.importing.pairing import paired
-from gazeload.importing.pieces import Piece, cut_by_messages, join_repeats, read_pieces
+from gazeload.importing.pieces import Piece, cut_by_messages, join_repeats, leave_out_skipped, read_pieces
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import PLACES
+from gazeload.importing.screens import move_to_screen, study_screen
 from gazeload.importing.study_settings import settings_for
+from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_drift
 from gazeload.study.folder import lookalikes
 from gazeload.study.schema import SCHEMAS
 from gazeload_base.arguments import argument
+from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, some
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
@@ -54,6 +57,9 @@ def assemble_study(
     ]
     recorded.samples.clear()
     (fixations, *samples), full_paths = with_short_file_names(parts)
+    move_to_screen(
+        [fixations, *samples], pieces, labels.tables.get("participants"), stimuli.placement, report
+    )
     names = [name for name in dict.fromkeys(recorded.stimuli.values()) if name != OUTSIDE_TRIALS]
     shown_as = fixations["task"].map(recorded.stimuli).astype("str")
     sources = {name: path for name, path in labels.sources.items() if name in names}
@@ -65,10 +71,23 @@ def assemble_study(
             f"{elsewhere.sum():,} fixations on files that were not given are off the code: {files}.",
         )
         fixations.loc[elsewhere, fixations.columns.intersection(PLACES)] = None
-    for name, picture in by_task(inputs.pictures, names).items():
+    pictures = by_task(inputs.pictures, names)
+    for name, picture in pictures.items():
         shown.add_image(name, picture)
         picture.note("read", f"It is the screenshot of {name}.")
-    boxes = find_boxes(recorded, inputs.boxes, shown, stimuli.editor, names, report)
+    drawn = find_boxes(recorded, inputs.boxes, shown, stimuli.editor, names, report)
+    seen = dict(iter(fixations.reindex(columns=["x", "y", "line"]).groupby(shown_as)))
+    for name in pictures.keys() & seen.keys():
+        found = on_screenshot(
+            pictures[name],
+            drawn.get(name),
+            shown.texts.get(name),
+            seen[name],
+            study_screen(pieces),
+            stimuli.placement,
+        )
+        drawn |= {} if found is None else {name: found}
+    boxes = boxes_by_task(drawn, recorded.stimuli)
     fixations = fixations if boxes is None else on_boxes(fixations, boxes)
     tell_of_unused([*inputs.code, *inputs.pictures, *inputs.boxes], names)
     _tell_of_lines(fixations, report)
@@ -96,7 +115,10 @@ def assemble_study(
         "boxes": None if boxes is None else _in_schema("boxes", boxes),
         OTHER_VARIABLES: others,
     }
-    settings = settings_for(pieces, tables, stimuli.correct_offset, report)
+    if stimuli.correct_drift:
+        tables[DRIFT_TABLE] = drift = estimated_drift(fixations, boxes, progress)
+        report.note("assumed", f"{drift_summary(drift)} To undo that, delete {DRIFT_TABLE}.csv.")
+    settings = settings_for(pieces, tables, stimuli, report)
     notes = [
         (file.name if file is not report else "", *note)
         for file in (*inputs.files, report)
@@ -112,6 +134,9 @@ def _pieces(inputs: InputFiles, trials: Trials, progress: Progress | None) -> li
         cut_by_messages(piece, trials)
         if trials.join_repeats:
             join_repeats(piece)
+        leave_out_skipped(piece, trials)
+    if not (pieces := [piece for piece in pieces if piece.export.tables()]):
+        raise InputError(f"{argument('Trials.skip')} leaves out every task. Use a narrower pattern.")
     return pieces
 
 
@@ -133,9 +158,8 @@ def _tell_of_lines(fixations: pd.DataFrame, report: ExportFile) -> None:
     elif lacking:
         report.note(
             "read",
-            f"No fixation has a line in these tasks: {some(lacking)}. For lines, give each its boxes, "
-            "or its code "
-            f"and {argument('Stimuli.editor')}.",
+            f"No fixation has a line in these tasks: {some(lacking)}. For lines, give each its screenshot, "
+            f"its boxes, or its code and {argument('Stimuli.editor')}.",
         )
 
 

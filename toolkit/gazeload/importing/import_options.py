@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from os import PathLike
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from gazeload.files.table_reading import PathArg
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.screen.boxes import Editor
+from gazeload_features.screen.placement import PLACEMENTS
 
 Paths = PathArg | Sequence[PathArg]
 
@@ -25,14 +27,17 @@ class Trials:
         end: A regular expression for the message that ends a trial.
         join_repeats: Whether a task that one recording shows several times is one trial. Otherwise its
             showings become `task`, `task (2)` and so on.
+        skip: Tasks to leave out, as names or as patterns such as `cross*`. Letter case does not matter.
     """
 
     pattern: str | None = None
     start: str | None = None
     end: str | None = None
     join_repeats: bool = False
+    skip: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "skip", (self.skip,) if isinstance(self.skip, str) else tuple(self.skip))
         if self.end and not self.start:
             raise InputError(f"{argument('Trials.end')} needs {argument('Trials.start')}. Give that too.")
         if self.pattern is not None and not re.search(r"\{(participant|task)\}", self.pattern):
@@ -45,6 +50,14 @@ class Trials:
                 re.compile(expression or "")
             except re.error as error:
                 raise InputError(f"'{expression}' is not a valid pattern: {error}. Correct it.") from None
+
+    def skips(self, task: str) -> bool:
+        """Tell whether a task is left out.
+
+        Args:
+            task: The task's name.
+        """
+        return any(fnmatchcase(task.casefold(), one.casefold()) or task == one for one in self.skip)
 
     def named_by(self, path: Path) -> dict[str, str]:
         if self.pattern is None:
@@ -70,14 +83,31 @@ class Stimuli:
     Args:
         code: Source files or folders, with any boxes and screenshots. Files are matched to tasks by their
             names.
-        editor: Where the code was on the screen, for tasks that have no boxes.
+        editor: Where the code was on the screen, for tasks that have no boxes. Without it, a task's
+            screenshot tells.
         correct_offset: Whether to estimate how far each trial's gaze lies above or below the code, and record
             that in study.toml.
+        correct_drift: Whether to estimate, in place of one offset, an error that changes over a trial and
+            across the screen. It is recorded in drift_correction.csv.
+        placement: How the screenshots were shown on a screen of another size: "centre" or "top-left" at their
+            own size, "fit" in their own shape, or "stretch". It also brings the gaze of participants with
+            different screens onto one.
     """
 
     code: Paths = ()
     editor: Editor | None = None
     correct_offset: bool = False
+    correct_drift: bool = False
+    placement: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.placement not in (None, *PLACEMENTS):
+            raise InputError(f"Unknown placement '{self.placement}'. Use one of: {', '.join(PLACEMENTS)}.")
+        if self.correct_offset and self.correct_drift:
+            raise InputError(
+                f"{argument('Stimuli.correct_drift')} includes any offset. Leave out "
+                f"{argument('Stimuli.correct_offset')}."
+            )
 
 
 def as_paths(paths: Paths) -> list[Path]:

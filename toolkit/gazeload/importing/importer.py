@@ -14,6 +14,7 @@ from gazeload.importing.import_options import Paths, Stimuli, Trials, as_paths
 from gazeload.importing.input_files import find_input_files
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.pages.notebook import notebook_html
+from gazeload.study.corrections import DRIFT_TABLE
 from gazeload.study.file_matching import ignored_lines
 from gazeload.study.folder import CONFIG_FILE, assemble, find_tables
 from gazeload.study.schema import read_typed
@@ -24,7 +25,7 @@ from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
 
 NOTES_FILE = "import_notes.csv"
-_MADE_FROM_EXPORTS = ("fixations", "samples", "boxes")
+_MADE_FROM_EXPORTS = ("fixations", "samples", "boxes", DRIFT_TABLE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

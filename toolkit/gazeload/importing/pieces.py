@@ -125,6 +125,17 @@ def join_repeats(piece: Piece) -> None:
         table["trial"] = joined
 
 
+def leave_out_skipped(piece: Piece, options: Trials) -> None:
+    skipped = piece.trials["task"].dropna().loc[lambda tasks: list(map(options.skips, tasks))]
+    if skipped.empty:
+        return
+    piece.file.note("dropped", f"The tasks that {argument('Trials.skip')} names: {some(skipped.unique())}.")
+    for name in _TIMES:
+        if (table := getattr(piece.export, name)) is not None:
+            kept = table[~table["trial"].isin(skipped.index)]
+            setattr(piece.export, name, kept if len(kept) else None)
+
+
 def _with_known_columns(export: Export, file: ExportFile) -> Export:
     for name, times in _TIMES.items():
         table = getattr(export, name)

@@ -4,27 +4,26 @@ from typing import Any
 
 import pandas as pd
 
+from gazeload.importing.import_options import Stimuli
 from gazeload.importing.naming import OUTSIDE_TRIALS
 from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload.importing.screens import study_screen
+from gazeload.study.corrections import estimated_offsets
 from gazeload_base.notices import some
-from gazeload_features.core.levels import TRIAL_KEYS
-from gazeload_features.screen.offset import vertical_offset
 
 _BASELINE_MS = 500
 
 
 def settings_for(
-    pieces: list[Piece], tables: dict[str, pd.DataFrame | None], correct_offset: bool, report: ExportFile
+    pieces: list[Piece], tables: dict[str, pd.DataFrame | None], stimuli: Stimuli, report: ExportFile
 ) -> dict[str, Any]:
     fixations, samples = tables["fixations"], tables["samples"]
     assert fixations is not None
     settings: dict[str, Any] = {
         "format": 1,
         "simulated": any(piece.export.simulated for piece in pieces),
-        "setup": _setup(pieces, report),
+        "setup": _setup(pieces, stimuli.placement, report),
     }
     if samples is not None and "pupil" in samples:
         settings["pupil"] = {"baseline_ms": _BASELINE_MS}
@@ -36,35 +35,18 @@ def settings_for(
     on_lines = fixations.loc[fixations["line"].notna(), "task"].unique() if "line" in fixations else []
     if 0 < len(outside := [task for task in on_lines if task.startswith(OUTSIDE_TRIALS)]) < len(on_lines):
         settings["exclude"] = [{"task": task, "reason": "recorded between the trials"} for task in outside]
-    if correct_offset:
-        settings["offset"] = _offsets(fixations, tables["boxes"], report)
+    if stimuli.correct_offset:
+        settings["offset"] = offsets = estimated_offsets(fixations, tables["boxes"])
+        report.note(
+            "assumed",
+            f"Trials with a vertical offset: {len(offsets):,}. To undo one, remove it from study.toml.",
+        )
     return {name: value for name, value in settings.items() if value}
 
 
-def _setup(pieces: list[Piece], report: ExportFile) -> dict[str, Any]:
-    found: dict[str, set[Any]] = {
-        "screen": {piece.file.options.screen or piece.export.screen for piece in pieces} - {None},
-        "pupil_unit": {piece.export.pupil_unit for piece in pieces} - {None},
-    }
-    for name, values in found.items():
-        if len(values) > 1:
-            differing = some(sorted(map(str, values)))
-            report.note("read", f"The recordings differ in their {name.replace('_', ' ')}: {differing}.")
-    return {name: values.pop() for name, values in found.items() if len(values) == 1}
-
-
-def _offsets(fixations: pd.DataFrame, boxes: pd.DataFrame | None, report: ExportFile) -> list[dict[str, Any]]:
-    if boxes is None or "y" not in fixations:
-        raise InputError(
-            f"{argument('Stimuli.correct_offset')} needs fixations in pixels, and boxes or "
-            f"{argument('Stimuli.editor')}. Give them, or leave it out."
-        )
-    offsets = [
-        {"participant": participant, "task": task, "y": shift}
-        for (participant, task), rows in fixations[fixations["task"].isin(boxes["task"])].groupby(TRIAL_KEYS)
-        if (shift := vertical_offset(boxes[boxes["task"] == task], rows))
-    ]
-    report.note(
-        "assumed", f"Trials with a vertical offset: {len(offsets):,}. To undo one, remove it from study.toml."
-    )
-    return offsets
+def _setup(pieces: list[Piece], placement: str | None, report: ExportFile) -> dict[str, Any]:
+    units = {piece.export.pupil_unit for piece in pieces if piece.export.pupil_unit}
+    if len(units) > 1:
+        report.note("assumed", f"The recordings differ in their pupil unit: {some(sorted(units))}.")
+    setup = {"screen": study_screen(pieces), "pupil_unit": units.pop() if len(units) == 1 else None}
+    return {name: value for name, value in (setup | {"placement": placement}).items() if value}

@@ -97,6 +97,7 @@ def write_material(
         is_computed = level not in study.ready_made
         about |= study.config.model_dump(include={"title", "exclude", "offset"})
         about |= {"is_computed": is_computed, "has_samples": study.samples is not None}
+        about["corrects_drift"] = study.drift_correction is not None
         about["has_fragments"] = study.fragments is not None
     if study is not None and study.fixations is not None:
         sources = known_sources(study)

@@ -54,6 +54,7 @@ class Offset(Selection):
 class Setup(Section):
     screen: tuple[PositiveInt, PositiveInt] | None = None
     pupil_unit: str | None = None
+    placement: Literal["centre", "top-left", "fit", "stretch"] | None = None
 
 
 class StudyConfig(FeatureSettings):

@@ -36,7 +36,7 @@ class Study:
     Attributes:
         name: What messages call the study.
         config: The contents of its study.toml.
-        fixations: A row for each fixation.
+        fixations: A row for each fixation, where any offsets and drift correction have put it.
         samples: A row for each sample of the gaze or the pupil.
         trials: The labels of whole trials.
         participants: The labels of whole participants, such as their expertise.
@@ -45,6 +45,7 @@ class Study:
         fragments: The ranges of lines that form each fragment.
         sources: The text of the code, where it is given as a table.
         boxes: Where the code was on the screen.
+        drift_correction: How far each fixation is moved down, and how certain that is.
         folder: The folder that it was read from, if any.
         ready_made: For each level that has one, the path of a ready-made feature table.
     """
@@ -60,6 +61,7 @@ class Study:
     fragments: pd.DataFrame | None = None
     sources: pd.DataFrame | None = None
     boxes: pd.DataFrame | None = None
+    drift_correction: pd.DataFrame | None = None
     folder: Path | None = None
     ready_made: Mapping[str, Path] = field(default_factory=dict)
 
@@ -166,7 +168,9 @@ def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | N
     config = config or StudyConfig()
     if "fixations" in tables:
         _check_ids(tables)
-        tables["fixations"] = placed(tables["fixations"], tables.get("boxes"), config.offset)
+        tables["fixations"] = placed(
+            tables["fixations"], tables.get("boxes"), config.offset, tables.get("drift_correction")
+        )
         if "file" in tables["fixations"]:
             tables["fixations"] = tables["fixations"].fillna({"file": ""})
     kept = {

@@ -1,4 +1,4 @@
-"""Placing fixations on the code by its boxes, after the offsets of study.toml."""
+"""Placing fixations on the code by its boxes, after any offsets and drift correction."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,25 @@ import pandas as pd
 from gazeload.study.config import Offset
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice
+from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import locate
 
 
-def placed(fixations: pd.DataFrame, boxes: pd.DataFrame | None, offsets: Sequence[Offset]) -> pd.DataFrame:
-    """Fixations without lines are placed, and so are those with an offset. The files are never changed."""
-    has_points = {"x", "y"} <= set(fixations)
-    if boxes is None or not has_points:
-        if offsets:
+def placed(
+    fixations: pd.DataFrame,
+    boxes: pd.DataFrame | None,
+    offsets: Sequence[Offset],
+    drift: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """Fixations without lines are placed, and so are those that are moved. The files are never changed.
+
+    Where any is moved, `recorded_y` and `recorded_line` tell where each was before.
+    """
+    if boxes is None or not {"x", "y"} <= set(fixations):
+        if offsets or drift is not None:
             raise InputError(
-                "An offset needs x and y in the fixations, and boxes.csv. Add them, or remove it."
+                f"{'An offset' if offsets else 'A drift correction'} needs x and y in the fixations, and "
+                "boxes.csv. Add them, or remove it."
             )
         return fixations
     shifts = pd.Series(0.0, fixations.index)
@@ -27,8 +36,21 @@ def placed(fixations: pd.DataFrame, boxes: pd.DataFrame | None, offsets: Sequenc
                 f"study.toml has an offset for {offset.who}, but no fixation has that id. Check its spelling."
             )
         shifts[chosen] = offset.y
-    moved = fixations.assign(y=fixations["y"] + shifts)
-    return with_places(moved, boxes, (shifts != 0) | ("line" not in fixations))
+    if drift is not None:
+        shifts += drift_of(fixations, drift)["shift_y"].fillna(0)
+    recorded = with_places(fixations, boxes, pd.Series("line" not in fixations, fixations.index))
+    if not shifts.any():
+        return recorded
+    before = {
+        f"recorded_{name}": recorded.get(f"recorded_{name}", recorded.get(name)) for name in ("y", "line")
+    }
+    return with_places(recorded.assign(y=recorded["y"] + shifts, **before), boxes, shifts != 0)
+
+
+def drift_of(fixations: pd.DataFrame, drift: pd.DataFrame) -> pd.DataFrame:
+    """Each fixation's row of a drift correction, which is empty where it has none."""
+    keys = [*TRIAL_KEYS, "onset_ms"]
+    return fixations[keys].merge(drift, "left", keys).set_axis(fixations.index)
 
 
 def with_places(fixations: pd.DataFrame, boxes: pd.DataFrame, chosen: pd.Series) -> pd.DataFrame:

@@ -217,6 +217,9 @@ SCHEMAS = {
     "tasks": Schema(("task",), ("source", "family", "ignore_lines", "image"), ("task",)),
     "sources": Schema(("task", "text"), ("file",), (), _sources),
     "fragments": Schema(("task", "fragment", "first_line", "last_line"), ("file",), (), _fragments),
+    "drift_correction": Schema(
+        (*TRIAL_KEYS, "onset_ms", "shift_y"), ("certainty",), (*TRIAL_KEYS, "onset_ms")
+    ),
     "boxes": Schema(
         ("task", "line", "left", "top", "right", "bottom"), ("column", "text", "is_word"), (), _boxes
     ),

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gazeload.modelling.model.repeated_correction import corrected_as, correction_of
 from gazeload.study.derived import joined, with_derived_code
 from gazeload.study.file_matching import code_structure, ignored_lines
 from gazeload.study.folder import Study, recording_of
@@ -22,7 +23,8 @@ class Extraction:
     """The feature settings, the training tasks' fragments and ignored lines, and the user's column names.
 
     `sources` has its training code, and `boxes` where that was on the screen. A model stored without
-    `derives` was trained on the given fragments and ignored lines alone.
+    `derives` was trained on the given fragments and ignored lines alone. `correction` is "drift" or "offset"
+    if the training study's gaze was corrected in that way.
     """
 
     settings: FeatureSettings
@@ -32,12 +34,21 @@ class Extraction:
     sources: list[list[str]] = field(default_factory=list)
     derives: bool = True
     boxes: pd.DataFrame | None = None
+    correction: str | None = None
 
     @classmethod
     def of(cls, study: Study, settings: FeatureSettings) -> "Extraction":
         sources = to_remember(known_sources(study))
         aliases, ignored = dict(study.config.columns), ignored_lines(study.tasks)
-        return cls(settings, study.fragments, ignored, aliases, sources, boxes=study.boxes)
+        return cls(
+            settings,
+            study.fragments,
+            ignored,
+            aliases,
+            sources,
+            boxes=study.boxes,
+            correction=correction_of(study),
+        )
 
     def to_json(self) -> dict[str, Any]:
         tables = {"fragments": self.fragments, "ignored": self.ignored, "boxes": self.boxes}
@@ -46,6 +57,7 @@ class Extraction:
             "aliases": self.aliases,
             "sources": self.sources,
             "derives": self.derives,
+            "correction": self.correction,
             **{name: None if table is None else table.to_dict("list") for name, table in tables.items()},
         }
 
@@ -62,16 +74,16 @@ class Extraction:
             stored["sources"],
             stored.get("derives", False),
             boxes,
+            stored.get("correction"),
         )
 
     def placed(self, study: Study) -> Study:
         """Fixations that have only pixels are taken to be on the screens of the training study."""
-        if self.boxes is None or study.fixations is None or "line" in study.fixations:
-            return study
-        fixations = placed(study.fixations, self.boxes, ())
-        if "line" in fixations:
-            notice("The fixations have no lines, so they are placed on the training study's screens.")
-        return replace(study, fixations=fixations)
+        if self.boxes is not None and study.fixations is not None and "line" not in study.fixations:
+            study = replace(study, fixations=(fixations := placed(study.fixations, self.boxes, ())))
+            if "line" in fixations:
+                notice("The fixations have no lines, so they are placed on the training study's screens.")
+        return corrected_as(self.correction, study, self.boxes) if self.correction else study
 
     def settings_for(self, study: Study) -> FeatureSettings:
         """The feature settings for a new study.

@@ -1,0 +1,138 @@
+"""The correction of drift, from the estimate to a model that repeats it."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gazeload
+from gazeload import Editor, InputError, Stimuli
+from gazeload_features.screen.boxes import locate
+from gazeload_features.screen.drift import drift_corrections
+from simulated_drift import EDITOR, drifting_trials
+from support import QUICK, real_data
+
+
+def lines(trials):
+    """The true lines, those as recorded, and those after the correction."""
+    found = drift_corrections([(boxes, fixations) for _, boxes, fixations in trials])
+    parts = [
+        [
+            own["true_line"],
+            *(locate(boxes, own["x"].to_numpy(), own["y"].to_numpy() + by)["line"] for by in (0, one.shifts)),
+        ]
+        for (_, boxes, own), one in zip(trials, found, strict=True)
+    ]
+    return np.nan_to_num(np.hstack(parts))
+
+
+@pytest.mark.parametrize("seed", range(50, 53))
+def test_simulated_readers_who_jump_about_get_their_lines_back(seed):
+    true, recorded, corrected = lines(drifting_trials(seed))
+    assert (corrected == true).mean() > 0.95 > (recorded == true).mean()
+
+
+@pytest.mark.parametrize("scatter", [0.1, 0.2, 0.3])
+def test_without_drift_hardly_a_fixation_changes_its_line(scatter):
+    _, recorded, corrected = lines(drifting_trials(60, most_lines=0, scatter=scatter))
+    assert (corrected != recorded).mean() < 0.01
+
+
+def test_a_trial_that_tells_nothing_by_itself_follows_the_participants_others():
+    trials = [(text, boxes, own.assign(y=own["y"] + 30)) for text, boxes, own in drifting_trials(70, 0)]
+    text, boxes, own = trials[0]
+    # Lines 2 to 4 all have text here, so one line lower fits as well as the truth.
+    own = own.head(12).assign(x=380.0, y=80 + 30 * 2.5, true_line=2)
+    assert (lines([(text, boxes, own)])[2] == 3).all()
+    assert (lines([(text, boxes, own), *trials[1:]])[2][:12] == 2).all()
+
+
+def test_the_lines_that_people_gave_are_found():
+    folder = real_data("drift")
+    stimuli = Stimuli(code=folder / "text", editor=Editor(360, 123, 16, 64), correct_drift=True)
+    gazeload.import_study(folder / "fixations.csv", "study", stimuli=stimuli)
+    rows = gazeload.check("study").fixations.merge(
+        pd.read_csv(folder / "truth.csv").dropna().astype({"onset_ms": float})
+    )
+    assert (rows["line"] == rows["true_line"]).groupby(
+        [rows["participant"], rows["task"]]
+    ).mean().mean() >= 0.97
+
+
+def lab_of(readers, folder="lab"):
+    """Each reader has tasks of their own. The longer lines are highlighted."""
+    Path(folder).mkdir()
+    tables, marked = [], []
+    for reader in range(readers):
+        for number, (text, boxes, own) in enumerate(drifting_trials(reader, trials=2, count=150)):
+            keys = {"participant": f"P{reader}", "task": f"T{reader}{number}"}
+            Path(folder, f"{keys['task']}.py").write_text(text)
+            tables.append(own.assign(**keys))
+            marked.append(boxes.loc[boxes["text"].str.len() > 32, ["line"]].assign(label="long", **keys))
+    pd.concat(tables).to_csv(f"{folder}/gaze.csv", index=False)
+    pd.concat(marked).to_csv(f"{folder}/highlights.csv", index=False)
+    return pd.concat(tables)["true_line"].to_numpy()
+
+
+def test_a_correction_is_kept_apart_drawn_and_undone():
+    true = lab_of(1)
+    gazeload.import_study("lab", "study", stimuli=Stimuli(editor=EDITOR))
+    recorded, plain = Path("study/fixations.csv").read_bytes(), gazeload.read_study("study").fixations
+    for _ in range(2):
+        placed = gazeload.check("study", correct_drift=True, out="checked").fixations
+        assert (placed["line"] == true).mean() > 0.95
+    np.testing.assert_array_equal(placed["recorded_line"], plain["line"])
+    np.testing.assert_array_equal(pd.read_csv("checked/check_fixations.csv")["line"], placed["line"])
+    assert Path("checked/check.html").read_text().count("Before the correction") == 2
+    assert Path("study/fixations.csv").read_bytes() == recorded
+    Path("study/drift_correction.csv").unlink()
+    pd.testing.assert_frame_equal(gazeload.read_study("study").fixations, plain)
+
+
+def test_a_trial_that_fits_no_line_is_doubtful():
+    lab_of(1)
+    gaze = pd.read_csv("lab/gaze.csv")
+    noise = np.random.default_rng(0).normal(0, 25, len(gaze)) * (gaze["task"] == "T01")
+    gaze.assign(y=gaze["y"] + noise).to_csv("lab/gaze.csv", index=False)
+    gazeload.import_study("lab", "study", stimuli=Stimuli(editor=EDITOR, correct_drift=True))
+    assert gazeload.check("study").findings.query("code == 'drift'")["task"].tolist() == ["T01"]
+
+
+@pytest.mark.parametrize("option", ["correct_drift", "correct_offset"])
+def test_a_model_repeats_the_correction_of_its_training_study(option, store, caplog):
+    lab_of(3)
+    gazeload.import_study("lab", "study", stimuli=Stimuli(editor=EDITOR, **{option: True}))
+    gazeload.tune("study", "long", store=store, **QUICK).model.save("model")
+    model = gazeload.Model.load("model")
+    expected, recorded = model.predict("study"), pd.read_csv("study/fixations.csv")
+    assert "so this is too" not in caplog.text
+    for scores in (gazeload.predict(model, "lab", stimuli=Stimuli(editor=EDITOR)), model.predict(recorded)):
+        pd.testing.assert_frame_equal(scores, expected)
+    assert caplog.text.count("so this is too") == 2
+    assert not model.predict(recorded.drop(columns=["x", "y"])).equals(expected)
+    assert "these lines are used as they are" in caplog.text
+
+
+def test_the_check_writes_the_exclusions_for_errors_and_keeps_the_rest_of_the_file():
+    lab_of(2)
+    gaze = pd.read_csv("lab/gaze.csv")
+    gaze.assign(x=gaze["x"] + 900 * ((gaze["task"] == "T00") & (gaze.index > 9))).to_csv(
+        "lab/gaze.csv", index=False
+    )
+    gazeload.import_study("lab", "study", stimuli=Stimuli(editor=EDITOR))
+    Path("study/study.toml").write_text("# Mine\n[pupil]\ncleaned = true\n")
+    for _ in range(2):
+        assert "error" not in set(gazeload.check("study", exclude_errors=True).findings["severity"])
+    text = Path("study/study.toml").read_text()
+    assert text.startswith("# Mine\n[pupil]\ncleaned = true\n")
+    assert tomllib.loads(text)["exclude"] == [
+        {"participant": "P0", "task": "T00", "reason": "93% off the code"}
+    ]
+
+
+def test_drift_needs_a_layout():
+    lab_of(1)
+    with pytest.raises(InputError, match="needs fixations in pixels, and screenshots"):
+        gazeload.import_study("lab", "study", stimuli=Stimuli(correct_drift=True))

@@ -1,0 +1,45 @@
+"""Correcting new gaze in the way that a model's training study was corrected."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from gazeload.study.config import Offset
+from gazeload.study.corrections import correctable, drift_summary, estimated_drift, estimated_offsets
+from gazeload.study.folder import Study
+from gazeload.study.placing import placed, with_places
+from gazeload_base.notices import notice
+
+_SAME_SCREEN = 0.9
+
+
+def correction_of(study: Study) -> str | None:
+    return "drift" if study.drift_correction is not None else "offset" if study.config.offset else None
+
+
+def corrected_as(correction: str, study: Study, remembered: pd.DataFrame | None) -> Study:
+    """A study that has this correction already, or a fuller one, stays as it is."""
+    if study.fixations is None or correction_of(study) in (correction, "drift"):
+        return study
+    fixations, trained = study.fixations, f"The model was trained on gaze that was corrected for {correction}"
+    boxes = _on_same_screen(fixations, remembered) if study.boxes is None else study.boxes
+    if correctable(fixations, boxes).empty:
+        notice(f"{trained}. That needs x, y and the code's boxes, so these lines are used as they are.")
+        return study
+    if correction == "drift":
+        drift = estimated_drift(fixations, boxes)
+        notice(f"{trained}, so this is too. {drift_summary(drift)}")
+        return replace(study, fixations=placed(fixations, boxes, (), drift))
+    offsets = [Offset(**one) for one in estimated_offsets(fixations, boxes)]
+    notice(f"{trained}, so this is too. Trials with a vertical offset: {len(offsets):,}.")
+    return replace(study, fixations=placed(fixations, boxes, offsets))
+
+
+def _on_same_screen(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> pd.DataFrame | None:
+    """The training study's boxes, for the tasks in which they give the lines that the fixations have."""
+    rows = correctable(fixations, boxes)
+    if boxes is None or rows.empty or "line" not in rows:
+        return boxes
+    lines = with_places(rows, boxes, pd.Series(True, rows.index))["line"]
+    agreement = (lines.fillna(0) == rows["line"].fillna(0)).groupby(rows["task"]).mean()
+    return boxes[boxes["task"].isin(agreement.index[agreement >= _SAME_SCREEN])]
