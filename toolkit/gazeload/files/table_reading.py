@@ -1,4 +1,4 @@
-"""Reading CSV as people save it, Parquet, and DataFrames, into a RawTable."""
+"""Reading CSV as people save it, workbooks, Parquet, and DataFrames, into a RawTable."""
 
 import csv
 import io
@@ -14,15 +14,16 @@ import pyarrow as pa
 import pyarrow.csv
 from charset_normalizer import from_bytes
 
+from gazeload.files.containers import is_workbook, read_bytes, sheets_of
 from gazeload.files.raw_table import RawTable, name_lookup, normal_name
 from gazeload_base.errors import InputError
+from gazeload_base.notices import some
 
 PathArg = str | PathLike[str]
 _SEPARATORS = ",;\t|"
 _NO_VALUE = ["", "."]
 _HEADER_SEARCH_LINES = 100
 _HEADER_SEARCH_CHARACTERS = 2**21
-LARGEST_TEXT_BYTES = 2**31
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,18 @@ def read_table(
     try:
         if path.suffix.lower() == ".parquet":
             return _from_frame(pd.read_parquet(path), str(path), lookup)
-        if path.stat().st_size > LARGEST_TEXT_BYTES:
-            raise InputError(f"{path} is over the limit of 2 GiB for a text table. Save it as Parquet.")
-        return parse_text(path.read_bytes(), str(path), lookup)
+        return parse_text(_only_sheet(path) if is_workbook(path) else read_bytes(path), str(path), lookup)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} can't be read as a table: {error}") from error
+
+
+def _only_sheet(path: Path) -> bytes:
+    sheets = sheets_of(path)
+    if len(sheets) > 1:
+        raise InputError(f"{path} has several sheets: {some(sheets)}. Save the one to use by itself.")
+    return next(iter(sheets.values()), b"")
 
 
 def decode(content: bytes, name: str) -> str:

@@ -6,13 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.files.table_reading import LARGEST_TEXT_BYTES, decode
+from gazeload.files.containers import read_bytes
+from gazeload.files.table_reading import decode
 from gazeload.importing.readers.reading_options import Reading
 from gazeload_base.errors import InputError
 from gazeload_features.syntax.words import with_unix_line_ends
 
 _HEAD_BYTES = 2**18
 NO_TRIAL = -1
+
+
+class NoRecordingError(InputError):
+    """The file holds no recording. Among others that do, it is skipped with a note."""
 
 
 @dataclass(eq=False)
@@ -23,6 +28,7 @@ class ExportFile:
         path: Where the file is.
         options: The `Reading` that the user gave.
         notes: What `note` has collected for the import's report.
+        sheet: For one sheet of a workbook, its title and its cells as CSV.
         name: What messages call the file.
         head: The start of its text, by which to recognise it. It is empty for a binary file.
         first_bytes: The start of its bytes.
@@ -31,15 +37,15 @@ class ExportFile:
     path: Path
     options: Reading = field(default_factory=Reading)
     notes: list[tuple[str, str]] = field(default_factory=list)
+    sheet: tuple[str, bytes] | None = field(default=None, repr=False)
 
     @property
     def name(self) -> str:
-        return str(self.path)
+        return f"{self.path}, sheet {self.sheet[0]}" if self.sheet else str(self.path)
 
     @cached_property
     def first_bytes(self) -> bytes:
-        with self.path.open("rb") as stream:
-            return stream.read(_HEAD_BYTES)
+        return self.sheet[1][:_HEAD_BYTES] if self.sheet else read_bytes(self.path, _HEAD_BYTES)
 
     @cached_property
     def head(self) -> str:
@@ -50,12 +56,8 @@ class ExportFile:
             return ""
 
     def content(self) -> bytes:
-        """Read all the file's bytes. A file of over 2 GiB is refused."""
-        if self.path.stat().st_size > LARGEST_TEXT_BYTES:
-            raise InputError(
-                f"{self.name} is over the limit of 2 GiB a file. Export fewer recordings in each."
-            )
-        return self.path.read_bytes()
+        """Read all the file's bytes, unpacked if it ends in .gz. A file of over 2 GiB is refused."""
+        return self.sheet[1] if self.sheet else read_bytes(self.path)
 
     def text(self) -> str:
         """Read the whole file as text in UTF-8, UTF-16 or Windows-1252."""
@@ -107,6 +109,9 @@ class Export:
         pupil_unit: The unit of the pupil's size, such as "mm".
         simulated: Whether the recording is simulated.
         areas: For each trial, the name of its file of interest areas, or a table of those areas.
+        gaze_unit: "px", "fraction" or "deg", as in `Reading`. Other places than pixels are converted.
+        origin: Where the places count from, as in `Reading`. The default is the top left.
+        tab_sizes: For each source file whose columns count a tab by its width on the screen, that width.
     """
 
     participant: str | None = None
@@ -123,6 +128,9 @@ class Export:
     simulated: bool = False
     # For each trial, the name of its file of interest areas, or the areas themselves.
     areas: dict[int, str | pd.DataFrame] = field(default_factory=dict)
+    gaze_unit: str | None = None
+    origin: str | None = None
+    tab_sizes: dict[str, int] = field(default_factory=dict)
 
     def tables(self) -> list[pd.DataFrame]:
         """List those of the samples and the fixations that it has."""

@@ -7,6 +7,20 @@ from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 
 MS_PER_UNIT = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
+GAZE_UNITS = ("px", "fraction", "deg")
+ORIGINS = ("top-left", "bottom-left", "centre", "centre-down")
+_LABEL_COLUMNS = (
+    "participant",
+    "task",
+    "line",
+    "label",
+    "file",
+    "family",
+    "fragment",
+    "first_line",
+    "last_line",
+    "source",
+)
 EYES = ("left", "right")
 SIGNALS = ("x", "y", "pupil")
 EYE_SIGNALS = tuple(f"{signal}_{eye}" for eye in EYES for signal in SIGNALS)
@@ -37,12 +51,18 @@ class Reading:
         format: The name of a reader. By default, each file's content tells its format.
         columns: The export's name for each of our columns, as in `{"task": "snippet", "time_ms": "t"}`. In an
             EyeLink ASC file, `participant` and `task` name trial variables.
-        time_unit: "s", "ms", "us" or "ns", for a plain table or a Tobii export.
+        time_unit: "s", "ms", "us" or "ns", for a plain table or a Tobii export. A unit in a column's own
+            header counts first.
         missing: The numbers that stand for lost gaze in a plain table, such as -1.
         eye: "left" or "right". By default, samples combine both eyes, and fixations are those of the eye that
             was tracked better.
         screen: The screen's width and height in pixels, where the export does not state them.
         run: The id or the filter of a fixation run in an iTrace Toolkit database. The default is the latest.
+        gaze_unit: What a table's places are: "px", "fraction" of the screen, or "deg" of visual angle.
+        origin: Where they count from: "top-left", "bottom-left", "centre" with y rising upward, or
+            "centre-down" with y rising downward.
+        label_columns: The label tables' name for each of our columns, where it differs from the exports',
+            as in `{"participant": "subject_nr"}`.
     """
 
     format: str | None = None
@@ -52,9 +72,14 @@ class Reading:
     eye: str | None = None
     screen: tuple[int, int] | None = None
     run: str | None = None
+    gaze_unit: str | None = None
+    origin: str | None = None
+    label_columns: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         given = [("time unit", self.time_unit, tuple(MS_PER_UNIT)), ("eye", self.eye, EYES)]
+        given += [("gaze unit", self.gaze_unit, GAZE_UNITS), ("origin", self.origin, ORIGINS)]
+        given += [("label column", name, _LABEL_COLUMNS) for name in self.label_columns]
         for what, value, known in [*given, *(("column", name, COLUMNS) for name in self.columns)]:
             if value not in (None, *known):
                 raise InputError(f"Unknown {what} '{value}'. Use one of: {', '.join(known)}.")

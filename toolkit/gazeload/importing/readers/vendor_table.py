@@ -9,7 +9,7 @@ import pandas as pd
 
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import find_header, parse_rows
-from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.readers.export import ExportFile, NoRecordingError
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import some
@@ -127,7 +127,7 @@ def parse_vendor_table(
     frame = parse_rows(text[header.end :].encode(), header, name, kept, unescaped_quotes)
     raw = RawTable.as_named(frame, name, header.separator)
     if raw.frame.empty:
-        raise InputError(f"{name} has a header but no rows. Export it again.")
+        raise NoRecordingError(f"{name} has a header but no rows. Export it again.")
     return VendorTable(raw, headers, others, header.cells)
 
 
