@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from gazeload.files.containers import unwrapped_name
 from gazeload.files.raw_table import normal_name
 from gazeload.importing.readers.asc_events import Events, RecordingBlock
 from gazeload.importing.readers.asc_samples import ONE_EYE_FIELDS, TWO_EYE_FIELDS, parse_fields, split_rows
@@ -29,7 +30,7 @@ _TRIAL_START, _TRIAL_END = re.compile(r"(?i)^TRIALID\b(.*)"), re.compile(r"(?i)^
 
 def _is_asc(file: ExportFile) -> object:
     return _SIGNATURE.search(file.head) or (
-        file.path.suffix.lower() == ".asc" and _BARE_SAMPLE.search(file.head)
+        unwrapped_name(file.path).suffix.lower() == ".asc" and _BARE_SAMPLE.search(file.head)
     )
 
 
@@ -51,7 +52,7 @@ def read_asc(file: ExportFile) -> Iterator[Export]:
             table["trial"] = trial_at(spans, table[time])
     # Variables are sent when the trial is over, at times after its TRIAL_RESULT.
     sent = messages.assign(trial=trial_at(spans.assign(end_ms=np.inf), messages["time_ms"]))
-    sent = sent[sent["trial"] != NO_TRIAL]
+    sent = _with_single_variables(sent).loc[lambda rows: rows["trial"] != NO_TRIAL]
     variables = _variables(sent).reindex(spans.index)
     named = {ours: _variable(file, variables, ours) for ours in ("participant", "task")}
     tasks = spans["task"] if named["task"] is None else named["task"].fillna(spans["task"])
@@ -114,6 +115,23 @@ def _spans(file: ExportFile, messages: pd.DataFrame, blocks: list[RecordingBlock
         starts = sorted(block.start_ms for block in blocks)
         spans = pd.DataFrame({"start_ms": starts or [-np.inf], "end_ms": np.inf, "task": None})
     return spans
+
+
+def _with_single_variables(messages: pd.DataFrame) -> pd.DataFrame:
+    """TRIAL_VAR_DATA lists the values for the names in the last TRIAL_VAR_LABELS. Each becomes a message."""
+    names, added = list[str](), []
+    for trial, text in messages.loc[
+        messages["text"].str.contains("TRIAL_VAR_"), ["trial", "text"]
+    ].to_numpy():
+        command, *words = text.removeprefix("!V").split()
+        names = words if command == "TRIAL_VAR_LABELS" else names
+        if command == "TRIAL_VAR_DATA":
+            added += [(trial, f"var {name} {value}") for name, value in zip(names, words, strict=False)]
+    return (
+        pd.concat([messages, pd.DataFrame(added, columns=["trial", "text"])], ignore_index=True)
+        if added
+        else messages
+    )
 
 
 def _variables(messages: pd.DataFrame) -> pd.DataFrame:

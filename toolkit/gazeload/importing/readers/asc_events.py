@@ -20,6 +20,8 @@ class RecordingBlock:
     start_ms: float
     eyes: tuple[str, ...]
     prescaler: float = 1
+    # Such events give their place relative to the head first, and then that on the screen.
+    has_href_events: bool = False
 
 
 @dataclass
@@ -51,7 +53,10 @@ class Events:
             self._in_calibration = message[3].startswith("!CAL")
         elif word == "EFIX":
             eye = EYES["LR".index(fields[0])]
-            x, y, pupil = (math.nan if cell == "." else _number(cell) for cell in [*fields, "."][4:7])
+            first = 6 if self.blocks and self.blocks[-1].has_href_events else 4
+            x, y, pupil = (
+                math.nan if cell == "." else _number(cell) for cell in [*fields, "."][first : first + 3]
+            )
             scale = self.blocks[-1].prescaler if self.blocks else 1
             self.fixations.append((eye, _time(fields[1]), _time(fields[3]), x / scale, y / scale, pupil))
         elif word == "START":
@@ -61,18 +66,23 @@ class Events:
                 across, down = map(_number, fields[fields.index("RES") + 1 :][:2])
                 self.resolutions.append((across + down) / 2)
         elif word in ("SAMPLES", "EVENTS"):
-            self._describe_block(row, fields)
+            self._describe_block(row, word, fields)
         elif word == "PRESCALER":
             self.blocks[-1].prescaler = max(_number(fields[0]), 1)
         elif word == "PUPIL":
-            self.pupil_unit = f"EyeLink {fields[0].lower()}"
+            before, self.pupil_unit = self.pupil_unit, f"EyeLink {fields[0].lower()}"
+            if before not in (None, self.pupil_unit):
+                raise InputError(
+                    f"{self.name}, row {row}: the pupil's unit changes between area and diameter. "
+                    f"Split the file there."
+                )
         elif continues_calibration:
             self._in_calibration = True
         else:
             raise ValueError(text)
 
-    def _describe_block(self, row: int, fields: list[str]) -> None:
-        if fields[0] in ("HREF", "PUPIL"):
+    def _describe_block(self, row: int, word: str, fields: list[str]) -> None:
+        if fields[0] == "PUPIL" or (word, fields[0]) == ("SAMPLES", "HREF"):
             raise InputError(
                 f"{self.name}, row {row}: the positions are {fields[0]}, not screen pixels. "
                 "Convert the EDF file again with GAZE data."
@@ -80,6 +90,7 @@ class Events:
         if not self.blocks:
             self.blocks.append(RecordingBlock(row, -math.inf, ()))
         self.blocks[-1].eyes = _eyes(fields) or self.blocks[-1].eyes
+        self.blocks[-1].has_href_events |= fields[0] == "HREF"
 
 
 def _eyes(fields: list[str]) -> tuple[str, ...]:

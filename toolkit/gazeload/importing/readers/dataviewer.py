@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -17,6 +18,7 @@ from gazeload.importing.readers.vendor_table import (
     per_eye,
     squashed,
 )
+from gazeload_base.arguments import argument
 
 _SPELLINGS = {
     "participant": "recordingsessionlabel sessionname",
@@ -27,7 +29,8 @@ _SPELLINGS = {
     "end_ms": "currentfixend",
     "duration_ms": "currentfixduration",
     "saccade_ms": "nextsacduration",
-    **{name: f"currentfix{name}" for name in SIGNALS},
+    **{axis: f"currentfix{axis} averagegaze{axis}" for axis in "xy"},
+    "pupil": "currentfixpupil averagepupilsize",
     # The nearest area comes first, as it also serves fixations between boxes.
     "area": "currentfixnearestinterestarea currentfixinterestareaid",
     "nearest_word": "currentfixnearestinterestarealabel",
@@ -45,7 +48,7 @@ _REMEDY = "Export a fixation report from Data Viewer with that variable."
 
 def _is_report(file: ExportFile) -> bool:
     return has_header(file, "currentfix(duration|start)") or has_header(
-        file, "timestamp", "(left|right)gazex"
+        file, "timestamp", "(left|right|average)(gazex|pupilsize)"
     )
 
 
@@ -97,7 +100,13 @@ def _value(table: VendorTable, name: str) -> pd.Series:
 
 
 def _keys(table: VendorTable) -> pd.DataFrame:
-    table.require("trial", "the column 'TRIAL_INDEX'", _REMEDY)
+    if "trial" not in table and "task" in table:
+        table = replace(table, headers=table.headers | {"trial": table.headers["task"]})
+    remedy = (
+        f"{_REMEDY} Or name the variable that tells the task, "
+        f"with {argument('Reading.columns', {'task': 'NAME'})}."
+    )
+    table.require("trial", "the column 'TRIAL_INDEX'", remedy)
     keys = pd.DataFrame({name: _value(table, name) for name in ("participant", "trial")})
     for name in keys.columns.intersection(list(table.headers)):
         table.reject(keys[name].isna(), name, "has no value, but every row needs one. Remove the row.")
@@ -110,7 +119,7 @@ def _samples(table: VendorTable) -> pd.DataFrame:
     starts = table.numbers("trial_start").fillna(
         times.groupby([keys["participant"], keys["trial"]]).transform("min")
     )
-    return keys.join(table.measurements(EYE_SIGNALS)).assign(time_ms=times - starts)
+    return keys.join(table.measurements([*SIGNALS, *EYE_SIGNALS])).assign(time_ms=times - starts)
 
 
 def _fixations(table: VendorTable) -> pd.DataFrame:

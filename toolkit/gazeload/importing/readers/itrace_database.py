@@ -3,6 +3,8 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import PurePath
+from urllib.parse import quote, unquote
 
 import numpy as np
 import pandas as pd
@@ -10,16 +12,24 @@ import pyarrow as pa
 
 from gazeload.files.raw_table import RawTable
 from gazeload.importing.readers.export import Export, ExportFile
-from gazeload.importing.readers.itrace_samples import gazes, in_ms, numbers, places, ticks
+from gazeload.importing.readers.itrace_export import START, toolkit_fixations
+from gazeload.importing.readers.itrace_samples import (
+    TICKS_PER_MS,
+    distance_of,
+    gazes,
+    in_ms,
+    places,
+    pupil_unit_of,
+    tab_sizes,
+    ticks,
+)
 from gazeload.importing.readers.reader_registry import reader
-from gazeload.importing.readers.reading_options import EYES
 from gazeload.importing.readers.sample_rows import screen_size
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import some
 
 _TABLES = ("session", "gaze", "ide_context", "fixation_run", "fixation")
-_START = "fixation_start_event_time"
 _REMEDY = "Give a database that iTrace Toolkit made."
 
 
@@ -38,16 +48,29 @@ def read_toolkit_database(file: ExportFile) -> Iterator[Export]:
             places(tables["ide_context"], "event_time").dropna(subset="line").drop_duplicates("event_id")
         )
     for _, session in facts.iterrows():
-        samples = _samples(tables, session["session_id"], context)
-        fixations = _fixations(file, tables, session, samples)
+        own = _gazes_of(tables, session["session_id"])
+        samples = None if own is None else gazes(own, "event_time")
+        samples = (
+            samples if samples is None or context is None else samples.merge(context, "left", "event_id")
+        )
+        fixations = _fixations(file, tables, session, samples, context)
         yield Export(
             participant=session["participant_id"] if pd.notna(session["participant_id"]) else None,
             samples=None if samples is None else samples.assign(task=session["task_name"]),
             fixations=None if fixations is None else fixations.assign(task=session["task_name"]),
             recording=f"iTrace {session['session_id']}",
             screen=screen_size(session.get("screen_width"), session.get("screen_height")),
-            pupil_unit="mm",
+            distance_mm=None if own is None else distance_of(own),
+            pupil_unit=next((pupil_unit_of(one) for one in (samples, fixations) if one is not None), None),
+            tab_sizes=tab_sizes(context),
         )
+
+
+def database_uri(path: PurePath) -> str:
+    """SQLite refuses a host in a URI, so that of a Windows share goes into the path."""
+    return "file://" + quote(
+        path.as_posix() if path.as_posix().startswith("/") else f"/{path.as_posix()}", "/:"
+    )
 
 
 def _read_tables(file: ExportFile) -> dict[str, RawTable]:
@@ -57,7 +80,7 @@ def _read_tables(file: ExportFile) -> dict[str, RawTable]:
             f"{file.name} has changes that are still in {journal.name}. Close iTrace Toolkit first."
         )
     # Without `immutable`, SQLite may write its own files beside the input.
-    address = f"{file.path.resolve().as_uri()}?mode=ro&immutable=1"
+    address = f"{database_uri(file.path.resolve())}?mode=ro&immutable=1"
     try:
         with closing(sqlite3.connect(address, uri=True)) as database:
             present = {
@@ -82,40 +105,51 @@ def _as_text(database: sqlite3.Connection, table: str) -> pd.DataFrame:
     return frame.set_axis(frame.index + 1)
 
 
-def _samples(tables: dict[str, RawTable], session: str, context: pd.DataFrame | None) -> pd.DataFrame | None:
+def _gazes_of(tables: dict[str, RawTable], session: str) -> RawTable | None:
     if "gaze" not in tables:
         return None
     tables["gaze"].require(["event_time", "session_id"], _REMEDY)
     own = tables["gaze"].only(tables["gaze"].text("session_id") == session)
-    if own.frame.empty:
-        return None
-    samples = gazes(own, "event_time")
-    return samples if context is None else samples.merge(context, "left", "event_id")
+    return None if own.frame.empty else own
 
 
 def _fixations(
-    file: ExportFile, tables: dict[str, RawTable], session: pd.Series, samples: pd.DataFrame | None
+    file: ExportFile,
+    tables: dict[str, RawTable],
+    session: pd.Series,
+    samples: pd.DataFrame | None,
+    context: pd.DataFrame | None,
 ) -> pd.DataFrame | None:
     if "fixation" not in tables or "fixation_run" not in tables:
         return None
-    tables["fixation"].require(["fixation_run_id", _START, "duration"], _REMEDY)
+    tables["fixation"].require(["fixation_run_id", START, "duration"], _REMEDY)
     run = _chosen_run(file, tables["fixation_run"], session)
     own = tables["fixation"].only(tables["fixation"].text("fixation_run_id") == run)
     if own.frame.empty:
         return None
-    onsets = in_ms(ticks(own, _START))
+    fixations = toolkit_fixations(own)
+    if context is not None and len(context):
+        fixations = _as_in_context(fixations, context)
     if samples is not None:
         arrivals = samples.assign(arrival=in_ms(samples["event_id"])).sort_values("arrival")
-        onsets += np.interp(onsets, arrivals["arrival"], arrivals["time_ms"] - arrivals["arrival"])
-    pupils = pd.concat([numbers(own, f"{eye}_pupil_diameter") for eye in EYES], axis=1)
-    table = places(own, _START, "fixation_target").drop(columns="event_id")
-    return table.assign(
-        onset_ms=onsets,
-        duration_ms=numbers(own, "duration"),
-        x=numbers(own, "x"),
-        y=numbers(own, "y"),
-        pupil=pupils.where(pupils > 0).mean(axis=1),
-        word=own.text("token").replace("WHITESPACE", None) if "token" in own else None,
+        delays = arrivals["time_ms"] - arrivals["arrival"]
+        fixations["onset_ms"] += np.interp(fixations["onset_ms"], arrivals["arrival"], delays)
+    # The Toolkit counts a lost eye as 0 in a fixation's mean, so the samples know the pupil better.
+    return fixations.drop(columns=["pupil"] if samples is not None and pupil_unit_of(samples) else [])
+
+
+def _as_in_context(fixations: pd.DataFrame, context: pd.DataFrame) -> pd.DataFrame:
+    """A fixation has only its file's name. The nearest gaze on such a file has the path and the editor."""
+    named = context.assign(name=context["file"].str.replace(r".*[\\/]", "", regex=True)).dropna(subset="name")
+    middles = fixations["event_id"] + (fixations["duration_ms"].fillna(0) * TICKS_PER_MS / 2).astype("int64")
+    keys = pd.DataFrame(
+        {"event_id": middles, "name": fixations["file"].map(unquote, "ignore").astype("str")}
+    ).sort_values("event_id")
+    near = pd.merge_asof(
+        keys, named.sort_values("event_id"), on="event_id", by="name", direction="nearest"
+    ).set_axis(keys.index)
+    return fixations.assign(
+        file=near["file"].fillna(fixations["file"]), column=fixations["column"] + near["first_column"].eq(0)
     )
 
 

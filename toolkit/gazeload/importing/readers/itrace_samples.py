@@ -1,11 +1,13 @@
 """iTrace's gazes and their places in the editor, which its XML logs and its database share."""
 
+from urllib.parse import unquote
+
 import numpy as np
 import pandas as pd
 
 from gazeload.files.raw_table import RawTable
 from gazeload.importing.readers.reading_options import EYES
-from gazeload.importing.readers.sample_rows import without_lost_eyes
+from gazeload.importing.readers.sample_rows import positive_median, without_lost_eyes
 
 TICKS_PER_MS = 10_000
 _SIGNALS = {
@@ -13,13 +15,21 @@ _SIGNALS = {
     **{f"{axis}_{eye}": f"{eye}_{axis}" for axis in "xy" for eye in EYES},
     **{f"pupil_{eye}": f"{eye}_pupil_diameter" for eye in EYES},
 }
-_MOST_DRIFT_MS = 500
+_MOST_DRIFT_MS, _WIDEST_PUPIL_MM = 500, 10
+# These editors count a tab by its width on the screen, which by default is this.
+_TAB_SIZES = {"atom": 2, "vscode": 4}
 
 
 def ticks(raw: RawTable, column: str) -> pd.Series:
     """An event's id is its time in 100 ns, which is too large for a float."""
     cells = raw.text(column)
-    raw.reject(~cells.str.fullmatch(r"[0-9]{1,18}"), column, "is not an event's id. Restore the file.")
+    is_rounded = cells.str.fullmatch(r"(?i)[0-9][.,][0-9]*e\+?[0-9]+").any()
+    problem = (
+        "was rounded by a spreadsheet, so the times are lost. Export again, and don't save it there."
+        if is_rounded
+        else "is not an event's id. Restore the file."
+    )
+    raw.reject(~cells.str.fullmatch(r"[0-9]{1,19}") | (cells.str.zfill(19) > "9"), column, problem)
     return cells.astype("int64")
 
 
@@ -36,14 +46,47 @@ def gazes(raw: RawTable, id_column: str) -> pd.DataFrame:
     return table.assign(event_id=ids, time_ms=_even_times(in_ms(ids), numbers(raw, "tracker_time")))
 
 
-def places(raw: RawTable, id_column: str, target: str = "gaze_target") -> pd.DataFrame:
-    """Each gaze's `event_id`, line, column and file. A gaze off the text has line -1, or none."""
+def places(raw: RawTable, id_column: str, target: str = "gaze_target", editor: str = "") -> pd.DataFrame:
+    """Each gaze's `event_id`, line, column and file, and its editor's `tab_size` and `first_column`.
+
+    A gaze off the text has line -1, or none.
+    """
+    editors = raw.text("ide_type").fillna(editor) if "ide_type" in raw else pd.Series(editor, raw.frame.index)
+    editors = editors.astype("str").str.casefold().str.replace(r"\W|_", "", regex=True)
     lines = numbers(raw, "source_file_line")
     files = pd.Series(None, raw.frame.index, dtype="str")
     for column in ("source_file_path", target):
         files = files.fillna(raw.text(column)) if column in raw else files
-    table = pd.DataFrame({"line": lines, "column": numbers(raw, "source_file_col"), "file": files})
+    files = files.mask(
+        editors == "vscode", files.map({path: unquote(path) for path in files.dropna().unique()})
+    )
+    columns = numbers(raw, "source_file_col") + (editors == "atom")
+    table = pd.DataFrame(
+        {
+            "line": lines,
+            "column": columns,
+            "file": files,
+            "tab_size": editors.map(_TAB_SIZES),
+            "first_column": 1 - (editors == "atom"),
+        }
+    )
     return table.where(lines >= 1).assign(event_id=ticks(raw, id_column))
+
+
+def tab_sizes(table: pd.DataFrame | None) -> dict[str, int]:
+    if table is None or "tab_size" not in table:
+        return {}
+    return table.dropna(subset=["file", "tab_size"]).groupby("file")["tab_size"].first().astype(int).to_dict()
+
+
+def distance_of(raw: RawTable) -> float | None:
+    return positive_median(numbers(raw, "user_left_z").where(lambda distance: distance > 100))
+
+
+def pupil_unit_of(table: pd.DataFrame) -> str | None:
+    """Before February 2021, the core logged Gazepoint's pupil in pixels."""
+    usual = positive_median(table.filter(like="pupil").max(axis=1))
+    return None if usual is None else "px" if usual > _WIDEST_PUPIL_MM else "mm"
 
 
 def in_ms(ids: pd.Series) -> pd.Series:

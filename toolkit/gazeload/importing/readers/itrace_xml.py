@@ -10,12 +10,28 @@ import pandas as pd
 
 from gazeload.files.raw_table import RawTable
 from gazeload.importing.readers.export import Export, ExportFile
-from gazeload.importing.readers.itrace_samples import gazes, numbers, places
+from gazeload.importing.readers.itrace_samples import (
+    distance_of,
+    gazes,
+    places,
+    pupil_unit_of,
+    tab_sizes,
+    ticks,
+)
 from gazeload.importing.readers.reader_registry import reader
-from gazeload.importing.readers.sample_rows import positive_median, screen_size
+from gazeload.importing.readers.sample_rows import screen_size
 from gazeload_base.errors import InputError
 
 _ROWS_AT_ONCE = 20_000
+_NAMES_OF_2019 = {
+    "event_time": "event_id",
+    "object_name": "gaze_target",
+    "line": "source_file_line",
+    "col": "source_file_col",
+}
+_LONGEST_STEP_TICKS = 600_000
+# Some plugins write a path as it is.
+_BARE_AMPERSAND = re.compile(r"&(?!(amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)")
 
 
 @dataclass
@@ -30,6 +46,8 @@ class _Log:
         self.root = self.root or name
         if name in (self.root, "environment"):
             self.facts |= attributes
+        elif name == "screen-size":
+            self.facts |= {f"screen_{side}": size for side, size in attributes.items()}
         elif name == "response":
             self.responses.append(attributes)
             # Rows number the messages, and must stay apart where the whole log is on one line.
@@ -42,7 +60,13 @@ class _Log:
         self.responses = []
 
 
-@reader("itrace", recognises=lambda file: re.search(r"<(!DOCTYPE\s+)?itrace_(core|plugin)\b", file.head))
+def _is_log(file: ExportFile) -> object:
+    return re.search(
+        r"(?s)<(!DOCTYPE\s+)?itrace_(core|plugin)\b|<plugin\b.*<response\s[^>]*event_time=", file.head
+    )
+
+
+@reader("itrace", recognises=_is_log)
 def read_itrace_log(file: ExportFile) -> Iterator[Export]:
     """A plugin's log is later joined to the core's of the same recording, by `event_id`."""
     log = _parse(file)
@@ -50,18 +74,31 @@ def read_itrace_log(file: ExportFile) -> Iterator[Export]:
         file.note("read", "It holds no gaze.")
         return
     raw = RawTable.as_named(pd.concat(log.parts).set_axis(log.rows), file.name)
+    raw = _as_today(raw) if log.root == "plugin" else raw
     raw.require(["event_id"], "Give the logs as iTrace wrote them.")
     samples = gazes(raw, "event_id")
-    if log.root == "itrace_plugin":
-        samples = samples.join(places(raw, "event_id").drop(columns="event_id"))
+    if log.root != "itrace_core":
+        samples = samples.join(
+            places(raw, "event_id", editor=log.facts.get("plugin_type", "")).drop(columns="event_id")
+        )
     yield Export(
         participant=log.facts.get("participant_id", "").strip() or None,
         samples=samples.assign(task=log.facts.get("task_name", "").strip() or None),
         recording=f"iTrace {log.facts['session_id']}" if "session_id" in log.facts else None,
         screen=screen_size(log.facts.get("screen_width"), log.facts.get("screen_height")),
-        distance_mm=positive_median(numbers(raw, "user_left_z").where(lambda distance: distance > 100)),
-        pupil_unit="mm" if log.root == "itrace_core" else None,
+        distance_mm=distance_of(raw),
+        pupil_unit=pupil_unit_of(samples),
+        tab_sizes=tab_sizes(samples),
     )
+
+
+def _as_today(raw: RawTable) -> RawTable:
+    """A plugin's log of 2019 has other names, and may count nanoseconds."""
+    raw = RawTable.as_named(raw.frame.rename(columns=_NAMES_OF_2019), raw.name)
+    ids = ticks(raw, "event_id")
+    if ids.diff().median() > _LONGEST_STEP_TICKS:
+        raw.frame["event_id"] = (ids // 100).astype("str")
+    return raw
 
 
 def _parse(file: ExportFile) -> _Log:
@@ -75,7 +112,7 @@ def _parse(file: ExportFile) -> _Log:
     parser.StartDoctypeDeclHandler = refuse_doctype
     parser.StartElementHandler = lambda name, attributes: log.add(name, attributes, parser.CurrentLineNumber)
     try:
-        parser.Parse(file.text().lstrip(), False)
+        parser.Parse(_BARE_AMPERSAND.sub("&amp;", file.text().lstrip()), False)
     except expat.ExpatError as error:
         raise InputError(f"{file.name} is not well-formed XML: {error}. Restore or correct it.") from None
     try:

@@ -8,15 +8,23 @@ import pandas as pd
 
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
-from gazeload.importing.readers.export import Export, ExportFile
+from gazeload.importing.readers.export import Export, ExportFile, NoRecordingError
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader
-from gazeload.importing.readers.reading_options import COLUMNS, EYE_SIGNALS, MS_PER_UNIT, SIGNALS
+from gazeload.importing.readers.reading_options import COLUMNS, EYE_SIGNALS, SIGNALS
 from gazeload.importing.readers.sample_rows import (
     collapse_fixations,
     messages_of,
     trial_variables,
     with_variables,
 )
+from gazeload.importing.readers.table_rows import (
+    eye_of_rows,
+    is_fixation,
+    of_one_eye,
+    with_both_eyes,
+    without_lost_marks,
+)
+from gazeload.importing.readers.table_times import TIMES, in_milliseconds
 from gazeload.importing.readers.vendor_table import (
     VendorTable,
     has_header,
@@ -28,13 +36,12 @@ from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 
 _SPELLINGS = {name: squashed(name) for name in COLUMNS}
-_TIMES = ("time_ms", "onset_ms", "duration_ms", "end_ms")
-_NUMBERS = (*_TIMES, *SIGNALS, *EYE_SIGNALS, "line", "column")
+_NUMBERS = (*TIMES, *SIGNALS, *EYE_SIGNALS, "line", "column")
 _FIXATION_TIMES = ["onset_ms", "duration_ms"]
 
 
 def _is_table(file: ExportFile) -> bool:
-    times = [re.escape(squashed(file.options.columns.get(name, name))) for name in _TIMES]
+    times = [re.escape(squashed(file.options.columns.get(name, name))) for name in TIMES]
     if file.first_bytes.startswith(b"PAR1"):
         return True
     return any(has_header(file, pattern) for pattern in times[:2])
@@ -43,7 +50,11 @@ def _is_table(file: ExportFile) -> bool:
 @reader(PLAIN_TABLE, recognises=_is_table)
 def read_plain_table(file: ExportFile) -> Iterator[Export]:
     table = _open(file)
-    rows = _typed(file, table)
+    of_fixations = is_fixation(file, table)
+    table = table if "time_ms" in table else table.only(of_fixations)
+    rows, eyes = _typed(file, table), eye_of_rows(table)
+    # Pupil Labs' software names its fractions so, and counts them from the bottom.
+    is_pupil_labs = squashed(table.headers.get("x", "")) == "normposx"
     for name in ("participant", "task"):
         if name in table:
             table.reject(
@@ -57,19 +68,43 @@ def read_plain_table(file: ExportFile) -> Iterator[Export]:
         variables = trial_variables(table, part["trial"])
         used &= set(variables)
         trials = with_variables(pd.DataFrame({"task": names.where(names != "")}), variables)
-        samples, fixations = _samples_and_fixations(table, part)
+        samples, fixations = _samples_and_fixations(table, part, of_fixations)
+        if eyes is not None and samples is not None:
+            samples, fixations = (
+                with_both_eyes(samples, eyes),
+                _samples_and_fixations(
+                    table,
+                    part[eyes[part.index] == (file.options.eye or eyes[part.index].mode()[0])],
+                    of_fixations,
+                )[1],
+            )
+        elif eyes is not None and fixations is not None:
+            fixations = of_one_eye(file, fixations, eyes)
         yield Export(
             participant=participant or None,
             samples=samples,
             fixations=fixations,
             trials=trials,
             messages=messages_of(part["time_ms"], table.text("message")) if "time_ms" in part else None,
+            origin="bottom-left" if is_pupil_labs else None,
         )
     if unused := [name for name in table.variables if name not in used]:
         file.note("dropped", f"Columns that are empty, or change within a trial: {', '.join(unused)}.")
 
 
 def _open(file: ExportFile) -> VendorTable:
+    mapped = [theirs for ours, theirs in file.options.columns.items() if ours in (*SIGNALS, *EYE_SIGNALS)]
+    mapped = mapped or [theirs for ours, theirs in file.options.columns.items() if ours in TIMES]
+    try:
+        return _parsed(file)
+    except InputError as error:
+        # A response log may lie among the exports, and share their column of times.
+        if file.head and mapped and not any(has_header(file, re.escape(squashed(name))) for name in mapped):
+            raise NoRecordingError(str(error)) from None
+        raise
+
+
+def _parsed(file: ExportFile) -> VendorTable:
     if not file.first_bytes.startswith(b"PAR1"):
         return parse_vendor_table(
             file.text(), file.name, _SPELLINGS, file.options.columns, list, unescaped_quotes=False
@@ -84,6 +119,7 @@ def _typed(file: ExportFile, table: VendorTable) -> pd.DataFrame:
     """People type and save such tables, so their numbers get the full scrutiny."""
     columns = {name: table.raw.numbers(table.headers[name]) for name in _NUMBERS if name in table}
     rows = pd.DataFrame(columns, table.raw.frame.index).replace([np.inf, -np.inf], np.nan)
+    rows = in_milliseconds(file, table, rows)
     if "onset_ms" in rows and "end_ms" in rows and "duration_ms" not in rows:
         rows["duration_ms"] = rows["end_ms"] - rows["onset_ms"]
     if "time_ms" not in rows and not set(_FIXATION_TIMES) <= set(rows):
@@ -96,14 +132,14 @@ def _typed(file: ExportFile, table: VendorTable) -> pd.DataFrame:
     table.reject(
         rows[time].isna(), time, "is not a time, but every row needs one. Correct or remove the row."
     )
-    rows[rows.columns.intersection(_TIMES)] *= MS_PER_UNIT[file.options.time_unit or "ms"]
     signals = rows.columns.intersection([*SIGNALS, *EYE_SIGNALS])
     rows[signals] = rows[signals].mask(rows[signals].isin(file.options.missing))
+    rows = without_lost_marks(file, rows)
     return rows.assign(**{name: table.text(name) for name in ("file", "word", "event_id") if name in table})
 
 
 def _samples_and_fixations(
-    table: VendorTable, rows: pd.DataFrame
+    table: VendorTable, rows: pd.DataFrame, of_fixations: pd.Series
 ) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
     if "time_ms" not in rows:
         return None, rows
@@ -111,7 +147,7 @@ def _samples_and_fixations(
     if "fixation" not in table and "onset_ms" not in rows:
         return samples, None
     ids = table.text("fixation")[rows.index] if "fixation" in table else rows["onset_ms"].astype("str")
-    ids = ids.where(~ids.str.fullmatch(r"(?i)-1(\.0)?|na|nan|\."))
+    ids = ids.where(~ids.str.fullmatch(r"(?i)-1(\.0)?|na|nan|\.") & of_fixations[ids.index])
     rows = rows.sort_values(["trial", "time_ms"])
     stated = rows.filter(["time_ms", "trial", *_FIXATION_TIMES])
     return samples, collapse_fixations(stated, (ids + "/" + rows["trial"].astype("str"))[rows.index])

@@ -11,6 +11,7 @@ from gazeload.importing.readers.reading_options import EYES, SIGNALS
 from gazeload.importing.readers.vendor_table import VendorTable
 
 PICTURE = r"\.(?:jpe?g|png|bmp|gif|tiff?)"
+SHOWN_PICTURE = re.compile(rf"(?i)([^\\/]+){PICTURE}$")
 
 
 def recordings(table: VendorTable, rows: pd.DataFrame) -> Iterator[tuple[str | None, pd.DataFrame]]:

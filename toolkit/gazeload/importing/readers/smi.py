@@ -9,7 +9,7 @@ from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, MS_PER_UNIT, SIGNALS
 from gazeload.importing.readers.sample_rows import (
-    PICTURE,
+    SHOWN_PICTURE,
     messages_of,
     positive_median,
     screen_size,
@@ -28,7 +28,6 @@ _SPELLINGS = {
     **per_eye({axis: f"EYEpor{axis}px" for axis in "xy"}, "l", "r"),
     **per_eye({"pupil": "EYE(mapped|pupil)diametermm EYEdiax?px"}, "l", "r"),
 }
-_SHOWN = re.compile(rf"(?i)([^\\/]+){PICTURE}$")
 
 
 @reader("smi", recognises=lambda file: has_header(file, "time", "type", "[lrb]porxpx"))
@@ -63,7 +62,7 @@ def read_smi(file: ExportFile) -> Iterator[Export]:
 def _trials(
     file: ExportFile, table: VendorTable, samples: pd.DataFrame, messages: pd.DataFrame
 ) -> tuple[pd.Series, pd.DataFrame]:
-    spans = spans_between(messages, _SHOWN, None)
+    spans = spans_between(messages, SHOWN_PICTURE, None)
     if spans.empty or "task" in file.options.columns:
         return showings(table.text("task"))
     return pd.Series(trial_at(spans, samples["time_ms"]), samples.index), spans[["task"]]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,7 @@ _SPELLINGS = {
     "fixation": "eyemovementtypeindex fixationindex",
     "duration_ms": f"gazeeventduration{_UNIT} eyemovementeventduration{_UNIT} fixationduration",
     **{axis: f"gazepoint{axis}{_SCREEN} gazepoint{axis}mcspx" for axis in "xy"},
+    **{f"fraction_{axis}": f"gazepoint{axis}mcsnorm fixationpoint{axis}mcsnorm" for axis in "xy"},
     **{f"fixation_{axis}": f"fixationpoint{axis}{_SCREEN} fixationpoint{axis}mcspx" for axis in "xy"},
     **per_eye({axis: f"gazepoint(EYE{axis}|{axis}EYE){_SCREEN}" for axis in "xy"}),
     **per_eye({"pupil": "pupil(diameter)?EYE(mm)?", "validity": "validityEYE"}),
@@ -67,6 +69,14 @@ def _is_tobii(file: ExportFile) -> bool:
 def read_tobii(file: ExportFile) -> Iterator[Export]:
     table = read_vendor_table(file, _SPELLINGS, _participant_variables)
     table.require("time_ms", "the column 'Recording timestamp'", "Export it again with that column.")
+    # Without pixels, there may be fractions of the stimulus, which is then taken to fill the screen.
+    is_fractional = {"fraction_x", "fraction_y"} <= table.headers.keys() and not any(
+        name in table for name in ("x", "x_left", "x_right", "fixation_x")
+    )
+    if is_fractional:
+        table = replace(
+            table, headers=table.headers | {axis: table.headers[f"fraction_{axis}"] for axis in "xy"}
+        )
     rows = table.measurements([*SIGNALS, *EYE_SIGNALS]).assign(time_ms=table.times())
     rows = without_lost_eyes(rows, {eye: _is_lost(table.text(f"validity_{eye}")) for eye in EYES})
     events = (table.text("event") + " " + table.text("event_value").fillna("")).str.strip()
@@ -91,6 +101,7 @@ def read_tobii(file: ExportFile) -> Iterator[Export]:
             pixels_per_mm=_slope(scale[samples.index], samples.get("x_left")),
             distance_mm=positive_median(table.numbers("distance")[samples.index]),
             pupil_unit="mm",
+            gaze_unit="fraction" if is_fractional else None,
         )
 
 
