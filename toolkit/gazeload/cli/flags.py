@@ -8,6 +8,7 @@ from gazeload_base.errors import InputError
 
 # The arguments whose flag is not simply their own name.
 _RENAMED = {
+    "Reading.label_columns": "--label-column",
     "Trials.skip": "--skip-task",
     "Columns.groups": "--group",
     "Columns.keys": "--key",

@@ -57,6 +57,14 @@ def _importing(
     missing: Annotated[
         list[float] | None, _text("NUMBER", "A table's mark for lost gaze, such as -1.")
     ] = None,
+    gaze_unit: Annotated[str | None, _text("UNIT", "A table's unit of place: px, fraction or deg.")] = None,
+    origin: Annotated[
+        str | None,
+        _text("PLACE", "Where its places count from: top-left, bottom-left, centre or centre-down."),
+    ] = None,
+    label_column: Annotated[
+        list[str] | None, _text("OURS=YOURS", "A label table's column, such as participant=subject_nr.")
+    ] = None,
     eye: Annotated[str | None, _text("left|right", "Use this eye alone.")] = None,
     run: Annotated[str | None, _text("ID|FILTER", "The fixation run of an iTrace Toolkit database.")] = None,
     pattern: Annotated[
@@ -108,6 +116,9 @@ def _importing(
         eye=eye,
         screen=_screen(screen),
         run=run,
+        gaze_unit=gaze_unit,
+        origin=origin,
+        label_columns=dict(parse_pairs(label_column, "--label-column", "participant=subject_nr")),
     )
     chosen: dict[str, Any] = {"method": detect, "screen_mm": screen_mm, "distance_mm": distance_mm}
     return {

@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 
 from gazeload.importing.code_files import Shown, find_code, tell_of_unused, with_short_file_names
+from gazeload.importing.editor_columns import count_tabs_once
 from gazeload.importing.editor_join import with_editor_lines
+from gazeload.importing.gaze_places import to_pixels
 from gazeload.importing.import_options import Stimuli, Trials
 from gazeload.importing.input_files import InputFiles
 from gazeload.importing.label_files import read_labels, with_trial_variables
@@ -48,8 +50,10 @@ class Assembled:
 def assemble_study(
     inputs: InputFiles, trials: Trials, detection: Detection, stimuli: Stimuli, progress: Progress | None
 ) -> Assembled:
-    report, labels = ExportFile(Path()), read_labels(inputs.labels)
-    pieces, recorded = _pieces(inputs, trials, progress), Recorded()
+    report, labels = ExportFile(Path()), read_labels(inputs.labels, inputs.stray)
+    pieces, recorded = read_pieces(inputs.exports, trials, progress), Recorded()
+    tab_sizes = {path: size for piece in pieces for path, size in piece.export.tab_sizes.items()}
+    pieces = _whole_recordings(pieces, trials, detection)
     for piece in pieces:
         recorded.add(piece, detection)
     parts = [
@@ -61,9 +65,13 @@ def assemble_study(
         [fixations, *samples], pieces, labels.tables.get("participants"), stimuli.placement, report
     )
     names = [name for name in dict.fromkeys(recorded.stimuli.values()) if name != OUTSIDE_TRIALS]
+    labels.name_tasks_as(names, trials)
     shown_as = fixations["task"].map(recorded.stimuli).astype("str")
     sources = {name: path for name, path in labels.sources.items() if name in names}
     shown, elsewhere = find_code(fixations, shown_as, names, full_paths, inputs.code, sources)
+    tab_sizes = {name: tab_sizes[path] for name, path in full_paths.items() if path in tab_sizes}
+    for table in (fixations, *samples) if tab_sizes else ():
+        count_tabs_once(table, table["task"].map(recorded.stimuli), shown, tab_sizes, report)
     if elsewhere.any():
         files = some(fixations.loc[elsewhere, "file"].unique())
         report.note(
@@ -128,8 +136,10 @@ def assemble_study(
     return Assembled(present, shown.files, settings, pd.DataFrame(notes, columns=["file", "kind", "note"]))
 
 
-def _pieces(inputs: InputFiles, trials: Trials, progress: Progress | None) -> list[Piece]:
-    pieces = with_editor_lines(paired(read_pieces(inputs.exports, trials, progress)))
+def _whole_recordings(pieces: list[Piece], trials: Trials, detection: Detection) -> list[Piece]:
+    for piece in pieces:
+        to_pixels(piece, detection)
+    pieces = with_editor_lines(paired(pieces))
     for piece in pieces:
         cut_by_messages(piece, trials)
         if trials.join_repeats:

@@ -7,7 +7,6 @@ import pandas as pd
 
 from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
-from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.reading_options import SIGNALS
 from gazeload.importing.samples import each_eye
 from gazeload.study.schema import LONGEST_TYPICAL_FIXATION_MS, SHORTEST_TYPICAL_FIXATION_MS
@@ -72,10 +71,6 @@ def _checked(fixations: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
 
 
 def _detected(piece: Piece, samples: pd.DataFrame, detection: Detection) -> pd.DataFrame:
-    if piece.format == PLAIN_TABLE and samples[["x", "y"]].abs().quantile(0.95).max() <= 2:
-        raise InputError(
-            f"{piece.file.name}: the gaze positions are fractions of the screen. Give them in pixels."
-        )
     scale = _pixels_per_degree(piece, detection)
     parts = {
         trial: stretches(rows["time_ms"].to_numpy(), [eye / scale for eye in each_eye(rows)], detection)
@@ -112,6 +107,8 @@ def _pixels_per_degree(piece: Piece, detection: Detection) -> float:
     }
     if guessed := [text for text, is_guessed in guesses.items() if is_guessed]:
         piece.file.note("assumed", f"For angles, the screen is {', '.join(guessed)}.")
+    if export.distance_mm and not detection.distance_mm:
+        piece.file.note("read", f"The eyes were {export.distance_mm:.0f} mm from the screen.")
     return (
         (density or pixels / _USUAL_WIDTH_MM) * (distance or _USUAL_DISTANCE_MM) * math.tan(math.radians(1))
     )

@@ -70,7 +70,8 @@ def import_study(
         files: Exports, or folders of them. Source files, boxes, screenshots and labels among them are
             recognised too.
         out: The study folder to write, which must be new or empty.
-        labels: Tables of highlights, labels of trials or of participants, tasks or fragments.
+        labels: Tables, workbooks or folders with highlights, labels of trials or of participants, tasks
+            or fragments.
         stimuli: The code that was shown, and where it was on the screen.
         reading: How to read the exports, where their own content does not tell.
         trials: How to find the participants and trials, where the exports do not name them.

@@ -1,9 +1,12 @@
 """Finding the files to import, and telling what each of them is."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gazeload.files.containers import is_workbook, sheets_of, unwrapped_name
+from gazeload.importing.label_files import label_aliases
 from gazeload.importing.readers.box_tables import has_boxes
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reader_registry import (
@@ -14,7 +17,7 @@ from gazeload.importing.readers.reader_registry import (
     registered_readers,
 )
 from gazeload.importing.readers.reading_options import Reading
-from gazeload.importing.readers.vendor_table import has_header
+from gazeload.importing.readers.vendor_table import has_header, squashed
 from gazeload.study.folder import CONFIG_FILE
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -22,11 +25,11 @@ from gazeload_features.syntax.grammars import language_of
 
 _MOST_FILES = 20_000
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _REMEDIES = {
     ".edf": "Convert it with EDF2ASC first.",
     ".idf": "Convert it with IDF Converter first.",
-    ".xlsx": "Save it as CSV first.",
-    ".xls": "Save it as CSV first.",
+    ".xls": "Save it as .xlsx or CSV first.",
     ".zip": "Unpack it first.",
 }
 
@@ -38,6 +41,8 @@ class InputFiles:
     code: list[ExportFile] = field(default_factory=list)
     pictures: list[ExportFile] = field(default_factory=list)
     labels: list[ExportFile] = field(default_factory=list)
+    # Those of the labels that were only found among other files.
+    stray: list[ExportFile] = field(default_factory=list)
     files: list[ExportFile] = field(default_factory=list)
 
 
@@ -45,30 +50,48 @@ def find_input_files(
     files: list[Path], code: list[Path], labels: list[Path], options: Reading, out: Path | None
 ) -> InputFiles:
     forced = reader_named(options.format) if options.format else None
-    inputs, seen = InputFiles(), set[Path]()
+    inputs, seen, refusals = InputFiles(), set[Path](), []
     for role, paths in (("labels", labels), ("exports", files), ("code", code)):
         for path, is_named in _walk(paths, out):
             if path.resolve() in seen:
                 continue
-            file = ExportFile(path, options)
-            if role == "labels" and is_named:
-                inputs.labels.append(file)
-            elif role == "code":
-                _sort_stimulus(file, inputs, is_code=bool(file.head))
-            elif not _sort(file, inputs, forced, is_named):
-                # It may yet be code, in a folder that --code names too.
-                if any(path.resolve().is_relative_to(one.resolve()) for one in code):
-                    continue
-                file.note("dropped", _why_unknown(file, is_named))
-            seen.add(path.resolve())
-            inputs.files.append(file)
+            sheets = sheets_of(path) if is_workbook(path) else {}
+            for file in [ExportFile(path, options, sheet=one) for one in sheets.items()] or [
+                ExportFile(path, options)
+            ]:
+                if role == "labels" and _is_given_label(file, is_named):
+                    inputs.labels.append(file)
+                    # A workbook may also have a sheet of notes.
+                    inputs.stray += [file] * (len(sheets) > 1 and not _is_label_table(file))
+                elif role == "code":
+                    _sort_stimulus(file, inputs, is_code=bool(file.head) and not sheets)
+                elif not _sort(file, inputs, forced, is_named and len(sheets) < 2):
+                    # It may yet be code, in a folder that --code names too.
+                    if any(path.resolve().is_relative_to(one.resolve()) for one in code):
+                        continue
+                    file.note("dropped", _why_unknown(file, False))
+                    refusals += [f"{file.name}: {_why_unknown(file, True)}"] * is_named
+                seen.add(path.resolve())
+                inputs.files.append(file)
             if len(seen) > _MOST_FILES:
                 raise InputError(
                     f"There are over {_MOST_FILES:,} files, the limit. Name fewer, or smaller folders."
                 )
     if not inputs.exports:
-        raise InputError(f"None of the files is a tracker's export. {_formats()}")
+        raise InputError(
+            refusals[0] if refusals else f"None of the files is a tracker's export. {_formats()}"
+        )
     return inputs
+
+
+def _is_given_label(file: ExportFile, is_named: bool) -> bool:
+    """A folder of labels may be the lab's whole folder."""
+    is_table = unwrapped_name(file.path).suffix.lower() in _TABLE_SUFFIXES or file.sheet is not None
+    has_key = has_header(
+        file, re.escape(squashed(label_aliases(file.options).get("participant", "participant")))
+    )
+    is_label = _is_label_table(file) or (has_key and not reader_for(file) and not has_header(file, "x"))
+    return is_named or (is_table and is_label and not has_boxes(file))
 
 
 def _walk(paths: list[Path], out: Path | None) -> Iterator[tuple[Path, bool]]:
@@ -100,12 +123,9 @@ def _sort(file: ExportFile, inputs: InputFiles, forced: Reader | None, is_named:
     if found is None or found.name == PLAIN_TABLE:
         if _sort_stimulus(file, inputs, is_code=False):
             return True
-        if (
-            found is None
-            and not file.options.columns.keys() & {"time_ms", "onset_ms"}
-            and _is_label_table(file)
-        ):
+        if found is None and _is_label_table(file):
             inputs.labels.append(file)
+            inputs.stray.append(file)
             return True
     is_mapped = is_named and file.options.columns.keys() & {"time_ms", "onset_ms"}
     chosen = (
@@ -113,7 +133,10 @@ def _sort(file: ExportFile, inputs: InputFiles, forced: Reader | None, is_named:
         if forced and (found or is_named)
         else found or (reader_named(PLAIN_TABLE) if is_mapped else None)
     )
-    if chosen is None and is_named:
+    if not file.first_bytes.strip():
+        return False
+    # Among a pattern's matches there may be a log, but a tracker's own binary file is surely meant.
+    if chosen is None and is_named and not file.head:
         raise InputError(f"{file.name}: {_why_unknown(file, is_named)}")
     inputs.exports += [(file, chosen)] if chosen else []
     return chosen is not None
@@ -132,13 +155,16 @@ def _sort_stimulus(file: ExportFile, inputs: InputFiles, is_code: bool) -> bool:
 
 
 def _is_label_table(file: ExportFile) -> bool:
-    is_long = has_header(file, "(time(stamp)?|t|x|onset|duration)")
-    marks: list[tuple[str, ...]] = [
-        ("task", "participant"),
-        ("task", "(firstline|family|ignorelines|source)"),
-    ]
-    marks += [("participant",)] * (file.path.stem.casefold() == "participants")
-    return not is_long and any(has_header(file, *names) for names in marks)
+    """It has a table's key, under our names or the user's, and is no recording. A log may have times too."""
+    aliases = label_aliases(file.options)
+    task, participant = (
+        f"({re.escape(squashed(aliases.get(name, name)))}|{name}(id)?)" for name in ("task", "participant")
+    )
+    marks: list[tuple[str, ...]] = [(task, participant), (task, "(firstline|family|ignorelines|source)")]
+    is_sheet = "participants" in (file.path.stem.casefold(), file.sheet and file.sheet[0].casefold())
+    marks += [(participant,)] * is_sheet
+    has_gaze = has_header(file, "(.*gaze)?x(left|right)?|pupil") or reader_for(file)
+    return not has_gaze and any(has_header(file, *names) for names in marks)
 
 
 def _why_unknown(file: ExportFile, is_named: bool) -> str:

@@ -1,14 +1,18 @@
 """The user's tables of labels, tasks and fragments, and the trial variables that join them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from gazeload.files.raw_table import RawTable, normal_name
-from gazeload.files.table_reading import read_table
+from gazeload.files.raw_table import RawTable, name_lookup, normal_name
+from gazeload.files.table_reading import parse_text, read_table
+from gazeload.importing.import_options import Trials
 from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.readers.reading_options import Reading
 from gazeload.study.schema import SCHEMAS, has_whole_participants, typed
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.core.levels import TRIAL_KEYS
 
@@ -22,30 +26,75 @@ class Labels:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     sources: dict[str, Path] = field(default_factory=dict)
 
+    def name_tasks_as(self, tasks: Collection[str], options: Trials) -> None:
+        """A log often names a task by its picture or its source file, and has the tasks that are left out."""
+        for kind, table in self.tables.items():
+            if "task" in table:
+                stems = table["task"].str.replace(r"^.*[\\/]|\.[A-Za-z]\w{0,4}$", "", regex=True)
+                named = table["task"].mask(~table["task"].isin(tasks) & stems.isin(tasks), stems)
+                self.tables[kind] = table.assign(task=named)[
+                    ~(named.map(options.skips) | stems.map(options.skips)).astype(bool) | named.isin(tasks)
+                ]
 
-def read_labels(files: list[ExportFile]) -> Labels:
-    """Read the user's tables. A file's columns tell which of a study's tables it is."""
-    labels, known = Labels(), {column for kind in _KINDS for column in SCHEMAS[kind].columns}
+
+def read_labels(files: list[ExportFile], stray: Collection[ExportFile] = ()) -> Labels:
+    """Read the user's tables. A `stray` log, which nobody named, is skipped if it is no such table."""
+    labels = Labels()
     for file in files:
-        aliases = {ours: theirs for ours, theirs in file.options.columns.items() if ours in TRIAL_KEYS}
-        raw = read_table(file.path, known, aliases)
-        marks = {
-            "fragments": "first_line" in raw,
-            "highlights": "line" in raw,
-            "participants": has_whole_participants(raw),
-            "trials": "participant" in raw,
-        }
-        kind = next((kind for kind, is_marked in marks.items() if is_marked), "tasks")
-        if kind == "tasks" and not any(column in raw for column in SCHEMAS[kind].optional):
-            kind = "trials"
-        raw.require(SCHEMAS[kind].required, f"A table of {kind} needs: {', '.join(SCHEMAS[kind].required)}.")
-        table = typed(kind, raw)
+        raw = _opened(file)
+        kind = _kind_of(raw)
+        try:
+            remedy = (
+                f"A table of {kind} needs: {', '.join(SCHEMAS[kind].required)}. "
+                f"Name yours with {argument('Reading.label_columns')}."
+            )
+            raw.require(SCHEMAS[kind].required, remedy)
+            table = typed(kind, raw)
+        except InputError as error:
+            if file not in stray or kind not in ("trials", "participants"):
+                raise
+            file.note("dropped", f"It is no table of labels. {error}")
+            continue
         if "source" in table and kind == "tasks":
             paths = table.set_index("task")["source"].dropna().str.replace("\\", "/")
             labels.sources |= {task: file.path.parent / path for task, path in paths.items()}
         file.note("read", f"{len(table):,} rows of {kind}.")
         labels.tables[kind] = _combined(kind, labels.tables.get(kind), table)
     return labels
+
+
+def label_aliases(options: Reading) -> dict[str, str]:
+    """Label tables name participants and tasks as the exports do, unless the user says otherwise."""
+    return {ours: theirs for ours, theirs in options.columns.items() if ours in TRIAL_KEYS} | dict(
+        options.label_columns
+    )
+
+
+def _opened(file: ExportFile) -> RawTable:
+    known, aliases = (
+        {column for kind in _KINDS for column in SCHEMAS[kind].columns},
+        label_aliases(file.options),
+    )
+    raw = (
+        parse_text(file.sheet[1], file.name, name_lookup(known, aliases))
+        if file.sheet
+        else read_table(file.path, known, aliases)
+    )
+    # BIDS and iTrace have this name for it.
+    if "participant" not in raw:
+        raw.frame = raw.frame.rename(columns={"participant_id": "participant"})
+    return raw
+
+
+def _kind_of(raw: RawTable) -> str:
+    """A table's columns tell which of a study's tables it is."""
+    marks = {
+        "fragments": "first_line" in raw,
+        "highlights": "line" in raw,
+        "participants": has_whole_participants(raw),
+        "tasks": "participant" not in raw and any(column in raw for column in SCHEMAS["tasks"].optional),
+    }
+    return next((kind for kind, is_marked in marks.items() if is_marked), "trials")
 
 
 def with_trial_variables(
@@ -81,7 +130,9 @@ def _combined(kind: str, before: pd.DataFrame | None, table: pd.DataFrame) -> pd
         return table
     name, keys = f"{before.attrs['name']} and {table.attrs['name']}", list(SCHEMAS[kind].unique)
     both = pd.concat([before, table], ignore_index=True)
-    if keys:
+    if not keys:
+        both = both.drop_duplicates()
+    else:
         if (both.groupby(keys).nunique() > 1).any(axis=None):
             raise InputError(
                 f"{name} give different values for one {' and '.join(keys)}. Correct one of them."

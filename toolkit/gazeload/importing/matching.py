@@ -67,9 +67,16 @@ def _fit(task: str, file: ExportFile) -> int:
     task, stem, name = task.casefold(), file.path.stem.casefold(), file.path.name.casefold()
     if task in (stem, name):
         return 3
+    # The task may be named after another of its files, or with other separators.
+    if _loosely(stem) in (_loosely(task), _loosely(re.sub(r"\.[a-z]\w{0,4}$", "", task))):
+        return 2
     if name in task and re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", task):
         return 2
     return int(task in stem and bool(re.search(rf"^{re.escape(task)}[\W_]|[\W_]{re.escape(task)}$", stem)))
+
+
+def _loosely(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", name)
 
 
 def _only_best(found: list[tuple[int, ExportFile]], what: str) -> ExportFile:

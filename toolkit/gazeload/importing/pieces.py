@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gazeload.files.containers import unwrapped_name
 from gazeload.importing.import_options import Trials
-from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile
+from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile, NoRecordingError
 from gazeload.importing.readers.reader_registry import Reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, PLACES, SIGNALS
 from gazeload.importing.readers.spans import spans_between, trial_at
@@ -40,9 +41,15 @@ def read_pieces(
     exports: list[tuple[ExportFile, Reader]], trials: Trials, progress: Progress | None
 ) -> list[Piece]:
     names, pieces = _names_from_paths([file.path for file, _ in exports]), []
+    skipped: list[InputError] = []
     for done, (file, reader) in enumerate(exports, 1):
-        named = trials.named_by(file.path)
-        found = [export for export in reader.read(file) if _with_known_columns(export, file).tables()]
+        try:
+            found = [export for export in reader.read(file) if _with_known_columns(export, file).tables()]
+        except NoRecordingError as error:
+            file.note("dropped", f"It holds no recording. {error}")
+            skipped.append(error)
+            continue
+        named = trials.named_by(unwrapped_name(file.path)) if found else {}
         if "participant" in named and len({export.participant for export in found}) > 1:
             raise InputError(
                 f"{file.name} holds several participants, so {argument('Trials.pattern')} can't name one. "
@@ -58,6 +65,8 @@ def read_pieces(
         file.note("read", f"Format {reader.name}: {_contents(found)}.")
         if progress and len(exports) > 1:
             progress("Reading the exports", done, len(exports))
+    if skipped and not pieces:
+        raise skipped[0]
     if not pieces:
         raise InputError(
             f"{some(file.name for file, _ in exports)}: there is no sample and no fixation. Export again."
@@ -170,7 +179,10 @@ def _numbered_trials(export: Export) -> pd.DataFrame:
 
 def _names_from_paths(paths: list[Path]) -> dict[Path, str]:
     """A file's name, less Gazepoint's endings. Where folders repeat a name, the folder tells who it was."""
-    stems = {path: re.sub(r"(?i)(?<=.)[ _-](all_gaze|fixations|samples)$", "", path.stem) for path in paths}
+    stems = {
+        path: re.sub(r"(?i)(?<=.)[ _-](all_gaze|fixations|samples)$", "", unwrapped_name(path).stem)
+        for path in paths
+    }
     folders = Counter(stem for stem, _ in {(stem, path.absolute().parent) for path, stem in stems.items()})
     return {path: path.absolute().parent.name if folders[stem] > 1 else stem for path, stem in stems.items()}
 

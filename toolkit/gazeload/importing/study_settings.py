@@ -10,6 +10,7 @@ from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.screens import study_screen
 from gazeload.study.corrections import estimated_offsets
+from gazeload_base.errors import InputError
 from gazeload_base.notices import some
 
 _BASELINE_MS = 500
@@ -20,10 +21,14 @@ def settings_for(
 ) -> dict[str, Any]:
     fixations, samples = tables["fixations"], tables["samples"]
     assert fixations is not None
+    measured = [table for table in (fixations, samples) if table is not None and "pupil" in table]
+    with_pupil = {
+        name for table in measured for name in table.loc[table["pupil"].notna(), "participant"].unique()
+    }
     settings: dict[str, Any] = {
         "format": 1,
         "simulated": any(piece.export.simulated for piece in pieces),
-        "setup": _setup(pieces, stimuli.placement, report),
+        "setup": _setup(pieces, stimuli.placement, with_pupil),
     }
     if samples is not None and "pupil" in samples:
         settings["pupil"] = {"baseline_ms": _BASELINE_MS}
@@ -44,9 +49,17 @@ def settings_for(
     return {name: value for name, value in settings.items() if value}
 
 
-def _setup(pieces: list[Piece], placement: str | None, report: ExportFile) -> dict[str, Any]:
-    units = {piece.export.pupil_unit for piece in pieces if piece.export.pupil_unit}
+def _setup(pieces: list[Piece], placement: str | None, with_pupil: set[str]) -> dict[str, Any]:
+    units = {
+        piece.export.pupil_unit: piece.file.name
+        for piece in pieces
+        if piece.export.pupil_unit and piece.participant in with_pupil
+    }
     if len(units) > 1:
-        report.note("assumed", f"The recordings differ in their pupil unit: {some(sorted(units))}.")
-    setup = {"screen": study_screen(pieces), "pupil_unit": units.pop() if len(units) == 1 else None}
+        raise InputError(
+            f"The pupil's unit differs between the recordings: "
+            f"{some(f'{unit} in {name}' for unit, name in units.items())}. "
+            "Its features would tell the tracker's setting. Export all in one unit, or without the pupil."
+        )
+    setup = {"screen": study_screen(pieces), "pupil_unit": next(iter(units), None)}
     return {name: value for name, value in (setup | {"placement": placement}).items() if value}

@@ -67,14 +67,14 @@ def set_lines(text: str, font: Font) -> list[SetLine]:
 def _glyph(font: Font, letter: str) -> tuple[float, ...]:
     """The advance, and the left, top, right and bottom of the ink."""
     letter = " " if letter.isspace() else letter
-    mask, (x, y) = _loaded(font).getmask2(letter)
+    mask, (x, y) = loaded_font(font).getmask2(letter)
     left, top, right, bottom = mask.getbbox() or (0, 0, 0, 0)
-    sizes = _loaded(font).getlength(letter), x + left, y + top, x + right, y + bottom
+    sizes = loaded_font(font).getlength(letter), x + left, y + top, x + right, y + bottom
     return tuple(size / _SIZE for size in sizes)
 
 
 @cache
-def _loaded(font: Font) -> ImageFont.FreeTypeFont:
+def loaded_font(font: Font) -> ImageFont.FreeTypeFont:
     # Importing matplotlib would take longer than all the rest.
     package = find_spec("matplotlib")
     assert package is not None
