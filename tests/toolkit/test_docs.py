@@ -42,7 +42,8 @@ def test_the_tutorial_runs(store):
         done = CliRunner().invoke(app, words, env={"MLFLOW_TRACKING_URI": str(store)}, catch_exceptions=False)
         assert done.exit_code == 0, done.output
         said.setdefault(words[0], []).append(done.output)
-    assert ["pixels below the code" in output for output in said["check"]] == [True, False]
+    assert "Drift is corrected in 3 of 18 trials" in said["import"][0]
+    assert "Errors: 0. Warnings: 0." in said["check"][0]
     metrics = json.loads(Path("results/metrics.json").read_text(encoding="utf-8"))
     assert (metrics["auc"] > 0.75, metrics["study"]["simulated"]) == (True, True)
     assert "fragments that score highest" in said["predict"][0]

@@ -9,6 +9,7 @@ from scipy.special import expit
 from gazeload.datasets.simulation.programs import Program, make_program
 from gazeload.datasets.simulation.simulated_exports import write_exports
 from gazeload.datasets.simulation.simulated_reader import SimulatedReader, read_program
+from gazeload.datasets.simulation.simulated_screens import write_screen
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination, staged_folder, write_table
 from gazeload.study.folder import CONFIG_FILE
@@ -37,7 +38,8 @@ def simulate(
         seed: The seed of everything that is random.
         signal: The feature group in which demand shows: "fixation", "saccade", "pupil", "scanpath" or
             "cluster". With "none", the labels have nothing to do with the gaze or the code.
-        raw: Whether to write a tracker's exports, code and labels for `import_study`, in place of a study.
+        raw: Whether to write a tracker's exports, code, screenshots and labels for `import_study`, in
+            place of a study.
 
     Returns:
         The folder.
@@ -63,6 +65,12 @@ def simulate(
             (scratch / "code" / f"{task}.py").write_text("\n".join(program.text) + "\n", encoding="utf-8")
         if raw:
             write_exports(tables["fixations"], tables["samples"], scratch / "exports", rng)
+            (scratch / "screens").mkdir()
+            for task, program in programs.items():
+                write_screen(program, scratch / "screens" / f"{task}.png")
+            with pd.ExcelWriter(scratch / "labels.xlsx", "openpyxl") as workbook:
+                for name in ("trials", "highlights"):
+                    tables[name].to_excel(workbook, sheet_name=name, index=False)
             (scratch / "labels").mkdir()
             tables = {f"labels/{name}": tables[name] for name in ("trials", "highlights")}
         else:
