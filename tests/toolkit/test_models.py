@@ -33,6 +33,8 @@ BUILT_IN = {f"{one.name}-{type(one.estimator).__name__}": one for one in FAMILIE
 def check_contract(recipe):
     """It learns, its seed decides it, and it is the same after being stored."""
     table = feature_table(effect=3)
+    if recipe.family.is_plain:
+        table["fixation__duration__sum"] = np.exp(table["pupil__size__mean"])
     kind = "binary" if is_classifier(recipe.family.estimator) else "continuous"
     first, again = (
         InnerValidation(dataset(table[:96], kind=kind), gazeload.ParticipantSplit, 0).fit(recipe)
@@ -136,7 +138,7 @@ def test_a_damaged_or_newer_model_is_named(tuned):
     learner.write_bytes(learner.read_bytes()[:100])
     with pytest.raises(StoreError, match="not a whole gazeload model"):
         Model.load("model")
-    manifest.write_text(json.dumps({"format": 2}))
+    manifest.write_text(json.dumps({"format": 99}))
     with pytest.raises(StoreError, match="Upgrade gazeload"):
         Model.load("model")
 

@@ -13,6 +13,7 @@ from gazeload_base.arrays import Floats
 
 # A line fits where its words agree this well on average, and a source where this share of its lines does.
 _FITTING_LINE, LEAST_FIT = 0.6, 0.85
+_TITLE_ROWS = 2
 _TRIED_LINES, _FEWEST_WORDS, _LONGEST_LINE = 12, 12, 400
 # In the font's size: a space is at least this wide, and a line may begin this far from its indent.
 _LEAST_SPACE, _INDENT_ERROR = 0.55, 2.0
@@ -89,9 +90,11 @@ def _fitted(lines: list[SetLine], found: Stretches, size: float) -> Fit:
     if sum(len(lines[at].spans) for at in fitting) < _FEWEST_WORDS and not is_all:
         return Fit(pd.DataFrame())
     middles = {
-        at: found.rows[found.row[start]].mean() - lines[at].middle * size for at, start in chosen.items()
+        at: found.middle_of(found.row[start], starts[start], starts[start] + np.ptp(lines[at].ink) * size)
+        - lines[at].middle * size
+        for at, start in chosen.items()
     }
-    first, last = _shown(lines, middles, fitting, found, margin, size)
+    first, last, others = _shown(lines, middles, fitting, found, margin, size)
     shown = [at for at in chosen if first <= at <= last]
     half = min([1.4 * size, *np.diff([middles[at] for at in shown]).clip(size)]) / 2
     boxes = [
@@ -100,7 +103,7 @@ def _fitted(lines: list[SetLine], found: Stretches, size: float) -> Fit:
         )
         for at in shown
     ]
-    return Fit(pd.concat(boxes, ignore_index=True), len(set(fitting) & set(shown)), last - first + 1)
+    return Fit(pd.concat(boxes, ignore_index=True), len(set(fitting) & set(shown)), last - first + 1 + others)
 
 
 def _edges(line: SetLine, match: Match, start: int, size: float, fits: bool) -> Floats:
@@ -140,8 +143,8 @@ def _shown(
     found: Stretches,
     margin: float,
     size: float,
-) -> tuple[int, int]:
-    """The first and the last line that should be in the picture.
+) -> tuple[int, int, int]:
+    """The first and the last line that should be in the picture, and how many other rows lie among them.
 
     A picture may begin or end within the source. But where its text goes on, the source has to as well.
     """
@@ -154,7 +157,7 @@ def _shown(
     rows = found.rows[np.unique(found.row[(starts > margin - size) & (starts < margin + 12 * size)])].mean(
         axis=1
     )
-    ends = []
+    ends, beyond = [], 0
     for at, step in ((fitting[0], -1), (fitting[-1], 1)):
         middle = middles[at]
         while 0 <= at + step < len(lines):
@@ -164,4 +167,11 @@ def _shown(
                 break
             at, middle = at + step, ahead[0]
         ends.append(at)
-    return ends[0], ends[1]
+        distances = np.sort(step * (rows - middle))
+        distances = distances[distances > 0.6 * size]
+        beyond += int(np.cumprod(np.diff(distances, prepend=0) < 2.7 * pitch).sum())
+    is_part = ends != [0, len(lines) - 1]
+    taken = np.array([middle for at, middle in middles.items() if ends[0] <= at <= ends[1]])
+    between = rows[(rows > taken.min()) & (rows < taken.max())]
+    skipped = int((np.abs(between[:, None] - taken).min(axis=1) > 0.8 * size).sum())
+    return ends[0], ends[1], skipped + (beyond if is_part and beyond > _TITLE_ROWS else 0)

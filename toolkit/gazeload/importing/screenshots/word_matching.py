@@ -1,11 +1,11 @@
 """How well a line of source matches the ink that begins at each place, by the widths of words and spaces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.screenshots.ink import Ink
+from gazeload.importing.screenshots.ink import EXTENT, Ink
 from gazeload.importing.screenshots.typeset import SetLine
 from gazeload_base.arrays import Floats, Ints
 from gazeload_features.syntax.words import Words
@@ -18,7 +18,8 @@ _EDGE_ERROR = 0.17
 class Stretches:
     """Stretches of inked columns, in all rows of text. Their `left` and `right` count on from row to row.
 
-    `rows` has each row's top and bottom, and `stride` is what one row adds to a position.
+    `rows` has each row's top and bottom, and `stride` is what one row adds to a position. `runs` has the
+    edges of the runs of text that the rows are made from.
     """
 
     left: Floats
@@ -26,10 +27,14 @@ class Stretches:
     row: Ints
     rows: Floats
     stride: int
+    runs: Floats
 
     @classmethod
     def of(cls, ink: Ink) -> "Stretches":
         runs = ink.runs.eval("width = right - left").sort_values("width", ascending=False)
+        # What is much taller than the long runs of text is the edge of a button, or an icon.
+        heights = runs["bottom"] - runs["top"]
+        runs = runs[heights <= 1.45 * np.quantile(heights, 0.5, weights=runs["width"], method="inverted_cdf")]
         rows: list[tuple[int, int]] = []
         for top, bottom in runs[["top", "bottom"]].to_numpy():
             if not any(abs(top + bottom - sum(row)) < 0.8 * ink.height for row in rows):
@@ -40,14 +45,26 @@ class Stretches:
         for number, (top, bottom) in enumerate(rows):
             inked[number, : stride // 2] = ink.mask[top : bottom + round(0.25 * ink.height)].any(axis=0)
         edges = np.flatnonzero(np.diff(inked.ravel(), prepend=False, append=False)).astype(float)
-        return cls(edges[::2], edges[1::2], (edges[::2] // stride).astype(np.intp), np.array(rows), stride)
+        return cls(
+            edges[::2],
+            edges[1::2],
+            (edges[::2] // stride).astype(np.intp),
+            np.array(rows),
+            stride,
+            runs[list(EXTENT)].to_numpy(),
+        )
 
     def words(self, least_gap: float) -> "Stretches":
         """Those that no such gap parts are joined."""
         opens = np.r_[True, self.left[1:] - self.right[:-1] >= least_gap]
-        return Stretches(
-            self.left[opens], self.right[np.roll(opens, -1)], self.row[opens], self.rows, self.stride
-        )
+        return replace(self, left=self.left[opens], right=self.right[np.roll(opens, -1)], row=self.row[opens])
+
+    def middle_of(self, row: int, left: float, right: float) -> float:
+        """The height of the text in this part of a row. The row may be that of other text beside it."""
+        corners = np.array([left, self.rows[row, 0], right, self.rows[row, 1]])
+        shared = np.minimum(self.runs[:, 2:], corners[2:]) - np.maximum(self.runs[:, :2], corners[:2])
+        areas = shared.clip(0).prod(axis=1)
+        return float(np.mean(self.runs[areas.argmax(), 1::2] if areas.any() else self.rows[row]))
 
 
 @dataclass(frozen=True)
