@@ -59,6 +59,20 @@ def write_models():
     pd.DataFrame(scores).to_csv("models/scores.csv", index=False)
 
 
+def write_class_models():
+    """Models of the targets with named classes, and of a whole participant."""
+    study = gazeload.simulate("people", participants=9, tasks=1)
+    levels = ["low", "medium", "high"]
+    sheet = pd.DataFrame({"participant": [f"P0{n}" for n in range(1, 10)], "skill": levels * 3})
+    sheet.to_csv(study / "participants.csv", index=False)
+    for name, target in {"nominal": Target("skill"), "ordered": Target("skill", order=levels)}.items():
+        with tempfile.TemporaryDirectory() as store:
+            options = {"validation": Validation(folds=3), "search": Search(trials=1), "jobs": 1}
+            model = gazeload.tune(study, target, store=store, **options).model
+        model.save(f"class-models/{name}")
+        model.predict(study).to_csv(f"class-models/{name}.csv", index=False)
+
+
 def write_store():
     study = gazeload.simulate("study", participants=3, tasks=1)
     options = {"search": Search(models="lasso", trials=2), "register": "demand", "store": "store", "jobs": 1}
@@ -77,5 +91,6 @@ if __name__ == "__main__":
         for folder in ("words", "encoder"):
             Path(folder).mkdir()
         write_models()
+        write_class_models()
         write_store()
         shutil.make_archive(str(archive), "xztar")

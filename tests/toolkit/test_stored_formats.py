@@ -54,6 +54,14 @@ def test_a_stored_model_of_each_family_gives_its_scores(unpacked):
         np.testing.assert_allclose(given, scores, rtol=0, atol=1e-6, err_msg=family)
 
 
+@pytest.mark.parametrize("archive", ARCHIVES[1:], ids=lambda archive: archive.name)
+@pytest.mark.parametrize("name", ["nominal", "ordered"])
+def test_a_stored_model_of_classes_gives_its_scores(archive, name):
+    shutil.unpack_archive(archive)
+    scores = gazeload.Model.load(f"class-models/{name}").predict("people")
+    pd.testing.assert_frame_equal(scores, pd.read_csv(f"class-models/{name}.csv"), atol=1e-6)
+
+
 def test_a_store_from_elsewhere_opens_whole_after_being_zipped(unpacked):
     shutil.make_archive("sent", "zip", base_dir="store")
     shutil.rmtree("store")
