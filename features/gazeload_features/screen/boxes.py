@@ -15,6 +15,8 @@ from gazeload_base.errors import InputError
 from gazeload_features.syntax.words import Words
 
 EDGES = ["left", "top", "right", "bottom"]
+# How to aggregate boxes into the one around them all.
+EXTENT = {"left": "min", "top": "min", "right": "max", "bottom": "max"}
 _CELLS_AT_ONCE = 2_000_000
 # Readers land beside a line's end more readily than between two lines. Both are in line pitches.
 _REACH_ACROSS, _REACH_DOWN = 2.0, 0.75

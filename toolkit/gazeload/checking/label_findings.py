@@ -44,11 +44,11 @@ def labelled_rows(
             for name in targets["line"]:
                 is_marked = _among(lines, marked[marked["label"] == name])
                 found[name, "line"] = lines[TRIAL_KEYS].assign(label=is_marked.astype(int))
-    has_trials = recording is not None or "trial" in study.ready_made
-    for name in targets_by_level(study)[PARTICIPANT] if has_trials else []:
+    if targets_by_level(study)[PARTICIPANT] and (recording is not None or "trial" in study.ready_made):
         trials = study_table(study, "trial") if recording is None else recording.fixations
         readers = trials[[PARTICIPANT]].drop_duplicates()
-        found[name, PARTICIPANT] = readers.assign(task="", label=participant_labels(study, readers)[name])
+        for name, labels in participant_labels(study, readers).items():
+            found[name, PARTICIPANT] = readers.assign(task="", label=labels)
     chosen = {
         key: rows.assign(label=known_labels(rows["label"]))
         for key, rows in found.items()

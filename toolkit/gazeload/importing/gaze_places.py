@@ -7,12 +7,11 @@ import pandas as pd
 
 from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
-from gazeload.importing.readers.reading_options import EYES
+from gazeload.importing.readers.reading_options import EYE_SUFFIXES
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.signals.detection import Detection
 
-_SUFFIXES = ("", *(f"_{eye}" for eye in EYES))
 _WIDEST_FRACTION, _WIDEST_DEGREES, _MOST_NEGATIVE, _FEWEST_TO_JUDGE = 2, 45, 0.3, 20
 
 
@@ -26,13 +25,12 @@ def to_pixels(piece: Piece, detection: Detection) -> None:
     pairs = [
         (table, [f"x{end}", f"y{end}"])
         for table in export.tables()
-        for end in _SUFFIXES
+        for end in EYE_SUFFIXES
         if f"x{end}" in table and f"y{end}" in table
     ]
     if not pairs:
         return
-    points = pd.DataFrame(np.vstack([table[names].to_numpy() for table, names in pairs])).dropna()
-    if piece.format == PLAIN_TABLE and len(points):
+    if piece.format == PLAIN_TABLE and len(points := _known_points(pairs)):
         unit = unit or _unit_of(points, name)
         if origin is None and unit != "deg" and (points < 0).mean().max() > _MOST_NEGATIVE:
             raise InputError(
@@ -64,6 +62,10 @@ def to_pixels(piece: Piece, detection: Detection) -> None:
     piece.file.note(
         "assumed", f"Its places are {said} with the origin {origin}, on a screen of {screen[0]}x{screen[1]}."
     )
+
+
+def _known_points(pairs: list[tuple[pd.DataFrame, list[str]]]) -> pd.DataFrame:
+    return pd.DataFrame(np.vstack([table[names].to_numpy() for table, names in pairs])).dropna()
 
 
 def _unit_of(points: pd.DataFrame, name: str) -> str:

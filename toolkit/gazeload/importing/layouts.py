@@ -5,9 +5,7 @@ import pandas as pd
 
 from gazeload.importing.readers.word_boxes import align_words, rebuild_text
 from gazeload_base.errors import InputError
-from gazeload_features.screen.boxes import EDGES
-
-_UNION = {"left": "min", "top": "min", "right": "max", "bottom": "max"}
+from gazeload_features.screen.boxes import EDGES, EXTENT
 
 
 def layout(areas: pd.DataFrame, text: str | None, name: str) -> tuple[pd.DataFrame, str | None]:
@@ -41,7 +39,7 @@ def _word_boxes(areas: pd.DataFrame) -> pd.DataFrame:
 
 def _with_lines(areas: pd.DataFrame, text: str | None) -> pd.DataFrame:
     if (areas["word"] == "").all():
-        boxes = areas.groupby("line", as_index=False).agg(_UNION)
+        boxes = areas.groupby("line", as_index=False).agg(EXTENT)
         return boxes if text is None else boxes.join(_filled_lines(text), on="line")
     if "column" in areas:
         return _word_boxes(areas)
@@ -60,7 +58,7 @@ def _line_boxes(areas: pd.DataFrame, text: str | None, name: str) -> pd.DataFram
     """Boxes side by side are one line. Without the text, lines are numbered as they come."""
     areas = areas.assign(middle=(areas["top"] + areas["bottom"]) / 2).sort_values("middle")
     row = (areas["middle"] > areas["bottom"].shift()).cumsum()
-    boxes = areas.groupby(row).agg(_UNION).reset_index(drop=True)
+    boxes = areas.groupby(row).agg(EXTENT).reset_index(drop=True)
     if text is None:
         return boxes.assign(line=boxes.index + 1)
     filled = _filled_lines(text)

@@ -70,14 +70,10 @@ def read_plain_table(file: ExportFile) -> Iterator[Export]:
         trials = with_variables(pd.DataFrame({"task": names.where(names != "")}), variables)
         samples, fixations = _samples_and_fixations(table, part, of_fixations)
         if eyes is not None and samples is not None:
-            samples, fixations = (
-                with_both_eyes(samples, eyes),
-                _samples_and_fixations(
-                    table,
-                    part[eyes[part.index] == (file.options.eye or eyes[part.index].mode()[0])],
-                    of_fixations,
-                )[1],
-            )
+            own = eyes[part.index]
+            one_eye = part[own == (file.options.eye or own.mode()[0])]
+            samples = with_both_eyes(samples, eyes)
+            fixations = _samples_and_fixations(table, one_eye, of_fixations)[1]
         elif eyes is not None and fixations is not None:
             fixations = of_one_eye(file, fixations, eyes)
         yield Export(

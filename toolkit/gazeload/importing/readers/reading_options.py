@@ -22,6 +22,8 @@ _LABEL_COLUMNS = (
     "source",
 )
 EYES = ("left", "right")
+# The endings of a signal's columns: for both eyes together, and for each.
+EYE_SUFFIXES = ("", *(f"_{eye}" for eye in EYES))
 SIGNALS = ("x", "y", "pupil")
 EYE_SIGNALS = tuple(f"{signal}_{eye}" for eye in EYES for signal in SIGNALS)
 PLACES = ("line", "column", "file", "word")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.importing.readers.export import NO_TRIAL
-from gazeload.importing.readers.reading_options import EYES, SIGNALS
+from gazeload.importing.readers.reading_options import EYE_SUFFIXES, EYES, SIGNALS
 from gazeload.importing.readers.vendor_table import VendorTable
 
 PICTURE = r"\.(?:jpe?g|png|bmp|gif|tiff?)"
@@ -57,7 +57,7 @@ def without_lost_eyes(samples: pd.DataFrame, lost: dict[str, pd.Series]) -> pd.D
 def without_marked_gaze(samples: pd.DataFrame, mark: float) -> pd.DataFrame:
     """Blank the gaze points at (mark, mark). One coordinate alone can really have that value."""
     samples = samples.copy()
-    for suffix in ("", *(f"_{eye}" for eye in EYES)):
+    for suffix in EYE_SUFFIXES:
         if {f"x{suffix}", f"y{suffix}"} <= set(samples):
             point = [f"x{suffix}", f"y{suffix}"]
             samples.loc[(samples[point] == mark).all(axis=1), point] = np.nan

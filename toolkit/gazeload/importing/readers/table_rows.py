@@ -3,7 +3,7 @@
 import pandas as pd
 
 from gazeload.importing.readers.export import ExportFile
-from gazeload.importing.readers.reading_options import EYES, SIGNALS
+from gazeload.importing.readers.reading_options import EYE_SUFFIXES, EYES, SIGNALS
 from gazeload.importing.readers.vendor_table import VendorTable
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -82,7 +82,7 @@ def with_both_eyes(samples: pd.DataFrame, eyes: pd.Series) -> pd.DataFrame:
 def without_lost_marks(file: ExportFile, rows: pd.DataFrame) -> pd.DataFrame:
     """Blank each recurring point that is no place: (0, 0), far off any screen, or the only negative one."""
     rows, is_centred = rows.copy(), (file.options.origin or "").startswith("centre")
-    for end in ("", *(f"_{eye}" for eye in EYES)):
+    for end in EYE_SUFFIXES:
         if not {f"x{end}", f"y{end}"} <= set(rows):
             continue
         x, y = rows[f"x{end}"], rows[f"y{end}"]

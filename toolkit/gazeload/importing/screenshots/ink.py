@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from gazeload_base.arrays import Flags, Ints
 from gazeload_base.errors import InputError
+from gazeload_features.screen.boxes import EXTENT
 
 _MOST_PIXELS, _MOST_GLYPHS = 40_000_000, 40_000
 _USUAL_WIDTH = 1920
@@ -20,7 +21,6 @@ _USUAL_WIDTH = 1920
 _LEAST_CONTRAST = 40
 # In glyph heights: what is longer is a rule or a frame, and what lies further apart is not one run of text.
 _TALLEST, _WIDEST, _WIDEST_GAP = 2.6, 8, 2.2
-EXTENT = {"left": "min", "top": "min", "right": "max", "bottom": "max"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.screenshots.ink import EXTENT, Ink, components
+from gazeload.importing.screenshots.ink import Ink, components
 from gazeload_base.arrays import Floats
+from gazeload_features.screen.boxes import EXTENT
 
 # Runs are of one block within this many rows down, and this many glyph heights across.
 _ROWS_APART, _INDENT = 3.3, 7

@@ -10,7 +10,7 @@ from gazeload.importing.screenshots.source_fit import LEAST_FIT, fit_source
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
-from gazeload_features.screen.boxes import EDGES, line_extents, line_pitch
+from gazeload_features.screen.boxes import EDGES, EXTENT, line_extents, line_pitch
 from gazeload_features.screen.placement import PLACEMENTS, Size, likely_placement, shown_at
 
 # Boxes miss if fewer have ink, or they hold less of the ink around them, or have it further off centre.
@@ -65,7 +65,7 @@ class Screenshot:
         for left, top, right, bottom in lines.to_numpy():
             covered[max(0, top - margin) : bottom + margin, max(0, left - margin) : right + margin] = True
             rows.append(np.nonzero(mask[top:bottom, left:right])[0] - (bottom - top) / 2)
-        left, top, right, bottom = lines.agg({"left": "min", "top": "min", "right": "max", "bottom": "max"})
+        left, top, right, bottom = lines.agg(EXTENT)
         around = np.s_[top:bottom, left : right + 2 * round(pitch)]
         inked, held = (
             np.mean([len(one) > 0 for one in rows]),

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.screenshots.ink import EXTENT, Ink
+from gazeload.importing.screenshots.ink import Ink
 from gazeload.importing.screenshots.typeset import SetLine
 from gazeload_base.arrays import Floats, Ints
+from gazeload_features.screen.boxes import EXTENT
 from gazeload_features.syntax.words import Words
 
 # How far the edge of a word's ink may lie from where it is expected, in the font's size.
