@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gazeload import ParticipantSplit, Search
-from gazeload_pipelines.explain.shapley import group_impurity, group_shapley
+from gazeload_pipelines.explain.shapley import GroupGame, group_impurity, typical_rows
 from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.search.choice import search_models
 from support import BINARY, dataset, feature_table
@@ -31,7 +31,7 @@ def test_group_values_are_the_mean_marginal_gain_over_all_orders(models):
 
     expected = [np.mean([gain(order, name) for order in permutations(names)]) for name in names]
     np.testing.assert_allclose(
-        group_shapley(predictor, row, background, data.groups, names)[0], expected, atol=1e-9
+        GroupGame.play(predictor, row, background, data.groups, names).contributions()[0], expected, atol=1e-9
     )
 
 
@@ -39,7 +39,7 @@ def test_many_groups_are_sampled_and_still_add_up():
     noise = np.random.default_rng(1).normal(size=(9, 144))
     data = dataset(feature_table().assign(**{f"g{index}__x": values for index, values in enumerate(noise)}))
     predictor, rows, background = fitted(data, "logistic"), data.features[:20], data.features[20:30]
-    values = group_shapley(predictor, rows, background, data.groups, data.group_names)
+    values = GroupGame.play(predictor, rows, background, data.groups, data.group_names).contributions()
     np.testing.assert_allclose(values.sum(axis=1), predictor.score(rows) - predictor.score(background).mean())
     assert data.group_names[np.abs(values).sum(axis=0).argmax()] == "pupil"
 
@@ -55,3 +55,16 @@ def test_impurity_shares_find_the_telling_group(model):
 def test_a_model_without_trees_has_no_impurity():
     data = dataset(feature_table())
     assert np.isnan(group_impurity(fitted(data, "logistic"), data.groups, data.group_names)).all()
+
+
+def test_gains_add_up_to_the_fall_in_loss_and_go_to_the_telling_group():
+    data = dataset(feature_table())
+    predictor = fitted(data, "logistic", "lightgbm")
+    background = typical_rows(predictor, data, 0)
+    scores, base = predictor.score(data.features), predictor.score(background).mean()
+    assert base == pytest.approx(scores.mean(), abs=0.01)
+    game = GroupGame.play(predictor, data.features, background, data.groups, data.group_names)
+    gains = game.gains(BINARY, data.labels)
+    fall = BINARY.losses(data.labels, np.full(len(data), base)) - BINARY.losses(data.labels, scores)
+    np.testing.assert_allclose(gains.sum(axis=1), fall, atol=1e-9)
+    assert gains.mean(axis=0)[data.group_names.index("pupil")] > 0.9 * fall.mean()

@@ -30,6 +30,7 @@ class Measure:
     source: str
     description: str
     instead_of: str | None = None
+    title: str = ""
 
     @property
     def key(self) -> str:
@@ -54,6 +55,7 @@ def measure(
     name: str | None = None,
     description: str | None = None,
     instead_of: str | None = None,
+    title: str = "",
 ) -> Callable[[Compute], Compute]:
     """Register a measure, from which features are made at every level. Use it as a decorator.
 
@@ -74,6 +76,8 @@ def measure(
         name: Its name. The default is the function's.
         description: What it measures. The default is the first line of the function's docstring.
         instead_of: An input in whose absence alone it is computed.
+        title: Its name in plain words, for reports. The default is made from its group and its name. Measures
+            of one group with the same title count as one there.
 
     Examples:
         >>> @gazeload.measure(group="fixation", unit="s", inputs=["duration_ms"])
@@ -96,6 +100,7 @@ def measure(
             source=source,
             description=description or (inspect.getdoc(compute) or "").partition("\n")[0],
             instead_of=instead_of and _chosen("input", instead_of, INPUTS)[0],
+            title=title,
         )
         for part in (entry.group, entry.name):
             if not _NAME.fullmatch(part):

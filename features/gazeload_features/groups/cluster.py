@@ -15,25 +15,25 @@ _temporal = partial(measure, group="cluster", inputs=["duration_ms", "line", "on
 _AREA_LEVELS = ("line", "fragment", "trial")
 
 
-@_spatial(unit="0/1")
+@_spatial(title="fixations clustered in place", unit="0/1")
 def in_spatial(gaze: Gaze) -> Flags:
     """Whether the fixation belongs to a cluster by column."""
     return gaze.once(_by_column).is_member
 
 
-@_temporal(unit="0/1")
+@_temporal(title="fixations clustered in time", unit="0/1")
 def in_temporal(gaze: Gaze) -> Flags:
     """Whether the fixation belongs to a cluster by onset."""
     return gaze.once(_by_onset).is_member
 
 
-@_spatial(unit="count", levels=_AREA_LEVELS, statistics=["sum"])
+@_spatial(title="number of clusters in place", unit="count", levels=_AREA_LEVELS, statistics=["sum"])
 def spatial_count(gaze: Gaze) -> Flags:
     """The number of clusters by column."""
     return gaze.once(_by_column).opens_cluster
 
 
-@_temporal(unit="count", levels=_AREA_LEVELS, statistics=["sum"])
+@_temporal(title="number of clusters in time", unit="count", levels=_AREA_LEVELS, statistics=["sum"])
 def temporal_count(gaze: Gaze) -> Flags:
     """The number of clusters by onset."""
     return gaze.once(_by_onset).opens_cluster

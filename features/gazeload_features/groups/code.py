@@ -30,6 +30,7 @@ def _register(
     measure(
         group="code",
         name=name,
+        title=f"{name.replace('_', ' ')} in the code",
         inputs=["line", "source"],
         levels=levels,
         statistics=["value"],

@@ -30,7 +30,7 @@ _SUBJECTS = {"size": "the pupil's size", "peak_amplitude": "the prominence of th
 _WINDOW_MEASURES = [f"{subject}_{statistic}" for subject in _SUBJECTS for statistic in STATISTICS]
 
 
-@_measure(unit="count")
+@_measure(title="number of pupil peaks", unit="count")
 def peak_count(gaze: Gaze) -> Floats:
     """Local maxima of the trial's cleaned signal in the window."""
     return gaze.once(_window_measures)["peak_count"]
@@ -39,22 +39,22 @@ def peak_count(gaze: Gaze) -> Floats:
 def _register_statistic(name: str) -> None:
     subject, _, statistic = name.rpartition("_")
     description = f"The {statistic} of {_SUBJECTS[subject]} in the window."
-    _measure(name=name, unit="as recorded", description=description)(
-        lambda gaze: gaze.once(_window_measures)[name]
-    )
+    _measure(
+        name=name, title=f"pupil {subject}".replace("_", " "), unit="as recorded", description=description
+    )(lambda gaze: gaze.once(_window_measures)[name])
 
 
 for _name in _WINDOW_MEASURES:
     _register_statistic(_name)
 
 
-@_of_fixations(unit="as recorded")
+@_of_fixations(title="pupil size", unit="as recorded")
 def fixation_size(gaze: Gaze) -> Floats:
     """The pupil's size during the fixation, where there are no pupil samples."""
     return np.where(gaze["pupil"] > 0, gaze["pupil"], np.nan)
 
 
-@_of_fixations(unit="ratio")
+@_of_fixations(title="pupil dilation", unit="ratio")
 def fixation_dilation(gaze: Gaze) -> Floats:
     """The same, as a change from the median of the trial's fixations."""
     sizes = pd.Series(fixation_size(gaze))

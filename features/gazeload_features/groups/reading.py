@@ -26,20 +26,20 @@ _duration = partial(_of_area, group="fixation", unit="ms", inputs=["duration_ms"
 _event = partial(measure, unit="0/1", inputs=["line"], statistics=["mean", "sum"], source=READING_RESEARCH)
 
 
-@_duration()
+@_duration(title="first-fixation duration")
 def first_fixation_duration(gaze: Gaze) -> Floats:
     """The duration of the area's first fixation."""
     return on_first_fixations(gaze, gaze["duration_ms"][gaze.once(first_fixations)])
 
 
-@_duration()
+@_duration(title="single-fixation duration")
 def single_fixation_duration(gaze: Gaze) -> Floats:
     """The same, if the area's first visit has only that fixation; else missing."""
     visit = gaze.once(visit_numbers)
     return np.where(np.bincount(visit)[visit] == 1, first_fixation_duration(gaze), np.nan)
 
 
-@_duration()
+@_duration(title="first-pass duration")
 def gaze_duration(gaze: Gaze) -> Floats:
     """The summed durations of the area's first visit."""
     visit = gaze.once(visit_numbers)
@@ -47,13 +47,13 @@ def gaze_duration(gaze: Gaze) -> Floats:
     return on_first_fixations(gaze, per_visit[visit[gaze.once(first_fixations)]])
 
 
-@_duration()
+@_duration(title="total reading time")
 def total_duration(gaze: Gaze) -> Floats:
     """The summed durations of all the area's visits."""
     return on_first_fixations(gaze, np.bincount(gaze.area, gaze["duration_ms"]))
 
 
-@_duration()
+@_duration(title="go-past duration")
 def go_past_duration(gaze: Gaze) -> Floats:
     """The summed durations in the file from the area's first fixation until one lies below the area."""
     by_file = np.argsort(gaze.file_id, kind="stable")
@@ -67,7 +67,7 @@ def go_past_duration(gaze: Gaze) -> Floats:
     return on_first_fixations(gaze, np.where(np.isnan(limits), np.nan, total))
 
 
-@_of_area(group="saccade", unit="0/1", inputs=["line"], statistics=["mean", "sum"])
+@_of_area(title="skipping", group="saccade", unit="0/1", inputs=["line"], statistics=["mean", "sum"])
 def skipped(gaze: Gaze) -> Floats:
     """Whether a line below the area was fixated before the area was."""
     furthest = gaze.fixations["line"].groupby(gaze.file_id).cummax().to_numpy()[gaze.once(first_fixations)]
@@ -75,19 +75,19 @@ def skipped(gaze: Gaze) -> Floats:
     return on_first_fixations(gaze, np.where(np.isnan(limits), np.nan, furthest > limits))
 
 
-@_event(group="saccade")
+@_event(title="regressions into the area", group="saccade")
 def regression_in(gaze: Gaze) -> Flags:
     """Whether the previous fixation was in another area, further down."""
     return starts_run(gaze.area) & (gaze["line"] < previous(gaze["line"], gaze.file_id))
 
 
-@_event(group="saccade")
+@_event(title="regressions out of the area", group="saccade")
 def regression_out(gaze: Gaze) -> Flags:
     """Whether the next fixation is in another area, further up."""
     return np.roll(regression_in(gaze), -1)
 
 
-@_event(group="scanpath")
+@_event(title="revisits", group="scanpath")
 def revisit(gaze: Gaze) -> Flags:
     """Whether the fixation opens a visit to an area that was visited before."""
     opens = starts_run(gaze.area)
@@ -95,7 +95,7 @@ def revisit(gaze: Gaze) -> Flags:
     return opens
 
 
-@_event(group="scanpath", statistics=["mean"], source=OWN)
+@_event(title="moves to the next line", group="scanpath", statistics=["mean"], source=OWN)
 def linearity(gaze: Gaze) -> Floats:
     """Whether a move to another line went to the next line that counts; missing without such a move."""
     position = gaze.once(_counted_positions)
@@ -103,7 +103,14 @@ def linearity(gaze: Gaze) -> Floats:
     return np.where(moved, position - previous(position, gaze.file_id) == 1, np.nan)
 
 
-@_event(group="scanpath", unit="ratio", levels=["fragment", "trial"], statistics=["mean"], source=OWN)
+@_event(
+    title="share of lines fixated",
+    group="scanpath",
+    unit="ratio",
+    levels=["fragment", "trial"],
+    statistics=["mean"],
+    source=OWN,
+)
 def coverage(gaze: Gaze) -> Floats:
     """The share of lines fixated: of the fragment's, or in a trial of those down to the last one fixated."""
     opens_line = np.unique(gaze.line_id, return_index=True)[1]

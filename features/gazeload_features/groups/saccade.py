@@ -19,19 +19,19 @@ def amplitude(gaze: Gaze) -> Floats:
     return np.where(gaze.file_id == previous(gaze.file_id, gaze.trial), distance, np.nan)
 
 
-@_measure(unit="0/1", inputs=["line"])
+@_measure(title="saccades to another line", unit="0/1", inputs=["line"])
 def other_line(gaze: Gaze) -> Flags:
     """Whether the previous fixation was on another line."""
     return gaze.line_id != previous(gaze.line_id, gaze.trial)
 
 
-@_measure(unit="0/1")
+@_measure(title="saccades along a line", unit="0/1")
 def horizontal(gaze: Gaze) -> Floats:
     """Whether the previous fixation was on the same line, in another column."""
     return np.where(starts_run(gaze.line_id), 0.0, _changed_column(gaze))
 
 
-@_measure(unit="0/1")
+@_measure(title="fixations in the same place", unit="0/1")
 def same_place(gaze: Gaze) -> Floats:
     """Whether the previous fixation was on the same line and column."""
     return np.where(starts_run(gaze.line_id), 0.0, 1 - _changed_column(gaze))

@@ -16,32 +16,32 @@ from gazeload_features.groups.origins import ICPC_2022
 _measure = partial(measure, group="scanpath", inputs=["onset_ms", "line"], source=ICPC_2022)
 
 
-@_measure(unit="count")
+@_measure(title="moves between lines", unit="count")
 def transitions(gaze: Gaze) -> Floats:
     """Pairs of consecutive fixations in the window that lie on different lines."""
     return gaze.once(_window_graphs).transitions
 
 
-@_measure(unit="count")
+@_measure(title="lines on the scan path", unit="count")
 def nodes(gaze: Gaze) -> Floats:
     """Lines that take part in the window's transitions."""
     return gaze.once(_window_graphs).nodes
 
 
-@_measure(unit="ratio")
+@_measure(title="scan-path density", unit="ratio")
 def density(gaze: Gaze) -> Floats:
     """Transitions per node; missing without a transition."""
     graphs = gaze.once(_window_graphs)
     return ratio(graphs.transitions, graphs.nodes)
 
 
-@_measure(unit="ratio")
+@_measure(title="scan-path density", unit="ratio")
 def mean_degree(gaze: Gaze) -> Floats:
     """Twice the transitions per node; 0 without a transition."""
     return np.nan_to_num(2 * np.asarray(density(gaze)))
 
 
-@_measure(unit="bits")
+@_measure(title="scan-path entropy", unit="bits")
 def entropy(gaze: Gaze) -> Floats:
     """Entropy of the transition counts per directed pair of lines; missing without a transition."""
     return gaze.once(_window_graphs).entropy

@@ -16,26 +16,26 @@ _of_departures = partial(
 )
 
 
-@_of_words(group="fixation", unit="log ms", statistics=["mean", "median", "max"])
+@_of_words(title="time on a word", group="fixation", unit="log ms", statistics=["mean", "median", "max"])
 def log_word_duration(gaze: Gaze) -> Floats:
     """The logarithm of the summed durations on a word, once for each word that was fixated."""
     word = gaze.once(_word_ids)
     return np.where(refixation(gaze), np.nan, np.log1p(np.bincount(word, gaze["duration_ms"]))[word])
 
 
-@_of_words(group="scanpath", unit="0/1", statistics=["mean"])
+@_of_words(title="words read again", group="scanpath", unit="0/1", statistics=["mean"])
 def refixation(gaze: Gaze) -> Flags:
     """Whether the word was fixated before."""
     return pd.Series(gaze.once(_word_ids)).duplicated().to_numpy()
 
 
-@_of_departures(unit="0/1")
+@_of_departures(title="looks away from the code", unit="0/1")
 def departure(gaze: Gaze) -> Flags:
     """Whether the eyes leave the code before the next fixation that counts, as for a look at the question."""
     return gaze["off_code_after"] > 0
 
 
-@_of_departures(unit="count")
+@_of_departures(title="fixations off the code", unit="count")
 def off_code_count(gaze: Gaze) -> Floats:
     """The fixations off the code before the next one that counts."""
     return gaze["off_code_after"]

@@ -1,7 +1,9 @@
 """What each feature group contributes: group Shapley values, and the paper's decrease in impurity."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from math import comb
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,41 +11,72 @@ import pandas as pd
 from gazeload_base.arrays import Flags, Floats, ratio
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.models.predictor import Component, Predictor
+from gazeload_pipelines.targets.target_kind import TargetKind
 
 MOST_EXACT_GROUPS = 8
 _SAMPLED_ORDERS = 16
 _BACKGROUND_ROWS = 16
 _BACKGROUND_SERIES = 8
+_MOST_CANDIDATES = 1000
+_SUREST_VOTE = 0.05
 _CELLS_AT_ONCE = 2_000_000
 _SERIES_AT_ONCE = 4096
 
 
-def background_size(data: Dataset) -> int:
-    return _BACKGROUND_SERIES if data.series else _BACKGROUND_ROWS
+def typical_rows(predictor: Predictor, data: Dataset, seed: int) -> pd.DataFrame:
+    """Some rows to set others against. They are spread over the scores, so that their mean is the data's."""
+    drawn = data.features.iloc[np.random.default_rng(seed).permutation(len(data))[:_MOST_CANDIDATES]]
+    scores = predictor.score(drawn).reshape(len(drawn), -1)
+    order = np.lexsort((scores.max(axis=1), scores.argmax(axis=1)))
+    count = min(len(drawn), _BACKGROUND_SERIES if data.series else _BACKGROUND_ROWS)
+    return drawn.iloc[order[((np.arange(count) + 0.5) * len(drawn) / count).astype(int)]]
 
 
-def group_shapley(
-    predictor: Predictor,
-    rows: pd.DataFrame,
-    background: pd.DataFrame,
-    groups: Mapping[str, str],
-    names: Sequence[str],
-    seed: int = 0,
-) -> Floats:
-    """Each group's contribution to each row's score, against the mean score of the background.
+@dataclass(frozen=True)
+class GroupGame:
+    """The rows' scores under coalitions of groups, and the weight of each in each group's Shapley value.
 
     A group outside a coalition takes its values, together, from each background row in turn. Up to 8 groups
     every coalition is scored, which is exact for any model; beyond that, orders of the groups are sampled.
-    Either way a row's contributions add up to its score less the background's.
     """
-    coalitions, weights = (
-        _exact(len(names)) if len(names) <= MOST_EXACT_GROUPS else _sampled(len(names), seed)
-    )
-    worth = []
-    for part in predictor.components:
-        group_of_column = [names.index(groups[source]) for source in part.sources]
-        worth.append(_mixed_scores(part, rows, background, coalitions[:, group_of_column]))
-    return predictor.reported(worth, predictor.score(rows)) @ weights
+
+    predictor: Predictor
+    own: Floats
+    per_component: list[Floats]
+    weights: Floats
+
+    @classmethod
+    def play(
+        cls,
+        predictor: Predictor,
+        rows: pd.DataFrame,
+        background: pd.DataFrame,
+        groups: Mapping[str, str],
+        names: Sequence[str],
+        seed: int = 0,
+    ) -> Self:
+        coalitions, weights = (
+            _exact(len(names)) if len(names) <= MOST_EXACT_GROUPS else _sampled(len(names), seed)
+        )
+        worth = []
+        for part in predictor.components:
+            group_of_column = [names.index(groups[source]) for source in part.sources]
+            worth.append(_mixed_scores(part, rows, background, coalitions[:, group_of_column]))
+        return cls(predictor, predictor.score(rows), worth, weights)
+
+    def contributions(self) -> Floats:
+        """Each group's part in each row's score. They add up to the score less the background's."""
+        return self.predictor.reported(self.per_component, self.own) @ self.weights
+
+    def gains(self, kind: TargetKind, labels: Floats) -> Floats:
+        """Each group's part in lowering each row's loss. They add up to the background's less the model's."""
+        scores = self.predictor.average(self.per_component)
+        if self.predictor.components[0].calibration is None:
+            # A share of votes is often 0 or 1, where one wrong row would outweigh all others.
+            scores = scores.clip(_SUREST_VOTE, 1 - _SUREST_VOTE)
+        losses = np.column_stack([kind.losses(labels, one) for one in scores.swapaxes(0, 1)])
+        # Left to rounding, a group that the model never reads could get an interval above 0.
+        return (-losses @ self.weights).round(12)
 
 
 def feature_effects(predictor: Predictor, rows: pd.DataFrame, background: pd.DataFrame) -> pd.Series:

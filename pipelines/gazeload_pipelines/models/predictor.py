@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.data.dataset import PLACE_COLUMN
 from gazeload_pipelines.data.series import Cells
+from gazeload_pipelines.models.credit import gaps, stretched
 from gazeload_pipelines.models.encoding import TableEncoder
 from gazeload_pipelines.models.history import History
 from gazeload_pipelines.models.learners.learner import Learner
@@ -70,6 +71,18 @@ class Component:
     def score(self, encoded: Cells) -> Floats:
         raw, history = self.uncalibrated(encoded)
         return self.calibration.apply(raw, history) if self.calibration else raw
+
+    def credit(self, encoded: Floats, references: Floats) -> Floats:
+        """Each encoded column's part in the gap between each row's score and each reference's."""
+        credit, at = np.zeros((len(references), *encoded.shape)), self.selected
+        credit[..., at] = self.learner.credit(encoded[:, at], references[:, at])
+        if not (curve := self.calibration):
+            return credit
+        (raw, history), (their_raw, their_history) = map(self.uncalibrated, (encoded, references))
+        credit = stretched(credit, curve.slope * gaps(curve.evidence(raw), curve.evidence(their_raw)))
+        if self.history:
+            credit[..., -1] = curve.history_weight * gaps(history, their_history)
+        return stretched(credit, gaps(curve.apply(raw, history), curve.apply(their_raw, their_history)))
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,10 @@ class Nominal(TargetKind):
             )
         return labels
 
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.classes
+
     def columns(self, given: Predictions) -> dict[str, np.ndarray]:
         return {
             "score": given.scores.max(axis=1),

@@ -70,6 +70,11 @@ class TargetKind(ABC):
         """The labels as models learn them."""
         return labels
 
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The classes that have a score each. Most kinds have one score, and so none."""
+        return ()
+
     def as_given(self, labels: Floats) -> np.ndarray:
         """The labels as the user wrote them."""
         if not self.classes:

@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.execution.parallel import Runner
-from gazeload_pipelines.explain.shapley import feature_effects
+from gazeload_pipelines.explain.shapley import feature_effects, typical_rows
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.search.inner import InnerValidation
@@ -23,7 +23,6 @@ Variant = tuple[str, str]
 FoldRecipes = dict[str | None, list[Recipe]]
 _EVERYTHING: Variant = ("all", "")
 _EXPLAINED_ROWS = 240
-_BACKGROUND_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,9 @@ def _retrain(
         return Predictor.joined(parts, data.kind)
 
     fitted = {columns: fit(train.select(columns)) for columns in set(variants.values())}
-    explained, background = rows_to_explain(plan, fold, _EXPLAINED_ROWS, _BACKGROUND_ROWS)
-    effects = feature_effects(fitted[variants[_EVERYTHING]], test.features.iloc[explained], background)
+    whole, explained = fitted[variants[_EVERYTHING]], rows_to_explain(plan, fold, _EXPLAINED_ROWS)
+    effects = feature_effects(
+        whole, test.features.iloc[explained], typical_rows(whole, train, fold.seed)[::2]
+    )
     base = train.kind.chance(train.labels, len(test)).base
     return {key: fitted[columns].predict(test.features, base) for key, columns in variants.items()}, effects

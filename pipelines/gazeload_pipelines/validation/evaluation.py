@@ -1,16 +1,17 @@
 """A study under nested validation, as tables and figures, with the verdict on whether the result is real."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Floats
+from gazeload_base.arrays import Floats, mean_of_known, ratio
 from gazeload_pipelines.execution.journal import Journal, no_journal
 from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.explain.feature_shap import ShapValues
 from gazeload_pipelines.explain.shapley import MOST_EXACT_GROUPS, shapley_shares
 from gazeload_pipelines.search.choice import Tuned
 from gazeload_pipelines.search.options import Search
@@ -28,10 +29,15 @@ from gazeload_pipelines.validation.permutation import null_scores, p_value
 from gazeload_pipelines.validation.plan import Plan
 from gazeload_pipelines.validation.verdict import gain_of_gaze, ladder, verdict
 
+SHAPLEY_PREFIX, GAIN_PREFIX = "shapley__", "gain__"
+
 
 @dataclass(frozen=True)
 class Evaluation:
-    """All tables are of held-out rows. `final` is the model that the same search gives on all rows."""
+    """All tables are of held-out rows. `final` is the model that the same search gives on all rows.
+
+    A study with series has no `shap`.
+    """
 
     plan: Plan
     search: Search
@@ -42,6 +48,7 @@ class Evaluation:
     importance: pd.DataFrame
     folds: pd.DataFrame
     trials: pd.DataFrame
+    shap: ShapValues | None
     final: Tuned
 
 
@@ -56,6 +63,7 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
         for name in results[0].baselines
     }
     shapley = gather(plan, [result.shapley for result in results])
+    gains = gather(plan, [result.gains for result in results])
     folds = _fold_table(plan, results)
     metrics = _metrics(plan, bootstrap, model, baselines)
     metrics["one_class_folds"] = {
@@ -64,7 +72,13 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
     if len(null):
         observed = metrics[plan.data.kind.verdict_metric]
         metrics["permutation"] = {"p_value": p_value(observed, null), "null_scores": null.tolist()}
-    rows = _row_keys(plan)
+    rows, shap = _row_keys(plan), None if plan.data.series else _shap(plan, results)
+    if shap:
+        metrics["shap_rows"] = len(shap.features)
+    by_group = [
+        pd.DataFrame(np.vstack(list(values)), columns=plan.data.group_names).add_prefix(prefix)
+        for prefix, values in ((SHAPLEY_PREFIX, shapley), (GAIN_PREFIX, gains))
+    ]
     return Evaluation(
         plan=plan,
         search=search,
@@ -74,12 +88,11 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
             [rows.assign(baseline=name, **_columns(plan, repeats)) for name, repeats in baselines.items()],
             ignore_index=True,
         ),
-        contributions=rows.join(
-            pd.DataFrame(np.vstack(list(shapley)), columns=plan.data.group_names).add_prefix("shapley__")
-        ),
-        importance=_importance(plan, results, bootstrap, shapley),
+        contributions=rows.join(by_group),
+        importance=_importance(plan, results, bootstrap, shapley, gains),
         folds=folds,
         trials=_trial_table(plan, results, final),
+        shap=shap,
         final=final,
     )
 
@@ -89,9 +102,32 @@ def bootstrap_of(plan: Plan) -> Bootstrap:
     return Bootstrap(plan.scheme.units(plan.data.keys), seed=0)
 
 
-def share_draws(plan: Plan, bootstrap: Bootstrap, shapley: Floats) -> dict[str, Floats]:
-    """Draws of each group's share, from contributions by repeat, row and group."""
-    return bootstrap.draws(partial(shapley_shares, np.nansum(np.abs(shapley), axis=0), plan.data.group_names))
+def group_draws(
+    plan: Plan, bootstrap: Bootstrap, shapley: Floats, gains: Floats
+) -> dict[str, dict[str, Floats]]:
+    """Draws of each group's `gain` and `share`, from its parts by repeat, row and group."""
+    names, by_row = plan.data.group_names, mean_of_known(list(gains))
+
+    def mean_gains(weights: Floats) -> dict[str, Floats]:
+        return dict(
+            zip(names, ratio(weights @ np.nan_to_num(by_row), weights @ ~np.isnan(by_row)).T, strict=True)
+        )
+
+    return {
+        "gain": bootstrap.draws(mean_gains),
+        "share": bootstrap.draws(partial(shapley_shares, np.nansum(np.abs(shapley), axis=0), names)),
+    }
+
+
+def group_estimates(bootstrap: Bootstrap, draws: dict[str, dict[str, Floats]]) -> pd.DataFrame:
+    """A row for each group, with each figure and its interval. The group that gains most comes first."""
+    rows: dict[str, dict[str, float]] = {}
+    for figure, by_group in draws.items():
+        for group, own in by_group.items():
+            names = (figure, f"{figure}_low", f"{figure}_high")
+            rows.setdefault(group, {}).update(zip(names, astuple(bootstrap.estimate(own)), strict=True))
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("group").reset_index()
+    return table.sort_values(["gain", "share"], ascending=False, kind="stable")
 
 
 def _metrics(
@@ -162,19 +198,30 @@ def _columns(plan: Plan, repeats: list[Predictions]) -> dict[str, np.ndarray]:
     return {"label": kind.as_given(np.tile(plan.data.labels, len(repeats))), **kind.columns(given)}
 
 
-def _importance(plan: Plan, results: list[FoldResult], bootstrap: Bootstrap, shapley: Floats) -> pd.DataFrame:
-    shares = [bootstrap.estimate(draws) for draws in share_draws(plan, bootstrap, shapley).values()]
-    table = pd.DataFrame(
-        {
-            "group": plan.data.group_names,
-            "share": [estimate.value for estimate in shares],
-            "share_low": [estimate.low for estimate in shares],
-            "share_high": [estimate.high for estimate in shares],
-            "mean_abs_shapley": np.nanmean(np.abs(shapley), axis=(0, 1)),
-            "impurity_share": pd.DataFrame([result.impurity for result in results]).mean(),
-        }
+def _importance(
+    plan: Plan, results: list[FoldResult], bootstrap: Bootstrap, shapley: Floats, gains: Floats
+) -> pd.DataFrame:
+    table = group_estimates(bootstrap, group_draws(plan, bootstrap, shapley, gains))
+    return table.assign(
+        mean_abs_shapley=pd.Series(np.nanmean(np.abs(shapley), axis=(0, 1))),
+        impurity_share=pd.DataFrame([result.impurity for result in results]).mean(),
+    ).reset_index(drop=True)
+
+
+def _shap(plan: Plan, results: list[FoldResult]) -> ShapValues:
+    """The folds' values, in the order of the predictions."""
+    explained, values, base = zip(*(result.shap for result in results), strict=True)
+    places = np.concatenate(
+        [
+            fold.repeat * len(plan.data) + fold.test[own.astype(int)]
+            for fold, own in zip(plan.folds, explained, strict=True)
+        ]
     )
-    return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
+    order = np.argsort(places)
+    features = plan.data.features.iloc[places[order] % len(plan.data)].set_axis(places[order])
+    return ShapValues(
+        features, np.concatenate(values)[order], np.concatenate(base)[order], plan.data.kind.outputs
+    )
 
 
 def _fold_table(plan: Plan, results: list[FoldResult]) -> pd.DataFrame:

@@ -13,9 +13,11 @@ from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.execution.journal import FINAL_SEARCH, Journal, Logbook, packed, unpacked
 from gazeload_pipelines.execution.parallel import Runner
-from gazeload_pipelines.explain.shapley import background_size, group_impurity, group_shapley
+from gazeload_pipelines.explain.feature_shap import most_explained_rows, shap_values
+from gazeload_pipelines.explain.shapley import GroupGame, group_impurity, typical_rows
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.search.choice import Tuned, search_models
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.search.options import Search, families_for
@@ -24,18 +26,22 @@ from gazeload_pipelines.validation.baselines.baseline_registry import Baseline, 
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 _MOST_EXPLAINED_ROWS = 1500
+_ARRAYS = ("shapley", "gains", "impurity")
 
 
 @dataclass(frozen=True)
 class FoldResult:
     """What one outer fold found on its held-out rows.
 
-    `shapley` has a row per test row, and NaN in those that a large study leaves unexplained.
+    `shapley` and `gains` have a row per test row, and NaN in those that a large study leaves unexplained.
+    `shap` has the positions of some test rows, their SHAP values and their base. With series, it is empty.
     """
 
     predictions: Predictions
     baselines: dict[str, Predictions]
     shapley: Floats
+    gains: Floats
+    shap: list[Floats]
     impurity: Floats
     threshold: float | None
     recipes: list[dict[str, Any]]
@@ -45,8 +51,8 @@ class FoldResult:
         return vars(self) | {
             "predictions": packed_predictions(self.predictions),
             "baselines": [(name, packed_predictions(given)) for name, given in self.baselines.items()],
-            "shapley": packed(self.shapley),
-            "impurity": packed(self.impurity),
+            "shap": list(map(packed, self.shap)),
+            **{name: packed(vars(self)[name]) for name in _ARRAYS},
         }
 
     @classmethod
@@ -54,8 +60,8 @@ class FoldResult:
         arrays: dict[str, Any] = {
             "predictions": unpacked_predictions(kept["predictions"]),
             "baselines": {name: unpacked_predictions(given) for name, given in kept["baselines"]},
-            "shapley": unpacked(kept["shapley"]),
-            "impurity": unpacked(kept["impurity"]),
+            "shap": list(map(unpacked, kept["shap"])),
+            **{name: unpacked(kept[name]) for name in _ARRAYS},
         }
         return cls(**kept | arrays)
 
@@ -97,13 +103,10 @@ def gather_predictions(plan: Plan, per_fold: Sequence[Predictions]) -> list[Pred
     return list(map(Predictions, *(gather(plan, part) for part in parts if part[0] is not None)))
 
 
-def rows_to_explain(plan: Plan, fold: OuterFold, most: int, background: int) -> tuple[Ints, pd.DataFrame]:
-    """The fold's part of at most `most` rows, as positions among its test rows, and training rows to set
-    them against."""
-    rng = np.random.default_rng(fold.seed)
+def rows_to_explain(plan: Plan, fold: OuterFold, most: int) -> Ints:
+    """The fold's part of at most `most` rows, as positions among its test rows."""
     count = int(np.ceil(len(fold.test) * min(1, most / len(plan.data))))
-    against = rng.choice(fold.train, min(background, len(fold.train)), replace=False)
-    return rng.permutation(len(fold.test))[:count], plan.data.features.iloc[against]
+    return np.random.default_rng(fold.seed).permutation(len(fold.test))[:count]
 
 
 def predict_fold(
@@ -126,13 +129,20 @@ def _run_fold(
         train, test = plan.data.take(fold.train), plan.data.take(fold.test)
         tuned, predictions = predict_fold(plan, fold, families, search, logbook)
         predictor, names = tuned.predictor, train.group_names
-        explained, background = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS, background_size(train))
-        shapley, rows = np.full((len(test), len(names)), np.nan), test.features.iloc[explained]
-        shapley[explained] = group_shapley(predictor, rows, background, train.groups, names, fold.seed)
+        explained = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS)
+        rows, background = test.features.iloc[explained], typical_rows(predictor, train, fold.seed)
+        game = GroupGame.play(predictor, rows, background, train.groups, names, fold.seed)
+        shapley, gains = np.full((2, len(test), len(names)), np.nan)
+        shapley[explained], gains[explained] = (
+            game.contributions(),
+            game.gains(test.kind, test.labels[explained]),
+        )
         return FoldResult(
             predictions=predictions,
             baselines=_beside(baselines, tuned, families, train, test, plan.scheme, fold.seed),
             shapley=shapley,
+            gains=gains,
+            shap=[] if train.series else _shap(plan, fold, predictor, background),
             impurity=group_impurity(predictor, train.groups, names),
             threshold=getattr(predictor.decision, "threshold", None),
             recipes=tuned.recipes,
@@ -140,6 +150,12 @@ def _run_fold(
         ).to_json()
 
     return logbook.result(compute)
+
+
+def _shap(plan: Plan, fold: OuterFold, predictor: Predictor, background: pd.DataFrame) -> list[Floats]:
+    explained = rows_to_explain(plan, fold, most_explained_rows(predictor, background.shape[1]))
+    found = shap_values(predictor, plan.data.features.iloc[fold.test[explained]], background)
+    return [explained.astype(float), found.values, found.base]
 
 
 def _beside(

@@ -36,12 +36,16 @@ def predict(
     contributions: Annotated[
         bool, typer.Option("--contributions", help="Add each feature group's part in each score.")
     ] = False,
+    shap: Annotated[
+        bool, typer.Option("--shap", help="Add each feature's SHAP value for each score.")
+    ] = False,
     store: StoreOption = None,
 ) -> None:
     """Score new data with a registered model."""
+    from gazeload.modelling.model.model import Asked
     from gazeload.serving.prediction import score
 
-    scored = score(reference, data, store, contributions, out, importing)
+    scored = score(reference, data, store, Asked(None, contributions, shap), out, importing)
     if top:
         _print_scores(scored, top)
     if out is not None:

@@ -95,17 +95,13 @@ class TrainingTable:
     def model(self, target: Target, plan: Plan, search: Search, predictor: Predictor) -> Model:
         """A predictor that was fitted on these rows, with all that it has to remember of them."""
         inputs, study = self.inputs, self.study
-        # New code is free to exceed the range of the training code.
-        of_gaze = [
-            name for name, group in inputs.groups.items() if name not in inputs.text and group != CODE_GROUP
-        ]
         return Model(
             replace(target, kind=self.kind.name, order=self.kind.classes),
             inputs,
             predictor,
             Extraction.of(study, self.settings) if study and self.settings else None,
-            Familiar.of(self.table[of_gaze], study),
-            Background.of(plan.data, plan.validation.seed),
+            Familiar.of(self.table, inputs, study),
+            Background.of(predictor, plan.data, plan.validation.seed),
             {
                 "scheme": plan.validation.scheme,
                 "models": list(search.models),

@@ -11,19 +11,23 @@ import pandas as pd
 from gazeload.checking.checker import check
 from gazeload.files.table_reading import read_table
 from gazeload.files.writing import write_json
-from gazeload.store.names import RECORD_FOLDER, RESULT_TABLES
+from gazeload.store.names import RECORD_FOLDER, RESULT_TABLES, SHAP_FILE, SHAP_TABLES
 from gazeload.study.code_lines import code_lines
 from gazeload.study.derived import with_derived_code
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources
 from gazeload_base.arrays import Floats
+from gazeload_pipelines.explain.feature_shap import ShapValues
+from gazeload_pipelines.explain.tree_nodes import tree_nodes
+from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.nominal import CLASS_SCORE
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, tested_baselines
 
 _ABOUT = "about.json"
+_EXPLAINED = "explained_features.parquet"
 _OF_THE_STUDY = ("lines", "highlights", "findings", "participants")
 _TEXT = (
     "participant",
@@ -39,6 +43,9 @@ _TEXT = (
     "error",
     "text",
     "class",
+    "feature",
+    "measure",
+    "leading_feature",
 )
 
 
@@ -53,6 +60,7 @@ class Material:
     inputs: dict[str, Any]
     about: dict[str, Any]
     tables: dict[str, pd.DataFrame]
+    shap: ShapValues | None = None
 
     @property
     def study(self) -> dict[str, Any]:
@@ -95,7 +103,7 @@ def write_material(
     tables = {}
     if study is not None:
         is_computed = level not in study.ready_made
-        about |= study.config.model_dump(include={"title", "exclude", "offset"})
+        about |= study.config.model_dump(include={"title", "citation", "exclude", "offset"})
         about |= {"is_computed": is_computed, "has_samples": study.samples is not None}
         about["corrects_drift"] = study.drift_correction is not None
         about["has_fragments"] = study.fragments is not None
@@ -112,16 +120,30 @@ def write_material(
         table.to_parquet(run_folder / RECORD_FOLDER / f"{name}.parquet", index=False)
 
 
+def write_explanations(
+    predictions: pd.DataFrame, shap: ShapValues | None, final: Predictor, run_folder: Path
+) -> None:
+    if shap:
+        values = shap.table()
+        keys = predictions.loc[values.index, :"fold"]
+        if shap.classes:
+            keys["class"] = list(shap.classes) * len(shap.features)
+        pd.concat([keys, values], axis=1).to_parquet(run_folder / SHAP_FILE, index=False)
+        shap.features.to_parquet(run_folder / RECORD_FOLDER / _EXPLAINED, index=True)
+    if (tree := tree_nodes(final)) is not None:
+        tree.to_parquet(run_folder / RECORD_FOLDER / "tree.parquet", index=False)
+
+
 def read_material(run_folder: Path) -> Material:
     record = run_folder / RECORD_FOLDER
     study = _json(record / "study.json")
     inputs, named = study["inputs"], ["label", "predicted"] if study.get("classes") else []
     tables = {
         name: _csv(path, [*inputs["extra_keys"], *named])
-        for name in RESULT_TABLES
+        for name in (*RESULT_TABLES, *SHAP_TABLES)
         if (path := run_folder / f"{name}.csv").exists()
     }
-    for name in ("baselines", *_OF_THE_STUDY):
+    for name in ("baselines", "tree", *_OF_THE_STUDY):
         if (path := record / f"{name}.parquet").exists():
             tables[name] = pd.read_parquet(path)
     about = _json(record / _ABOUT) if (record / _ABOUT).exists() else {}
@@ -129,7 +151,13 @@ def read_material(run_folder: Path) -> Material:
         # Reading a table takes the capitals out of names like these.
         scores = [CLASS_SCORE + name for name in classes]
         tables["predictions"] = tables["predictions"].rename(columns={name.lower(): name for name in scores})
-    return Material(_json(run_folder / "metrics.json"), inputs, about, {"lines": code_lines(), **tables})
+    shap = None
+    if (run_folder / SHAP_FILE).exists():
+        values, features = (pd.read_parquet(one) for one in (run_folder / SHAP_FILE, record / _EXPLAINED))
+        shap = ShapValues.from_table(values, features, kind_named(study["kind"], classes or ()).outputs)
+    return Material(
+        _json(run_folder / "metrics.json"), inputs, about, {"lines": code_lines(), **tables}, shap
+    )
 
 
 def _json(path: Path) -> dict[str, Any]:

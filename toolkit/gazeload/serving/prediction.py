@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader_for
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header
-from gazeload.modelling.model.model import Model, Scored, score_rows
+from gazeload.modelling.model.model import Asked, Model, Scored, score_rows
 from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
 from gazeload.store.registered_models import as_model
 from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files
@@ -31,6 +32,7 @@ def predict(
     *,
     store: PathArg | None = None,
     contributions: bool = False,
+    shap: bool = False,
     out: PathArg | None = None,
     stimuli: Stimuli | None = None,
     reading: Reading | None = None,
@@ -45,6 +47,7 @@ def predict(
         store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
             `mlruns`.
         contributions: Whether to add each feature group's part in each score, as `Model.predict` does.
+        shap: Whether to add each feature's SHAP value. A page then tells why each row got its score.
         out: A file to write the scores to. It may end in .csv, .parquet, .json, .html or .sarif.
         stimuli: For exports, the code that was shown.
         reading: For exports, how to read them.
@@ -64,14 +67,14 @@ def predict(
         True
     """
     importing = {"stimuli": stimuli, "reading": reading, "trials": trials, "detection": detection}
-    return score(reference, data, store, contributions, out, importing).table
+    return score(reference, data, store, Asked(None, contributions, shap), out, importing).table
 
 
 def score(
     reference: str | Model,
     data: DataArg | Sequence[PathArg],
     store: PathArg | None,
-    contributions: bool,
+    asked: Asked,
     out: PathArg | None,
     importing: dict[str, Any],
 ) -> Scored:
@@ -85,13 +88,13 @@ def score(
             notes = import_study(paths, scratch, **importing).notes
             for note, files in notes[notes["kind"] != "read"].groupby("note", sort=False)["file"]:
                 notice(f"{files.iloc[0]}: {note}" if files.iloc[0] else note)
-            scored = score_rows(model, scratch, False, contributions, with_lines=True)
+            scored = score_rows(model, scratch, replace(asked, pupil_cleaned=False), with_lines=True)
     elif has_options:
         raise InputError(
             "The options of an import apply to exports, and this is a study or a table. Leave them out."
         )
     else:
-        scored = score_rows(model, paths[0] if paths else data, None, contributions, with_lines=True)
+        scored = score_rows(model, paths[0] if paths else data, asked, with_lines=True)
     if destination:
         save_scores(scored, reference if isinstance(reference, str) else "", destination)
     return scored

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
 from importlib.metadata import version
 from typing import Any
 
@@ -17,14 +18,14 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from gazeload.files.table_reading import PathArg
-from gazeload.modelling.model.model import Model, score_rows
+from gazeload.modelling.model.model import Asked, Model, score_rows
 from gazeload.runtime.ports import LOOPBACK, listen
 from gazeload.store.registered_models import as_model
 from gazeload_base.errors import InputError
 
 _LARGEST_REQUEST_BYTES = 64 * 2**20
 _MOST_COLUMNS = 10_000
-_PARAMS = {"pupil_cleaned", "contributions"}
+_PARAMS = {one.name for one in fields(Asked)}
 _FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
 
 
@@ -122,12 +123,12 @@ def _score(model: Model, body: bytearray) -> dict[str, Any]:
         and params.keys() <= _PARAMS
         and all(isinstance(one, bool) for one in params.values())
     ):
-        raise InputError("'params' takes only 'pupil_cleaned' and 'contributions', as true or false.")
+        raise InputError("'params' takes only 'pupil_cleaned', 'contributions' and 'shap', as true or false.")
     if form == "inputs" and isinstance(content, dict):
         data: Any = {name: _from_records(rows, f"inputs.{name}") for name, rows in content.items()}
     else:
         data = _from_split(content) if form == "dataframe_split" else _from_records(content, form)
-    scored = score_rows(model, data, params.get("pupil_cleaned"), params.get("contributions", False))
+    scored = score_rows(model, data, Asked(**params))
     return {"predictions": scored.table.to_dict("records")} | (
         {"warnings": scored.warnings} if scored.warnings else {}
     )

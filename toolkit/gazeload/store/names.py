@@ -12,6 +12,8 @@ FORMAT, FORMAT_TAG = 2, "gazeload.format"
 # Among a run's files.
 MODEL_FOLDER, RECORD_FOLDER = "model", "record"
 RESULT_TABLES = ("predictions", "importance", "folds", "trials", "unseen")
+# Only a model of a feature table has these.
+SHAP_TABLES, SHAP_FILE = ("feature_importance", "measure_importance"), "shap_values.parquet"
 _NAME = re.compile(r"\w[\w .-]{0,199}")
 
 

@@ -60,6 +60,7 @@ class Setup(Section):
 class StudyConfig(FeatureSettings):
     format: Literal[1] = 1
     title: str = ""
+    citation: str = ""
     simulated: bool = False
     columns: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
     setup: Setup = Setup()

@@ -24,11 +24,11 @@ from gazeload_base.notices import Progress
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.validation.ablation import ablate
 from gazeload_pipelines.validation.bootstrap import Bootstrap
-from gazeload_pipelines.validation.evaluation import bootstrap_of, share_draws
+from gazeload_pipelines.validation.evaluation import bootstrap_of, group_draws, group_estimates
 
 _TOP_FEATURES = 5
 _FILES = ("groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg")
-_FIGURES = ("share", "alone", "loss_when_dropped", "gain_beyond_dwell")
+_FIGURES = ("gain", "share", "alone", "loss_when_dropped", "gain_beyond_dwell")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -137,21 +137,15 @@ def _examine(record: Record, runner: Runner) -> _Examined:
     ablation = ablate(
         record.plan, record.recipes, record.reading_time, bootstrap, runner, f"Retraining {record.run_id[:8]}"
     )
-    draws = {"share": share_draws(record.plan, bootstrap, record.shapley), **ablation.draws}
+    draws = group_draws(record.plan, bootstrap, record.shapley, record.gains) | ablation.draws
     return _Examined(record, bootstrap, draws, ablation.effects)
 
 
 def _group_table(run: _Examined) -> pd.DataFrame:
-    plan, rows = run.record.plan, []
-    about = {"run": run.record.run_id, "study": run.record.name, "metric": plan.data.kind.primary_metric}
-    for group in plan.data.group_names:
-        row: dict[str, object] = {**about, "group": group}
-        for figure, draws in run.draws.items():
-            estimate = run.bootstrap.estimate(draws[group])
-            row |= {figure: estimate.value, f"{figure}_low": estimate.low, f"{figure}_high": estimate.high}
-        rows.append(row)
+    metric = run.record.plan.data.kind.primary_metric
+    about = {"run": run.record.run_id, "study": run.record.name, "metric": metric}
     columns = [*about, "group", *(figure + end for figure in _FIGURES for end in ("", "_low", "_high"))]
-    return pd.DataFrame(rows, columns=columns).sort_values("share", ascending=False, kind="stable")
+    return group_estimates(run.bootstrap, run.draws).assign(**about).reindex(columns=columns)
 
 
 def _top_features(run: _Examined) -> pd.DataFrame:

@@ -23,7 +23,7 @@ from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import kind_named
 from gazeload_pipelines.validation.ablation import FoldRecipes
 from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, READING_TIME
-from gazeload_pipelines.validation.evaluation import Evaluation
+from gazeload_pipelines.validation.evaluation import GAIN_PREFIX, SHAPLEY_PREFIX, Evaluation
 from gazeload_pipelines.validation.plan import Plan, make_plan, planned_folds
 
 
@@ -31,7 +31,8 @@ from gazeload_pipelines.validation.plan import Plan, make_plan, planned_folds
 class Record:
     """A stored study, read back so that its models can be trained again.
 
-    `recipes` has each fold's chosen recipes, and `shapley` the contributions by repeat, row and group.
+    `recipes` has each fold's chosen recipes, and `shapley` and `gains` go by repeat, row and group. Runs of
+    format 1 kept no gains, so theirs are missing.
     """
 
     run_id: str
@@ -39,6 +40,7 @@ class Record:
     plan: Plan
     recipes: list[FoldRecipes]
     shapley: Floats
+    gains: Floats
     reading_time: list[Predictions] | None
 
 
@@ -82,8 +84,11 @@ def read_record(store: Store, run_id: str) -> Record:
             f"The folds of run {run_id} can't be rebuilt with the libraries installed here. Tune again."
         )
     shape = plan.validation.repeats, len(plan.data), -1
-    shapley = (
-        contributions[[f"shapley__{group}" for group in plan.data.group_names]].to_numpy().reshape(shape)
+    shapley, gains = (
+        contributions.reindex(columns=[prefix + one for one in plan.data.group_names])
+        .to_numpy()
+        .reshape(shape)
+        for prefix in (SHAPLEY_PREFIX, GAIN_PREFIX)
     )
     repeats = {
         name: [rows for _, rows in own.groupby(own.get("repeat", own["baseline"]))]
@@ -98,4 +103,4 @@ def read_record(store: Store, run_id: str) -> Record:
         }
         for fold in study["recipes"]
     ]
-    return Record(run_id, run.info.run_name, plan, recipes, shapley, reading_time)
+    return Record(run_id, run.info.run_name, plan, recipes, shapley, gains, reading_time)

@@ -1,7 +1,8 @@
 """What `tune` returns."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -10,7 +11,13 @@ from gazeload.pages.notebook import notebook_html
 from gazeload.pages.wording import ladder_rows, score_rows, scores_title, verdict_metric
 from gazeload.study.unseen import unseen_lines
 from gazeload_base.metric_titles import metric_title
+from gazeload_pipelines.explain.feature_shap import ShapValues
 from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
+
+if TYPE_CHECKING:
+    import shap
+
+_SHOWN_MEASURES = 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -23,7 +30,14 @@ class TuneResult:
             gaze, the `verdict` in words, and under `study` what was run.
         predictions: The key, `fold`, `label`, `score` and `predicted` label of every held-out row. A nominal
             target also has `score__<class>` for each class.
-        importance: Each feature group's share in the scores, with its interval.
+        importance: What each feature group gains on held-out rows, and its share in the scores, with
+            intervals.
+        feature_importance: Each feature's mean absolute SHAP value, its `direction`, and how often it leads.
+            Like the next two, it is None for a model that reads series.
+        measure_importance: The same for each measure, with its statistics and relative forms pooled.
+        shap: A `shap.Explanation` of the scores, in the order of `predictions`. Where a large study explains
+            a sample, `instance_names` has those rows' positions. A nominal target has an output for each
+            class.
         folds: What each fold held out, how it scored, and which models it chose.
         trials: Every trial of every search. Those without a fold belong to the final model.
         model: The `Model` that the search gives on all rows.
@@ -43,6 +57,13 @@ class TuneResult:
     reference: str | None
     unseen: pd.DataFrame = field(default_factory=lambda: unseen_lines(None))
     store: str | None = None
+    feature_importance: pd.DataFrame | None = None
+    measure_importance: pd.DataFrame | None = None
+    _shap: ShapValues | None = None
+
+    @cached_property
+    def shap(self) -> "shap.Explanation | None":
+        return self._shap and self._shap.explanation()
 
     def __repr__(self) -> str:
         return f"TuneResult(run_id={self.run_id!r}, verdict={self.metrics['verdict']!r})"
@@ -55,7 +76,9 @@ class TuneResult:
             "Does gaze add to all else that is known?": pd.DataFrame(
                 ladder_rows(self.metrics), columns=["knowing", metric_title(verdict_metric(self.metrics))]
             ),
-            "Feature groups": self.importance,
+            "Feature groups": self.importance.dropna(axis=1, how="all"),
         }
+        if self.measure_importance is not None:
+            tables["The leading measures"] = self.measure_importance.head(_SHOWN_MEASURES)
         title = scores_title(self.metrics["study"], len(self.folds))
         return notebook_html(title, f"Is it real? {self.metrics['verdict']}", tables)

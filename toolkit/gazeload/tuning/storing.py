@@ -9,14 +9,15 @@ from typing import Any
 
 from gazeload.files.destination import Destination
 from gazeload.files.writing import write_json, write_table
+from gazeload.modelling.feature_importance import importance_tables
 from gazeload.modelling.model.model import libraries_of
 from gazeload.modelling.model.needs import needed_inputs
 from gazeload.modelling.target import Target
 from gazeload.modelling.training import TrainingTable
-from gazeload.reporting.material import read_material, write_material
+from gazeload.reporting.material import read_material, write_explanations, write_material
 from gazeload.reporting.report import write_report
 from gazeload.store.location import Store
-from gazeload.store.names import FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER, RESULT_TABLES
+from gazeload.store.names import FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER, RESULT_TABLES, SHAP_TABLES
 from gazeload.store.registered_models import register_version, write_mlflow_model
 from gazeload.store.runs import OPEN_STUDY_TAG, interrupted_run, open_run
 from gazeload.study.unseen import unseen_lines
@@ -57,6 +58,9 @@ def store_study(
     facts, scores = _facts(key, model.target, training, evaluation, len(unseen)), evaluation.metrics
     name = f"{target.name}, {model.level}, new {facts['scheme']}" + " (simulated)" * facts["simulated"]
     tags = {FORMAT_TAG: str(FORMAT), "mlflow.note.content": scores["verdict"], OPEN_STUDY_TAG: key}
+    shap, predictions = evaluation.shap, evaluation.predictions
+    folds = predictions.groupby([name for name in ("repeat", "fold") if name in predictions]).ngroup()
+    explained = importance_tables(shap, training.inputs, folds) if shap else {}
 
     def written(run_id: str, folder: Path) -> TuneResult:
         result = TuneResult(
@@ -70,6 +74,8 @@ def store_study(
             reference=None,
             unseen=unseen,
             store=str(store.folder or store.uri),
+            _shap=shap,
+            **explained,
         )
         _write_files(result, training, evaluation, folder)
         return result
@@ -82,7 +88,7 @@ def store_study(
             with open_run(client, experiment, name, tags) as run_id:
                 result = written(run_id, Path(scratch))
                 write_mlflow_model(model, Path(scratch, MODEL_FOLDER))
-                log_study(client, run_id, facts, libraries_of(model), evaluation, Path(scratch))
+                log_study(client, run_id, facts, libraries_of(model), evaluation, result, Path(scratch))
         if out is not None:
             with out.replaced() as folder:
                 inner = shutil.ignore_patterns(RECORD_FOLDER, MODEL_FOLDER)
@@ -133,12 +139,14 @@ def _facts(
 
 
 def _write_files(result: TuneResult, training: TrainingTable, evaluation: Evaluation, folder: Path) -> None:
-    for name in RESULT_TABLES:
-        write_table(getattr(result, name), folder / f"{name}.csv")
+    for name in (*RESULT_TABLES, *SHAP_TABLES):
+        if (table := getattr(result, name)) is not None:
+            write_table(table, folder / f"{name}.csv")
     write_json(result.metrics, folder / "metrics.json")
     write_record(training, evaluation, folder)
     model = result.model
     write_material(
         training.study, model.target.name, measured_level(model.level), libraries_of(model), folder
     )
+    write_explanations(result.predictions, evaluation.shap, evaluation.final.predictor, folder)
     write_report(read_material(folder), folder)

@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gazeload.store.runs import ended_run, log_values
+from gazeload.tuning.result import TuneResult
 from gazeload_pipelines.validation.evaluation import Evaluation
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+
+_LOGGED_MEASURES = 20
 
 
 def log_study(
@@ -22,15 +25,22 @@ def log_study(
     settings: Mapping[str, Any],
     libraries: Mapping[str, str],
     evaluation: Evaluation,
+    result: TuneResult,
     files: Path,
 ) -> None:
     versions = {"gazeload": version("gazeload"), "python": platform.python_version(), **libraries}
     importance = evaluation.importance.set_index("group")
     figures = {
         **evaluation.metrics,
+        "gain": importance["gain"].to_dict(),
         "importance": importance["share"].to_dict(),
         "impurity": importance["impurity_share"].to_dict(),
     }
+    if result.measure_importance is not None:
+        leaders = (
+            result.measure_importance.drop_duplicates("measure").head(_LOGGED_MEASURES).set_index("measure")
+        )
+        figures |= {"shap": leaders["mean_abs_shap"].to_dict(), "direction": leaders["direction"].to_dict()}
     log_values(client, run_id, {**settings, "version": versions}, figures)
     client.log_artifacts(run_id, str(files))
     experiment = client.get_run(run_id).info.experiment_id

@@ -19,7 +19,7 @@ from gazeload.runtime.cluster import open_runner
 from gazeload.runtime.code_identity import described, library_versions, own_code
 from gazeload.store.journals import open_journal, reach_storage
 from gazeload.store.location import Store
-from gazeload.store.names import RESULT_TABLES, check_model_name
+from gazeload.store.names import RESULT_TABLES, SHAP_FILE, SHAP_TABLES, check_model_name
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
 from gazeload.tuning.result import TuneResult
@@ -34,7 +34,12 @@ from gazeload_pipelines.validation.baselines.baseline_registry import registered
 from gazeload_pipelines.validation.evaluation import Evaluation, evaluate
 from gazeload_pipelines.validation.plan import Plan, check_label_is_held_out, make_plan, planned_folds
 
-_FILES = (*(f"{name}.csv" for name in RESULT_TABLES), "metrics.json", *REPORT_FILES)
+_FILES = (
+    *(f"{name}.csv" for name in (*RESULT_TABLES, *SHAP_TABLES)),
+    SHAP_FILE,
+    "metrics.json",
+    *REPORT_FILES,
+)
 # With one row a participant, a fold for each would take long and tell no more.
 _POOLED_FOLDS = 10
 
@@ -98,6 +103,8 @@ def tune(
         >>> list(result.predictions)
         ['participant', 'task', 'fragment', 'fold', 'label', 'score', 'predicted']
         >>> result.metrics["auc"] > 0.7
+        True
+        >>> len(result.shap) == len(result.predictions)
         True
     """
     target = Target(target) if isinstance(target, str) else target

@@ -22,6 +22,12 @@ class ConstantLearner(Learner):
     def score_samples(self, X: Cells) -> Floats:
         return np.full(len(X), self.constant)
 
+    def credit(self, X: Floats, references: Floats) -> Floats:
+        return np.zeros((len(references), *X.shape))
+
+    def tried_columns(self, width: int) -> int:
+        return 0
+
     def save(self, files: LearnerFiles) -> Stored:
         return {"constant": self.constant, "members": []}
 

@@ -14,6 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.models.block_ridge import ColumnBlock, block_ridge
+from gazeload_pipelines.models.credit import along_orders, gaps, stretched
 from gazeload_pipelines.models.learners.learner import UNGROUPED, Grouping, Learner, LearnerFiles, Stored
 from gazeload_pipelines.models.normal_scores import commonest_units
 
@@ -36,7 +37,14 @@ class _Bumps:
     centres: Floats
 
     def of(self, X: Floats) -> Floats:
-        return rbf_kernel(X[:, self.columns] * self.scales, self.centres, gamma=1.0)
+        return self._at(X[:, self.columns])
+
+    def credit(self, heights: Floats, X: Floats, references: Floats) -> Floats:
+        own = (one[:, self.columns] for one in (X, references))
+        return along_orders(lambda mixed: self._at(mixed) @ heights, *own)
+
+    def _at(self, own_columns: Floats) -> Floats:
+        return rbf_kernel(own_columns * self.scales, self.centres, gamma=1.0)
 
 
 @dataclass(frozen=True)
@@ -119,6 +127,17 @@ class GaussianProcessLearner(Learner):
         known = (one[X[:, at].astype(int)] for at, one in zip(self.identities_, self.effects_, strict=True))
         total = sum(known, self._smooth_part(X))
         return expit(total) if self.binary else total
+
+    def credit(self, X: Floats, references: Floats) -> Floats:
+        credit = gaps(X, references) * self.slopes_
+        for one, heights in self.bumps_:
+            credit[..., one.columns] += one.credit(heights, X, references)
+        for at, effects in zip(self.identities_, self.effects_, strict=True):
+            credit[..., at] = gaps(effects[X[:, at].astype(int)], effects[references[:, at].astype(int)])
+        return stretched(credit, gaps(self.score_samples(X), self.score_samples(references)))
+
+    def tried_columns(self, width: int) -> int:
+        return sum(len(one.columns) for one, _ in self.bumps_)
 
     def save(self, files: LearnerFiles) -> Stored:
         learned = {

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.data.schemes import Fold
 from gazeload_pipelines.data.series import Cells
+from gazeload_pipelines.models.credit import along_orders
 
 # A part of a stored model's manifest. A learner's part lists its files under "members".
 Stored = dict[str, Any]
@@ -88,6 +89,14 @@ class Learner(BaseEstimator, ABC):
     @abstractmethod
     def load(cls, stored: Stored, files: LearnerFiles) -> Self:
         """The fitted learner that `save` wrote."""
+
+    def credit(self, X: Floats, references: Floats) -> Floats:
+        """Each column's part in the gap between each row's output and each reference's."""
+        return along_orders(self.score_samples, X, references)
+
+    def tried_columns(self, width: int) -> int:
+        """How many columns `credit` has to try one by one, which is what makes it slow."""
+        return width
 
     def impurity_decreases(self) -> list[tuple[Ints, Floats]]:
         """For each member that is made of trees, its columns and what their splits gained."""

@@ -1,6 +1,7 @@
 """Fitted estimators of scikit-learn, LightGBM and XGBoost, each in the form in which it is stored."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import lightgbm
@@ -8,6 +9,8 @@ import numpy as np
 import xgboost
 
 from gazeload_base.arrays import Floats, Ints
+from gazeload_pipelines.models.credit import along_orders, gaps, stretched
+from gazeload_pipelines.models.estimator_credit import creditor_of
 from gazeload_pipelines.models.skops_files import from_skops, to_skops
 
 
@@ -29,6 +32,12 @@ class Member:
         if hasattr(self.estimator, "predict_proba"):
             return self.estimator.predict_proba(inputs)[:, 1]
         return self.estimator.predict(inputs)
+
+    def credit(self, matrix: Floats, references: Floats) -> Floats:
+        """It is that of its own columns only."""
+        creditor = creditor_of(self.estimator, len(self.columns)) or partial(along_orders, self._output)
+        credit = creditor(matrix[:, self.columns], references[:, self.columns])
+        return stretched(credit, gaps(self.output(matrix), self.output(references)))
 
     def impurity_decrease(self) -> Floats | None:
         """Per column, what the trees' splits gained. None for an estimator that has no trees."""

@@ -11,6 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.ensemble import UndersamplingEnsemble
+from gazeload_pipelines.models.estimator_credit import creditor_of
 from gazeload_pipelines.models.learners.learner import UNGROUPED, Grouping, Learner, LearnerFiles, Stored
 from gazeload_pipelines.models.learners.members import MEMBER_BY_SUFFIX, as_member
 
@@ -33,6 +34,16 @@ class TabularLearner(Learner):
 
     def score_samples(self, X: Floats) -> Floats:
         return np.mean([member.output(X) for member in self.members_], axis=0)
+
+    def credit(self, X: Floats, references: Floats) -> Floats:
+        credit = np.zeros((len(references), *X.shape))
+        for member in self.members_:
+            credit[..., member.columns] += member.credit(X, references) / len(self.members_)
+        return credit
+
+    def tried_columns(self, width: int) -> int:
+        widths = [(one.estimator, len(one.columns)) for one in self.members_]
+        return sum(own for estimator, own in widths if creditor_of(estimator, own) is None)
 
     def save(self, files: LearnerFiles) -> Stored:
         return {

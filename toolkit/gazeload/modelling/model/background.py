@@ -1,4 +1,4 @@
-"""The training rows against which a model's scores are split into group contributions."""
+"""The training rows against which a model's scores are split among groups or features."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload_pipelines.data.dataset import Dataset
-from gazeload_pipelines.explain.shapley import background_size, group_shapley
+from gazeload_pipelines.explain.shapley import GroupGame, typical_rows
 from gazeload_pipelines.models.predictor import Predictor
 
 
@@ -16,9 +16,8 @@ class Background:
     groups: dict[str, str]
 
     @classmethod
-    def of(cls, data: Dataset, seed: int) -> "Background":
-        chosen = np.random.default_rng(seed).permutation(len(data))[: background_size(data)]
-        return cls(data.features.iloc[chosen].reset_index(drop=True), dict(data.groups))
+    def of(cls, predictor: Predictor, data: Dataset, seed: int) -> "Background":
+        return cls(typical_rows(predictor, data, seed).reset_index(drop=True), dict(data.groups))
 
     def contributions(self, predictor: Predictor, features: pd.DataFrame) -> pd.DataFrame:
         """Split each row's score into the parts of the feature groups.
@@ -26,7 +25,7 @@ class Background:
         `base` is the mean score of these rows. With a row's contributions it adds up to its score.
         """
         names = list(dict.fromkeys(self.groups.values()))
-        values = group_shapley(predictor, features, self.rows, self.groups, names)
+        values = GroupGame.play(predictor, features, self.rows, self.groups, names).contributions()
         table = pd.DataFrame(values, columns=[f"contribution__{name}" for name in names])
         means = [
             np.full((len(features), 1), one.score(one.encoded(self.rows)).mean())

@@ -1,14 +1,19 @@
 """What a model's training data were like, so that it can tell when a recording is not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from gazeload.modelling.inputs import Inputs
+from gazeload.runtime.cache import key_of
 from gazeload.study.folder import Study
 from gazeload_base.notices import some
+from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_features.signals.detection import usual_interval
+from gazeload_pipelines.data.dataset import CODE_GROUP
 
 _PUPIL_FACTOR, _RATE_FACTOR = 2.5, 1.25
 # A feature is far out beyond this share of its training range, on either side.
@@ -17,15 +22,20 @@ _RANGE_MARGIN, _FEWEST_FAR_OUT, _LEAST_SHARE_FAR_OUT = 0.5, 3, 0.02
 
 @dataclass(frozen=True)
 class Familiar:
-    """Least and greatest values: of each feature, and of the participants' median sizes and rates."""
+    """Least and greatest values: of each feature, and of the participants' median sizes and rates.
+
+    `trials` has a mark of each training trial. Models of format 1 have none.
+    """
 
     ranges: dict[str, list[float]]
     pupil_sizes: list[float]
     rates_hz: list[float]
     pupil_unit: str | None
+    trials: Sequence[str] = ()
 
     @classmethod
-    def of(cls, features: pd.DataFrame, study: Study | None) -> "Familiar":
+    def of(cls, table: pd.DataFrame, inputs: Inputs, study: Study | None) -> "Familiar":
+        features = table[_of_gaze(inputs)]
         varying = features.loc[:, features.max() > features.min()]
         uses_pupil = study is not None and any(name.startswith("pupil__") for name in features)
         sizes = _pupil_sizes(study) if study and uses_pupil else pd.Series(dtype=float)
@@ -34,7 +44,12 @@ class Familiar:
             _span(sizes),
             _span(_rates(study)) if study else [],
             study.config.setup.pupil_unit if study and uses_pupil else None,
+            sorted(set(_trial_marks(table, inputs))),
         )
+
+    def recognised(self, table: pd.DataFrame, inputs: Inputs) -> pd.Series | None:
+        """Whether each row's trial was among the training data, if that is known."""
+        return _trial_marks(table, inputs).isin(self.trials) if self.trials else None
 
     def warnings(self, table: pd.DataFrame, study: Study | None) -> list[str]:
         found = [*(self._of_recording(study) if study else []), self._of_features(table)]
@@ -81,6 +96,20 @@ class Familiar:
             if len(far)
             else ""
         )
+
+
+def _of_gaze(inputs: Inputs) -> list[str]:
+    """New code is free to exceed the range of the training code."""
+    return [name for name, group in inputs.groups.items() if name not in inputs.text and group != CODE_GROUP]
+
+
+def _trial_marks(table: pd.DataFrame, inputs: Inputs) -> pd.Series:
+    """Another study has a "P01" too, so a trial is known by its ids together with its reading time."""
+    ids = [name for name in TRIAL_KEYS if name in inputs.keys(table)]
+    telling = table[[inputs.dwell] if inputs.dwell else _of_gaze(inputs)[:1]].astype(float).sum(axis=1)
+    by_trial = telling.groupby([table[name] for name in ids])
+    marks = [key_of(trial, f"{total:.6g}")[:12] for trial, total in by_trial.sum().items()]
+    return by_trial.ngroup().map(dict(enumerate(marks)))
 
 
 def _pupil_sizes(study: Study) -> pd.Series:

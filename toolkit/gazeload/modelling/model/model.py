@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
 import pandas as pd
@@ -12,6 +12,7 @@ import pandas as pd
 from gazeload.files.series_files import read_with_series, write_with_series
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination, write_json
+from gazeload.modelling.feature_importance import measure_titles
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.model.attribution import attribute_words
 from gazeload.modelling.model.background import Background
@@ -27,9 +28,13 @@ from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.notices import notice
 from gazeload_pipelines.data.series import POSITION
+from gazeload_pipelines.explain.feature_shap import BASE, ShapValues, shap_values
 from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.models.storage import load_predictor, save_predictor
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
+
+if TYPE_CHECKING:
+    import shap
 
 _FORMAT = 2
 _MANIFEST = "manifest.json"
@@ -82,7 +87,12 @@ class Model:
         )
 
     def predict(
-        self, data: DataArg, *, pupil_cleaned: bool | None = None, contributions: bool = False
+        self,
+        data: DataArg,
+        *,
+        pupil_cleaned: bool | None = None,
+        contributions: bool = False,
+        shap: bool = False,
     ) -> pd.DataFrame:
         """Score each line, fragment, trial or participant of the data.
 
@@ -92,12 +102,27 @@ class Model:
                 study.toml says so, or else the training study's.
             contributions: Whether to add the column `base`, and a `contribution__<group>` for each feature
                 group. Together they add up to the score.
+            shap: Whether to add `base`, and a `shap__<feature>` for each feature. These too add up to the
+                score.
 
         Returns:
             A table with each row's key, `score` and `predicted` label, sorted by key. For a nominal target,
             `score` is that of the predicted class, and each class has its own in `score__<class>`.
         """
-        return score_rows(self, data, pupil_cleaned, contributions).table
+        return score_rows(self, data, Asked(pupil_cleaned, contributions, shap)).table
+
+    def shap(self, data: DataArg) -> "shap.Explanation":
+        """Explain the scores of new data by their features, for the plots of the `shap` package.
+
+        Args:
+            data: What `predict` takes.
+
+        Returns:
+            A `shap.Explanation` with the rows of `predict`. A nominal target has an output for each class.
+        """
+        values = score_rows(self, data, Asked(shap=True)).shap
+        assert values is not None
+        return values.explanation()
 
     def explain(
         self, data: DataArg, *, participant: str | None = None, task: str | None = None
@@ -117,7 +142,8 @@ class Model:
         if POSITION not in (name for part in self._predictor.components for name in part.encoder.series):
             raise InputError(
                 "Only a sequence model that reads the gaze can explain words. Tune with "
-                f"{argument('Search.models', 'sequence')}."
+                f"{argument('Search.models', 'sequence')}, or have this model's scores explained by their "
+                f"features, with {argument('shap')} in `predict`."
             )
         rows = RowReader(self._inputs, self._extraction).read(data, None, (participant, task))
         return attribute_words(self._predictor, self._inputs.features(rows.table), rows.courses[0])
@@ -197,37 +223,70 @@ def kind_of(model: Model) -> TargetKind:
     return kind_named(str(model.target.kind), model.target.order)
 
 
+@dataclass(frozen=True)
+class Asked:
+    """The options of one scoring, as `Model.predict` describes them."""
+
+    pupil_cleaned: bool | None = None
+    contributions: bool = False
+    shap: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Scored:
     """A model's scores, with what the outputs show beside them.
 
     `warnings` say how the data are unlike the training data. `lines` is their code, if asked for.
+    `in_training` tells for each row whether the model was trained on its trial, and is None for a model that
+    can't tell.
     """
 
     model: Model
     table: pd.DataFrame
     warnings: list[str]
     lines: pd.DataFrame
+    in_training: pd.Series | None
+    shap: ShapValues | None
 
     @property
     def kind(self) -> TargetKind:
         return kind_of(self.model)
 
+    @property
+    def threshold(self) -> float | None:
+        return getattr(self.model._predictor.decision, "threshold", None)
 
-def score_rows(
-    model: Model, data: DataArg, pupil_cleaned: bool | None, contributions: bool, with_lines: bool = False
-) -> Scored:
-    if contributions and model._background is None:
+    @property
+    def measures(self) -> dict[str, str]:
+        return measure_titles(self.model._inputs)
+
+
+def score_rows(model: Model, data: DataArg, asked: Asked, with_lines: bool = False) -> Scored:
+    inputs, predictor, background, familiar = (
+        model._inputs,
+        model._predictor,
+        model._background,
+        model._familiar,
+    )
+    if (asked.contributions or asked.shap) and background is None:
         raise InputError("This model was stored without the rows that contributions need. Tune it again.")
-    reader = RowReader(model._inputs, model._extraction)
-    rows = reader.read(data, pupil_cleaned)
-    features = model._inputs.features(rows.table)
-    given = model._predictor.predict(features)
-    keys = rows.table[model._inputs.keys(rows.table)].reset_index(drop=True)
-    table = keys.assign(**kind_of(model).columns(given))
-    if contributions and model._background:
-        table = table.join(model._background.contributions(model._predictor, features))
-    warnings = model._familiar.warnings(rows.table, rows.study) if model._familiar else []
+    if asked.shap and inputs.series:
+        raise InputError(
+            "A model that reads series has no SHAP values. Ask for the groups' "
+            f"{argument('contributions')}, or have `explain` show the words' parts."
+        )
+    reader = RowReader(inputs, model._extraction)
+    rows = reader.read(data, asked.pupil_cleaned)
+    read = rows.table.reset_index(drop=True)
+    features, kind, shap = inputs.features(read), kind_of(model), None
+    table = read[inputs.keys(read)].assign(**kind.columns(predictor.predict(features)))
+    if asked.contributions and background:
+        table = table.join(background.contributions(predictor, features))
+    if asked.shap and background:
+        shap = shap_values(predictor, features, background.rows, kind.outputs)
+        table = table.join(shap.reported().table().drop(columns=[BASE] * (BASE in table)))
+    warnings = familiar.warnings(read, rows.study) if familiar else []
     for warning in warnings:
         notice(warning)
-    return Scored(model, table, warnings, reader.lines(rows.study) if with_lines else pd.DataFrame())
+    lines = reader.lines(rows.study) if with_lines else pd.DataFrame()
+    return Scored(model, table, warnings, lines, familiar and familiar.recognised(read, inputs), shap)
