@@ -10,12 +10,12 @@ from markupsafe import Markup
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
+from gazeload.pages.latex import latex_table
 from gazeload.pages.listings import has_listing, listings, score_cells
 from gazeload.pages.rendering import render
 from gazeload.pages.wording import BALANCED_NOTE, CONTEXT_NOTE
 from gazeload.reporting.figures import report_figures
 from gazeload.reporting.file_names import PAGE_FILE, REPORT_FILES
-from gazeload.reporting.latex import latex_table
 from gazeload.reporting.material import Material, read_material
 from gazeload.reporting.methods import citations, methods_paragraph
 from gazeload.reporting.tables import report_tables
