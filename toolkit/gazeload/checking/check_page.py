@@ -3,9 +3,23 @@
 import pandas as pd
 
 from gazeload.checking.drawing import Drawing
+from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
+from gazeload.pages.wording import NO_VALUE
 from gazeload.study.folder import Study
 from gazeload_features.core.levels import TRIAL_KEYS
+
+_FIGURES = {
+    "trials": ("trials", ","),
+    "fixations": ("fixations", ","),
+    "rate_hz": ("rate, Hz", ".0f"),
+    "gaze_loss": ("gaze lost", ".0%"),
+    "pupil_loss": ("pupil lost", ".0%"),
+    "off_code": ("off the code", ".0%"),
+    "implausible": ("odd durations", ".0%"),
+    "errors": ("errors", ","),
+    "warnings": ("warnings", ","),
+}
 
 
 def by_participant(trials: pd.DataFrame, findings: pd.DataFrame) -> pd.DataFrame:
@@ -20,6 +34,14 @@ def by_participant(trials: pd.DataFrame, findings: pd.DataFrame) -> pd.DataFrame
     return table.assign(
         **{name: one.reindex(table.index, fill_value=0) for name, one in counts.items()}
     ).reset_index()
+
+
+def quality_cells(participants: pd.DataFrame) -> pd.DataFrame:
+    """The table of `by_participant`, as people read it."""
+    cells = participants[["participant"]].copy()
+    for name, (title, style) in _FIGURES.items():
+        cells[title] = [NO_VALUE if pd.isna(value) else format(value, style) for value in participants[name]]
+    return cells
 
 
 def check_page(
@@ -50,6 +72,7 @@ def check_page(
             for _, rows in listed.groupby(["severity", "code", "remedy"], sort=False)
         ],
         participants=tables["participants"].to_dict("records"),
+        tables={"quality": Table(tables["participants"], quality_cells(tables["participants"]))},
         balance=[
             (*key, rows.to_dict("records")) for key, rows in balance.groupby(["target", "level"], sort=False)
         ],

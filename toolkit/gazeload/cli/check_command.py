@@ -1,26 +1,18 @@
 """The command `check`."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import gazeload
-from gazeload.cli.console import print_table, say
-from gazeload.pages.wording import number
+from gazeload.cli.console import print_cells, print_table, say
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SHOWN_OF_A_KIND = 8
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
-_SHARES = {
-    "gaze_loss": "gaze lost",
-    "pupil_loss": "pupil lost",
-    "off_code": "off code",
-    "implausible": "odd durations",
-}
 
 
 def check(
@@ -43,6 +35,7 @@ def check(
     ] = False,
 ) -> None:
     """Check a study's quality, and draw its fixations over the code."""
+    from gazeload.checking.check_page import quality_cells
     from gazeload.checking.checker import PAGE_FILE
 
     out = out or Path(f"{study.resolve().name}-check")
@@ -50,7 +43,7 @@ def check(
         study, target=target, out=out, correct_drift=correct_drift, exclude_errors=exclude_errors
     )
     if len(result.participants):
-        _print_participants(result.participants)
+        print_cells("Participants", quality_cells(result.participants))
     if len(result.balance):
         counts = result.balance.groupby(["target", "level", "value"])["rows"].sum()
         rows = [
@@ -64,20 +57,6 @@ def check(
     say(f"All findings, the lines to paste into study.toml, and the drawings are in {out / PAGE_FILE}")
     if strict and (severities == "error").any():
         raise typer.Exit(1)
-
-
-def _print_participants(participants: "pd.DataFrame") -> None:
-    rows = [
-        [
-            row["participant"],
-            f"{row['trials']:,}",
-            f"{row['fixations']:,}",
-            number(row["rate_hz"], 0),
-            *("-" if math.isnan(row[name]) else f"{row[name]:.0%}" for name in _SHARES),
-        ]
-        for row in participants.to_dict("records")
-    ]
-    print_table("Participants", ["participant", "trials", "fixations", "Hz", *_SHARES.values()], rows)
 
 
 def _print_findings(findings: "pd.DataFrame") -> None:

@@ -7,11 +7,17 @@ import subprocess
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Table
+
+from gazeload.pages.wording import NO_VALUE
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Markup is off, so brackets in users' names stay text.
 output = Console(markup=False, highlight=False, emoji=False)
@@ -43,16 +49,22 @@ def say(text: str = "", style: str = "") -> None:
 
 def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], caption: str = "") -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for header in headers:
-        table.add_column(header, overflow="fold")
+    rows = list(rows)
+    shown = [at for at in range(len(headers)) if not rows or any(row[at] != NO_VALUE for row in rows)]
+    for at in shown:
+        table.add_column(headers[at], overflow="fold")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*(row[at] for at in shown))
     if not output.is_terminal:
         output.width = _WIDTH_IN_A_FILE
     say(f"\n{title}", "bold")
     output.print(table)
     if caption:
         output.print(caption, style="dim")
+
+
+def print_cells(title: str, cells: "pd.DataFrame", caption: str = "") -> None:
+    print_table(title, list(cells), cells.to_numpy(), caption)
 
 
 def command_line(*words: object) -> str:

@@ -2,13 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from gazeload.cli.console import print_table, say
+from gazeload.cli.console import print_cells, print_table, say
 from gazeload.pages.wording import (
     BALANCED_NOTE,
     CONTEXT_NOTE,
+    GAIN_NOTE,
     LEAD_COLUMNS,
+    group_cells,
     ladder_rows,
     lead_rows,
+    measure_cells,
     number,
     protocol_metrics,
     score_rows,
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
     from gazeload import GroupComparison, TuneResult
 
 _SHOWN_WORDS = 15
-_SHOWN_LINES = 5
+_SHOWN_LINES = _SHOWN_MEASURES = 5
 
 
 def print_result(result: "TuneResult") -> None:
@@ -60,34 +63,22 @@ def print_result(result: "TuneResult") -> None:
         CONTEXT_NOTE,
     )
     print_table("The tests behind the verdict", LEAD_COLUMNS, lead_rows(metrics, baselines))
-    print_table(
-        "Feature-group importance"
-        + ("" if metrics["shapley_is_exact"] else " (sampled, as there are many groups)"),
-        ["group", "Shapley share [95% interval]", "impurity share"],
-        [
-            [row.group, with_interval(row.share, row.share_low, row.share_high), number(row.impurity_share)]
-            for row in result.importance.itertuples()
-        ],
-    )
+    sampled = "" if metrics["shapley_is_exact"] else " (sampled, as there are many groups)"
+    print_cells(f"Feature-group importance{sampled}", group_cells(result.importance), GAIN_NOTE)
+    if result.measure_importance is not None:
+        cells = measure_cells(result.measure_importance, result.importance).head(_SHOWN_MEASURES)
+        print_cells("The measures that move the scores most", cells.loc[:, :"direction"])
     say(f"\nIs it real? {metrics['verdict']}", "bold")
     if test := metrics.get("permutation"):
         say(f"Permutation test: p = {test['p_value']:.3f}, from {len(test['null_scores'])} shuffled studies.")
 
 
 def print_comparison(comparison: "GroupComparison") -> None:
-    figures = ["share", "alone", "loss_when_dropped", "gain_beyond_dwell"]
     for run, groups in comparison.groups.groupby("run", sort=False):
-        print_table(
+        print_cells(
             f"{groups['study'].iloc[0]} (run {run[:8]})",
-            ["group", "Shapley share", "alone", "loss when dropped", "gain beyond dwell"],
-            [
-                [
-                    row["group"],
-                    *(with_interval(row[name], row[f"{name}_low"], row[f"{name}_high"]) for name in figures),
-                ]
-                for row in groups.to_dict("records")
-            ],
-            f"The last three columns are in {metric_title(groups['metric'].iloc[0])}. "
+            group_cells(groups),
+            f"{GAIN_NOTE} The columns after the share are in {metric_title(groups['metric'].iloc[0])}. "
             "Brackets are 95% intervals.",
         )
         top = comparison.top_features[comparison.top_features["run"] == run].groupby("group", sort=False)

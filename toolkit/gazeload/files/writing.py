@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pandas as pd
 import pyarrow as pa
@@ -69,15 +69,19 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() == ".parquet":
         table.to_parquet(path, index=False)
         return
+    with path.open("w", encoding="utf-8", newline="") as file:
+        write_csv(table, file)
+
+
+def write_csv(table: pd.DataFrame, file: TextIO) -> None:
     guarded = table.copy()
     for column in table.select_dtypes(exclude=["number", "bool"]):
         guarded[column] = table[column].map({value: _guard(value) for value in table[column].unique()})
     guarded = guarded.rename(columns=_guard)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        step = max(1, _CELLS_AT_ONCE // max(1, table.shape[1]))
-        for first in range(0, max(1, len(table)), step):
-            part = _with_spelled_floats(guarded.iloc[first : first + step])
-            part.to_csv(file, index=False, header=not first, lineterminator="\n")
+    step = max(1, _CELLS_AT_ONCE // max(1, table.shape[1]))
+    for first in range(0, max(1, len(table)), step):
+        part = _with_spelled_floats(guarded.iloc[first : first + step])
+        part.to_csv(file, index=False, header=not first, lineterminator="\n")
 
 
 def write_json(content: Any, path: Path) -> None:

@@ -7,6 +7,8 @@ import pandas as pd
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Number, String
 
+from gazeload.pages.exhibits import Table
+from gazeload.pages.reasons import Reasons
 from gazeload.pages.wording import label_text, number
 from gazeload_pipelines.targets.nominal import CLASS_SCORE, Nominal
 from gazeload_pipelines.targets.target_kind import TargetKind
@@ -14,6 +16,8 @@ from gazeload_pipelines.targets.target_kind import TargetKind
 _MOST_TABLE_ROWS = 2000
 _STYLES = {Comment: "comment", Keyword: "keyword", String: "literal", Number: "literal"}
 _LONGEST_WHOLE_LINES, _CONTEXT_LINES = 150, 2
+_OF_A_UNIT = ("score", "predicted", "label", "threshold")
+GAP = "\N{HORIZONTAL ELLIPSIS}"
 Tokens = list[tuple[str, str]]
 
 
@@ -22,105 +26,115 @@ def has_listing(level: str, kind: TargetKind) -> bool:
     return level != "participant" and not isinstance(kind, Nominal)
 
 
-def score_cells(scores: pd.DataFrame, kind: TargetKind) -> pd.DataFrame:
-    """The first rows of a table of scores, as people read them."""
+def score_table(scores: pd.DataFrame, kind: TargetKind, reasons: Reasons | None) -> Table:
+    """A table of scores, of which people get to read the first rows."""
     shown = scores.head(_MOST_TABLE_ROWS).drop(columns=["score"] * isinstance(kind, Nominal))
 
     def text(name: str) -> pd.Series:
         if name in ("label", "predicted"):
             return shown[name].map(lambda label: label_text(label, kind.marks_rows))
-        is_score = name in ("score", "base") or name.startswith((CLASS_SCORE, "contribution__"))
+        is_score = name in ("score", "base", "threshold") or name.startswith((CLASS_SCORE, "contribution__"))
         return shown[name].map(lambda value: number(value, 2) if is_score else str(value))
 
-    return pd.DataFrame({name.replace("__", ": ", 1): text(name) for name in shown})
+    cells = pd.DataFrame({name.replace("__", ": ", 1): text(name) for name in shown})
+    cells = cells.rename(columns={"predicted": "decision"})
+    return Table(scores, cells.assign(why=shown.index.map(reasons.in_words)) if reasons else cells)
 
 
 def listings(
-    scores: pd.DataFrame, level: str, lines: pd.DataFrame, highlights: pd.DataFrame | None = None
+    scores: pd.DataFrame,
+    level: str,
+    lines: pd.DataFrame,
+    highlights: pd.DataFrame | None = None,
+    reasons: Reasons | None = None,
 ) -> dict[str, Any]:
-    """Lay out each task's code and scores.
+    """Lay out each task's code and scores, for the page's script.
 
-    For the page's script. `scores` has the keys, `score`, and where known `label`. A row's `scores` and
-    `truths` go by a participant's position in `participants`.
+    `scores` has the keys, `score` and `predicted`, and where known `label` and `threshold`. Whatever differs
+    between participants goes by their position in `participants`.
     """
     participants = sorted(scores["participant"].unique())
     position = {name: at for at, name in enumerate(participants)}
+    others = [name for name in scores if name not in ("participant", "task", "file", level, *_OF_A_UNIT)]
+    keys = ["file", *[level] * (level != "trial"), *others]
     scores = scores.assign(who=scores["participant"].map(position), file=scores.get("file", ""))
-    if "label" not in scores:
-        scores["label"] = float("nan")
-    marked = None
+    marks: dict[tuple[str, str, int], set[int]] | None = None
     if highlights is not None and len(highlights):
         marked = highlights.assign(
             who=highlights["participant"].map(position), file=highlights.get("file", "")
         )
-    tasks = [
-        {
-            "name": task,
-            "readers": sorted(set(own["who"])),
-            "whole": _values(own) if level == "trial" and own["who"].is_unique else None,
-            "rows": list(
-                _rows(
-                    own,
-                    level,
-                    lines[lines["task"] == task],
-                    None if marked is None else marked[marked["task"] == task],
-                )
-            ),
-        }
-        for task, own in scores.groupby("task")
-    ]
-    return {"participants": participants, "tasks": tasks, "level": level}
+        marks = marked.dropna(subset="who").groupby(["task", "file", "line"])["who"].agg(set).to_dict()
+    tasks = []
+    for task, own in scores.groupby("task"):
+        units = {key: _unit(keys, key, rows, reasons) for key, rows in own.groupby(keys)}
+        rows = list(_rows(list(units), level, lines[lines["task"] == task], marks))
+        listed = {row.get("unit") for row in rows}
+        is_whole = keys == ["file"]
+        rows += [
+            {"number": "", "tokens": [("", unit["name"])], "counts": True, "note": "", "unit": at}
+            for at, unit in enumerate(units.values())
+            if at not in listed and not is_whole
+        ]
+        readers = sorted(set(own["who"]))
+        tasks.append(
+            {"name": task, "readers": readers, "whole": is_whole, "units": [*units.values()], "rows": rows}
+        )
+    return {
+        "participants": participants,
+        "tasks": tasks,
+        "level": level,
+        "has_labels": "label" in scores,
+        "has_marks": marks is not None and level == "fragment",
+        "has_reasons": reasons is not None,
+    }
+
+
+def shown_lines(is_wanted: pd.Series) -> pd.Series:
+    """Of a long file, only the wanted lines and some around them are shown."""
+    is_near = is_wanted.rolling(2 * _CONTEXT_LINES + 1, 1, center=True).max() > 0
+    return is_near | (len(is_wanted) <= _LONGEST_WHOLE_LINES)
+
+
+def _unit(
+    columns: list[str], key: tuple[Any, ...], rows: pd.DataFrame, reasons: Reasons | None
+) -> dict[str, Any]:
+    """One line, fragment or trial, with each reader's figures."""
+    parts = (f"line {part}" if name == "line" else str(part) for name, part in zip(columns, key, strict=True))
+    by_reader = rows.set_index("who").reindex(columns=list(_OF_A_UNIT)).astype(float).round(4)
+    unit = {
+        "name": " ".join(parts).strip(),
+        **{name: cells.dropna().to_dict() for name, cells in by_reader.items()},
+    }
+    if reasons:
+        unit["why"] = {who: reasons.of([row]) for row, who in rows["who"].items()}
+        unit["pooled_why"] = reasons.of(rows.index)
+    return unit
 
 
 def _rows(
-    scores: pd.DataFrame, level: str, lines: pd.DataFrame, marked: pd.DataFrame | None
+    units: list[tuple[Any, ...]],
+    level: str,
+    lines: pd.DataFrame,
+    marks: dict[tuple[str, str, int], set[int]] | None,
 ) -> Iterator[dict[str, Any]]:
-    unit = [] if level == "trial" else [level]
-    others = [
-        name for name in scores if name not in ("participant", "task", "who", "file", "score", "label", *unit)
-    ]
-    units = {key: _values(own) for key, own in scores.groupby(["file", *unit, *others])}
-    listed = set()
+    position, opened = {} if level == "trial" else {key: at for at, key in enumerate(units)}, set()
     for file, own in lines.groupby("file"):
         yield from [{"heading": file}] if file else []
-        keys = [(file, *row) for row in own[unit].to_numpy()]
-        scored = pd.Series([key in units for key in keys], own.index) & ~own["ignored"] & (level != "trial")
-        is_shown = scored.rolling(2 * _CONTEXT_LINES + 1, 1, center=True).max() > 0
-        is_shown |= len(own) <= _LONGEST_WHOLE_LINES or level == "trial"
-        readers = set(scores["who"])
-        for row, key, tokens in zip(own.itertuples(), keys, _tokens(own), strict=True):
+        found = [position.get((file, key)) for key in own.get(level, own["line"])]
+        scored = pd.Series([at is not None for at in found], own.index) & ~own["ignored"]
+        is_shown = shown_lines(scored) | (level == "trial")
+        for row, at, tokens in zip(own.itertuples(), found, _tokens(own), strict=True):
             if not is_shown[row.Index]:
-                yield from (
-                    [{"heading": "\N{HORIZONTAL ELLIPSIS}"}] if is_shown.get(row.Index - 1, True) else []
-                )
+                yield from [{"heading": GAP}] if is_shown.get(row.Index - 1, True) else []
                 continue
-            values = units[key] if scored[row.Index] else {"scores": {}, "truths": {}}
-            if marked is not None and not row.ignored:
-                who = set(marked.loc[(marked["file"] == file) & (marked["line"] == row.line), "who"])
-                values = {**values, "truths": {reader: int(reader in who) for reader in readers}}
-            opens = level == "fragment" and scored[row.Index] and key not in listed
-            listed |= {key} if scored[row.Index] else set()
+            unit = at if scored[row.Index] else None
+            note = row.fragment if level == "fragment" and unit is not None and unit not in opened else ""
+            opened.add(unit)
             counts = not row.ignored and level != "trial"
-            yield {
-                "number": row.line,
-                "tokens": tokens,
-                "counts": counts,
-                "note": row.fragment if opens else "",
-                **values,
-            }
-    if level == "trial" and not others:
-        return
-    for key in (key for key in units if key not in listed):
-        name = " ".join(
-            f"line {part}" if column == "line" else str(part)
-            for column, part in zip(["file", *unit, *others], key, strict=True)
-        )
-        yield {"number": "", "tokens": [("", name.strip())], "counts": True, "note": "", **units[key]}
-
-
-def _values(rows: pd.DataFrame) -> dict[str, dict[int, float]]:
-    by_reader = rows.set_index("who")
-    return {"scores": by_reader["score"].round(4).to_dict(), "truths": by_reader["label"].dropna().to_dict()}
+            entry = {"number": row.line, "tokens": tokens, "counts": counts, "note": note, "unit": unit}
+            if marks is not None and not row.ignored:
+                entry["marked"] = sorted(map(int, marks.get((row.task, file, row.line), ())))
+            yield entry
 
 
 def _tokens(lines: pd.DataFrame) -> list[Tokens]:

@@ -1,6 +1,7 @@
 """Filling the HTML templates. Every value is escaped, so users' text stays text."""
 
 import math
+from base64 import b64encode
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -20,6 +21,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters["shown"] = _shown
+    environment.filters["base64"] = lambda content: b64encode(content).decode()
     return environment
 
 

@@ -1,83 +1,74 @@
-"""The report's figures, as SVG."""
+"""The report's figures of scores, groups and the search."""
 
-import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import cycle
 from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix, precision_recall_curve, roc_curve
 
-from gazeload.pages.wording import verdict_metric
+from gazeload.pages.exhibits import Picture
+from gazeload.pages.plotting import BLUE, COLOURS, draw_intervals, picture
+from gazeload.pages.wording import number, verdict_metric
 from gazeload.reporting.material import Material
+from gazeload.reporting.shap_figures import shap_figures
+from gazeload.reporting.tree_view import tree_figures
 from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE
 
-# Okabe and Ito's colours. The dashes differ too.
-_BLUE = "#0072B2"
-_STYLES = [
-    (_BLUE, "-"),
-    ("#D55E00", "--"),
-    ("#009E73", "-."),
-    ("#CC79A7", (0, (5, 4))),
-    ("#E69F00", (0, (1, 1))),
-]
-_SETTINGS: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "gazeload",
-    "text.parse_math": False,
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "legend.fontsize": 9,
-}
+_STYLES = list(zip(COLOURS, ["-", "--", "-.", (0, (5, 4)), (0, (1, 1))], strict=False))
 _MOST_POINTS = 2000
 
 
-def report_figures(material: Material) -> dict[str, str]:
+def report_figures(material: Material) -> dict[str, Picture]:
+    metrics, groups = material.metrics, material.tables["importance"]
+    metric, rungs = verdict_metric(metrics), metrics.get("ladder", [])
+    curves = "of the model and the baselines, on held-out rows"
     fits = {
-        "roc": _roc,
-        "precision_recall": _precision_recall,
-        "calibration": _calibration,
-        "fit": _fit,
-        "confusion": _confusion,
+        "roc": (_roc, f"ROC curves {curves}."),
+        "precision_recall": (_precision_recall, f"Precision against recall {curves}."),
+        "calibration": (_calibration, "The share of positive rows against their mean held-out score."),
+        "fit": (_fit, "Each row's held-out score against its label."),
+        "confusion": (_confusion, "The number of rows for each pair of a label and a predicted class."),
     }
-    groups, rungs = len(material.tables["importance"]), len(material.metrics.get("ladder", []))
+
+    def drawn(draw: Callable[[Axes, Material], None], text: str, width: float, height: float) -> Picture:
+        return picture(lambda figure: draw(figure.subplots(), material), width, height, text)
+
+    def ranked(draw: Callable[[Axes, Material], None], what: str, values: Mapping[str, float]) -> Picture:
+        listed = ", ".join(f"{name} {number(value, 2)}" for name, value in values.items())
+        return drawn(draw, f"{what}, with 95% intervals: {listed}.", 5.4, 0.9 + 0.35 * len(values))
+
+    held_out, figure = f"Held-out {metric_title(metric)}", _leading_figure(material)
     return {
-        **({"ladder": _svg(_ladder, material, 5.4, 0.9 + 0.35 * rungs)} if rungs else {}),
-        "scores": _svg(_scores, material, 5.4, 0.9 + 0.35 * (1 + len(material.baselines))),
-        **{name: _svg(fits[name], material, 3.9, 3.7) for name in material.kind.figures},
-        "groups": _svg(_groups, material, 5.4, 0.9 + 0.3 * groups),
-        "search": _svg(_search, material, 5.4, 3),
+        **(
+            {"ladder": ranked(_ladder, held_out, {one["title"]: one["value"] for one in rungs})}
+            if rungs
+            else {}
+        ),
+        "scores": ranked(_scores, held_out, {one["title"]: one[metric] for one in material.methods.values()}),
+        **{name: drawn(*fits[name], 3.9, 3.7) for name in material.kind.figures},
+        "groups": ranked(
+            _groups, f"Each feature group's {figure}", groups.set_index("group")[figure].to_dict()
+        ),
+        **shap_figures(material),
+        **tree_figures(material),
+        **(
+            {"search": drawn(_search, "The best inner loss so far, by trial of each search.", 5.4, 3)}
+            if len(material.tables["trials"])
+            else {}
+        ),
     }
 
 
-def _svg(draw: Callable[[Axes, Material], None], material: Material, width: float, height: float) -> str:
-    with matplotlib.rc_context(_SETTINGS):
-        figure = Figure(figsize=(width, height), layout="constrained")
-        draw(figure.subplots(), material)
-        figure.savefig(
-            text := io.StringIO(), format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        )
-    return text.getvalue()[text.getvalue().index("<svg") :]
-
-
-def _intervals(axes: Axes, names: list[str], rows: np.ndarray, colours: list[str]) -> None:
-    places = np.arange(len(names))
-    axes.hlines(places, rows[:, 1], rows[:, 2], colours, linewidth=2)
-    axes.scatter(rows[:, 0], places, color=colours, zorder=3)
-    axes.set_yticks(places, [name[:28] for name in names])
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.grid(axis="x", color="0.9")
-    axes.set_axisbelow(True)
+def _leading_figure(material: Material) -> str:
+    """Runs of format 1 have no gains."""
+    return "gain" if "gain" in material.tables["importance"] else "share"
 
 
 def _styles(material: Material) -> dict[str, tuple[str, Any]]:
@@ -88,27 +79,26 @@ def _styles(material: Material) -> dict[str, tuple[str, Any]]:
 def _scores(axes: Axes, material: Material) -> None:
     metric, methods, styles = verdict_metric(material.metrics), material.methods, _styles(material)
     rows = np.array([[one[metric], *one["intervals"][metric]] for one in methods.values()], dtype=float)
-    _intervals(axes, [one["title"] for one in methods.values()], rows, [styles[name][0] for name in methods])
+    draw_intervals(
+        axes, [one["title"] for one in methods.values()], rows, [styles[name][0] for name in methods]
+    )
     axes.set_xlabel(f"held-out {metric_title(metric)}, with 95% interval")
 
 
 def _ladder(axes: Axes, material: Material) -> None:
     rungs, styles = pd.DataFrame(material.metrics["ladder"]), _styles(material)
-    colours = [styles.get(name, (_BLUE,))[0] for name in rungs["rung"]]
-    _intervals(axes, list(rungs["title"]), rungs[["value", "low", "high"]].to_numpy(dtype=float), colours)
+    colours = [styles.get(name, (BLUE,))[0] for name in rungs["rung"]]
+    draw_intervals(axes, list(rungs["title"]), rungs[["value", "low", "high"]].to_numpy(dtype=float), colours)
     axes.set_xlabel(f"held-out {metric_title(verdict_metric(material.metrics))}, with 95% interval")
 
 
 def _groups(axes: Axes, material: Material) -> None:
-    table = material.tables["importance"]
-    _intervals(
-        axes,
-        list(table["group"]),
-        table[["share", "share_low", "share_high"]].to_numpy(),
-        [_BLUE] * len(table),
-    )
-    axes.set_xlim(left=0)
-    axes.set_xlabel("Shapley share, with 95% interval")
+    table, figure = material.tables["importance"], _leading_figure(material)
+    draw_intervals(axes, list(table["group"]), table[[figure, f"{figure}_low", f"{figure}_high"]].to_numpy())
+    axes.axvline(0, color="0.4", linewidth=0.8, zorder=0)
+    axes.locator_params(axis="x", nbins=5)
+    title = f"gain in held-out {material.kind.loss_title}" if figure == "gain" else "Shapley share"
+    axes.set_xlabel(f"{title}, with 95% interval")
 
 
 def _curves(material: Material) -> Iterator[tuple[Predictions, dict[str, Any]]]:
@@ -156,7 +146,7 @@ def _calibration(axes: Axes, material: Material) -> None:
 def _fit(axes: Axes, material: Material) -> None:
     rows, classes = material.tables["predictions"].assign(label=material.labels), material.kind.classes
     rows = rows.iloc[:: len(rows) // _MOST_POINTS + 1]
-    axes.scatter(rows["label"], rows["score"], s=14, alpha=0.3, color=_BLUE, linewidths=0)
+    axes.scatter(rows["label"], rows["score"], s=14, alpha=0.3, color=BLUE, linewidths=0)
     axes.axline((rows["label"].mean(),) * 2, slope=1, linestyle=":", color="0.5")
     axes.set(title="Score against label", xlabel="label", ylabel="held-out score")
     if classes:
@@ -186,7 +176,7 @@ def _search(axes: Axes, material: Material) -> None:
         commonest = material.kind.classes[int(material.kind.best_guess(material.labels)) - 1]
         trials = trials[trials["class"] == commonest]
         axes.set_title(f"'{commonest[:28]}' against the other classes", y=0, loc="right", fontsize=9)
-    for number, (_, rows) in enumerate(trials.groupby(["repeat", "fold"])):
+    for at, (_, rows) in enumerate(trials.groupby(["repeat", "fold"])):
         axes.step(
             rows["trial"] + 1,
             rows["inner_loss"].cummin(),
@@ -195,9 +185,9 @@ def _search(axes: Axes, material: Material) -> None:
             color="0.75",
             linewidth=0.8,
             markersize=2,
-            label=None if number else "best so far in a fold",
+            label=None if at else "best so far in a fold",
         )
-    final, colour = trials[trials["fold"].isna()], _BLUE
+    final, colour = trials[trials["fold"].isna()], BLUE
     axes.step(
         final["trial"] + 1,
         final["inner_loss"].cummin(),

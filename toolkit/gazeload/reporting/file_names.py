@@ -1,20 +1,11 @@
 """Every file that a report may have. An earlier report is replaced whole, so none may be missing here."""
 
+from gazeload.pages.exhibits import exhibit_files
+
 PAGE_FILE = "report.html"
 _FIGURES = (
-    "scores",
-    "ladder",
-    "confusion",
-    "roc",
-    "precision_recall",
-    "calibration",
-    "fit",
-    "groups",
-    "search",
+    "scores ladder confusion roc precision_recall calibration fit groups beeswarm dependence tree search"
 )
-_TABLES = ("scores", "ladder", "classes", "leads", "participants", "tasks", "groups", "settings", "protocol")
-REPORT_FILES = (
-    PAGE_FILE,
-    *(f"figures/{name}.svg" for name in _FIGURES),
-    *(f"tables/{name}.{suffix}" for name in _TABLES for suffix in ("csv", "tex")),
-)
+_TABLES = """scores ladder classes leads participants tasks groups measures features settings protocol quality
+    every_score"""
+REPORT_FILES = (PAGE_FILE, *exhibit_files(_FIGURES.split(), _TABLES.split()))

@@ -17,6 +17,15 @@ _FSE = (
     "Gaze with "
     "Code using Deep Neural Networks. FSE 2024. doi:10.1145/3660795"
 )
+_BUSJAHN = (
+    "Busjahn, Bednarik, Begel, Crosby, Paterson, Schulte, Sharif and Tamm. Eye Movements in Code Reading: "
+    "Relaxing the Linear Order. ICPC 2015. doi:10.1109/ICPC.2015.36"
+)
+# The public studies, by the titles that `get_dataset` gives them.
+_DATA = {
+    "Abbad-Andaloussi, Sorg and Weber, ICPC 2022": _ICPC,
+    "Alakmeh, Reich, Jäger and Fritz, FSE 2024": _FSE,
+}
 _ICPC_GROUPS = {"fixation", "saccade", "pupil", "scanpath", "cluster"}
 _THRESHOLDS = {
     "balanced": "the training rows' share of positives, which serves both classes alike",
@@ -36,23 +45,29 @@ def methods_paragraph(material: Material) -> str:
 
 
 def citations(material: Material) -> list[tuple[str, str]]:
-    """Each paper, with what was taken from it."""
-    inputs, cited = material.inputs, []
-    uses = {
-        "the feature groups": inputs["tabular"]
-        and any("__" in name and group in _ICPC_GROUPS for name, group in inputs["groups"].items()),
-        "the ensemble": "paper" in _families(material),
-        "the balanced scores": "balanced_f1" in protocol_metrics(material.metrics),
-    }
-    if taken := [what for what, is_used in uses.items() if is_used]:
-        cited.append((_ICPC, _listed(taken)))
-    uses = {
-        "the sequence model or its reference methods": inputs["series"],
-        "the mean AUC of the folds": "mean_fold_auc" in protocol_metrics(material.metrics),
-    }
-    if taken := [what for what, is_used in uses.items() if is_used]:
-        cited.append((_FSE, _listed(taken)))
-    return cited
+    """Each source, with what was taken from it."""
+    inputs, about, protocol = material.inputs, material.about, protocol_metrics(material.metrics)
+    features = inputs["groups"] if inputs["tabular"] else {}
+    title = about.get("title", "")
+    data = about.get("citation") or next((paper for name, paper in _DATA.items() if name in title), None)
+    uses = [
+        (data, "the data", data),
+        (
+            _ICPC,
+            "the feature groups",
+            any("__" in name and features[name] in _ICPC_GROUPS for name in features),
+        ),
+        (_ICPC, "the ensemble", "paper" in _families(material)),
+        (_ICPC, "the balanced scores", "balanced_f1" in protocol),
+        (_FSE, "the sequence model or its reference methods", inputs["series"]),
+        (_FSE, "the mean AUC of the folds", "mean_fold_auc" in protocol),
+        (_BUSJAHN, "the reading-order measures", "scanpath__vertical_next__mean" in features),
+    ]
+    taken: dict[str, list[str]] = {}
+    for paper, what, is_used in uses:
+        if paper and is_used:
+            taken.setdefault(paper, []).append(what)
+    return [(paper, _listed(what)) for paper, what in taken.items()]
 
 
 def _data(material: Material) -> Iterator[str]:
@@ -66,6 +81,8 @@ def _data(material: Material) -> Iterator[str]:
         f"We predicted the {study['kind']} target '{study['target']}'{rule} for {study['rows']:,} "
         f"{study['level']}s, from {simulated}{readers} on {study['tasks']} tasks."
     )
+    if title := about.get("title"):
+        yield f"The data set was '{title}'."
     if is_pooled:
         yield "Each participant's features were the means over their trials."
     for one in about.get("exclude", []):
@@ -201,10 +218,14 @@ def _scoring(material: Material) -> Iterator[str]:
             f"A permutation test with {len(test['null_scores'])} shuffled studies gave p = "
             f"{test['p_value']:.3f}."
         )
-    yield (
-        f"Feature groups were compared by {'exact' if metrics['shapley_is_exact'] else 'sampled'} group "
-        "Shapley values on held-out rows."
-    )
+    exactness = "exact" if metrics["shapley_is_exact"] else "sampled"
+    of_what = "loss and of the score" if "gain" in material.tables["importance"] else "score"
+    yield f"Feature groups were compared by {exactness} group Shapley values of the held-out {of_what}."
+    if material.shap:
+        yield (
+            f"Interventional SHAP values were computed for {metrics['shap_rows']:,} held-out scores, against "
+            "typical training rows, and rescaled through the model's calibration."
+        )
     libraries = material.about.get("libraries", {})
     if used := [
         f"{name} {libraries[name]}"

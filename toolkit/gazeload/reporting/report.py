@@ -3,22 +3,21 @@
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
-from markupsafe import Markup
+import pandas as pd
 
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import write_table
-from gazeload.pages.latex import latex_table
-from gazeload.pages.listings import has_listing, listings, score_cells
-from gazeload.pages.rendering import render
-from gazeload.pages.wording import BALANCED_NOTE, CONTEXT_NOTE
+from gazeload.pages.exhibits import write_page
+from gazeload.pages.listings import has_listing, listings, score_table
+from gazeload.pages.reasons import Reasons
+from gazeload.pages.wording import BALANCED_NOTE, CONTEXT_NOTE, GAIN_NOTE
 from gazeload.reporting.figures import report_figures
 from gazeload.reporting.file_names import PAGE_FILE, REPORT_FILES
 from gazeload.reporting.material import Material, read_material
 from gazeload.reporting.methods import citations, methods_paragraph
 from gazeload.reporting.tables import report_tables
+from gazeload.reporting.tree_view import tree_outline
 from gazeload.store.names import MODEL_FOLDER
 from gazeload.store.runs import StoredRun, finished_run, located
 
@@ -28,7 +27,7 @@ def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg |
     one.
 
     Args:
-        run: The result of `tune`, or the id of its run.
+        run: The result of `tune`, or the id of its run, of which the start is enough.
         out: A folder for the page, its figures and its tables, or a name that ends in .html for the page
             alone. The default is `report-` and the start of the run's id.
         store: The MLflow store, as in `tune`. A result knows its own, so this is needed only with an id.
@@ -66,56 +65,48 @@ def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg |
 
 
 def write_report(material: Material, folder: Path) -> None:
-    figures, tables = report_figures(material), report_tables(material)
-    for name in ("figures", "tables"):
-        (folder / name).mkdir()
-    for name, text in figures.items():
-        (folder / "figures" / f"{name}.svg").write_text(text, encoding="utf-8")
-    for name, table in tables.items():
-        write_table(table.numbers, folder / "tables" / f"{name}.csv")
-        (folder / "tables" / f"{name}.tex").write_text(latex_table(table.cells), encoding="utf-8")
-    known = {
-        name: table.to_dict("records")
-        for name, table in material.tables.items()
-        if name in ("participants", "unseen")
-    }
-    findings = material.tables.get("findings")
-    page = render(
-        "report.html",
+    kind, level, known = material.kind, material.study["level"], material.tables
+    scores, tables, listed, reasons = _held_out_scores(material), report_tables(material), None, None
+    if material.shap:
+        measures = known["feature_importance"].set_index("feature")["measure"]
+        reasons = Reasons(material.shap, measures.to_dict())
+    if has_listing(level, kind):
+        learned = {name: kind.as_learned(scores[name]) for name in ("label", "predicted")}
+        listed = listings(scores.assign(**learned), level, known["lines"], known.get("highlights"), reasons)
+    else:
+        tables["every_score"] = score_table(scores, kind, reasons)
+    findings = None
+    if "findings" in known:
+        kinds = known["findings"].groupby(["severity", "code"], sort=False)
+        findings = [rows.fillna("").to_dict("records") for _, rows in kinds]
+    write_page(
+        folder / PAGE_FILE,
+        report_figures(material),
+        tables,
         metrics=material.metrics,
         study=material.study,
         about=material.about,
-        is_binary=material.kind.marks_rows,
-        has_code=len(material.tables["lines"]) > 0,
-        # matplotlib has escaped the text in them.
-        figures={name: Markup(text) for name, text in figures.items()},
-        tables={name: table.cells for name, table in tables.items()},
-        participants=known.get("participants"),
-        unseen=known.get("unseen", []),
-        findings=None
-        if findings is None
-        else [
-            rows.fillna("").to_dict("records")
-            for _, rows in findings.groupby(["severity", "code"], sort=False)
-        ],
-        **_scored_rows(material),
+        is_binary=kind.marks_rows,
+        has_code=len(known["lines"]) > 0,
+        unseen=known["unseen"].to_dict("records") if "unseen" in known else [],
+        findings=findings,
+        listings=listed,
+        tree=list(tree_outline(known["tree"])) if "tree" in known else [],
+        tree_size=len(known.get("tree", ())),
         context_note=CONTEXT_NOTE,
         balanced_note=BALANCED_NOTE,
+        gain_note=GAIN_NOTE,
         methods=methods_paragraph(material),
         citations=citations(material),
     )
-    (folder / PAGE_FILE).write_text(page, encoding="utf-8")
 
 
-def _scored_rows(material: Material) -> dict[str, Any]:
-    """The held-out scores on the code or, where they have no place there, as a table."""
-    predictions, kind, level = material.tables["predictions"], material.kind, material.study["level"]
-    if not has_listing(level, kind):
-        first = predictions[predictions.get("repeat", 0 * predictions["fold"]) == 0]
-        rows = first.drop(columns=["repeat", "fold"], errors="ignore")
-        return {"listings": None, "scored": score_cells(rows, kind), "scored_rows": len(rows)}
-    keys = [name for name in predictions if name not in ("repeat", "fold", "label", "score", "predicted")]
-    scores = (
-        predictions.assign(label=material.labels).groupby(keys, as_index=False)[["score", "label"]].mean()
-    )
-    return {"listings": listings(scores, level, material.tables["lines"], material.tables.get("highlights"))}
+def _held_out_scores(material: Material) -> pd.DataFrame:
+    """Those of the first grouping, each with its fold's threshold."""
+    predictions, folds = material.tables["predictions"], material.tables["folds"]
+    rows = predictions.head(len(predictions) // material.study["repeats"])
+    if material.kind.marks_rows:
+        rows = rows.assign(
+            threshold=rows["fold"].map(folds[folds["repeat"] == 0].set_index("fold")["threshold"])
+        )
+    return rows.drop(columns=["repeat", "fold"], errors="ignore")

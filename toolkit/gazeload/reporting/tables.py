@@ -1,16 +1,21 @@
 """The report's tables, each with its numbers for CSV and its cells as people read them."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gazeload.checking.check_page import quality_cells
+from gazeload.pages.exhibits import Table
 from gazeload.pages.wording import (
     LEAD_COLUMNS,
+    group_cells,
     ladder_rows,
     lead_rows,
+    measure_cells,
     number,
     protocol_metrics,
     verdict_metric,
@@ -23,13 +28,8 @@ from gazeload_pipelines.targets.nominal import Nominal
 from gazeload_pipelines.validation.baselines.baseline_registry import READING_TIME
 
 
-@dataclass(frozen=True)
-class Table:
-    numbers: pd.DataFrame
-    cells: pd.DataFrame
-
-
 def report_tables(material: Material) -> dict[str, Table]:
+    leaders = partial(measure_cells, groups=material.tables["importance"])
     tables = {
         "scores": _scores(material),
         "ladder": _ladder(material),
@@ -38,7 +38,10 @@ def report_tables(material: Material) -> dict[str, Table]:
         "classes": _classes(material),
         "participants": _by(material, "participant"),
         "tasks": _by(material, "task"),
-        "groups": _groups(material),
+        "groups": _if_known(material.tables["importance"], group_cells),
+        "measures": _if_known(material.tables.get("measure_importance"), leaders),
+        "features": _if_known(material.tables.get("feature_importance"), leaders),
+        "quality": _if_known(material.tables.get("participants"), quality_cells),
         "settings": _settings(material),
     }
     return {name: table for name, table in tables.items() if table}
@@ -133,17 +136,8 @@ def _by(material: Material, key: str) -> Table | None:
     return Table(*(table.rename_axis(key).reset_index() for table in (numbers, cells)))
 
 
-def _groups(material: Material) -> Table:
-    numbers = material.tables["importance"]
-    cells = {
-        "group": numbers["group"],
-        "Shapley share": [
-            with_interval(*row) for row in numbers[["share", "share_low", "share_high"]].to_numpy()
-        ],
-    }
-    if numbers["impurity_share"].notna().any():
-        cells["impurity share"] = numbers["impurity_share"].map(number)
-    return Table(numbers, pd.DataFrame(cells))
+def _if_known(numbers: pd.DataFrame | None, cells: Callable[[pd.DataFrame], pd.DataFrame]) -> Table | None:
+    return None if numbers is None else Table(numbers, cells(numbers))
 
 
 def _settings(material: Material) -> Table:

@@ -3,15 +3,18 @@
 from gazeload.files.destination import Destination
 from gazeload.files.writing import write_json, write_table
 from gazeload.modelling.model.model import Scored
-from gazeload.pages.listings import has_listing, listings, score_cells
+from gazeload.pages.listings import has_listing, listings, score_table
+from gazeload.pages.reasons import Reasons
 from gazeload.pages.rendering import render
 from gazeload.serving.sarif import sarif_log
+from gazeload_base.notices import some
+from gazeload_pipelines.explain.feature_shap import SHAP_PREFIX
 
 SCORE_SUFFIXES = (".csv", ".parquet", ".json", ".html", ".sarif")
 
 
 def save_scores(scored: Scored, reference: str, destination: Destination) -> None:
-    scores, target, level = scored.table, scored.model.target, scored.model.level
+    scores = scored.table
     with destination.replaced() as scratch:
         path = scratch / destination.names[0]
         if path.name.lower().endswith((".sarif", ".sarif.json")):
@@ -19,17 +22,33 @@ def save_scores(scored: Scored, reference: str, destination: Destination) -> Non
         elif path.suffix.lower() == ".json":
             write_json(scores.to_dict("records"), path)
         elif path.suffix.lower() == ".html":
-            is_listed = has_listing(level, scored.kind)
-            page = render(
-                "scores.html",
-                reference=reference,
-                target=target,
-                warnings=scored.warnings,
-                listings=listings(scores.loc[:, :"score"], level, scored.lines) if is_listed else None,
-                scored=None if is_listed else score_cells(scores, scored.kind),
-                scored_rows=len(scores),
-                is_binary=scored.kind.marks_rows,
-            )
-            path.write_text(page, encoding="utf-8")
+            path.write_text(_page(scored, reference), encoding="utf-8")
         else:
             write_table(scores, path)
+
+
+def _page(scored: Scored, reference: str) -> str:
+    table, level, known = scored.table, scored.model.level, scored.in_training
+    table = table.loc[:, ~table.columns.str.startswith(SHAP_PREFIX)]
+    reasons = Reasons(scored.shap, scored.measures) if scored.shap else None
+    threshold = {} if scored.threshold is None else {"threshold": scored.threshold}
+    listed, tables = None, {}
+    if has_listing(level, scored.kind):
+        decided = table.loc[:, :"score"].assign(
+            predicted=scored.kind.as_learned(table["predicted"]), **threshold
+        )
+        listed = listings(decided, level, scored.lines, reasons=reasons)
+    else:
+        tables["every_score"] = score_table(table.assign(**threshold), scored.kind, reasons)
+    return render(
+        "scores.html",
+        reference=reference,
+        target=scored.model.target,
+        warnings=scored.warnings,
+        listings=listed,
+        tables=tables,
+        rows=len(table),
+        trained_on=None if known is None else int(known.sum()),
+        readers="" if known is None else some(table.loc[known, "participant"].unique()),
+        is_binary=scored.kind.marks_rows,
+    )

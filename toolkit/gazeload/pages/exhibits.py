@@ -1,0 +1,72 @@
+"""The figures and tables of a page. Each can be saved from the page, and is also written beside it."""
+
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from gazeload.files.writing import write_csv
+from gazeload.pages.latex import latex_table
+from gazeload.pages.rendering import render
+from gazeload.pages.wording import NO_VALUE
+
+_NUMBER = r"([-+<] ?)?\d[\d,.]*%?( (\[|\(|of|±).*)?|-?"
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`alternative` says in words what the figure shows."""
+
+    svg: str
+    pdf: bytes
+    alternative: str
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        return {"svg": self.svg.encode(), "pdf": self.pdf}
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's numbers in full for CSV, and its cells as people read them."""
+
+    numbers: pd.DataFrame
+    cells: pd.DataFrame
+
+    def __post_init__(self) -> None:
+        is_empty = self.cells.isin([NO_VALUE, ""]).all() & (len(self.cells) > 0)
+        object.__setattr__(self, "cells", self.cells.loc[:, ~is_empty.to_numpy()])
+
+    @cached_property
+    def are_numbers(self) -> list[bool]:
+        """For each column. The first one names the rows, if only by a number."""
+        columns = (cells.astype(str) for _, cells in self.cells.items())
+        return [at > 0 and bool(cells.str.fullmatch(_NUMBER).all()) for at, cells in enumerate(columns)]
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        write_csv(self.numbers, text := io.StringIO())
+        return {"csv": text.getvalue().encode(), "tex": latex_table(self.cells, self.are_numbers).encode()}
+
+
+def exhibit_files(figures: Iterable[str], tables: Iterable[str]) -> tuple[str, ...]:
+    """The files that `write_page` writes beside a page that has all of these."""
+    return (
+        *(f"figures/{name}.{suffix}" for name in figures for suffix in ("svg", "pdf")),
+        *(f"tables/{name}.{suffix}" for name in tables for suffix in ("csv", "tex")),
+    )
+
+
+def write_page(
+    page: Path, figures: Mapping[str, Picture], tables: Mapping[str, Table], /, **values: object
+) -> None:
+    """Fill the template of the page's name, and write the figures and tables into folders beside it."""
+    for folder, exhibits in (("figures", figures), ("tables", tables)):
+        for name, exhibit in exhibits.items():
+            (page.parent / folder).mkdir(exist_ok=True)
+            for suffix, content in exhibit.files.items():
+                (page.parent / folder / f"{name}.{suffix}").write_bytes(content)
+    page.write_text(render(page.name, figures=figures, tables=tables, **values), encoding="utf-8")

@@ -1,0 +1,117 @@
+"""The figures of the SHAP values: a beeswarm of the leading features, and how the score depends on them."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+
+from gazeload.pages.exhibits import Picture
+from gazeload.pages.plotting import BLUE, name_rows, picture, wrapped
+from gazeload.pages.wording import NO_VALUE, direction_text
+from gazeload.reporting.material import Material
+from gazeload_base.arrays import Floats
+
+_IN_THE_SWARM, _WITH_DEPENDENCE, _MOST_POINTS, _BINS = 12, 4, 1500, 80
+# It runs from dark to light, so that it also reads in grey.
+_COLOUR_MAP = colormaps["viridis"].with_extremes(bad="0.7")
+
+
+@dataclass(frozen=True)
+class _Leader:
+    """One feature's values and SHAP values. `name` has the class too, where there are any."""
+
+    name: str
+    measure: str
+    direction: float
+    cells: pd.Series
+    numbers: pd.Series
+    shap: Floats
+
+
+def shap_figures(material: Material) -> dict[str, Picture]:
+    if not material.shap:
+        return {}
+    table = material.tables["feature_importance"]
+    table = table[table["mean_abs_shap"] > 0]
+    if table.empty:
+        return {}
+    swarm = _leaders(material, table.head(_IN_THE_SWARM))
+    # A measure's statistics mostly repeat each other, so each measure gets one panel.
+    panels = _leaders(
+        material, table.drop_duplicates(list(table.filter(["measure", "class"]))).head(_WITH_DEPENDENCE)
+    )
+    across = min(2, len(panels))
+    return {
+        "beeswarm": picture(
+            partial(_beeswarm, swarm),
+            6.4,
+            max(2.4, 0.9 + 0.4 * len(swarm)),
+            f"Each row's SHAP value for the leading features. {_in_words(swarm[:3])}",
+        ),
+        "dependence": picture(
+            partial(_dependence, panels, across),
+            3 * across,
+            2.8 * -(-len(panels) // across),
+            f"SHAP values against the values of the leading features. {_in_words(panels)}",
+        ),
+    }
+
+
+def _leaders(material: Material, table: pd.DataFrame) -> list[_Leader]:
+    shap = material.shap
+    assert shap is not None
+    rows = np.random.default_rng(0).permutation(len(shap.features))[:_MOST_POINTS]
+    numbers, found = shap.numbers(), []
+    for row in table.to_dict("records"):
+        feature, output = row["feature"], list(shap.classes).index(row["class"]) if shap.classes else 0
+        name = feature + (f", for {row['class']}" if shap.classes else "")
+        values = shap.values[rows, shap.features.columns.get_loc(feature), output]
+        cells, own = (one[feature].iloc[rows] for one in (shap.features, numbers))
+        found.append(_Leader(name, row["measure"], row["direction"], cells, own, values))
+    return found
+
+
+def _in_words(leaders: list[_Leader]) -> str:
+    ways = {one.name: direction_text(one.direction) for one in leaders}
+    return " ".join(f"More of {name} {way}." for name, way in ways.items() if way != NO_VALUE)
+
+
+def _beeswarm(leaders: list[_Leader], figure: Figure) -> None:
+    axes, reach = figure.subplots(), np.ptp([one.shap for one in leaders]) or 1
+    heights = []
+    for at, one in enumerate(leaders):
+        # Points with nearly the same value pile up above and below their row in turn.
+        pile = pd.Series(one.shap).groupby(np.round(_BINS * one.shap / reach)).cumcount().to_numpy()
+        heights.append(at + 0.8 * ((pile + 1) // 2) * (-1) ** pile / max(12, pile.max() + 1))
+    ranks = np.concatenate([one.numbers.rank(pct=True) for one in leaders])
+    across = np.concatenate([one.shap for one in leaders])
+    axes.scatter(across, np.concatenate(heights), 9, _COLOUR_MAP(ranks), linewidths=0, rasterized=True)
+    axes.axvline(0, color="0.4", linewidth=0.8, zorder=0)
+    name_rows(axes, [one.name for one in leaders])
+    axes.tick_params(axis="y", labelsize=9)
+    axes.set_xlabel("SHAP value: change in the held-out score")
+    bar = figure.colorbar(ScalarMappable(cmap=_COLOUR_MAP), ax=axes, aspect=40, ticks=[0, 1])
+    bar.set_ticklabels(["low", "high"])
+    bar.set_label("the feature's value, by rank", labelpad=-18)
+
+
+def _dependence(leaders: list[_Leader], across: int, figure: Figure) -> None:
+    for at, one in enumerate(leaders):
+        axes = figure.add_subplot(-(-len(leaders) // across), across, at + 1)
+        is_text = one.numbers.isna().all()
+        places = one.cells.rank(method="dense") if is_text else one.numbers
+        axes.scatter(places, one.shap, 9, BLUE, alpha=0.4, linewidths=0, rasterized=True)
+        axes.axhline(0, color="0.4", linewidth=0.8, zorder=0)
+        axes.locator_params(nbins=4)
+        if is_text:
+            names = sorted(one.cells.dropna().unique())
+            shown = (
+                [name[:10] for name in names if name.isprintable()] if len(names) <= _WITH_DEPENDENCE else []
+            )
+            axes.set_xticks(range(1, len(shown) + 1), shown)
+        axes.set_title(wrapped(one.measure), fontsize=10)
+        axes.set(xlabel=wrapped(one.name), ylabel="" if at % across else "SHAP value")
