@@ -1,8 +1,12 @@
 """The page of a check: one HTML file that needs nothing else."""
 
+from typing import Any
+
 import pandas as pd
 
 from gazeload.checking.drawing import Drawing
+from gazeload.checking.findings import SEVERITIES
+from gazeload.checking.quality import harm_by_trial
 from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
 from gazeload.pages.wording import NO_VALUE
@@ -47,6 +51,7 @@ def quality_cells(participants: pd.DataFrame) -> pd.DataFrame:
 def check_page(
     study: Study,
     tables: dict[str, pd.DataFrame],
+    labelled: dict[tuple[str, str], pd.DataFrame],
     drawings: dict[tuple[str, str], list[Drawing]],
 ) -> str:
     findings, trials = tables["findings"], tables["trials"]
@@ -56,6 +61,13 @@ def check_page(
         for number, row in enumerate(trials.to_dict("records"))
         if (key := (row["participant"], row["task"]))
     ]
+    harm = harm_by_trial(trials)
+    cards.sort(key=lambda card: (_worst_severity(card["findings"]), -harm[card["participant"], card["task"]]))
+    participants = tables["participants"].sort_values(["errors", "warnings"], ascending=False, kind="stable")
+    # A study of ready-made features has no recordings, so its trials are known by their labels.
+    known = pd.concat(
+        [one[TRIAL_KEYS] for one in ([trials] if len(trials) else [trials, *labelled.values()])]
+    )
     numbers = {(card["participant"], card["task"]): card["number"] for card in cards}
     listed = findings.fillna({"participant": "", "task": ""})
     balance = tables["balance"].groupby(["target", "level", "value"], sort=False)["rows"].sum().reset_index()
@@ -71,11 +83,16 @@ def check_page(
             ]
             for _, rows in listed.groupby(["severity", "code", "remedy"], sort=False)
         ],
-        participants=tables["participants"].to_dict("records"),
-        tables={"quality": Table(tables["participants"], quality_cells(tables["participants"]))},
+        participant_count=known["participant"].nunique(),
+        trial_count=len(known[known["task"] != ""].drop_duplicates()),
+        tables={"quality": Table(participants, quality_cells(participants))},
         balance=[
             (*key, rows.to_dict("records")) for key, rows in balance.groupby(["target", "level"], sort=False)
         ],
         cards=cards,
         backdrops={one.backdrop.id: one.backdrop for found in drawings.values() for one in found}.values(),
     )
+
+
+def _worst_severity(findings: list[dict[str, Any]]) -> int:
+    return min(SEVERITIES.index(severity) for severity in ["note", *(one["severity"] for one in findings)])

@@ -12,7 +12,7 @@ from gazeload.checking.findings import SEVERITIES, Finding
 from gazeload.checking.label_findings import balance_of, label_findings, labelled_rows
 from gazeload.checking.layout_findings import layout_findings
 from gazeload.checking.mending import folder_of, write_drift, write_exclusions
-from gazeload.checking.quality import trial_measures
+from gazeload.checking.quality import harm_by_trial, trial_measures
 from gazeload.checking.recording_findings import recording_findings
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
@@ -108,7 +108,8 @@ def check(
         *label_findings(study, recording, labelled),
         *_unexplained_exclusions(study),
     ]
-    found.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    harm = harm_by_trial(trials)
+    found.sort(key=lambda one: (SEVERITIES.index(one.severity), -harm.get((one.participant, one.task), 1)))
     findings = pd.DataFrame(map(asdict, found), columns=[one.name for one in fields(Finding)], dtype="str")
     tables = {
         "findings": findings,
@@ -124,7 +125,7 @@ def check(
             for name, table in tables.items():
                 write_table(table, folder / f"check_{name}.csv")
             (folder / PAGE_FILE).write_text(
-                check_page(study, tables, drawings(study, sources)), encoding="utf-8"
+                check_page(study, tables, labelled, drawings(study, sources)), encoding="utf-8"
             )
     return CheckResult(**tables)
 

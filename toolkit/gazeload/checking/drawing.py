@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -62,6 +62,7 @@ def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, s
     everything = study.fixations.reindex(
         columns=[
             *TRIAL_KEYS,
+            "onset_ms",
             "duration_ms",
             "x",
             "y",
@@ -104,7 +105,26 @@ def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, s
                     f"{file} by line and column".strip(), listing, view, _dots(own, listing, view, most)
                 )
                 found.setdefault((participant, task), []).append(drawing)
+        for participant, drawing in _off_the_code(rows, screen, most):
+            found.setdefault((participant, task), []).append(drawing)
     return found
+
+
+def _off_the_code(fixations: pd.DataFrame, blank: Backdrop, most: int) -> Iterator[tuple[str, Drawing]]:
+    """A listing has no place for these, so they are drawn among the others, on the screen or else in time."""
+    caption, is_off = "On the screen", fixations["line"].isna()
+    if not is_off.any():
+        return
+    if fixations.loc[is_off, "x"].isna().all():
+        place = fixations.groupby("participant")["onset_ms"].rank(pct=True)
+        caption, fixations = (
+            "From first to last",
+            fixations.assign(x=place * 40 * _LINE, y=is_off * 2.0 * _LINE),
+        )
+    view = _view(blank, fixations.dropna(subset=["x", "y"]))
+    for participant, own in fixations.groupby("participant"):
+        if own["line"].isna().any():
+            yield participant, Drawing(caption, blank, view, _dots(own, blank, view, most // 3 + 1))
 
 
 def _screen(study: Study, task: str, name: str) -> Backdrop:

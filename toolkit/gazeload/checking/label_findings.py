@@ -26,7 +26,10 @@ _SPELLING = "Check the ids' spelling, or remove the rows."
 def labelled_rows(
     study: Study, recording: Recording | None, only: str | None
 ) -> dict[tuple[str, str], pd.DataFrame]:
-    """For each target and its level: the participant, task and `label` of the rows that would be modelled."""
+    """For each target and its level: the participant, task and `label` of its rows.
+
+    A trial or a participant without a fixation that counts has a row too, in which `counts` is False.
+    """
     found: dict[tuple[str, str], pd.DataFrame] = {}
     for level in study.ready_made:
         table = study_table(study, level)
@@ -37,7 +40,8 @@ def labelled_rows(
         targets, counted = targets_by_level(study), _counted(recording)
         for name in targets["trial"]:
             labels = study.trials[[*TRIAL_KEYS, name]].rename(columns={name: "label"})  # type: ignore[index]
-            found[name, "trial"] = counted[TRIAL_KEYS].drop_duplicates().merge(labels, how="left")
+            recorded = recording.fixations[TRIAL_KEYS].drop_duplicates().merge(labels, how="left")
+            found[name, "trial"] = recorded.assign(counts=_among(recorded[TRIAL_KEYS], counted))
         if study.highlights is not None and "line" in counted:
             lines = counted[key_columns("line", counted.columns)].drop_duplicates()
             marked = in_same_files(study.highlights, recording.fixations)
@@ -47,10 +51,11 @@ def labelled_rows(
     if targets_by_level(study)[PARTICIPANT] and (recording is not None or "trial" in study.ready_made):
         trials = study_table(study, "trial") if recording is None else recording.fixations
         readers = trials[[PARTICIPANT]].drop_duplicates()
+        counts = _among(readers, trials if recording is None else _counted(recording))
         for name, labels in participant_labels(study, readers).items():
-            found[name, PARTICIPANT] = readers.assign(task="", label=labels)
+            found[name, PARTICIPANT] = readers.assign(task="", label=labels, counts=counts)
     chosen = {
-        key: rows.assign(label=known_labels(rows["label"]))
+        key: rows.assign(label=known_labels(rows["label"]), counts=rows.get("counts", True))
         for key, rows in found.items()
         if only is None or normal_name(key[0]) == normal_name(only)
     }
@@ -91,8 +96,8 @@ def label_findings(
 def _unlabelled(labelled: dict[tuple[str, str], pd.DataFrame]) -> Iterator[Finding]:
     lacking: dict[tuple[str, str], list[str]] = {}
     for (target, _), rows in labelled.items():
-        is_missing = rows["label"].isna().groupby([rows[key] for key in TRIAL_KEYS]).any()
-        for trial in is_missing.index[is_missing] if not is_missing.all() else []:
+        is_missing = (rows["label"].isna() & rows["counts"]).groupby([rows[key] for key in TRIAL_KEYS]).any()
+        for trial in is_missing.index[is_missing] if rows["label"].notna().any() else []:
             lacking.setdefault(trial, []).append(target)
     for (participant, task), targets in sorted(lacking.items()):
         message = f"Its label is missing for {some(map(repr, targets))}, so it is not scored there."
@@ -110,10 +115,18 @@ def _unhighlighted(target: str, level: str, rows: pd.DataFrame) -> Iterator[Find
 
 
 def _balance(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
-    counts = rows["label"].value_counts()
+    counts = rows.loc[rows["counts"], "label"].value_counts()
     if doubt := placeholders_among(rows["label"], target):
         yield Finding("warning", "odd_labels", None, None, doubt, "If so, empty those cells.")
-    if len(counts) < 2:
+    if len(counts) < 2 <= rows["label"].nunique():
+        message = (
+            f"'{target}' has {rows['label'].nunique():,} values, but can't be a target yet: only "
+            f"{counts.sum():,} of its {rows['label'].count():,} {level}s can be modelled, as the others have "
+            "no fixation on the code."
+        )
+        remedy = "Import again with the boxes or the code of the other tasks."
+        yield Finding("warning", "class_balance", None, None, message, remedy)
+    elif len(counts) < 2:
         message = (
             f"'{target}' has {'only one class' if len(counts) else 'no label'} among the {level}s, so it "
             "can't be a target."

@@ -42,7 +42,18 @@ def trial_measures(study: Study) -> pd.DataFrame:
         "offset_px",
         *_SAMPLED,
     ]
-    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[3:], float))
+    table = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[3:], float))
+    # Nobody is off the code on a screen that is not known to have any.
+    has_code = (table["off_code"] < 1).groupby(table["task"]).transform("any") | table["task"].isin(
+        list(boxes)
+    )
+    return table.assign(off_code=table["off_code"].where(has_code))
+
+
+def harm_by_trial(trials: pd.DataFrame) -> dict[tuple[str | None, str | None], float]:
+    """The largest share of each trial's recording that is lost to any one fault."""
+    shares = trials.set_index(TRIAL_KEYS)[["gaze_loss", "pupil_loss", "off_code", "implausible", "unsampled"]]
+    return shares.max(axis=1).mask(trials["fixations"].to_numpy() == 0, 1).fillna(0).to_dict()
 
 
 def _of_fixations(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> dict[str, float]:
