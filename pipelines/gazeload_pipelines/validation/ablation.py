@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.execution.journal import Journal, Logbook
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import feature_effects, typical_rows
 from gazeload_pipelines.families.recipe import Recipe
@@ -15,7 +17,12 @@ from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.bootstrap import Bootstrap
-from gazeload_pipelines.validation.outer_folds import gather_predictions, rows_to_explain
+from gazeload_pipelines.validation.outer_folds import (
+    gather_predictions,
+    packed_predictions,
+    rows_to_explain,
+    unpacked_predictions,
+)
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 Variant = tuple[str, str]
@@ -44,17 +51,24 @@ def ablate(
     bootstrap: Bootstrap,
     runner: Runner,
     stage: str,
+    journal: Journal,
 ) -> Ablation:
     """Each fold retrains its own best recipe, which was chosen without its held-out rows.
 
     Families that read series each see only some groups, so there all the fold's recipes are retrained.
     """
     data = plan.data
-    jobs = [
-        partial(_retrain, plan, fold, {name: own if data.series else own[:1] for name, own in chosen.items()})
+    jobs = {
+        fold.name: partial(
+            _kept, plan, fold, {name: own if data.series else own[:1] for name, own in chosen.items()}
+        )
         for fold, chosen in zip(plan.folds, recipes, strict=True)
+    }
+    kept = runner.resume(stage, jobs, journal)
+    predictions = [
+        {(figure, group): unpacked_predictions(given) for figure, group, given in fold["predictions"]}
+        for fold in kept
     ]
-    predictions, effects = zip(*runner.run(stage, jobs), strict=True)
 
     def primary(repeats: list[Predictions]) -> Floats:
         return bootstrap.metrics(data.kind, data.labels, repeats)[data.kind.primary_metric]
@@ -71,7 +85,7 @@ def ablate(
     if reading_time and not data.series:
         dwell = primary(reading_time)
         draws["gain_beyond_dwell"] = {group: score["with_dwell", group] - dwell for group in data.group_names}
-    return Ablation(draws, pd.DataFrame(list(effects)).fillna(0).mean())
+    return Ablation(draws, pd.DataFrame([dict(fold["effects"]) for fold in kept]).fillna(0).mean())
 
 
 def _variants(data: Dataset) -> dict[Variant, list[str]]:
@@ -85,9 +99,11 @@ def _variants(data: Dataset) -> dict[Variant, list[str]]:
     return variants
 
 
-def _retrain(
-    plan: Plan, fold: OuterFold, recipes: FoldRecipes
-) -> tuple[dict[Variant, Predictions], pd.Series]:
+def _kept(plan: Plan, fold: OuterFold, recipes: FoldRecipes, logbook: Logbook) -> dict[str, Any]:
+    return logbook.result(partial(_retrain, plan, fold, recipes))
+
+
+def _retrain(plan: Plan, fold: OuterFold, recipes: FoldRecipes) -> dict[str, Any]:
     train, test = plan.data.take(fold.train), plan.data.take(fold.test)
     variants = {key: tuple(columns) for key, columns in _variants(train).items()}
 
@@ -104,4 +120,8 @@ def _retrain(
         whole, test.features.iloc[explained], typical_rows(whole, train, fold.seed)[::2]
     )
     base = train.kind.chance(train.labels, len(test)).base
-    return {key: fitted[columns].predict(test.features, base) for key, columns in variants.items()}, effects
+    predictions = [
+        (*key, packed_predictions(fitted[columns].predict(test.features, base)))
+        for key, columns in variants.items()
+    ]
+    return {"predictions": predictions, "effects": list(effects.items())}

@@ -28,7 +28,9 @@ FolderOption = Annotated[
 
 
 def importance(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="The run ids that `tune` printed.")],
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="The run ids that `tune` printed, or their starts.")
+    ],
     out: FolderOption = None,
     jobs: JobsOption = None,
     store: StoreOption = None,
@@ -40,11 +42,11 @@ def importance(
             *runs, out=out, store=store, jobs=jobs, progress=progress, scheduler=scheduler
         )
     print_comparison(comparison)
-    _say_where("the tables and the plot", comparison.run_id, out)
+    _say_where("importance.html, the tables and the plot", comparison.run_id, out)
 
 
 def report(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The run id that `tune` printed.")],
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The run id that `tune` printed, or its start.")],
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR|FILE", help="A folder, or for the page alone a name that ends in .html."),
@@ -63,21 +65,27 @@ def explain(
     ] = None,
     task: Annotated[str | None, typer.Option(help="The trial's task, if there are several.")] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write every word: .csv or .parquet.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write every word: .csv or .parquet, or .html for a listing."),
     ] = None,
     store: StoreOption = None,
 ) -> None:
     """Show what each word adds to a sequence model's score for one trial."""
     from gazeload.files.destination import Destination
     from gazeload.files.writing import TABLE_SUFFIXES, write_table
+    from gazeload.pages.word_listing import words_page
     from gazeload.study.folder import study_files
 
-    destination = out and Destination.of_file(out, TABLE_SUFFIXES, study_files(data))
+    destination = out and Destination.of_file(out, (*TABLE_SUFFIXES, ".html"), study_files(data))
     words = gazeload.load_model(reference, store=store).explain(data, participant=participant, task=task)
     print_words(words)
     if out and destination:
         with destination.replaced() as folder:
-            write_table(words, folder / out.name)
+            if out.suffix.lower() == ".html":
+                trial = " on ".join(filter(None, [participant, task]))
+                (folder / out.name).write_text(words_page(words, reference, trial), encoding="utf-8")
+            else:
+                write_table(words, folder / out.name)
         say(f"Wrote {len(words):,} words to {out}.")
 
 
@@ -106,9 +114,12 @@ def ui(
     store: StoreOption = None,
 ) -> None:
     """Open MLflow's UI on the store."""
-    gazeload.ui(
-        store=store, port=port, browser=browser, on_ready=lambda address: say(f"MLflow's UI is at {address}")
-    )
+    from gazeload.store.ui import runs_page
+
+    def announce(address: str) -> None:
+        say(f"MLflow's UI is at {address}{runs_page(store)}")
+
+    gazeload.ui(store=store, port=port, browser=browser, on_ready=announce)
 
 
 def reproduce(

@@ -191,8 +191,8 @@ def _start_workers(context: typer.Context, jobs: int | None) -> None:
 
 def _print_next_steps(result: "gazeload.TuneResult", data: Path, out: Path | None, store: str | None) -> None:
     say(f"\nLogged as run {result.run_id}." + (f" Results are in {out}; open report.html." if out else ""))
-    steps: list[list[object]] = [["importance", result.run_id], ["ui"]]
-    steps += [] if out else [["report", result.run_id]]
+    steps: list[list[object]] = [["importance", result.run_id[:8]], ["ui"]]
+    steps += [] if out else [["report", result.run_id[:8]]]
     if result.reference is None:
         say("Nothing was registered; --register NAME does that.")
     else:

@@ -59,7 +59,7 @@ def picture_of(figure: Figure, alternative: str) -> Picture:
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
     """Give each name a row, from the top down."""
-    axes.set_yticks(range(len(names)), list(map(wrapped, names)))
+    axes.set_yticks(range(len(names)), list(map(wrapped, names)), parse_math=False)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.grid(axis="x", color="0.9")
     axes.set_axisbelow(True)

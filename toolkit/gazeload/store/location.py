@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _DATABASE = "mlflow.db"
+# Without this tag, MLflow's interface opens an experiment on its traces, and not on its runs.
+_FOR_MODELS = {"mlflow.experimentKind": "custom_model_development"}
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Store:
 
         if client.get_experiment_by_name(EXPERIMENT) is None:
             with unless_it_exists():
-                client.create_experiment(EXPERIMENT, self.artifact_root)
+                client.create_experiment(EXPERIMENT, self.artifact_root, _FOR_MODELS)
         experiment = client.get_experiment_by_name(EXPERIMENT)
         if experiment.lifecycle_stage == "deleted":
             raise StoreError(

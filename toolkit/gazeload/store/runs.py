@@ -1,6 +1,7 @@
 """MLflow runs that are whole or marked as killed, and finding them again."""
 
 import math
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,9 +15,10 @@ from mlflow.entities import Metric, Param, Run
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.store.location import Store
-from gazeload.store.names import FORMAT, FORMAT_TAG
+from gazeload.store.names import EXPERIMENT, FORMAT, FORMAT_TAG
 from gazeload.store.refusals import missing_as
 from gazeload_base.errors import InputError, StoreError
+from gazeload_base.notices import some
 
 # Holds the study's key until its results are written and its model is registered.
 OPEN_STUDY_TAG = "gazeload.open_study"
@@ -35,12 +37,30 @@ class StoredRun(Protocol):
 
 
 def located(run: str | StoredRun, store: PathArg | None) -> tuple[str, Store]:
-    """A run's id and its store, which is the result's own unless another is named."""
+    """A run's whole id and its store, which is the result's own unless another is named."""
     if isinstance(run, str):
-        return run, Store.at(store)
+        return _whole_id(run.strip().lower(), Store.at(store)), Store.at(store)
     if not hasattr(run, "store"):
         raise InputError(f"A {type(run).__name__} is not a run. Give the result of `tune`, or its run's id.")
     return run.run_id, Store.at(store or run.store)
+
+
+def _whole_id(start: str, store: Store) -> str:
+    if not re.fullmatch(r"[0-9a-f]{1,31}", start):
+        return start
+    with store.client() as client:
+        experiment = client.get_experiment_by_name(EXPERIMENT)
+        query = f"attributes.run_id LIKE '{start}%'"
+        runs = (
+            client.search_runs([experiment.experiment_id], query, max_results=_MOST_RUNS)
+            if experiment
+            else []
+        )
+    # Each fold is a run too, and nobody means those.
+    found = [one.info.run_id for one in [one for one in runs if FORMAT_TAG in one.data.tags] or runs]
+    if len(found) > 1:
+        raise StoreError(f"The ids of several runs begin with '{start}': {some(found)}. Give more of it.")
+    return found[0] if found else start
 
 
 @contextmanager

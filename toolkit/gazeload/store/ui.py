@@ -13,6 +13,7 @@ import requests
 from gazeload.files.table_reading import PathArg
 from gazeload.runtime.ports import LOOPBACK, listen
 from gazeload.store.location import Store
+from gazeload.store.names import EXPERIMENT
 from gazeload_base.errors import StoreError
 
 
@@ -29,19 +30,17 @@ def ui(
         store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
             `mlruns`.
         port: The port to listen on, or 0 for any free one.
-        browser: Whether to open the interface in a web browser.
+        browser: Whether to open the list of runs in a web browser.
         on_ready: A function that is called with the address once it answers.
     """
-    location = Store.at(store)
+    location, page = Store.at(store), runs_page(store)
 
     def announce(address: str) -> None:
         if on_ready:
             on_ready(address)
         if browser:
-            webbrowser.open(address)
+            webbrowser.open(address + page)
 
-    with location.client() as client:
-        client.search_experiments(max_results=1)
     if location.uri.startswith(("http://", "https://")):
         announce(location.name)
         return
@@ -63,6 +62,14 @@ def ui(
                 )
         finally:
             server.terminate()
+
+
+def runs_page(store: PathArg | None) -> str:
+    """Where the interface lists the runs. Its first page is about the traces of language models."""
+    with Store.at(store).client() as client:
+        experiment = client.get_experiment_by_name(EXPERIMENT)
+    place = f"/{experiment.experiment_id}/runs" if experiment else ""
+    return f"/#/experiments{place}?workflowType=machine_learning"
 
 
 def _comes_up(server: subprocess.Popen[bytes], address: str) -> bool:

@@ -14,8 +14,14 @@ from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
 from gazeload.pages.notebook import notebook_html
+from gazeload.pages.wording import GROUP_FIGURES
+from gazeload.reporting.comparison_page import PAGE_FILE, comparison_page
 from gazeload.reporting.group_plot import plot_groups
+from gazeload.runtime.cache import key_of
 from gazeload.runtime.cluster import open_runner
+from gazeload.runtime.code_identity import described, library_versions, own_code
+from gazeload.store.journals import open_journal
+from gazeload.store.location import Store
 from gazeload.store.runs import StoredRun, located, publish
 from gazeload.tuning.record import Record, read_record
 from gazeload_base.arrays import Floats
@@ -27,8 +33,8 @@ from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.evaluation import bootstrap_of, group_draws, group_estimates
 
 _TOP_FEATURES = 5
-_FILES = ("groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg")
-_FIGURES = ("gain", "share", "alone", "loss_when_dropped", "gain_beyond_dwell")
+_FILES = (PAGE_FILE, "groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg")
+_FIGURES = tuple(GROUP_FIGURES)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -37,9 +43,9 @@ class GroupComparison:
 
     Attributes:
         run_id: The id of the MLflow run that holds the comparison.
-        groups: A row for each run and feature group. It has the group's Shapley `share`, its score `alone`,
-            the `loss_when_dropped` and the `gain_beyond_dwell`. Each has an interval in the columns that end
-            in `_low` and `_high`.
+        groups: A row for each run and feature group. It has the group's `gain`, its Shapley `share`, its
+            score `alone`, the `loss_when_dropped` and the `gain_beyond_dwell`. Each has an interval in the
+            columns that end in `_low` and `_high`.
         top_features: The features of each group that change the scores most.
         differences: The difference in shares between every two runs. It has an interval only where both runs
             have the same rows, scheme and grouping.
@@ -84,11 +90,12 @@ def importance(
     """Compare the feature groups of one or more tuning studies.
 
     Each study's models are trained again on its own folds: with each group alone, without it, and with it
-    beside reading time. The comparison is logged as a run of its own, in the first study's store.
+    beside reading time. The comparison is logged as a run of its own, in the first study's store. After an
+    interruption, the same call carries on where it stopped.
 
     Args:
-        runs: The results of `tune`, or the ids of their runs.
-        out: A folder for the tables and the plot.
+        runs: The results of `tune`, or the ids of their runs, of which the start is enough.
+        out: A folder for the page, the tables and the plot.
         store: The MLflow store, as in `tune`. A result knows its own, so this is needed only with an id.
         jobs: The number of worker processes, which never changes a result. The default is one for each core.
         progress: A function that is called with the stage's name, its finished jobs and their total number.
@@ -109,15 +116,17 @@ def importance(
     places = dict(located(run, store) for run in runs)
     records = [read_record(location, run_id) for run_id, location in places.items()]
     with open_runner(jobs, scheduler, progress) as runner:
-        examined = [_examine(record, runner) for record in records]
+        examined = [_examine(record, places[record.run_id], runner) for record in records]
     tables = {
         "groups": pd.concat(map(_group_table, examined), ignore_index=True),
         "top_features": pd.concat(map(_top_features, examined), ignore_index=True),
         "differences": _differences(examined),
     }
     figure = plot_groups(tables["groups"])
+    page = comparison_page(figure, **tables)
 
     def write(folder: Path) -> None:
+        (folder / PAGE_FILE).write_text(page, encoding="utf-8")
         for name, table in tables.items():
             write_table(table, folder / f"{name}.csv")
         for suffix in ("png", "svg"):
@@ -132,11 +141,20 @@ def importance(
     return GroupComparison(run_id=run_id, figure=figure, **tables)
 
 
-def _examine(record: Record, runner: Runner) -> _Examined:
+def _examine(record: Record, store: Store, runner: Runner) -> _Examined:
     bootstrap = bootstrap_of(record.plan)
-    ablation = ablate(
-        record.plan, record.recipes, record.reading_time, bootstrap, runner, f"Retraining {record.run_id[:8]}"
+    families = {
+        one.family.name: one.family for fold in record.recipes for own in fold.values() for one in own
+    }
+    key = key_of(
+        record.run_id,
+        [described(family.estimator) for family in families.values()],
+        own_code(),
+        library_versions(name for family in families.values() for name in family.libraries),
     )
+    with open_journal(store, key) as journal:
+        stage = f"Retraining {record.run_id[:8]}"
+        ablation = ablate(record.plan, record.recipes, record.reading_time, bootstrap, runner, stage, journal)
     draws = group_draws(record.plan, bootstrap, record.shapley, record.gains) | ablation.draws
     return _Examined(record, bootstrap, draws, ablation.effects)
 
