@@ -5,6 +5,16 @@ from importlib import import_module
 from gazeload_base.moved import keep_importable
 
 # Importing a group registers its measures, and this order is the order of a feature table's columns.
-for _group in ("fixation", "saccade", "pupil", "scanpath", "cluster", "reading", "whole_trial", "code"):
+for _group in (
+    "fixation",
+    "saccade",
+    "pupil",
+    "scanpath",
+    "cluster",
+    "reading",
+    "whole_trial",
+    "reading_order",
+    "code",
+):
     import_module(f"gazeload_features.groups.{_group}")
 keep_importable(__name__, {"settings": "core.settings"})

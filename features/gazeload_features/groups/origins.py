@@ -1,5 +1,6 @@
 """Where the built-in measures come from."""
 
 ICPC_2022 = "Abbad-Andaloussi et al. 2022"
+BUSJAHN_2015 = "Busjahn et al. 2015"
 READING_RESEARCH = "reading research"
 OWN = "gazeload"

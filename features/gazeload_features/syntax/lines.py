@@ -20,8 +20,8 @@ def is_blank_or_brackets(line: str) -> bool:
 
 
 def line_facts(lines: list[str], root: Node) -> pd.DataFrame:
-    """A row for each line, with its `characters`, its `nesting`, the COUNTS, and 0 or 1 for each of the
-    KINDS.
+    """A row for each line, with its `text`, its `characters`, its `nesting`, the COUNTS, and 0 or 1 for each
+    of the KINDS.
     """
     facts = {name: np.zeros(len(lines) + 1) for name in ("nesting", *COUNTS, *KINDS)}
     ancestors: list[Node] = []
@@ -40,7 +40,7 @@ def line_facts(lines: list[str], root: Node) -> pd.DataFrame:
     table = pd.DataFrame(facts).head(len(lines))
     has_kind = table[list(KINDS)] > 0
     table[list(KINDS)] = (has_kind & (has_kind.cumsum(axis=1) == 1)).astype(float)
-    return table.assign(line=table.index + 1, characters=[len(line.strip()) for line in lines])
+    return table.assign(line=table.index + 1, text=lines, characters=[len(line.strip()) for line in lines])
 
 
 def _facts_of(node: Node, kind: str | None, parent: Node) -> list[str]:
