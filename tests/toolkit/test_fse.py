@@ -4,12 +4,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from scipy import stats
 
 import gazeload
 from gazeload.cli.reproductions import print_fse2024
 from gazeload.datasets.fse2024_files import SOURCE
 from gazeload.datasets.papers import fse2024
 from gazeload.datasets.papers.fse2024_published import PUBLISHED
+from gazeload.datasets.papers.fse2024_tests import significance
 from gazeload.store.location import Store
 from gazeload_features.syntax.words import Words
 from gazeload_pipelines.execution.parallel import Runner
@@ -71,4 +73,21 @@ def test_the_reproduction_fills_table_3_and_carries_on_after_an_interruption(
     assert (scores["auc"].count(), scores["published_auc"].count()) == (10, 6)
     assert_frame_equal(fse2024.compare(*arguments, Runner(1), Store.at("second"))["scores"], scores)
     print_fse2024(gazeload.Reproduction(run_id="", scores=scores, importance=pd.DataFrame()))
-    assert "0.743 +/- 0.0" in capsys.readouterr().out
+    assert "0.743 +/- 0.058*" in capsys.readouterr().out
+
+
+def test_the_papers_significance_tests():
+    best = pd.Series([0.7, 0.8, 0.75, 0.78])
+    aucs = {
+        ("difficulty", "task", name): [best - 0.25 + [0, 0.01, 0, 0]]
+        for name in PUBLISHED["difficulty", "task"]
+    }
+    aucs |= {
+        ("difficulty", "task", "harada"): [best],
+        ("difficulty", "task", "tabular"): [best + [0.1, 0.11] * 2],
+    }
+    found = {model: significance((*setting, model), aucs) for *setting, model in aucs}
+    assert [found[name]["marks"] for name in ("harada", "fritz", "tabular")] == ["*", "†", "*"]
+    assert found["harada"]["p_above_chance"] == pytest.approx(stats.ttest_1samp(best, 0.5).pvalue / 2)
+    paired = stats.ttest_rel(aucs["difficulty", "task", "fritz"][0], best)
+    assert found["fritz"]["p_against_best"] == pytest.approx(paired.pvalue)

@@ -68,12 +68,14 @@ def print_fse2024(reproduction: "Reproduction") -> None:
     for (target, scheme), rows in scores.groupby(["target", "scheme"], sort=False):
         print_table(
             f"Table 3: {target}, new {'snippet' if scheme == 'task' else scheme}",
-            ["model", "our AUC", "published", "our encoder"],
+            ["model", "our AUC", "published", "p above chance", "p against best", "our encoder"],
             [
                 [
                     _OUR_ROWS.get(row.model, row.model),
-                    with_error(row.auc, row.standard_error),
-                    with_error(row.published_auc, row.published_standard_error),
+                    with_error(row.auc, row.standard_error) + row.marks,
+                    with_error(row.published_auc, row.published_standard_error) + row.published_marks,
+                    number(row.p_above_chance),
+                    number(row.p_against_best),
                     row.encoder,
                 ]
                 for row in rows.itertuples()
@@ -82,6 +84,9 @@ def print_fse2024(reproduction: "Reproduction") -> None:
     say(
         "\nEach figure is the mean of the folds' AUCs, with its standard error. The authors' folds can't be "
         f"rebuilt, so ours are means over random groupings ({scores['groupings'].iloc[0]} here). "
+        "As in the paper, * is better than chance by a one-tailed t-test of the folds, and † is worse than "
+        "the "
+        "best of its six models by a two-tailed one. These tests are not corrected for their number. "
         "The bimodal network is `sequence`; theirs used CodeBERT or GraphCodeBERT.",
         "dim",
     )

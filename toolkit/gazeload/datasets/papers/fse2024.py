@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.datasets.papers.fse2024_published import FOLDS, PUBLISHED
+from gazeload.datasets.papers.fse2024_tests import Setting, significance
 from gazeload.features.given_tables import Columns
 from gazeload.files.table_reading import PathArg
 from gazeload.modelling.target import Target
@@ -45,6 +46,10 @@ class _Cell:
     model: str
     plan: Plan
     search: Search
+
+    @property
+    def setting(self) -> Setting:
+        return self.target, self.plan.validation.scheme, self.model
 
     def key(self, fold: OuterFold) -> str:
         return f"{self.target}-{self.plan.validation.scheme}-{self.model}-{fold.name}"
@@ -84,8 +89,12 @@ def compare(
         store, key_of(*facts, own_code(), library_versions(NetworkLearner.libraries))
     ) as journal:
         scores = dict(zip(jobs, runner.resume("Folds of all models", jobs, journal), strict=True))
-    table = pd.DataFrame(_row(cell, [scores[cell.key(fold)] for fold in cell.plan.folds]) for cell in cells)
-    return {"scores": table}
+    aucs = {cell.setting: _aucs(cell, [scores[cell.key(fold)] for fold in cell.plan.folds]) for cell in cells}
+    return {
+        "scores": pd.DataFrame(
+            _row(cell, aucs[cell.setting]) | significance(cell.setting, aucs) for cell in cells
+        )
+    }
 
 
 def _training_tables(study: Study, search: Search, progress: Progress) -> dict[str, TrainingTable]:
@@ -120,11 +129,15 @@ def _run_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
     return scores
 
 
-def _row(cell: _Cell, per_fold: list[Floats]) -> dict[str, object]:
+def _aucs(cell: _Cell, per_fold: list[Floats]) -> list[pd.Series]:
+    """For each grouping, its folds' AUCs."""
+    groupings = zip(gather(cell.plan, per_fold), cell.plan.fold_numbers(), strict=True)
+    return [pd.Series(fold_aucs(cell.plan.data.labels, scores, folds)) for scores, folds in groupings]
+
+
+def _row(cell: _Cell, aucs: list[pd.Series]) -> dict[str, object]:
     """The mean of the folds' AUCs and its standard error, as in the paper, averaged over the groupings."""
-    plan, scheme = cell.plan, cell.plan.validation.scheme
-    groupings = zip(gather(plan, per_fold), plan.fold_numbers(), strict=True)
-    aucs = [pd.Series(fold_aucs(plan.data.labels, scores, folds)) for scores, folds in groupings]
+    scheme = cell.plan.validation.scheme
     theirs, their_error = PUBLISHED[cell.target, scheme].get(cell.model, (np.nan, np.nan))
     reads_code = cell.model in ("sequence", "sequence-code", "no_gaze")
     return {

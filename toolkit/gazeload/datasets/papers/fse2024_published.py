@@ -36,3 +36,14 @@ PUBLISHED = {
         "sequence-code": (0.449, 0.023),
     },
 }
+# In the same order: * is better than chance, and † is worse than the best model.
+_MARKS = [
+    ["*†", "†", "*†", "*", "*", "*"],
+    ["†", "*†", "*†", "*", "*", "†"],
+    ["†", "†", "*", "*", "*", "*"],
+    ["†", "†", "*", "*", "*", "†"],
+]
+PUBLISHED_MARKS = {
+    setting: dict(zip(models, marks, strict=True))
+    for (setting, models), marks in zip(PUBLISHED.items(), _MARKS, strict=True)
+}

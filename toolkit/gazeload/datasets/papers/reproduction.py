@@ -31,7 +31,7 @@ class Reproduction:
         run_id: The id of the MLflow run that holds the tables.
         scores: Our scores beside the published ones. For icpc2022, there is a row for each level, set of
             labels and scheme, and `available` is False where the authors' package lacked that table. For
-            fse2024, there is a row for each target, scheme and model or baseline.
+            fse2024, there is a row for each target, scheme and model or baseline, with the paper's t-tests.
         importance: For icpc2022, each feature group's share of the decrease in impurity, beside the published
             one. For fse2024, it is empty.
     """
