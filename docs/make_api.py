@@ -9,7 +9,7 @@ import gazeload
 
 TOPICS = {
     "Importing": "import_study Reading Trials Stimuli Editor Detection ImportResult",
-    "Studies": "read_study Study check CheckResult simulate get_dataset",
+    "Studies": "read_study Study check CheckResult describe Description simulate get_dataset",
     "Features": "extract_features list_features Columns",
     "Tuning": (
         "tune Target Validation Search TuneResult report importance GroupComparison demo reproduce "

@@ -19,6 +19,7 @@ _NAMES_BY_MODULE = {
     "gazeload.datasets.demonstration": ["demo"],
     "gazeload.datasets.papers.reproduction": ["Reproduction", "reproduce"],
     "gazeload.datasets.simulation.simulator": ["simulate"],
+    "gazeload.describing.describer": ["Description", "describe"],
     "gazeload.estimators": ["GazeClassifier", "GazeRegressor", "as_estimator"],
     "gazeload.features.feature_tables": ["extract_features", "list_features"],
     "gazeload.features.given_tables": ["Columns"],

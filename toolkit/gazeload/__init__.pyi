@@ -6,6 +6,8 @@ from gazeload.datasets.demonstration import demo as demo
 from gazeload.datasets.papers.reproduction import Reproduction as Reproduction
 from gazeload.datasets.papers.reproduction import reproduce as reproduce
 from gazeload.datasets.simulation.simulator import simulate as simulate
+from gazeload.describing.describer import Description as Description
+from gazeload.describing.describer import describe as describe
 from gazeload.estimators import GazeClassifier as GazeClassifier
 from gazeload.estimators import GazeRegressor as GazeRegressor
 from gazeload.estimators import as_estimator as as_estimator

@@ -15,6 +15,7 @@ import gazeload
 from gazeload.cli import (
     check_command,
     data_commands,
+    describe_command,
     import_command,
     model_commands,
     predict_command,
@@ -45,6 +46,7 @@ app.command()(tune_command.demo)
 app.command("import")(import_command.import_files)
 for command in (
     check_command.check,
+    describe_command.describe,
     data_commands.simulate,
     data_commands.features,
     tune_command.tune,
