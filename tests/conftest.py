@@ -12,20 +12,7 @@ from support import QUICK, real_data, restored_registries
 WITH_NETWORKS = {
     f"test_{name}" for name in ("encoders", "fse", "network", "old_pickles", "sequence", "stored_formats")
 }
-WITHOUT_FIGURES = {
-    f"test_{name}"
-    for name in (
-        "cluster",
-        "code_in_models",
-        "comparison",
-        "drift",
-        "estimators",
-        "interruptions",
-        "models",
-        "registry",
-        "serving",
-    )
-}
+WITH_FIGURES = {f"test_{name}" for name in ("destinations", "labels", "report", "stored_formats")}
 # The libraries make a million lasting objects, and searching those for garbage is slow.
 gc.set_threshold(100_000)
 settings.register_profile(
@@ -54,11 +41,10 @@ def isolated(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module", autouse=True)
 def figures_only_where_needed(request):
-    """Drawing takes half of a small study's time, and these files never look at a report."""
+    """Drawing takes half of a small study's time, and most files never look at a report."""
     with pytest.MonkeyPatch.context() as patch:
-        if request.path.stem in WITHOUT_FIGURES:
-            blank = dict.fromkeys(["ladder", "scores", "groups", "search"], "")
-            patch.setattr("gazeload.reporting.report.report_figures", lambda material: blank)
+        if request.path.stem not in WITH_FIGURES:
+            patch.setattr("gazeload.reporting.report.report_figures", lambda material: {})
         yield
 
 
@@ -116,22 +102,26 @@ def formats():
 
 
 @pytest.fixture
-def browser_page():
-    """A page in headless Chromium. A console error or a network request fails the test."""
+def browser():
     from playwright.sync_api import sync_playwright
 
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not program:
         pytest.skip("there is no Chromium on the PATH")
     with sync_playwright() as playwright:
-        page, faults = playwright.chromium.launch(executable_path=program).new_page(), []
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", faults.append)
-        page.on(
-            "request",
-            lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url),
-        )
-        yield page
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def browser_page(browser):
+    """A page in headless Chromium. A console error or a network request fails the test."""
+    page, faults = browser.new_page(), []
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", faults.append)
+    page.on(
+        "request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url)
+    )
+    yield page
     assert not faults
 
 

@@ -152,12 +152,12 @@ def command(*words):
 
 
 @contextmanager
-def running(words):
-    """Start a server, and yield its process and the address that it prints."""
+def running(words, path=""):
+    """Start a server, and yield its process and the address that it prints, as far as `path` matches."""
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, encoding="utf-8") as process:
         try:
             announcement = process.stdout.readline()
-            address = re.search(r"http://127\.0\.0\.1:\d+", announcement)
+            address = re.search(r"http://127\.0\.0\.1:\d+" + path, announcement)
             assert address, announcement
             yield process, address[0]
         finally:

@@ -9,6 +9,7 @@ from PIL import Image
 
 import gazeload
 import made_up_exports as made
+from browsing import assert_is_fit_to_share, visit
 from gazeload import Editor, Reading, Stimuli
 from made_up_exports import imported, saved
 from support import command, fixations
@@ -129,3 +130,41 @@ def test_a_screenshot_lies_under_the_fixations():
     study = imported(saved("p.asc", made.asc()), "loop.png", reading=Reading(screen=(1000, 600)))
     gazeload.check(study.folder, out="check")
     assert '<image x="100.0" y="0.0" width="800.0" height="600.0"' in Path("check/check.html").read_text()
+
+
+@pytest.mark.parametrize("places", [{"x": np.arange(20) * 40, "y": 100}, {}])
+def test_fixations_off_the_code_are_drawn_and_the_worst_trial_comes_first(browser_page, places):
+    trials = [
+        fixations([1] * (20 - off) + [None] * off, participant=who, task=task, **places)
+        for who, task, off in [
+            ("a", "t", 0),
+            ("b", "t", 9),
+            ("c", "t", 12),
+            ("d", "t", 17),
+            ("a", "cross", 20),
+        ]
+    ]
+    checked = gazeload.check({"fixations": pd.concat(trials)}, out="out")
+    assert checked.participants["off_code"].tolist() == [0, 0.45, 0.6, 0.85]
+    assert checked.findings["participant"].dropna().tolist() == ["d", "c", "b"]
+    page = visit(browser_page, "out/check.html")
+    cards = page.locator("#trials figure").all()[:3]
+    assert [(one.get_attribute("data-participant"), one.locator("circle.off").count()) for one in cards] == [
+        ("d", 17),
+        ("c", 12),
+        ("b", 9),
+    ]
+    assert_is_fit_to_share(page)
+    visit(page, "out/check.html", "#participant=c&task=t").wait_for_selector("#trial-4", state="hidden")
+    assert page.locator("#trials figure:visible").count() == 1
+
+
+def test_it_counts_what_a_study_has(icpc, formats):
+    gazeload.check(icpc, out="icpc")
+    assert "15 participants and 135 trials." in Path("icpc/check.html").read_text(encoding="utf-8")
+    gazeload.import_study(
+        [formats / "eyelink/reading1000.asc", formats / "eyelink/reading1000_IA_1.ias"], "study"
+    )
+    checked = gazeload.check("study", target="condition")
+    assert checked.balance["rows"].tolist() == [8, 8]
+    assert "only 1 of its 16 trials" in checked.findings.set_index("code").loc["class_balance", "message"]

@@ -3,8 +3,10 @@ from pathlib import Path
 import pytest
 
 import gazeload
+from browsing import assert_is_fit_to_share, visit
 from gazeload import Columns, StoreError, Validation
 from gazeload.store.location import Store
+from gazeload_pipelines.validation import ablation
 from support import QUICK, feature_table
 
 
@@ -25,7 +27,7 @@ def comparison(runs, store):
 
 def test_every_figure_points_to_the_telling_group(comparison, runs):
     groups = comparison.groups.set_index(["run", "group"]).loc[runs[0]]
-    for figure in ("share", "alone", "loss_when_dropped", "gain_beyond_dwell"):
+    for figure in ("gain", "share", "alone", "loss_when_dropped", "gain_beyond_dwell"):
         assert groups.loc["pupil", f"{figure}_low"] > groups[f"{figure}_high"].drop("pupil").max()
     assert comparison.top_features["feature"][0].startswith("pupil__size__mean")
 
@@ -46,18 +48,59 @@ def test_only_runs_with_the_same_folds_are_paired(comparison, runs):
 def test_the_tables_and_the_plot_are_logged(comparison, store):
     with Store.at(store).client() as client:
         files = {one.path for one in client.list_artifacts(comparison.run_id)}
-    assert files == {"groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg"}
+    assert files == {
+        "importance.html",
+        "groups.csv",
+        "top_features.csv",
+        "differences.csv",
+        "groups.png",
+        "groups.svg",
+    }
 
 
-def test_a_users_group_name_stays_text_in_the_plot(store):
+def test_a_users_group_name_stays_text_in_the_plot_and_the_page(store, browser_page):
     columns = Columns(groups={r"$\cost$ <b>": ["pupil__*"]})
     run = gazeload.tune(feature_table(), "hard", columns=columns, store=store, **QUICK).run_id
     gazeload.importance(run, out="out", store=store, jobs=1)
     assert r"$\cost$ &lt;b&gt;" in Path("out/groups.svg").read_text(encoding="utf-8")
+    page = visit(browser_page, "out/importance.html")
+    assert page.locator(".exhibit td").first.inner_text() == r"$\cost$ <b>"
+    assert_is_fit_to_share(page)
+
+
+def test_after_an_interruption_only_the_other_folds_are_trained(store, monkeypatch):
+    result, trained, retrain = (
+        gazeload.tune(feature_table(seed=3), "hard", store=store, **QUICK),
+        [],
+        ablation._retrain,
+    )
+
+    def interrupted_once(plan, fold, recipes):
+        trained.append(fold.number)
+        if trained == [0, 1]:
+            raise KeyboardInterrupt
+        return retrain(plan, fold, recipes)
+
+    monkeypatch.setattr(ablation, "_retrain", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        gazeload.importance(result, jobs=1)
+    groups = gazeload.importance(result.run_id[:8].upper(), store=store, jobs=1).groups
+    assert trained == [0, 1, 1, 2]
+    assert groups["gain"].tolist() == pytest.approx(result.importance["gain"].tolist())
+    assert groups["alone"].notna().all()
 
 
 def test_what_is_not_a_study_is_named(comparison, store):
-    with pytest.raises(StoreError, match="has no run 'abc'"):
-        gazeload.importance("abc", store=store)
+    with pytest.raises(StoreError, match="has no run 'abcdef012'"):
+        gazeload.importance("abcdef012", store=store)
     with pytest.raises(StoreError, match="not a finished study"):
         gazeload.importance(comparison.run_id, store=store)
+
+
+def test_a_short_id_that_several_runs_share_is_refused():
+    location = Store.at("many")
+    experiment = location.ensure()
+    with location.client() as client:
+        starts = [client.create_run(experiment).info.run_id[0] for _ in range(17)]
+    with pytest.raises(StoreError, match="several runs begin with"):
+        gazeload.report(max(starts, key=starts.count), store="many")

@@ -7,9 +7,12 @@ import pandas as pd
 import pytest
 import requests
 from pandas.testing import assert_frame_equal
+from typer.testing import CliRunner
 
 import gazeload
+from browsing import assert_is_fit_to_share, visit
 from gazeload import InputError, Search, Validation
+from gazeload.cli import app
 from gazeload_pipelines.search.options import searched_families
 from simulated_words import word_study
 from support import BINARY, command, feature_table, running
@@ -86,6 +89,18 @@ def test_a_registered_model_scores_new_code_from_files_and_in_a_fresh_server(bim
         refused = post(inputs={"fixations": tables["fixations"], "tasks": paths})
         assert refused.status_code == 400
         assert "lack the code" in refused.json()["message"]
+
+
+def test_the_command_lists_the_words_on_a_page(bimodal, store, browser_page):
+    words = ["explain", bimodal.reference, write(NEW, "study"), "--participant", "p0", "--task", "new0"]
+    done = CliRunner().invoke(app, list(map(str, [*words, "--out", "words.html", "--store", store])))
+    assert done.exit_code == 0, done.exception
+    page = visit(browser_page, "words.html")
+    assert page.locator("#listing .source").all_text_contents() == NEW["sources"]["text"][0].splitlines()
+    assert_is_fit_to_share(page)
+    assert bimodal.shap is None
+    with pytest.raises(gazeload.InputError, match="has no SHAP values"):
+        bimodal.model.predict(NEW, shap=True)
 
 
 def test_a_task_may_span_files(bimodal):

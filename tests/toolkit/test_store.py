@@ -108,6 +108,22 @@ def test_the_ui_is_a_tracking_server_on_loopback_that_ends_with_the_command(tune
             assert [one for one in alive if one.status() != psutil.STATUS_ZOMBIE] == []
 
 
+def test_the_ui_opens_on_the_runs_and_a_reports_links_work_inside_it(tuned, store, browser):
+    with running(command("ui", "--store", store, "--port", 0, "--no-browser"), r"\S*") as (_, runs):
+        page, address = browser.new_page(), runs.partition("/#")[0]
+        page.route(lambda url: not url.startswith((address, "blob:", "data:")), lambda route: route.abort())
+        page.goto(runs)
+        page.get_by_text(", new participant").first.wait_for(timeout=120_000)
+        page.goto(f"{runs.partition('?')[0]}/{tuned.run_id}/artifacts/report.html")
+        report = page.frame_locator("iframe")
+        report.locator("nav a >> text=Data quality").click(timeout=120_000)
+        assert report.locator("#quality").evaluate("one => one.getBoundingClientRect().top") == pytest.approx(
+            0, abs=2
+        )
+        report.locator("#table-tasks a >> text=T03").click()
+        assert report.locator("#task option:checked").inner_text() == "T03"
+
+
 def test_an_unreachable_server_is_named_without_its_password(monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     with listen("127.0.0.1", 0) as closed:

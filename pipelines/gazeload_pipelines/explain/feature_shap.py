@@ -69,7 +69,6 @@ class ShapValues:
             self.base[:, outputs],
             numbers.to_numpy(dtype=float),
             display_data=None if is_numeric else self.features.to_numpy(dtype=object),
-            instance_names=self.features.index.to_numpy(),
             feature_names=list(self.features),
             output_names=list(self.classes) or None,
         )

@@ -1,13 +1,15 @@
 """Why a row got its score: the measures that moved it most, for a page to show."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from gazeload.pages.wording import NO_VALUE
-from gazeload_pipelines.explain.feature_shap import ShapValues
+
+if TYPE_CHECKING:
+    from gazeload_pipelines.explain.feature_shap import ShapValues
 
 _MOST_PARTS, _MOST_IN_WORDS = 6, 3
 
@@ -15,7 +17,7 @@ _MOST_PARTS, _MOST_IN_WORDS = 6, 3
 class Reasons:
     """`measures` gives each feature's measure in plain words. Rows go by their position among the scores."""
 
-    def __init__(self, shap: ShapValues, measures: Mapping[str, str]) -> None:
+    def __init__(self, shap: "ShapValues", measures: Mapping[str, str]) -> None:
         shap = shap.reported()
         self._place = {row: at for at, row in enumerate(shap.features.index)}
         self._features, self._values, self._base = shap.features, shap.values[..., 0], shap.base[:, 0]

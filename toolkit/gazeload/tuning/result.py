@@ -35,9 +35,9 @@ class TuneResult:
         feature_importance: Each feature's mean absolute SHAP value, its `direction`, and how often it leads.
             Like the next two, it is None for a model that reads series.
         measure_importance: The same for each measure, with its statistics and relative forms pooled.
-        shap: A `shap.Explanation` of the scores, in the order of `predictions`. Where a large study explains
-            a sample, `instance_names` has those rows' positions. A nominal target has an output for each
-            class.
+        shap: A `shap.Explanation` of the scores, in the order of `predictions`. A nominal target has an
+            output for each class.
+        shap_rows: The rows of `predictions` that `shap` explains: all of them, or in a large study a sample.
         folds: What each fold held out, how it scored, and which models it chose.
         trials: Every trial of every search. Those without a fold belong to the final model.
         model: The `Model` that the search gives on all rows.
@@ -64,6 +64,10 @@ class TuneResult:
     @cached_property
     def shap(self) -> "shap.Explanation | None":
         return self._shap and self._shap.explanation()
+
+    @property
+    def shap_rows(self) -> pd.DataFrame:
+        return self.predictions.iloc[self._shap.features.index if self._shap else []]
 
     def __repr__(self) -> str:
         return f"TuneResult(run_id={self.run_id!r}, verdict={self.metrics['verdict']!r})"
