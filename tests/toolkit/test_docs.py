@@ -78,7 +78,7 @@ def test_links_lead_somewhere():
     for page, text in PAGES.items():
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             target = (page.parent / path).resolve() if path else page
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            headings = re.findall(r"^#+ (.*)", target.read_bytes().decode(errors="replace"), re.M)
             assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 

@@ -93,6 +93,7 @@ def _beeswarm(leaders: list[_Leader], figure: Figure) -> None:
     axes.axvline(0, color="0.4", linewidth=0.8, zorder=0)
     name_rows(axes, [one.name for one in leaders])
     axes.tick_params(axis="y", labelsize=9)
+    axes.locator_params(axis="x", nbins=5)
     axes.set_xlabel("SHAP value: change in the held-out score")
     bar = figure.colorbar(ScalarMappable(cmap=_COLOUR_MAP), ax=axes, aspect=40, ticks=[0, 1])
     bar.set_ticklabels(["low", "high"])
