@@ -1,7 +1,7 @@
 """Notices tell what was left out or assumed. They are warnings of the logger `gazeload`."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
@@ -14,9 +14,26 @@ Progress = Callable[[str, int, int], None]
 _collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
+class Caution(str):
+    """A notice which means that scores may be off. `trials` has the participants and tasks that it is about."""
+
+    trials: Collection[tuple[str, str]] = ()
+
+
+def caution(message: str, trials: Collection[tuple[str, str]] = ()) -> None:
+    """Without `trials`, it is about all of them."""
+    told = Caution(message)
+    told.trials = trials
+    notice(told)
+
+
+def trials_in(rows: "pd.DataFrame") -> list[tuple[str, str]]:
+    return list(rows[["participant", "task"]].drop_duplicates().itertuples(index=False, name=None))
+
+
 def notice(message: str) -> None:
     if (messages := _collected.get()) is None:
-        logging.getLogger("gazeload").warning(message)
+        logging.getLogger("gazeload").warning(str(message))
     else:
         messages.append(message)
 
@@ -42,5 +59,4 @@ def some(names: Iterable[object], shown: int = 5) -> str:
 
 
 def some_trials(rows: "pd.DataFrame") -> str:
-    trials = rows[["participant", "task"]].drop_duplicates()
-    return some(f"{participant}/{task}" for participant, task in trials.itertuples(index=False))
+    return some(map("/".join, trials_in(rows)))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.notices import caution, notice, some
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording, describe_input
 from gazeload_features.core.trial_runs import rows_by_trial
@@ -35,11 +35,12 @@ def _on_counted_lines(recording: Recording) -> pd.DataFrame:
     if off_code := int((~counts).sum()):
         notice(f"{off_code:,} of {len(everything):,} fixations are off the code and are left out.")
     counts &= ~recording.code.is_ignored(everything)
-    lost = [
-        f"{who}/{task}" for (who, task), rows in rows_by_trial(everything).items() if not counts[rows].any()
-    ]
+    lost = [trial for trial, rows in rows_by_trial(everything).items() if not counts[rows].any()]
     if lost and counts.any():
-        notice(f"These trials have no fixation on a line that counts, so no rows: {some(lost)}.")
+        caution(
+            f"These trials have no fixation on a line that counts, so no rows: {some(map('/'.join, lost))}.",
+            lost,
+        )
     kept = everything[counts]
     return kept.assign(line=kept["line"].astype("int64"))
 
@@ -62,11 +63,10 @@ def _with_fragments(fixations: pd.DataFrame, recording: Recording) -> pd.DataFra
         )
     fixations = fixations.assign(fragment=recording.code.fragment_of(fixations))
     outside = (fixations["fragment"] == OTHER_FRAGMENT).to_numpy()
-    if missed := [
-        f"{who}/{task}" for (who, task), rows in rows_by_trial(fixations).items() if outside[rows].all()
-    ]:
-        notice(
+    if missed := [trial for trial, rows in rows_by_trial(fixations).items() if outside[rows].all()]:
+        caution(
             f"In these trials every fixation misses the task's fragments and counts as '{OTHER_FRAGMENT}': "
-            f"{some(missed)}. Check the task's ranges in fragments.csv."
+            f"{some(map('/'.join, missed))}. Check the task's ranges in fragments.csv.",
+            missed,
         )
     return fixations

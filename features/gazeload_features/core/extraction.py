@@ -10,7 +10,8 @@ import pandas as pd
 
 from gazeload_base.arrays import Flags, Floats
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some, some_trials
+from gazeload_base.notices import caution, notice, some, some_trials, trials_in
+from gazeload_features.core.clocks import off_the_clock
 from gazeload_features.core.counting import fixations_that_count, with_departures
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.levels import check_level, key_columns
@@ -114,17 +115,33 @@ def _values(entry: Measure, gaze: Gaze) -> Floats:
 
 
 def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> dict[str, Flags]:
-    """For each measure made from samples or code: whether a fixation's trial gave it nothing to work on."""
+    """For each measure made from samples or code: whether a fixation gave it nothing to work on.
+
+    Those of fixations on another clock than the samples are taken out of `values`.
+    """
     flags: dict[str, Flags] = {}
+    sampled = [entry.key for entry in measures if set(entry.inputs) & set(SAMPLE_INPUTS)]
+    astray = np.zeros(len(values), dtype=bool)
+    if sampled and gaze.samples is not None:
+        astray = off_the_clock(gaze.fixations, gaze.samples)
     for name in (*SAMPLE_INPUTS, SOURCE_INPUT):
         if keys := [entry.key for entry in measures if name in entry.inputs]:
             lacking = np.bincount(gaze.trial, ~np.isnan(values[keys].to_numpy()).all(axis=1))[gaze.trial] == 0
-            flags |= dict.fromkeys(keys, lacking)
+            flags |= {key: lacking | astray if key in sampled else lacking for key in keys}
             if lacking.any():
-                notice(
+                caution(
                     f"These trials have nothing usable in {describe_input(name)}, so the measures made from "
-                    f"it are missing there: {some_trials(gaze.fixations[lacking])}."
+                    f"it are missing there: {some_trials(gaze.fixations[lacking])}.",
+                    trials_in(gaze.fixations[lacking]),
                 )
+    if astray.any():
+        values.loc[astray, sampled] = np.nan
+        caution(
+            "In these trials, fixations lie outside the time of the samples, so the measures made from "
+            "samples "
+            f"are missing there: {some_trials(gaze.fixations[astray])}. Put both on one clock, in ms.",
+            trials_in(gaze.fixations[astray]),
+        )
     return flags
 
 
@@ -142,7 +159,7 @@ def _aggregate(
             column = statistics[statistic][:, position]
             # An empty sum is 0, but an absent input must not pass for one.
             if statistic == "sum" and entry.key in unsampled:
-                column = np.where(unsampled[entry.key][first], np.nan, column)
+                column = np.where(np.bincount(row, ~unsampled[entry.key]) == 0, np.nan, column)
             features[f"{entry.key}__{statistic}"] = column
     return pd.concat([keys.iloc[first].reset_index(drop=True), _frame(features, len(first))], axis=1)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints
-from gazeload_base.notices import notice, some_trials
+from gazeload_base.notices import caution, some_trials, trials_in
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.registry import measure
@@ -102,7 +102,8 @@ def _trial_signals(gaze: Gaze) -> Iterator[tuple[Ints, Floats, Floats]]:
                 without_baseline += [rows[0]] if np.isnan(baseline) else []
         yield rows, times, sizes
     if without_baseline:
-        notice(
+        caution(
             f"The pupil is lost for the whole baseline of these trials, so they get no pupil features: "
-            f"{some_trials(gaze.fixations.iloc[without_baseline])}. A longer pupil.baseline_ms may reach it."
+            f"{some_trials(gaze.fixations.iloc[without_baseline])}. A longer pupil.baseline_ms may reach it.",
+            trials_in(gaze.fixations.iloc[without_baseline]),
         )

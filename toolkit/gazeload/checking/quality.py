@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.study.folder import Study
+from gazeload_features.core.clocks import is_unsampled
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import PupilSettings
 from gazeload_features.core.trial_runs import rows_by_trial
@@ -89,6 +90,5 @@ def _of_samples(
             cleaned = clean_pupil(*recorded_pupil(samples, pupil), pupil)
             found["baseline_lost"] = float(np.isnan(baseline_of(*cleaned, times[0], pupil.baseline_ms)))
     if fixations is not None:
-        ends = fixations["onset_ms"] + fixations["duration_ms"]
-        found["unsampled"] = ((ends < times[0]) | (fixations["onset_ms"] > times[-1])).mean()
+        found["unsampled"] = is_unsampled(fixations, times).mean()
     return found

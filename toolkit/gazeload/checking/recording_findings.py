@@ -10,9 +10,10 @@ from gazeload.checking.quality import LONGEST_MS, SHORTEST_MS
 from gazeload.importing.naming import OUTSIDE_TRIALS
 from gazeload.study.folder import Study
 from gazeload_base.arguments import argument
+from gazeload_features.core.clocks import DOUBTFUL_SHARE, WRONG_SHARE
 
 # The shares from which a finding is a warning, and an error.
-_LOSS, _OFF_CODE, _IMPLAUSIBLE, _UNSAMPLED = (0.2, 0.5), (0.4, 0.8), (0.1, 0.5), (0.1, 0.5)
+_LOSS, _OFF_CODE, _IMPLAUSIBLE, _UNSAMPLED = (0.2, 0.5), (0.4, 0.8), (0.1, 0.5), (DOUBTFUL_SHARE, WRONG_SHARE)
 _FEWEST_FIXATIONS, _LOWEST_RATE_HZ, _RATE_TOLERANCE, _MOST_OVERLAPPING = 10, 50, 0.1, 0.1
 
 

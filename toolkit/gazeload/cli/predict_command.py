@@ -39,21 +39,31 @@ def predict(
     shap: Annotated[
         bool, typer.Option("--shap", help="Add each feature's SHAP value for each score.")
     ] = False,
+    despite_errors: Annotated[
+        bool, typer.Option("--despite-errors", help="Also score trials in which `check` finds an error.")
+    ] = False,
+    repository: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For SARIF, the repository that holds the code.")
+    ] = None,
     store: StoreOption = None,
 ) -> None:
     """Score new data with a registered model."""
     from gazeload.modelling.model.model import Asked
     from gazeload.serving.prediction import score
 
-    scored = score(reference, data, store, Asked(None, contributions, shap), out, importing)
-    if top:
+    scored = score(
+        reference, data, store, Asked(None, contributions, shap, despite_errors), out, importing, repository
+    )
+    if top and len(scored.given):
         _print_scores(scored, top)
     if out is not None:
-        say(f"Wrote {len(scored.table):,} scores to {out}.")
+        say(f"Wrote {len(scored.given):,} scores to {out}.")
+    if without := len(scored.table) - len(scored.given):
+        say(f"{without:,} of {len(scored.table):,} rows get no score, as their trials have errors.")
 
 
 def _print_scores(scored: "Scored", top: int) -> None:
-    table, level, target = scored.table, scored.model.level, scored.model.target
+    table, level, target = scored.given, scored.model.level, scored.model.target
     keys, parts = list(table.loc[:, :"score"].columns[:-1]), list(table.filter(like="contribution__"))
     is_whole = level in ("trial", "participant")
     has_code = not is_whole and len(scored.lines) > 0

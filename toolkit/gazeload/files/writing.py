@@ -85,7 +85,7 @@ def write_csv(table: pd.DataFrame, file: TextIO) -> None:
 
 
 def write_json(content: Any, path: Path) -> None:
-    path.write_text(json.dumps(_without_nan(content), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    path.write_text(json.dumps(without_nan(content), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 def _with_spelled_floats(table: pd.DataFrame) -> pd.DataFrame:
@@ -104,9 +104,9 @@ def _guard(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def _without_nan(content: Any) -> Any:
+def without_nan(content: Any) -> Any:
     if isinstance(content, dict):
-        return {key: _without_nan(value) for key, value in content.items()}
+        return {key: without_nan(value) for key, value in content.items()}
     if isinstance(content, list | tuple):
-        return [_without_nan(value) for value in content]
+        return [without_nan(value) for value in content]
     return None if isinstance(content, float) and not math.isfinite(content) else content

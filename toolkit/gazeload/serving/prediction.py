@@ -21,8 +21,8 @@ from gazeload.modelling.model.model import Asked, Model, Scored, score_rows
 from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
 from gazeload.store.registered_models import as_model
 from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice
 from gazeload_features.signals.detection import Detection
 
 
@@ -33,7 +33,9 @@ def predict(
     store: PathArg | None = None,
     contributions: bool = False,
     shap: bool = False,
+    despite_errors: bool = False,
     out: PathArg | None = None,
+    repository: PathArg | None = None,
     stimuli: Stimuli | None = None,
     reading: Reading | None = None,
     trials: Trials | None = None,
@@ -48,7 +50,10 @@ def predict(
             `mlruns`.
         contributions: Whether to add each feature group's part in each score, as `Model.predict` does.
         shap: Whether to add each feature's SHAP value. A page then tells why each row got its score.
+        despite_errors: Whether to score a trial in which `check` finds an error, as in `Model.predict`.
         out: A file to write the scores to. It may end in .csv, .parquet, .json, .html or .sarif.
+        repository: For SARIF, the root of the repository in which to find the files of the code that was
+            read.
         stimuli: For exports, the code that was shown.
         reading: For exports, how to read them.
         trials: For exports, how to find the participants and trials.
@@ -67,7 +72,9 @@ def predict(
         True
     """
     importing = {"stimuli": stimuli, "reading": reading, "trials": trials, "detection": detection}
-    return score(reference, data, store, Asked(None, contributions, shap), out, importing).table
+    return score(
+        reference, data, store, Asked(None, contributions, shap, despite_errors), out, importing, repository
+    ).table
 
 
 def score(
@@ -77,26 +84,31 @@ def score(
     asked: Asked,
     out: PathArg | None,
     importing: dict[str, Any],
+    repository: PathArg | None,
 ) -> Scored:
     paths = as_paths(data) if isinstance(data, str | PathLike | Sequence) else []
     inputs = [file for one in (data, *paths) for file in study_files(one)]
     destination = None if out is None else Destination.of_file(Path(out), SCORE_SUFFIXES, inputs)
+    if repository is not None and not Path(repository).is_dir():
+        raise InputError(f"{repository} is not a folder. Give {argument('repository')} the root of the code.")
     model = as_model(reference, store)
     has_options = any(option not in (None, type(option)()) for option in importing.values())
     if len(paths) > 1 or (paths and _is_export(paths[0], has_options)):
         with tempfile.TemporaryDirectory() as scratch:
             notes = import_study(paths, scratch, **importing).notes
-            for note, files in notes[notes["kind"] != "read"].groupby("note", sort=False)["file"]:
-                notice(f"{files.iloc[0]}: {note}" if files.iloc[0] else note)
-            scored = score_rows(model, scratch, replace(asked, pupil_cleaned=False), with_lines=True)
+            told = notes[notes["kind"] != "read"].groupby("note", sort=False)["file"].first()
+            earlier = [f"{file}: {note}" if file else note for note, file in told.items()]
+            scored = score_rows(model, scratch, replace(asked, pupil_cleaned=False), earlier)
+            # The code is read while its folder is there.
+            _ = scored.lines
     elif has_options:
         raise InputError(
             "The options of an import apply to exports, and this is a study or a table. Leave them out."
         )
     else:
-        scored = score_rows(model, paths[0] if paths else data, asked, with_lines=True)
+        scored = score_rows(model, paths[0] if paths else data, asked)
     if destination:
-        save_scores(scored, reference if isinstance(reference, str) else "", destination)
+        save_scores(scored, reference if isinstance(reference, str) else "", destination, repository)
     return scored
 
 

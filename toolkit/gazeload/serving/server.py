@@ -18,6 +18,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from gazeload.files.table_reading import PathArg
+from gazeload.files.writing import without_nan
 from gazeload.modelling.model.model import Asked, Model, score_rows
 from gazeload.runtime.ports import LOOPBACK, listen
 from gazeload.store.registered_models import as_model
@@ -123,13 +124,16 @@ def _score(model: Model, body: bytearray) -> dict[str, Any]:
         and params.keys() <= _PARAMS
         and all(isinstance(one, bool) for one in params.values())
     ):
-        raise InputError("'params' takes only 'pupil_cleaned', 'contributions' and 'shap', as true or false.")
+        raise InputError(
+            "'params' takes only 'pupil_cleaned', 'contributions', 'shap' and 'despite_errors', as true or "
+            "false."
+        )
     if form == "inputs" and isinstance(content, dict):
         data: Any = {name: _from_records(rows, f"inputs.{name}") for name, rows in content.items()}
     else:
         data = _from_split(content) if form == "dataframe_split" else _from_records(content, form)
     scored = score_rows(model, data, Asked(**params))
-    return {"predictions": scored.table.to_dict("records")} | (
+    return {"predictions": without_nan(scored.table.to_dict("records"))} | (
         {"warnings": scored.warnings} if scored.warnings else {}
     )
 

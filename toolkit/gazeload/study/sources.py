@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from gazeload.files.table_reading import decode
 from gazeload.study.folder import Study
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice
+from gazeload_base.notices import caution, notice
 from gazeload_features.syntax.grammars import language_of
 from gazeload_features.syntax.words import Words, with_unix_line_ends
 
@@ -52,7 +53,7 @@ def code_of(
 
 
 def known_sources(
-    study: Study, remembered: Sequence[list[str]] = (), tell: Callable[[str], object] = notice
+    study: Study, remembered: Sequence[list[str]] = (), tell: Callable[[str], object] = caution
 ) -> dict[Place, Source]:
     """The code that is known of what was fixated. Gaze features need none, so a fault is only told."""
     known: dict[Place, Source] = {}
@@ -70,6 +71,30 @@ def known_sources(
         except InputError as error:
             tell(f"This code is not used. {error}")
     return known
+
+
+def compared_with(study: Study, remembered: Sequence[list[str]]) -> tuple[set[str], set[str]]:
+    """The tasks for which the study gives code, and among them those whose code is not the remembered one."""
+    assert study.fixations is not None
+    given, other = set[str](), set[str]()
+    if study.sources is None and (study.tasks is None or "source" not in study.tasks):
+        return given, other
+    fixations = study.fixations.reindex(columns=["task", "file", "line"]).astype({"file": "str"})
+    fixations = fixations.dropna(subset="line") if "line" in study.fixations else fixations
+    for (task, file), _, only_file in _places(fixations.fillna({"file": ""})):
+        # Code that can't be read is told where it is needed.
+        with suppress(InputError):
+            if own := _source(study, (task, file), only_file, ()):
+                given.add(task)
+                stored = _stored(task, remembered)
+                known = _among(stored, file, only_file)
+                if stored and (known is None or _stripped(known.text) != _stripped(own.text)):
+                    other.add(task)
+    return given, other
+
+
+def _stripped(text: str) -> list[str]:
+    return [line.rstrip() for line in text.rstrip().split("\n")]
 
 
 def to_remember(sources: Mapping[Place, Source]) -> list[list[str]]:
@@ -91,14 +116,19 @@ def _source(study: Study, place: Place, only_file: bool, remembered: Sequence[li
     """The study's own text comes first. `remembered` has a model's, as `to_remember` lists them."""
     task, file = place
     own = _given(study, task, file, only_file) or _on_disk(study, task, file, only_file)
-    stored = {
+    known = _among(_stored(task, remembered), file, only_file)
+    # A request can't say in which language a text is, so the same text keeps the one that it had.
+    if own and known and own.text == known.text:
+        return replace(known, path=own.path or known.path)
+    return own or known
+
+
+def _stored(task: str, remembered: Sequence[list[str]]) -> dict[str, Source]:
+    return {
         name: Source(text, "".join(rest[:1]) or None, "".join(rest[1:]))
         for of, name, text, *rest in remembered
         if of == task
     }
-    known = _among(stored, file, only_file)
-    # A request can't say in which language a text is, so the same text keeps the one that it had.
-    return known if known and (own is None or own.text == known.text) else own
 
 
 def _among(sources: dict[str, Source], file: str, only_file: bool) -> Source | None:
@@ -130,7 +160,16 @@ def _on_disk(study: Study, task: str, file: str, only_file: bool) -> Source | No
         path /= file.replace("\\", "/")
     elif not only_file:
         raise InputError(f"{place}: task {task} spans several files. Name the folder that holds them.")
-    return Source(read_source(path, place), language_of(path.name), file or path.name)
+    return Source(read_source(path, place), language_of(path.name), _shown_path(path, file, study.folder))
+
+
+def _shown_path(path: Path, file: str, folder: Path) -> str:
+    """From the root of its repository, if it lies in one. It never tells where that is on this machine."""
+    path = path.resolve()
+    root = next((one for one in path.parents if (one / ".git").exists()), None)
+    if root is None and not file and path.is_relative_to(folder.resolve()):
+        root = folder.resolve()
+    return path.relative_to(root).as_posix() if root else file or path.name
 
 
 def read_source(path: Path, place: str) -> str:

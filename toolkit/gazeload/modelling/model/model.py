@@ -2,13 +2,16 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
 import pandas as pd
 
+from gazeload.features.pooling import pooled
 from gazeload.files.series_files import read_with_series, write_with_series
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination, write_json
@@ -18,15 +21,17 @@ from gazeload.modelling.model.attribution import attribute_words
 from gazeload.modelling.model.background import Background
 from gazeload.modelling.model.familiar import Familiar
 from gazeload.modelling.model.needs import needed_inputs
-from gazeload.modelling.model.rows import RowReader
+from gazeload.modelling.model.rows import RowReader, Rows
 from gazeload.modelling.model.study_memory import Extraction
+from gazeload.modelling.model.withholding import has_error, tell_of, with_warnings, withheld
 from gazeload.modelling.target import Target
 from gazeload.pages.notebook import notebook_html
 from gazeload.runtime.code_identity import library_versions
 from gazeload.study.folder import DataArg
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
-from gazeload_base.notices import notice
+from gazeload_base.notices import Caution, caution, collected_notices, notice
+from gazeload_features.core.levels import PARTICIPANT
 from gazeload_pipelines.data.series import POSITION
 from gazeload_pipelines.explain.feature_shap import BASE, ShapValues, shap_values
 from gazeload_pipelines.models.predictor import Predictor
@@ -93,6 +98,7 @@ class Model:
         pupil_cleaned: bool | None = None,
         contributions: bool = False,
         shap: bool = False,
+        despite_errors: bool = False,
     ) -> pd.DataFrame:
         """Score each line, fragment, trial or participant of the data.
 
@@ -104,12 +110,16 @@ class Model:
                 group. Together they add up to the score.
             shap: Whether to add `base`, and a `shap__<feature>` for each feature. These too add up to the
                 score.
+            despite_errors: Whether to score a trial in which `check` finds an error. By default, its rows
+                have no score, and say why.
 
         Returns:
             A table with each row's key, `score` and `predicted` label, sorted by key. For a nominal target,
-            `score` is that of the predicted class, and each class has its own in `score__<class>`.
+            `score` is that of the predicted class, and each class has its own in `score__<class>`. Where a
+            score may be off or is withheld, the column `warning` says why. `attrs` has all `warnings` and
+            `notes`.
         """
-        return score_rows(self, data, Asked(pupil_cleaned, contributions, shap)).table
+        return score_rows(self, data, Asked(pupil_cleaned, contributions, shap, despite_errors)).table
 
     def shap(self, data: DataArg) -> "shap.Explanation":
         """Explain the scores of new data by their features, for the plots of the `shap` package.
@@ -118,9 +128,9 @@ class Model:
             data: What `predict` takes.
 
         Returns:
-            A `shap.Explanation` with the rows of `predict`. A nominal target has an output for each class.
+            A `shap.Explanation` with all rows of `predict`. A nominal target has an output for each class.
         """
-        values = score_rows(self, data, Asked(shap=True)).shap
+        values = score_rows(self, data, Asked(shap=True, despite_errors=True)).shap
         assert values is not None
         return values.explanation()
 
@@ -230,23 +240,35 @@ class Asked:
     pupil_cleaned: bool | None = None
     contributions: bool = False
     shap: bool = False
+    despite_errors: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
     """A model's scores, with what the outputs show beside them.
 
-    `warnings` say how the data are unlike the training data. `lines` is their code, if asked for.
-    `in_training` tells for each row whether the model was trained on its trial, and is None for a model that
-    can't tell.
+    `warnings` say why scores may be off or are withheld, and `notes` what was assumed or left out.
+    `in_training` tells for each row whether the model was trained on its trial, if the model can tell.
     """
 
     model: Model
     table: pd.DataFrame
     warnings: list[str]
-    lines: pd.DataFrame
+    notes: list[str]
+    rows: Rows
     in_training: pd.Series | None
     shap: ShapValues | None
+
+    @cached_property
+    def lines(self) -> pd.DataFrame:
+        """The code, line by line. Its faults are among the warnings already."""
+        with collected_notices():
+            return self.rows.lines()
+
+    @property
+    def given(self) -> pd.DataFrame:
+        """The rows that have a score, without their warnings."""
+        return self.table.dropna(subset="score").drop(columns="warning", errors="ignore")
 
     @property
     def kind(self) -> TargetKind:
@@ -261,32 +283,55 @@ class Scored:
         return measure_titles(self.model._inputs)
 
 
-def score_rows(model: Model, data: DataArg, asked: Asked, with_lines: bool = False) -> Scored:
-    inputs, predictor, background, familiar = (
-        model._inputs,
-        model._predictor,
-        model._background,
-        model._familiar,
-    )
-    if (asked.contributions or asked.shap) and background is None:
+def score_rows(model: Model, data: DataArg, asked: Asked, earlier: Sequence[str] = ()) -> Scored:
+    """`earlier` has the notices of making the data. All notices go into the result, and also to the log."""
+    if (asked.contributions or asked.shap) and model._background is None:
         raise InputError("This model was stored without the rows that contributions need. Tune it again.")
-    if asked.shap and inputs.series:
+    if asked.shap and model._inputs.series:
         raise InputError(
             "A model that reads series has no SHAP values. Ask for the groups' "
             f"{argument('contributions')}, or have `explain` show the words' parts."
         )
-    reader = RowReader(inputs, model._extraction)
-    rows = reader.read(data, asked.pupil_cleaned)
-    read = rows.table.reset_index(drop=True)
-    features, kind, shap = inputs.features(read), kind_of(model), None
-    table = read[inputs.keys(read)].assign(**kind.columns(predictor.predict(features)))
+    with collected_notices() as heard:
+        rows = RowReader(model._inputs, model._extraction).read(data, asked.pupil_cleaned)
+        read, is_useless = _to_score(rows, model._inputs, asked.despite_errors)
+        for warning in model._familiar.warnings(read, rows.study) if model._familiar else []:
+            caution(warning)
+        tell_of(rows.errors, asked.despite_errors, model.level)
+    told = list(dict.fromkeys([*earlier, *heard]))
+    for message in told:
+        notice(message)
+    cautions = [one for one in told if isinstance(one, Caution)]
+    warnings, notes = list(map(str, cautions)), [one for one in told if not isinstance(one, Caution)]
+    # Earlier labels of a task say nothing about other code under its name.
+    renamed = read["task"].mask(read["task"].isin(rows.recoded), read["task"] + " (other code)")
+    table, shap = _explained_scores(model, model._inputs.features(read.assign(task=renamed)), asked)
+    keys = model._inputs.keys(read)
+    table = with_warnings(withheld(read[keys].join(table), keys, is_useless), cautions)
+    table.attrs = {"warnings": warnings, "notes": notes}
+    in_training = model._familiar.recognised(read, model._inputs) if model._familiar else None
+    return Scored(model, table, warnings, notes, rows, in_training, shap)
+
+
+def _to_score(rows: Rows, inputs: Inputs, despite_errors: bool) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows, and whether each one's score is to be withheld."""
+    table = rows.table.reset_index(drop=True)
+    is_useless = has_error(table, {} if despite_errors else rows.errors)
+    if inputs.level != PARTICIPANT:
+        return table, is_useless
+    has_none = is_useless.groupby(table[PARTICIPANT]).transform("all")
+    table = pooled(table[~is_useless | has_none], list(inputs.groups))
+    return table, table[PARTICIPANT].isin(rows.table[PARTICIPANT].to_numpy()[has_none])
+
+
+def _explained_scores(
+    model: Model, features: pd.DataFrame, asked: Asked
+) -> tuple[pd.DataFrame, ShapValues | None]:
+    predictor, background, kind, shap = model._predictor, model._background, kind_of(model), None
+    table = pd.DataFrame(kind.columns(predictor.predict(features)))
     if asked.contributions and background:
         table = table.join(background.contributions(predictor, features))
     if asked.shap and background:
         shap = shap_values(predictor, features, background.rows, kind.outputs)
         table = table.join(shap.reported().table().drop(columns=[BASE] * (BASE in table)))
-    warnings = familiar.warnings(read, rows.study) if familiar else []
-    for warning in warnings:
-        notice(warning)
-    lines = reader.lines(rows.study) if with_lines else pd.DataFrame()
-    return Scored(model, table, warnings, lines, familiar and familiar.recognised(read, inputs), shap)
+    return table, shap

@@ -1,7 +1,8 @@
 """From whatever a user brings to the rows that a model scores."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
@@ -13,12 +14,12 @@ from gazeload.features.given_tables import (
     typed_keys,
     with_one_task,
 )
-from gazeload.features.pooling import pooled
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.model.attribution import only_trial
 from gazeload.modelling.model.study_memory import Extraction
+from gazeload.modelling.model.withholding import Errors, errors_of
 from gazeload.modelling.series_columns import courses_for, with_series
 from gazeload.study.code_lines import code_lines
 from gazeload.study.folder import DataArg, Study, as_study, assemble, is_table, without_excluded
@@ -29,16 +30,25 @@ from gazeload_base.notices import some
 from gazeload_features.core.courses import Course
 from gazeload_features.core.extraction import extract
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, level_of, measured_level
+from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import measure_key
+from gazeload_features.core.settings import FeatureSettings
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The table to score, the study behind it, and for a model that reads series each row's course."""
+    """The table to score, the study behind it, and for a model that reads series each row's course.
+
+    `errors` has what `check` calls an error, by trial. `recoded` has the tasks that are named as a training
+    task and have other code. `lines` gives the code, line by line.
+    """
 
     table: pd.DataFrame
     study: Study | None = None
     courses: Sequence[Course] = ()
+    errors: Errors = field(default_factory=dict)
+    recoded: Collection[str] = ()
+    lines: Callable[[], pd.DataFrame] = code_lines
 
 
 @dataclass(frozen=True)
@@ -54,36 +64,38 @@ class RowReader:
     def read(
         self, data: DataArg, pupil_cleaned: bool | None, trial: tuple[str | None, str | None] | None = None
     ) -> Rows:
-        rows = self._measured(data, pupil_cleaned, trial)
-        if self.inputs.level == PARTICIPANT:
-            return replace(rows, table=pooled(rows.table, list(self.inputs.groups)))
-        return rows
+        """At the level of participants, the rows are still those of the trials."""
+        source = self._open_table(data) if is_table(data) else as_study(data)
+        if isinstance(source, pd.DataFrame):
+            return Rows(source)
+        # A model of a bare table takes the study's own settings, as `gazeload features` would.
+        extraction, recoded = (self.extraction or Extraction(source.config.feature_settings())).for_study(
+            source
+        )
+        study = extraction.placed(source)
+        study = only_trial(study, *trial) if trial else study
+        recording = cache(partial(extraction.recording, study, self._level))
+
+        def lines() -> pd.DataFrame:
+            if study.fixations is None:
+                return code_lines()
+            return code_lines(recording(), known_sources(study, extraction.sources))
+
+        if self._level in study.ready_made:
+            table = without_excluded(self._typed_features(open_ready_made(study, self._level)), study.config)
+            rows = Rows(table, study, recoded=recoded, lines=lines)
+        else:
+            table = self._extracted(recording(), extraction.settings_for(study, pupil_cleaned))
+            rows = Rows(table, study, (), errors_of(study), recoded, lines)
+        if not self.inputs.series:
+            return rows
+        table = table.merge(recording().fixations[TRIAL_KEYS].head(1)) if trial else table
+        courses = courses_for(table, study, recording(), extraction.sources)
+        return replace(rows, table=with_series(table, courses, self.inputs), courses=courses)
 
     @property
     def _level(self) -> str:
         return measured_level(self.inputs.level)
-
-    def _measured(
-        self, data: DataArg, pupil_cleaned: bool | None, trial: tuple[str | None, str | None] | None
-    ) -> Rows:
-        source = self._open_table(data) if is_table(data) else as_study(data)
-        if isinstance(source, pd.DataFrame):
-            return Rows(source)
-        source = self.extraction.placed(source) if self.extraction else source
-        study = only_trial(source, *trial) if trial else source
-        table = self._from_study(study, pupil_cleaned)
-        if not (self.inputs.series and self.extraction):
-            return Rows(table, study)
-        recording = self.extraction.recording(study, self._level)
-        table = table.merge(recording.fixations[TRIAL_KEYS].head(1)) if trial else table
-        courses = courses_for(table, study, recording, self.extraction.sources)
-        return Rows(with_series(table, courses, self.inputs), study, courses)
-
-    def lines(self, study: Study | None) -> pd.DataFrame:
-        if study is None or study.fixations is None:
-            return code_lines()
-        extraction = self.extraction or Extraction(study.config.feature_settings())
-        return code_lines(extraction.recording(study, self._level), known_sources(study, extraction.sources))
 
     def _open_table(self, data: PathArg | pd.DataFrame) -> pd.DataFrame | Study:
         """A feature table, or the study that a table of fixations makes."""
@@ -103,21 +115,9 @@ class RowReader:
             )
         return assemble(raw.name, {"fixations": typed("fixations", raw)})
 
-    def _from_study(self, study: Study, pupil_cleaned: bool | None) -> pd.DataFrame:
-        if self._level in study.ready_made:
-            return without_excluded(self._typed_features(open_ready_made(study, self._level)), study.config)
-        # A model of a bare table takes the study's own settings, as `gazeload features` would.
-        extraction = self.extraction or Extraction(study.config.feature_settings())
-        if pupil_cleaned is not None:
-            stated = study.config.pupil.model_copy(update={"cleaned": pupil_cleaned})
-            study = replace(study, config=study.config.model_copy(update={"pupil": stated}))
+    def _extracted(self, recording: Recording, settings: FeatureSettings) -> pd.DataFrame:
         required = {measure_key(column) or column for column in self.inputs.groups}
-        table = extract(
-            extraction.recording(study, self._level),
-            self._level,
-            extraction.settings_for(study),
-            required,
-        )
+        table = extract(recording, self._level, settings, required)
         if absent := [column for column in self.inputs.groups if column not in table]:
             raise InputError(f"The model needs {some(absent)}, which no measure gives. Give a feature table.")
         return table

@@ -11,9 +11,9 @@ from gazeload.study.file_matching import code_structure, ignored_lines
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.placing import placed
 from gazeload.study.schema import read_typed
-from gazeload.study.sources import known_sources, to_remember
+from gazeload.study.sources import compared_with, known_sources, to_remember
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.notices import caution, notice, some
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.settings import FeatureSettings
 
@@ -77,6 +77,37 @@ class Extraction:
             stored.get("correction"),
         )
 
+    def for_study(self, study: Study) -> tuple["Extraction", set[str]]:
+        """What of this holds for a new study, and the tasks that have a training task's name but other code."""
+        if study.fixations is None:
+            return self, set()
+        given, other = compared_with(study, self.sources)
+        tasks, with_code = set(study.fixations["task"].unique()), {task for task, *_ in self.sources}
+        if recalled := sorted(tasks & with_code - given):
+            notice(
+                f"No code is given for {some(recalled)}, so the remembered code of the training study is "
+                f"used."
+            )
+        if other:
+            notice(
+                f"The code of {some(sorted(other))} is not that of the training study, so it counts as new."
+            )
+        own = set() if study.fragments is None else set(study.fragments["task"])
+        if self.fragments is not None and (
+            recalled := sorted(tasks & set(self.fragments["task"]) - with_code - own)
+        ):
+            # Without the training code, nothing can tell whether the given code is the same.
+            (caution if given & set(recalled) else notice)(
+                f"No fragments are given for {some(recalled)}, so the remembered ones of the training study "
+                f"are "
+                "used. If the code is other code, give its fragments, or give the task another name."
+            )
+        tables = {name: getattr(self, name) for name in ("fragments", "ignored", "boxes")}
+        kept = {
+            name: _other_tasks(table, pd.DataFrame({"task": list(other)})) for name, table in tables.items()
+        }
+        return replace(self, **kept) if other else self, other  # type: ignore[arg-type]
+
     def placed(self, study: Study) -> Study:
         """Fixations that have only pixels are taken to be on the screens of the training study."""
         if self.boxes is not None and study.fixations is not None and "line" not in study.fixations:
@@ -85,13 +116,16 @@ class Extraction:
                 notice("The fixations have no lines, so they are placed on the training study's screens.")
         return corrected_as(self.correction, study, self.boxes) if self.correction else study
 
-    def settings_for(self, study: Study) -> FeatureSettings:
+    def settings_for(self, study: Study, cleaned: bool | None) -> FeatureSettings:
         """The feature settings for a new study.
 
-        Whether samples are cleaned is a fact about the data, so a study that states it is believed.
+        Whether samples are cleaned is a fact about the data, so a caller or a study that states it is
+        believed.
         """
-        if "cleaned" in study.config.pupil.model_fields_set:
-            pupil = self.settings.pupil.model_copy(update={"cleaned": study.config.pupil.cleaned})
+        if cleaned is None and "cleaned" in study.config.pupil.model_fields_set:
+            cleaned = study.config.pupil.cleaned
+        if cleaned is not None:
+            pupil = self.settings.pupil.model_copy(update={"cleaned": cleaned})
             return self.settings.model_copy(update={"pupil": pupil})
         if self.settings.pupil.cleaned and study.samples is not None:
             notice(
@@ -135,4 +169,5 @@ def _table(columns: dict[str, list[Any]]) -> pd.DataFrame:
 
 
 def _other_tasks(stored: pd.DataFrame | None, own: pd.DataFrame | None) -> pd.DataFrame | None:
-    return stored if stored is None or own is None else stored[~stored["task"].isin(own["task"])]
+    kept = stored if stored is None or own is None else stored[~stored["task"].isin(own["task"])]
+    return kept if kept is not None and len(kept) else None

@@ -1,0 +1,29 @@
+"""Telling whether a trial's fixations and its samples are on one clock."""
+
+import numpy as np
+import pandas as pd
+
+from gazeload_base.arrays import Flags, Floats
+from gazeload_features.core.trial_runs import rows_by_trial
+
+# The shares of fixations outside the samples' time from which a trial is doubtful, and from which it is wrong.
+DOUBTFUL_SHARE, WRONG_SHARE = 0.1, 0.5
+
+
+def is_unsampled(fixations: pd.DataFrame, times: Floats) -> Flags:
+    onsets = fixations["onset_ms"].to_numpy()
+    return (onsets + fixations["duration_ms"].to_numpy() < times.min()) | (onsets > times.max())
+
+
+def off_the_clock(fixations: pd.DataFrame, samples: pd.DataFrame) -> Flags:
+    """The fixations that the samples say nothing about.
+
+    Where most lie outside the samples' time, the others only meet the samples of some other moment.
+    """
+    flags, sampled = np.zeros(len(fixations), dtype=bool), rows_by_trial(samples)
+    times, spans = samples["time_ms"].to_numpy(), fixations[["onset_ms", "duration_ms"]]
+    for trial, rows in rows_by_trial(fixations).items():
+        if trial in sampled:
+            outside = is_unsampled(spans.iloc[rows], times[sampled[trial]])
+            flags[rows] = outside & (outside.mean() >= DOUBTFUL_SHARE) | (outside.mean() >= WRONG_SHARE)
+    return flags
