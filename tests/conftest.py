@@ -1,11 +1,15 @@
 import gc
 import logging
 import shutil
+import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import gazeload
+from gazeload.cli import main
+from gazeload.runtime.plugins import loaded_plugins
 from simulated_words import tiny_encoder
 from support import QUICK, real_data, restored_registries
 
@@ -34,7 +38,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr(logging.getLogger("gazeload"), "handlers", [])
     monkeypatch.setattr(logging.getLogger("gazeload"), "propagate", True)
-    monkeypatch.setattr("gazeload.runtime.plugins.loaded_plugins", [])
+    loaded_plugins.clear()
     with restored_registries():
         yield
 
@@ -99,6 +103,20 @@ def lab(tmp_path_factory):
 @pytest.fixture(scope="session")
 def formats():
     return real_data("formats")
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Run a command in this process, and return its status, output and error output."""
+    monkeypatch.setattr(signal, "signal", lambda number, handler: None)
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["gazeload", *map(str, words)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@ import json
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +10,6 @@ import pandas as pd
 import pytest
 
 import gazeload
-from gazeload.cli import main
 from support import command
 
 PLUGIN = """
@@ -50,20 +48,6 @@ gazeload.register_scheme("halves", Halves)
 """
 
 
-@pytest.fixture
-def run(monkeypatch, capsys):
-    """Run a command in this process, and return its status, output and error output."""
-    monkeypatch.setattr(signal, "signal", lambda number, handler: None)
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["gazeload", *map(str, words)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, *capsys.readouterr()
-
-    return run
-
-
 def test_the_demo_ends_with_scores_importances_and_commands_that_work(run):
     demo = subprocess.run(command("demo"), capture_output=True, text=True, encoding="utf-8", check=True)
     assert "on simulated data" in demo.stdout
@@ -77,6 +61,16 @@ def test_the_demo_ends_with_scores_importances_and_commands_that_work(run):
     assert list(steps) == ["predict", "serve", "importance", "ui"]
     assert run(*steps["predict"])[0] == 0
     assert len(pd.read_csv(steps["predict"][-1])) == 12 * 6 * 6
+
+
+def test_a_missing_openmp_is_told_in_one_line():
+    Path("lightgbm.py").write_text("raise OSError('dlopen: Library not loaded: @rpath/libomp.dylib')")
+    Path("table.csv").touch()
+    ended = subprocess.run(
+        command("tune", "table.csv", "--target", "a"), capture_output=True, text=True, check=False
+    )
+    assert (ended.returncode, len(ended.stderr.splitlines())) == (1, 1)
+    assert "brew install libomp" in ended.stderr
 
 
 def test_help_imports_no_heavy_library():

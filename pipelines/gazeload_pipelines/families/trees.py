@@ -1,6 +1,5 @@
 """The families of boosted trees and of forests."""
 
-from lightgbm import LGBMClassifier, LGBMRegressor
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from sklearn.ensemble import (
     ExtraTreesClassifier,
@@ -8,11 +7,11 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from xgboost import XGBClassifier, XGBRegressor
 
 from gazeload_pipelines.families.family import Params
 from gazeload_pipelines.families.family_registry import register_family
 from gazeload_pipelines.families.tabular_family import TabularFamily
+from gazeload_pipelines.models.boosters import lightgbm, xgboost
 
 _BOOSTING: Params = {"reg_lambda": 5.0, "max_bin": 31, "n_jobs": 1}
 _LIGHTGBM: Params = {"n_estimators": 150, "learning_rate": 0.05, "num_leaves": 12, "min_child_samples": 6}
@@ -40,8 +39,13 @@ def _column_share(width: int, columns: int) -> float:
 
 
 for _lightgbm, _extra_trees, _xgboost, _forest in (
-    (LGBMClassifier, ExtraTreesClassifier(criterion="entropy"), XGBClassifier, RandomForestClassifier),
-    (LGBMRegressor, ExtraTreesRegressor(), XGBRegressor, RandomForestRegressor),
+    (
+        lightgbm.LGBMClassifier,
+        ExtraTreesClassifier(criterion="entropy"),
+        xgboost.XGBClassifier,
+        RandomForestClassifier,
+    ),
+    (lightgbm.LGBMRegressor, ExtraTreesRegressor(), xgboost.XGBRegressor, RandomForestRegressor),
 ):
     register_family(
         TabularFamily(

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import lightgbm
 import numpy as np
-import xgboost
 from sklearn import ensemble, preprocessing
 from sklearn.pipeline import Pipeline
 from sklearn.tree import BaseDecisionTree
 
 from gazeload_base.arrays import Floats
+from gazeload_pipelines.models.boosters import lightgbm, xgboost
 from gazeload_pipelines.models.credit import gaps
 
 Creditor = Callable[[Floats, Floats], Floats]

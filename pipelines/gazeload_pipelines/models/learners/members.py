@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
-import lightgbm
 import numpy as np
-import xgboost
 
 from gazeload_base.arrays import Floats, Ints
+from gazeload_pipelines.models.boosters import lightgbm, xgboost
 from gazeload_pipelines.models.credit import along_orders, gaps, stretched
 from gazeload_pipelines.models.estimator_credit import creditor_of
 from gazeload_pipelines.models.skops_files import from_skops, to_skops
