@@ -4,11 +4,14 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from filelock import FileLock
+
 from gazeload.files.writing import RECEIPTS, check_folder_destination, staged_folder
+from gazeload.runtime.cache import cache_folder
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 
@@ -43,9 +46,11 @@ class Destination:
     folder: Path
     names: Sequence[str]
     inputs: Sequence[Path] = ()
+    _at_first: dict[str, tuple[int, int]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         self._check()
+        self._at_first.update(self._stamps())
 
     @classmethod
     def of_file(cls, path: Path, suffixes: Sequence[str], inputs: Sequence[Path] = ()) -> "Destination":
@@ -56,9 +61,18 @@ class Destination:
     @contextmanager
     def replaced(self) -> Iterator[Path]:
         """A scratch folder, whose files take the place of the earlier result if the block succeeds."""
-        with staged_folder(self.folder) as scratch:
+        with ExitStack() as turn, staged_folder(self.folder) as scratch:
             yield scratch
+            # Commands take turns from here until their files are in place, if the cache can hold a lock.
+            with suppress(OSError):
+                cache_folder("locks").mkdir(parents=True, exist_ok=True)
+                turn.enter_context(FileLock(cache_folder("locks") / "results.lock"))
             self._check()
+            if not self._stamps().items() <= self._at_first.items():
+                raise InputError(
+                    f"Another command has written its result to {self.folder} meanwhile, and that one is "
+                    f"kept. Run this one again with another {argument('out')}."
+                )
             written = [path.relative_to(scratch).as_posix() for path in scratch.rglob("*") if path.is_file()]
             assert set(written) <= set(self.names), "a file that is not named would not be checked"
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -87,6 +101,10 @@ class Destination:
                     f"{path} is not as gazeload wrote it, and would be overwritten. Move it away, or choose "
                     f"another {argument('out')}."
                 )
+
+    def _stamps(self) -> dict[str, tuple[int, int]]:
+        found = {name: (self.folder / name).stat() for name in self.names if (self.folder / name).exists()}
+        return {name: (one.st_ino, one.st_mtime_ns) for name, one in found.items()}
 
     def _receipts(self) -> set[bytes]:
         with suppress(OSError):

@@ -7,18 +7,21 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from filelock import FileLock
 
 from gazeload_base.errors import InputError
 
 # Has a line with the checksum and the name of each result file that was written into its folder.
 RECEIPTS = ".gazeload-written"
+# That file, scratch folders and their locks all begin with this.
+_HIDDEN = ".gazeload-"
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?$)'*[=+\-@]")
 _CELLS_AT_ONCE = 1_000_000
 TABLE_SUFFIXES = (".csv", ".parquet")
@@ -29,7 +32,7 @@ def check_folder_destination(path: Path, *, empty: bool = False) -> None:
     nearest = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Can't write to {path}: {nearest} is not a writable folder. Choose another place.")
-    if empty and path.exists() and any(one.name != RECEIPTS for one in path.iterdir()):
+    if empty and path.exists() and any(not one.name.startswith(_HIDDEN) for one in path.iterdir()):
         raise InputError(
             f"{path} already holds files, and they are not overwritten. Name a new or empty folder."
         )
@@ -40,15 +43,31 @@ def staged_folder(path: Path) -> Iterator[Path]:
     """A scratch folder whose files move into `path` only if the block succeeds."""
     path = path.absolute()
     nearest = next(folder for folder in (path, *path.parents) if folder.exists())
-    scratch = nearest / f".gazeload-{uuid.uuid4().hex[:12]}"
     try:
-        scratch.mkdir()
-        yield scratch
-        _move_into(scratch, path)
+        for left in nearest.glob(_HIDDEN + "[0-9a-f]" * 12):
+            # No process holds the lock of one that a kill left behind.
+            with suppress(OSError), _own_scratch(left):
+                pass
+        with _own_scratch(nearest / f"{_HIDDEN}{uuid.uuid4().hex[:12]}") as scratch:
+            scratch.mkdir()
+            yield scratch
+            _move_into(scratch, path)
     except OSError as error:
         raise InputError(f"Can't write to {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def _own_scratch(scratch: Path) -> Iterator[Path]:
+    """Hold its lock, and remove both in the end. This raises a TimeoutError if another process holds it."""
+    lock = FileLock(f"{scratch}.lock", blocking=False)
+    lock.acquire()
+    try:
+        yield scratch
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+        lock.release()
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
 
 
 def _move_into(scratch: Path, folder: Path) -> None:
