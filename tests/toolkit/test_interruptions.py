@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -105,6 +106,45 @@ def test_a_study_that_is_cut_short_in_the_store_is_completed(monkeypatch):
     assert Path("out/report.html").exists()
     assert_one_whole_study("store", "model")
     assert tune(register="model", **QUICK).reference == "model@2"
+
+
+def test_a_name_that_a_kill_left_without_a_version_gets_it(monkeypatch, store):
+    def cut_short(*arguments, **options):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MlflowClient, "create_model_version", cut_short)
+        with pytest.raises(KeyboardInterrupt):
+            tune(store, register="lone", **QUICK)
+    assert gazeload.load_model("lone", store=store).target.name == "hard"
+    assert tune(store, register="lone", **QUICK).reference == "lone"
+    assert list(gazeload.list_models("lone", store=store)["aliases"]) == ["champion"]
+
+
+@pytest.mark.parametrize("is_there", [False, True])
+def test_a_killed_import_leaves_nothing_that_lasts(lab, is_there):
+    if is_there:
+        Path("study").mkdir()
+    call = f"gazeload.import_study({str(lab / 'exports')!r}, 'study')"
+    kill = "gazeload.importing.importer.write_table = lambda *_: os.kill(os.getpid(), 9)"
+    script = f"import os, gazeload.importing.importer; {kill}; {call}"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == -9
+    assert list(Path().rglob(".gazeload-*"))
+    gazeload.import_study(lab / "exports", "study")
+    assert Path("study/fixations.csv").exists()
+    assert not list(Path().rglob(".gazeload-*"))
+
+
+def test_of_two_runs_into_one_folder_only_one_claims_success(store):
+    first = []
+
+    def overtake(stage, done, total):
+        if not first:
+            first.append(tune(store, feature_table(seed=5), out="out", **QUICK))
+
+    with pytest.raises(gazeload.InputError, match="Another command has written"):
+        tune(store, feature_table(seed=6), out="out", progress=overtake, **QUICK)
+    assert first[0].run_id in Path("out/metrics.json").read_text()
 
 
 def test_changed_data_or_settings_start_a_new_study():

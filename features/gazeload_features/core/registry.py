@@ -36,6 +36,10 @@ class Measure:
     def key(self) -> str:
         return f"{self.group}__{self.name}"
 
+    @property
+    def is_built_in(self) -> bool:
+        return getattr(self.compute, "__module__", "").startswith("gazeload_features.")
+
     def statistics_at(self, level: str) -> tuple[str, ...]:
         return ("value",) if self.per_area and level != "trial" else self.statistics
 

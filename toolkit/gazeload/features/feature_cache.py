@@ -19,9 +19,8 @@ def cached_features(
     recording: Recording, level: str, settings: FeatureSettings, spread: Spread | None = None
 ) -> pd.DataFrame:
     """The table that `extract` gives, and its notices, from the cache where they are in it."""
-    modules = [getattr(one.compute, "__module__", "") for one in registered_measures()]
     # A user's measure may depend on anything.
-    if not all(name.startswith("gazeload_features.") for name in modules):
+    if not all(one.is_built_in for one in registered_measures()):
         return extract(recording, level, settings, spread=spread)
     tables = [recording.fixations, recording.samples, *vars(recording.code).values()]
     key = key_of(list(map(_digest, tables)), level, settings.model_dump(), own_code(), library_versions())

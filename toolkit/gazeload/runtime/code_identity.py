@@ -14,6 +14,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+PACKAGES = ("gazeload", "gazeload_base", "gazeload_features", "gazeload_pipelines")
 _LIBRARIES = (
     "mlflow numpy pandas scipy scikit-learn imbalanced-learn lightgbm xgboost xgboost-cpu optuna skops "
     "tree-sitter"
@@ -36,7 +37,7 @@ def library_versions(others: Iterable[str] = ()) -> dict[str, str]:
 def own_code() -> str:
     """A digest of gazeload's source. In a clone, code changes while the version stays."""
     digest = hashlib.sha256()
-    for package in ("gazeload", "gazeload_base", "gazeload_features", "gazeload_pipelines"):
+    for package in PACKAGES:
         for path in sorted(Path(str(files(package))).rglob("*.py"), key=Path.as_posix):
             digest.update(path.read_text(encoding="utf-8").encode())
     return digest.hexdigest()

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _DATABASE = "mlflow.db"
+_NO_FOLDER = re.compile(
+    r"(?i)databricks(-uc)?$|(databricks(-uc)?|uc|file|https?|sqlite|mysql|mssql|postgresql)(\+\w+)?:"
+)
 # Without this tag, MLflow's interface opens an experiment on its traces, and not on its runs.
 _FOR_MODELS = {"mlflow.experimentKind": "custom_model_development"}
 
@@ -46,6 +49,13 @@ class Store:
         given = os.fspath(place or os.environ.get("MLFLOW_TRACKING_URI") or "mlruns")
         if "://" in given:
             return cls(given, None, without_password(given))
+        if not isinstance(place, os.PathLike) and _NO_FOLDER.match(given):
+            raise StoreError(
+                f"To MLflow, '{without_password(given)}' names a kind of store that gazeload does not use. "
+                f"Give {argument('store')} or MLFLOW_TRACKING_URI a plain folder such as ./mlruns, or a URI "
+                "such as sqlite:///mlflow.db or http://127.0.0.1:5000. A folder of that very name needs ./ "
+                "before it."
+            )
         folder = Path(given).resolve()
         return cls(sqlite_uri(folder / _DATABASE), folder, given)
 

@@ -10,7 +10,7 @@ from gazeload_base.errors import InputError
 EXPERIMENT = "gazeload"
 FORMAT, FORMAT_TAG = 2, "gazeload.format"
 # Among a run's files.
-MODEL_FOLDER, RECORD_FOLDER = "model", "record"
+MODEL_FOLDER, RECORD_FOLDER, BUNDLE = "model", "record", "bundle"
 RESULT_TABLES = ("predictions", "importance", "folds", "trials", "unseen")
 # Only a model of a feature table has these.
 SHAP_TABLES, SHAP_FILE = ("feature_importance", "measure_importance"), "shap_values.parquet"

@@ -1,6 +1,6 @@
-"""Registered models: writing one in MLflow's format, giving it a version, and loading it by name."""
+"""Registered models: giving a run a version, and loading one by name."""
 
-import shutil
+import json
 import signal
 import tempfile
 import threading
@@ -9,35 +9,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import mlflow.pyfunc
 from mlflow import MlflowClient
 
 from gazeload.files.table_reading import PathArg
-from gazeload.modelling.model.model import Model, libraries_of
+from gazeload.modelling.model.model import Model
 from gazeload.store.location import Store
-from gazeload.store.names import MODEL_FOLDER, check_model_name
+from gazeload.store.names import BUNDLE, MODEL_FOLDER, check_model_name
 from gazeload.store.refusals import missing_as, unless_it_exists
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.notices import some
 
 CHAMPION = "champion"
-_BUNDLE = "bundle"
-
-
-def write_mlflow_model(model: Model, folder: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        model.save(Path(scratch, _BUNDLE))
-        # MLflow records where the script was, and a shared store should not tell where gazeload is installed.
-        script = shutil.copy(Path(__file__).with_name("mlflow_entry.py"), scratch)
-        mlflow.pyfunc.save_model(
-            path=str(folder),
-            python_model=str(script),
-            artifacts={_BUNDLE: str(Path(scratch, _BUNDLE))},
-            # gazeload itself is not listed: it is in no package index, where its name could be anyone's.
-            pip_requirements=[f"{name}=={number}" for name, number in libraries_of(model).items()],
-            metadata={"target": model.target.name, "level": model.level},
-        )
+# A new name is made with this tag, which has all that its first version needs, and loses it once it has one.
+_PENDING = "gazeload.pending"
 
 
 def register_version(client: MlflowClient, name: str, run_id: str, tags: dict[str, str]) -> str:
@@ -49,13 +34,26 @@ def register_version(client: MlflowClient, name: str, run_id: str, tags: dict[st
     earlier = [one for one in client.search_model_versions(f"run_id = '{run_id}'") if one.name == name]
     with _interruptions_deferred():
         with unless_it_exists():
-            client.create_registered_model(name)
+            client.create_registered_model(name, {_PENDING: json.dumps([run_id, tags])})
         number = int(
             (earlier[0] if earlier else client.create_model_version(name, source, run_id, tags)).version
         )
-        if (champion := client.get_registered_model(name).aliases.get(CHAMPION)) is None:
+        registered = client.get_registered_model(name)
+        if (champion := registered.aliases.get(CHAMPION)) is None:
             client.set_registered_model_alias(name, CHAMPION, str(champion := number))
+        if _PENDING in registered.tags:
+            client.delete_registered_model_tag(name, _PENDING)
     return name if int(champion) == number else f"{name}@{number}"
+
+
+def completed(store: Store, client: MlflowClient, registered: Any) -> Any:
+    """MLflow makes a name and its version in two steps, so whoever meets a lone name takes the second."""
+    if _PENDING not in registered.tags:
+        return registered
+    with store.lock("registry"):
+        if pending := client.get_registered_model(registered.name).tags.get(_PENDING):
+            register_version(client, registered.name, *json.loads(pending))
+    return client.get_registered_model(registered.name)
 
 
 @contextmanager
@@ -74,12 +72,16 @@ def _interruptions_deferred() -> Iterator[None]:
 
 
 def registered_model(store: Store, client: MlflowClient, name: str) -> Any:
-    known = (
-        some(model.name for model in client.search_registered_models())
-        or f"none; tune with {argument('register')}"
-    )
-    with missing_as(f"The store {store.name} has no model '{name}'. It has: {known}."):
-        return client.get_registered_model(name)
+    try:
+        with missing_as(""):
+            found = client.get_registered_model(name)
+    except StoreError as error:
+        known = (
+            some(one.name for one in client.search_registered_models())
+            or f"none; tune with {argument('register')}"
+        )
+        raise StoreError(f"The store {store.name} has no model '{name}'. It has: {known}.") from error
+    return completed(store, client, found)
 
 
 def load_model(reference: str, *, store: PathArg | None = None) -> Model:
@@ -99,23 +101,39 @@ def load_model(reference: str, *, store: PathArg | None = None) -> Model:
         >>> gazeload.load_model("demand@1").level
         'fragment'
     """
+    location = Store.at(store)
+    return load_version(location, version_of(location, reference))[0]
+
+
+def version_of(store: Store, reference: str) -> Any:
+    """MLflow's record of the version that the reference means now."""
     name, _, alias = reference.partition("@")
     check_model_name(name)
-    alias, location = alias or CHAMPION, Store.at(store)
-    with location.client() as client, tempfile.TemporaryDirectory() as scratch:
-        registered = registered_model(location, client, name)
+    alias = alias or CHAMPION
+    with store.client() as client:
+        registered = registered_model(store, client, name)
         choices = some(
             [*registered.aliases, *(f"versions up to {one.version}" for one in registered.latest_versions)]
         )
-        with missing_as(f"The model '{name}' has no alias or version '{alias}'. It has: {choices}."):
+        with missing_as(
+            f"The model '{name}' has no alias or version '{alias}'. It has: {choices or 'none'}."
+        ):
             found = (client.get_model_version if alias.isdecimal() else client.get_model_version_by_alias)(
                 name, alias
             )
-        if not found.run_id:
-            raise StoreError(f"The model '{name}' does not come from a gazeload run. Name one that does.")
-        return Model.load(
-            client.download_artifacts(found.run_id, f"{MODEL_FOLDER}/artifacts/{_BUNDLE}", scratch)
+    if not found.run_id:
+        raise StoreError(f"The model '{name}' does not come from a gazeload run. Name one that does.")
+    return found
+
+
+def load_version(store: Store, version: Any) -> tuple[Model, dict[str, Any]]:
+    """The model, and the metrics of its run."""
+    with store.client() as client, tempfile.TemporaryDirectory() as scratch:
+        bundle, metrics = (
+            client.download_artifacts(version.run_id, name, scratch)
+            for name in (f"{MODEL_FOLDER}/artifacts/{BUNDLE}", "metrics.json")
         )
+        return Model.load(bundle), json.loads(Path(metrics).read_bytes())
 
 
 def as_model(reference: str | Model, store: PathArg | None) -> Model:

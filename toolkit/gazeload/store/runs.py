@@ -4,6 +4,7 @@ import math
 import re
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from mlflow.entities import Metric, Param, Run
 
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
+from gazeload.runtime.cache import key_of
 from gazeload.store.location import Store
 from gazeload.store.names import EXPERIMENT, FORMAT, FORMAT_TAG
 from gazeload.store.refusals import missing_as
@@ -150,9 +152,12 @@ def log_values(
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    # MLflow allows few characters in a name, and users name groups.
+    plain = {key: re.sub(r"[^\w-]", "_", key[:80]) for key in values}
+    uses = Counter(plain.values())
     for key, value in values.items():
-        # MLflow allows few characters in a name, and users name groups.
-        name = prefix + "".join(letter if letter.isalnum() or letter in "_-" else "_" for letter in key[:80])
+        is_shared = uses[plain[key]] > 1 and plain[key] != key
+        name = prefix + plain[key] + (f"-{key_of(key)[:6]}" if is_shared else "")
         if isinstance(value, Mapping):
             yield from _flat(value, f"{name}.")
         else:

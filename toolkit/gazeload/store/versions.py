@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 from gazeload.files.table_reading import PathArg
 from gazeload.store.location import Store
 from gazeload.store.names import check_model_name
-from gazeload.store.registered_models import CHAMPION, registered_model
+from gazeload.store.registered_models import CHAMPION, completed, registered_model
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.notices import notice, some
@@ -73,7 +73,7 @@ def list_models(name: str | None = None, *, store: PathArg | None = None) -> pd.
         models = (
             [registered_model(location, client, name)] if name else _pages(client.search_registered_models)
         )
-        rows = [row for model in models for row in _versions(client, model)]
+        rows = [row for model in models for row in _versions(client, completed(location, client, model))]
     return pd.DataFrame(rows, columns=_COLUMNS).sort_values(["name", "version"], ignore_index=True)
 
 

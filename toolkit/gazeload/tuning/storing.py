@@ -17,8 +17,9 @@ from gazeload.modelling.training import TrainingTable
 from gazeload.reporting.material import read_material, write_explanations, write_material
 from gazeload.reporting.report import write_report
 from gazeload.store.location import Store
+from gazeload.store.mlflow_models import write_mlflow_model
 from gazeload.store.names import FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER, RESULT_TABLES, SHAP_TABLES
-from gazeload.store.registered_models import register_version, write_mlflow_model
+from gazeload.store.registered_models import register_version
 from gazeload.store.runs import OPEN_STUDY_TAG, interrupted_run, open_run
 from gazeload.study.unseen import unseen_lines
 from gazeload.tuning.record import write_record
