@@ -15,7 +15,7 @@ TOPICS = {
         "tune Target Validation Search TuneResult report importance GroupComparison demo reproduce "
         "Reproduction"
     ),
-    "Using a model": "Model predict serve load_model list_models promote Promotion ui",
+    "Using a model": "Model predict serve load_model export_model list_models promote Promotion ui",
     "scikit-learn": (
         "as_estimator GazeClassifier GazeRegressor UndersamplingEnsemble ParticipantSplit TaskSplit "
         "ParticipantTaskSplit"

@@ -33,6 +33,7 @@ _NAMES_BY_MODULE = {
     "gazeload.reporting.report": ["report"],
     "gazeload.serving.prediction": ["predict"],
     "gazeload.serving.server": ["serve"],
+    "gazeload.store.mlflow_models": ["export_model"],
     "gazeload.store.registered_models": ["load_model"],
     "gazeload.store.ui": ["ui"],
     "gazeload.store.versions": ["Promotion", "list_models", "promote"],

@@ -27,6 +27,7 @@ from gazeload.modelling.target import Target as Target
 from gazeload.reporting.report import report as report
 from gazeload.serving.prediction import predict as predict
 from gazeload.serving.server import serve as serve
+from gazeload.store.mlflow_models import export_model as export_model
 from gazeload.store.registered_models import load_model as load_model
 from gazeload.store.ui import ui as ui
 from gazeload.store.versions import Promotion as Promotion

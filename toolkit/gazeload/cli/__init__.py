@@ -38,9 +38,12 @@ app = typer.Typer(
 datasets = typer.Typer(help="Make a study from public data.", no_args_is_help=True)
 datasets.command("get")(data_commands.get)
 app.add_typer(datasets, name="datasets")
-models = typer.Typer(help="List registered models, and move their aliases.", no_args_is_help=True)
+models = typer.Typer(
+    help="List registered models, move their aliases, and export them.", no_args_is_help=True
+)
 models.command("list")(registry_commands.list_versions)
 models.command()(registry_commands.promote)
+models.command()(registry_commands.export)
 app.add_typer(models, name="models")
 app.command()(tune_command.demo)
 app.command("import")(import_command.import_files)

@@ -1,12 +1,13 @@
 """The commands under `models`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import gazeload
 from gazeload.cli.console import print_table, say
-from gazeload.cli.flags import StoreOption
+from gazeload.cli.flags import ReferenceArgument, StoreOption
 from gazeload.pages.wording import number
 from gazeload_base.errors import InputError
 from gazeload_base.metric_titles import metric_title
@@ -63,3 +64,13 @@ def promote(
     else:
         before = f" It was version {moved.previous}." if moved.previous else ""
         say(f"{name}@{alias} is now version {moved.version}.{before}")
+
+
+def export(
+    reference: ReferenceArgument,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    store: StoreOption = None,
+) -> None:
+    """Write a model as a folder that stock MLflow serves without gazeload."""
+    gazeload.export_model(reference, folder, store=store)
+    say(f"Wrote {folder}. `mlflow models serve --env-manager uv -m` with that folder serves it.")

@@ -1,0 +1,117 @@
+"""Models in stock MLflow: from the registry, and exported to a place without gazeload."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import mlflow.pyfunc
+import pandas as pd
+import pytest
+import requests
+from pandas.testing import assert_frame_equal
+
+import gazeload
+from gazeload.store.location import Store
+from support import QUICK, free_port, records, served, started, wait_for
+
+PLUGIN = """
+import gazeload
+
+
+@gazeload.measure(group="mine", inputs=["duration_ms"])
+def squared(gaze):
+    return gaze["duration_ms"] ** 2
+"""
+# Without `site`, the files that point to gazeload's installation are not read.
+ELSEWHERE = f"""
+import importlib.util, json, sys
+sys.path.append({sysconfig.get_path("purelib")!r})
+import mlflow.pyfunc
+assert not importlib.util.find_spec("gazeload") and not importlib.util.find_spec("my_measures")
+scores = mlflow.pyfunc.load_model("exported").predict(json.load(sys.stdin))
+print(json.dumps(list(scores["score"])))
+"""
+
+
+@pytest.fixture(scope="module")
+def tables(simulated):
+    trial = "participant == 'P01' and task == 'T02'"
+    return {
+        name: records(pd.read_csv(simulated / f"{name}.csv").query(trial))
+        for name in ("fixations", "samples")
+    }
+
+
+def test_stock_mlflow_answers_as_our_server_does(tuned, simulated, tables, store):
+    features = records(gazeload.extract_features(simulated, "fragment").query("participant == 'P01'"))
+    off_code = [row | {"line": None} if number % 8 else row for number, row in enumerate(tables["fixations"])]
+    bodies = [
+        {"inputs": tables},
+        {"inputs": tables, "params": {"pupil_cleaned": True}},
+        {"inputs": tables | {"fixations": off_code}},
+        {"inputs": tables | {"fixations": off_code}, "params": {"despite_errors": True}},
+        {"instances": features, "params": {"contributions": True}},
+        {"dataframe_records": features},
+    ]
+    port, words = free_port(), ["models", "serve", "-m", "models:/fragments/1", "--env-manager", "local"]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"MLFLOW_TRACKING_URI": Store.at(store).uri, "PATH": path}
+
+    def answers(url):
+        assert server.poll() is None
+        try:
+            return [requests.post(url, json=body, timeout=60).json() for body in bodies]
+        except requests.ConnectionError:
+            return None
+
+    with started(sys.executable, "-m", "mlflow", *words, "--port", port, env=environment) as server:
+        with served(tuned.model) as url:
+            ours = answers(url)
+        theirs = wait_for(lambda: answers(f"http://127.0.0.1:{port}/invocations"))
+    assert len({json.dumps(one["predictions"]) for one in ours}) == len(bodies)
+    for own, other in zip(ours, theirs, strict=True):
+        assert "predictions" in other, other
+        assert_frame_equal(pd.DataFrame(other["predictions"]), pd.DataFrame(own["predictions"]))
+
+
+def test_an_exported_model_scores_without_gazeload_and_without_its_plugin(run, simulated, tables, store):
+    Path("plugins").mkdir()
+    Path("plugins/my_measures.py").write_text(PLUGIN)
+    words = ["--folds", 2, "--model", "logistic", "--trials", 1, "--jobs", 1, "--register", "leaving"]
+    plugin = ["--plugin", "plugins/my_measures.py"]
+    assert run(*plugin, "tune", simulated, "--target", "demanding", *words, "--store", store)[0] == 0
+    assert run("models", "export", "leaving", "exported", "--store", store)[0] == 0
+    expected = gazeload.predict(
+        "leaving", {name: pd.DataFrame(rows) for name, rows in tables.items()}, store=store
+    )
+    assert "mine__squared" in Path("exported/artifacts/bundle/manifest.json").read_text()
+    assert "already holds files" in run("models", "export", "leaving", "exported", "--store", store)[2]
+    shutil.rmtree("plugins")
+    program = [sys.executable, "-I", "-S", "-c", ELSEWHERE]
+    assert json.loads(subprocess.check_output(program, input=json.dumps(tables).encode())) == list(
+        expected["score"]
+    )
+    pinned = [line.partition("==")[0] for line in Path("exported/requirements.txt").read_text().splitlines()]
+    assert {"mlflow", "tree-sitter", "lightgbm"} <= set(pinned)
+    assert "gazeload" not in pinned
+
+
+def test_a_model_names_no_path_of_the_machine_that_saved_it(tuned):
+    """Such a path from Windows would keep it from loading on Linux."""
+    flavor = mlflow.models.Model.load(str(gazeload.export_model(tuned.model, "out"))).flavors[
+        "python_function"
+    ]
+    assert flavor["model_code_path"] == "mlflow_entry.py"
+    assert set(flavor["artifacts"]["bundle"].values()) == {"artifacts/bundle"}
+
+
+def test_a_measure_from_a_notebook_is_not_exported(simulated, store):
+    gazeload.measure(group="mine", inputs=["duration_ms"], name="same")(lambda gaze: gaze["duration_ms"])
+    model = gazeload.tune(simulated, "demanding", store=store, **QUICK).model
+    with pytest.raises(gazeload.InputError, match="mine__same, whose code can't be exported"):
+        gazeload.export_model(model, "out")
+    assert not Path("out").exists()
