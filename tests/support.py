@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -123,10 +124,14 @@ def free_port():
 
 @contextmanager
 def served(model):
-    """The product's server on a thread, which spares a process's start."""
+    """The product's server on a thread and without workers, which spares the processes' start."""
+    from gazeload.serving.answers import answer
+    from gazeload.serving.offers import offer_of
     from gazeload.serving.server import scoring_app
 
-    server = uvicorn.Server(uvicorn.Config(scoring_app(model, ["127.0.0.1"]), log_config=None))
+    offer = offer_of(model)
+    pool = SimpleNamespace(offer=offer, answer=lambda body: answer(model, body, offer.named))
+    server = uvicorn.Server(uvicorn.Config(scoring_app(pool, ["127.0.0.1"]), log_config=None))
     with listen("127.0.0.1", 0) as socket:
         thread = threading.Thread(target=server.run, args=([socket],))
         url = f"http://127.0.0.1:{socket.getsockname()[1]}/invocations"

@@ -1,10 +1,10 @@
 """Listing versions, moving aliases, and scoring exports."""
 
-import os
-import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pandas as pd
+import psutil
 import pytest
 import requests
 from pandas.testing import assert_frame_equal
@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import gazeload
 from gazeload.cli import app
 from gazeload.store.location import Store
-from support import QUICK, feature_table, free_port, records, started, wait_for
+from support import QUICK, command, feature_table, records, running, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -56,26 +56,64 @@ def test_a_move_that_cannot_be_made_is_named(versions, store, options, message):
         gazeload.promote("ladder", store=store, **options)
 
 
-def test_stock_mlflow_serves_a_registered_model(versions, store):
-    port, table = free_port(), feature_table()
-    url, words = (
-        f"http://127.0.0.1:{port}",
-        ["models", "serve", "-m", "models:/ladder/2", "--env-manager", "local"],
+@pytest.mark.parametrize("uri", ["file:./mlruns", "databricks", "sqlite:mlflow.db"])
+def test_a_uri_of_mlflows_is_not_taken_for_a_folder(run, monkeypatch, uri):
+    feature_table().to_parquet("table.parquet")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    status, _, complaint = run("tune", "table.parquet", "--target", "hard", "--jobs", 1)
+    assert status == 1
+    assert "names a kind of store" in complaint
+    assert list(Path().iterdir()) == [Path("table.parquet")]
+
+
+def test_groups_that_differ_only_in_a_sign_have_their_own_metrics(store):
+    table = feature_table().rename(
+        columns={"pupil__size__mean": "eda%__a", "saccade__amplitude__mean": "eda#__a"}
     )
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | {"MLFLOW_TRACKING_URI": Store.at(store).uri, "PATH": path}
+    result = gazeload.tune(table, "hard", store=store, **QUICK)
+    with Store.at(store).client() as client:
+        logged = client.get_run(result.run_id).data.metrics
+    shares = [value for name, value in logged.items() if name.startswith("importance.")]
+    assert {"eda%", "eda#"} < set(result.importance["group"])
+    assert sorted(shares) == pytest.approx(sorted(result.importance["share"]))
 
-    def answer():
-        assert server.poll() is None
-        try:
-            return requests.post(
-                f"{url}/invocations", json={"dataframe_records": records(table)}, timeout=60
-            ).json()
-        except requests.ConnectionError:
-            return None
 
-    with started(sys.executable, "-m", "mlflow", *words, "--port", port, env=environment) as server:
-        assert_frame_equal(pd.DataFrame(wait_for(answer)["predictions"]), versions[1].model.predict(table))
+def test_a_server_follows_the_alias_and_asks_for_its_token(versions, store, monkeypatch):
+    monkeypatch.setenv("GAZELOAD_TOKEN", "open sesame")
+    table, bearer, done = feature_table()[:6], {"Authorization": "Bearer open sesame"}, threading.Event()
+    gazeload.promote("ladder", 1, alias="live", store=store)
+    with running(command("serve", "ladder@live", "--port", 0, "--store", store)) as (process, address):
+
+        def ask(headers=bearer):
+            body = {"dataframe_records": records(table)}
+            return requests.post(f"{address}/invocations", json=body, headers=headers, timeout=60)
+
+        with ThreadPoolExecutor(3) as threads:
+            clients = [
+                threads.submit(lambda: [ask().json() for _ in iter(done.is_set, True)]) for _ in range(3)
+            ]
+            try:
+                for version in (2, 3, 1):
+                    gazeload.promote("ladder", version, alias="live", store=store)
+                    wait_for(lambda wanted=version: ask().json()["version"] == wanted)
+            finally:
+                done.set()
+        answers = [answer for client in clients for answer in client.result()]
+        assert [ask(headers).status_code for headers in ({}, {"Authorization": "Bearer open"})] == [401, 401]
+        assert [requests.get(address + path, timeout=60).status_code for path in ("/model", "/ping")] == [
+            401,
+            200,
+        ]
+        workers = psutil.Process(process.pid).children()
+        process.kill()
+        wait_for(lambda: all(not one.is_running() or one.status() == "zombie" for one in workers))
+    assert len(workers) >= 2
+    assert {answer["version"] for answer in answers} == {1, 2, 3}
+    expected = [list(one.model.predict(table)["score"]) for one in versions]
+    for answer in answers:
+        assert [row["score"] for row in answer["predictions"]] == pytest.approx(
+            expected[answer["version"] - 1]
+        )
 
 
 def test_exports_are_scored_as_their_imported_study_is(lab, store):

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from support import QUICK, command, records, running
+from gazeload.serving.server import exposure
+from support import QUICK, command, records, running, wait_for
 
 ROW = {"participant": "p", "task": "t", "onset_ms": 0, "duration_ms": 200, "line": 1, "column": 1}
 
@@ -61,9 +62,18 @@ def test_a_model_with_pupil_features_is_served_with_samples(tuned, simulated, st
         name: records(pd.read_csv(simulated / f"{name}.csv").query(trial))
         for name in ("fixations", "samples")
     }
-    with running(command("serve", "fragments@champion", "--port", 0, "--store", store)) as server:
+    with running(command("serve", "fragments@1", "--port", 0, "--workers", 1, "--store", store)) as server:
         served = pd.DataFrame(post(server, {"inputs": tables}).json()["predictions"])
         refused = post(server, {"dataframe_records": tables["fixations"]})
+        about = requests.get(f"{server[1]}/model", timeout=60).json()
+        (worker,) = psutil.Process(server[0].pid).children()
+        worker.kill()
+        wait_for(lambda: worker.status() == "zombie" and worker.num_threads() == 1)
+        example = post(server, about["example_request"]).json()
+    assert (example["version"], 0 < example["predictions"][0]["score"] < 1) == (1, True)
+    assert (about["version"], about["target"], about["verdict"]) == (1, "demanding", tuned.metrics["verdict"])
+    assert about["held_out_score"] == tuned.metrics[about["metric"]]
+    assert "pupil samples" in about["inputs"]
     assert_frame_equal(served, tuned.model.predict(simulated).query(trial).reset_index(drop=True))
     assert refused.status_code == 400
     assert "'pupil' of samples" in refused.json()["message"]
@@ -116,6 +126,11 @@ def test_a_request_over_the_limit_is_refused_before_it_is_sent(server):
     )
     assert connection.getresponse().status == 413
     connection.close()
+
+
+def test_only_an_open_server_beyond_loopback_is_warned_of():
+    assert "Anyone who can reach" in exposure("0.0.0.0", None)
+    assert [exposure("0.0.0.0", "secret"), exposure("127.0.0.1", None), exposure("::1", None)] == [None] * 3
 
 
 def test_a_port_in_use_is_named(server, store):

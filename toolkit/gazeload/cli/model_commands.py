@@ -1,6 +1,5 @@
 """Commands that use stored runs and models, and `reproduce`."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -92,20 +91,23 @@ def explain(
 def serve(
     reference: ReferenceArgument,
     port: PortOption = 5001,
-    host: Annotated[
-        str, typer.Option(help="The address to listen on. There is no authentication.")
-    ] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    workers: Annotated[
+        int | None, typer.Option(help="The processes that score. Default: one a core, from 2 to 4.")
+    ] = None,
+    token: Annotated[
+        str | None, typer.Option(help="The bearer token that requests must bring. Default: $GAZELOAD_TOKEN.")
+    ] = None,
     store: StoreOption = None,
 ) -> None:
     """Serve a registered model over HTTP."""
 
     def announce(address: str) -> None:
-        # What is loaded stays, and each request's garbage goes soon.
-        gc.freeze()
-        gc.set_threshold(20_000)
         say(f"Serving {reference} at {address}/invocations (Ctrl-C stops it).")
 
-    gazeload.serve(reference, store=store, host=host, port=port, on_ready=announce)
+    gazeload.serve(
+        reference, store=store, host=host, port=port, workers=workers, token=token, on_ready=announce
+    )
 
 
 def ui(

@@ -1,16 +1,17 @@
 """A server that speaks MLflow's scoring protocol, and answers a bad request with its cause."""
 
-import asyncio
-import json
+import os
+import secrets
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields
+from contextlib import ExitStack, closing
 from importlib.metadata import version
-from typing import Any
+from ipaddress import ip_address
 
-import pandas as pd
 import uvicorn
+from joblib import cpu_count
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect, Request
@@ -18,16 +19,19 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import without_nan
-from gazeload.modelling.model.model import Asked, Model, score_rows
+from gazeload.modelling.model.model import Model
 from gazeload.runtime.ports import LOOPBACK, listen
+from gazeload.serving.answers import LARGEST_REQUEST_BYTES, refusal
+from gazeload.serving.offers import follow, offer_of, registered_offer
+from gazeload.serving.worker import WorkerError
+from gazeload.serving.worker_pool import WorkerPool
+from gazeload.store.location import Store
 from gazeload.store.registered_models import as_model
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_base.notices import notice
 
-_LARGEST_REQUEST_BYTES = 64 * 2**20
-_MOST_COLUMNS = 10_000
-_PARAMS = {one.name for one in fields(Asked)}
-_FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
+_FEWEST_WORKERS, _MOST_WORKERS = 2, 4
 
 
 def serve(
@@ -36,132 +40,131 @@ def serve(
     store: PathArg | None = None,
     host: str = LOOPBACK,
     port: int = 5001,
+    workers: int | None = None,
+    token: str | None = None,
     on_ready: Callable[[str], None] | None = None,
 ) -> None:
     """Serve a model over HTTP, with MLflow's scoring protocol, until the program is interrupted.
 
     Args:
-        reference: A `Model`, or the name of a registered one: `NAME`, `NAME@ALIAS` or `NAME@VERSION`.
+        reference: A `Model`, or the name of a registered one: `NAME`, `NAME@ALIAS` or `NAME@VERSION`. When
+            the alias moves, the server follows it.
         store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
             `mlruns`.
-        host: The address to listen on. The server has no authentication, so the default admits only this
-            machine.
+        host: The address to listen on. The default admits only this machine.
         port: The port to listen on, or 0 for any free one.
-        on_ready: A function that is called with the server's address once it listens.
+        workers: The number of processes that score. The default is one for each core, from 2 to 4.
+        token: The bearer token that requests must bring. The default is `$GAZELOAD_TOKEN`, or else none.
+        on_ready: A function that is called with the server's address once it can answer.
 
     Examples:
         >>> # `result` is from the example of `tune`.
         >>> import queue, threading, requests
         >>> addresses = queue.Queue()
-        >>> options = {"port": 0, "on_ready": addresses.put}
+        >>> options = {"port": 0, "workers": 1, "on_ready": addresses.put}
         >>> threading.Thread(target=gazeload.serve, args=[result.model], kwargs=options, daemon=True).start()
-        >>> requests.get(f"{addresses.get(timeout=60)}/ping").status_code
-        200
+        >>> requests.get(f"{addresses.get(timeout=120)}/model").json()["target"]
+        'demanding'
     """
-    model = as_model(reference, store)
+    if workers is not None and workers < 1:
+        raise InputError(f"{argument('workers')} must be 1 or more, not {workers}.")
+    token = os.environ.get("GAZELOAD_TOKEN") or None if token is None else token
+    if token is not None and not (
+        token and token == token.strip() and token.isascii() and token.isprintable()
+    ):
+        raise InputError(
+            "The token must be printable ASCII, and must neither be empty nor begin or end with a space."
+        )
+    offer = (
+        registered_offer(Store.at(store), reference)
+        if isinstance(reference, str)
+        else offer_of(as_model(reference, store))
+    )
     # On loopback, refusing other host names keeps a web page from reaching the model through the browser.
     hosts = [LOOPBACK, "localhost"] if host in (LOOPBACK, "localhost") else ["*"]
-    with listen(host, port) as socket:
+    with ExitStack() as stack:
+        socket = stack.enter_context(listen(host, port))
+        if warning := exposure(socket.getsockname()[0], token):
+            notice(warning)
+        count = workers or min(_MOST_WORKERS, max(_FEWEST_WORKERS, cpu_count()))
+        try:
+            pool = stack.enter_context(closing(WorkerPool(count, offer)))
+        except WorkerError as error:
+            raise InputError(f"The model can't be served. {error}") from error
+        if isinstance(reference, str) and not reference.partition("@")[2].isdecimal():
+            stack.callback((ended := threading.Event()).set)
+            threading.Thread(
+                target=follow, args=(Store.at(store), reference, pool, ended), daemon=True
+            ).start()
         if on_ready:
             on_ready(f"http://{f'[{host}]' if ':' in host else host}:{socket.getsockname()[1]}")
-        uvicorn.Server(uvicorn.Config(scoring_app(model, hosts), log_level="warning")).run([socket])
+        uvicorn.Server(uvicorn.Config(scoring_app(pool, hosts, token), log_level="warning")).run([socket])
 
 
-def scoring_app(model: Model, hosts: list[str]) -> Starlette:
-    # One request is scored at a time: threads would only share the interpreter, and a network's graph.
-    scorer = ThreadPoolExecutor(1)
+def exposure(address: str, token: str | None) -> str | None:
+    if token or ip_address(address).is_loopback:
+        return None
+    return (
+        f"Anyone who can reach {address} can use this model, as it has no token. Set GAZELOAD_TOKEN, or give "
+        f"{argument('token')}."
+    )
+
+
+def scoring_app(pool: WorkerPool, hosts: list[str], token: str | None = None) -> Starlette:
+    def refused(status: int, message: str, code: str = "BAD_REQUEST") -> Response:
+        return JSONResponse(refusal(message, code) | pool.offer.named, status)
+
+    def unless_admitted(request: Request) -> Response | None:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        if token is None or (
+            scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), token.encode())
+        ):
+            return None
+        content = refusal(
+            "Send the header Authorization: Bearer, with the server's token.", "UNAUTHENTICATED"
+        )
+        return JSONResponse(content, 401, {"WWW-Authenticate": "Bearer"})
+
+    async def description(request: Request) -> Response:
+        return unless_admitted(request) or JSONResponse(pool.offer.description)
+
+    async def mlflow_version(request: Request) -> Response:
+        return unless_admitted(request) or PlainTextResponse(version("mlflow"))
+
+    async def alive(request: Request) -> Response:
+        return PlainTextResponse("\n")
 
     async def invocations(request: Request) -> Response:
+        if stopped := unless_admitted(request):
+            return stopped
         if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-            return _refusal(415, "Send JSON, with the header Content-Type: application/json.")
+            return refused(415, "Send JSON, with the header Content-Type: application/json.")
         too_large = (
-            f"The request is over the limit of {_LARGEST_REQUEST_BYTES >> 20} MiB. Send fewer trials at once."
+            f"The request is over the limit of {LARGEST_REQUEST_BYTES >> 20} MiB. Send fewer trials at once."
         )
-        if int(request.headers.get("content-length", 0)) > _LARGEST_REQUEST_BYTES:
-            return _refusal(413, too_large)
+        if int(request.headers.get("content-length", 0)) > LARGEST_REQUEST_BYTES:
+            return refused(413, too_large)
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
-            if len(body) > _LARGEST_REQUEST_BYTES:
-                return _refusal(413, too_large)
-        try:
-            return JSONResponse(await asyncio.get_running_loop().run_in_executor(scorer, _score, model, body))
-        except InputError as error:
-            return _refusal(400, str(error))
+            if len(body) > LARGEST_REQUEST_BYTES:
+                return refused(413, too_large)
+        status, content = await run_in_threadpool(pool.answer, bytes(body))
+        return Response(content, status, media_type="application/json")
 
     routes = [
-        Route("/ping", lambda request: PlainTextResponse("\n")),
-        Route("/health", lambda request: PlainTextResponse("\n")),
-        Route("/version", lambda request: PlainTextResponse(version("mlflow"))),
+        Route("/ping", alive),
+        Route("/health", alive),
+        Route("/version", mlflow_version),
+        Route("/model", description),
         Route("/invocations", invocations, methods=["POST"]),
     ]
-    gone = {ClientDisconnect: lambda request, error: _refusal(400, "The request broke off.")}
+    failures = {
+        ClientDisconnect: lambda request, error: refused(400, "The request broke off."),
+        WorkerError: lambda request, error: refused(500, str(error), "INTERNAL_ERROR"),
+    }
     return Starlette(
         routes=routes,
-        exception_handlers=gone,
+        exception_handlers=failures,
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)],
     )
-
-
-def _refusal(status: int, message: str) -> Response:
-    return JSONResponse({"error_code": "BAD_REQUEST", "message": message}, status)
-
-
-def _score(model: Model, body: bytearray) -> dict[str, Any]:
-    try:
-        request = json.loads(body)
-        # Escaped halves of a character are valid JSON, but no table can hold them.
-        if b"\\" in body or not body.isascii():
-            json.dumps(request, ensure_ascii=False).encode()
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The body is not valid JSON: {error}.") from None
-    forms = [form for form in _FORMS if isinstance(request, dict) and form in request]
-    if len(forms) != 1:
-        raise InputError(f"The body must be a JSON object with exactly one of: {', '.join(_FORMS)}.")
-    form, content, params = forms[0], request[forms[0]], request.get("params") or {}
-    if not (
-        isinstance(params, dict)
-        and params.keys() <= _PARAMS
-        and all(isinstance(one, bool) for one in params.values())
-    ):
-        raise InputError(
-            "'params' takes only 'pupil_cleaned', 'contributions', 'shap' and 'despite_errors', as true or "
-            "false."
-        )
-    if form == "inputs" and isinstance(content, dict):
-        data: Any = {name: _from_records(rows, f"inputs.{name}") for name, rows in content.items()}
-    else:
-        data = _from_split(content) if form == "dataframe_split" else _from_records(content, form)
-    scored = score_rows(model, data, Asked(**params))
-    return {"predictions": without_nan(scored.table.to_dict("records"))} | (
-        {"warnings": scored.warnings} if scored.warnings else {}
-    )
-
-
-def _from_records(rows: Any, field: str) -> pd.DataFrame:
-    if not (isinstance(rows, list) and rows and all(isinstance(row, dict) for row in rows)):
-        raise InputError(f"'{field}' must be a list of objects, one for each row, and not empty.")
-    names = list({name: None for row in rows for name in row})
-    if len(names) > _MOST_COLUMNS or len(names) * len(rows) > _LARGEST_REQUEST_BYTES:
-        raise InputError(f"'{field}' has too many fields ({len(names):,}). Give every row the same ones.")
-    return _frame([[row.get(name) for name in names] for row in rows], names, field)
-
-
-def _from_split(table: Any) -> pd.DataFrame:
-    names, rows = (table.get("columns"), table.get("data")) if isinstance(table, dict) else (None, None)
-    if not (
-        isinstance(names, list) and len(names) <= _MOST_COLUMNS and all(isinstance(n, str) for n in names)
-    ):
-        raise InputError(f"'dataframe_split' needs 'columns', a list of up to {_MOST_COLUMNS:,} names.")
-    if not (isinstance(rows, list) and all(isinstance(row, list) and len(row) == len(names) for row in rows)):
-        raise InputError("'dataframe_split' needs 'data', a list of rows that are each as long as 'columns'.")
-    return _frame(rows, names, "dataframe_split")
-
-
-def _frame(rows: list[list[Any]], names: list[str], field: str) -> pd.DataFrame:
-    for number, row in enumerate(rows, 1):
-        for name, cell in zip(names, row, strict=True):
-            if type(cell) in (list, dict):
-                raise InputError(f"'{field}', row {number}, field '{name}': must be text, a number or null.")
-    # Cells keep their JSON types, so that the model's own checks see what was sent.
-    return pd.DataFrame(rows, columns=names, dtype=object)

@@ -20,7 +20,7 @@ from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.model.attribution import attribute_words
 from gazeload.modelling.model.background import Background
 from gazeload.modelling.model.familiar import Familiar
-from gazeload.modelling.model.needs import needed_inputs
+from gazeload.modelling.model.needs import made_up_tables, needed_inputs
 from gazeload.modelling.model.rows import RowReader, Rows
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.model.withholding import has_error, tell_of, with_warnings, withheld
@@ -87,7 +87,7 @@ class Model:
         groups = Counter(self._inputs.groups.values()) if self._inputs.tabular else {}
         return notebook_html(
             f"A model of the {self.target.kind} target '{self.target.name}' for each {self.level}",
-            f"It needs {needed_inputs(self._inputs, self._extraction is None)}.",
+            f"It needs {needs_of(self)}.",
             {"Feature groups": pd.DataFrame(groups.items(), columns=["group", "features"])},
         )
 
@@ -227,6 +227,14 @@ def libraries_of(model: Model) -> dict[str, str]:
 
 def parts_of_model(model: Model) -> tuple[Inputs, Predictor, dict[str, Any]]:
     return model._inputs, model._predictor, model._search or {}
+
+
+def needs_of(model: Model) -> str:
+    return needed_inputs(model._inputs, model._extraction is None)
+
+
+def example_tables(model: Model) -> dict[str, list[dict[str, Any]]]:
+    return made_up_tables(model._inputs, model._extraction is not None)
 
 
 def kind_of(model: Model) -> TargetKind:

@@ -78,16 +78,13 @@ class Extraction:
         )
 
     def for_study(self, study: Study) -> tuple["Extraction", set[str]]:
-        """What of this holds for a new study, and the tasks that have a training task's name but other code."""
+        """What of this holds for a new study, and its tasks with a training task's name but other code."""
         if study.fixations is None:
             return self, set()
         given, other = compared_with(study, self.sources)
         tasks, with_code = set(study.fixations["task"].unique()), {task for task, *_ in self.sources}
         if recalled := sorted(tasks & with_code - given):
-            notice(
-                f"No code is given for {some(recalled)}, so the remembered code of the training study is "
-                f"used."
-            )
+            notice(f"No code is given for {some(recalled)}, so the training study's remembered code is used.")
         if other:
             notice(
                 f"The code of {some(sorted(other))} is not that of the training study, so it counts as new."
@@ -98,8 +95,7 @@ class Extraction:
         ):
             # Without the training code, nothing can tell whether the given code is the same.
             (caution if given & set(recalled) else notice)(
-                f"No fragments are given for {some(recalled)}, so the remembered ones of the training study "
-                f"are "
+                f"No fragments are given for {some(recalled)}, so the training study's remembered ones are "
                 "used. If the code is other code, give its fragments, or give the task another name."
             )
         tables = {name: getattr(self, name) for name in ("fragments", "ignored", "boxes")}
