@@ -15,7 +15,7 @@ _collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
 class Caution(str):
-    """A notice which means that scores may be off. `trials` has the participants and tasks that it is about."""
+    """A notice which means that scores may be off. `trials` has the participants and tasks concerned."""
 
     trials: Collection[tuple[str, str]] = ()
 

@@ -6,7 +6,7 @@ import pandas as pd
 from gazeload_base.arrays import Flags, Floats
 from gazeload_features.core.trial_runs import rows_by_trial
 
-# The shares of fixations outside the samples' time from which a trial is doubtful, and from which it is wrong.
+# With these shares of its fixations outside the samples' time, a trial is doubtful, or wrong.
 DOUBTFUL_SHARE, WRONG_SHARE = 0.1, 0.5
 
 

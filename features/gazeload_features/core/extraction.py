@@ -138,8 +138,8 @@ def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> dic
         values.loc[astray, sampled] = np.nan
         caution(
             "In these trials, fixations lie outside the time of the samples, so the measures made from "
-            "samples "
-            f"are missing there: {some_trials(gaze.fixations[astray])}. Put both on one clock, in ms.",
+            f"samples are missing there: {some_trials(gaze.fixations[astray])}. Put both on one clock, "
+            "in ms.",
             trials_in(gaze.fixations[astray]),
         )
     return flags

@@ -85,8 +85,7 @@ def print_fse2024(reproduction: "Reproduction") -> None:
         "\nEach figure is the mean of the folds' AUCs, with its standard error. The authors' folds can't be "
         f"rebuilt, so ours are means over random groupings ({scores['groupings'].iloc[0]} here). "
         "As in the paper, * is better than chance by a one-tailed t-test of the folds, and † is worse than "
-        "the "
-        "best of its six models by a two-tailed one. These tests are not corrected for their number. "
+        "the best of its six models by a two-tailed one. These tests are not corrected for their number. "
         "The bimodal network is `sequence`; theirs used CodeBERT or GraphCodeBERT.",
         "dim",
     )

@@ -23,8 +23,7 @@ def groups_of(study: Study, trials: pd.DataFrame, by: str) -> pd.Series:
     if not found:
         raise InputError(
             f"{argument('by')} names '{by}', which is no column of participants.csv, trials.csv or "
-            f"tasks.csv. "
-            f"{study.name} has: {some((name for name, _ in offered), 12) or 'none'}."
+            f"tasks.csv. {study.name} has: {some((name for name, _ in offered), 12) or 'none'}."
         )
     columns = [
         known_labels(trials[TRIAL_KEYS].merge(table[[*table.filter(TRIAL_KEYS), name]], "left")[name])
@@ -43,8 +42,7 @@ def _named(cells: pd.Series, spellings: pd.Series, by: str) -> pd.Series:
     if not 2 <= len(names) <= _MOST_GROUPS:
         raise InputError(
             f"Among the trials, '{by}' has {len(names):,} different values, and 2 to {_MOST_GROUPS} groups "
-            f"can be "
-            "compared. Add a column that names the groups."
+            "can be compared. Add a column that names the groups."
         )
     if cells.isna().any():
         notice(f"{cells.isna().sum():,} of {len(cells):,} trials have no '{by}', and are in no group.")

@@ -53,10 +53,10 @@ def _checked(fixations: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
     fixations = fixations[usable].round({"onset_ms": 4})
     usual = fixations["duration_ms"].median()
     if usual < SHORTEST_TYPICAL_FIXATION_MS or usual > LONGEST_TYPICAL_FIXATION_MS:
+        unit = "s" if usual < SHORTEST_TYPICAL_FIXATION_MS else "us"
         raise InputError(
-            f"{file.name}: fixations typically last {usual:g} ms, so the unit of its times is wrong. Give "
-            "it, as in "
-            f"{argument('Reading.time_unit', 's' if usual < SHORTEST_TYPICAL_FIXATION_MS else 'us')}."
+            f"{file.name}: fixations typically last {usual:g} ms, so the unit of its times is wrong. "
+            f"Give it, as in {argument('Reading.time_unit', unit)}."
         )
     if (repeated := fixations.duplicated()).any():
         file.note("dropped", f"Fixations that repeat another in every value: {repeated.sum():,}.")
