@@ -1,4 +1,4 @@
-"""Latency and steadiness of `gazeload serve`, with the default search's model of a simulated study."""
+"""`gazeload serve` under load: while its alias moves, beside a large request, and with one worker or two."""
 
 import json
 import re
@@ -7,54 +7,89 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import requests
 
 import gazeload
 from measuring import GAZELOAD, measure
 
-_FIXATIONS, _REQUESTS, _CLIENTS = 600, 2000, 8
+_FIXATIONS, _REQUESTS, _CLIENTS, _MOVES, _LARGE_BYTES = 600, 2000, 8, 5, 48e6
 
 
-def long_trial(study: Path) -> list[dict]:
+def long_trial(study: Path) -> pd.DataFrame:
     rows = pd.read_csv(study / "fixations.csv").query("task == 'T01'").head(_FIXATIONS)
-    rows = rows.assign(participant="new", onset_ms=(rows["duration_ms"] + 30).cumsum())
-    return json.loads(rows.to_json(orient="records"))
+    return rows.assign(participant="new", onset_ms=(rows["duration_ms"] + 30).cumsum())
 
 
-def malformed(rows: list[dict]) -> list[bytes]:
-    changes = [{"duration_ms": -1}, {"line": "x"}, {"task": []}, {"onset_ms": None}, {"line": 1e300}]
-    bodies = [{"dataframe_records": [*rows[:-1], rows[-1] | change]} for change in changes]
-    bodies += [{"dataframe_records": rows * 2}, {"inputs": {"gaze": rows}}, [1]]
-    return [*(json.dumps(body).encode() for body in bodies), json.dumps(rows).encode()[:999], b"\xff\xfe"]
+def body_of(rows: pd.DataFrame) -> bytes:
+    return f'{{"dataframe_records": {rows.to_json(orient="records")}}}'.encode()
 
 
-def load(url: str, server: psutil.Process, rows: list[dict]) -> None:
-    good, bad = json.dumps({"dataframe_records": rows}).encode(), malformed(rows)
+def post(url: str, body: bytes) -> tuple[dict, float]:
+    """The answer, and the milliseconds that it took."""
+    start = time.perf_counter()
+    answer = requests.post(url, body, headers={"Content-Type": "application/json"}, timeout=600)
+    answer.raise_for_status()
+    return json.loads(answer.content), 1000 * (time.perf_counter() - start)
 
-    def post(body: bytes) -> tuple[int, float, float]:
-        start = time.perf_counter()
-        status = requests.post(
-            url, body, headers={"Content-Type": "application/json"}, timeout=60
-        ).status_code
-        return status, 1000 * (time.perf_counter() - start), server.memory_info().rss / 1e6
 
-    statuses, times, _ = zip(*[post(good) for _ in range(220)][20:], strict=True)
-    print(f"{len(rows)} fixations, one client: median and p95 {np.quantile(times, [0.5, 0.95]).round()} ms")
-    bodies = [bad[number // 10 % len(bad)] if number % 10 == 0 else good for number in range(_REQUESTS)]
+@contextmanager
+def server(folder: Path, workers: int) -> Iterator[str]:
+    words = [*GAZELOAD, "serve", "demand", "--port", "0", "--workers", str(workers)]
+    with subprocess.Popen(words, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield re.findall(r"http\S+", process.stdout.readline())[0]
+        finally:
+            process.terminate()
+
+
+def while_the_alias_moves(url: str, rows: pd.DataFrame, store: Path) -> None:
+    expected = {one: list(gazeload.predict(f"demand@{one}", rows, store=store)["score"]) for one in (1, 2)}
     with ThreadPoolExecutor(_CLIENTS) as clients:
-        start, answers = time.perf_counter(), list(clients.map(post, bodies))
-    counts = Counter(status for status, _, _ in answers)
-    print(f"{_CLIENTS} clients: {dict(counts)} in {time.perf_counter() - start:.0f} s")
-    quarters = np.array([memory for *_, memory in answers]).reshape(4, -1).max(axis=1)
-    print(f"The server's memory, in MB by quarter: {quarters.round(1)}")
-    if set(statuses) != {200} or counts != {200: 0.9 * _REQUESTS, 400: 0.1 * _REQUESTS}:
-        sys.exit("Some requests got the wrong status.")
+        asked = [clients.submit(post, url, body) for body in [body_of(rows)] * _REQUESTS]
+        for move in range(1, _MOVES + 1):
+            asked[move * _REQUESTS // (_MOVES + 1)].result()
+            gazeload.promote("demand", 1 + move % 2, store=store)
+    answers = [one.result()[0] for one in asked]
+    wrong = sum([row["score"] for row in one["predictions"]] != expected[one["version"]] for one in answers)
+    versions = dict(Counter(one["version"] for one in answers))
+    print(f"{_REQUESTS} requests and {_MOVES} moves: none failed, {wrong} differ from predict's; {versions}")
+    if wrong or expected[1] == expected[2] or len(versions) < 2:
+        sys.exit("The answers do not follow the alias.")
+
+
+def beside_a_large_request(url: str, rows: pd.DataFrame) -> None:
+    small = body_of(rows)
+    alone = [post(url, small)[1] for _ in range(100)]
+    print(f"Alone: median and p95 {np.quantile(alone, [0.5, 0.95]).round()} ms")
+    copies = range(int(_LARGE_BYTES / len(small)) + 1)
+    large, times = body_of(pd.concat(rows.assign(participant=f"{one:03}") for one in copies)), []
+    with ThreadPoolExecutor(1) as client:
+        for _ in range(3):
+            asked = client.submit(post, url, large)
+            while not asked.done():
+                times.append(post(url, small)[1])
+    print(
+        f"Beside {len(large) / 1e6:.0f} MB, which take {asked.result()[1] / 1000:.1f} s: median and p95 of "
+        f"{len(times)} small requests {np.quantile(times, [0.5, 0.95]).round()} ms"
+    )
+
+
+def throughput(urls: dict[int, str], rows: pd.DataFrame) -> None:
+    """In turns, as a machine's speed drifts."""
+    seconds, body = Counter(), body_of(rows)
+    for workers in (1, 2, 2, 1, 1, 2):
+        with ThreadPoolExecutor(_CLIENTS) as clients:
+            start = time.perf_counter()
+            list(clients.map(post, [urls[workers]] * 100, [body] * 100))
+            seconds[workers] += time.perf_counter() - start
+    print(f"Two workers: {300 / seconds[2]:.1f} requests a second, {seconds[1] / seconds[2]:.2f} times one's")
 
 
 def main() -> None:
@@ -62,15 +97,14 @@ def main() -> None:
         folder = Path(scratch)
         study = gazeload.simulate(folder / "study")
         (study / "samples.csv").unlink()
-        measure("tune", study, "--target", "demanding", "--folds", 3, "--register", "demand", folder=folder)
-        words = [*GAZELOAD, "serve", "demand", "--port", "0"]
-        with psutil.Popen(
-            words, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-        ) as server:
-            try:
-                load(re.findall(r"http\S+", server.stdout.readline())[0], server, long_trial(study))
-            finally:
-                server.terminate()
+        for seed in (0, 1):
+            words = ["--target", "demanding", "--folds", 3, "--seed", seed, "--register", "demand"]
+            measure("tune", study, *words, folder=folder)
+        rows = long_trial(study)
+        with server(folder, 1) as one, server(folder, 2) as two:
+            throughput({1: one, 2: two}, rows)
+            beside_a_large_request(two, rows)
+            while_the_alias_moves(two, rows, folder / "mlruns")
 
 
 if __name__ == "__main__":

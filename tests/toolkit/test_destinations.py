@@ -76,8 +76,6 @@ def test_a_result_replaces_an_earlier_one_whole_and_leaves_other_files(store):
     table = feature_table().assign(effort=lambda rows: rows["pupil__size__mean"] + rows["line"])
     first = gazeload.tune(table, "hard", out="out", store=store, **QUICK)
     gazeload.importance(first.run_id, out="out", store=store, jobs=1)
-    # So the earlier results are like those of gazeload 0.1, and the later ones have receipts.
-    Path("out/.gazeload-written").unlink()
     Path("out/figures/mine.svg").write_text("<svg/>")
     before = contents("out")
     gazeload.tune(
@@ -92,6 +90,13 @@ def test_a_result_replaces_an_earlier_one_whole_and_leaves_other_files(store):
     gazeload.importance(first.run_id, out="out", store=store, jobs=1)
     gazeload.report(first.run_id, "out", store=store)
     assert not Path("out/figures/fit.svg").exists()
+
+
+def test_a_result_of_the_first_release_is_replaced_though_it_has_no_receipts(store):
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/format-1.tar.xz", "old")
+    out = next(Path("old/store/artifacts").glob("*/artifacts/report.html")).parent
+    result = gazeload.tune(feature_table(), "hard", out=out, store=store, **QUICK)
+    assert result.run_id in (out / "metrics.json").read_text()
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def test_the_result_files(tune):
     assert list(predictions) == ["participant", "task", "line", "fold", "label", "score", "predicted"]
     assert predictions["label"].tolist() == feature_table()["hard"].tolist()
     assert (predictions.groupby("participant")["fold"].nunique() == 1).all()
-    assert list(pd.read_csv("out/importance.csv"))[:4] == ["group", "share", "share_low", "share_high"]
+    assert list(pd.read_csv("out/importance.csv"))[:4] == ["group", "gain", "gain_low", "gain_high"]
     metrics = json.loads(Path("out/metrics.json").read_text())
     assert metrics["beats_baselines"] is True
     assert set(metrics["baselines"]) == {"chance", "reading_time", "no_gaze", "context"}

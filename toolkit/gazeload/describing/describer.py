@@ -185,4 +185,5 @@ def _tasks(
     table = table.join(by_task[list(trials.filter([COMPLEXITY, "seconds", READING_TIME, FIXATIONS]))].mean())
     if FIXATIONS in trials:
         table["fixations_sd"] = by_task[FIXATIONS].std()
-    return table.join(labels.groupby(trials["task"]).mean(), rsuffix=" (label)").reset_index()
+    means = labels.groupby(trials["task"]).mean()
+    return table.join(means.rename(columns={name: f"{name} (label)" for name in table})).reset_index()
