@@ -27,6 +27,15 @@ class Choices(NamedTuple):
     k_features: int | None = None
     undersample: bool = False
 
+    @property
+    def answers(self) -> Params:
+        """What a trial would have to suggest for `suggested_choices` to give these."""
+        return {
+            "undersample": self.undersample,
+            "select": bool(self.k_features),
+            "k_features": self.k_features,
+        }
+
 
 @dataclass(frozen=True)
 class Family(ABC):
@@ -73,10 +82,16 @@ class Family(ABC):
     def default_choices(self) -> Choices:
         return Choices({})
 
-    def suggested_choices(self, trial: optuna.Trial) -> Choices:
-        return Choices(
-            {name: _suggest(trial, f"{self.name}.{name}", one) for name, one in self.space.items()}
-        )
+    def openings(self) -> dict[int, Choices]:
+        """Choices that often help where the defaults are poor, by their place among all families' such."""
+        return {}
+
+    def suggested_params(self, trial: optuna.Trial) -> Params:
+        return {name: suggest(trial, f"{self.name}.{name}", one) for name, one in self.space.items()}
+
+    def suggested_choices(self, trial: optuna.Trial, params: Params) -> Choices:
+        """Those besides its `params`. All families ask by the same names, and so learn from each other."""
+        return Choices(params)
 
     def encoder(self, data: Dataset) -> TableEncoder:
         """The first step of its pipeline, unfitted."""
@@ -88,7 +103,7 @@ class Family(ABC):
         """The unfitted steps that follow the fitted encoder, for this many rows. The last is a `Learner`."""
 
 
-def _suggest(trial: optuna.Trial, name: str, space: BaseDistribution) -> Any:
+def suggest(trial: optuna.Trial, name: str, space: BaseDistribution) -> Any:
     if isinstance(space, FloatDistribution):
         return trial.suggest_float(name, space.low, space.high, step=space.step, log=space.log)
     if isinstance(space, IntDistribution):

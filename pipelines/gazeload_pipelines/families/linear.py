@@ -11,9 +11,10 @@ from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, StandardScaler
 
-from gazeload_pipelines.families.family import Choices, Family
+from gazeload_pipelines.families.family import Choices, Params
 from gazeload_pipelines.families.family_registry import register_family
 from gazeload_pipelines.families.tabular_family import TabularFamily
+from gazeload_pipelines.models.selection import ForwardSelection
 
 
 class Composite(TabularFamily):
@@ -22,8 +23,8 @@ class Composite(TabularFamily):
     Gaze features mostly measure the same few things, so with few rows that beats choosing among them.
     """
 
-    def suggested_choices(self, trial: optuna.Trial) -> Choices:
-        return Family.suggested_choices(self, trial)
+    def suggested_choices(self, trial: optuna.Trial, params: Params) -> Choices:
+        return Choices(params)
 
 
 def _standardised(model: Any, *before: tuple[str, Any]) -> Pipeline:
@@ -55,6 +56,7 @@ register_family(
         {"model__C": FloatDistribution(0.01, 3, log=True)},
         sized=lambda rows, width: {"model__C": 4 / math.sqrt(rows * math.log1p(width))},
         place=20,
+        first_selections={40: 20},
     ),
     TabularFamily(
         "lasso",
@@ -64,13 +66,16 @@ register_family(
         {"model__regressor__alpha": FloatDistribution(0.005, 0.5, log=True)},
         sized=lambda rows, width: {"model__regressor__alpha": 0.5 * math.sqrt(math.log1p(width) / rows)},
         place=20,
+        first_selections={40: 20},
     ),
     TabularFamily(
         "logistic",
         _standardised(LogisticRegression(max_iter=1000)),
-        {"model__C": FloatDistribution(1e-3, 3, log=True)},
+        {"model__C": FloatDistribution(1e-3, 10, log=True)},
         sized=lambda rows, width: {"model__C": min(1.0, 5 / width)},
         place=30,
+        selector=ForwardSelection,
+        first_selections={10: 12},
     ),
     TabularFamily(
         "ridge",
@@ -78,5 +83,7 @@ register_family(
         {"model__alpha": FloatDistribution(0.3, 1e4, log=True)},
         sized=lambda rows, width: {"model__alpha": float(width)},
         place=30,
+        selector=ForwardSelection,
+        first_selections={10: 12},
     ),
 )

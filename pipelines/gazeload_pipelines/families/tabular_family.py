@@ -1,7 +1,7 @@
 """Families that learn from the feature table with a scikit-learn estimator."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import optuna
@@ -21,21 +21,27 @@ class TabularFamily(Family):
 
     `sized` gives the default settings that depend on the numbers of rows and features. A trial may
     undersample, and then selects features by mutual information. Otherwise the classes are weighted equally,
-    and any selection goes by correlation.
+    and the `selector` makes any selection.
+    `first_selections` has the number of features of each of its openings.
     """
 
     ensemble_size: ClassVar[int] = 5
 
     sized: Callable[[int, int], Params] = lambda rows, width: {}
     place: int | None = None
+    selector: Callable[[int], MostCorrelated] = MostCorrelated
+    first_selections: Mapping[int, int] = field(default_factory=dict)
 
     def default_place(self) -> int | None:
         return self.place
 
-    def suggested_choices(self, trial: optuna.Trial) -> Choices:
-        params, undersample = super().suggested_choices(trial).params, self.suggest_undersampling(trial)
+    def openings(self) -> dict[int, Choices]:
+        return {place: Choices({}, count) for place, count in self.first_selections.items()}
+
+    def suggested_choices(self, trial: optuna.Trial, params: Params) -> Choices:
+        undersample = self.suggest_undersampling(trial)
         if undersample or trial.suggest_categorical("select", [False, True]):
-            return Choices(params, trial.suggest_int("k_features", 5, 200, log=True), undersample)
+            return Choices(params, trial.suggest_int("k_features", 3, 200, log=True), undersample)
         return Choices(params)
 
     def suggest_undersampling(self, trial: optuna.Trial) -> bool:
@@ -47,7 +53,7 @@ class TabularFamily(Family):
         estimator = seeded_clone(self.estimator, seed).set_params(**self.sized(rows, width) | choices.params)
         if choices.undersample:
             return [("learn", TabularLearner(self._undersampled(estimator, choices.k_features, seed)))]
-        selection = [("select", MostCorrelated(width))] if width < columns else []
+        selection = [("select", self.selector(width))] if width < columns else []
         return [*selection, ("learn", TabularLearner(estimator))]
 
     def _undersampled(self, estimator: Any, k_features: int | None, seed: int) -> UndersamplingEnsemble:

@@ -1,5 +1,7 @@
 """The families of boosted trees and of forests."""
 
+from functools import partial
+
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from sklearn.ensemble import (
     ExtraTreesClassifier,
@@ -12,6 +14,7 @@ from gazeload_pipelines.families.family import Params
 from gazeload_pipelines.families.family_registry import register_family
 from gazeload_pipelines.families.tabular_family import TabularFamily
 from gazeload_pipelines.models.boosters import lightgbm, xgboost
+from gazeload_pipelines.models.selection import MostCorrelated
 
 _BOOSTING: Params = {"reg_lambda": 5.0, "max_bin": 31, "n_jobs": 1}
 _LIGHTGBM: Params = {"n_estimators": 150, "learning_rate": 0.05, "num_leaves": 12, "min_child_samples": 6}
@@ -30,7 +33,8 @@ _XGBOOST_SPACE = _BOOSTING_SPACE | {
     "max_depth": IntDistribution(1, 5),
     "min_child_weight": FloatDistribution(0.3, 8, log=True),
 }
-_FOREST_SPACE = {"min_samples_leaf": IntDistribution(1, 12, log=True)}
+_FOREST_SPACE = {"min_samples_leaf": IntDistribution(1, 24, log=True)}
+_WITH_PAIRS = partial(MostCorrelated, pairs=True)
 
 
 def _column_share(width: int, columns: int) -> float:
@@ -54,13 +58,17 @@ for _lightgbm, _extra_trees, _xgboost, _forest in (
             _LIGHTGBM_SPACE,
             sized=lambda rows, width: {"colsample_bytree": _column_share(width, 100)},
             place=10,
+            selector=_WITH_PAIRS,
+            first_selections={30: 16},
         ),
         TabularFamily(
             "extra-trees",
-            _extra_trees.set_params(n_estimators=100, min_samples_leaf=3),
+            _extra_trees.set_params(n_estimators=50, min_samples_leaf=3),
             _FOREST_SPACE,
             sized=lambda rows, width: {"max_features": _column_share(width, 50)},
             place=40,
+            selector=_WITH_PAIRS,
+            first_selections={20: 8},
         ),
         TabularFamily(
             "xgboost",
@@ -68,12 +76,13 @@ for _lightgbm, _extra_trees, _xgboost, _forest in (
             _XGBOOST_SPACE,
             sized=lambda rows, width: {"colsample_bytree": _column_share(width, 60)},
             place=50,
+            selector=_WITH_PAIRS,
         ),
         TabularFamily(
             "random-forest",
             _forest(60, min_samples_leaf=3),
             _FOREST_SPACE,
             sized=lambda rows, width: {"max_features": "sqrt" if width > 25 else 0.5},
-            place=60,
+            selector=_WITH_PAIRS,
         ),
     )

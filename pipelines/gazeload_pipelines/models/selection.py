@@ -1,25 +1,68 @@
-"""Selecting features by their correlation with the target."""
+"""Selecting features by their correlation with the target: alone, in pairs, or beside others."""
 
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin, r_regression
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import validate_data
 
 from gazeload_base.arrays import Flags, Floats
 
+_MOST_PAIRED = 1500
+
 
 class MostCorrelated(SelectorMixin, BaseEstimator):
-    """Keeps `k` columns. Unlike `SelectKBest`, it gives a tie to the earlier column: the plain feature."""
+    """Keeps `k` columns. Unlike `SelectKBest`, it gives a tie to the earlier column: the plain feature.
 
-    def __init__(self, k: int = 20) -> None:
+    With `pairs`, a column may also earn its place by its product with another, or with itself.
+    """
+
+    def __init__(self, k: int = 20, pairs: bool = False) -> None:
         self.k = k
+        self.pairs = pairs
 
     def fit(self, X: Any, y: Floats) -> Self:
         X = validate_data(self, X)
-        self.columns_ = np.sort(np.argsort(-np.abs(r_regression(X, y)), kind="stable")[: self.k])
+        # Half a squared z-score, which is near to the logarithm of 1 / p.
+        evidence = len(y) * np.square(r_regression(X, y)) / 2
+        if self.pairs:
+            paired = np.argsort(-evidence, kind="stable")[:_MOST_PAIRED]
+            evidence[paired] = np.maximum(evidence[paired], _evidence_in_pairs(X[:, paired], y))
+        self.columns_ = np.sort(np.argsort(-evidence, kind="stable")[: self.k])
         return self
 
     def _get_support_mask(self) -> Flags:
         return np.isin(np.arange(self.n_features_in_), self.columns_)
+
+
+class ForwardSelection(MostCorrelated):
+    """Takes up to `k` columns one by one, each for what the earlier ones leave unexplained.
+
+    It stops where the best one tells no more than the best of so many would by luck. scikit-learn's
+    orthogonal matching pursuit has no such stop.
+    """
+
+    def fit(self, X: Any, y: Floats) -> Self:
+        rest, left, taken = StandardScaler().fit_transform(validate_data(self, X)), y - y.mean(), list[int]()
+        while len(taken) < self.k and left @ left > 1e-9 * len(y) * y.var():
+            # Of a column that all but repeats the earlier ones, only rounding is left.
+            sizes = np.einsum("ij,ij->j", rest, rest).clip(1e-3 * len(y))
+            evidence = np.square(left @ rest) / sizes / np.mean(np.square(left)) / 2
+            if taken and evidence.max() < np.log(len(sizes)):
+                break
+            taken.append(int(evidence.argmax()))
+            unit = rest[:, taken[-1]] / np.sqrt(sizes[taken[-1]])
+            rest, left = rest - np.outer(unit, unit @ rest), left - unit * (unit @ left)
+        self.columns_ = np.unique(taken)
+        return self
+
+
+def _evidence_in_pairs(X: Floats, y: Floats) -> Floats:
+    """That of each column's best product, less what the best of so many has by luck."""
+    # A few far values would decide a product.
+    columns = StandardScaler().fit_transform(np.tanh(StandardScaler().fit_transform(X))).astype("float32")
+    labels, squares = ((y - y.mean()) / y.std()).astype("float32"), np.square(columns)
+    spread = (squares.T @ squares - np.square(columns.T @ columns) / len(y)).clip(0.1 * len(y))
+    return (np.square((columns.T * labels) @ columns) / spread).max(axis=1) / 2 - np.log(len(spread))

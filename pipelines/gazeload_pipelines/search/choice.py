@@ -101,7 +101,7 @@ def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame, whole_trial
     """The trials to average, best first.
 
     The lowest loss on a few inner folds is partly luck. So a trial displaces its family's defaults only
-    with a lead of more than a standard error, and families that are not clearly behind are averaged.
+    with a clear lead, and families that are not clearly behind are averaged.
     A family may ask for a lead over itself, as among many others one has a small lead by luck.
     A trial that gives all rows one score is the last resort, however low its loss.
     """
@@ -115,7 +115,7 @@ def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame, whole_trial
         by_family.setdefault(attempt.recipe.family.name, []).append(number)
     finalists = []
     for default, *others in by_family.values():
-        better = [number for number in others if lead(number, default) > 1]
+        better = [number for number in others if lead(number, default) > _CLEAR_LEAD]
         finalists.append(min(better or [default], key=lambda number: attempts[number].loss))
     margins = {one: attempts[one].recipe.family.lead_to_displace(whole_trials) for one in finalists}
     for holder, needed in margins.items():

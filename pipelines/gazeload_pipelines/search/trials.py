@@ -8,6 +8,7 @@ import itertools
 import json
 import math
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -24,7 +25,7 @@ from gazeload_pipelines.search.options import Search
 
 # Under this name, a trial or a recipe of a nominal target has the class that it is for.
 CLASS = "class"
-_RANDOM_TRIALS = 2
+_FEWEST_UNGUIDED = 4
 _LONGEST_ERROR = 500
 
 
@@ -39,21 +40,17 @@ def run_trials(
     """The complete trials' attempts by number, and all trials. Each family's defaults come first."""
     tunable = {family.name: family for family in families if family.is_tunable}
     kept = {_identity(one.user_attrs): one for one in logbook.entries() if isinstance(one, FrozenTrial)}
+    given = _given_recipes(families, len(inner.data.table_columns))
     study = optuna.create_study(
-        sampler=optuna.samplers.TPESampler(n_startup_trials=len(families) + _RANDOM_TRIALS, seed=inner.seed),
-        pruner=optuna.pruners.MedianPruner(n_startup_trials=max(3, len(families))),
+        sampler=new_sampler(max(len(given), _FEWEST_UNGUIDED), inner.seed),
+        pruner=optuna.pruners.MedianPruner(n_startup_trials=max(3, len(given))),
     )
     most = search.trials if tunable else min(len(families), search.trials or len(families))
     attempts, spent = {}, 0.0
     for number in itertools.islice(itertools.count(), most):
         if spent >= (search.seconds or math.inf):
             break
-        trial = study.ask()
-        if number < len(families):
-            recipe = Recipe.default(families[number])
-        else:
-            family = tunable[trial.suggest_categorical("model", list(tunable))]
-            recipe = Recipe(family, family.suggested_choices(trial))
+        trial, recipe = _next_trial(study, tunable, given[number] if number < len(given) else None)
         about = {"number": number, "recipe": recipe.describe(), CLASS: of_class}
         earlier = kept.get(_identity(about))
         for step, loss in sorted(earlier.intermediate_values.items()) if earlier else ():
@@ -80,6 +77,38 @@ def run_trials(
             "Mend that, or choose another model."
         )
     return attempts, study.trials
+
+
+def new_sampler(unguided_trials: int, seed: int) -> optuna.samplers.BaseSampler:
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        return optuna.samplers.TPESampler(
+            n_startup_trials=unguided_trials, seed=seed, multivariate=True, group=True, constant_liar=False
+        )
+
+
+def _given_recipes(families: Sequence[Family], width: int) -> list[Recipe]:
+    """Each family's defaults, and then the openings that differ from those on a table of this width."""
+    openings = {
+        place: Recipe(family, choices)
+        for family in families
+        for place, choices in family.openings().items()
+        if (choices.k_features or 0) < width
+    }
+    return [*map(Recipe.default, families), *(openings[place] for place in sorted(openings))]
+
+
+def _next_trial(
+    study: optuna.Study, tunable: dict[str, Family], given: Recipe | None
+) -> tuple[optuna.Trial, Recipe]:
+    """A given recipe also goes through the sampler, which would otherwise learn nothing from it."""
+    if given and not given.family.is_tunable:
+        return study.ask(), given
+    if given:
+        study.enqueue_trial({"model": given.family.name, **given.choices.answers})
+    trial = study.ask()
+    family = tunable[trial.suggest_categorical("model", list(tunable))]
+    choices = family.suggested_choices(trial, {} if given else family.suggested_params(trial))
+    return trial, Recipe(family, choices)
 
 
 def _identity(about: dict[str, Any]) -> str:

@@ -164,5 +164,5 @@ def _described(recipe: dict[str, Any]) -> str:
         f"{name.rpartition('__')[2]} = {format(value, '.3g') if isinstance(value, float) else value}"
         for name, value in recipe["params"].items()
     ]
-    parts += [f"the best {recipe['k_features']} features"] if recipe["k_features"] else []
+    parts += [f"at most {recipe['k_features']} features"] if recipe["k_features"] else []
     return ", ".join([*parts, *["undersampled"] * bool(recipe["undersample"])]) or "its defaults"

@@ -1,6 +1,7 @@
 """What the server tells of its model, and how it follows an alias."""
 
 import threading
+import time
 from typing import Any
 
 import cloudpickle
@@ -53,7 +54,7 @@ def follow(store: Store, reference: str, pool: WorkerPool, ended: threading.Even
         try:
             if int(version_of(store, reference).version) != pool.offer.named["version"]:
                 pool.switch_to(registered_offer(store, reference))
-                notice(f"{reference} is now version {pool.offer.named['version']}.")
+                notice(f"Since {time.strftime('%X')}, {reference} is version {pool.offer.named['version']}.")
             complaint = ""
         except (GazeloadError, WorkerError) as error:
             if complaint != str(error):
