@@ -1,7 +1,9 @@
 """Judging recipes on inner folds of one training set, and fitting the chosen ones on all of it."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,8 @@ from gazeload_pipelines.targets.target_kind import BALANCED, Decision
 
 _INNER_GROUPS = 3
 _STOPPING_GROUPS = 4
+# To judge a trial by, this many rows are enough, if this many of them have another label than the commonest.
+_ENOUGH_ROWS, _ENOUGH_OTHERS = 150, 30
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,28 @@ def inner_folds(keys: pd.DataFrame, scheme: type[Scheme], seed: int, most: int =
     return [fold for fold in folds if len(fold.train)]
 
 
+def _thinned(folds: list[Fold], data: Dataset, scheme: type[Scheme]) -> list[Fold]:
+    """Where readers and tasks are both new, three of the nine folds already test each reader and each task.
+
+    Further such rounds are taken only until enough rows are tested. Any other scheme has one round.
+    """
+    codes = [pd.factorize(column)[0] for _, column in scheme.units(data.keys).items()]
+    left, kept = list(range(len(folds))), list[int]()
+    while left:
+        tested = np.empty(0, dtype=int)
+        for at in list(left):
+            if not any(np.isin(one[folds[at].test], one[tested]).any() for one in codes):
+                tested = np.r_[tested, folds[at].test]
+                left.remove(at)
+                kept.append(at)
+        counts = np.unique(data.labels[np.concatenate([folds[at].test for at in kept])], return_counts=True)[
+            1
+        ]
+        if counts.sum() >= _ENOUGH_ROWS and counts.sum() - counts.max() >= _ENOUGH_OTHERS:
+            break
+    return [folds[at] for at in sorted(kept)]
+
+
 def stopping_splits(keys: pd.DataFrame, scheme: type[Scheme], seed: int) -> list[Fold]:
     """Held-out groups for early stopping, the largest first. Rows of a single group can only be halved."""
     folds = sorted(inner_folds(keys, scheme, seed, _STOPPING_GROUPS), key=lambda fold: -len(fold.test))
@@ -76,14 +102,25 @@ class InnerValidation:
     """All that is learned from a training set goes through here. It never holds a test row."""
 
     def __init__(self, data: Dataset, scheme: type[Scheme], seed: int) -> None:
-        self.data, self.scheme, self.seed = data, scheme, seed
-        self.folds = inner_folds(data.stratified_keys, scheme, seed)
+        self.scheme, self.seed = scheme, seed
+        self.folds = _thinned(inner_folds(data.stratified_keys, scheme, seed), data, scheme)
         self.rows: Ints = np.concatenate([fold.test for fold in self.folds] or [np.empty(0, dtype=int)])
         self.units = scheme.units(data.keys).iloc[self.rows]
-        units = identities(data.keys)[new_units(scheme.held_out)]
-        known = data.features[list(data.history_columns)]
-        distinct = distinct_units(pd.concat([known, units], axis=1))
-        self._new_units = [pd.factorize(units[name])[0] for name in distinct if name in units]
+        self._held_out = identities(data.keys)[new_units(scheme.held_out)]
+        self._take_features(data)
+
+    def with_features(self, data: Dataset) -> Self:
+        """The same folds, for the same rows and labels with other features."""
+        other = copy(self)
+        other._take_features(data)
+        return other
+
+    def _take_features(self, data: Dataset) -> None:
+        self.data, known = data, data.features[list(data.history_columns)]
+        distinct = distinct_units(pd.concat([known, self._held_out], axis=1))
+        self._new_units = [
+            pd.factorize(self._held_out[name])[0] for name in distinct if name in self._held_out
+        ]
         self._encoded: dict[object, tuple[Component, Cells]] = {}
 
     def attempt(self, recipe: Recipe, after_fold: Callable[[int, float], None] | None = None) -> Attempt:

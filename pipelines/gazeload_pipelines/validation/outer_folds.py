@@ -1,7 +1,7 @@
 """The outer folds: search on the training rows of each, then score and explain its held-out rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -185,7 +185,8 @@ def _beside_part(
     if tuned.inner_scores is None:
         inner = InnerValidation(train, scheme, seed)
         attempt = inner.attempt(Recipe.default(families[0]))
-        model = ModelScores(attempt.scores, inner.finish([attempt]).score(test.features))
+        fitted = replace(tuned.predictor.components[0], calibration=attempt.calibration)
+        model = ModelScores(attempt.scores, fitted.score(fitted.encoded(test.features)))
     else:
         model = ModelScores(tuned.inner_scores, tuned.predictor.score(test.features))
     return {

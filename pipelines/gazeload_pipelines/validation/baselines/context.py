@@ -79,7 +79,6 @@ class _Fold:
             else []
         )
         self.train, self.test = _widened(train, tasks), _widened(test, tasks)
-        self.scheme, self.seed = scheme, seed
         self.known = self.train.context_columns
         units = identities(train.keys)[list(HISTORY_COLUMNS)].drop(columns=new_units(scheme.held_out))
         self.shared = [HISTORY_COLUMNS[unit] for unit in (PLACE, *distinct_units(units))]
@@ -92,7 +91,7 @@ class _Fold:
         ]
 
     def evidence(self, family: str, columns: list[str]) -> Floats:
-        inner = InnerValidation(self.train.select(columns), self.scheme, self.seed)
+        inner = self.inner.with_features(self.train.select(columns))
         attempt = inner.attempt(Recipe.default(*families_named([family], self.train.kind)))
         scores = np.concatenate([attempt.scores, inner.finish([attempt]).score(self.test.features)])
         return self.train.kind.calibration.link(scores)
