@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from functools import cache
 
 import pandas as pd
 
@@ -21,7 +22,7 @@ def identities(keys: pd.DataFrame) -> pd.DataFrame:
     texts = keys.astype(str)
 
     def joined(columns: list[str]) -> list[str]:
-        return list(map(json.dumps, texts[columns].to_numpy().tolist()))
+        return list(map(cache(json.dumps), map(tuple, texts[columns].to_numpy().tolist())))
 
     return pd.DataFrame(
         {

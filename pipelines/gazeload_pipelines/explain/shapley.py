@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 
 from gazeload_base.arrays import Flags, Floats, ratio
 from gazeload_pipelines.data.dataset import Dataset
@@ -121,6 +122,10 @@ def shapley_shares(magnitudes: Floats, names: Sequence[str], weights: Floats) ->
 def _mixed_scores(part: Component, rows: pd.DataFrame, background: pd.DataFrame, kept: Flags) -> Floats:
     """For each row and each mask of `kept`: the mean score with the other columns from the background."""
     own, other = part.encoded(rows), part.encoded(background)
+    # Masks that differ only in columns which the learner does not get give the same scores.
+    read = np.r_[part.selected, len(part.encoder.sources) : kept.shape[1]].astype(int)
+    _, distinct, same = np.unique(kept[:, read], axis=0, return_index=True, return_inverse=True)
+    kept = kept[distinct]
     row, mask = np.divmod(np.arange(len(own) * len(kept)), len(kept))
     cells = _CELLS_AT_ONCE // max(1, other.size)
     step = max(1, min(cells, _SERIES_AT_ONCE // len(other)) if part.encoder.series else cells)
@@ -128,9 +133,11 @@ def _mixed_scores(part: Component, rows: pd.DataFrame, background: pd.DataFrame,
     for first in range(0, len(row), step):
         chunk = slice(first, first + step)
         mixed = np.where(kept[mask[chunk], None], own[row[chunk], None], other)
-        scores = part.score(mixed.reshape(len(mixed) * len(other), -1) if other.size else mixed[:, 0])
+        # The encoder has left no gaps, and to look for them takes as long as a linear model.
+        with config_context(assume_finite=True):
+            scores = part.score(mixed.reshape(len(mixed) * len(other), -1) if other.size else mixed[:, 0])
         means.append(scores.reshape(len(mixed), -1).mean(axis=1))
-    return np.concatenate(means).reshape(len(own), len(kept))
+    return np.concatenate(means).reshape(len(own), len(kept))[:, same]
 
 
 def _exact(count: int) -> tuple[Flags, Floats]:

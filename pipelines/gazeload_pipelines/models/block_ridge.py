@@ -18,6 +18,7 @@ _LOG_VARIANCES = (-12.0, 3.0)
 # The chance that some useless column is singled out.
 _FALSE_ALARMS, _MOST_SINGLED_OUT = 0.01, 4
 _OPEN_LEEWAY = 2.0
+_USUAL_ERROR = 0.6
 
 
 @dataclass(frozen=True)
@@ -84,23 +85,41 @@ class _Regression:
     ) -> None:
         self.gram, self.moments, self.rows, self.leeway = gram, moments, rows, leeway
         self.prior = np.log([_NOISE, *(block.share for block in blocks)])
+        self._last: tuple[Floats, _Fit] | None = None
         self.membership = np.zeros((len(gram), len(blocks)))
         for number, block in enumerate(blocks):
             self.membership[block.columns, number] = 1 / block.size
 
     def fit(self, logs: Floats) -> _Fit:
+        if self._last and np.array_equal(logs, self._last[0]):
+            return self._last[1]
         variances = self.membership @ np.exp(logs[1:])
         scale = np.sqrt(variances / np.exp(logs[0]))
-        factor = cholesky(self.gram * np.outer(scale, scale) + np.eye(len(scale)), lower=True)
-        inverse = lapack.dtrtri(factor, lower=True)[0]
+        # All is done in one array, as copies of it would take as long as the algebra.
+        matrix = self.gram * scale
+        matrix *= scale[:, None]
+        matrix.flat[:: len(scale) + 1] += 1
+        factor = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+        half_log_determinant = np.log(factor.diagonal()).sum()
+        inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
         coefficients = scale * (inverse @ (scale * self.moments) @ inverse)
-        return _Fit(
-            variances, coefficients, 1 - np.square(inverse).sum(axis=0), np.log(factor.diagonal()).sum()
-        )
+        settled = 1 - np.einsum("ij,ij->j", inverse, inverse)
+        self._last = logs, _Fit(variances, coefficients, settled, half_log_determinant)
+        return self._last[1]
 
     def best_logs(self, start: Floats) -> Floats:
-        bounds, options = [_LOG_VARIANCES] * len(start), {"gtol": 0.3, "maxiter": 40}
-        return minimize(self._cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        # The noise is known far more exactly than a block. In units of that, half the steps are enough.
+        units = np.r_[np.sqrt(2 / self.rows), np.full(len(start) - 1, _USUAL_ERROR)]
+
+        def cost(steps: Floats) -> tuple[float, Floats]:
+            value, slopes = self._cost(steps * units)
+            return value, slopes * units
+
+        bounds, options = np.outer(1 / units, _LOG_VARIANCES), {"gtol": 0.2, "maxiter": 40}
+        return (
+            units
+            * minimize(cost, start / units, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        )
 
     def _cost(self, logs: Floats) -> tuple[float, Floats]:
         """The negative logarithm of the posterior, and its slopes."""
