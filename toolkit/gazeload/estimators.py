@@ -115,7 +115,7 @@ class _GazeEstimator(BaseEstimator):
         self.predictor_, self.recipes_, self.trials_ = (
             tuned.predictor,
             tuned.recipes,
-            pd.DataFrame(tuned.trials),
+            pd.DataFrame(tuned.trials).drop(columns="suggested", errors="ignore"),
         )
         return self
 

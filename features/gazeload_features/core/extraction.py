@@ -38,13 +38,22 @@ def extract(
     notice. With `required` (keys such as `pupil__size_mean`), exactly those are, or it is an error.
     `spread` runs the jobs that each compute the measures of some trials.
     """
+    gaze, inputs = gaze_of(recording, level, settings or FeatureSettings()), recording.inputs()
+    measures = _available(level, inputs) if required is None else _required(level, inputs, required)
+    return measured(gaze, measures, spread)
+
+
+def gaze_of(recording: Recording, level: str, settings: FeatureSettings) -> Gaze:
     check_level(level)
     inputs = recording.inputs()
     fixations = fixations_that_count(recording, level, inputs)
     if level == "trial" and "line" in inputs:
         fixations = with_departures(fixations, recording.fixations)
-    measures = _available(level, inputs) if required is None else _required(level, inputs, required)
-    gaze = Gaze(replace(recording, fixations=fixations), settings or FeatureSettings(), level)
+    return Gaze(replace(recording, fixations=fixations), settings, level)
+
+
+def measured(gaze: Gaze, measures: list[Measure], spread: Spread | None = None) -> pd.DataFrame:
+    fixations, level = gaze.fixations, gaze.level
     if spread:
         values = pd.concat(
             spread([partial(_all_values, measures, part) for part in _parts(gaze)]), ignore_index=True

@@ -1,6 +1,7 @@
 """What a measure is given: all the fixations that count, in order, across the whole study."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from copy import copy
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -40,6 +41,7 @@ class Gaze:
         self.code = recording.code
         self.settings = settings
         self._results: dict[Callable[[Gaze], Any], Any] = {}
+        self._shared: dict[object, Any] | None = None
 
     def __getitem__(self, column: str) -> Floats:
         """A numeric column of the fixations, with NaN where a value is missing."""
@@ -82,3 +84,19 @@ class Gaze:
         if compute not in self._results:
             self._results[compute] = compute(self)
         return self._results[compute]
+
+
+def with_settings(gaze: Gaze, settings: FeatureSettings) -> Gaze:
+    """The same fixations under other settings. All that come from one such share what is `kept`."""
+    other = copy(gaze)
+    other.settings, other._results, other._shared = settings, {}, {} if gaze._shared is None else gaze._shared
+    return other
+
+
+def kept(gaze: Gaze, key: object, items: Iterable[Result]) -> Iterable[Result]:
+    """Items that depend on no setting but those in the key. A gaze that is measured once keeps none."""
+    if gaze._shared is None:
+        return items
+    if key not in gaze._shared:
+        gaze._shared[key] = list(items)
+    return gaze._shared[key]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints
 from gazeload_base.notices import caution, some_trials, trials_in
-from gazeload_features.core.gaze import Gaze
+from gazeload_features.core.gaze import Gaze, kept
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.registry import measure
 from gazeload_features.core.statistics import STATISTICS, over_windows
@@ -65,22 +65,24 @@ def _window_measures(gaze: Gaze) -> dict[str, Floats]:
     """Every pupil measure. All stay missing in a trial that has no usable sample."""
     onsets, settings = gaze["onset_ms"], gaze.settings.pupil
     result = {name: np.full(len(onsets), np.nan) for name in ("peak_count", *_WINDOW_MEASURES)}
-    for rows, times, sizes in _trial_signals(gaze):
-        known = ~np.isnan(sizes)
-        if not known.any():
-            continue
-        peaks, amplitudes = peaks_of(sizes)
-        for subject, at, values in (
-            ("size", times[known], sizes[known]),
-            ("peak_amplitude", times[peaks], amplitudes),
-        ):
-            starts = at.searchsorted(onsets[rows] + settings.window_start_ms)
-            stops = at.searchsorted(onsets[rows] + settings.window_end_ms, "right")
-            for statistic, column in over_windows(values, starts, stops).items():
-                result[f"{subject}_{statistic}"][rows] = column
-            if subject == "peak_amplitude":
-                result["peak_count"][rows] = stops - starts
+    cleaning = settings.model_dump_json(exclude={"window_start_ms", "window_end_ms"})
+    for rows, subject, at, values in kept(gaze, cleaning, _subjects(gaze)):
+        starts = at.searchsorted(onsets[rows] + settings.window_start_ms)
+        stops = at.searchsorted(onsets[rows] + settings.window_end_ms, "right")
+        for statistic, column in over_windows(values, starts, stops).items():
+            result[f"{subject}_{statistic}"][rows] = column
+        if subject == "peak_amplitude":
+            result["peak_count"][rows] = stops - starts
     return result
+
+
+def _subjects(gaze: Gaze) -> Iterator[tuple[Ints, str, Floats, Floats]]:
+    """For each trial and subject: the fixations' positions, the subject, and its times and values."""
+    for rows, times, sizes in _trial_signals(gaze):
+        if (known := ~np.isnan(sizes)).any():
+            peaks, amplitudes = peaks_of(sizes)
+            yield rows, "size", times[known], sizes[known]
+            yield rows, "peak_amplitude", times[peaks], amplitudes
 
 
 def _trial_signals(gaze: Gaze) -> Iterator[tuple[Ints, Floats, Floats]]:

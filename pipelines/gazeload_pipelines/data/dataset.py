@@ -9,6 +9,7 @@ import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.data.identities import FAMILY, NAME, PLACE, READER, TASK
+from gazeload_pipelines.data.remeasuring import FeatureChoice, Remeasuring
 from gazeload_pipelines.data.schemes import stratified
 from gazeload_pipelines.data.series import FIXATED
 from gazeload_pipelines.targets.target_kind import TargetKind
@@ -42,6 +43,7 @@ class Dataset:
     series: frozenset[str] = frozenset()
     about_code: tuple[str, ...] = ()
     counts: tuple[str, ...] = ()
+    remeasuring: Remeasuring | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -114,6 +116,17 @@ class Dataset:
         return replace(
             self, keys=self.keys.iloc[rows], features=self.features.iloc[rows], labels=self.labels[rows]
         )
+
+    def remeasured(self, choice: FeatureChoice) -> Self:
+        return self.with_values(self.remeasuring.features(choice)) if choice and self.remeasuring else self
+
+    def with_values(self, table: pd.DataFrame) -> Self:
+        """Some features take their values from a table with the index of the whole study's."""
+        own = table.filter(self.features.columns)
+        if own.empty:
+            return self
+        features = self.features.drop(columns=own.columns).join(own)
+        return replace(self, features=features[self.features.columns].copy())
 
     def select(self, columns: Iterable[str]) -> Self:
         return replace(self, features=self.features[list(dict.fromkeys(columns))])

@@ -1,25 +1,26 @@
 """The search inside one training set, and the choice of the trials to average."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.remeasuring import FeatureChoice
 from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.execution.journal import Logbook
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.predictor import Predictor
-from gazeload_pipelines.search.inner import Attempt, InnerValidation, averaged
+from gazeload_pipelines.search.feature_trials import search_features
+from gazeload_pipelines.search.inner import CLEAR_LEAD, Attempt, InnerValidation, averaged
 from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.search.setting_importance import suggestions_of
 from gazeload_pipelines.search.trials import CLASS, run_trials
 
 _MOST_AVERAGED = 4
-# In standard errors.
-_CLEAR_LEAD = 2
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Tuned:
     """The fitted model, the descriptions of its recipes (best first), and one record per trial.
 
     `inner_scores` are its held-out scores on the inner folds. A model that is used as it is has none.
-    A target with a model for each class has those as `parts`.
+    A target with a model for each class has those as `parts`. It reads features that are measured with the
+    `feature_choice`.
     """
 
     predictor: Predictor
@@ -35,6 +37,8 @@ class Tuned:
     trials: list[dict[str, Any]]
     inner_scores: Floats | None = None
     parts: Sequence["Tuned"] = ()
+    feature_choice: FeatureChoice = field(default_factory=dict)
+    feature_trials: Sequence[dict[str, Any]] = ()
 
 
 def search_models(
@@ -45,10 +49,16 @@ def search_models(
     seed: int,
     logbook: Logbook | None = None,
 ) -> Tuned:
+    logbook = logbook or Logbook()
+    choice, tried = search_features(data, scheme, search, seed, logbook)
     parts = [
-        _search_part(InnerValidation(part, scheme, seed), families, search, logbook or Logbook(), name)
-        for name, part in data.parts().items()
+        _search_part(InnerValidation(part, scheme, seed), families, search, logbook, name)
+        for name, part in data.remeasured(choice).parts().items()
     ]
+    return replace(_joined(parts, data), feature_choice=choice, feature_trials=tried)
+
+
+def _joined(parts: list[Tuned], data: Dataset) -> Tuned:
     if len(parts) == 1:
         return parts[0]
     named = list(zip(data.kind.classes, parts, strict=True))
@@ -76,6 +86,7 @@ def _search_part(
             "chosen": trial.number in chosen,
             **trial.user_attrs["recipe"],
             "error": trial.user_attrs.get("error"),
+            "suggested": suggestions_of(trial),
         }
         for trial in trials
     ]
@@ -93,7 +104,7 @@ def _choose_across_kinds(attempts: dict[int, Attempt], inner: InnerValidation) -
         kinds.setdefault(bool(attempt.recipe.family.series), {})[number] = attempt
     choices = [choose_trials(kind, inner.units, inner.data.has_whole_trials) for kind in kinds.values()]
     leader = min((attempts[choice[0]] for choice in choices), key=lambda attempt: attempt.loss)
-    kept = [one for one in choices if leader.lead_over(attempts[one[0]], inner.units) < 2 * _CLEAR_LEAD]
+    kept = [one for one in choices if leader.lead_over(attempts[one[0]], inner.units) < 2 * CLEAR_LEAD]
     return sorted((number for choice in kept for number in choice), key=lambda number: attempts[number].loss)
 
 
@@ -115,12 +126,12 @@ def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame, whole_trial
         by_family.setdefault(attempt.recipe.family.name, []).append(number)
     finalists = []
     for default, *others in by_family.values():
-        better = [number for number in others if lead(number, default) > _CLEAR_LEAD]
+        better = [number for number in others if lead(number, default) > CLEAR_LEAD]
         finalists.append(min(better or [default], key=lambda number: attempts[number].loss))
     margins = {one: attempts[one].recipe.family.lead_to_displace(whole_trials) for one in finalists}
     for holder, needed in margins.items():
         bars = {one: min(0, needed) if attempts[one].recipe.family.is_plain else needed for one in finalists}
         finalists = [one for one in finalists if one == holder or lead(one, holder) > bars[one]]
     finalists.sort(key=lambda number: attempts[number].loss)
-    close = [one for one in finalists if lead(finalists[0], one) < _CLEAR_LEAD + max(0, margins[one])]
+    close = [one for one in finalists if lead(finalists[0], one) < CLEAR_LEAD + max(0, margins[one])]
     return close[:_MOST_AVERAGED]

@@ -21,6 +21,8 @@ from gazeload_pipelines.models.predictor import Component, Predictor
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.target_kind import BALANCED, Decision
 
+# In standard errors.
+CLEAR_LEAD = 2
 _INNER_GROUPS = 3
 _STOPPING_GROUPS = 4
 # To judge a trial by, this many rows are enough, if this many of them have another label than the commonest.
@@ -46,10 +48,13 @@ class Attempt:
 
         In standard errors, taken between participants or families, whose rows are not independent.
         """
-        gains = other.losses - self.losses
-        centred = pd.Series(gains - gains.mean())
-        error = max(np.linalg.norm(centred.groupby(units[column].to_numpy()).sum()) for column in units)
-        return float(gains.sum() / error) if error else 0.0
+        return in_standard_errors(other.losses - self.losses, units)
+
+
+def in_standard_errors(gains: Floats, units: pd.DataFrame) -> float:
+    centred = pd.Series(gains - gains.mean())
+    error = max(np.linalg.norm(centred.groupby(units[column].to_numpy()).sum()) for column in units)
+    return float(gains.sum() / error) if error else 0.0
 
 
 def inner_folds(keys: pd.DataFrame, scheme: type[Scheme], seed: int, most: int = _INNER_GROUPS) -> list[Fold]:

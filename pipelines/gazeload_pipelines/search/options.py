@@ -66,6 +66,9 @@ class Search:
             default is CodeBERT, and in the paper's space also GraphCodeBERT.
         threshold: The score above which a binary target is predicted positive. "balanced" serves both classes
             alike, "f1" and "accuracy" aim at those metrics, and a number between 0 and 1 is used as it is.
+        tune_features: Whether each fold also chooses the pupil window, the scan-path window, the cluster
+            radii and the limits of long fixations. Each of those groups gets `trials` trials of its own. This
+            needs a study with recordings.
     """
 
     models: Sequence[str] = ()
@@ -76,6 +79,7 @@ class Search:
     space: str = "compact"
     encoders: Sequence[str | PathLike[str]] = ()
     threshold: str | float = BALANCED
+    tune_features: bool = False
 
     def __post_init__(self) -> None:
         if self.space not in SPACES:

@@ -112,7 +112,7 @@ def _next_trial(
 
 
 def _identity(about: dict[str, Any]) -> str:
-    return json.dumps([about["number"], about["recipe"], about.get(CLASS)])
+    return json.dumps([about["number"], about.get("recipe"), about.get(CLASS)])
 
 
 def _outcome(inner: InnerValidation, recipe: Recipe, trial: optuna.Trial) -> dict[str, Any]:

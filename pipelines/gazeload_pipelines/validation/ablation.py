@@ -1,7 +1,7 @@
 """What each feature group is worth, by retraining without it, with it alone, and beside dwell time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -47,22 +47,23 @@ class Ablation:
 def ablate(
     plan: Plan,
     recipes: Sequence[FoldRecipes],
+    fold_features: Sequence[pd.DataFrame],
     reading_time: list[Predictions] | None,
     bootstrap: Bootstrap,
     runner: Runner,
     stage: str,
     journal: Journal,
 ) -> Ablation:
-    """Each fold retrains its own best recipe, which was chosen without its held-out rows.
+    """Each fold retrains its own best recipe and features, which were chosen without its held-out rows.
 
     Families that read series each see only some groups, so there all the fold's recipes are retrained.
     """
     data = plan.data
     jobs = {
         fold.name: partial(
-            _kept, plan, fold, {name: own if data.series else own[:1] for name, own in chosen.items()}
+            _kept, plan, fold, values, {name: own if data.series else own[:1] for name, own in chosen.items()}
         )
-        for fold, chosen in zip(plan.folds, recipes, strict=True)
+        for fold, chosen, values in zip(plan.folds, recipes, fold_features, strict=True)
     }
     kept = runner.resume(stage, jobs, journal)
     predictions = [
@@ -99,8 +100,10 @@ def _variants(data: Dataset) -> dict[Variant, list[str]]:
     return variants
 
 
-def _kept(plan: Plan, fold: OuterFold, recipes: FoldRecipes, logbook: Logbook) -> dict[str, Any]:
-    return logbook.result(partial(_retrain, plan, fold, recipes))
+def _kept(
+    plan: Plan, fold: OuterFold, values: pd.DataFrame, recipes: FoldRecipes, logbook: Logbook
+) -> dict[str, Any]:
+    return logbook.result(partial(_retrain, replace(plan, data=plan.data.with_values(values)), fold, recipes))
 
 
 def _retrain(plan: Plan, fold: OuterFold, recipes: FoldRecipes) -> dict[str, Any]:

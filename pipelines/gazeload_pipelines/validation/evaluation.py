@@ -15,7 +15,7 @@ from gazeload_pipelines.explain.feature_shap import ShapValues
 from gazeload_pipelines.explain.shapley import MOST_EXACT_GROUPS, shapley_shares
 from gazeload_pipelines.search.choice import Tuned
 from gazeload_pipelines.search.options import Search
-from gazeload_pipelines.search.trials import CLASS
+from gazeload_pipelines.search.setting_importance import setting_importance
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import (
     BASELINES,
@@ -27,6 +27,7 @@ from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.outer_folds import FoldResult, gather, gather_predictions, run_folds
 from gazeload_pipelines.validation.permutation import null_scores, p_value
 from gazeload_pipelines.validation.plan import Plan
+from gazeload_pipelines.validation.search_tables import feature_trial_table, trial_table
 from gazeload_pipelines.validation.verdict import gain_of_gaze, ladder, verdict
 
 SHAPLEY_PREFIX, GAIN_PREFIX = "shapley__", "gain__"
@@ -36,7 +37,8 @@ SHAPLEY_PREFIX, GAIN_PREFIX = "shapley__", "gain__"
 class Evaluation:
     """All tables are of held-out rows. `final` is the model that the same search gives on all rows.
 
-    A study with series has no `shap`.
+    A study with series has no `shap`. `fold_features` has, for each fold, the features that it measured with
+    settings of its own.
     """
 
     plan: Plan
@@ -50,6 +52,9 @@ class Evaluation:
     trials: pd.DataFrame
     shap: ShapValues | None
     final: Tuned
+    feature_trials: pd.DataFrame | None
+    setting_importance: pd.DataFrame | None
+    fold_features: list[pd.DataFrame]
 
 
 def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_journal) -> Evaluation:
@@ -72,7 +77,13 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
     if len(null):
         observed = metrics[plan.data.kind.verdict_metric]
         metrics["permutation"] = {"p_value": p_value(observed, null), "null_scores": null.tolist()}
-    rows, shap = _row_keys(plan), None if plan.data.series else _shap(plan, results)
+    again = plan.data.remeasuring
+    searches: list[FoldResult | Tuned] = [*results, final]
+    own = [
+        again.features(one.feature_choice) if again and one.feature_choice else pd.DataFrame()
+        for one in results
+    ]
+    rows, shap = _row_keys(plan), None if plan.data.series else _shap(plan, results, own)
     if shap:
         metrics["shap_rows"] = len(shap.features)
     by_group = [
@@ -91,9 +102,12 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
         contributions=rows.join(by_group),
         importance=_importance(plan, results, bootstrap, shapley, gains),
         folds=folds,
-        trials=_trial_table(plan, results, final),
+        trials=trial_table(plan, [one.trials for one in searches]),
         shap=shap,
         final=final,
+        feature_trials=feature_trial_table(plan, [one.feature_trials for one in searches]),
+        setting_importance=setting_importance([one.trials for one in searches]),
+        fold_features=own,
     )
 
 
@@ -208,17 +222,17 @@ def _importance(
     ).reset_index(drop=True)
 
 
-def _shap(plan: Plan, results: list[FoldResult]) -> ShapValues:
+def _shap(plan: Plan, results: list[FoldResult], fold_features: list[pd.DataFrame]) -> ShapValues:
     """The folds' values, in the order of the predictions."""
     explained, values, base = zip(*(result.shap for result in results), strict=True)
-    places = np.concatenate(
-        [
-            fold.repeat * len(plan.data) + fold.test[own.astype(int)]
-            for fold, own in zip(plan.folds, explained, strict=True)
-        ]
-    )
-    order = np.argsort(places)
-    features = plan.data.features.iloc[places[order] % len(plan.data)].set_axis(places[order])
+    tables = []
+    for fold, positions, own in zip(plan.folds, explained, fold_features, strict=True):
+        rows = fold.test[positions.astype(int)]
+        tables.append(
+            plan.data.take(rows).with_values(own).features.set_axis(fold.repeat * len(plan.data) + rows)
+        )
+    features = pd.concat(tables)
+    features = features.iloc[order := np.argsort(features.index)]
     return ShapValues(
         features, np.concatenate(values)[order], np.concatenate(base)[order], plan.data.kind.outputs
     )
@@ -239,31 +253,7 @@ def _fold_table(plan: Plan, results: list[FoldResult]) -> pd.DataFrame:
             "threshold": result.threshold,
             **data.kind.metrics(data.labels[fold.test], result.predictions),
             "recipes": json.dumps(result.recipes),
+            **({"feature_settings": json.dumps(result.feature_choice)} if result.feature_trials else {}),
         }
         for fold, result in zip(plan.folds, results, strict=True)
     )
-
-
-def _trial_table(plan: Plan, results: list[FoldResult], final: Tuned) -> pd.DataFrame:
-    """The final search has no repeat or fold."""
-    searches: list[tuple[int | None, int | None, list[dict[str, Any]]]] = [
-        (fold.repeat, fold.number, result.trials) for fold, result in zip(plan.folds, results, strict=True)
-    ]
-    records = [
-        {"repeat": repeat, "fold": number, **trial, "params": json.dumps(trial["params"])}
-        for repeat, number, trials in [*searches, (None, None, final.trials)]
-        for trial in trials
-    ]
-    columns = [
-        "repeat",
-        "fold",
-        *[CLASS] * bool(final.parts),
-        "trial",
-        "state",
-        "inner_loss",
-        "chosen",
-        "model",
-    ]
-    columns += ["k_features", "undersample", "params", "error"]
-    whole_numbers = dict.fromkeys(["repeat", "fold", "k_features"], "Int64")
-    return pd.DataFrame(records, columns=columns).astype(whole_numbers)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.remeasuring import FeatureChoice
 from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.execution.journal import FINAL_SEARCH, Journal, Logbook, packed, unpacked
 from gazeload_pipelines.execution.parallel import Runner
@@ -46,6 +47,8 @@ class FoldResult:
     threshold: float | None
     recipes: list[dict[str, Any]]
     trials: list[dict[str, Any]]
+    feature_choice: FeatureChoice
+    feature_trials: Sequence[dict[str, Any]]
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {
@@ -114,7 +117,8 @@ def predict_fold(
 ) -> tuple[Tuned, Predictions]:
     tuned = search_models(plan.data.take(fold.train), plan.scheme, families, search, fold.seed, logbook)
     base = plan.data.kind.chance(plan.data.labels[fold.train], len(fold.test)).base
-    return tuned, tuned.predictor.predict(plan.data.features.iloc[fold.test], base)
+    test = plan.data.take(fold.test).remeasured(tuned.feature_choice)
+    return tuned, tuned.predictor.predict(test.features, base)
 
 
 def _run_fold(
@@ -126,8 +130,9 @@ def _run_fold(
     logbook: Logbook,
 ) -> dict[str, Any]:
     def compute() -> dict[str, Any]:
-        train, test = plan.data.take(fold.train), plan.data.take(fold.test)
         tuned, predictions = predict_fold(plan, fold, families, search, logbook)
+        data = plan.data.remeasured(tuned.feature_choice)
+        train, test = data.take(fold.train), data.take(fold.test)
         predictor, names = tuned.predictor, train.group_names
         explained = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS)
         rows, background = test.features.iloc[explained], typical_rows(predictor, train, fold.seed)
@@ -142,11 +147,13 @@ def _run_fold(
             baselines=_beside(baselines, tuned, families, train, test, plan.scheme, fold.seed),
             shapley=shapley,
             gains=gains,
-            shap=[] if train.series else _shap(plan, fold, predictor, background),
+            shap=[] if train.series else _shap(replace(plan, data=data), fold, predictor, background),
             impurity=group_impurity(predictor, train.groups, names),
             threshold=getattr(predictor.decision, "threshold", None),
             recipes=tuned.recipes,
             trials=tuned.trials,
+            feature_choice=tuned.feature_choice,
+            feature_trials=tuned.feature_trials,
         ).to_json()
 
     return logbook.result(compute)

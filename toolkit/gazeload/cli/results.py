@@ -1,5 +1,6 @@
 """Results as tables for the terminal."""
 
+import json
 from typing import TYPE_CHECKING
 
 from gazeload.cli.console import print_cells, print_table, say
@@ -68,6 +69,10 @@ def print_result(result: "TuneResult") -> None:
     if result.measure_importance is not None:
         cells = measure_cells(result.measure_importance, result.importance).head(_SHOWN_MEASURES)
         print_cells("The measures that move the scores most", cells.loc[:, :"direction"])
+    if result.feature_trials is not None:
+        chosen = result.feature_trials.query("chosen and fold.isna()")["settings"].map(json.loads)
+        listed = ", ".join(f"{name}={value}" for one in chosen for name, value in one.items())
+        say(f"\nThe final model's feature settings: {listed or 'the given ones, as no others clearly led'}.")
     say(f"\nIs it real? {metrics['verdict']}", "bold")
     if test := metrics.get("permutation"):
         say(f"Permutation test: p = {test['p_value']:.3f}, from {len(test['null_scores'])} shuffled studies.")

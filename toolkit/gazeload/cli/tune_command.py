@@ -47,8 +47,8 @@ def tune(
         typer.Option(
             metavar="NAME",
             help="A family to search; repeat for more. Default: gaussian-process, time-and-code, lightgbm, "
-            "lasso, logistic (ridge for a number), extra-trees, xgboost and random-forest, which together "
-            "are tabular. Also: composite, tree, paper, "
+            "lasso, logistic (ridge for a number), extra-trees and xgboost, which together are tabular. "
+            "Also: random-forest, composite, tree, paper, "
             "and for trials sequence, sequence-fixations, sequence-code, "
             "sequence-features, fritz, al-madi, harada.",
         ),
@@ -59,6 +59,10 @@ def tune(
     seconds: Annotated[
         float | None, typer.Option(help="Start no further trial in a fold after this long.")
     ] = None,
+    tune_features: Annotated[
+        bool,
+        typer.Option("--tune-features", help="Also choose the features' windows and limits in each fold."),
+    ] = False,
     history: Annotated[
         bool, typer.Option("--history", help="Use the training labels of the same code, or the same reader.")
     ] = False,
@@ -135,6 +139,7 @@ def tune(
         space=space,
         encoders=encoder or (),
         threshold=threshold,
+        tune_features=tune_features,
     )
     columns = gazeload.Columns(
         participant=participant,

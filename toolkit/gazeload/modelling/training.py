@@ -24,20 +24,23 @@ from gazeload.modelling.model.familiar import Familiar
 from gazeload.modelling.model.model import Model
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.target import Target, labels_of
+from gazeload.modelling.tunable_features import StudyRemeasuring, under
 from gazeload.study.config import Settings
+from gazeload.study.derived import full_recording
 from gazeload.study.folder import DataArg, Study, as_study, is_table
 from gazeload.study.labels import participant_labels, targets_by_level
 from gazeload.study.schema import has_whole_participants
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.notices import collected_notices, notice, some
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, check_level, level_of, measured_level
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset
 from gazeload_pipelines.data.identities import is_constant_within
+from gazeload_pipelines.data.remeasuring import FeatureChoice
 from gazeload_pipelines.data.schemes import scheme_named
-from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.search.choice import Tuned
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.targets.target_kind import TargetKind
 from gazeload_pipelines.validation.plan import Plan
@@ -60,6 +63,7 @@ class TrainingTable:
     inputs: Inputs
     study: Study | None = None
     settings: FeatureSettings | None = None
+    remeasuring: StudyRemeasuring | None = None
 
     def __post_init__(self) -> None:
         inputs, keys = self.inputs, self.inputs.keys(self.table)
@@ -90,24 +94,46 @@ class TrainingTable:
             counts=inputs.with_derived(inputs.counts),
             series=frozenset(inputs.series),
             about_code=tuple(name for name, group in inputs.groups.items() if group == CODE_GROUP),
+            remeasuring=self.remeasuring,
         )
 
-    def model(self, target: Target, plan: Plan, search: Search, predictor: Predictor) -> Model:
-        """A predictor that was fitted on these rows, with all that it has to remember of them."""
-        inputs, study = self.inputs, self.study
+    def with_tunable_features(self) -> "TrainingTable":
+        study, inputs, level = self.study, self.inputs, measured_level(self.inputs.level)
+        remedy = f"Leave out {argument('Search.tune_features')}."
+        if study is None or self.settings is None or level in study.ready_made:
+            raise InputError(f"These features are ready-made, so their settings can't be tuned. {remedy}")
+        with collected_notices():
+            recording = full_recording(study, level)
+        again = StudyRemeasuring.of(recording, self.settings, inputs, self.labels.notna().to_numpy())
+        if not (inputs.tabular and again.spaces):
+            raise InputError(f"No model here reads a feature whose settings can be tuned. {remedy}")
+        return replace(self, remeasuring=again)
+
+    def remeasured(self, choice: FeatureChoice) -> "TrainingTable":
+        if not (choice and self.remeasuring and self.settings):
+            return self
+        changed = self.remeasuring.table(choice).filter(self.inputs.groups).set_axis(self.table.index)
+        table = self.table.drop(columns=changed.columns).join(changed)
+        return replace(self, table=table, settings=under(self.settings, choice))
+
+    def model(self, target: Target, plan: Plan, search: Search, tuned: Tuned) -> Model:
+        """What a search found on these rows, with all that it has to remember of them."""
+        inputs, study, predictor, choice = self.inputs, self.study, tuned.predictor, tuned.feature_choice
+        own = self.remeasured(choice)
         return Model(
             replace(target, kind=self.kind.name, order=self.kind.classes),
             inputs,
             predictor,
-            Extraction.of(study, self.settings) if study and self.settings else None,
-            Familiar.of(self.table, inputs, study),
-            Background.of(predictor, plan.data, plan.validation.seed),
+            Extraction.of(study, own.settings) if study and own.settings else None,
+            Familiar.of(own.table, inputs, study),
+            Background.of(predictor, plan.data.remeasured(choice), plan.validation.seed),
             {
                 "scheme": plan.validation.scheme,
                 "models": list(search.models),
                 "trials": search.trials,
                 "seconds": search.seconds,
                 **({"threshold": search.threshold} if self.kind.marks_rows else {}),
+                **({"feature_settings": choice} if choice else {}),
             },
         )
 

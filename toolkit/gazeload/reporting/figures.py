@@ -15,6 +15,7 @@ from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import BLUE, COLOURS, draw_intervals, picture
 from gazeload.pages.wording import number, verdict_metric
 from gazeload.reporting.material import Material
+from gazeload.reporting.search_exhibits import search_figures
 from gazeload.reporting.shap_figures import shap_figures
 from gazeload.reporting.tree_view import tree_figures
 from gazeload_base.metric_titles import metric_title
@@ -58,6 +59,7 @@ def report_figures(material: Material) -> dict[str, Picture]:
         ),
         **shap_figures(material),
         **tree_figures(material),
+        **search_figures(material),
         **(
             {"search": drawn(_search, "The best inner loss so far, by trial of each search.", 5.4, 3)}
             if len(material.tables["trials"])

@@ -3,9 +3,8 @@
 from gazeload.pages.exhibits import exhibit_files
 
 PAGE_FILE = "report.html"
-_FIGURES = (
-    "scores ladder confusion roc precision_recall calibration fit groups beeswarm dependence tree search"
-)
+_FIGURES = """scores ladder confusion roc precision_recall calibration fit groups beeswarm dependence tree
+    search setting_importance pupil_window"""
 _TABLES = """scores ladder classes leads participants tasks groups measures features settings protocol quality
-    every_score"""
+    every_score feature_settings"""
 REPORT_FILES = (PAGE_FILE, *exhibit_files(_FIGURES.split(), _TABLES.split()))

@@ -11,7 +11,7 @@ import pandas as pd
 from gazeload.checking.checker import check
 from gazeload.files.table_reading import read_table
 from gazeload.files.writing import write_json
-from gazeload.store.names import RECORD_FOLDER, RESULT_TABLES, SHAP_FILE, SHAP_TABLES
+from gazeload.store.names import ALL_TABLES, RECORD_FOLDER, SHAP_FILE
 from gazeload.study.code_lines import code_lines
 from gazeload.study.derived import with_derived_code
 from gazeload.study.file_matching import in_same_files
@@ -46,6 +46,9 @@ _TEXT = (
     "feature",
     "measure",
     "leading_feature",
+    "setting",
+    "settings",
+    "feature_settings",
 )
 
 
@@ -140,7 +143,7 @@ def read_material(run_folder: Path) -> Material:
     inputs, named = study["inputs"], ["label", "predicted"] if study.get("classes") else []
     tables = {
         name: _csv(path, [*inputs["extra_keys"], *named])
-        for name in (*RESULT_TABLES, *SHAP_TABLES)
+        for name in ALL_TABLES
         if (path := run_folder / f"{name}.csv").exists()
     }
     for name in ("baselines", "tree", *_OF_THE_STUDY):

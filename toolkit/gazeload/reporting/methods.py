@@ -114,6 +114,12 @@ def _features(material: Material) -> Iterator[str]:
         yield f"{groups.total():,} features were {origin}, in the groups {listed}{relative}."
     if inputs["tabular"] and about.get("is_computed") and about["has_samples"] and "pupil" in groups:
         yield _pupil(study["features"]["pupil"])
+    if "feature_trials" in material.tables:
+        tuned = _listed(material.tables["feature_trials"]["group"].unique())
+        yield (
+            f"Each fold chose the windows and limits of the {tuned} features on inner folds of its training "
+            "rows. Any that are named here are those of the final model."
+        )
     if inputs["series"]:
         encoded = f", with the code encoded by {' or '.join(study['encoders'])}" * bool(study["encoders"])
         yield f"Each trial was read as a series of fixations on words{encoded}."

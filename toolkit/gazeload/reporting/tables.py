@@ -22,6 +22,7 @@ from gazeload.pages.wording import (
     with_interval,
 )
 from gazeload.reporting.material import Material
+from gazeload.reporting.search_exhibits import feature_settings_table
 from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.nominal import Nominal
@@ -43,6 +44,7 @@ def report_tables(material: Material) -> dict[str, Table]:
         "features": _if_known(material.tables.get("feature_importance"), leaders),
         "quality": _if_known(material.tables.get("participants"), quality_cells),
         "settings": _settings(material),
+        "feature_settings": feature_settings_table(material),
     }
     return {name: table for name, table in tables.items() if table}
 

@@ -14,6 +14,9 @@ MODEL_FOLDER, RECORD_FOLDER, BUNDLE = "model", "record", "bundle"
 RESULT_TABLES = ("predictions", "importance", "folds", "trials", "unseen")
 # Only a model of a feature table has these.
 SHAP_TABLES, SHAP_FILE = ("feature_importance", "measure_importance"), "shap_values.parquet"
+# Only a search that varied such settings has these.
+SEARCH_TABLES = ("feature_trials", "setting_importance")
+ALL_TABLES = (*RESULT_TABLES, *SHAP_TABLES, *SEARCH_TABLES)
 _NAME = re.compile(r"\w[\w .-]{0,199}")
 
 

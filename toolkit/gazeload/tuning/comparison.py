@@ -154,7 +154,16 @@ def _examine(record: Record, store: Store, runner: Runner) -> _Examined:
     )
     with open_journal(store, key) as journal:
         stage = f"Retraining {record.run_id[:8]}"
-        ablation = ablate(record.plan, record.recipes, record.reading_time, bootstrap, runner, stage, journal)
+        ablation = ablate(
+            record.plan,
+            record.recipes,
+            record.fold_features,
+            record.reading_time,
+            bootstrap,
+            runner,
+            stage,
+            journal,
+        )
     draws = group_draws(record.plan, bootstrap, record.shapley, record.gains) | ablation.draws
     return _Examined(record, bootstrap, draws, ablation.effects)
 

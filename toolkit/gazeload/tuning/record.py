@@ -26,19 +26,23 @@ from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, RE
 from gazeload_pipelines.validation.evaluation import GAIN_PREFIX, SHAPLEY_PREFIX, Evaluation
 from gazeload_pipelines.validation.plan import Plan, make_plan, planned_folds
 
+_FOLD_FEATURES = "features-of-fold-{}.parquet"
+
 
 @dataclass(frozen=True)
 class Record:
     """A stored study, read back so that its models can be trained again.
 
-    `recipes` has each fold's chosen recipes, and `shapley` and `gains` go by repeat, row and group. Runs of
-    format 1 kept no gains, so theirs are missing.
+    `recipes` has each fold's chosen recipes, and `fold_features` any features that it measured with settings
+    of its own. `shapley` and `gains` go by repeat, row and group. Runs of format 1 kept no gains, so theirs
+    are missing.
     """
 
     run_id: str
     name: str
     plan: Plan
     recipes: list[FoldRecipes]
+    fold_features: list[pd.DataFrame]
     shapley: Floats
     gains: Floats
     reading_time: list[Predictions] | None
@@ -51,6 +55,9 @@ def write_record(training: TrainingTable, evaluation: Evaluation, run_folder: Pa
     training.labels.to_frame("label").to_parquet(folder / "labels.parquet", index=False)
     evaluation.contributions.to_parquet(folder / "contributions.parquet", index=False)
     evaluation.baseline_predictions.to_parquet(folder / "baselines.parquet", index=False)
+    for number, features in enumerate(evaluation.fold_features):
+        if not features.empty:
+            features.to_parquet(folder / _FOLD_FEATURES.format(number), index=False)
     study = {
         "format": FORMAT,
         "kind": training.kind.name,
@@ -73,6 +80,8 @@ def read_record(store: Store, run_id: str) -> Record:
             pd.read_parquet(folder / f"{name}.parquet") for name in ("labels", "contributions", "baselines")
         )
         table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
+        paths = [folder / _FOLD_FEATURES.format(number) for number in range(len(study["recipes"]))]
+        fold_features = [pd.read_parquet(path) if path.exists() else pd.DataFrame() for path in paths]
     kind = kind_named(study["kind"], study.get("classes", ()))
     training = TrainingTable(table, labels["label"], kind, Inputs(**study["inputs"]))
     plan = make_plan(training.dataset(), Validation(**study["validation"]))
@@ -103,4 +112,4 @@ def read_record(store: Store, run_id: str) -> Record:
         }
         for fold in study["recipes"]
     ]
-    return Record(run_id, run.info.run_name, plan, recipes, shapley, gains, reading_time)
+    return Record(run_id, run.info.run_name, plan, recipes, fold_features, shapley, gains, reading_time)

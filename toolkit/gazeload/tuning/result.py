@@ -40,6 +40,8 @@ class TuneResult:
         shap_rows: The rows of `predictions` that `shap` explains: all of them, or in a large study a sample.
         folds: What each fold held out, how it scored, and which models it chose.
         trials: Every trial of every search. Those without a fold belong to the final model.
+        feature_trials: The same for the feature settings, if they were tuned.
+        setting_importance: How much each of the models' settings mattered, if enough trials varied them.
         model: The `Model` that the search gives on all rows.
         reference: The name that loads the registered version: `NAME`, or `NAME@VERSION` where another version
             is the champion. It is None if nothing was registered.
@@ -59,6 +61,8 @@ class TuneResult:
     store: str | None = None
     feature_importance: pd.DataFrame | None = None
     measure_importance: pd.DataFrame | None = None
+    feature_trials: pd.DataFrame | None = None
+    setting_importance: pd.DataFrame | None = None
     _shap: ShapValues | None = None
 
     @cached_property

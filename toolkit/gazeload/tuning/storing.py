@@ -14,11 +14,12 @@ from gazeload.modelling.model.model import libraries_of
 from gazeload.modelling.model.needs import needed_inputs
 from gazeload.modelling.target import Target
 from gazeload.modelling.training import TrainingTable
+from gazeload.modelling.tunable_features import under
 from gazeload.reporting.material import read_material, write_explanations, write_material
 from gazeload.reporting.report import write_report
 from gazeload.store.location import Store
 from gazeload.store.mlflow_models import write_mlflow_model
-from gazeload.store.names import FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER, RESULT_TABLES, SHAP_TABLES
+from gazeload.store.names import ALL_TABLES, FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER
 from gazeload.store.registered_models import register_version
 from gazeload.store.runs import OPEN_STUDY_TAG, interrupted_run, open_run
 from gazeload.study.unseen import unseen_lines
@@ -51,7 +52,7 @@ def store_study(
 ) -> TuneResult:
     """Log the study with this `key` as a run, copy its files to `out`, and register its model."""
     model, unseen = (
-        training.model(target, evaluation.plan, evaluation.search, evaluation.final.predictor),
+        training.model(target, evaluation.plan, evaluation.search, evaluation.final),
         unseen_lines(training.study),
     )
     if model.level == PARTICIPANT:
@@ -75,6 +76,8 @@ def store_study(
             reference=None,
             unseen=unseen,
             store=str(store.folder or store.uri),
+            feature_trials=evaluation.feature_trials,
+            setting_importance=evaluation.setting_importance,
             _shap=shap,
             **explained,
         )
@@ -134,13 +137,19 @@ def _facts(
         "positive": target.positive,
         "classes": list(target.order),
         "search": asdict(evaluation.search) | {"encoders": list(inputs.encoders)},
-        "features": training.settings and training.settings.model_dump(),
+        "features": training.settings
+        and under(training.settings, evaluation.final.feature_choice).model_dump(),
+        **(
+            {"given_features": training.settings.model_dump()}
+            if training.remeasuring and training.settings
+            else {}
+        ),
         "final": {f"recipe_{rank}": recipe for rank, recipe in enumerate(evaluation.final.recipes, 1)},
     }
 
 
 def _write_files(result: TuneResult, training: TrainingTable, evaluation: Evaluation, folder: Path) -> None:
-    for name in (*RESULT_TABLES, *SHAP_TABLES):
+    for name in ALL_TABLES:
         if (table := getattr(result, name)) is not None:
             write_table(table, folder / f"{name}.csv")
     write_json(result.metrics, folder / "metrics.json")

@@ -19,7 +19,7 @@ from gazeload.runtime.cluster import open_runner
 from gazeload.runtime.code_identity import described, library_versions, own_code
 from gazeload.store.journals import open_journal, reach_storage
 from gazeload.store.location import Store
-from gazeload.store.names import RESULT_TABLES, SHAP_FILE, SHAP_TABLES, check_model_name
+from gazeload.store.names import ALL_TABLES, SHAP_FILE, check_model_name
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
 from gazeload.tuning.result import TuneResult
@@ -35,7 +35,7 @@ from gazeload_pipelines.validation.evaluation import Evaluation, evaluate
 from gazeload_pipelines.validation.plan import Plan, check_label_is_held_out, make_plan, planned_folds
 
 _FILES = (
-    *(f"{name}.csv" for name in (*RESULT_TABLES, *SHAP_TABLES)),
+    *(f"{name}.csv" for name in ALL_TABLES),
     SHAP_FILE,
     "metrics.json",
     *REPORT_FILES,
@@ -123,6 +123,7 @@ def tune(
         planned_folds(training.keys, validation)
         check_label_is_held_out(training.keys, training.labels.dropna().to_numpy(), validation)
         training = with_series_for(training, search, progress)
+        training = training.with_tunable_features() if search.tune_features else training
         plan = make_plan(training.dataset(), validation)
         _check_search(plan, search)
         location, key = Store.at(store), _study_key(target, training, plan, search)

@@ -31,7 +31,7 @@ from gazeload.study.folder import DataArg
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.notices import Caution, caution, collected_notices, notice
-from gazeload_features.core.levels import PARTICIPANT
+from gazeload_features.core.levels import PARTICIPANT, measured_level
 from gazeload_pipelines.data.series import POSITION
 from gazeload_pipelines.explain.feature_shap import BASE, ShapValues, shap_values
 from gazeload_pipelines.models.predictor import Predictor
@@ -305,6 +305,7 @@ def score_rows(model: Model, data: DataArg, asked: Asked, earlier: Sequence[str]
         read, is_useless = _to_score(rows, model._inputs, asked.despite_errors)
         for warning in model._familiar.warnings(read, rows.study) if model._familiar else []:
             caution(warning)
+        _tell_of_tuned_settings(model, rows)
         tell_of(rows.errors, asked.despite_errors, model.level)
     told = list(dict.fromkeys([*earlier, *heard]))
     for message in told:
@@ -319,6 +320,14 @@ def score_rows(model: Model, data: DataArg, asked: Asked, earlier: Sequence[str]
     table.attrs = {"warnings": warnings, "notes": notes}
     in_training = model._familiar.recognised(read, model._inputs) if model._familiar else None
     return Scored(model, table, warnings, notes, rows, in_training, shap)
+
+
+def _tell_of_tuned_settings(model: Model, rows: Rows) -> None:
+    """A table does not say how it was made, and `gazeload features` does not know what a search chose."""
+    is_table = rows.study is None or measured_level(model.level) in rows.study.ready_made
+    if is_table and (chosen := (model._search or {}).get("feature_settings")):
+        listed = ", ".join(f"{name}={value}" for name, value in chosen.items())
+        caution(f"These scores are right only if the table was made with the model's settings: {listed}.")
 
 
 def _to_score(rows: Rows, inputs: Inputs, despite_errors: bool) -> tuple[pd.DataFrame, pd.Series]:

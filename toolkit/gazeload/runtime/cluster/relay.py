@@ -63,4 +63,7 @@ def _study(logbook: Logbook) -> str:
 
 
 def _label(entry: Entry) -> str:
-    return "result" if isinstance(entry, dict) else str(entry.user_attrs["number"])
+    """Each class and each feature group counts its own trials."""
+    if isinstance(entry, dict):
+        return "result"
+    return str([entry.user_attrs.get(name) for name in ("number", "class", "group")])
