@@ -167,6 +167,33 @@ def test_changed_data_or_settings_start_a_new_study():
             assert studies_after(search=Search(models="mine")) == count
 
 
+@pytest.mark.parametrize("changes_results", [False, True])
+def test_an_upgrade_keeps_an_interrupted_study_unless_it_changes_the_results(
+    undisturbed, monkeypatch, caplog, changes_results
+):
+    def stop(stage, done, total):
+        if done == 3:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr("gazeload.tuning.study_identity.own_code", lambda: "an earlier release")
+        if changes_results:
+            earlier.setattr("gazeload_pipelines.targets.calibration._SLOPES", (0.03, 0.5))
+        with pytest.raises(KeyboardInterrupt):
+            tune(progress=stop)
+    kept = len(kept_trials("store"))
+    assert_same(tune(), undisturbed)
+    assert len(kept_trials("store")) == len(undisturbed.trials) + kept * changes_results
+    assert ("starts anew" if changes_results else "are not repeated") in caplog.text
+
+
+def test_a_finished_study_is_run_anew_after_an_upgrade(monkeypatch, store):
+    table = feature_table(seed=7)
+    first = tune(store, table, **QUICK).metrics["study"]["journal"]
+    monkeypatch.setattr("gazeload.tuning.study_identity.own_code", lambda: "a later release")
+    assert [tune(store, table, **QUICK).metrics["study"]["journal"] for _ in range(2)] == [f"{first}.2"] * 2
+
+
 class Fragile(LogisticRegression):
     def fit(self, X, y):
         if self.C < 0.5:

@@ -41,7 +41,7 @@ class TabularFamily(Family):
     def suggested_choices(self, trial: optuna.Trial, params: Params) -> Choices:
         undersample = self.suggest_undersampling(trial)
         if undersample or trial.suggest_categorical("select", [False, True]):
-            return Choices(params, trial.suggest_int("k_features", 3, 200, log=True), undersample)
+            return Choices(params, trial.suggest_int("k_features", 2, 200, log=True), undersample)
         return Choices(params)
 
     def suggest_undersampling(self, trial: optuna.Trial) -> bool:

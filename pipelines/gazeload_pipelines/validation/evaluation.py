@@ -21,7 +21,6 @@ from gazeload_pipelines.validation.baselines.baseline_registry import (
     BASELINES,
     CONTEXT,
     WITH_GAZE,
-    registered_baselines,
 )
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.outer_folds import FoldResult, gather, gather_predictions, run_folds
@@ -58,8 +57,7 @@ class Evaluation:
 
 
 def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_journal) -> Evaluation:
-    applicable = [one for one in registered_baselines() if one.inputs(plan.data) is not None]
-    results, final = run_folds(plan, search, applicable, runner, journal)
+    results, final = run_folds(plan, search, runner, journal)
     null = null_scores(plan, search, runner, journal)
     bootstrap = bootstrap_of(plan)
     model = gather_predictions(plan, [result.predictions for result in results])

@@ -1,5 +1,6 @@
 """The outer folds: search on the training rows of each, then score and explain its held-out rows."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,7 +24,11 @@ from gazeload_pipelines.search.choice import Tuned, search_models
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
-from gazeload_pipelines.validation.baselines.baseline_registry import Baseline, ModelScores
+from gazeload_pipelines.validation.baselines.baseline_registry import (
+    Baseline,
+    ModelScores,
+    registered_baselines,
+)
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 _MOST_EXPLAINED_ROWS = 1500
@@ -69,11 +74,9 @@ class FoldResult:
         return cls(**kept | arrays)
 
 
-def run_folds(
-    plan: Plan, search: Search, baselines: Sequence[Baseline], runner: Runner, journal: Journal
-) -> tuple[list[FoldResult], Tuned]:
+def run_folds(plan: Plan, search: Search, runner: Runner, journal: Journal) -> tuple[list[FoldResult], Tuned]:
     """The folds' results, and the same search run on all rows. None of that one's scores is reported."""
-    families = families_for(search, plan.data)
+    families, baselines = families_for(search, plan.data), _baselines_for(plan.data)
     jobs: dict[str, Callable[[Logbook], Any]] = {
         FINAL_SEARCH: partial(
             search_models, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed)
@@ -82,6 +85,25 @@ def run_folds(
     }
     final, *folds = runner.resume("Tuning folds and the final model", jobs, journal)
     return list(map(FoldResult.from_json, folds)), final
+
+
+def gives_the_same(plan: Plan, search: Search, runner: Runner, journal: Journal) -> bool:
+    """Whether a fold that the journal has finished comes out the same today, to the last bit."""
+    for fold in plan.folds:
+        for kept in (one for one in journal(fold.name).entries() if isinstance(one, dict)):
+            if search.seconds:
+                search = replace(
+                    search, seconds=None, trials=1 + max([0, *(one["trial"] for one in kept["trials"])])
+                )
+            families, baselines = families_for(search, plan.data), _baselines_for(plan.data)
+            job = partial(_run_fold, plan, fold, families, search, baselines, Logbook())
+            (again,) = runner.run("Repeating one fold, as the code has changed", [job])
+            return json.dumps(again, sort_keys=True) == json.dumps(kept, sort_keys=True)
+    return False
+
+
+def _baselines_for(data: Dataset) -> list[Baseline]:
+    return [one for one in registered_baselines() if one.inputs(data) is not None]
 
 
 def packed_predictions(given: Predictions) -> list[str]:

@@ -1,5 +1,6 @@
 """A permutation test that reruns the whole nested study, search included, on shuffled labels."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -32,12 +33,19 @@ def null_scores(plan: Plan, search: Search, runner: Runner, journal: Journal = n
         for index in range(plan.validation.permutations)
     ]
     jobs = {
-        f"permutation-{index}-{fold.name}": partial(_kept_predictions, one, fold, families, search)
+        f"permutation-{index}-{_digest(one)}-{fold.name}": partial(
+            _kept_predictions, one, fold, families, search
+        )
         for index, one in enumerate(shuffled)
         for fold in one.folds
     }
     results = iter(runner.resume("Permutation test", jobs, journal))
     return np.array([_score(one, [next(results) for _ in one.folds]) for one in shuffled])
+
+
+def _digest(plan: Plan) -> str:
+    """A journal may come from a release that shuffled otherwise."""
+    return hashlib.sha256(plan.data.labels.tobytes() + plan.fold_numbers().tobytes()).hexdigest()[:8]
 
 
 def p_value(observed: float, null: Floats) -> float:

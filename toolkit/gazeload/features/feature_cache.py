@@ -22,8 +22,7 @@ def cached_features(
     # A user's measure may depend on anything.
     if not all(one.is_built_in for one in registered_measures()):
         return extract(recording, level, settings, spread=spread)
-    tables = [recording.fixations, recording.samples, *vars(recording.code).values()]
-    key = key_of(list(map(_digest, tables)), level, settings.model_dump(), own_code(), library_versions())
+    key = key_of(recording_digest(recording), level, settings.model_dump(), own_code(), library_versions())
 
     def compute() -> tuple[pd.DataFrame, list[str]]:
         with collected_notices() as messages:
@@ -33,6 +32,10 @@ def cached_features(
     for message in messages:
         notice(message)
     return table
+
+
+def recording_digest(recording: Recording) -> list[str | None]:
+    return list(map(_digest, [recording.fixations, recording.samples, *vars(recording.code).values()]))
 
 
 def _digest(table: pd.DataFrame | None) -> str | None:

@@ -48,7 +48,10 @@ def described(thing: Any) -> str:
     has_settings = hasattr(thing, "get_params") and not inspect.isclass(thing)
     parts = {"": thing} | (thing.get_params() if has_settings else {})
     with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
-        text = repr([(name, part, _code_of(part)) for name, part in parts.items()])
+        return without_addresses(repr([(name, part, _code_of(part)) for name, part in parts.items()]))
+
+
+def without_addresses(text: str) -> str:
     return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
 
 

@@ -1,9 +1,11 @@
 """A study's journal: files in the store, or Optuna's tables in a database."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from filelock import Timeout
 from optuna.exceptions import StorageInternalError
@@ -13,9 +15,11 @@ from gazeload.store.location import Store, failure, without_password
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice
-from gazeload_pipelines.execution.journal import FINAL_SEARCH, Journal, StoredLogbook, database
+from gazeload_pipelines.execution.journal import Journal, Logbook, StoredLogbook, database
 
 _DATABASE_ERRORS = (SQLAlchemyError, StorageInternalError)
+# The logbook that says which code last worked on a study, and whether it came to the end.
+_PROGRESS = "progress"
 
 
 def reach_storage(storage: str) -> str:
@@ -36,9 +40,37 @@ def reach_storage(storage: str) -> str:
     return url
 
 
+@dataclass(frozen=True)
+class OpenJournal:
+    """A study's logbooks. A study that other code had begun starts anew beside those, in the next `round`."""
+
+    study: str
+    place: Path | str
+    round: int = 1
+
+    @property
+    def key(self) -> str:
+        return self._numbered(self.study)
+
+    def __call__(self, name: str) -> Logbook:
+        return StoredLogbook(f"{self.study}/{self._numbered(name)}", self.place)
+
+    def _numbered(self, name: str) -> str:
+        return name if self.round == 1 else f"{name}.{self.round}"
+
+
 @contextmanager
-def open_journal(store: Store, key: str, storage: str | None = None) -> Iterator[Journal]:
-    """The journal of the study with this key, which one process at a time may have."""
+def open_journal(
+    store: Store,
+    key: str,
+    code: str,
+    storage: str | None = None,
+    still_holds: Callable[[Journal], bool] = lambda journal: False,
+) -> Iterator[OpenJournal]:
+    """The journal of the study with this key, which one process at a time may have.
+
+    `code` is a digest of all code behind it. What other code left unfinished is kept if it `still_holds`.
+    """
     folder, again = store.journals / key, "The same command carries on."
     try:
         lock = store.lock(key)
@@ -50,9 +82,14 @@ def open_journal(store: Store, key: str, storage: str | None = None) -> Iterator
         try:
             if storage is None:
                 folder.mkdir(exist_ok=True)
-            if _has_begun(folder, storage):
-                notice("This study was begun before. Its finished trials and folds are not repeated.")
-            yield lambda name: StoredLogbook(f"{key}/{name}", storage or store.journals)
+            journal = OpenJournal(key, storage or store.journals)
+            progress = journal(_PROGRESS)
+            before = next((one for one in progress.entries() if isinstance(one, dict)), None)
+            if before:
+                journal = _taken_up(replace(journal, round=before["round"]), before, code, still_holds)
+            progress.add(now := {"code": code, "round": journal.round, "is_finished": False})
+            yield journal
+            progress.add(now | {"is_finished": True})
         finally:
             lock.release()
     except OSError as error:
@@ -63,11 +100,13 @@ def open_journal(store: Store, key: str, storage: str | None = None) -> Iterator
         ) from error
 
 
-def _has_begun(folder: Path, storage: str | None) -> bool:
-    if storage is None:
-        return any(folder.iterdir())
-    try:
-        database(storage).get_study_id_from_name(f"{folder.name}/{FINAL_SEARCH}")
-    except KeyError:
-        return False
-    return True
+def _taken_up(
+    journal: OpenJournal, before: dict[str, Any], code: str, still_holds: Callable[[Journal], bool]
+) -> OpenJournal:
+    # Whoever repeats a finished study after an upgrade wants all of it from the new code.
+    if before["code"] == code or (not before["is_finished"] and still_holds(journal)):
+        notice("This study was begun before. Its finished trials and folds are not repeated.")
+        return journal
+    if not before["is_finished"]:
+        notice("Other code began this study, and is not shown to give the same results, so it starts anew.")
+    return replace(journal, round=journal.round + 1)

@@ -146,13 +146,12 @@ def _examine(record: Record, store: Store, runner: Runner) -> _Examined:
     families = {
         one.family.name: one.family for fold in record.recipes for own in fold.values() for one in own
     }
-    key = key_of(
-        record.run_id,
+    code = key_of(
         [described(family.estimator) for family in families.values()],
         own_code(),
         library_versions(name for family in families.values() for name in family.libraries),
     )
-    with open_journal(store, key) as journal:
+    with open_journal(store, key_of(record.run_id), code) as journal:
         stage = f"Retraining {record.run_id[:8]}"
         ablation = ablate(
             record.plan,

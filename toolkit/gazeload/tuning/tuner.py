@@ -11,18 +11,17 @@ from gazeload.features.given_tables import Columns
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.modelling.target import Target
-from gazeload.modelling.training import TrainingTable, load_training_table
+from gazeload.modelling.training import load_training_table
 from gazeload.modelling.training_series import with_series_for
 from gazeload.reporting.file_names import REPORT_FILES
-from gazeload.runtime.cache import key_of
 from gazeload.runtime.cluster import open_runner
-from gazeload.runtime.code_identity import described, library_versions, own_code
 from gazeload.store.journals import open_journal, reach_storage
 from gazeload.store.location import Store
 from gazeload.store.names import ALL_TABLES, SHAP_FILE, check_model_name
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
 from gazeload.tuning.result import TuneResult
+from gazeload.tuning.study_identity import code_key, study_key
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice, some
@@ -30,8 +29,8 @@ from gazeload_features.core.levels import PARTICIPANT
 from gazeload_pipelines.data.series import reads_code
 from gazeload_pipelines.models.skops_files import import_skops
 from gazeload_pipelines.search.options import Search, Validation, families_for
-from gazeload_pipelines.validation.baselines.baseline_registry import registered_baselines
 from gazeload_pipelines.validation.evaluation import Evaluation, evaluate
+from gazeload_pipelines.validation.outer_folds import gives_the_same
 from gazeload_pipelines.validation.plan import Plan, check_label_is_held_out, make_plan, planned_folds
 
 _FILES = (
@@ -126,8 +125,9 @@ def tune(
         training = training.with_tunable_features() if search.tune_features else training
         plan = make_plan(training.dataset(), validation)
         _check_search(plan, search)
-        location, key = Store.at(store), _study_key(target, training, plan, search)
-        with open_journal(location, key, storage and reach_storage(storage)) as journal:
+        location, keys = Store.at(store), (study_key(target, training, plan, search), code_key(plan, search))
+        check = partial(gives_the_same, plan, search, runner)
+        with open_journal(location, *keys, storage and reach_storage(storage), check) as journal:
             runner.while_waiting(partial(_prepare_storing, location))
             evaluation = evaluate(plan, search, runner, journal)
             _tell_of_one_class_folds(evaluation)
@@ -135,7 +135,7 @@ def tune(
             # This loads MLflow and matplotlib, for which the folds need not wait.
             from gazeload.tuning.storing import store_study
 
-            return store_study(location, key, target, training, evaluation, register, destination)
+            return store_study(location, journal.key, target, training, evaluation, register, destination)
 
 
 def _prepare_storing(location: Store) -> None:
@@ -143,21 +143,6 @@ def _prepare_storing(location: Store) -> None:
     location.ensure()
     import_module("gazeload.tuning.storing")
     import_skops()
-
-
-def _study_key(target: Target, training: TrainingTable, plan: Plan, search: Search) -> str:
-    """Changes with the data, the settings and the code, and not with where or how fast they run."""
-    families = families_for(search, plan.data)
-    return key_of(
-        training.fingerprint(),
-        plan.fingerprint(),
-        repr([replace(target, kind=training.kind.name), training.inputs, plan.validation, search]),
-        [(family.name, described(family.estimator), repr(family.space)) for family in families],
-        described(plan.scheme),
-        [described(part) for one in registered_baselines() for part in (one, *vars(one).values())],
-        own_code(),
-        library_versions(name for family in families for name in family.libraries),
-    )
 
 
 def _check_search(plan: Plan, search: Search) -> None:

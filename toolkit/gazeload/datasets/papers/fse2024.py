@@ -86,7 +86,7 @@ def compare(
         for fold in cell.plan.folds
     }
     with open_journal(
-        store, key_of(*facts, own_code(), library_versions(NetworkLearner.libraries))
+        store, key_of(*facts), key_of(own_code(), library_versions(NetworkLearner.libraries))
     ) as journal:
         scores = dict(zip(jobs, runner.resume("Folds of all models", jobs, journal), strict=True))
     aucs = {cell.setting: _aucs(cell, [scores[cell.key(fold)] for fold in cell.plan.folds]) for cell in cells}

@@ -1,0 +1,57 @@
+"""What makes a study the same one as before: its data and settings, and apart from those its code."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+from gazeload.features.feature_cache import recording_digest
+from gazeload.modelling.target import Target
+from gazeload.modelling.training import TrainingTable
+from gazeload.runtime.cache import key_of
+from gazeload.runtime.code_identity import described, library_versions, own_code, without_addresses
+from gazeload_features.core.recording import Recording
+from gazeload_pipelines.search.options import Search, families_for
+from gazeload_pipelines.validation.baselines.baseline_registry import registered_baselines
+from gazeload_pipelines.validation.plan import Plan
+
+# After an upgrade, one fold is run again to see whether results have changed. Raise this with any change that
+# alters only some folds, or the form of a journal's trials, as that fold need not show it.
+_REVISION = 1
+
+
+def study_key(target: Target, training: TrainingTable, plan: Plan, search: Search) -> str:
+    """Changes with the data and the settings, and not with where or how fast they run."""
+    gaze = training.remeasuring and training.remeasuring.gaze
+    return key_of(
+        _REVISION,
+        training.fingerprint(),
+        plan.fingerprint(),
+        list(
+            map(_stated, [replace(target, kind=training.kind.name), training.inputs, plan.validation, search])
+        ),
+        without_addresses(
+            repr([(one.name, one.estimator, one.space) for one in families_for(search, plan.data)])
+        ),
+        gaze
+        and [
+            recording_digest(Recording(gaze.fixations, gaze.samples, gaze.code)),
+            gaze.settings.model_dump(),
+        ],
+    )
+
+
+def code_key(plan: Plan, search: Search) -> str:
+    families = families_for(search, plan.data)
+    return key_of(
+        [described(family.estimator) for family in families],
+        described(plan.scheme),
+        [described(part) for one in registered_baselines() for part in (one, *vars(one).values())],
+        own_code(),
+        library_versions(name for family in families for name in family.libraries),
+    )
+
+
+def _stated(options: Any) -> str:
+    """Defaults are left out, so that a later release's new option does not make another study."""
+    return repr(
+        [(one.name, value) for one in fields(options) if (value := getattr(options, one.name)) != one.default]
+    )
