@@ -16,7 +16,9 @@ from support import QUICK, real_data, restored_registries
 WITH_NETWORKS = {
     f"test_{name}" for name in ("encoders", "fse", "network", "old_pickles", "sequence", "stored_formats")
 }
-WITH_FIGURES = {f"test_{name}" for name in ("destinations", "labels", "report", "stored_formats")}
+WITH_FIGURES = {
+    f"test_{name}" for name in ("destinations", "labels", "report", "stored_formats", "tuned_features")
+}
 # The libraries make a million lasting objects, and searching those for garbage is slow.
 gc.set_threshold(100_000)
 settings.register_profile(

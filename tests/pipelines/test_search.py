@@ -5,15 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from optuna.distributions import FloatDistribution, distribution_to_json
 from scipy.special import expit, logit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import roc_auc_score
 
-from gazeload import ParticipantSplit, Search, Validation
+from gazeload import ParticipantSplit, ParticipantTaskSplit, Search, Validation, register_model
 from gazeload_pipelines.data.series import AREA_FIXATIONS, as_cells
 from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.models.selection import ForwardSelection, MostCorrelated
 from gazeload_pipelines.search.choice import choose_trials, search_models
-from gazeload_pipelines.search.inner import Attempt
+from gazeload_pipelines.search.inner import Attempt, InnerValidation
 from gazeload_pipelines.search.options import families_for
+from gazeload_pipelines.search.setting_importance import setting_importance
 from gazeload_pipelines.targets.binary import PlattScaling, Threshold
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import kind_named
@@ -37,6 +42,86 @@ def test_defaults_come_first_then_settings_vary_and_poor_trials_are_pruned():
     assert set(trials["state"]) == {"complete", "pruned"}
     assert set(trials["undersample"]) == {True, False}
     assert set(trials.loc[trials["chosen"], "state"]) == {"complete"}
+
+
+def test_the_sampler_learns_from_the_defaults_which_family_leads():
+    for name, strength in (("good", 1.0), *((f"poor-{n}", 0.0) for n in range(3))):
+        register_model(name, Blurred(strength), {"knob": FloatDistribution(0, 1)})
+    search = Search(models=["poor-0", "poor-1", "good", "poor-2"], trials=6)
+    guided = [one["model"] for seed in range(8) for one in searched(search, seed).trials[4:]]
+    assert guided.count("good") >= 0.6 * len(guided)
+
+
+class Blurred(ClassifierMixin, BaseEstimator):
+    """It scores by the last feature, if it has any strength."""
+
+    def __init__(self, strength=1.0, knob=0.5):
+        self.strength = strength
+        self.knob = knob
+
+    def fit(self, X, y):
+        self.classes_ = np.array([0, 1])
+        return self
+
+    def predict_proba(self, X):
+        scores = expit(self.strength * X[:, -1] + 0.01 * X[:, 0].clip(-1, 1))
+        return np.column_stack([1 - scores, scores])
+
+
+def wide_table(odds, seed=0):
+    table, rng = feature_table(participants=20, effect=0, seed=seed), np.random.default_rng(seed)
+    noise = pd.DataFrame(rng.normal(size=(len(table), 60))).add_prefix("pupil__echo__")
+    return table.join(noise).assign(
+        hard=(rng.random(len(table)) < expit(odds(*noise.T.to_numpy()[[7, 30]]))) * 1
+    )
+
+
+def test_the_search_finds_an_interaction_that_the_defaults_miss():
+    train, test = (dataset(wide_table(lambda a, b: 3 * a * b, seed)) for seed in (0, 1))
+    found = [
+        search_models(train, ParticipantSplit, families_for(search, train), search, 0).predictor
+        for search in (Search(trials=7), Search(trials=11))
+    ]
+    defaults, tuned = (roc_auc_score(test.labels, one.score(test.features)) for one in found)
+    assert tuned > defaults + 0.1
+
+
+def test_forward_selection_passes_over_echoes_and_stops_at_noise():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 100))
+    X[:, 10:20] = X[:, [3]] + rng.normal(0, 0.5, (400, 10))
+    y = 2 * X[:, 3] - 0.5 * X[:, 70] + rng.normal(size=400)
+    assert list(ForwardSelection(8).fit(X, y).columns_) == [3, 70]
+    assert 70 not in MostCorrelated(8).fit(X, y).columns_
+
+
+def test_the_setting_that_decides_is_the_important_one():
+    rng, space = np.random.default_rng(0), distribution_to_json(FloatDistribution(0, 1))
+    searches = [
+        [
+            {
+                "state": "complete",
+                "inner_loss": level + a + b / 20,
+                "suggested": {"a": [a, space], "b": [b, space]},
+            }
+            for a, b in rng.random((20, 2))
+        ]
+        for level in range(4)
+    ]
+    found = setting_importance(searches)
+    assert list(found["setting"]) == ["a", "b"]
+    assert found["importance"][0] > 0.7
+    assert setting_importance([searches[0][:5]]) is None
+
+
+def test_where_both_are_new_a_third_of_the_inner_folds_tests_each_reader_and_task():
+    def folds(lines):
+        data = dataset(feature_table(participants=9, tasks=9, lines=lines))
+        return InnerValidation(data, ParticipantTaskSplit, 0)
+
+    large, small = folds(8), folds(1)
+    assert (len(large.folds), list(large.units.nunique())) == (3, [9, 9])
+    assert (len(small.folds), len(small.rows)) == (9, 81)
 
 
 def test_the_seed_decides_the_search():
