@@ -1,10 +1,20 @@
-"""On the ICPC 2022 fragments: two cores against one, and `--model paper` against plain scikit-learn."""
+"""Speed on the ICPC 2022 fragments, as ratios.
+
+The default study is set against the first release's, which this takes from git, and against both new. Two
+cores are set against one, and `--model paper` against plain scikit-learn.
+"""
 
 import argparse
+import os
+import re
+import shutil
+import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -17,6 +27,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import gazeload
 from measuring import add_source_option, public_study, tune
+
+_FIRST_RELEASE = "3417704"
 
 
 def plain_recipe(table: pd.DataFrame) -> float:
@@ -54,6 +66,29 @@ def paper(study: Path) -> None:
         print(f"The whole command with --jobs {jobs}: {cost.seconds:.1f} s, {ratio:.1f} times faster.")
 
 
+def first_release(study: Path) -> None:
+    """In turns, as a machine's speed drifts. Each run has a new store and an empty cache."""
+    with tempfile.TemporaryDirectory() as scratch:
+        archive = subprocess.check_output(["git", "archive", _FIRST_RELEASE], cwd=Path(__file__).parents[1])
+        subprocess.run(["tar", "-x"], input=archive, cwd=scratch, check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-q", scratch], check=True)
+        path = os.pathsep.join(str(Path(scratch, name)) for name in ("features", "pipelines", "toolkit"))
+        # The first release does not know the citation.
+        shutil.copytree(study, old_study := Path(scratch, "study"))
+        config = (study / "study.toml").read_text(encoding="utf-8")
+        (old_study / "study.toml").write_text(re.sub(r"(?m)^citation = .*\n", "", config), encoding="utf-8")
+        costs = {"then": [], "now": []}
+        for when in ("then", "now", "now", "then"):
+            with patch.dict(os.environ, {"PYTHONPATH": path} if when == "then" else {}):
+                costs[when].append(tune(old_study if when == "then" else study, "--target", "revised")[1])
+            print(f"{when}: {costs[when][-1]}", flush=True)
+    then, now = (np.mean([one.seconds for one in own]) for own in costs.values())
+    print(f"The default study takes {now / then:.2f} times as long as in the first release.")
+    metrics, both, _ = tune(study, "--target", "revised", "--scheme", "participant-task")
+    print(f"Both new takes {both.seconds / now:.1f} times as long as that: {both}")
+    print(f"Its balanced F1 is {metrics['balanced_f1']:.3f}, and its AP {metrics['average_precision']:.3f}.")
+
+
 def cores(study: Path) -> None:
     """Three pairs in turn, as a machine's speed drifts."""
     totals, predictions = {1: 0.0, 2: 0.0}, set()
@@ -68,7 +103,7 @@ def cores(study: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (cores, paper)}
+    parts = {part.__name__: part for part in (first_release, cores, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     add_source_option(parser)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
