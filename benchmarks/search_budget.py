@@ -1,8 +1,8 @@
 """Held-out average precision against the number of trials, and FLAML's in the CPU time of 50 of them.
 
-A simulated table is scored on 80 new readers, and a public study on each of its folds. FLAML tunes for average
-precision on inner folds that are grouped like ours: once with the table's own features, and once also with
-those that we derive within each trial.
+A simulated table is scored on 80 new readers, and a public study on each of its folds. FLAML tunes for
+average precision on inner folds that are grouped like ours: once with the table's own features, and once also
+with those that we derive within each trial.
 """
 
 import argparse

@@ -6,8 +6,6 @@ cores are set against one, and `--model paper` against plain scikit-learn.
 
 import argparse
 import os
-import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -28,7 +26,7 @@ from sklearn.tree import DecisionTreeClassifier
 import gazeload
 from measuring import add_source_option, public_study, tune
 
-_FIRST_RELEASE = "3417704"
+_ROOT, _FIRST_RELEASE = Path(__file__).parents[1], "3417704"
 
 
 def plain_recipe(table: pd.DataFrame) -> float:
@@ -69,18 +67,16 @@ def paper(study: Path) -> None:
 def first_release(study: Path) -> None:
     """In turns, as a machine's speed drifts. Each run has a new store and an empty cache."""
     with tempfile.TemporaryDirectory() as scratch:
-        archive = subprocess.check_output(["git", "archive", _FIRST_RELEASE], cwd=Path(__file__).parents[1])
+        archive = subprocess.check_output(["git", "archive", _FIRST_RELEASE], cwd=_ROOT)
         subprocess.run(["tar", "-x"], input=archive, cwd=scratch, check=True)
-        subprocess.run([sys.executable, "-m", "compileall", "-q", scratch], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "compileall", "-q", scratch, *_ROOT.glob("*/gazeload*")], check=True
+        )
         path = os.pathsep.join(str(Path(scratch, name)) for name in ("features", "pipelines", "toolkit"))
-        # The first release does not know the citation.
-        shutil.copytree(study, old_study := Path(scratch, "study"))
-        config = (study / "study.toml").read_text(encoding="utf-8")
-        (old_study / "study.toml").write_text(re.sub(r"(?m)^citation = .*\n", "", config), encoding="utf-8")
         costs = {"then": [], "now": []}
         for when in ("then", "now", "now", "then"):
             with patch.dict(os.environ, {"PYTHONPATH": path} if when == "then" else {}):
-                costs[when].append(tune(old_study if when == "then" else study, "--target", "revised")[1])
+                costs[when].append(tune(study, "--target", "revised")[1])
             print(f"{when}: {costs[when][-1]}", flush=True)
     then, now = (np.mean([one.seconds for one in own]) for own in costs.values())
     print(f"The default study takes {now / then:.2f} times as long as in the first release.")

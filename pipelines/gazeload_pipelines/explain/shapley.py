@@ -121,7 +121,8 @@ def shapley_shares(magnitudes: Floats, names: Sequence[str], weights: Floats) ->
 
 def _mixed_scores(part: Component, rows: pd.DataFrame, background: pd.DataFrame, kept: Flags) -> Floats:
     """For each row and each mask of `kept`: the mean score with the other columns from the background."""
-    own, other = part.encoded(rows), part.encoded(background)
+    part, encoded = part.shortened(np.vstack([part.encoded(rows), part.encoded(background)]))
+    own, other = np.split(encoded, [len(rows)])
     # Masks that differ only in columns which the learner does not get give the same scores.
     read = np.r_[part.selected, len(part.encoder.sources) : kept.shape[1]].astype(int)
     _, distinct, same = np.unique(kept[:, read], axis=0, return_index=True, return_inverse=True)

@@ -34,18 +34,23 @@ _MOST_NODES = 2**15 - 1
 
 def creditor_of(estimator: Any, width: int) -> Creditor | None:
     """A function that gives credit on the estimator's own scale, such as log-odds. Not every one has it."""
-    *steps, last = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
+    transform, last = split_by_column(estimator)
     last = getattr(last, "regressor_", last)
-    if not all(map(_keeps_columns_apart, steps)):
-        return None
     if np.size(getattr(last, "coef_", ())) == width:
         inner = partial(_of_slopes, np.ravel(last.coef_))
     elif width <= _MOST_NODES and _has_small_trees(last):
         inner = partial(_of_trees, last)
     else:
         return None
-    transform = estimator[:-1].transform if steps else np.asarray
     return lambda X, references: inner(np.asarray(transform(X)), np.asarray(transform(references)))
+
+
+def split_by_column(estimator: Any) -> tuple[Callable[[Floats], Floats], Any]:
+    """A pipeline's transformers and its last step, if they keep the columns apart. Any other stays whole."""
+    steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else []
+    if len(steps) > 1 and all(map(_keeps_columns_apart, steps[:-1])):
+        return estimator[:-1].transform, steps[-1]
+    return np.asarray, steps[0] if len(steps) == 1 else estimator
 
 
 def _keeps_columns_apart(step: Any) -> bool:

@@ -72,6 +72,12 @@ class Component:
         raw, history = self.uncalibrated(encoded)
         return self.calibration.apply(raw, history) if self.calibration else raw
 
+    def shortened(self, encoded: Cells) -> tuple["Component", Cells]:
+        """The same scores in fewer steps, for whoever mixes these rows' columns many times."""
+        encoded = encoded.copy()
+        rest, encoded[:, self.selected] = self.learner.shortened(encoded[:, self.selected])
+        return replace(self, pipeline=Pipeline([*self.pipeline.steps[:-1], ("learn", rest)])), encoded
+
     def credit(self, encoded: Floats, references: Floats) -> Floats:
         """Each encoded column's part in the gap between each row's score and each reference's."""
         credit, at = np.zeros((len(references), *encoded.shape)), self.selected

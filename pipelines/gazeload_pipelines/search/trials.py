@@ -26,6 +26,8 @@ from gazeload_pipelines.search.options import Search
 # Under this name, a trial or a recipe of a nominal target has the class that it is for.
 CLASS = "class"
 _FEWEST_UNGUIDED = 4
+# Undersampling takes three times as long and seldom leads, so the sampler's first trials go without it.
+_CHEAP_TRIALS = 4
 _LONGEST_ERROR = 500
 
 
@@ -50,6 +52,8 @@ def run_trials(
     for number in itertools.islice(itertools.count(), most):
         if spent >= (search.seconds or math.inf):
             break
+        if 0 <= number - len(given) < _CHEAP_TRIALS:
+            study.enqueue_trial({"undersample": False})
         trial, recipe = _next_trial(study, tunable, given[number] if number < len(given) else None)
         about = {"number": number, "recipe": recipe.describe(), CLASS: of_class}
         earlier = kept.get(_identity(about))

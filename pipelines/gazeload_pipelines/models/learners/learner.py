@@ -94,6 +94,10 @@ class Learner(BaseEstimator, ABC):
         """Each column's part in the gap between each row's output and each reference's."""
         return along_orders(self.score_samples, X, references)
 
+    def shortened(self, X: Cells) -> tuple["Learner", Cells]:
+        """The rest of the learner, and `X` after any first steps that change each column by itself."""
+        return self, X
+
     def tried_columns(self, width: int) -> int:
         """How many columns `credit` has to try one by one, which is what makes it slow."""
         return width

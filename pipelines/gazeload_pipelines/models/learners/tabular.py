@@ -1,5 +1,6 @@
 """The learner of a table of numbers, around any scikit-learn estimator."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.ensemble import UndersamplingEnsemble
-from gazeload_pipelines.models.estimator_credit import creditor_of
+from gazeload_pipelines.models.estimator_credit import creditor_of, split_by_column
 from gazeload_pipelines.models.learners.learner import UNGROUPED, Grouping, Learner, LearnerFiles, Stored
 from gazeload_pipelines.models.learners.members import MEMBER_BY_SUFFIX, as_member
 
@@ -40,6 +41,17 @@ class TabularLearner(Learner):
         for member in self.members_:
             credit[..., member.columns] += member.credit(X, references) / len(self.members_)
         return credit
+
+    def shortened(self, X: Floats) -> tuple[Learner, Floats]:
+        (member, *others), rest = self.members_, TabularLearner()
+        if others:
+            return self, X
+        (transform, last), X = split_by_column(member.estimator), X.copy()
+        rest.members_, X[:, member.columns] = (
+            [replace(member, estimator=last)],
+            transform(X[:, member.columns]),
+        )
+        return rest, X
 
     def tried_columns(self, width: int) -> int:
         widths = [(one.estimator, len(one.columns)) for one in self.members_]
