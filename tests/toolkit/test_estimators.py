@@ -101,8 +101,9 @@ def test_a_recipe_is_a_pipeline_that_scikit_learn_can_clone_and_fit():
     assert pipeline.score_samples(table).tolist() == component.pipeline.score_samples(table).tolist()
 
 
-def test_scikit_learns_global_settings_change_no_score():
-    table, classifier = feature_table(), GazeClassifier(models=["logistic"], trials=6)
+@pytest.mark.parametrize("model", ["logistic", "lasso", "lightgbm", "gaussian-process"])
+def test_scikit_learns_global_settings_change_no_score(model):
+    table, classifier = feature_table(), GazeClassifier(models=[model], trials=6)
     expected = classifier.fit(table, table["hard"]).predict_proba(table)
     with config_context(enable_metadata_routing=True, transform_output="pandas"):
         np.testing.assert_allclose(classifier.fit(table, table["hard"]).predict_proba(table), expected)

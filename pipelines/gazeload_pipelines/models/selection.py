@@ -45,7 +45,7 @@ class ForwardSelection(MostCorrelated):
     """
 
     def fit(self, X: Any, y: Floats) -> Self:
-        rest, left, taken = StandardScaler().fit_transform(validate_data(self, X)), y - y.mean(), list[int]()
+        rest, left, taken = _standardised(validate_data(self, X)), y - y.mean(), list[int]()
         while len(taken) < self.k and left @ left > 1e-9 * len(y) * y.var():
             # Of a column that all but repeats the earlier ones, only rounding is left.
             sizes = np.einsum("ij,ij->j", rest, rest).clip(1e-3 * len(y))
@@ -59,10 +59,15 @@ class ForwardSelection(MostCorrelated):
         return self
 
 
+def _standardised(X: Floats) -> Floats:
+    # A user may have asked scikit-learn for DataFrames.
+    return StandardScaler().set_output(transform="default").fit_transform(X)
+
+
 def _evidence_in_pairs(X: Floats, y: Floats) -> Floats:
     """That of each column's best product, less what the best of so many has by luck."""
     # A few far values would decide a product.
-    columns = StandardScaler().fit_transform(np.tanh(StandardScaler().fit_transform(X))).astype("float32")
+    columns = _standardised(np.tanh(_standardised(X))).astype("float32")
     labels, squares = ((y - y.mean()) / y.std()).astype("float32"), np.square(columns)
     spread = (squares.T @ squares - np.square(columns.T @ columns) / len(y)).clip(0.1 * len(y))
     return (np.square((columns.T * labels) @ columns) / spread).max(axis=1) / 2 - np.log(len(spread))
