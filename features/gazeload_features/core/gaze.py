@@ -1,7 +1,6 @@
 """What a measure is given: all the fixations that count, in order, across the whole study."""
 
 from collections.abc import Callable, Iterable
-from copy import copy
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -41,7 +40,6 @@ class Gaze:
         self.code = recording.code
         self.settings = settings
         self._results: dict[Callable[[Gaze], Any], Any] = {}
-        self._shared: dict[object, Any] | None = None
 
     def __getitem__(self, column: str) -> Floats:
         """A numeric column of the fixations, with NaN where a value is missing."""
@@ -86,17 +84,18 @@ class Gaze:
         return self._results[compute]
 
 
-def with_settings(gaze: Gaze, settings: FeatureSettings) -> Gaze:
+class RemeasuredGaze(Gaze):
     """The same fixations under other settings. All that come from one such share what is `kept`."""
-    other = copy(gaze)
-    other.settings, other._results, other._shared = settings, {}, {} if gaze._shared is None else gaze._shared
-    return other
+
+    def __init__(self, gaze: Gaze, settings: FeatureSettings) -> None:
+        self.shared: dict[object, Any] = {}
+        vars(self).update(vars(gaze), settings=settings, _results={})
 
 
 def kept(gaze: Gaze, key: object, items: Iterable[Result]) -> Iterable[Result]:
     """Items that depend on no setting but those in the key. A gaze that is measured once keeps none."""
-    if gaze._shared is None:
+    if not isinstance(gaze, RemeasuredGaze):
         return items
-    if key not in gaze._shared:
-        gaze._shared[key] = list(items)
-    return gaze._shared[key]
+    if key not in gaze.shared:
+        gaze.shared[key] = list(items)
+    return gaze.shared[key]

@@ -10,7 +10,7 @@ from gazeload.modelling.inputs import Inputs
 from gazeload_base.arrays import Flags
 from gazeload_base.notices import collected_notices
 from gazeload_features.core.extraction import gaze_of, measured
-from gazeload_features.core.gaze import Gaze, with_settings
+from gazeload_features.core.gaze import Gaze, RemeasuredGaze
 from gazeload_features.core.levels import PARTICIPANT, measured_level
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import MEASURES, Measure, measure_key
@@ -77,7 +77,7 @@ class StudyRemeasuring(Remeasuring):
         # Without samples, the pupil's measures have no window.
         groups = {one.group for one in measures if one.instead_of is None}
         with collected_notices():
-            gaze = with_settings(gaze_of(recording, measured_level(inputs.level), settings), settings)
+            gaze = RemeasuredGaze(gaze_of(recording, measured_level(inputs.level), settings), settings)
         found = cls(
             {name: SPACES[name] for name in SPACES if name in groups}, gaze, measures, inputs, labelled
         )
@@ -95,7 +95,7 @@ class StudyRemeasuring(Remeasuring):
         # The first measuring has told of the recording's faults.
         with collected_notices():
             table = measured(
-                with_settings(self.gaze, under(self.gaze.settings, choice)), self._measures_for(groups)
+                RemeasuredGaze(self.gaze, under(self.gaze.settings, choice)), self._measures_for(groups)
             )
         return (
             pooled(table, list(self._inputs_for(groups).groups))
