@@ -83,7 +83,11 @@ def test_a_result_replaces_an_earlier_one_whole_and_leaves_other_files(store):
     )
     after = contents("out")
     assert before.keys() - after.keys() == {
-        *(f"figures/{name}.svg" for name in ("roc", "precision_recall", "calibration")),
+        *(
+            f"figures/{name}.{kind}"
+            for name in ("roc", "precision_recall", "calibration")
+            for kind in ("svg", "pdf")
+        ),
         *("tables/protocol.csv", "tables/protocol.tex"),
     }
     assert all(after[name] == before[name] for name in ("figures/mine.svg", "groups.png"))
