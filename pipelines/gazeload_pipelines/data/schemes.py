@@ -109,7 +109,7 @@ def _even_out(block: Ints, surplus: Floats, order: Ints) -> None:
     Swaps that gain little are not made, or every seed would end in the same few groupings.
     """
     for unit in order:
-        totals = pd.DataFrame(surplus).groupby(block).transform("sum").to_numpy()
+        totals = np.column_stack([np.bincount(block, column)[block] for column in surplus.T])
         moved = surplus - surplus[unit]
         change = np.where(block == block[unit], 0, (moved * (moved + totals[unit] - totals)).sum(axis=1))
         # Rounded, so that a tie is broken alike whichever class is called positive.

@@ -1,5 +1,6 @@
 """The encoder of the Gaussian process: normal scores for numbers, and a number for each known unit."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -68,8 +69,8 @@ class NormalScoreEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ign
 
 
 def commonest_units(column: pd.Series) -> list[Any]:
-    counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    return counts.index[:MOST_UNITS].tolist()
+    counts = Counter(sorted(column.dropna().tolist()))
+    return [unit for unit, _ in counts.most_common(MOST_UNITS)]
 
 
 def _knots(ordered: Cells, places: Cells) -> Cells:
