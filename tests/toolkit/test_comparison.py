@@ -1,12 +1,12 @@
 from pathlib import Path
 
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import gazeload
 from browsing import assert_is_fit_to_share, visit
-from gazeload import Columns, StoreError, Validation
+from gazeload import Columns, Search, StoreError, Validation
 from gazeload.store.location import Store
-from gazeload_pipelines.validation import ablation
 from support import QUICK, feature_table
 
 
@@ -68,24 +68,28 @@ def test_a_users_group_name_stays_text_in_the_plot_and_the_page(store, browser_p
     assert_is_fit_to_share(page)
 
 
-def test_after_an_interruption_only_the_other_folds_are_trained(store, monkeypatch):
-    result, trained, retrain = (
-        gazeload.tune(feature_table(seed=3), "hard", store=store, **QUICK),
-        [],
-        ablation._retrain,
-    )
+class Counted(LogisticRegression):
+    fits = 0
 
-    def interrupted_once(plan, fold, recipes):
-        trained.append(fold.number)
-        if trained == [0, 1]:
+    def fit(self, X, y):
+        Counted.fits += 1
+        return super().fit(X, y)
+
+
+def test_after_an_interruption_only_the_other_folds_are_trained(store):
+    def stop(stage, done, total):
+        if done == 1:
             raise KeyboardInterrupt
-        return retrain(plan, fold, recipes)
 
-    monkeypatch.setattr(ablation, "_retrain", interrupted_once)
+    gazeload.register_model("counted", Counted(solver="liblinear"))
+    search = Search(models="counted", trials=1)
+    result = gazeload.tune(feature_table(seed=3), "hard", store=store, **QUICK | {"search": search})
+    Counted.fits = 0
     with pytest.raises(KeyboardInterrupt):
-        gazeload.importance(result, jobs=1)
+        gazeload.importance(result, jobs=1, progress=stop)
+    in_one_fold = Counted.fits
     groups = gazeload.importance(result.run_id[:8].upper(), store=store, jobs=1).groups
-    assert trained == [0, 1, 1, 2]
+    assert Counted.fits == 3 * in_one_fold > 0
     assert groups["gain"].tolist() == pytest.approx(result.importance["gain"].tolist())
     assert groups["alone"].notna().all()
 

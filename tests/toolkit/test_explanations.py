@@ -89,16 +89,17 @@ def test_new_rows_are_explained_alike_alone_and_among_others(result, table):
     np.testing.assert_allclose(model.shap(table[:6]).values, scores.filter(like="shap__")[:6], atol=1e-9)
 
 
-def test_a_large_study_explains_a_stated_sample(table, store, monkeypatch):
-    monkeypatch.setattr("gazeload_pipelines.explain.feature_shap._MOST_ROWS", 48)
-    search = Search(models=["ridge"], trials=1)
-    rated = table.assign(hard=table["hard"] + table["line"] / 7)
+def test_a_large_study_explains_a_stated_sample(store):
+    table, search = feature_table(participants=8, lines=160), Search(models=["ridge"], trials=1)
+    rated = table.assign(hard=table["hard"] + table["line"] / 161)
     tuned = gazeload.tune(rated, "hard", out="out", store=store, **QUICK | {"search": search})
     scores = tuned.shap_rows["score"]
-    assert len(scores) == tuned.metrics["shap_rows"] == 48
+    assert len(scores) == tuned.metrics["shap_rows"] == 5000
     assert scores.index.is_monotonic_increasing
     np.testing.assert_allclose(tuned.shap.base_values + tuned.shap.values.sum(1), scores)
-    assert "A random sample of 48 of the 192 scores" in gazeload.report(tuned).read_text(encoding="utf-8")
+    assert "A random sample of 5,000 of the 5,120 scores" in gazeload.report(tuned).read_text(
+        encoding="utf-8"
+    )
 
 
 def test_each_class_has_its_own_values_and_direction(table, store):

@@ -175,10 +175,15 @@ def test_an_upgrade_keeps_an_interrupted_study_unless_it_changes_the_results(
         if done == 3:
             raise KeyboardInterrupt
 
+    def squared(model, rows, original=LogisticRegression.predict_proba):
+        scores = original(model, rows)[:, 1] ** 2
+        return np.column_stack([1 - scores, scores])
+
     with monkeypatch.context() as earlier:
         earlier.setattr("gazeload.tuning.study_identity.own_code", lambda: "an earlier release")
         if changes_results:
-            earlier.setattr("gazeload_pipelines.targets.calibration._SLOPES", (0.03, 0.5))
+            # The rows keep their order, so that only the scores show the change.
+            earlier.setattr(LogisticRegression, "predict_proba", squared)
         with pytest.raises(KeyboardInterrupt):
             tune(progress=stop)
     kept = len(kept_trials("store"))
