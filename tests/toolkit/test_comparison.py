@@ -69,24 +69,26 @@ def test_a_users_group_name_stays_text_in_the_plot_and_the_page(store, browser_p
 
 
 class Counted(LogisticRegression):
-    fits = 0
+    fits, interrupts = 0, False
 
     def fit(self, X, y):
+        if Counted.interrupts:
+            Counted.interrupts = False
+            raise KeyboardInterrupt
         Counted.fits += 1
         return super().fit(X, y)
 
 
 def test_after_an_interruption_only_the_other_folds_are_trained(store):
-    def stop(stage, done, total):
-        if done == 1:
-            raise KeyboardInterrupt
+    def interrupt_within_the_second_fold(stage, done, total):
+        Counted.interrupts = done == 1
 
     gazeload.register_model("counted", Counted(solver="liblinear"))
     search = Search(models="counted", trials=1)
     result = gazeload.tune(feature_table(seed=3), "hard", store=store, **QUICK | {"search": search})
     Counted.fits = 0
     with pytest.raises(KeyboardInterrupt):
-        gazeload.importance(result, jobs=1, progress=stop)
+        gazeload.importance(result, jobs=1, progress=interrupt_within_the_second_fold)
     in_one_fold = Counted.fits
     groups = gazeload.importance(result.run_id[:8].upper(), store=store, jobs=1).groups
     assert Counted.fits == 3 * in_one_fold > 0

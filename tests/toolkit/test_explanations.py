@@ -15,14 +15,18 @@ from gazeload.store.location import Store
 from support import QUICK, feature_table
 
 
-@pytest.fixture(scope="module")
-def table():
+def mixed_table(lines=6):
     """Simulated: a large pupil and short saccades tell the label. One column is text, and one has gaps."""
-    table, rng = feature_table(participants=8), np.random.default_rng(1)
+    table, rng = feature_table(participants=8, lines=lines), np.random.default_rng(1)
     table["saccade__amplitude__mean"] -= 1.5 * table["hard"]
     table["pupil__size__max"] = table["pupil__size__mean"].where(rng.random(len(table)) < 0.8)
     table["screen__side"] = rng.choice(["left", "right"], len(table))
     return table.join(pd.DataFrame(rng.normal(size=(len(table), 12))).add_prefix("noise__n"))
+
+
+@pytest.fixture(scope="module")
+def table():
+    return mixed_table()
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +94,7 @@ def test_new_rows_are_explained_alike_alone_and_among_others(result, table):
 
 
 def test_a_large_study_explains_a_stated_sample(store):
-    table, search = feature_table(participants=8, lines=160), Search(models=["ridge"], trials=1)
+    table, search = mixed_table(lines=160), Search(models=["ridge"], trials=1)
     rated = table.assign(hard=table["hard"] + table["line"] / 161)
     tuned = gazeload.tune(rated, "hard", out="out", store=store, **QUICK | {"search": search})
     scores = tuned.shap_rows["score"]
