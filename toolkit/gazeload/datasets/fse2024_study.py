@@ -13,6 +13,7 @@ from gazeload.importing.readers.dataviewer import onsets_from_durations, read_fi
 from gazeload.importing.readers.interest_areas import read_interest_areas
 from gazeload.importing.readers.word_boxes import align_words, rebuild_text
 from gazeload.study.folder import CONFIG_FILE
+from gazeload.study.trial_order import ORDER, ORDER_TABLE
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice
 from gazeload_features.core.levels import TRIAL_KEYS
@@ -50,6 +51,9 @@ def write_study(files: Mapping[str, bytes], folder: Path) -> None:
     tables = {
         "fixations": _fixations(reports, words),
         "trials": _trials(reports),
+        ORDER_TABLE: reports.drop_duplicates(TRIAL_KEYS).rename(columns={"trial": ORDER})[
+            [*TRIAL_KEYS, ORDER]
+        ],
         "tasks": pd.DataFrame(
             {
                 "task": tasks,

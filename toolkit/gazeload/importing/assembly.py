@@ -25,6 +25,7 @@ from gazeload.importing.study_settings import settings_for
 from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_drift
 from gazeload.study.folder import lookalikes
 from gazeload.study.schema import SCHEMAS
+from gazeload.study.trial_order import ORDER_TABLE, order_of
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, some
@@ -117,6 +118,7 @@ def assemble_study(
         "samples": samples[0] if samples else None,
         "trials": by_trial,
         "participants": labels.tables.get("participants"),
+        ORDER_TABLE: order_of(pd.concat(recorded.spans, ignore_index=True)),
         "highlights": labels.tables.get("highlights"),
         "tasks": _tasks(recorded.stimuli, shown, labels.tables.get("tasks")),
         "fragments": _for_repeats(labels.tables.get("fragments"), recorded.stimuli),

@@ -18,6 +18,7 @@ from gazeload.study.corrections import DRIFT_TABLE
 from gazeload.study.file_matching import ignored_lines
 from gazeload.study.folder import CONFIG_FILE, assemble, find_tables
 from gazeload.study.schema import read_typed
+from gazeload.study.trial_order import ORDER_TABLE
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress
@@ -25,7 +26,7 @@ from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
 
 NOTES_FILE = "import_notes.csv"
-_MADE_FROM_EXPORTS = ("fixations", "samples", "boxes", DRIFT_TABLE)
+_MADE_FROM_EXPORTS = ("fixations", "samples", "boxes", DRIFT_TABLE, ORDER_TABLE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -92,9 +92,14 @@ def _kind_of(raw: RawTable) -> str:
         "fragments": "first_line" in raw,
         "highlights": "line" in raw,
         "participants": has_whole_participants(raw),
-        "tasks": "participant" not in raw and any(column in raw for column in SCHEMAS["tasks"].optional),
+        "tasks": "participant" not in raw
+        and (any(column in raw for column in SCHEMAS["tasks"].optional) or _has_each_task_once(raw)),
     }
     return next((kind for kind, is_marked in marks.items() if is_marked), "trials")
+
+
+def _has_each_task_once(raw: RawTable) -> bool:
+    return "task" in raw and raw.text("task").is_unique
 
 
 def with_trial_variables(

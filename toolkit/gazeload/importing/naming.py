@@ -10,6 +10,7 @@ from gazeload.files.raw_table import normal_name
 from gazeload.importing.fixations import fixations_of
 from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import NO_TRIAL
+from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.samples import tidy_samples
 from gazeload.study.labels import RESERVED
@@ -30,11 +31,13 @@ class Recorded:
 
     `stimuli` has the name under which each task was shown, which a repeat shares with its first showing.
     `areas` has for each task the interest areas that its trials name, with the participant of each.
+    `spans` has when each trial started and ended, and its position in its recording where that is known.
     """
 
     samples: list[pd.DataFrame] = field(default_factory=list)
     fixations: list[pd.DataFrame] = field(default_factory=list)
     trials: list[pd.DataFrame] = field(default_factory=list)
+    spans: list[pd.DataFrame] = field(default_factory=list)
     stimuli: dict[str, str] = field(default_factory=dict)
     areas: dict[str, list[tuple[str, str | pd.DataFrame]]] = field(default_factory=dict)
     _taken: set[tuple[str, str]] = field(default_factory=set)
@@ -47,6 +50,7 @@ class Recorded:
                 f"It names no participant, so the file's name is taken. {argument('Trials.pattern')} can "
                 "pick a part.",
             )
+        spans = _spans(piece)
         _start_clock_at_zero(piece)
         samples = None if export.samples is None else tidy_samples(export.samples, file)
         export.samples = None
@@ -72,6 +76,7 @@ class Recorded:
             )
         variables = piece.trials.drop(columns="task").reindex(tasks.index).rename(columns=_free_name)
         self.trials.append(pd.DataFrame({"participant": piece.participant, "task": tasks}).join(variables))
+        self.spans.append(spans.join(tasks.rename("task"), how="inner").assign(participant=piece.participant))
         for trial in tasks.index.intersection(list(export.areas)):
             self.areas.setdefault(tasks[trial], []).append((piece.participant, export.areas[trial]))
 
@@ -101,6 +106,15 @@ class Recorded:
                 f"Within one recording, {argument('Trials.join_repeats')} makes them one.",
             )
         return pd.Series(names, dtype="str")
+
+
+def _spans(piece: Piece) -> pd.DataFrame:
+    table = piece.export.tables()[0]
+    times = table["time_ms" if "time_ms" in table else "onset_ms"].groupby(table["trial"])
+    spans = times.agg(start="min", end="max").drop(index=NO_TRIAL, errors="ignore")
+    # A tracker writes its trials as they came, whereas a plain table may have been sorted in any way.
+    is_in_order = piece.format != PLAIN_TABLE and piece.export.trials is not None and len(spans) > 1
+    return spans.assign(position=np.arange(1, len(spans) + 1) if is_in_order else np.nan)
 
 
 def _start_clock_at_zero(piece: Piece) -> None:

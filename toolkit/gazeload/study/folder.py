@@ -26,7 +26,8 @@ from gazeload_features.core.trial_runs import run_starts
 READY_MADE_FOLDER = "features"
 CONFIG_FILE = "study.toml"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
-_SHEET = "participants"
+# A folder from before these tables existed may hold any file of their name, and must still open.
+_SHEETS = {"participants": "labels of participants are", "trial_order": "order of the trials is"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -40,8 +41,9 @@ class Study:
         samples: A row for each sample of the gaze or the pupil.
         trials: The labels of whole trials.
         participants: The labels of whole participants, such as their expertise.
+        trial_order: The place of each trial among those of its participant.
         highlights: The lines that participants marked.
-        tasks: Each task's source file, family, ignored lines and screenshot.
+        tasks: Each task's source file, family, ignored lines and screenshot, and any columns of your own.
         fragments: The ranges of lines that form each fragment.
         sources: The text of the code, where it is given as a table.
         boxes: Where the code was on the screen.
@@ -56,6 +58,7 @@ class Study:
     samples: pd.DataFrame | None = None
     trials: pd.DataFrame | None = None
     participants: pd.DataFrame | None = None
+    trial_order: pd.DataFrame | None = None
     highlights: pd.DataFrame | None = None
     tasks: pd.DataFrame | None = None
     fragments: pd.DataFrame | None = None
@@ -127,22 +130,25 @@ def read_study(source: PathArg | Mapping[str, pd.DataFrame]) -> Study:
         raise InputError(
             f"{folder} has no fixations.csv or fixations.parquet. Add it, or name another folder."
         )
-    tables = {name: read_typed(name, path, config.columns) for name, path in paths.items() if name != _SHEET}
-    if _SHEET in paths:
-        tables |= _usable_sheet(paths[_SHEET], tables.get("fixations"), config)
+    tables = {
+        name: read_typed(name, path, config.columns) for name, path in paths.items() if name not in _SHEETS
+    }
+    for name in (one for one in _SHEETS if one in paths):
+        tables |= _usable_sheet(name, paths[name], tables.get("fixations"), config)
     return replace(assemble(str(folder), tables, config), folder=folder, ready_made=ready_made)
 
 
-def _usable_sheet(path: Path, fixations: pd.DataFrame | None, config: StudyConfig) -> dict[str, pd.DataFrame]:
-    """Folders of format 1 may hold any sheet of participants, and must still open."""
+def _usable_sheet(
+    name: str, path: Path, fixations: pd.DataFrame | None, config: StudyConfig
+) -> dict[str, pd.DataFrame]:
     try:
-        table = read_typed(_SHEET, path, config.columns)
+        table = read_typed(name, path, config.columns)
         if fixations is not None:
             _reject_respelled(table, "participant", set(fixations["participant"].unique()))
     except InputError as error:
-        notice(f"The labels of participants are not used. {error}")
+        notice(f"The {_SHEETS[name]} not used. {error}")
         return {}
-    return {_SHEET: table}
+    return {name: table}
 
 
 def find_tables(folder: Path) -> dict[str, Path]:
@@ -212,7 +218,7 @@ def _find(folder: Path, names: tuple[str, ...]) -> dict[str, Path]:
     for path in sorted(folder.iterdir()) if folder.is_dir() else []:
         name = path.stem.lower()
         if name in names and path.suffix.lower() in _TABLE_SUFFIXES:
-            if name in found and name == _SHEET:
+            if name in found and name in _SHEETS:
                 notice(f"{folder} has both {found[name].name} and {path.name}. Only the first is used.")
                 continue
             if name in found:

@@ -2,14 +2,17 @@
 
 import pandas as pd
 
+from gazeload.files.raw_table import normal_name
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
+from gazeload.study.label_values import class_key, known_labels
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
 
 RESERVED = {"participant", "task", "family", "file", "line", "fragment", "onset_ms"}
+_NO_CONDITIONS = (*TRIAL_KEYS, "source", "image", "ignore_lines")
 
 
 def targets_by_level(study: Study) -> dict[str, list[str]]:
@@ -53,6 +56,28 @@ def participant_labels(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(index=rows.index)
     names = targets_by_level(study)[PARTICIPANT]
     return rows[[PARTICIPANT]].merge(study.participants, how="left")[names].set_axis(rows.index)
+
+
+def study_column(study: Study, rows: pd.DataFrame, name: str, option: str) -> pd.Series:
+    """Each row's value in a column of participants.csv, trials.csv or tasks.csv, which `option` names."""
+    tables = [one for one in (study.participants, study.trials, study.tasks) if one is not None]
+    offered = [(own, table) for table in tables for own in table if own not in _NO_CONDITIONS]
+    found = [(own, table) for own, table in offered if normal_name(own) == normal_name(name)]
+    if not found:
+        raise InputError(
+            f"{option} names '{name}', which is no column of participants.csv, trials.csv or "
+            f"tasks.csv. {study.name} has: {some((own for own, _ in offered), 12) or 'none'}."
+        )
+    columns = [
+        known_labels(rows[TRIAL_KEYS].merge(table[[*table.filter(TRIAL_KEYS), own]], "left")[own])
+        for own, table in found
+    ]
+    spellings = [cells.map(class_key, na_action="ignore").fillna("") for cells in columns]
+    if any((one != spellings[0]).any() for one in spellings):
+        raise InputError(
+            f"Several of the study's tables have '{name}', with other values. Rename one of them."
+        )
+    return columns[0].set_axis(rows.index)
 
 
 def family_column(study: Study, rows: pd.DataFrame) -> pd.DataFrame:

@@ -27,6 +27,7 @@ _TEXT = {
     "ignore_lines",
     "text",
 }
+_TASK_COLUMNS = ("task", "source", "family", "ignore_lines", "image")
 _LINES = {"line", "first_line", "last_line"}
 SHORTEST_TYPICAL_FIXATION_MS = 5
 LONGEST_TYPICAL_FIXATION_MS = 30_000
@@ -137,10 +138,11 @@ def _trials(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _participants(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
-    """Such sheets hold much that is no target, so a column with a stray word is only refused as one."""
+def _with_other_columns(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+    """Such sheets hold much that is never used, so a column with a stray word is only refused in use."""
     columns = {}
-    for column in raw.frame.columns.drop("participant"):
+    own = _TASK_COLUMNS if "task" in table else ()
+    for column in raw.frame.columns.drop([*table, *own], errors="ignore"):
         try:
             columns[column] = raw.numbers_or_text(column)
         except InputError:
@@ -212,9 +214,10 @@ SCHEMAS = {
         _samples,
     ),
     "trials": Schema(tuple(TRIAL_KEYS), (), tuple(TRIAL_KEYS), _trials),
-    "participants": Schema(("participant",), (), ("participant",), _participants),
+    "participants": Schema(("participant",), (), ("participant",), _with_other_columns),
+    "trial_order": Schema((*TRIAL_KEYS, "order"), (), tuple(TRIAL_KEYS)),
     "highlights": Schema((*TRIAL_KEYS, "line", "label"), ("file",), (), _highlights),
-    "tasks": Schema(("task",), ("source", "family", "ignore_lines", "image"), ("task",)),
+    "tasks": Schema(("task",), _TASK_COLUMNS[1:], ("task",), _with_other_columns),
     "sources": Schema(("task", "text"), ("file",), (), _sources),
     "fragments": Schema(("task", "fragment", "first_line", "last_line"), ("file",), (), _fragments),
     "drift_correction": Schema(

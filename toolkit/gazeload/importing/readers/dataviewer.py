@@ -61,7 +61,12 @@ def read_report(file: ExportFile) -> Iterator[Export]:
         rows["onset_ms"] = _rebuilt_onsets(file, table, rows)
     tasks = _value(table, "task").fillna(rows["trial"])
     for participant, part in rows.groupby("participant", sort=False):
-        part = part.assign(trial=pd.factorize(part["trial"])[0])
+        # A report may have been sorted, and its trials' numbers still tell their order.
+        numbers = pd.to_numeric(part["trial"], errors="coerce")
+        is_numbered = (
+            "trial" in table and numbers.nunique() == part["trial"].nunique() and numbers.notna().all()
+        )
+        part = part.assign(trial=pd.factorize(numbers if is_numbered else part["trial"], sort=is_numbered)[0])
         trials = tasks[part.index].groupby(part["trial"]).first().to_frame("task")
         yield Export(
             participant=participant or None,
