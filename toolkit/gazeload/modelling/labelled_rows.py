@@ -1,0 +1,168 @@
+"""From a study or a table to its labelled rows."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from gazeload.features.feature_tables import study_table
+from gazeload.features.given_tables import (
+    KEY_COLUMNS,
+    Columns,
+    open_ready_made,
+    targets_among,
+    typed_feature_table,
+    with_one_task,
+)
+from gazeload.features.pooling import one_label_each
+from gazeload.files.raw_table import normal_name
+from gazeload.files.table_reading import PathArg, read_table
+from gazeload.modelling.input_choice import choose_inputs
+from gazeload.modelling.inputs import Inputs
+from gazeload.modelling.target import Target, labels_of
+from gazeload.study.config import Settings
+from gazeload.study.folder import DataArg, Study, as_study, is_table
+from gazeload.study.labels import participant_labels, targets_by_level
+from gazeload.study.schema import has_whole_participants
+from gazeload_base.arguments import argument
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
+from gazeload_features.core.extraction import Spread
+from gazeload_features.core.levels import PARTICIPANT, check_level, level_of, measured_level
+from gazeload_features.core.settings import FeatureSettings
+from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.targets.target_kind import TargetKind
+
+_SUSPECT_CORRELATION = 0.99
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """`table` has the keys and the features as read, from a `study` with these `settings` or from a table.
+
+    `labels` is NaN in unlabelled rows. At the level of participants, the rows are still their trials.
+    """
+
+    table: pd.DataFrame
+    labels: pd.Series
+    kind: TargetKind
+    inputs: Inputs
+    study: Study | None
+    settings: FeatureSettings | None
+
+
+def load_rows(
+    data: DataArg,
+    target: Target,
+    level: str | None,
+    columns: Columns,
+    search: Search,
+    settings: Settings | None,
+    spread: Spread | None = None,
+    scheme: str = "participant",
+) -> LabelledRows:
+    study = None if is_table(data) else as_study(data)
+    if level is not None:
+        check_level(level)
+    if study is None:
+        table, level = _own_table(data, target, level, columns, settings)
+        offered = [name for name in table if name not in KEY_COLUMNS]
+    else:
+        if columns.aliases != Columns().aliases or columns.keys:
+            raise InputError(
+                "A study's own column names belong under [columns] in its study.toml. Move them there."
+            )
+        level = _level_with_target(study, target.name, level)
+        table = study_table(study, measured_level(level), settings, spread)
+        if level == PARTICIPANT:
+            own = participant_labels(study, table)
+            alike = [name for name in table if normal_name(name) in map(normal_name, own)]
+            table = pd.concat([table.drop(columns=alike), own], axis=1)
+        offered = targets_among(list(table))
+        columns = replace(columns, exclude=[*columns.exclude, *_other_targets(offered, target, columns)])
+    if level_of(table.columns) == "fixation":
+        raise InputError(
+            "Models are tuned on lines, fragments or trials, not on fixations. Use a study with "
+            f"{argument('level')}."
+        )
+    name = next((name for name in offered if normal_name(name) == normal_name(target.name)), None)
+    if name is None:
+        raise InputError(f"Unknown target '{target.name}'. Use one of: {some(targets_among(offered), 12)}.")
+    cells = one_label_each(table, name) if level == PARTICIPANT else table[name]
+    labels, kind = labels_of(target, cells, search.threshold)
+    if labels.isna().any():
+        notice(
+            f"{labels.isna().sum():,} of {len(labels):,} rows have no label for '{name}' and are not scored."
+        )
+    inputs = choose_inputs(table, name, columns, search, scheme)
+    if level == PARTICIPANT:
+        labels = table[PARTICIPANT].map(labels.set_axis(sorted(table[PARTICIPANT].unique())))
+        inputs = replace(inputs, level=level, relative=False)
+    _warn_of_leaks(table[[column for column in inputs.groups if column not in inputs.text]], labels)
+    return LabelledRows(
+        table, labels, kind, inputs, study, study.config.feature_settings(settings) if study else None
+    )
+
+
+def _own_table(
+    data: PathArg | pd.DataFrame,
+    target: Target,
+    level: str | None,
+    columns: Columns,
+    settings: Settings | None,
+) -> tuple[pd.DataFrame, str]:
+    if settings:
+        raise InputError(
+            "Settings change how features are computed, and a table's already are. Leave them out."
+        )
+    raw = read_table(data, [*KEY_COLUMNS, *columns.keys], columns.aliases)
+    own = PARTICIPANT if has_whole_participants(raw) else level_of(raw.frame.columns)
+    table = typed_feature_table(with_one_task(raw), columns.keys)
+    if level is not None and own not in (level, measured_level(level)):
+        raise InputError(f"By its key, {raw.name} is at the {own} level. Leave out {argument('level')}.")
+    return table, level or own
+
+
+def _level_with_target(study: Study, target: str, level: str | None) -> str:
+    """Without a level, highlights are modelled per fragment where the user gave fragments, else per line."""
+    own = targets_by_level(study)
+    offered = own if study.fixations is not None else {}
+    ready_made = {one: targets_among(list(open_ready_made(study, one).frame)) for one in study.ready_made}
+    offered = {one: (offered | ready_made).get(one, []) for one in ("fragment", "line", "trial")}
+    offered[PARTICIPANT] = own[PARTICIPANT]
+    levels = [one for one, names in offered.items() if normal_name(target) in map(normal_name, names)]
+    if not levels:
+        known = [f"{some(names, 12)} ({one} level)" for one, names in offered.items() if names]
+        raise InputError(
+            f"Unknown target '{target}'. "
+            + (
+                f"{study.name} has: {'; '.join(known)}."
+                if known
+                else "Add labels in highlights.csv, trials.csv or participants.csv."
+            )
+        )
+    if level is not None and not {level, measured_level(level)} & set(levels):
+        raise InputError(
+            f"{study.name} has no '{target}' at the {level} level. Use "
+            f"{' or '.join(argument('level', one) for one in levels)}."
+        )
+    are_derived = study.fragments is None and "fragment" not in study.ready_made
+    return level or ("line" if are_derived and "line" in levels else levels[0])
+
+
+def _other_targets(offered: list[str], target: Target, columns: Columns) -> list[str]:
+    """A study's other targets are never features, unless a group names them outright."""
+    wanted = {normal_name(name) for names in columns.groups.values() for name in names} | {
+        normal_name(target.name)
+    }
+    return [name for name in offered if normal_name(name) not in wanted]
+
+
+def _warn_of_leaks(features: pd.DataFrame, labels: pd.Series) -> None:
+    complete = features.loc[labels.notna()].dropna(axis=1)
+    varying = complete.loc[:, complete.max() > complete.min()]
+    correlation = varying.corrwith(labels.dropna()).abs()
+    if suspects := list(correlation.index[correlation > _SUSPECT_CORRELATION]):
+        notice(
+            f"These features all but equal the target: {some(suspects)}. If they are labels, use "
+            f"{argument('Columns.exclude')}."
+        )
