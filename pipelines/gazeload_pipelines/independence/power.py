@@ -1,0 +1,88 @@
+"""The size of effect that the test finds four times in five, measured by planting effects in the features."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from gazeload_base.arrays import Floats, ratio
+from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest
+
+POWER = 0.8
+# The largest plausible effects. The first is an odds ratio of 20, and the second the whole label's spread.
+_LARGEST = {"classifier": 3.0, "regressor": 1.0}
+_STUDIES, _SETTLING, _FLIPS = 500, 60, 400
+_STEEPEST = 30.0
+
+# Draws labels, given what is added to each row's log-odds or to its label in standard deviations.
+Draw = Callable[[Floats], Floats]
+
+
+def detectable_effect(test: FlipTest, rng: np.random.Generator) -> float | None:
+    """The effect of one feature for each standard deviation, or None if no plausible one would be found.
+
+    This is the weighted up-down method (Kaernbach 1991). Each simulated study plants an effect in a random
+    feature, and the next one's is smaller after a find, and four times as much larger after a miss.
+    """
+    design = test.design
+    if len(test.signs(rng, _FLIPS)) < 1 / LEVEL:
+        return None
+    largest = _LARGEST[design.kind.estimator_type]
+    draw = _numbers(test, rng) if design.kind.estimator_type == "regressor" else _classes(test, rng)
+    # A feature that has one value in most rows has no standard deviation to speak of.
+    graded = np.flatnonzero(design.are_graded[test.kept])
+    features = rng.choice(graded if len(graded) else test.columns.shape[1], _STUDIES)
+    sizes, finds = [largest / 3], []
+    for number, feature in enumerate(features):
+        planted = sizes[-1] * np.sqrt(len(design.labels)) * rng.choice([-1, 1]) * test.columns[:, feature]
+        finds.append(test.p_values(draw(planted), test.signs(rng, _FLIPS))[0] <= LEVEL)
+        step = max(0.1, 1 - number / _SETTLING)
+        sizes.append(min(2 * largest, sizes[-1] * np.exp(step * (POWER - finds[-1]))))
+    size = float(np.exp(np.log(sizes[_SETTLING:]).mean()))
+    return size if size <= largest else None
+
+
+def _numbers(test: FlipTest, rng: np.random.Generator) -> Draw:
+    labels = test.design.labels
+    residuals = test.adjustment.residuals(labels[:, None])[:, 0]
+    noise = residuals * np.sqrt(len(labels) / test.adjustment.freedom)
+    return lambda planted: labels - residuals + rng.choice(noise, len(labels)) + labels.std() * planted
+
+
+def _classes(test: FlipTest, rng: np.random.Generator) -> Draw:
+    """Of several classes, a random one gets the effect."""
+    chances = np.column_stack([_chances(test, flags) for flags in test.coded(test.design.labels).T])
+    is_binary = chances.shape[1] == 1
+    logs = np.log(np.column_stack([1 - chances, chances] if is_binary else [chances]).clip(1e-300))
+
+    def draw(planted: Floats) -> Floats:
+        utilities = logs + rng.gumbel(size=logs.shape)
+        utilities[:, rng.integers(logs.shape[1])] += planted
+        return utilities.argmax(axis=1) + (0.0 if is_binary else 1.0)
+
+    return draw
+
+
+def _chances(test: FlipTest, flags: Floats) -> Floats:
+    """Logistic in the fitted label, so that drawn labels have the real ones' mean and residual variance."""
+    adjustment = test.adjustment
+
+    def variance(values: Floats) -> float:
+        return float(np.square(adjustment.residuals(values[:, None])).sum() / adjustment.freedom)
+
+    fitted = flags - adjustment.residuals(flags[:, None])[:, 0]
+    fitted = ratio(fitted - fitted.mean(), np.array(fitted.std().round(9)), 0)
+    reach = _STEEPEST * (np.abs(fitted).max() + 1)
+
+    def chances(slope: float) -> Floats:
+        shift = brentq(lambda shift: expit(slope * fitted + shift).mean() - flags.mean(), -reach, reach)
+        return expit(slope * fitted + shift)
+
+    def excess(slope: float) -> float:
+        own = chances(slope)
+        return float((own * (1 - own)).mean() + variance(own) - variance(flags))
+
+    if excess(0) <= 0:
+        return chances(0)
+    return chances(_STEEPEST if excess(_STEEPEST) >= 0 else brentq(excess, 0, _STEEPEST, xtol=1e-3))

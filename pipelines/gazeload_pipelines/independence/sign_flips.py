@@ -1,0 +1,116 @@
+"""Residual correlations of the label with each feature, and what chance would make of them.
+
+This is the generalised covariance measure (Shah and Peters 2020). Its null distribution comes from flipping
+the signs of whole clusters' residuals (Cameron, Gelbach and Miller 2008; Winkler et al. 2014).
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from scipy import sparse
+
+from gazeload_base.arrays import Flags, Floats, ratio
+from gazeload_pipelines.independence.adjustment import (
+    Adjustment,
+    normal_scores,
+    orthonormal,
+    without_rounding,
+)
+from gazeload_pipelines.independence.design import Design
+
+LEVEL = 0.05
+_FLIPS = 10_000
+_CELLS_AT_ONCE = 2_000_000
+# Statistics that differ by less than this share are equal but for rounding.
+_TIE = 1e-5
+
+
+class FlipTest:
+    """A design that is ready to test labels. `columns` are its tested ones, adjusted and at length 1."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.adjustment = Adjustment(design.blocks, design.adjusters, design.time, self.coded(design.labels))
+        left = self.adjustment.residuals(design.tested)
+        counts = orthonormal(self.adjustment.residuals(design.counts))
+        left = without_rounding(left - design.are_freed * (counts @ (counts.T @ left)), design.tested)
+        self.kept = left.any(axis=0)
+        self.columns = (left[:, self.kept] / np.linalg.norm(left[:, self.kept], axis=0)).astype(np.float32)
+        rows = np.arange(len(left))
+        self._clusters = sparse.csr_array((np.ones(len(rows)), (design.clusters, rows)))
+
+    @property
+    def can_test(self) -> bool:
+        """Whether anything is left of both the features and the labels."""
+        return bool(self.kept.any() and self.adjustment.residuals(self.coded(self.design.labels)).any())
+
+    def coded(self, labels: Floats) -> Floats:
+        """A column for each class that has a model of its own, or the normal scores of a number."""
+        kind = self.design.kind
+        if kind.estimator_type == "regressor":
+            return normal_scores(labels[:, None])
+        return np.column_stack([flags for _, flags in kind.parts(labels).values()])
+
+    def correlations(self, labels: Floats) -> Floats:
+        """The partial correlation of each column with each column of the coded labels."""
+        residuals = self.adjustment.residuals(self.coded(labels))
+        return self.columns.T @ ratio(residuals, np.linalg.norm(residuals, axis=0), 0)
+
+    def signs(self, rng: np.random.Generator, most: int = _FLIPS) -> Floats:
+        """Every way to flip the clusters, or a sample of them. The first flips none."""
+        count = self._clusters.shape[0]
+        if count - 1 <= np.log2(most):
+            return 1.0 - 2 * (np.arange(2 ** (count - 1))[:, None] >> np.arange(count) & 1)
+        return np.vstack([np.ones(count), rng.choice([-1.0, 1.0], (most - 1, count))])
+
+    def p_values(self, labels: Floats, signs: Floats, sets: Iterable[Flags] = ()) -> Floats:
+        """The p of all columns together, and then the adjusted p of each set of columns.
+
+        The two statistics of a set are joined by their smaller p (Tippett; Westfall and Young 1993). Each set
+        is held against the flips of all columns, so the chance of any false claim stays at the level.
+        """
+        null, observed = [], None
+        for squares in self._flipped(self.adjustment.residuals(self.coded(labels)), signs):
+            observed = squares[0] if observed is None else observed
+            null.append(_statistics(squares.reshape(len(squares), -1)))
+        assert observed is not None
+        flips = np.vstack(null)
+        own = np.vstack([flips[:1], *(_statistics(observed[:, one].reshape(1, -1)) for one in sets)])
+        ordered = np.sort(flips, axis=0)
+
+        def fewest_as_large(statistics: Floats) -> Floats:
+            lowered = statistics * (1 - _TIE)
+            return len(flips) - np.maximum(*(ordered[:, at].searchsorted(lowered[:, at]) for at in (0, 1)))
+
+        return np.sort(fewest_as_large(flips)).searchsorted(fewest_as_large(own), "right") / len(flips)
+
+    def _flipped(self, residuals: Floats, signs: Floats) -> Iterator[Floats]:
+        """Squared z-scores by flip, column of the labels, and tested column, for some flips at a time."""
+        sums = []
+        for one in residuals.T:
+            by_cluster = self._clusters.copy()
+            by_cluster.data = one[by_cluster.indices]
+            explained = by_cluster @ self.adjustment.levels, by_cluster @ self.adjustment.basis
+            sums.append((one @ one, by_cluster.astype(np.float32) @ self.columns, explained))
+        width = len(sums) * self.columns.shape[1] + self.adjustment.levels.shape[1]
+        for some in np.array_split(signs, -(-len(signs) * width // _CELLS_AT_ONCE)):
+            squares = np.empty((len(some), len(sums), self.columns.shape[1]), np.float32)
+            for at, (total, products, explained) in enumerate(sums):
+                # Flipped residuals are adjusted again. Without that, false claims double on real tables.
+                left = total - sum(np.square(some @ part).sum(axis=1) for part in explained)
+                scale = np.sqrt(ratio(np.array(self.adjustment.freedom), left.clip(_TIE * total), 0))
+                squares[:, at] = (some * scale[:, None]).astype(np.float32) @ products
+            yield np.square(squares, out=squares)
+
+
+def _statistics(squares: Floats) -> Floats:
+    """For each row, the logarithm of the summed likelihood ratios, and the sum of squares.
+
+    The first finds one strong feature, as the harmonic mean p does (Wilson 2019). The second finds many weak
+    ones.
+    """
+    largest = squares.max(axis=1, keepdims=True, initial=0) / 2
+    # Each ratio counts by what it has above 1, so that a set is not held against the mere number of others.
+    scaled = (np.exp(squares / 2 - largest) - np.exp(-largest)).sum(axis=1, dtype=float)
+    ratios = np.logaddexp(0, largest[:, 0] + np.log(scaled.clip(1e-300)))
+    return np.column_stack([ratios, squares.sum(axis=1)])
