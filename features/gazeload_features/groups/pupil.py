@@ -39,9 +39,11 @@ def peak_count(gaze: Gaze) -> Floats:
 def _register_statistic(name: str) -> None:
     subject, _, statistic = name.rpartition("_")
     description = f"The {statistic} of {_SUBJECTS[subject]} in the window."
-    _measure(
-        name=name, title=f"pupil {subject}".replace("_", " "), unit="as recorded", description=description
-    )(lambda gaze: gaze.once(_window_measures)[name])
+    # The spread within a window is another matter than the level, and may go the other way.
+    title = f"{'fluctuation of ' * (statistic == 'std')}pupil {subject}".replace("_", " ")
+    _measure(name=name, title=title, unit="as recorded", description=description)(
+        lambda gaze: gaze.once(_window_measures)[name]
+    )
 
 
 for _name in _WINDOW_MEASURES:
