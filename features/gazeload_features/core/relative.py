@@ -10,7 +10,7 @@ from gazeload_base.arrays import Floats, Ints
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.statistics import STATISTICS
 
-_Z_SCORE = "_trial_z"
+Z_SCORE = "_trial_z"
 Transform = Callable[[Floats, Ints], Floats]
 
 
@@ -39,7 +39,7 @@ def _share(values: Floats, trial: Ints) -> Floats:
     return values / np.where(whole > 0, whole, np.inf)
 
 
-@_form(_Z_SCORE)
+@_form(Z_SCORE)
 def _z_score(values: Floats, trial: Ints) -> Floats:
     """Sample standard deviations from the trial's mean; 0 where the values do not vary."""
     mean, spread = _of_trial(values, trial, "mean"), _of_trial(values, trial, "std")
@@ -76,7 +76,7 @@ def relative_features(
 def modelled_names(column: str) -> list[str]:
     """The forms that models get. A share of means or of extremes is no part of a whole, and mostly noise."""
     is_additive = not column.endswith(tuple(f"__{name}" for name in STATISTICS if name != "sum"))
-    return relative_names(column) if is_additive else [column + _Z_SCORE]
+    return relative_names(column) if is_additive else [column + Z_SCORE]
 
 
 def relative_names(column: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The labelled rows that a model is fitted and scored on."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -18,7 +18,7 @@ HISTORY_GROUP = "history"
 # Text columns that name a row's code or reader. Models turn them into how those were labelled before.
 HISTORY_COLUMNS = {unit: f"{HISTORY_GROUP}__{unit}" for unit in (PLACE, NAME, TASK, FAMILY, READER)}
 PLACE_COLUMN, READER_COLUMN = HISTORY_COLUMNS[PLACE], HISTORY_COLUMNS[READER]
-CODE_GROUP, CODE_VECTORS_GROUP = "code", "code vectors"
+TIME_GROUP, CODE_GROUP, CODE_VECTORS_GROUP = "time", "code", "code vectors"
 NO_GAZE_GROUPS = (CODE_GROUP, HISTORY_GROUP)
 
 
@@ -31,6 +31,10 @@ class Dataset:
     `relative` are the features derived within trials, `dwell` those that tell reading time alone, `counts`
     those that count fixations or lines, and `about_code` those that tell of the code alone.
     Binary labels are 0 and 1.
+
+    `origins` has the measure's own group for each feature that is shown under `time`. Models go by that, as
+    all rows had a say in what is shown there. Only baselines see the `covariates`. Where a row is a whole
+    participant, `pooling` gives the features as they are when some participants alone set the tasks' norms.
     """
 
     keys: pd.DataFrame
@@ -44,6 +48,9 @@ class Dataset:
     about_code: tuple[str, ...] = ()
     counts: tuple[str, ...] = ()
     remeasuring: Remeasuring | None = None
+    origins: Mapping[str, str] = field(default_factory=dict)
+    covariates: pd.DataFrame | None = None
+    pooling: Callable[[Collection[str]], pd.DataFrame] | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -116,6 +123,14 @@ class Dataset:
         return replace(
             self, keys=self.keys.iloc[rows], features=self.features.iloc[rows], labels=self.labels[rows]
         )
+
+    def normed_on(self, rows: Ints) -> Self:
+        """All rows, with nothing in their features that was learned from other rows than these."""
+        if self.pooling is None:
+            return self
+        readers = set(self.keys[READER].iloc[rows])
+        again = self.remeasuring and self.remeasuring.among(readers)
+        return replace(self.with_values(self.pooling(readers)), remeasuring=again)
 
     def remeasured(self, choice: FeatureChoice) -> Self:
         return self.with_values(self.remeasuring.features(choice)) if choice and self.remeasuring else self

@@ -1,7 +1,7 @@
 """Features that can be measured again with other settings, so that a search can choose those."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,10 @@ class Remeasuring(ABC):
     @abstractmethod
     def columns(self, group: str) -> list[str]:
         """The features that this group's settings may change."""
+
+    @abstractmethod
+    def among(self, readers: Collection[str]) -> "Remeasuring":
+        """The same for rows of whole participants, with what is usual on a task taken from these alone."""
 
     @abstractmethod
     def features(self, choice: FeatureChoice) -> pd.DataFrame:

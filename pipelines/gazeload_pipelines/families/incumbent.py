@@ -41,7 +41,7 @@ class Incumbent(Family):
 
     def encoder(self, data: Dataset) -> TableEncoder:
         blocks = {
-            **{name: data.groups.get(name, "") for name in data.table_columns},
+            **{name: data.origins.get(name) or data.groups.get(name, "") for name in data.table_columns},
             **dict.fromkeys(data.code_columns, CODE),
             **dict.fromkeys(data.columns_in([CODE_VECTORS_GROUP]), CODE_VECTORS),
             **dict.fromkeys(data.time_columns, TIME),

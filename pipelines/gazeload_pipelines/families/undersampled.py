@@ -12,6 +12,8 @@ from gazeload_pipelines.families.tabular_family import TabularFamily
 from gazeload_pipelines.models.encoding import TableEncoder, ZeroFillingEncoder
 from gazeload_pipelines.targets.binary import Threshold
 
+PAPER = "paper"
+
 
 class AlwaysUndersampled(TabularFamily):
     ensemble_size = 15
@@ -39,5 +41,5 @@ class AsPublished(TabularFamily):
 _SPACE = {"max_depth": IntDistribution(2, 16, log=True), "min_samples_leaf": IntDistribution(1, 20, log=True)}
 register_family(
     AlwaysUndersampled("tree", DecisionTreeClassifier(), _SPACE),
-    AsPublished("paper", UndersamplingEnsemble()),
+    AsPublished(PAPER, UndersamplingEnsemble()),
 )

@@ -4,7 +4,7 @@ import pandas as pd
 
 from gazeload.features.feature_cache import cached_features
 from gazeload.features.given_tables import open_ready_made, typed_feature_table, without_relative
-from gazeload.features.pooling import pooled
+from gazeload.features.pooling import TaskNorms
 from gazeload.runtime.cluster import open_runner
 from gazeload.study.config import Settings
 from gazeload.study.derived import full_recording
@@ -12,6 +12,7 @@ from gazeload.study.folder import Study, StudyArg, as_study, without_excluded
 from gazeload.study.labels import family_column, label_columns, participant_labels
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, check_level, key_columns, level_of, measured_level
 from gazeload_features.core.registry import registered_measures
@@ -31,7 +32,7 @@ def extract_features(
     Args:
         study: A study folder, a `Study`, or a dict of a study's tables.
         level: What gets a row: "fixation", "line", "fragment", "trial" or "participant". A participant's
-            features are the means over their trials.
+            features are the means over their trials, corrected for which tasks those were.
         settings: Feature settings that replace the study's own, such as `{"pupil": {"window_start_ms":
             300}}`.
         relative: Whether to add each feature's share, z-score and rank within its trial. `tune` derives these
@@ -56,7 +57,14 @@ def extract_features(
     with open_runner(1, scheduler, None) as runner:
         table = study_table(study := as_study(study), measured_level(level), settings, runner.spread)
     if level == PARTICIPANT:
-        table = pooled(table, [name for name in table if "__" in name]).drop(columns="task")
+        features = [name for name in table if "__" in name]
+        norms = TaskNorms.of(table, features)
+        if norms.fixes:
+            notice(
+                "The participants read different tasks. These features would give away which, so they are "
+                f"left empty: {some(norms.fixes)}."
+            )
+        table = norms.pooled(table, features).drop(columns="task")
         return pd.concat(
             [table[[level]], participant_labels(study, table), table.drop(columns=level)], axis=1
         )

@@ -17,6 +17,7 @@ from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.relative import relative_names
 
 KEY_COLUMNS = (*TRIAL_KEYS, "family", "onset_ms", "file", "line", "fragment")
+ONE_TASK = "all"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +60,7 @@ def open_ready_made(study: Study, level: str) -> RawTable:
 def with_one_task(raw: RawTable) -> RawTable:
     """A table of whole participants, as one of trials in which each did the same task."""
     if has_whole_participants(raw):
-        raw.frame = raw.frame.assign(task="all")
+        raw.frame = raw.frame.assign(task=ONE_TASK)
     return raw
 
 

@@ -1,38 +1,23 @@
 """Which features and measures move the held-out scores, and which way."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from gazeload.modelling.feature_titles import measure_titles, statistic_titles
 from gazeload.modelling.inputs import Inputs
-from gazeload_base.arrays import ratio
-from gazeload_features.core.registry import MEASURES
-from gazeload_features.core.statistics import STATISTICS
-from gazeload_pipelines.data.dataset import HISTORY_COLUMNS
+from gazeload_base.arrays import Flags, Ints, ratio
 from gazeload_pipelines.explain.feature_shap import ShapValues
 
 _FEW_LEADERS = 10
-
-
-def measure_titles(inputs: Inputs) -> dict[str, str]:
-    """For each feature, its measure in plain words. A measure's statistics and relative forms share that."""
-    titles = {name: f"earlier labels of the same {unit}" for unit, name in HISTORY_COLUMNS.items()}
-    for column in inputs.groups:
-        stem, _, statistic = column.rpartition("__")
-        key = stem if "__" in stem and statistic in (*STATISTICS, "value") else column
-        title = MEASURES[key].title if key in MEASURES else ""
-        titles |= dict.fromkeys(
-            inputs.with_derived([column]), title or " ".join(key.replace("_", " ").split())
-        )
-    return titles
+# A measure's statistics disagree where this share of their SHAP values goes against the leading one.
+_OPPOSED_SHARE = 0.25
 
 
 def importance_tables(shap: ShapValues, inputs: Inputs, folds: pd.Series) -> dict[str, pd.DataFrame]:
     """The tables `feature_importance` and `measure_importance`. `folds` numbers each scored row's fold."""
-    features, measures = zip(
-        *_of_outputs(shap, inputs.all_groups(), measure_titles(inputs), folds), strict=True
-    )
+    features, measures = zip(*_of_outputs(shap, inputs, folds), strict=True)
     return {
         f"{name}_importance": pd.concat(parts).sort_values(
             "mean_abs_shap", ascending=False, kind="stable", ignore_index=True
@@ -42,21 +27,38 @@ def importance_tables(shap: ShapValues, inputs: Inputs, folds: pd.Series) -> dic
 
 
 def _of_outputs(
-    shap: ShapValues, groups: Mapping[str, str], titles: Mapping[str, str], folds: pd.Series
+    shap: ShapValues, inputs: Inputs, folds: pd.Series
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     numbers, names = shap.numbers(), shap.features.columns
+    about = {
+        "group": inputs.all_groups(),
+        "measure": measure_titles(inputs),
+        "statistic": statistic_titles(inputs),
+    }
     for at, output in enumerate(shap.classes or [None]):
         values = pd.DataFrame(shap.values[..., at], shap.features.index, names)
-        features = pd.DataFrame({"feature": names, "group": names.map(groups), "measure": names.map(titles)})
+        features = pd.DataFrame({"feature": names} | {name: names.map(own) for name, own in about.items()})
         features = features.join(_figures(values, numbers, folds))
         by_measure = features.groupby(["measure", "group"], sort=False)
         leaders = features.loc[by_measure["mean_abs_shap"].idxmax()].reset_index(drop=True)
         # The signed values are summed first, as statistics of one measure often offset each other.
         pooled = values.T.groupby(by_measure.ngroup().to_numpy()).sum().T
         measures = leaders[["measure", "group"]].join(_figures(pooled, numbers[leaders["feature"]], folds))
-        measures = measures.assign(features=by_measure.size().to_numpy(), leading_feature=leaders["feature"])
+        measures = measures.assign(
+            direction=leaders["direction"],
+            features=by_measure.size().to_numpy(),
+            leading_feature=leaders["feature"],
+            statistic=leaders["statistic"],
+            agrees=_agree(features, leaders, by_measure.ngroup().to_numpy()),
+        )
         named = {} if output is None else {"class": output}
         yield features.assign(**named), measures.assign(**named)
+
+
+def _agree(features: pd.DataFrame, leaders: pd.DataFrame, measure: Ints) -> Flags:
+    weights = features["mean_abs_shap"].to_numpy()
+    opposes = features["direction"].to_numpy() * leaders["direction"].to_numpy()[measure] < 0
+    return np.bincount(measure, weights * opposes) <= _OPPOSED_SHARE * np.bincount(measure, weights)
 
 
 def _figures(values: pd.DataFrame, numbers: pd.DataFrame, folds: pd.Series) -> pd.DataFrame:

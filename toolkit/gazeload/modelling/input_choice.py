@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+import numpy as np
 import pandas as pd
 
 from gazeload.features.given_tables import KEY_COLUMNS, Columns, without_relative
@@ -13,15 +14,17 @@ from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice, some
 from gazeload_features.core.levels import TRIAL_KEYS, level_of
-from gazeload_pipelines.data.dataset import HISTORY_GROUP, NO_GAZE_GROUPS
+from gazeload_pipelines.data.dataset import CODE_GROUP, HISTORY_GROUP, NO_GAZE_GROUPS
 from gazeload_pipelines.data.identities import NAME, PLACE, READER, TASK, distinct_units, identities
 from gazeload_pipelines.data.schemes import scheme_named
+from gazeload_pipelines.families.undersampled import PAPER
 from gazeload_pipelines.search.options import Search
 
-_DWELL = "fixation__duration__sum"
-_COUNTS = ("fixation__count__sum", "scanpath__coverage__mean")
+DWELL = "fixation__duration__sum"
+COUNT = "fixation__count__sum"
+_COUNTS = (COUNT, "scanpath__coverage__mean")
 # A table's own counts, and anything else that gaze has to add to, are put into this group.
-_CONTEXT_GROUP = "context"
+CONTEXT_GROUP = "context"
 
 
 def choose_inputs(
@@ -41,8 +44,8 @@ def choose_inputs(
     dwell = (
         _matching(others, [columns.dwell], argument("Columns.dwell"))[0]
         if columns.dwell
-        else _DWELL
-        if _DWELL in others
+        else DWELL
+        if DWELL in others
         else None
     )
     separator = "__" if any("__" in name for name in others) else "_"
@@ -72,16 +75,33 @@ def choose_inputs(
     relative = search.relative and len(text) < len(groups) and bool(table.duplicated(TRIAL_KEYS).any())
     level = level_of(table.columns)
     inputs = Inputs(level, list(columns.keys), columns.aliases, groups, text, dwell, relative, search.history)
-    counts = [
-        name for name in groups if name != dwell and (name in _COUNTS or groups[name] == _CONTEXT_GROUP)
-    ]
+    counts = [name for name in groups if name != dwell and (name in _COUNTS or groups[name] == CONTEXT_GROUP)]
     return replace(
         inputs,
         # Relative to the rows of a trial, facts about the code would tell which lines were looked at.
         absolute_groups=list(NO_GAZE_GROUPS),
         counts=counts,
         history_of=_units_with_history(table[inputs.keys(table)], scheme),
+        as_time=[name for name in _time_columns(table, inputs) if name not in mapped]
+        if search.models != (PAPER,)
+        else (),
     )
+
+
+def _time_columns(table: pd.DataFrame, inputs: Inputs) -> list[str]:
+    """Reading time, the number of fixations, and the sums that owe most of their variance to that number.
+
+    A sum of values around 0, such as a pupil less its baseline, counts nothing and stays in its own group.
+    """
+    numbers = [name for name in inputs.groups if name not in inputs.text]
+    own = [name for name in numbers if name in (inputs.dwell, COUNT)]
+    sums = [name for name in numbers if name.endswith("__sum") and inputs.groups[name] != CODE_GROUP]
+    if not (own and sums):
+        return own
+    count = table[COUNT if COUNT in own else own[0]].rank()
+    with np.errstate(all="ignore"):
+        shares = table[sums].rank().corrwith(count).clip(0) ** 2
+    return [name for name in numbers if name in own or shares.get(name, 0) > 0.5]
 
 
 def _units_with_history(keys: pd.DataFrame, scheme: str) -> list[str]:

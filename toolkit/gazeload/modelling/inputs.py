@@ -9,7 +9,7 @@ from gazeload.features.given_tables import feature_column
 from gazeload.files.raw_table import RawTable
 from gazeload_features.core.levels import PARTICIPANT, key_columns
 from gazeload_features.core.relative import modelled_names, relative_features
-from gazeload_pipelines.data.dataset import HISTORY_COLUMNS, HISTORY_GROUP
+from gazeload_pipelines.data.dataset import HISTORY_COLUMNS, HISTORY_GROUP, TIME_GROUP
 from gazeload_pipelines.data.identities import PLACE, identities
 
 
@@ -21,7 +21,8 @@ class Inputs:
     made from the fixations and the code, with the `encoders` (name and fingerprint). A model that is not
     `tabular` reads only those, and its `groups` hold just what the baselines read. Nothing relative to the
     trial is derived for the `absolute_groups`. `counts` are the features that count fixations or lines. With
-    `history`, the model knows how the units in `history_of` were labelled.
+    `history`, the model knows how the units in `history_of` were labelled. The features in `as_time` are
+    shown as the group `time`.
     """
 
     level: str
@@ -39,6 +40,7 @@ class Inputs:
     # Tuples, so that models which were pickled without these fields find the class's defaults.
     counts: Sequence[str] = ()
     history_of: Sequence[str] = (PLACE,)
+    as_time: Sequence[str] = ()
 
     def keys(self, table: pd.DataFrame) -> list[str]:
         within_trial = [] if self.level == PARTICIPANT else self.extra_keys
@@ -55,7 +57,10 @@ class Inputs:
         derived = {name: group for column, group in self.groups.items() for name in self.derived_from(column)}
         series = {name: name.partition("__")[0] for name in self.series}
         history = {HISTORY_COLUMNS[unit]: HISTORY_GROUP for unit in self.history_of if self.history}
-        return self.groups | derived | series | history
+        time = dict.fromkeys(
+            self.with_derived([one for one in self.as_time if one in self.groups]), TIME_GROUP
+        )
+        return self.groups | derived | time | series | history
 
     def read(self, raw: RawTable) -> pd.DataFrame:
         """The features of a new table, typed as they were in training."""

@@ -1,5 +1,6 @@
 """From a study or a table to its labelled rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -16,7 +17,8 @@ from gazeload.features.given_tables import (
 from gazeload.features.pooling import one_label_each
 from gazeload.files.raw_table import normal_name
 from gazeload.files.table_reading import PathArg, read_table
-from gazeload.modelling.input_choice import choose_inputs
+from gazeload.modelling.covariates import Covariates, covariates_of
+from gazeload.modelling.input_choice import DWELL, choose_inputs
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target, labels_of
 from gazeload.study.config import Settings
@@ -48,6 +50,7 @@ class LabelledRows:
     inputs: Inputs
     study: Study | None
     settings: FeatureSettings | None
+    covariates: Covariates
 
 
 def load_rows(
@@ -59,6 +62,7 @@ def load_rows(
     settings: Settings | None,
     spread: Spread | None = None,
     scheme: str = "participant",
+    covariates: Sequence[str] = (),
 ) -> LabelledRows:
     study = None if is_table(data) else as_study(data)
     if level is not None:
@@ -93,14 +97,17 @@ def load_rows(
         notice(
             f"{labels.isna().sum():,} of {len(labels):,} rows have no label for '{name}' and are not scored."
         )
+    known = covariates_of(table, study, [covariates] if isinstance(covariates, str) else covariates, name)
+    kept = {normal_name(one) for one in (*KEY_COLUMNS, *columns.keys, columns.dwell or DWELL)}
+    no_features = [one for one in known.in_table if normal_name(one) not in kept]
+    columns = replace(columns, exclude=[*columns.exclude, *no_features])
     inputs = choose_inputs(table, name, columns, search, scheme)
     if level == PARTICIPANT:
         labels = table[PARTICIPANT].map(labels.set_axis(sorted(table[PARTICIPANT].unique())))
         inputs = replace(inputs, level=level, relative=False)
     _warn_of_leaks(table[[column for column in inputs.groups if column not in inputs.text]], labels)
-    return LabelledRows(
-        table, labels, kind, inputs, study, study.config.feature_settings(settings) if study else None
-    )
+    used = study.config.feature_settings(settings) if study else None
+    return LabelledRows(table, labels, kind, inputs, study, used, known)
 
 
 def _own_table(

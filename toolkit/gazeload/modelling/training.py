@@ -1,14 +1,16 @@
 """The rows that are tuned on, and the model that remembers them."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pandas as pd
 
 from gazeload.features.given_tables import (
     Columns,
 )
-from gazeload.features.pooling import pooled
+from gazeload.features.pooling import TaskNorms
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.labelled_rows import LabelledRows, load_rows
 from gazeload.modelling.model.background import Background
@@ -21,10 +23,11 @@ from gazeload.study.config import Settings
 from gazeload.study.derived import full_recording
 from gazeload.study.folder import DataArg, Study
 from gazeload_base.arguments import argument
+from gazeload_base.arrays import Flags
 from gazeload_base.errors import InputError
 from gazeload_base.notices import collected_notices
 from gazeload_features.core.extraction import Spread
-from gazeload_features.core.levels import PARTICIPANT, measured_level
+from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, measured_level
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset
 from gazeload_pipelines.data.identities import is_constant_within
@@ -42,7 +45,7 @@ class TrainingTable:
 
     `table` has the keys and the features as read, from a `study` with these `settings` or from a table.
     `labels` is NaN in unlabelled rows. Those stay until the features relative to the trial are derived, as
-    they will be there at prediction time.
+    they will be there at prediction time. Where a row is a whole participant, it is pooled from `trials`.
     """
 
     table: pd.DataFrame
@@ -52,6 +55,8 @@ class TrainingTable:
     study: Study | None = None
     settings: FeatureSettings | None = None
     remeasuring: StudyRemeasuring | None = None
+    covariates: pd.DataFrame | None = None
+    trials: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         inputs, keys = self.inputs, self.inputs.keys(self.table)
@@ -83,6 +88,14 @@ class TrainingTable:
             series=frozenset(inputs.series),
             about_code=tuple(name for name, group in inputs.groups.items() if group == CODE_GROUP),
             remeasuring=self.remeasuring,
+            origins={
+                name: group
+                for column, group in inputs.groups.items()
+                if column in inputs.as_time
+                for name in inputs.with_derived([column])
+            },
+            covariates=None if self.covariates is None else self.covariates[labelled].reset_index(drop=True),
+            pooling=None if self.trials is None else partial(_normed_features, self.trials, inputs, labelled),
         )
 
     def with_tunable_features(self) -> "TrainingTable":
@@ -100,9 +113,13 @@ class TrainingTable:
     def remeasured(self, choice: FeatureChoice) -> "TrainingTable":
         if not (choice and self.remeasuring and self.settings):
             return self
-        changed = self.remeasuring.table(choice).filter(self.inputs.groups).set_axis(self.table.index)
-        table = self.table.drop(columns=changed.columns).join(changed)
-        return replace(self, table=table, settings=under(self.settings, choice))
+        rows, features = self.table if self.trials is None else self.trials, list(self.inputs.groups)
+        changed = self.remeasuring.table(choice).filter(features).set_axis(rows.index)
+        rows = rows.drop(columns=changed.columns).join(changed)
+        own = replace(self, settings=under(self.settings, choice))
+        if self.trials is None:
+            return replace(own, table=rows)
+        return replace(own, table=TaskNorms.of(rows, features).pooled(rows, features), trials=rows)
 
     def model(self, target: Target, plan: Plan, search: Search, tuned: Tuned) -> Model:
         """What a search found on these rows, with all that it has to remember of them."""
@@ -123,11 +140,13 @@ class TrainingTable:
                 **({"threshold": search.threshold} if self.kind.marks_rows else {}),
                 **({"feature_settings": choice} if choice else {}),
             },
+            None if own.trials is None else TaskNorms.of(own.trials, list(inputs.groups)),
         )
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr(list(self.table)).encode())
-        for part in (self.table.drop(columns=self.inputs.series), self.labels):
+        others = [one for one in (self.covariates, self.trials) if one is not None and not one.empty]
+        for part in (self.table.drop(columns=self.inputs.series), self.labels, *others):
             digest.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
         for array in self.table[self.inputs.series].to_numpy().ravel():
             digest.update(array.tobytes())
@@ -135,12 +154,31 @@ class TrainingTable:
 
 
 def training_table(rows: LabelledRows, search: Search, scheme: str = "participant") -> TrainingTable:
-    table, labels = rows.table, rows.labels
-    if rows.inputs.level == PARTICIPANT:
-        labels = labels.groupby(table[PARTICIPANT]).first().reset_index(drop=True)
-        table = pooled(table, list(rows.inputs.groups))
-        _check_pooled(table, labels, search, scheme)
-    return TrainingTable(table, labels, rows.kind, rows.inputs, rows.study, rows.settings)
+    known = rows.covariates
+    if rows.inputs.level != PARTICIPANT:
+        covariates = pd.concat([known.named, known.order], axis=1)
+        return TrainingTable(
+            rows.table, rows.labels, rows.kind, rows.inputs, rows.study, rows.settings, None, covariates
+        )
+    # The code of a participant's tasks says nothing of them but which tasks they read.
+    groups = {name: group for name, group in rows.inputs.groups.items() if group != CODE_GROUP}
+    inputs = replace(rows.inputs, groups=groups, text=[name for name in rows.inputs.text if name in groups])
+    trials, features = rows.table[[*TRIAL_KEYS, *groups]], list(groups)
+    table = TaskNorms.of(trials, features).pooled(trials, features)
+    labels = rows.labels.groupby(trials[PARTICIPANT]).first().reset_index(drop=True)
+    _check_pooled(table, labels, search, scheme)
+    named = known.named.add_prefix(" ")
+    covariates = TaskNorms().pooled(trials[TRIAL_KEYS].join(named), list(named))[list(named)]
+    return TrainingTable(
+        table, labels, rows.kind, inputs, rows.study, rows.settings, None, covariates, trials
+    )
+
+
+def _normed_features(
+    trials: pd.DataFrame, inputs: Inputs, labelled: Flags, readers: Collection[str]
+) -> pd.DataFrame:
+    table = TaskNorms.of(trials, list(inputs.groups), readers).pooled(trials, list(inputs.groups))
+    return inputs.features(table)[labelled].reset_index(drop=True)
 
 
 def load_training_table(

@@ -1,11 +1,11 @@
 """The feature settings that a search may choose, and measuring a study again under a choice of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from gazeload.features.pooling import pooled
+from gazeload.features.pooling import TaskNorms
 from gazeload.modelling.inputs import Inputs
 from gazeload_base.arrays import Flags
 from gazeload_base.notices import collected_notices
@@ -59,13 +59,17 @@ def under(settings: FeatureSettings, choice: FeatureChoice) -> FeatureSettings:
 
 @dataclass(frozen=True, eq=False)
 class StudyRemeasuring(Remeasuring):
-    """`measures` are those that the model reads, and `labelled` flags the rows that have labels."""
+    """`measures` are those that the model reads, and `labelled` flags the rows that have labels.
+
+    Rows of whole participants are corrected by the norms of the `readers`, or else by everyone's.
+    """
 
     spaces: Mapping[str, FeatureSpace]
     gaze: Gaze
     measures: list[Measure]
     inputs: Inputs
     labelled: Flags
+    readers: Collection[str] | None = None
 
     @classmethod
     def of(
@@ -89,23 +93,21 @@ class StudyRemeasuring(Remeasuring):
     def columns(self, group: str) -> list[str]:
         return list(self._inputs_for([group]).all_groups())
 
+    def among(self, readers: Collection[str]) -> "StudyRemeasuring":
+        return replace(self, readers=readers)
+
     def table(self, choice: FeatureChoice) -> pd.DataFrame:
-        """The keys, and the features as read that the choice may change, for all rows."""
-        groups = _groups_in(choice)
+        """The keys, and the features as read that the choice may change, for all rows before any pooling."""
+        gaze = RemeasuredGaze(self.gaze, under(self.gaze.settings, choice))
         # The first measuring has told of the recording's faults.
         with collected_notices():
-            table = measured(
-                RemeasuredGaze(self.gaze, under(self.gaze.settings, choice)), self._measures_for(groups)
-            )
-        return (
-            pooled(table, list(self._inputs_for(groups).groups))
-            if self.inputs.level == PARTICIPANT
-            else table
-        )
+            return measured(gaze, self._measures_for(_groups_in(choice)))
 
     def features(self, choice: FeatureChoice) -> pd.DataFrame:
-        features = self._inputs_for(_groups_in(choice)).features(self.table(choice))
-        return features[self.labelled].reset_index(drop=True)
+        inputs, table = self._inputs_for(_groups_in(choice)), self.table(choice)
+        if inputs.level == PARTICIPANT:
+            table = TaskNorms.of(table, list(inputs.groups), self.readers).pooled(table, list(inputs.groups))
+        return inputs.features(table)[self.labelled].reset_index(drop=True)
 
     def _measures_for(self, groups: Iterable[str]) -> list[Measure]:
         """Our measures read only their own group's settings, and a user's may read any."""

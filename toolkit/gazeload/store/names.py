@@ -8,7 +8,7 @@ from sqlalchemy import URL
 from gazeload_base.errors import InputError
 
 EXPERIMENT = "gazeload"
-FORMAT, FORMAT_TAG = 2, "gazeload.format"
+FORMAT, FORMAT_TAG = 3, "gazeload.format"
 # Among a run's files.
 MODEL_FOLDER, RECORD_FOLDER, BUNDLE = "model", "record", "bundle"
 RESULT_TABLES = ("predictions", "importance", "folds", "trials", "unseen")

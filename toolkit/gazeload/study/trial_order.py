@@ -19,9 +19,7 @@ def order_column(table: pd.DataFrame) -> str | None:
 
 
 def known_order(study: Study) -> pd.DataFrame | None:
-    """Each trial's `order`, from the user's column, from what the import kept, or from the clock."""
-    if study.trials is not None and (name := order_column(study.trials)):
-        return study.trials[TRIAL_KEYS].assign(**{ORDER: study.trials[name]})
+    """Each trial's `order`, as the import kept it or else as the clock tells it."""
     if study.trial_order is not None or study.fixations is None:
         return study.trial_order
     onsets = study.fixations.groupby(TRIAL_KEYS)["onset_ms"]

@@ -11,11 +11,11 @@ from zipfile import BadZipFile
 
 import pandas as pd
 
-from gazeload.features.pooling import pooled
+from gazeload.features.pooling import TaskNorms
 from gazeload.files.series_files import read_with_series, write_with_series
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination, write_json
-from gazeload.modelling.feature_importance import measure_titles
+from gazeload.modelling.feature_titles import measure_titles
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.model.attribution import attribute_words
 from gazeload.modelling.model.background import Background
@@ -30,7 +30,7 @@ from gazeload.runtime.code_identity import library_versions
 from gazeload.study.folder import DataArg
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
-from gazeload_base.notices import Caution, caution, collected_notices, notice
+from gazeload_base.notices import Caution, caution, collected_notices, notice, some
 from gazeload_features.core.levels import PARTICIPANT, measured_level
 from gazeload_pipelines.data.series import POSITION
 from gazeload_pipelines.explain.feature_shap import BASE, ShapValues, shap_values
@@ -41,7 +41,7 @@ from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 if TYPE_CHECKING:
     import shap
 
-_FORMAT = 2
+_FORMAT = 3
 _MANIFEST = "manifest.json"
 _BACKGROUND = "background.parquet"
 
@@ -75,6 +75,7 @@ class Model:
     _background: Background | None = None
     # The scheme, families and budget that it was chosen with.
     _search: dict[str, Any] | None = None
+    _norms: TaskNorms | None = None
 
     @property
     def level(self) -> str:
@@ -178,6 +179,7 @@ class Model:
             "familiar": self._familiar and asdict(self._familiar),
             "background_groups": self._background and self._background.groups,
             "search": self._search,
+            "task_norms": self._norms and asdict(self._norms),
         }
         if self._background:
             write_with_series(self._background.rows, self._inputs.series, folder / _BACKGROUND)
@@ -217,6 +219,7 @@ class Model:
             familiar,
             background,
             manifest.get("search"),
+            TaskNorms(**manifest["task_norms"]) if manifest.get("task_norms") else None,
         )
 
 
@@ -302,7 +305,7 @@ def score_rows(model: Model, data: DataArg, asked: Asked, earlier: Sequence[str]
         )
     with collected_notices() as heard:
         rows = RowReader(model._inputs, model._extraction).read(data, asked.pupil_cleaned)
-        read, is_useless = _to_score(rows, model._inputs, asked.despite_errors)
+        read, is_useless = _to_score(rows, model, asked.despite_errors)
         for warning in model._familiar.warnings(read, rows.study) if model._familiar else []:
             caution(warning)
         _tell_of_tuned_settings(model, rows)
@@ -330,14 +333,17 @@ def _tell_of_tuned_settings(model: Model, rows: Rows) -> None:
         caution(f"These scores are right only if the table was made with the model's settings: {listed}.")
 
 
-def _to_score(rows: Rows, inputs: Inputs, despite_errors: bool) -> tuple[pd.DataFrame, pd.Series]:
+def _to_score(rows: Rows, model: Model, despite_errors: bool) -> tuple[pd.DataFrame, pd.Series]:
     """The rows, and whether each one's score is to be withheld."""
     table = rows.table.reset_index(drop=True)
     is_useless = has_error(table, {} if despite_errors else rows.errors)
-    if inputs.level != PARTICIPANT:
+    if model.level != PARTICIPANT:
         return table, is_useless
     has_none = is_useless.groupby(table[PARTICIPANT]).transform("all")
-    table = pooled(table[~is_useless | has_none], list(inputs.groups))
+    norms = model._norms or TaskNorms()
+    if unknown := norms.unknown_among(table["task"]):
+        caution(f"The model does not know what is usual on {some(unknown)}, so its scores may be off.")
+    table = norms.pooled(table[~is_useless | has_none], list(model._inputs.groups))
     return table, table[PARTICIPANT].isin(rows.table[PARTICIPANT].to_numpy()[has_none])
 
 

@@ -1,0 +1,98 @@
+"""The columns that the evidence is adjusted for: those that the user names, and the order of the trials."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from gazeload.files.raw_table import normal_name
+from gazeload.study.folder import Study
+from gazeload.study.label_values import class_key, known_labels
+from gazeload.study.labels import study_column
+from gazeload.study.trial_order import ORDER, ORDER_TABLE, known_order, order_column
+from gazeload_base.arguments import argument
+from gazeload_base.errors import InputError
+from gazeload_base.notices import notice, some
+from gazeload_features.core.levels import TRIAL_KEYS
+
+_ORDER_TITLE = "trial order"
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Both tables have a row for each of the feature table's. `order` has one column, or none.
+
+    `in_table` are the feature table's own columns among them, which are therefore no features.
+    """
+
+    named: pd.DataFrame
+    order: pd.DataFrame
+    in_table: list[str]
+
+
+def covariates_of(table: pd.DataFrame, study: Study | None, names: Sequence[str], target: str) -> Covariates:
+    own = {normal_name(name): name for name in table}
+    order, source = _order(table, study, target)
+    title, named = _ORDER_TITLE, {}
+    for key, name in {normal_name(name): name for name in names}.items():
+        if key == normal_name(target):
+            raise InputError(f"'{name}' is the target, so it can't be a {argument('covariates')} too.")
+        if key in source:
+            title = name
+        else:
+            named[name] = _typed(table[own[key]] if key in own else _from_study(table, study, name), name)
+    return Covariates(
+        pd.DataFrame(named, table.index),
+        pd.DataFrame({} if order is None else {title: order}, table.index),
+        [own[key] for key in (*map(normal_name, named), *source) if key in own],
+    )
+
+
+def _order(table: pd.DataFrame, study: Study | None, target: str) -> tuple[pd.Series | None, list[str]]:
+    """Each row's place among its participant's trials, and the names by which the user may know it."""
+    for one in (table, study.trials if study else None):
+        if one is not None and (name := order_column(one)):
+            if normal_name(name) == normal_name(target):
+                return None, []
+            cells = table[name] if one is table else _joined(table, one, name)
+            return cells, [normal_name(name)]
+    if study is None or (known := known_order(study)) is None:
+        return None, []
+    others = (table, study.trials, study.participants, study.tasks)
+    taken = {normal_name(name) for one in others if one is not None for name in one}
+    return _joined(table, known, ORDER), [name for name in (ORDER, ORDER_TABLE) if name not in taken]
+
+
+def _joined(table: pd.DataFrame, trials: pd.DataFrame, name: str) -> pd.Series:
+    return table[TRIAL_KEYS].merge(trials[[*TRIAL_KEYS, name]], "left")[name].set_axis(table.index)
+
+
+def _from_study(table: pd.DataFrame, study: Study | None, name: str) -> pd.Series:
+    if study is None:
+        plain = [one for one in table if "__" not in one]
+        raise InputError(
+            f"{argument('covariates')} names '{name}', which is no column of the table. It has: "
+            f"{some(plain, 12)}."
+        )
+    return study_column(study, table, name, argument("covariates"))
+
+
+def _typed(cells: pd.Series, name: str) -> pd.Series:
+    """Text is compared as labels are, so that "Lab A" and "lab a" are one site."""
+    cells = known_labels(cells)
+    if not pd.api.types.is_numeric_dtype(cells):
+        cells = cells.map(class_key, na_action="ignore")
+        is_number = pd.to_numeric(cells, errors="coerce").notna()
+        if is_number.sum() > cells.count() / 2 and (words := cells[cells.notna() & ~is_number]).size:
+            raise InputError(
+                f"The covariate '{name}' mixes numbers with the text {some(map(repr, words.unique()))}. "
+                "Correct those cells, or empty them."
+            )
+    if cells.isna().all():
+        raise InputError(f"No row has a value for the covariate '{name}'. Check that its ids match.")
+    if cells.isna().any():
+        notice(
+            f"{cells.isna().sum():,} of {len(cells):,} rows have no value for the covariate '{name}'. They "
+            "count as one group, within which it can't be adjusted for."
+        )
+    return cells

@@ -1,0 +1,62 @@
+"""Features and their measures in plain words."""
+
+from gazeload.modelling.inputs import Inputs
+from gazeload_features.core.registry import MEASURES
+from gazeload_features.core.statistics import STATISTICS
+from gazeload_pipelines.data.dataset import HISTORY_COLUMNS
+
+_PHRASES = {
+    "mean": "mean {}",
+    "sum": "total {}",
+    "max": "greatest {}",
+    "min": "least {}",
+    "median": "median {}",
+    "std": "variability of {}",
+}
+_HISTORY = {name: f"earlier labels of the same {unit}" for unit, name in HISTORY_COLUMNS.items()}
+
+
+def measure_titles(inputs: Inputs) -> dict[str, str]:
+    """For each feature, its measure. A measure's statistics and relative forms share that."""
+    titles = dict(_HISTORY)
+    for column in inputs.groups:
+        title = _named_as_time(column, inputs) or measure_title(column)
+        titles |= dict.fromkeys(inputs.with_derived([column]), title)
+    return titles
+
+
+def statistic_titles(inputs: Inputs) -> dict[str, str]:
+    """For each feature, the very number that it holds, which is what a direction belongs to."""
+    titles = dict(_HISTORY)
+    for column in inputs.groups:
+        title = statistic_title(column)
+        if own := _named_as_time(column, inputs):
+            title = own if column == inputs.dwell else f"{own} (by way of {title})"
+        titles |= {column: title} | dict.fromkeys(
+            inputs.derived_from(column), f"{title}, relative to the trial"
+        )
+    return titles
+
+
+def measure_title(column: str) -> str:
+    key, _ = _split(column)
+    return (MEASURES[key].title if key in MEASURES else "") or " ".join(key.replace("_", " ").split())
+
+
+def statistic_title(column: str) -> str:
+    (key, statistic), title = _split(column), measure_title(column)
+    if statistic == "mean" and key in MEASURES and MEASURES[key].unit == "0/1":
+        return f"rate of {title.removeprefix('number of ')}"
+    return _PHRASES.get(statistic, "{}").format(title)
+
+
+def _named_as_time(column: str, inputs: Inputs) -> str | None:
+    """A sum that mostly counts fixations says little of its own measure, and must not pass for it."""
+    if column not in inputs.as_time:
+        return None
+    return "reading time" if column == inputs.dwell else "amount of reading"
+
+
+def _split(column: str) -> tuple[str, str]:
+    stem, _, statistic = column.rpartition("__")
+    return (stem, statistic) if "__" in stem and statistic in (*STATISTICS, "value") else (column, "")
