@@ -80,23 +80,6 @@ class GroupGame:
         return (-losses @ self.weights).round(12)
 
 
-def feature_effects(predictor: Predictor, rows: pd.DataFrame, background: pd.DataFrame) -> pd.Series:
-    """The mean absolute change of the rows' scores when one feature takes the background's values."""
-    own, features = (
-        predictor.score(rows),
-        list(dict.fromkeys(s for one in predictor.components for s in one.sources)),
-    )
-    variants = []
-    for part in predictor.components:
-        read = [None, *dict.fromkeys(part.sources)]
-        kept = np.array(read, dtype=object)[:, None] != np.array(part.sources, dtype=object)
-        # A feature that this part does not read leaves its score as it is, which the first column has.
-        places = pd.Index(read).get_indexer([None, *features]).clip(0)
-        variants.append(_mixed_scores(part, rows, background, kept)[:, places])
-    scores = predictor.reported(variants, own)
-    return pd.Series(np.abs(scores[:, 1:] - scores[:, :1]).mean(axis=0), features)
-
-
 def group_impurity(predictor: Predictor, groups: Mapping[str, str], names: Sequence[str]) -> Floats:
     """Each group's share of the decrease in impurity, as a mean over the tree members; NaN without any."""
     per_component = []

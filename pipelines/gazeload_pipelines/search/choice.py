@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.remeasuring import FeatureChoice
 from gazeload_pipelines.data.schemes import Scheme
@@ -15,7 +14,7 @@ from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.search.feature_trials import search_features
-from gazeload_pipelines.search.inner import CLEAR_LEAD, Attempt, InnerValidation, averaged
+from gazeload_pipelines.search.inner import CLEAR_LEAD, Attempt, InnerValidation
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.search.setting_importance import suggestions_of
 from gazeload_pipelines.search.trials import CLASS, run_trials
@@ -27,16 +26,12 @@ _MOST_AVERAGED = 4
 class Tuned:
     """The fitted model, the descriptions of its recipes (best first), and one record per trial.
 
-    `inner_scores` are its held-out scores on the inner folds. A model that is used as it is has none.
-    A target with a model for each class has those as `parts`. It reads features that are measured with the
-    `feature_choice`.
+    It reads features that are measured with the `feature_choice`.
     """
 
     predictor: Predictor
     recipes: list[dict[str, Any]]
     trials: list[dict[str, Any]]
-    inner_scores: Floats | None = None
-    parts: Sequence["Tuned"] = ()
     feature_choice: FeatureChoice = field(default_factory=dict)
     feature_trials: Sequence[dict[str, Any]] = ()
 
@@ -66,7 +61,6 @@ def _joined(parts: list[Tuned], data: Dataset) -> Tuned:
         Predictor.joined([part.predictor for part in parts], data.kind),
         [{**recipe, CLASS: name} for name, part in named for recipe in part.recipes],
         [{**trial, CLASS: name} for name, part in named for trial in part.trials],
-        parts=parts,
     )
 
 
@@ -91,7 +85,7 @@ def _search_part(
         for trial in trials
     ]
     best = [attempts[number] for number in chosen]
-    return Tuned(inner.finish(best), [one.recipe.describe() for one in best], records, averaged(best))
+    return Tuned(inner.finish(best), [one.recipe.describe() for one in best], records)
 
 
 def _choose_across_kinds(attempts: dict[int, Attempt], inner: InnerValidation) -> list[int]:

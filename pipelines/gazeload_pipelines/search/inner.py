@@ -19,7 +19,7 @@ from gazeload_pipelines.models.history import History
 from gazeload_pipelines.models.learners.learner import Grouping
 from gazeload_pipelines.models.predictor import Component, Predictor
 from gazeload_pipelines.targets.calibration import Calibration
-from gazeload_pipelines.targets.target_kind import BALANCED, Decision
+from gazeload_pipelines.targets.target_kind import BALANCED
 
 # In standard errors.
 CLEAR_LEAD = 2
@@ -154,11 +154,9 @@ class InnerValidation:
             replace(self._fit_on_all(one.recipe), calibration=one.calibration, weight=float(weight))
             for one, weight in zip(attempts, weights_of(attempts), strict=True)
         ]
-        return Predictor(parts, self.decision_for(averaged(attempts)))
-
-    def decision_for(self, scores: Floats) -> Decision:
-        kind = self.data.kind
-        return kind.decision.fit(scores, self.data.labels[self.rows], kind.threshold)
+        kind, scores = self.data.kind, [one.scores for one in attempts]
+        averaged = np.average(scores, axis=0, weights=weights_of(attempts))
+        return Predictor(parts, kind.decision.fit(averaged, self.data.labels[self.rows], kind.threshold))
 
     def fit(self, *recipes: Recipe) -> Predictor:
         """The average of given recipes. A family with its own decision keeps that if it is alone."""
@@ -199,7 +197,3 @@ class InnerValidation:
         scores = calibration.apply(raw, history)
         ranks_rows = any(np.ptp(output, axis=1).any() for output in outputs)
         return self.judged(recipe, calibration, scores, ranks_rows)
-
-
-def averaged(attempts: Sequence[Attempt]) -> Floats:
-    return np.average([one.scores for one in attempts], axis=0, weights=weights_of(attempts))

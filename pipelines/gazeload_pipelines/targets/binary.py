@@ -116,9 +116,6 @@ class Binary(TargetKind):
     def losses(self, labels: Floats, scores: Floats) -> Floats:
         return -np.log(np.where(labels == 1, scores, 1 - scores).clip(1e-9))
 
-    def share_of_loss(self, information: float, loss: float) -> float:
-        return min(1.0, information / loss)
-
     def best_guess(self, labels: Floats) -> float:
         """To call every row positive gives the best F1 without information."""
         return 1.0

@@ -1,7 +1,6 @@
 """From a learner's outputs to scores, by a map that is fitted on inner held-out predictions only."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -55,32 +54,22 @@ class Calibration(ABC):
 
     @classmethod
     def fit(cls, raw: Floats, history: Floats, labels: Floats) -> Self:
+        """Useless inputs leave the mean label."""
         inputs = np.column_stack([cls.evidence(raw), history])
-        (slope, weight), intercept = cls.weigh(inputs, labels, [1.0, 0.5], [_SLOPES, _HISTORY_WEIGHTS])
-        return cls(slope=float(slope), history_weight=float(weight), intercept=intercept)
-
-    @classmethod
-    def weigh(
-        cls,
-        inputs: Floats,
-        labels: Floats,
-        prior: Sequence[float],
-        bounds: Sequence[tuple[float | None, float | None]],
-        strength: float = _PRIOR_STRENGTH,
-    ) -> tuple[Floats, float]:
-        """The columns' weights on the linear scale, and the intercept. Useless ones leave the mean label."""
         (centre, unit), means = cls.scale_of(labels), inputs.mean(axis=0)
         columns = np.column_stack([(inputs - means) / unit, np.ones(len(inputs))])
         wanted = (labels - centre) / unit
-        start = np.array([*prior, cls.link(wanted.mean())])
+        start = np.array([1.0, 0.5, cls.link(wanted.mean())])
 
         def penalised_loss(weights: Floats) -> tuple[float, Floats]:
             linear, pull = columns @ weights, weights - start
             loss, errors = cls.loss(linear, wanted), cls.response(linear) - wanted
-            return loss.sum() + strength * pull @ pull / 2, errors @ columns + strength * pull
+            return loss.sum() + _PRIOR_STRENGTH * pull @ pull / 2, errors @ columns + _PRIOR_STRENGTH * pull
 
-        found = minimize(penalised_loss, start, jac=True, method="L-BFGS-B", bounds=[*bounds, (None, None)]).x
-        return found[:-1], float(centre + unit * found[-1] - means @ found[:-1])
+        bounds = [_SLOPES, _HISTORY_WEIGHTS, (None, None)]
+        found = minimize(penalised_loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+        intercept = float(centre + unit * found[-1] - means @ found[:-1])
+        return cls(slope=float(found[0]), history_weight=float(found[1]), intercept=intercept)
 
     def apply(self, raw: Floats, history: Floats) -> Floats:
         return self.response(self.slope * self.evidence(raw) + self.history_weight * history + self.intercept)

@@ -117,9 +117,6 @@ class Nominal(TargetKind):
     def losses(self, labels: Floats, scores: Floats) -> Floats:
         return -np.log(scores[np.arange(len(labels)), labels.astype(int) - 1])
 
-    def share_of_loss(self, information: float, loss: float) -> float:
-        return Binary().share_of_loss(information, loss)
-
     def chance(self, labels: Floats, count: int) -> Predictions:
         return self.joined([kind.chance(flags, count) for kind, flags in self.parts(labels).values()])
 

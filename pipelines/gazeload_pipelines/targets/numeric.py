@@ -71,9 +71,6 @@ class Continuous(TargetKind):
     def losses(self, labels: Floats, scores: Floats) -> Floats:
         return np.square(scores - labels)
 
-    def share_of_loss(self, information: float, loss: float) -> float:
-        return float(-np.expm1(-2 * information))
-
     def best_guess(self, labels: Floats) -> float:
         return float(labels.mean())
 

@@ -130,10 +130,6 @@ class TargetKind(ABC):
         """Each row's loss, by which the search judges a trial."""
 
     @abstractmethod
-    def share_of_loss(self, information: float, loss: float) -> float:
-        """The share of a mean loss that this much more information about each label, in nats, takes away."""
-
-    @abstractmethod
     def best_guess(self, labels: Floats) -> float:
         """The label that is predicted from these training labels alone."""
 

@@ -1,4 +1,4 @@
-"""A study under nested validation, as tables and figures, with the verdict on whether the result is real."""
+"""A study under nested validation, as tables and figures."""
 
 import json
 from dataclasses import asdict, astuple, dataclass
@@ -19,15 +19,17 @@ from gazeload_pipelines.search.setting_importance import setting_importance
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import (
     BASELINES,
+    CHANCE,
     CONTEXT,
+    READING_TIME,
     WITH_GAZE,
 )
+from gazeload_pipelines.validation.baselines.context import CONTEXT_WITH_GAZE
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.outer_folds import FoldResult, gather, gather_predictions, run_folds
 from gazeload_pipelines.validation.permutation import null_scores, p_value
-from gazeload_pipelines.validation.plan import Plan
+from gazeload_pipelines.validation.plan import OuterFold, Plan
 from gazeload_pipelines.validation.search_tables import feature_trial_table, trial_table
-from gazeload_pipelines.validation.verdict import gain_of_gaze, ladder, verdict
 
 SHAPLEY_PREFIX, GAIN_PREFIX = "shapley__", "gain__"
 
@@ -37,7 +39,7 @@ class Evaluation:
     """All tables are of held-out rows. `final` is the model that the same search gives on all rows.
 
     A study with series has no `shap`. `fold_features` has, for each fold, the features that it measured with
-    settings of its own.
+    settings or norms of its own.
     """
 
     plan: Plan
@@ -75,12 +77,8 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
     if len(null):
         observed = metrics[plan.data.kind.verdict_metric]
         metrics["permutation"] = {"p_value": p_value(observed, null), "null_scores": null.tolist()}
-    again = plan.data.remeasuring
     searches: list[FoldResult | Tuned] = [*results, final]
-    own = [
-        again.features(one.feature_choice) if again and one.feature_choice else pd.DataFrame()
-        for one in results
-    ]
+    own = [_own_features(plan, fold, one) for fold, one in zip(plan.folds, results, strict=True)]
     rows, shap = _row_keys(plan), None if plan.data.series else _shap(plan, results, own)
     if shap:
         metrics["shap_rows"] = len(shap.features)
@@ -107,6 +105,13 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
         setting_importance=setting_importance([one.trials for one in searches]),
         fold_features=own,
     )
+
+
+def _own_features(plan: Plan, fold: OuterFold, result: FoldResult) -> pd.DataFrame:
+    data, choice = plan.data.normed_on(fold.train), result.feature_choice
+    if data.pooling:
+        return data.remeasured(choice).features
+    return data.remeasuring.features(choice) if data.remeasuring and choice else pd.DataFrame()
 
 
 def bootstrap_of(plan: Plan) -> Bootstrap:
@@ -161,28 +166,30 @@ def _metrics(
         if name == WITH_GAZE:
             continue
         scores, theirs = scores_of(repeats)
-        difference = bootstrap.estimate(own - theirs)
+        difference, baseline = bootstrap.estimate(own - theirs), BASELINES[name].named_for(data)
         compared[name] = {
             **scores,
-            "title": BASELINES[name].title,
-            "phrase": BASELINES[name].phrase,
-            "inputs": BASELINES[name].inputs(data),
+            "title": baseline.title,
+            "phrase": baseline.phrase,
+            "inputs": baseline.inputs(data),
             "difference": asdict(difference),
             "measure": judged,
             "beaten": difference.low > 0,
         }
-    # Context may know labels that the model is not given, so it is set against itself with the model's gaze.
-    compared[CONTEXT] |= gain_of_gaze(data, bootstrap, baselines[CONTEXT], baselines[WITH_GAZE])
-    compared[CONTEXT]["with_gaze"] = scores_of(baselines[WITH_GAZE])[0] | {"title": "context with gaze"}
+    rungs = {name: compared[name] for name in (CHANCE, READING_TIME, CONTEXT) if name in compared}
+    if WITH_GAZE in baselines:
+        rungs[WITH_GAZE] = scores_of(baselines[WITH_GAZE])[0] | {"title": CONTEXT_WITH_GAZE.title}
     if len(model) > 1:
         metrics["repeats"] = [data.kind.metrics(data.labels, given) for given in model]
     return {
-        "verdict": verdict(data, metrics[judged], compared),
-        "beats_baselines": all(baseline["beaten"] for baseline in compared.values()),
         "primary_metric": data.kind.primary_metric,
         "verdict_metric": judged,
         **metrics,
-        "ladder": ladder(judged, compared),
+        "ladder": [
+            {"rung": name, "title": one["title"], "value": one[judged]}
+            | dict(zip(("low", "high"), one["intervals"][judged], strict=True))
+            for name, one in rungs.items()
+        ],
         "baselines": compared,
         "shapley_is_exact": len(data.group_names) <= MOST_EXACT_GROUPS,
     }

@@ -12,23 +12,20 @@ import pandas as pd
 from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.remeasuring import FeatureChoice
-from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.execution.journal import FINAL_SEARCH, Journal, Logbook, packed, unpacked
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.feature_shap import most_explained_rows, shap_values
 from gazeload_pipelines.explain.shapley import GroupGame, group_impurity, typical_rows
 from gazeload_pipelines.families.family import Family
-from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.search.choice import Tuned, search_models
-from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import (
     Baseline,
-    ModelScores,
     registered_baselines,
 )
+from gazeload_pipelines.validation.baselines.context import CONTEXT_WITH_GAZE
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 _MOST_EXPLAINED_ROWS = 1500
@@ -103,7 +100,7 @@ def gives_the_same(plan: Plan, search: Search, runner: Runner, journal: Journal)
 
 
 def _baselines_for(data: Dataset) -> list[Baseline]:
-    return [one for one in registered_baselines() if one.inputs(data) is not None]
+    return [one for one in (*registered_baselines(), CONTEXT_WITH_GAZE) if one.inputs(data) is not None]
 
 
 def packed_predictions(given: Predictions) -> list[str]:
@@ -137,9 +134,10 @@ def rows_to_explain(plan: Plan, fold: OuterFold, most: int) -> Ints:
 def predict_fold(
     plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook | None = None
 ) -> tuple[Tuned, Predictions]:
-    tuned = search_models(plan.data.take(fold.train), plan.scheme, families, search, fold.seed, logbook)
-    base = plan.data.kind.chance(plan.data.labels[fold.train], len(fold.test)).base
-    test = plan.data.take(fold.test).remeasured(tuned.feature_choice)
+    data = plan.data.normed_on(fold.train)
+    tuned = search_models(data.take(fold.train), plan.scheme, families, search, fold.seed, logbook)
+    base = data.kind.chance(data.labels[fold.train], len(fold.test)).base
+    test = data.take(fold.test).remeasured(tuned.feature_choice)
     return tuned, tuned.predictor.predict(test.features, base)
 
 
@@ -153,7 +151,7 @@ def _run_fold(
 ) -> dict[str, Any]:
     def compute() -> dict[str, Any]:
         tuned, predictions = predict_fold(plan, fold, families, search, logbook)
-        data = plan.data.remeasured(tuned.feature_choice)
+        data = plan.data.normed_on(fold.train).remeasured(tuned.feature_choice)
         train, test = data.take(fold.train), data.take(fold.test)
         predictor, names = tuned.predictor, train.group_names
         explained = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS)
@@ -166,7 +164,7 @@ def _run_fold(
         )
         return FoldResult(
             predictions=predictions,
-            baselines=_beside(baselines, tuned, families, train, test, plan.scheme, fold.seed),
+            baselines={one.name: one.predict(train, test, plan.scheme, fold.seed) for one in baselines},
             shapley=shapley,
             gains=gains,
             shap=[] if train.series else _shap(replace(plan, data=data), fold, predictor, background),
@@ -185,41 +183,3 @@ def _shap(plan: Plan, fold: OuterFold, predictor: Predictor, background: pd.Data
     explained = rows_to_explain(plan, fold, most_explained_rows(predictor, background.shape[1]))
     found = shap_values(predictor, plan.data.features.iloc[fold.test[explained]], background)
     return [explained.astype(float), found.values, found.base]
-
-
-def _beside(
-    baselines: Sequence[Baseline],
-    tuned: Tuned,
-    families: Sequence[Family],
-    train: Dataset,
-    test: Dataset,
-    scheme: type[Scheme],
-    seed: int,
-) -> dict[str, Predictions]:
-    """The baselines' predictions. Like the model, each is fitted once for every part of the target."""
-    parts = zip(tuned.parts or [tuned], train.parts().values(), test.parts().values(), strict=True)
-    found = [_beside_part(baselines, families, *part, scheme, seed) for part in parts]
-    return {name: train.kind.joined([one[name] for one in found]) for name in found[0]}
-
-
-def _beside_part(
-    baselines: Sequence[Baseline],
-    families: Sequence[Family],
-    tuned: Tuned,
-    train: Dataset,
-    test: Dataset,
-    scheme: type[Scheme],
-    seed: int,
-) -> dict[str, Predictions]:
-    if tuned.inner_scores is None:
-        inner = InnerValidation(train, scheme, seed)
-        attempt = inner.attempt(Recipe.default(families[0]))
-        fitted = replace(tuned.predictor.components[0], calibration=attempt.calibration)
-        model = ModelScores(attempt.scores, fitted.score(fitted.encoded(test.features)))
-    else:
-        model = ModelScores(tuned.inner_scores, tuned.predictor.score(test.features))
-    return {
-        name: given
-        for one in baselines
-        for name, given in one.predict_beside(model, train, test, scheme, seed).items()
-    }

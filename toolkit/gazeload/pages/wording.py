@@ -1,7 +1,7 @@
 """How figures and their names are written, in the terminal and in the report alike."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from gazeload_base.metric_titles import metric_title
@@ -12,23 +12,45 @@ if TYPE_CHECKING:
 BALANCED_NOTE = (
     "Balanced figures are the ICPC paper's: scored on undersampled test sets, they flatter precision."
 )
-CONTEXT_NOTE = (
-    "Context knows reading time, counts, the code, and the training labels of the same code or reader."
+LADDER_NOTE = (
+    "Context knows reading time, counts, the code, any covariates, and the training labels of the same code "
+    "or reader. The ladder describes how well each step predicts. It is no test of what the gaze adds."
 )
 GAIN_NOTE = (
-    "Gain is the group's part in lowering the held-out loss, so a group helps where its interval is above 0. "
-    "A share only says what the model leans on, which may be noise."
+    "These figures say what the model uses, and not what tells: a group is also used for repeating reading "
+    "time or the code. Its gain is its part in lowering the held-out loss, and its share its part in all "
+    "that moves the scores."
 )
-NO_VALUE = "-"
+TEST_NOTE = (
+    "Each p is adjusted for all features that were tested. A direction belongs to the named statistic, after "
+    "the adjustment, and is given only for what is shown to tell."
+)
+NO_VALUE, YES, NOT_SHOWN = "-", "yes", "not shown"
 LEAD_COLUMNS = ["comparison", "measure", "lead [95% interval]", "outcome"]
 GROUP_FIGURES = {
     "gain": "gain",
     "share": "Shapley share",
     "alone": "alone",
     "loss_when_dropped": "loss when dropped",
-    "gain_beyond_dwell": "gain beyond dwell",
 }
-_MOST_LEADERS, _CLEAR_DIRECTION = 12, 0.3
+_DISAGREE = "; its statistics disagree"
+_MOST_LEADERS, _CLEAR_DIRECTION, _LEVEL = 12, 0.3, 0.05
+
+
+def listed(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def p_number(p: float) -> str:
+    """With enough digits that one above the level never reads as the level itself."""
+    if p < 0.001:
+        return "< 0.001"
+    return f"{p:.4f}" if _LEVEL < p < 0.0505 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def p_text(p: float) -> str:
+    return f"p {'= ' * (p >= 0.001)}{p_number(p)}"
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -65,23 +87,70 @@ def group_cells(groups: "pd.DataFrame") -> "pd.DataFrame":
             cells[title] = [
                 with_interval(*row) for row in groups[[name, f"{name}_low", f"{name}_high"]].to_numpy()
             ]
-    if "impurity_share" in groups:
+    # It is the ICPC paper's figure, and so is shown for the paper's groups alone.
+    if "impurity_share" in groups and "time" not in set(groups["group"]):
         cells["impurity share"] = groups["impurity_share"].map(number)
+    if "p" in groups:
+        cells["tells, by the test"] = [
+            NO_VALUE if math.isnan(p) else f"{YES if p <= _LEVEL else NOT_SHOWN} ({p_text(p)})"
+            for p in groups["p"]
+        ]
     return cells
 
 
-def measure_cells(measures: "pd.DataFrame", groups: "pd.DataFrame") -> "pd.DataFrame":
-    """The leading rows of `measure_importance` or `feature_importance`, beside the groups' `importance`."""
-    leaders = measures[measures["mean_abs_shap"] > 0].head(_MOST_LEADERS)
-    cells = leaders[[leaders.columns[0], *["class"] * ("class" in leaders), "group"]].copy()
-    helps = leaders["group"].isin(groups.loc[groups["gain_low"] > 0, "group"])
-    cells["group helps"] = helps.map({True: "yes", False: "not shown"})
-    cells["mean |SHAP|"] = leaders["mean_abs_shap"].map(number)
-    cells["more of it"] = leaders["direction"].map(direction_text)
-    cells["direction"] = leaders["direction"].map(lambda value: number(value, 2))
-    cells["first in folds"] = leaders["leads_in_folds"].map("{:.0%}".format)
-    if "leading_feature" in leaders:
-        cells["leading feature"] = leaders["leading_feature"]
+def comparison_note(metric: str) -> str:
+    return (
+        f"Brackets are 95% intervals. The score of a group alone is the {metric_title(metric)} of the "
+        "baselines' learner, and the loss when it is dropped that of the run's own models."
+    )
+
+
+def telling_groups(
+    groups: Mapping[str, float], directions: Mapping[str, Mapping[str, str]]
+) -> "pd.DataFrame":
+    """The test's answer for each feature group."""
+    import pandas as pd
+
+    rows = [{"group": name, "p": p, **directions.get(name, {})} for name, p in groups.items()]
+    return _test_cells(pd.DataFrame(rows, columns=["group", "p", "statistic", "direction"]), ["group"])
+
+
+def telling_measures(measures: "pd.DataFrame") -> "pd.DataFrame":
+    """The same for the measures that come nearest to telling."""
+    leaders = measures.head(_MOST_LEADERS)
+    directions = leaders["direction"].mask(~leaders["agrees"].astype(bool), lambda own: own + _DISAGREE)
+    return _test_cells(leaders.assign(direction=directions), ["measure", "group"])
+
+
+def _test_cells(rows: "pd.DataFrame", names: list[str]) -> "pd.DataFrame":
+    tells = rows["p"] <= _LEVEL
+    return rows[names].assign(
+        **{
+            "tells": tells.map({True: YES, False: NOT_SHOWN}),
+            "adjusted p": rows["p"].map(p_number),
+            "clearest statistic": rows["statistic"].astype(object).where(tells, NO_VALUE),
+            "direction": rows["direction"].astype(object).where(tells, NO_VALUE),
+        }
+    )
+
+
+def measure_cells(measures: "pd.DataFrame") -> "pd.DataFrame":
+    """The leading rows of `measure_importance` or `feature_importance`."""
+    return feature_cells(measures[measures["mean_abs_shap"] > 0].head(_MOST_LEADERS))
+
+
+def feature_cells(rows: "pd.DataFrame") -> "pd.DataFrame":
+    is_pooled = "leading_feature" in rows
+    cells = rows[["measure" if is_pooled else "feature", *["class"] * ("class" in rows), "group"]].copy()
+    cells["mean |SHAP|"] = rows["mean_abs_shap"].map(number)
+    cells["first in folds"] = rows["leads_in_folds"].map("{:.0%}".format)
+    # Runs of format 2 have no words for their statistics.
+    if named := next((name for name in ("statistic", "leading_feature") if name in rows), None):
+        cells["leading statistic" if is_pooled else "statistic"] = rows[named]
+    notes = ["" if agrees else _DISAGREE for agrees in rows.get("agrees", [True] * len(rows))]
+    cells["more of that"] = [
+        direction_text(one) + note for one, note in zip(rows["direction"], notes, strict=True)
+    ]
     return cells
 
 
@@ -110,7 +179,7 @@ def ladder_rows(metrics: dict[str, Any]) -> list[list[str]]:
 
 
 def lead_rows(metrics: dict[str, Any], baselines: dict[str, dict[str, Any]]) -> list[list[str]]:
-    """For each test of the verdict: what is compared, the lead with its interval, and its outcome."""
+    """For each baseline: what is compared, the lead with its interval, and its outcome."""
     rows = []
     for one in baselines.values():
         lead = one["difference"]

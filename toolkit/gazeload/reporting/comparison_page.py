@@ -6,8 +6,7 @@ from matplotlib.figure import Figure
 from gazeload.pages.exhibits import Table
 from gazeload.pages.plotting import picture_of
 from gazeload.pages.rendering import render
-from gazeload.pages.wording import GAIN_NOTE, group_cells, number, with_interval
-from gazeload_base.metric_titles import metric_title
+from gazeload.pages.wording import GAIN_NOTE, comparison_note, feature_cells, group_cells, with_interval
 
 PAGE_FILE = "importance.html"
 
@@ -19,11 +18,10 @@ def comparison_page(
     for run, own in groups.groupby("run", sort=False):
         top = top_features[top_features["run"] == run]
         tables[f"groups_{run[:8]}"] = Table(own, group_cells(own))
-        tables[f"features_{run[:8]}"] = Table(
-            top, top[["feature", "group"]].assign(effect=top["effect"].map(number))
-        )
+        if len(top):
+            tables[f"features_{run[:8]}"] = Table(top, feature_cells(top))
         runs.append(
-            {"id": run[:8], "name": own["study"].iloc[0], "metric": metric_title(own["metric"].iloc[0])}
+            {"id": run[:8], "name": own["study"].iloc[0], "note": comparison_note(own["metric"].iloc[0])}
         )
     if len(differences):
         cells = differences[["group"]].assign(

@@ -8,13 +8,12 @@ from matplotlib.figure import Figure
 
 from gazeload.pages.plotting import COLOURS, MARKERS, name_rows, our_style
 
-_ACROSS = 3
+_ACROSS = 2
 _PANELS = {
     "gain": ("What the group gains", "gain in held-out loss"),
     "share": ("What the model leans on", "Shapley share"),
     "alone": ("The group alone", "{metric}"),
     "loss_when_dropped": ("The group dropped", "loss in {metric}"),
-    "gain_beyond_dwell": ("Beyond dwell time", "gain in {metric}"),
 }
 
 
@@ -28,7 +27,7 @@ def plot_groups(groups: pd.DataFrame) -> Figure:
     one_metric = metrics.nunique() == 1
     down = -(-len(panels) // _ACROSS)
     height = 0.5 + 0.22 * len(runs) + down * (1 + len(names) * (0.15 + 0.14 * len(runs)))
-    figure = Figure(figsize=(0.8 + 2.9 * _ACROSS, height), layout="constrained")
+    figure = Figure(figsize=(0.8 + 3.2 * _ACROSS, height), layout="constrained")
     axes = [figure.add_subplot(down, _ACROSS, at + 1) for at in range(len(panels))]
     for at, (axis, column) in enumerate(zip(axes, panels, strict=True)):
         offsets = (np.arange(len(runs)) - (len(runs) - 1) / 2) * 0.7 / len(runs)

@@ -1,6 +1,7 @@
 """What a report is made from. It is all in the run's files, so that a report can be made again later."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -46,6 +47,7 @@ _TEXT = (
     "feature",
     "measure",
     "leading_feature",
+    "statistic",
     "setting",
     "settings",
     "feature_settings",
@@ -142,7 +144,7 @@ def read_material(run_folder: Path) -> Material:
     study = _json(record / "study.json")
     inputs, named = study["inputs"], ["label", "predicted"] if study.get("classes") else []
     tables = {
-        name: _csv(path, [*inputs["extra_keys"], *named])
+        name: read_result_table(path, [*inputs["extra_keys"], *named])
         for name in ALL_TABLES
         if (path := run_folder / f"{name}.csv").exists()
     }
@@ -167,7 +169,7 @@ def _json(path: Path) -> dict[str, Any]:
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def _csv(path: Path, keys: list[str]) -> pd.DataFrame:
+def read_result_table(path: Path, keys: Sequence[str] = ()) -> pd.DataFrame:
     raw = read_table(path, ["participant", "task", "group", "fold", "line"])
     table = pd.DataFrame(
         {

@@ -1,9 +1,9 @@
 """A methods paragraph from what really ran, and the papers to cite for it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from gazeload.pages.wording import protocol_metrics, verdict_metric
+from gazeload.pages.wording import listed, protocol_metrics, verdict_metric
 from gazeload.reporting.material import Material
 from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.validation.baselines.baseline_registry import CONTEXT
@@ -21,6 +21,13 @@ _BUSJAHN = (
     "Busjahn, Bednarik, Begel, Crosby, Paterson, Schulte, Sharif and Tamm. Eye Movements in Code Reading: "
     "Relaxing the Linear Order. ICPC 2015. doi:10.1109/ICPC.2015.36"
 )
+_TEST_SOURCES = {
+    "Shah and Peters. The Hardness of Conditional Independence Testing and the Generalised Covariance "
+    "Measure. Annals of Statistics 48(3), 2020.": "the test's statistic",
+    "Cameron, Gelbach and Miller. Bootstrap-Based Improvements for Inference with Clustered Errors. "
+    "Review of Economics and Statistics 90(3), 2008.": "the test's null distribution",
+    "Westfall and Young. Resampling-Based Multiple Testing. Wiley, 1993.": "the adjusted p-values",
+}
 # The public studies, by the titles that `get_dataset` gives them.
 _DATA = {
     "Abbad-Andaloussi, Sorg and Weber, ICPC 2022": _ICPC,
@@ -40,7 +47,7 @@ _UNITS = {
 
 
 def methods_paragraph(material: Material) -> str:
-    parts = (_data, _features, _validation, _search, _scoring)
+    parts = (_data, _features, _validation, _search, _scoring, _test, _explanations)
     return " ".join(sentence for part in parts for sentence in part(material))
 
 
@@ -62,19 +69,20 @@ def citations(material: Material) -> list[tuple[str, str]]:
         (_FSE, "the sequence model or its reference methods", inputs["series"]),
         (_FSE, "the mean AUC of the folds", "mean_fold_auc" in protocol),
         (_BUSJAHN, "the reading-order measures", "scanpath__vertical_next__mean" in features),
+        *((paper, what, _has_test(material)) for paper, what in _TEST_SOURCES.items()),
     ]
     taken: dict[str, list[str]] = {}
     for paper, what, is_used in uses:
         if paper and is_used:
             taken.setdefault(paper, []).append(what)
-    return [(paper, _listed(what)) for paper, what in taken.items()]
+    return [(paper, listed(what)) for paper, what in taken.items()]
 
 
 def _data(material: Material) -> Iterator[str]:
     study, about = material.study, material.about
     rule = f" (positive above {study['cut']:g})" if study["cut"] is not None else ""
     rule = f" (positive where it is '{study['positive']}')" if study["positive"] else rule
-    rule = f" ({_listed(study['classes'])})" if study.get("classes") else rule
+    rule = f" ({listed(study['classes'])})" if study.get("classes") else rule
     is_pooled, simulated = study["level"] == "participant", "simulated data of " * study["simulated"]
     readers = "their trials" if is_pooled else f"{study['participants']} participants"
     yield (
@@ -84,7 +92,8 @@ def _data(material: Material) -> Iterator[str]:
     if title := about.get("title"):
         yield f"The data set was '{title}'."
     if is_pooled:
-        yield "Each participant's features were the means over their trials."
+        norms = ", corrected for what the training participants showed on those tasks" * _has_test(material)
+        yield f"Each participant's features were the means over their trials{norms}."
     for one in about.get("exclude", []):
         who = " on ".join(f"{key} {one[key]}" for key in ("participant", "task") if one[key])
         yield f"We excluded {who}" + (f" ({one['reason']})." if one["reason"] else ".")
@@ -107,15 +116,15 @@ def _features(material: Material) -> Iterator[str]:
             if about
             else "used"
         )
-        listed = _listed(f"{group} ({count})" for group, count in groups.items())
+        sizes = listed(f"{group} ({count})" for group, count in groups.items())
         relative = ", and gaze features were also taken relative to their trial" * (
             inputs["relative"] and _families(material) != ["paper"]
         )
-        yield f"{groups.total():,} features were {origin}, in the groups {listed}{relative}."
+        yield f"{groups.total():,} features were {origin}, in the groups {sizes}{relative}."
     if inputs["tabular"] and about.get("is_computed") and about["has_samples"] and "pupil" in groups:
         yield _pupil(study["features"]["pupil"])
     if "feature_trials" in material.tables:
-        tuned = _listed(material.tables["feature_trials"]["group"].unique())
+        tuned = listed(material.tables["feature_trials"]["group"].unique())
         yield (
             f"Each fold chose the windows and limits of the {tuned} features on inner folds of its training "
             "rows. Any that are named here are those of the final model."
@@ -148,7 +157,7 @@ def _pupil(settings: dict[str, float | str]) -> str:
     if settings["baseline_ms"]:
         verb = "subtracted" if settings["baseline"] == "subtract" else "divided out"
         steps.append(f"the median of each trial's first {settings['baseline_ms']:g} ms {verb}")
-    return f"The pupil was {window}; before that, {_listed(steps)}."
+    return f"The pupil was {window}; before that, {listed(steps)}."
 
 
 def _validation(material: Material) -> Iterator[str]:
@@ -184,7 +193,7 @@ def _search(material: Material) -> Iterator[str]:
         else "encoding, settings and calibration"
     )
     yield (
-        f"In each fold, Optuna ran {budget} trial{'s' * int(counts.max() > 1)} of {_listed(families)} on "
+        f"In each fold, Optuna ran {budget} trial{'s' * int(counts.max() > 1)} of {listed(families)} on "
         "inner folds of the "
         f"training rows, from which alone the {learned} were learned."
     )
@@ -211,8 +220,8 @@ def _scoring(material: Material) -> Iterator[str]:
     simple = [one for one in material.baselines.values() if "with_gaze" not in one]
     for is_beaten, claim in ((True, "lay above zero"), (False, "did not lie above zero")):
         if names := [one["phrase"] for one in simple if one["beaten"] == is_beaten]:
-            yield f"The paired interval of its lead {claim} against {_listed(names)}."
-    if context := metrics["baselines"].get(CONTEXT):
+            yield f"The paired interval of its lead {claim} against {listed(names)}."
+    if "with_gaze" in (context := metrics["baselines"].get(CONTEXT, {})):
         gain = context["difference"]
         yield (
             "A context model learned from reading time, counts, the code's features and the identity of what "
@@ -224,9 +233,37 @@ def _scoring(material: Material) -> Iterator[str]:
             f"A permutation test with {len(test['null_scores'])} shuffled studies gave p = "
             f"{test['p_value']:.3f}."
         )
+
+
+def _test(material: Material) -> Iterator[str]:
+    if not _has_test(material):
+        return
+    found = material.metrics["evidence"]
+    yield (
+        "Whether gaze tells anything more was tested on all rows, without the model, by the generalised "
+        "covariance measure: the label and each gaze feature were regressed on "
+        f"{listed(found['adjusted_for'] or ['a constant'])}, and their residuals were correlated. The null "
+        f"distribution came from flipping the residuals' signs for whole {found['cluster_unit']}, and the "
+        "p-values of groups and measures were adjusted by Westfall and Young's method."
+    )
+    yield found["sentence"]
+
+
+def _has_test(material: Material) -> bool:
+    """Runs of formats 1 and 2 keep the verdict that they had."""
+    return "evidence" in material.metrics
+
+
+def _explanations(material: Material) -> Iterator[str]:
+    metrics = material.metrics
     exactness = "exact" if metrics["shapley_is_exact"] else "sampled"
     of_what = "loss and of the score" if "gain" in material.tables["importance"] else "score"
-    yield f"Feature groups were compared by {exactness} group Shapley values of the held-out {of_what}."
+    yield (
+        f"The model's use of the feature groups was measured by {exactness} group Shapley values of the "
+        f"held-out {of_what}."
+    )
+    if moved := len(material.inputs.get("as_time", ())) * material.inputs["tabular"]:
+        yield f"There, {moved} features that tell reading time or mostly count fixations were the group time."
     if material.shap:
         yield (
             f"Interventional SHAP values were computed for {metrics['shap_rows']:,} held-out scores, against "
@@ -238,15 +275,10 @@ def _scoring(material: Material) -> Iterator[str]:
         for name in ("gazeload", "scikit-learn", "optuna", "tensorflow")
         if name in libraries
     ]:
-        yield f"The software was {_listed(used)}."
+        yield f"The software was {listed(used)}."
 
 
 def _families(material: Material) -> list[str]:
     """The published ensemble has no trials."""
     final = [recipe["model"] for recipe in material.study["final"].values()]
     return list(dict.fromkeys([*material.tables["trials"]["model"].dropna(), *final]))
-
-
-def _listed(words: Iterable[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last

@@ -11,7 +11,7 @@ from gazeload.files.table_reading import PathArg
 from gazeload.pages.exhibits import write_page
 from gazeload.pages.listings import has_listing, listings, score_table
 from gazeload.pages.reasons import Reasons
-from gazeload.pages.wording import BALANCED_NOTE, CONTEXT_NOTE, GAIN_NOTE
+from gazeload.pages.wording import BALANCED_NOTE, GAIN_NOTE, LADDER_NOTE, TEST_NOTE
 from gazeload.reporting.figures import report_figures
 from gazeload.reporting.file_names import PAGE_FILE, REPORT_FILES
 from gazeload.reporting.material import Material, read_material
@@ -93,7 +93,8 @@ def write_report(material: Material, folder: Path) -> None:
         listings=listed,
         tree=list(tree_outline(known["tree"])) if "tree" in known else [],
         tree_size=len(known.get("tree", ())),
-        context_note=CONTEXT_NOTE,
+        ladder_note=LADDER_NOTE,
+        test_note=TEST_NOTE,
         balanced_note=BALANCED_NOTE,
         gain_note=GAIN_NOTE,
         methods=methods_paragraph(material),

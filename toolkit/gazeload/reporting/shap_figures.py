@@ -25,7 +25,7 @@ class _Leader:
     """One feature's values and SHAP values. `name` has the class too, where there are any."""
 
     name: str
-    measure: str
+    title: str
     direction: float
     cells: pd.Series
     numbers: pd.Series
@@ -71,7 +71,8 @@ def _leaders(material: Material, table: pd.DataFrame) -> list[_Leader]:
         name = feature + (f", for {row['class']}" if shap.classes else "")
         values = shap.values[rows, shap.features.columns.get_loc(feature), output]
         cells, own = (one[feature].iloc[rows] for one in (shap.features, numbers))
-        found.append(_Leader(name, row["measure"], row["direction"], cells, own, values))
+        title = row.get("statistic", row["measure"])
+        found.append(_Leader(name, title, row["direction"], cells, own, values))
     return found
 
 
@@ -114,5 +115,5 @@ def _dependence(leaders: list[_Leader], across: int, figure: Figure) -> None:
                 [name[:10] for name in names if name.isprintable()] if len(names) <= _WITH_DEPENDENCE else []
             )
             axes.set_xticks(range(1, len(shown) + 1), shown)
-        axes.set_title(wrapped(one.measure), fontsize=10)
+        axes.set_title(wrapped(one.title), fontsize=10)
         axes.set(xlabel=wrapped(one.name), ylabel="" if at % across else "SHAP value")

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,8 @@ from gazeload.pages.wording import (
     measure_cells,
     number,
     protocol_metrics,
+    telling_groups,
+    telling_measures,
     verdict_metric,
     with_interval,
 )
@@ -30,8 +31,8 @@ from gazeload_pipelines.validation.baselines.baseline_registry import READING_TI
 
 
 def report_tables(material: Material) -> dict[str, Table]:
-    leaders = partial(measure_cells, groups=material.tables["importance"])
     tables = {
+        **_evidence(material),
         "scores": _scores(material),
         "ladder": _ladder(material),
         "leads": _leads(material),
@@ -40,13 +41,25 @@ def report_tables(material: Material) -> dict[str, Table]:
         "participants": _by(material, "participant"),
         "tasks": _by(material, "task"),
         "groups": _if_known(material.tables["importance"], group_cells),
-        "measures": _if_known(material.tables.get("measure_importance"), leaders),
-        "features": _if_known(material.tables.get("feature_importance"), leaders),
+        "measures": _if_known(material.tables.get("measure_importance"), measure_cells),
+        "features": _if_known(material.tables.get("feature_importance"), measure_cells),
         "quality": _if_known(material.tables.get("participants"), quality_cells),
         "settings": _settings(material),
         "feature_settings": feature_settings_table(material),
     }
     return {name: table for name, table in tables.items() if table}
+
+
+def _evidence(material: Material) -> dict[str, Table]:
+    found = material.metrics.get("evidence")
+    if not (found and found["measures"]):
+        return {}
+    groups, directions, measures = found["groups"], found["directions"], pd.DataFrame(found["measures"])
+    numbers = pd.DataFrame({"group": name, "p": p, **directions.get(name, {})} for name, p in groups.items())
+    return {
+        "telling_groups": Table(numbers, telling_groups(groups, directions)),
+        "telling_measures": Table(measures, telling_measures(measures)),
+    }
 
 
 def _scores(material: Material) -> Table:

@@ -35,6 +35,16 @@ from gazeload_pipelines.validation.evaluation import bootstrap_of, group_draws, 
 _TOP_FEATURES = 5
 _FILES = (PAGE_FILE, "groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg")
 _FIGURES = tuple(GROUP_FIGURES)
+_FEATURE_COLUMNS = [
+    "run",
+    "group",
+    "feature",
+    "class",
+    "statistic",
+    "mean_abs_shap",
+    "direction",
+    "leads_in_folds",
+]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -44,9 +54,10 @@ class GroupComparison:
     Attributes:
         run_id: The id of the MLflow run that holds the comparison.
         groups: A row for each run and feature group. It has the group's `gain`, its Shapley `share`, its
-            score `alone`, the `loss_when_dropped` and the `gain_beyond_dwell`. Each has an interval in the
-            columns that end in `_low` and `_high`.
-        top_features: The features of each group that change the scores most.
+            score `alone` and the `loss_when_dropped`, each with an interval in the columns that end in `_low`
+            and `_high`. Those say what the models use. `p` is the group's adjusted p in the run's evidence,
+            which alone says whether it tells.
+        top_features: Each group's leading rows of the run's `feature_importance`.
         differences: The difference in shares between every two runs. It has an interval only where both runs
             have the same rows, scheme and grouping.
         figure: A matplotlib figure of `groups`.
@@ -66,7 +77,7 @@ class GroupComparison:
         plot = (
             f'<img alt="Feature groups" src="data:image/png;base64,{b64encode(picture.getvalue()).decode()}">'
         )
-        figures = self.groups.assign(run=self.groups["run"].str[:8])[["run", "group", *_FIGURES]]
+        figures = self.groups.assign(run=self.groups["run"].str[:8])[["run", "group", *_FIGURES, "p"]]
         text = "The plot below has their 95% intervals."
         return notebook_html("Feature groups", text, {"By run and group": figures}) + plot
 
@@ -76,7 +87,6 @@ class _Examined:
     record: Record
     bootstrap: Bootstrap
     draws: dict[str, dict[str, Floats]]
-    effects: pd.Series
 
 
 def importance(
@@ -89,8 +99,8 @@ def importance(
 ) -> GroupComparison:
     """Compare the feature groups of one or more tuning studies.
 
-    Each study's models are trained again on its own folds: with each group alone, without it, and with it
-    beside reading time. The comparison is logged as a run of its own, in the first study's store. After an
+    On each study's own folds, its models are trained again without each group, and the baselines' learner
+    with each group alone. The comparison is logged as a run of its own, in the first study's store. After an
     interruption, the same call carries on where it stopped.
 
     Args:
@@ -153,34 +163,30 @@ def _examine(record: Record, store: Store, runner: Runner) -> _Examined:
     )
     with open_journal(store, key_of(record.run_id), code) as journal:
         stage = f"Retraining {record.run_id[:8]}"
-        ablation = ablate(
-            record.plan,
-            record.recipes,
-            record.fold_features,
-            record.reading_time,
-            bootstrap,
-            runner,
-            stage,
-            journal,
+        retrained = ablate(
+            record.plan, record.recipes, record.fold_features, bootstrap, runner, stage, journal
         )
-    draws = group_draws(record.plan, bootstrap, record.shapley, record.gains) | ablation.draws
-    return _Examined(record, bootstrap, draws, ablation.effects)
+    draws = group_draws(record.plan, bootstrap, record.shapley, record.gains) | retrained
+    return _Examined(record, bootstrap, draws)
 
 
 def _group_table(run: _Examined) -> pd.DataFrame:
     metric = run.record.plan.data.kind.primary_metric
     about = {"run": run.record.run_id, "study": run.record.name, "metric": metric}
     columns = [*about, "group", *(figure + end for figure in _FIGURES for end in ("", "_low", "_high"))]
-    return group_estimates(run.bootstrap, run.draws).assign(**about).reindex(columns=columns)
+    table = group_estimates(run.bootstrap, run.draws).assign(**about).reindex(columns=columns)
+    return table.assign(p=table["group"].map(run.record.tested).astype(float))
 
 
 def _top_features(run: _Examined) -> pd.DataFrame:
-    effects = run.effects[run.effects > 0].sort_values(ascending=False, kind="stable")
-    groups = [run.record.plan.data.groups[feature] for feature in effects.index]
-    table = pd.DataFrame(
-        {"run": run.record.run_id, "group": groups, "feature": effects.index, "effect": effects.array}
+    features = run.record.feature_importance.reindex(columns=_FEATURE_COLUMNS).assign(run=run.record.run_id)
+    used = features[features["mean_abs_shap"] > 0].drop_duplicates("feature")
+    named = used.assign(statistic=used["statistic"].fillna(used["feature"]))
+    return (
+        named.groupby("group")
+        .head(_TOP_FEATURES)
+        .drop(columns=["class"] * (not run.record.plan.data.kind.outputs))
     )
-    return table.groupby("group").head(_TOP_FEATURES)
 
 
 def _differences(examined: Sequence[_Examined]) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from gazeload.files.series_files import read_with_series, write_with_series
 from gazeload.files.writing import write_json
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.training import TrainingTable
+from gazeload.reporting.material import read_result_table
 from gazeload.store.location import Store
 from gazeload.store.names import FORMAT, RECORD_FOLDER
 from gazeload.store.runs import finished_run
@@ -19,14 +20,13 @@ from gazeload_base.errors import StoreError
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.search.trials import CLASS
-from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import kind_named
 from gazeload_pipelines.validation.ablation import FoldRecipes
-from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, READING_TIME
 from gazeload_pipelines.validation.evaluation import GAIN_PREFIX, SHAPLEY_PREFIX, Evaluation
 from gazeload_pipelines.validation.plan import Plan, make_plan, planned_folds
 
 _FOLD_FEATURES = "features-of-fold-{}.parquet"
+_FEATURES = "feature_importance.csv"
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Record:
     """A stored study, read back so that its models can be trained again.
 
     `recipes` has each fold's chosen recipes, and `fold_features` any features that it measured with settings
-    of its own. `shapley` and `gains` go by repeat, row and group. Runs of format 1 kept no gains, so theirs
-    are missing.
+    or norms of its own. `shapley` and `gains` go by repeat, row and group. Runs of format 1 kept no gains, so
+    theirs are missing. `tested` has each group's p, and like `feature_importance` may be empty.
     """
 
     run_id: str
@@ -45,7 +45,8 @@ class Record:
     fold_features: list[pd.DataFrame]
     shapley: Floats
     gains: Floats
-    reading_time: list[Predictions] | None
+    tested: dict[str, float]
+    feature_importance: pd.DataFrame
 
 
 def write_record(training: TrainingTable, evaluation: Evaluation, run_folder: Path) -> None:
@@ -76,9 +77,13 @@ def read_record(store: Store, run_id: str) -> Record:
         run = finished_run(store, client, run_id)
         folder = Path(client.download_artifacts(run_id, RECORD_FOLDER, scratch))
         study = json.loads((folder / "study.json").read_text(encoding="utf-8"))
-        labels, contributions, baselines = (
-            pd.read_parquet(folder / f"{name}.parquet") for name in ("labels", "contributions", "baselines")
+        labels, contributions = (
+            pd.read_parquet(folder / f"{one}.parquet") for one in ("labels", "contributions")
         )
+        metrics = json.loads(Path(client.download_artifacts(run_id, "metrics.json", scratch)).read_bytes())
+        features = pd.DataFrame()
+        if _FEATURES in {one.path for one in client.list_artifacts(run_id)}:
+            features = read_result_table(Path(client.download_artifacts(run_id, _FEATURES, scratch)))
         table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
         paths = [folder / _FOLD_FEATURES.format(number) for number in range(len(study["recipes"]))]
         fold_features = [pd.read_parquet(path) if path.exists() else pd.DataFrame() for path in paths]
@@ -99,11 +104,6 @@ def read_record(store: Store, run_id: str) -> Record:
         .reshape(shape)
         for prefix in (SHAPLEY_PREFIX, GAIN_PREFIX)
     )
-    repeats = {
-        name: [rows for _, rows in own.groupby(own.get("repeat", own["baseline"]))]
-        for name, own in baselines.groupby("baseline")
-    }
-    reading_time = list(map(kind.predictions_in, repeats.get(READING_TIME, []), repeats[CHANCE])) or None
     families = families_for(Search(**study["search"]), plan.data)
     recipes = [
         {
@@ -112,4 +112,5 @@ def read_record(store: Store, run_id: str) -> Record:
         }
         for fold in study["recipes"]
     ]
-    return Record(run_id, run.info.run_name, plan, recipes, fold_features, shapley, gains, reading_time)
+    tested = metrics.get("evidence", {}).get("groups", {})
+    return Record(run_id, run.info.run_name, plan, recipes, fold_features, shapley, gains, tested, features)

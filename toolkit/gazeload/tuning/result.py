@@ -8,7 +8,7 @@ import pandas as pd
 
 from gazeload.modelling.model.model import Model
 from gazeload.pages.notebook import notebook_html
-from gazeload.pages.wording import ladder_rows, score_rows, scores_title, verdict_metric
+from gazeload.pages.wording import ladder_rows, score_rows, scores_title, telling_groups, verdict_metric
 from gazeload.study.unseen import unseen_lines
 from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.explain.feature_shap import ShapValues
@@ -26,12 +26,12 @@ class TuneResult:
 
     Attributes:
         run_id: The id of the MLflow run that holds the study.
-        metrics: The scores with their `intervals`, the `baselines`, the `ladder` from chance to context with
-            gaze, the `verdict` in words, and under `study` what was run.
+        metrics: The three `answers`, the same in words as the `verdict`, the test's `evidence`, the scores
+            with their `intervals`, the `baselines`, the `ladder`, and under `study` what was run.
         predictions: The key, `fold`, `label`, `score` and `predicted` label of every held-out row. A nominal
             target also has `score__<class>` for each class.
-        importance: What each feature group gains on held-out rows, and its share in the scores, with
-            intervals.
+        importance: How much the model uses each feature group: its gain on held-out rows and its share in the
+            scores, with intervals. Which groups tell is in the `evidence`.
         feature_importance: Each feature's mean absolute SHAP value, its `direction`, and how often it leads.
             Like the next two, it is None for a model that reads series.
         measure_importance: The same for each measure, with its statistics and relative forms pooled.
@@ -78,15 +78,17 @@ class TuneResult:
 
     def _repr_html_(self) -> str:
         baselines = tested_baselines(self.metrics["baselines"]).values()
+        evidence = self.metrics["evidence"]
         columns = ["metric", "model [95% interval]", *(one["title"] for one in baselines)]
         tables = {
             "Scores beside the baselines": pd.DataFrame(score_rows(self.metrics, baselines), columns=columns),
-            "Does gaze add to all else that is known?": pd.DataFrame(
+            "How well each step predicts": pd.DataFrame(
                 ladder_rows(self.metrics), columns=["knowing", metric_title(verdict_metric(self.metrics))]
             ),
-            "Feature groups": self.importance.dropna(axis=1, how="all"),
+            "The groups that tell, by the test": telling_groups(evidence["groups"], evidence["directions"]),
+            "The groups that the model uses": self.importance.dropna(axis=1, how="all"),
         }
         if self.measure_importance is not None:
-            tables["The leading measures"] = self.measure_importance.head(_SHOWN_MEASURES)
+            tables["The measures that move the scores most"] = self.measure_importance.head(_SHOWN_MEASURES)
         title = scores_title(self.metrics["study"], len(self.folds))
-        return notebook_html(title, f"Is it real? {self.metrics['verdict']}", tables)
+        return notebook_html(title, self.metrics["verdict"], tables)

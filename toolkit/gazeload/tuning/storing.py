@@ -132,6 +132,7 @@ def _facts(
         "folds_fingerprint": plan.fingerprint(),
         "labels_fingerprint": hashlib.sha256(plan.data.labels.tobytes()).hexdigest()[:16],
         "inputs": needed_inputs(inputs, study is None or measured_level(inputs.level) in study.ready_made),
+        "covariates": [] if training.covariates is None else [name.strip() for name in training.covariates],
         "journal": key,
         "cut": target.cut,
         "positive": target.positive,

@@ -15,7 +15,7 @@ from gazeload_pipelines.validation.plan import Plan
 
 # After an upgrade, one fold is run again to see whether results have changed. Raise this with any change that
 # alters only some folds, or the form of a journal's trials, as that fold need not show it.
-_REVISION = 1
+_REVISION = 2
 
 
 def study_key(target: Target, training: TrainingTable, plan: Plan, search: Search) -> str:

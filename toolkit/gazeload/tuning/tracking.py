@@ -41,7 +41,11 @@ def log_study(
             result.measure_importance.drop_duplicates("measure").head(_LOGGED_MEASURES).set_index("measure")
         )
         figures |= {"shap": leaders["mean_abs_shap"].to_dict(), "direction": leaders["direction"].to_dict()}
-    log_values(client, run_id, {**settings, "version": versions}, figures)
+    answers = {name: one["answer"] for name, one in evaluation.metrics["answers"].items()}
+    evidence = {"adjusted_for": evaluation.metrics["evidence"]["adjusted_for"]}
+    log_values(
+        client, run_id, {**settings, "answers": answers, "evidence": evidence, "version": versions}, figures
+    )
     client.log_artifacts(run_id, str(files))
     experiment = client.get_run(run_id).info.experiment_id
     for fold in evaluation.folds.to_dict("records"):

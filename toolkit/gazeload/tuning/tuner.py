@@ -1,5 +1,6 @@
 """The main job: tune under nested validation, track the study, and register the model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -10,8 +11,10 @@ import pandas as pd
 from gazeload.features.given_tables import Columns
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
+from gazeload.inference.weighing import weigh
+from gazeload.modelling.labelled_rows import load_rows
 from gazeload.modelling.target import Target
-from gazeload.modelling.training import load_training_table
+from gazeload.modelling.training import training_table
 from gazeload.modelling.training_series import with_series_for
 from gazeload.reporting.file_names import REPORT_FILES
 from gazeload.runtime.cluster import open_runner
@@ -22,6 +25,7 @@ from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.study_identity import code_key, study_key
+from gazeload.tuning.three_answers import with_answers
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import Progress, notice, some
@@ -48,6 +52,7 @@ def tune(
     target: str | Target,
     *,
     level: str | None = None,
+    covariates: Sequence[str] = (),
     validation: Validation | None = None,
     search: Search | None = None,
     columns: Columns | None = None,
@@ -72,6 +77,7 @@ def tune(
         target: The name of the label to predict, or a `Target` that also says how to read it.
         level: "line", "fragment", "trial" or "participant". By default, it is the level at which the study
             has the target.
+        covariates: Columns that the gaze has to go beyond, as in `evidence`. The model never reads them.
         validation: What is held out, and in which folds. By default, each participant is left out in turn.
             At the level "participant", more than 20 of them are dealt into 10 folds.
         search: Which models are tried in each fold, and for how long.
@@ -87,7 +93,7 @@ def tune(
         storage: The URL of a database that keeps the search's trials, in place of files in the store.
 
     Returns:
-        A `TuneResult`, with the verdict, the held-out scores and the model.
+        A `TuneResult`, with the three answers, the held-out scores and the model.
 
     Examples:
         >>> study = gazeload.simulate("study", participants=6, tasks=3)
@@ -112,9 +118,18 @@ def tune(
         check_model_name(register)
     destination = None if out is None else Destination(Path(out), _FILES, study_files(data))
     with open_runner(jobs, scheduler, progress) as runner:
-        training = load_training_table(
-            data, target, level, columns or Columns(), search, settings, runner.spread, validation.scheme
+        rows = load_rows(
+            data,
+            target,
+            level,
+            columns or Columns(),
+            search,
+            settings,
+            runner.spread,
+            validation.scheme,
+            covariates,
         )
+        training = training_table(rows, search, validation.scheme)
         is_many = training.inputs.level == PARTICIPANT and len(training.keys) > 2 * _POOLED_FOLDS
         if is_many and validation.folds is None:
             validation = replace(validation, folds=_POOLED_FOLDS)
@@ -125,11 +140,14 @@ def tune(
         training = training.with_tunable_features() if search.tune_features else training
         plan = make_plan(training.dataset(), validation)
         _check_search(plan, search)
+        evidence = weigh(rows, target)
         location, keys = Store.at(store), (study_key(target, training, plan, search), code_key(plan, search))
         check = partial(gives_the_same, plan, search, runner)
         with open_journal(location, *keys, storage and reach_storage(storage), check) as journal:
             runner.while_waiting(partial(_prepare_storing, location))
             evaluation = evaluate(plan, search, runner, journal)
+            metrics = with_answers(evaluation.metrics, evidence, validation.scheme)
+            evaluation = replace(evaluation, metrics=metrics)
             _tell_of_one_class_folds(evaluation)
             _tell_of_failed_trials(evaluation.trials)
             # This loads MLflow and matplotlib, for which the folds need not wait.

@@ -3,28 +3,22 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
-from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
-from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.dataset import CODE_GROUP, CODE_VECTORS_GROUP, Dataset
+from gazeload_pipelines.data.identities import distinct_units
 from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.families.family_registry import families_named
+from gazeload_pipelines.families.incumbent import INCUMBENT
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.targets.metrics import Predictions
 
 CHANCE, READING_TIME, CONTEXT, WITH_GAZE = "chance", "reading_time", "context", "context_with_gaze"
 Derive = Callable[[pd.DataFrame], Any]
-
-
-class ModelScores(NamedTuple):
-    """The model's scores in one fold: the inner held-out ones, and those of the test rows."""
-
-    inner: Floats
-    test: Floats
 
 
 @dataclass(frozen=True)
@@ -40,31 +34,41 @@ class Baseline:
     place: int = 100
 
     def inputs(self, data: Dataset) -> list[str] | None:
-        """The names of what it reads. None means that the data lack them, which the verdict then says."""
+        """The names of what it reads. None means that the data lack them."""
         return []
 
     def features(self, data: Dataset) -> pd.DataFrame:
         """What it is fitted on. The training rows and the test rows are given to this apart."""
         return data.features[self.inputs(data)]
 
-    def predict_beside(
-        self, model: ModelScores, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int
-    ) -> dict[str, Predictions]:
-        """Its predictions under its name, and any that it makes with the model's help."""
-        return {self.name: self.predict(train, test, scheme, seed)}
+    def named_for(self, data: Dataset) -> "Baseline":
+        """Itself, under the names that suit these data."""
+        return self
 
     def predict(self, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int) -> Predictions:
-        chance = train.kind.chance(train.labels, len(test))
         if not self.inputs(train):
-            return chance
-        inner = InnerValidation(replace(train, features=self.features(train)), scheme, seed)
-        # A weak baseline would flatter, so it too gets the better of a straight and a flexible fit.
-        linear = "logistic" if train.kind.estimator_type == "classifier" else "ridge"
-        families = families_named([linear, "lightgbm"], train.kind)
-        straight, flexible = (inner.attempt(Recipe.default(family)) for family in families)
-        margin = 2 if train.has_whole_trials else 0
-        better = flexible if flexible.lead_over(straight, inner.units) > margin else straight
-        return inner.finish([better]).predict(self.features(test), chance.base)
+            return train.kind.chance(train.labels, len(test))
+        features = self.features(train)
+        # What a baseline makes for itself is learned as the code is: along a line, and along a curve.
+        groups = dict.fromkeys(features, CODE_GROUP) | dict.fromkeys(train.code_vectors(), CODE_VECTORS_GROUP)
+        seen = replace(train, features=features, groups=groups | dict(train.groups))
+        return predict_with_one_learner(
+            seen, self.features(test).reindex(columns=features.columns, fill_value=0.0), scheme, seed
+        )
+
+
+def predict_with_one_learner(
+    train: Dataset, test: pd.DataFrame, scheme: type[Scheme], seed: int
+) -> Predictions:
+    """By the Gaussian process, so that scores from different inputs differ by those inputs alone."""
+    units = distinct_units(train.features[list(train.history_columns)])
+    train = train.select([*train.table_columns, *units])
+    parts = []
+    for part in train.parts().values():
+        recipe = Recipe.default(*families_named([INCUMBENT], part.kind))
+        base = part.kind.chance(part.labels, len(test)).base
+        parts.append(InnerValidation(part, scheme, seed).fit(recipe).predict(test, base))
+    return train.kind.joined(parts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,16 +103,16 @@ def register_baseline(entry: Baseline) -> None:
 
 
 def baseline(name: str, *, title: str | None = None) -> Callable[[Derive], Derive]:
-    """Register a baseline that every later study has to beat. Use it as a decorator.
+    """Register a baseline that every later study is compared with. Use it as a decorator.
 
     The function gets a table of rows, with their keys and features but no labels. It returns a table with the
     same index, whose numbers or text are the baseline's inputs. It may return None for data that lack what it
-    needs, and the verdict then says so. gazeload fits the baseline on the same folds as the model.
+    needs, and the baseline is then left out. gazeload fits it on the same folds as the model.
 
     Args:
         name: A new name, of lower-case letters, digits and "_". The baseline's scores stand under it in the
             metrics.
-        title: What the verdict and the report call it. By default, that is its name.
+        title: What the report calls it. By default, that is its name.
 
     Examples:
         >>> @gazeload.baseline("position", title="the line's number")
