@@ -11,6 +11,7 @@ TOPICS = {
     "Importing": "import_study Reading Trials Stimuli Editor Detection ImportResult",
     "Studies": "read_study Study check CheckResult describe Description simulate get_dataset",
     "Features": "extract_features list_features Columns",
+    "Testing": "evidence Evidence",
     "Tuning": (
         "tune Target Validation Search TuneResult report importance GroupComparison demo reproduce "
         "Reproduction"

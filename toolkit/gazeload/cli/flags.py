@@ -18,6 +18,7 @@ _RENAMED = {
     "Search.models": "--model",
     "Trials.end": "--trial-end",
     "Trials.start": "--trial-start",
+    "covariates": "--covariate",
     "encoders": "--encoder",
     "source": "--from",
 }
@@ -75,13 +76,6 @@ def parse_settings(assignments: list[str] | None) -> dict[str, dict[str, str]]:
         section, _, name = key.partition(".")
         settings.setdefault(section, {})[name] = value
     return settings
-
-
-def parse_groups(assignments: list[str] | None) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for group, patterns in parse_pairs(assignments, "--group", "skin=eda_*,gsr"):
-        groups.setdefault(group, []).extend(patterns.split(","))
-    return groups
 
 
 def store_words(store: str | None) -> list[str]:

@@ -1,14 +1,18 @@
 """Results as tables for the terminal."""
 
 import json
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gazeload.cli.console import print_cells, print_table, say
 from gazeload.pages.wording import (
     BALANCED_NOTE,
-    CONTEXT_NOTE,
     GAIN_NOTE,
+    LADDER_NOTE,
     LEAD_COLUMNS,
+    TEST_NOTE,
+    comparison_note,
+    feature_cells,
     group_cells,
     ladder_rows,
     lead_rows,
@@ -17,6 +21,8 @@ from gazeload.pages.wording import (
     protocol_metrics,
     score_rows,
     scores_title,
+    telling_groups,
+    telling_measures,
     verdict_metric,
     with_interval,
 )
@@ -58,24 +64,38 @@ def print_result(result: "TuneResult") -> None:
         shown = ", ".join(places[:_SHOWN_LINES]) + " ..." * (len(places) > _SHOWN_LINES)
         say(f"\nLines that nobody looked at, listed in unseen.csv: {len(places):,} ({shown}).")
     print_table(
-        "Does gaze add to all else that is known?",
+        "How well each step predicts",
         ["knowing", f"{metric_title(verdict_metric(metrics))} [95% interval]"],
         ladder_rows(metrics),
-        CONTEXT_NOTE,
+        LADDER_NOTE,
     )
-    print_table("The tests behind the verdict", LEAD_COLUMNS, lead_rows(metrics, baselines))
+    print_table("The model beside each baseline", LEAD_COLUMNS, lead_rows(metrics, baselines))
     sampled = "" if metrics["shapley_is_exact"] else " (sampled, as there are many groups)"
-    print_cells(f"Feature-group importance{sampled}", group_cells(result.importance), GAIN_NOTE)
+    print_cells(f"The groups that the model uses{sampled}", group_cells(result.importance), GAIN_NOTE)
     if result.measure_importance is not None:
-        cells = measure_cells(result.measure_importance, result.importance).head(_SHOWN_MEASURES)
-        print_cells("The measures that move the scores most", cells.loc[:, :"direction"])
+        cells = measure_cells(result.measure_importance).head(_SHOWN_MEASURES)
+        print_cells("The measures that move the scores most", cells)
     if result.feature_trials is not None:
         chosen = result.feature_trials.query("chosen and fold.isna()")["settings"].map(json.loads)
         listed = ", ".join(f"{name}={value}" for one in chosen for name, value in one.items())
         say(f"\nThe final model's feature settings: {listed or 'the given ones, as no others clearly led'}.")
-    say(f"\nIs it real? {metrics['verdict']}", "bold")
+    print_test(metrics["evidence"]["groups"], metrics["evidence"]["directions"])
+    for one in metrics["answers"].values():
+        say(f"\n{one['question']} {one['answer'].capitalize()}.", "bold")
+        say(one["sentence"])
     if test := metrics.get("permutation"):
         say(f"Permutation test: p = {test['p_value']:.3f}, from {len(test['null_scores'])} shuffled studies.")
+
+
+def print_test(
+    groups: Mapping[str, float],
+    directions: Mapping[str, Mapping[str, str]],
+    measures: "pd.DataFrame | None" = None,
+) -> None:
+    if groups:
+        print_cells("The groups that tell, by the test", telling_groups(groups, directions), TEST_NOTE)
+    if measures is not None and len(measures):
+        print_cells("The measures that come nearest", telling_measures(measures).head(_SHOWN_MEASURES))
 
 
 def print_comparison(comparison: "GroupComparison") -> None:
@@ -83,12 +103,11 @@ def print_comparison(comparison: "GroupComparison") -> None:
         print_cells(
             f"{groups['study'].iloc[0]} (run {run[:8]})",
             group_cells(groups),
-            f"{GAIN_NOTE} The columns after the share are in {metric_title(groups['metric'].iloc[0])}. "
-            "Brackets are 95% intervals.",
+            f"{GAIN_NOTE} {comparison_note(groups['metric'].iloc[0])}",
         )
-        top = comparison.top_features[comparison.top_features["run"] == run].groupby("group", sort=False)
-        rows = [[group, ", ".join(features["feature"][:3])] for group, features in top]
-        print_table(f"Top features (run {run[:8]})", ["group", "features"], rows)
+        top = comparison.top_features[comparison.top_features["run"] == run].drop_duplicates("group")
+        if len(top):
+            print_cells(f"Each group's leading feature (run {run[:8]})", feature_cells(top))
     for (run, against), rows in comparison.differences.groupby(["run", "against"], sort=False):
         paired = rows["paired"].all()
         print_table(

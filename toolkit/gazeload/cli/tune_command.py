@@ -15,23 +15,36 @@ from gazeload.cli.flags import (
     SettingsOption,
     SpaceOption,
     StoreOption,
-    parse_groups,
     parse_settings,
     store_words,
 )
 from gazeload.cli.results import print_result
+from gazeload.cli.row_flags import (
+    CovariateOption,
+    CutOption,
+    DataArgument,
+    DwellOption,
+    ExcludeOption,
+    FamilyOption,
+    GroupOption,
+    KeyOption,
+    KindOption,
+    LevelOption,
+    OrderOption,
+    ParticipantOption,
+    PositiveOption,
+    TargetOption,
+    TaskOption,
+    columns_of,
+)
 
 
 def tune(
     context: typer.Context,
-    data: Annotated[
-        Path, typer.Argument(metavar="STUDY|TABLE", help="A study folder, or a CSV or Parquet table.")
-    ],
-    target: Annotated[str, typer.Option(metavar="NAME", help="A highlight label, or a column.")],
-    level: Annotated[
-        str | None,
-        typer.Option(help="line, fragment, trial or participant. Default: where the study has the target."),
-    ] = None,
+    data: DataArgument,
+    target: TargetOption,
+    level: LevelOption = None,
+    covariate: CovariateOption = None,
     scheme: Annotated[
         str, typer.Option(help="What is new at test time: participant, task or participant-task.")
     ] = "participant",
@@ -69,19 +82,10 @@ def tune(
     relative: Annotated[
         bool, typer.Option(help="Add each feature's share, z-score and rank within its trial.")
     ] = True,
-    cut: Annotated[
-        float | None, typer.Option(help="Make the target binary: values above this are positive.")
-    ] = None,
-    positive: Annotated[
-        str | None, typer.Option(help="Make the target binary: this value is positive.")
-    ] = None,
-    kind: Annotated[
-        str | None, typer.Option(help="binary, ordinal, continuous or nominal. Default: by the values.")
-    ] = None,
-    order: Annotated[
-        str | None,
-        typer.Option(metavar="VALUES", help="Make the target ordinal: its values, as in low,medium,high."),
-    ] = None,
+    cut: CutOption = None,
+    positive: PositiveOption = None,
+    kind: KindOption = None,
+    order: OrderOption = None,
     threshold: Annotated[
         str,
         typer.Option(
@@ -89,26 +93,13 @@ def tune(
             help="Above which score a row is predicted positive: balanced, f1, accuracy, or a number.",
         ),
     ] = "balanced",
-    participant: Annotated[
-        str, typer.Option(metavar="COLUMN", help="A table's participant column.")
-    ] = "participant",
-    task: Annotated[str, typer.Option(metavar="COLUMN", help="A table's task column.")] = "task",
-    family: Annotated[
-        str, typer.Option(metavar="COLUMN", help="A table's column of task families.")
-    ] = "family",
-    key: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Tells a trial's rows apart in a table.")
-    ] = None,
-    group: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=COLUMNS", help="A feature group, such as skin=eda_*,gsr."),
-    ] = None,
-    exclude: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Not a feature; may hold *.")
-    ] = None,
-    dwell: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A table's reading time, for the baseline.")
-    ] = None,
+    participant: ParticipantOption = "participant",
+    task: TaskOption = "task",
+    family: FamilyOption = "family",
+    key: KeyOption = None,
+    group: GroupOption = None,
+    exclude: ExcludeOption = None,
+    dwell: DwellOption = None,
     settings: SettingsOption = None,
     seed: SeedOption = 0,
     jobs: JobsOption = None,
@@ -141,20 +132,13 @@ def tune(
         threshold=threshold,
         tune_features=tune_features,
     )
-    columns = gazeload.Columns(
-        participant=participant,
-        task=task,
-        family=family,
-        keys=key or (),
-        groups=parse_groups(group),
-        exclude=exclude or (),
-        dwell=dwell,
-    )
+    columns = columns_of(participant, task, family, key, group, exclude, dwell)
     with progress_bars() as progress:
         result = gazeload.tune(
             data,
             gazeload.Target(target, cut, positive, kind, order or ()),
             level=level,
+            covariates=covariate or (),
             validation=validation,
             search=search,
             columns=columns,
