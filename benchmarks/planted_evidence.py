@@ -93,7 +93,9 @@ def outcomes(name: str, host: Host, kind: str, cause: str, studies: int, seed: i
             if number % _REPLANTED == 0:
                 measured = detectable_effect(tester.test(study, study.labels(kind, latent)), rng)
             size, feature = measured, rng.permutation(host.beyond_readers.T)[0]
-            latent = latent + size * (1 if kind == "binary" else latent.std()) * feature
+            # A rating follows its latent number imperfectly, and the size is in the rating's own deviations.
+            unit = latent.std() / np.corrcoef(latent, study.labels(kind, latent))[0, 1]
+            latent = latent + size * (1 if kind == "binary" else unit) * feature
         found.append(tester.outcome(study, latent, rng) | {"size": size})
     return pd.DataFrame(found).assign(table=name, label=kind, cause=cause)
 

@@ -116,7 +116,7 @@ def _shifted(host: Host, by: np.ndarray, names: list[str] | None = None) -> pd.D
     """Features that are moved by this many of their standard deviations. Without a pupil, all of them are."""
     own = host.gaze[names] if names else host.gaze.drop(columns=COUNT)
     moved = own + np.outer(by, own.std())
-    return pd.concat([host.table.drop(columns=own.columns), moved], axis=1)
+    return pd.concat([host.table.drop(columns=own.columns), moved], axis=1).copy()
 
 
 def _pupil(host: Host) -> list[str]:
@@ -212,6 +212,10 @@ NULLS: dict[str, tuple[str, Cause]] = {
     "four readers": ("task", lambda host, rng: _few_readers(host, rng, 4)),
     "eight readers": ("task", lambda host, rng: _few_readers(host, rng, 8)),
     "a declared site": ("participant", lambda host, rng: _sites(host, rng, True)),
+    "a site, with a skewed label": (
+        "participant",
+        lambda host, rng: replace(_sites(host, rng, True), is_skewed=True),
+    ),
     "an undeclared site": ("task", lambda host, rng: _sites(host, rng, False)),
     "the order of trials": ("task", _fatigue),
     "the place on the screen": ("task", _screen),

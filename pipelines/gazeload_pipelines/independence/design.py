@@ -47,8 +47,8 @@ class Question:
 class Design:
     """A row for each label. `tested` has each form of each feature, whose names are the `sources`.
 
-    `are_freed` flags those that are also freed of the `counts`, and `are_graded` those in which no one value
-    fills half the rows. `adjusted_for` names the units that have effects, and "code", "time" and "order".
+    `are_freed` flags those that are also freed of the `counts`, and `are_graded` the plain ones in which no
+    one value fills half the rows. `adjusted_for` has the units with effects, and "code", "time" and "order".
     """
 
     labels: Floats
@@ -73,7 +73,7 @@ def design_of(question: Question) -> Design:
     cluster = READER if READER in units else rows.unit
     clusters = pd.factorize(units[cluster], sort=True)[0]
     shared = [one for one in (PLACE, TASK, FAMILY) if one in units and _is_shared(units[one], clusters)][:1]
-    time, of_time = rows.amount(question.time)
+    time, of_time = rows.time(question.time)
     adjusters = [*of_time, *(rows.covariate(cells) for _, cells in question.covariates.items())]
     known = ["time"] * (time is not None) + rows.centred_on + shared
     adjusters += [_flags(units[_SET_OF_TASKS])] if _SET_OF_TASKS in units else []
@@ -95,8 +95,8 @@ def design_of(question: Question) -> Design:
         tested=rows.centred_means(np.hstack([values for _, values in forms])),
         sources=(sources := [name for table, _ in forms for name in table]),
         are_freed=~np.isin(sources, list(question.pace)),
-        are_graded=np.concatenate([_are_graded(values) for _, values in forms]),
-        counts=np.column_stack([np.empty((len(units), 0)), *rows.amount(question.count)[1]]),
+        are_graded=np.pad(graded := _are_graded(forms[0][1]), (0, len(sources) - len(graded))),
+        counts=np.hstack(rows.forms(question.count)),
         adjusters=adjusters,
         blocks=pd.factorize(units[shared[0]])[0] if shared else np.zeros(len(units), dtype=np.intp),
         time=time if shared else None,
@@ -137,19 +137,19 @@ class _Rows:
     def centred_means(self, values: Floats) -> Floats:
         return self.means(self._centring.residuals(values))
 
-    def amount(self, table: pd.DataFrame) -> tuple[Floats | None, list[Floats]]:
-        """The logarithm of a time or a count, and the columns that adjust for it.
+    def forms(self, table: pd.DataFrame) -> list[Floats]:
+        """As features are tested, so that nothing is left of a feature that repeats one of these columns."""
+        return [self.centred_means(one) for one in (_standardised(table), normal_scores(table.to_numpy()))]
 
-        These include the forms in which features are tested, so that nothing is left of one that repeats it.
-        """
+    def time(self, table: pd.DataFrame) -> tuple[Floats | None, list[Floats]]:
+        """The logarithm of reading time, and the columns that adjust for that time."""
         values = table.fillna(table.median()).fillna(0).to_numpy(dtype=float)
         if not (values.size and np.ptp(values[:, 0])):
             return None, []
         own = values[:, 0] - min(0, values[:, 0].min())
         own = own.clip(own[own > 0].min() / 2)
         usual = (np.bincount(self._blocks, own) / np.bincount(self._blocks))[self._blocks]
-        logarithm = np.log(self.means(own) / self.means(usual))
-        forms = [self.centred_means(one) for one in (_standardised(table), normal_scores(table.to_numpy()))]
+        logarithm, forms = np.log(self.means(own) / self.means(usual)), self.forms(table)
         shares = [spline(forms[1][:, 1])] if values.shape[1] > 1 else []
         return _standardised(pd.DataFrame(logarithm))[:, 0], [spline(logarithm), *forms, *shares]
 

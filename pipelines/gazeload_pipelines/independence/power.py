@@ -3,17 +3,17 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
-from gazeload_base.arrays import Floats, ratio
+from gazeload_base.arrays import Floats
+from gazeload_pipelines.independence.design import Design
 from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest
 
 POWER = 0.8
 # The largest plausible effects. The first is an odds ratio of 20, and the second the whole label's spread.
 _LARGEST = {"classifier": 3.0, "regressor": 1.0}
 _STUDIES, _SETTLING, _FLIPS = 500, 60, 400
-_STEEPEST = 30.0
 
 # Draws labels, given what is added to each row's log-odds or to its label in standard deviations.
 Draw = Callable[[Floats], Floats]
@@ -52,7 +52,7 @@ def _numbers(test: FlipTest, rng: np.random.Generator) -> Draw:
 
 def _classes(test: FlipTest, rng: np.random.Generator) -> Draw:
     """Of several classes, a random one gets the effect."""
-    chances = np.column_stack([_chances(test, flags) for flags in test.coded(test.design.labels).T])
+    chances = np.column_stack([_chances(test.design, flags) for flags in test.coded(test.design.labels).T])
     is_binary = chances.shape[1] == 1
     logs = np.log(np.column_stack([1 - chances, chances] if is_binary else [chances]).clip(1e-300))
 
@@ -64,25 +64,9 @@ def _classes(test: FlipTest, rng: np.random.Generator) -> Draw:
     return draw
 
 
-def _chances(test: FlipTest, flags: Floats) -> Floats:
-    """Logistic in the fitted label, so that drawn labels have the real ones' mean and residual variance."""
-    adjustment = test.adjustment
-
-    def variance(values: Floats) -> float:
-        return float(np.square(adjustment.residuals(values[:, None])).sum() / adjustment.freedom)
-
-    fitted = flags - adjustment.residuals(flags[:, None])[:, 0]
-    fitted = ratio(fitted - fitted.mean(), np.array(fitted.std().round(9)), 0)
-    reach = _STEEPEST * (np.abs(fitted).max() + 1)
-
-    def chances(slope: float) -> Floats:
-        shift = brentq(lambda shift: expit(slope * fitted + shift).mean() - flags.mean(), -reach, reach)
-        return expit(slope * fitted + shift)
-
-    def excess(slope: float) -> float:
-        own = chances(slope)
-        return float((own * (1 - own)).mean() + variance(own) - variance(flags))
-
-    if excess(0) <= 0:
-        return chances(0)
-    return chances(_STEEPEST if excess(_STEEPEST) >= 0 else brentq(excess, 0, _STEEPEST, xtol=1e-3))
+def _chances(design: Design, flags: Floats) -> Floats:
+    """By logistic regression on all that is adjusted for, with a standard normal prior on each effect."""
+    rows = np.arange(len(flags))
+    known = [sparse.csr_matrix((np.ones(len(rows)), (rows, design.blocks))), *design.adjusters]
+    effects = sparse.hstack([sparse.csr_matrix(one.reshape(len(rows), -1)) for one in known], format="csr")
+    return LogisticRegression(solver="newton-cg").fit(effects, flags).predict_proba(effects)[:, 1]

@@ -14,6 +14,7 @@ from gazeload_pipelines.independence.adjustment import (
     Adjustment,
     normal_scores,
     orthonormal,
+    spline,
     without_rounding,
 )
 from gazeload_pipelines.independence.design import Design
@@ -42,7 +43,7 @@ class FlipTest:
     @property
     def can_test(self) -> bool:
         """Whether anything is left of both the features and the labels."""
-        return bool(self.kept.any() and self.adjustment.residuals(self.coded(self.design.labels)).any())
+        return bool(self.kept.any() and self._adjusted(self.design.labels)[0].any())
 
     def coded(self, labels: Floats) -> Floats:
         """A column for each class that has a model of its own, or the normal scores of a number."""
@@ -53,8 +54,8 @@ class FlipTest:
 
     def correlations(self, labels: Floats) -> Floats:
         """The partial correlation of each column with each column of the coded labels."""
-        residuals = self.adjustment.residuals(self.coded(labels))
-        return self.columns.T @ ratio(residuals, np.linalg.norm(residuals, axis=0), 0)
+        residuals, columns, _ = self._adjusted(labels)
+        return columns.T @ ratio(residuals, np.linalg.norm(residuals, axis=0), 0)
 
     def signs(self, rng: np.random.Generator, most: int = _FLIPS) -> Floats:
         """Every way to flip the clusters, or a sample of them. The first flips none."""
@@ -70,7 +71,7 @@ class FlipTest:
         is held against the flips of all columns, so the chance of any false claim stays at the level.
         """
         null, observed = [], None
-        for squares in self._flipped(self.adjustment.residuals(self.coded(labels)), signs):
+        for squares in self._flipped(labels, signs):
             observed = squares[0] if observed is None else observed
             null.append(_statistics(squares.reshape(len(squares), -1)))
         assert observed is not None
@@ -84,21 +85,37 @@ class FlipTest:
 
         return np.sort(fewest_as_large(flips)).searchsorted(fewest_as_large(own), "right") / len(flips)
 
-    def _flipped(self, residuals: Floats, signs: Floats) -> Iterator[Floats]:
+    def _adjusted(self, labels: Floats) -> tuple[Floats, Floats, Floats]:
+        """The labels' residuals and the columns, both freed of a curve of the labels' fit, and its basis.
+
+        A label with a floor or a ceiling makes its causes interact, which must not pass for gaze.
+        """
+        coded = self.coded(labels)
+        residuals = self.adjustment.residuals(coded)
+        curves = np.hstack([spline(fitted) for fitted in (coded - residuals).round(9).T])
+        basis = orthonormal(self.adjustment.residuals(curves))
+        columns = self.columns - (short := basis.astype(np.float32)) @ (short.T @ self.columns)
+        lengths = np.linalg.norm(columns, axis=0)
+        columns /= np.where(lengths > np.sqrt(_TIE), lengths, np.inf)
+        return without_rounding(residuals - basis @ (basis.T @ residuals), coded), columns, basis
+
+    def _flipped(self, labels: Floats, signs: Floats) -> Iterator[Floats]:
         """Squared z-scores by flip, column of the labels, and tested column, for some flips at a time."""
-        sums = []
+        (residuals, columns, curves), sums = self._adjusted(labels), []
+        known = self.adjustment.levels, self.adjustment.basis, curves
         for one in residuals.T:
             by_cluster = self._clusters.copy()
             by_cluster.data = one[by_cluster.indices]
-            explained = by_cluster @ self.adjustment.levels, by_cluster @ self.adjustment.basis
-            sums.append((one @ one, by_cluster.astype(np.float32) @ self.columns, explained))
+            explained = [by_cluster @ part for part in known]
+            sums.append((one @ one, by_cluster.astype(np.float32) @ columns, explained))
+        freedom = max(1, self.adjustment.freedom - curves.shape[1])
         width = len(sums) * self.columns.shape[1] + self.adjustment.levels.shape[1]
         for some in np.array_split(signs, -(-len(signs) * width // _CELLS_AT_ONCE)):
             squares = np.empty((len(some), len(sums), self.columns.shape[1]), np.float32)
             for at, (total, products, explained) in enumerate(sums):
                 # Flipped residuals are adjusted again. Without that, false claims double on real tables.
                 left = total - sum(np.square(some @ part).sum(axis=1) for part in explained)
-                scale = np.sqrt(ratio(np.array(self.adjustment.freedom), left.clip(_TIE * total), 0))
+                scale = np.sqrt(ratio(np.array(freedom), left.clip(_TIE * total), 0))
                 squares[:, at] = (some * scale[:, None]).astype(np.float32) @ products
             yield np.square(squares, out=squares)
 

@@ -8,7 +8,7 @@ import typer
 import gazeload
 from gazeload.cli.console import print_table, say
 from gazeload.cli.flags import ReferenceArgument, StoreOption
-from gazeload.pages.wording import number
+from gazeload.pages.wording import NOT_SHOWN, YES, number
 from gazeload_base.errors import InputError
 from gazeload_base.metric_titles import metric_title
 
@@ -28,7 +28,7 @@ def list_versions(
                 one.aliases,
                 f"{one.target} ({one.level}{', simulated' * one.simulated})",
                 f"{metric_title(one.metric)} {number(one.score)}",
-                "yes" if one.beats_baselines else "no",
+                YES if one.beats_baselines else NOT_SHOWN,
                 f"new {one.scheme}, {one.folds_fingerprint[:6]}",
                 one.inputs or "-",
             ]

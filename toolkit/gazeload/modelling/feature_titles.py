@@ -13,6 +13,7 @@ _PHRASES = {
     "median": "median {}",
     "std": "variability of {}",
 }
+_OF_FLAGS = {"mean": "rate of {}", "max": "presence of {}"}
 _HISTORY = {name: f"earlier labels of the same {unit}" for unit, name in HISTORY_COLUMNS.items()}
 
 
@@ -45,8 +46,8 @@ def measure_title(column: str) -> str:
 
 def statistic_title(column: str) -> str:
     (key, statistic), title = _split(column), measure_title(column)
-    if statistic == "mean" and key in MEASURES and MEASURES[key].unit == "0/1":
-        return f"rate of {title.removeprefix('number of ')}"
+    if statistic in _OF_FLAGS and key in MEASURES and MEASURES[key].unit == "0/1":
+        return _OF_FLAGS[statistic].format(title.removeprefix("number of "))
     return _PHRASES.get(statistic, "{}").format(title)
 
 
