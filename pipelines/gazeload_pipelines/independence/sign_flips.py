@@ -36,7 +36,8 @@ class FlipTest:
         counts = orthonormal(self.adjustment.residuals(design.counts))
         left = without_rounding(left - design.are_freed * (counts @ (counts.T @ left)), design.tested)
         self.kept = left.any(axis=0)
-        self.columns = (left[:, self.kept] / np.linalg.norm(left[:, self.kept], axis=0)).astype(np.float32)
+        left = left[:, self.kept]
+        self.columns = np.ascontiguousarray(left / np.linalg.norm(left, axis=0), np.float32)
         rows = np.arange(len(left))
         self._clusters = sparse.csr_array((np.ones(len(rows)), (design.clusters, rows)))
 
@@ -54,8 +55,8 @@ class FlipTest:
 
     def correlations(self, labels: Floats) -> Floats:
         """The partial correlation of each column with each column of the coded labels."""
-        residuals, columns, _ = self._adjusted(labels)
-        return columns.T @ ratio(residuals, np.linalg.norm(residuals, axis=0), 0)
+        residuals, curves = self._adjusted(labels)
+        return self._products(ratio(residuals, np.linalg.norm(residuals, axis=0), 0).T, curves).T
 
     def signs(self, rng: np.random.Generator, most: int = _FLIPS) -> Floats:
         """Every way to flip the clusters, or a sample of them. The first flips none."""
@@ -85,36 +86,39 @@ class FlipTest:
 
         return np.sort(fewest_as_large(flips)).searchsorted(fewest_as_large(own), "right") / len(flips)
 
-    def _adjusted(self, labels: Floats) -> tuple[Floats, Floats, Floats]:
-        """The labels' residuals and the columns, both freed of a curve of the labels' fit, and its basis.
+    def _adjusted(self, labels: Floats) -> tuple[Floats, Floats]:
+        """The labels' residuals, which are also freed of a curve of their fit, and the basis of that curve.
 
         A label with a floor or a ceiling makes its causes interact, which must not pass for gaze.
         """
         coded = self.coded(labels)
         residuals = self.adjustment.residuals(coded)
-        curves = np.hstack([spline(fitted) for fitted in (coded - residuals).round(9).T])
-        basis = orthonormal(self.adjustment.residuals(curves))
-        columns = self.columns - (short := basis.astype(np.float32)) @ (short.T @ self.columns)
-        lengths = np.linalg.norm(columns, axis=0)
-        columns /= np.where(lengths > np.sqrt(_TIE), lengths, np.inf)
-        return without_rounding(residuals - basis @ (basis.T @ residuals), coded), columns, basis
+        splines = np.hstack([spline(fitted) for fitted in (coded - residuals).round(9).T])
+        curves = orthonormal(self.adjustment.residuals(splines))
+        return without_rounding(residuals - curves @ (curves.T @ residuals), coded), curves
+
+    def _products(self, rows: Floats | sparse.csr_array, curves: Floats) -> Floats:
+        """The rows' products with the columns, as these would be if freed of the curves and at length 1."""
+        shared = curves.T.astype(np.float32) @ self.columns
+        left = 1 - np.square(shared).sum(axis=0)
+        products = rows.astype(np.float32) @ self.columns - (rows @ curves).astype(np.float32) @ shared
+        return products / np.sqrt(np.where(left > _TIE, left, np.inf))
 
     def _flipped(self, labels: Floats, signs: Floats) -> Iterator[Floats]:
         """Squared z-scores by flip, column of the labels, and tested column, for some flips at a time."""
-        (residuals, columns, curves), sums = self._adjusted(labels), []
-        known = self.adjustment.levels, self.adjustment.basis, curves
+        (residuals, curves), sums = self._adjusted(labels), []
         for one in residuals.T:
             by_cluster = self._clusters.copy()
             by_cluster.data = one[by_cluster.indices]
-            explained = [by_cluster @ part for part in known]
-            sums.append((one @ one, by_cluster.astype(np.float32) @ columns, explained))
+            known = [by_cluster @ part for part in (self.adjustment.levels, self.adjustment.basis, curves)]
+            sums.append((one @ one, self._products(by_cluster, curves), known))
         freedom = max(1, self.adjustment.freedom - curves.shape[1])
         width = len(sums) * self.columns.shape[1] + self.adjustment.levels.shape[1]
         for some in np.array_split(signs, -(-len(signs) * width // _CELLS_AT_ONCE)):
             squares = np.empty((len(some), len(sums), self.columns.shape[1]), np.float32)
-            for at, (total, products, explained) in enumerate(sums):
+            for at, (total, products, known) in enumerate(sums):
                 # Flipped residuals are adjusted again. Without that, false claims double on real tables.
-                left = total - sum(np.square(some @ part).sum(axis=1) for part in explained)
+                left = total - sum(np.square(some @ part).sum(axis=1) for part in known)
                 scale = np.sqrt(ratio(np.array(freedom), left.clip(_TIE * total), 0))
                 squares[:, at] = (some * scale[:, None]).astype(np.float32) @ products
             yield np.square(squares, out=squares)
