@@ -119,8 +119,9 @@ def main() -> None:
         if cause not in NULLS or NULLS[cause][0] in host.table
     ]
     found = pd.concat(Runner(given.jobs).run("Planted studies", jobs))
-    by_cell = found.pivot_table("yes", "cause", ["table", "label"], sort=False)
-    print(f'"Yes" in % of {given.studies} studies:\n{(100 * by_cell).round(1).to_string(na_rep="")}')
+    for outcome, title in {"yes": '"Yes"', "group": "Any group flagged"}.items():
+        by_cell = 100 * found.pivot_table(outcome, "cause", ["table", "label"], sort=False)
+        print(f"\n{title} in % of {given.studies} studies:\n{by_cell.round(1).to_string(na_rep='')}")
     by_cause = found.groupby("cause", sort=False)[["yes", "group"]].mean()
     print(f'\n"Yes" and any group flagged in %, over all tables and labels:\n{(100 * by_cause).round(1)}')
     nulls = found[found["cause"].isin(NULLS)]

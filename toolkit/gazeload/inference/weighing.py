@@ -73,7 +73,7 @@ def _columns(rows: LabelledRows, target: Target, sources: np.ndarray, correlatio
             "group": features.map(rows.inputs.groups),
             "statistic": features.map(statistic_title),
             "direction": np.where(own > 0, "higher ", "lower ") + np.array(_cases(rows, target))[clearest],
-            "correlation": own,
+            "correlation": own.astype(float).round(4),
             "feature": features,
             "output": clearest,
         }

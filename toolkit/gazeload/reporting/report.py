@@ -95,6 +95,7 @@ def write_report(material: Material, folder: Path) -> None:
         tree_size=len(known.get("tree", ())),
         ladder_note=LADDER_NOTE,
         test_note=TEST_NOTE,
+        reads_series=bool(material.inputs["series"]),
         balanced_note=BALANCED_NOTE,
         gain_note=GAIN_NOTE,
         methods=methods_paragraph(material),
