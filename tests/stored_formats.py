@@ -61,7 +61,11 @@ def write_models():
 
 def write_class_models():
     """Models of the targets with named classes, and of a whole participant."""
-    study = gazeload.simulate("people", participants=9, tasks=1)
+    study = gazeload.simulate("people", participants=9, tasks=2)
+    # Two readers lack a task, so that the models keep norms that matter.
+    with (study / "study.toml").open("a") as file:
+        for reader in ("P01", "P02"):
+            file.write(f'\n[[exclude]]\nparticipant = "{reader}"\ntask = "T02"\nreason = "A test."\n')
     levels = ["low", "medium", "high"]
     sheet = pd.DataFrame({"participant": [f"P0{n}" for n in range(1, 10)], "skill": levels * 3})
     sheet.to_csv(study / "participants.csv", index=False)

@@ -1,4 +1,4 @@
-"""Whether a result is real: baselines, the verdict, one-class folds, repeats and permutations."""
+"""Held-out scores: baselines, the ladder, one-class folds, repeats and permutations."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from gazeload import InputError, Search, Validation
+from gazeload.tuning.three_answers import with_answers
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.search.options import families_for
 from gazeload_pipelines.validation.evaluation import evaluate
@@ -25,8 +26,8 @@ def evaluated(table, **validation):
 def test_a_real_effect_beats_every_baseline_and_its_permutations():
     evaluation = evaluated(feature_table(), folds=3, permutations=9)
     metrics, rows = evaluation.metrics, evaluation.predictions
-    assert metrics["beats_baselines"] is True
-    assert metrics["verdict"].startswith("Yes")
+    assert all(one["beaten"] for one in metrics["baselines"].values())
+    assert metrics["ladder"][-1]["low"] > metrics["ladder"][-2]["high"]
     assert metrics["average_precision"] == pytest.approx(
         average_precision_score(rows["label"], rows["score"])
     )
@@ -35,22 +36,20 @@ def test_a_real_effect_beats_every_baseline_and_its_permutations():
     assert max(metrics["permutation"]["null_scores"]) < 0.7
 
 
-def test_an_effect_that_reading_time_explains_is_not_claimed():
+def test_reading_time_is_not_beaten_where_it_explains_the_label():
     table = feature_table(effect=0)
     table["fixation__duration__sum"] *= 1 + 2 * table["hard"]
     metrics = evaluated(table).metrics
     assert metrics["baselines"]["chance"]["beaten"]
-    assert metrics["beats_baselines"] is False
-    assert metrics["verdict"].startswith("No")
-    assert "not shown to beat reading time alone" in metrics["verdict"]
+    assert not metrics["baselines"]["reading_time"]["beaten"]
 
 
-def test_an_effect_that_the_code_explains_is_not_claimed():
+def test_the_code_is_not_beaten_where_it_explains_the_label():
     table = feature_table(effect=0)
     table["code__nesting__max"] = table["hard"] * 2 + np.random.default_rng(1).normal(size=len(table))
     metrics = evaluated(table).metrics
     assert metrics["baselines"]["reading_time"]["beaten"]
-    assert "not shown to beat the model without gaze" in metrics["verdict"]
+    assert not metrics["baselines"]["no_gaze"]["beaten"]
 
 
 def with_signatures(table, unit, seed=0):
@@ -64,30 +63,26 @@ def with_signatures(table, unit, seed=0):
 
 
 @pytest.mark.parametrize(("unit", "scheme"), [(["participant"], "task"), (["task", "line"], "participant")])
-def test_gaze_that_only_gives_away_the_reader_or_the_code_is_not_claimed(unit, scheme):
+def test_the_context_knows_the_reader_or_the_code_that_gaze_gives_away(unit, scheme):
     table = with_signatures(feature_table(participants=24 if "task" in unit else 8, tasks=8, lines=4), unit)
     table["pupil__size__mean"] += np.random.default_rng(1).normal(0, 1.5, len(table))
     metrics = evaluated(table, scheme=scheme, folds=4).metrics
     assert metrics["baselines"]["chance"]["beaten"]
     assert metrics["baselines"]["reading_time"]["beaten"]
-    assert metrics["beats_baselines"] is False
-    assert "could have shown a gain of about" in metrics["verdict"]
-    assert 0 < metrics["baselines"]["context"]["detectable"] < 0.3
+    assert not metrics["baselines"]["context"]["beaten"]
 
 
-def test_time_and_code_together_are_not_claimed_for_gaze():
+def test_the_context_knows_time_and_code_together():
     table, rng = feature_table(participants=12, tasks=6, effect=0), np.random.default_rng(2)
     table["code__nesting__value"] = rng.normal(size=36)[table.groupby(["task", "line"]).ngroup()]
     table["hard"] = (2 * np.log(table["fixation__duration__sum"]) + table["code__nesting__value"] > 12) * 1
     metrics = evaluated(table, folds=4).metrics
     assert [name for name, one in metrics["baselines"].items() if not one["beaten"]] == ["context"]
-    assert metrics["verdict"].startswith("No")
 
 
-def test_the_verdict_and_its_ladder_do_not_depend_on_which_class_is_positive():
+def test_the_ladder_does_not_depend_on_which_class_is_positive():
     table = feature_table(effect=1)
     one, other = (evaluated(rows, folds=3).metrics for rows in (table, table.assign(hard=1 - table["hard"])))
-    assert one["verdict"] == other["verdict"]
     assert [rung["rung"] for rung in one["ladder"]] == [
         "chance",
         "reading_time",
@@ -98,10 +93,16 @@ def test_the_verdict_and_its_ladder_do_not_depend_on_which_class_is_positive():
     assert one["recall"] == other["specificity"]
 
 
-def test_a_model_that_loses_to_a_baseline_is_called_worse():
+def test_the_baseline_learns_reading_time_in_a_u():
     table = feature_table(participants=10, effect=0)
     table["hard"] = (np.abs(np.log(table["fixation__duration__sum"]) - 6) > 0.4) * 1
-    assert "is worse than reading time alone" in evaluated(table, folds=3).metrics["verdict"]
+    metrics = evaluated(table, folds=3).metrics
+    assert metrics["baselines"]["reading_time"]["auc"] > 0.95
+    answer = with_answers(metrics, {"target": "hard", "tells": False, "sentence": ""}, "participant")[
+        "answers"
+    ]
+    assert answer["beats_reading_time"]["answer"] == "not shown"
+    assert "scores below reading time alone" in answer["beats_reading_time"]["sentence"]
 
 
 def test_noise_scores_the_base_rate_and_ranks_at_chance_though_each_reader_has_one_label():

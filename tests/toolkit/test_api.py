@@ -95,7 +95,8 @@ def test_results_show_themselves_and_names_stay_text(browser_page, simulated, la
     shown = {
         result: [result.metrics["verdict"], "average precision", "reading time", name],
         result.model: [name, "fixation"],
-        gazeload.importance(result, jobs=1): ["gain_beyond_dwell", name],
+        gazeload.importance(result, jobs=1): ["loss_when_dropped", name],
+        gazeload.evidence(feature_table(9).rename(columns={"hard": name}), name): [f"Gaze tells '{name}'"],
         gazeload.read_study(simulated): ["simulated", "highlights"],
         gazeload.check(simulated): ["Errors: 0.", "P06"],
         gazeload.import_study(lab / "exports", "study"): ["6 trials", "Format eyelink"],

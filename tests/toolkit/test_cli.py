@@ -51,7 +51,7 @@ gazeload.register_scheme("halves", Halves)
 def test_the_demo_ends_with_scores_importances_and_commands_that_work(run):
     demo = subprocess.run(command("demo"), capture_output=True, text=True, encoding="utf-8", check=True)
     assert "on simulated data" in demo.stdout
-    assert "Is it real? Yes" in demo.stdout
+    assert demo.stdout.count("? Yes.") == 3
     assert "5/5" in demo.stderr
     assert "Warning" not in demo.stderr
     assert pd.read_csv("gazeload-demo/results/importance.csv")["group"][0] == "pupil"
@@ -92,7 +92,7 @@ def test_simulate_features_tune_importance_and_predict(run, store):
     assert status == 0
     assert "balanced F1" in output
     run_id = json.loads(Path("o/metrics.json").read_text())["study"]["run_id"]
-    assert "gain beyond dwell" in run("importance", run_id, "--jobs", 1, "--store", store)[1]
+    assert "loss when dropped" in run("importance", run_id, "--jobs", 1, "--store", store)[1]
     assert run("predict", "cli", "f.csv", "--out", "p.csv", "--store", store)[0] == 0
     assert len(pd.read_csv("p.csv")) == len(table)
     assert "would be overwritten" in run("predict", "cli", "f.csv", "--out", "f.csv", "--store", store)[2]

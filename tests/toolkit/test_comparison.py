@@ -27,15 +27,29 @@ def comparison(runs, store):
 
 def test_every_figure_points_to_the_telling_group(comparison, runs):
     groups = comparison.groups.set_index(["run", "group"]).loc[runs[0]]
-    for figure in ("gain", "share", "alone", "loss_when_dropped", "gain_beyond_dwell"):
+    for figure in ("gain", "share", "alone", "loss_when_dropped"):
         assert groups.loc["pupil", f"{figure}_low"] > groups[f"{figure}_high"].drop("pupil").max()
+    assert groups.loc["pupil", "p"] <= 0.05 < groups.loc["saccade", "p"]
     assert comparison.top_features["feature"][0].startswith("pupil__size__mean")
 
 
-def test_a_group_that_repeats_dwell_time_adds_nothing_beyond_it(comparison, runs):
-    saccade = comparison.groups.set_index(["run", "group"]).loc[runs[1], "saccade"]
-    assert saccade["alone"] > 0.95
-    assert saccade["gain_beyond_dwell_low"] <= 0
+def test_a_sum_that_repeats_reading_time_counts_as_time(comparison, runs):
+    groups = comparison.groups.set_index(["run", "group"]).loc[runs[1]]
+    assert groups.loc["time", "alone"] > 0.95 > 0.6 > groups.loc["saccade", "alone"]
+    assert groups.loc["time", "share"] > 0.8
+    assert not (groups["p"] <= 0.05).any()
+
+
+def test_a_group_alone_scores_as_the_baseline_of_the_same_inputs(store):
+    table = feature_table(participants=8).assign(
+        code__nesting__value=lambda rows: rows["line"] + rows["hard"]
+    )
+    result = gazeload.tune(table, "hard", store=store, **QUICK)
+    comparison = gazeload.importance(result, jobs=1)
+    alone, baselines = comparison.groups.set_index("group")["alone"], result.metrics["baselines"]
+    assert alone["code"] == pytest.approx(baselines["no_gaze"]["average_precision"])
+    assert alone["time"] == pytest.approx(baselines["reading_time"]["average_precision"])
+    assert comparison.top_features["feature"][0] == result.feature_importance["feature"][0]
 
 
 def test_only_runs_with_the_same_folds_are_paired(comparison, runs):

@@ -114,7 +114,7 @@ def test_classes_are_predicted_by_name_with_a_score_for_each(nominal, table):
     assert nominal.metrics["accuracy"] == pytest.approx((rows["label"] == rows["predicted"]).mean())
     assert nominal.metrics["auc"] > 0.9 > 0.65 > nominal.metrics["permutation"]["null_scores"][0]
     assert nominal.metrics["beats_baselines"]
-    assert nominal.importance["group"].iloc[-1] == "fixation"
+    assert nominal.importance["group"].iloc[-1] == "time"
     assert set(nominal.trials["class"]) == set(CLASSES)
 
 
@@ -146,7 +146,7 @@ def test_the_pages_show_classes_as_text(nominal, table, browser_page, tmp_path):
 
 def test_groups_are_compared_for_classes(nominal):
     groups = gazeload.importance(nominal, jobs=1).groups.set_index("group")
-    assert groups.loc["pupil", "loss_when_dropped"] > 0.05 > groups.loc["fixation", "loss_when_dropped"]
+    assert groups.loc["pupil", "loss_when_dropped"] > 0.05 > groups.loc["time", "loss_when_dropped"]
 
 
 def test_ordered_words_come_back_as_words(table, store):

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import requests
+from sklearn.metrics import roc_auc_score
 
 import gazeload
-from gazeload import InputError, Search, Validation
+from gazeload import Columns, InputError, Search, Validation
+from gazeload.modelling.training import load_training_table
 from support import QUICK, feature_table, records, served
 
 SHEET = "Participant;Expert;Years\nP01;yes;1\nP02;no;2\nP03;yes;5+\nP04;no;1\nP05;yes;3\nP06;no;-\n"
@@ -70,6 +72,57 @@ def test_a_table_of_trials_is_pooled_and_a_true_effect_is_found(store):
     result = gazeload.tune(trials_of(60, effect=1.5), "expert", **options)
     assert (len(result.predictions), len(result.folds)) == (60, 10)
     assert result.metrics["beats_baselines"]
+
+
+def uneven_trials(seed):
+    """Gaze that follows the task alone. Experts mostly read the later tasks, and novices the earlier ones."""
+    table, rng = trials_of(), np.random.default_rng(seed)
+    task = table["task"].str[1:].astype(int)
+    table["pupil__size__mean"] = 3.0 * task + rng.normal(size=len(table))
+    table["fixation__duration__sum"] = np.exp(6 + task / 2 + rng.normal(0, 0.3, len(table)))
+    table["code__lines__value"], table["scanpath__lines__max"] = 10 + task, 10 + task
+    return table[(task != 3 - 3 * table["expert"]) | (rng.random(len(table)) < 0.2)]
+
+
+def pooled_data(table):
+    return load_training_table(
+        table, gazeload.Target("expert"), "participant", Columns(), Search(), None
+    ).dataset()
+
+
+def test_a_participants_row_does_not_give_away_their_tasks():
+    tables = [uneven_trials(seed) for seed in range(5)]
+    for name in ("pupil__size__mean", "fixation__duration__sum"):
+        plain = [table.groupby("participant")[["expert", name]].mean() for table in tables]
+        assert np.mean([roc_auc_score(one["expert"], one[name]) for one in plain]) > 0.9
+        ours = [roc_auc_score(data.labels, data.features[name]) for data in map(pooled_data, tables)]
+        assert np.mean(ours) == pytest.approx(0.5, abs=0.1)
+    features = pooled_data(tables[0]).features
+    assert "code__lines__value" not in features
+    assert features["scanpath__lines__max"].isna().all()
+    assert not gazeload.evidence(tables[0], "expert", level="participant").tells
+
+
+def test_what_is_usual_on_a_task_is_learned_from_the_training_readers_alone():
+    table, train = uneven_trials(0), np.arange(30)
+    data = pooled_data(table)
+    is_held_out = ~table["participant"].isin(data.keys["participant"].iloc[train])
+    other = pooled_data(table.assign(pupil__size__mean=table["pupil__size__mean"] ** (1 + is_held_out)))
+    assert not data.take(train).features.equals(other.take(train).features)
+    pd.testing.assert_frame_equal(*(one.normed_on(train).take(train).features for one in (data, other)))
+
+
+def test_a_stored_model_corrects_new_readers_for_their_tasks(store, caplog):
+    table = uneven_trials(0)
+    table["pupil__size__mean"] += 1.5 * table["expert"]
+    result = gazeload.tune(table, "expert", level="participant", store=store, **QUICK)
+    assert result.metrics["beats_baselines"]
+    result.model.save("model")
+    model, usual = gazeload.Model.load("model"), table.drop(columns="participant").groupby("task").mean()
+    scores = model.predict(usual.reset_index().assign(participant=usual.index))["score"]
+    assert np.ptp(scores) < 0.01
+    model.predict(table.assign(task=table["task"].replace("t1", "new")))
+    assert "does not know what is usual on new" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,11 @@ def out(result, study):
 
 def test_the_report_switches_participant_and_task(browser_page, result, out):
     browser_page.goto((out / "report.html").as_uri())
-    assert browser_page.inner_text("#verdict") == f"Simulated data. {result.metrics['verdict']}"
+    assert browser_page.inner_text("#verdict").startswith("Simulated data.")
+    assert browser_page.locator("#verdict p").all_inner_texts() == [
+        f"{one['question']} {one['answer'].capitalize()}.\n{one['sentence']}"
+        for one in result.metrics["answers"].values()
+    ]
     for task, participant in (("T02", "P03"), ("a_b & 50%", "</script>"), ("a_b & 50%", "=1+1")):
         browser_page.select_option("#task", label=task)
         browser_page.select_option("#participant", label=participant)

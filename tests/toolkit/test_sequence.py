@@ -50,7 +50,7 @@ def write(tables, folder):
 
 def test_only_the_bimodal_mode_learns_an_effect_that_lies_in_which_words_are_fixated(bimodal, tune):
     assert bimodal.metrics["auc"] > 0.9
-    assert bimodal.metrics["beats_baselines"]
+    assert all(one["beaten"] for one in bimodal.metrics["baselines"].values())
     assert bimodal.importance["group"][0] == "code"
     assert set(bimodal.importance["group"]) == {"code", "position", "duration", "length"}
     assert tune("sequence-fixations", encoders="never/loaded").metrics["auc"] < 0.65

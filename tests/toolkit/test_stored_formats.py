@@ -1,5 +1,7 @@
 """What was stored at each released format opens whole, and every family scores alike everywhere."""
 
+import html
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -68,8 +70,12 @@ def test_a_store_from_elsewhere_opens_whole_after_being_zipped(unpacked):
     shutil.unpack_archive("sent.zip")
     assert_stored_scores(gazeload.predict("demand", "study", store="store"))
     (run,) = gazeload.list_models(store="store")["run_id"]
-    assert "Simulated data" in gazeload.report(run, store="store").read_text(encoding="utf-8")
-    assert len(gazeload.importance(run, store="store", jobs=1).groups) == 6
+    (stored,) = Path("store").rglob(f"{run}/artifacts/metrics.json")
+    metrics, page = json.loads(stored.read_bytes()), gazeload.report(run, store="store").read_text("utf-8")
+    assert "Simulated data" in page
+    assert all(sentence in html.unescape(page) for sentence in metrics["verdict"].split(". "))
+    groups = gazeload.importance(run, store="store", jobs=1).groups["group"]
+    assert set(groups) == set(pd.read_csv(stored.with_name("importance.csv"))["group"])
     (journal,) = Path("store/tuning").glob("*/final.log")
     storage = optuna.storages.JournalStorage(JournalFileBackend(str(journal)))
     assert len(optuna.load_study(study_name=None, storage=storage).trials) == 2

@@ -44,7 +44,7 @@ def test_without_a_signal_auc_is_near_one_half():
     studies = [gazeload.simulate(f"study{seed}", seed=seed, signal="none") for seed in range(3)]
     metrics = [evaluated(study, QUICK["search"]).metrics for study in studies]
     assert np.mean([one["auc"] for one in metrics]) == pytest.approx(0.5, abs=0.07)
-    assert not any(one["beats_baselines"] for one in metrics)
+    assert not any(one["baselines"]["chance"]["beaten"] for one in metrics)
 
 
 def test_the_result_files(tune):
