@@ -1,13 +1,12 @@
-"""How often the verdict is "Yes" on simulated studies where gaze adds nothing, and on some where it does.
+"""How often a model is said to predict simulated labels that nothing could predict under its scheme.
 
-Most have 18 readers and 8 tasks of 6 lines. The studies of a kind take turns with the schemes that apply.
+Most studies have 18 readers and 8 tasks of 6 lines. planted_evidence.py does the same for the test.
 """
 
 import argparse
 import logging
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from gazeload import Columns, Search, Target, Validation
@@ -17,47 +16,28 @@ from gazeload_pipelines.validation.evaluation import evaluate
 from gazeload_pipelines.validation.plan import make_plan
 from simulated_tables import simulated_participants, simulated_table
 
-_ALL = ["reader", "code", "time and code"]
-# Both new takes five times as long, so it has one turn in ten.
-_SCHEMES = [*[("participant", 4), ("task", 4)] * 4, ("participant", 4), ("participant-task", 3)]
-# Each kind's causes, its schemes with their folds, and the schemes under which nothing can be predicted.
+_READERS, _TASKS, _BOTH = ("participant", 4), ("task", 4), ("participant-task", 3)
+# Each kind's causes, and the schemes with their folds that take turns. Both new takes five times as long.
 KINDS = {
-    "no signal": ([], _SCHEMES, {"participant", "task", "participant-task"}),
-    "reader": (["reader"], _SCHEMES, {"participant", "participant-task"}),
-    "code": (["code"], _SCHEMES, {"task", "participant-task"}),
-    "time and code": (["time and code"], _SCHEMES, set()),
-    "one label a participant": (["coin"], [("participant", None), ("participant", 4)], {"participant"}),
-    "gaze": ([*_ALL, "gaze"], _SCHEMES, set()),
-    "all but gaze": (_ALL, _SCHEMES, set()),
-    "habit": ([*_ALL, "habit"], _SCHEMES, set()),
-    "three classes": (_ALL, _SCHEMES, set()),
-    "participant level": ([], [("participant", 5)], {"participant"}),
-    "chosen tasks": ([], [("participant", 5)], set()),
+    "no signal": ([], [*[_READERS, _TASKS] * 4, _READERS, _BOTH]),
+    "reader": (["reader"], [_READERS]),
+    "code": (["code"], [_TASKS]),
+    "one label a participant": (["coin"], [("participant", None), _READERS]),
+    "participant level": ([], [("participant", 5)]),
+    "chosen tasks": ([], [("participant", 5)]),
 }
 
 
 def study(kind: str, number: int, first_seed: int, trials: int) -> dict:
     logging.getLogger("gazeload").setLevel(logging.ERROR)
-    causes, schemes, without_signal = KINDS[kind]
+    causes, schemes = KINDS[kind]
     (scheme, folds), search, seed = schemes[number % len(schemes)], Search(trials=trials), first_seed + number
     level = "participant" if kind in ("participant level", "chosen tasks") else None
     table = simulated_participants(kind == "chosen tasks", seed) if level else simulated_table(causes, seed)
-    if kind == "three classes":
-        halves = np.random.default_rng([seed, 1]).choice(["hard", "odd"], len(table))
-        table["hard"] = np.where(table["hard"], halves, "easy")
     data = load_training_table(table, Target("hard"), level, Columns(), search, None, None, scheme).dataset()
-    metrics = evaluate(
-        make_plan(data, Validation(scheme=scheme, folds=folds, seed=seed)), search, Runner(1)
-    ).metrics
-    simple = [one["auc"] for name, one in metrics["baselines"].items() if name != "context"]
-    row = {
-        "kind": kind,
-        "scheme": scheme,
-        "yes": metrics["beats_baselines"],
-        "gain": metrics["baselines"]["context"]["difference"]["value"],
-        "null_auc": metrics["auc"] if scheme in without_signal else None,
-        "lead": metrics["auc"] - max(simple),
-    }
+    plan = make_plan(data, Validation(scheme=scheme, folds=folds, seed=seed))
+    metrics = evaluate(plan, search, Runner(1)).metrics
+    row = {"kind": kind, "yes": metrics["baselines"]["chance"]["beaten"], "auc": metrics["auc"]}
     print(pd.Series(row).to_json(double_precision=4), flush=True)
     return row
 
@@ -75,8 +55,8 @@ def main() -> None:
         for kind in given.kinds
         for number in range(given.studies)
     ]
-    table = pd.DataFrame(Runner(given.jobs).run("Simulated studies", jobs)).astype({"null_auc": float})
-    totals = {"yes": "sum", "gain": "mean", "null_auc": "mean", "lead": "mean"}
+    table = pd.DataFrame(Runner(given.jobs).run("Simulated studies", jobs))
+    totals = {"yes": "sum", "auc": ["mean", "sem"]}
     print(f"\nOf {given.studies} simulated studies each:")
     print(table.groupby("kind", sort=False).agg(totals).round(3).to_string())
 

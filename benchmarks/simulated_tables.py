@@ -5,7 +5,6 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from scipy.stats import zscore
 
 _GROUPS, _MEASURES = ("fixation", "saccade", "pupil", "scanpath"), 6
 
@@ -15,10 +14,8 @@ def simulated_table(
 ) -> pd.DataFrame:
     """A row for each line that each reader read, whose label `hard` has these causes.
 
-    With "reader" or "code", it leans by a random amount for each. "time and code" is a curved function of
-    dwell time and two code features. "gaze" is one log-odds for each standard deviation of a pupil feature,
-    and "habit" the same for a feature that mostly goes with the reader and the code. "coin" replaces all
-    others by one label for each reader.
+    With "reader" or "code", it leans by a random amount for each. "coin" replaces all others by one label for
+    each reader.
     """
     rng = np.random.default_rng(seed)
     reader, task, line = (axis.ravel() for axis in np.indices((readers, tasks, lines)))
@@ -38,14 +35,7 @@ def simulated_table(
             columns[f"{group}__measure_{number}__mean"] = signature
         columns[f"{group}__measure_0__sum"] = columns["fixation__count__sum"] * np.exp(0.3 * signature)
     columns["pupil__response__mean"] = of(reader, 0.3) + of(row)
-    nesting, operators = columns["code__nesting__value"], columns["code__operators__value"]
-    effects = {
-        "reader": of(reader),
-        "code": of(task, 0.6) + of(place, 0.8),
-        "time and code": zscore(time) + 0.7 * nesting + (operators > 0) * np.sign(time),
-        "gaze": zscore(columns["pupil__response__mean"]),
-        "habit": zscore(columns["pupil__measure_1__mean"]),
-    }
+    effects = {"reader": of(reader), "code": of(task, 0.6) + of(place, 0.8)}
     chances = expit(sum(effects.get(cause, 0) for cause in causes) + np.full(len(row), -0.5))
     labels = (
         (rng.permutation(readers) < 0.4 * readers)[reader]

@@ -37,7 +37,7 @@ def main() -> None:
                 options = {"validation": gazeload.Validation(folds=3, seed=seed), "settings": settings}
                 metrics = gazeload.tune(study, "hard", search=search, store=store, **options).metrics
                 window = metrics["study"]["features"]["pupil"]
-                row = {"case": name, "auc": metrics["auc"], "yes": metrics["beats_baselines"]}
+                row = {"case": name, "auc": metrics["auc"], "yes": metrics["baselines"]["chance"]["beaten"]}
                 rows.append(row | {"seconds": time.perf_counter() - start})
                 print(rows[-1], window["window_start_ms"], window["window_end_ms"], flush=True)
     print(f"\n{pd.DataFrame(rows).groupby('case', sort=False).mean().round(3).to_string()}")
