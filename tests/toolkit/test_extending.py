@@ -44,7 +44,7 @@ def test_the_manuals_three_new_files_need_no_other_edit():
     assert said.splitlines() == ["neighbours ['line']", "Format othertracker: 2 fixations."]
 
 
-def test_a_users_baseline_reaches_the_scores_and_the_report(store):
+def test_a_users_baseline_reaches_the_scores_and_the_report(store, caplog):
     table, seen = feature_table(effect=0), []
     table["hard"] = (table["line"] > 4).astype(int)
     table["pupil__size__mean"] += 3 * table["hard"]
@@ -60,7 +60,7 @@ def test_a_users_baseline_reaches_the_scores_and_the_report(store):
     assert not any("hard" in rows for rows in seen)
     assert result.metrics["baselines"]["position"]["auc"] == 1
     assert not result.metrics["baselines"]["position"]["beaten"]
-    assert "room" not in result.metrics["baselines"]
+    assert "The baseline 'room' is left out" in caplog.text
     assert "the line&#39;s &lt;number&gt;" in gazeload.report(result).read_text(encoding="utf-8")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from gazeload_base.moved import keep_importable
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 # MLflow reads this when it is imported, and otherwise reports its use to its makers.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 

@@ -33,6 +33,7 @@ from gazeload_features.core.levels import PARTICIPANT
 from gazeload_pipelines.data.series import reads_code
 from gazeload_pipelines.models.skops_files import import_skops
 from gazeload_pipelines.search.options import Search, Validation, families_for
+from gazeload_pipelines.validation.baselines.baseline_registry import READING_TIME, registered_baselines
 from gazeload_pipelines.validation.evaluation import Evaluation, evaluate
 from gazeload_pipelines.validation.outer_folds import gives_the_same
 from gazeload_pipelines.validation.plan import Plan, check_label_is_held_out, make_plan, planned_folds
@@ -173,6 +174,9 @@ def _check_search(plan: Plan, search: Search) -> None:
             f"No model here reads the code, so no encoder is used. {argument('Search.models', 'sequence')} "
             "does."
         )
+    for one in registered_baselines():
+        if one.name != READING_TIME and one.inputs(plan.data) is None:
+            notice(f"The baseline '{one.name}' is left out, as the data lack what it reads.")
     if search.history and {"participant", "family"} <= set(plan.scheme.held_out):
         notice(f"Both the reader and the task are new, so {argument('Search.history')} has little to add.")
     if clashing := {"fold", "repeat", "label", "score", "predicted", "baseline"} & set(plan.data.keys):
