@@ -52,6 +52,17 @@ def test_a_group_alone_scores_as_the_baseline_of_the_same_inputs(store):
     assert comparison.top_features["feature"][0] == result.feature_importance["feature"][0]
 
 
+def test_a_sum_does_not_carry_its_groups_effect_into_time(store):
+    table = feature_table(participants=8)
+    table["fixation__count__sum"] = table["fixation__duration__sum"] / 50
+    table["pupil__size__sum"] = table["fixation__count__sum"] * (10 + table["pupil__size__mean"])
+    result = gazeload.tune(table, "hard", store=store, **QUICK)
+    assert result.feature_importance.set_index("feature")["group"]["pupil__size__sum"] == "time"
+    groups = gazeload.importance(result, jobs=1).groups.set_index("group")
+    assert groups.loc["time", "alone"] < 0.5
+    assert groups.loc["pupil", "loss_when_dropped"] > 0.3
+
+
 def test_only_runs_with_the_same_folds_are_paired(comparison, runs):
     differences = comparison.differences.query("group == 'pupil' and against == @runs[0]").set_index("run")
     assert differences.loc[runs[1:], "paired"].tolist() == [True, False]
