@@ -96,11 +96,12 @@ def test_a_result_replaces_an_earlier_one_whole_and_leaves_other_files(store):
     assert not Path("out/figures/fit.svg").exists()
 
 
-def test_a_result_of_the_first_release_is_replaced_though_it_has_no_receipts(store):
-    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/format-1.tar.xz", "old")
-    out = next(Path("old/store/artifacts").glob("*/artifacts/report.html")).parent
-    result = gazeload.tune(feature_table(), "hard", out=out, store=store, **QUICK)
-    assert result.run_id in (out / "metrics.json").read_text()
+def test_a_users_file_that_begins_like_a_result_is_kept(run, simulated):
+    shutil.copytree(simulated, "study")
+    Path("mine.csv").write_text(own := "participant,task,my_own_rating,score,predicted\nP01,T01,4,0.5,1\n")
+    with pytest.raises(InputError, match="is not as gazeload wrote it"):
+        run("predict fragments study --out mine.csv")
+    assert Path("mine.csv").read_text() == own
 
 
 @pytest.mark.parametrize(
@@ -109,8 +110,6 @@ def test_a_result_of_the_first_release_is_replaced_though_it_has_no_receipts(sto
 )
 def test_a_command_can_be_repeated_until_its_result_is_edited(run, simulated, words):
     shutil.copytree(simulated, "study")
-    run(words)
-    Path(".gazeload-written").unlink()
     run(words)
     run(words)
     with min(Path().glob("[!.]*.*")).open("a") as file:
@@ -126,12 +125,3 @@ def test_a_feature_table_is_replaced_but_not_while_it_is_the_input(run, simulate
     assert "fragment" in pd.read_csv("table.csv")
     with pytest.raises(InputError, match="is an input"):
         run("predict fragments table.csv --out table.csv")
-
-
-def test_a_copied_page_does_not_make_the_files_beside_it_gazeloads(tuned):
-    gazeload.report(tuned, "report.html")
-    Path("paper/tables").mkdir(parents=True)
-    shutil.copy("report.html", "paper")
-    Path("paper/tables/tasks.csv").write_text("task,minutes\nT01,3\n")
-    with pytest.raises(InputError, match=r"tasks\.csv is not as gazeload wrote it"):
-        gazeload.report(tuned, "paper")

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -14,26 +13,6 @@ from gazeload.files.writing import RECEIPTS, check_folder_destination, staged_fo
 from gazeload.runtime.cache import cache_folder
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-
-# gazeload 0.1 left no receipts, so its results are known by how they begin.
-_FIRST_RELEASE = re.compile(
-    rb"participant,task,(.*,)?score,predicted(,base,.*)?\n"
-    rb"|(file,)?line,column,word,fixations,duration_ms,attribution\n"
-    rb"|task,(file,)?line,text,highlights\n"
-    rb"|repeat,fold,(held_out,train_rows|trial,state,inner_loss),"
-    rb"|group,share,share_low,share_high,mean_abs_shapley,"
-    rb"|run,(study,metric,group,share|group,feature,effect|against,group,paired)\b"
-    rb"|level,labels,scheme,available,|target,scheme,model,encoder,auc,"
-    rb'|\{\s+"verdict": |\{\s+"\$schema": [^]]+"name": "gazeload"'
-    rb'|<svg xmlns:xlink="[^"]+" width="[\d.]+pt"|% Needs \\usepackage\{booktabs\}\s+\\begin\{tabular\}\{l+\}'
-    rb"|<!doctype html>[^{]+\{ --blue: #0072b2; --orange: #e69f00; --red: #b34700;"
-)
-# Those of its files that have no telling start go by the file that was written with them.
-_WRITTEN_WITH = {
-    r"(tables/.*)\.csv": r"\1.tex",
-    r"check_.*\.csv": "check.html",
-    r"groups\.(png|svg)": "groups.csv",
-}
 
 
 @dataclass(frozen=True)
@@ -112,16 +91,8 @@ class Destination:
         return set()
 
     def _is_ours(self, name: str, receipts: set[bytes]) -> bool:
-        found = (
-            match.expand(other) for own, other in _WRITTEN_WITH.items() if (match := re.fullmatch(own, name))
-        )
-        witness = next(found, name)
-        receipted = {receipt.partition(b"  ")[2] for receipt in receipts}
         try:
-            if receipted & {os.fsencode(name), os.fsencode(witness)}:
-                return _receipt(self.folder, name) in receipts
-            with (self.folder / witness).open("rb") as file:
-                return (self.folder / name).is_file() and bool(_FIRST_RELEASE.match(file.read(4096)))
+            return (self.folder / name).is_file() and _receipt(self.folder, name) in receipts
         except OSError:
             return False
 
