@@ -13,9 +13,7 @@ from gazeload.runtime.plugins import loaded_plugins
 from simulated_words import tiny_encoder
 from support import QUICK, real_data, restored_registries
 
-WITH_NETWORKS = {
-    f"test_{name}" for name in ("encoders", "fse", "network", "old_pickles", "sequence", "stored_formats")
-}
+WITH_NETWORKS = {f"test_{name}" for name in ("encoders", "fse", "network", "sequence", "stored_formats")}
 WITH_FIGURES = {
     f"test_{name}" for name in ("destinations", "labels", "report", "stored_formats", "tuned_features")
 }

@@ -2,8 +2,6 @@
 
 from importlib import import_module
 
-from gazeload_base.moved import keep_importable
-
 # Importing a group registers its measures, and this order is the order of a feature table's columns.
 for _group in (
     "fixation",
@@ -17,4 +15,3 @@ for _group in (
     "code",
 ):
     import_module(f"gazeload_features.groups.{_group}")
-keep_importable(__name__, {"settings": "core.settings"})

@@ -1,7 +1,4 @@
-"""The undersampling ensemble of Abbad-Andaloussi et al. (ICPC 2022), around any base learner.
-
-Users' pickles and skops files name this module, so it stays where it is.
-"""
+"""The undersampling ensemble of Abbad-Andaloussi et al. (ICPC 2022), around any base learner."""
 
 from numbers import Integral
 from typing import Any, Self

@@ -7,8 +7,6 @@ import os
 from importlib import import_module
 from typing import Any
 
-from gazeload_base.moved import keep_importable
-
 __version__ = "0.3.0"
 # MLflow reads this when it is imported, and otherwise reports its use to its makers.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -60,18 +58,6 @@ _NAMES_BY_MODULE = {
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 __all__ = sorted(_HOMES)
-
-keep_importable(
-    __name__,
-    {
-        "feature_tables": "features.given_tables",
-        "inputs": "modelling.inputs",
-        "targets": "modelling.target",
-        "model": "modelling.model",
-        "model.extraction": "modelling.model.study_memory",
-        **{f"model.{name}": f"modelling.model.{name}" for name in ("background", "familiar", "model")},
-    },
-)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,4 @@
-"""The search of `tune`, and its models, as scikit-learn estimators.
-
-Users' pickles name this module, so it stays where it is.
-"""
+"""The search of `tune`, and its models, as scikit-learn estimators."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -41,10 +38,6 @@ from gazeload_pipelines.targets.target_kind import BALANCED, TargetKind, kind_na
 
 
 class _GazeEstimator(BaseEstimator):
-    # Estimators that gazeload 0.1 pickled lack these parameters.
-    features: Sequence[str] | None = None
-    threshold: str | float = BALANCED
-
     def __init__(
         self,
         *,
@@ -255,8 +248,8 @@ def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
 
     The estimator takes a table such as `extract_features` gives, and scores it as the model does. A binary
     target's classes are 0 and 1. A clone that is fitted again repeats the model's search on the rows that it
-    is given, so cross-validation stays honest. A model stored by gazeload 0.1 does not know its search, and
-    its clones run the default one.
+    is given, so cross-validation stays honest. The clones of a model of format 1, which does not know its
+    search, run the default one.
 
     Args:
         model: A `Model` that reads only the feature table, which a sequence model does not.

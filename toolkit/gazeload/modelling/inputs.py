@@ -37,7 +37,6 @@ class Inputs:
     encoders: dict[str, str] = field(default_factory=dict)
     tabular: bool = True
     absolute_groups: list[str] = field(default_factory=list)
-    # Tuples, so that models which were pickled without these fields find the class's defaults.
     counts: Sequence[str] = ()
     history_of: Sequence[str] = (PLACE,)
     as_time: Sequence[str] = ()

@@ -46,10 +46,6 @@ _MANIFEST = "manifest.json"
 _BACKGROUND = "background.parquet"
 
 
-class _FolderExistsError(InputError, FileExistsError):
-    """Programs may catch either."""
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A trained model, with all that it needs to go from raw fixations to scores.
@@ -167,7 +163,7 @@ class Model:
         """
         folder = Path(folder)
         if folder.exists():
-            raise _FolderExistsError(f"{folder} exists already, and is not overwritten. Name a new folder.")
+            raise InputError(f"{folder} exists already, and is not overwritten. Name a new folder.")
         check_folder_destination(folder)
         folder.mkdir(parents=True)
         manifest = {
