@@ -61,7 +61,7 @@ def source_trees():
     root = Path(__file__).parents[1]
     return {
         ".".join(path.relative_to(root).with_suffix("").parts[1:]): ast.parse(path.read_bytes())
-        for folder in ("base", "features", "pipelines", "toolkit")
+        for folder in ("features", "pipelines", "toolkit")
         for path in sorted((root / folder).rglob("*.py"))
     }
 

@@ -14,7 +14,7 @@ import gazeload
 from support import QUICK, feature_table, restored_registries
 
 ROOT = Path(__file__).parents[2]
-PACKAGES = ("base", "features", "pipelines", "toolkit")
+PACKAGES = ("features", "pipelines", "toolkit")
 USE_THEM = """
 import gazeload
 from gazeload_pipelines.validation.baselines.baseline_registry import registered_baselines
