@@ -10,7 +10,6 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
@@ -48,12 +47,12 @@ class Runner:
         self.spread: Callable[[Sequence[Job]], list[Any]] | None = None
 
     @contextmanager
-    def started_early(self) -> Iterator[None]:
-        """Start the workers now, so that they load their libraries while a command loads its own."""
+    def started_early(self, load: Job) -> Iterator[None]:
+        """Start the workers now, so that they `load` their libraries while a command loads its own."""
         if not 1 < self._workers <= _MOST_STARTED_EARLY:
             yield
             return
-        loading = _in_workers(self._workers, [_load_libraries] * self._workers)
+        loading = _in_workers(self._workers, [load] * self._workers)
         try:
             yield
         finally:
@@ -143,7 +142,3 @@ def _serve(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=end_with_parent, daemon=True).start()
-
-
-def _load_libraries() -> None:
-    import_module("gazeload_pipelines.validation.evaluation")

@@ -175,7 +175,11 @@ def demo(
 def _start_workers(context: typer.Context, jobs: int | None) -> None:
     from gazeload_pipelines.execution.parallel import Runner
 
-    context.with_resource(Runner(jobs).started_early())
+    context.with_resource(Runner(jobs).started_early(_load_libraries))
+
+
+def _load_libraries() -> None:
+    import gazeload_pipelines.validation.evaluation  # noqa: F401
 
 
 def _print_next_steps(result: "gazeload.TuneResult", data: Path, out: Path | None, store: str | None) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -160,7 +159,8 @@ def tune(
 def _prepare_storing(location: Store) -> None:
     """A store that can't be used fails now, and not after the work."""
     location.ensure()
-    import_module("gazeload.tuning.storing")
+    import gazeload.tuning.storing  # noqa: F401
+
     import_skops()
 
 
