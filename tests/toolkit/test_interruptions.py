@@ -167,29 +167,19 @@ def test_changed_data_or_settings_start_a_new_study():
             assert studies_after(search=Search(models="mine")) == count
 
 
-@pytest.mark.parametrize("changes_results", [False, True])
-def test_an_upgrade_keeps_an_interrupted_study_unless_it_changes_the_results(
-    undisturbed, monkeypatch, caplog, changes_results
-):
+def test_an_interrupted_study_starts_anew_after_an_upgrade(undisturbed, monkeypatch, caplog):
     def stop(stage, done, total):
         if done == 3:
             raise KeyboardInterrupt
 
-    def squared(model, rows, original=LogisticRegression.predict_proba):
-        scores = original(model, rows)[:, 1] ** 2
-        return np.column_stack([1 - scores, scores])
-
     with monkeypatch.context() as earlier:
         earlier.setattr("gazeload.tuning.study_identity.own_code", lambda: "an earlier release")
-        if changes_results:
-            # The rows keep their order, so that only the scores show the change.
-            earlier.setattr(LogisticRegression, "predict_proba", squared)
         with pytest.raises(KeyboardInterrupt):
             tune(progress=stop)
     kept = len(kept_trials("store"))
     assert_same(tune(), undisturbed)
-    assert len(kept_trials("store")) == len(undisturbed.trials) + kept * changes_results
-    assert ("starts anew" if changes_results else "are not repeated") in caplog.text
+    assert len(kept_trials("store")) - len(undisturbed.trials) == kept > 0
+    assert "starts anew" in caplog.text
 
 
 def test_a_finished_study_is_run_anew_after_an_upgrade(monkeypatch, store):

@@ -1,6 +1,5 @@
 """The outer folds: search on the training rows of each, then score and explain its held-out rows."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -82,21 +81,6 @@ def run_folds(plan: Plan, search: Search, runner: Runner, journal: Journal) -> t
     }
     final, *folds = runner.resume("Tuning folds and the final model", jobs, journal)
     return list(map(FoldResult.from_json, folds)), final
-
-
-def gives_the_same(plan: Plan, search: Search, runner: Runner, journal: Journal) -> bool:
-    """Whether a fold that the journal has finished comes out the same today, to the last bit."""
-    for fold in plan.folds:
-        for kept in (one for one in journal(fold.name).entries() if isinstance(one, dict)):
-            if search.seconds:
-                search = replace(
-                    search, seconds=None, trials=1 + max([0, *(one["trial"] for one in kept["trials"])])
-                )
-            families, baselines = families_for(search, plan.data), _baselines_for(plan.data)
-            job = partial(_run_fold, plan, fold, families, search, baselines, Logbook())
-            (again,) = runner.run("Repeating one fold, as the code has changed", [job])
-            return json.dumps(again, sort_keys=True) == json.dumps(kept, sort_keys=True)
-    return False
 
 
 def _baselines_for(data: Dataset) -> list[Baseline]:

@@ -1,6 +1,6 @@
 """A study's journal: files in the store, or Optuna's tables in a database."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -15,7 +15,7 @@ from gazeload.store.location import Store, failure, without_password
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.notices import notice
-from gazeload_pipelines.execution.journal import Journal, Logbook, StoredLogbook, database
+from gazeload_pipelines.execution.journal import Logbook, StoredLogbook, database
 
 _DATABASE_ERRORS = (SQLAlchemyError, StorageInternalError)
 # The logbook that says which code last worked on a study, and whether it came to the end.
@@ -60,16 +60,10 @@ class OpenJournal:
 
 
 @contextmanager
-def open_journal(
-    store: Store,
-    key: str,
-    code: str,
-    storage: str | None = None,
-    still_holds: Callable[[Journal], bool] = lambda journal: False,
-) -> Iterator[OpenJournal]:
+def open_journal(store: Store, key: str, code: str, storage: str | None = None) -> Iterator[OpenJournal]:
     """The journal of the study with this key, which one process at a time may have.
 
-    `code` is a digest of all code behind it. What other code left unfinished is kept if it `still_holds`.
+    `code` is a digest of all code behind it. Nothing that other code has finished is taken up.
     """
     folder, again = store.journals / key, "The same command carries on."
     try:
@@ -86,7 +80,7 @@ def open_journal(
             progress = journal(_PROGRESS)
             before = next((one for one in progress.entries() if isinstance(one, dict)), None)
             if before:
-                journal = _taken_up(replace(journal, round=before["round"]), before, code, still_holds)
+                journal = _taken_up(replace(journal, round=before["round"]), before, code)
             progress.add(now := {"code": code, "round": journal.round, "is_finished": False})
             yield journal
             progress.add(now | {"is_finished": True})
@@ -100,13 +94,10 @@ def open_journal(
         ) from error
 
 
-def _taken_up(
-    journal: OpenJournal, before: dict[str, Any], code: str, still_holds: Callable[[Journal], bool]
-) -> OpenJournal:
-    # Whoever repeats a finished study after an upgrade wants all of it from the new code.
-    if before["code"] == code or (not before["is_finished"] and still_holds(journal)):
+def _taken_up(journal: OpenJournal, before: dict[str, Any], code: str) -> OpenJournal:
+    if before["code"] == code:
         notice("This study was begun before. Its finished trials and folds are not repeated.")
         return journal
     if not before["is_finished"]:
-        notice("Other code began this study, and is not shown to give the same results, so it starts anew.")
+        notice("Other code began this study, so it starts anew.")
     return replace(journal, round=journal.round + 1)

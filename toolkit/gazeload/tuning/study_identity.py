@@ -1,7 +1,6 @@
 """What makes a study the same one as before: its data and settings, and apart from those its code."""
 
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
 
 from gazeload.features.feature_cache import recording_digest
 from gazeload.modelling.target import Target
@@ -13,21 +12,14 @@ from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.validation.baselines.baseline_registry import registered_baselines
 from gazeload_pipelines.validation.plan import Plan
 
-# After an upgrade, one fold is run again to see whether results have changed. Raise this with any change that
-# alters only some folds, or the form of a journal's trials, as that fold need not show it.
-_REVISION = 2
-
 
 def study_key(target: Target, training: TrainingTable, plan: Plan, search: Search) -> str:
     """Changes with the data and the settings, and not with where or how fast they run."""
     gaze = training.remeasuring and training.remeasuring.gaze
     return key_of(
-        _REVISION,
         training.fingerprint(),
         plan.fingerprint(),
-        list(
-            map(_stated, [replace(target, kind=training.kind.name), training.inputs, plan.validation, search])
-        ),
+        repr([replace(target, kind=training.kind.name), training.inputs, plan.validation, search]),
         without_addresses(
             repr([(one.name, one.estimator, one.space) for one in families_for(search, plan.data)])
         ),
@@ -47,11 +39,4 @@ def code_key(plan: Plan, search: Search) -> str:
         [described(part) for one in registered_baselines() for part in (one, *vars(one).values())],
         own_code(),
         library_versions(name for family in families for name in family.libraries),
-    )
-
-
-def _stated(options: Any) -> str:
-    """Defaults are left out, so that a later release's new option does not make another study."""
-    return repr(
-        [(one.name, value) for one in fields(options) if (value := getattr(options, one.name)) != one.default]
     )

@@ -34,7 +34,6 @@ from gazeload_pipelines.models.skops_files import import_skops
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.validation.baselines.baseline_registry import READING_TIME, registered_baselines
 from gazeload_pipelines.validation.evaluation import Evaluation, evaluate
-from gazeload_pipelines.validation.outer_folds import gives_the_same
 from gazeload_pipelines.validation.plan import Plan, check_label_is_held_out, make_plan, planned_folds
 
 _FILES = (
@@ -142,8 +141,7 @@ def tune(
         _check_search(plan, search)
         evidence = weigh(rows, target)
         location, keys = Store.at(store), (study_key(target, training, plan, search), code_key(plan, search))
-        check = partial(gives_the_same, plan, search, runner)
-        with open_journal(location, *keys, storage and reach_storage(storage), check) as journal:
+        with open_journal(location, *keys, storage and reach_storage(storage)) as journal:
             runner.while_waiting(partial(_prepare_storing, location))
             evaluation = evaluate(plan, search, runner, journal)
             metrics = with_answers(evaluation.metrics, evidence, validation.scheme)
