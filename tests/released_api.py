@@ -1,10 +1,12 @@
-"""What programs can rely on. Run this once for each release, and never again for an old one:
+"""The names that the docs show, on which programs can rely. Run this once for each release, and never again for an old one:
 
 python tests/released_api.py > tests/fixtures/api-VERSION.json
 """
 
 import inspect
 import json
+import re
+from pathlib import Path
 
 
 def _parameters(thing):
@@ -41,11 +43,24 @@ def api_of(package, command):
     return api
 
 
+def documented(api, manual):
+    """The entries and the parts whose names stand as code in the manual."""
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`|^#+ [^\n]*", manual, re.S | re.M))
+    words = set(re.findall(r"[\w-]+", code))
+
+    def is_shown(text):
+        return re.split(r"[ .]", text.partition("=")[0])[-1] in words
+
+    return {name: list(filter(is_shown, parts)) for name, parts in api.items() if is_shown(name)}
+
+
 if __name__ == "__main__":
     import typer
 
     import gazeload
     from gazeload.cli import app
 
-    entries = api_of(gazeload, typer.main.get_command(app)).items()
+    root = Path(gazeload.__file__).parents[2]
+    manual = "\n".join(page.read_text("utf-8") for page in [root / "README.md", *root.glob("docs/*.md")])
+    entries = documented(api_of(gazeload, typer.main.get_command(app)), manual).items()
     print("{\n" + ",\n".join(f"{json.dumps(name)}: {json.dumps(parts)}" for name, parts in entries) + "\n}")
