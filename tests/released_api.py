@@ -37,7 +37,9 @@ def api_of(package, command):
             continue
         api[name] = _parameters(thing)
         for base in (one for one in getattr(thing, "__mro__", ()) if one.__module__.startswith("gazeload")):
-            for member in (one for one in vars(base) if not one.startswith("_")):
+            # A parameter's default may also stand in the class, and is listed above.
+            own = inspect.signature(thing).parameters
+            for member in (one for one in vars(base) if not one.startswith("_") and one not in own):
                 found = getattr(thing, member)
                 api[f"{name}.{member}"] = _parameters(found) if callable(found) else []
     return api
