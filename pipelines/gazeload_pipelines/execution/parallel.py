@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress
+from gazeload_base.progress import Progress
 
 if TYPE_CHECKING:
     from gazeload_pipelines.execution.journal import Journal, Logbook

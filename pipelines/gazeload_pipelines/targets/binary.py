@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats, Ints, ratio
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice
+from gazeload_base.policy import notice
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.metrics import Predictions, decision_metrics, ranking_metrics
 from gazeload_pipelines.targets.paper_protocols import balanced_metrics, fold_aucs

@@ -11,7 +11,7 @@ from PIL import Image
 
 from gazeload.study.folder import Study
 from gazeload.study.sources import Place, Source
-from gazeload_base.notices import notice
+from gazeload_base.policy import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import EDGES, line_pitch
 from gazeload_features.screen.placement import likely_placement, shown_at

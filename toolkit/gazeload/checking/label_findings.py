@@ -14,7 +14,7 @@ from gazeload.study.label_values import known_labels, placeholders_among
 from gazeload.study.labels import participant_labels, targets_by_level
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
 

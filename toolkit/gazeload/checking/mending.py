@@ -11,7 +11,7 @@ from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_dri
 from gazeload.study.folder import CONFIG_FILE, Study, find_tables
 from gazeload.study.placing import drift_of
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice
+from gazeload_base.policy import notice
 
 
 def folder_of(study: Study) -> Path:

@@ -6,7 +6,7 @@ from gazeload.datasets import fse2024_files, fse2024_study, icpc2022_study
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination, staged_folder
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress
+from gazeload_base.progress import Progress
 
 _DATASETS = {
     "icpc2022": (icpc2022_study.PACKAGE, icpc2022_study.write_study),

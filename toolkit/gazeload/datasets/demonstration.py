@@ -8,7 +8,7 @@ from gazeload.study.config import read_config
 from gazeload.study.folder import CONFIG_FILE
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.tuner import tune
-from gazeload_base.notices import Progress
+from gazeload_base.progress import Progress
 from gazeload_pipelines.search.options import Search, Validation
 
 SIGNAL = "pupil"

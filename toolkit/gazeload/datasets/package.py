@@ -10,7 +10,8 @@ import requests
 
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress, notice
+from gazeload_base.policy import notice
+from gazeload_base.progress import Progress
 
 _LARGEST_FILE_BYTES = 200 * 2**20
 

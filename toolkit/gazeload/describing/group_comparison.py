@@ -9,7 +9,8 @@ from scipy import stats
 
 from gazeload.describing.contrast import difference
 from gazeload_base.arrays import Floats, ratio
-from gazeload_base.notices import notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 
 _LEVEL = 0.05
 

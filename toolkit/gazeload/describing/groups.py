@@ -7,7 +7,7 @@ from gazeload.study.label_values import class_key
 from gazeload.study.labels import study_column
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice
+from gazeload_base.policy import notice
 
 _MOST_GROUPS = 8
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from gazeload.features.feature_tables import study_table
 from gazeload.study.folder import Study
-from gazeload_base.notices import collected_notices
+from gazeload_base.policy import collected_notices
 from gazeload_features.core.extraction import extract
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gazeload.runtime.cache import cached, key_of
 from gazeload.runtime.code_identity import library_versions, own_code
-from gazeload_base.notices import collected_notices, notice
+from gazeload_base.policy import collected_notices, notice
 from gazeload_features.core.extraction import Spread, extract
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import registered_measures

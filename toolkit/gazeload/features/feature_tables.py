@@ -12,7 +12,8 @@ from gazeload.study.folder import Study, StudyArg, as_study, without_excluded
 from gazeload.study.labels import family_column, label_columns, participant_labels
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, check_level, key_columns, level_of, measured_level
 from gazeload_features.core.registry import registered_measures

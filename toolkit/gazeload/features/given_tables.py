@@ -12,7 +12,8 @@ from gazeload.study.folder import Study
 from gazeload.study.schema import has_whole_participants, typed_column
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.relative import relative_names
 

@@ -11,7 +11,7 @@ from gazeload.study.label_values import class_key, known_labels
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import ratio
 from gazeload_base.errors import InputError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 from gazeload_features.core.levels import PARTICIPANT
 from gazeload_pipelines.data.dataset import CODE_GROUP
 from gazeload_pipelines.data.identities import TASK_SEPARATOR

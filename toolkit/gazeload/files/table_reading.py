@@ -17,7 +17,7 @@ from charset_normalizer import from_bytes
 from gazeload.files.containers import is_workbook, read_bytes, sheets_of
 from gazeload.files.raw_table import RawTable, name_lookup, normal_name
 from gazeload_base.errors import InputError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 
 PathArg = str | PathLike[str]
 _SEPARATORS = ",;\t|"

@@ -28,7 +28,8 @@ from gazeload.study.schema import SCHEMAS
 from gazeload.study.trial_order import ORDER_TABLE, order_of
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress, some
+from gazeload_base.listing import some
+from gazeload_base.progress import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
 

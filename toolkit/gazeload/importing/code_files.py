@@ -10,7 +10,7 @@ from gazeload.importing.matching import by_path, by_task, short_paths
 from gazeload.importing.readers.export import ExportFile
 from gazeload.study.sources import read_source
 from gazeload_base.arguments import argument
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 
 
 @dataclass

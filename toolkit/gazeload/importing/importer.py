@@ -21,7 +21,7 @@ from gazeload.study.schema import read_typed
 from gazeload.study.trial_order import ORDER_TABLE
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress
+from gazeload_base.progress import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from gazeload.importing.readers.export import ExportFile
 from gazeload_base.errors import InputError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 
 
 def by_task(files: list[ExportFile], tasks: Collection[str]) -> dict[str, ExportFile]:

@@ -16,7 +16,7 @@ from gazeload.importing.samples import tidy_samples
 from gazeload.study.labels import RESERVED
 from gazeload.study.schema import LAST_LINE
 from gazeload_base.arguments import argument
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 from gazeload_features.signals.detection import Detection
 
 OUTSIDE_TRIALS = "no-trial"

@@ -16,7 +16,8 @@ from gazeload.importing.readers.reading_options import EYE_SIGNALS, PLACES, SIGN
 from gazeload.importing.readers.spans import spans_between, trial_at
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress, some
+from gazeload_base.listing import some
+from gazeload_base.progress import Progress
 
 _KEPT = ("trial", "task", "event_id", "area", *SIGNALS, *EYE_SIGNALS, *PLACES)
 _TIMES = {"samples": ("time_ms",), "fixations": ("onset_ms", "duration_ms")}

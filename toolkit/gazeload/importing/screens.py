@@ -10,7 +10,7 @@ from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 from gazeload_features.screen.placement import PLACEMENTS, Size, shown_at
 
 _COLUMNS = ("screen_width", "screen_height", "display_scaling")

@@ -11,7 +11,7 @@ from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.screens import study_screen
 from gazeload.study.corrections import estimated_offsets
 from gazeload_base.errors import InputError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 
 _BASELINE_MS = 500
 

@@ -12,7 +12,8 @@ from gazeload.study.labels import study_column
 from gazeload.study.trial_order import ORDER, ORDER_TABLE, known_order, order_column
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 
 _ORDER_TITLE = "trial order"

@@ -12,7 +12,8 @@ from gazeload.files.raw_table import normal_name
 from gazeload.modelling.inputs import Inputs
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 from gazeload_features.core.levels import TRIAL_KEYS, level_of
 from gazeload_pipelines.data.dataset import CODE_GROUP, HISTORY_GROUP, NO_GAZE_GROUPS
 from gazeload_pipelines.data.identities import NAME, PLACE, READER, TASK, distinct_units, identities

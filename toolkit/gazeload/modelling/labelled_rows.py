@@ -27,7 +27,8 @@ from gazeload.study.labels import participant_labels, targets_by_level
 from gazeload.study.schema import has_whole_participants
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, check_level, level_of, measured_level
 from gazeload_features.core.settings import FeatureSettings

@@ -8,7 +8,8 @@ import pandas as pd
 from gazeload.study.label_values import YES_OR_NO, class_key, known_labels, placeholders_among
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 from gazeload_pipelines.targets.target_kind import BALANCED, TargetKind, kind_named, kind_suiting
 
 

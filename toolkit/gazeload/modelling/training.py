@@ -25,7 +25,7 @@ from gazeload.study.folder import DataArg, Study
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Flags
 from gazeload_base.errors import InputError
-from gazeload_base.notices import collected_notices
+from gazeload_base.policy import collected_notices
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, measured_level
 from gazeload_features.core.settings import FeatureSettings

@@ -8,7 +8,8 @@ from gazeload.modelling.training import TrainingTable
 from gazeload.study.derived import full_recording
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress, notice
+from gazeload_base.policy import notice
+from gazeload_base.progress import Progress
 from gazeload_features.core.recording import describe_input
 from gazeload_pipelines.data.dataset import CODE_GROUP
 from gazeload_pipelines.data.series import WINDOW_PUPIL, reads_code

@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.files.writing import without_nan
 from gazeload.modelling.model.model import Asked, Model, score_rows
 from gazeload_base.errors import InputError
-from gazeload_base.notices import collected_notices
+from gazeload_base.policy import collected_notices
 
 LARGEST_REQUEST_BYTES = 64 * 2**20
 _MOST_COLUMNS = 10_000

@@ -12,7 +12,7 @@ from gazeload.serving.worker_pool import WorkerPool
 from gazeload.store.location import Store
 from gazeload.store.registered_models import load_version, version_of
 from gazeload_base.errors import GazeloadError
-from gazeload_base.notices import notice
+from gazeload_base.policy import notice
 from gazeload_features.core.registry import MEASURES
 
 _SECONDS_BETWEEN_LOOKS = 1

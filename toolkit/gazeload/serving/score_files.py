@@ -10,7 +10,7 @@ from gazeload.pages.listings import has_listing, listings, score_table
 from gazeload.pages.reasons import Reasons
 from gazeload.pages.rendering import render
 from gazeload.serving.sarif import sarif_log
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 from gazeload_pipelines.explain.feature_shap import SHAP_PREFIX
 
 SCORE_SUFFIXES = (".csv", ".parquet", ".json", ".html", ".sarif")

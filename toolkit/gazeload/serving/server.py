@@ -29,7 +29,7 @@ from gazeload.store.location import Store
 from gazeload.store.registered_models import as_model
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice
+from gazeload_base.policy import notice
 
 _FEWEST_WORKERS, _MOST_WORKERS = 2, 4
 

@@ -14,7 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from gazeload.store.location import Store, failure, without_password
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice
+from gazeload_base.policy import notice
 from gazeload_pipelines.execution.journal import Logbook, StoredLogbook, database
 
 _DATABASE_ERRORS = (SQLAlchemyError, StorageInternalError)

@@ -23,7 +23,8 @@ from gazeload.runtime.plugins import loaded_plugins
 from gazeload.store.names import BUNDLE
 from gazeload.store.registered_models import as_model
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 from gazeload_features.core.registry import MEASURES, measure_key
 
 _ENTRY = Path(__file__).with_name("mlflow_entry.py")

@@ -18,7 +18,7 @@ from gazeload.store.names import BUNDLE, MODEL_FOLDER, check_model_name
 from gazeload.store.refusals import missing_as, unless_it_exists
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 
 CHAMPION = "champion"
 # A new name is made with this tag, which has all that its first version needs, and loses it once it has one.

@@ -20,7 +20,7 @@ from gazeload.store.location import Store
 from gazeload.store.names import EXPERIMENT, FORMAT, FORMAT_TAG
 from gazeload.store.refusals import missing_as
 from gazeload_base.errors import InputError, StoreError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 
 # Holds the study's key until its results are written and its model is registered.
 OPEN_STUDY_TAG = "gazeload.open_study"

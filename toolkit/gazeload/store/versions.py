@@ -14,7 +14,8 @@ from gazeload.store.names import check_model_name
 from gazeload.store.registered_models import CHAMPION, completed, registered_model
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
-from gazeload_base.notices import notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 from gazeload_pipelines.targets.target_kind import KINDS
 
 _TAGS = ("target", "level", "scheme", "inputs", "folds_fingerprint", "labels_fingerprint")

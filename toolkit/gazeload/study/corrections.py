@@ -6,7 +6,7 @@ import pandas as pd
 
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress
+from gazeload_base.progress import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.drift import drift_corrections
 from gazeload_features.screen.offset import vertical_offset

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from gazeload_base.errors import InputError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 from gazeload_features.syntax.structure import CodeStructure
 
 _IGNORED = re.compile(r"(?:(?P<file>.+):)?(?P<first>\d{1,7})(?:-(?P<last>\d{1,7})|\.0)?")

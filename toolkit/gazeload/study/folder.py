@@ -18,7 +18,8 @@ from gazeload.study.placing import placed
 from gazeload.study.schema import SCHEMAS, read_typed
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 from gazeload_features.core.levels import LEVELS, TRIAL_KEYS
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.trial_runs import run_starts

@@ -7,7 +7,8 @@ from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.label_values import class_key, known_labels
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from gazeload.study.config import Offset
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice
+from gazeload_base.policy import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import locate
 

@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload_base.errors import InputError
-from gazeload_base.notices import notice
+from gazeload_base.policy import notice
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, level_of
 from gazeload_features.core.trial_runs import rows_by_trial
 

@@ -11,7 +11,7 @@ import pandas as pd
 from gazeload.files.table_reading import decode
 from gazeload.study.folder import Study
 from gazeload_base.errors import InputError
-from gazeload_base.notices import caution, notice
+from gazeload_base.policy import caution, notice
 from gazeload_features.syntax.grammars import language_of
 from gazeload_features.syntax.words import Words, with_unix_line_ends
 

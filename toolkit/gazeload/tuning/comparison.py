@@ -26,7 +26,7 @@ from gazeload.store.runs import StoredRun, located, publish
 from gazeload.tuning.record import Record, read_record
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress
+from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.validation.ablation import ablate
 from gazeload_pipelines.validation.bootstrap import Bootstrap

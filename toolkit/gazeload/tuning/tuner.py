@@ -27,7 +27,9 @@ from gazeload.tuning.study_identity import code_key, study_key
 from gazeload.tuning.three_answers import with_answers
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress, notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
+from gazeload_base.progress import Progress
 from gazeload_features.core.levels import PARTICIPANT
 from gazeload_pipelines.data.series import reads_code
 from gazeload_pipelines.models.skops_files import import_skops

@@ -20,7 +20,7 @@ from gazeload.store.journals import open_journal
 from gazeload.store.location import Store
 from gazeload.study.folder import Study
 from gazeload_base.arrays import Floats
-from gazeload_base.notices import Progress
+from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.journal import Logbook, packed, unpacked
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.models.history import History

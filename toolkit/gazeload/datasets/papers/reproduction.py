@@ -18,7 +18,7 @@ from gazeload.store.location import Store
 from gazeload.store.runs import publish
 from gazeload.study.folder import read_study
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress
+from gazeload_base.progress import Progress
 
 _PAPERS = {"icpc2022": icpc2022, "fse2024": fse2024}
 

@@ -20,7 +20,7 @@ from gazeload.importing.readers.spans import spans_between, trial_at
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Ints
 from gazeload_base.errors import InputError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 
 SIMULATED_HEADER = "** CONVERTED FROM simulated data, by gazeload"
 _SIGNATURE = re.compile(r"(?im)^(\*\* CONVERTED FROM|(MSG|START)[ \t]+\d+[ \t]|EFIX[ \t]+[LR][ \t])")

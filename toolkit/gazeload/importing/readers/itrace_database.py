@@ -27,7 +27,7 @@ from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.sample_rows import screen_size
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 
 _TABLES = ("session", "gaze", "ide_context", "fixation_run", "fixation")
 _REMEDY = "Give a database that iTrace Toolkit made."

@@ -13,7 +13,7 @@ from gazeload.importing.readers.reading_options import EYES
 from gazeload.importing.readers.vendor_table import has_header
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 
 START = "fixation_start_event_time"
 _KNOWN = (START, "duration", "fixation_run_id", "participant", "task", "x", "y", "token", "fixation_target")

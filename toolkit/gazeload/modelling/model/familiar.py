@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.modelling.inputs import Inputs
 from gazeload.runtime.cache import key_of
 from gazeload.study.folder import Study
-from gazeload_base.notices import some
+from gazeload_base.listing import some
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_features.signals.detection import usual_interval

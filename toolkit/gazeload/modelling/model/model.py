@@ -30,7 +30,8 @@ from gazeload.runtime.code_identity import library_versions
 from gazeload.study.folder import DataArg
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
-from gazeload_base.notices import Caution, caution, collected_notices, notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import Caution, caution, collected_notices, notice
 from gazeload_features.core.levels import PARTICIPANT, measured_level
 from gazeload_pipelines.data.series import POSITION
 from gazeload_pipelines.explain.feature_shap import BASE, ShapValues, shap_values

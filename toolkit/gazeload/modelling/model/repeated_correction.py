@@ -8,7 +8,7 @@ from gazeload.study.config import Offset
 from gazeload.study.corrections import correctable, drift_summary, estimated_drift, estimated_offsets
 from gazeload.study.folder import Study
 from gazeload.study.placing import placed, with_places
-from gazeload_base.notices import caution, notice
+from gazeload_base.policy import caution, notice
 
 _SAME_SCREEN = 0.9
 

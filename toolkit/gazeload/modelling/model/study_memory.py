@@ -13,7 +13,8 @@ from gazeload.study.placing import placed
 from gazeload.study.schema import read_typed
 from gazeload.study.sources import compared_with, known_sources, to_remember
 from gazeload_base.errors import InputError
-from gazeload_base.notices import caution, notice, some
+from gazeload_base.listing import some
+from gazeload_base.policy import caution, notice
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.settings import FeatureSettings
 

@@ -9,7 +9,7 @@ from gazeload.checking.quality import trial_measures
 from gazeload.checking.recording_findings import recording_findings
 from gazeload.study.folder import Study
 from gazeload_base.arguments import argument
-from gazeload_base.notices import Caution, caution
+from gazeload_base.policy import Caution, caution
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 
 # What is wrong with each trial, by its participant and task.

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress
+from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.parallel import Runner
 
 

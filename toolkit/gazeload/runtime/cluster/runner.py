@@ -16,7 +16,8 @@ import gazeload.runtime.plugins
 from gazeload.runtime.cluster.relay import Relay
 from gazeload.runtime.code_identity import own_code
 from gazeload_base.errors import InputError
-from gazeload_base.notices import Progress, notice
+from gazeload_base.policy import notice
+from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.journal import Journal, Logbook
 from gazeload_pipelines.execution.parallel import Finished, Job, Runner, on_one_thread
 
