@@ -1,4 +1,6 @@
-"""The names that the docs show, on which programs can rely. Run this once for each release, and never again for an old one:
+"""The names that the docs show, on which programs can rely.
+
+Run this once for each release, and never again for an old one:
 
 python tests/released_api.py > tests/fixtures/api-VERSION.json
 """

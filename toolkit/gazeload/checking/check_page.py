@@ -5,12 +5,12 @@ from typing import Any
 import pandas as pd
 
 from gazeload.checking.drawing import Drawing
-from gazeload.checking.findings import SEVERITIES
-from gazeload.checking.quality import harm_by_trial
 from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
 from gazeload.pages.wording import NO_VALUE
+from gazeload.quality.trial_measures import harm_by_trial
 from gazeload.study.folder import Study
+from gazeload_base.findings import SEVERITIES
 from gazeload_features.core.levels import TRIAL_KEYS
 
 _FIGURES = {

@@ -8,19 +8,19 @@ import pandas as pd
 from gazeload.checking.check_page import by_participant, check_page
 from gazeload.checking.code_findings import code_findings
 from gazeload.checking.drawing import drawings
-from gazeload.checking.findings import SEVERITIES, Finding
 from gazeload.checking.label_findings import balance_of, label_findings, labelled_rows
-from gazeload.checking.layout_findings import layout_findings
 from gazeload.checking.mending import folder_of, write_drift, write_exclusions
-from gazeload.checking.quality import harm_by_trial, trial_measures
-from gazeload.checking.recording_findings import recording_findings
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
 from gazeload.pages.notebook import notebook_html
+from gazeload.quality.drift_findings import layout_findings
+from gazeload.quality.recording_findings import recording_findings
+from gazeload.quality.trial_measures import harm_by_trial, trial_measures
 from gazeload.study.derived import with_derived_code
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
 from gazeload.study.sources import known_sources
+from gazeload_base.findings import SEVERITIES, Finding
 from gazeload_features.core.levels import TRIAL_KEYS
 
 PAGE_FILE = "check.html"

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from gazeload.checking.findings import Finding
 from gazeload.study.folder import Study
 from gazeload.study.sources import Place, Source
+from gazeload_base.findings import Finding
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording
 from gazeload_features.syntax.structure import OTHER_FRAGMENT

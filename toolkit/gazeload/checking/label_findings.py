@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gazeload.checking.findings import Finding
 from gazeload.features.feature_tables import study_table
 from gazeload.features.given_tables import targets_among
 from gazeload.files.raw_table import normal_name
@@ -14,6 +13,7 @@ from gazeload.study.label_values import known_labels, placeholders_among
 from gazeload.study.labels import participant_labels, targets_by_level
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_base.findings import Finding
 from gazeload_base.listing import some
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording

@@ -23,13 +23,13 @@ from gazeload.describing.trial_figures import (
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
-from gazeload.importing.naming import OUTSIDE_TRIALS
 from gazeload.pages.exhibits import exhibit_files, write_page
 from gazeload.pages.notebook import notebook_html
 from gazeload.study.code_lines import code_lines
 from gazeload.study.derived import with_derived_code
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
 from gazeload.study.labels import family_column
+from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload.study.sources import known_sources
 from gazeload_features.core.levels import TRIAL_KEYS
 

@@ -15,7 +15,7 @@ from gazeload.importing.input_files import InputFiles
 from gazeload.importing.label_files import read_labels, with_trial_variables
 from gazeload.importing.mapping import boxes_by_task, find_boxes, on_boxes, on_screenshot
 from gazeload.importing.matching import by_task
-from gazeload.importing.naming import OUTSIDE_TRIALS, Recorded
+from gazeload.importing.naming import Recorded
 from gazeload.importing.pairing import paired
 from gazeload.importing.pieces import Piece, cut_by_messages, join_repeats, leave_out_skipped, read_pieces
 from gazeload.importing.readers.export import ExportFile
@@ -24,7 +24,7 @@ from gazeload.importing.screens import move_to_screen, study_screen
 from gazeload.importing.study_settings import settings_for
 from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_drift
 from gazeload.study.folder import lookalikes
-from gazeload.study.schema import SCHEMAS
+from gazeload.study.schema import OUTSIDE_TRIALS, SCHEMAS
 from gazeload.study.trial_order import ORDER_TABLE, order_of
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError

@@ -14,12 +14,11 @@ from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.samples import tidy_samples
 from gazeload.study.labels import RESERVED
-from gazeload.study.schema import LAST_LINE
+from gazeload.study.schema import LAST_LINE, OUTSIDE_TRIALS
 from gazeload_base.arguments import argument
 from gazeload_base.listing import some
 from gazeload_features.signals.detection import Detection
 
-OUTSIDE_TRIALS = "no-trial"
 _SAMPLE_COLUMNS = ["time_ms", "x", "y", "pupil", "pupil_left", "pupil_right", "line", "column", "file"]
 # Clocks that count from an epoch leave a float too few digits.
 _LATEST_TIME_MS = 1e11

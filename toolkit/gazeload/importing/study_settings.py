@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 
 from gazeload.importing.import_options import Stimuli
-from gazeload.importing.naming import OUTSIDE_TRIALS
 from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.screens import study_screen
 from gazeload.study.corrections import estimated_offsets
+from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 

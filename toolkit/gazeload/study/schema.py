@@ -13,6 +13,8 @@ from gazeload_base.policy import notice
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, level_of
 from gazeload_features.core.trial_runs import rows_by_trial
 
+# The task of all that was recorded between the trials.
+OUTSIDE_TRIALS = "no-trial"
 LAST_LINE = 10_000_000
 _TEXT = {
     "participant",

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from gazeload.checking.quality import trial_measures
-from gazeload.checking.recording_findings import recording_findings
+from gazeload.quality.recording_findings import recording_findings
+from gazeload.quality.trial_measures import trial_measures
 from gazeload.study.folder import Study
 from gazeload_base.arguments import argument
 from gazeload_base.policy import Caution, caution

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from gazeload.checking.findings import Finding, toml_entry
 from gazeload.study.corrections import DRIFT_TABLE, LEAST_CERTAINTY, correctable, drift_by_trial
 from gazeload.study.folder import Study
 from gazeload.study.placing import drift_of
 from gazeload_base.arguments import argument
+from gazeload_base.findings import Finding, toml_entry
 from gazeload_features.core.levels import TRIAL_KEYS
 
 

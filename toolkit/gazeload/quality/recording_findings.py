@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.checking.findings import Finding, Severity, toml_entry
-from gazeload.checking.quality import LONGEST_MS, SHORTEST_MS
-from gazeload.importing.naming import OUTSIDE_TRIALS
+from gazeload.quality.trial_measures import LONGEST_MS, SHORTEST_MS
 from gazeload.study.folder import Study
+from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.arguments import argument
+from gazeload_base.findings import Finding, Severity, toml_entry
 from gazeload_features.core.clocks import DOUBTFUL_SHARE, WRONG_SHARE
 
 # The shares from which a finding is a warning, and an error.
