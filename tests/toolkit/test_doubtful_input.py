@@ -77,7 +77,10 @@ def test_other_code_under_a_training_tasks_name_gets_its_own_fragments(study, pr
 def test_samples_on_another_clock_give_missing_values_and_a_warning(study, run, predict, store):
     change("samples", lambda rows: rows.assign(time_ms=rows["time_ms"] + 1e7 * rows.eval(TRIAL)))
     warning = "outside the time of the samples"
-    assert warning in run("features", study, "--level", "fragment", "--out", "features.csv")[2]
+    assert (
+        warning
+        in run("features", study, "--level", "fragment", "--out", "features.csv", "--despite-errors")[2]
+    )
     pupil = pd.read_csv("features.csv").pipe(
         lambda rows: rows.filter(like="pupil__").set_axis(rows.eval(TRIAL))
     )
@@ -94,7 +97,9 @@ def test_a_participant_without_samples_is_told_in_every_way_out(study, predict, 
     scores, answer = predict(), ask()
     assert scores["warning"].notna().equals(scores["participant"] == "P02")
     warning = next(one for one in answer["warnings"] if "samples" in one)
-    assert all(warning in row["warning"] for row in answer["predictions"] if row["participant"] == "P02")
+    assert all(
+        "nothing usable" in row["warning"] for row in answer["predictions"] if row["participant"] == "P02"
+    )
     assert "P02" in warning
     assert warning in html.unescape(predict("scores.html"))
     assert warning in notifications(predict("scores.sarif"))

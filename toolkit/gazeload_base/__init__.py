@@ -1,1 +1,1 @@
-"""What all of gazeload's packages share: errors, notices and array types. It knows nothing of gaze."""
+"""What all of gazeload's packages share: errors, findings and array types. It knows nothing of gaze."""

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import caution, notice
+from gazeload_base.policy import notice, warn
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording, describe_input
 from gazeload_features.core.trial_runs import rows_by_trial
@@ -38,10 +37,7 @@ def _on_counted_lines(recording: Recording) -> pd.DataFrame:
     counts &= ~recording.code.is_ignored(everything)
     lost = [trial for trial, rows in rows_by_trial(everything).items() if not counts[rows].any()]
     if lost and counts.any():
-        caution(
-            f"These trials have no fixation on a line that counts, so no rows: {some(map('/'.join, lost))}.",
-            lost,
-        )
+        warn("no_rows", "It has no fixation on a line that counts, so it has no rows.", trials=lost)
     kept = everything[counts]
     return kept.assign(line=kept["line"].astype("int64"))
 
@@ -65,9 +61,6 @@ def _with_fragments(fixations: pd.DataFrame, recording: Recording) -> pd.DataFra
     fixations = fixations.assign(fragment=recording.code.fragment_of(fixations))
     outside = (fixations["fragment"] == OTHER_FRAGMENT).to_numpy()
     if missed := [trial for trial, rows in rows_by_trial(fixations).items() if outside[rows].all()]:
-        caution(
-            f"In these trials every fixation misses the task's fragments and counts as '{OTHER_FRAGMENT}': "
-            f"{some(map('/'.join, missed))}. Check the task's ranges in fragments.csv.",
-            missed,
-        )
+        message = f"Every fixation misses the task's fragments, and counts as '{OTHER_FRAGMENT}'."
+        warn("fragments", message, "Check the task's ranges in fragments.csv.", missed)
     return fixations

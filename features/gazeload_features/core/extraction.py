@@ -10,8 +10,8 @@ import pandas as pd
 
 from gazeload_base.arrays import Flags, Floats
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some, some_trials, trials_in
-from gazeload_base.policy import caution, notice
+from gazeload_base.listing import some, trials_in
+from gazeload_base.policy import notice, warn
 from gazeload_features.core.clocks import off_the_clock
 from gazeload_features.core.counting import fixations_that_count, with_departures
 from gazeload_features.core.gaze import Gaze
@@ -139,19 +139,11 @@ def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> dic
             lacking = np.bincount(gaze.trial, ~np.isnan(values[keys].to_numpy()).all(axis=1))[gaze.trial] == 0
             flags |= {key: lacking | astray if key in sampled else lacking for key in keys}
             if lacking.any():
-                caution(
-                    f"These trials have nothing usable in {describe_input(name)}, so the measures made from "
-                    f"it are missing there: {some_trials(gaze.fixations[lacking])}.",
-                    trials_in(gaze.fixations[lacking]),
-                )
+                message = f"It has nothing usable in {describe_input(name)}."
+                remedy = f"The measures made from {describe_input(name)} are missing there."
+                warn("no_input", message, remedy, trials_in(gaze.fixations[lacking]))
     if astray.any():
         values.loc[astray, sampled] = np.nan
-        caution(
-            "In these trials, fixations lie outside the time of the samples, so the measures made from "
-            f"samples are missing there: {some_trials(gaze.fixations[astray])}. Put both on one clock, "
-            "in ms.",
-            trials_in(gaze.fixations[astray]),
-        )
     return flags
 
 

@@ -1,11 +1,12 @@
 """Long tables mostly hold each trial's rows together, which is far quicker to use than grouping them."""
 
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Ints
+from gazeload_base.arrays import Flags, Ints
 from gazeload_features.core.levels import TRIAL_KEYS
 
 
@@ -41,3 +42,11 @@ def rise_in_runs(keys: pd.DataFrame) -> bool:
     rises = values[1:] > values[:-1]
     rises[starts[1:] - 1] = True
     return bool(rises.all()) and not keys.iloc[starts, :-1].duplicated().any()
+
+
+def in_trials(table: pd.DataFrame, trials: Collection[tuple[str, str]]) -> Flags:
+    """Whether each row belongs to one of these trials."""
+    flags = np.zeros(len(table), dtype=bool)
+    for trial, rows in rows_by_trial(table).items() if trials else ():
+        flags[rows] = trial in trials
+    return flags

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints
-from gazeload_base.listing import some_trials, trials_in
-from gazeload_base.policy import caution
+from gazeload_base.listing import trials_in
+from gazeload_base.policy import warn
 from gazeload_features.core.gaze import Gaze, kept
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.registry import measure
@@ -107,8 +107,9 @@ def _trial_signals(gaze: Gaze) -> Iterator[tuple[Ints, Floats, Floats]]:
                 without_baseline += [rows[0]] if np.isnan(baseline) else []
         yield rows, times, sizes
     if without_baseline:
-        caution(
-            f"The pupil is lost for the whole baseline of these trials, so they get no pupil features: "
-            f"{some_trials(gaze.fixations.iloc[without_baseline])}. A longer pupil.baseline_ms may reach it.",
+        warn(
+            "lost_baseline",
+            "The pupil is lost for its whole baseline, so it gets no pupil features.",
+            "A longer pupil.baseline_ms may reach it.",
             trials_in(gaze.fixations.iloc[without_baseline]),
         )

@@ -1,11 +1,12 @@
 """`check`: the quality of a study, per participant and trial."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from gazeload.checking.check_page import by_participant, check_page
+from gazeload.checking.closer_findings import closer_findings, with_closer_measures
 from gazeload.checking.code_findings import code_findings
 from gazeload.checking.drawing import drawings
 from gazeload.checking.label_findings import balance_of, label_findings, labelled_rows
@@ -14,16 +15,18 @@ from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
 from gazeload.pages.notebook import notebook_html
-from gazeload.quality.drift_findings import layout_findings
+from gazeload.quality.drift_findings import drift_findings
 from gazeload.quality.recording_findings import recording_findings
 from gazeload.quality.trial_measures import harm_by_trial, trial_measures
 from gazeload.study.derived import with_derived_code
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
 from gazeload.study.sources import known_sources
 from gazeload_base.findings import SEVERITIES, Finding
+from gazeload_base.policy import listening
 from gazeload_features.core.levels import TRIAL_KEYS
 
 PAGE_FILE = "check.html"
+_FINDING_COLUMNS = ["severity", "code", "participant", "task", "message", "remedy", "toml"]
 _FILES = (
     PAGE_FILE,
     *(f"check_{name}.csv" for name in ("findings", "trials", "participants", "balance", "fixations")),
@@ -88,7 +91,7 @@ def check(
         [0, 0, 0]
     """
     destination = None if out is None else Destination(Path(out), _FILES, study_files(study))
-    study, faults = as_study(study), list[str]()
+    study = as_study(study)
     if correct_drift or exclude_errors:
         # Any mistake in the arguments shows before the study is changed.
         folder, before = folder_of(study), check(study, target=target)
@@ -98,19 +101,25 @@ def check(
             study = as_study(folder) if correct_drift else study
             write_exclusions(study, (check(study, target=target) if correct_drift else before).findings)
         study = as_study(folder)
-    sources = known_sources(study, tell=faults.append)
+    with listening(quiet=True) as faults:
+        sources = known_sources(study)
     recording = None if study.fixations is None else with_derived_code(recording_of(study, "trial"), sources)
-    trials, labelled = trial_measures(study), labelled_rows(study, recording, target)
+    trials = with_closer_measures(study, trial_measures(study))
+    labelled = labelled_rows(study, recording, target)
     found = [
-        *(recording_findings(study, trials) if len(trials) else ()),
-        *(code_findings(study, recording, sources, faults) if recording else ()),
-        *layout_findings(study),
+        # Orphaned labels are listed below, trial by trial.
+        *(one for one in study.findings if one.code != "orphans"),
+        *faults,
+        *(recording_findings(trials) if len(trials) else ()),
+        *(closer_findings(study, trials) if len(trials) else ()),
+        *(code_findings(study, recording, {*sources}, {one.task for one in faults}) if recording else ()),
+        *drift_findings(study),
         *label_findings(study, recording, labelled),
         *_unexplained_exclusions(study),
     ]
     harm = harm_by_trial(trials)
     found.sort(key=lambda one: (SEVERITIES.index(one.severity), -harm.get((one.participant, one.task), 1)))
-    findings = pd.DataFrame(map(asdict, found), columns=[one.name for one in fields(Finding)], dtype="str")
+    findings = pd.DataFrame(map(asdict, found), columns=_FINDING_COLUMNS, dtype="str")
     tables = {
         "findings": findings,
         "trials": trials,
@@ -132,14 +141,7 @@ def check(
 
 def _unexplained_exclusions(study: Study) -> list[Finding]:
     return [
-        Finding(
-            "note",
-            "exclusion",
-            one.participant,
-            one.task,
-            "It is excluded, with no reason given.",
-            "Add a `reason`.",
-        )
+        Finding("note", "exclusion", "It is excluded, with no reason given.", "Add a `reason`.", **one.ids)
         for one in study.config.exclude
         if not one.reason
     ]

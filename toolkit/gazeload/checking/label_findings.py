@@ -82,9 +82,7 @@ def label_findings(
 ) -> Iterator[Finding]:
     if not labelled:
         remedy = f"Add highlights.csv, trials.csv or participants.csv, or import with {argument('labels')}."
-        yield Finding(
-            "warning", "missing_labels", None, None, "There are no labels, so nothing can be tuned.", remedy
-        )
+        yield Finding("warning", "missing_labels", "There are no labels, so nothing can be tuned.", remedy)
     for (target, level), rows in labelled.items():
         yield from _unhighlighted(target, level, rows)
         yield from _balance(target, level, rows)
@@ -102,7 +100,7 @@ def _unlabelled(labelled: dict[tuple[str, str], pd.DataFrame]) -> Iterator[Findi
     for (participant, task), targets in sorted(lacking.items()):
         message = f"Its label is missing for {some(map(repr, targets))}, so it is not scored there."
         remedy = f"Fill it in, if it is known. {argument('target')} checks one target alone."
-        yield Finding("warning", "missing_labels", participant, task or None, message, remedy)
+        yield Finding("warning", "missing_labels", message, remedy, participant, task or None)
 
 
 def _unhighlighted(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
@@ -111,13 +109,13 @@ def _unhighlighted(target: str, level: str, rows: pd.DataFrame) -> Iterator[Find
         for participant in silent.index[silent]:
             message = f"No line that they looked at is highlighted as '{target}', so all count as negative."
             remedy = "Add their highlights, or exclude them if they gave none."
-            yield Finding("warning", "missing_labels", participant, None, message, remedy)
+            yield Finding("warning", "missing_labels", message, remedy, participant)
 
 
 def _balance(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
     counts = rows.loc[rows["counts"], "label"].value_counts()
     if doubt := placeholders_among(rows["label"], target):
-        yield Finding("warning", "odd_labels", None, None, doubt, "If so, empty those cells.")
+        yield Finding("warning", "odd_labels", doubt, "If so, empty those cells.")
     if len(counts) < 2 <= rows["label"].nunique():
         message = (
             f"'{target}' has {rows['label'].nunique():,} values, but can't be a target yet: only "
@@ -125,7 +123,7 @@ def _balance(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
             "no fixation on the code."
         )
         remedy = "Import again with the boxes or the code of the other tasks."
-        yield Finding("warning", "class_balance", None, None, message, remedy)
+        yield Finding("warning", "class_balance", message, remedy)
     elif len(counts) < 2:
         message = (
             f"'{target}' has {'only one class' if len(counts) else 'no label'} among the {level}s, so it "
@@ -135,15 +133,13 @@ def _balance(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
         yield Finding(
             "warning" if level in ("trial", PARTICIPANT) else "error",
             "class_balance",
-            None,
-            None,
             message,
             remedy,
         )
     elif len(counts) == 2 and (counts.min() < _SMALLEST_SHARE * counts.sum() or counts.min() < _FEWEST_ROWS):
         message = f"The rarer class of '{target}' has only {counts.min():,} of {counts.sum():,} {level}s."
         remedy = "Read average precision against chance, and expect wide intervals."
-        yield Finding("warning", "class_balance", None, None, message, remedy)
+        yield Finding("warning", "class_balance", message, remedy)
 
 
 def _orphans(study: Study, recording: Recording) -> Iterator[Finding]:
@@ -152,11 +148,11 @@ def _orphans(study: Study, recording: Recording) -> Iterator[Finding]:
         labelled = recorded.head(0) if table is None else table[TRIAL_KEYS].drop_duplicates()
         for participant, task in labelled[~_among(labelled, recorded)].to_numpy():
             message = f"{name} has orphaned labels: this trial has no fixations."
-            yield Finding("warning", "orphaned_labels", participant, task, message, _SPELLING)
+            yield Finding("warning", "orphaned_labels", message, _SPELLING, participant, task)
     if study.participants is not None:
         for participant in sorted(set(study.participants[PARTICIPANT]) - set(recorded[PARTICIPANT])):
             message = "participants.csv has orphaned labels: this participant has no fixations."
-            yield Finding("warning", "orphaned_labels", participant, None, message, _SPELLING)
+            yield Finding("warning", "orphaned_labels", message, _SPELLING, participant)
     if study.highlights is None or "line" not in recording.fixations:
         return
     marked = in_same_files(study.highlights, recording.fixations)
@@ -165,7 +161,7 @@ def _orphans(study: Study, recording: Recording) -> Iterator[Finding]:
     for (participant, task), lines in lost.groupby(TRIAL_KEYS)["line"]:
         message = f"Highlighted lines are ignored or were never looked at: {some(sorted(set(lines)))}."
         remedy = "If there are many, check that highlights and fixations count lines alike."
-        yield Finding("note", "orphaned_labels", participant, task, message, remedy)
+        yield Finding("note", "orphaned_labels", message, remedy, participant, task)
 
 
 def _counted(recording: Recording) -> pd.DataFrame:

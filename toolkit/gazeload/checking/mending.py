@@ -7,9 +7,10 @@ import tomlkit
 
 from gazeload.files.table_reading import decode
 from gazeload.files.writing import staged_folder, write_table
+from gazeload.study.config import CONFIG_FILE
 from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_drift
-from gazeload.study.folder import CONFIG_FILE, Study, find_tables
-from gazeload.study.placing import drift_of
+from gazeload.study.folder import Study, find_tables
+from gazeload.study.placing import offset_shifts
 from gazeload_base.errors import InputError
 from gazeload_base.policy import notice
 
@@ -25,9 +26,10 @@ def write_drift(study: Study) -> None:
     folder, fixations = folder_of(study), study.fixations
     if fixations is None:
         raise InputError(f"{study.name} has no fixations, so there is no drift to correct.")
-    if study.drift_correction is not None:
-        earlier = drift_of(fixations, study.drift_correction)["shift_y"].fillna(0)
-        fixations = fixations.assign(y=(fixations["y"] - earlier).round(6))
+    if "recorded_y" in fixations:
+        fixations = fixations.assign(
+            y=fixations["recorded_y"] + offset_shifts(fixations, study.config.offset)
+        )
     drift = estimated_drift(fixations, study.boxes)
     name = find_tables(folder).get(DRIFT_TABLE, Path(f"{DRIFT_TABLE}.csv")).name
     with staged_folder(folder) as scratch:

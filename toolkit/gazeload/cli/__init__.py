@@ -23,11 +23,12 @@ from gazeload.cli import (
     registry_commands,
     tune_command,
 )
-from gazeload.cli.console import errors, show_notices
+from gazeload.cli.console import errors, show_findings
 from gazeload.cli.flags import as_flag
 from gazeload.runtime.plugins import load_plugin
 from gazeload_base.arguments import arguments_spelled
 from gazeload_base.errors import GazeloadError
+from gazeload_base.policy import listening
 
 app = typer.Typer(
     help="From programmers' eye movements to honestly scored, servable models. Start with `gazeload demo`.",
@@ -85,7 +86,9 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    show_notices()
+    show_findings()
+    # Several steps of one command may find the same thing, and a listener has it told once.
+    context.with_resource(listening())
     context.with_resource(arguments_spelled(as_flag))
     for path in plugin or []:
         load_plugin(path)

@@ -1,10 +1,9 @@
-"""The terminal: results go to standard output; notices, progress and errors to standard error."""
+"""The terminal: results go to standard output; findings, progress and errors to standard error."""
 
 import logging
 import os
 import shlex
 import subprocess
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -25,22 +24,16 @@ errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 _WIDTH_IN_A_FILE = 200
 
 
-class _NoticeHandler(logging.Handler):
-    """Says a thing once, though several steps of one command may find it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._recent: deque[str] = deque(maxlen=20)
-
+class _FindingHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._recent:
-            self._recent.append(message)
-            errors.print(f"Note: {message}", style="yellow", soft_wrap=True)
+        is_note = getattr(record, "severity", "note") == "note"
+        text = f"{'Note' if is_note else 'Warning'}: {record.getMessage()}"
+        errors.print(text, style="dim" if is_note else "yellow", soft_wrap=True)
 
 
-def show_notices() -> None:
+def show_findings() -> None:
     logger = logging.getLogger("gazeload")
-    logger.handlers, logger.propagate = [_NoticeHandler()], False
+    logger.handlers, logger.propagate = [_FindingHandler()], False
 
 
 def say(text: str = "", style: str = "") -> None:

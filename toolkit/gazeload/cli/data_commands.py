@@ -7,7 +7,14 @@ import typer
 
 import gazeload
 from gazeload.cli.console import command_line, print_table, progress_bars, say
-from gazeload.cli.flags import SchedulerOption, SeedOption, SettingsOption, SourceOption, parse_settings
+from gazeload.cli.flags import (
+    DespiteErrorsOption,
+    SchedulerOption,
+    SeedOption,
+    SettingsOption,
+    SourceOption,
+    parse_settings,
+)
 from gazeload_base.errors import InputError
 
 NewFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]
@@ -70,6 +77,7 @@ def features(
         bool, typer.Option("--relative", help="Add each feature's share, z-score and rank within its trial.")
     ] = False,
     settings: SettingsOption = None,
+    despite_errors: DespiteErrorsOption = False,
     list_only: Annotated[
         bool, typer.Option("--list", help="Print the registered measures and stop.")
     ] = False,
@@ -87,7 +95,12 @@ def features(
         raise InputError("Give a study and --out FILE, or --list to see the measures.")
     destination = Destination.of_file(out, TABLE_SUFFIXES, study_files(study))
     table = gazeload.extract_features(
-        study, level, settings=parse_settings(settings), relative=relative, scheduler=scheduler
+        study,
+        level,
+        settings=parse_settings(settings),
+        relative=relative,
+        scheduler=scheduler,
+        despite_errors=despite_errors,
     )
     with destination.replaced() as folder:
         write_table(table, folder / out.name)

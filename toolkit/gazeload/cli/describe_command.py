@@ -7,6 +7,7 @@ import typer
 
 import gazeload
 from gazeload.cli.console import print_cells, say
+from gazeload.cli.flags import DespiteErrorsOption
 
 _TITLES = {
     "summary": "The study",
@@ -31,13 +32,14 @@ def describe(
             metavar="DIR", help="The folder for the page and the tables. Default: STUDY-describe, here."
         ),
     ] = None,
+    despite_errors: DespiteErrorsOption = False,
 ) -> None:
     """Describe a study's tasks, labels and reading, and compare groups."""
     from gazeload.describing.describer import PAGE_FILE
     from gazeload.describing.description_page import description_tables
 
     out = out or Path(f"{study.resolve().name}-describe")
-    described = gazeload.describe(study, by=by, out=out)
+    described = gazeload.describe(study, by=by, out=out, despite_errors=despite_errors)
     tables = description_tables(vars(described))
     for name, title in _TITLES.items():
         if name in tables:

@@ -7,7 +7,7 @@ import typer
 
 import gazeload
 from gazeload.cli.console import say
-from gazeload.cli.flags import SettingsOption, parse_settings
+from gazeload.cli.flags import DespiteErrorsOption, SettingsOption, parse_settings
 from gazeload.cli.results import print_test
 from gazeload.cli.row_flags import (
     CovariateOption,
@@ -46,6 +46,7 @@ def evidence(
     exclude: ExcludeOption = None,
     dwell: DwellOption = None,
     settings: SettingsOption = None,
+    despite_errors: DespiteErrorsOption = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write evidence.json to this folder.")
     ] = None,
@@ -59,6 +60,7 @@ def evidence(
         columns=columns_of(participant, task, family, key, group, exclude, dwell),
         settings=parse_settings(settings),
         out=out,
+        despite_errors=despite_errors,
     )
     print_test(found.groups, found.directions, found.measures)
     say(f"\n{'Simulated data. ' * found.simulated}{found.sentence}", "bold")

@@ -34,6 +34,9 @@ SchedulerOption = Annotated[
     str | None,
     typer.Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, in place of --jobs."),
 ]
+DespiteErrorsOption = Annotated[
+    bool, typer.Option("--despite-errors", help="Also use the trials in which `check` finds an error.")
+]
 SeedOption = Annotated[int, typer.Option("--seed", help="Seeds all that is random.")]
 SourceOption = Annotated[
     str | None,

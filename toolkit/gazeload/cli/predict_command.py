@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gazeload.cli.console import print_table, say
-from gazeload.cli.flags import ReferenceArgument, StoreOption
+from gazeload.cli.flags import DespiteErrorsOption, ReferenceArgument, StoreOption
 from gazeload.cli.import_flags import with_import_options
 from gazeload.pages.wording import label_text, number
 
@@ -39,9 +39,7 @@ def predict(
     shap: Annotated[
         bool, typer.Option("--shap", help="Add each feature's SHAP value for each score.")
     ] = False,
-    despite_errors: Annotated[
-        bool, typer.Option("--despite-errors", help="Also score trials in which `check` finds an error.")
-    ] = False,
+    despite_errors: DespiteErrorsOption = False,
     repository: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For SARIF, the repository that holds the code.")
     ] = None,

@@ -8,6 +8,7 @@ import typer
 import gazeload
 from gazeload.cli.console import command_line, progress_bars, say
 from gazeload.cli.flags import (
+    DespiteErrorsOption,
     EncoderOption,
     JobsOption,
     SchedulerOption,
@@ -101,6 +102,7 @@ def tune(
     exclude: ExcludeOption = None,
     dwell: DwellOption = None,
     settings: SettingsOption = None,
+    despite_errors: DespiteErrorsOption = False,
     seed: SeedOption = 0,
     jobs: JobsOption = None,
     register: Annotated[
@@ -150,6 +152,7 @@ def tune(
             progress=progress,
             scheduler=scheduler,
             storage=storage,
+            despite_errors=despite_errors,
         )
     print_result(result)
     _print_next_steps(result, data, out, store)

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from gazeload.datasets.simulation.simulator import simulate
 from gazeload.files.table_reading import PathArg
-from gazeload.study.config import read_config
-from gazeload.study.folder import CONFIG_FILE
+from gazeload.study.config import CONFIG_FILE, read_config
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.tuner import tune
 from gazeload_base.progress import Progress

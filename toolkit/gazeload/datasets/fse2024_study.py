@@ -12,7 +12,7 @@ from gazeload.files.writing import write_table
 from gazeload.importing.readers.dataviewer import onsets_from_durations, read_fixation_report
 from gazeload.importing.readers.interest_areas import read_interest_areas
 from gazeload.importing.readers.word_boxes import align_words, rebuild_text
-from gazeload.study.folder import CONFIG_FILE
+from gazeload.study.config import CONFIG_FILE
 from gazeload.study.trial_order import ORDER, ORDER_TABLE
 from gazeload_base.errors import InputError
 from gazeload_base.policy import notice

@@ -13,7 +13,8 @@ from gazeload.datasets.package import Package
 from gazeload.files.raw_table import RawTable, name_lookup
 from gazeload.files.table_reading import parse_text
 from gazeload.files.writing import write_table
-from gazeload.study.folder import CONFIG_FILE, READY_MADE_FOLDER
+from gazeload.study.config import CONFIG_FILE
+from gazeload.study.folder import READY_MADE_FOLDER
 from gazeload_base.errors import InputError
 from gazeload_features.core.statistics import STATISTICS
 

@@ -1,7 +1,9 @@
 """`describe`: who read what for how long, with which labels, and in which order."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -25,12 +27,15 @@ from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
 from gazeload.pages.exhibits import exhibit_files, write_page
 from gazeload.pages.notebook import notebook_html
+from gazeload.quality.gate import admitted
 from gazeload.study.code_lines import code_lines
 from gazeload.study.derived import with_derived_code
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
 from gazeload.study.labels import family_column
 from gazeload.study.schema import OUTSIDE_TRIALS
-from gazeload.study.sources import known_sources
+from gazeload.study.sources import Place, Source, known_sources
+from gazeload_base.findings import for_result
+from gazeload_base.policy import listening
 from gazeload_features.core.levels import TRIAL_KEYS
 
 PAGE_FILE = "describe.html"
@@ -57,6 +62,8 @@ class Description:
         groups: With `by`, each group's mean and standard deviation of each measure.
         differences: With `by`, each measure's difference between each two groups, with its effect size, its
             interval and its p-value. `differs` tells whether it stands after the correction for all tests.
+        warnings: What may bias the result, with one entry for each cause.
+        left_out: The `participant`, `task` and `reason` of each trial that was left out for an error.
     """
 
     summary: pd.DataFrame
@@ -69,6 +76,8 @@ class Description:
     token_kinds: pd.DataFrame
     groups: pd.DataFrame
     differences: pd.DataFrame
+    warnings: list[str] = field(default_factory=list)
+    left_out: list[dict[str, str]] = field(default_factory=list)
 
     def __repr__(self) -> str:
         return f"Description(trials={len(self.trials)}, tasks={len(self.tasks)})"
@@ -79,13 +88,16 @@ class Description:
         return notebook_html("How the code was read", "", cells)
 
 
-def describe(study: StudyArg, *, by: str | None = None, out: PathArg | None = None) -> Description:
+def describe(
+    study: StudyArg, *, by: str | None = None, out: PathArg | None = None, despite_errors: bool = False
+) -> Description:
     """Describe a study's tasks, labels and reading, and compare groups or conditions.
 
     Args:
         study: A study folder, a `Study`, or a dict of a study's tables.
         by: A column of participants.csv, trials.csv or tasks.csv, whose 2 to 8 values are the groups.
         out: A folder for the tables, and for a page that also draws the dwell and the scan paths.
+        despite_errors: Whether to keep the trials in which `check` finds an error.
 
     Returns:
         A `Description`.
@@ -96,8 +108,18 @@ def describe(study: StudyArg, *, by: str | None = None, out: PathArg | None = No
         [['T01', 3], ['T02', 3]]
     """
     destination = None if out is None else Destination(Path(out), _FILES, study_files(study))
-    study = as_study(study)
-    sources, found = known_sources(study), {one.name: pd.DataFrame() for one in fields(Description)}
+    with listening() as heard:
+        study = admitted(as_study(study), despite_errors)
+        found = _tables(study, sources := known_sources(study), by)
+    told = for_result(list(heard))
+    if destination:
+        with destination.replaced() as folder:
+            _write(study, sources, found, by, told, folder)
+    return Description(**found, **told)
+
+
+def _tables(study: Study, sources: Mapping[Place, Source], by: str | None) -> dict[str, pd.DataFrame]:
+    found = {one.name: pd.DataFrame() for one in fields(Description) if one.default_factory is MISSING}
     recording = None if study.fixations is None else with_derived_code(recording_of(study, "trial"), sources)
     fixations, tokens = _fixations(study), study_tokens(sources)
     on_code = fixations.dropna(subset="line").astype({"line": "int64"})
@@ -128,23 +150,34 @@ def describe(study: StudyArg, *, by: str | None = None, out: PathArg | None = No
         measures = trials.filter(_COMPARED).join(trials.filter(like="dwell_on_"))
         found["groups"] = group_means(measures, groups, units)
         found["differences"] = group_differences(measures, groups, units)
-    if destination:
-        view = (
-            reading_view(fixations, code_lines(sources=sources), tokens, by_token) if len(on_code) else None
-        )
-        with destination.replaced() as folder:
-            about = {
-                "title": study.config.title or Path(study.name).name,
-                "simulated": study.config.simulated,
-            }
-            exhibits = description_figures(found), description_tables(found)
-            write_page(
-                folder / PAGE_FILE, *exhibits, by=by, view=view, families=units["family"].nunique(), **about
-            )
-            for name in _LONG_TABLES:
-                if len(found[name]):
-                    write_table(found[name], folder / "tables" / f"{name}.csv")
-    return Description(**found)
+    return found
+
+
+def _write(
+    study: Study,
+    sources: Mapping[Place, Source],
+    found: dict[str, pd.DataFrame],
+    by: str | None,
+    told: dict[str, Any],
+    folder: Path,
+) -> None:
+    fixations, view = _fixations(study), None
+    if fixations["line"].notna().any():
+        view = reading_view(fixations, code_lines(sources=sources), study_tokens(sources), found["tokens"])
+    write_page(
+        folder / PAGE_FILE,
+        description_figures(found),
+        description_tables(found),
+        by=by,
+        view=view,
+        families=found["summary"].set_index("figure")["value"]["families"],
+        title=study.config.title or Path(study.name).name,
+        simulated=study.config.simulated,
+        **told,
+    )
+    for name in _LONG_TABLES:
+        if len(found[name]):
+            write_table(found[name], folder / "tables" / f"{name}.csv")
 
 
 def _fixations(study: Study) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from gazeload.features.feature_tables import study_table
 from gazeload.study.folder import Study
-from gazeload_base.policy import collected_notices
+from gazeload_base.policy import listening
 from gazeload_features.core.extraction import extract
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording
@@ -63,7 +63,7 @@ def _features(recording: Recording) -> pd.DataFrame:
         name: one for name, one in _FEATURES.items() if inputs >= set(MEASURES[measure_key(one)].inputs)
     }
     # They would say which fixations a model leaves out, and here is no model.
-    with collected_notices():
+    with listening(quiet=True):
         found = extract(recording, "trial", required=set(map(measure_key, possible.values())))
     table = found.set_index(TRIAL_KEYS)[list(possible.values())].set_axis(list(possible), axis=1)
     return table.assign(**{COMPLEXITY: table[COMPLEXITY] + 1}) if COMPLEXITY in table else table

@@ -7,7 +7,8 @@ import pandas as pd
 
 from gazeload.runtime.cache import cached, key_of
 from gazeload.runtime.code_identity import library_versions, own_code
-from gazeload_base.policy import collected_notices, notice
+from gazeload_base.findings import Finding
+from gazeload_base.policy import heed, listening
 from gazeload_features.core.extraction import Spread, extract
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import registered_measures
@@ -18,19 +19,18 @@ from gazeload_features.core.trial_runs import run_starts
 def cached_features(
     recording: Recording, level: str, settings: FeatureSettings, spread: Spread | None = None
 ) -> pd.DataFrame:
-    """The table that `extract` gives, and its notices, from the cache where they are in it."""
+    """The table that `extract` gives, and its findings, from the cache where they are in it."""
     # A user's measure may depend on anything.
     if not all(one.is_built_in for one in registered_measures()):
         return extract(recording, level, settings, spread=spread)
     key = key_of(recording_digest(recording), level, settings.model_dump(), own_code(), library_versions())
 
-    def compute() -> tuple[pd.DataFrame, list[str]]:
-        with collected_notices() as messages:
-            return extract(recording, level, settings, spread=spread), messages
+    def compute() -> tuple[pd.DataFrame, list[Finding]]:
+        with listening(quiet=True) as heard:
+            return extract(recording, level, settings, spread=spread), list(heard)
 
-    table, messages = cached("features", key, compute)
-    for message in messages:
-        notice(message)
+    table, findings = cached("features", key, compute)
+    heed(findings)
     return table
 
 

@@ -3,17 +3,24 @@
 import pandas as pd
 
 from gazeload.features.feature_cache import cached_features
-from gazeload.features.given_tables import open_ready_made, typed_feature_table, without_relative
+from gazeload.features.given_tables import (
+    open_ready_made,
+    ready_made_rows,
+    typed_feature_table,
+    without_relative,
+)
 from gazeload.features.pooling import TaskNorms
+from gazeload.quality.gate import admitted
 from gazeload.runtime.cluster import open_runner
 from gazeload.study.config import Settings
 from gazeload.study.derived import full_recording
-from gazeload.study.folder import Study, StudyArg, as_study, without_excluded
+from gazeload.study.folder import Study, StudyArg, as_study
 from gazeload.study.labels import family_column, label_columns, participant_labels
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_base.findings import for_result
 from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.policy import listening, notice
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, check_level, key_columns, level_of, measured_level
 from gazeload_features.core.registry import registered_measures
@@ -27,6 +34,7 @@ def extract_features(
     settings: Settings | None = None,
     relative: bool = False,
     scheduler: str | None = None,
+    despite_errors: bool = False,
 ) -> pd.DataFrame:
     """Compute the feature table of a study.
 
@@ -39,10 +47,12 @@ def extract_features(
         relative: Whether to add each feature's share, z-score and rank within its trial. `tune` derives these
             by itself.
         scheduler: The address of a Dask cluster to compute on.
+        despite_errors: Whether to keep the trials in which `check` finds an error.
 
     Returns:
         A table with the level's key, the study's targets, and features named
-        `<group>__<measure>__<statistic>`.
+        `<group>__<measure>__<statistic>`. Its `attrs` have the `warnings`, the trials that were
+        `left_out`, and the `feature_settings`.
 
     Examples:
         >>> study = gazeload.simulate("pair", participants=2, tasks=1)
@@ -55,8 +65,15 @@ def extract_features(
         raise InputError(
             f"A {level} has one row, so nothing can be relative to it. Leave out {argument('relative')}."
         )
-    with open_runner(1, scheduler, None) as runner:
-        table = study_table(study := as_study(study), measured_level(level), settings, runner.spread)
+    with listening() as heard, open_runner(1, scheduler, None) as runner:
+        study = admitted(as_study(study), despite_errors, measured_level(level))
+        table = study_table(study, measured_level(level), settings, runner.spread)
+        table = _in_final_form(table, study, level, relative)
+    table.attrs = for_result(list(heard))
+    return table
+
+
+def _in_final_form(table: pd.DataFrame, study: Study, level: str, relative: bool) -> pd.DataFrame:
     if level == PARTICIPANT:
         features = [name for name in table if "__" in name]
         norms = TaskNorms.of(table, features)
@@ -120,7 +137,7 @@ def study_table(
             raise InputError(
                 f"{study.ready_made[level]} lacks the key of the {level} level. Add it, or rename the file."
             )
-        table = without_excluded(table, study.config).reset_index(drop=True)
+        table = ready_made_rows(table, study)
         added = [] if "family" in table else [family_column(study, table)]
     else:
         recording = full_recording(study, level)

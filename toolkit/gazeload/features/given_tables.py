@@ -8,12 +8,14 @@ import pandas as pd
 
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
+from gazeload.study.exclusions import without_excluded
 from gazeload.study.folder import Study
+from gazeload.study.ids import lookalike_findings, selection_findings
 from gazeload.study.schema import has_whole_participants, typed_column
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.policy import heed, warn
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.relative import relative_names
 
@@ -56,6 +58,14 @@ class Columns:
 
 def open_ready_made(study: Study, level: str) -> RawTable:
     return read_table(study.ready_made[level], KEY_COLUMNS, study.config.columns)
+
+
+def ready_made_rows(table: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """The rows of a study's ready-made table that count."""
+    heed(selection_findings(table, study.config) if study.fixations is None else ())
+    table = without_excluded(table, study.config).reset_index(drop=True)
+    heed(lookalike_findings(table, study.config))
+    return table
 
 
 def with_one_task(raw: RawTable) -> RawTable:
@@ -115,7 +125,7 @@ def feature_column(raw: RawTable, column: str, numeric: bool | None = None) -> p
     cells = read(column)
     if pd.api.types.is_numeric_dtype(cells) and np.isinf(cells).any():
         rows = some(cells.index[np.isinf(cells)])
-        notice(f"{raw.name}, column '{column}': infinite values count as missing, rows {rows}.")
+        warn("infinite", f"{raw.name}, column '{column}': infinite values count as missing, rows {rows}.")
         return cells.where(np.isfinite(cells))
     return cells
 

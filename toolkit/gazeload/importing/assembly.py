@@ -23,7 +23,7 @@ from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.screens import move_to_screen, study_screen
 from gazeload.importing.study_settings import settings_for
 from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_drift
-from gazeload.study.folder import lookalikes
+from gazeload.study.ids import lookalikes
 from gazeload.study.schema import OUTSIDE_TRIALS, SCHEMAS
 from gazeload.study.trial_order import ORDER_TABLE, order_of
 from gazeload_base.arguments import argument
@@ -131,7 +131,7 @@ def assemble_study(
         report.note("assumed", f"{drift_summary(drift)} To undo that, delete {DRIFT_TABLE}.csv.")
     settings = settings_for(pieces, tables, stimuli, report)
     notes = [
-        (file.name if file is not report else "", *note)
+        (file.name if file is not report else "", note.code, note.message)
         for file in (*inputs.files, report)
         for note in file.notes
     ]

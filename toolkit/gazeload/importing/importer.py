@@ -14,9 +14,10 @@ from gazeload.importing.import_options import Paths, Stimuli, Trials, as_paths
 from gazeload.importing.input_files import find_input_files
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.pages.notebook import notebook_html
+from gazeload.study.config import CONFIG_FILE
 from gazeload.study.corrections import DRIFT_TABLE
 from gazeload.study.file_matching import ignored_lines
-from gazeload.study.folder import CONFIG_FILE, assemble, find_tables
+from gazeload.study.folder import assemble, find_tables
 from gazeload.study.schema import read_typed
 from gazeload.study.trial_order import ORDER_TABLE
 from gazeload_base.arguments import argument

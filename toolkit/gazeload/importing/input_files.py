@@ -18,7 +18,7 @@ from gazeload.importing.readers.reader_registry import (
 )
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header, squashed
-from gazeload.study.folder import CONFIG_FILE
+from gazeload.study.config import CONFIG_FILE
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.syntax.grammars import language_of

@@ -40,6 +40,8 @@ class Evidence:
             `direction` and partial `correlation`. `agrees` is False if another statistic goes the other way.
         sentence: The answer, in words that could stand in a paper.
         simulated: Whether the data are simulated.
+        warnings: What may bias the result, with one entry for each cause.
+        left_out: The `participant`, `task` and `reason` of each trial that was left out for an error.
     """
 
     tells: bool
@@ -51,6 +53,8 @@ class Evidence:
     measures: pd.DataFrame
     sentence: str
     simulated: bool
+    warnings: list[str]
+    left_out: list[dict[str, str]]
 
     def __repr__(self) -> str:
         return f"Evidence(tells={self.tells}, p={self.p:.3g})"
@@ -74,6 +78,7 @@ def evidence(
     columns: Columns | None = None,
     settings: Settings | None = None,
     out: PathArg | None = None,
+    despite_errors: bool = False,
 ) -> Evidence:
     """Test whether the gaze tells a target beyond reading time, the code, the reader and the covariates.
 
@@ -89,6 +94,7 @@ def evidence(
         columns: How to read a feature table that gazeload did not make.
         settings: Feature settings that replace the study's own.
         out: A folder for evidence.json and evidence_measures.csv.
+        despite_errors: Whether to keep the trials in which `check` finds an error.
 
     Returns:
         An `Evidence`.
@@ -101,7 +107,10 @@ def evidence(
     """
     target = Target(target) if isinstance(target, str) else target
     destination = None if out is None else Destination(Path(out), (_JSON, _CSV), study_files(data))
-    rows = load_rows(data, target, level, columns or Columns(), Search(), settings, covariates=covariates)
+    columns = columns or Columns()
+    rows = load_rows(
+        data, target, level, columns, Search(), settings, covariates=covariates, despite_errors=despite_errors
+    )
     found = weigh(rows, target)
     measures = pd.DataFrame(found["measures"], columns=MEASURE_COLUMNS)
     if destination is not None:

@@ -12,6 +12,7 @@ from gazeload.modelling.feature_titles import measure_title, statistic_title
 from gazeload.modelling.labelled_rows import LabelledRows
 from gazeload.modelling.target import Target
 from gazeload_base.arrays import Floats
+from gazeload_base.findings import for_result
 from gazeload_pipelines.data.identities import FAMILY, PLACE, READER, TASK
 from gazeload_pipelines.independence.design import design_of
 from gazeload_pipelines.independence.power import detectable_effect
@@ -31,7 +32,7 @@ def weigh(rows: LabelledRows, target: Target) -> dict[str, Any]:
     # One thread, as in the folds, so that the machine's cores never change a result.
     with threadpool_limits(1):
         found = _found(rows, target)
-    return {"sentence": statement(found), **found}
+    return {"sentence": statement(found), **found, **for_result(rows.findings)}
 
 
 def _found(rows: LabelledRows, target: Target) -> dict[str, Any]:

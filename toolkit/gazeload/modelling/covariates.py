@@ -13,7 +13,7 @@ from gazeload.study.trial_order import ORDER, ORDER_TABLE, known_order, order_co
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.policy import warn
 from gazeload_features.core.levels import TRIAL_KEYS
 
 _ORDER_TITLE = "trial order"
@@ -92,8 +92,9 @@ def _typed(cells: pd.Series, name: str) -> pd.Series:
     if cells.isna().all():
         raise InputError(f"No row has a value for the covariate '{name}'. Check that its ids match.")
     if cells.isna().any():
-        notice(
+        warn(
+            "covariate",
             f"{cells.isna().sum():,} of {len(cells):,} rows have no value for the covariate '{name}'. They "
-            "count as one group, within which it can't be adjusted for."
+            "count as one group, within which it can't be adjusted for.",
         )
     return cells

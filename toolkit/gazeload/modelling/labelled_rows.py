@@ -21,14 +21,17 @@ from gazeload.modelling.covariates import Covariates, covariates_of
 from gazeload.modelling.input_choice import DWELL, choose_inputs
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target, labels_of
+from gazeload.quality.gate import admitted
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, Study, as_study, is_table
+from gazeload.study.ids import lookalike_findings
 from gazeload.study.labels import participant_labels, targets_by_level
 from gazeload.study.schema import has_whole_participants
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_base.findings import Finding
 from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.policy import heed, listening, notice
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, check_level, level_of, measured_level
 from gazeload_features.core.settings import FeatureSettings
@@ -43,6 +46,7 @@ class LabelledRows:
     """`table` has the keys and the features as read, from a `study` with these `settings` or from a table.
 
     `labels` is NaN in unlabelled rows. At the level of participants, the rows are still their trials.
+    `findings` has all that was told as they were made.
     """
 
     table: pd.DataFrame
@@ -52,6 +56,7 @@ class LabelledRows:
     study: Study | None
     settings: FeatureSettings | None
     covariates: Covariates
+    findings: Sequence[Finding] = ()
 
 
 def load_rows(
@@ -64,25 +69,56 @@ def load_rows(
     spread: Spread | None = None,
     scheme: str = "participant",
     covariates: Sequence[str] = (),
+    despite_errors: bool = False,
 ) -> LabelledRows:
-    study = None if is_table(data) else as_study(data)
+    with listening() as heard:
+        table, study, level = _table_with(target, data, level, columns, settings, spread, despite_errors)
+        rows = _labelled(table, study, target, level, columns, search, scheme, covariates)
+    used = study.config.feature_settings(settings) if study else None
+    return replace(rows, settings=used, findings=tuple(heard))
+
+
+def _table_with(
+    target: Target,
+    data: DataArg,
+    level: str | None,
+    columns: Columns,
+    settings: Settings | None,
+    spread: Spread | None,
+    despite_errors: bool,
+) -> tuple[pd.DataFrame, Study | None, str]:
+    """The feature table that has the target, the study behind it, and the level at which it is modelled."""
     if level is not None:
         check_level(level)
-    if study is None:
-        table, level = _own_table(data, target, level, columns, settings)
-        offered = [name for name in table if name not in KEY_COLUMNS]
-    else:
-        if columns.aliases != Columns().aliases or columns.keys:
-            raise InputError(
-                "A study's own column names belong under [columns] in its study.toml. Move them there."
-            )
-        level = _level_with_target(study, target.name, level)
-        table = study_table(study, measured_level(level), settings, spread)
-        if level == PARTICIPANT:
-            own = participant_labels(study, table)
-            alike = [name for name in table if normal_name(name) in map(normal_name, own)]
-            table = pd.concat([table.drop(columns=alike), own], axis=1)
-        offered = targets_among(list(table))
+    if is_table(data):
+        table, level = _own_table(data, level, columns, settings)
+        return table, None, level
+    if columns.aliases != Columns().aliases or columns.keys:
+        raise InputError(
+            "A study's own column names belong under [columns] in its study.toml. Move them there."
+        )
+    level = _level_with_target(study := as_study(data), target.name, level)
+    study = admitted(study, despite_errors, measured_level(level))
+    table = study_table(study, measured_level(level), settings, spread)
+    if level == PARTICIPANT:
+        own = participant_labels(study, table)
+        alike = [name for name in table if normal_name(name) in map(normal_name, own)]
+        table = pd.concat([table.drop(columns=alike), own], axis=1)
+    return table, study, level
+
+
+def _labelled(
+    table: pd.DataFrame,
+    study: Study | None,
+    target: Target,
+    level: str,
+    columns: Columns,
+    search: Search,
+    scheme: str,
+    covariates: Sequence[str],
+) -> LabelledRows:
+    offered = targets_among(list(table)) if study else [name for name in table if name not in KEY_COLUMNS]
+    if study:
         columns = replace(columns, exclude=[*columns.exclude, *_other_targets(offered, target, columns)])
     if level_of(table.columns) == "fixation":
         raise InputError(
@@ -107,13 +143,11 @@ def load_rows(
         labels = table[PARTICIPANT].map(labels.set_axis(sorted(table[PARTICIPANT].unique())))
         inputs = replace(inputs, level=level, relative=False)
     _warn_of_leaks(table[[column for column in inputs.groups if column not in inputs.text]], labels)
-    used = study.config.feature_settings(settings) if study else None
-    return LabelledRows(table, labels, kind, inputs, study, used, known)
+    return LabelledRows(table, labels, kind, inputs, study, None, known)
 
 
 def _own_table(
     data: PathArg | pd.DataFrame,
-    target: Target,
     level: str | None,
     columns: Columns,
     settings: Settings | None,
@@ -127,6 +161,7 @@ def _own_table(
     table = typed_feature_table(with_one_task(raw), columns.keys)
     if level is not None and own not in (level, measured_level(level)):
         raise InputError(f"By its key, {raw.name} is at the {own} level. Leave out {argument('level')}.")
+    heed(lookalike_findings(table, None))
     return table, level or own
 
 

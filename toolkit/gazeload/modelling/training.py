@@ -25,7 +25,7 @@ from gazeload.study.folder import DataArg, Study
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Flags
 from gazeload_base.errors import InputError
-from gazeload_base.policy import collected_notices
+from gazeload_base.policy import listening
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, measured_level
 from gazeload_features.core.settings import FeatureSettings
@@ -103,7 +103,7 @@ class TrainingTable:
         remedy = f"Leave out {argument('Search.tune_features')}."
         if study is None or self.settings is None or level in study.ready_made:
             raise InputError(f"These features are ready-made, so their settings can't be tuned. {remedy}")
-        with collected_notices():
+        with listening(quiet=True):
             recording = full_recording(study, level)
         again = StudyRemeasuring.of(recording, self.settings, inputs, self.labels.notna().to_numpy())
         if not (inputs.tabular and again.spaces):
@@ -191,7 +191,8 @@ def load_training_table(
     spread: Spread | None = None,
     scheme: str = "participant",
 ) -> TrainingTable:
-    rows = load_rows(data, target, level, columns, search, settings, spread, scheme)
+    """With all rows, whatever their errors, as a paper's reproduction needs them."""
+    rows = load_rows(data, target, level, columns, search, settings, spread, scheme, despite_errors=True)
     return training_table(rows, search, scheme)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from gazeload.features.pooling import TaskNorms
 from gazeload.modelling.inputs import Inputs
 from gazeload_base.arrays import Flags
-from gazeload_base.policy import collected_notices
+from gazeload_base.policy import listening
 from gazeload_features.core.extraction import gaze_of, measured
 from gazeload_features.core.gaze import Gaze, RemeasuredGaze
 from gazeload_features.core.levels import PARTICIPANT, measured_level
@@ -80,7 +80,7 @@ class StudyRemeasuring(Remeasuring):
         ]
         # Without samples, the pupil's measures have no window.
         groups = {one.group for one in measures if one.instead_of is None}
-        with collected_notices():
+        with listening(quiet=True):
             gaze = RemeasuredGaze(gaze_of(recording, measured_level(inputs.level), settings), settings)
         found = cls(
             {name: SPACES[name] for name in SPACES if name in groups}, gaze, measures, inputs, labelled
@@ -100,7 +100,7 @@ class StudyRemeasuring(Remeasuring):
         """The keys, and the features as read that the choice may change, for all rows before any pooling."""
         gaze = RemeasuredGaze(self.gaze, under(self.gaze.settings, choice))
         # The first measuring has told of the recording's faults.
-        with collected_notices():
+        with listening(quiet=True):
             return measured(gaze, self._measures_for(_groups_in(choice)))
 
     def features(self, choice: FeatureChoice) -> pd.DataFrame:

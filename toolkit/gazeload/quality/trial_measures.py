@@ -8,13 +8,11 @@ from gazeload_features.core.clocks import is_unsampled
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import PupilSettings
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.screen.offset import vertical_offset
 from gazeload_features.signals.detection import usual_interval
-from gazeload_features.signals.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
 
 SHORTEST_MS, LONGEST_MS = 50, 2000
 _OVERLAP_MS = 20
-_SAMPLED = ("samples", "rate_hz", "gaze_loss", "pupil_loss", "unsampled", "baseline_lost")
+_SAMPLED = ("samples", "rate_hz", "gaze_loss", "pupil_loss", "unsampled")
 
 
 def trial_measures(study: Study) -> pd.DataFrame:
@@ -22,14 +20,14 @@ def trial_measures(study: Study) -> pd.DataFrame:
     fixations, samples = (
         {} if table is None else rows_by_trial(table) for table in (study.fixations, study.samples)
     )
-    boxes = {} if study.boxes is None else dict(iter(study.boxes.groupby("task")))
+    boxed = [] if study.boxes is None else study.boxes["task"].unique()
     rows = []
     for trial in sorted(fixations.keys() | samples.keys()):
         row: dict[str, object] = {**dict(zip(TRIAL_KEYS, trial, strict=True)), "fixations": 0}
         own = None
         if study.fixations is not None and trial in fixations:
             own = study.fixations.iloc[fixations[trial]].sort_values("onset_ms")
-            row |= _of_fixations(own, boxes.get(trial[1]))
+            row |= _of_fixations(own)
         if study.samples is not None and trial in samples:
             row |= _of_samples(study.samples.iloc[samples[trial]], own, study.config.pupil)
         rows.append(row)
@@ -40,14 +38,11 @@ def trial_measures(study: Study) -> pd.DataFrame:
         "off_code",
         "implausible",
         "overlapping",
-        "offset_px",
         *_SAMPLED,
     ]
     table = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[3:], float))
     # Nobody is off the code on a screen that is not known to have any.
-    has_code = (table["off_code"] < 1).groupby(table["task"]).transform("any") | table["task"].isin(
-        list(boxes)
-    )
+    has_code = (table["off_code"] < 1).groupby(table["task"]).transform("any") | table["task"].isin(boxed)
     return table.assign(off_code=table["off_code"].where(has_code))
 
 
@@ -57,16 +52,15 @@ def harm_by_trial(trials: pd.DataFrame) -> dict[tuple[str | None, str | None], f
     return shares.max(axis=1).mask(trials["fixations"].to_numpy() == 0, 1).fillna(0).to_dict()
 
 
-def _of_fixations(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> dict[str, float]:
-    onsets, durations = fixations["onset_ms"], fixations["duration_ms"]
-    is_placed = boxes is not None and {"x", "y"} <= set(fixations)
+def _of_fixations(fixations: pd.DataFrame) -> dict[str, float]:
+    onsets, durations = fixations["onset_ms"].to_numpy(), fixations["duration_ms"].to_numpy()
+    ends = onsets + durations
     return {
         "fixations": len(fixations),
-        "seconds": ((onsets + durations).max() - onsets.min()) / 1000,
+        "seconds": (ends.max() - onsets.min()) / 1000,
         "off_code": fixations["line"].isna().mean() if "line" in fixations else np.nan,
-        "implausible": 1 - durations.between(SHORTEST_MS, LONGEST_MS).mean(),
-        "overlapping": ((onsets + durations).shift() > onsets + _OVERLAP_MS).mean(),
-        "offset_px": vertical_offset(boxes, fixations) if is_placed else np.nan,
+        "implausible": np.mean((durations < SHORTEST_MS) | (durations > LONGEST_MS)),
+        "overlapping": np.sum(ends[:-1] > onsets[1:] + _OVERLAP_MS) / len(ends),
     }
 
 
@@ -86,9 +80,6 @@ def _of_samples(
         found["pupil_loss"] = (
             1 - (samples["pupil"].count() if pupil.cleaned else (samples["pupil"] > 0).sum()) / expected
         )
-        if pupil.baseline_ms and not pupil.cleaned:
-            cleaned = clean_pupil(*recorded_pupil(samples, pupil), pupil)
-            found["baseline_lost"] = float(np.isnan(baseline_of(*cleaned, times[0], pupil.baseline_ms)))
     if fixations is not None:
         found["unsampled"] = is_unsampled(fixations, times).mean()
     return found

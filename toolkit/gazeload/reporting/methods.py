@@ -97,6 +97,8 @@ def _data(material: Material) -> Iterator[str]:
     for one in about.get("exclude", []):
         who = " on ".join(f"{key} {one[key]}" for key in ("participant", "task") if one[key])
         yield f"We excluded {who}" + (f" ({one['reason']})." if one["reason"] else ".")
+    if count := len(material.metrics.get("left_out", [])):
+        yield f"We left out {count:,} trial{'s' * (count > 1)} whose recording failed gazeload's checks."
     if about.get("corrects_drift"):
         yield "Vertical drift was corrected from the shape of the text, without the labels."
     if offsets := len(about.get("offset", [])):

@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.files.writing import without_nan
 from gazeload.modelling.model.model import Asked, Model, score_rows
 from gazeload_base.errors import InputError
-from gazeload_base.policy import collected_notices
+from gazeload_base.policy import listening
 
 LARGEST_REQUEST_BYTES = 64 * 2**20
 _MOST_COLUMNS = 10_000
@@ -19,8 +19,8 @@ _FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
 
 def answer(model: Model, body: bytes, named: dict[str, Any]) -> tuple[int, bytes]:
     """The status and the JSON. `named` says which model answers."""
-    # The answer has the notices, so the server's log needs none.
-    with collected_notices():
+    # The answer has the findings, so the server's log needs none.
+    with listening(quiet=True):
         try:
             status, content = 200, _scores(model, body)
         except InputError as error:

@@ -23,6 +23,7 @@ from gazeload.store.registered_models import as_model
 from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_base.findings import Finding
 from gazeload_features.signals.detection import Detection
 
 
@@ -96,8 +97,10 @@ def score(
     if len(paths) > 1 or (paths and _is_export(paths[0], has_options)):
         with tempfile.TemporaryDirectory() as scratch:
             notes = import_study(paths, scratch, **importing).notes
-            told = notes[notes["kind"] != "read"].groupby("note", sort=False)["file"].first()
-            earlier = [f"{file}: {note}" if file else note for note, file in told.items()]
+            told = notes[notes["kind"] != "read"].drop_duplicates("note").to_numpy()
+            earlier = [
+                Finding("note", kind, f"{file}: {note}" if file else note) for file, kind, note in told
+            ]
             scored = score_rows(model, scratch, replace(asked, pupil_cleaned=False), earlier)
             # The code is read while its folder is there.
             _ = scored.lines

@@ -29,7 +29,7 @@ from gazeload.store.location import Store
 from gazeload.store.registered_models import as_model
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.policy import warn
 
 _FEWEST_WORKERS, _MOST_WORKERS = 2, 4
 
@@ -85,7 +85,7 @@ def serve(
     with ExitStack() as stack:
         socket = stack.enter_context(listen(host, port))
         if warning := exposure(socket.getsockname()[0], token):
-            notice(warning)
+            warn("exposed", warning)
         count = workers or min(_MOST_WORKERS, max(_FEWEST_WORKERS, cpu_count()))
         try:
             pool = stack.enter_context(closing(WorkerPool(count, offer)))

@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
 import pandas as pd
+import tomlkit
 from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
 
+from gazeload.files.raw_table import normal_name
 from gazeload.files.table_reading import decode
 from gazeload_base.errors import InputError
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import FeatureSettings, Section
 
+CONFIG_FILE = "study.toml"
 Settings = Mapping[str, Mapping[str, Any]]
 Validated = TypeVar("Validated", bound=BaseModel)
 
@@ -30,15 +33,15 @@ class Selection(Section):
         return self
 
     @property
-    def _ids(self) -> dict[str, str]:
+    def ids(self) -> dict[str, str]:
         return self.model_dump(include=set(TRIAL_KEYS), exclude_none=True)
 
     @property
     def who(self) -> str:
-        return " on ".join(f"{column} {value}" for column, value in self._ids.items())
+        return " on ".join(f"{column} {value}" for column, value in self.ids.items())
 
     def matches(self, table: pd.DataFrame) -> pd.Series:
-        return table[list(self._ids)].eq(pd.Series(self._ids)).all(axis=1)
+        return table[list(self.ids)].eq(pd.Series(self.ids)).all(axis=1)
 
 
 class Exclusion(Selection):
@@ -57,6 +60,13 @@ class Setup(Section):
     placement: Literal["centre", "top-left", "fit", "stretch"] | None = None
 
 
+class LabelValues(Section):
+    """Settles whether a value such as -99 stands for no answer, or is a true one."""
+
+    missing: tuple[float, ...] = ()
+    valid: tuple[float, ...] = ()
+
+
 class StudyConfig(FeatureSettings):
     format: Literal[1] = 1
     title: str = ""
@@ -66,10 +76,20 @@ class StudyConfig(FeatureSettings):
     setup: Setup = Setup()
     exclude: tuple[Exclusion, ...] = ()
     offset: tuple[Offset, ...] = ()
+    distinct_ids: bool = False
+    labels: dict[str, LabelValues] = {}  # noqa: RUF012
+    code_checksums: dict[str, str] = {}  # noqa: RUF012
+
+    def values_of(self, label: str) -> LabelValues:
+        stated = {normal_name(name): values for name, values in self.labels.items()}
+        return stated.get(normal_name(label), LabelValues())
 
     def feature_settings(self, overrides: Settings | None = None) -> FeatureSettings:
         stated = self.model_dump(include=set(FeatureSettings.model_fields))
         return with_overrides(FeatureSettings.model_validate(stated), overrides)
+
+
+_ENTRIES: dict[str, type[Section]] = {"offset": Offset, "labels": LabelValues}
 
 
 def read_config(path: Path) -> StudyConfig:
@@ -79,11 +99,18 @@ def read_config(path: Path) -> StudyConfig:
         content = tomllib.loads(decode(path.read_bytes(), str(path)))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be read. Correct it.") from None
     if content.get("format", 1) != 1:
         raise InputError(
             f"{path} has format {content['format']}, and this gazeload reads 1. Upgrade gazeload."
         )
     return _validated(StudyConfig, content, str(path))
+
+
+def toml_entry(table: str, **values: str | float | None) -> str:
+    """One more entry of a list such as `exclude`, as lines that can be pasted into study.toml."""
+    return tomlkit.dumps({table: [{name: one for name, one in values.items() if one is not None}]}).strip()
 
 
 def with_overrides(settings: FeatureSettings, overrides: Settings | None) -> FeatureSettings:
@@ -101,7 +128,7 @@ def _validated(model: type[Validated], content: Any, place: str) -> Validated:
         key = ".".join(str(part) for part in first["loc"])
         if first["type"] == "extra_forbidden":
             section = model.model_fields[str(first["loc"][0])].default if len(first["loc"]) == 2 else None
-            listed = Offset if first["loc"][0] == "offset" else Exclusion
+            listed = _ENTRIES.get(str(first["loc"][0]), Exclusion)
             owner = listed if len(first["loc"]) > 2 else model if section is None else type(section)
             raise InputError(
                 f"{place}: '{key}' is unknown. Use any of: {', '.join(owner.model_fields)}."

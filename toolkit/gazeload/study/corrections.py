@@ -35,13 +35,13 @@ def estimated_offsets(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> li
 def estimated_drift(
     fixations: pd.DataFrame, boxes: pd.DataFrame | None, progress: Progress | None = None
 ) -> pd.DataFrame:
-    """Each fixation's key, the pixels to add to its `y`, and the chance that it is then on its true line."""
+    """Each fixation's key and `y`, the pixels to add to that, and the chance that its line is then right."""
     rows, of_task = _required(fixations, boxes, "Stimuli.correct_drift")
     participants, parts = rows.sort_values("onset_ms").groupby("participant"), []
     for done, (_, own) in enumerate(participants, 1):
         trials = [(of_task[task], trial) for task, trial in own.groupby("task")]
         for (_, trial), found in zip(trials, drift_corrections(trials), strict=True):
-            keys = trial[[*TRIAL_KEYS, "onset_ms"]]
+            keys = trial[[*TRIAL_KEYS, "onset_ms", "y"]]
             parts.append(keys.assign(shift_y=found.shifts.round(1) + 0, certainty=found.certainty.round(3)))
         if progress:
             progress("Correcting drift", done, participants.ngroups)

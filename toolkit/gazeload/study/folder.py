@@ -1,8 +1,6 @@
 """Finding a study's tables, applying its exclusions, and checking the tables against each other."""
 
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -12,20 +10,27 @@ import pandas as pd
 
 from gazeload.files.table_reading import PathArg
 from gazeload.pages.notebook import notebook_html
-from gazeload.study.config import StudyConfig, read_config
+from gazeload.study.config import CONFIG_FILE, StudyConfig, read_config
+from gazeload.study.exclusions import without_excluded
 from gazeload.study.file_matching import code_structure, ignored_lines
-from gazeload.study.placing import placed
+from gazeload.study.ids import (
+    ids_in,
+    lookalike_findings,
+    orphan_findings,
+    reject_respelled,
+    selection_findings,
+)
+from gazeload.study.placing import placed, stale_drift
+from gazeload.study.provenance import changed_code
 from gazeload.study.schema import SCHEMAS, read_typed
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
-from gazeload_features.core.levels import LEVELS, TRIAL_KEYS
+from gazeload_base.findings import Finding
+from gazeload_base.policy import heed, listening, warn
+from gazeload_features.core.levels import LEVELS
 from gazeload_features.core.recording import Recording
-from gazeload_features.core.trial_runs import run_starts
 
 READY_MADE_FOLDER = "features"
-CONFIG_FILE = "study.toml"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 # A folder from before these tables existed may hold any file of their name, and must still open.
 _SHEETS = {"participants": "labels of participants are", "trial_order": "order of the trials is"}
@@ -51,6 +56,7 @@ class Study:
         drift_correction: How far each fixation is moved down, and how certain that is.
         folder: The folder that it was read from, if any.
         ready_made: For each level that has one, the path of a ready-made feature table.
+        findings: What was doubtful as it was read. `check` lists these too, and other commands act on them.
     """
 
     name: str
@@ -68,6 +74,7 @@ class Study:
     drift_correction: pd.DataFrame | None = None
     folder: Path | None = None
     ready_made: Mapping[str, Path] = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
 
     def __repr__(self) -> str:
         sizes = [f"{name}={len(table)}" for name in SCHEMAS if (table := getattr(self, name)) is not None]
@@ -131,23 +138,30 @@ def read_study(source: PathArg | Mapping[str, pd.DataFrame]) -> Study:
         raise InputError(
             f"{folder} has no fixations.csv or fixations.parquet. Add it, or name another folder."
         )
-    tables = {
-        name: read_typed(name, path, config.columns) for name, path in paths.items() if name not in _SHEETS
-    }
-    for name in (one for one in _SHEETS if one in paths):
-        tables |= _usable_sheet(name, paths[name], tables.get("fixations"), config)
-    return replace(assemble(str(folder), tables, config), folder=folder, ready_made=ready_made)
+    with listening() as heard:
+        tables = {
+            name: read_typed(name, path, config.columns)
+            for name, path in paths.items()
+            if name not in _SHEETS
+        }
+        for name in (one for one in _SHEETS if one in paths):
+            tables |= _usable_sheet(name, paths[name], tables.get("fixations"), config)
+    study = assemble(str(folder), tables, config)
+    findings = (*heard, *study.findings, *changed_code(folder, config))
+    return replace(study, folder=folder, ready_made=ready_made, findings=findings)
 
 
 def _usable_sheet(
     name: str, path: Path, fixations: pd.DataFrame | None, config: StudyConfig
 ) -> dict[str, pd.DataFrame]:
     try:
+        if len(alike := _files_named(path.parent, name)) > 1:
+            raise _several(alike)
         table = read_typed(name, path, config.columns)
         if fixations is not None:
-            _reject_respelled(table, "participant", set(fixations["participant"].unique()))
+            reject_respelled(table, "participant", ids_in(fixations, "participant"))
     except InputError as error:
-        notice(f"The {_SHEETS[name]} not used. {error}")
+        warn("sheet", f"The {_SHEETS[name]} not used. {error}")
         return {}
     return {name: table}
 
@@ -172,36 +186,18 @@ def study_files(data: object) -> list[Path]:
 
 
 def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | None = None) -> Study:
-    config = config or StudyConfig()
+    """An error among its findings does not stop this, so that `check` can show the study."""
+    config, findings = config or StudyConfig(), list[Finding]()
     if "fixations" in tables:
-        _check_ids(tables)
-        tables["fixations"] = placed(
-            tables["fixations"], tables.get("boxes"), config.offset, tables.get("drift_correction")
-        )
-        if "file" in tables["fixations"]:
-            tables["fixations"] = tables["fixations"].fillna({"file": ""})
-    kept = {
-        kind: without_excluded(table, config, tell=kind == "fixations") if "participant" in table else table
-        for kind, table in tables.items()
-    }
-    return Study(name=name, config=config, **kept)
-
-
-def without_excluded(table: pd.DataFrame, config: StudyConfig, tell: bool = True) -> pd.DataFrame:
-    for exclusion in config.exclude:
-        if exclusion.task and "task" not in table:
-            continue
-        excluded, who = exclusion.matches(table), exclusion.who
-        if tell and excluded.any():
-            notice(
-                f"Excluded by {CONFIG_FILE}: {who}" + (f" ({exclusion.reason})." if exclusion.reason else ".")
-            )
-        elif tell:
-            notice(f"{CONFIG_FILE} excludes {who}, but no row has that id. Check its spelling.")
-        table = table[~excluded] if excluded.any() else table
-    if tell and table.empty:
-        raise InputError(f"{CONFIG_FILE} excludes every row. Remove some of its exclusions.")
-    return table
+        fixations, drift = tables["fixations"], tables.get("drift_correction")
+        findings += [*orphan_findings(tables), *selection_findings(fixations, config)]
+        findings += () if drift is None else stale_drift(fixations, config.offset, drift)
+        fixations = placed(fixations, tables.get("boxes"), config.offset, drift)
+        tables["fixations"] = fixations.fillna({"file": ""}) if "file" in fixations else fixations
+    kept = {kind: without_excluded(table, config, kind == "fixations") for kind, table in tables.items()}
+    findings += lookalike_findings(kept["fixations"], config) if "fixations" in kept else ()
+    heed(one for one in findings if one.severity != "error")
+    return Study(name=name, config=config, findings=tuple(findings), **kept)
 
 
 def recording_of(study: Study, level: str) -> Recording:
@@ -215,60 +211,17 @@ def recording_of(study: Study, level: str) -> Recording:
 
 
 def _find(folder: Path, names: tuple[str, ...]) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()) if folder.is_dir() else []:
-        name = path.stem.lower()
-        if name in names and path.suffix.lower() in _TABLE_SUFFIXES:
-            if name in found and name in _SHEETS:
-                notice(f"{folder} has both {found[name].name} and {path.name}. Only the first is used.")
-                continue
-            if name in found:
-                raise InputError(f"{folder} has both {found[name].name} and {path.name}. Keep only one.")
-            found[name] = path
-    return found
+    found = {name: paths for name in names if (paths := _files_named(folder, name))}
+    for name, paths in found.items():
+        if len(paths) > 1 and name not in _SHEETS:
+            raise _several(paths)
+    return {name: paths[0] for name, paths in found.items()}
 
 
-def _check_ids(tables: dict[str, pd.DataFrame]) -> None:
-    """An id that matches nothing would silently drop its labels, or turn them negative."""
-    fixations = tables["fixations"]
-    for column in (*TRIAL_KEYS, "file"):
-        known = set(fixations[column].dropna().unique()) if column in fixations else set()
-        if twins := lookalikes(known):
-            notice(
-                f"{fixations.attrs['name']}: these count as different {column}s: {twins}. If they are "
-                "one, spell it one way."
-            )
-        for table in tables.values():
-            if not known or table is fixations or column not in table:
-                continue
-            if orphans := _reject_respelled(table, column, known):
-                notice(f"{table.attrs['name']}: no fixations have the {column} {some(orphans)}; not used.")
+def _files_named(folder: Path, name: str) -> list[Path]:
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    return [path for path in paths if path.stem.lower() == name and path.suffix.lower() in _TABLE_SUFFIXES]
 
 
-def _reject_respelled(table: pd.DataFrame, column: str, known: set[str]) -> list[str]:
-    """Return the ids that have no fixations, unless one of them is a known id in another spelling."""
-    alike = {_loosely(name): name for name in known}
-    orphans = sorted(set(table[column].iloc[run_starts(table[column])].dropna().unique()) - known)
-    for orphan in orphans:
-        if _loosely(orphan) in alike:
-            raise InputError(
-                f"{table.attrs['name']}, row {(table[column] == orphan).idxmax()}: the {column} "
-                f"'{orphan}' has no fixations, but '{alike[_loosely(orphan)]}' has. Spell the id the "
-                "same way in every table, or remove these rows."
-            )
-    return orphans
-
-
-def lookalikes(names: Iterable[str]) -> str:
-    """The names that differ from another only in letter case, or in how a character is encoded."""
-    folded = {name: unicodedata.normalize("NFKC", name).casefold() for name in sorted(names)}
-    counts = Counter(folded.values())
-    return some(name for name, form in folded.items() if counts[form] > 1)
-
-
-def _loosely(name: str) -> str:
-    """What is left of an id after a spreadsheet has read it as a number, or a person has retyped it."""
-    try:
-        return repr(float(name.replace(",", ".")))
-    except ValueError:
-        return name.casefold()
+def _several(paths: list[Path]) -> InputError:
+    return InputError(f"{paths[0].parent} has both {paths[0].name} and {paths[1].name}. Keep only one.")

@@ -1,14 +1,20 @@
 """Placing fixations on the code by its boxes, after any offsets and drift correction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from gazeload.study.config import Offset
+from gazeload.study.corrections import DRIFT_TABLE
 from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.findings import Finding
+from gazeload_base.listing import some_trials, trials_in
 from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.trial_runs import in_trials
 from gazeload_features.screen.boxes import locate
+
+# A spreadsheet may save a place with fewer digits.
+_ROUNDING_PX = 0.5
 
 
 def placed(
@@ -28,16 +34,9 @@ def placed(
                 "boxes.csv. Add them, or remove it."
             )
         return fixations
-    shifts = pd.Series(0.0, fixations.index)
-    for offset in offsets:
-        chosen = offset.matches(fixations)
-        if not chosen.any():
-            notice(
-                f"study.toml has an offset for {offset.who}, but no fixation has that id. Check its spelling."
-            )
-        shifts[chosen] = offset.y
+    shifts = offset_shifts(fixations, offsets)
     if drift is not None:
-        shifts += drift_of(fixations, drift)["shift_y"].fillna(0)
+        shifts += _drift_of(fixations, offsets, drift)["shift_y"].fillna(0)
     recorded = with_places(fixations, boxes, pd.Series("line" not in fixations, fixations.index))
     if not shifts.any():
         return recorded
@@ -47,10 +46,49 @@ def placed(
     return with_places(recorded.assign(y=recorded["y"] + shifts, **before), boxes, shifts != 0)
 
 
-def drift_of(fixations: pd.DataFrame, drift: pd.DataFrame) -> pd.DataFrame:
-    """Each fixation's row of a drift correction, which is empty where it has none."""
-    keys = [*TRIAL_KEYS, "onset_ms"]
-    return fixations[keys].merge(drift, "left", keys).set_axis(fixations.index)
+def offset_shifts(rows: pd.DataFrame, offsets: Sequence[Offset]) -> pd.Series:
+    """The pixels that study.toml adds to each row's `y`. The last entry that fits counts."""
+    trials = rows[TRIAL_KEYS].drop_duplicates().assign(shift=0.0)
+    for offset in offsets:
+        trials.loc[offset.matches(trials), "shift"] = offset.y
+    return rows[TRIAL_KEYS].merge(trials, "left")["shift"].set_axis(rows.index)
+
+
+def stale_drift(fixations: pd.DataFrame, offsets: Sequence[Offset], drift: pd.DataFrame) -> Iterator[Finding]:
+    """A correction is of certain fixations at certain places, and would misplace any others."""
+    if "y" in fixations and (is_stale := _drift_of(fixations, offsets, drift)["is_stale"]).any():
+        yield Finding(
+            "error",
+            "stale_drift",
+            f"The fixations or offsets of these trials have changed since their drift was estimated: "
+            f"{some_trials(fixations[is_stale])}.",
+            f"Run `gazeload check --correct-drift` again, or delete {DRIFT_TABLE}.csv.",
+        )
+
+
+def _drift_of(fixations: pd.DataFrame, offsets: Sequence[Offset], drift: pd.DataFrame) -> pd.DataFrame:
+    """Each fixation's `shift_y`, and whether its trial's correction `is_stale`. Then it has no shift.
+
+    A fixation is known by its onset or, as a clock may have been moved since, by its place in the order.
+    """
+    rows = fixations[[*TRIAL_KEYS, "onset_ms"]].assign(now=fixations["y"] + offset_shifts(fixations, offsets))
+    rows, drift = rows.dropna(subset="now"), drift.reindex(columns=[*TRIAL_KEYS, "onset_ms", "y", "shift_y"])
+    trials = [rows[key] for key in TRIAL_KEYS]
+
+    def matched(own: pd.DataFrame, stored: pd.DataFrame, keys: list[str]) -> pd.Series:
+        found = own.merge(stored, "left", [*TRIAL_KEYS, *keys]).set_axis(own.index)
+        fits = found["shift_y"].notna() & ~((found["y"] - found["now"]).abs() > _ROUNDING_PX)
+        return found["shift_y"].where(fits.groupby(trials).transform("all"))
+
+    def ranked(table: pd.DataFrame) -> pd.DataFrame:
+        onsets = table.groupby(TRIAL_KEYS)["onset_ms"]
+        return table.assign(rank=onsets.rank(), size=onsets.transform("size"))
+
+    shifts = matched(rows, drift, ["onset_ms"])
+    if shifts.hasnans:
+        shifts = shifts.fillna(matched(ranked(rows), ranked(drift), ["rank", "size"]))
+    is_stale = shifts.isna() & in_trials(rows, set(trials_in(drift)))
+    return pd.DataFrame({"shift_y": shifts, "is_stale": is_stale.reindex(fixations.index, fill_value=False)})
 
 
 def with_places(fixations: pd.DataFrame, boxes: pd.DataFrame, chosen: pd.Series) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.policy import warn
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, level_of
 from gazeload_features.core.trial_runs import rows_by_trial
 
@@ -112,9 +112,8 @@ def _fixations(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     _check_time_unit(raw, table, "onset_ms", SHORTEST_TYPICAL_FIXATION_MS)
     if "line" in table:
         if zeros := int((table["line"] == 0).sum()):
-            notice(
-                f"{raw.name}: {zeros:,} fixations have line 0 and count as off the code. Lines count from 1."
-            )
+            message = f"{raw.name}: {zeros:,} fixations have line 0 and count as off the code."
+            warn("line_zero", message, "Lines count from 1. If yours count from 0, add 1 to each.")
         table["line"] = table["line"].where(table["line"] >= 1)
     if "column" in table:
         table["column"] = table["column"].where(table["column"] >= 0)
@@ -223,7 +222,7 @@ SCHEMAS = {
     "sources": Schema(("task", "text"), ("file",), (), _sources),
     "fragments": Schema(("task", "fragment", "first_line", "last_line"), ("file",), (), _fragments),
     "drift_correction": Schema(
-        (*TRIAL_KEYS, "onset_ms", "shift_y"), ("certainty",), (*TRIAL_KEYS, "onset_ms")
+        (*TRIAL_KEYS, "onset_ms", "shift_y"), ("y", "certainty"), (*TRIAL_KEYS, "onset_ms")
     ),
     "boxes": Schema(
         ("task", "line", "left", "top", "right", "bottom"), ("column", "text", "is_word"), (), _boxes

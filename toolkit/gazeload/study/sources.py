@@ -1,7 +1,7 @@
 """The text of the code that was read: from the table `sources`, or from the paths in tasks.csv."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +10,10 @@ import pandas as pd
 
 from gazeload.files.table_reading import decode
 from gazeload.study.folder import Study
+from gazeload.study.provenance import shown_lines
 from gazeload_base.errors import InputError
-from gazeload_base.policy import caution, notice
+from gazeload_base.findings import Finding
+from gazeload_base.policy import heed, warn
 from gazeload_features.syntax.grammars import language_of
 from gazeload_features.syntax.words import Words, with_unix_line_ends
 
@@ -47,29 +49,31 @@ def code_of(
                 "several)."
             )
         if finding := _check_text(source.text, lines, _name(place)):
-            notice(f"{finding} They count for its last word.")
+            warn("source", f"{finding} They count for its last word.")
         code[place] = Words.of(source.text)
     return code
 
 
-def known_sources(
-    study: Study, remembered: Sequence[list[str]] = (), tell: Callable[[str], object] = caution
-) -> dict[Place, Source]:
-    """The code that is known of what was fixated. Gaze features need none, so a fault is only told."""
+def known_sources(study: Study, remembered: Sequence[list[str]] = ()) -> dict[Place, Source]:
+    """The code that is known of what was fixated. Gaze features need none, so a fault costs only the code."""
     known: dict[Place, Source] = {}
     has_paths = study.tasks is not None and "source" in study.tasks
     if study.fixations is None or "line" not in study.fixations:
         return known
     if study.sources is None and not has_paths and not remembered:
         return known
-    fixations = study.fixations[study.fixations["line"].notna()]
+    fixations, faults = study.fixations[study.fixations["line"].notna()], []
     for place, lines, only_file in _places(fixations if "file" in fixations else fixations.assign(file="")):
         try:
             if source := _source(study, place, only_file, remembered):
                 _check_text(source.text, lines, _name(place))
                 known[place] = source
         except InputError as error:
-            tell(f"This code is not used. {error}")
+            remedy = "Correct `source` in tasks.csv, or the file."
+            faults.append(
+                Finding("error", "source", f"This code is not used. {error}", remedy, task=place[0])
+            )
+    heed(faults)
     return known
 
 
@@ -88,13 +92,9 @@ def compared_with(study: Study, remembered: Sequence[list[str]]) -> tuple[set[st
                 given.add(task)
                 stored = _stored(task, remembered)
                 known = _among(stored, file, only_file)
-                if stored and (known is None or _stripped(known.text) != _stripped(own.text)):
+                if stored and (known is None or shown_lines(known.text) != shown_lines(own.text)):
                     other.add(task)
     return given, other
-
-
-def _stripped(text: str) -> list[str]:
-    return [line.rstrip() for line in text.rstrip().split("\n")]
 
 
 def to_remember(sources: Mapping[Place, Source]) -> list[list[str]]:

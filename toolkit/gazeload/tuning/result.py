@@ -27,7 +27,8 @@ class TuneResult:
     Attributes:
         run_id: The id of the MLflow run that holds the study.
         metrics: The three `answers`, the same in words as the `verdict`, the test's `evidence`, the scores
-            with their `intervals`, the `baselines`, the `ladder`, and under `study` what was run.
+            with their `intervals`, the `baselines`, the `ladder`, the `warnings`, the trials that were
+            `left_out`, and under `study` what was run.
         predictions: The key, `fold`, `label`, `score` and `predicted` label of every held-out row. A nominal
             target also has `score__<class>` for each class.
         importance: How much the model uses each feature group: its gain on held-out rows and its share in the

@@ -27,6 +27,7 @@ from gazeload.tuning.study_identity import code_key, study_key
 from gazeload.tuning.three_answers import with_answers
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_base.findings import for_result
 from gazeload_base.listing import some
 from gazeload_base.policy import notice
 from gazeload_base.progress import Progress
@@ -65,6 +66,7 @@ def tune(
     progress: Progress | None = None,
     scheduler: str | None = None,
     storage: str | None = None,
+    despite_errors: bool = False,
 ) -> TuneResult:
     """Tune a model under nested validation, score it on held-out rows, and log it all to a store.
 
@@ -92,6 +94,7 @@ def tune(
         progress: A function that is called with the stage's name, its finished jobs and their total number.
         scheduler: The address of a Dask cluster to work on, in place of this machine's cores.
         storage: The URL of a database that keeps the search's trials, in place of files in the store.
+        despite_errors: Whether to keep the trials in which `check` finds an error.
 
     Returns:
         A `TuneResult`, with the three answers, the held-out scores and the model.
@@ -129,6 +132,7 @@ def tune(
             runner.spread,
             validation.scheme,
             covariates,
+            despite_errors,
         )
         training = training_table(rows, search, validation.scheme)
         is_many = training.inputs.level == PARTICIPANT and len(training.keys) > 2 * _POOLED_FOLDS
@@ -147,7 +151,7 @@ def tune(
             runner.while_waiting(partial(_prepare_storing, location))
             evaluation = evaluate(plan, search, runner, journal)
             metrics = with_answers(evaluation.metrics, evidence, validation.scheme)
-            evaluation = replace(evaluation, metrics=metrics)
+            evaluation = replace(evaluation, metrics=metrics | for_result(rows.findings))
             _tell_of_one_class_folds(evaluation)
             _tell_of_failed_trials(evaluation.trials)
             # This loads MLflow and matplotlib, for which the folds need not wait.

@@ -12,7 +12,7 @@ from gazeload.datasets.simulation.simulated_reader import SimulatedReader, read_
 from gazeload.datasets.simulation.simulated_screens import write_screen
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import check_folder_destination, staged_folder, write_table
-from gazeload.study.folder import CONFIG_FILE
+from gazeload.study.config import CONFIG_FILE
 from gazeload_base.errors import InputError
 
 SIGNALS = ("fixation", "saccade", "pupil", "scanpath", "cluster", "none")

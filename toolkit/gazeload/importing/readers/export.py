@@ -10,6 +10,7 @@ from gazeload.files.containers import read_bytes
 from gazeload.files.table_reading import decode
 from gazeload.importing.readers.reading_options import Reading
 from gazeload_base.errors import InputError
+from gazeload_base.findings import Finding
 from gazeload_features.syntax.words import with_unix_line_ends
 
 _HEAD_BYTES = 2**18
@@ -36,7 +37,7 @@ class ExportFile:
 
     path: Path
     options: Reading = field(default_factory=Reading)
-    notes: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
     sheet: tuple[str, bytes] | None = field(default=None, repr=False)
 
     @property
@@ -70,8 +71,8 @@ class ExportFile:
             kind: "read", "assumed" or "dropped".
             text: A whole sentence.
         """
-        if (kind, text) not in self.notes:
-            self.notes.append((kind, text))
+        if (finding := Finding("note", kind, text)) not in self.notes:
+            self.notes.append(finding)
 
     def drop(self, rows: pd.Index, what: str) -> None:
         """Tell the user of rows that are left out, if there are any.

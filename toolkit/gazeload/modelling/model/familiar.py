@@ -9,7 +9,8 @@ import pandas as pd
 from gazeload.modelling.inputs import Inputs
 from gazeload.runtime.cache import key_of
 from gazeload.study.folder import Study
-from gazeload_base.listing import some
+from gazeload_base.findings import Finding
+from gazeload_base.listing import some, trials_in
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_features.signals.detection import usual_interval
@@ -51,15 +52,28 @@ class Familiar:
         """Whether each row's trial was among the training data, if that is known."""
         return _trial_marks(table, inputs).isin(self.trials) if self.trials else None
 
-    def warnings(self, table: pd.DataFrame, study: Study | None) -> list[str]:
+    def errors(self, table: pd.DataFrame, study: Study | None) -> list[Finding]:
+        """A pupil in another unit gives features that the model has never seen."""
+        if study is None or not self._has_other_unit(study):
+            return []
+        unit = study.config.setup.pupil_unit
+        message = f"The pupil's unit is {unit}, and was {self.pupil_unit} in the model's training data."
+        return [Finding("error", "pupil_unit", message, "", *trial) for trial in trials_in(table)]
+
+    def warnings(self, table: pd.DataFrame, study: Study | None) -> list[Finding]:
         found = [*(self._of_recording(study) if study else []), self._of_features(table)]
-        return [f"Unlike the training data: {text} Its scores may be off." for text in found if text]
+        return [
+            Finding("warning", "unfamiliar", f"Unlike the training data: {text} Its scores may be off.")
+            for text in found
+            if text
+        ]
+
+    def _has_other_unit(self, study: Study) -> bool:
+        return self.pupil_unit is not None and study.config.setup.pupil_unit not in (None, self.pupil_unit)
 
     def _of_recording(self, study: Study) -> list[str]:
-        found, unit = [], study.config.setup.pupil_unit
-        if self.pupil_unit and unit and unit != self.pupil_unit:
-            found.append(f"the pupil's unit is {unit}, and was {self.pupil_unit}.")
-        elif self.pupil_sizes and len(odd := _beyond(_pupil_sizes(study), self.pupil_sizes, _PUPIL_FACTOR)):
+        found, compares_sizes = [], self.pupil_sizes and not self._has_other_unit(study)
+        if compares_sizes and len(odd := _beyond(_pupil_sizes(study), self.pupil_sizes, _PUPIL_FACTOR)):
             found.append(
                 f"the pupil size of {some(odd.index)} is about {odd.iloc[0]:.4g}, and was "
                 f"{_text(self.pupil_sizes)}, "

@@ -23,16 +23,18 @@ from gazeload.modelling.model.familiar import Familiar
 from gazeload.modelling.model.needs import made_up_tables, needed_inputs
 from gazeload.modelling.model.rows import RowReader, Rows
 from gazeload.modelling.model.study_memory import Extraction
-from gazeload.modelling.model.withholding import has_error, tell_of, with_warnings, withheld
+from gazeload.modelling.model.withholding import with_warnings, withheld
 from gazeload.modelling.target import Target
 from gazeload.pages.notebook import notebook_html
 from gazeload.runtime.code_identity import library_versions
 from gazeload.study.folder import DataArg
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
+from gazeload_base.findings import Finding, sentences
 from gazeload_base.listing import some
-from gazeload_base.policy import Caution, caution, collected_notices, notice
+from gazeload_base.policy import heed, listening, warn
 from gazeload_features.core.levels import PARTICIPANT, measured_level
+from gazeload_features.core.trial_runs import in_trials
 from gazeload_pipelines.data.series import POSITION
 from gazeload_pipelines.explain.feature_shap import BASE, ShapValues, shap_values
 from gazeload_pipelines.models.predictor import Predictor
@@ -270,7 +272,7 @@ class Scored:
     @cached_property
     def lines(self) -> pd.DataFrame:
         """The code, line by line. Its faults are among the warnings already."""
-        with collected_notices():
+        with listening(quiet=True):
             return self.rows.lines()
 
     @property
@@ -291,8 +293,8 @@ class Scored:
         return measure_titles(self.model._inputs)
 
 
-def score_rows(model: Model, data: DataArg, asked: Asked, earlier: Sequence[str] = ()) -> Scored:
-    """`earlier` has the notices of making the data. All notices go into the result, and also to the log."""
+def score_rows(model: Model, data: DataArg, asked: Asked, earlier: Sequence[Finding] = ()) -> Scored:
+    """`earlier` has the findings of making the data. All findings go into the result, and also to the log."""
     if (asked.contributions or asked.shap) and model._background is None:
         raise InputError("This model was stored without the rows that contributions need. Tune it again.")
     if asked.shap and model._inputs.series:
@@ -300,23 +302,18 @@ def score_rows(model: Model, data: DataArg, asked: Asked, earlier: Sequence[str]
             "A model that reads series has no SHAP values. Ask for the groups' "
             f"{argument('contributions')}, or have `explain` show the words' parts."
         )
-    with collected_notices() as heard:
+    with listening() as heard:
+        heed(earlier)
         rows = RowReader(model._inputs, model._extraction).read(data, asked.pupil_cleaned)
         read, is_useless = _to_score(rows, model, asked.despite_errors)
-        for warning in model._familiar.warnings(read, rows.study) if model._familiar else []:
-            caution(warning)
+        heed(model._familiar.warnings(read, rows.study) if model._familiar else ())
         _tell_of_tuned_settings(model, rows)
-        tell_of(rows.errors, asked.despite_errors, model.level)
-    told = list(dict.fromkeys([*earlier, *heard]))
-    for message in told:
-        notice(message)
-    cautions = [one for one in told if isinstance(one, Caution)]
-    warnings, notes = list(map(str, cautions)), [one for one in told if not isinstance(one, Caution)]
+    warnings, notes = sentences(heard, "error", "warning"), sentences(heard, "note")
     # Earlier labels of a task say nothing about other code under its name.
     renamed = read["task"].mask(read["task"].isin(rows.recoded), read["task"] + " (other code)")
     table, shap = _explained_scores(model, model._inputs.features(read.assign(task=renamed)), asked)
     keys = model._inputs.keys(read)
-    table = with_warnings(withheld(read[keys].join(table), keys, is_useless), cautions)
+    table = with_warnings(withheld(read[keys].join(table), keys, is_useless), list(heard))
     table.attrs = {"warnings": warnings, "notes": notes}
     in_training = model._familiar.recognised(read, model._inputs) if model._familiar else None
     return Scored(model, table, warnings, notes, rows, in_training, shap)
@@ -327,19 +324,25 @@ def _tell_of_tuned_settings(model: Model, rows: Rows) -> None:
     is_table = rows.study is None or measured_level(model.level) in rows.study.ready_made
     if is_table and (chosen := (model._search or {}).get("feature_settings")):
         listed = ", ".join(f"{name}={value}" for name, value in chosen.items())
-        caution(f"These scores are right only if the table was made with the model's settings: {listed}.")
+        warn(
+            "settings",
+            f"These scores are right only if the table was made with the model's settings: {listed}.",
+        )
 
 
 def _to_score(rows: Rows, model: Model, despite_errors: bool) -> tuple[pd.DataFrame, pd.Series]:
     """The rows, and whether each one's score is to be withheld."""
     table = rows.table.reset_index(drop=True)
-    is_useless = has_error(table, {} if despite_errors else rows.errors)
+    fate = "does not count for its participant" if model.level == PARTICIPANT else "gets no score"
+    unusable = model._familiar.errors(table, rows.study) if model._familiar else []
+    is_useless = pd.Series(in_trials(table, heed([*rows.findings, *unusable], despite_errors, fate)))
     if model.level != PARTICIPANT:
         return table, is_useless
     has_none = is_useless.groupby(table[PARTICIPANT]).transform("all")
     norms = model._norms or TaskNorms()
     if unknown := norms.unknown_among(table["task"]):
-        caution(f"The model does not know what is usual on {some(unknown)}, so its scores may be off.")
+        message = f"The model does not know what is usual on {some(unknown)}, so its scores may be off."
+        warn("unfamiliar", message)
     table = norms.pooled(table[~is_useless | has_none], list(model._inputs.groups))
     return table, table[PARTICIPANT].isin(rows.table[PARTICIPANT].to_numpy()[has_none])
 

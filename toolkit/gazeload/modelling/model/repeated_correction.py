@@ -8,7 +8,7 @@ from gazeload.study.config import Offset
 from gazeload.study.corrections import correctable, drift_summary, estimated_drift, estimated_offsets
 from gazeload.study.folder import Study
 from gazeload.study.placing import placed, with_places
-from gazeload_base.policy import caution, notice
+from gazeload_base.policy import notice, warn
 
 _SAME_SCREEN = 0.9
 
@@ -24,7 +24,8 @@ def corrected_as(correction: str, study: Study, remembered: pd.DataFrame | None)
     fixations, trained = study.fixations, f"The model was trained on gaze that was corrected for {correction}"
     boxes = _on_same_screen(fixations, remembered) if study.boxes is None else study.boxes
     if correctable(fixations, boxes).empty:
-        caution(f"{trained}. That needs x, y and the code's boxes, so these lines are used as they are.")
+        lack = "That needs x, y and the code's boxes, so these lines are used as they are."
+        warn("uncorrected", f"{trained}. {lack}")
         return study
     if correction == "drift":
         drift = estimated_drift(fixations, boxes)

@@ -1,7 +1,7 @@
 """From whatever a user brings to the rows that a model scores."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from gazeload.features.given_tables import (
     KEY_COLUMNS,
     in_key_order,
     open_ready_made,
+    ready_made_rows,
     typed_keys,
     with_one_task,
 )
@@ -19,14 +20,16 @@ from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.model.attribution import only_trial
 from gazeload.modelling.model.study_memory import Extraction
-from gazeload.modelling.model.withholding import Errors, errors_of
 from gazeload.modelling.series_columns import courses_for, with_series
+from gazeload.quality.gate import gate_findings
 from gazeload.study.code_lines import code_lines
-from gazeload.study.folder import DataArg, Study, as_study, assemble, is_table, without_excluded
+from gazeload.study.folder import DataArg, Study, as_study, assemble, is_table
 from gazeload.study.schema import SCHEMAS, typed
 from gazeload.study.sources import known_sources
 from gazeload_base.errors import InputError
+from gazeload_base.findings import Finding
 from gazeload_base.listing import some
+from gazeload_base.policy import heed
 from gazeload_features.core.courses import Course
 from gazeload_features.core.extraction import extract
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, level_of, measured_level
@@ -39,14 +42,14 @@ from gazeload_features.core.settings import FeatureSettings
 class Rows:
     """The table to score, the study behind it, and for a model that reads series each row's course.
 
-    `errors` has what `check` calls an error, by trial. `recoded` has the tasks that are named as a training
+    `findings` are those that the gate has yet to act on. `recoded` has the tasks that are named as a training
     task and have other code. `lines` gives the code, line by line.
     """
 
     table: pd.DataFrame
     study: Study | None = None
     courses: Sequence[Course] = ()
-    errors: Errors = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
     recoded: Collection[str] = ()
     lines: Callable[[], pd.DataFrame] = code_lines
 
@@ -68,6 +71,7 @@ class RowReader:
         source = self._open_table(data) if is_table(data) else as_study(data)
         if isinstance(source, pd.DataFrame):
             return Rows(source)
+        heed(source.findings)
         # A model of a bare table takes the study's own settings, as `gazeload features` would.
         extraction, recoded = (self.extraction or Extraction(source.config.feature_settings())).for_study(
             source
@@ -82,11 +86,11 @@ class RowReader:
             return code_lines(recording(), known_sources(study, extraction.sources))
 
         if self._level in study.ready_made:
-            table = without_excluded(self._typed_features(open_ready_made(study, self._level)), study.config)
+            table = ready_made_rows(self._typed_features(open_ready_made(study, self._level)), study)
             rows = Rows(table, study, recoded=recoded, lines=lines)
         else:
             table = self._extracted(recording(), extraction.settings_for(study, pupil_cleaned))
-            rows = Rows(table, study, (), errors_of(study), recoded, lines)
+            rows = Rows(table, study, (), gate_findings(study), recoded, lines)
         if not self.inputs.series:
             return rows
         table = table.merge(recording().fixations[TRIAL_KEYS].head(1)) if trial else table

@@ -13,8 +13,9 @@ from gazeload.study.placing import placed
 from gazeload.study.schema import read_typed
 from gazeload.study.sources import compared_with, known_sources, to_remember
 from gazeload_base.errors import InputError
+from gazeload_base.findings import Finding, Severity
 from gazeload_base.listing import some
-from gazeload_base.policy import caution, notice
+from gazeload_base.policy import heed, notice
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.settings import FeatureSettings
 
@@ -95,10 +96,13 @@ class Extraction:
             recalled := sorted(tasks & set(self.fragments["task"]) - with_code - own)
         ):
             # Without the training code, nothing can tell whether the given code is the same.
-            (caution if given & set(recalled) else notice)(
+            severity: Severity = "warning" if given & set(recalled) else "note"
+            message = (
                 f"No fragments are given for {some(recalled)}, so the training study's remembered ones are "
-                "used. If the code is other code, give its fragments, or give the task another name."
+                "used."
             )
+            remedy = "If the code is other code, give its fragments, or give the task another name."
+            heed([Finding(severity, "remembered", message, remedy)])
         tables = {name: getattr(self, name) for name in ("fragments", "ignored", "boxes")}
         kept = {
             name: _other_tasks(table, pd.DataFrame({"task": list(other)})) for name, table in tables.items()
@@ -124,11 +128,14 @@ class Extraction:
         if cleaned is not None:
             pupil = self.settings.pupil.model_copy(update={"cleaned": cleaned})
             return self.settings.model_copy(update={"pupil": pupil})
-        if self.settings.pupil.cleaned and study.samples is not None:
-            notice(
-                "The samples are taken as cleaned, like the training study's. "
-                "If not, set [pupil] cleaned = false."
-            )
+        if self.settings.pupil.cleaned and study.samples is not None and "pupil" in study.samples:
+            # A tracker writes 0 where it lost the pupil, and a signal less its baseline also goes below 0.
+            is_raw = ((sizes := study.samples["pupil"]) == 0).any() and sizes.min() == 0
+            message = "The model was trained on cleaned samples, and these do not say whether they are."
+            remedy = (
+                "They hold sizes of 0, as raw ones do. " if is_raw else "They are taken as cleaned. "
+            ) + "Say which they are with `pupil_cleaned`, or with `cleaned` under [pupil] in study.toml."
+            heed([Finding("error" if is_raw else "warning", "cleaned", message, remedy)])
         return self.settings
 
     def recording(self, study: Study, level: str) -> Recording:

@@ -1,0 +1,22 @@
+"""Leaving out what study.toml excludes."""
+
+import pandas as pd
+
+from gazeload.study.config import CONFIG_FILE, StudyConfig
+from gazeload_base.errors import InputError
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
+
+
+def without_excluded(table: pd.DataFrame, config: StudyConfig, tell: bool = True) -> pd.DataFrame:
+    """A table of tasks or of code stays whole."""
+    applied = []
+    for exclusion in config.exclude if "participant" in table else ():
+        if exclusion.ids.keys() <= set(table) and (excluded := exclusion.matches(table)).any():
+            applied.append(exclusion.who + f" ({exclusion.reason})" * bool(exclusion.reason))
+            table = table[~excluded]
+    if tell and table.empty:
+        raise InputError(f"{CONFIG_FILE} excludes every row. Remove some of its exclusions.")
+    if tell and applied:
+        notice(f"Excluded by {CONFIG_FILE}: {some(applied)}.")
+    return table
