@@ -9,8 +9,9 @@ from gazeload.features.given_tables import targets_among
 from gazeload.files.raw_table import normal_name
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
-from gazeload.study.label_values import known_labels, placeholders_among
-from gazeload.study.labels import participant_labels, targets_by_level
+from gazeload.study.label_values import known_labels
+from gazeload.study.labels import participant_labels, targets_by_level, unannotated_findings
+from gazeload.study.placeholders import placeholder_findings, without_values
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding
@@ -47,7 +48,9 @@ def labelled_rows(
             marked = in_same_files(study.highlights, recording.fixations)
             for name in targets["line"]:
                 is_marked = _among(lines, marked[marked["label"] == name])
-                found[name, "line"] = lines[TRIAL_KEYS].assign(label=is_marked.astype(int))
+                found[name, "line"] = lines[TRIAL_KEYS].assign(
+                    label=is_marked.astype(int).where(study.annotated.covers(lines))
+                )
     if targets_by_level(study)[PARTICIPANT] and (recording is not None or "trial" in study.ready_made):
         trials = study_table(study, "trial") if recording is None else recording.fixations
         readers = trials[[PARTICIPANT]].drop_duplicates()
@@ -55,7 +58,10 @@ def labelled_rows(
         for name, labels in participant_labels(study, readers).items():
             found[name, PARTICIPANT] = readers.assign(task="", label=labels, counts=counts)
     chosen = {
-        key: rows.assign(label=known_labels(rows["label"]), counts=rows.get("counts", True))
+        key: rows.assign(
+            label=without_values(known_labels(rows["label"]), study.config.values_of(key[0]).missing),
+            counts=rows.get("counts", True),
+        )
         for key, rows in found.items()
         if only is None or normal_name(key[0]) == normal_name(only)
     }
@@ -84,9 +90,14 @@ def label_findings(
         remedy = f"Add highlights.csv, trials.csv or participants.csv, or import with {argument('labels')}."
         yield Finding("warning", "missing_labels", "There are no labels, so nothing can be tuned.", remedy)
     for (target, level), rows in labelled.items():
+        yield from placeholder_findings(rows["label"], target, study.config.values_of(target).valid)
         yield from _unhighlighted(target, level, rows)
         yield from _balance(target, level, rows)
-    yield from _unlabelled(labelled)
+    highlighted = {
+        key: rows for key, rows in labelled.items() if key[1] == "line" and "line" not in study.ready_made
+    }
+    yield from unannotated_findings(study, next(iter(highlighted.values()))) if highlighted else ()
+    yield from _unlabelled({key: rows for key, rows in labelled.items() if key not in highlighted})
     if recording is not None:
         yield from _orphans(study, recording)
 
@@ -114,8 +125,6 @@ def _unhighlighted(target: str, level: str, rows: pd.DataFrame) -> Iterator[Find
 
 def _balance(target: str, level: str, rows: pd.DataFrame) -> Iterator[Finding]:
     counts = rows.loc[rows["counts"], "label"].value_counts()
-    if doubt := placeholders_among(rows["label"], target):
-        yield Finding("warning", "odd_labels", doubt, "If so, empty those cells.")
     if len(counts) < 2 <= rows["label"].nunique():
         message = (
             f"'{target}' has {rows['label'].nunique():,} values, but can't be a target yet: only "

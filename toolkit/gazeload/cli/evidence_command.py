@@ -20,11 +20,13 @@ from gazeload.cli.row_flags import (
     KeyOption,
     KindOption,
     LevelOption,
+    MissingOption,
     OrderOption,
     ParticipantOption,
     PositiveOption,
     TargetOption,
     TaskOption,
+    ValidOption,
     columns_of,
 )
 
@@ -38,6 +40,8 @@ def evidence(
     positive: PositiveOption = None,
     kind: KindOption = None,
     order: OrderOption = None,
+    missing: MissingOption = None,
+    valid: ValidOption = None,
     participant: ParticipantOption = "participant",
     task: TaskOption = "task",
     family: FamilyOption = "family",
@@ -54,7 +58,7 @@ def evidence(
     """Test whether the gaze tells anything beyond time, the code and the reader. It takes seconds."""
     found = gazeload.evidence(
         data,
-        gazeload.Target(target, cut, positive, kind, order or ()),
+        gazeload.Target(target, cut, positive, kind, order or (), missing or (), valid or ()),
         covariate or (),
         level=level,
         columns=columns_of(participant, task, family, key, group, exclude, dwell),

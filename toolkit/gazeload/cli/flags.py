@@ -102,6 +102,8 @@ def as_flag(name: str, value: object) -> str:
             f"--{ours} {theirs}" if ours in ("participant", "task") else f"{flag} {ours}={theirs}"
             for ours, theirs in value.items()
         )
+    if isinstance(value, list):
+        return " ".join(f"{flag} {one}" for one in value)
     if isinstance(value, tuple):
         return f"{flag} {'x'.join(map(str, value))}"
     return flag if value in (None, True) else f"{flag} {value}"

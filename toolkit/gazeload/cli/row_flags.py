@@ -27,6 +27,12 @@ OrderOption = Annotated[
     str | None,
     typer.Option(metavar="VALUES", help="Make the target ordinal: its values, as in low,medium,high."),
 ]
+MissingOption = Annotated[
+    list[float] | None, typer.Option(metavar="NUMBER", help="A label that stands for no answer, such as -99.")
+]
+ValidOption = Annotated[
+    list[float] | None, typer.Option(metavar="NUMBER", help="A label that only looks like such a code.")
+]
 ParticipantOption = Annotated[str, typer.Option(metavar="COLUMN", help="A table's participant column.")]
 TaskOption = Annotated[str, typer.Option(metavar="COLUMN", help="A table's task column.")]
 FamilyOption = Annotated[str, typer.Option(metavar="COLUMN", help="A table's column of task families.")]

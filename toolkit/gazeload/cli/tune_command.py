@@ -31,11 +31,13 @@ from gazeload.cli.row_flags import (
     KeyOption,
     KindOption,
     LevelOption,
+    MissingOption,
     OrderOption,
     ParticipantOption,
     PositiveOption,
     TargetOption,
     TaskOption,
+    ValidOption,
     columns_of,
 )
 
@@ -87,6 +89,8 @@ def tune(
     positive: PositiveOption = None,
     kind: KindOption = None,
     order: OrderOption = None,
+    missing: MissingOption = None,
+    valid: ValidOption = None,
     threshold: Annotated[
         str,
         typer.Option(
@@ -138,7 +142,7 @@ def tune(
     with progress_bars() as progress:
         result = gazeload.tune(
             data,
-            gazeload.Target(target, cut, positive, kind, order or ()),
+            gazeload.Target(target, cut, positive, kind, order or (), missing or (), valid or ()),
             level=level,
             covariates=covariate or (),
             validation=validation,

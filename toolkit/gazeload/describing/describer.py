@@ -12,7 +12,7 @@ from gazeload.describing.description_page import FIGURES, TABLES, description_fi
 from gazeload.describing.dwell import kind_shares, line_dwell, study_tokens, token_dwell, token_kinds
 from gazeload.describing.group_comparison import group_differences, group_means
 from gazeload.describing.groups import groups_of
-from gazeload.describing.label_summary import agreement, correlations, trial_labels
+from gazeload.describing.label_summary import agreement, correlations, trial_labels, without_doubtful
 from gazeload.describing.reading_view import reading_view
 from gazeload.describing.trial_figures import (
     COMPLEXITY,
@@ -30,8 +30,8 @@ from gazeload.pages.notebook import notebook_html
 from gazeload.quality.gate import admitted
 from gazeload.study.code_lines import code_lines
 from gazeload.study.derived import with_derived_code
+from gazeload.study.families import family_column
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
-from gazeload.study.labels import family_column
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload.study.sources import Place, Source, known_sources
 from gazeload_base.findings import for_result
@@ -135,7 +135,7 @@ def _tables(study: Study, sources: Mapping[Place, Source], by: str | None) -> di
         trials = trials.join(kind_shares(by_token).add_prefix("dwell_on_"), on=TRIAL_KEYS)
         found["token_kinds"] = token_kinds(by_token, tokens)
     units = trials[TRIAL_KEYS].assign(family=family_column(study, trials).get("family", trials["task"]))
-    labelled = labelled_rows(study, recording, None)
+    labelled = without_doubtful(labelled_rows(study, recording, None), study.config)
     labels = trial_labels(labelled, trials)
     found |= {
         "summary": _summary(trials, units, labels, has_lines=len(on_code) > 0),

@@ -5,9 +5,10 @@ import pandas as pd
 from gazeload.study.folder import Study
 from gazeload.study.label_values import class_key
 from gazeload.study.labels import study_column
+from gazeload.study.placeholders import placeholder_findings
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.policy import heed, notice
 
 _MOST_GROUPS = 8
 
@@ -15,6 +16,7 @@ _MOST_GROUPS = 8
 def groups_of(study: Study, trials: pd.DataFrame, by: str) -> pd.Series:
     """Each trial's value in a column of participants.csv, trials.csv or tasks.csv, as ordered categories."""
     cells = study_column(study, trials, by, argument("by"))
+    heed(placeholder_findings(cells, by, study.config.values_of(by).valid))
     return _named(cells, cells.map(class_key, na_action="ignore").fillna(""), by)
 
 

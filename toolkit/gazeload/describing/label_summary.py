@@ -8,12 +8,25 @@ import pandas as pd
 from scipy import stats
 
 from gazeload.describing.trial_figures import COMPLEXITY, READING_TIME
+from gazeload.study.config import StudyConfig
 from gazeload.study.label_values import YES_OR_NO, class_key
+from gazeload.study.placeholders import placeholder_findings
 from gazeload_base.arrays import ratio
+from gazeload_base.policy import warn
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 
 Labelled = dict[tuple[str, str], pd.DataFrame]
 _FEWEST_POINTS, _MOST_CLASSES, _MOST_CORRELATED = 3, 6, 20
+
+
+def without_doubtful(labelled: Labelled, config: StudyConfig) -> Labelled:
+    """Nobody asked for most of a sheet's columns, so one that may hold a -99 costs only its own figures."""
+    kept: Labelled = {}
+    for (target, level), rows in labelled.items():
+        for one in (found := placeholder_findings(rows["label"], target, config.values_of(target).valid)):
+            warn(one.code, f"{one.message} It is not described.", f"{one.remedy}\n{one.toml}")
+        kept |= {} if found else {(target, level): rows}
+    return kept
 
 
 def trial_labels(labelled: Labelled, trials: pd.DataFrame) -> pd.DataFrame:

@@ -14,8 +14,9 @@ from gazeload.quality.gate import admitted
 from gazeload.runtime.cluster import open_runner
 from gazeload.study.config import Settings
 from gazeload.study.derived import full_recording
+from gazeload.study.families import family_column
 from gazeload.study.folder import Study, StudyArg, as_study
-from gazeload.study.labels import family_column, label_columns, participant_labels
+from gazeload.study.labels import label_columns, participant_labels
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.findings import for_result

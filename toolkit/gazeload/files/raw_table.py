@@ -40,16 +40,21 @@ def name_lookup(known: Collection[str], aliases: Mapping[str, str]) -> dict[str,
     return lookup | {normal_name(theirs): ours for ours, theirs in aliases.items() if ours in known}
 
 
+class AmbiguousNumberError(InputError):
+    """A number can be read in two ways."""
+
+
 class RawTable:
     """A table whose cells are still as they were given.
 
     `frame` is indexed by the row numbers that the user sees. `separator` is that of a text file.
+    `unnamed` has the columns without a header, under their positions from 1.
     """
 
     def __init__(
         self, frame: pd.DataFrame, name: str, lookup: Mapping[str, str], separator: str = ""
     ) -> None:
-        self.name, self._separator = name, separator
+        self.name, self.separator = name, separator
         headers = [unguard(str(header).strip()) for header in frame.columns]
         # Where both spellings stand in one table, the user's own name wins and ours is just another column.
         claimed = {
@@ -61,6 +66,7 @@ class RawTable:
                 raise InputError(
                     f"{name} has {count} columns named '{repeated}'. Rename or remove all but one."
                 )
+        self.unnamed = frame.set_axis(range(1, len(names) + 1), axis=1).loc[:, [not name for name in names]]
         frame = frame.set_axis(names, axis=1).loc[:, [bool(name) for name in names]]
         self.frame = _without_blank_rows(frame)
 
@@ -72,7 +78,7 @@ class RawTable:
         return table
 
     def only(self, rows: pd.Series) -> "RawTable":
-        return RawTable.as_named(self.frame[rows], self.name, self._separator)
+        return RawTable.as_named(self.frame[rows], self.name, self.separator)
 
     def __contains__(self, column: str) -> bool:
         return column in self.frame
@@ -114,7 +120,7 @@ class RawTable:
             is_text = cells.dtype == object and pd.api.types.infer_dtype(cells) == "string"
             cells = cells if is_text else cells.astype(object).map(_as_text, na_action="ignore")
         cells = cells.astype("str").str.strip() if strip else cells.astype("str")
-        if self._separator and cells.str.startswith("'").any():
+        if self.separator and cells.str.startswith("'").any():
             cells = cells.str.replace(_GUARDED, r"\1", regex=True)
         return cells.where(cells != "")
 
@@ -127,7 +133,7 @@ class RawTable:
             with suppress(OverflowError, TypeError):
                 return cells.astype(float)
         try:
-            values = _cast(cells) if self._separator == "," else None
+            values = _cast(cells) if self.separator == "," else None
         except pa.ArrowInvalid:
             values = None
         return self._spelled_numbers(column) if values is None else values
@@ -175,16 +181,15 @@ class RawTable:
             if not marked.any() or not cells[marked].str.fullmatch(_maybe_thousands(mark)).all():
                 continue
             usual = (
-                self._separator == ";"
-                if mark == ","
-                else self._separator != ";" or not column.endswith("_ms")
+                self.separator == ";" if mark == "," else self.separator != ";" or not column.endswith("_ms")
             )
             if mark not in self._decimal_marks and (other in self._decimal_marks or not usual):
-                self.reject(
-                    marked,
+                self._fail(
+                    marked.index[marked],
                     column,
                     f"is ambiguous: '{mark}' may mark decimals or thousands. Save the table without "
                     "thousands separators, and with decimal points and commas between the columns.",
+                    AmbiguousNumberError,
                 )
 
     @cached_property
@@ -201,11 +206,13 @@ class RawTable:
                     marks.add(mark)
         return marks
 
-    def _fail(self, rows: pd.Index, column: str, problem: str) -> NoReturn:
+    def _fail(
+        self, rows: pd.Index, column: str, problem: str, error: type[InputError] = InputError
+    ) -> NoReturn:
         cell = self.text(column).fillna("")[rows[0]]
         others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
         shown = f"'{cell[:60]}'" if cell else "the cell"
-        raise InputError(f"{self.name}, row {rows[0]}{others}, column '{column}': {shown} {problem}")
+        raise error(f"{self.name}, row {rows[0]}{others}, column '{column}': {shown} {problem}")
 
 
 def _own_name(header: str, lookup: Mapping[str, str], claimed: Collection[str]) -> str:

@@ -14,10 +14,11 @@ import pyarrow as pa
 import pyarrow.csv
 from charset_normalizer import from_bytes
 
-from gazeload.files.containers import is_workbook, read_bytes, sheets_of
+from gazeload.files.containers import is_workbook, read_bytes, read_workbook
 from gazeload.files.raw_table import RawTable, name_lookup, normal_name
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
+from gazeload_base.policy import warn
 
 PathArg = str | PathLike[str]
 _SEPARATORS = ",;\t|"
@@ -56,12 +57,17 @@ def read_table(
         return parse_text(_only_sheet(path) if is_workbook(path) else read_bytes(path), str(path), lookup)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
+    except MemoryError:
+        raise InputError(f"{path} is too large for the free memory. Split it.") from None
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} can't be read as a table: {error}") from error
 
 
 def _only_sheet(path: Path) -> bytes:
-    sheets = sheets_of(path)
+    book = read_workbook(path)
+    sheets = book.sheets
+    for omission in book.omissions:
+        warn("workbook", f"{path}: {omission}")
     if len(sheets) > 1:
         raise InputError(f"{path} has several sheets: {some(sheets)}. Save the one to use by itself.")
     return next(iter(sheets.values()), b"")

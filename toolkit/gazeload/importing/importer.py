@@ -103,6 +103,8 @@ def import_study(
             as_paths(files), as_paths(stimuli.code), as_paths(labels), reading or Reading(), folder
         )
         study = assemble_study(inputs, trials or Trials(), detection or Detection(), stimuli, progress)
+    except MemoryError:
+        raise InputError("These files are too large for the free memory. Import fewer at once.") from None
     except OSError as error:
         raise InputError(f"{error.filename} can't be read: {error.strerror}.") from error
     _check_tables(study.tables)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gazeload.files.containers import is_workbook, sheets_of, unwrapped_name
+from gazeload.files.containers import Workbook, is_workbook, read_workbook, unwrapped_name
 from gazeload.importing.label_files import label_aliases
 from gazeload.importing.readers.box_tables import has_boxes
 from gazeload.importing.readers.export import ExportFile
@@ -21,6 +21,7 @@ from gazeload.importing.readers.vendor_table import has_header, squashed
 from gazeload.study.config import CONFIG_FILE
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.syntax.grammars import language_of
 
 _MOST_FILES = 20_000
@@ -55,24 +56,33 @@ def find_input_files(
         for path, is_named in _walk(paths, out):
             if path.resolve() in seen:
                 continue
-            sheets = sheets_of(path) if is_workbook(path) else {}
-            for file in [ExportFile(path, options, sheet=one) for one in sheets.items()] or [
-                ExportFile(path, options)
-            ]:
+            sheets = (book := read_workbook(path) if is_workbook(path) else Workbook()).sheets
+            parts = [ExportFile(path, options, sheet=one) for one in sheets.items()]
+            if book.omissions:
+                inputs.files.append(whole := ExportFile(path, options))
+                for omission in book.omissions:
+                    whole.note("dropped", omission)
+            for file in parts or [ExportFile(path, options)]:
                 if role == "labels" and _is_given_label(file, is_named):
                     inputs.labels.append(file)
-                    # A workbook may also have a sheet of notes.
-                    inputs.stray += [file] * (len(sheets) > 1 and not _is_label_table(file))
+                    is_notes = len(sheets) > 1 and not _has_a_key(file)
+                    is_log = not (is_named or _is_lost_label(file, files) or _is_label_table(file))
+                    inputs.stray += [file] * (is_notes or is_log)
                 elif role == "code":
                     _sort_stimulus(file, inputs, is_code=bool(file.head) and not sheets)
                 elif not _sort(file, inputs, forced, is_named and len(sheets) < 2):
                     # It may yet be code, in a folder that --code names too.
                     if any(path.resolve().is_relative_to(one.resolve()) for one in code):
                         continue
-                    file.note("dropped", _why_unknown(file, False))
+                    if role == "labels" and _is_lost_label(file, files):
+                        inputs.labels.append(file)
+                    else:
+                        file.note("dropped", _why_unknown(file, False))
                     refusals += [f"{file.name}: {_why_unknown(file, True)}"] * is_named
                 seen.add(path.resolve())
                 inputs.files.append(file)
+            if role == "labels" and is_named and parts and set(parts) <= set(inputs.stray):
+                inputs.stray.remove(parts[0])
             if len(seen) > _MOST_FILES:
                 raise InputError(
                     f"There are over {_MOST_FILES:,} files, the limit. Name fewer, or smaller folders."
@@ -87,11 +97,30 @@ def find_input_files(
 def _is_given_label(file: ExportFile, is_named: bool) -> bool:
     """A folder of labels may be the lab's whole folder."""
     is_table = unwrapped_name(file.path).suffix.lower() in _TABLE_SUFFIXES or file.sheet is not None
-    has_key = has_header(
-        file, re.escape(squashed(label_aliases(file.options).get("participant", "participant")))
-    )
-    is_label = _is_label_table(file) or (has_key and not reader_for(file) and not has_header(file, "x"))
+    is_label = _has_a_key(file) and not _has_gaze(file)
     return is_named or (is_table and is_label and not has_boxes(file))
+
+
+def _is_lost_label(file: ExportFile, exports: list[Path]) -> bool:
+    """A table that only `labels` leads to is surely meant as one, so it is read as one or refused."""
+    is_table = unwrapped_name(file.path).suffix.lower() in (".csv", ".tsv") or file.sheet is not None
+    return is_table and not any(file.path.resolve().is_relative_to(one.resolve()) for one in exports)
+
+
+def _keys(file: ExportFile) -> list[str]:
+    """Patterns for the headers of the participant and of the task, under our names or the user's."""
+    aliases = label_aliases(file.options)
+    return [f"({re.escape(squashed(aliases.get(name, name)))}|{name}(id)?)" for name in TRIAL_KEYS]
+
+
+def _has_a_key(file: ExportFile) -> bool:
+    return any(has_header(file, key) for key in _keys(file))
+
+
+def _has_gaze(file: ExportFile) -> bool:
+    """An x counts only in the header, as below it may be a tick."""
+    gaze = "(.*gaze)?x(left|right)?|pupil"
+    return any(has_header(file, key, gaze) for key in _keys(file)) or reader_for(file) is not None
 
 
 def _walk(paths: list[Path], out: Path | None) -> Iterator[tuple[Path, bool]]:
@@ -156,15 +185,11 @@ def _sort_stimulus(file: ExportFile, inputs: InputFiles, is_code: bool) -> bool:
 
 def _is_label_table(file: ExportFile) -> bool:
     """It has a table's key, under our names or the user's, and is no recording. A log may have times too."""
-    aliases = label_aliases(file.options)
-    task, participant = (
-        f"({re.escape(squashed(aliases.get(name, name)))}|{name}(id)?)" for name in ("task", "participant")
-    )
+    participant, task = _keys(file)
     marks: list[tuple[str, ...]] = [(task, participant), (task, "(firstline|family|ignorelines|source)")]
     is_sheet = "participants" in (file.path.stem.casefold(), file.sheet and file.sheet[0].casefold())
     marks += [(participant,)] * is_sheet
-    has_gaze = has_header(file, "(.*gaze)?x(left|right)?|pupil") or reader_for(file)
-    return not has_gaze and any(has_header(file, *names) for names in marks)
+    return any(has_header(file, *names) for names in marks) and not _has_gaze(file)
 
 
 def _why_unknown(file: ExportFile, is_named: bool) -> str:

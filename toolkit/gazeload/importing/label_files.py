@@ -9,11 +9,15 @@ import pandas as pd
 from gazeload.files.raw_table import RawTable, name_lookup, normal_name
 from gazeload.files.table_reading import parse_text, read_table
 from gazeload.importing.import_options import Trials
+from gazeload.importing.label_cells import only_data_rows, with_plain_labels
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import Reading
+from gazeload.study.highlights import MARKED, doubtful_columns
 from gazeload.study.schema import SCHEMAS, has_whole_participants, typed
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_base.listing import some
+from gazeload_base.policy import heed
 from gazeload_features.core.levels import TRIAL_KEYS
 
 _KINDS = ("trials", "participants", "highlights", "tasks", "fragments")
@@ -41,7 +45,7 @@ def read_labels(files: list[ExportFile], stray: Collection[ExportFile] = ()) -> 
     """Read the user's tables. A `stray` log, which nobody named, is skipped if it is no such table."""
     labels = Labels()
     for file in files:
-        raw = _opened(file)
+        raw = only_data_rows(_opened(file), file)
         kind = _kind_of(raw)
         try:
             remedy = (
@@ -50,17 +54,29 @@ def read_labels(files: list[ExportFile], stray: Collection[ExportFile] = ()) -> 
             )
             raw.require(SCHEMAS[kind].required, remedy)
             table = typed(kind, raw)
+            table = with_plain_labels(table, raw, [*table.columns.difference(SCHEMAS[kind].columns)], file)
         except InputError as error:
             if file not in stray or kind not in ("trials", "participants"):
                 raise
             file.note("dropped", f"It is no table of labels. {error}")
             continue
+        heed(doubtful_columns(table) if kind == "highlights" else ())
+        _tell_of_unused_columns(kind, raw, table, file)
         if "source" in table and kind == "tasks":
             paths = table.set_index("task")["source"].dropna().str.replace("\\", "/")
             labels.sources |= {task: file.path.parent / path for task, path in paths.items()}
         file.note("read", f"{len(table):,} rows of {kind}.")
         labels.tables[kind] = _combined(kind, labels.tables.get(kind), table)
     return labels
+
+
+def _tell_of_unused_columns(kind: str, raw: RawTable, table: pd.DataFrame, file: ExportFile) -> None:
+    filled = [name for name in raw.frame if raw.text(name).notna().any()]
+    # The study has its own copies of the pictures that were given.
+    if dropped := [name for name in filled if name not in table or (kind, name) == ("tasks", "image")]:
+        file.note("dropped", f"Columns that a table of {kind} does not take: {some(dropped, 12)}.")
+    if kind == "highlights" and (idle := [name for name in table if name not in SCHEMAS[kind].columns]):
+        file.note("assumed", f"These columns are kept, but do not change what is marked: {some(idle, 12)}.")
 
 
 def label_aliases(options: Reading) -> dict[str, str]:
@@ -133,6 +149,8 @@ def _is_typed(column: pd.DataFrame) -> bool:
 def _combined(kind: str, before: pd.DataFrame | None, table: pd.DataFrame) -> pd.DataFrame:
     if before is None:
         return table
+    if kind == "highlights" and (MARKED in before) != (MARKED in table):
+        before, table = (one if MARKED in one else one.assign(**{MARKED: "1"}) for one in (before, table))
     name, keys = f"{before.attrs['name']} and {table.attrs['name']}", list(SCHEMAS[kind].unique)
     both = pd.concat([before, table], ignore_index=True)
     if not keys:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from gazeload.files.raw_table import normal_name
+from gazeload.modelling.doubtful_labels import settled
+from gazeload.modelling.target import Target
 from gazeload.study.folder import Study
 from gazeload.study.label_values import class_key, known_labels
 from gazeload.study.labels import study_column
@@ -31,17 +33,20 @@ class Covariates:
     in_table: list[str]
 
 
-def covariates_of(table: pd.DataFrame, study: Study | None, names: Sequence[str], target: str) -> Covariates:
+def covariates_of(
+    table: pd.DataFrame, study: Study | None, names: Sequence[str], target: Target
+) -> Covariates:
     own = {normal_name(name): name for name in table}
-    order, source = _order(table, study, target)
+    order, source = _order(table, study, target.name)
     title, named = _ORDER_TITLE, {}
     for key, name in {normal_name(name): name for name in names}.items():
-        if key == normal_name(target):
+        if key == normal_name(target.name):
             raise InputError(f"'{name}' is the target, so it can't be a {argument('covariates')} too.")
         if key in source:
             title = name
         else:
-            named[name] = _typed(table[own[key]] if key in own else _from_study(table, study, name), name)
+            cells = table[own[key]] if key in own else _from_study(table, study, name)
+            named[name] = _typed(settled(cells, name, target, study), name)
     return Covariates(
         pd.DataFrame(named, table.index),
         pd.DataFrame({} if order is None else {title: order}, table.index),

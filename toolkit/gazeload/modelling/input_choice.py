@@ -89,6 +89,16 @@ def choose_inputs(
     )
 
 
+def named_features(features: Sequence[str], columns: Columns) -> list[str]:
+    """Those that the user has put into a group, or called the reading time."""
+    patterns = [*(one for own in columns.groups.values() for one in own), *filter(None, [columns.dwell])]
+    return [name for name in features if any(_matches(name, pattern) for pattern in patterns)]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return normal_name(name) == normal_name(pattern) or fnmatchcase(normal_name(name), normal_name(pattern))
+
+
 def _time_columns(table: pd.DataFrame, inputs: Inputs) -> list[str]:
     """Reading time, the number of fixations, and the sums that owe most of their variance to that number.
 
@@ -114,11 +124,7 @@ def _units_with_history(keys: pd.DataFrame, scheme: str) -> list[str]:
 def _matching(names: Sequence[str], patterns: Sequence[str], option: str) -> list[str]:
     matched = []
     for pattern in patterns:
-        wanted = normal_name(pattern)
-        found = [
-            name for name in names if normal_name(name) == wanted or fnmatchcase(normal_name(name), wanted)
-        ]
-        if not found:
+        if not (found := [name for name in names if _matches(name, pattern)]):
             raise InputError(
                 f"{option} names '{pattern}', which matches no feature column. They are: {some(names, 12)}."
             )

@@ -18,14 +18,15 @@ from gazeload.features.pooling import one_label_each
 from gazeload.files.raw_table import normal_name
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.covariates import Covariates, covariates_of
-from gazeload.modelling.input_choice import DWELL, choose_inputs
+from gazeload.modelling.doubtful_labels import leak_findings, settled
+from gazeload.modelling.input_choice import DWELL, choose_inputs, named_features
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target, labels_of
 from gazeload.quality.gate import admitted
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, Study, as_study, is_table
 from gazeload.study.ids import lookalike_findings
-from gazeload.study.labels import participant_labels, targets_by_level
+from gazeload.study.labels import participant_labels, reject_stray_words, targets_by_level
 from gazeload.study.schema import has_whole_participants
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -37,8 +38,6 @@ from gazeload_features.core.levels import PARTICIPANT, check_level, level_of, me
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.targets.target_kind import TargetKind
-
-_SUSPECT_CORRELATION = 0.99
 
 
 @dataclass(frozen=True)
@@ -128,13 +127,17 @@ def _labelled(
     name = next((name for name in offered if normal_name(name) == normal_name(target.name)), None)
     if name is None:
         raise InputError(f"Unknown target '{target.name}'. Use one of: {some(targets_among(offered), 12)}.")
+    if study and not (target.order or target.kind == "nominal"):
+        reject_stray_words(study, name)
+    if not target.order or target.missing:
+        table = table.assign(**{name: settled(table[name], target.name, target, study)})
     cells = one_label_each(table, name) if level == PARTICIPANT else table[name]
     labels, kind = labels_of(target, cells, search.threshold)
     if labels.isna().any():
         notice(
             f"{labels.isna().sum():,} of {len(labels):,} rows have no label for '{name}' and are not scored."
         )
-    known = covariates_of(table, study, [covariates] if isinstance(covariates, str) else covariates, name)
+    known = covariates_of(table, study, [covariates] if isinstance(covariates, str) else covariates, target)
     kept = {normal_name(one) for one in (*KEY_COLUMNS, *columns.keys, columns.dwell or DWELL)}
     no_features = [one for one in known.in_table if normal_name(one) not in kept]
     columns = replace(columns, exclude=[*columns.exclude, *no_features])
@@ -142,7 +145,7 @@ def _labelled(
     if level == PARTICIPANT:
         labels = table[PARTICIPANT].map(labels.set_axis(sorted(table[PARTICIPANT].unique())))
         inputs = replace(inputs, level=level, relative=False)
-    _warn_of_leaks(table[[column for column in inputs.groups if column not in inputs.text]], labels)
+    heed(leak_findings(table, labels, inputs, named_features(list(inputs.groups), columns)))
     return LabelledRows(table, labels, kind, inputs, study, None, known)
 
 
@@ -198,14 +201,3 @@ def _other_targets(offered: list[str], target: Target, columns: Columns) -> list
         normal_name(target.name)
     }
     return [name for name in offered if normal_name(name) not in wanted]
-
-
-def _warn_of_leaks(features: pd.DataFrame, labels: pd.Series) -> None:
-    complete = features.loc[labels.notna()].dropna(axis=1)
-    varying = complete.loc[:, complete.max() > complete.min()]
-    correlation = varying.corrwith(labels.dropna()).abs()
-    if suspects := list(correlation.index[correlation > _SUSPECT_CORRELATION]):
-        notice(
-            f"These features all but equal the target: {some(suspects)}. If they are labels, use "
-            f"{argument('Columns.exclude')}."
-        )

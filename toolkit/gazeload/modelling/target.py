@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
-from gazeload.study.label_values import YES_OR_NO, class_key, known_labels, placeholders_among
+from gazeload.study.label_values import YES_OR_NO, class_key, known_labels
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
@@ -26,6 +27,9 @@ class Target:
             whole numbers are ordinal, other numbers are continuous, and three or more words are nominal.
         order: The values from the lowest to the highest, such as `["low", "medium", "high"]`. This makes text
             ordinal. For a nominal target, it only sets the order in which the classes are listed.
+        missing: The numbers that stand for no answer, such as -99.
+        valid: The numbers that look like such a code, but are true values. One that is neither `missing`
+            nor `valid` stops the command. Both also hold for the covariates.
     """
 
     name: str
@@ -33,8 +37,15 @@ class Target:
     positive: str | None = None
     kind: str | None = None
     order: Sequence[str] = ()
+    missing: Sequence[float] = ()
+    valid: Sequence[float] = ()
 
     def __post_init__(self) -> None:
+        for name in ("missing", "valid"):
+            try:
+                object.__setattr__(self, name, tuple(np.ravel(getattr(self, name)).astype(float).tolist()))
+            except (TypeError, ValueError):
+                raise InputError(f"{argument(f'Target.{name}')} takes numbers, such as -99.") from None
         if self.kind is not None:
             kind_named(self.kind)
         names = self.order.split(",") if isinstance(self.order, str) else self.order or ()
@@ -69,8 +80,6 @@ def labels_of(
     Unlabelled rows are NaN, binary labels are 0 and 1, and named classes count from 1.
     """
     cells = known_labels(cells, [*target.order, *filter(None, [target.positive])])
-    if not target.order and (doubt := placeholders_among(cells, target.name)):
-        notice(f"{doubt} If so, empty those cells, as they now count as labels.")
     classes = _classes(target, cells)
     labels = _positions(target, cells, classes) if classes else _numbers(target, cells)
     if target.cut is not None:
@@ -112,11 +121,16 @@ def _classes(target: Target, cells: pd.Series) -> tuple[str, ...]:
     names = {class_key(name): name for name in spellings.index}
     is_open = target.kind is None and target.cut is None and target.positive is None
     is_guessed = is_open and len(names) > 2 and not names.keys() <= YES_OR_NO.keys()
-    if is_guessed and pd.to_numeric(known, errors="coerce").notna().mean() > 0.5:
-        words = known[pd.to_numeric(known, errors="coerce").isna()].unique()
+    words = known[pd.to_numeric(known.str.replace(",", "."), errors="coerce").isna()]
+    if is_guessed and 0 < len(words) < len(known) / 2:
         raise InputError(
-            f"The target '{target.name}' mixes numbers with the text {some(map(repr, words))}. Correct those "
-            f"cells, or list all its values with {argument('Target.order')}."
+            f"The target '{target.name}' mixes numbers with the text {some(map(repr, words.unique()))}. "
+            f"Correct those cells, or list all its values with {argument('Target.order')}."
+        )
+    if is_guessed and words.empty:
+        raise InputError(
+            f"The target '{target.name}' has values such as {known.max()!r}, which may or may not be "
+            f"numbers. Write numbers with a decimal point alone, or use {argument('Target.kind', 'nominal')}."
         )
     return tuple(names[key] for key in sorted(names)) if is_guessed or target.kind == "nominal" else ()
 

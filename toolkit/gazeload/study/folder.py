@@ -13,6 +13,7 @@ from gazeload.pages.notebook import notebook_html
 from gazeload.study.config import CONFIG_FILE, StudyConfig, read_config
 from gazeload.study.exclusions import without_excluded
 from gazeload.study.file_matching import code_structure, ignored_lines
+from gazeload.study.highlights import Annotated, doubtful_columns, marks_in
 from gazeload.study.ids import (
     ids_in,
     lookalike_findings,
@@ -20,6 +21,7 @@ from gazeload.study.ids import (
     reject_respelled,
     selection_findings,
 )
+from gazeload.study.placeholders import without_missing_labels
 from gazeload.study.placing import placed, stale_drift
 from gazeload.study.provenance import changed_code
 from gazeload.study.schema import SCHEMAS, read_typed
@@ -57,6 +59,7 @@ class Study:
         folder: The folder that it was read from, if any.
         ready_made: For each level that has one, the path of a ready-made feature table.
         findings: What was doubtful as it was read. `check` lists these too, and other commands act on them.
+        annotated: The `participants` and the `tasks` that highlights.csv names. Others have no such labels.
     """
 
     name: str
@@ -75,6 +78,7 @@ class Study:
     folder: Path | None = None
     ready_made: Mapping[str, Path] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
+    annotated: Annotated = field(default_factory=Annotated)
 
     def __repr__(self) -> str:
         sizes = [f"{name}={len(table)}" for name in SCHEMAS if (table := getattr(self, name)) is not None]
@@ -194,10 +198,16 @@ def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | N
         findings += () if drift is None else stale_drift(fixations, config.offset, drift)
         fixations = placed(fixations, tables.get("boxes"), config.offset, drift)
         tables["fixations"] = fixations.fillna({"file": ""}) if "file" in fixations else fixations
+    annotated = Annotated.of(tables["highlights"]) if "highlights" in tables else Annotated()
+    if "highlights" in tables:
+        findings += doubtful_columns(tables["highlights"])
+        tables["highlights"] = marks_in(tables["highlights"])
+    for kind in tables.keys() & {"trials", "participants", "tasks"}:
+        tables[kind] = without_missing_labels(tables[kind], config)
     kept = {kind: without_excluded(table, config, kind == "fixations") for kind, table in tables.items()}
     findings += lookalike_findings(kept["fixations"], config) if "fixations" in kept else ()
     heed(one for one in findings if one.severity != "error")
-    return Study(name=name, config=config, findings=tuple(findings), **kept)
+    return Study(name=name, config=config, findings=tuple(findings), annotated=annotated, **kept)
 
 
 def recording_of(study: Study, level: str) -> Recording:

@@ -1,16 +1,17 @@
-"""What the cells of a label column mean: which are missing, and which may only stand for that."""
+"""What the cells of a label column mean: their type, and which are missing."""
 
 import re
 import unicodedata
 from collections.abc import Collection
+from itertools import pairwise
 
 import pandas as pd
 
-from gazeload.files.raw_table import MISSING
+from gazeload.files.raw_table import MISSING, RawTable
 
 YES_OR_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "1": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "0": 0.0}
-# The codes that questionnaire tools and statistics packages use for "no answer".
-_PLACEHOLDER = r"-?(9+[789]?|77+|88+|66+)|-[178]"
+TICKS = ("x", "\N{CHECK MARK}", "\N{HEAVY CHECK MARK}", "\N{BALLOT BOX WITH CHECK}")
+_STEPS = range(11)
 
 
 def class_key(value: object) -> str:
@@ -32,26 +33,29 @@ def known_labels(cells: pd.Series, named: Collection[str] = ()) -> pd.Series:
     return cells.mask(words.isin(missing))
 
 
-def placeholders_among(labels: pd.Series, target: str) -> str:
-    """A sentence on any values like a -99 among ratings of 1 to 5. Without such values, it is empty."""
-    if not pd.api.types.is_numeric_dtype(labels):
-        return ""
-    counts = labels.astype(float).value_counts().sort_index()
-    others = [value for value in counts.index if not re.fullmatch(_PLACEHOLDER, class_key(value))]
-    if len(others) < 2:
-        return ""
-    low, high = others[0], others[-1]
-    values, reach = counts.index, max(high - low, 2)
-    # A scale may go below 0, as from -2 to 2, but then it does not jump over 0.
-    jumps_zero = (values < 0) & (low >= 1) & ((values < 0).sum() == 1)
-    odd = counts[(values < low - reach) | (values >= high + reach) | jumps_zero]
-    if odd.empty:
-        return ""
-    rest = counts.index.difference(odd.index)
-    listed = " and ".join(
-        f"{value:g} in {count:,} row{'s' * (count > 1)}" for value, count in odd.head(3).items()
+def label_column(raw: RawTable, column: str) -> pd.Series:
+    """Numbers, or else text. A column of numbers with a stray word raises.
+
+    Survey tools write several choices as "1,2", in rising order, and where commas separate the columns too.
+    """
+    if raw.separator != ";" and not pd.api.types.is_numeric_dtype(raw.frame[column]):
+        cells = raw.text(column)
+        with_commas = cells[cells.str.contains(",")].unique()
+        if len(with_commas) and all(map(_lists_choices, with_commas)):
+            return cells
+    return raw.numbers_or_text(column)
+
+
+def _lists_choices(cell: str) -> bool:
+    if not re.fullmatch(r"[1-9]\d?(, ?[1-9]\d?)+", cell):
+        return False
+    return all(first < second for first, second in pairwise(map(int, cell.split(","))))
+
+
+def as_flags(cells: pd.Series) -> pd.Series | None:
+    """A column of yes and no, of ticks or of strengths from 0 as numbers, in which an empty cell is 0."""
+    meanings = {str(step): float(step) for step in _STEPS} | YES_OR_NO | dict.fromkeys(TICKS, 1.0)
+    flags = (
+        cells.map(class_key, na_action="ignore").replace(r"\.0$", "", regex=True).map(meanings).astype(float)
     )
-    return (
-        f"The target '{target}' has {listed}, far from its other values of {rest[0]:g} to {rest[-1]:g}. "
-        "That may be a code for a missing label."
-    )
+    return flags.fillna(0) if 0 < flags.count() == cells.count() else None

@@ -1,14 +1,17 @@
 """A study's targets, joined to the rows of a feature table."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
-from gazeload.files.raw_table import normal_name
+from gazeload.files.raw_table import RawTable, normal_name
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
-from gazeload.study.label_values import class_key, known_labels
+from gazeload.study.label_values import class_key, known_labels, label_column
 from gazeload_base.errors import InputError
+from gazeload_base.findings import Finding
 from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.policy import heed, notice
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
 
@@ -43,12 +46,25 @@ def label_columns(study: Study, recording: Recording, rows: pd.DataFrame, level:
     unseen = ~pd.MultiIndex.from_frame(marked[keys].drop_duplicates()).isin(seen)
     if unseen.any():
         notice(f"{unseen.sum():,} highlighted {level}s were never looked at, so they have no row.")
-    if silent := sorted(set(rows["participant"]) - set(marked["participant"])):
-        notice(f"These participants highlighted nothing, so all their {level}s are negative: {some(silent)}.")
     columns = {
         name: seen.isin(pd.MultiIndex.from_frame(marked.loc[marked["label"] == name, keys])) for name in names
     }
-    return pd.DataFrame(columns, index=rows.index).astype(int)
+    labels = pd.DataFrame(columns, index=rows.index).astype(int)
+    if (is_annotated := study.annotated.covers(rows)).all():
+        return labels
+    heed(unannotated_findings(study, rows))
+    return labels.where(is_annotated, axis=0)
+
+
+def unannotated_findings(study: Study, rows: pd.DataFrame) -> Iterator[Finding]:
+    message = "There is no highlight at all, so the lines are unlabelled, and not negative."
+    remedy = (
+        "If nothing was marked on purpose, add a row for any line to highlights.csv, with 0 under `marked`."
+    )
+    for task in sorted(set(rows["task"]) - study.annotated.tasks):
+        yield Finding("warning", "missing_labels", message, remedy, task=task)
+    for participant in sorted(set(rows[PARTICIPANT]) - study.annotated.participants):
+        yield Finding("warning", "missing_labels", message, remedy, participant)
 
 
 def participant_labels(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
@@ -57,6 +73,12 @@ def participant_labels(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(index=rows.index)
     names = targets_by_level(study)[PARTICIPANT]
     return rows[[PARTICIPANT]].merge(study.participants, how="left")[names].set_axis(rows.index)
+
+
+def reject_stray_words(study: Study, name: str) -> None:
+    """A sheet's column of numbers with a stray word is read as text. In use, this names the cell."""
+    for table in (one for one in (study.participants, study.trials) if one is not None and name in one):
+        label_column(RawTable.as_named(table[[name]], table.attrs["name"]), name)
 
 
 def study_column(study: Study, rows: pd.DataFrame, name: str, option: str) -> pd.Series:
@@ -79,13 +101,6 @@ def study_column(study: Study, rows: pd.DataFrame, name: str, option: str) -> pd
             f"Several of the study's tables have '{name}', with other values. Rename one of them."
         )
     return columns[0].set_axis(rows.index)
-
-
-def family_column(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
-    """Each row's task family, or no column if the study declares none. A task without one is its own."""
-    if study.tasks is None or "family" not in study.tasks:
-        return pd.DataFrame(index=rows.index)
-    return rows["task"].map(study.tasks.set_index("task")["family"]).fillna(rows["task"]).to_frame("family")
 
 
 def _highlights_that_count(study: Study, recording: Recording, level: str) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
+from gazeload.study.label_values import label_column
 from gazeload_base.errors import InputError
 from gazeload_base.policy import warn
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, level_of
@@ -28,6 +29,8 @@ _TEXT = {
     "family",
     "ignore_lines",
     "text",
+    "marked",
+    "comment",
 }
 _TASK_COLUMNS = ("task", "source", "family", "ignore_lines", "image")
 _LINES = {"line", "first_line", "last_line"}
@@ -133,19 +136,14 @@ def _boxes(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _trials(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(
-        **{column: raw.numbers_or_text(column) for column in raw.frame if column not in TRIAL_KEYS}
-    )
-
-
 def _with_other_columns(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     """Such sheets hold much that is never used, so a column with a stray word is only refused in use."""
     columns = {}
-    own = _TASK_COLUMNS if "task" in table else ()
+    # An optional column that is empty has been dropped, and must not come back.
+    own = _TASK_COLUMNS if PARTICIPANT not in table else ("file", "marked") if "line" in table else ()
     for column in raw.frame.columns.drop([*table, *own], errors="ignore"):
         try:
-            columns[column] = raw.numbers_or_text(column)
+            columns[column] = label_column(raw, column)
         except InputError:
             columns[column] = raw.text(column)
     return table.assign(**columns)
@@ -156,7 +154,7 @@ def _highlights(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     table["label"] = (
         table["label"].groupby(table["label"].str.normalize("NFKC").str.casefold()).transform("first")
     )
-    return _with_files(raw, table.astype({"line": "int64"}), True)
+    return _with_files(raw, _with_other_columns(raw, table.astype({"line": "int64"})), True)
 
 
 def _fragments(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
@@ -214,10 +212,10 @@ SCHEMAS = {
         (*TRIAL_KEYS, "time_ms"),
         _samples,
     ),
-    "trials": Schema(tuple(TRIAL_KEYS), (), tuple(TRIAL_KEYS), _trials),
+    "trials": Schema(tuple(TRIAL_KEYS), (), tuple(TRIAL_KEYS), _with_other_columns),
     "participants": Schema(("participant",), (), ("participant",), _with_other_columns),
     "trial_order": Schema((*TRIAL_KEYS, "order"), (), tuple(TRIAL_KEYS)),
-    "highlights": Schema((*TRIAL_KEYS, "line", "label"), ("file",), (), _highlights),
+    "highlights": Schema((*TRIAL_KEYS, "line", "label"), ("file", "marked", "comment"), (), _highlights),
     "tasks": Schema(("task",), _TASK_COLUMNS[1:], ("task",), _with_other_columns),
     "sources": Schema(("task", "text"), ("file",), (), _sources),
     "fragments": Schema(("task", "fragment", "first_line", "last_line"), ("file",), (), _fragments),

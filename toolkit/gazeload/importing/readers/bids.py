@@ -101,7 +101,7 @@ def _sidecar(path: Path, kind: str) -> dict[str, Any]:
         for one in sorted(found, key=lambda one: len(one.name)):
             try:
                 about |= json.loads(decode(one.read_bytes(), str(one)))
-            except (TypeError, ValueError) as error:
+            except (TypeError, ValueError, RecursionError) as error:
                 raise InputError(f"{one} is not a JSON object: {error}. Correct it.") from None
     return about
 

@@ -20,6 +20,8 @@ _LABEL_COLUMNS = (
     "first_line",
     "last_line",
     "source",
+    "marked",
+    "comment",
 )
 EYES = ("left", "right")
 # The endings of a signal's columns: for both eyes together, and for each.

@@ -204,7 +204,7 @@ class Model:
             inputs, background = Inputs(**manifest["inputs"]), None
             if groups := manifest.get("background_groups"):
                 background = Background(read_with_series(Path(folder, _BACKGROUND), inputs.series), groups)
-        except (OSError, ValueError, KeyError, BadZipFile) as error:
+        except (OSError, ValueError, KeyError, RecursionError, BadZipFile) as error:
             raise StoreError(
                 f"This is not a whole gazeload model ({error}). Restore it, or tune again."
             ) from error

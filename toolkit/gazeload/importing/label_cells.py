@@ -1,0 +1,65 @@
+"""Tables of labels as people keep them: rows around the data, tick marks, and times."""
+
+import re
+
+import pandas as pd
+
+from gazeload.files.raw_table import AmbiguousNumberError, RawTable
+from gazeload.importing.readers.export import ExportFile
+from gazeload.study.label_values import TICKS, label_column
+from gazeload_base.errors import InputError
+from gazeload_base.listing import some
+from gazeload_features.core.levels import TRIAL_KEYS
+
+_SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average|median|sd|count)\W*"
+_DURATION = r"\d+:[0-5]\d:[0-5]\d(\.\d+)?"
+
+
+def only_data_rows(raw: RawTable, file: ExportFile) -> RawTable:
+    """Without a survey tool's further header rows above the data, and without totals below them."""
+    if not (keys := [raw.text(key) for key in TRIAL_KEYS if key in raw]) or raw.frame.empty:
+        return raw
+    is_keyless = pd.concat([cells.isna() | cells.str.fullmatch(_SUMMARY) for cells in keys], axis=1)
+    is_total = is_keyless.all(axis=1)[::-1].cummin()[::-1]
+    is_header = pd.Series(range(len(raw.frame)), raw.frame.index) < _header_rows(raw.only(~is_total), keys[0])
+    file.drop(raw.frame.index[is_header], "Further rows of the header")
+    file.drop(raw.frame.index[is_total], "Rows below the table that name nobody, such as totals")
+    kept = raw.only(~is_header & ~is_total)
+    unnamed = raw.unnamed.reindex(kept.frame.index).astype("str").replace(r"^\s*$", None, regex=True)
+    if places := list(unnamed.columns[unnamed.notna().any()]):
+        file.note("dropped", f"Columns without a name, by their position: {some(places)}.")
+    return kept
+
+
+def _header_rows(raw: RawTable, ids: pd.Series) -> int:
+    """Qualtrics ends its header with a row of JSON. Other tools have a row of questions, even for the id."""
+    for position, (_, cells) in enumerate(raw.frame.head(2).iterrows(), 1):
+        if cells.astype("str").str.startswith('{"ImportId"').any():
+            return position
+    has_space = ids[raw.frame.index].str.contains(r"\s")
+    if len(raw.frame) < 3 or not has_space.iloc[0] or has_space.iloc[1:].any():
+        return 0
+    is_number = raw.frame.astype("str").apply(lambda cells: cells.str.fullmatch(r"[-+]?[\d.,]+"))
+    return int(is_number.iloc[1:].any(axis=None) and not is_number.iloc[0].any())
+
+
+def with_plain_labels(table: pd.DataFrame, raw: RawTable, names: list[str], file: ExportFile) -> pd.DataFrame:
+    """These columns in a form that reads back as it was meant, whatever the table's own conventions were."""
+    columns = {}
+    for name in (name for name in names if not pd.api.types.is_numeric_dtype(table[name])):
+        cells, known = table[name], table[name].dropna()
+        try:
+            label_column(raw, name)
+        except AmbiguousNumberError:
+            raise
+        except InputError as error:
+            file.note(
+                "assumed", f"The column '{name}' is kept as text. {re.split(r'[.] [A-Z]', str(error))[0]}."
+            )
+        if known.str.casefold().isin(TICKS).all():
+            columns[name] = cells.notna().astype(float)
+            file.note("assumed", f"In the column '{name}', a tick is 1 and an empty cell is 0.")
+        elif known.str.fullmatch(_DURATION).all():
+            columns[name] = pd.to_timedelta(cells).dt.total_seconds()
+            file.note("assumed", f"The times in the column '{name}' are given in seconds.")
+    return table.assign(**columns)
