@@ -75,7 +75,7 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:
         columns = dict.fromkeys([*stored["fills"], *stored["flagged"], *stored["categories"]])
-        encoder = cls(tuple(columns), tuple(stored.get("series", ())))
+        encoder = cls(tuple(columns), tuple(stored["series"]))
         encoder.fills_, encoder.flagged_ = stored["fills"], stored["flagged"]
         encoder.categories_ = stored["categories"]
         return encoder

@@ -55,5 +55,5 @@ def _load_component(stored: Stored, files: LearnerFiles, kind: TargetKind) -> Co
         history and History(**history),
         calibration and kind.calibration(**calibration),
         stored["weight"],
-        stored.get("of_class"),
+        stored["of_class"],
     )

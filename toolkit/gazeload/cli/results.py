@@ -23,7 +23,6 @@ from gazeload.pages.wording import (
     scores_title,
     telling_groups,
     telling_measures,
-    verdict_metric,
     with_interval,
 )
 from gazeload_base.metric_titles import metric_title
@@ -65,11 +64,11 @@ def print_result(result: "TuneResult") -> None:
         say(f"\nLines that nobody looked at, listed in unseen.csv: {len(places):,} ({shown}).")
     print_table(
         "How well each step predicts",
-        ["knowing", f"{metric_title(verdict_metric(metrics))} [95% interval]"],
+        ["knowing", f"{metric_title(metrics['verdict_metric'])} [95% interval]"],
         ladder_rows(metrics),
         LADDER_NOTE,
     )
-    print_table("The model beside each baseline", LEAD_COLUMNS, lead_rows(metrics, baselines))
+    print_table("The model beside each baseline", LEAD_COLUMNS, lead_rows(baselines))
     sampled = "" if metrics["shapley_is_exact"] else " (sampled, as there are many groups)"
     print_cells(f"The groups that the model uses{sampled}", group_cells(result.importance), GAIN_NOTE)
     if result.measure_importance is not None:

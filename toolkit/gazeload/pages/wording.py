@@ -144,9 +144,7 @@ def feature_cells(rows: "pd.DataFrame") -> "pd.DataFrame":
     cells = rows[["measure" if is_pooled else "feature", *["class"] * ("class" in rows), "group"]].copy()
     cells["mean |SHAP|"] = rows["mean_abs_shap"].map(number)
     cells["first in folds"] = rows["leads_in_folds"].map("{:.0%}".format)
-    # Runs of format 2 have no words for their statistics.
-    if named := next((name for name in ("statistic", "leading_feature") if name in rows), None):
-        cells["leading statistic" if is_pooled else "statistic"] = rows[named]
+    cells["leading statistic" if is_pooled else "statistic"] = rows["statistic"]
     notes = ["" if agrees else _DISAGREE for agrees in rows.get("agrees", [True] * len(rows))]
     cells["more of that"] = [
         direction_text(one) + note for one, note in zip(rows["direction"], notes, strict=True)
@@ -169,22 +167,17 @@ def protocol_metrics(metrics: dict[str, Any]) -> list[str]:
     return ["mean_fold_auc"] * (metrics["study"]["level"] == "trial" and "mean_fold_auc" in metrics)
 
 
-def verdict_metric(metrics: dict[str, Any]) -> str:
-    """Runs of format 1 were judged by their primary metric."""
-    return metrics.get("verdict_metric", metrics["primary_metric"])
-
-
 def ladder_rows(metrics: dict[str, Any]) -> list[list[str]]:
     return [[one["title"], with_interval(one["value"], one["low"], one["high"])] for one in metrics["ladder"]]
 
 
-def lead_rows(metrics: dict[str, Any], baselines: dict[str, dict[str, Any]]) -> list[list[str]]:
+def lead_rows(baselines: dict[str, dict[str, Any]]) -> list[list[str]]:
     """For each baseline: what is compared, the lead with its interval, and its outcome."""
     rows = []
     for one in baselines.values():
         lead = one["difference"]
-        measure = metric_title(one.get("measure", verdict_metric(metrics)))
-        compared = f"{one.get('with_gaze', {'title': 'model'})['title']} over {one['title']}"
+        measure = metric_title(one["measure"])
+        compared = f"{one['leader']} over {one['title']}"
         is_worse = lead["high"] is not None and lead["high"] < 0
         outcome = "better" if one["beaten"] else "worse" if is_worse else "not shown"
         rows.append([compared, measure, with_interval(**lead), outcome])

@@ -13,7 +13,7 @@ from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix, precision_
 
 from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import BLUE, COLOURS, draw_intervals, picture
-from gazeload.pages.wording import number, verdict_metric
+from gazeload.pages.wording import number
 from gazeload.reporting.material import Material
 from gazeload.reporting.search_exhibits import search_figures
 from gazeload.reporting.shap_figures import shap_figures
@@ -28,7 +28,7 @@ _MOST_POINTS = 2000
 
 def report_figures(material: Material) -> dict[str, Picture]:
     metrics, groups = material.metrics, material.tables["importance"]
-    metric, rungs = verdict_metric(metrics), metrics.get("ladder", [])
+    metric, rungs = metrics["verdict_metric"], metrics["ladder"]
     curves = "of the model and the baselines, on held-out rows"
     fits = {
         "roc": (_roc, f"ROC curves {curves}."),
@@ -69,7 +69,6 @@ def report_figures(material: Material) -> dict[str, Picture]:
 
 
 def _leading_figure(material: Material) -> str:
-    """Runs of format 1 have no gains."""
     return "gain" if "gain" in material.tables["importance"] else "share"
 
 
@@ -79,7 +78,7 @@ def _styles(material: Material) -> dict[str, tuple[str, Any]]:
 
 
 def _scores(axes: Axes, material: Material) -> None:
-    metric, methods, styles = verdict_metric(material.metrics), material.methods, _styles(material)
+    metric, methods, styles = material.metrics["verdict_metric"], material.methods, _styles(material)
     rows = np.array([[one[metric], *one["intervals"][metric]] for one in methods.values()], dtype=float)
     draw_intervals(
         axes, [one["title"] for one in methods.values()], rows, [styles[name][0] for name in methods]
@@ -91,7 +90,7 @@ def _ladder(axes: Axes, material: Material) -> None:
     rungs, styles = pd.DataFrame(material.metrics["ladder"]), _styles(material)
     colours = [styles.get(name, (BLUE,))[0] for name in rungs["rung"]]
     draw_intervals(axes, list(rungs["title"]), rungs[["value", "low", "high"]].to_numpy(dtype=float), colours)
-    axes.set_xlabel(f"held-out {metric_title(verdict_metric(material.metrics))}, with 95% interval")
+    axes.set_xlabel(f"held-out {metric_title(material.metrics['verdict_metric'])}, with 95% interval")
 
 
 def _groups(axes: Axes, material: Material) -> None:

@@ -13,6 +13,7 @@ from gazeload.checking.checker import check
 from gazeload.files.table_reading import read_table
 from gazeload.files.writing import write_json
 from gazeload.store.names import ALL_TABLES, RECORD_FOLDER, SHAP_FILE
+from gazeload.store.old_runs import StoredRun, upgrade
 from gazeload.study.code_lines import code_lines
 from gazeload.study.derived import with_derived_code
 from gazeload.study.file_matching import in_same_files
@@ -73,7 +74,7 @@ class Material:
 
     @property
     def kind(self) -> TargetKind:
-        return kind_named(self.study["kind"], self.study.get("classes", ()))
+        return kind_named(self.study["kind"], self.study["classes"])
 
     @property
     def baselines(self) -> dict[str, dict[str, Any]]:
@@ -142,27 +143,29 @@ def write_explanations(
 def read_material(run_folder: Path) -> Material:
     record = run_folder / RECORD_FOLDER
     study = _json(record / "study.json")
-    inputs, named = study["inputs"], ["label", "predicted"] if study.get("classes") else []
-    tables = {
-        name: read_result_table(path, [*inputs["extra_keys"], *named])
-        for name in ALL_TABLES
-        if (path := run_folder / f"{name}.csv").exists()
-    }
+    run = StoredRun(study, _json(run_folder / "metrics.json"), {})
+    inputs, tables = study["inputs"], run.tables
+    for name in ("feature_importance", "measure_importance"):
+        if (path := run_folder / f"{name}.csv").exists():
+            tables[name] = read_result_table(path)
+    upgrade(run)
+    named = [*inputs["extra_keys"], *(["label", "predicted"] if study["classes"] else [])]
+    for name in (name for name in ALL_TABLES if name not in tables):
+        if (path := run_folder / f"{name}.csv").exists():
+            tables[name] = read_result_table(path, named)
     for name in ("baselines", "tree", *_OF_THE_STUDY):
         if (path := record / f"{name}.parquet").exists():
             tables[name] = pd.read_parquet(path)
     about = _json(record / _ABOUT) if (record / _ABOUT).exists() else {}
-    if classes := study.get("classes"):
+    if classes := study["classes"]:
         # Reading a table takes the capitals out of names like these.
         scores = [CLASS_SCORE + name for name in classes]
         tables["predictions"] = tables["predictions"].rename(columns={name.lower(): name for name in scores})
     shap = None
     if (run_folder / SHAP_FILE).exists():
         values, features = (pd.read_parquet(one) for one in (run_folder / SHAP_FILE, record / _EXPLAINED))
-        shap = ShapValues.from_table(values, features, kind_named(study["kind"], classes or ()).outputs)
-    return Material(
-        _json(run_folder / "metrics.json"), inputs, about, {"lines": code_lines(), **tables}, shap
-    )
+        shap = ShapValues.from_table(values, features, kind_named(study["kind"], classes).outputs)
+    return Material(run.metrics, inputs, about, {"lines": code_lines(), **tables}, shap)
 
 
 def _json(path: Path) -> dict[str, Any]:

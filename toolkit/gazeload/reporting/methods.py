@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from gazeload.pages.wording import listed, protocol_metrics, verdict_metric
+from gazeload.pages.wording import listed, protocol_metrics
 from gazeload.reporting.material import Material
 from gazeload_base.metric_titles import metric_title
-from gazeload_pipelines.validation.baselines.baseline_registry import CONTEXT
 
 _ICPC = (
     "Abbad-Andaloussi, Sorg and Weber. Estimating Developers' Cognitive Load at a Fine-grained Level Using "
@@ -82,7 +81,7 @@ def _data(material: Material) -> Iterator[str]:
     study, about = material.study, material.about
     rule = f" (positive above {study['cut']:g})" if study["cut"] is not None else ""
     rule = f" (positive where it is '{study['positive']}')" if study["positive"] else rule
-    rule = f" ({listed(study['classes'])})" if study.get("classes") else rule
+    rule = f" ({listed(study['classes'])})" if study["classes"] else rule
     is_pooled, simulated = study["level"] == "participant", "simulated data of " * study["simulated"]
     readers = "their trials" if is_pooled else f"{study['participants']} participants"
     yield (
@@ -97,7 +96,7 @@ def _data(material: Material) -> Iterator[str]:
     for one in about.get("exclude", []):
         who = " on ".join(f"{key} {one[key]}" for key in ("participant", "task") if one[key])
         yield f"We excluded {who}" + (f" ({one['reason']})." if one["reason"] else ".")
-    if count := len(material.metrics.get("left_out", [])):
+    if count := len(material.metrics["left_out"]):
         yield f"We left out {count:,} trial{'s' * (count > 1)} whose recording failed gazeload's checks."
     if about.get("corrects_drift"):
         yield "Vertical drift was corrected from the shape of the text, without the labels."
@@ -137,7 +136,7 @@ def _features(material: Material) -> Iterator[str]:
     if inputs["history"]:
         yield (
             "The model also used the training labels of the same code"
-            + " and the same reader" * ("participant" in inputs.get("history_of", ()))
+            + " and the same reader" * ("participant" in inputs["history_of"])
             + ", so this is not a result of gaze alone."
         )
 
@@ -201,13 +200,13 @@ def _search(material: Material) -> Iterator[str]:
     )
     if "class" in material.tables["trials"]:
         yield "Each class had such a search against all others, and their scores were scaled to add up to 1."
-    if material.kind.marks_rows and (rule := material.study["search"].get("threshold")):
+    if material.kind.marks_rows and (rule := material.study["search"]["threshold"]):
         yield f"The threshold was {_THRESHOLDS.get(rule, f'fixed at {rule}')}."
 
 
 def _scoring(material: Material) -> Iterator[str]:
     metrics = material.metrics
-    primary = verdict_metric(metrics)
+    primary = metrics["verdict_metric"]
     if metrics[primary] is not None:
         low, high = metrics["intervals"][primary]
         interval = (
@@ -219,17 +218,11 @@ def _scoring(material: Material) -> Iterator[str]:
             f"Pooled over the held-out rows, the {metric_title(primary)} was "
             f"{metrics[primary]:.2f}{interval}."
         )
-    simple = [one for one in material.baselines.values() if "with_gaze" not in one]
+    simple = [one for one in material.baselines.values() if one["leader"] == "model"]
     for is_beaten, claim in ((True, "lay above zero"), (False, "did not lie above zero")):
         if names := [one["phrase"] for one in simple if one["beaten"] == is_beaten]:
             yield f"The paired interval of its lead {claim} against {listed(names)}."
-    if "with_gaze" in (context := metrics["baselines"].get(CONTEXT, {})):
-        gain = context["difference"]
-        yield (
-            "A context model learned from reading time, counts, the code's features and the identity of what "
-            "training and test rows shared. Adding the model's gaze to it lowered the held-out "
-            f"{material.kind.loss_title} by {gain['value']:z.1%} ({gain['low']:z.1%} to {gain['high']:z.1%})."
-        )
+    yield from metrics["remarks"]
     if test := metrics.get("permutation"):
         yield (
             f"A permutation test with {len(test['null_scores'])} shuffled studies gave p = "
@@ -252,8 +245,7 @@ def _test(material: Material) -> Iterator[str]:
 
 
 def _has_test(material: Material) -> bool:
-    """Runs of formats 1 and 2 keep the verdict that they had."""
-    return "evidence" in material.metrics
+    return material.metrics["evidence"] is not None
 
 
 def _explanations(material: Material) -> Iterator[str]:
@@ -264,7 +256,7 @@ def _explanations(material: Material) -> Iterator[str]:
         f"The model's use of the feature groups was measured by {exactness} group Shapley values of the "
         f"held-out {of_what}."
     )
-    if moved := len(material.inputs.get("as_time", ())) * material.inputs["tabular"]:
+    if moved := len(material.inputs["as_time"]) * material.inputs["tabular"]:
         yield f"There, {moved} features that tell reading time or mostly count fixations were the group time."
     if material.shap:
         yield (

@@ -71,8 +71,7 @@ def _leaders(material: Material, table: pd.DataFrame) -> list[_Leader]:
         name = feature + (f", for {row['class']}" if shap.classes else "")
         values = shap.values[rows, shap.features.columns.get_loc(feature), output]
         cells, own = (one[feature].iloc[rows] for one in (shap.features, numbers))
-        title = row.get("statistic", row["measure"])
-        found.append(_Leader(name, title, row["direction"], cells, own, values))
+        found.append(_Leader(name, row["statistic"], row["direction"], cells, own, values))
     return found
 
 

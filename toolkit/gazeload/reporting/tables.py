@@ -19,7 +19,6 @@ from gazeload.pages.wording import (
     protocol_metrics,
     telling_groups,
     telling_measures,
-    verdict_metric,
     with_interval,
 )
 from gazeload.reporting.material import Material
@@ -51,7 +50,7 @@ def report_tables(material: Material) -> dict[str, Table]:
 
 
 def _evidence(material: Material) -> dict[str, Table]:
-    found = material.metrics.get("evidence")
+    found = material.metrics["evidence"]
     if not (found and found["measures"]):
         return {}
     groups, directions, measures = found["groups"], found["directions"], pd.DataFrame(found["measures"])
@@ -78,7 +77,7 @@ def _scores(material: Material) -> Table:
 def _ladder(material: Material) -> Table | None:
     if "ladder" not in material.metrics:
         return None
-    columns = ["knowing", metric_title(verdict_metric(material.metrics))]
+    columns = ["knowing", metric_title(material.metrics["verdict_metric"])]
     return Table(
         pd.DataFrame(material.metrics["ladder"]), pd.DataFrame(ladder_rows(material.metrics), columns=columns)
     )
@@ -100,7 +99,7 @@ def _by_method(numbers: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
 
 
 def _leads(material: Material) -> Table:
-    cells = pd.DataFrame(lead_rows(material.metrics, material.baselines), columns=LEAD_COLUMNS)
+    cells = pd.DataFrame(lead_rows(material.baselines), columns=LEAD_COLUMNS)
     rows = [
         {"baseline": one["title"], **one["difference"], "beaten": one["beaten"]}
         for one in material.baselines.values()

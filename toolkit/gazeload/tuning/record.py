@@ -14,6 +14,7 @@ from gazeload.modelling.training import TrainingTable
 from gazeload.reporting.material import read_result_table
 from gazeload.store.location import Store
 from gazeload.store.names import FORMAT, RECORD_FOLDER
+from gazeload.store.old_runs import StoredRun, upgrade
 from gazeload.store.runs import finished_run
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import StoreError
@@ -34,8 +35,8 @@ class Record:
     """A stored study, read back so that its models can be trained again.
 
     `recipes` has each fold's chosen recipes, and `fold_features` any features that it measured with settings
-    or norms of its own. `shapley` and `gains` go by repeat, row and group. Runs of format 1 kept no gains, so
-    theirs are missing. `tested` has each group's p, and like `feature_importance` may be empty.
+    or norms of its own. `shapley` and `gains` go by repeat, row and group. Gains that the run did not keep
+    are missing. `tested` has each group's p, and like `feature_importance` may be empty.
     """
 
     run_id: str
@@ -87,11 +88,11 @@ def read_record(store: Store, run_id: str) -> Record:
         table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
         paths = [folder / _FOLD_FEATURES.format(number) for number in range(len(study["recipes"]))]
         fold_features = [pd.read_parquet(path) if path.exists() else pd.DataFrame() for path in paths]
-    kind = kind_named(study["kind"], study.get("classes", ()))
+    upgrade(StoredRun(study, metrics, {}))
+    kind = kind_named(study["kind"], study["classes"])
     training = TrainingTable(table, labels["label"], kind, Inputs(**study["inputs"]))
     plan = make_plan(training.dataset(), Validation(**study["validation"]))
-    if study["format"] == 1:
-        # Its folds were dealt without regard to the labels.
+    if not study["stratified"]:
         plan = replace(plan, folds=planned_folds(plan.data.keys, plan.validation))
     if plan.fingerprint() != study["folds_fingerprint"]:
         raise StoreError(
@@ -112,5 +113,5 @@ def read_record(store: Store, run_id: str) -> Record:
         }
         for fold in study["recipes"]
     ]
-    tested = metrics.get("evidence", {}).get("groups", {})
+    tested = metrics["evidence"]["groups"] if metrics["evidence"] else {}
     return Record(run_id, run.info.run_name, plan, recipes, fold_features, shapley, gains, tested, features)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gazeload.modelling.model.model import Model
 from gazeload.pages.notebook import notebook_html
-from gazeload.pages.wording import ladder_rows, score_rows, scores_title, telling_groups, verdict_metric
+from gazeload.pages.wording import ladder_rows, score_rows, scores_title, telling_groups
 from gazeload.study.unseen import unseen_lines
 from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.explain.feature_shap import ShapValues
@@ -84,7 +84,7 @@ class TuneResult:
         tables = {
             "Scores beside the baselines": pd.DataFrame(score_rows(self.metrics, baselines), columns=columns),
             "How well each step predicts": pd.DataFrame(
-                ladder_rows(self.metrics), columns=["knowing", metric_title(verdict_metric(self.metrics))]
+                ladder_rows(self.metrics), columns=["knowing", metric_title(self.metrics["verdict_metric"])]
             ),
             "The groups that tell, by the test": telling_groups(evidence["groups"], evidence["directions"]),
             "The groups that the model uses": self.importance.dropna(axis=1, how="all"),

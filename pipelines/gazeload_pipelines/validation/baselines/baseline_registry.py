@@ -133,14 +133,5 @@ def registered_baselines() -> list[Baseline]:
 
 
 def tested_baselines(scores: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Those of a study's baselines to show, each with its `title` and `phrase`, which older runs lack.
-
-    A baseline without inputs is chance again, and naming it would claim a test that was not made.
-    """
-    return {
-        name: one
-        if "title" in one
-        else one | {"title": BASELINES[name].title, "phrase": BASELINES[name].phrase}
-        for name, one in scores.items()
-        if one["inputs"] or name == CHANCE
-    }
+    """A baseline without inputs is chance again, and naming it would claim a test that was not made."""
+    return {name: one for name, one in scores.items() if one["inputs"] or name == CHANCE}

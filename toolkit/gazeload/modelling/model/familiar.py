@@ -25,14 +25,14 @@ _RANGE_MARGIN, _FEWEST_FAR_OUT, _LEAST_SHARE_FAR_OUT = 0.5, 3, 0.02
 class Familiar:
     """Least and greatest values: of each feature, and of the participants' median sizes and rates.
 
-    `trials` has a mark of each training trial. Models of format 1 have none.
+    `trials` has a mark of each training trial.
     """
 
     ranges: dict[str, list[float]]
     pupil_sizes: list[float]
     rates_hz: list[float]
     pupil_unit: str | None
-    trials: Sequence[str] = ()
+    trials: Sequence[str]
 
     @classmethod
     def of(cls, table: pd.DataFrame, inputs: Inputs, study: Study | None) -> "Familiar":

@@ -24,7 +24,7 @@ from gazeload_features.core.settings import FeatureSettings
 class Extraction:
     """The feature settings, the training tasks' fragments and ignored lines, and the user's column names.
 
-    `sources` has its training code, and `boxes` where that was on the screen. A model stored without
+    `sources` has its training code, and `boxes` where that was on the screen. A model that never
     `derives` was trained on the given fragments and ignored lines alone. `correction` is "drift" or "offset"
     if the training study's gaze was corrected in that way.
     """
@@ -66,7 +66,7 @@ class Extraction:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Extraction":
         fragments, ignored = (stored[name] and _table(stored[name]) for name in ("fragments", "ignored"))
-        boxes = read_typed("boxes", pd.DataFrame(stored["boxes"]), {}) if stored.get("boxes") else None
+        boxes = read_typed("boxes", pd.DataFrame(stored["boxes"]), {}) if stored["boxes"] else None
         settings = FeatureSettings.model_validate(stored["settings"])
         return cls(
             settings,
@@ -74,9 +74,9 @@ class Extraction:
             ignored,
             stored["aliases"],
             stored["sources"],
-            stored.get("derives", False),
+            stored["derives"],
             boxes,
-            stored.get("correction"),
+            stored["correction"],
         )
 
     def for_study(self, study: Study) -> tuple["Extraction", set[str]]:

@@ -1,0 +1,36 @@
+"""One step for each earlier format of a stored model. No other code knows that there were any."""
+
+from typing import Any
+
+from gazeload.features.origins import differing
+from gazeload_features.core.settings import FeatureSettings
+
+Manifest = dict[str, Any]
+
+
+def upgraded_manifest(manifest: Manifest) -> Manifest:
+    """The manifest in today's format. The stored files stay as they are."""
+    for step in (_from_format_1, _from_format_2)[manifest["format"] - 1 :]:
+        manifest = step(manifest)
+    return manifest
+
+
+def _from_format_1(manifest: Manifest) -> Manifest:
+    """It knew no classes, no corrections of the gaze, and neither its search nor its training trials."""
+    for part in manifest["predictor"]["components"]:
+        part.setdefault("of_class", None)
+        part["encoder"].setdefault("series", [])
+    if extraction := manifest["extraction"]:
+        manifest["extraction"] = {"derives": False, "boxes": None, "correction": None} | extraction
+    if familiar := manifest.get("familiar"):
+        manifest["familiar"] = {"trials": []} | familiar
+    return {"familiar": None, "background_groups": None, "search": None} | manifest
+
+
+def _from_format_2(manifest: Manifest) -> Manifest:
+    """It had no norms of its tasks, and of the settings that were chosen for it kept only the tuned ones."""
+    settings = manifest["extraction"] and manifest["extraction"]["settings"]
+    tuned = (manifest["search"] or {}).get("feature_settings", {})
+    changed = differing(FeatureSettings.model_validate(settings), FeatureSettings()) if settings else []
+    chosen = [one for one in changed if one.partition("=")[0] in tuned]
+    return manifest | {"task_norms": None, "measuring": {"settings": settings, "chosen": chosen}}

@@ -1,0 +1,64 @@
+"""One step for each earlier format of a stored run. No other code knows that there were any."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from gazeload_pipelines.data.identities import PLACE
+from gazeload_pipelines.targets.target_kind import kind_named
+
+_FIRST_BASELINES = {
+    "chance": {"title": "chance", "phrase": "chance"},
+    "reading_time": {"title": "reading time", "phrase": "reading time alone"},
+    "no_gaze": {"title": "no gaze", "phrase": "a model without gaze"},
+}
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A run's study.json, its metrics.json, and those of its tables that were read."""
+
+    study: dict[str, Any]
+    metrics: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+
+
+def upgrade(run: StoredRun) -> None:
+    """Fill in what today's code reads. The stored files stay as they are, and a run keeps its verdict.
+
+    Every run gets `stratified` in its study, `remarks` in its metrics, and a `leader` in each baseline.
+    """
+    run.study["stratified"], run.metrics["remarks"] = True, []
+    for baseline in run.metrics["baselines"].values():
+        baseline["leader"] = "model"
+    for step in (_from_format_1, _from_format_2)[run.study["format"] - 1 :]:
+        step(run)
+
+
+def _from_format_1(run: StoredRun) -> None:
+    """Its folds were dealt without regard to the labels, and it was judged by its primary metric."""
+    run.study.update(classes=[], stratified=False)
+    run.study["inputs"]["history_of"] = [PLACE]
+    run.metrics.update(verdict_metric=run.metrics["primary_metric"], ladder=[])
+    run.metrics["study"]["classes"] = []
+    run.metrics["study"]["search"]["threshold"] = None
+    for name, baseline in run.metrics["baselines"].items():
+        baseline.update(_FIRST_BASELINES[name], measure=run.metrics["primary_metric"])
+
+
+def _from_format_2(run: StoredRun) -> None:
+    """It had no test. Its verdict came from adding the model's gaze to the baseline `context`."""
+    run.study["inputs"]["as_time"] = []
+    run.metrics.update(answers={}, evidence=None, warnings=[], left_out=[])
+    if "with_gaze" in (context := run.metrics["baselines"].get("context", {})):
+        context["leader"], gain = context["with_gaze"]["title"], context["difference"]
+        loss = kind_named(run.study["kind"], run.study["classes"]).loss_title
+        run.metrics["remarks"].append(
+            "A context model learned from reading time, counts, the code's features and the identity of what "
+            f"training and test rows shared. Adding the model's gaze to it lowered the held-out {loss} by "
+            f"{gain['value']:z.1%} ({gain['low']:z.1%} to {gain['high']:z.1%})."
+        )
+    for name, words in {"feature_importance": "measure", "measure_importance": "leading_feature"}.items():
+        if name in run.tables:
+            run.tables[name] = run.tables[name].assign(statistic=run.tables[name][words])
