@@ -9,6 +9,7 @@ from gazeload.features.given_tables import (
     typed_feature_table,
     without_relative,
 )
+from gazeload.features.origins import SETTINGS, settings_behind
 from gazeload.features.pooling import TaskNorms
 from gazeload.quality.gate import admitted
 from gazeload.runtime.cluster import open_runner
@@ -26,6 +27,7 @@ from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, check_level, key_columns, level_of, measured_level
 from gazeload_features.core.registry import registered_measures
 from gazeload_features.core.relative import RELATIVE_FORMS, relative_features
+from gazeload_features.core.settings import FeatureSettings
 
 
 def extract_features(
@@ -70,7 +72,8 @@ def extract_features(
         study = admitted(as_study(study), despite_errors, measured_level(level))
         table = study_table(study, measured_level(level), settings, runner.spread)
         table = _in_final_form(table, study, level, relative)
-    table.attrs = for_result(list(heard))
+    used = settings_of(study, measured_level(level), settings)
+    table.attrs = for_result(list(heard)) | {SETTINGS: used and used.model_dump()}
     return table
 
 
@@ -124,6 +127,13 @@ def list_features() -> pd.DataFrame:
     return table.assign(levels=table["levels"].str.join(", "), inputs=table["inputs"].str.join(", "))
 
 
+def settings_of(study: Study, level: str, settings: Settings | None = None) -> FeatureSettings | None:
+    """Those behind the study's features, which for a ready-made table may be unknown."""
+    if level in study.ready_made:
+        return settings_behind(study.ready_made[level])
+    return study.config.feature_settings(settings)
+
+
 def study_table(
     study: Study, level: str, settings: Settings | None = None, spread: Spread | None = None
 ) -> pd.DataFrame:
@@ -138,7 +148,7 @@ def study_table(
             raise InputError(
                 f"{study.ready_made[level]} lacks the key of the {level} level. Add it, or rename the file."
             )
-        table = ready_made_rows(table, study)
+        table = ready_made_rows(table, study, level)
         added = [] if "family" in table else [family_column(study, table)]
     else:
         recording = full_recording(study, level)

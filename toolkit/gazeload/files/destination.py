@@ -1,15 +1,16 @@
 """Where a command's result goes. It replaces an earlier result whole, and never any other file."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
-from gazeload.files.writing import RECEIPTS, check_folder_destination, staged_folder
+from gazeload.files.receipts import RECEIPTS, origin_receipt, receipt, receipts_in
+from gazeload.files.staging import check_folder_destination, move_in, scratch_for
 from gazeload.runtime.cache import cache_folder
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -38,9 +39,12 @@ class Destination:
         return cls(path.parent, [path.name], inputs)
 
     @contextmanager
-    def replaced(self) -> Iterator[Path]:
-        """A scratch folder, whose files take the place of the earlier result if the block succeeds."""
-        with ExitStack() as turn, staged_folder(self.folder) as scratch:
+    def replaced(self, origin: dict[str, Any] | None = None) -> Iterator[Path]:
+        """A scratch folder, whose files take the place of the earlier result if the block succeeds.
+
+        Their receipts also keep their `origin`, if one is given.
+        """
+        with ExitStack() as turn, scratch_for(self.folder) as scratch:
             yield scratch
             # Commands take turns from here until their files are in place, if the cache can hold a lock.
             with suppress(OSError):
@@ -54,23 +58,19 @@ class Destination:
                 )
             written = [path.relative_to(scratch).as_posix() for path in scratch.rglob("*") if path.is_file()]
             assert set(written) <= set(self.names), "a file that is not named would not be checked"
-            self.folder.mkdir(parents=True, exist_ok=True)
-            earlier = [name for name in self.names if (self.folder / name).exists()]
-            # Receipts come first, and for both results, so that a kill leaves no file without one.
-            receipts = {_receipt(scratch, name) for name in written} | {
-                _receipt(self.folder, name) for name in earlier
-            }
-            added = sorted(receipts - self._receipts())
-            with (self.folder / RECEIPTS).open("ab") as file:
-                file.write(b"".join(receipt + b"\n" for receipt in added))
-            for name in set(earlier) - set(written):
-                (self.folder / name).unlink()
+            receipts = [receipt(scratch, name) for name in written]
+            receipts += [origin_receipt(scratch / name, origin) for name in written] if origin else []
+            earlier = [line for line in receipts_in(self.folder) if line not in receipts]
+            (scratch / RECEIPTS).write_bytes(b"".join(line + b"\n" for line in [*earlier, *receipts]))
+            outdated = [name for name in self.names if name not in written and (self.folder / name).exists()]
+            move_in(scratch, self.folder, outdated)
 
     def _check(self) -> None:
-        inputs, receipts = {path.resolve() for path in self.inputs}, self._receipts()
+        for folder in dict.fromkeys([self.folder, *((self.folder / name).parent for name in self.names)]):
+            check_folder_destination(folder)
+        inputs, receipts = {path.resolve() for path in self.inputs}, set(receipts_in(self.folder))
         for name in self.names:
             path = self.folder / name
-            check_folder_destination(path.parent)
             if path.resolve() in inputs:
                 fate = "would be overwritten" if path.exists() else "would be read as one of its tables"
                 whose = "is an input" if path.exists() else "lies in the study"
@@ -85,18 +85,8 @@ class Destination:
         found = {name: (self.folder / name).stat() for name in self.names if (self.folder / name).exists()}
         return {name: (one.st_ino, one.st_mtime_ns) for name, one in found.items()}
 
-    def _receipts(self) -> set[bytes]:
-        with suppress(OSError):
-            return set((self.folder / RECEIPTS).read_bytes().splitlines())
-        return set()
-
     def _is_ours(self, name: str, receipts: set[bytes]) -> bool:
         try:
-            return (self.folder / name).is_file() and _receipt(self.folder, name) in receipts
+            return (self.folder / name).is_file() and receipt(self.folder, name) in receipts
         except OSError:
             return False
-
-
-def _receipt(folder: Path, name: str) -> bytes:
-    with (folder / name).open("rb") as file:
-        return os.fsencode(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}")

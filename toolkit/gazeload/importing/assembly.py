@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gazeload.importing.code_files import Shown, find_code, tell_of_unused, with_short_file_names
+from gazeload.importing.earlier_study import OTHER_VARIABLES
 from gazeload.importing.editor_columns import count_tabs_once
 from gazeload.importing.editor_join import with_editor_lines
 from gazeload.importing.gaze_places import to_pixels
@@ -33,8 +34,6 @@ from gazeload_base.progress import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
 
-OTHER_VARIABLES = "other_variables"
-
 
 @dataclass
 class Assembled:
@@ -50,7 +49,12 @@ class Assembled:
 
 
 def assemble_study(
-    inputs: InputFiles, trials: Trials, detection: Detection, stimuli: Stimuli, progress: Progress | None
+    inputs: InputFiles,
+    trials: Trials,
+    detection: Detection,
+    stimuli: Stimuli,
+    progress: Progress | None,
+    earlier_tasks: pd.DataFrame | None,
 ) -> Assembled:
     report, labels = ExportFile(Path()), read_labels(inputs.labels, inputs.stray)
     pieces, recorded = read_pieces(inputs.exports, trials, progress), Recorded()
@@ -121,7 +125,7 @@ def assemble_study(
         "participants": labels.tables.get("participants"),
         ORDER_TABLE: order_of(pd.concat(recorded.spans, ignore_index=True)),
         "highlights": labels.tables.get("highlights"),
-        "tasks": _tasks(recorded.stimuli, shown, labels.tables.get("tasks")),
+        "tasks": _tasks(recorded.stimuli, shown, labels.tables.get("tasks"), earlier_tasks),
         "fragments": _for_repeats(labels.tables.get("fragments"), recorded.stimuli),
         "boxes": None if boxes is None else _in_schema("boxes", boxes),
         OTHER_VARIABLES: others,
@@ -129,7 +133,7 @@ def assemble_study(
     if stimuli.correct_drift:
         tables[DRIFT_TABLE] = drift = estimated_drift(fixations, boxes, progress)
         report.note("assumed", f"{drift_summary(drift)} To undo that, delete {DRIFT_TABLE}.csv.")
-    settings = settings_for(pieces, tables, stimuli, report)
+    settings = settings_for(pieces, tables, shown.files, stimuli, report)
     notes = [
         (file.name if file is not report else "", note.code, note.message)
         for file in (*inputs.files, report)
@@ -176,13 +180,25 @@ def _tell_of_lines(fixations: pd.DataFrame, report: ExportFile) -> None:
         )
 
 
-def _tasks(stimuli: dict[str, str], shown: Shown, given: pd.DataFrame | None) -> pd.DataFrame | None:
-    """A repeat is of one family with its first showing, so that they share a fold."""
+def _tasks(
+    stimuli: dict[str, str], shown: Shown, given: pd.DataFrame | None, earlier: pd.DataFrame | None
+) -> pd.DataFrame | None:
+    """A repeat is of one family with its first showing, so that they share a fold.
+
+    An `earlier` study's table keeps each of its columns that this import does not bring.
+    """
     names = pd.Series(stimuli, dtype="str")
     table = pd.DataFrame({"source": names.map(shown.sources), "image": names.map(shown.images)})
-    if given is not None:
-        own = given.drop(columns=["source", "image"], errors="ignore").set_index("task")
-        table = table.join(own.reindex(names.index).combine_first(own.reindex(names).set_axis(names.index)))
+    table = table.dropna(axis=1, how="all")
+    for other in (
+        given if given is None else given.drop(columns=["source", "image"], errors="ignore"),
+        earlier,
+    ):
+        if other is not None:
+            own = other.drop(columns=table.columns, errors="ignore").set_index("task")
+            table = table.join(
+                own.reindex(names.index).combine_first(own.reindex(names).set_axis(names.index))
+            )
     if (is_repeated := names.duplicated(keep=False)).any():
         table["family"] = (
             table.reindex(columns=["family"])["family"].astype("str").fillna(names.where(is_repeated))

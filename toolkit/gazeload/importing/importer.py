@@ -1,33 +1,32 @@
 """`import`: writing a study folder from exports, code and labels."""
 
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import pandas as pd
 import tomlkit
 
+from gazeload.files.staging import check_folder_destination, move_in, scratch_for
 from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import check_folder_destination, staged_folder, write_table
-from gazeload.importing.assembly import OTHER_VARIABLES, Assembled, assemble_study
+from gazeload.files.writing import write_table
+from gazeload.importing.assembly import Assembled, assemble_study
+from gazeload.importing.earlier_study import EarlierStudy
 from gazeload.importing.import_options import Paths, Stimuli, Trials, as_paths
 from gazeload.importing.input_files import find_input_files
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.pages.notebook import notebook_html
 from gazeload.study.config import CONFIG_FILE
-from gazeload.study.corrections import DRIFT_TABLE
 from gazeload.study.file_matching import ignored_lines
 from gazeload.study.folder import assemble, find_tables
 from gazeload.study.schema import read_typed
-from gazeload.study.trial_order import ORDER_TABLE
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_base.listing import some
 from gazeload_base.progress import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
 
 NOTES_FILE = "import_notes.csv"
-_MADE_FROM_EXPORTS = ("fixations", "samples", "boxes", DRIFT_TABLE, ORDER_TABLE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -79,7 +78,7 @@ def import_study(
         trials: How to find the participants and trials, where the exports do not name them.
         detection: How to find fixations among the samples.
         overwrite: Whether `out` may hold a study already. Its replaced files then move to its subfolder
-            `replaced-N`.
+            `replaced-N`. What you wrote into its study.toml and its tasks.csv is kept.
         progress: A function that is called with the stage's name, its finished jobs and their total number.
 
     Returns:
@@ -97,31 +96,47 @@ def import_study(
         4
     """
     folder, stimuli = Path(out), stimuli or Stimuli()
-    _check_destination(folder, overwrite)
+    earlier = _study_at(folder, overwrite)
     try:
         inputs = find_input_files(
             as_paths(files), as_paths(stimuli.code), as_paths(labels), reading or Reading(), folder
         )
-        study = assemble_study(inputs, trials or Trials(), detection or Detection(), stimuli, progress)
+        study = assemble_study(
+            inputs, trials or Trials(), detection or Detection(), stimuli, progress, earlier and earlier.tasks
+        )
     except MemoryError:
         raise InputError("These files are too large for the free memory. Import fewer at once.") from None
     except OSError as error:
         raise InputError(f"{error.filename} can't be read: {error.strerror}.") from error
     _check_tables(study.tables)
-    with staged_folder(folder) as scratch:
+    settings, told, outdated, backup = tomlkit.dumps(study.settings), list[str](), list[str](), None
+    with scratch_for(folder) as scratch:
         _write(study, scratch)
-        if folder.exists():
-            _set_aside(folder, scratch, [file.path for file in inputs.files])
-    return ImportResult(folder=folder, trials=_counts(study.tables), notes=study.notes)
+        if earlier:
+            settings, told = earlier.merged(study.settings, study.tables)
+            new = [CONFIG_FILE, NOTES_FILE, *(entry.name for entry in scratch.iterdir())]
+            outdated = earlier.outdated(new, [file.path for file in inputs.files])
+            backup = earlier.free_subfolder()
+            told.append(f"These files of the earlier study are set aside in {backup}: {some(outdated, 20)}.")
+        added = pd.DataFrame({"file": "", "kind": "assumed", "note": told}, dtype="str")
+        notes = pd.concat([added, study.notes], ignore_index=True)
+        write_table(notes, scratch / NOTES_FILE)
+        (scratch / CONFIG_FILE).write_text(settings, encoding="utf-8", newline="")
+        move_in(scratch, folder, outdated, backup)
+    return ImportResult(folder=folder, trials=_counts(study.tables), notes=notes)
 
 
-def _check_destination(folder: Path, overwrite: bool) -> None:
-    is_study = folder.is_dir() and "fixations" in find_tables(folder)
-    if is_study and not overwrite:
+def _study_at(folder: Path, overwrite: bool) -> EarlierStudy | None:
+    """The study that the import will replace. Any other folder must be empty."""
+    check_folder_destination(folder)
+    if not (folder.is_dir() and "fixations" in find_tables(folder)):
+        check_folder_destination(folder, empty=True)
+        return None
+    if not overwrite:
         raise InputError(
             f"{folder} already holds a study. Name a new folder, or give {argument('overwrite')}."
         )
-    check_folder_destination(folder, empty=not is_study)
+    return EarlierStudy.at(folder)
 
 
 def _check_tables(tables: dict[str, pd.DataFrame]) -> None:
@@ -149,30 +164,6 @@ def _write(study: Assembled, folder: Path) -> None:
     for path, content in study.files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(content)
-    write_table(study.notes, folder / NOTES_FILE)
-    (folder / CONFIG_FILE).write_text(tomlkit.dumps(study.settings), encoding="utf-8")
-
-
-def _set_aside(folder: Path, scratch: Path, inputs: list[Path]) -> None:
-    """Of an earlier study, all that is replaced or would be stale. The user's other files stay."""
-    new = {entry.name for entry in scratch.iterdir()}
-    tables = {*_MADE_FROM_EXPORTS, OTHER_VARIABLES, *find_tables(scratch)}
-    old = [
-        entry
-        for entry in folder.iterdir()
-        if entry != scratch and (entry.name in new or (entry.is_file() and entry.stem.lower() in tables))
-    ]
-    for path in inputs:
-        if any(path.resolve().is_relative_to(entry.resolve()) for entry in old):
-            raise InputError(
-                f"{path} is an input, and would be replaced. Copy it elsewhere, or choose another "
-                f"{argument('out')}."
-            )
-    if old:
-        backup = next(folder / f"replaced-{n}" for n in count(1) if not (folder / f"replaced-{n}").exists())
-        backup.mkdir()
-        for entry in old:
-            entry.replace(backup / entry.name)
 
 
 def _counts(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.screens import study_screen
 from gazeload.study.corrections import estimated_offsets
+from gazeload.study.provenance import code_checksum
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
@@ -17,7 +18,11 @@ _BASELINE_MS = 500
 
 
 def settings_for(
-    pieces: list[Piece], tables: dict[str, pd.DataFrame | None], stimuli: Stimuli, report: ExportFile
+    pieces: list[Piece],
+    tables: dict[str, pd.DataFrame | None],
+    files: dict[str, bytes],
+    stimuli: Stimuli,
+    report: ExportFile,
 ) -> dict[str, Any]:
     fixations, samples = tables["fixations"], tables["samples"]
     assert fixations is not None
@@ -46,6 +51,8 @@ def settings_for(
             "assumed",
             f"Trials with a vertical offset: {len(offsets):,}. To undo one, remove it from study.toml.",
         )
+    code = {path: content for path, content in files.items() if path.startswith("code/")}
+    settings["code_checksums"] = {path: code_checksum(content.decode()) for path, content in code.items()}
     return {name: value for name, value in settings.items() if value}
 
 

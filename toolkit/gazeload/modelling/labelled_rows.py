@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from gazeload.features.feature_tables import study_table
+from gazeload.features.feature_tables import settings_of, study_table
 from gazeload.features.given_tables import (
     KEY_COLUMNS,
     Columns,
@@ -14,6 +14,7 @@ from gazeload.features.given_tables import (
     typed_feature_table,
     with_one_task,
 )
+from gazeload.features.origins import settings_behind
 from gazeload.features.pooling import one_label_each
 from gazeload.files.raw_table import normal_name
 from gazeload.files.table_reading import PathArg, read_table
@@ -45,7 +46,8 @@ class LabelledRows:
     """`table` has the keys and the features as read, from a `study` with these `settings` or from a table.
 
     `labels` is NaN in unlabelled rows. At the level of participants, the rows are still their trials.
-    `findings` has all that was told as they were made.
+    `findings` has all that was told as they were made. `made_with` are the settings behind the features, as
+    far as a table tells them.
     """
 
     table: pd.DataFrame
@@ -56,6 +58,7 @@ class LabelledRows:
     settings: FeatureSettings | None
     covariates: Covariates
     findings: Sequence[Finding] = ()
+    made_with: FeatureSettings | None = None
 
 
 def load_rows(
@@ -74,7 +77,8 @@ def load_rows(
         table, study, level = _table_with(target, data, level, columns, settings, spread, despite_errors)
         rows = _labelled(table, study, target, level, columns, search, scheme, covariates)
     used = study.config.feature_settings(settings) if study else None
-    return replace(rows, settings=used, findings=tuple(heard))
+    made_with = settings_of(study, measured_level(level), settings) if study else settings_behind(data)
+    return replace(rows, settings=used, findings=tuple(heard), made_with=made_with)
 
 
 def _table_with(

@@ -10,11 +10,13 @@ import pandas as pd
 from gazeload.features.given_tables import (
     Columns,
 )
+from gazeload.features.origins import differing
 from gazeload.features.pooling import TaskNorms
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.labelled_rows import LabelledRows, load_rows
 from gazeload.modelling.model.background import Background
 from gazeload.modelling.model.familiar import Familiar
+from gazeload.modelling.model.measuring import Measuring
 from gazeload.modelling.model.model import Model
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.target import Target
@@ -57,6 +59,7 @@ class TrainingTable:
     remeasuring: StudyRemeasuring | None = None
     covariates: pd.DataFrame | None = None
     trials: pd.DataFrame | None = None
+    made_with: FeatureSettings | None = None
 
     def __post_init__(self) -> None:
         inputs, keys = self.inputs, self.inputs.keys(self.table)
@@ -141,7 +144,17 @@ class TrainingTable:
                 **({"feature_settings": choice} if choice else {}),
             },
             None if own.trials is None else TaskNorms.of(own.trials, list(inputs.groups)),
+            own._measuring(),
         )
+
+    def _measuring(self) -> Measuring:
+        if (
+            self.study is None
+            or self.settings is None
+            or measured_level(self.inputs.level) in self.study.ready_made
+        ):
+            return Measuring(self.made_with)
+        return Measuring(self.settings, differing(self.settings, self.study.config.feature_settings()))
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr(list(self.table)).encode())
@@ -158,7 +171,16 @@ def training_table(rows: LabelledRows, search: Search, scheme: str = "participan
     if rows.inputs.level != PARTICIPANT:
         covariates = pd.concat([known.named, known.order], axis=1)
         return TrainingTable(
-            rows.table, rows.labels, rows.kind, rows.inputs, rows.study, rows.settings, None, covariates
+            rows.table,
+            rows.labels,
+            rows.kind,
+            rows.inputs,
+            rows.study,
+            rows.settings,
+            None,
+            covariates,
+            None,
+            rows.made_with,
         )
     # The code of a participant's tasks says nothing of them but which tasks they read.
     groups = {name: group for name, group in rows.inputs.groups.items() if group != CODE_GROUP}
@@ -170,7 +192,7 @@ def training_table(rows: LabelledRows, search: Search, scheme: str = "participan
     named = known.named.add_prefix(" ")
     covariates = TaskNorms().pooled(trials[TRIAL_KEYS].join(named), list(named))[list(named)]
     return TrainingTable(
-        table, labels, rows.kind, inputs, rows.study, rows.settings, None, covariates, trials
+        table, labels, rows.kind, inputs, rows.study, rows.settings, None, covariates, trials, rows.made_with
     )
 
 

@@ -177,7 +177,7 @@ def lead_rows(baselines: dict[str, dict[str, Any]]) -> list[list[str]]:
     for one in baselines.values():
         lead = one["difference"]
         measure = metric_title(one["measure"])
-        compared = f"{one['leader']} over {one['title']}"
+        compared = f"{one.get('leader', 'model')} over {one['title']}"
         is_worse = lead["high"] is not None and lead["high"] < 0
         outcome = "better" if one["beaten"] else "worse" if is_worse else "not shown"
         rows.append([compared, measure, with_interval(**lead), outcome])

@@ -218,7 +218,7 @@ def _scoring(material: Material) -> Iterator[str]:
             f"Pooled over the held-out rows, the {metric_title(primary)} was "
             f"{metrics[primary]:.2f}{interval}."
         )
-    simple = [one for one in material.baselines.values() if one["leader"] == "model"]
+    simple = [one for one in material.baselines.values() if "leader" not in one]
     for is_beaten, claim in ((True, "lay above zero"), (False, "did not lie above zero")):
         if names := [one["phrase"] for one in simple if one["beaten"] == is_beaten]:
             yield f"The paired interval of its lead {claim} against {listed(names)}."

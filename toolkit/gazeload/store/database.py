@@ -15,7 +15,7 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
-from gazeload.files.writing import staged_folder
+from gazeload.files.staging import staged_folder
 from gazeload.runtime.cache import cached, key_of
 from gazeload.store.names import EXPERIMENT, sqlite_uri
 from gazeload_base.errors import StoreError

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 from sqlalchemy.exc import SQLAlchemyError
 
+from gazeload.files.staging import check_folder_destination
 from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import check_folder_destination
 from gazeload.runtime.cache import cache_folder, key_of
 from gazeload.store.names import EXPERIMENT, sqlite_uri
 from gazeload_base.arguments import argument

@@ -11,7 +11,7 @@ from gazeload_pipelines.targets.target_kind import kind_named
 _FIRST_BASELINES = {
     "chance": {"title": "chance", "phrase": "chance"},
     "reading_time": {"title": "reading time", "phrase": "reading time alone"},
-    "no_gaze": {"title": "no gaze", "phrase": "a model without gaze"},
+    "no_gaze": {"title": "no gaze", "phrase": "the model without gaze"},
 }
 
 
@@ -27,11 +27,9 @@ class StoredRun:
 def upgrade(run: StoredRun) -> None:
     """Fill in what today's code reads. The stored files stay as they are, and a run keeps its verdict.
 
-    Every run gets `stratified` in its study, `remarks` in its metrics, and a `leader` in each baseline.
+    Every run gets `stratified` in its study, and in its metrics `remarks` for the methods paragraph.
     """
     run.study["stratified"], run.metrics["remarks"] = True, []
-    for baseline in run.metrics["baselines"].values():
-        baseline["leader"] = "model"
     for step in (_from_format_1, _from_format_2)[run.study["format"] - 1 :]:
         step(run)
 
@@ -60,5 +58,5 @@ def _from_format_2(run: StoredRun) -> None:
             f"{gain['value']:z.1%} ({gain['low']:z.1%} to {gain['high']:z.1%})."
         )
     for name, words in {"feature_importance": "measure", "measure_importance": "leading_feature"}.items():
-        if name in run.tables:
+        if len(run.tables.get(name, ())):
             run.tables[name] = run.tables[name].assign(statistic=run.tables[name][words])

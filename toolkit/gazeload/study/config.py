@@ -77,6 +77,7 @@ class StudyConfig(FeatureSettings):
     exclude: tuple[Exclusion, ...] = ()
     offset: tuple[Offset, ...] = ()
     distinct_ids: bool = False
+    all_annotated: bool = False
     labels: dict[str, LabelValues] = {}  # noqa: RUF012
     code_checksums: dict[str, str] = {}  # noqa: RUF012
 

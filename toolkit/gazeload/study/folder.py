@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from gazeload.files.staging import is_half_changed
 from gazeload.files.table_reading import PathArg
 from gazeload.pages.notebook import notebook_html
 from gazeload.study.config import CONFIG_FILE, StudyConfig, read_config
@@ -59,7 +60,7 @@ class Study:
         folder: The folder that it was read from, if any.
         ready_made: For each level that has one, the path of a ready-made feature table.
         findings: What was doubtful as it was read. `check` lists these too, and other commands act on them.
-        annotated: The `participants` and the `tasks` that highlights.csv names. Others have no such labels.
+        annotated: The `participants` and the `tasks` whose highlights are known. The others are unlabelled.
     """
 
     name: str
@@ -130,6 +131,10 @@ def read_study(source: PathArg | Mapping[str, pd.DataFrame]) -> Study:
     folder = Path(source)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name a study folder that holds fixations.csv.")
+    if is_half_changed(folder):
+        raise InputError(
+            f"A command that changes {folder} has not finished. If it was stopped, run it again."
+        )
     config = read_config(folder / CONFIG_FILE)
     known = {column for schema in SCHEMAS.values() for column in schema.columns}
     if unknown := sorted(config.columns.keys() - known):
@@ -198,7 +203,9 @@ def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | N
         findings += () if drift is None else stale_drift(fixations, config.offset, drift)
         fixations = placed(fixations, tables.get("boxes"), config.offset, drift)
         tables["fixations"] = fixations.fillna({"file": ""}) if "file" in fixations else fixations
-    annotated = Annotated.of(tables["highlights"]) if "highlights" in tables else Annotated()
+    annotated = Annotated()
+    if {"highlights", "fixations"} <= tables.keys():
+        annotated = Annotated.of(tables["highlights"], tables["fixations"], config.all_annotated)
     if "highlights" in tables:
         findings += doubtful_columns(tables["highlights"])
         tables["highlights"] = marks_in(tables["highlights"])

@@ -10,6 +10,7 @@ from gazeload.study.label_values import as_flags
 from gazeload.study.schema import SCHEMAS
 from gazeload_base.arguments import argument
 from gazeload_base.findings import Finding
+from gazeload_features.core.levels import TRIAL_KEYS
 
 MARKED = "marked"
 _OWN = ("participant", "task", "line", "label", "file")
@@ -17,14 +18,20 @@ _OWN = ("participant", "task", "line", "label", "file")
 
 @dataclass(frozen=True)
 class Annotated:
-    """The participants and the tasks that have any row in highlights.csv, marked or not."""
+    """The participants and the tasks whose highlights are known, even if there are none."""
 
     participants: frozenset[str] = frozenset()
     tasks: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> "Annotated":
-        return cls(frozenset(table["participant"]), frozenset(table["task"]))
+    def of(cls, highlights: pd.DataFrame, fixations: pd.DataFrame, is_complete: bool) -> "Annotated":
+        """To mark nothing in one task is an answer. To have no row in any of several is more likely a gap."""
+        named = fixations if is_complete else highlights
+        trials = fixations.loc[fixations["task"].isin(named["task"]), TRIAL_KEYS].drop_duplicates()
+        with_one_task = trials["participant"].drop_duplicates(keep=False)
+        return cls(
+            frozenset([*named["participant"].unique(), *with_one_task]), frozenset(named["task"].unique())
+        )
 
     def covers(self, rows: pd.DataFrame) -> pd.Series:
         """Only then does a line without a mark mean "no"."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from gazeload.files.raw_table import RawTable, normal_name
+from gazeload.study.config import CONFIG_FILE
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.label_values import class_key, known_labels, label_column
@@ -16,6 +17,7 @@ from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
 
 RESERVED = {"participant", "task", "family", "file", "line", "fragment", "onset_ms"}
+_ALL_ANNOTATED = "all_annotated = true"
 _NO_CONDITIONS = (*TRIAL_KEYS, "source", "image", "ignore_lines")
 
 
@@ -46,6 +48,8 @@ def label_columns(study: Study, recording: Recording, rows: pd.DataFrame, level:
     unseen = ~pd.MultiIndex.from_frame(marked[keys].drop_duplicates()).isin(seen)
     if unseen.any():
         notice(f"{unseen.sum():,} highlighted {level}s were never looked at, so they have no row.")
+    if silent := sorted(set(rows[PARTICIPANT]) & study.annotated.participants - set(marked[PARTICIPANT])):
+        notice(f"These participants highlighted nothing, so all their {level}s are negative: {some(silent)}.")
     columns = {
         name: seen.isin(pd.MultiIndex.from_frame(marked.loc[marked["label"] == name, keys])) for name in names
     }
@@ -58,13 +62,11 @@ def label_columns(study: Study, recording: Recording, rows: pd.DataFrame, level:
 
 def unannotated_findings(study: Study, rows: pd.DataFrame) -> Iterator[Finding]:
     message = "There is no highlight at all, so the lines are unlabelled, and not negative."
-    remedy = (
-        "If nothing was marked on purpose, add a row for any line to highlights.csv, with 0 under `marked`."
-    )
+    remedy = f"If nothing was marked on purpose, add this line at the top of {CONFIG_FILE}: {_ALL_ANNOTATED}"
     for task in sorted(set(rows["task"]) - study.annotated.tasks):
-        yield Finding("warning", "missing_labels", message, remedy, task=task)
+        yield Finding("warning", "missing_labels", message, remedy, task=task, toml=_ALL_ANNOTATED)
     for participant in sorted(set(rows[PARTICIPANT]) - study.annotated.participants):
-        yield Finding("warning", "missing_labels", message, remedy, participant)
+        yield Finding("warning", "missing_labels", message, remedy, participant, toml=_ALL_ANNOTATED)
 
 
 def participant_labels(study: Study, rows: pd.DataFrame) -> pd.DataFrame:

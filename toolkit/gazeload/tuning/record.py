@@ -88,7 +88,8 @@ def read_record(store: Store, run_id: str) -> Record:
         table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
         paths = [folder / _FOLD_FEATURES.format(number) for number in range(len(study["recipes"]))]
         fold_features = [pd.read_parquet(path) if path.exists() else pd.DataFrame() for path in paths]
-    upgrade(StoredRun(study, metrics, {}))
+    upgrade(stored := StoredRun(study, metrics, {"feature_importance": features}))
+    features = stored.tables["feature_importance"]
     kind = kind_named(study["kind"], study["classes"])
     training = TrainingTable(table, labels["label"], kind, Inputs(**study["inputs"]))
     plan = make_plan(training.dataset(), Validation(**study["validation"]))

@@ -10,10 +10,12 @@ from gazeload.datasets.simulation.programs import Program, make_program
 from gazeload.datasets.simulation.simulated_exports import write_exports
 from gazeload.datasets.simulation.simulated_reader import SimulatedReader, read_program
 from gazeload.datasets.simulation.simulated_screens import write_screen
+from gazeload.files.staging import check_folder_destination, staged_folder
 from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import check_folder_destination, staged_folder, write_table
+from gazeload.files.writing import write_table
 from gazeload.study.config import CONFIG_FILE
 from gazeload_base.errors import InputError
+from gazeload_features.core.levels import TRIAL_KEYS
 
 SIGNALS = ("fixation", "saccade", "pupil", "scanpath", "cluster", "none")
 _MOST_TRIALS = 5000
@@ -75,6 +77,8 @@ def simulate(
             tables = {f"labels/{name}": tables[name] for name in ("trials", "highlights")}
         else:
             config = f'title = "Simulated study (signal: {signal}, seed: {seed})"\nsimulated = true\n'
+            named = tables["highlights"][TRIAL_KEYS].nunique().tolist()
+            config += "all_annotated = true\n" * (named != [participants, tasks])
             (scratch / CONFIG_FILE).write_text(config, encoding="utf-8")
         for name, table in tables.items():
             write_table(table, scratch / f"{name}.csv")

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,14 +13,17 @@ import pandas as pd
 
 from gazeload.features.pooling import TaskNorms
 from gazeload.files.series_files import read_with_series, write_with_series
+from gazeload.files.staging import check_folder_destination, staged_folder
 from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import check_folder_destination, write_json
+from gazeload.files.writing import write_json
 from gazeload.modelling.feature_titles import measure_titles
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.model.attribution import attribute_words
 from gazeload.modelling.model.background import Background
 from gazeload.modelling.model.familiar import Familiar
+from gazeload.modelling.model.measuring import Measuring
 from gazeload.modelling.model.needs import made_up_tables, needed_inputs
+from gazeload.modelling.model.old_manifests import upgraded_manifest
 from gazeload.modelling.model.rows import RowReader, Rows
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.model.withholding import with_warnings, withheld
@@ -33,7 +36,7 @@ from gazeload_base.errors import InputError, StoreError
 from gazeload_base.findings import Finding, sentences
 from gazeload_base.listing import some
 from gazeload_base.policy import heed, listening, warn
-from gazeload_features.core.levels import PARTICIPANT, measured_level
+from gazeload_features.core.levels import PARTICIPANT
 from gazeload_features.core.trial_runs import in_trials
 from gazeload_pipelines.data.series import POSITION
 from gazeload_pipelines.explain.feature_shap import BASE, ShapValues, shap_values
@@ -75,6 +78,7 @@ class Model:
     # The scheme, families and budget that it was chosen with.
     _search: dict[str, Any] | None = None
     _norms: TaskNorms | None = None
+    _measuring: Measuring = field(default_factory=Measuring)
 
     @property
     def level(self) -> str:
@@ -155,7 +159,9 @@ class Model:
                 f"{argument('Search.models', 'sequence')}, or have this model's scores explained by their "
                 f"features, with {argument('shap')} in `predict`."
             )
-        rows = RowReader(self._inputs, self._extraction).read(data, None, (participant, task))
+        rows = RowReader(self._inputs, self._extraction, self._measuring).read(
+            data, None, (participant, task)
+        )
         return attribute_words(self._predictor, self._inputs.features(rows.table), rows.courses[0])
 
     def save(self, folder: PathArg) -> None:
@@ -168,7 +174,10 @@ class Model:
         if folder.exists():
             raise InputError(f"{folder} exists already, and is not overwritten. Name a new folder.")
         check_folder_destination(folder)
-        folder.mkdir(parents=True)
+        with staged_folder(folder) as scratch:
+            self._write(scratch)
+
+    def _write(self, folder: Path) -> None:
         manifest = {
             "format": _FORMAT,
             "target": asdict(self.target),
@@ -179,6 +188,7 @@ class Model:
             "background_groups": self._background and self._background.groups,
             "search": self._search,
             "task_norms": self._norms and asdict(self._norms),
+            "measuring": self._measuring.to_json(),
         }
         if self._background:
             write_with_series(self._background.rows, self._inputs.series, folder / _BACKGROUND)
@@ -198,27 +208,27 @@ class Model:
                     f"The model has format {manifest['format']}, and this gazeload reads up to {_FORMAT}. "
                     "Upgrade gazeload."
                 )
+            manifest = upgraded_manifest(manifest)
             predictor = load_predictor(
                 manifest["predictor"], Path(folder), kind_named(manifest["target"]["kind"])
             )
             inputs, background = Inputs(**manifest["inputs"]), None
-            if groups := manifest.get("background_groups"):
+            if groups := manifest["background_groups"]:
                 background = Background(read_with_series(Path(folder, _BACKGROUND), inputs.series), groups)
         except (OSError, ValueError, KeyError, RecursionError, BadZipFile) as error:
             raise StoreError(
                 f"This is not a whole gazeload model ({error}). Restore it, or tune again."
             ) from error
-        extraction = manifest["extraction"] and Extraction.from_json(manifest["extraction"])
-        familiar = Familiar(**manifest["familiar"]) if manifest.get("familiar") else None
         return cls(
             Target(**manifest["target"]),
             inputs,
             predictor,
-            extraction,
-            familiar,
+            manifest["extraction"] and Extraction.from_json(manifest["extraction"]),
+            manifest["familiar"] and Familiar(**manifest["familiar"]),
             background,
-            manifest.get("search"),
-            TaskNorms(**manifest["task_norms"]) if manifest.get("task_norms") else None,
+            manifest["search"],
+            manifest["task_norms"] and TaskNorms(**manifest["task_norms"]),
+            Measuring.from_json(manifest["measuring"]),
         )
 
 
@@ -304,10 +314,9 @@ def score_rows(model: Model, data: DataArg, asked: Asked, earlier: Sequence[Find
         )
     with listening() as heard:
         heed(earlier)
-        rows = RowReader(model._inputs, model._extraction).read(data, asked.pupil_cleaned)
+        rows = RowReader(model._inputs, model._extraction, model._measuring).read(data, asked.pupil_cleaned)
         read, is_useless = _to_score(rows, model, asked.despite_errors)
         heed(model._familiar.warnings(read, rows.study) if model._familiar else ())
-        _tell_of_tuned_settings(model, rows)
     warnings, notes = sentences(heard, "error", "warning"), sentences(heard, "note")
     # Earlier labels of a task say nothing about other code under its name.
     renamed = read["task"].mask(read["task"].isin(rows.recoded), read["task"] + " (other code)")
@@ -317,17 +326,6 @@ def score_rows(model: Model, data: DataArg, asked: Asked, earlier: Sequence[Find
     table.attrs = {"warnings": warnings, "notes": notes}
     in_training = model._familiar.recognised(read, model._inputs) if model._familiar else None
     return Scored(model, table, warnings, notes, rows, in_training, shap)
-
-
-def _tell_of_tuned_settings(model: Model, rows: Rows) -> None:
-    """A table does not say how it was made, and `gazeload features` does not know what a search chose."""
-    is_table = rows.study is None or measured_level(model.level) in rows.study.ready_made
-    if is_table and (chosen := (model._search or {}).get("feature_settings")):
-        listed = ", ".join(f"{name}={value}" for name, value in chosen.items())
-        warn(
-            "settings",
-            f"These scores are right only if the table was made with the model's settings: {listed}.",
-        )
 
 
 def _to_score(rows: Rows, model: Model, despite_errors: bool) -> tuple[pd.DataFrame, pd.Series]:

@@ -15,10 +15,12 @@ from gazeload.features.given_tables import (
     typed_keys,
     with_one_task,
 )
+from gazeload.features.origins import settings_behind
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.model.attribution import only_trial
+from gazeload.modelling.model.measuring import Measuring
 from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.series_columns import courses_for, with_series
 from gazeload.quality.gate import gate_findings
@@ -63,6 +65,7 @@ class RowReader:
 
     inputs: Inputs
     extraction: Extraction | None
+    measuring: Measuring
 
     def read(
         self, data: DataArg, pupil_cleaned: bool | None, trial: tuple[str | None, str | None] | None = None
@@ -70,12 +73,11 @@ class RowReader:
         """At the level of participants, the rows are still those of the trials."""
         source = self._open_table(data) if is_table(data) else as_study(data)
         if isinstance(source, pd.DataFrame):
-            return Rows(source)
+            return Rows(source, findings=self.measuring.errors(source, settings_behind(data)))
         heed(source.findings)
-        # A model of a bare table takes the study's own settings, as `gazeload features` would.
-        extraction, recoded = (self.extraction or Extraction(source.config.feature_settings())).for_study(
-            source
-        )
+        # Unless a model of a bare table knows better, it takes the study's settings, as `features` would.
+        own = self.extraction or Extraction(self.measuring.settings or source.config.feature_settings())
+        extraction, recoded = own.for_study(source)
         study = extraction.placed(source)
         study = only_trial(study, *trial) if trial else study
         recording = cache(partial(extraction.recording, study, self._level))
@@ -86,8 +88,11 @@ class RowReader:
             return code_lines(recording(), known_sources(study, extraction.sources))
 
         if self._level in study.ready_made:
-            table = ready_made_rows(self._typed_features(open_ready_made(study, self._level)), study)
-            rows = Rows(table, study, recoded=recoded, lines=lines)
+            table = ready_made_rows(
+                self._typed_features(open_ready_made(study, self._level)), study, self._level
+            )
+            errors = self.measuring.errors(table, settings_behind(study.ready_made[self._level]))
+            rows = Rows(table, study, (), errors, recoded, lines)
         else:
             table = self._extracted(recording(), extraction.settings_for(study, pupil_cleaned))
             rows = Rows(table, study, (), gate_findings(study), recoded, lines)
