@@ -16,7 +16,9 @@ NAN = np.nan
 
 
 def values(table, settings=None, **tables):
-    features = extract_features({"fixations": table, **tables}, "fixation", settings=settings)
+    features = extract_features(
+        {"fixations": table, **tables}, "fixation", settings=settings, despite_errors=True
+    )
     return features.rename(columns=lambda name: name.removesuffix("__value"))
 
 

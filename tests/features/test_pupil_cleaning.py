@@ -71,7 +71,9 @@ def test_a_value_per_fixation_stands_in_for_samples_under_its_own_names():
     assert found["pupil__fixation_size__mean"].tolist() == [400, 500, 600]
     assert found["pupil__fixation_dilation__mean"].tolist() == pytest.approx([-0.2, 0, 0.2])
     assert found.columns.str.startswith("pupil__fixation_").all()
-    study["samples"] = pd.DataFrame({"participant": "p", "task": "t", "time_ms": [0, 10], "pupil": 3.0})
+    study["samples"] = pd.DataFrame(
+        {"participant": "p", "task": "t", "time_ms": range(0, 4000, 10), "pupil": 3.0}
+    )
     assert extract_features(study, "line").filter(like="pupil__fixation_").empty
 
 

@@ -163,7 +163,7 @@ def test_a_mistake_gets_one_message_and_leaves_no_output(run, simulated, name, c
     shutil.copytree(simulated, "study")
     rewrite(name, change)
     status, output, errors = run("tune", "study", "--target", target, "--out", "out", "--register", "model")
-    (error,) = [line for line in errors.splitlines() if not line.startswith("Note: ")]
+    (error,) = [line for line in errors.splitlines() if not line.startswith(("Note: ", "Warning: "))]
     assert (status, output) == (1, "")
     assert error.startswith("Error: ")
     assert message in error

@@ -60,7 +60,7 @@ def test_a_model_stored_before_structure_was_derived_derives_none(study, store):
     manifest = json.loads(Path("model/manifest.json").read_text())
     del manifest["extraction"]["derives"], manifest["inputs"]["absolute_groups"]
     del manifest["extraction"]["settings"]["pupil"]["baseline_ms"]
-    Path("model/manifest.json").write_text(json.dumps(manifest))
+    Path("model/manifest.json").write_text(json.dumps(manifest | {"format": 1}))
     on_blank = looked.query("task == 'T01'").assign(line=lambda rows: rows["line"].replace(1, 5))
     sources = pd.DataFrame({"task": ["T01"], "text": (study / "code/T01.py").read_text()})
     scores = gazeload.Model.load("model").predict({"fixations": on_blank, "sources": sources})

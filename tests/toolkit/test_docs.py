@@ -79,7 +79,9 @@ def test_links_lead_somewhere():
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             target = (page.parent / path).resolve() if path else page
             headings = re.findall(r"^#+ (.*)", target.read_bytes().decode(errors="replace"), re.M)
-            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert not anchor or anchor in [
+                re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings
+            ]
 
 
 def test_every_setting_and_model_is_listed():

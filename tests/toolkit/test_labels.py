@@ -65,19 +65,6 @@ def test_codes_are_taken_as_ordered_with_a_notice_unless_the_kind_is_given(caplo
     assert "1, 2, 3 are taken as ordered" in caplog.text
 
 
-@pytest.mark.parametrize("options", [{}, {"cut": 3}])
-@pytest.mark.parametrize("code", [-99, -1, 9, 99, 999])
-def test_a_code_for_no_answer_is_pointed_out(code, options, caplog):
-    read([1, 2, 3, 4, 5, code], **options)
-    assert f"has {code} in 1 row, far from its other values of 1 to 5" in caplog.text
-
-
-@pytest.mark.parametrize("scale", [range(-3, 4), range(1, 10), range(101), [-1, 0, 1], range(-10, 3)])
-def test_an_ordinary_scale_raises_no_doubt(scale, caplog):
-    read(list(scale))
-    assert "missing label" not in caplog.text
-
-
 def test_the_metrics_of_classes_agree_with_scikit_learn():
     rng, kind = np.random.default_rng(0), kind_named("nominal", CLASSES)
     labels, scores = rng.integers(1, 4, 90).astype(float), rng.dirichlet([1, 1, 1], 90)

@@ -147,7 +147,7 @@ def test_contributions_and_warnings_are_served(server, study):
     )
     assert "warnings" not in usual
     slow = rows.assign(duration_ms=rows["duration_ms"] * 20, onset_ms=rows["onset_ms"] * 20)
-    assert "far outside" in post(server, {"dataframe_records": records(slow)}).json()["warnings"][0]
+    assert "far outside" in post(server, {"dataframe_records": records(slow)}).json()["warnings"][-1]
 
 
 CELLS = (

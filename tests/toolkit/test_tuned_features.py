@@ -61,8 +61,9 @@ def test_each_fold_finds_a_late_response_and_the_stored_model_keeps_its_window(r
     scores = model.predict(study)
     from_table = model.predict(gazeload.extract_features(study, "line", settings={"pupil": final}))
     np.testing.assert_allclose(from_table["score"], scores["score"])
-    assert "warning" not in scores
-    assert "right only if the table was made with" in from_table["warning"][0]
+    by_default = model.predict(gazeload.extract_features(study, "line"))
+    assert by_default["score"].isna().all()
+    assert "was not made with the model's settings: pupil.window_start_ms" in by_default["warning"][0]
 
 
 def test_shap_values_and_retraining_have_each_folds_own_features(result, study, store):

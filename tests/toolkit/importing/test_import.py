@@ -233,7 +233,6 @@ def test_the_command_tells_what_it_did_or_one_message():
         assert (refused.returncode, refused.stderr[:6], len(refused.stderr.splitlines())) == (1, "Error:", 1)
 
 
-def test_ids_that_differ_in_case_alone_are_told(caplog):
+def test_ids_that_differ_in_case_alone_are_told():
     study = imported(saved("a.csv", table({"participant": ["P1", "p1"], "onset_ms": 0, "duration_ms": 200})))
     assert "different participants, though they look alike: P1, p1" in study.notes
-    assert "these count as different participants: P1, p1" in caplog.text

@@ -146,7 +146,7 @@ def test_lost_baseline(caplog):
     )
     assert np.isnan(features.loc["lost", "pupil__size_mean__mean"])
     assert features.loc["whole", "pupil__size_mean__mean"] == pytest.approx(0.25, abs=0.01)
-    assert "whole baseline of these trials, so they get no pupil features: p/lost." in caplog.text
+    assert "p/lost: The pupil is lost for its whole baseline" in caplog.text
 
 
 def test_trial_borders():
@@ -159,7 +159,7 @@ def test_another_tasks_ranges(caplog):
     fragments = pd.DataFrame({"task": ["t"], "fragment": "loop", "first_line": 40, "last_line": 50})
     study = {"fixations": fixations([1, 2]), "fragments": fragments}
     extract_features(study, "fragment")
-    assert "every fixation misses the task's fragments and counts as 'other': p/t" in caplog.text
+    assert "p/t: Every fixation misses the task's fragments" in caplog.text
     assert gazeload.check(study).findings.query("code == 'fragments'")["participant"].tolist() == ["p"]
 
 

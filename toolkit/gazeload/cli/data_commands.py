@@ -84,7 +84,7 @@ def features(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Compute a study's feature table, or list the measures."""
-    from gazeload.features.origins import origin_for
+    from gazeload.features.table_origins import origin_for
     from gazeload.files.destination import Destination
     from gazeload.files.writing import TABLE_SUFFIXES, write_table
     from gazeload.study.folder import study_files

@@ -9,8 +9,8 @@ from gazeload.features.given_tables import (
     typed_feature_table,
     without_relative,
 )
-from gazeload.features.origins import SETTINGS, settings_behind
 from gazeload.features.pooling import TaskNorms
+from gazeload.features.table_origins import SETTINGS, settings_behind
 from gazeload.quality.gate import admitted
 from gazeload.runtime.cluster import open_runner
 from gazeload.study.config import Settings

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gazeload.features.origins import stale_table
+from gazeload.features.table_origins import stale_table
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
 from gazeload.study.exclusions import without_excluded

@@ -51,11 +51,19 @@ class EarlierStudy:
         """The new study.toml, and a sentence on each thing that is kept or not."""
         document, told = tomlkit.parse(self.text), []
         for name in (*_STATED_BY_IMPORT, *settings.keys() & {"code_checksums", "offset"}):
-            document.pop(name, None)
+            if isinstance(settings.get(name), dict) and name in document:
+                # A table is changed where it stands, as it holds the comments that follow it.
+                for key in set(document[name]) - set(settings[name]):
+                    del document[name][key]
+                document[name].update(settings[name])
+            else:
+                document.pop(name, None)
         if self.config.offset and "offset" not in settings:
             fits = self._fitting_offsets(tables)
             for position in reversed(np.flatnonzero(~fits).tolist()):
                 del document["offset"][position]
+            if not fits.any():
+                del document["offset"]
             if lost := [
                 one.who for one, is_kept in zip(self.config.offset, fits, strict=True) if not is_kept
             ]:
@@ -68,7 +76,8 @@ class EarlierStudy:
             elif name == "exclude":
                 stated = [one.ids for one in self.config.exclude]
                 document[name].extend(one for one in value if {"task": one["task"]} not in stated)
-        if kept := [name for name, value in document.items() if value and value != settings.get(name)]:
+        own = [name for name in document if name not in (*_STATED_BY_IMPORT, "code_checksums")]
+        if kept := [name for name in own if document[name] != settings.get(name)]:
             told.append(f"These entries of the earlier {CONFIG_FILE} are kept: {some(kept, 12)}.")
         return tomlkit.dumps(document), told
 

@@ -14,8 +14,8 @@ from gazeload.features.given_tables import (
     typed_feature_table,
     with_one_task,
 )
-from gazeload.features.origins import settings_behind
 from gazeload.features.pooling import one_label_each
+from gazeload.features.table_origins import settings_behind
 from gazeload.files.raw_table import normal_name
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.covariates import Covariates, covariates_of

@@ -10,8 +10,8 @@ import pandas as pd
 from gazeload.features.given_tables import (
     Columns,
 )
-from gazeload.features.origins import differing
 from gazeload.features.pooling import TaskNorms
+from gazeload.features.table_origins import differing
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.labelled_rows import LabelledRows, load_rows
 from gazeload.modelling.model.background import Background

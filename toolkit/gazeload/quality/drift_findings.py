@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gazeload.study.config import toml_entry
 from gazeload.study.corrections import DRIFT_TABLE, LEAST_CERTAINTY, correctable, drift_by_trial
 from gazeload.study.folder import Study
+from gazeload_base.arguments import argument
 from gazeload_base.findings import Finding
 from gazeload_base.listing import trials_in
 
@@ -16,7 +17,7 @@ def drift_findings(study: Study) -> Iterator[Finding]:
     for participant, task in trials_in(correctable(study.fixations, study.boxes)):
         if (certainty := certainties.get((participant, task))) is None:
             message = f"{DRIFT_TABLE}.csv lacks it, so it is not corrected as the other trials are."
-            remedy = "To correct it too, run `gazeload check --correct-drift` again."
+            remedy = f"To correct it too, run `check` with {argument('correct_drift')} again."
             yield Finding("warning", "drift", message, remedy, participant, task)
         elif certainty < LEAST_CERTAINTY:
             yield Finding(

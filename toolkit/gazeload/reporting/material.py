@@ -13,7 +13,7 @@ from gazeload.checking.checker import check
 from gazeload.files.table_reading import read_table
 from gazeload.files.writing import write_json
 from gazeload.store.names import ALL_TABLES, RECORD_FOLDER, SHAP_FILE
-from gazeload.store.old_runs import StoredRun, upgrade
+from gazeload.store.old_runs import RunFiles, upgrade
 from gazeload.study.code_lines import code_lines
 from gazeload.study.derived import with_derived_code
 from gazeload.study.file_matching import in_same_files
@@ -143,7 +143,7 @@ def write_explanations(
 def read_material(run_folder: Path) -> Material:
     record = run_folder / RECORD_FOLDER
     study = _json(record / "study.json")
-    run = StoredRun(study, _json(run_folder / "metrics.json"), {})
+    run = RunFiles(study, _json(run_folder / "metrics.json"), {})
     inputs, tables = study["inputs"], run.tables
     for name in ("feature_importance", "measure_importance"):
         if (path := run_folder / f"{name}.csv").exists():

@@ -16,7 +16,7 @@ _FIRST_BASELINES = {
 
 
 @dataclass(frozen=True)
-class StoredRun:
+class RunFiles:
     """A run's study.json, its metrics.json, and those of its tables that were read."""
 
     study: dict[str, Any]
@@ -24,7 +24,7 @@ class StoredRun:
     tables: dict[str, pd.DataFrame]
 
 
-def upgrade(run: StoredRun) -> None:
+def upgrade(run: RunFiles) -> None:
     """Fill in what today's code reads. The stored files stay as they are, and a run keeps its verdict.
 
     Every run gets `stratified` in its study, and in its metrics `remarks` for the methods paragraph.
@@ -34,7 +34,7 @@ def upgrade(run: StoredRun) -> None:
         step(run)
 
 
-def _from_format_1(run: StoredRun) -> None:
+def _from_format_1(run: RunFiles) -> None:
     """Its folds were dealt without regard to the labels, and it was judged by its primary metric."""
     run.study.update(classes=[], stratified=False)
     run.study["inputs"]["history_of"] = [PLACE]
@@ -45,7 +45,7 @@ def _from_format_1(run: StoredRun) -> None:
         baseline.update(_FIRST_BASELINES[name], measure=run.metrics["primary_metric"])
 
 
-def _from_format_2(run: StoredRun) -> None:
+def _from_format_2(run: RunFiles) -> None:
     """It had no test. Its verdict came from adding the model's gaze to the baseline `context`."""
     run.study["inputs"]["as_time"] = []
     run.metrics.update(answers={}, evidence=None, warnings=[], left_out=[])

@@ -6,6 +6,7 @@ import pandas as pd
 
 from gazeload.study.config import Offset
 from gazeload.study.corrections import DRIFT_TABLE
+from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding
 from gazeload_base.listing import some_trials, trials_in
@@ -62,7 +63,7 @@ def stale_drift(fixations: pd.DataFrame, offsets: Sequence[Offset], drift: pd.Da
             "stale_drift",
             f"The fixations or offsets of these trials have changed since their drift was estimated: "
             f"{some_trials(fixations[is_stale])}.",
-            f"Run `gazeload check --correct-drift` again, or delete {DRIFT_TABLE}.csv.",
+            f"Run `check` with {argument('correct_drift')} again, or delete {DRIFT_TABLE}.csv.",
         )
 
 

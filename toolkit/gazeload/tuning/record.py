@@ -14,7 +14,7 @@ from gazeload.modelling.training import TrainingTable
 from gazeload.reporting.material import read_result_table
 from gazeload.store.location import Store
 from gazeload.store.names import FORMAT, RECORD_FOLDER
-from gazeload.store.old_runs import StoredRun, upgrade
+from gazeload.store.old_runs import RunFiles, upgrade
 from gazeload.store.runs import finished_run
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import StoreError
@@ -88,7 +88,7 @@ def read_record(store: Store, run_id: str) -> Record:
         table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
         paths = [folder / _FOLD_FEATURES.format(number) for number in range(len(study["recipes"]))]
         fold_features = [pd.read_parquet(path) if path.exists() else pd.DataFrame() for path in paths]
-    upgrade(stored := StoredRun(study, metrics, {"feature_importance": features}))
+    upgrade(stored := RunFiles(study, metrics, {"feature_importance": features}))
     features = stored.tables["feature_importance"]
     kind = kind_named(study["kind"], study["classes"])
     training = TrainingTable(table, labels["label"], kind, Inputs(**study["inputs"]))

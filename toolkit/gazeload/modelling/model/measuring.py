@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.features.origins import differing
+from gazeload.features.table_origins import differing
 from gazeload_base.findings import Finding
 from gazeload_base.listing import trials_in
 from gazeload_features.core.settings import FeatureSettings

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gazeload.features.origins import differing
+from gazeload.features.table_origins import differing
 from gazeload_features.core.settings import FeatureSettings
 
 Manifest = dict[str, Any]
@@ -16,19 +16,19 @@ def upgraded_manifest(manifest: Manifest) -> Manifest:
 
 
 def _from_format_1(manifest: Manifest) -> Manifest:
-    """It knew no classes, no corrections of the gaze, and neither its search nor its training trials."""
+    """It knew no classes, no corrections of the gaze, and not its own search."""
     for part in manifest["predictor"]["components"]:
         part.setdefault("of_class", None)
         part["encoder"].setdefault("series", [])
     if extraction := manifest["extraction"]:
         manifest["extraction"] = {"derives": False, "boxes": None, "correction": None} | extraction
-    if familiar := manifest.get("familiar"):
-        manifest["familiar"] = {"trials": []} | familiar
     return {"familiar": None, "background_groups": None, "search": None} | manifest
 
 
 def _from_format_2(manifest: Manifest) -> Manifest:
     """It had no norms of its tasks, and of the settings that were chosen for it kept only the tuned ones."""
+    if familiar := manifest["familiar"]:
+        manifest["familiar"] = {"trials": []} | familiar
     settings = manifest["extraction"] and manifest["extraction"]["settings"]
     tuned = (manifest["search"] or {}).get("feature_settings", {})
     changed = differing(FeatureSettings.model_validate(settings), FeatureSettings()) if settings else []

@@ -15,7 +15,7 @@ from gazeload.features.given_tables import (
     typed_keys,
     with_one_task,
 )
-from gazeload.features.origins import settings_behind
+from gazeload.features.table_origins import settings_behind
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs
