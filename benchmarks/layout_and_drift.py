@@ -14,6 +14,7 @@ import gazeload
 from gazeload.datasets.simulation.programs import make_program
 from gazeload.importing.screenshots.ink import ink_of
 from gazeload.importing.screenshots.source_fit import LEAST_FIT, fit_source
+from gazeload.study.corrections import LEAST_CERTAINTY, drift_by_trial
 from gazeload_features.screen.boxes import locate
 from gazeload_features.screen.drift import drift_corrections
 
@@ -43,9 +44,12 @@ def screenshots(first_seed: int) -> pd.DataFrame:
 def simulated_readers(first_seed: int, most_lines: float) -> pd.Series:
     rows = []
     for seed in range(first_seed, first_seed + 20):
-        trials, start = [one[1:] for one in drifting_trials(seed, most_lines, count=500)], time.process_time()
+        trials, start = (
+            [("p", *one[1:]) for one in drifting_trials(seed, most_lines, count=500)],
+            time.process_time(),
+        )
         found, seconds = drift_corrections(trials), (time.process_time() - start) / len(trials)
-        for (boxes, own), one in zip(trials, found, strict=True):
+        for (_, boxes, own), one in zip(trials, found, strict=True):
             x, y = own[["x", "y"]].to_numpy().T
             before, after = (locate(boxes, x, y + by)["line"].fillna(0) for by in (0, one.shifts))
             rows.append(
@@ -58,22 +62,69 @@ def simulated_readers(first_seed: int, most_lines: float) -> pd.Series:
     return pd.DataFrame(rows, columns=["right before", "right after", "changed", "seconds"]).mean()
 
 
-def real_readers(folder: Path) -> pd.Series:
-    stimuli = gazeload.Stimuli(
-        code=folder / "text", editor=gazeload.Editor(360, 123, 16, 64), correct_drift=True
-    )
+def corrected(
+    folder: Path, added: float, stimuli: gazeload.Stimuli, screen: tuple[int, int] | None
+) -> gazeload.Study:
     with tempfile.TemporaryDirectory() as scratch:
-        gazeload.import_study(folder / "fixations.csv", scratch, stimuli=stimuli)
-        rows = gazeload.read_study(scratch).fixations
-    rows = rows.merge(pd.read_csv(folder / "truth.csv").dropna().astype({"onset_ms": float}))
+        gaze = pd.read_csv(folder / "fixations.csv")
+        gaze.assign(y=gaze["y"] + added).to_csv(path := Path(scratch, "gaze.csv"), index=False)
+        gazeload.import_study(
+            path, out := Path(scratch, "study"), stimuli=stimuli, reading=gazeload.Reading(screen=screen)
+        )
+        return gazeload.read_study(out)
+
+
+def readers_of_prose(folder: Path, option: str, added: float) -> dict[str, float]:
+    """The estimator was developed on every other trial, by the order of their ids."""
+    editor = gazeload.Editor(360, 123, 16, 64)
+    study = corrected(folder, added, gazeload.Stimuli(folder / "text", editor, **{option: True}), None)
+    rows = study.fixations.merge(pd.read_csv(folder / "truth.csv").dropna().astype({"onset_ms": float}))
     right = rows[["recorded_line", "line"]].eq(rows["true_line"], axis=0)
-    return right.groupby([rows["participant"], rows["task"]]).mean().mean()
+    right = right.groupby([rows["participant"], rows["task"]]).mean()
+    is_flagged = drift_by_trial(study.drift_correction)["certainty"] < LEAST_CERTAINTY
+    return {
+        "before": right["recorded_line"].mean(),
+        "after": right["line"].mean(),
+        "developed on": right["line"].iloc[::2].mean(),
+        "set aside": right["line"].iloc[1::2].mean(),
+        "worst": right["line"].min(),
+        "flagged": is_flagged.sum(),
+        "worse and not flagged": ((right["line"] < right["recorded_line"] - 0.03) & ~is_flagged).sum(),
+    }
+
+
+def readers_of_code(folder: Path, screen: tuple[int, int], line_px: float) -> dict[str, float]:
+    stimuli = gazeload.Stimuli(folder / "screens", correct_drift=True)
+    plain, *shifted = (corrected(folder, lines * line_px, stimuli, screen) for lines in (0, -1.5, 0.7, 1.5))
+    rows = plain.fixations
+    found = {
+        "changed by the correction": (rows["line"].fillna(0) != rows["recorded_line"].fillna(0)).mean(),
+        "changed by a shift": max(
+            (one.fixations["line"].fillna(0) != rows["line"].fillna(0)).mean() for one in shifted
+        ),
+        "flagged": (drift_by_trial(plain.drift_correction)["certainty"] < LEAST_CERTAINTY).mean(),
+    }
+    if (folder / "published.csv").exists():
+        rows = rows.merge(pd.read_csv(folder / "areas.csv"))
+        is_inside = rows["line"].between(rows["first_line"], rows["last_line"])
+        ours = rows.assign(count=is_inside, dwell=is_inside * rows["duration_ms"]).groupby(
+            ["participant", "task"]
+        )
+        both = (
+            ours[["count", "dwell"]]
+            .sum()
+            .reset_index()
+            .merge(pd.read_csv(folder / "published.csv", dtype={"participant": str}))
+        )
+        found["r of counts"] = both["count"].corr(both["num_of_fixations_in_aoi"])
+        found["r of dwell"] = both["dwell"].corr(both["fixation_duration_in_aoi_secs"])
+    return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--carr", type=Path, help="fixations.csv, truth.csv and text/ of Carr et al. 2022")
+    parser.add_argument("--data", type=Path, help="a folder with the studies drift, atoms and emip")
     given = parser.parse_args()
     print(screenshots(given.first_seed).round(4))
     print(
@@ -81,8 +132,22 @@ def main() -> None:
             {f"up to {most} lines": simulated_readers(given.first_seed, most) for most in (1.5, 0)}
         ).round(4)
     )
-    if given.carr:
-        print(real_readers(given.carr).round(4))
+    if given.data:
+        cases = [
+            ("correct_offset", 0),
+            *(("correct_drift", added) for added in (-96, -64, -40, 0, 40, 64, 96)),
+        ]
+        print(
+            pd.DataFrame({case: readers_of_prose(given.data / "drift", *case) for case in cases})
+            .T.round(4)
+            .to_string()
+        )
+        studies = {"atoms": ((1366, 768), 54), "emip": ((1920, 1080), 42)}
+        print(
+            pd.DataFrame(
+                {name: readers_of_code(given.data / name, *own) for name, own in studies.items()}
+            ).round(4)
+        )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from gazeload import Editor
 from gazeload.datasets.simulation.programs import make_program
 from gazeload_features.screen.boxes import editor_boxes, locate
-from gazeload_features.screen.offset import vertical_offset
+from gazeload_features.screen.drift import offset_corrections
 
 EDITOR = Editor(50, 80, 9.6, 21)
 
@@ -49,5 +49,5 @@ def test_an_offset_is_found_from_fixations_in_no_order(lines_off, seed):
     read = boxes.sample(250, replace=True, random_state=seed)
     y = read["top"] + 21 * (0.5 + lines_off + rng.normal(0, 0.25, 250))
     fixations = pd.DataFrame({"x": rng.uniform(read["left"], read["right"]), "y": y.to_numpy()})
-    assert vertical_offset(boxes, fixations) == pytest.approx(-21 * lines_off, abs=3 if lines_off else 0)
-    assert vertical_offset(boxes, fixations[:10]) == 0
+    (found,) = offset_corrections([("p", boxes, fixations)])
+    assert found.shifts == pytest.approx(-21 * lines_off, abs=3)

@@ -17,7 +17,7 @@ from support import QUICK, real_data
 
 def lines(trials):
     """The true lines, those as recorded, and those after the correction."""
-    found = drift_corrections([(boxes, fixations) for _, boxes, fixations in trials])
+    found = drift_corrections([("p", boxes, fixations) for _, boxes, fixations in trials])
     parts = [
         [
             own["true_line"],
@@ -49,16 +49,30 @@ def test_a_trial_that_tells_nothing_by_itself_follows_the_participants_others():
     assert (lines([(text, boxes, own), *trials[1:]])[2][:12] == 2).all()
 
 
-def test_the_lines_that_people_gave_are_found():
+def corrected_lines(fixations, added, **stimuli):
+    fixations.assign(y=fixations["y"] + added).to_csv("gaze.csv", index=False)
+    stimuli = Stimuli(**stimuli, correct_drift=True)
+    return gazeload.read_study(
+        gazeload.import_study("gaze.csv", str(added), stimuli=stimuli).folder
+    ).fixations
+
+
+@pytest.mark.parametrize("added", [-96, 0, 64])
+def test_the_lines_that_people_gave_are_found_whatever_is_added_to_y(added):
     folder = real_data("drift")
-    stimuli = Stimuli(code=folder / "text", editor=Editor(360, 123, 16, 64), correct_drift=True)
-    gazeload.import_study(folder / "fixations.csv", "study", stimuli=stimuli)
-    rows = gazeload.check("study").fixations.merge(
-        pd.read_csv(folder / "truth.csv").dropna().astype({"onset_ms": float})
-    )
-    assert (rows["line"] == rows["true_line"]).groupby(
-        [rows["participant"], rows["task"]]
-    ).mean().mean() >= 0.97
+    layout = {"code": folder / "text", "editor": Editor(360, 123, 16, 64)}
+    rows = corrected_lines(pd.read_csv(folder / "fixations.csv"), added, **layout)
+    rows = rows.merge(pd.read_csv(folder / "truth.csv").dropna().astype({"onset_ms": float}))
+    right = (rows["line"] == rows["true_line"]).groupby([rows["participant"], rows["task"]]).mean()
+    assert right.mean() >= 0.97
+
+
+def test_a_constant_shift_does_not_change_the_corrected_lines_of_real_readers_of_code():
+    folder = real_data("atoms")
+    gaze = pd.read_csv(folder / "fixations.csv").query("task in ['11A', '21A', '31A']")
+    screens = [folder / f"screens/{task}.png" for task in gaze["task"].unique()]
+    first, second = (corrected_lines(gaze, added, code=screens)["line"].fillna(0) for added in (0, 75))
+    assert (first != second).mean() < 0.05
 
 
 def lab_of(readers, folder="lab"):
@@ -89,6 +103,19 @@ def test_a_correction_is_kept_apart_drawn_and_undone():
     assert Path("study/fixations.csv").read_bytes() == recorded
     Path("study/drift_correction.csv").unlink()
     pd.testing.assert_frame_equal(gazeload.read_study("study").fixations, plain)
+
+
+@pytest.mark.parametrize("option", ["correct_drift", "correct_offset"])
+def test_a_user_can_keep_one_trial_uncorrected(option):
+    lab_of(1)
+    gazeload.import_study("lab", "study", stimuli=Stimuli(editor=EDITOR, **{option: True}))
+    shifts = pd.read_csv("study/drift_correction.csv").groupby("task")["shift_y"].nunique()
+    assert ((shifts == 1) == (option == "correct_offset")).all()
+    with Path("study/study.toml").open("a") as file:
+        file.write('[[uncorrected]]\nparticipant = "P0"\ntask = "T01"\n')
+    checked = gazeload.check("study")
+    moved = checked.fixations.query("y != recorded_y")
+    assert (set(moved["task"]), "drift" in set(checked.findings["code"])) == ({"T00"}, False)
 
 
 def test_a_trial_that_fits_no_line_is_doubtful():

@@ -159,9 +159,9 @@ def test_a_lab_becomes_the_study_that_was_simulated(lab):
         return same.all(axis=1).groupby(ours["participant"]).mean()
 
     assert agreement().min() > 0.98
-    config = gazeload.read_study(folder).config
-    assert (config.simulated, {offset.participant for offset in config.offset}) == (True, {"P02"})
-    (folder / "study.toml").write_text((folder / "study.toml").read_text().partition("[[offset]]")[0])
+    moved = pd.read_csv(folder / "drift_correction.csv").query("shift_y != 0")
+    assert (gazeload.read_study(folder).config.simulated, set(moved["participant"])) == (True, {"P02"})
+    (folder / "drift_correction.csv").unlink()
     assert agreement()["P02"] < 0.3
 
 

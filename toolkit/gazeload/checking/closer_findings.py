@@ -11,14 +11,18 @@ import pandas as pd
 
 from gazeload.quality.recording_findings import judged, trial_finding
 from gazeload.study.config import toml_entry
+from gazeload.study.corrections import correctable, estimated_correction
 from gazeload.study.folder import Study
 from gazeload.study.placing import offset_shifts
 from gazeload_base.arguments import argument
 from gazeload_base.findings import Finding, Trial
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.screen.offset import vertical_offset
+from gazeload_features.screen.boxes import line_pitch
 from gazeload_features.signals.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
+
+# In lines, and as a chance.
+_LEAST_OFFSET, _CLEAR = 0.3, 0.95
 
 
 def with_closer_measures(study: Study, measures: pd.DataFrame) -> pd.DataFrame:
@@ -32,12 +36,14 @@ def with_closer_measures(study: Study, measures: pd.DataFrame) -> pd.DataFrame:
 
 
 def _offsets(study: Study) -> Iterator[tuple[Trial, float]]:
-    if study.fixations is None or study.boxes is None or not {"x", "y"} <= set(study.fixations):
+    """An offset is told only where it is clear, and large enough to matter."""
+    if study.fixations is None or study.boxes is None or correctable(study.fixations, study.boxes).empty:
         return
-    boxes = dict(iter(study.boxes.groupby("task")))
-    for trial, rows in rows_by_trial(study.fixations).items():
-        if trial[1] in boxes:
-            yield trial, vertical_offset(boxes[trial[1]], study.fixations.iloc[rows].sort_values("onset_ms"))
+    pitches = {task: line_pitch(own) for task, own in study.boxes.groupby("task")}
+    found = estimated_correction("offset", study.fixations, study.boxes).groupby(TRIAL_KEYS)
+    for trial, own in found[["shift_y", "certainty"]].first().iterrows():
+        is_clear = abs(own["shift_y"]) >= _LEAST_OFFSET * pitches[trial[1]] and own["certainty"] >= _CLEAR
+        yield trial, own["shift_y"] if is_clear else 0.0
 
 
 def _lost_baselines(study: Study) -> Iterator[tuple[Trial, bool]]:

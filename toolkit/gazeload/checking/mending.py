@@ -9,7 +9,7 @@ from gazeload.files.staging import staged_folder
 from gazeload.files.table_reading import decode
 from gazeload.files.writing import write_table
 from gazeload.study.config import CONFIG_FILE
-from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_drift
+from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_correction
 from gazeload.study.folder import Study, find_tables
 from gazeload.study.placing import offset_shifts
 from gazeload_base.errors import InputError
@@ -31,7 +31,7 @@ def write_drift(study: Study) -> None:
         fixations = fixations.assign(
             y=fixations["recorded_y"] + offset_shifts(fixations, study.config.offset)
         )
-    drift = estimated_drift(fixations, study.boxes)
+    drift = estimated_correction("drift", fixations, study.boxes)
     name = find_tables(folder).get(DRIFT_TABLE, Path(f"{DRIFT_TABLE}.csv")).name
     with staged_folder(folder) as scratch:
         write_table(drift, scratch / name)

@@ -23,7 +23,7 @@ from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.screens import move_to_screen, study_screen
 from gazeload.importing.study_settings import settings_for
-from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_drift
+from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_correction
 from gazeload.study.ids import lookalikes
 from gazeload.study.schema import OUTSIDE_TRIALS, SCHEMAS
 from gazeload.study.trial_order import ORDER_TABLE, order_of
@@ -130,8 +130,10 @@ def assemble_study(
         "boxes": None if boxes is None else _in_schema("boxes", boxes),
         OTHER_VARIABLES: others,
     }
-    if stimuli.correct_drift:
-        tables[DRIFT_TABLE] = drift = estimated_drift(fixations, boxes, progress)
+    if stimuli.correct_drift or stimuli.correct_offset:
+        tables[DRIFT_TABLE] = drift = estimated_correction(
+            "drift" if stimuli.correct_drift else "offset", fixations, boxes, progress
+        )
         report.note("assumed", f"{drift_summary(drift)} To undo that, delete {DRIFT_TABLE}.csv.")
     settings = settings_for(pieces, tables, shown.files, stimuli, report)
     notes = [

@@ -50,7 +50,7 @@ class EarlierStudy:
     ) -> tuple[str, list[str]]:
         """The new study.toml, and a sentence on each thing that is kept or not."""
         document, told = tomlkit.parse(self.text), []
-        for name in (*_STATED_BY_IMPORT, *settings.keys() & {"code_checksums", "offset"}):
+        for name in (*_STATED_BY_IMPORT, *settings.keys() & {"code_checksums"}):
             if isinstance(settings.get(name), dict) and name in document:
                 # A table is changed where it stands, as it holds the comments that follow it.
                 for key in set(document[name]) - set(settings[name]):
@@ -58,7 +58,7 @@ class EarlierStudy:
                 document[name].update(settings[name])
             else:
                 document.pop(name, None)
-        if self.config.offset and "offset" not in settings:
+        if self.config.offset:
             fits = self._fitting_offsets(tables)
             for position in reversed(np.flatnonzero(~fits).tolist()):
                 del document["offset"][position]
@@ -82,7 +82,7 @@ class EarlierStudy:
         return tomlkit.dumps(document), told
 
     def _fitting_offsets(self, tables: Mapping[str, pd.DataFrame]) -> np.ndarray:
-        """An offset holds for the same gaze, unless a new correction of drift includes it."""
+        """An offset holds for the same gaze, unless a new correction includes it."""
         if "boxes" not in tables or "y" not in tables["fixations"] or DRIFT_TABLE in tables:
             return np.zeros(len(self.config.offset), dtype=bool)
         earlier = read_typed("fixations", find_tables(self.folder)["fixations"], self.config.columns)

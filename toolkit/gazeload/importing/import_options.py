@@ -85,10 +85,10 @@ class Stimuli:
             names.
         editor: Where the code was on the screen, for tasks that have no boxes. Without it, a task's
             screenshot tells.
-        correct_offset: Whether to estimate how far each trial's gaze lies above or below the code, and record
-            that in study.toml.
+        correct_offset: Whether to estimate how far each trial's gaze lies above or below the code. It is
+            recorded in drift_correction.csv.
         correct_drift: Whether to estimate, in place of one offset, an error that changes over a trial and
-            across the screen. It is recorded in drift_correction.csv.
+            across the screen. It is recorded in the same way.
         placement: How the screenshots were shown on a screen of another size: "centre" or "top-left" at their
             own size, "fit" in their own shape, or "stretch". It also brings the gaze of participants with
             different screens onto one.

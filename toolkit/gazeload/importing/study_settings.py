@@ -8,7 +8,6 @@ from gazeload.importing.import_options import Stimuli
 from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.screens import study_screen
-from gazeload.study.corrections import estimated_offsets
 from gazeload.study.provenance import code_checksum
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError
@@ -45,12 +44,6 @@ def settings_for(
     on_lines = fixations.loc[fixations["line"].notna(), "task"].unique() if "line" in fixations else []
     if 0 < len(outside := [task for task in on_lines if task.startswith(OUTSIDE_TRIALS)]) < len(on_lines):
         settings["exclude"] = [{"task": task, "reason": "recorded between the trials"} for task in outside]
-    if stimuli.correct_offset:
-        settings["offset"] = offsets = estimated_offsets(fixations, tables["boxes"])
-        report.note(
-            "assumed",
-            f"Trials with a vertical offset: {len(offsets):,}. To undo one, remove it from study.toml.",
-        )
     code = {path: content for path, content in files.items() if path.startswith("code/")}
     settings["code_checksums"] = {path: code_checksum(content.decode()) for path, content in code.items()}
     return {name: value for name, value in settings.items() if value}

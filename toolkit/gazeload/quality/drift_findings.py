@@ -8,13 +8,17 @@ from gazeload.study.folder import Study
 from gazeload_base.arguments import argument
 from gazeload_base.findings import Finding
 from gazeload_base.listing import trials_in
+from gazeload_features.core.levels import TRIAL_KEYS
 
 
 def drift_findings(study: Study) -> Iterator[Finding]:
     if study.fixations is None or study.drift_correction is None:
         return
     certainties = drift_by_trial(study.drift_correction)["certainty"].to_dict()
-    for participant, task in trials_in(correctable(study.fixations, study.boxes)):
+    trials = correctable(study.fixations, study.boxes)[TRIAL_KEYS].drop_duplicates()
+    for kept_as_is in study.config.uncorrected:
+        trials = trials[~kept_as_is.matches(trials)]
+    for participant, task in trials_in(trials):
         if (certainty := certainties.get((participant, task))) is None:
             message = f"{DRIFT_TABLE}.csv lacks it, so it is not corrected as the other trials are."
             remedy = f"To correct it too, run `check` with {argument('correct_drift')} again."
@@ -23,9 +27,10 @@ def drift_findings(study: Study) -> Iterator[Finding]:
             yield Finding(
                 "warning",
                 "drift",
-                f"After the correction, only about {certainty:.0%} of the fixations are on their true line.",
-                "Look at its drawings in `check`, and exclude it if the dots don't follow the code.",
+                f"Its correction is doubtful, with a certainty of {certainty:.0%}.",
+                "Look at its drawings in `check`. Keep it uncorrected if that fits the code better, and "
+                "exclude it if neither fits.",
                 participant,
                 task,
-                toml_entry("exclude", participant=participant, task=task, reason="doubtful drift"),
+                toml_entry("uncorrected", participant=participant, task=task),
             )

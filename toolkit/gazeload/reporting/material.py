@@ -15,6 +15,7 @@ from gazeload.files.writing import write_json
 from gazeload.store.names import ALL_TABLES, RECORD_FOLDER, SHAP_FILE
 from gazeload.store.old_runs import RunFiles, upgrade
 from gazeload.study.code_lines import code_lines
+from gazeload.study.corrections import kind_of_correction
 from gazeload.study.derived import with_derived_code
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
@@ -111,7 +112,8 @@ def write_material(
         is_computed = level not in study.ready_made
         about |= study.config.model_dump(include={"title", "citation", "exclude", "offset"})
         about |= {"is_computed": is_computed, "has_samples": study.samples is not None}
-        about["corrects_drift"] = study.drift_correction is not None
+        correction = None if study.drift_correction is None else kind_of_correction(study.drift_correction)
+        about |= {"corrects_drift": correction == "drift", "corrects_offsets": correction == "offset"}
         about["has_fragments"] = study.fragments is not None
     if study is not None and study.fixations is not None:
         sources = known_sources(study)

@@ -99,7 +99,9 @@ def _data(material: Material) -> Iterator[str]:
     if count := len(material.metrics["left_out"]):
         yield f"We left out {count:,} trial{'s' * (count > 1)} whose recording failed gazeload's checks."
     if about.get("corrects_drift"):
-        yield "Vertical drift was corrected from the shape of the text, without the labels."
+        yield "Vertical drift was corrected from the gaze and the shape of the text, without the labels."
+    if about.get("corrects_offsets"):
+        yield "Each trial's vertical offset was corrected from the shape of the text, without the labels."
     if offsets := len(about.get("offset", [])):
         yield f"Fixations were corrected by {offsets} vertical offset{'s' * (offsets > 1)}."
 

@@ -76,6 +76,7 @@ class StudyConfig(FeatureSettings):
     setup: Setup = Setup()
     exclude: tuple[Exclusion, ...] = ()
     offset: tuple[Offset, ...] = ()
+    uncorrected: tuple[Exclusion, ...] = ()
     distinct_ids: bool = False
     all_annotated: bool = False
     labels: dict[str, LabelValues] = {}  # noqa: RUF012

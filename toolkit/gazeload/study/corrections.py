@@ -1,19 +1,21 @@
-"""Estimating a study's vertical errors, as offsets for study.toml or as a table of drift."""
+"""Estimating a study's vertical errors, as a table with a shift for each fixation."""
 
-from typing import Any
+from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
-from gazeload_features.screen.drift import drift_corrections
-from gazeload_features.screen.offset import vertical_offset
+from gazeload_features.core.trial_runs import rows_by_trial
+from gazeload_features.screen.drift import drift_corrections, offset_corrections
 
 DRIFT_TABLE = "drift_correction"
-# A trial whose fixations have a lower mean chance of being on their true line is doubtful.
-LEAST_CERTAINTY = 0.85
+Correction = Literal["drift", "offset"]
+# A trial is doubtful if, by the estimate's own account, a third of its fixations are on a wrong line.
+LEAST_CERTAINTY = 2 / 3
 
 
 def correctable(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> pd.DataFrame:
@@ -23,29 +25,28 @@ def correctable(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> pd.DataF
     return fixations[fixations["task"].isin(boxes["task"]) & fixations["y"].notna()]
 
 
-def estimated_offsets(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> list[dict[str, Any]]:
-    rows, of_task = _required(fixations, boxes, "Stimuli.correct_offset")
-    return [
-        {"participant": participant, "task": task, "y": shift}
-        for (participant, task), own in rows.groupby(TRIAL_KEYS)
-        if (shift := vertical_offset(of_task[task], own))
-    ]
-
-
-def estimated_drift(
-    fixations: pd.DataFrame, boxes: pd.DataFrame | None, progress: Progress | None = None
+def estimated_correction(
+    kind: Correction, fixations: pd.DataFrame, boxes: pd.DataFrame | None, progress: Progress | None = None
 ) -> pd.DataFrame:
     """Each fixation's key and `y`, the pixels to add to that, and the chance that its line is then right."""
-    rows, of_task = _required(fixations, boxes, "Stimuli.correct_drift")
-    participants, parts = rows.sort_values("onset_ms").groupby("participant"), []
-    for done, (_, own) in enumerate(participants, 1):
-        trials = [(of_task[task], trial) for task, trial in own.groupby("task")]
-        for (_, trial), found in zip(trials, drift_corrections(trials), strict=True):
-            keys = trial[[*TRIAL_KEYS, "onset_ms", "y"]]
-            parts.append(keys.assign(shift_y=found.shifts.round(1) + 0, certainty=found.certainty.round(3)))
-        if progress:
-            progress("Correcting drift", done, participants.ngroups)
-    return pd.concat(parts, ignore_index=True)
+    rows = correctable(fixations, boxes).sort_values([*TRIAL_KEYS, "onset_ms"])
+    if boxes is None or rows.empty:
+        raise InputError(
+            f"{argument(f'Stimuli.correct_{kind}')} needs fixations in pixels, and screenshots, boxes or "
+            f"{argument('Stimuli.editor')}. Give them, or leave it out."
+        )
+    of_task = dict(iter(boxes.groupby("task")))
+    trials = [(reader, of_task[task], rows.iloc[own]) for (reader, task), own in rows_by_trial(rows).items()]
+    found = drift_corrections(trials, progress) if kind == "drift" else offset_corrections(trials)
+    shifts, certainty = map(np.concatenate, zip(*found, strict=True))
+    table = rows[[*TRIAL_KEYS, "onset_ms", "y"]].reset_index(drop=True)
+    return table.assign(shift_y=shifts.round(1) + 0, certainty=certainty.round(3))
+
+
+def kind_of_correction(drift: pd.DataFrame) -> Correction:
+    """A correction of drift has a certainty of its own for each fixation, also where it moves none."""
+    varies = drift.groupby(TRIAL_KEYS)[list(drift.filter(["shift_y", "certainty"]))].nunique() > 1
+    return "drift" if varies.any(axis=None) else "offset"
 
 
 def drift_by_trial(drift: pd.DataFrame) -> pd.DataFrame:
@@ -59,18 +60,6 @@ def drift_summary(drift: pd.DataFrame) -> str:
     moved = trials.loc[trials["drift_px"] > 0, "drift_px"]
     size = f", typically by {moved.median():.0f} pixels" if len(moved) else ""
     return (
-        f"Drift is corrected in {len(moved):,} of {len(trials):,} trials{size}. "
-        f"Still doubtful: {(trials['certainty'] < LEAST_CERTAINTY).sum():,}."
+        f"{kind_of_correction(drift).capitalize()} is corrected in {len(moved):,} of {len(trials):,} trials"
+        f"{size}. Still doubtful: {(trials['certainty'] < LEAST_CERTAINTY).sum():,}."
     )
-
-
-def _required(
-    fixations: pd.DataFrame, boxes: pd.DataFrame | None, option: str
-) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
-    rows = correctable(fixations, boxes)
-    if boxes is None or rows.empty:
-        raise InputError(
-            f"{argument(option)} needs fixations in pixels, and screenshots, boxes or "
-            f"{argument('Stimuli.editor')}. Give them, or leave it out."
-        )
-    return rows, dict(iter(boxes.groupby("task")))

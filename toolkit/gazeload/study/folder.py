@@ -12,6 +12,7 @@ from gazeload.files.staging import is_half_changed
 from gazeload.files.table_reading import PathArg
 from gazeload.pages.notebook import notebook_html
 from gazeload.study.config import CONFIG_FILE, StudyConfig, read_config
+from gazeload.study.corrections import DRIFT_TABLE
 from gazeload.study.exclusions import without_excluded
 from gazeload.study.file_matching import code_structure, ignored_lines
 from gazeload.study.highlights import Annotated, doubtful_columns, marks_in
@@ -198,7 +199,9 @@ def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | N
     """An error among its findings does not stop this, so that `check` can show the study."""
     config, findings = config or StudyConfig(), list[Finding]()
     if "fixations" in tables:
-        fixations, drift = tables["fixations"], tables.get("drift_correction")
+        for kept_as_is in config.uncorrected if DRIFT_TABLE in tables else ():
+            tables[DRIFT_TABLE] = tables[DRIFT_TABLE][~kept_as_is.matches(tables[DRIFT_TABLE])]
+        fixations, drift = tables["fixations"], tables.get(DRIFT_TABLE)
         findings += [*orphan_findings(tables), *selection_findings(fixations, config)]
         findings += () if drift is None else stale_drift(fixations, config.offset, drift)
         fixations = placed(fixations, tables.get("boxes"), config.offset, drift)

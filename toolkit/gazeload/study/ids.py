@@ -52,7 +52,12 @@ def selection_findings(table: pd.DataFrame, config: StudyConfig) -> Iterator[Fin
     """Of the exclusions and offsets that match no row, one that nearly does is surely meant to."""
     trials, idle = table[TRIAL_KEYS].drop_duplicates(), dict[str, list[str]]()
     known = {column: {_loosely(name): name for name in trials[column].unique()} for column in TRIAL_KEYS}
-    for what, selections in {"an exclusion": config.exclude, "an offset": config.offset}.items():
+    entries = {
+        "an exclusion": config.exclude,
+        "an offset": config.offset,
+        "`uncorrected`": config.uncorrected,
+    }
+    for what, selections in entries.items():
         for one in (one for one in selections if not one.matches(trials).any()):
             meant = {column: known[column].get(_loosely(name)) for column, name in one.ids.items()}
             if (nearly := one.model_copy(update=meant)).ids.keys() == meant.keys() and (

@@ -4,8 +4,13 @@ from dataclasses import replace
 
 import pandas as pd
 
-from gazeload.study.config import Offset
-from gazeload.study.corrections import correctable, drift_summary, estimated_drift, estimated_offsets
+from gazeload.study.corrections import (
+    Correction,
+    correctable,
+    drift_summary,
+    estimated_correction,
+    kind_of_correction,
+)
 from gazeload.study.folder import Study
 from gazeload.study.placing import placed, with_places
 from gazeload_base.policy import notice, warn
@@ -13,11 +18,13 @@ from gazeload_base.policy import notice, warn
 _SAME_SCREEN = 0.9
 
 
-def correction_of(study: Study) -> str | None:
-    return "drift" if study.drift_correction is not None else "offset" if study.config.offset else None
+def correction_of(study: Study) -> Correction | None:
+    if study.drift_correction is not None:
+        return kind_of_correction(study.drift_correction)
+    return "offset" if study.config.offset else None
 
 
-def corrected_as(correction: str, study: Study, remembered: pd.DataFrame | None) -> Study:
+def corrected_as(correction: Correction, study: Study, remembered: pd.DataFrame | None) -> Study:
     """A study that has this correction already, or a fuller one, stays as it is."""
     if study.fixations is None or correction_of(study) in (correction, "drift"):
         return study
@@ -27,13 +34,9 @@ def corrected_as(correction: str, study: Study, remembered: pd.DataFrame | None)
         lack = "That needs x, y and the code's boxes, so these lines are used as they are."
         warn("uncorrected", f"{trained}. {lack}")
         return study
-    if correction == "drift":
-        drift = estimated_drift(fixations, boxes)
-        notice(f"{trained}, so this is too. {drift_summary(drift)}")
-        return replace(study, fixations=placed(fixations, boxes, (), drift))
-    offsets = [Offset(**one) for one in estimated_offsets(fixations, boxes)]
-    notice(f"{trained}, so this is too. Trials with a vertical offset: {len(offsets):,}.")
-    return replace(study, fixations=placed(fixations, boxes, offsets))
+    drift = estimated_correction(correction, fixations, boxes)
+    notice(f"{trained}, so this is too. {drift_summary(drift)}")
+    return replace(study, fixations=placed(fixations, boxes, (), drift))
 
 
 def _on_same_screen(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> pd.DataFrame | None:

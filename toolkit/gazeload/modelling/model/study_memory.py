@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gazeload.modelling.model.repeated_correction import corrected_as, correction_of
+from gazeload.study.corrections import Correction
 from gazeload.study.derived import joined, with_derived_code
 from gazeload.study.file_matching import code_structure, ignored_lines
 from gazeload.study.folder import Study, recording_of
@@ -36,7 +37,7 @@ class Extraction:
     sources: list[list[str]] = field(default_factory=list)
     derives: bool = True
     boxes: pd.DataFrame | None = None
-    correction: str | None = None
+    correction: Correction | None = None
 
     @classmethod
     def of(cls, study: Study, settings: FeatureSettings) -> "Extraction":
