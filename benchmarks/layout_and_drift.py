@@ -77,7 +77,9 @@ def corrected(
 def readers_of_prose(folder: Path, option: str, added: float) -> dict[str, float]:
     """The estimator was developed on every other trial, by the order of their ids."""
     editor = gazeload.Editor(360, 123, 16, 64)
-    study = corrected(folder, added, gazeload.Stimuli(folder / "text", editor, **{option: True}), None)
+    study = corrected(
+        folder, added, gazeload.Stimuli(code=folder / "text", editor=editor, **{option: True}), None
+    )
     rows = study.fixations.merge(pd.read_csv(folder / "truth.csv").dropna().astype({"onset_ms": float}))
     right = rows[["recorded_line", "line"]].eq(rows["true_line"], axis=0)
     right = right.groupby([rows["participant"], rows["task"]]).mean()
@@ -94,7 +96,7 @@ def readers_of_prose(folder: Path, option: str, added: float) -> dict[str, float
 
 
 def readers_of_code(folder: Path, screen: tuple[int, int], line_px: float) -> dict[str, float]:
-    stimuli = gazeload.Stimuli(folder / "screens", correct_drift=True)
+    stimuli = gazeload.Stimuli(code=folder / "screens", correct_drift=True)
     plain, *shifted = (corrected(folder, lines * line_px, stimuli, screen) for lines in (0, -1.5, 0.7, 1.5))
     rows = plain.fixations
     found = {

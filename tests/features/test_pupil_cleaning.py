@@ -22,6 +22,31 @@ def test_a_blink_and_its_margins_are_repaired_at_any_rate(rate):
     np.testing.assert_allclose(cleaned[:-1], 3 + 0.1 * np.sin(grid[:-1] / 500), atol=0.005)
 
 
+@pytest.mark.parametrize("rate", [60, 300, 1000])
+@pytest.mark.parametrize(
+    "shape", [np.ones_like, lambda phase: np.cos(phase * np.pi / 2)], ids=["step", "arc"]
+)
+def test_a_dip_of_the_eyelid_is_removed(rate, shape):
+    times = np.arange(0, 5000, 1000 / rate)
+    slow = 4 + 0.5 * np.sin(times / 700)
+    dip = np.where(abs(phase := (times - 2200) / 50) < 1, shape(phase), 0)
+    recorded = slow - dip + np.random.default_rng(rate).normal(0, 0.005, len(times))
+    errors = [
+        np.nanmax(np.abs(cleaned - 4 - 0.5 * np.sin(grid / 700)))
+        for grid, cleaned in (clean_pupil(times, recorded, PupilSettings(speed_mads=one)) for one in (16, 0))
+    ]
+    assert errors[0] < 0.05 < 0.4 < errors[1]
+
+
+def test_a_trial_whose_first_moments_are_lost_keeps_its_features():
+    times = np.arange(0, 4000, 10)
+    sizes = np.where(times < 420, np.nan, 3 + np.clip(times - 1500, 0, 500) / 1000)
+    samples = pd.DataFrame({"participant": "p", "task": "t", "time_ms": times, "pupil": sizes})
+    study = {"fixations": fixations([1], onsets=[2200]), "samples": samples}
+    found = extract_features(study, "line", settings={"pupil": {"baseline_ms": 500}})
+    assert found.loc[0, "pupil__size_mean__mean"] == pytest.approx(0.5, abs=0.01)
+
+
 def test_a_long_gap_stays_missing():
     times = np.arange(0, 7000, 10.0)
     sizes = np.select([times < 1000, times >= 6000], [3.0, 4.0], np.nan)

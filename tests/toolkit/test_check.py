@@ -78,7 +78,7 @@ def test_a_remedy_can_be_pasted_into_study_toml(lab):
     stimuli = Stimuli(editor=Editor(100, 100, 11, 30))
     folder = imported(lab, reading=Reading(columns={"task": "snippet"}), stimuli=stimuli).folder
     samples = pd.read_parquet(folder / "samples.parquet")
-    samples.loc[(samples["participant"] == "P01") & (samples["time_ms"] < 2000), "pupil"] = np.nan
+    samples.loc[(samples["participant"] == "P01") & (samples["time_ms"] < 4000), "pupil"] = np.nan
     samples.loc[samples["participant"] == "P03", "x"] = np.nan
     samples.to_parquet(folder / "samples.parquet")
     findings = gazeload.check(folder, target="demanding").findings.query("severity != 'note'")

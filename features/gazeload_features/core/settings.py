@@ -1,4 +1,4 @@
-"""Every window and threshold. Defaults are the ICPC 2022 paper's, where it gives one."""
+"""Every window and threshold. Most defaults are the ICPC 2022 paper's, and docs/features.md has the others."""
 
 from typing import Literal, Self
 
@@ -18,13 +18,15 @@ class PupilSettings(Section):
     window_start_ms: float = 400
     window_end_ms: float = 1100
     cleaned: bool = False
+    speed_mads: NonNegativeFloat = 16
     blink_min_ms: NonNegativeFloat = 50
     blink_margin_ms: NonNegativeFloat = 100
     outlier_sd: PositiveFloat = 3
-    max_gap_ms: NonNegativeFloat = 750
+    max_gap_ms: NonNegativeFloat = 350
     lowpass_hz: PositiveFloat = 4
     lowpass_order: PositiveInt = 3
     baseline_ms: NonNegativeFloat = 0
+    baseline_wait_ms: NonNegativeFloat = 2000
     baseline: Literal["subtract", "divide"] = "subtract"
 
     @model_validator(mode="after")

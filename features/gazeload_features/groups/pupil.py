@@ -102,7 +102,7 @@ def _trial_signals(gaze: Gaze) -> Iterator[tuple[Ints, Floats, Floats]]:
             start = times[0]
             times, sizes = clean_pupil(times, sizes, settings)
             if settings.baseline_ms and len(times):
-                baseline = baseline_of(times, sizes, start, settings.baseline_ms)
+                baseline = baseline_of(times, sizes, start, settings)
                 sizes = sizes - baseline if settings.baseline == "subtract" else sizes / baseline
                 without_baseline += [rows[0]] if np.isnan(baseline) else []
         yield rows, times, sizes
@@ -110,6 +110,6 @@ def _trial_signals(gaze: Gaze) -> Iterator[tuple[Ints, Floats, Floats]]:
         warn(
             "lost_baseline",
             "The pupil is lost for its whole baseline, so it gets no pupil features.",
-            "A longer pupil.baseline_ms may reach it.",
+            "A longer pupil.baseline_wait_ms may reach it.",
             trials_in(gaze.fixations.iloc[without_baseline]),
         )

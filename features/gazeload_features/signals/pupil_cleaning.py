@@ -1,4 +1,4 @@
-"""Cleaning one trial's pupil signal: both eyes, blinks, outliers, gaps, a low-pass filter, the baseline."""
+"""Cleaning one trial's pupil signal: both eyes, artefacts, blinks, gaps, smoothing and the baseline."""
 
 from functools import lru_cache
 from itertools import pairwise
@@ -12,6 +12,8 @@ from gazeload_features.core.settings import PupilSettings
 
 # Rounding keeps the filter's numerical ripple on a flat signal from counting as peaks.
 _DECIMALS = 9
+# A speed is taken over one sample at 60 Hz. Over less, a fast tracker's noise would hide the eyelid.
+_SPEED_OVER_MS, _LONGEST_DIP_MS = 16, 200
 
 
 def of_both_eyes(times: Floats, left: Floats, right: Floats) -> Floats:
@@ -22,9 +24,11 @@ def of_both_eyes(times: Floats, left: Floats, right: Floats) -> Floats:
     return mean_of_known([left + half, right - half])
 
 
-def baseline_of(times: Floats, sizes: Floats, start: float, length_ms: float) -> float:
-    """The median of a cleaned signal in a trial's first moments. Missing if they are all lost."""
-    early = sizes[(times <= start + length_ms) & ~np.isnan(sizes)]
+def baseline_of(times: Floats, sizes: Floats, start: float, settings: PupilSettings) -> float:
+    """The median of a cleaned signal in a trial's first moments, or if those are lost, in the next ones."""
+    if len(times) and start + settings.baseline_ms < times[0] <= start + settings.baseline_wait_ms:
+        start = times[0]
+    early = sizes[(times <= start + settings.baseline_ms) & ~np.isnan(sizes)]
     return float(np.median(early)) if len(early) else np.nan
 
 
@@ -39,6 +43,9 @@ def clean_pupil(times: Floats, sizes: Floats, settings: PupilSettings) -> tuple[
     interval = float(np.median(np.diff(times)))
     start, end = times[0], times[-1]
     times, sizes = times[sizes > 0], sizes[sizes > 0]
+    if settings.speed_mads:
+        is_true = ~_too_fast(times, sizes, interval, settings.speed_mads)
+        times, sizes = times[is_true], sizes[is_true]
     keep = ~_beside_blink(times, start - interval, end + interval, interval, settings)
     if not keep.any():
         return nothing
@@ -56,6 +63,22 @@ def clean_pupil(times: Floats, sizes: Floats, settings: PupilSettings) -> tuple[
         grids.append(np.append(grid, grid[-1]))
         signals.append(np.append(signal.round(_DECIMALS), np.nan))
     return np.concatenate(grids), np.concatenate(signals)
+
+
+def _too_fast(times: Floats, sizes: Floats, interval: float, mads: float) -> Flags:
+    """Kret and Sjak-Shie's (2019) filter of dilation speed, and all between a dip's fall and its rise."""
+    lag = max(1, round(_SPEED_OVER_MS / interval))
+    if len(times) <= lag:
+        return np.zeros(len(times), dtype=bool)
+    spans, changes = times[lag:] - times[:-lag], sizes[lag:] - sizes[:-lag]
+    steps, none = np.where(spans <= _LONGEST_DIP_MS, changes / spans, 0), np.zeros(lag)
+    speeds = np.maximum(np.abs(np.r_[steps, none]), np.abs(np.r_[none, steps]))
+    usual = np.median(speeds)
+    # A signal in coarse steps has no spread of speeds, and no pupil changes by its own size in a second.
+    limit = max(usual + mads * np.median(np.abs(speeds - usual)), np.median(sizes) / 1000)
+    last_fall = np.maximum.accumulate(np.where(np.r_[none, steps] < -limit, times, -np.inf))
+    next_rise = np.minimum.accumulate(np.where(np.r_[steps, none] > limit, times, np.inf)[::-1])[::-1]
+    return (speeds > limit) | (next_rise - last_fall <= _LONGEST_DIP_MS)
 
 
 def _beside_blink(

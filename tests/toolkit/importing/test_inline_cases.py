@@ -142,7 +142,9 @@ def test_long_gap():
 
 def test_lost_baseline(caplog):
     features = with_pupil(
-        {"baseline_ms": 500}, lost=[np.nan] * 60 + [3.0] * 140, whole=[3.0] * 100 + [3.5] * 100
+        {"baseline_ms": 500, "baseline_wait_ms": 600},
+        lost=[np.nan] * 60 + [3.0] * 140,
+        whole=[3.0] * 100 + [3.5] * 100,
     )
     assert np.isnan(features.loc["lost", "pupil__size_mean__mean"])
     assert features.loc["whole", "pupil__size_mean__mean"] == pytest.approx(0.25, abs=0.01)

@@ -53,7 +53,7 @@ def _lost_baselines(study: Study) -> Iterator[tuple[Trial, bool]]:
     for trial, rows in rows_by_trial(study.samples).items():
         if len(samples := study.samples.iloc[rows]) > 1:
             cleaned = clean_pupil(*recorded_pupil(samples, pupil), pupil)
-            yield trial, np.isnan(baseline_of(*cleaned, samples["time_ms"].min(), pupil.baseline_ms))
+            yield trial, np.isnan(baseline_of(*cleaned, samples["time_ms"].min(), pupil))
 
 
 def closer_findings(study: Study, measures: pd.DataFrame) -> Iterator[Finding]:
@@ -75,7 +75,7 @@ def closer_findings(study: Study, measures: pd.DataFrame) -> Iterator[Finding]:
             yield trial_finding(trial, "warning", "no_samples", message, remedy, "no samples")
         if trial.baseline_lost == 1:
             message = "The pupil is lost for its whole baseline, so it gets no pupil features."
-            remedy = "Lengthen pupil.baseline_ms, or set it to 0."
+            remedy = "Lengthen pupil.baseline_wait_ms, or set pupil.baseline_ms to 0."
             yield trial_finding(trial, "warning", "lost_baseline", message, remedy)
 
 

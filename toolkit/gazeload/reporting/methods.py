@@ -157,6 +157,8 @@ def _pupil(settings: dict[str, float | str]) -> str:
         f"a Butterworth low-pass of order {settings['lowpass_order']} applied at "
         f"{settings['lowpass_hz']:g} Hz",
     ]
+    if mads := settings["speed_mads"]:
+        steps.insert(0, f"dilation speeds beyond {mads:g} median absolute deviations were dropped")
     if settings["baseline_ms"]:
         verb = "subtracted" if settings["baseline"] == "subtract" else "divided out"
         steps.append(f"the median of each trial's first {settings['baseline_ms']:g} ms {verb}")

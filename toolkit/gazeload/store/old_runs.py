@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gazeload.modelling.model.old_manifests import PUPIL_BEFORE_FORMAT_3
 from gazeload_pipelines.data.identities import PLACE
 from gazeload_pipelines.targets.target_kind import kind_named
 
@@ -48,6 +49,9 @@ def _from_format_1(run: RunFiles) -> None:
 def _from_format_2(run: RunFiles) -> None:
     """It had no test. Its verdict came from adding the model's gaze to the baseline `context`."""
     run.study["inputs"]["as_time"] = []
+    for name in ("features", "given_features"):
+        if settings := run.metrics["study"].get(name):
+            settings["pupil"] |= PUPIL_BEFORE_FORMAT_3
     run.metrics.update(answers={}, evidence=None, warnings=[], left_out=[])
     if "with_gaze" in (context := run.metrics["baselines"].get("context", {})):
         context["leader"], gain = context["with_gaze"]["title"], context["difference"]

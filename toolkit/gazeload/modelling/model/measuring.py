@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -32,8 +33,12 @@ class Measuring:
         if self.settings is None:
             return []
         needed = self.chosen if made_with is None else differing(self.settings, made_with)
-        has_pupil = any(name.startswith("pupil__") for name in table)
-        if not (needed := [one for one in needed if has_pupil or not one.startswith("pupil.")]):
+        has_samples = any(name.startswith(("pupil__size", "pupil__peak")) for name in table)
+        of_pupil = "pupil.window" if self.settings.pupil.cleaned else "pupil."
+        matters = [
+            not one.startswith("pupil.") or (has_samples and one.startswith(of_pupil)) for one in needed
+        ]
+        if not (needed := list(compress(needed, matters))):
             return []
         doubt = "does not say that it was" if made_with is None else "was not"
         message = (

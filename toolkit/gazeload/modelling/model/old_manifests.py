@@ -6,6 +6,8 @@ from gazeload.features.table_origins import differing
 from gazeload_features.core.settings import FeatureSettings
 
 Manifest = dict[str, Any]
+# The settings that turn off what the cleaning of the pupil did not do then.
+PUPIL_BEFORE_FORMAT_3 = {"speed_mads": 0, "baseline_wait_ms": 0}
 
 
 def upgraded_manifest(manifest: Manifest) -> Manifest:
@@ -30,6 +32,8 @@ def _from_format_2(manifest: Manifest) -> Manifest:
     if familiar := manifest["familiar"]:
         manifest["familiar"] = {"trials": []} | familiar
     settings = manifest["extraction"] and manifest["extraction"]["settings"]
+    if settings:
+        settings["pupil"] |= PUPIL_BEFORE_FORMAT_3
     tuned = (manifest["search"] or {}).get("feature_settings", {})
     changed = differing(FeatureSettings.model_validate(settings), FeatureSettings()) if settings else []
     chosen = [one for one in changed if one.partition("=")[0] in tuned]
