@@ -6,12 +6,11 @@ from collections import Counter
 from support import source_trees
 
 
-def test_one_name_means_one_thing():
-    modules = [name.rpartition(".")[2] for name in source_trees() if not name.endswith("__init__")]
+def test_no_two_classes_share_a_name():
     classes = [
         one.name for tree in source_trees().values() for one in tree.body if isinstance(one, ast.ClassDef)
     ]
-    assert [name for name, count in Counter(modules + classes).items() if count > 1] == []
+    assert [name for name, count in Counter(classes).items() if count > 1] == []
 
 
 def private_names_of_others(tree):

@@ -1,4 +1,4 @@
-"""Every window and threshold. Most defaults are the ICPC 2022 paper's, and docs/features.md has the others."""
+"""Every window and threshold. Most defaults are the ICPC 2022 paper's."""
 
 from typing import Literal, Self
 

@@ -1,1 +1,1 @@
-"""From exports, code and labels to a study."""
+"""Making a study, in stages: `input_files`, `readers`, `recordings`, `stimuli` with `labels`, and `proof`."""

@@ -6,22 +6,28 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.importing.code_files import Shown, find_code, tell_of_unused, with_short_file_names
 from gazeload.importing.earlier_study import OTHER_VARIABLES
-from gazeload.importing.editor_columns import count_tabs_once
-from gazeload.importing.editor_join import with_editor_lines
-from gazeload.importing.gaze_places import to_pixels
 from gazeload.importing.import_options import Stimuli, Trials
 from gazeload.importing.input_files import InputFiles
-from gazeload.importing.label_files import read_labels, with_trial_variables
-from gazeload.importing.mapping import boxes_by_task, find_boxes, on_boxes, on_screenshot
-from gazeload.importing.matching import by_task
-from gazeload.importing.naming import Recorded
-from gazeload.importing.pairing import paired
-from gazeload.importing.pieces import Piece, cut_by_messages, join_repeats, leave_out_skipped, read_pieces
+from gazeload.importing.labels.label_files import read_labels, with_trial_variables
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import PLACES
-from gazeload.importing.screens import move_to_screen, study_screen
+from gazeload.importing.recordings.companion_files import paired
+from gazeload.importing.recordings.editor_join import with_editor_lines
+from gazeload.importing.recordings.gaze_places import to_pixels
+from gazeload.importing.recordings.read_recordings import (
+    ReadRecording,
+    cut_by_messages,
+    join_repeats,
+    leave_out_skipped,
+    read_recordings,
+)
+from gazeload.importing.recordings.trial_tables import TrialTables
+from gazeload.importing.stimuli.code_files import Shown, find_code, tell_of_unused, with_short_file_names
+from gazeload.importing.stimuli.editor_columns import count_tabs_once
+from gazeload.importing.stimuli.participant_screens import move_to_screen, study_screen
+from gazeload.importing.stimuli.task_boxes import boxes_by_task, find_boxes, on_boxes, on_screenshot
+from gazeload.importing.stimuli.task_files import by_task
 from gazeload.importing.study_settings import settings_for
 from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_correction
 from gazeload.study.ids import lookalikes
@@ -57,18 +63,18 @@ def assemble_study(
     earlier_tasks: pd.DataFrame | None,
 ) -> Assembled:
     report, labels = ExportFile(Path()), read_labels(inputs.labels, inputs.stray)
-    pieces, recorded = read_pieces(inputs.exports, trials, progress), Recorded()
-    tab_sizes = {path: size for piece in pieces for path, size in piece.export.tab_sizes.items()}
-    pieces = _whole_recordings(pieces, trials, detection)
-    for piece in pieces:
-        recorded.add(piece, detection)
+    recordings, recorded = read_recordings(inputs.exports, trials, progress), TrialTables()
+    tab_sizes = {path: size for recording in recordings for path, size in recording.export.tab_sizes.items()}
+    recordings = _whole_recordings(recordings, trials, detection)
+    for recording in recordings:
+        recorded.add(recording, detection)
     parts = [
         pd.concat(tables, ignore_index=True) for tables in (recorded.fixations, recorded.samples) if tables
     ]
     recorded.samples.clear()
     (fixations, *samples), full_paths = with_short_file_names(parts)
     move_to_screen(
-        [fixations, *samples], pieces, labels.tables.get("participants"), stimuli.placement, report
+        [fixations, *samples], recordings, labels.tables.get("participants"), stimuli.placement, report
     )
     names = [name for name in dict.fromkeys(recorded.stimuli.values()) if name != OUTSIDE_TRIALS]
     labels.name_tasks_as(names, trials)
@@ -97,7 +103,7 @@ def assemble_study(
             drawn.get(name),
             shown.texts.get(name),
             seen[name],
-            study_screen(pieces),
+            study_screen(recordings),
             stimuli.placement,
         )
         drawn |= {} if found is None else {name: found}
@@ -105,7 +111,10 @@ def assemble_study(
     fixations = fixations if boxes is None else on_boxes(fixations, boxes)
     tell_of_unused([*inputs.code, *inputs.pictures, *inputs.boxes], names)
     _tell_of_lines(fixations, report)
-    for what, ids in {"tasks": names, "participants": {piece.participant for piece in pieces}}.items():
+    for what, ids in {
+        "tasks": names,
+        "participants": {recording.participant for recording in recordings},
+    }.items():
         if twins := lookalikes(ids):
             report.note("assumed", f"These are different {what}, though they look alike: {twins}.")
     by_trial, others = with_trial_variables(
@@ -135,7 +144,7 @@ def assemble_study(
             "drift" if stimuli.correct_drift else "offset", fixations, boxes, progress
         )
         report.note("assumed", f"{drift_summary(drift)} To undo that, delete {DRIFT_TABLE}.csv.")
-    settings = settings_for(pieces, tables, shown.files, stimuli, report)
+    settings = settings_for(recordings, tables, shown.files, stimuli, report)
     notes = [
         (file.name if file is not report else "", note.code, note.message)
         for file in (*inputs.files, report)
@@ -145,18 +154,20 @@ def assemble_study(
     return Assembled(present, shown.files, settings, pd.DataFrame(notes, columns=["file", "kind", "note"]))
 
 
-def _whole_recordings(pieces: list[Piece], trials: Trials, detection: Detection) -> list[Piece]:
-    for piece in pieces:
-        to_pixels(piece, detection)
-    pieces = with_editor_lines(paired(pieces))
-    for piece in pieces:
-        cut_by_messages(piece, trials)
+def _whole_recordings(
+    recordings: list[ReadRecording], trials: Trials, detection: Detection
+) -> list[ReadRecording]:
+    for recording in recordings:
+        to_pixels(recording, detection)
+    recordings = with_editor_lines(paired(recordings))
+    for recording in recordings:
+        cut_by_messages(recording, trials)
         if trials.join_repeats:
-            join_repeats(piece)
-        leave_out_skipped(piece, trials)
-    if not (pieces := [piece for piece in pieces if piece.export.tables()]):
+            join_repeats(recording)
+        leave_out_skipped(recording, trials)
+    if not (recordings := [recording for recording in recordings if recording.export.tables()]):
         raise InputError(f"{argument('Trials.skip')} leaves out every task. Use a narrower pattern.")
-    return pieces
+    return recordings
 
 
 def _in_schema(name: str, table: pd.DataFrame) -> pd.DataFrame:

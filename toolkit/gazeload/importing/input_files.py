@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gazeload.files.containers import Workbook, is_workbook, read_workbook, unwrapped_name
-from gazeload.importing.label_files import label_aliases
+from gazeload.importing.labels.label_files import label_aliases
 from gazeload.importing.readers.box_tables import has_boxes
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reader_registry import (

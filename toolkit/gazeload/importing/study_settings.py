@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from gazeload.importing.import_options import Stimuli
-from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
-from gazeload.importing.screens import study_screen
+from gazeload.importing.recordings.read_recordings import ReadRecording
+from gazeload.importing.stimuli.participant_screens import study_screen
 from gazeload.study.provenance import code_checksum
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError
@@ -17,7 +17,7 @@ _BASELINE_MS = 500
 
 
 def settings_for(
-    pieces: list[Piece],
+    recordings: list[ReadRecording],
     tables: dict[str, pd.DataFrame | None],
     files: dict[str, bytes],
     stimuli: Stimuli,
@@ -31,8 +31,8 @@ def settings_for(
     }
     settings: dict[str, Any] = {
         "format": 1,
-        "simulated": any(piece.export.simulated for piece in pieces),
-        "setup": _setup(pieces, stimuli.placement, with_pupil),
+        "simulated": any(recording.export.simulated for recording in recordings),
+        "setup": _setup(recordings, stimuli.placement, with_pupil),
     }
     if samples is not None and "pupil" in samples:
         settings["pupil"] = {"baseline_ms": _BASELINE_MS}
@@ -49,11 +49,11 @@ def settings_for(
     return {name: value for name, value in settings.items() if value}
 
 
-def _setup(pieces: list[Piece], placement: str | None, with_pupil: set[str]) -> dict[str, Any]:
+def _setup(recordings: list[ReadRecording], placement: str | None, with_pupil: set[str]) -> dict[str, Any]:
     units = {
-        piece.export.pupil_unit: piece.file.name
-        for piece in pieces
-        if piece.export.pupil_unit and piece.participant in with_pupil
+        recording.export.pupil_unit: recording.file.name
+        for recording in recordings
+        if recording.export.pupil_unit and recording.participant in with_pupil
     }
     if len(units) > 1:
         raise InputError(
@@ -61,5 +61,5 @@ def _setup(pieces: list[Piece], placement: str | None, with_pupil: set[str]) -> 
             f"{some(f'{unit} in {name}' for unit, name in units.items())}. "
             "Its features would tell the tracker's setting. Export all in one unit, or without the pupil."
         )
-    setup = {"screen": study_screen(pieces), "pupil_unit": next(iter(units), None)}
+    setup = {"screen": study_screen(recordings), "pupil_unit": next(iter(units), None)}
     return {name: value for name, value in (setup | {"placement": placement}).items() if value}

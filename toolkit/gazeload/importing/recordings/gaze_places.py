@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.reading_options import EYE_SUFFIXES
+from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.signals.detection import Detection
@@ -15,9 +15,9 @@ from gazeload_features.signals.detection import Detection
 _WIDEST_FRACTION, _WIDEST_DEGREES, _MOST_NEGATIVE, _FEWEST_TO_JUDGE = 2, 45, 0.3, 20
 
 
-def to_pixels(piece: Piece, detection: Detection) -> None:
-    export, options, name = piece.export, piece.file.options, piece.file.name
-    is_told = piece.format in (PLAIN_TABLE, "bids")
+def to_pixels(recording: ReadRecording, detection: Detection) -> None:
+    export, options, name = recording.export, recording.file.options, recording.file.name
+    is_told = recording.format in (PLAIN_TABLE, "bids")
     unit, origin = (
         (is_told and options.gaze_unit) or export.gaze_unit,
         (is_told and options.origin) or export.origin,
@@ -30,7 +30,7 @@ def to_pixels(piece: Piece, detection: Detection) -> None:
     ]
     if not pairs:
         return
-    if piece.format == PLAIN_TABLE and len(points := _known_points(pairs)):
+    if recording.format == PLAIN_TABLE and len(points := _known_points(pairs)):
         unit = unit or _unit_of(points, name)
         if origin is None and unit != "deg" and (points < 0).mean().max() > _MOST_NEGATIVE:
             raise InputError(
@@ -52,14 +52,14 @@ def to_pixels(piece: Piece, detection: Detection) -> None:
     scale = (
         screen
         if unit == "fraction"
-        else _distance_in_pixels(piece, detection, screen[0])
+        else _distance_in_pixels(recording, detection, screen[0])
         if unit == "deg"
         else 1
     )
     for table, names in pairs:
         places = np.tan(np.radians(table[names].to_numpy())) if unit == "deg" else table[names].to_numpy()
         table[names] = start + places * scale * directions
-    piece.file.note(
+    recording.file.note(
         "assumed", f"Its places are {said} with the origin {origin}, on a screen of {screen[0]}x{screen[1]}."
     )
 
@@ -82,12 +82,12 @@ def _unit_of(points: pd.DataFrame, name: str) -> str:
     return "px"
 
 
-def _distance_in_pixels(piece: Piece, detection: Detection, width: int) -> float:
-    density = width / detection.screen_mm if detection.screen_mm else piece.export.pixels_per_mm
-    distance = detection.distance_mm or piece.export.distance_mm
+def _distance_in_pixels(recording: ReadRecording, detection: Detection, width: int) -> float:
+    density = width / detection.screen_mm if detection.screen_mm else recording.export.pixels_per_mm
+    distance = detection.distance_mm or recording.export.distance_mm
     if not (density and distance and math.isfinite(density * distance)):
         raise InputError(
-            f"{piece.file.name}: to turn degrees into pixels, give {argument('Detection.screen_mm')} and "
+            f"{recording.file.name}: to turn degrees into pixels, give {argument('Detection.screen_mm')} and "
             f"{argument('Detection.distance_mm')}."
         )
     return density * distance

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.screenshots.ink import Ink
-from gazeload.importing.screenshots.typeset import SetLine
+from gazeload.importing.stimuli.screenshots.ink import Ink
+from gazeload.importing.stimuli.screenshots.typeset import SetLine
 from gazeload_base.arrays import Floats, Ints
 from gazeload_features.screen.boxes import EXTENT
 from gazeload_features.syntax.words import Words

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import SIGNALS
-from gazeload.importing.samples import each_eye
+from gazeload.importing.recordings.read_recordings import ReadRecording
+from gazeload.importing.recordings.tidy_samples import each_eye
 from gazeload.study.schema import LONGEST_TYPICAL_FIXATION_MS, SHORTEST_TYPICAL_FIXATION_MS
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Ints, ratio
@@ -19,9 +19,11 @@ from gazeload_features.signals.detection import Detection, adapted, find_fixatio
 _USUAL_PIXELS, _USUAL_WIDTH_MM, _USUAL_DISTANCE_MM = 1920, 531, 650
 
 
-def fixations_of(piece: Piece, samples: pd.DataFrame | None, detection: Detection) -> pd.DataFrame:
+def fixations_of(
+    recording: ReadRecording, samples: pd.DataFrame | None, detection: Detection
+) -> pd.DataFrame:
     """A recording's fixations, sorted by trial and onset. `samples` are as `tidy_samples` gives them."""
-    file, given = piece.file, piece.export.fixations
+    file, given = recording.file, recording.export.fixations
     if given is not None and detection.method in ("auto", "vendor"):
         fixations = _checked(given, file)
     elif detection.method == "vendor":
@@ -39,7 +41,7 @@ def fixations_of(piece: Piece, samples: pd.DataFrame | None, detection: Detectio
     else:
         if given is not None:
             file.note("dropped", f"The vendor's fixations, as {argument('Detection.method')} asks for ours.")
-        fixations = _detected(piece, samples, detection)
+        fixations = _detected(recording, samples, detection)
     fixations = fixations.sort_values(["trial", "onset_ms"], ignore_index=True)
     if "pupil" in fixations:
         fixations["pupil"] = fixations["pupil"].where(fixations["pupil"] > 0)
@@ -70,8 +72,8 @@ def _checked(fixations: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
     return fixations
 
 
-def _detected(piece: Piece, samples: pd.DataFrame, detection: Detection) -> pd.DataFrame:
-    scale = _pixels_per_degree(piece, detection)
+def _detected(recording: ReadRecording, samples: pd.DataFrame, detection: Detection) -> pd.DataFrame:
+    scale = _pixels_per_degree(recording, detection)
     parts = {
         trial: stretches(rows["time_ms"].to_numpy(), [eye / scale for eye in each_eye(rows)], detection)
         for trial, rows in samples.groupby("trial")
@@ -83,7 +85,7 @@ def _detected(piece: Piece, samples: pd.DataFrame, detection: Detection) -> pd.D
         else f"I-VT at {used.velocity:g} degrees a second"
     )
     noise = f", after a median of {used.median_samples} samples" if (used.median_samples or 1) > 1 else ""
-    piece.file.note("assumed", f"Fixations are found by {how}{noise}.")
+    recording.file.note("assumed", f"Fixations are found by {how}{noise}.")
     found = [
         pd.DataFrame(find_fixations(own, used), columns=["onset_ms", "duration_ms"]).assign(trial=trial)
         for trial, own in parts.items()
@@ -91,11 +93,11 @@ def _detected(piece: Piece, samples: pd.DataFrame, detection: Detection) -> pd.D
     return pd.concat(found).round(4)
 
 
-def _pixels_per_degree(piece: Piece, detection: Detection) -> float:
-    export = piece.export
+def _pixels_per_degree(recording: ReadRecording, detection: Detection) -> float:
+    export = recording.export
     if export.pixels_per_degree and not (detection.screen_mm or detection.distance_mm):
         return export.pixels_per_degree
-    screen = piece.file.options.screen or export.screen
+    screen = recording.file.options.screen or export.screen
     pixels = screen[0] if screen else _USUAL_PIXELS
     density = pixels / detection.screen_mm if detection.screen_mm else export.pixels_per_mm
     distance = detection.distance_mm or export.distance_mm
@@ -106,9 +108,9 @@ def _pixels_per_degree(piece: Piece, detection: Detection) -> float:
         f"{_USUAL_DISTANCE_MM} mm away ({argument('Detection.distance_mm')})": not distance,
     }
     if guessed := [text for text, is_guessed in guesses.items() if is_guessed]:
-        piece.file.note("assumed", f"For angles, the screen is {', '.join(guessed)}.")
+        recording.file.note("assumed", f"For angles, the screen is {', '.join(guessed)}.")
     if export.distance_mm and not detection.distance_mm:
-        piece.file.note("read", f"The eyes were {export.distance_mm:.0f} mm from the screen.")
+        recording.file.note("read", f"The eyes were {export.distance_mm:.0f} mm from the screen.")
     return (
         (density or pixels / _USUAL_WIDTH_MM) * (distance or _USUAL_DISTANCE_MM) * math.tan(math.radians(1))
     )

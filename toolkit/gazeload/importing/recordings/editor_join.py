@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.pieces import Piece, cut_into
 from gazeload.importing.readers.sample_rows import sampling_interval
-from gazeload.importing.samples import gaze_point
+from gazeload.importing.recordings.read_recordings import ReadRecording, cut_into
+from gazeload.importing.recordings.tidy_samples import gaze_point
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.signals.alignment import clock_offset
@@ -14,12 +14,18 @@ _PLACE = ["line", "column", "file"]
 _FURTHEST_SAMPLE_MS = 50
 
 
-def with_editor_lines(pieces: list[Piece]) -> list[Piece]:
+def with_editor_lines(recordings: list[ReadRecording]) -> list[ReadRecording]:
     """An iTrace recording that is found within one of iMotions gives it its lines, and is then left out."""
-    sampled = [(piece, piece.export.samples) for piece in pieces if piece.export.samples is not None]
-    trackers = [piece for piece, _ in sampled if piece.format == "imotions"]
-    editors = [piece for piece, rows in sampled if piece.format.startswith("itrace") and "line" in rows]
-    joined: dict[Piece, list[tuple[Piece, pd.DataFrame]]] = {}
+    sampled = [
+        (recording, recording.export.samples)
+        for recording in recordings
+        if recording.export.samples is not None
+    ]
+    trackers = [recording for recording, _ in sampled if recording.format == "imotions"]
+    editors = [
+        recording for recording, rows in sampled if recording.format.startswith("itrace") and "line" in rows
+    ]
+    joined: dict[ReadRecording, list[tuple[ReadRecording, pd.DataFrame]]] = {}
     for editor in editors if trackers else []:
         namesakes = [one for one in trackers if one.participant.casefold() == editor.participant.casefold()]
         for tracker in namesakes or trackers:
@@ -37,11 +43,11 @@ def with_editor_lines(pieces: list[Piece]) -> list[Piece]:
     for tracker, found in joined.items():
         _add_lines(tracker, found)
     used = [editor for found in joined.values() for editor, _ in found]
-    return [piece for piece in pieces if piece not in used]
+    return [recording for recording in recordings if recording not in used]
 
 
-def _on_clock_of(tracker: Piece, editor: Piece) -> pd.DataFrame | None:
-    ours, theirs = (piece.export.samples for piece in (tracker, editor))
+def _on_clock_of(tracker: ReadRecording, editor: ReadRecording) -> pd.DataFrame | None:
+    ours, theirs = (recording.export.samples for recording in (tracker, editor))
     assert ours is not None
     assert theirs is not None
     ours, theirs = ours.sort_values("time_ms"), theirs.sort_values("time_ms")
@@ -61,7 +67,7 @@ def _on_clock_of(tracker: Piece, editor: Piece) -> pd.DataFrame | None:
     return theirs.assign(time_ms=theirs["time_ms"] + offset)
 
 
-def _add_lines(tracker: Piece, found: list[tuple[Piece, pd.DataFrame]]) -> None:
+def _add_lines(tracker: ReadRecording, found: list[tuple[ReadRecording, pd.DataFrame]]) -> None:
     assert tracker.export.samples is not None
     samples = tracker.export.samples.sort_values("time_ms", kind="stable")
     places = pd.concat(rows for _, rows in found).sort_values("time_ms")[["time_ms", *_PLACE]]

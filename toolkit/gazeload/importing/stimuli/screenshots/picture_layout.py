@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from gazeload.importing.screenshots.ink import ink_of
-from gazeload.importing.screenshots.ink_lines import lines_in
-from gazeload.importing.screenshots.source_fit import LEAST_FIT, fit_source
+from gazeload.importing.stimuli.screenshots.ink import ink_of
+from gazeload.importing.stimuli.screenshots.ink_lines import lines_in
+from gazeload.importing.stimuli.screenshots.source_fit import LEAST_FIT, fit_source
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError

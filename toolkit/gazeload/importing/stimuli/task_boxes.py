@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from gazeload.importing.code_files import Shown
-from gazeload.importing.layouts import layout
-from gazeload.importing.matching import by_path, by_task
-from gazeload.importing.naming import Recorded
 from gazeload.importing.readers.box_tables import read_boxes
 from gazeload.importing.readers.export import ExportFile
-from gazeload.importing.screenshots.ink import open_picture
-from gazeload.importing.screenshots.picture_layout import Screenshot
+from gazeload.importing.recordings.trial_tables import TrialTables
+from gazeload.importing.stimuli.code_files import Shown
+from gazeload.importing.stimuli.drawn_boxes import layout
+from gazeload.importing.stimuli.screenshots.ink import open_picture
+from gazeload.importing.stimuli.screenshots.picture_layout import Screenshot
+from gazeload.importing.stimuli.task_files import by_path, by_task
 from gazeload.study.placing import with_places
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -18,7 +18,7 @@ from gazeload_features.screen.placement import Size
 
 
 def find_boxes(
-    recorded: Recorded,
+    recorded: TrialTables,
     files: list[ExportFile],
     shown: Shown,
     editor: Editor | None,
@@ -122,7 +122,7 @@ def on_boxes(fixations: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
 
 
 def _named_by_trials(
-    recorded: Recorded, files: list[ExportFile]
+    recorded: TrialTables, files: list[ExportFile]
 ) -> dict[str, tuple[pd.DataFrame, ExportFile | None]]:
     """EyeLink's messages name each trial's areas."""
     drawn: dict[str, tuple[pd.DataFrame, ExportFile | None]] = {}

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload.files.raw_table import normal_name
-from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
@@ -16,22 +16,24 @@ from gazeload_features.screen.placement import PLACEMENTS, Size, shown_at
 _COLUMNS = ("screen_width", "screen_height", "display_scaling")
 
 
-def study_screen(pieces: list[Piece]) -> Size | None:
+def study_screen(recordings: list[ReadRecording]) -> Size | None:
     """The user's, or else the commonest among the exports."""
-    screens = Counter(filter(None, (piece.file.options.screen or piece.export.screen for piece in pieces)))
+    screens = Counter(
+        filter(None, (recording.file.options.screen or recording.export.screen for recording in recordings))
+    )
     return max(sorted(screens), key=screens.__getitem__, default=None)
 
 
 def move_to_screen(
     tables: list[pd.DataFrame],
-    pieces: list[Piece],
+    recordings: list[ReadRecording],
     sheet: pd.DataFrame | None,
     placement: str | None,
     report: ExportFile,
 ) -> None:
     """Change `x` and `y` of those whose screen or display scaling differs, by the exports or by the sheet."""
-    screen, stated = study_screen(pieces), _stated(sheet)
-    exported = {piece.participant: piece.export.screen for piece in pieces}
+    screen, stated = study_screen(recordings), _stated(sheet)
+    exported = {recording.participant: recording.export.screen for recording in recordings}
     moved = []
     for name, own in exported.items():
         width, height, scaling = stated.reindex([name]).to_numpy()[0]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.screenshots.ink import Ink, components
+from gazeload.importing.stimuli.screenshots.ink import Ink, components
 from gazeload_base.arrays import Floats
 from gazeload_features.screen.boxes import EXTENT
 

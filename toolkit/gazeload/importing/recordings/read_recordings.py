@@ -24,7 +24,7 @@ _TIMES = {"samples": ("time_ms",), "fixations": ("onset_ms", "duration_ms")}
 
 
 @dataclass(eq=False)
-class Piece:
+class ReadRecording:
     """A recording with the file that it came from. Its tables have `trial`, and `trials` has every trial."""
 
     file: ExportFile
@@ -38,10 +38,10 @@ class Piece:
         return self.export.participant is not None
 
 
-def read_pieces(
+def read_recordings(
     exports: list[tuple[ExportFile, Reader]], trials: Trials, progress: Progress | None
-) -> list[Piece]:
-    names, pieces = _names_from_paths([file.path for file, _ in exports]), []
+) -> list[ReadRecording]:
+    names, recordings = _names_from_paths([file.path for file, _ in exports]), []
     skipped: list[InputError] = []
     for done, (file, reader) in enumerate(exports, 1):
         try:
@@ -60,28 +60,29 @@ def read_pieces(
             table = _numbered_trials(export)
             export.participant = named.get("participant", export.participant)
             table = table.assign(task=named["task"]) if "task" in named else table
-            pieces.append(
-                Piece(file, reader.name, export, str(export.participant or names[file.path]), table)
+            recordings.append(
+                ReadRecording(file, reader.name, export, str(export.participant or names[file.path]), table)
             )
         file.note("read", f"Format {reader.name}: {_contents(found)}.")
         if progress and len(exports) > 1:
             progress("Reading the exports", done, len(exports))
-    if skipped and not pieces:
+    if skipped and not recordings:
         raise skipped[0]
-    if not pieces:
+    if not recordings:
         raise InputError(
             f"{some(file.name for file, _ in exports)}: there is no sample and no fixation. Export again."
         )
-    return pieces
+    return recordings
 
 
-def cut_by_messages(piece: Piece, options: Trials) -> None:
-    messages = piece.export.messages
+def cut_by_messages(recording: ReadRecording, options: Trials) -> None:
+    messages = recording.export.messages
     if options.start is None:
         return
     if messages is None or messages.empty:
         raise InputError(
-            f"{piece.file.name} has no messages, so {argument('Trials.start')} can't cut it. Leave that out."
+            f"{recording.file.name} has no messages, so {argument('Trials.start')} can't cut it. Leave that "
+            "out."
         )
     spans = spans_between(
         messages, re.compile(options.start), re.compile(options.end) if options.end else None
@@ -89,20 +90,20 @@ def cut_by_messages(piece: Piece, options: Trials) -> None:
     if spans.empty:
         texts = (text[:40] for text in messages["text"].unique() if not text.startswith("!"))
         raise InputError(
-            f"{piece.file.name} has no message that matches '{options.start}'. It has: {some(texts, 12)}."
+            f"{recording.file.name} has no message that matches '{options.start}'. It has: {some(texts, 12)}."
         )
-    cut_into(piece, spans)
+    cut_into(recording, spans)
 
 
-def cut_into(piece: Piece, spans: pd.DataFrame) -> None:
+def cut_into(recording: ReadRecording, spans: pd.DataFrame) -> None:
     """New trials, each with the variables of the old one in which it begins, and unless named its task."""
     origins: dict[int, int] = {}
-    for table in piece.export.tables():
+    for table in recording.export.tables():
         times = table["time_ms" if "time_ms" in table else "onset_ms"]
         ranges = times[table["trial"] != NO_TRIAL].groupby(table["trial"]).agg(["min", "max"])
         if (ranges["min"].duplicated().any()) and len(ranges) > 1:
             raise InputError(
-                f"The clock of {piece.file.name} starts again in each trial, so messages can't cut it."
+                f"The clock of {recording.file.name} starts again in each trial, so messages can't cut it."
             )
         new = trial_at(spans, times)
         origins = (
@@ -114,36 +115,38 @@ def cut_into(piece: Piece, spans: pd.DataFrame) -> None:
         )
         table["trial"] = new
     old = [origins.get(trial, NO_TRIAL) for trial in spans.index]
-    inherited = piece.trials.reindex(old).set_axis(spans.index)
-    piece.trials = inherited.assign(task=spans["task"].fillna(inherited["task"]))
-    areas = piece.export.areas
-    piece.export.areas = {trial: areas[origin] for trial, origin in enumerate(old) if origin in areas}
+    inherited = recording.trials.reindex(old).set_axis(spans.index)
+    recording.trials = inherited.assign(task=spans["task"].fillna(inherited["task"]))
+    areas = recording.export.areas
+    recording.export.areas = {trial: areas[origin] for trial, origin in enumerate(old) if origin in areas}
 
 
-def join_repeats(piece: Piece) -> None:
-    trials = piece.trials
+def join_repeats(recording: ReadRecording) -> None:
+    trials = recording.trials
     first = trials.index.to_series().groupby(trials["task"]).transform("first").dropna().astype("int64")
-    for table in piece.export.tables():
+    for table in recording.export.tables():
         joined = table["trial"].map(first).fillna(table["trial"]).astype("int64")
         times = table["time_ms" if "time_ms" in table else "onset_ms"]
         ranges = times.groupby([joined, table["trial"]]).agg(["min", "max"]).sort_values("min")
         if (ranges["min"] < ranges["max"].groupby(level=0).shift()).any():
             raise InputError(
-                f"The clock of {piece.file.name} starts again in each trial, so repeats can't be joined. "
+                f"The clock of {recording.file.name} starts again in each trial, so repeats can't be joined. "
                 f"Leave out {argument('Trials.join_repeats')}."
             )
         table["trial"] = joined
 
 
-def leave_out_skipped(piece: Piece, options: Trials) -> None:
-    skipped = piece.trials["task"].dropna().loc[lambda tasks: list(map(options.skips, tasks))]
+def leave_out_skipped(recording: ReadRecording, options: Trials) -> None:
+    skipped = recording.trials["task"].dropna().loc[lambda tasks: list(map(options.skips, tasks))]
     if skipped.empty:
         return
-    piece.file.note("dropped", f"The tasks that {argument('Trials.skip')} names: {some(skipped.unique())}.")
+    recording.file.note(
+        "dropped", f"The tasks that {argument('Trials.skip')} names: {some(skipped.unique())}."
+    )
     for name in _TIMES:
-        if (table := getattr(piece.export, name)) is not None:
+        if (table := getattr(recording.export, name)) is not None:
             kept = table[~table["trial"].isin(skipped.index)]
-            setattr(piece.export, name, kept if len(kept) else None)
+            setattr(recording.export, name, kept if len(kept) else None)
 
 
 def _with_known_columns(export: Export, file: ExportFile) -> Export:

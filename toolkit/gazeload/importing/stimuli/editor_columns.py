@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.code_files import Shown
 from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.stimuli.code_files import Shown
 
 
 def count_tabs_once(

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import siegelslopes
 
-from gazeload.importing.screenshots.ink import Ink
-from gazeload.importing.screenshots.typeset import FONTS, SetLine, set_lines
-from gazeload.importing.screenshots.word_matching import Match, Stretches, matched, word_boxes
+from gazeload.importing.stimuli.screenshots.ink import Ink
+from gazeload.importing.stimuli.screenshots.typeset import FONTS, SetLine, set_lines
+from gazeload.importing.stimuli.screenshots.word_matching import Match, Stretches, matched, word_boxes
 from gazeload_base.arrays import Floats
 
 # A line fits where its words agree this well on average, and a source where this share of its lines does.

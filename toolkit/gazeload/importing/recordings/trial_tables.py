@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gazeload.files.raw_table import normal_name
-from gazeload.importing.fixations import fixations_of
-from gazeload.importing.pieces import Piece
 from gazeload.importing.readers.export import NO_TRIAL
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.reading_options import PLACES
-from gazeload.importing.samples import tidy_samples
+from gazeload.importing.recordings.fixation_choice import fixations_of
+from gazeload.importing.recordings.read_recordings import ReadRecording
+from gazeload.importing.recordings.tidy_samples import tidy_samples
 from gazeload.study.labels import RESERVED
 from gazeload.study.schema import LAST_LINE, OUTSIDE_TRIALS
 from gazeload_base.arguments import argument
@@ -25,7 +25,7 @@ _LATEST_TIME_MS = 1e11
 
 
 @dataclass
-class Recorded:
+class TrialTables:
     """The recordings so far, as tables with a participant and a task.
 
     `stimuli` has the name under which each task was shown, which a repeat shares with its first showing.
@@ -41,24 +41,24 @@ class Recorded:
     areas: dict[str, list[tuple[str, str | pd.DataFrame]]] = field(default_factory=dict)
     _taken: set[tuple[str, str]] = field(default_factory=set)
 
-    def add(self, piece: Piece, detection: Detection) -> None:
-        export, file = piece.export, piece.file
-        if not piece.is_named:
+    def add(self, recording: ReadRecording, detection: Detection) -> None:
+        export, file = recording.export, recording.file
+        if not recording.is_named:
             file.note(
                 "assumed",
                 f"It names no participant, so the file's name is taken. {argument('Trials.pattern')} can "
                 "pick a part.",
             )
-        spans = _spans(piece)
-        _start_clock_at_zero(piece)
+        spans = _spans(recording)
+        _start_clock_at_zero(recording)
         samples = None if export.samples is None else tidy_samples(export.samples, file)
         export.samples = None
-        fixations = fixations_of(piece, samples, detection).round(
+        fixations = fixations_of(recording, samples, detection).round(
             {"x": 3, "y": 3, "pupil": 5, "duration_ms": 4}
         )
         tables = [fixations] if samples is None else [fixations, samples]
         tasks = self._name_trials(
-            piece, sorted({trial for table in tables for trial in table["trial"].unique()})
+            recording, sorted({trial for table in tables for trial in table["trial"].unique()})
         )
         if NO_TRIAL in tasks.index:
             counts = (
@@ -68,38 +68,44 @@ class Recorded:
             file.note(
                 "assumed", f"{' and '.join(counts)} lie in no trial. They get the task '{tasks[NO_TRIAL]}'."
             )
-        self.fixations.append(_keyed(fixations, piece.participant, tasks).drop(columns="trial"))
+        self.fixations.append(_keyed(fixations, recording.participant, tasks).drop(columns="trial"))
         if samples is not None:
             self.samples.append(
-                _keyed(samples, piece.participant, tasks).filter(["participant", "task", *_SAMPLE_COLUMNS])
+                _keyed(samples, recording.participant, tasks).filter(
+                    ["participant", "task", *_SAMPLE_COLUMNS]
+                )
             )
-        variables = piece.trials.drop(columns="task").reindex(tasks.index).rename(columns=_free_name)
-        self.trials.append(pd.DataFrame({"participant": piece.participant, "task": tasks}).join(variables))
-        self.spans.append(spans.join(tasks.rename("task"), how="inner").assign(participant=piece.participant))
+        variables = recording.trials.drop(columns="task").reindex(tasks.index).rename(columns=_free_name)
+        self.trials.append(
+            pd.DataFrame({"participant": recording.participant, "task": tasks}).join(variables)
+        )
+        self.spans.append(
+            spans.join(tasks.rename("task"), how="inner").assign(participant=recording.participant)
+        )
         for trial in tasks.index.intersection(list(export.areas)):
-            self.areas.setdefault(tasks[trial], []).append((piece.participant, export.areas[trial]))
+            self.areas.setdefault(tasks[trial], []).append((recording.participant, export.areas[trial]))
 
-    def _name_trials(self, piece: Piece, trials: list[int]) -> pd.Series:
+    def _name_trials(self, recording: ReadRecording, trials: list[int]) -> pd.Series:
         names, repeats = {}, []
         for trial in trials:
-            stated = OUTSIDE_TRIALS if trial == NO_TRIAL else piece.trials["task"].get(trial)
+            stated = OUTSIDE_TRIALS if trial == NO_TRIAL else recording.trials["task"].get(trial)
             name = stimulus = str(trial + 1) if pd.isna(stated) else stated
             if pd.isna(stated):
-                piece.file.note(
+                recording.file.note(
                     "assumed",
                     "Trials that name no task are numbered. "
                     f"{argument('Reading.columns', {'task': 'NAME'})} or {argument('Trials.pattern')} can "
                     "name them.",
                 )
             showing = 1
-            while (piece.participant, name) in self._taken:
+            while (recording.participant, name) in self._taken:
                 name = f"{stimulus} ({(showing := showing + 1)})"
-            self._taken.add((piece.participant, name))
+            self._taken.add((recording.participant, name))
             self.stimuli.setdefault(name, stimulus)
             names[trial] = name
             repeats += [name] if showing > 1 and trial != NO_TRIAL else []
         if repeats:
-            piece.file.note(
+            recording.file.note(
                 "assumed",
                 f"Tasks that its participant saw before are trials of their own: {some(repeats)}. "
                 f"Within one recording, {argument('Trials.join_repeats')} makes them one.",
@@ -107,17 +113,17 @@ class Recorded:
         return pd.Series(names, dtype="str")
 
 
-def _spans(piece: Piece) -> pd.DataFrame:
-    table = piece.export.tables()[0]
+def _spans(recording: ReadRecording) -> pd.DataFrame:
+    table = recording.export.tables()[0]
     times = table["time_ms" if "time_ms" in table else "onset_ms"].groupby(table["trial"])
     spans = times.agg(start="min", end="max").drop(index=NO_TRIAL, errors="ignore")
     # A tracker writes its trials as they came, whereas a plain table may have been sorted in any way.
-    is_in_order = piece.format != PLAIN_TABLE and piece.export.trials is not None and len(spans) > 1
+    is_in_order = recording.format != PLAIN_TABLE and recording.export.trials is not None and len(spans) > 1
     return spans.assign(position=np.arange(1, len(spans) + 1) if is_in_order else np.nan)
 
 
-def _start_clock_at_zero(piece: Piece) -> None:
-    tables = [(table, "time_ms" if "time_ms" in table else "onset_ms") for table in piece.export.tables()]
+def _start_clock_at_zero(recording: ReadRecording) -> None:
+    tables = [(table, "time_ms" if "time_ms" in table else "onset_ms") for table in recording.export.tables()]
     start = min(table[time].min() for table, time in tables)
     if start > _LATEST_TIME_MS:
         for table, time in tables:

@@ -1,0 +1,1 @@
+"""The tables of labels, tasks and fragments that come with the recordings."""
