@@ -91,6 +91,10 @@ class Stretch:
         return 1000 * distances / (np.maximum(after - before, 1) * self.interval)
 
 
+# No tracker is slower, so nothing is known of the gaze between samples that lie further apart.
+LONGEST_INTERVAL_MS = 400
+
+
 def stretches(times: Floats, eyes: Sequence[Floats], detection: Detection) -> list[Stretch]:
     """Cut a trial's samples into stretches of unbroken gaze.
 
@@ -99,7 +103,8 @@ def stretches(times: Floats, eyes: Sequence[Floats], detection: Detection) -> li
     if len(times) < 2:
         return []
     interval = usual_interval(times)
-    longest_step = interval + max(detection.max_gap_ms, interval / 2)
+    expected = min(interval, LONGEST_INTERVAL_MS)
+    longest_step = expected + max(detection.max_gap_ms, expected / 2)
     # Each eye is filled in first, or the mean of the two would jump whenever one drops out.
     points = mean_of_known([_filled(times, eye, longest_step) for eye in eyes])
     valid = ~np.isnan(points).any(axis=0)

@@ -30,6 +30,11 @@ def normal_name(name: object) -> str:
     return re.sub(r"[\s-]+", "_", str(name).strip().casefold())
 
 
+def first_name(name: str) -> str:
+    """The name that a column shares with an earlier one, where it has been numbered for that."""
+    return re.sub(r" \(\d+\)$", "", name)
+
+
 def unguard(text: str) -> str:
     return re.sub(_GUARDED, r"\1", text)
 
@@ -62,10 +67,14 @@ class RawTable:
         }
         names = [_own_name(header, lookup, claimed) for header in headers]
         for repeated, count in Counter(filter(None, names)).items():
-            if count > 1:
+            if count > 1 and (repeated in lookup.values() or "__" in repeated):
                 raise InputError(
                     f"{name} has {count} columns named '{repeated}'. Rename or remove all but one."
                 )
+        seen = Counter[str]()
+        for position, one in enumerate(names):
+            seen[one] += 1
+            names[position] += f" ({seen[one]})" * (bool(one) and seen[one] > 1)
         self.unnamed = frame.set_axis(range(1, len(names) + 1), axis=1).loc[:, [not name for name in names]]
         frame = frame.set_axis(names, axis=1).loc[:, [bool(name) for name in names]]
         self.frame = _without_blank_rows(frame)

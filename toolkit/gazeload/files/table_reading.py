@@ -80,7 +80,9 @@ def decode(content: bytes, name: str) -> str:
     return str(match)
 
 
-def parse_text(content: bytes, name: str, lookup: Mapping[str, str]) -> RawTable:
+def parse_text(
+    content: bytes, name: str, lookup: Mapping[str, str], unescaped_quotes: bool = False
+) -> RawTable:
     # A long file is held twice at most: each form is dropped as soon as the next is made.
     text = decode(content, name)
     del content
@@ -90,7 +92,7 @@ def parse_text(content: bytes, name: str, lookup: Mapping[str, str]) -> RawTable
     text = text[header.end :]
     body = text.encode()
     del text
-    frame = parse_rows(body, header, name)
+    frame = parse_rows(body, header, name, None, unescaped_quotes)
     del body
     return RawTable(frame, name, lookup, header.separator)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.features.given_tables import KEY_COLUMNS, Columns, without_relative
-from gazeload.files.raw_table import normal_name
+from gazeload.files.raw_table import first_name, normal_name
 from gazeload.modelling.inputs import Inputs
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -96,7 +96,8 @@ def named_features(features: Sequence[str], columns: Columns) -> list[str]:
 
 
 def _matches(name: str, pattern: str) -> bool:
-    return normal_name(name) == normal_name(pattern) or fnmatchcase(normal_name(name), normal_name(pattern))
+    wanted = normal_name(pattern)
+    return wanted in map(normal_name, (name, first_name(name))) or fnmatchcase(normal_name(name), wanted)
 
 
 def _time_columns(table: pd.DataFrame, inputs: Inputs) -> list[str]:

@@ -131,6 +131,8 @@ def _labelled(
     name = next((name for name in offered if normal_name(name) == normal_name(target.name)), None)
     if name is None:
         raise InputError(f"Unknown target '{target.name}'. Use one of: {some(targets_among(offered), 12)}.")
+    if f"{name} (2)" in table:
+        raise InputError(f"Several columns are named '{name}'. Rename all but the one that is the target.")
     if study and not (target.order or target.kind == "nominal"):
         reject_stray_words(study, name)
     if not target.order or target.missing:

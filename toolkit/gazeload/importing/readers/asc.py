@@ -52,8 +52,7 @@ def read_asc(file: ExportFile) -> Iterator[Export]:
             table["trial"] = trial_at(spans, table[time])
     # Variables are sent when the trial is over, at times after its TRIAL_RESULT.
     sent = messages.assign(trial=trial_at(spans.assign(end_ms=np.inf), messages["time_ms"]))
-    sent = _with_single_variables(sent).loc[lambda rows: rows["trial"] != NO_TRIAL]
-    variables = _variables(sent).reindex(spans.index)
+    variables = _variables(_with_single_variables(sent), len(spans) - 1).reindex(spans.index)
     named = {ours: _variable(file, variables, ours) for ours in ("participant", "task")}
     tasks = spans["task"] if named["task"] is None else named["task"].fillna(spans["task"])
     yield Export(
@@ -65,7 +64,7 @@ def read_asc(file: ExportFile) -> Iterator[Export]:
         screen=_screen(messages),
         pixels_per_degree=positive_median(pd.Series(events.resolutions, dtype=float)),
         pupil_unit=events.pupil_unit,
-        areas=_areas(file, sent),
+        areas=_areas(file, sent[sent["trial"] != NO_TRIAL]),
         simulated=SIMULATED_HEADER in file.head,
     )
 
@@ -103,6 +102,7 @@ def _one_eye_fixations(file: ExportFile, events: Events, samples: pd.DataFrame |
     is_chosen = table["eye"] == eye
     kept = is_chosen if file.options.eye else is_chosen | ~is_chosen.groupby(block).transform("any")
     if not kept.all():
+        file.rows_left["The other eye's fixations"] += (~kept).sum()
         why = "" if file.options.eye else f", as it was tracked better; {argument('Reading.eye')} chooses"
         file.note("dropped", f"The other eye's {(~kept).sum():,} fixations. The {eye} eye's are used{why}.")
     return table[kept].drop(columns="eye")
@@ -134,10 +134,16 @@ def _with_single_variables(messages: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _variables(messages: pd.DataFrame) -> pd.DataFrame:
-    """Data Viewer's `!V TRIAL_VAR name value`, and PyGaze's `var name value`."""
+def _variables(messages: pd.DataFrame, last_trial: int) -> pd.DataFrame:
+    """Data Viewer's `!V TRIAL_VAR name value`, and PyGaze's `var name value`.
+
+    One that is sent before the first trial, and not again in the last, is always sent before its trial.
+    """
     found = messages["text"].str.extract(r"(?is)^(?:!V\s+TRIAL_VAR|var)\s+(?P<name>\S+)\s*(?P<value>.*)")
-    found = found.assign(trial=messages["trial"]).dropna().drop_duplicates(["trial", "name"], keep="last")
+    found = found.assign(trial=messages["trial"]).dropna()
+    trials = found.groupby("name")["trial"]
+    found["trial"] += (trials.transform("min") == NO_TRIAL) & (trials.transform("max") < last_trial)
+    found = found.drop_duplicates(["trial", "name"], keep="last")
     table = found.pivot(index="trial", columns="name", values="value")
     return table[found["name"].unique()].replace(["", "."], None).rename_axis(columns=None)
 

@@ -17,6 +17,7 @@ from gazeload.importing.readers.vendor_table import (
     parse_vendor_table,
     per_eye,
     squashed,
+    tell_of_unused_columns,
 )
 from gazeload_base.arguments import argument
 
@@ -55,6 +56,7 @@ def _is_report(file: ExportFile) -> bool:
 @reader("dataviewer", recognises=_is_report)
 def read_report(file: ExportFile) -> Iterator[Export]:
     table = _parse(file.text(), file.name, file.options.columns)
+    tell_of_unused_columns(file, table)
     is_samples = "time_ms" in table and "duration_ms" not in table
     rows = _samples(table) if is_samples else _fixations(table)
     if not is_samples and "onset_ms" not in rows:
@@ -73,8 +75,14 @@ def read_report(file: ExportFile) -> Iterator[Export]:
             samples=part if is_samples else None,
             fixations=None if is_samples else part,
             trials=with_variables(trials, trial_variables(table, part["trial"])),
-            messages=messages_of(part["time_ms"], _value(table, "message")) if is_samples else None,
+            messages=_messages(part, table) if is_samples else None,
         )
+
+
+def _messages(samples: pd.DataFrame, table: VendorTable) -> pd.DataFrame:
+    """Those that were sent during one sample share its cell."""
+    cells = messages_of(samples["time_ms"], _value(table, "message"))
+    return cells.assign(text=cells["text"].str.split(r"\s*;\s*")).explode("text").astype({"text": "str"})
 
 
 def read_fixation_report(content: bytes, name: str, variables: Sequence[str] = ()) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """What a reader is given, and what it gives back."""
 
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +32,9 @@ class ExportFile:
         options: The `Reading` that the user gave.
         notes: What `note` has collected for the import's report.
         sheet: For one sheet of a workbook, its title and its cells as CSV.
+        imported_with: The resolved paths of all files of this import.
+        companions: The other files that its reader has used, which are then not called dropped.
+        rows_left: How many of its rows `drop` and `pass_over` have counted, for each reason.
         name: What messages call the file.
         head: The start of its text, by which to recognise it. It is empty for a binary file.
         first_bytes: The start of its bytes.
@@ -39,6 +44,9 @@ class ExportFile:
     options: Reading = field(default_factory=Reading)
     notes: list[Finding] = field(default_factory=list)
     sheet: tuple[str, bytes] | None = field(default=None, repr=False)
+    imported_with: Collection[Path] = field(default=(), repr=False)
+    companions: set[Path] = field(default_factory=set, repr=False)
+    rows_left: Counter[str] = field(default_factory=Counter, repr=False)
 
     @property
     def name(self) -> str:
@@ -82,7 +90,29 @@ class ExportFile:
             what: What they are, such as "Samples without a time".
         """
         if len(rows):
+            self.rows_left[what] += len(rows)
             self.note("dropped", f"{what}: {len(rows):,}, the first in row {rows[0]}.")
+
+    def pass_over(self, count: int, what: str) -> None:
+        """Count rows that are neither samples nor fixations. Any that nothing counts are warned of.
+
+        Args:
+            count: How many there are.
+            what: What they are, such as "Rows of other sensors".
+        """
+        if count:
+            self.rows_left[what] += int(count)
+            self.note("read", f"{what}: {count:,}.")
+
+    def warn(self, code: str, text: str) -> None:
+        """Tell the user that the study may be wrong because of this file.
+
+        Args:
+            code: A word for the cause.
+            text: Whole sentences, with the remedy.
+        """
+        if (finding := Finding("warning", code, text)) not in self.notes:
+            self.notes.append(finding)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -111,6 +141,7 @@ class Export:
         simulated: Whether the recording is simulated.
         areas: For each trial, the name of its file of interest areas, or a table of those areas.
         gaze_unit: "px", "fraction" or "deg", as in `Reading`. Other places than pixels are converted.
+        usual_screen: The screen to take for fractions where none is known. The gaze then has to bear it out.
         origin: Where the places count from, as in `Reading`. The default is the top left.
         tab_sizes: For each source file whose columns count a tab by its width on the screen, that width.
     """
@@ -132,6 +163,7 @@ class Export:
     gaze_unit: str | None = None
     origin: str | None = None
     tab_sizes: dict[str, int] = field(default_factory=dict)
+    usual_screen: tuple[int, int] | None = None
 
     def tables(self) -> list[pd.DataFrame]:
         """List those of the samples and the fixations that it has."""

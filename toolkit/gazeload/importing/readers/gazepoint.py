@@ -8,7 +8,7 @@ import pandas as pd
 
 from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.reader_registry import reader
-from gazeload.importing.readers.reading_options import EYES
+from gazeload.importing.readers.reading_options import EYES, USUAL_SCREEN
 from gazeload.importing.readers.sample_rows import (
     collapse_fixations,
     messages_of,
@@ -32,7 +32,6 @@ _SPELLINGS = {
     **per_eye({"px": "EYEpd", "px_valid": "EYEpv"}, "l", "r"),
     **per_eye({"x": "EYEpogx", "y": "EYEpogy", "valid": "EYEpogv"}, "l", "r"),
 }
-_USUAL_SCREEN = (1920, 1080)
 _FEWEST_STEPS = 4
 
 
@@ -44,7 +43,8 @@ def read_gazepoint(file: ExportFile) -> Iterator[Export]:
         seconds = table.times()
     else:
         seconds = table.times("onset_ms") + table.times("duration_ms")
-    screen = _screen(file, table)
+    known = _screen(file, table)
+    screen = known or USUAL_SCREEN
     unit = "mm" if any(f"mm_{eye}" in table for eye in EYES) else "px"
     rows = pd.DataFrame({"time_ms": 1000 * seconds, **_gaze(table, screen), **_pupils(table, unit)})
     ids = _valid(table, "fixation", "fpogv")
@@ -69,7 +69,8 @@ def read_gazepoint(file: ExportFile) -> Iterator[Export]:
             trials=trials,
             messages=messages_of(part["time_ms"], texts.where(texts != texts.shift())),
             recording=f"Gazepoint {started[0]} {participant}" if started else None,
-            screen=screen,
+            screen=known,
+            usual_screen=USUAL_SCREEN,
             pupil_unit=unit,
         )
 
@@ -98,7 +99,7 @@ def _pupils(table: VendorTable, unit: str) -> dict[str, pd.Series]:
     return {f"pupil_{eye}": size * (1000 if size.max() < 0.1 else 1) for eye, size in sizes.items()}
 
 
-def _screen(file: ExportFile, table: VendorTable) -> tuple[int, int]:
+def _screen(file: ExportFile, table: VendorTable) -> tuple[int, int] | None:
     """Positions are fractions of the screen, whose size the export does not state."""
     measured = _screen_from_saccades(table)
     if file.options.screen:
@@ -107,13 +108,13 @@ def _screen(file: ExportFile, table: VendorTable) -> tuple[int, int]:
                 "assumed", "The screen is as given, though its saccades suggest {}x{}.".format(*measured)
             )
         return file.options.screen
-    screen = measured or _USUAL_SCREEN
+    screen = measured or USUAL_SCREEN
     basis = "going by the saccades' lengths" if measured else "the most common size"
     file.note(
         "assumed",
         f"The screen has {screen[0]}x{screen[1]} pixels, {basis}. If not, give {argument('Reading.screen')}.",
     )
-    return screen
+    return measured
 
 
 def _screen_from_saccades(table: VendorTable) -> tuple[int, int] | None:

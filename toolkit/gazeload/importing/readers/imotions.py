@@ -66,7 +66,9 @@ def read_imotions(file: ExportFile) -> Iterator[Export]:
     sources = table.text("source")
     is_tracker = sources.str.contains(r"(?i)\bET\b|eye")
     is_other = is_tracker.any() & sources.str.contains("[A-Za-z]") & ~is_tracker
-    table = table.only(~is_other | table.numbers("time_ms").notna())
+    is_timed = ~is_other | table.numbers("time_ms").notna()
+    file.pass_over((~is_timed).sum(), "Rows of other sensors without a time")
+    table = table.only(is_timed)
     signals = [name for name in (*SIGNALS, *EYE_SIGNALS) if name in table]
     if not signals and "fixation" not in table:
         raise InputError(f"{file.name} has no eye tracker's columns, such as ET_GazeLeftx. Export them too.")
@@ -77,8 +79,7 @@ def read_imotions(file: ExportFile) -> Iterator[Export]:
     stimuli, (screen, density, distance) = _stimuli(table), _geometry(file)
     is_sample = pd.concat([table.text(name).notna() for name in signals or ["fixation"]], axis=1).any(axis=1)
     is_sample &= ~is_other[is_sample.index]
-    if not is_sample.all():
-        file.note("read", f"{(~is_sample).sum():,} of its {len(rows):,} rows are events or other sensors'.")
+    file.pass_over((~is_sample).sum(), "Rows of events or other sensors")
     if "event_id" in table:
         rows["event_id"] = table.text("event_id")
     slides = (table.text("slide_event") + " " + stimuli.fillna("")).str.strip()
@@ -134,5 +135,5 @@ def _fixations(rows: pd.DataFrame, ids: pd.Series) -> pd.DataFrame | None:
     fixations = collapse_fixations(rows, ids[rows.index])
     first_rows = collapse_fixations(rows[["time_ms", "trial"]], ids[rows.index])["onset_ms"]
     # Older versions count a fixation's start from its stimulus, not from the recording.
-    same_clock = (fixations["onset_ms"] - first_rows).abs().median() <= _SAME_CLOCK_MS
-    return fixations if same_clock else fixations.assign(onset_ms=first_rows)
+    apart = (fixations["onset_ms"] - first_rows).abs().groupby(fixations["trial"]).transform("median")
+    return fixations.assign(onset_ms=fixations["onset_ms"].where(apart <= _SAME_CLOCK_MS, first_rows))

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from gazeload.files.raw_table import RawTable
 from gazeload.importing.readers.export import Export, ExportFile
-from gazeload.importing.readers.itrace_export import START, toolkit_fixations
+from gazeload.importing.readers.itrace_export import START, exported_fixations, toolkit_fixations
 from gazeload.importing.readers.itrace_samples import (
     TICKS_PER_MS,
     distance_of,
@@ -36,6 +36,10 @@ _REMEDY = "Give a database that iTrace Toolkit made."
 @reader("itrace-toolkit", recognises=lambda file: file.first_bytes.startswith(b"SQLite format 3"))
 def read_toolkit_database(file: ExportFile) -> Iterator[Export]:
     tables = _read_tables(file)
+    if "session" not in tables and "fixation" in tables:
+        # The Toolkit exports the fixations that a query found as a database of their own.
+        yield from exported_fixations(file, tables["fixation"])
+        return
     if "session" not in tables:
         raise InputError(f"{file.name} has no table 'session' with rows. {_REMEDY}")
     sessions = tables["session"]

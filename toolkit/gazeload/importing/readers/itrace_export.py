@@ -22,7 +22,12 @@ _KNOWN = (START, "duration", "fixation_run_id", "participant", "task", "x", "y",
 @reader("itrace-export", recognises=lambda file: has_header(file, "fixationstarteventtime", "duration"))
 def read_toolkit_export(file: ExportFile) -> Iterator[Export]:
     names = {"participant": "participant_id", "task": "task_name", **file.options.columns}
-    raw = parse_text(file.content(), file.name, name_lookup(_KNOWN, names))
+    yield from exported_fixations(
+        file, parse_text(file.content(), file.name, name_lookup(_KNOWN, names), True)
+    )
+
+
+def exported_fixations(file: ExportFile, raw: RawTable) -> Iterator[Export]:
     raw.require([START, "duration"], "Export the fixations from iTrace Toolkit again.")
     if raw.frame.empty:
         raise NoRecordingError(f"{file.name} has a header but no rows. Export it again.")
@@ -33,6 +38,7 @@ def read_toolkit_export(file: ExportFile) -> Iterator[Export]:
     fixations = toolkit_fixations(raw)
     for (participant, task), runs in keys.groupby(["participant", "task"])["fixation_run_id"]:
         own = fixations.loc[runs.index[runs == _chosen_run(file, runs)]]
+        file.pass_over(len(runs) - len(own), "Fixations of other runs")
         if own["event_id"].duplicated().any():
             raise InputError(
                 f"{file.name}: several fixations have one start time, as when a spreadsheet has rounded the "

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NoReturn
-from xml.parsers import expat
 
 import pandas as pd
 
@@ -20,7 +18,7 @@ from gazeload.importing.readers.itrace_samples import (
 )
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.sample_rows import screen_size
-from gazeload_base.errors import InputError
+from gazeload.importing.readers.xml_elements import read_elements
 
 _ROWS_AT_ONCE = 20_000
 _NAMES_OF_2019 = {
@@ -30,8 +28,6 @@ _NAMES_OF_2019 = {
     "col": "source_file_col",
 }
 _LONGEST_STEP_TICKS = 600_000
-# Some plugins write a path as it is.
-_BARE_AMPERSAND = re.compile(r"&(?!(amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)")
 
 
 @dataclass
@@ -102,22 +98,6 @@ def _as_today(raw: RawTable) -> RawTable:
 
 
 def _parse(file: ExportFile) -> _Log:
-    log, parser = _Log(), expat.ParserCreate()
-
-    def refuse_doctype(*_: object) -> NoReturn:
-        raise InputError(
-            f"{file.name} has a DOCTYPE, which iTrace never writes. Its entities are not expanded. Remove it."
-        )
-
-    parser.StartDoctypeDeclHandler = refuse_doctype
-    parser.StartElementHandler = lambda name, attributes: log.add(name, attributes, parser.CurrentLineNumber)
-    try:
-        parser.Parse(_BARE_AMPERSAND.sub("&amp;", file.text().lstrip()), False)
-    except expat.ExpatError as error:
-        raise InputError(f"{file.name} is not well-formed XML: {error}. Restore or correct it.") from None
-    try:
-        parser.Parse("", True)
-    except expat.ExpatError as error:
-        file.note("dropped", f"The log breaks off in row {error.lineno}, as after a crash. The rest is read.")
+    read_elements(file, (log := _Log()).add)
     log.pack()
     return log

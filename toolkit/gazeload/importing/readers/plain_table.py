@@ -14,6 +14,7 @@ from gazeload.importing.readers.reading_options import COLUMNS, EYE_SIGNALS, SIG
 from gazeload.importing.readers.sample_rows import (
     collapse_fixations,
     messages_of,
+    pairs_in,
     trial_variables,
     with_variables,
 )
@@ -24,7 +25,7 @@ from gazeload.importing.readers.table_rows import (
     with_both_eyes,
     without_lost_marks,
 )
-from gazeload.importing.readers.table_times import TIMES, in_milliseconds
+from gazeload.importing.readers.table_times import TIMES, clock_times, in_milliseconds
 from gazeload.importing.readers.vendor_table import (
     VendorTable,
     has_header,
@@ -37,6 +38,7 @@ from gazeload_base.errors import InputError
 
 _SPELLINGS = {name: squashed(name) for name in COLUMNS}
 _NUMBERS = (*TIMES, *SIGNALS, *EYE_SIGNALS, "line", "column")
+_PEEK = 1000
 _FIXATION_TIMES = ["onset_ms", "duration_ms"]
 
 
@@ -49,6 +51,11 @@ def _is_table(file: ExportFile) -> bool:
 
 @reader(PLAIN_TABLE, recognises=_is_table)
 def read_plain_table(file: ExportFile) -> Iterator[Export]:
+    return table_exports(file)
+
+
+def table_exports(file: ExportFile, showing: str | None = None) -> Iterator[Export]:
+    """`showing` is the header of a column that tells a task's repeats apart."""
     table = _open(file)
     of_fixations = is_fixation(file, table)
     table = table if "time_ms" in table else table.only(of_fixations)
@@ -63,8 +70,9 @@ def read_plain_table(file: ExportFile) -> Iterator[Export]:
     tasks, participants = table.text("task").fillna(""), table.text("participant").fillna("")
     used = set(table.variables)
     for participant, part in rows.groupby(participants, sort=False):
-        numbers, names = pd.factorize(tasks[part.index])
-        part = part.assign(trial=numbers)
+        keys = [tasks, *([table.raw.text(showing).fillna("")] if showing else [])]
+        part = part.assign(trial=part.groupby([one[part.index] for one in keys], sort=False).ngroup())
+        names = tasks[part.index].groupby(part["trial"]).first().rename_axis(None)
         variables = trial_variables(table, part["trial"])
         used &= set(variables)
         trials = with_variables(pd.DataFrame({"task": names.where(names != "")}), variables)
@@ -73,6 +81,7 @@ def read_plain_table(file: ExportFile) -> Iterator[Export]:
             own = eyes[part.index]
             one_eye = part[own == (file.options.eye or own.mode()[0])]
             samples = with_both_eyes(samples, eyes)
+            file.pass_over(len(part) - len(samples), "Rows of the second eye, which join those of the first")
             fixations = _samples_and_fixations(table, one_eye, of_fixations)[1]
         elif eyes is not None and fixations is not None:
             fixations = of_one_eye(file, fixations, eyes)
@@ -113,7 +122,10 @@ def _parsed(file: ExportFile) -> VendorTable:
 
 def _typed(file: ExportFile, table: VendorTable) -> pd.DataFrame:
     """People type and save such tables, so their numbers get the full scrutiny."""
-    columns = {name: table.raw.numbers(table.headers[name]) for name in _NUMBERS if name in table}
+    columns = {name: _numbers(table, name) for name in _NUMBERS if name in table}
+    for name in (name for name in list(columns) if name[0] == "x" and f"y{name[1:]}" not in table):
+        if (pairs := _pairs(table, name)) is not None:
+            columns[f"y{name[1:]}"] = pairs[1]
     rows = pd.DataFrame(columns, table.raw.frame.index).replace([np.inf, -np.inf], np.nan)
     rows = in_milliseconds(file, table, rows)
     if "onset_ms" in rows and "end_ms" in rows and "duration_ms" not in rows:
@@ -129,9 +141,28 @@ def _typed(file: ExportFile, table: VendorTable) -> pd.DataFrame:
         rows[time].isna(), time, "is not a time, but every row needs one. Correct or remove the row."
     )
     signals = rows.columns.intersection([*SIGNALS, *EYE_SIGNALS])
-    rows[signals] = rows[signals].mask(rows[signals].isin(file.options.missing))
+    is_marked = rows[signals].isin(file.options.missing)
+    rows[signals] = rows[signals].mask(is_marked)
+    if count := int(is_marked.any(axis=1).sum()):
+        file.note("read", f"{argument('Reading.missing')} marks lost gaze in {count:,} rows.")
     rows = without_lost_marks(file, rows)
     return rows.assign(**{name: table.text(name) for name in ("file", "word", "event_id") if name in table})
+
+
+def _numbers(table: VendorTable, name: str) -> pd.Series:
+    """A place may be the first of a pair, and a time may be a time of day."""
+    if name[0] in "xy" and (pairs := _pairs(table, name)) is not None:
+        return pairs[int(name[0] == "y")]
+    if name in TIMES and (times := clock_times(table, name)) is not None:
+        return times
+    return table.raw.numbers(table.headers[name])
+
+
+def _pairs(table: VendorTable, name: str) -> pd.DataFrame | None:
+    cells = table.raw.frame[table.headers[name]]
+    if not cells.head(_PEEK).astype("str").str.match(r"\s*[(\[]").any():
+        return None
+    return pairs_in(table.text(name))
 
 
 def _samples_and_fixations(

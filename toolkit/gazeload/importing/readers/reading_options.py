@@ -6,23 +6,10 @@ from dataclasses import dataclass, field
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 
+USUAL_SCREEN = (1920, 1080)
 MS_PER_UNIT = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 GAZE_UNITS = ("px", "fraction", "deg")
 ORIGINS = ("top-left", "bottom-left", "centre", "centre-down")
-_LABEL_COLUMNS = (
-    "participant",
-    "task",
-    "line",
-    "label",
-    "file",
-    "family",
-    "fragment",
-    "first_line",
-    "last_line",
-    "source",
-    "marked",
-    "comment",
-)
 EYES = ("left", "right")
 # The endings of a signal's columns: for both eyes together, and for each.
 EYE_SUFFIXES = ("", *(f"_{eye}" for eye in EYES))
@@ -65,8 +52,9 @@ class Reading:
         gaze_unit: What a table's places are: "px", "fraction" of the screen, or "deg" of visual angle.
         origin: Where they count from: "top-left", "bottom-left", "centre" with y rising upward, or
             "centre-down" with y rising downward.
-        label_columns: The label tables' name for each of our columns, where it differs from the exports',
-            as in `{"participant": "subject_nr"}`.
+        label_columns: The label tables' name for any column that the study is to call otherwise, as in
+            `{"participant": "subject_nr", "correct": "Q3"}`.
+        skip_damaged: Whether to go on without the exports that can't be read. The notes name them.
     """
 
     format: str | None = None
@@ -79,11 +67,11 @@ class Reading:
     gaze_unit: str | None = None
     origin: str | None = None
     label_columns: Mapping[str, str] = field(default_factory=dict)
+    skip_damaged: bool = False
 
     def __post_init__(self) -> None:
         given = [("time unit", self.time_unit, tuple(MS_PER_UNIT)), ("eye", self.eye, EYES)]
         given += [("gaze unit", self.gaze_unit, GAZE_UNITS), ("origin", self.origin, ORIGINS)]
-        given += [("label column", name, _LABEL_COLUMNS) for name in self.label_columns]
         for what, value, known in [*given, *(("column", name, COLUMNS) for name in self.columns)]:
             if value not in (None, *known):
                 raise InputError(f"Unknown {what} '{value}'. Use one of: {', '.join(known)}.")

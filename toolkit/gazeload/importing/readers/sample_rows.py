@@ -11,7 +11,8 @@ from gazeload.importing.readers.reading_options import EYE_SUFFIXES, EYES, SIGNA
 from gazeload.importing.readers.vendor_table import VendorTable
 
 PICTURE = r"\.(?:jpe?g|png|bmp|gif|tiff?)"
-SHOWN_PICTURE = re.compile(rf"(?i)([^\\/]+){PICTURE}$")
+MEDIA = rf"(?:{PICTURE}|\.(?:avi|mp4|mpe?g|wmv|mov|mkv|webm|pdf|rtf|html?))"
+SHOWN_MEDIA = re.compile(rf"(?i)([^\\/]+){MEDIA}$")
 
 
 def recordings(table: VendorTable, rows: pd.DataFrame) -> Iterator[tuple[str | None, pd.DataFrame]]:
@@ -87,6 +88,12 @@ def sampling_interval(times: pd.Series) -> float:
 
 def messages_of(times: pd.Series, texts: pd.Series) -> pd.DataFrame:
     return pd.DataFrame({"time_ms": times, "text": texts[times.index]}).dropna()
+
+
+def pairs_in(cells: pd.Series) -> pd.DataFrame:
+    """The two numbers of points such as (0.2, 0.3)."""
+    pairs = cells.str.extract(r"^[(\[]?\s*([^,;\s]+)[,;\s]+([^,;\s)\]]+)")
+    return pairs.apply(pd.to_numeric, errors="coerce").astype(float)
 
 
 def positive_median(values: pd.Series) -> float | None:

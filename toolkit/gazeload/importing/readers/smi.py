@@ -9,7 +9,7 @@ from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, MS_PER_UNIT, SIGNALS
 from gazeload.importing.readers.sample_rows import (
-    SHOWN_PICTURE,
+    SHOWN_MEDIA,
     messages_of,
     positive_median,
     screen_size,
@@ -41,6 +41,7 @@ def read_smi(file: ExportFile) -> Iterator[Export]:
     file.drop(kinds.index[~kinds.isin(["SMP", "MSG"])], "Rows that are neither SMP nor MSG")
     fourth = table.raw.text(table.all_headers[3]) if len(table.all_headers) > 3 else kinds
     messages = messages_of(times[kinds == "MSG"], fourth.str.replace(r"^#\s*Message:\s*", "", regex=True))
+    file.pass_over((kinds == "MSG").sum(), "Messages")
     table = table.only(kinds == "SMP")
     samples = without_marked_gaze(table.measurements([*SIGNALS, *EYE_SIGNALS]), 0).assign(time_ms=times)
     samples["trial"], trials = _trials(file, table, samples, messages)
@@ -62,7 +63,7 @@ def read_smi(file: ExportFile) -> Iterator[Export]:
 def _trials(
     file: ExportFile, table: VendorTable, samples: pd.DataFrame, messages: pd.DataFrame
 ) -> tuple[pd.Series, pd.DataFrame]:
-    spans = spans_between(messages, SHOWN_PICTURE, None)
+    spans = spans_between(messages, SHOWN_MEDIA, None)
     if spans.empty or "task" in file.options.columns:
         return showings(table.text("task"))
     return pd.Series(trial_at(spans, samples["time_ms"]), samples.index), spans[["task"]]

@@ -9,7 +9,7 @@ from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 
 _FIXATION, _OTHER_EVENT = (
-    r"(e?fix|fixation)s?([ _-]?(l|r|left|right))?",
+    r"(e?fix|fixation|visual intake)s?([ _-]?(l|r|left|right))?",
     r"e?(sacc|saccade|blink)s?([ _-]?\w+)?",
 )
 _EYE_WORDS = {"l": "left", "left": "left", "r": "right", "right": "right"}
@@ -23,7 +23,7 @@ def is_fixation(file: ExportFile, table: VendorTable) -> pd.Series:
         kinds = pd.Series(words.dropna().unique(), dtype="str")
         if kinds.str.fullmatch(_FIXATION).any() and kinds.str.fullmatch(_OTHER_EVENT).any():
             flags = words.str.fullmatch(_FIXATION)
-            file.note("read", f"By the column '{header}', {(~flags).sum():,} rows are not of fixations.")
+            file.pass_over((~flags).sum(), f"Rows that by the column '{header}' are not of fixations")
             return flags
     return pd.Series(True, table.raw.frame.index)
 
@@ -50,8 +50,7 @@ def of_one_eye(file: ExportFile, fixations: pd.DataFrame, eyes: pd.Series) -> pd
             f"{file.name} has no fixations of the {eye} eye. Leave out {argument('Reading.eye')}."
         )
     kept = (eyes == eye) | ~(eyes == eye).groupby(fixations["trial"]).transform("any")
-    if not kept.all():
-        file.note("dropped", f"The other eye's fixations. {argument('Reading.eye')} chooses the eye.")
+    file.drop(kept.index[~kept], f"The other eye's fixations ({argument('Reading.eye')} chooses the eye)")
     return fixations[kept]
 
 
@@ -79,9 +78,9 @@ def with_both_eyes(samples: pd.DataFrame, eyes: pd.Series) -> pd.DataFrame:
     return pd.concat([both.set_axis(left.index[is_paired]), left[~is_paired], alone]).sort_index()
 
 
-def without_lost_marks(file: ExportFile, rows: pd.DataFrame) -> pd.DataFrame:
+def without_lost_marks(file: ExportFile, rows: pd.DataFrame, origin: str | None = None) -> pd.DataFrame:
     """Blank each recurring point that is no place: (0, 0), far off any screen, or the only negative one."""
-    rows, is_centred = rows.copy(), (file.options.origin or "").startswith("centre")
+    rows, is_centred = rows.copy(deep=False), (file.options.origin or origin or "").startswith("centre")
     for end in EYE_SUFFIXES:
         if not {f"x{end}", f"y{end}"} <= set(rows):
             continue

@@ -21,7 +21,11 @@ _DURATIONS_MS, _STEPS = (20, 5000), (0.2, 100)
 
 def in_milliseconds(file: ExportFile, table: VendorTable, rows: pd.DataFrame) -> pd.DataFrame:
     """A header's unit counts first, and then the user's. Onsets and durations must also fit each other."""
-    stated = {name: _unit_in(table.headers[name], name) for name in TIMES if name in rows}
+    stated = {
+        name: "ms" if _is_clock(table, name) else _unit_in(table.headers[name], name)
+        for name in TIMES
+        if name in rows
+    }
     units = {name: unit or file.options.time_unit or "ms" for name, unit in stated.items()}
     if "onset_ms" in rows and "duration_ms" in rows:
         duration, steps = rows["duration_ms"].median(), rows["onset_ms"].diff()
@@ -44,6 +48,22 @@ def in_milliseconds(file: ExportFile, table: VendorTable, rows: pd.DataFrame) ->
                 f"To fit the durations, the onsets in '{table.headers['onset_ms']}' are in {fitting[0]}.",
             )
     return rows.assign(**{name: rows[name] * MS_PER_UNIT[unit] for name, unit in units.items()})
+
+
+def clock_times(table: VendorTable, name: str) -> pd.Series | None:
+    """Milliseconds from times of day, with or without their date, if the column holds such."""
+    if not _is_clock(table, name):
+        return None
+    cells = table.text(name).str.replace(",", ".")
+    dated = cells.where(cells.str.match(r"\d{4}-"), "1970-01-01 " + cells)
+    times = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")
+    table.reject(times.isna() & cells.notna(), name, "is not a time such as 2024-03-01 10:00:00.020.")
+    return (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(1, "ms")
+
+
+def _is_clock(table: VendorTable, name: str) -> bool:
+    first = table.raw.frame[table.headers[name]].head(5).astype("str")
+    return bool(first.str.match(r"\s*(\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d:\d\d").any())
 
 
 def _unit_in(header: str, ours: str) -> str | None:

@@ -47,7 +47,8 @@ _SPELLINGS = {
     **{f"fraction_{axis}": f"gazepoint{axis}mcsnorm fixationpoint{axis}mcsnorm" for axis in "xy"},
     **{f"fixation_{axis}": f"fixationpoint{axis}{_SCREEN} fixationpoint{axis}mcspx" for axis in "xy"},
     **per_eye({axis: f"gazepoint(EYE{axis}|{axis}EYE){_SCREEN}" for axis in "xy"}),
-    **per_eye({"pupil": "pupil(diameter)?EYE(mm)?", "validity": "validityEYE"}),
+    **per_eye({"pupil": "pupil(diameter|size)?EYE(mm)?", "validity": "validityEYE"}),
+    "pygaze_mark": "pupilvalidity(left|right)",
     "x_mm": f"gazepointleftx{_MM}",
     "distance": f"distanceleft eyepos(ition)?leftz{_MM}",
     "width": "recordingresolutionwidth(px)?",
@@ -78,12 +79,11 @@ def read_tobii(file: ExportFile) -> Iterator[Export]:
             table, headers=table.headers | {axis: table.headers[f"fraction_{axis}"] for axis in "xy"}
         )
     rows = table.measurements([*SIGNALS, *EYE_SIGNALS]).assign(time_ms=table.times())
-    rows = without_lost_eyes(rows, {eye: _is_lost(table.text(f"validity_{eye}")) for eye in EYES})
+    rows = without_lost_eyes(rows, {eye: _is_lost(table, eye) for eye in EYES})
     events = (table.text("event") + " " + table.text("event_value").fillna("")).str.strip()
     events = events.fillna(table.text("external_event"))
     is_sample = _is_sample(table, rows, events)
-    if not is_sample.all():
-        file.note("read", f"{(~is_sample).sum():,} of its {len(rows):,} rows are events or other sensors'.")
+    file.pass_over((~is_sample).sum(), "Rows of events or other sensors")
     rows["time_ms"] *= _ms_per_unit(file, table, rows.loc[is_sample, "time_ms"])
     stimuli, stated = table.text("task"), _stated_fixations(table)
     screens, scale = _screens(table), table.numbers("x_mm")
@@ -118,9 +118,12 @@ def _in_preamble(file: ExportFile) -> str | None:
     return found[1].strip() if found else None
 
 
-def _is_lost(validity: pd.Series) -> pd.Series:
-    """Pro Lab writes words. Studio writes codes from 0, which is certain, to 4."""
+def _is_lost(table: VendorTable, eye: str) -> pd.Series:
+    """Pro Lab writes words. Studio writes codes from 0, which is certain, to 4. PyGaze writes 1 for valid."""
+    validity = table.text(f"validity_{eye}")
     codes = pd.to_numeric(validity, errors="coerce")
+    if "pygaze_mark" in table:
+        return codes < 1
     return (validity.str.casefold() == "invalid") | (codes > _WORST_USABLE_VALIDITY)
 
 

@@ -97,7 +97,14 @@ class VendorTable:
 def read_vendor_table(
     file: ExportFile, spellings: Spellings, variables: Variables = lambda headers: (), skip_rows: int = 0
 ) -> VendorTable:
-    return parse_vendor_table(file.text(), file.name, spellings, file.options.columns, variables, skip_rows)
+    table = parse_vendor_table(file.text(), file.name, spellings, file.options.columns, variables, skip_rows)
+    tell_of_unused_columns(file, table)
+    return table
+
+
+def tell_of_unused_columns(file: ExportFile, table: VendorTable) -> None:
+    if unused := [name for name in table.all_headers if name and name not in table.raw]:
+        file.note("read", f"{len(unused):,} of its columns are not needed: {some(unused, 3)}.")
 
 
 def parse_vendor_table(

@@ -8,8 +8,9 @@ from gazeload.importing.readers.reading_options import EYES, SIGNALS
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats, mean_of_known, starts_run
 from gazeload_base.errors import InputError
+from gazeload_features.signals.detection import LONGEST_INTERVAL_MS
 
-_SHORTEST_INTERVAL_MS, _LONGEST_INTERVAL_MS = 0.2, 400
+_SHORTEST_INTERVAL_MS = 0.2
 _FEWEST_TO_JUDGE_SLOW = 20
 _MOST_AT_ONE_TIME = 4
 
@@ -72,9 +73,7 @@ def _check_unit(samples: pd.DataFrame, file: ExportFile) -> None:
     if not (steps > 0).any():
         return
     usual = float(np.median(steps[steps > 0]))
-    if usual < _SHORTEST_INTERVAL_MS or (
-        usual > _LONGEST_INTERVAL_MS and len(steps) >= _FEWEST_TO_JUDGE_SLOW
-    ):
+    if usual < _SHORTEST_INTERVAL_MS or (usual > LONGEST_INTERVAL_MS and len(steps) >= _FEWEST_TO_JUDGE_SLOW):
         raise InputError(
             f"{file.name}: samples are typically {usual:g} ms apart, so the unit of its times is wrong. "
             f"Give it, as in {argument('Reading.time_unit', 's' if usual < 1 else 'us')}."

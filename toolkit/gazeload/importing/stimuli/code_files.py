@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from gazeload.importing.readers.export import ExportFile
-from gazeload.importing.stimuli.task_files import by_path, by_task, short_paths
+from gazeload.importing.readers.recorded_paths import short_paths
+from gazeload.importing.stimuli.task_files import by_path, by_task
 from gazeload.study.sources import read_source
 from gazeload_base.arguments import argument
 from gazeload_base.listing import some

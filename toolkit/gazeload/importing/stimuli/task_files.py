@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterable
-from pathlib import PurePosixPath
 
 from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.readers.recorded_paths import parts_of
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 
@@ -44,25 +44,6 @@ def by_path(files: list[ExportFile], recorded: str, hints: Iterable[str]) -> Exp
     return _only_best(found, recorded) if found else None
 
 
-def short_paths(paths: Iterable[str]) -> dict[str, str]:
-    """Each path's file name, with as many of its folders as tell it from the others."""
-    parts = {path: parts_of(path) or ("_",) for path in paths}
-    short = {}
-    for path, own in parts.items():
-        others = [other for other in set(parts.values()) - {own} if other[-1] == own[-1]]
-        length = next(
-            (n for n in range(1, len(own)) if all(other[-n:] != own[-n:] for other in others)), len(own)
-        )
-        short[path] = "/".join(own[-length:])
-    return short
-
-
-def parts_of(path: str) -> tuple[str, ...]:
-    """The parts of a path without any drive or `..`, so that they can't lead out of a folder."""
-    parts = PurePosixPath(path.replace("\\", "/")).parts
-    return tuple(part for part in parts if part.strip("./") and ":" not in part)
-
-
 def _fit(task: str, file: ExportFile) -> int:
     task, stem, name = task.casefold(), file.path.stem.casefold(), file.path.name.casefold()
     if task in (stem, name):
@@ -72,7 +53,10 @@ def _fit(task: str, file: ExportFile) -> int:
         return 2
     if name in task and re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", task):
         return 2
-    return int(task in stem and bool(re.search(rf"^{re.escape(task)}[\W_]|[\W_]{re.escape(task)}$", stem)))
+    return int(
+        task in stem
+        and bool(re.search(rf"^{re.escape(task)}([\W_]|(?<=[^\W\d_])\d)|[\W_]{re.escape(task)}$", stem))
+    )
 
 
 def _loosely(name: str) -> list[str]:
