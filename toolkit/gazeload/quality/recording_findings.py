@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.quality.trial_measures import LONGEST_MS, SHORTEST_MS
+from gazeload.quality.trial_measures import FURTHEST_PX, LONGEST_MS, SHORTEST_MS
 from gazeload.study.config import toml_entry
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.arguments import argument
@@ -136,3 +136,13 @@ def _of_samples(trial: Any, usual_rate: float) -> Iterator[Finding]:
         yield trial_finding(
             trial, _severity(trial.unsampled, _UNSAMPLED), "clocks", message, "Put both on one clock, in ms."
         )
+    faults = {
+        "unseen": "hold mostly lost gaze or a gap",
+        "misplaced": f"lie over {FURTHEST_PX} pixels from their own samples",
+    }
+    for code, fault in faults.items():
+        if (share := getattr(trial, code)) >= DOUBTFUL_SHARE:
+            remedy = (
+                f"Check how the export was read, or import it with {argument('Detection.method', 'ivt')}."
+            )
+            yield trial_finding(trial, "warning", code, f"{share:.0%} of the fixations {fault}.", remedy)

@@ -4,15 +4,16 @@ import numpy as np
 import pandas as pd
 
 from gazeload.study.folder import Study
+from gazeload_base.arrays import ratio
 from gazeload_features.core.clocks import is_unsampled
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import PupilSettings
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.signals.detection import usual_interval
+from gazeload_features.signals.detection import LONGEST_INTERVAL_MS, usual_interval
 
-SHORTEST_MS, LONGEST_MS = 50, 2000
+SHORTEST_MS, LONGEST_MS, FURTHEST_PX = 50, 2000, 100
 _OVERLAP_MS = 20
-_SAMPLED = ("samples", "rate_hz", "gaze_loss", "pupil_loss", "unsampled")
+_SAMPLED = ("samples", "rate_hz", "gaze_loss", "pupil_loss", "unsampled", "unseen", "misplaced")
 
 
 def trial_measures(study: Study) -> pd.DataFrame:
@@ -82,4 +83,23 @@ def _of_samples(
         )
     if fixations is not None:
         found["unsampled"] = is_unsampled(fixations, times).mean()
+    if fixations is not None and {"x", "y"} <= set(samples) and samples["x"].notna().any():
+        found |= _of_both(fixations, samples, min(interval, LONGEST_INTERVAL_MS))
+    return found
+
+
+def _of_both(fixations: pd.DataFrame, samples: pd.DataFrame, interval: float) -> dict[str, float]:
+    """The shares of fixations in which most gaze is lost or absent, and whose samples lie elsewhere."""
+    gaze = np.column_stack([samples[name] for name in ("time_ms", "x", "y")])
+    times, gaze = gaze[:, 0], gaze[~np.isnan(gaze).any(axis=1)]
+    gaze = gaze[np.argsort(gaze[:, 0], kind="stable")]
+    onsets, durations = fixations["onset_ms"].to_numpy(), fixations["duration_ms"].to_numpy()
+    first, stop = gaze[:, 0].searchsorted(onsets), gaze[:, 0].searchsorted(onsets + durations, "right")
+    is_covered = (onsets >= times.min() - interval) & (onsets + durations <= times.max() + 2 * interval)
+    found = {"unseen": np.mean(is_covered & (stop - first + 1 < durations / interval / 2))}
+    if {"x", "y"} <= set(fixations):
+        sums = np.vstack([[0, 0], gaze[:, 1:].cumsum(axis=0)])
+        means = ratio(sums[stop] - sums[first], (stop - first)[:, None])
+        places = np.column_stack([fixations["x"], fixations.get("recorded_y", fixations["y"])])
+        found["misplaced"] = np.mean(np.hypot(*(places - means).T) > FURTHEST_PX)
     return found

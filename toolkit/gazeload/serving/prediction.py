@@ -24,6 +24,7 @@ from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_f
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding
+from gazeload_base.policy import listening
 from gazeload_features.signals.detection import Detection
 
 
@@ -96,11 +97,14 @@ def score(
     has_options = any(option not in (None, type(option)()) for option in importing.values())
     if len(paths) > 1 or (paths and _is_export(paths[0], has_options)):
         with tempfile.TemporaryDirectory() as scratch:
-            notes = import_study(paths, scratch, **importing).notes
-            told = notes[notes["kind"] != "read"].drop_duplicates("note").to_numpy()
+            with listening(quiet=True) as heard:
+                notes = import_study(paths, scratch, **importing).notes
+            told = notes[notes["kind"].isin(["assumed", "dropped"])].drop_duplicates("note").to_numpy()
             earlier = [
                 Finding("note", kind, f"{file}: {note}" if file else note) for file, kind, note in told
             ]
+            # The gate finds those of single trials again.
+            earlier += [one for one in heard if not one.who]
             scored = score_rows(model, scratch, replace(asked, pupil_cleaned=False), earlier)
             # The code is read while its folder is there.
             _ = scored.lines

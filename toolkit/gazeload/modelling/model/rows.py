@@ -78,7 +78,7 @@ class RowReader:
         # Unless a model of a bare table knows better, it takes the study's settings, as `features` would.
         own = self.extraction or Extraction(self.measuring.settings or source.config.feature_settings())
         extraction, recoded = own.for_study(source)
-        study = extraction.placed(source)
+        study, misplaced = extraction.placed(source)
         study = only_trial(study, *trial) if trial else study
         recording = cache(partial(extraction.recording, study, self._level))
 
@@ -95,7 +95,7 @@ class RowReader:
             rows = Rows(table, study, (), errors, recoded, lines)
         else:
             table = self._extracted(recording(), extraction.settings_for(study, pupil_cleaned))
-            rows = Rows(table, study, (), gate_findings(study), recoded, lines)
+            rows = Rows(table, study, (), [*misplaced, *gate_findings(study)], recoded, lines)
         if not self.inputs.series:
             return rows
         table = table.merge(recording().fixations[TRIAL_KEYS].head(1)) if trial else table

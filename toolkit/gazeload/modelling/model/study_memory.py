@@ -1,5 +1,6 @@
 """What a model remembers of its training study, so that new fixations get the same features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,10 +16,12 @@ from gazeload.study.schema import read_typed
 from gazeload.study.sources import compared_with, known_sources, to_remember
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding, Severity
-from gazeload_base.listing import some
+from gazeload_base.listing import some, trials_in
 from gazeload_base.policy import heed, notice
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.settings import FeatureSettings
+from gazeload_features.screen.gaze_fit import misfit
+from gazeload_features.screen.placement import Size
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,7 @@ class Extraction:
     derives: bool = True
     boxes: pd.DataFrame | None = None
     correction: Correction | None = None
+    screen: Size | None = None
 
     @classmethod
     def of(cls, study: Study, settings: FeatureSettings) -> "Extraction":
@@ -51,6 +55,7 @@ class Extraction:
             sources,
             boxes=study.boxes,
             correction=correction_of(study),
+            screen=study.config.setup.screen,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -61,6 +66,7 @@ class Extraction:
             "sources": self.sources,
             "derives": self.derives,
             "correction": self.correction,
+            "screen": self.screen,
             **{name: None if table is None else table.to_dict("list") for name, table in tables.items()},
         }
 
@@ -78,6 +84,7 @@ class Extraction:
             stored["derives"],
             boxes,
             stored["correction"],
+            stored["screen"] and tuple(stored["screen"]),
         )
 
     def for_study(self, study: Study) -> tuple["Extraction", set[str]]:
@@ -110,13 +117,23 @@ class Extraction:
         }
         return replace(self, **kept) if other else self, other  # type: ignore[arg-type]
 
-    def placed(self, study: Study) -> Study:
-        """Fixations that have only pixels are taken to be on the screens of the training study."""
+    def placed(self, study: Study) -> tuple[Study, list[Finding]]:
+        """Fixations that have only pixels are placed on the training study's screens, if they fit those."""
+        errors = []
         if self.boxes is not None and study.fixations is not None and "line" not in study.fixations:
             study = replace(study, fixations=(fixations := placed(study.fixations, self.boxes, ())))
-            if "line" in fixations:
+            if {"x", "y"} <= set(fixations):
                 notice("The fixations have no lines, so they are placed on the training study's screens.")
-        return corrected_as(self.correction, study, self.boxes) if self.correction else study
+                errors = list(self._other_screens(study, fixations, self.boxes))
+        return corrected_as(self.correction, study, self.boxes) if self.correction else study, errors
+
+    def _other_screens(self, study: Study, fixations: pd.DataFrame, boxes: pd.DataFrame) -> Iterator[Finding]:
+        screen = study.config.setup.screen
+        is_other = screen and self.screen and screen != self.screen
+        for _, own in fixations.groupby("participant"):
+            if how := "Its screen is not the training study's." if is_other else misfit(own, boxes):
+                message = f"{how} Give the fixations their lines, or give the boxes of their own screen."
+                yield from (Finding("error", "screen", message, "", *trial) for trial in trials_in(own))
 
     def settings_for(self, study: Study, cleaned: bool | None) -> FeatureSettings:
         """The feature settings for a new study.
