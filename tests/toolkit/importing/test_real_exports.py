@@ -68,7 +68,7 @@ def test_tobii(formats):
     assert imported(formats / "tobii/studio.tsv").samples["pupil"].min() > 0
     raw = imported(formats / "tobii/prolab_raw_filter.tsv")
     assert len(raw.samples) == 1298
-    assert "5 of its 1,303 rows are events" in raw.notes
+    assert "Rows of events or other sensors: 5" in raw.notes
     assert "741 fixations, which are single samples" in raw.notes
     assert raw.fixations["duration_ms"].min() >= 60
 

@@ -138,8 +138,9 @@ def test_the_lines_of_emips_screens_agree_with_its_own_boxes():
     pd.read_csv(folder / "fixations.csv").groupby("task").head(20).to_csv("gaze.csv", index=False)
     gazeload.import_study("gaze.csv", "study", stimuli=Stimuli(code=folder / "screens"))
     boxes = gazeload.read_study("study").boxes
-    assert boxes.groupby("task").size().tolist() == [18, 18, 13, 22, 22, 14]
+    assert boxes.groupby("task")["line"].nunique().tolist() == [18, 18, 13, 22, 22, 14]
     for task in ("rectangle_java2", "vehicle_java2"):
         theirs = pd.read_csv(real_data("formats") / f"smi/{task}.csv").query("level == 'line'")
-        ours = boxes.loc[boxes["task"] == task, ["left", "top", "right", "bottom"]]
+        words = boxes[boxes["task"] == task].groupby("line")
+        ours = words.agg({"left": "min", "top": "min", "right": "max", "bottom": "max"})
         np.testing.assert_allclose(ours, theirs[["x1", "y1", "x2", "y2"]], atol=10)

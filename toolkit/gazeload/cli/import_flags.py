@@ -77,6 +77,9 @@ def _importing(
     join_repeats: Annotated[
         bool, typer.Option("--join-repeats", help="A task that is shown again is one trial.")
     ] = False,
+    skip_damaged: Annotated[
+        bool, typer.Option("--skip-damaged", help="Go on without the exports that can't be read.")
+    ] = False,
     skip_task: Annotated[list[str] | None, _text("PATTERN", "Tasks to leave out, such as 'cross*'.")] = None,
     detect: Annotated[
         str, _text("METHOD", "vendor, ivt, idt, or auto: the vendor's fixations, else ivt.")
@@ -116,6 +119,7 @@ def _importing(
         eye=eye,
         screen=_screen(screen),
         run=run,
+        skip_damaged=skip_damaged,
         gaze_unit=gaze_unit,
         origin=origin,
         label_columns=dict(parse_pairs(label_column, "--label-column", "participant=subject_nr")),

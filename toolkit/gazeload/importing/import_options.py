@@ -4,16 +4,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 
 from gazeload.files.table_reading import PathArg
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import Editor
 from gazeload_features.screen.placement import PLACEMENTS
 
 Paths = PathArg | Sequence[PathArg]
+_FIELD = r"\{[^\W\d]\w*\}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +25,7 @@ class Trials:
 
     Args:
         pattern: The end of each file's path without its suffix, as in `{participant}_{task}` or
-            `{participant}/*`.
+            `{participant}/*`. Any other name in braces becomes a label, as in `{group}/{participant}`.
         start: A regular expression for the message that starts a trial. A group in it names the task.
         end: A regular expression for the message that ends a trial.
         join_repeats: Whether a task that one recording shows several times is one trial. Otherwise its
@@ -40,9 +43,9 @@ class Trials:
         object.__setattr__(self, "skip", (self.skip,) if isinstance(self.skip, str) else tuple(self.skip))
         if self.end and not self.start:
             raise InputError(f"{argument('Trials.end')} needs {argument('Trials.start')}. Give that too.")
-        if self.pattern is not None and not re.search(r"\{(participant|task)\}", self.pattern):
+        if self.pattern is not None and not re.search(_FIELD, self.pattern):
             raise InputError(
-                f"{argument('Trials.pattern')} needs {{participant}}, {{task}} or both, as in "
+                f"{argument('Trials.pattern')} needs {{participant}}, {{task}} or a label's name, as in "
                 "{participant}_{task}."
             )
         for expression in (self.start, self.end, self.pattern and self._path_expression()):
@@ -71,9 +74,10 @@ class Trials:
         )
 
     def _path_expression(self) -> str:
-        parts = re.split(r"(\{participant\}|\{task\}|\*)", (self.pattern or "").replace("\\", "/"))
-        fields = {"{participant}": "(?P<participant>[^/]+?)", "{task}": "(?P<task>[^/]+?)", "*": "[^/]*"}
-        return "(?i)/" + "".join(fields.get(part) or re.escape(part) for part in parts) + "$"
+        parts = re.split(rf"({_FIELD}|\*)", (self.pattern or "").replace("\\", "/"))
+        fields = ("[^/]*" if part == "*" else f"(?P<{part[1:-1]}>[^/]+?)" for part in parts[1::2])
+        pairs = zip_longest(map(re.escape, parts[::2]), fields, fillvalue="")
+        return f"(?i)/{''.join(text + field for text, field in pairs)}$"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,3 +116,8 @@ class Stimuli:
 
 def as_paths(paths: Paths) -> list[Path]:
     return [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+
+
+def path_labels(trials: Trials) -> list[str]:
+    """The names in the pattern that are labels."""
+    return [name[1:-1] for name in re.findall(_FIELD, trials.pattern or "") if name[1:-1] not in TRIAL_KEYS]

@@ -1,7 +1,10 @@
 """`import`: writing a study folder from exports, code and labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import tomlkit
@@ -22,6 +25,7 @@ from gazeload.study.schema import read_typed
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
+from gazeload_base.policy import heed
 from gazeload_base.progress import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
@@ -36,7 +40,7 @@ class ImportResult:
     Attributes:
         folder: The study folder that was written.
         trials: How many samples and fixations each trial has, and how many of those fixations are on a line.
-        notes: For each file, what was read, what was assumed and what was dropped.
+        notes: For each file, what was read, what was assumed, what was dropped, and any warning.
     """
 
     folder: Path
@@ -55,7 +59,7 @@ def import_study(
     files: Paths,
     out: PathArg,
     *,
-    labels: Paths = (),
+    labels: Paths | pd.DataFrame | Sequence[PathArg | pd.DataFrame] = (),
     stimuli: Stimuli | None = None,
     reading: Reading | None = None,
     trials: Trials | None = None,
@@ -71,8 +75,8 @@ def import_study(
         files: Exports, or folders of them. Source files, boxes, screenshots and labels among them are
             recognised too.
         out: The study folder to write, which must be new or empty.
-        labels: Tables, workbooks or folders with highlights, labels of trials or of participants, tasks
-            or fragments.
+        labels: Tables, workbooks, folders or DataFrames with highlights, labels of trials or of
+            participants, tasks or fragments.
         stimuli: The code that was shown, and where it was on the screen.
         reading: How to read the exports, where their own content does not tell.
         trials: How to find the participants and trials, where the exports do not name them.
@@ -99,7 +103,7 @@ def import_study(
     earlier = _study_at(folder, overwrite)
     try:
         inputs = find_input_files(
-            as_paths(files), as_paths(stimuli.code), as_paths(labels), reading or Reading(), folder
+            as_paths(files), as_paths(stimuli.code), _paths_and_frames(labels), reading or Reading(), folder
         )
         study = assemble_study(
             inputs, trials or Trials(), detection or Detection(), stimuli, progress, earlier and earlier.tasks
@@ -123,7 +127,13 @@ def import_study(
         write_table(notes, scratch / NOTES_FILE)
         (scratch / CONFIG_FILE).write_text(settings, encoding="utf-8", newline="")
         move_in(scratch, folder, outdated, backup)
+    heed(study.warnings)
     return ImportResult(folder=folder, trials=_counts(study.tables), notes=notes)
+
+
+def _paths_and_frames(labels: Any) -> list[Path | pd.DataFrame]:
+    given = [labels] if isinstance(labels, str | PathLike | pd.DataFrame) else labels
+    return [one if isinstance(one, pd.DataFrame) else Path(one) for one in given]
 
 
 def _study_at(folder: Path, overwrite: bool) -> EarlierStudy | None:

@@ -1,11 +1,16 @@
 """Finding the files to import, and telling what each of them is."""
 
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pandas as pd
+
 from gazeload.files.containers import Workbook, is_workbook, read_workbook, unwrapped_name
+from gazeload.files.table_reading import read_table
+from gazeload.files.writing import write_csv
 from gazeload.importing.labels.label_files import label_aliases
 from gazeload.importing.readers.box_tables import has_boxes
 from gazeload.importing.readers.export import ExportFile
@@ -44,15 +49,27 @@ class InputFiles:
     labels: list[ExportFile] = field(default_factory=list)
     # Those of the labels that were only found among other files.
     stray: list[ExportFile] = field(default_factory=list)
+    unknown: list[ExportFile] = field(default_factory=list)
     files: list[ExportFile] = field(default_factory=list)
 
 
 def find_input_files(
-    files: list[Path], code: list[Path], labels: list[Path], options: Reading, out: Path | None
+    files: list[Path], code: list[Path], labels: list[Path | pd.DataFrame], options: Reading, out: Path | None
 ) -> InputFiles:
     forced = reader_named(options.format) if options.format else None
     inputs, seen, refusals = InputFiles(), set[Path](), []
-    for role, paths in (("labels", labels), ("exports", files), ("code", code)):
+    for number, frame in enumerate(labels, 1):
+        if isinstance(frame, pd.DataFrame):
+            write_csv(read_table(frame, ()).frame, text := io.StringIO())
+            inputs.labels.append(
+                ExportFile(Path("labels"), options, sheet=(str(number), text.getvalue().encode()))
+            )
+            inputs.files.append(inputs.labels[-1])
+    for role, paths in (
+        ("labels", [one for one in labels if isinstance(one, Path)]),
+        ("exports", files),
+        ("code", code),
+    ):
         for path, is_named in _walk(paths, out):
             if path.resolve() in seen:
                 continue
@@ -77,7 +94,7 @@ def find_input_files(
                     if role == "labels" and _is_lost_label(file, files):
                         inputs.labels.append(file)
                     else:
-                        file.note("dropped", _why_unknown(file, False))
+                        inputs.unknown.append(file)
                     refusals += [f"{file.name}: {_why_unknown(file, True)}"] * is_named
                 seen.add(path.resolve())
                 inputs.files.append(file)
@@ -91,7 +108,20 @@ def find_input_files(
         raise InputError(
             refusals[0] if refusals else f"None of the files is a tracker's export. {_formats()}"
         )
+    for file, _ in inputs.exports:
+        file.imported_with = seen
     return inputs
+
+
+def tell_of_other_files(inputs: InputFiles) -> list[ExportFile]:
+    """Note what became of the files that no reader took by themselves, and return those that none used."""
+    users = {path.resolve(): file for file, _ in inputs.exports for path in file.companions}
+    for file in (file for file in inputs.files if not file.notes):
+        if user := users.get(file.path.resolve()):
+            file.note("read", f"It belongs to the recording in {user.path.name}.")
+        elif file in inputs.unknown:
+            file.note("dropped", _why_unknown(file, False))
+    return [file for file in inputs.unknown if file.path.resolve() not in users]
 
 
 def _is_given_label(file: ExportFile, is_named: bool) -> bool:

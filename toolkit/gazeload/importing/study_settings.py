@@ -2,29 +2,20 @@
 
 from typing import Any
 
-import pandas as pd
-
-from gazeload.importing.import_options import Stimuli
-from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.notes import note
 from gazeload.importing.recordings.read_recordings import ReadRecording
-from gazeload.importing.stimuli.participant_screens import study_screen
+from gazeload.importing.stimuli.layout import Layout
 from gazeload.study.provenance import code_checksum
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
+from gazeload_features.screen.placement import Size
 
 _BASELINE_MS = 500
 
 
-def settings_for(
-    recordings: list[ReadRecording],
-    tables: dict[str, pd.DataFrame | None],
-    files: dict[str, bytes],
-    stimuli: Stimuli,
-    report: ExportFile,
-) -> dict[str, Any]:
-    fixations, samples = tables["fixations"], tables["samples"]
-    assert fixations is not None
+def settings_for(recordings: list[ReadRecording], layout: Layout, screen: Size | None) -> dict[str, Any]:
+    fixations, samples, files = layout.gaze.fixations, layout.gaze.samples, layout.shown.files
     measured = [table for table in (fixations, samples) if table is not None and "pupil" in table]
     with_pupil = {
         name for table in measured for name in table.loc[table["pupil"].notna(), "participant"].unique()
@@ -32,11 +23,11 @@ def settings_for(
     settings: dict[str, Any] = {
         "format": 1,
         "simulated": any(recording.export.simulated for recording in recordings),
-        "setup": _setup(recordings, stimuli.placement, with_pupil),
+        "setup": _setup(recordings, screen, layout.placement, with_pupil),
     }
     if samples is not None and "pupil" in samples:
         settings["pupil"] = {"baseline_ms": _BASELINE_MS}
-        report.note(
+        note(
             "assumed",
             f"A trial's first {_BASELINE_MS} ms are its pupil baseline. study.toml can change that.",
         )
@@ -49,7 +40,9 @@ def settings_for(
     return {name: value for name, value in settings.items() if value}
 
 
-def _setup(recordings: list[ReadRecording], placement: str | None, with_pupil: set[str]) -> dict[str, Any]:
+def _setup(
+    recordings: list[ReadRecording], screen: Size | None, placement: str | None, with_pupil: set[str]
+) -> dict[str, Any]:
     units = {
         recording.export.pupil_unit: recording.file.name
         for recording in recordings
@@ -61,5 +54,5 @@ def _setup(recordings: list[ReadRecording], placement: str | None, with_pupil: s
             f"{some(f'{unit} in {name}' for unit, name in units.items())}. "
             "Its features would tell the tracker's setting. Export all in one unit, or without the pupil."
         )
-    setup = {"screen": study_screen(recordings), "pupil_unit": next(iter(units), None)}
+    setup = {"screen": screen, "pupil_unit": next(iter(units), None)}
     return {name: value for name, value in (setup | {"placement": placement}).items() if value}

@@ -10,6 +10,7 @@ from gazeload.files.raw_table import RawTable, name_lookup, normal_name
 from gazeload.files.table_reading import parse_text, read_table
 from gazeload.importing.import_options import Trials
 from gazeload.importing.labels.label_cells import only_data_rows, with_plain_labels
+from gazeload.importing.notes import note
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.study.highlights import MARKED, doubtful_columns
@@ -23,22 +24,31 @@ from gazeload_features.core.levels import TRIAL_KEYS
 _KINDS = ("trials", "participants", "highlights", "tasks", "fragments")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Labels:
     """The user's tables by their kind, and the code files that a table of tasks names as `sources`."""
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     sources: dict[str, Path] = field(default_factory=dict)
 
-    def name_tasks_as(self, tasks: Collection[str], options: Trials) -> None:
+    def for_tasks(self, tasks: Collection[str], options: Trials) -> "Labels":
         """A log often names a task by its picture or its source file, and has the tasks that are left out."""
+        tables = dict(self.tables)
         for kind, table in self.tables.items():
             if "task" in table:
                 stems = table["task"].str.replace(r"^.*[\\/]|\.[A-Za-z]\w{0,4}$", "", regex=True)
                 named = table["task"].mask(~table["task"].isin(tasks) & stems.isin(tasks), stems)
-                self.tables[kind] = table.assign(task=named)[
-                    ~(named.map(options.skips) | stems.map(options.skips)).astype(bool) | named.isin(tasks)
-                ]
+                is_skipped = (named.map(options.skips) | stems.map(options.skips)).astype(bool) & ~named.isin(
+                    tasks
+                )
+                tables[kind] = table.assign(task=named)[~is_skipped]
+                if is_skipped.any():
+                    note("dropped", f"Rows of {kind} for the tasks that are left out: {is_skipped.sum():,}.")
+        if "tasks" in tables and len(
+            unread := tables["tasks"].loc[lambda rows: ~rows["task"].isin(tasks), "task"]
+        ):
+            note("dropped", f"Rows of tasks that nobody was recorded on: {some(unread)}.")
+        return Labels(tables, self.sources)
 
 
 def read_labels(files: list[ExportFile], stray: Collection[ExportFile] = ()) -> Labels:
@@ -64,7 +74,7 @@ def read_labels(files: list[ExportFile], stray: Collection[ExportFile] = ()) -> 
         _tell_of_unused_columns(kind, raw, table, file)
         if "source" in table and kind == "tasks":
             paths = table.set_index("task")["source"].dropna().str.replace("\\", "/")
-            labels.sources |= {task: file.path.parent / path for task, path in paths.items()}
+            labels.sources.update({task: file.path.parent / path for task, path in paths.items()})
         file.note("read", f"{len(table):,} rows of {kind}.")
         labels.tables[kind] = _combined(kind, labels.tables.get(kind), table)
     return labels
@@ -88,7 +98,7 @@ def label_aliases(options: Reading) -> dict[str, str]:
 
 def _opened(file: ExportFile) -> RawTable:
     known, aliases = (
-        {column for kind in _KINDS for column in SCHEMAS[kind].columns},
+        {*file.options.label_columns, *(column for kind in _KINDS for column in SCHEMAS[kind].columns)},
         label_aliases(file.options),
     )
     raw = (
@@ -116,6 +126,20 @@ def _kind_of(raw: RawTable) -> str:
 
 def _has_each_task_once(raw: RawTable) -> bool:
     return "task" in raw and raw.text("task").is_unique
+
+
+def with_path_labels(
+    sheet: pd.DataFrame | None, variables: pd.DataFrame, names: list[str]
+) -> tuple[pd.DataFrame | None, pd.DataFrame]:
+    """The participants' labels with those from the files' names that never change for one, and the rest."""
+    by_participant = variables.groupby("participant", sort=False)
+    if not (
+        own := [name for name in names if name in variables and by_participant[name].nunique().max() == 1]
+    ):
+        return sheet, variables
+    named = by_participant[own].first().reset_index()
+    named.attrs["name"] = "the files' names"
+    return _combined("participants", sheet, named), variables.drop(columns=own)
 
 
 def with_trial_variables(

@@ -34,6 +34,7 @@ class ExportFile:
         sheet: For one sheet of a workbook, its title and its cells as CSV.
         imported_with: The resolved paths of all files of this import.
         companions: The other files that its reader has used, which are then not called dropped.
+        has_marked_rows: Whether any row had one of the numbers in `Reading.missing`.
         rows_left: How many of its rows `drop` and `pass_over` have counted, for each reason.
         name: What messages call the file.
         head: The start of its text, by which to recognise it. It is empty for a binary file.
@@ -46,6 +47,7 @@ class ExportFile:
     sheet: tuple[str, bytes] | None = field(default=None, repr=False)
     imported_with: Collection[Path] = field(default=(), repr=False)
     companions: set[Path] = field(default_factory=set, repr=False)
+    has_marked_rows: bool = field(default=False, repr=False)
     rows_left: Counter[str] = field(default_factory=Counter, repr=False)
 
     @property

@@ -144,6 +144,7 @@ def _typed(file: ExportFile, table: VendorTable) -> pd.DataFrame:
     is_marked = rows[signals].isin(file.options.missing)
     rows[signals] = rows[signals].mask(is_marked)
     if count := int(is_marked.any(axis=1).sum()):
+        file.has_marked_rows = True
         file.note("read", f"{argument('Reading.missing')} marks lost gaze in {count:,} rows.")
     rows = without_lost_marks(file, rows)
     return rows.assign(**{name: table.text(name) for name in ("file", "word", "event_id") if name in table})

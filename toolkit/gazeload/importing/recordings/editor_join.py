@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from gazeload.importing.readers.sample_rows import sampling_interval
-from gazeload.importing.recordings.read_recordings import ReadRecording, cut_into
+from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.importing.recordings.tidy_samples import gaze_point
+from gazeload.importing.recordings.trial_cutting import cut_into
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.signals.alignment import clock_offset

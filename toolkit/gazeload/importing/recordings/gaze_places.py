@@ -42,7 +42,7 @@ def to_pixels(recording: ReadRecording, detection: Detection) -> None:
     if (unit, origin) == ("px", "top-left"):
         return
     said = {"px": "pixels", "fraction": "fractions of the screen", "deg": "degrees"}[unit]
-    if (screen := options.screen or export.screen) is None:
+    if (screen := options.screen or export.screen or export.usual_screen) is None:
         raise InputError(
             f"{name}: the gaze positions are {said}, with the origin {origin}. "
             f"Give {argument('Reading.screen')}."

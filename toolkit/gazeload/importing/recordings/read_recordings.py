@@ -13,13 +13,13 @@ from gazeload.importing.import_options import Trials
 from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile, NoRecordingError
 from gazeload.importing.readers.reader_registry import Reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, PLACES, SIGNALS
-from gazeload.importing.readers.spans import spans_between, trial_at
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 from gazeload_base.progress import Progress
 
 _KEPT = ("trial", "task", "event_id", "area", *SIGNALS, *EYE_SIGNALS, *PLACES)
+_MOST_SHOWN = 5
 _TIMES = {"samples": ("time_ms",), "fixations": ("onset_ms", "duration_ms")}
 
 
@@ -41,33 +41,25 @@ class ReadRecording:
 def read_recordings(
     exports: list[tuple[ExportFile, Reader]], trials: Trials, progress: Progress | None
 ) -> list[ReadRecording]:
-    names, recordings = _names_from_paths([file.path for file, _ in exports]), []
-    skipped: list[InputError] = []
+    names, recordings = _names_from_paths([file.path for file, _ in exports]), list[ReadRecording]()
+    empty, damaged = list[InputError](), dict[ExportFile, InputError]()
     for done, (file, reader) in enumerate(exports, 1):
         try:
             found = [export for export in reader.read(file) if _with_known_columns(export, file).tables()]
         except NoRecordingError as error:
             file.note("dropped", f"It holds no recording. {error}")
-            skipped.append(error)
-            continue
-        named = trials.named_by(unwrapped_name(file.path)) if found else {}
-        if "participant" in named and len({export.participant for export in found}) > 1:
-            raise InputError(
-                f"{file.name} holds several participants, so {argument('Trials.pattern')} can't name one. "
-                "Leave it out."
-            )
-        for export in found:
-            table = _numbered_trials(export)
-            export.participant = named.get("participant", export.participant)
-            table = table.assign(task=named["task"]) if "task" in named else table
-            recordings.append(
-                ReadRecording(file, reader.name, export, str(export.participant or names[file.path]), table)
-            )
-        file.note("read", f"Format {reader.name}: {_contents(found)}.")
+            empty.append(error)
+        except InputError as error:
+            damaged[file] = error
+        else:
+            recordings += _named(file, reader, found, trials, names[file.path])
+            if found:
+                file.note("read", f"Format {reader.name}: {_contents(found)}.")
         if progress and len(exports) > 1:
             progress("Reading the exports", done, len(exports))
-    if skipped and not recordings:
-        raise skipped[0]
+    _go_on_without(damaged, has_others=bool(recordings))
+    if empty and not recordings:
+        raise empty[0]
     if not recordings:
         raise InputError(
             f"{some(file.name for file, _ in exports)}: there is no sample and no fixation. Export again."
@@ -75,78 +67,39 @@ def read_recordings(
     return recordings
 
 
-def cut_by_messages(recording: ReadRecording, options: Trials) -> None:
-    messages = recording.export.messages
-    if options.start is None:
-        return
-    if messages is None or messages.empty:
+def _named(
+    file: ExportFile, reader: Reader, found: list[Export], trials: Trials, stem: str
+) -> list[ReadRecording]:
+    named = trials.named_by(unwrapped_name(file.path)) if found else {}
+    if "participant" in named and len({export.participant for export in found}) > 1:
         raise InputError(
-            f"{recording.file.name} has no messages, so {argument('Trials.start')} can't cut it. Leave that "
-            "out."
+            f"{file.name} holds several participants, so {argument('Trials.pattern')} can't name one. "
+            "Leave it out."
         )
-    spans = spans_between(
-        messages, re.compile(options.start), re.compile(options.end) if options.end else None
-    )
-    if spans.empty:
-        texts = (text[:40] for text in messages["text"].unique() if not text.startswith("!"))
-        raise InputError(
-            f"{recording.file.name} has no message that matches '{options.start}'. It has: {some(texts, 12)}."
+    participant, recordings = named.pop("participant", None), []
+    for export in found:
+        table, export.participant = (
+            _numbered_trials(export).assign(**named),
+            participant or export.participant,
         )
-    cut_into(recording, spans)
+        recordings.append(ReadRecording(file, reader.name, export, str(export.participant or stem), table))
+    return recordings
 
 
-def cut_into(recording: ReadRecording, spans: pd.DataFrame) -> None:
-    """New trials, each with the variables of the old one in which it begins, and unless named its task."""
-    origins: dict[int, int] = {}
-    for table in recording.export.tables():
-        times = table["time_ms" if "time_ms" in table else "onset_ms"]
-        ranges = times[table["trial"] != NO_TRIAL].groupby(table["trial"]).agg(["min", "max"])
-        if (ranges["min"].duplicated().any()) and len(ranges) > 1:
-            raise InputError(
-                f"The clock of {recording.file.name} starts again in each trial, so messages can't cut it."
-            )
-        new = trial_at(spans, times)
-        origins = (
-            table["trial"][table["trial"] != NO_TRIAL]
-            .groupby(new[table["trial"] != NO_TRIAL])
-            .first()
-            .to_dict()
-            | origins
-        )
-        table["trial"] = new
-    old = [origins.get(trial, NO_TRIAL) for trial in spans.index]
-    inherited = recording.trials.reindex(old).set_axis(spans.index)
-    recording.trials = inherited.assign(task=spans["task"].fillna(inherited["task"]))
-    areas = recording.export.areas
-    recording.export.areas = {trial: areas[origin] for trial, origin in enumerate(old) if origin in areas}
-
-
-def join_repeats(recording: ReadRecording) -> None:
-    trials = recording.trials
-    first = trials.index.to_series().groupby(trials["task"]).transform("first").dropna().astype("int64")
-    for table in recording.export.tables():
-        joined = table["trial"].map(first).fillna(table["trial"]).astype("int64")
-        times = table["time_ms" if "time_ms" in table else "onset_ms"]
-        ranges = times.groupby([joined, table["trial"]]).agg(["min", "max"]).sort_values("min")
-        if (ranges["min"] < ranges["max"].groupby(level=0).shift()).any():
-            raise InputError(
-                f"The clock of {recording.file.name} starts again in each trial, so repeats can't be joined. "
-                f"Leave out {argument('Trials.join_repeats')}."
-            )
-        table["trial"] = joined
-
-
-def leave_out_skipped(recording: ReadRecording, options: Trials) -> None:
-    skipped = recording.trials["task"].dropna().loc[lambda tasks: list(map(options.skips, tasks))]
-    if skipped.empty:
-        return
-    recording.file.note(
-        "dropped", f"The tasks that {argument('Trials.skip')} names: {some(skipped.unique())}."
-    )
-    for name in _TIMES:
-        if (table := getattr(recording.export, name)) is not None:
-            kept = table[~table["trial"].isin(skipped.index)]
-            setattr(recording.export, name, kept if len(kept) else None)
+def _go_on_without(damaged: dict[ExportFile, InputError], has_others: bool) -> None:
+    """All are named at once, so that the user need not find them one by one."""
+    if damaged and not (has_others and next(iter(damaged)).options.skip_damaged):
+        texts = [str(error) for error in damaged.values()]
+        if len(texts) > _MOST_SHOWN:
+            texts[_MOST_SHOWN:] = [
+                f"Nor can these be read: {some((one.name for one in list(damaged)[_MOST_SHOWN:]), 50)}."
+            ]
+        texts += [f"To go on without these files, give {argument('Reading.skip_damaged')}."] * has_others
+        raise InputError("\n".join(texts))
+    for file, error in damaged.items():
+        file.notes.clear()
+        file.note("dropped", str(error))
+        file.warn("damaged", "It can't be read, so it is not in the study.")
 
 
 def _with_known_columns(export: Export, file: ExportFile) -> Export:

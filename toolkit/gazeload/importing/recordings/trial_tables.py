@@ -19,26 +19,54 @@ from gazeload_base.arguments import argument
 from gazeload_base.listing import some
 from gazeload_features.signals.detection import Detection
 
+Areas = dict[str, list[tuple[str, str | pd.DataFrame]]]
 _SAMPLE_COLUMNS = ["time_ms", "x", "y", "pupil", "pupil_left", "pupil_right", "line", "column", "file"]
 # Clocks that count from an epoch leave a float too few digits.
 _LATEST_TIME_MS = 1e11
 
 
-@dataclass
+@dataclass(frozen=True)
 class TrialTables:
-    """The recordings so far, as tables with a participant and a task.
+    """All recordings, as tables with a participant and a task.
 
     `stimuli` has the name under which each task was shown, which a repeat shares with its first showing.
     `areas` has for each task the interest areas that its trials name, with the participant of each.
     `spans` has when each trial started and ended, and its position in its recording where that is known.
     """
 
+    fixations: pd.DataFrame
+    samples: pd.DataFrame | None
+    variables: pd.DataFrame
+    spans: pd.DataFrame
+    stimuli: dict[str, str]
+    areas: Areas
+
+    @property
+    def names(self) -> list[str]:
+        """Those of the stimuli, each once."""
+        return [name for name in dict.fromkeys(self.stimuli.values()) if name != OUTSIDE_TRIALS]
+
+
+def trial_tables(recordings: list[ReadRecording], detection: Detection) -> TrialTables:
+    """This takes the samples out of the recordings, so that they are not held twice."""
+    parts = _Parts()
+    for recording in recordings:
+        parts.add(recording, detection)
+    fixations, variables, spans = (
+        pd.concat(one, ignore_index=True) for one in (parts.fixations, parts.trials, parts.spans)
+    )
+    samples = pd.concat(parts.samples, ignore_index=True) if parts.samples else None
+    return TrialTables(fixations, samples, variables, spans, parts.stimuli, parts.areas)
+
+
+@dataclass
+class _Parts:
     samples: list[pd.DataFrame] = field(default_factory=list)
     fixations: list[pd.DataFrame] = field(default_factory=list)
     trials: list[pd.DataFrame] = field(default_factory=list)
     spans: list[pd.DataFrame] = field(default_factory=list)
     stimuli: dict[str, str] = field(default_factory=dict)
-    areas: dict[str, list[tuple[str, str | pd.DataFrame]]] = field(default_factory=dict)
+    areas: Areas = field(default_factory=dict)
     _taken: set[tuple[str, str]] = field(default_factory=set)
 
     def add(self, recording: ReadRecording, detection: Detection) -> None:

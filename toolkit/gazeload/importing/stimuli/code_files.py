@@ -1,53 +1,51 @@
-"""The source files and screenshots of each task, and where the study will keep them."""
+"""The source files of each task."""
 
-import re
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
+from gazeload.importing.notes import note
 from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.readers.recorded_paths import short_paths
+from gazeload.importing.recordings.trial_tables import TrialTables
+from gazeload.importing.stimuli.editor_columns import with_tabs_counted_once
+from gazeload.importing.stimuli.shown import Shown
 from gazeload.importing.stimuli.task_files import by_path, by_task
 from gazeload.study.sources import read_source
 from gazeload_base.arguments import argument
 from gazeload_base.listing import some
 
 
-@dataclass
-class Shown:
-    """The code and the screenshots by stimulus. `files` has the content of each path in the study."""
+def with_code(
+    gaze: TrialTables, code: list[ExportFile], named: dict[str, Path], tab_sizes: dict[str, int]
+) -> tuple[TrialTables, Shown]:
+    """Each task's code, and the gaze with an editor's places as they are in that code.
 
-    sources: dict[str, str] = field(default_factory=dict)
-    images: dict[str, str] = field(default_factory=dict)
-    texts: dict[str, str] = field(default_factory=dict)
-    files: dict[str, bytes] = field(default_factory=dict)
-
-    def add_code(self, stimulus: str, name: str, text: str) -> None:
-        self.sources[stimulus], self.texts[stimulus] = self._keep("code", name, text.encode()), text
-
-    def add_image(self, stimulus: str, file: ExportFile) -> None:
-        self.images[stimulus] = self._keep("images", file.path.name, file.content())
-
-    def add_project(self, stimulus: str, texts: dict[str, str]) -> None:
-        self.sources[stimulus] = folder = self._free("code", stimulus, None)
-        self.files |= {f"{folder}/{name}": text.encode() for name, text in texts.items()}
-
-    def _keep(self, folder: str, name: str, content: bytes) -> str:
-        self.files[path := self._free(folder, name, content)] = content
-        return path
-
-    def _free(self, folder: str, name: str, content: bytes | None) -> str:
-        """A path that is valid on every system, and holds nothing else."""
-        safe = re.sub(r"[^\w.-]+", "_", name).lstrip(".")[-100:] or "_"
-        taken = {"/".join(path.casefold().split("/")[:2]) for path in self.files}
-        path, number = f"{folder}/{safe}", 1
-        while path.casefold() in taken and (content is None or self.files.get(path) != content):
-            path = f"{folder}/{(number := number + 1)}_{safe}"
-        return path
+    `named` has the paths that a table of tasks gives, and `tab_sizes` goes by the editor's own paths.
+    """
+    tables, full_paths = _with_short_file_names(
+        [gaze.fixations, *([] if gaze.samples is None else [gaze.samples])]
+    )
+    sources = {name: path for name, path in named.items() if name in gaze.names}
+    shown_as = tables[0]["task"].map(gaze.stimuli).astype("str")
+    shown, elsewhere = _find_code(tables[0], shown_as, gaze.names, full_paths, code, sources)
+    sizes = {name: tab_sizes[path] for name, path in full_paths.items() if path in tab_sizes}
+    fixations, *samples = (with_tabs_counted_once(table, gaze.stimuli, shown, sizes) for table in tables)
+    if elsewhere.any():
+        files = some(fixations.loc[elsewhere, "file"].unique())
+        note(
+            "assumed",
+            f"{elsewhere.sum():,} fixations on files that were not given are off the code: {files}.",
+        )
+        fixations = fixations.assign(
+            **{name: fixations[name].mask(elsewhere) for name in PLACES if name in fixations}
+        )
+    return replace(gaze, fixations=fixations, samples=next(iter(samples), None)), shown
 
 
-def with_short_file_names(tables: list[pd.DataFrame]) -> tuple[list[pd.DataFrame], dict[str, str]]:
+def _with_short_file_names(tables: list[pd.DataFrame]) -> tuple[list[pd.DataFrame], dict[str, str]]:
     """An editor's paths are those of the recording computer. Also returns a full path for each short one."""
     short = short_paths(
         {path for table in tables if "file" in table for path in table["file"].dropna().unique()}
@@ -59,7 +57,7 @@ def with_short_file_names(tables: list[pd.DataFrame]) -> tuple[list[pd.DataFrame
     return renamed, {name: path for path, name in sorted(short.items())}
 
 
-def find_code(
+def _find_code(
     fixations: pd.DataFrame,
     stimuli: pd.Series,
     all_stimuli: list[str],

@@ -2,19 +2,17 @@
 
 import pandas as pd
 
+from gazeload.importing.notes import note
 from gazeload.importing.readers.box_tables import read_boxes
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.recordings.trial_tables import TrialTables
-from gazeload.importing.stimuli.code_files import Shown
 from gazeload.importing.stimuli.drawn_boxes import layout
-from gazeload.importing.stimuli.screenshots.ink import open_picture
-from gazeload.importing.stimuli.screenshots.picture_layout import Screenshot
+from gazeload.importing.stimuli.shown import Shown
 from gazeload.importing.stimuli.task_files import by_path, by_task
 from gazeload.study.placing import with_places
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_features.screen.boxes import Editor, editor_boxes, places_in
-from gazeload_features.screen.placement import Size
 
 
 def find_boxes(
@@ -23,7 +21,6 @@ def find_boxes(
     shown: Shown,
     editor: Editor | None,
     stimuli: list[str],
-    report: ExportFile,
 ) -> dict[str, pd.DataFrame]:
     """The boxes that files, messages or the editor's geometry give, by stimulus."""
     drawn = _named_by_trials(recorded, files)
@@ -44,11 +41,11 @@ def find_boxes(
         )
         if rebuilt is not None:
             shown.add_code(stimulus, f"{stimulus}.txt", rebuilt)
-            (origin or report).note(
+            (origin.note if origin else note)(
                 "assumed", "Without its code, the text is rebuilt from the words. Blank lines are estimates."
             )
         elif stimulus not in shown.texts and "line" not in areas:
-            (origin or report).note(
+            (origin.note if origin else note)(
                 "assumed", "Without its code, the lines are numbered as if none were blank."
             )
     if editor:
@@ -59,42 +56,6 @@ def find_boxes(
             )
         boxes = {stimulus: editor_boxes(text, editor) for stimulus, text in shown.texts.items()} | boxes
     return boxes
-
-
-def on_screenshot(
-    file: ExportFile,
-    boxes: pd.DataFrame | None,
-    text: str | None,
-    fixations: pd.DataFrame,
-    screen: Size | None,
-    placement: str | None,
-) -> pd.DataFrame | None:
-    """The boxes of a task that has no other layout. Given `boxes` are only compared with the picture."""
-    if fixations["x"].isna().all() or (boxes is None and fixations["line"].notna().any()):
-        return None
-    try:
-        picture = open_picture(file.content(), "It")
-        screenshot = Screenshot(picture, screen, placement)
-        if screen is None:
-            file.note(
-                "assumed", f"The screenshot is the whole screen. If not, give {argument('Reading.screen')}."
-            )
-        elif screen != picture.size and not placement:
-            file.note(
-                "assumed",
-                "Its size is not the screen's, so it is placed as by "
-                f"{argument('Stimuli.placement', screenshot.placement)}.",
-            )
-        if boxes is not None:
-            if len(boxes) and (miss := screenshot.miss(boxes)):
-                file.note("assumed", f"{miss} They are used all the same, so look at the check's drawings.")
-            return None
-        found, said = screenshot.layout(text, fixations[["x", "y"]].dropna().to_numpy())
-    except InputError as error:
-        file.note("dropped", f"No line is taken from this screenshot. {error}")
-        return None
-    file.note("assumed" if text is None else "read", said)
-    return found
 
 
 def boxes_by_task(boxes: dict[str, pd.DataFrame], stimuli: dict[str, str]) -> pd.DataFrame | None:

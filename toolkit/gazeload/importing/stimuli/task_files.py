@@ -10,9 +10,13 @@ from gazeload_base.listing import some
 
 
 def by_task(files: list[ExportFile], tasks: Collection[str]) -> dict[str, ExportFile]:
+    return {task: only_one(own, f"the task {task}") for task, own in best_fitting(files, tasks).items()}
+
+
+def best_fitting(files: list[ExportFile], tasks: Collection[str]) -> dict[str, list[ExportFile]]:
     """A file has a task's name, or has it at either end of its own, or the task's name holds the file's."""
     if len(files) == 1 and len(tasks) == 1:
-        return {next(iter(tasks)): files[0]}
+        return {next(iter(tasks)): files}
     claims: dict[str, list[tuple[int, ExportFile]]] = {}
     for file in files:
         fits = {task: fit for task in tasks if (fit := _fit(task, file))}
@@ -20,7 +24,7 @@ def by_task(files: list[ExportFile], tasks: Collection[str]) -> dict[str, Export
         for task, fit in fits.items():
             if fit > 1 or (len(task) == longest and max(fits.values()) == 1):
                 claims.setdefault(task, []).append((fit, file))
-    return {task: _only_best(found, f"the task {task}") for task, found in claims.items()}
+    return {task: _best(found) for task, found in claims.items()}
 
 
 def by_path(files: list[ExportFile], recorded: str, hints: Iterable[str]) -> ExportFile | None:
@@ -41,7 +45,7 @@ def by_path(files: list[ExportFile], recorded: str, hints: Iterable[str]) -> Exp
             owner = name.removesuffix(wanted[-1]).rstrip("_- ")
             if shared or owner in folded:
                 found.append((1000 * len(folded & {*own, owner}) + shared, file))
-    return _only_best(found, recorded) if found else None
+    return only_one(_best(found), recorded) if found else None
 
 
 def _fit(task: str, file: ExportFile) -> int:
@@ -63,8 +67,11 @@ def _loosely(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", name)
 
 
-def _only_best(found: list[tuple[int, ExportFile]], what: str) -> ExportFile:
-    best = [file for merit, file in found if merit == max(merit for merit, _ in found)]
+def _best(found: list[tuple[int, ExportFile]]) -> list[ExportFile]:
+    return [file for merit, file in found if merit == max(merit for merit, _ in found)]
+
+
+def only_one(best: list[ExportFile], what: str) -> ExportFile:
     if len({file.content() for file in best}) > 1:
         raise InputError(
             f"Several files fit {what}: {some(file.name for file in best)}. Give only the right one."

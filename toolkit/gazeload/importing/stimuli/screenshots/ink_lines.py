@@ -9,11 +9,13 @@ from gazeload_features.screen.boxes import EXTENT
 
 # Runs are of one block within this many rows down, and this many glyph heights across.
 _ROWS_APART, _INDENT = 3.3, 7
+# The least gap that is a space, in characters, by whether the font has a fixed width.
+_SPACE = {True: 0.95, False: 0.6}
 _LEAST_REGULARITY, _FEWEST_GLYPHS, _MOST_RUNS = 0.45, 10, 3000
 
 
 def lines_in(ink: Ink, gaze: Floats) -> pd.DataFrame:
-    """A box for each row, with its `line`. Where several blocks could be the code, the `gaze` helps to tell.
+    """A box for each word. Where several blocks could be the code, the `gaze` helps to tell.
 
     `gaze` has a row of x and y for each fixation. Without a block of text, there is no box.
     """
@@ -28,12 +30,40 @@ def lines_in(ink: Ink, gaze: Floats) -> pd.DataFrame:
     numbers = _line_numbers(glyphs, ink.height)
     if numbers.any():
         glyphs = glyphs[glyphs["row"].between(*glyphs.loc[numbers, "row"].agg(["min", "max"]))]
-    boxes = glyphs[~numbers[glyphs.index]].groupby("row").agg(EXTENT)
-    if len(boxes) < 2:
+    code, rows = glyphs[~numbers[glyphs.index]], np.sort(glyphs["row"].unique())
+    if code["row"].nunique() < 2:
         return pd.DataFrame()
-    rows = np.sort(glyphs["row"].unique())
-    boxes += np.round(np.array([-0.7, -0.25, 0.7, 0.25]) * ink.height).astype(int)
-    return boxes.assign(line=rows.searchsorted(boxes.index) + 1).reset_index(drop=True)
+    boxes = _words(code, ink.height)
+    return boxes.assign(line=rows.searchsorted(boxes.pop("row")) + 1)
+
+
+def _words(glyphs: pd.DataFrame, height: float) -> pd.DataFrame:
+    """A box for each word. Its letters are unknown, so its `text` is its number, padded to its length."""
+    regularity, width = _grid(glyphs, height)
+    glyphs, is_fixed = glyphs.sort_values(["row", "left"]), regularity.median() > _LEAST_REGULARITY
+    by_row = glyphs.groupby("row")
+    gaps = glyphs["left"] - by_row["right"].cummax().groupby(glyphs["row"]).shift()
+    if not is_fixed:
+        width = float((glyphs["right"] - glyphs["left"]).mean() + gaps[gaps < height / 2].clip(0).mean())
+        width = width if width > 0 else height
+    begins = ~(gaps < _SPACE[bool(is_fixed)] * width)
+    words = glyphs.groupby(begins.cumsum()).agg({"row": "first", "left": "min", "right": "max"})
+    lengths = np.ceil((words["right"] - words["left"]) / width - 0.1).clip(lower=1).astype(int)
+    numbers = (words.groupby("row").cumcount() + 1).astype(str)
+    words = words.join(by_row.agg({"top": "min", "bottom": "max"}), on="row")
+    spare = ((lengths * width - words["right"] + words["left"]) / 2).clip(lower=0)
+    left, margin = words["left"] - spare, round(height / 4)
+    return words.assign(
+        left=left,
+        right=words["right"] + spare,
+        top=words["top"] - margin,
+        bottom=words["bottom"] + margin,
+        column=((left - left.min()) / width).round() + 1,
+        text=[
+            number.ljust(length, "\N{MIDDLE DOT}") for number, length in zip(numbers, lengths, strict=True)
+        ],
+        is_word=1,
+    ).reset_index(drop=True)
 
 
 def _blocks(runs: pd.DataFrame, height: float) -> np.ndarray:
@@ -55,15 +85,20 @@ def _in_rows(glyphs: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _regularity(glyphs: pd.DataFrame, height: float) -> pd.Series:
-    """For each long row, how well its glyphs keep to one grid, as in a font of fixed width: from 0 to 1."""
+    return _grid(glyphs, height)[0]
+
+
+def _grid(glyphs: pd.DataFrame, height: float) -> tuple[pd.Series, float]:
+    """For each long row, how well its glyphs keep to one grid, from 0 to 1, and the width of its cells."""
     glyphs = glyphs[glyphs.groupby("row")["row"].transform("size") >= _FEWEST_GLYPHS]
     if glyphs.empty:
-        return pd.Series(dtype=float)
+        return pd.Series(dtype=float), height
     widths = height * np.geomspace(0.5, 1.4, 400)
     phases = np.exp(1j * np.pi * (glyphs["left"] + glyphs["right"]).to_numpy()[:, None] / widths)
     by_row = pd.DataFrame(phases).groupby(glyphs["row"].to_numpy())
     lengths = by_row.sum().abs()
-    return lengths[lengths.sum().idxmax()] / by_row.size()
+    best = lengths.sum().idxmax()
+    return lengths[best] / by_row.size(), float(widths[best])
 
 
 def _merit(glyphs: pd.DataFrame, height: float, gaze: Floats) -> float:

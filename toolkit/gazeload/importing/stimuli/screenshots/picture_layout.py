@@ -37,7 +37,7 @@ class Screenshot:
             boxes = lines_in(self._ink, (gaze - self._shifts) / self._factors)
             if boxes.empty:
                 raise InputError("It shows no block of text.")
-            said = f"Without its code, its {len(boxes)} rows of text are the lines."
+            said = f"Without its code, its {boxes['line'].nunique()} rows of text are the lines."
         else:
             fit = fit_source(text, self._ink)
             if fit.share < LEAST_FIT:

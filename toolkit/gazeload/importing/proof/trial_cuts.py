@@ -1,0 +1,69 @@
+"""Whether a recording was cut into the trials that its own messages, and the files beside it, tell of."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from gazeload.importing.readers.export import NO_TRIAL, ExportFile
+from gazeload.importing.readers.sample_rows import MEDIA
+from gazeload.importing.recordings.read_recordings import ReadRecording
+from gazeload_base.arguments import argument
+from gazeload_base.errors import InputError
+from gazeload_base.listing import some
+from gazeload_base.policy import warn
+
+_STIMULUS = re.compile(rf"(?i)([\w.-]{{1,200}}{MEDIA})\b")
+# What shows a cross, a blank or an instruction is seldom meant as a trial.
+_NO_TASK = re.compile(r"(?i)cross|blank|fixat|instruct|calibrat|background")
+
+
+def check_cuts(recording: ReadRecording) -> None:
+    file, tables = recording.file, recording.export.tables()
+    trials = {trial for table in tables for trial in table["trial"].unique()} - {NO_TRIAL}
+    if not trials and len(recording.trials):
+        raise InputError(
+            f"{file.name}: no sample or fixation lies in any of its {len(recording.trials):,} trials, so the "
+            "times of its events seem to be on another clock. Correct them."
+        )
+    tasks, messages = recording.trials["task"].reindex(list(trials)), recording.export.messages
+    if 0 < tasks.count() < len(tasks):
+        file.warn("trials", "Only some of its trials name a task. Check that each has got the right one.")
+    texts = [] if messages is None else messages["text"].unique()
+    if len(shown := _stimuli_in(texts)) > max(1, len(recording.trials)):
+        file.warn(
+            "trials",
+            f"Its messages name more stimuli than it has trials: {some(shown)}. Cut it at those with "
+            f"{argument('Trials.start')}.",
+        )
+
+
+def check_unused_events(unused: Iterable[ExportFile], tasks: Iterable[str]) -> None:
+    known = " ".join(tasks).casefold()
+    for file in unused:
+        shown = _stimuli_in([file.head]) if file.path.suffix.lower() in (".csv", ".tsv") else []
+        if len(shown) > 1 and not any(
+            re.search(rf"\b{re.escape(name.rpartition('.')[0].casefold())}\b", known) for name in shown
+        ):
+            file.warn("trials", f"It is not used, but names stimuli that are no tasks: {some(shown)}.")
+
+
+def check_repeats(fixations: pd.DataFrame, stimuli: dict[str, str]) -> None:
+    """A second showing with the very gaze of the first is a second copy of its file."""
+    if len(set(stimuli.values())) == len(stimuli):
+        return
+    marks = pd.util.hash_pandas_object(fixations.filter(["onset_ms", "duration_ms", "x", "y"]), index=False)
+    trials = (
+        marks.groupby([fixations["participant"], fixations["task"]], sort=False)
+        .sum()
+        .reset_index(name="mark")
+    )
+    is_copy = trials.assign(task=trials["task"].map(stimuli)).duplicated()
+    if copies := list(trials.loc[is_copy, ["participant", "task"]].itertuples(index=False, name=None)):
+        message = "It has the very fixations of an earlier showing of its task."
+        warn("copies", message, "If one recording is among the files twice, give it once.", copies)
+
+
+def _stimuli_in(texts: Iterable[str]) -> list[str]:
+    names = (name for text in texts if "." in text for name in _STIMULUS.findall(text))
+    return [name for name in dict.fromkeys(names) if not _NO_TASK.search(name)]
