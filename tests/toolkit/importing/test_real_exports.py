@@ -30,6 +30,7 @@ def test_counts(formats, names, samples, fixations, trials):
     study = imported(formats / names)
     assert (0 if study.samples is None else len(study.samples), len(study.fixations)) == (samples, fixations)
     assert len(set(study.fixations["task"]) - {"no-trial"}) == trials
+    assert "neither used" not in study.notes
 
 
 def test_eyelink(formats):

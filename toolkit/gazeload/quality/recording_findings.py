@@ -56,7 +56,9 @@ def _severity(share: float, limits: tuple[float, float]) -> Severity:
 
 def _of_fixations(trial: Any, has_code: bool) -> Iterator[Finding]:
     if trial.fixations < _FEWEST_FIXATIONS:
-        message = f"It has only {trial.fixations} fixations." if trial.fixations else "It has no fixation."
+        message = {0: "It has no fixation.", 1: "It has only one fixation."}.get(
+            trial.fixations, f"It has only {trial.fixations} fixations."
+        )
         remedy = "Exclude the trial if it was cut short, or check how trials and fixations are found."
         yield trial_finding(
             trial,

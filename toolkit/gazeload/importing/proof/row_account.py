@@ -36,22 +36,25 @@ def _check_file(file: ExportFile, exports: list[Export]) -> None:
 
 
 def _data_rows(file: ExportFile) -> int:
-    """The rows that have a digit and the commonest number of cells, less any such rows of the header."""
+    """The rows that have a digit and the commonest shape, less any such rows of the header.
+
+    A shape is the number of cells, and whether the row begins with a digit, as a log's samples do.
+    """
     head = file.head.split("\n")[:-1] or [file.head]
     separator = max(_SEPARATORS, key=file.head.count)
     if file.head.lstrip().startswith("<") or separator not in file.head:
         return 0
-    content, widths = np.frombuffer(file.content(), np.uint8), np.zeros(1, dtype=int)
+    content, shapes = np.frombuffer(file.content(), np.uint8), np.zeros(1, dtype=int)
     for first in range(0, len(content), _BYTES_AT_ONCE):
         part = content[first : first + _BYTES_AT_ONCE]
-        starts = np.r_[0, np.flatnonzero(part[:-1] == ord("\n")) + 1]
-        has_digit = np.logical_or.reduceat(part - ord("0") < 10, starts)
-        found = np.bincount(
-            np.add.reduceat(part == ord(separator), starts, dtype=np.int32)[has_digit], minlength=len(widths)
-        )
-        widths = found + np.pad(widths, (0, len(found) - len(widths)))
-    if not (width := int(widths.argmax())):
+        starts, is_digit = np.r_[0, np.flatnonzero(part[:-1] == ord("\n")) + 1], part - ord("0") < 10
+        own = 2 * np.add.reduceat(part == ord(separator), starts, dtype=np.int32) + is_digit[starts]
+        found = np.bincount(own[np.logical_or.reduceat(is_digit, starts)], minlength=len(shapes))
+        shapes = found + np.pad(shapes, (0, len(found) - len(shapes)))
+    if (shape := int(shapes.argmax())) < 2:
         return 0
-    alike = [row for row in head if row.count(separator) == width and re.search(r"\d", row)]
+    alike = [
+        row for row in head if 2 * row.count(separator) + row[:1].isdigit() == shape and re.search(r"\d", row)
+    ]
     is_data = (sum(bool(_NUMBER.fullmatch(cell)) for cell in row.split(separator)) > 1 for row in alike)
-    return int(widths[width]) - next((number for number, found in enumerate(is_data) if found), len(alike))
+    return int(shapes[shape]) - next((number for number, found in enumerate(is_data) if found), len(alike))

@@ -62,7 +62,7 @@ _WORST_USABLE_VALIDITY = 1
 
 def _is_tobii(file: ExportFile) -> bool:
     return has_header(file, f"recordingtimestamp{_UNIT}") or has_header(
-        file, "gazepointxleft", "validityleft"
+        file, "gazepointx(left|right)", "validity(left|right)"
     )
 
 
