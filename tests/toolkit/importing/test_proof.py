@@ -226,6 +226,15 @@ MISREADERS = {
     "Only some of its trials name a task": lambda rows: Export(
         samples=rows.assign(trial=rows.index // 40), trials=pd.DataFrame({"task": ["a", None]})
     ),
+    "trials in which it has no gaze: b": lambda rows: Export(
+        samples=rows.assign(trial=0), trials=pd.DataFrame({"task": ["a", "b"]})
+    ),
+    "50% of its gaze lies in no trial": lambda rows: Export(
+        samples=rows.assign(trial=rows.index // 40 - 1), trials=pd.DataFrame({"task": ["a"]})
+    ),
+    "although it has the column Pupil": lambda rows: Export(
+        samples=rows.assign(trial=0), trials=pd.DataFrame({"task": ["a"], "Pupil": 3.1})
+    ),
 }
 
 

@@ -88,7 +88,7 @@ def _whole_recordings(
     read, recordings = recordings, with_editor_lines(paired(recordings))
     for recording in recordings:
         cut_by_messages(recording, trials)
-        check_cuts(recording)
+        check_cuts(recording, trials.start is not None)
         if trials.join_repeats:
             join_repeats(recording)
     heed(idle_options(read, trials))

@@ -4,6 +4,7 @@ from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.sample_rows import positive_median
 from gazeload.importing.readers.table_rows import without_lost_marks
 from gazeload.importing.recordings.read_recordings import ReadRecording
+from gazeload_base.listing import some
 
 _PUPIL_MM = (1, 10)
 
@@ -17,6 +18,9 @@ def check_signals(recording: ReadRecording) -> None:
                 setattr(export, name, without_lost_marks(file, table, export.origin))
     pupils = (cells for table in export.tables() for _, cells in table.filter(like="pupil").items())
     usual = next(filter(None, map(positive_median, pupils)), None)
+    unused = [] if usual or export.trials is None else export.trials.filter(regex="(?i)pupil").columns
+    if len(unused):
+        file.warn("pupil", f"Its gaze has no pupil size, although it has the column {some(unused)}.")
     if export.pupil_unit == "mm" and usual and not _PUPIL_MM[0] <= usual <= _PUPIL_MM[1]:
         file.warn(
             "pupil", f"Its pupil is typically {usual:.3g}, which is not in mm. Its unit counts as unknown."
