@@ -127,7 +127,7 @@ def test_one_eye_that_is_lost_as_a_number_leaves_the_other(mark):
     gaze.to_csv("gaze.csv", index=False)
     fixations, samples, notes = imported("gaze.csv")
     assert (len(fixations), set(samples["x"])) == (1, {400})
-    assert "is lost gaze, in 11 rows" in notes
+    assert "which is lost: 11" in notes
 
 
 def test_samples_with_a_row_for_each_eye_are_one_gaze():

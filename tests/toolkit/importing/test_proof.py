@@ -265,6 +265,12 @@ def test_an_option_that_had_no_effect_says_so(run, words, option):
     )
 
 
+def test_the_counts_of_a_files_recordings_add_up():
+    rows = pd.concat(fixations_at().assign(participant=name, task="a") for name in "ABC")
+    rows = rows.assign(duration_ms=[0, 190, 190, 190] * 3)
+    assert "without an onset or a duration: 3." in imported(saved("f.csv", rows.to_csv(index=False))).notes
+
+
 def test_labels_come_from_folders_from_renamed_columns_and_from_data_frames():
     for path in ("novice/P1_a_plain", "novice/P1_b_odd", "expert/P2_a_odd"):
         Path("lab", path).parent.mkdir(parents=True, exist_ok=True)

@@ -70,7 +70,7 @@ def test_tobii(formats):
     raw = imported(formats / "tobii/prolab_raw_filter.tsv")
     assert len(raw.samples) == 1298
     assert "Rows of events or other sensors: 5" in raw.notes
-    assert "741 fixations, which are single samples" in raw.notes
+    assert "single samples, as the filter was Raw: 741" in raw.notes
     assert raw.fixations["duration_ms"].min() >= 60
 
 

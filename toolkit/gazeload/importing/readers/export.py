@@ -49,6 +49,7 @@ class ExportFile:
     companions: set[Path] = field(default_factory=set, repr=False)
     has_marked_rows: bool = field(default=False, repr=False)
     rows_left: Counter[str] = field(default_factory=Counter, repr=False)
+    _counted: dict[str, tuple[int, str]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def name(self) -> str:
@@ -93,7 +94,7 @@ class ExportFile:
         """
         if len(rows):
             self.rows_left[what] += len(rows)
-            self.note("dropped", f"{what}: {len(rows):,}, the first in row {rows[0]}.")
+            self.count("dropped", what, len(rows), f", the first in row {rows[0]}")
 
     def pass_over(self, count: int, what: str) -> None:
         """Count rows that are neither samples nor fixations. Any that nothing counts are warned of.
@@ -102,9 +103,23 @@ class ExportFile:
             count: How many there are.
             what: What they are, such as "Rows of other sensors".
         """
+        self.rows_left[what] += int(count)
+        self.count("read", what, count)
+
+    def count(self, kind: str, what: str, count: int, where: str = "") -> None:
+        """Note a number. Those of a file's recordings add up in one note.
+
+        Args:
+            kind: As for `note`.
+            what: What was counted, such as "Fixations without a duration".
+            count: How many there are. Nothing is noted of none.
+            where: Words that follow the first such number.
+        """
         if count:
-            self.rows_left[what] += int(count)
-            self.note("read", f"{what}: {count:,}.")
+            total, where = self._counted.get(what, (0, where))
+            self._counted[what] = total + count, where
+            self.notes[:] = [one for one in self.notes if not one.message.startswith(f"{what}: ")]
+            self.note(kind, f"{what}: {total + count:,}{where}.")
 
     def warn(self, code: str, text: str) -> None:
         """Tell the user that the study may be wrong because of this file.

@@ -96,7 +96,7 @@ def without_lost_marks(file: ExportFile, rows: pd.DataFrame, origin: str | None 
                 rows.loc[at, [f"x{end}", f"y{end}"]] = None
                 if f"pupil{end}" in rows:
                     rows.loc[at & (rows[f"pupil{end}"] == across), f"pupil{end}"] = None
-                file.note(
-                    "assumed", f"Gaze at exactly ({across:g}, {down:g}) is lost gaze, in {count:,} rows."
+                file.count(
+                    "assumed", f"Rows with gaze at exactly ({across:g}, {down:g}), which is lost", count
                 )
     return rows

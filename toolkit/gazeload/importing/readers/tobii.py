@@ -172,9 +172,7 @@ def _fixations(file: ExportFile, samples: pd.DataFrame, stated: pd.DataFrame) ->
     if interval and (fixations["duration_ms"] / fixations["spanned_ms"]).median() > _SHORTEST_INTERVAL_US:
         fixations["duration_ms"] *= MS_PER_UNIT["us"]
     if (fixations["samples"] == 1).mean() > 0.9 and fixations["duration_ms"].median() <= 1.5 * interval:
-        file.note(
-            "dropped", f"Its {len(fixations):,} fixations, which are single samples: the filter was Raw."
-        )
+        file.count("dropped", "Fixations that are single samples, as the filter was Raw", len(fixations))
         return None
     # An export can begin in the middle of a fixation.
     early = fixations["duration_ms"].iloc[0] - fixations["spanned_ms"].iloc[0]

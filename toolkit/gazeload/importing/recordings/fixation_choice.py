@@ -50,8 +50,7 @@ def fixations_of(
 
 def _checked(fixations: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
     usable = (fixations["duration_ms"] > 0) & fixations["onset_ms"].notna()
-    if not usable.all():
-        file.note("dropped", f"Fixations without an onset or a duration: {(~usable).sum():,}.")
+    file.count("dropped", "Fixations without an onset or a duration", (~usable).sum())
     fixations = fixations[usable].round({"onset_ms": 4})
     usual = fixations["duration_ms"].median()
     if usual < SHORTEST_TYPICAL_FIXATION_MS or usual > LONGEST_TYPICAL_FIXATION_MS:
@@ -60,8 +59,8 @@ def _checked(fixations: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
             f"{file.name}: fixations typically last {usual:g} ms, so the unit of its times is wrong. "
             f"Give it, as in {argument('Reading.time_unit', unit)}."
         )
-    if (repeated := fixations.duplicated()).any():
-        file.note("dropped", f"Fixations that repeat another in every value: {repeated.sum():,}.")
+    repeated = fixations.duplicated()
+    file.count("dropped", "Fixations that repeat another in every value", repeated.sum())
     fixations = fixations[~repeated]
     if (clashing := fixations.duplicated(["trial", "onset_ms"])).any():
         raise InputError(

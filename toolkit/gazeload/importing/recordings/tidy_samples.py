@@ -97,8 +97,6 @@ def _distinct_times(samples: pd.DataFrame, file: ExportFile) -> Floats:
         )
     ahead = np.diff(times[starts], append=np.inf)
     room = np.where(ahead > 0, ahead, 1).clip(max=1)
-    file.note(
-        "assumed",
-        f"{(~is_first).sum():,} samples repeat a timestamp, and are spread evenly over its millisecond.",
-    )
+    what = "Samples that repeat a timestamp, and are spread evenly over its millisecond"
+    file.count("assumed", what, int((~is_first).sum()))
     return times + (np.arange(len(times)) - starts[run]) * (room / counts)[run]

@@ -89,13 +89,9 @@ class _Parts:
             recording, sorted({trial for table in tables for trial in table["trial"].unique()})
         )
         if NO_TRIAL in tasks.index:
-            counts = (
-                f"{(table['trial'] == NO_TRIAL).sum():,} {what}"
-                for table, what in zip(tables, ("fixations", "samples"), strict=False)
-            )
-            file.note(
-                "assumed", f"{' and '.join(counts)} lie in no trial. They get the task '{tasks[NO_TRIAL]}'."
-            )
+            for table, what in zip(tables, ("Fixations", "Samples"), strict=False):
+                told = f"{what} that lie in no trial, and get the task '{tasks[NO_TRIAL]}'"
+                file.count("assumed", told, (table["trial"] == NO_TRIAL).sum())
         self.fixations.append(_keyed(fixations, recording.participant, tasks).drop(columns="trial"))
         if samples is not None:
             self.samples.append(
