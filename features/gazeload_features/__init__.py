@@ -13,5 +13,6 @@ for _group in (
     "whole_trial",
     "reading_order",
     "code",
+    "area",
 ):
     import_module(f"gazeload_features.groups.{_group}")

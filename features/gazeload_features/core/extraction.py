@@ -111,10 +111,10 @@ def _parts(gaze: Gaze) -> Iterator[Gaze]:
 
 
 def _all_values(measures: list[Measure], gaze: Gaze) -> pd.DataFrame:
-    return _frame({entry.key: _values(entry, gaze) for entry in measures}, len(gaze.fixations))
+    return _frame({entry.key: values_of(entry, gaze) for entry in measures}, len(gaze.fixations))
 
 
-def _values(entry: Measure, gaze: Gaze) -> Floats:
+def values_of(entry: Measure, gaze: Gaze) -> Floats:
     values = np.asarray(entry.compute(gaze), dtype=float)
     if values.shape != (len(gaze.fixations),):
         raise InputError(

@@ -14,6 +14,8 @@ _KEYS = {
 LEVELS = tuple(_KEYS)
 # No measure is computed at this level. Its rows are pooled from those of the trials.
 PARTICIPANT = "participant"
+# The measures of this level are taken for each area of interest in a trial. It has no feature table.
+AREA = "area"
 
 
 def check_level(level: str) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from gazeload_base.errors import InputError
 from gazeload_features.core.gaze import Gaze
-from gazeload_features.core.levels import LEVELS
+from gazeload_features.core.levels import AREA, LEVELS
 from gazeload_features.core.recording import INPUTS
 from gazeload_features.core.statistics import STATISTICS
 
@@ -71,7 +71,8 @@ def measure(
         unit: The unit of the values, for the list of features.
         inputs: What it needs: columns of the fixations, columns of the samples such as "samples.pupil", or
             "source" for the code. It is left out for a study that lacks them.
-        levels: The levels at which it is computed. The default is all of them.
+        levels: The levels at which it is computed. The default is all that have a feature table. At the
+            level "area", `describe` computes it for each area of interest, and `gaze["in_area"]` is 1 or 0.
         statistics: The statistics by which a line, fragment or trial sums it up. The default is all six. The
             statistic "value" is a row's first number.
         per_area: Whether it gives a number on only one fixation of each line or fragment. That number is then
@@ -96,7 +97,7 @@ def measure(
             group=group,
             name=name or compute.__name__,
             compute=compute,
-            levels=_chosen("level", levels, LEVELS),
+            levels=_chosen("level", levels, (*LEVELS, AREA)),
             inputs=_chosen("input", inputs, INPUTS),
             statistics=_chosen("statistic", statistics, (*STATISTICS, "value")),
             per_area=per_area,

@@ -22,7 +22,9 @@ def import_files(
     importing: dict[str, Any],
     labels: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="A table, workbook or folder of labels, tasks or fragments."),
+        typer.Option(
+            metavar="FILE", help="A table, workbook or folder of labels, tasks, fragments or areas."
+        ),
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a study; its old files are kept aside.")

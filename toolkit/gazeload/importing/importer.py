@@ -76,7 +76,7 @@ def import_study(
             recognised too.
         out: The study folder to write, which must be new or empty.
         labels: Tables, workbooks, folders or DataFrames with highlights, labels of trials or of
-            participants, tasks or fragments.
+            participants, tasks, fragments or areas.
         stimuli: The code that was shown, and where it was on the screen.
         reading: How to read the exports, where their own content does not tell.
         trials: How to find the participants and trials, where the exports do not name them.
@@ -154,7 +154,7 @@ def _check_tables(tables: dict[str, pd.DataFrame]) -> None:
     if tables["fixations"].empty:
         return
     typed = {"fixations": read_typed("fixations", tables["fixations"], {})}
-    for name in tables.keys() & {"trials", "participants", "highlights", "tasks", "fragments"}:
+    for name in tables.keys() & {"trials", "participants", "highlights", "tasks", "fragments", "areas"}:
         typed[name] = read_typed(name, tables[name], {})
         typed[name].attrs = tables[name].attrs or typed[name].attrs
     # A trial that has variables but no fixations is no mistake of the user's.

@@ -35,6 +35,7 @@ def study_tables(
         "highlights": given.get("highlights"),
         "tasks": _tasks(gaze.stimuli, layout.shown, given.get("tasks"), earlier_tasks),
         "fragments": _for_repeats(given.get("fragments"), gaze.stimuli),
+        "areas": _for_repeats(given.get("areas"), gaze.stimuli),
         "boxes": None if layout.boxes is None else _in_schema("boxes", layout.boxes),
         OTHER_VARIABLES: others,
     }
@@ -74,9 +75,10 @@ def _tasks(
     return table.rename_axis("task").reset_index() if len(table) else None
 
 
-def _for_repeats(fragments: pd.DataFrame | None, stimuli: dict[str, str]) -> pd.DataFrame | None:
-    if fragments is None:
+def _for_repeats(ranges: pd.DataFrame | None, stimuli: dict[str, str]) -> pd.DataFrame | None:
+    if ranges is None:
         return None
-    repeats = [task for task in stimuli if task not in set(fragments["task"])]
-    copies = [fragments[fragments["task"] == stimuli[task]].assign(task=task) for task in repeats]
-    return pd.concat([fragments, *copies])
+    repeats = [task for task in stimuli if task not in set(ranges["task"])]
+    return pd.concat(
+        [ranges, *(ranges[ranges["task"] == stimuli[task]].assign(task=task) for task in repeats)]
+    )

@@ -37,7 +37,11 @@ from gazeload_features.core.recording import Recording
 READY_MADE_FOLDER = "features"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 # A folder from before these tables existed may hold any file of their name, and must still open.
-_SHEETS = {"participants": "labels of participants are", "trial_order": "order of the trials is"}
+_SHEETS = {
+    "participants": "labels of participants are",
+    "trial_order": "order of the trials is",
+    "areas": "areas of interest are",
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -55,6 +59,7 @@ class Study:
         highlights: The lines that participants marked.
         tasks: Each task's source file, family, ignored lines and screenshot, and any columns of your own.
         fragments: The ranges of lines that form each fragment.
+        areas: The ranges of lines that form each area of interest.
         sources: The text of the code, where it is given as a table.
         boxes: Where the code was on the screen.
         drift_correction: How far each fixation is moved down, and how certain that is.
@@ -74,6 +79,7 @@ class Study:
     highlights: pd.DataFrame | None = None
     tasks: pd.DataFrame | None = None
     fragments: pd.DataFrame | None = None
+    areas: pd.DataFrame | None = None
     sources: pd.DataFrame | None = None
     boxes: pd.DataFrame | None = None
     drift_correction: pd.DataFrame | None = None

@@ -24,6 +24,7 @@ _TEXT = {
     "word",
     "label",
     "fragment",
+    "area",
     "source",
     "image",
     "family",
@@ -151,16 +152,30 @@ def _with_other_columns(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
 
 def _highlights(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     raw.reject(table["line"] < 1, "line", "is not a line. Lines count from 1.")
-    table["label"] = (
-        table["label"].groupby(table["label"].str.normalize("NFKC").str.casefold()).transform("first")
-    )
+    table["label"] = _in_one_spelling(table["label"])
     return _with_files(raw, _with_other_columns(raw, table.astype({"line": "int64"})), True)
 
 
-def _fragments(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+def _ranges(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     raw.reject(table["first_line"] < 1, "first_line", "is not a line. Lines count from 1.")
     raw.reject(table["last_line"] < table["first_line"], "last_line", "lies before first_line. Swap them.")
-    table = _with_files(raw, table.astype({"first_line": "int64", "last_line": "int64"}), True)
+    return _with_files(raw, table.astype({"first_line": "int64", "last_line": "int64"}), True)
+
+
+def _areas(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+    table = _ranges(raw, table).assign(area=_in_one_spelling(table["area"]))
+    if {"first_column", "last_column"} <= set(table):
+        is_reversed = table.eval("first_line == last_line and last_column < first_column")
+        raw.reject(is_reversed, "last_column", "lies before first_column. Swap them.")
+    return table
+
+
+def _in_one_spelling(names: pd.Series) -> pd.Series:
+    return names.groupby(names.str.normalize("NFKC").str.casefold()).transform("first")
+
+
+def _fragments(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
+    table = _ranges(raw, table)
     ordered = table.sort_values("first_line", kind="stable")
     before = ordered.groupby(["task", "file"] if "file" in table else "task")["last_line"].shift()
     raw.reject(
@@ -219,6 +234,9 @@ SCHEMAS = {
     "tasks": Schema(("task",), _TASK_COLUMNS[1:], ("task",), _with_other_columns),
     "sources": Schema(("task", "text"), ("file",), (), _sources),
     "fragments": Schema(("task", "fragment", "first_line", "last_line"), ("file",), (), _fragments),
+    "areas": Schema(
+        ("task", "area", "first_line", "last_line"), ("file", "first_column", "last_column"), (), _areas
+    ),
     "drift_correction": Schema(
         (*TRIAL_KEYS, "onset_ms", "shift_y"), ("y", "certainty"), (*TRIAL_KEYS, "onset_ms")
     ),

@@ -1,4 +1,4 @@
-"""The user's tables of labels, tasks and fragments, and the trial variables that join them."""
+"""The user's tables of labels, tasks, fragments and areas, and the trial variables that join them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from gazeload_base.listing import some
 from gazeload_base.policy import heed
 from gazeload_features.core.levels import TRIAL_KEYS
 
-_KINDS = ("trials", "participants", "highlights", "tasks", "fragments")
+_KINDS = ("trials", "participants", "highlights", "tasks", "fragments", "areas")
 
 
 @dataclass(frozen=True)
@@ -115,6 +115,7 @@ def _opened(file: ExportFile) -> RawTable:
 def _kind_of(raw: RawTable) -> str:
     """A table's columns tell which of a study's tables it is."""
     marks = {
+        "areas": "area" in raw and "participant" not in raw and "fragment" not in raw and _has_lines(raw),
         "fragments": "first_line" in raw,
         "highlights": "line" in raw,
         "participants": has_whole_participants(raw),
@@ -122,6 +123,10 @@ def _kind_of(raw: RawTable) -> str:
         and (any(column in raw for column in SCHEMAS["tasks"].optional) or _has_each_task_once(raw)),
     }
     return next((kind for kind, is_marked in marks.items() if is_marked), "trials")
+
+
+def _has_lines(raw: RawTable) -> bool:
+    return any(name in raw for name in ("first_line", "last_line", "line"))
 
 
 def _has_each_task_once(raw: RawTable) -> bool:
