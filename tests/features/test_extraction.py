@@ -30,6 +30,7 @@ def test_every_measure_describes_itself():
 def test_every_measure_has_columns_at_its_levels_and_no_others(tables, level):
     whole = {**tables, "fixations": tables["fixations"].assign(word="word", pupil=3.0)}
     whole["sources"] = pd.DataFrame({"task": tables["tasks"]["task"], "text": "x = 1\n" * 40})
+    whole["tasks"] = tables["tasks"].assign(execution_order="1-9 3-9")
     unsampled = {name: table for name, table in whole.items() if name != "samples"}
     features = pd.concat([extract_features(one, level).filter(like="__") for one in (whole, unsampled)])
     assert all(re.fullmatch(r"[a-z]+__[a-z]+(_[a-z]+)*__[a-z]+", name) for name in features)

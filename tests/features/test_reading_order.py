@@ -1,3 +1,5 @@
+from itertools import groupby
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +13,9 @@ from support import fixations
 TEXT = "total = first + second\n\nprint(total)\ndone = True\n"
 
 
-def order(lines, columns=1, text=None, **others):
+def order(lines, columns=1, text=None, runs=None, **others):
     tables = {"fixations": fixations(lines, columns=columns, **others)}
+    tables |= {"tasks": pd.DataFrame({"task": ["t"], "Execution order": runs})} if runs else {}
     tables |= {"sources": pd.DataFrame({"task": ["t"], "text": text})} if text else {}
     row = extract_features(tables, "trial").iloc[0]
     return row.filter(regex="^scanpath__.*__mean$").rename(lambda name: name.split("__")[1])
@@ -22,7 +25,12 @@ def test_the_local_measures_count_moves_between_words():
     # On to a word, back within it, back a word, over the blank line, back up, and two lines down.
     found = order([1, 1, 1, 1, 3, 1, 4], [1, 12, 9, 2, 1, 17, 1], TEXT)
     expected = {"vertical_next": 4, "vertical_later": 5, "horizontal_later": 2}
-    expected |= {"regression_rate": 2, "line_regression_rate": 1}
+    expected |= {
+        "down_to_next_line": 1,
+        "down_to_later_line": 2,
+        "regression_rate": 2,
+        "line_regression_rate": 1,
+    }
     assert (6 * found[list(expected)]).to_dict() == pytest.approx(expected)
     assert found["element_coverage"] == pytest.approx(5 / 10)
 
@@ -56,6 +64,25 @@ def test_story_order_is_a_global_alignment(lines):
     assert found["repeated_story_order"] == pytest.approx(
         max(aligned(visits, story * n) for n in range(1, 15))
     )
+
+
+@given(*[st.lists(st.integers(1, 6), min_size=size, max_size=10) for size in (1, 2)])
+def test_execution_order_is_a_global_alignment_with_the_lines_as_they_run(lines, runs):
+    visits, steps = ([one for one, _ in groupby(own)] for own in (lines, runs))
+    found = order(lines, runs=" ".join(map(str, runs)))
+    assert found["execution_order"] == pytest.approx(aligned(visits, steps))
+    assert found["repeated_execution_order"] == pytest.approx(
+        max(aligned(visits, steps * n) for n in range(1, 12))
+    )
+
+
+@pytest.mark.parametrize("runs", ["3,4,1", "3, 4, 1", "3 -> 4 -> 1", "2-4;1"])
+def test_an_execution_order_is_read_as_people_write_it_and_skips_ignored_lines(runs):
+    assert order([3, 4, 4, 1], text=TEXT, runs=runs)["execution_order"] == 1
+
+
+def test_a_condition_of_that_name_is_no_list_of_lines():
+    assert "execution_order" not in order([1, 2], runs="linear")
 
 
 @pytest.mark.parametrize(

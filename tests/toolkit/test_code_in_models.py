@@ -53,6 +53,19 @@ def test_a_model_remembers_its_code_and_asks_for_new_code(study, result):
     assert_frame_equal(scores.assign(task="T02"), expected)
 
 
+def test_a_model_remembers_the_order_in_which_its_code_runs(study, store):
+    folder = shutil.copytree(study, Path("study"))
+    pd.read_csv(folder / "tasks.csv").assign(execution_order="3-12 5-9").to_csv(
+        folder / "tasks.csv", index=False
+    )
+    gazeload.tune(folder, "understood", store=store, register="runs", **QUICK)
+    model, looked = gazeload.load_model("runs", store=store), pd.read_csv(folder / "fixations.csv")
+    assert_frame_equal(model.predict(looked), model.predict(folder))
+    sources = pd.DataFrame({"task": ["new"], "text": "x = 1\n" * 40})
+    with pytest.raises(gazeload.InputError, match="`execution_order` in tasks"):
+        model.predict({"fixations": looked.query("task == 'T02'").assign(task="new"), "sources": sources})
+
+
 def test_a_model_stored_before_structure_was_derived_derives_none(study, store):
     looked = pd.read_csv(study / "fixations.csv")
     tables = {"fixations": looked, "highlights": pd.read_csv(study / "highlights.csv")}

@@ -8,8 +8,8 @@ from gazeload_features.syntax.structure import CodeStructure
 
 FIXATION_INPUTS = ("onset_ms", "duration_ms", "line", "column", "file", "word", "x", "y", "pupil")
 SAMPLE_INPUTS = ("samples.pupil", "samples.x", "samples.y", "samples.line", "samples.column", "samples.file")
-SOURCE_INPUT = "source"
-INPUTS = (*FIXATION_INPUTS, *SAMPLE_INPUTS, SOURCE_INPUT)
+SOURCE_INPUT, EXECUTION_INPUT = "source", "execution_order"
+INPUTS = (*FIXATION_INPUTS, *SAMPLE_INPUTS, SOURCE_INPUT, EXECUTION_INPUT)
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,14 @@ class Recording:
         if self.samples is not None:
             names |= {f"samples.{name}" for name in self.samples if self.samples[name].notna().any()}
         names &= {*FIXATION_INPUTS, *SAMPLE_INPUTS}
-        return names if self.code.lines is None else names | {SOURCE_INPUT}
+        of_code = {SOURCE_INPUT: self.code.lines, EXECUTION_INPUT: self.code.executed}
+        return names | {name for name, table in of_code.items() if table is not None}
 
 
 def describe_input(name: str) -> str:
     if name == SOURCE_INPUT:
         return "the code (`source` in tasks.csv, or a `sources` table)"
+    if name == EXECUTION_INPUT:
+        return f"the order in which the lines run (`{name}` in tasks.csv)"
     table, _, column = name.rpartition(".")
     return f"the column '{column}' of {table or 'fixations'}"

@@ -69,8 +69,8 @@ def measure(
     Args:
         group: The feature group, which may be a new one.
         unit: The unit of the values, for the list of features.
-        inputs: What it needs: columns of the fixations, columns of the samples such as "samples.pupil", or
-            "source" for the code. It is left out for a study that lacks them.
+        inputs: What it needs: columns of the fixations, columns of the samples such as "samples.pupil",
+            "source" for the code, or "execution_order". It is left out for a study that lacks them.
         levels: The levels at which it is computed. The default is all that have a feature table. At the
             level "area", `describe` computes it for each area of interest, and `gaze["in_area"]` is 1 or 0.
         statistics: The statistics by which a line, fragment or trial sums it up. The default is all six. The

@@ -4,15 +4,18 @@ These are the measures of Busjahn et al. (ICPC 2015). Each of the local ones tel
 fixation, and is missing for a trial's first fixation and after a move between files.
 """
 
+from collections.abc import Hashable, Sequence
 from functools import partial
+from itertools import groupby, repeat
 
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Flags, Floats, Ints, previous, starts_run
+from gazeload_base.arrays import Flags, Floats, previous, starts_run
 from gazeload_features.core.gaze import Gaze
+from gazeload_features.core.recording import EXECUTION_INPUT
 from gazeload_features.core.registry import measure
-from gazeload_features.groups.origins import BUSJAHN_2015
+from gazeload_features.groups.origins import BUSJAHN_2015, PEITEK_2020
 from gazeload_features.syntax.structure import source_keys
 from gazeload_features.syntax.words import Words
 
@@ -31,6 +34,18 @@ def vertical_next(gaze: Gaze) -> Floats:
 def vertical_later(gaze: Gaze) -> Floats:
     """Whether the eyes stayed on their line, or moved down by any number of lines."""
     return _of_moves(gaze, gaze.once(_lines_down) >= 0)
+
+
+@_of_lines(title="moves down to the next line", source=PEITEK_2020)
+def down_to_next_line(gaze: Gaze) -> Floats:
+    """Whether the eyes moved to the next line that counts. A move within a line is not one of these."""
+    return _of_moves(gaze, gaze.once(_lines_down) == 1)
+
+
+@_of_lines(title="moves down to any line", source=PEITEK_2020)
+def down_to_later_line(gaze: Gaze) -> Floats:
+    """Whether the eyes moved down by any number of lines. A move within a line is not one of these."""
+    return _of_moves(gaze, gaze.once(_lines_down) > 0)
 
 
 @_of_words(title="horizontal later")
@@ -70,6 +85,18 @@ def story_order(gaze: Gaze) -> Floats:
 def repeated_story_order(gaze: Gaze) -> Floats:
     """The same, against as many such readings in a row as align best."""
     return gaze.once(_alignments)[gaze.trial, 1]
+
+
+@_measure(title="execution order", unit="ratio", inputs=["line", EXECUTION_INPUT])
+def execution_order(gaze: Gaze) -> Floats:
+    """How well the lines visited align with the order in which the program runs them, from 0 to 1."""
+    return gaze.once(_execution_alignments)[gaze.trial, 0]
+
+
+@_measure(title="repeated execution order", unit="ratio", inputs=["line", EXECUTION_INPUT])
+def repeated_execution_order(gaze: Gaze) -> Floats:
+    """The same, against as many such runs in a row as align best."""
+    return gaze.once(_execution_alignments)[gaze.trial, 1]
 
 
 def _of_moves(gaze: Gaze, holds: Flags) -> Floats:
@@ -116,22 +143,43 @@ def _fixated_words(gaze: Gaze) -> tuple[Floats, Floats]:
 def _alignments(gaze: Gaze) -> Floats:
     is_visit = starts_run(gaze.line_id)
     trials = np.split(gaze.line_id[is_visit], np.flatnonzero(starts_run(gaze.trial[is_visit]))[1:])
-    return np.array([_aligned(np.unique(visits, return_inverse=True)[1]) for visits in trials])
+    return np.array([_aligned(visits.tolist(), np.unique(visits).tolist()) for visits in trials])
 
 
-def _aligned(visits: Ints) -> tuple[float, float]:
+def _execution_alignments(gaze: Gaze) -> Floats:
+    """Ignored lines get no fixations, and a line that runs twice in a row is one visit to the eyes."""
+    run = gaze.code.executed
+    assert run is not None
+
+    def visits(rows: pd.DataFrame) -> list[Hashable]:
+        return [place for place, _ in groupby(zip(rows.get("file", repeat("")), rows["line"], strict=False))]
+
+    orders = {task: visits(own) for task, own in run[~gaze.code.is_ignored(run)].groupby("task")}
+    return np.array(
+        [
+            _aligned(visits(own), orders[task])
+            if (task := own["task"].iloc[0]) in orders
+            else (np.nan, np.nan)
+            for _, own in gaze.fixations.groupby(gaze.trial)
+        ]
+    )
+
+
+def _aligned(visits: Sequence[Hashable], order: Sequence[Hashable]) -> tuple[float, float]:
     """The share of both sequences that a global alignment matches, with one reading and with the best number.
 
     Where a mismatch costs more than two gaps, the matches of Needleman and Wunsch's alignment are the longest
-    common subsequence. This finds it for every number of readings at once, with a bit for each line of each.
+    common subsequence. This finds it for every number of readings at once, with a bit for each step of each.
     """
-    lines = int(visits.max()) + 1
-    readings = 2 * len(visits) // lines + 1
-    everything = unmatched = (1 << lines * readings) - 1
-    first_lines = everything // ((1 << lines) - 1)
-    for line in visits.tolist():
-        matched = unmatched & (first_lines << line)
+    steps, places = len(order), dict.fromkeys(visits, 0)
+    readings = 2 * len(visits) // steps + 1
+    everything = unmatched = (1 << steps * readings) - 1
+    first_steps = everything // ((1 << steps) - 1)
+    for step, line in enumerate(order):
+        places[line] = places.get(line, 0) | first_steps << step
+    for line in visits:
+        matched = unmatched & places[line]
         unmatched = ((unmatched + matched) | (unmatched - matched)) & everything
-    lengths = range(lines, lines * readings + 1, lines)
+    lengths = range(steps, steps * readings + 1, steps)
     shares = [2 * (size - (unmatched % (1 << size)).bit_count()) / (size + len(visits)) for size in lengths]
     return shares[0], max(shares)

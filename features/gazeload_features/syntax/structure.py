@@ -16,14 +16,16 @@ OTHER_FRAGMENT = "other"
 class CodeStructure:
     """What is known of the code that was read.
 
-    `fragments` has task, fragment, first_line and last_line; `ignored_lines` has task and line. `lines` has
-    task, line and the facts of `syntax.lines` for every line of the code that is known. Each has `file`
-    exactly when the rows that are looked up have it. Fragments do not overlap.
+    `fragments` has task, fragment, first_line and last_line. `ignored_lines` has task and line, and so has
+    `executed`, in the order in which the lines run. `lines` has task, line and the facts of `syntax.lines`
+    for every line of the code that is known. Each has `file` exactly when the rows that are looked up have
+    it. Fragments do not overlap.
     """
 
     fragments: pd.DataFrame | None = None
     ignored_lines: pd.DataFrame | None = None
     lines: pd.DataFrame | None = None
+    executed: pd.DataFrame | None = None
 
     def is_ignored(self, rows: pd.DataFrame) -> Flags:
         if self.ignored_lines is None:

@@ -19,7 +19,7 @@ from gazeload.importing.input_files import find_input_files
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.pages.notebook import notebook_html
 from gazeload.study.config import CONFIG_FILE
-from gazeload.study.file_matching import ignored_lines
+from gazeload.study.file_matching import executed_lines, ignored_lines
 from gazeload.study.folder import assemble, find_tables
 from gazeload.study.schema import read_typed
 from gazeload_base.arguments import argument
@@ -163,6 +163,7 @@ def _check_tables(tables: dict[str, pd.DataFrame]) -> None:
         del known["trials"]
     assemble("the import", known)
     ignored_lines(typed.get("tasks"))
+    executed_lines(typed.get("tasks"))
 
 
 def _write(study: Assembled, folder: Path) -> None:

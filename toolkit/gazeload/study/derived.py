@@ -9,7 +9,6 @@ from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import Place, Source, known_sources
 from gazeload_features.core.recording import Recording
 from gazeload_features.syntax.analysis import analyse
-from gazeload_features.syntax.structure import CodeStructure
 
 
 def full_recording(study: Study, level: str) -> Recording:
@@ -36,7 +35,7 @@ def with_derived_code(recording: Recording, sources: Mapping[Place, Source]) -> 
 
     code, has_files = recording.code, "file" in recording.fixations
     parts = {part: derived(part, getattr(code, part)) for part in ("fragments", "ignored_lines", "lines")}
-    return replace(recording, code=CodeStructure(**parts))
+    return replace(recording, code=replace(code, **parts))
 
 
 def joined(*tables: pd.DataFrame | None) -> pd.DataFrame | None:

@@ -1,48 +1,60 @@
-"""Joining tasks.csv and fragments.csv to the fixations: ignored lines, and which file a line is in."""
+"""Joining tasks.csv and fragments.csv to the fixations: lists of lines, and which file a line is in."""
 
 import re
 
 import pandas as pd
 
+from gazeload.files.raw_table import normal_name
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
+from gazeload_features.core.recording import EXECUTION_INPUT
 from gazeload_features.syntax.structure import CodeStructure
 
-_IGNORED = re.compile(r"(?:(?P<file>.+):)?(?P<first>\d{1,7})(?:-(?P<last>\d{1,7})|\.0)?")
+_ENTRY = re.compile(r"(?:(?P<file>.+):)?(?P<first>\d{1,7})(?:-(?P<last>\d{1,7})|\.0)?")
+_SEPARATORS = r"[\s,;>\N{RIGHTWARDS ARROW}]+"
 _LONGEST_RANGE = 100_000
 
 
 def ignored_lines(tasks: pd.DataFrame | None) -> pd.DataFrame | None:
-    """One row per task, file (where named) and line, from entries such as `2 5-7 Main.java:12`."""
-    if tasks is None or "ignore_lines" not in tasks:
+    return None if tasks is None or "ignore_lines" not in tasks else _listed_lines(tasks, "ignore_lines")
+
+
+def executed_lines(tasks: pd.DataFrame | None) -> pd.DataFrame | None:
+    """A column of this name in which no cell lists lines is a condition of the user's own."""
+    if tasks is None:
         return None
+    for name in tasks.select_dtypes("str"):
+        if normal_name(name) == EXECUTION_INPUT and tasks[name].str.contains(r"\d\W+(?:\S+:)?\d").any():
+            return _listed_lines(tasks, name).query("line > 0")
+    return None
+
+
+def _listed_lines(tasks: pd.DataFrame, column: str) -> pd.DataFrame:
+    """One row per task, file (where named) and line, from entries such as `2 5-7 Main.java:12`."""
     rows = []
-    for row, task, entries in tasks[["task", "ignore_lines"]].dropna().itertuples():
-        for entry in filter(None, re.split(r"[\s,;]+", entries)):
+    for row, task, entries in tasks[["task", column]].dropna().itertuples():
+        for entry in filter(None, re.split(_SEPARATORS, entries.replace("->", " "))):
             # No line has the number 0, but the task then has lines of its own, and none are derived.
-            match = _IGNORED.fullmatch("0" if entry.casefold() == "none" else entry)
+            match = _ENTRY.fullmatch("0" if entry.casefold() == "none" else entry)
             lines = (
                 range(int(match["first"]), int(match["last"] or match["first"]) + 1) if match else range(0)
             )
             if not match or not 0 < len(lines) <= _LONGEST_RANGE:
                 raise InputError(
-                    f"{tasks.attrs['name']}, row {row}, column 'ignore_lines': '{entry}' is not a line, or a "
+                    f"{tasks.attrs['name']}, row {row}, column '{column}': '{entry}' is not a line, or a "
                     f"range of up to {_LONGEST_RANGE:,}. Write entries such as `2 5-7 Main.java:12`."
                 )
             rows += [(task, match["file"], line) for line in lines]
     table = pd.DataFrame(rows, columns=["task", "file", "line"])
     table = table.astype({"task": "str", "file": "str", "line": "int64"})
-    table.attrs["name"] = f"ignore_lines in {tasks.attrs['name']}"
+    table.attrs["name"] = f"{column} in {tasks.attrs['name']}"
     return table
 
 
-def code_structure(
-    fixations: pd.DataFrame, fragments: pd.DataFrame | None, ignored: pd.DataFrame | None
-) -> CodeStructure:
-    return CodeStructure(
-        None if fragments is None else in_same_files(fragments, fixations),
-        None if ignored is None else in_same_files(ignored, fixations),
-    )
+def code_structure(fixations: pd.DataFrame, **tables: pd.DataFrame | None) -> CodeStructure:
+    """The `tables` go by the names of its fields."""
+    known = {name: in_same_files(table, fixations) for name, table in tables.items() if table is not None}
+    return CodeStructure(**known)
 
 
 def in_same_files(table: pd.DataFrame, fixations: pd.DataFrame) -> pd.DataFrame:
@@ -66,7 +78,7 @@ def in_same_files(table: pd.DataFrame, fixations: pd.DataFrame) -> pd.DataFrame:
         if len(seen) > 1 and (files.isna() & (table.loc[files.index].get("line", 1) != 0)).any():
             raise InputError(
                 f"Task {task} spans several files ({some(seen)}), but {name} does not say which one "
-                "its lines are in. Name the file: in a `file` column, or as `Main.java:12` in ignore_lines."
+                "its lines are in. Name the file: in a `file` column, or as `Main.java:12` in a list of lines."
             )
         if len(seen) == 1:
             named = named.mask((table["task"] == task) & (named.isna() | (seen == [""])), seen[0])

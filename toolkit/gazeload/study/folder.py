@@ -14,7 +14,7 @@ from gazeload.pages.notebook import notebook_html
 from gazeload.study.config import CONFIG_FILE, StudyConfig, read_config
 from gazeload.study.corrections import DRIFT_TABLE
 from gazeload.study.exclusions import without_excluded
-from gazeload.study.file_matching import code_structure, ignored_lines
+from gazeload.study.file_matching import code_structure, executed_lines, ignored_lines
 from gazeload.study.highlights import Annotated, doubtful_columns, marks_in
 from gazeload.study.ids import (
     ids_in,
@@ -232,7 +232,12 @@ def recording_of(study: Study, level: str) -> Recording:
             f"{study.name} has no fixations, and no ready-made table at the {level} level. "
             f"Use {' or '.join(argument('level', one) for one in study.ready_made)}."
         )
-    code = code_structure(study.fixations, study.fragments, ignored_lines(study.tasks))
+    code = code_structure(
+        study.fixations,
+        fragments=study.fragments,
+        ignored_lines=ignored_lines(study.tasks),
+        executed=executed_lines(study.tasks),
+    )
     return Recording(study.fixations, study.samples, code)
 
 

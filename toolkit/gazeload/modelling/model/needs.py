@@ -4,7 +4,7 @@ from typing import Any
 
 from gazeload.modelling.inputs import Inputs
 from gazeload_features.core.levels import measured_level
-from gazeload_features.core.recording import INPUTS, SOURCE_INPUT
+from gazeload_features.core.recording import EXECUTION_INPUT, INPUTS, SOURCE_INPUT
 from gazeload_features.core.registry import measure_key, registered_measures
 from gazeload_pipelines.data.series import WINDOW_PUPIL
 
@@ -56,6 +56,8 @@ def made_up_tables(inputs: Inputs, takes_gaze: bool) -> dict[str, list[dict[str,
         tables["samples"] = [gaze(time, "samples.") | {"time_ms": time} for time in range(0, 2000, 20)]
     if SOURCE_INPUT in names:
         tables["sources"] = [{"task": trial["task"], **file, "text": _EXAMPLE_CODE}]
+    if EXECUTION_INPUT in names:
+        tables["tasks"] = [{"task": trial["task"], EXECUTION_INPUT: "1 2 3 2 3 4"}]
     if level == "fragment":
         tables["fragments"] = [
             {"task": trial["task"], **file, "fragment": "loop", "first_line": 2, "last_line": 3}
@@ -66,11 +68,12 @@ def made_up_tables(inputs: Inputs, takes_gaze: bool) -> dict[str, list[dict[str,
 def needed_inputs(inputs: Inputs, is_ready_made: bool) -> str:
     if (names := input_names(inputs)) is None:
         return f"a feature table with its {len(inputs.groups):,} columns"
-    columns = [name for name in INPUTS if name in names and name != SOURCE_INPUT]
+    columns = [name for name in INPUTS if name in names and name not in (SOURCE_INPUT, EXECUTION_INPUT)]
     parts = [
         f"fixations ({', '.join(name for name in columns if '.' not in name)})",
         *(f"{name.partition('.')[2]} samples" for name in columns if "." in name),
         *["code"] * (SOURCE_INPUT in names),
+        *["its execution order"] * (EXECUTION_INPUT in names),
         *(f"the encoder {name}" for name in inputs.encoders),
     ]
     return ", ".join(parts) + ", or their feature table" * is_ready_made

@@ -33,7 +33,7 @@ def _from_format_2(manifest: Manifest) -> Manifest:
         manifest["familiar"] = {"trials": []} | familiar
     settings = manifest["extraction"] and manifest["extraction"]["settings"]
     if settings:
-        manifest["extraction"]["screen"] = None
+        manifest["extraction"] |= {"screen": None, "executed": None}
         settings["pupil"] |= PUPIL_BEFORE_FORMAT_3
     tuned = (manifest["search"] or {}).get("feature_settings", {})
     changed = differing(FeatureSettings.model_validate(settings), FeatureSettings()) if settings else []

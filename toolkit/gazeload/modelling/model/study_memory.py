@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.modelling.model.repeated_correction import corrected_as, correction_of
 from gazeload.study.corrections import Correction
 from gazeload.study.derived import joined, with_derived_code
-from gazeload.study.file_matching import code_structure, ignored_lines
+from gazeload.study.file_matching import code_structure, executed_lines, ignored_lines
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.placing import placed
 from gazeload.study.schema import read_typed
@@ -23,14 +23,16 @@ from gazeload_features.core.settings import FeatureSettings
 from gazeload_features.screen.gaze_fit import misfit
 from gazeload_features.screen.placement import Size
 
+_TABLES = ("fragments", "ignored", "boxes", "executed")
+
 
 @dataclass(frozen=True, eq=False)
 class Extraction:
     """The feature settings, the training tasks' fragments and ignored lines, and the user's column names.
 
-    `sources` has its training code, and `boxes` where that was on the screen. A model that never
-    `derives` was trained on the given fragments and ignored lines alone. `correction` is "drift" or "offset"
-    if the training study's gaze was corrected in that way.
+    `sources` has its training code, `executed` the order in which that runs, and `boxes` where it was on the
+    screen. A model that never `derives` was trained on the given fragments and ignored lines alone.
+    `correction` is "drift" or "offset" if the training study's gaze was corrected in that way.
     """
 
     settings: FeatureSettings
@@ -42,6 +44,7 @@ class Extraction:
     boxes: pd.DataFrame | None = None
     correction: Correction | None = None
     screen: Size | None = None
+    executed: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, study: Study, settings: FeatureSettings) -> "Extraction":
@@ -56,10 +59,11 @@ class Extraction:
             boxes=study.boxes,
             correction=correction_of(study),
             screen=study.config.setup.screen,
+            executed=executed_lines(study.tasks),
         )
 
     def to_json(self) -> dict[str, Any]:
-        tables = {"fragments": self.fragments, "ignored": self.ignored, "boxes": self.boxes}
+        tables = {name: getattr(self, name) for name in _TABLES}
         return {
             "settings": self.settings.model_dump(),
             "aliases": self.aliases,
@@ -85,6 +89,7 @@ class Extraction:
             boxes,
             stored["correction"],
             stored["screen"] and tuple(stored["screen"]),
+            stored["executed"] and _table(stored["executed"]),
         )
 
     def for_study(self, study: Study) -> tuple["Extraction", set[str]]:
@@ -111,7 +116,7 @@ class Extraction:
             )
             remedy = "If the code is other code, give its fragments, or give the task another name."
             heed([Finding(severity, "remembered", message, remedy)])
-        tables = {name: getattr(self, name) for name in ("fragments", "ignored", "boxes")}
+        tables = {name: getattr(self, name) for name in _TABLES}
         kept = {
             name: _other_tasks(table, pd.DataFrame({"task": list(other)})) for name, table in tables.items()
         }
@@ -162,13 +167,15 @@ class Extraction:
         described = study.tasks if study.tasks is not None and "ignore_lines" in study.tasks else None
         stored = code_structure(
             recording.fixations,
-            _other_tasks(self.fragments, study.fragments),
-            _other_tasks(self.ignored, described),
+            fragments=_other_tasks(self.fragments, study.fragments),
+            ignored_lines=_other_tasks(self.ignored, described),
+            executed=_other_tasks(self.executed, recording.code.executed),
         )
         code = replace(
             recording.code,
             fragments=joined(recording.code.fragments, stored.fragments),
             ignored_lines=joined(recording.code.ignored_lines, stored.ignored_lines),
+            executed=joined(recording.code.executed, stored.executed),
         )
         recording = replace(recording, code=code)
         if self.derives:
