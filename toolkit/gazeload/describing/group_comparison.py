@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from gazeload.describing.contrast import difference
 from gazeload_base.arrays import Floats, ratio
 from gazeload_base.listing import some
 from gazeload_base.policy import notice
+from gazeload_pipelines.independence.contrast import difference
 
 _LEVEL = 0.05
 
