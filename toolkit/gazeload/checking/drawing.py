@@ -1,25 +1,19 @@
 """What the page draws: each task's code as a backdrop, and each trial's fixations on it."""
 
-import base64
-import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from gazeload.study.folder import Study
+from gazeload.study.screenshots import Box, screenshot_of
 from gazeload.study.sources import Place, Source
-from gazeload_base.policy import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import EDGES, line_pitch
-from gazeload_features.screen.placement import likely_placement, shown_at
 
-Box = tuple[float, float, float, float]
 _MOST_DOTS, _MOST_DOTS_A_TRIAL, _MOST_FILES, _MOST_LINES = 300_000, 1500, 3, 400
 _CHARACTER, _LINE = 9, 18
-_WIDEST_PICTURE = 1280
 
 
 @dataclass
@@ -128,7 +122,8 @@ def _off_the_code(fixations: pd.DataFrame, blank: Backdrop, most: int) -> Iterat
 
 
 def _screen(study: Study, task: str, name: str) -> Backdrop:
-    backdrop = Backdrop(name, picture=_picture(study, task))
+    shot = screenshot_of(study, task)
+    backdrop = Backdrop(name, picture=(shot.edges, shot.webp) if shot else None)
     if study.boxes is not None and len(boxes := study.boxes[study.boxes["task"] == task]):
         texts = boxes["text"].fillna("") if "text" in boxes and not backdrop.picture else [""] * len(boxes)
         # Hand-drawn boxes vary in height, though their words stand on one line.
@@ -152,29 +147,6 @@ def _listing(source: Source | None, lines: pd.Series, name: str) -> Backdrop:
             left = (len(line) - len(line.lstrip())) * _CHARACTER
             texts.append(((left, top, len(line) * _CHARACTER, top + _LINE), line.lstrip()))
     return Backdrop(name, texts)
-
-
-def _picture(study: Study, task: str) -> tuple[Box, str] | None:
-    """The screenshot's edges on the screen, and its content."""
-    if study.folder is None or study.tasks is None or "image" not in study.tasks:
-        return None
-    for name in study.tasks.loc[study.tasks["task"] == task, "image"].dropna():
-        try:
-            with Image.open(study.folder / name.replace("\\", "/")) as image:
-                size, small = image.size, image.convert("RGB")
-        except (OSError, ValueError, Image.DecompressionBombError) as error:
-            notice(f"The screenshot of {task} is not drawn: {error}.")
-            return None
-        small.thumbnail((_WIDEST_PICTURE, _WIDEST_PICTURE))
-        small.save(content := io.BytesIO(), "WEBP")
-        setup, screen = study.config.setup, study.config.setup.screen or size
-        factors, (left, top) = shown_at(
-            size, screen, setup.placement or likely_placement(size, screen) or "centre"
-        )
-        return (left, top, left + size[0] * factors[0], top + size[1] * factors[1]), base64.b64encode(
-            content.getvalue()
-        ).decode()
-    return None
 
 
 def _view(backdrop: Backdrop, fixations: pd.DataFrame) -> Box:

@@ -78,7 +78,7 @@ def in_same_files(table: pd.DataFrame, fixations: pd.DataFrame) -> pd.DataFrame:
         if len(seen) > 1 and (files.isna() & (table.loc[files.index].get("line", 1) != 0)).any():
             raise InputError(
                 f"Task {task} spans several files ({some(seen)}), but {name} does not say which one "
-                "its lines are in. Name the file: in a `file` column, or as `Main.java:12` in a list of lines."
+                "its lines are in. Name the file: in a `file` column, or in a list as `Main.java:12`."
             )
         if len(seen) == 1:
             named = named.mask((table["task"] == task) & (named.isna() | (seen == [""])), seen[0])
