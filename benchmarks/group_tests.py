@@ -1,68 +1,139 @@
-"""How often `describe --by` flags something on simulated studies, without and with a true difference.
+"""How often `describe --by` flags something on simulated studies, without and with a true effect.
 
-The first designs draw 16 skewed, correlated measures with effects of readers, of tasks, and of the group on
-each task or reader. With `--whole`, `describe` runs on simulated recordings whose groups are drawn by lot.
+Each design draws 16 skewed, correlated times with effects of readers, of tasks, and of the group on each task
+or reader. With `--trend`, the power of a trend is set beside that of the omnibus test and of all pairs. With
+`--whole`, `describe` runs on simulated recordings whose groups are drawn by lot.
 """
 
 import argparse
 import logging
 import tempfile
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import gazeload
+from gazeload.describing.factors import design_of
 from gazeload.describing.group_comparison import group_differences
+from gazeload.describing.measures import Compared
 
 _MEASURES = 16
-# The participants, the tasks, what decides the group, the first group's share, and the share of trials kept.
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """`factors` has, for each column, the unit that decides it and the shares of its groups.
+
+    The effect lies in the column `a`, or with an interaction in `a` times `b`, while both have their own.
+    """
+
+    participants: int
+    tasks: int
+    factors: dict[str, tuple[str, tuple[float, ...]]]
+    options: dict = field(default_factory=dict)
+    kept: float = 0.85
+
+
+EVEN, UNEVEN, THREE, FIVE = (1, 1), (1, 3), (1, 2, 3), (3, 2, 2, 1, 1)
+NAMES = {"nominal": ["a"]}
+CROSSED = {"by": ["a", "b"], "interaction": True}
 DESIGNS = {
-    "between readers": (24, 8, "participant", 0.5, 1),
-    "few readers and tasks": (10, 3, "participant", 0.5, 1),
-    "6 readers against 34": (40, 6, "participant", 0.15, 0.7),
-    "between tasks": (20, 12, "task", 0.5, 0.8),
-    "variants of a family": (20, 12, "variant", 0.5, 1),
-    "counterbalanced": (20, 8, "trial", 0.5, 1),
-    "three groups": (24, 6, "three", 0.5, 1),
+    "two groups of readers": Simulated(24, 8, {"a": ("participant", EVEN)}, kept=1),
+    "few readers and tasks": Simulated(10, 3, {"a": ("participant", EVEN)}, kept=1),
+    "6 readers against 34": Simulated(40, 6, {"a": ("participant", (6, 34))}, kept=0.7),
+    "two groups of tasks": Simulated(20, 12, {"a": ("task", (1, 2))}),
+    "variants of a family": Simulated(20, 12, {"a": ("variant", EVEN)}),
+    "counterbalanced": Simulated(20, 8, {"a": ("trial", UNEVEN)}),
+    "omnibus, of readers": Simulated(30, 6, {"a": ("participant", THREE)}, NAMES),
+    "omnibus, of tasks": Simulated(20, 18, {"a": ("task", THREE)}, NAMES),
+    "omnibus, of trials": Simulated(20, 10, {"a": ("trial", FIVE)}, NAMES),
+    "trend, of readers": Simulated(27, 6, {"a": ("participant", FIVE)}),
+    "trend, of tasks": Simulated(20, 18, {"a": ("task", FIVE)}),
+    "two factors": Simulated(
+        32, 12, {"a": ("participant", UNEVEN), "b": ("task", (1, 2))}, {"by": ["a", "b"]}
+    ),
+    "a confounding covariate": Simulated(32, 6, {"a": ("participant", UNEVEN)}, {"covariates": ["age"]}),
+    "interaction, readers by tasks": Simulated(
+        32, 12, {"a": ("participant", UNEVEN), "b": ("task", (1, 2))}, CROSSED
+    ),
+    "interaction, of readers": Simulated(
+        48, 6, {"a": ("participant", (1, 2)), "b": ("participant", EVEN)}, CROSSED
+    ),
+    "interaction, 3 by 2": Simulated(
+        30, 8, {"a": ("participant", THREE), "b": ("trial", UNEVEN)}, CROSSED | NAMES
+    ),
+    "within groups of readers": Simulated(
+        30, 8, {"a": ("trial", UNEVEN), "b": ("participant", THREE)}, {"within": "b"}
+    ),
+    "within kinds of variant": Simulated(
+        32, 24, {"a": ("variant", EVEN), "b": ("kind", (1,) * 6)}, {"within": "b"}, 0.5
+    ),
 }
 
 
-def drawn_groups(units: pd.DataFrame, decides: str, share: float, rng: np.random.Generator) -> pd.Series:
-    who, what = (pd.factorize(units[name])[0] for name in ("participant", "task"))
-    who = rng.permutation(who.max() + 1)[who]
-    codes = {
-        "participant": who >= share * (who.max() + 1),
-        "task": rng.permutation(what.max() + 1)[what] % 2,
-        "variant": what % 2,
-        "trial": (who + what) % 2,
-        "three": who % 3,
-    }[decides]
-    return pd.Series(pd.Categorical.from_codes(codes.astype(int), list("abc")), units.index)
+def drawn_groups(units: pd.DataFrame, decides: str, shares: tuple, rng: np.random.Generator) -> np.ndarray:
+    if decides == "variant":
+        return units["task"].to_numpy() % 2
+    codes = np.arange(len(units)) if decides == "trial" else pd.factorize(units[decides])[0]
+    places = (rng.permutation(codes.max() + 1)[codes] + 0.5) / (codes.max() + 1)
+    return np.searchsorted(np.cumsum(shares) / sum(shares), places)
 
 
-def flags(design: str, effect: float, slopes: float, rng: np.random.Generator) -> pd.DataFrame:
-    participants, tasks, decides, share, kept = DESIGNS[design]
-    units = pd.MultiIndex.from_product([range(participants), range(tasks)]).to_frame(
+def tests_of(
+    study: Simulated, effect: float, slopes: float, rng: np.random.Generator, **options
+) -> pd.DataFrame:
+    """The rows of `differences` that are about the effect. It lies in the first measure."""
+    table = pd.MultiIndex.from_product([range(study.participants), range(study.tasks)]).to_frame(
         False, ["participant", "task"]
     )
-    units["family"] = units["task"] // (1 + (decides == "variant"))
-    groups = drawn_groups(units, decides, share, rng).cat.remove_unused_categories()
+    table["family"] = table["kind"] = table["task"] // (1 + (study.factors["a"][0] == "variant"))
+    table = table.assign(**{name: drawn_groups(table, *how, rng) for name, how in study.factors.items()})
+    options = {"by": ["a"], "covariates": [], "interaction": False, "within": None} | study.options | options
 
-    def draw(*keys: pd.Series) -> np.ndarray:
-        codes = units.groupby(list(keys), observed=True).ngroup()
-        return (
-            0.8 * rng.normal(size=(codes.max() + 1, _MEASURES)) + 0.6 * rng.normal(size=(codes.max() + 1, 1))
-        )[codes]
+    def draw(*keys: str) -> np.ndarray:
+        codes = table.groupby(list(keys)).ngroup()
+        count = codes.max() + 1
+        return (0.8 * rng.normal(size=(count, _MEASURES)) + 0.6 * rng.normal(size=(count, 1)))[codes]
 
-    who, what = units["participant"], units["family"]
-    values = 0.6 * draw(who) + 0.6 * draw(what) + 0.5 * draw(who, units["task"])
-    values += slopes * (draw(who, groups) + draw(what, groups))
-    values[:, 0] += effect * (groups == "b")
-    rows = rng.random(len(units)) < kept
-    return group_differences(
-        pd.DataFrame(np.exp(0.4 * values)).add_prefix("m")[rows], groups[rows], units[rows]
+    values = 0.6 * draw("participant") + 0.6 * draw("family") + 0.5 * draw("participant", "task")
+    values += slopes * (draw("participant", *study.factors) + draw("family", *study.factors))
+    table["age"] = table["a"] + draw("participant")[:, 0]
+    planted = table["a"] / table["a"].max()
+    for name in [*options["covariates"], *options["by"][1:], *["a"] * options["interaction"]]:
+        values += 0.7 * table[[name]].to_numpy()
+    values[:, 0] += effect * planted * (table["b"] if options["interaction"] else 1)
+    table = table[rng.random(len(table)) < study.kept]
+    # With a floor they stay skewed after the logarithm. It would bend two effects into an interaction.
+    times = pd.DataFrame(np.exp(0.5 * values) + 0.3 * (not options["interaction"])).loc[table.index]
+    design = design_of(
+        table[["participant", "task", "family"]],
+        lambda name, _: table[name].astype(float),
+        **{"order": (), "nominal": ()} | options,
     )
+    found = group_differences([Compared(f"m{at}", f"m{at}", "ms", own) for at, own in times.items()], design)
+    return found[found["factor"] == ("a by b" if options["interaction"] else "a")]
+
+
+def is_found(tests: pd.DataFrame) -> bool:
+    return tests.loc[tests["measure"] == "m0", "differs"].any()
+
+
+def trend_power(studies: int, rng: np.random.Generator) -> None:
+    for name in ("trend, of readers", "trend, of tasks"):
+        for effect in (1.5, 2.5):
+            found = []
+            for seed in rng.integers(2**32, size=studies):
+                trend, groups = (
+                    tests_of(DESIGNS[name], effect, 0, np.random.default_rng(seed), **one)
+                    for one in ({}, NAMES)
+                )
+                pairs = groups[groups["test"] == "pair"].dropna(subset="p").sort_values("p")
+                by_holm = (pairs["p"] * np.arange(len(pairs), 0, -1)).cummax() < 0.05
+                found.append((is_found(trend), is_found(groups), is_found(pairs.assign(differs=by_holm))))
+            shares = "trend {:.3f}, omnibus {:.3f}, pairs {:.3f}".format(*np.mean(found, axis=0))
+            print(f"{name}, {effect} SD from end to end: {shares}", flush=True)
 
 
 def whole_study(seed: int) -> dict[str, bool]:
@@ -70,7 +141,7 @@ def whole_study(seed: int) -> dict[str, bool]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = gazeload.simulate(Path(scratch, "study"), participants=12, tasks=6, seed=seed)
         trials, designs = pd.read_csv(folder / "trials.csv"), ("participant", "task", "trial")
-        drawn = {f"by_{one}": drawn_groups(trials, one, 0.5, rng) for one in designs}
+        drawn = {f"by_{one}": drawn_groups(trials, one, EVEN, rng) for one in designs}
         trials.assign(**drawn).to_csv(folder / "trials.csv", index=False)
         study = gazeload.read_study(folder)
         return {by: gazeload.describe(study, by=by).differences["differs"].any() for by in drawn}
@@ -80,24 +151,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--designs", default="", help="a part of their names")
+    parser.add_argument("--trend", action="store_true")
     parser.add_argument("--whole", action="store_true")
     given = parser.parse_args()
     logging.getLogger("gazeload").setLevel(logging.ERROR)
+    rng = np.random.default_rng(given.seed)
     if given.whole:
         print(pd.DataFrame(map(whole_study, range(given.seed, given.seed + given.studies))).sum().to_string())
-        return
-    rng, cases = (
-        np.random.default_rng(given.seed),
-        {"null": (0, 0), "null, with slopes": (0, 0.3), "1.5 SD": (1.5, 0)},
-    )
-    for design in DESIGNS:
-        shares = {}
-        for name, (effect, slopes) in cases.items():
-            tables = [flags(design, effect, slopes, rng) for _ in range(given.studies)]
-            shares[name] = np.mean(
-                [one["differs"].iloc[0] if effect else one["differs"].any() for one in tables]
+    elif given.trend:
+        trend_power(given.studies, rng)
+    for name, study in {} if given.whole or given.trend else DESIGNS.items():
+        if given.designs in name:
+            null, on_average, planted = (
+                [tests_of(study, *case, rng) for _ in range(given.studies)]
+                for case in ((0, 0), (0, 0.3), (1.5, 0))
             )
-        print(f"{design:24}", *(f"{name}: {share:.3f} " for name, share in shares.items()), flush=True)
+            shares = [np.mean([one["differs"].any() for one in tables]) for tables in (null, on_average)]
+            shares.append(np.mean(list(map(is_found, planted))))
+            print(f"{name:30}", "null {:.3f}, on average {:.3f}, 1.5 SD {:.3f}".format(*shares), flush=True)
 
 
 if __name__ == "__main__":

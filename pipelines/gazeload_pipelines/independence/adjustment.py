@@ -13,6 +13,8 @@ from gazeload_base.arrays import Floats, Ints, ratio
 # What is left of a column below this share of its sum of squares is rounding.
 ROUNDING = 1e-10
 _FEWEST_KNOTS, _MOST_KNOTS = 3, 20
+# A covariate with up to this many values has an effect for each, as its numbers may only be names.
+MOST_LEVELS = 12
 # The variances of the slopes that are tried, as multiples of a typical slope's sampling variance.
 _SLOPE_VARIANCES = np.r_[0, np.geomspace(0.01, 1000, 51)]
 
@@ -88,9 +90,31 @@ def normal_scores(values: Floats) -> Floats:
     return np.nan_to_num(ndtri(((table.rank() - 0.5) / table.count()).to_numpy()))
 
 
-def spline(values: Floats) -> Floats:
-    """A natural cubic spline with its knots at quantiles. Their number is the cube root of the rows'."""
-    count = int(np.clip(round(np.cbrt(len(values))), _FEWEST_KNOTS, _MOST_KNOTS))
+def flags(cells: pd.Series, most: int | None = None) -> Floats:
+    """A column for each value, the commonest first. To be missing is a value too."""
+    codes = pd.factorize(cells, sort=True, use_na_sentinel=False)[0]
+    return (codes[:, None] == np.argsort(-np.bincount(codes), kind="stable")[:most]).astype(float)
+
+
+def covariate_columns(cells: pd.Series, units: pd.DataFrame) -> Floats:
+    """A number is adjusted for by a curve, unless it has so few values that they may only be names.
+
+    A value of a single participant or task is no such name: its flag would leave nothing to compare.
+    """
+    if not pd.api.types.is_numeric_dtype(cells) or cells.isna().all():
+        return flags(cells)
+    shared = units.groupby(cells).nunique().min() >= units.nunique().clip(upper=2)
+    if cells.nunique() <= MOST_LEVELS and shared.all():
+        return flags(cells)
+    filled = cells.fillna(cells.median()).to_numpy(dtype=float)
+    return np.column_stack(
+        [spline(ratio(filled - filled.mean(), filled.std(), 0), cells.nunique()), cells.isna()]
+    )
+
+
+def spline(values: Floats, units: int | None = None) -> Floats:
+    """A natural cubic spline with knots at quantiles, as many as the cube root of the rows or `units`."""
+    count = int(np.clip(round(np.cbrt(units or len(values))), _FEWEST_KNOTS, _MOST_KNOTS))
     knots = np.unique(np.quantile(values.round(9), np.linspace(0, 1, count), method="nearest"))
     if len(knots) < _FEWEST_KNOTS:
         return values[:, None]

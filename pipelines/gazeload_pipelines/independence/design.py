@@ -10,11 +10,9 @@ from scipy.sparse.csgraph import connected_components
 
 from gazeload_base.arrays import Flags, Floats, Ints, ratio
 from gazeload_pipelines.data.identities import FAMILY, NAME, PLACE, READER, ROW, TASK, TRIAL, label_units
-from gazeload_pipelines.independence.adjustment import Adjustment, normal_scores, spline
+from gazeload_pipelines.independence.adjustment import MOST_LEVELS, Adjustment, flags, normal_scores, spline
 from gazeload_pipelines.targets.target_kind import TargetKind
 
-# A covariate with up to this many values has an effect for each, as its numbers may only be names.
-_MOST_LEVELS = 12
 _MOST_NAMES = 400
 _SET_OF_TASKS = "set of tasks"
 
@@ -76,11 +74,11 @@ def design_of(question: Question) -> Design:
     time, of_time = rows.time(question.time)
     adjusters = [*of_time, *(rows.covariate(cells) for _, cells in question.covariates.items())]
     known = ["time"] * (time is not None) + rows.centred_on + shared
-    adjusters += [_flags(units[_SET_OF_TASKS])] if _SET_OF_TASKS in units else []
+    adjusters += [flags(units[_SET_OF_TASKS])] if _SET_OF_TASKS in units else []
     if READER in units and _is_shared(units[READER], np.arange(len(units))):
-        adjusters, known = [*adjusters, _flags(units[READER])], [*known, READER]
+        adjusters, known = [*adjusters, flags(units[READER])], [*known, READER]
     if PLACE not in known and NAME in units and _is_shared(units[NAME], clusters):
-        adjusters.append(_flags(units[NAME], _MOST_NAMES))
+        adjusters.append(flags(units[NAME], _MOST_NAMES))
     # A place's own effect has all that its code could tell, unless readers saw different files of it.
     if len(question.code.columns) and not (rows.unit == READER and PLACE in known):
         code = rows.means(_standardised(_numbers(question.code)))
@@ -154,8 +152,8 @@ class _Rows:
         return _standardised(pd.DataFrame(logarithm))[:, 0], [spline(logarithm), *forms, *shares]
 
     def covariate(self, cells: pd.Series) -> Floats:
-        if not pd.api.types.is_numeric_dtype(cells) or cells.nunique() <= _MOST_LEVELS:
-            return self.means(_flags(cells))
+        if not pd.api.types.is_numeric_dtype(cells) or cells.nunique() <= MOST_LEVELS:
+            return self.means(flags(cells))
         curve = spline(self.means(_standardised(cells.to_frame()))[:, 0])
         return np.column_stack([curve, self.means(cells.isna().to_numpy(dtype=float))])
 
@@ -173,12 +171,12 @@ def _forms(question: Question) -> list[tuple[pd.DataFrame, Floats]]:
 def _numbers(table: pd.DataFrame) -> pd.DataFrame:
     """Text becomes a flag for each of its commonest values, under the name of its column."""
     numbers = table.select_dtypes("number").astype(float)
-    flags = [
-        pd.DataFrame(_flags(cells, _MOST_LEVELS), table.index).rename(columns=lambda _, name=name: name)
+    texts = [
+        pd.DataFrame(flags(cells, MOST_LEVELS), table.index).rename(columns=lambda _, name=name: name)
         for name, cells in table.items()
         if name not in numbers
     ]
-    return pd.concat([numbers, *flags], axis=1)
+    return pd.concat([numbers, *texts], axis=1)
 
 
 def _standardised(table: pd.DataFrame) -> Floats:
@@ -186,12 +184,6 @@ def _standardised(table: pd.DataFrame) -> Floats:
     values = table.to_numpy(dtype=float)
     values = np.where(np.isnan(values), np.nan_to_num(table.median().to_numpy(dtype=float)), values)
     return ratio(values - values.mean(axis=0), np.where(np.ptp(values, axis=0), values.std(axis=0), 0), 0)
-
-
-def _flags(cells: pd.Series, most: int | None = None) -> Floats:
-    """A column for each value, the commonest first. To be missing is a value too."""
-    codes = pd.factorize(cells, sort=True, use_na_sentinel=False)[0]
-    return (codes[:, None] == np.argsort(-np.bincount(codes), kind="stable")[:most]).astype(float)
 
 
 def _is_shared(unit: pd.Series, others: Ints) -> bool:

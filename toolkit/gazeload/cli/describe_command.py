@@ -14,17 +14,44 @@ _TITLES = {
     "tasks": "Tasks, with means over their readers",
     "correlations": "How the labels correlate",
     "agreement": "Agreement between kinds of highlight",
-    "groups": "Groups, as mean ± standard deviation",
+    "area_means": "Areas, with means over their trials",
 }
+_MOST_ANSWERS = 12
 
 
 def describe(
     study: Annotated[Path, typer.Argument(metavar="STUDY", help="A study folder.")],
     by: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
-            metavar="COLUMN", help="Compare the groups in this column of participants, trials or tasks."
+            metavar="COLUMN",
+            help="Compare by this column of participants, trials or tasks; repeat for more. A number gets a "
+            "test of its trend.",
         ),
+    ] = None,
+    covariate: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Hold this constant; repeat for more.")
+    ] = None,
+    interaction: Annotated[
+        bool, typer.Option("--interaction", help="Also test whether the first --by depends on the second.")
+    ] = False,
+    within: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Repeat the comparison for each of its values.")
+    ] = None,
+    measure: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Compare only this measure, such as dwell_ms_in_loop; repeat for more."
+        ),
+    ] = None,
+    order: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[COLUMN=]VALUES", help="Test the trend of a factor's values, as in size=low,medium,high."
+        ),
+    ] = None,
+    nominal: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Its numbers only name groups.")
     ] = None,
     out: Annotated[
         Path | None,
@@ -34,22 +61,34 @@ def describe(
     ] = None,
     despite_errors: DespiteErrorsOption = False,
 ) -> None:
-    """Describe a study's tasks, labels and reading, and compare groups."""
-    from gazeload.describing.describer import PAGE_FILE
-    from gazeload.describing.description_page import description_tables
+    """Describe a study's tasks, labels, reading and areas, and compare conditions."""
+    from gazeload.describing.answers import leading, overall_answer, shown_answers
+    from gazeload.describing.description_page import PAGE_FILE
+    from gazeload.describing.description_tables import description_tables
 
     out = out or Path(f"{study.resolve().name}-describe")
-    described = gazeload.describe(study, by=by, out=out, despite_errors=despite_errors)
+    orders = [one.partition("=")[::2] if "=" in one else ((by or [""])[0], one) for one in order or ()]
+    described = gazeload.describe(
+        study,
+        by=by,
+        covariates=covariate or (),
+        interaction=interaction,
+        within=within,
+        measures=measure or (),
+        order={name: values.split(",") for name, values in orders},
+        nominal=nominal or (),
+        out=out,
+        despite_errors=despite_errors,
+    )
     tables = description_tables(vars(described))
-    for name, title in _TITLES.items():
+    for name, title in ({"groups": "Groups, as mean ± standard deviation"} if by else _TITLES).items():
         if name in tables:
             print_cells(title, tables[name].cells)
-    if by is not None:
+    if by:
         tests = described.differences
-        if tests["differs"].any():
-            print_cells("What differs, with 95% intervals", tables["differences"].cells[tests["differs"]])
-        say(
-            f"\n{tests['differs'].sum()} of {tests['p'].count()} tests show a difference, after Holm's "
-            f"correction."
-        )
-    say(f"\nThe page with all tables and drawings is {out / PAGE_FILE}")
+        say(f"\n{overall_answer(tests)}", "bold")
+        answers = shown_answers(tests)
+        answers += [one for one in leading(tests)["answer"] if one not in answers] if measure else []
+        for answer in answers[:_MOST_ANSWERS]:
+            say(f"- {answer}")
+    say(f"\nThe page with all answers, tables and drawings is {out / PAGE_FILE}")

@@ -20,6 +20,7 @@ _RENAMED = {
     "Trials.start": "--trial-start",
     "covariates": "--covariate",
     "encoders": "--encoder",
+    "measures": "--measure",
     "source": "--from",
 }
 

@@ -1,121 +1,97 @@
-"""The figures and tables of a description's page."""
+"""A description's page, with its figures and the files beside it."""
 
 from collections.abc import Mapping
 from functools import partial
 from itertools import cycle
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gazeload.describing.trial_figures import READING_ORDER
-from gazeload.pages.exhibits import Picture, Table
+from gazeload.describing.answers import leading, overall_answer, shown_answers
+from gazeload.describing.description_tables import TABLES, comparison_names, description_tables
+from gazeload.describing.dwell import placed_fixations, study_tokens
+from gazeload.describing.factors import Design
+from gazeload.describing.group_dwell import FIGURE_NAMES, dwell_figures
+from gazeload.describing.reading_view import ShownCode, reading_view
+from gazeload.files.writing import write_table
+from gazeload.pages.exhibits import Picture, exhibit_files, write_page
 from gazeload.pages.plotting import BLUE, COLOURS, MARKERS, name_rows, picture
-from gazeload.pages.wording import NO_VALUE, number
+from gazeload.study.code_lines import code_lines
+from gazeload.study.folder import Study
+from gazeload.study.sources import Place, Source
+from gazeload_features.core.levels import TRIAL_KEYS
 
-FIGURES = ("token_kinds", "differences")
-TABLES = (
-    "summary",
-    "tasks",
-    "correlations",
-    "agreement",
-    "token_kinds",
-    "reading_order",
-    "groups",
-    "differences",
+PAGE_FILE = "describe.html"
+# These are too long for the page.
+_LONG_TABLES = ("participants", "trials", "lines", "tokens", "areas", "transitions")
+FILES = (
+    PAGE_FILE,
+    *exhibit_files(("token_kinds", "differences", *FIGURE_NAMES), TABLES),
+    *(f"tables/{name}.csv" for name in _LONG_TABLES),
 )
-_MOST_PAIRS_DRAWN = 6
+_MOST_SERIES, _MOST_ROWS = 6, 40
 
 
-def description_tables(found: Mapping[str, pd.DataFrame]) -> dict[str, Table]:
-    order = found["trials"].filter(READING_ORDER)
-    by_measure = pd.DataFrame({"trials": order.count(), "mean": order.mean(), "sd": order.std()})
-    numbers = {**found, "reading_order": by_measure.rename_axis("measure").reset_index()}
-    cells = {"summary": _summary, "groups": _groups, "differences": _differences}
-    return {
-        name: Table(table, cells.get(name, _cells)(table)) for name in TABLES if len(table := numbers[name])
-    }
+def write_description(
+    folder: Path,
+    study: Study,
+    sources: Mapping[Place, Source],
+    found: Mapping[str, pd.DataFrame],
+    design: Design | None,
+    told: Mapping[str, Any],
+) -> None:
+    fixations = placed_fixations(study).merge(found["trials"][TRIAL_KEYS])
+    lines, tests = code_lines(sources=sources), found["differences"]
+    codes = {task: ShownCode.of(study, task, lines) for task in fixations["task"].unique()}
+    groups = found["trials"][TRIAL_KEYS].set_index(TRIAL_KEYS)
+    figures, of_tasks, answers = _figures(found), {}, None
+    if design:
+        groups = groups.assign(**{one.name: one.shown.array for one in design.factors})
+        drawn = dwell_figures(design.factors[0], design.units, found["lines"], codes) if codes else ()
+        for name, (tasks, figure) in zip(FIGURE_NAMES, drawn, strict=False):
+            figures[name], of_tasks[name] = figure, tasks
+        shown = shown_answers(tests)
+        others = [one for one in leading(tests)["answer"] if one not in shown]
+        answers = {"overall": overall_answer(tests), "shown": shown, "others": others}
+    view = reading_view(fixations, codes, study_tokens(sources), found["tokens"], groups) if codes else {}
+    write_page(
+        folder / PAGE_FILE,
+        figures,
+        description_tables(found),
+        design=design,
+        answers=answers,
+        view=view if view.get("tasks") else None,
+        dwell_figures=of_tasks,
+        counts=found["summary"].set_index("figure")["value"],
+        title=study.config.title or Path(study.name).name,
+        simulated=study.config.simulated,
+        **told,
+    )
+    for name in _LONG_TABLES:
+        if len(found[name]):
+            write_table(found[name], folder / "tables" / f"{name}.csv")
 
 
-def description_figures(found: Mapping[str, pd.DataFrame]) -> dict[str, Picture]:
+def _figures(found: Mapping[str, pd.DataFrame]) -> dict[str, Picture]:
     figures, kinds, tests = {}, found["token_kinds"], found["differences"]
     if len(kinds):
         shares = ", ".join(f"{row.kind} {row.dwell_share:.0%}" for row in kinds.itertuples())
         text = f"Each kind of token's share of the dwell, beside its share of the characters: {shares}."
         figures["token_kinds"] = picture(partial(_draw_kinds, kinds), 5.4, 1.2 + 0.36 * len(kinds), text)
-    if len(tests) and len(tests := tests.dropna(subset="p")):
-        pairs = min(_MOST_PAIRS_DRAWN, tests.groupby(["first", "second"]).ngroups)
-        height = 1 + 0.2 * pairs + tests["measure"].nunique() * (0.2 + 0.08 * pairs)
-        shown = ", ".join(tests.loc[tests["differs"], "measure"].map(_words).unique()) or "none"
+    if len(tests) and len(tests := tests.dropna(subset="effect_size_low")):
+        tests = tests.assign(series=(tests["within"] + ", ").fillna("") + comparison_names(tests))
+        for column, most in (("series", _MOST_SERIES), ("measure", _MOST_ROWS)):
+            first = tests.sort_values("differs", ascending=False, kind="stable")[column].unique()[:most]
+            tests = tests[tests[column].isin(first)]
+        series = tests["series"].nunique()
+        height = 0.9 + 0.22 * series + tests["measure"].nunique() * (0.26 + 0.08 * series)
+        shown = ", ".join(tests.loc[tests["differs"], "title"].unique()) or "none"
         text = f"Each measure's effect size, with its 95% interval. Those that differ are: {shown}."
         figures["differences"] = picture(partial(_draw_differences, tests), 6.4, height, text)
     return figures
-
-
-def _words(name: str) -> str:
-    return " ".join("SD" if word == "sd" else word for word in name.split("_"))
-
-
-def _figure(value: float) -> str:
-    if np.isnan(value):
-        return NO_VALUE
-    return (
-        f"{value:z,.0f}"
-        if abs(value) >= 100
-        else number(value, 1 if abs(value) >= 10 else 2 if abs(value) >= 0.1 else 3)
-    )
-
-
-def _p_value(value: float) -> str:
-    return "< 0.001" if value < 0.001 else number(value)
-
-
-def _cells(table: pd.DataFrame) -> pd.DataFrame:
-    def text(name: str) -> pd.Series:
-        cells = table[name]
-        if pd.api.types.is_float_dtype(cells):
-            return cells.map(_p_value if name == "p_of_tasks" else _figure)
-        if pd.api.types.is_integer_dtype(cells):
-            return pd.Series([NO_VALUE if pd.isna(one) else f"{one:,}" for one in cells], cells.index)
-        return cells.map(_words) if name == "measure" else cells
-
-    return pd.DataFrame({name: text(name) for name in table}).rename(columns=_words)
-
-
-def _summary(table: pd.DataFrame) -> pd.DataFrame:
-    values = [f"{value:,.0f}" if value % 1 == 0 else f"{value:,.3f}" for value in table["value"]]
-    return pd.DataFrame({"figure": table["figure"].map(_words), "value": values})
-
-
-def _groups(table: pd.DataFrame) -> pd.DataFrame:
-    texts = table.assign(
-        text=(table["mean"].map(_figure) + " ± " + table["sd"].map(_figure)).str.removesuffix(" ± -")
-    )
-    wide = texts.pivot(index="measure", columns="group", values="text").loc[table["measure"].unique()]
-    sizes = table.groupby("group")[["participants", "tasks", "trials"]].max().T.astype(str)
-    both = pd.concat([sizes, wide]).fillna(NO_VALUE).rename(index=_words)
-    return both.rename_axis("measure").reset_index(allow_duplicates=True)
-
-
-def _differences(table: pd.DataFrame) -> pd.DataFrame:
-    def with_ends(name: str) -> list[str]:
-        rows = table.reindex(columns=[name, f"{name}_low", f"{name}_high"]).to_numpy(dtype=float)
-        return [
-            _figure(value) + ("" if np.isnan(low) else f" [{_figure(low)}, {_figure(high)}]")
-            for value, low, high in rows
-        ]
-
-    outcome = table["differs"].map({True: "differs", False: "not shown"}).where(table["p"].notna(), "no test")
-    return pd.DataFrame(
-        {
-            "measure": table["measure"].map(_words),
-            "comparison": table["second"] + " minus " + table["first"],
-            "difference": with_ends("difference"),
-            "effect size": with_ends("effect_size"),
-            "adjusted p": table["p_adjusted"].map(_p_value),
-            "outcome": outcome,
-        }
-    )
 
 
 def _draw_kinds(kinds: pd.DataFrame, figure: Figure) -> None:
@@ -128,17 +104,17 @@ def _draw_kinds(kinds: pd.DataFrame, figure: Figure) -> None:
 
 
 def _draw_differences(tests: pd.DataFrame, figure: Figure) -> None:
-    axes, names = figure.subplots(), list(tests["measure"].unique())
-    pairs = list(tests.groupby(["first", "second"], sort=False))[:_MOST_PAIRS_DRAWN]
-    for at, (((first, second), rows), colour, marker) in enumerate(zip(pairs, COLOURS, cycle(MARKERS))):
-        places = rows["measure"].map(names.index) + (at - (len(pairs) - 1) / 2) * 0.7 / len(pairs)
+    axes, titles = figure.subplots(), tests.groupby("measure", sort=False)["title"].first()
+    series = list(tests.groupby("series", sort=False))
+    for at, ((name, rows), colour, marker) in enumerate(zip(series, COLOURS, cycle(MARKERS))):
+        places = titles.index.get_indexer(rows["measure"]) + (at - (len(series) - 1) / 2) * 0.7 / len(series)
         axes.hlines(places, rows["effect_size_low"], rows["effect_size_high"], colour, linewidth=1.2)
         faces = np.where(rows["differs"], colour, "white")
         axes.scatter(rows["effect_size"], places, 24, faces, marker=marker, edgecolors=colour, zorder=3)
-        axes.plot([], [], marker, color=colour, label=f" {second[:30]} minus {first[:30]}")
-    axes.axvline(0, color="0.4", linewidth=0.8, zorder=0)
+        axes.plot([], [], marker, color=colour, label=f" {name[:70]}")
+    axes.axvline(0, color="0.4", linewidth=0.8, zorder=1)
     reach = 1 + 1.5 * tests["effect_size"].abs().max()
     axes.set_xlim(*np.clip(axes.get_xlim(), -reach, reach))
-    name_rows(axes, list(map(_words, names)))
-    axes.set_xlabel("effect size, with 95% interval (filled: differs after correction)")
-    figure.legend(loc="outside upper center", ncols=2)
+    name_rows(axes, list(titles))
+    axes.set_xlabel("effect size and 95% interval (filled: differs)")
+    figure.legend(loc="outside upper center")

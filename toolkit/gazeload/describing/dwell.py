@@ -5,13 +5,23 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from gazeload.study.folder import Study
 from gazeload.study.sources import Place, Source
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.syntax.tokens import TOKEN_KINDS, tokens_of
 
+_FIXATION_COLUMNS = [*TRIAL_KEYS, "onset_ms", "duration_ms", "file", "line", "column", "word", "x", "y"]
 _TOKEN_COLUMNS = {"task": "str", "file": "str", "line": int, "column": int, "token": "str", "kind": "str"}
 # Where nearly all fixations lie on their word's first character, only the word was recorded.
 _ONLY_WORDS = 0.9
+
+
+def placed_fixations(study: Study) -> pd.DataFrame:
+    """With every column that a description reads, whether the study has it or not."""
+    table = (pd.DataFrame() if study.fixations is None else study.fixations).reindex(
+        columns=_FIXATION_COLUMNS
+    )
+    return table.astype({"file": "str", "word": "str", "line": float, "column": float}).fillna({"file": ""})
 
 
 def line_dwell(on_code: pd.DataFrame) -> pd.DataFrame:

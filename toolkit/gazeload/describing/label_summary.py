@@ -1,6 +1,7 @@
-"""The labels by task, how they correlate, and how far two kinds of highlight agree."""
+"""The labels as numbers, how they correlate, and how far two kinds of highlight agree."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -16,7 +17,7 @@ from gazeload_base.policy import warn
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 
 Labelled = dict[tuple[str, str], pd.DataFrame]
-_FEWEST_POINTS, _MOST_CLASSES, _MOST_CORRELATED = 3, 6, 20
+_FEWEST_POINTS, _MOST_CLASSES = 3, 6
 
 
 def without_doubtful(labelled: Labelled, config: StudyConfig) -> Labelled:
@@ -29,35 +30,64 @@ def without_doubtful(labelled: Labelled, config: StudyConfig) -> Labelled:
     return kept
 
 
-def trial_labels(labelled: Labelled, trials: pd.DataFrame) -> pd.DataFrame:
-    """Each trial's labels as numbers. A highlight gives its share of the rows, and a class 0 or 1."""
-    columns: dict[str, pd.Series] = {}
+@dataclass(frozen=True)
+class Labels:
+    """Each trial's labels as `numbers`. A highlight gives its share of the rows, and a class 0 or 1.
+
+    `by_person` has those that belong to a participant once more, with a row for each. `texts` counts the
+    values of the labels that can't be numbers.
+    """
+
+    numbers: pd.DataFrame
+    by_person: pd.DataFrame
+    texts: dict[str, int]
+
+    @property
+    def of_trials(self) -> pd.DataFrame:
+        return self.numbers.drop(columns=self.by_person.columns)
+
+
+def trial_labels(labelled: Labelled, trials: pd.DataFrame) -> Labels:
+    columns, personal, texts = dict[str, pd.Series](), [], {}
     for (target, level), rows in labelled.items():
         keys = [PARTICIPANT] if level == PARTICIPANT else TRIAL_KEYS
-        for name, numbers in _as_numbers(target, rows["label"]).items():
+        if not (found := _as_numbers(target, rows["label"])):
+            texts[target] = rows["label"].map(class_key, na_action="ignore").nunique()
+        # A sheet of trials often repeats each participant's age.
+        values = rows.groupby(PARTICIPANT)["label"]
+        is_repeated = level == "trial" and values.nunique().max() == 1 < values.count().median()
+        for name, numbers in found.items():
             means = numbers.groupby([rows[key] for key in keys]).mean().rename("mean")
-            is_taken = name in columns or name in trials
-            columns[f"{name} ({level})" if is_taken else name] = trials.join(means, on=keys)["mean"]
-    return pd.DataFrame(columns, trials.index).dropna(axis=1, how="all")
+            name = f"{name} ({level})" if name in columns or name in trials else name
+            columns[name] = trials.join(means, on=keys)["mean"]
+            personal += [name] * int(level == PARTICIPANT or is_repeated)
+    table = pd.DataFrame(columns, trials.index).dropna(axis=1, how="all")
+    return Labels(table, table.filter(personal).groupby(trials[PARTICIPANT]).first(), texts)
 
 
-def correlations(trials: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+def correlations(trials: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     """Each pair of a label and another label, the reading time or the code's complexity.
 
-    Trials share readers and tasks, so only the correlation of the tasks' means gets a p-value.
+    Trials share readers and tasks, so only a correlation of means gets a p-value. Those are the tasks' means,
+    or for a label of participants theirs. Two such labels say nothing about the reading, and are no pair.
     """
-    labels = labels.loc[:, labels.nunique() > 1].iloc[:, :_MOST_CORRELATED]
-    by_trial = labels.join(trials.filter([READING_TIME, COMPLEXITY]))
-    by_task, rows = by_trial.groupby(trials["task"]).mean(), []
-    if trials[PARTICIPANT].duplicated().any():
-        # A task's mean of a label of participants only tells who was given the task.
-        by_task[list(labels.columns[labels.groupby(trials[PARTICIPANT]).nunique().max() <= 1])] = np.nan
-    for first, second in combinations(by_trial, 2):
-        are_classes_of_one = " is " in first and first.partition(" is ")[0] == second.partition(" is ")[0]
-        if first in labels and not are_classes_of_one:
-            of_trials, of_tasks = (_pearson(table[[first, second]].dropna()) for table in (by_trial, by_task))
-            rows.append((first, second, of_trials[0], *of_tasks))
-    return pd.DataFrame(rows, columns=["first", "second", "r_of_trials", "r_of_tasks", "p_of_tasks"])
+    own, personal = (table.loc[:, table.nunique() > 1] for table in (labels.of_trials, labels.by_person))
+    by_trial = own.join(trials.filter([READING_TIME, COMPLEXITY]))
+    of_people = by_trial.drop(columns=COMPLEXITY, errors="ignore").groupby(trials[PARTICIPANT]).mean()
+    pairs = [
+        (first, second)
+        for first, second in combinations(by_trial, 2)
+        if first in own
+        and not (" is " in first and first.partition(" is ")[0] == second.partition(" is ")[0])
+    ]
+    across = [(first, second) for first in personal for second in of_people]
+    of_tasks = _pearson(by_trial.groupby(trials["task"]).mean(), pairs).add_suffix("_of_tasks")
+    parts = [
+        of_tasks.assign(r_of_trials=_pearson(by_trial, pairs)["r"]),
+        _pearson(personal.join(of_people), across).add_suffix("_of_participants"),
+    ]
+    names = ["r_of_trials", *(f"{one}_of_{unit}" for unit in ("tasks", "participants") for one in "rp")]
+    return pd.concat(parts)[names].reset_index()
 
 
 def agreement(labelled: Labelled, highlights: pd.DataFrame | None) -> pd.DataFrame:
@@ -102,8 +132,12 @@ def _as_numbers(target: str, cells: pd.Series) -> dict[str, pd.Series]:
     return {f"{target} is {name}": (words == name).astype(float).where(words.notna()) for name in shown}
 
 
-def _pearson(pair: pd.DataFrame) -> tuple[float, float]:
-    if len(pair) < _FEWEST_POINTS or (pair.std() <= 1e-9 * pair.abs().max()).any():
-        return np.nan, np.nan
-    found = stats.pearsonr(*pair.to_numpy(dtype=float).T)
-    return float(found.statistic), float(found.pvalue)
+def _pearson(table: pd.DataFrame, pairs: list[tuple[str, str]]) -> pd.DataFrame:
+    """`r` and `p` for each pair of columns, over the rows that have both."""
+    varied = table.loc[:, table.std() > 1e-9 * table.abs().max()]
+    known, index = varied.notna().astype(float), pd.MultiIndex.from_tuples(pairs, names=["first", "second"])
+    r, count = (
+        one.stack().reindex(index) for one in (varied.corr(min_periods=_FEWEST_POINTS), known.T @ known)
+    )
+    p = 2 * stats.beta.cdf((1 - r.abs()).clip(0) / 2, count / 2 - 1, count / 2 - 1)
+    return pd.DataFrame({"r": r, "p": p}, dtype=float)

@@ -14,6 +14,8 @@ READING_TIME, FIXATIONS, COMPLEXITY = "reading_seconds", "fixations", "complexit
 READING_ORDER = (
     "vertical_next",
     "vertical_later",
+    "down_to_next_line",
+    "down_to_later_line",
     "horizontal_later",
     "regression_rate",
     "line_regression_rate",
@@ -21,6 +23,8 @@ READING_ORDER = (
     "element_coverage",
     "story_order",
     "repeated_story_order",
+    "execution_order",
+    "repeated_execution_order",
 )
 _FEATURES = {
     **{name: f"scanpath__{name}__mean" for name in READING_ORDER},

@@ -46,7 +46,7 @@ def covariates_of(
             title = name
         else:
             cells = table[own[key]] if key in own else _from_study(table, study, name)
-            named[name] = _typed(settled(cells, name, target, study), name)
+            named[name] = typed_covariate(settled(cells, name, target, study), name)
     return Covariates(
         pd.DataFrame(named, table.index),
         pd.DataFrame({} if order is None else {title: order}, table.index),
@@ -83,7 +83,7 @@ def _from_study(table: pd.DataFrame, study: Study | None, name: str) -> pd.Serie
     return study_column(study, table, name, argument("covariates"))
 
 
-def _typed(cells: pd.Series, name: str) -> pd.Series:
+def typed_covariate(cells: pd.Series, name: str) -> pd.Series:
     """Text is compared as labels are, so that "Lab A" and "lab a" are one site."""
     cells = known_labels(cells)
     if not pd.api.types.is_numeric_dtype(cells):

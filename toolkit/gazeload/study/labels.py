@@ -83,26 +83,34 @@ def reject_stray_words(study: Study, name: str) -> None:
         label_column(RawTable.as_named(table[[name]], table.attrs["name"]), name)
 
 
+def study_columns(study: Study) -> list[tuple[str, pd.DataFrame]]:
+    """The columns of participants.csv, trials.csv and tasks.csv that may be conditions, with their tables."""
+    tables = [one for one in (study.participants, study.trials, study.tasks) if one is not None]
+    return [(own, table) for table in tables for own in table if own not in _NO_CONDITIONS]
+
+
+def by_trial(table: pd.DataFrame, name: str, rows: pd.DataFrame) -> pd.Series:
+    """Each row's value in a column of one of those tables."""
+    cells = rows[TRIAL_KEYS].merge(table[[*table.filter(TRIAL_KEYS), name]], "left")[name]
+    return known_labels(cells).set_axis(rows.index)
+
+
 def study_column(study: Study, rows: pd.DataFrame, name: str, option: str) -> pd.Series:
     """Each row's value in a column of participants.csv, trials.csv or tasks.csv, which `option` names."""
-    tables = [one for one in (study.participants, study.trials, study.tasks) if one is not None]
-    offered = [(own, table) for table in tables for own in table if own not in _NO_CONDITIONS]
+    offered = study_columns(study)
     found = [(own, table) for own, table in offered if normal_name(own) == normal_name(name)]
     if not found:
         raise InputError(
             f"{option} names '{name}', which is no column of participants.csv, trials.csv or "
             f"tasks.csv. {study.name} has: {some((own for own, _ in offered), 12) or 'none'}."
         )
-    columns = [
-        known_labels(rows[TRIAL_KEYS].merge(table[[*table.filter(TRIAL_KEYS), own]], "left")[own])
-        for own, table in found
-    ]
+    columns = [by_trial(table, own, rows) for own, table in found]
     spellings = [cells.map(class_key, na_action="ignore").fillna("") for cells in columns]
     if any((one != spellings[0]).any() for one in spellings):
         raise InputError(
             f"Several of the study's tables have '{name}', with other values. Rename one of them."
         )
-    return columns[0].set_axis(rows.index)
+    return columns[0]
 
 
 def _highlights_that_count(study: Study, recording: Recording, level: str) -> pd.DataFrame:

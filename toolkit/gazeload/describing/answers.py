@@ -1,0 +1,141 @@
+"""Each test of a comparison as a sentence that could stand in a paper."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gazeload.describing.factors import Design
+from gazeload.pages.wording import NO_VALUE, number, p_text
+
+LEVEL = 0.05
+# A ratio above this is not a size that anybody would look for.
+_LARGEST_RATIO = 100
+Row = dict[str, Any]
+
+
+def figure_text(value: float) -> str:
+    """About three digits, whatever the size."""
+    if np.isnan(value):
+        return NO_VALUE
+    if abs(value) >= 100:
+        return f"{value:z,.0f}" if abs(value) < 1e9 else f"{value:.1e}"
+    return number(value, 1 if abs(value) >= 10 else 2 if abs(value) >= 0.1 else 3)
+
+
+def with_answers(table: pd.DataFrame, design: Design) -> pd.DataFrame:
+    pairs = table[table["test"] == "pair"].dropna(subset="effect_size")
+    widest = pairs.loc[
+        pairs["effect_size"].abs().groupby([pairs[key] for key in ("part", "factor", "measure")]).idxmax()
+    ]
+    of_question = {(row["part"], row["factor"], row["measure"]): row for row in widest.to_dict("records")}
+    answers = [
+        _answer(row, of_question.get((row["part"], row["factor"], row["measure"])), design)
+        for row in table.to_dict("records")
+    ]
+    return table.assign(answer=answers)
+
+
+def overall_answer(tests: pd.DataFrame) -> str:
+    """`tests` is the table of differences."""
+    own = leading(tests).dropna(subset="p")
+    if own.empty:
+        return "Nothing could be tested."
+    return (
+        f"{own['differs'].sum()} of {len(own)} tests show{'s' * int(own['differs'].sum() == 1)} a difference"
+        + ", after Holm's correction for their number" * (len(own) > 1)
+        + "."
+    )
+
+
+def shown_answers(tests: pd.DataFrame) -> list[str]:
+    """The sentences that claim something: first in general, and then for the study's own tasks."""
+    here = ~tests["differs"] & (tests["these_tasks_p"] < LEVEL)
+    return [*tests.loc[tests["differs"], "answer"], *tests.loc[here, "answer"]]
+
+
+def leading(tests: pd.DataFrame) -> pd.DataFrame:
+    """The rows without the pairs that follow an omnibus test."""
+    return tests[_omnibus_p(tests).isna() | (tests["test"] != "pair")]
+
+
+def worth_showing(tests: pd.DataFrame) -> pd.DataFrame:
+    """The rows without the pairs whose omnibus test has shown nothing."""
+    return tests[~(_omnibus_p(tests) >= LEVEL) | (tests["test"] != "pair")]
+
+
+def _omnibus_p(tests: pd.DataFrame) -> pd.Series:
+    questions = [tests[key] for key in ("measure", "factor", "within")]
+    return (
+        tests["p_adjusted"]
+        .where(tests["test"] == "omnibus")
+        .groupby(questions, dropna=False)
+        .transform("first")
+    )
+
+
+def _answer(row: Row, widest: Row | None, design: Design) -> str:
+    subject, details = _subject(row, design), [_estimate(row)] if pd.notna(row["first"]) else []
+    if np.isnan(row["p"]):
+        text = f"there is no test of {subject}."
+    else:
+        if not details:
+            details = [f"F({row['contrasts']:.1f}, {row['freedom']:.1f}) = {row['f']:.2f}"]
+        details.append("adjusted " + p_text(row["p_adjusted"]))
+        if row["test"] == "omnibus" and widest:
+            details.append(
+                f"the widest pair is {widest['second']} against {widest['first']}, {_estimate(widest)}"
+            )
+        text = _finding(row, design) if row["differs"] else f"{subject} is not shown"
+        text += f" ({'; '.join(details)})." + ("" if row["differs"] else f" {_would_be_found(row)}")
+    if not row["differs"] and row["these_tasks_p"] < LEVEL:
+        ends = f"{figure_text(row['these_tasks_low'])} to {figure_text(row['these_tasks_high'])}; "
+        text += (
+            f" It is shown for these very tasks ({ends * pd.notna(row['these_tasks_low'])}adjusted "
+            f"{p_text(row['these_tasks_p'])}), but may not hold for others of their kind."
+        )
+    text = f"where {design.within.name} is {row['within']}, {text}" if design.within else text
+    return text[0].upper() + text[1:]
+
+
+def _subject(row: Row, design: Design) -> str:
+    title, factor = row["title"], row["factor"]
+    if row["test"] == "interaction":
+        first, second = (one.name for one in design.factors[:2])
+        return f"an interaction of {first} and {second} in the {title}"
+    if row["test"] == "trend":
+        return f"a trend of the {title} with {factor}"
+    if pd.isna(row["first"]):
+        return f"a difference in the {title} between the groups of {factor}"
+    return f"a difference in the {title} between {factor} {row['second']} and {row['first']}"
+
+
+def _finding(row: Row, design: Design) -> str:
+    title, factor, rises = row["title"], row["factor"], row["effect_size"] > 0
+    way = "higher" if rises else "lower"
+    if row["test"] == "interaction":
+        first, second = (one.name for one in design.factors[:2])
+        step = f": the step from {row['from']} to {row['to']} is {way} "
+        step += f"at {row['second']} than at {row['first']}"
+        return f"the effect of {first} on the {title} depends on {second}{step * pd.notna(row['first'])}"
+    if row["test"] == "trend":
+        return f"the {title} {'rises' if rises else 'falls'} with {factor}"
+    if row["test"] == "omnibus":
+        return f"the {title} differs between the groups of {factor}"
+    return f"the {title} is {way} where {factor} is {row['second']} than where it is {row['first']}"
+
+
+def _estimate(row: Row) -> str:
+    name = "ratio" if pd.notna(row["added"]) else "difference"
+    value, low, high = (figure_text(row[f"{name}{end}"]) for end in ("", "_low", "_high"))
+    words = f"{name} of the {name}s" if row["test"] == "interaction" else name
+    words = f"from {row['first']} to {row['second']}, {words}" if row["test"] == "trend" else words
+    shifted = f", with {row['added']:.3g} added as some values are 0" * (row["added"] > 0)
+    return f"{words} {value}" + f", 95% interval {low} to {high}" * (low != NO_VALUE) + shifted
+
+
+def _would_be_found(row: Row) -> str:
+    is_ratio, size = pd.notna(row["added"]), row["detectable"]
+    if not size < (_LARGEST_RATIO if is_ratio else np.inf):
+        return "The study is too small to tell."
+    return f"A {'ratio' if is_ratio else 'difference'} of {figure_text(size)} would be found 4 times in 5."

@@ -1,0 +1,42 @@
+"""The columns by which trials can be compared, and the table that has them all beside the measures."""
+
+import pandas as pd
+
+from gazeload.files.raw_table import normal_name
+from gazeload.study.folder import Study
+from gazeload.study.labels import by_trial, study_column, study_columns
+from gazeload.study.placeholders import placeholder_findings
+from gazeload.study.trial_order import ORDER, known_order
+from gazeload_base.arguments import argument
+from gazeload_base.policy import heed
+from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
+
+
+def made_columns(study: Study, trials: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
+    """Each trial's keys, its family, its place in the order where that is known, and its measures."""
+    order, is_taken = known_order(study), ORDER in (normal_name(name) for name, _ in study_columns(study))
+    known = {} if order is None or is_taken else {ORDER: by_trial(order, ORDER, trials)}
+    return units.assign(**known).join(trials.drop(columns=TRIAL_KEYS))
+
+
+def condition(study: Study, made: pd.DataFrame, name: str, option: str) -> pd.Series:
+    """Each trial's value in one of the user's columns, or else in one that is `made`."""
+    key, own = normal_name(name), {normal_name(name) for name, _ in study_columns(study)} - {"family"}
+    if key in made and key not in own:
+        return made[key]
+    cells = study_column(study, made, name, argument(option))
+    heed(placeholder_findings(cells, name, study.config.values_of(name).valid))
+    return cells
+
+
+def with_conditions(
+    study: Study, made: pd.DataFrame, labels: pd.DataFrame, compared: pd.DataFrame
+) -> pd.DataFrame:
+    """A column of the user's that has the name of another is told apart by its level."""
+    columns = dict(made.items()) | dict(compared.items()) | dict(labels.items())
+    for name, table in study_columns(study):
+        level = "task" if table is study.tasks else "trial" if table is study.trials else PARTICIPANT
+        is_label = level != "task" and (name in labels or f"{name} ({level})" in labels)
+        if not is_label and name != "family":
+            columns[f"{name} ({level})" if name in columns else name] = by_trial(table, name, made)
+    return pd.DataFrame(columns)
