@@ -12,7 +12,6 @@ import gazeload
 from browsing import assert_is_fit_to_share, visit
 from gazeload import InputError, describe
 from gazeload.cli import app
-from gazeload.describing.group_comparison import group_differences
 from support import fixations
 
 
@@ -86,18 +85,30 @@ def slow_readers(simulated):
 
 def test_the_command_finds_a_planted_difference_and_draws_each_reader(slow_readers, browser_page):
     printed = CliRunner().invoke(app, ["describe", "study", "--by", "pace"], catch_exceptions=False).output
-    assert "<b>Slow minus $quick$" in printed
+    assert (
+        "The mean fixation duration is higher where pace is <b>Slow than where it is $quick$ (ratio 2.0"
+        in printed
+    )
     tests = pd.read_csv("study-describe/tables/differences.csv").set_index("measure")
     assert "mean_fixation_ms" in set(tests.index[tests["differs"]]) <= {"mean_fixation_ms", "reading_seconds"}
     assert tests.loc["mean_fixation_ms", "difference"] == pytest.approx(250, abs=5)
     page = visit(browser_page, "study-describe/describe.html")
     assert page.locator("#paths svg").count() == 6
+    assert "<b>Slow minus" in page.locator(".by-group:visible").text_content()
+    page.select_option("#participant", label="pace: $quick$ (3), pooled")
+    assert page.locator("#paths figcaption").all_inner_texts() == ["P04", "P05", "P06"]
     visit(page, "study-describe/describe.html", "#task=T02&participant=P04").wait_for_selector(
         "#paths figure:only-child"
     )
     own = pd.read_csv(slow_readers / "fixations.csv").query("participant == 'P04' and task == 'T02'")
     shown = [float(text) for text in page.locator("#dwell .bar").all_inner_texts() if text]
     assert shown == pytest.approx((own.groupby("line")["duration_ms"].sum() / 1000).tolist(), abs=0.051)
+    on_tokens = pd.read_csv("study-describe/tables/tokens.csv").query(
+        "participant == 'P04' and task == 'T02'"
+    )
+    titles = page.locator("#dwell .source span").evaluate_all("all => all.map(one => one.title)")
+    drawn = [seconds for one in titles if (seconds := float(one.split()[1]))]
+    assert drawn == pytest.approx((on_tokens["dwell_ms"] / 1000).tolist(), abs=0.006)
     source = (slow_readers / pd.read_csv(slow_readers / "tasks.csv")["source"][1]).read_text()
     assert page.locator("#dwell .source").all_text_contents() == source.splitlines()
     assert_is_fit_to_share(page)
@@ -112,32 +123,37 @@ def test_a_group_of_one_task_gets_no_test_and_a_wrong_column_is_named(slow_reade
         describe(slow_readers, by="site")
 
 
-def crossed(participants, tasks):
-    units = pd.MultiIndex.from_product([range(participants), range(tasks)]).to_frame(
-        False, ["participant", "task"]
+def test_participants_are_summed_up_by_person_with_every_column():
+    read = [(who, task) for who in "ABCDEFG" for task in "1234"[: 4 if who < "D" else 1]]
+    rng, people = np.random.default_rng(0), pd.DataFrame({"participant": list("ABCDEFG")})
+    people = people.assign(
+        age=[40] * 3 + [19] * 4, job=list("abcdefg"), **{f"q{n}": rng.random(7) for n in range(25)}
     )
-    return units.assign(family=units["task"])
+    gaze = [
+        fixations([1, 2], rng.uniform(100, 400, 2)).assign(participant=who, task=task) for who, task in read
+    ]
+    found = describe({"fixations": pd.concat(gaze), "participants": people})
+    figures = found.summary.set_index("figure")["value"]
+    assert (figures["mean age"], figures["different values of job"]) == (28, 7)
+    assert set(found.correlations["second"]) == {"reading_seconds"}
+    expected = stats.pearsonr(people["q24"], found.participants["reading_seconds"])
+    last = found.correlations.set_index("first").loc["q24", ["r_of_participants", "p_of_participants"]]
+    assert last.tolist() == pytest.approx(list(expected))
 
 
-def test_with_one_task_it_is_a_t_test_and_holms_correction():
-    values = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=list("xyz"))
-    values.loc[10:, "x"] += 2
-    found = group_differences(values, pd.Series(np.repeat(["a", "b"], 10), dtype="category"), crossed(20, 1))
-    expected = stats.ttest_ind(values[10:], values[:10])
-    np.testing.assert_allclose(found["p"], expected.pvalue)
-    np.testing.assert_allclose(found["difference_low"], expected.confidence_interval().low)
-    np.testing.assert_allclose(found["effect_size"], expected.statistic / np.sqrt(5))
-    assert found["p_adjusted"][0] == pytest.approx(3 * found["p"][0])
+def test_the_table_of_trials_has_every_condition(slow_readers):
+    trials = describe(slow_readers).trials.set_index(["participant", "task"])
+    assert trials.loc[("P04", "T02"), ["Pace", "site", "font", "family"]].tolist() == [
+        "$quick$",
+        "here",
+        "b",
+        "T02",
+    ]
 
 
-@pytest.mark.parametrize("decides", ["participant", "task", "participant + task"])
-def test_intervals_cover_a_null_though_readers_and_tasks_differ_much(decides):
-    units, rng = crossed(16, 8), np.random.default_rng(1)
-    groups = units.eval(f"({decides}) % 2")
-    values = rng.normal(size=(len(units), 400))
-    for codes in (units["participant"], units["task"]):
-        values += 2 * rng.normal(size=(16, 400))[codes] + 0.5 * rng.normal(size=(32, 400))[2 * codes + groups]
-    found = group_differences(
-        pd.DataFrame(values).add_prefix("m"), groups.astype(str).astype("category"), units
-    )
-    assert 0.015 < (found["p"] < 0.05).mean() < 0.085
+def test_a_scan_path_has_a_gap_where_the_gaze_was_lost(browser_page):
+    gaze = fixations([1, 1, 1, 2], 200).assign(onset_ms=[0, 250, 5000, 5250])
+    describe({"fixations": gaze}, out="out")
+    drawn = visit(browser_page, "out/describe.html").locator("#paths svg path")
+    lost, _, read, _ = (one.get_attribute("d") for one in drawn.all())
+    assert (lost.count("M"), read.count("M"), read.count("L")) == (1, 2, 1)

@@ -38,14 +38,12 @@ def with_answers(table: pd.DataFrame, design: Design) -> pd.DataFrame:
 
 def overall_answer(tests: pd.DataFrame) -> str:
     """`tests` is the table of differences."""
-    own = leading(tests).dropna(subset="p")
-    if own.empty:
-        return "Nothing could be tested."
-    return (
-        f"{own['differs'].sum()} of {len(own)} tests show{'s' * int(own['differs'].sum() == 1)} a difference"
-        + ", after Holm's correction for their number" * (len(own) > 1)
-        + "."
-    )
+    own = leading(tests)
+    count, here = own["differs"].sum(), (~own["differs"] & (own["these_tasks_p"] < LEVEL)).sum()
+    text = f"{count} of {own['p'].count()} tests show{'s' * int(count == 1)} a difference"
+    text += ", after Holm's correction for their number" * int(own["p"].count() > 1)
+    text = f"{text}." if own["p"].count() else "Nothing could be tested for readers and tasks in general."
+    return text + f" {here} show{'s' * int(here == 1)} one for the study's own tasks only." * bool(here)
 
 
 def shown_answers(tests: pd.DataFrame) -> list[str]:
@@ -75,27 +73,41 @@ def _omnibus_p(tests: pd.DataFrame) -> pd.Series:
 
 
 def _answer(row: Row, widest: Row | None, design: Design) -> str:
-    subject, details = _subject(row, design), [_estimate(row)] if pd.notna(row["first"]) else []
-    if np.isnan(row["p"]):
-        text = f"there is no test of {subject}."
-    else:
-        if not details:
-            details = [f"F({row['contrasts']:.1f}, {row['freedom']:.1f}) = {row['f']:.2f}"]
-        details.append("adjusted " + p_text(row["p_adjusted"]))
-        if row["test"] == "omnibus" and widest:
-            details.append(
-                f"the widest pair is {widest['second']} against {widest['first']}, {_estimate(widest)}"
-            )
-        text = _finding(row, design) if row["differs"] else f"{subject} is not shown"
-        text += f" ({'; '.join(details)})." + ("" if row["differs"] else f" {_would_be_found(row)}")
-    if not row["differs"] and row["these_tasks_p"] < LEVEL:
-        ends = f"{figure_text(row['these_tasks_low'])} to {figure_text(row['these_tasks_high'])}; "
-        text += (
-            f" It is shown for these very tasks ({ends * pd.notna(row['these_tasks_low'])}adjusted "
-            f"{p_text(row['these_tasks_p'])}), but may not hold for others of their kind."
+    if row["differs"]:
+        text = f"{_finding(row, design)} ({_details(row, widest)})."
+    elif row["these_tasks_p"] < LEVEL:
+        ends = {
+            f"{name}_{end}": row[f"these_tasks_{end}"]
+            for name in ("ratio", "difference")
+            for end in ("low", "high")
+        }
+        figures = [_estimate(row | ends)] * pd.notna(row["first"]) + [
+            f"adjusted {p_text(row['these_tasks_p'])}"
+        ]
+        text = (
+            f"on these very tasks, {_finding(row, design)} ({'; '.join(figures)}). For others of their kind, "
         )
+        text += "there is no test." if np.isnan(row["p"]) else f"that {_not_shown(row, widest)}"
+    elif np.isnan(row["p"]):
+        text = f"there is no test of {_subject(row, design)}."
+    else:
+        text = f"{_subject(row, design)} {_not_shown(row, widest)}"
     text = f"where {design.within.name} is {row['within']}, {text}" if design.within else text
     return text[0].upper() + text[1:]
+
+
+def _not_shown(row: Row, widest: Row | None) -> str:
+    """An interval that misses "no difference" would else seem to contradict it."""
+    why = " once the number of tests is allowed for" * (row["p"] < LEVEL)
+    return f"is not shown{why} ({_details(row, widest)}). {_would_be_found(row)}"
+
+
+def _details(row: Row, widest: Row | None) -> str:
+    statistic = f"F({row['contrasts']:.1f}, {row['freedom']:.1f}) = {row['f']:.2f}"
+    parts = [_estimate(row) if pd.notna(row["first"]) else statistic, f"adjusted {p_text(row['p_adjusted'])}"]
+    if row["test"] == "omnibus" and widest:
+        parts.append(f"the widest pair is {widest['second']} against {widest['first']}, {_estimate(widest)}")
+    return "; ".join(parts)
 
 
 def _subject(row: Row, design: Design) -> str:

@@ -180,7 +180,7 @@ def _reading(study: Study, recording: Recording | None, sources: Mapping[Place, 
     if len(by_token):
         trials = trials.join(kind_shares(by_token).add_prefix(KIND_PREFIX), on=TRIAL_KEYS)
         found["token_kinds"] = token_kinds(by_token, tokens)
-    return found | {"trials": trials, "lines": line_dwell(on_code), "tokens": by_token.reset_index(drop=True)}
+    return found | {"trials": trials, "lines": line_dwell(on_code), "tokens": by_token}
 
 
 def _areas(study: Study, recording: Recording | None, sources: Mapping[Place, Source]) -> _Tables:

@@ -39,7 +39,7 @@ def study_tokens(sources: Mapping[Place, Source]) -> pd.DataFrame:
 
 
 def token_dwell(on_code: pd.DataFrame, tokens: pd.DataFrame, sources: Mapping[Place, Source]) -> pd.DataFrame:
-    """A row for each token that a participant fixated. The index is the token's in `tokens`."""
+    """A row for each token that a participant fixated."""
     files, parts = dict(iter(tokens.groupby(["task", "file"]))), []
     for place, own in on_code.dropna(subset="column").groupby(["task", "file"]):
         if place in files:
@@ -49,7 +49,7 @@ def token_dwell(on_code: pd.DataFrame, tokens: pd.DataFrame, sources: Mapping[Pl
     if not parts:
         return tokens.head(0).reindex(columns=["participant", *tokens, "dwell_ms"])
     dwell = pd.concat(parts).groupby(["participant", "at"])["dwell_ms"].sum().reset_index("participant")
-    return dwell.join(tokens)[["participant", *tokens, "dwell_ms"]].rename_axis(None)
+    return dwell.join(tokens)[["participant", *tokens, "dwell_ms"]].reset_index(drop=True)
 
 
 def kind_shares(dwell: pd.DataFrame) -> pd.DataFrame:

@@ -19,7 +19,8 @@ from gazeload_features.core.levels import TRIAL_KEYS
 MOST_FIGURES = 40
 FIGURE_NAMES = tuple(f"dwell_{number:02}" for number in range(1, MOST_FIGURES + 1))
 _MOST_LINES, _MOST_CHARACTERS, _MOST_VARIANTS = 120, 90, 4
-_LINE_INCHES, _CHARACTER_INCHES, _BAR_INCHES, _TEXT_POINTS = 0.16, 0.0635, 1.35, 7.5
+_LINE_INCHES, _CHARACTER_INCHES, _BAR_INCHES, _TEXT_POINTS = 0.16, 0.0635, 1.4, 7.5
+_LEFT_INCHES, _EDGE_INCHES, _GAP_INCHES = 0.45, 0.45, 0.2
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class _Panel:
 
     @property
     def height(self) -> float:
-        return _LINE_INCHES * max(len(self.seconds) + 1, 9)
+        # A screenshot's lines are often set far apart, so its letters need more room.
+        return _LINE_INCHES * max((len(self.seconds) + 1) * (1 if self.texts else 1.5), 9)
 
 
 def dwell_figures(
@@ -62,9 +64,8 @@ def dwell_figures(
         notice(f"The groups' dwell is drawn for the first {MOST_FIGURES} tasks. tables/lines.csv has all.")
     for own in sets[:MOST_FIGURES]:
         panels = [_panel(task, rows, by_line, codes[task]) for task, rows in own.groupby("task")]
-        bars = max(len(one.seconds.columns) for one in panels)
-        width = max(one.width for one in panels) + _BAR_INCHES * (bars + 1) + 0.5
-        tasks, height = [one.task for one in panels], sum(one.height + 0.95 for one in panels)
+        width = max(one.width for one in panels) + _BAR_INCHES * (len(panels[0].readers) + 1) + _LEFT_INCHES
+        tasks, height = [one.task for one in panels], sum(one.height + 2 * _EDGE_INCHES for one in panels)
         text = f"The mean dwell on each line of {' and '.join(tasks)}, for each group of {factor.name}."
         yield tasks, picture(partial(_draw, panels, list(factor.shown.cat.categories)), width, height, text)
 
@@ -85,37 +86,53 @@ def _panel(task: str, trials: pd.DataFrame, by_line: pd.DataFrame, code: ShownCo
 
 
 def _draw(panels: Sequence[_Panel], groups: list[str], figure: Figure) -> None:
-    longest = max(one.seconds.max(axis=None) for one in panels)
-    rows = figure.subfigures(len(panels), squeeze=False, height_ratios=[one.height + 0.95 for one in panels])
-    for panel, row in zip(panels, rows[:, 0], strict=True):
-        seconds, count = panel.seconds, len(panel.seconds.columns)
-        widths = [
-            max(one.width for one in panels),
-            *([_BAR_INCHES] * (count + 1) if count > 1 else [2 * _BAR_INCHES]),
-        ]
-        code, *bars = row.subplots(1, len(widths), sharey=True, width_ratios=widths)
+    longest, compared = max(one.seconds.max(axis=None) for one in panels), _compared(panels)
+    # The places are known, and to search for a layout would take most of the time.
+    figure.set_layout_engine(None)
+    size, top, wide = (
+        np.tile(figure.get_size_inches(), 2),
+        figure.get_figheight(),
+        max(one.width for one in panels),
+    )
+    for panel in panels:
+        top -= panel.height + 2 * _EDGE_INCHES
+        starts = _LEFT_INCHES + wide + _GAP_INCHES / 2 + _BAR_INCHES * np.arange(len(panel.readers) + 1)
+        code, *bars, last = (
+            figure.add_axes(
+                tuple(np.divide([left, top + _EDGE_INCHES, width, panel.height], size)), yticks=[]
+            )
+            for left, width in [
+                (_LEFT_INCHES, panel.width),
+                *((one, _BAR_INCHES - _GAP_INCHES) for one in starts),
+            ]
+        )
         places, height = _draw_code(code, panel)
-        for axes, group in zip(bars, seconds, strict=False):
-            axes.barh(places, seconds[group], height, color=_colour(groups, group))
+        for axes, (group, readers) in zip(bars, panel.readers.items(), strict=True):
+            axes.barh(places, panel.seconds[group], height, color=_colour(groups, group))
             axes.set(xlim=(0, 1.05 * longest), xlabel="seconds a reader")
-            axes.set_title(
-                f"{group[:18]}\n{panel.readers[group]} reader{'s' * int(panel.readers[group] > 1)}", size=9
-            )
-        if count > 1:
-            first, last = seconds.columns[[0, -1]]
-            gap = seconds[last] - seconds[first]
-            bars[-1].barh(
-                places, gap, height, color=[_colour(groups, last if one > 0 else first) for one in gap]
-            )
-            bars[-1].axvline(0, color="0.3", linewidth=0.8)
-            reach = 1.1 * gap.abs().max() or 1
-            bars[-1].set(xlim=(-reach, reach), xlabel="seconds")
-            bars[-1].set_title(f"{last[:18]} minus\n{first[:18]}", size=9)
-        for axes in bars:
+            axes.set_title(f"{group[:18]}\n{readers} reader{'s' * (readers > 1)}", size=9)
+        if compared is not None and panel is panels[-1]:
+            low, *_, high = sorted(compared, key=groups.index)
+            gap = compared[high] - compared[low]
+            last.barh(places, gap, height, color=[_colour(groups, high if one > 0 else low) for one in gap])
+            last.axvline(0, color="0.3", linewidth=0.8)
+            last.set(xlim=np.array([-1.1, 1.1]) * (gap.abs().max() or 1), xlabel="seconds")
+            last.set_title(f"{high[:18]} minus\n{low[:18]}", size=9)
+        else:
+            last.set_axis_off()
+        for axes in (*bars, last):
+            axes.set_ylim(code.get_ylim())
+            axes.locator_params("x", nbins=3)
             axes.grid(axis="x", color="0.9")
             axes.set_axisbelow(True)
             axes.tick_params(labelsize=8)
             axes.xaxis.label.set_size(8)
+
+
+def _compared(panels: Sequence[_Panel]) -> pd.DataFrame | None:
+    """Each group's seconds by line. The lines of variants only match where they have as many."""
+    both = pd.concat([one.seconds.rename(columns=str) for one in panels], axis=1)
+    return both if both.columns.is_unique and all(len(one.seconds) == len(both) for one in panels) else None
 
 
 def _draw_code(axes: Axes, panel: _Panel) -> tuple[np.ndarray, float]:
@@ -124,7 +141,7 @@ def _draw_code(axes: Axes, panel: _Panel) -> tuple[np.ndarray, float]:
     places, pitch = np.arange(len(lines), dtype=float), 1.0
     if code.screenshot and not panel.texts and len(code.bands):
         left, top, right, bottom = code.extent
-        axes.imshow(code.cut_out, extent=(left, right, bottom, top), aspect="auto", interpolation="none")
+        axes.imshow(code.cut_out, extent=(left, right, bottom, top), aspect="auto")
         places = code.bands.mean(axis=1).reindex(lines).to_numpy()
         pitch = (code.bands["bottom"] - code.bands["top"]).median()
         axes.set_ylim(bottom, top)
@@ -132,12 +149,22 @@ def _draw_code(axes: Axes, panel: _Panel) -> tuple[np.ndarray, float]:
         for place, line in zip(places, lines, strict=True):
             # A page's renderer would drop ordinary spaces at the start.
             text = panel.texts.get(line, "").replace(" ", "\N{NO-BREAK SPACE}")
-            axes.text(0.01, place, text, family="monospace", size=_TEXT_POINTS, va="center", in_layout=False)
+            axes.text(0.01, place, text, family="monospace", size=_TEXT_POINTS, va="center")
         axes.set_ylim(len(lines) - 0.5, -0.5)
-    known = ~np.isnan(places)
-    axes.set_yticks(places[known], list(map(str, lines[known])), size=_TEXT_POINTS)
-    axes.set_xticks([])
-    axes.spines["bottom"].set_visible(False)
+    at_left = axes.get_yaxis_transform()
+    for place, line in zip(places, lines, strict=True):
+        if not np.isnan(place):
+            axes.text(
+                0,
+                place,
+                f"{line} ",
+                transform=at_left,
+                size=_TEXT_POINTS,
+                ha="right",
+                va="center",
+                color="0.4",
+            )
+    axes.set_axis_off()
     axes.set_title(panel.task[:60], size=9, loc="left")
     return places, 0.75 * pitch
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,12 +36,12 @@ class ShownCode:
         texts = {file: own.set_index("line")["text"].to_dict() for file, own in files}
         return cls(texts, screenshot_of(study, task), boxes[boxes["task"] == task])
 
-    @property
+    @cached_property
     def bands(self) -> pd.DataFrame:
         """The top and the bottom of each line."""
         return self.boxes.astype({"line": int}).groupby("line")[["top", "bottom"]].median()
 
-    @property
+    @cached_property
     def extent(self) -> Box:
         """The edges of the code on the screenshot, with a margin."""
         assert self.screenshot is not None
@@ -51,7 +52,7 @@ class ShownCode:
         right, bottom = self.boxes[["right", "bottom"]].max() + margin
         return left, top, right, bottom
 
-    @property
+    @cached_property
     def cut_out(self) -> Image.Image:
         """The screenshot within the `extent`."""
         assert self.screenshot is not None
@@ -82,8 +83,9 @@ def reading_view(
     position = {name: at for at, name in enumerate(participants)}
     fixations = fixations.assign(who=fixations["participant"].map(position)).sort_values(["who", "onset_ms"])
     dwell: dict[int, dict[int, int]] = {}
+    numbered = by_token.merge(tokens.reset_index(names="at"))
     for token, who, ms in zip(
-        by_token.index, by_token["participant"].map(position), by_token["dwell_ms"], strict=True
+        numbered["at"], numbered["participant"].map(position), numbered["dwell_ms"], strict=True
     ):
         dwell.setdefault(token, {})[who] = round(ms)
     trials, tasks = fixations.groupby(["who", "task"]).ngroups, []
