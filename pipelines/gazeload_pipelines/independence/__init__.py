@@ -1,1 +1,1 @@
-"""The test of whether gaze tells anything beyond what is adjusted for. docs/methods.md has its equations."""
+"""Tests beyond what is adjusted for: whether gaze tells, and whether conditions differ. See docs/methods.md."""
