@@ -72,7 +72,7 @@ def check_page(
     listed = findings.fillna({"participant": "", "task": ""})
     balance = tables["balance"].groupby(["target", "level", "value"], sort=False)["rows"].sum().reset_index()
     return render(
-        "check.html",
+        "checking/check.html",
         title=study.config.title or study.name,
         config=study.config,
         counts=findings["severity"].value_counts().to_dict(),

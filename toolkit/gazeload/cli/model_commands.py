@@ -72,7 +72,7 @@ def explain(
     """Show what each word adds to a sequence model's score for one trial."""
     from gazeload.files.destination import Destination
     from gazeload.files.writing import TABLE_SUFFIXES, write_table
-    from gazeload.pages.word_listing import words_page
+    from gazeload.serving.word_listing import words_page
     from gazeload.study.folder import study_files
 
     destination = out and Destination.of_file(out, (*TABLE_SUFFIXES, ".html"), study_files(data))

@@ -4,7 +4,8 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from gazeload.cli.console import print_table, say
-from gazeload.pages.wording import BALANCED_NOTE, number
+from gazeload.pages.wording import number
+from gazeload.reporting.cells import BALANCED_NOTE
 from gazeload_base.metric_titles import metric_title
 
 if TYPE_CHECKING:

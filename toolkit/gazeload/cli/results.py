@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gazeload.cli.console import print_cells, print_table, say
-from gazeload.pages.wording import (
+from gazeload.pages.wording import number, with_interval
+from gazeload.reporting.cells import (
     BALANCED_NOTE,
     GAIN_NOTE,
     LADDER_NOTE,
@@ -17,13 +18,11 @@ from gazeload.pages.wording import (
     ladder_rows,
     lead_rows,
     measure_cells,
-    number,
     protocol_metrics,
     score_rows,
     scores_title,
     telling_groups,
     telling_measures,
-    with_interval,
 )
 from gazeload_base.metric_titles import metric_title
 

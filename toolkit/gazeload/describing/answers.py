@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload.describing.factors import Design
-from gazeload.pages.wording import NO_VALUE, number, p_text
+from gazeload.pages.wording import LEVEL, NO_VALUE, number, p_text
 
-LEVEL = 0.05
 # A ratio above this is not a size that anybody would look for.
 _LARGEST_RATIO = 100
 Row = dict[str, Any]

@@ -58,7 +58,8 @@ def write_description(
         answers = {"overall": overall_answer(tests), "shown": shown, "others": others}
     view = reading_view(fixations, codes, study_tokens(sources), found["tokens"], groups) if codes else {}
     write_page(
-        folder / PAGE_FILE,
+        f"describing/{PAGE_FILE}",
+        folder,
         figures,
         description_tables(found),
         design=design,

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload.describing.answers import LEVEL, with_answers
+from gazeload.describing.answers import with_answers
 from gazeload.describing.factors import Design, Factor
 from gazeload.describing.measures import Compared
+from gazeload.pages.wording import LEVEL
 from gazeload_base.arrays import Floats, ratio
 from gazeload_base.listing import some
 from gazeload_base.policy import notice

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from gazeload.pages.listings import GAP, shown_lines
+from gazeload.pages.long_files import GAP, shown_lines
 from gazeload.study.folder import Study
 from gazeload.study.screenshots import Box, Screenshot, screenshot_of
 from gazeload_base.arrays import starts_run

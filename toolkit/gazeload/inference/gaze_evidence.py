@@ -14,7 +14,7 @@ from gazeload.inference.weighing import MEASURE_COLUMNS, weigh
 from gazeload.modelling.labelled_rows import load_rows
 from gazeload.modelling.target import Target
 from gazeload.pages.notebook import notebook_html
-from gazeload.pages.wording import telling_groups, telling_measures
+from gazeload.reporting.cells import telling_groups, telling_measures
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
 from gazeload_pipelines.search.options import Search

@@ -1,1 +1,1 @@
-"""What the terminal, the HTML pages and notebooks share: wording, templates and code listings."""
+"""What all pages share. A page itself, with its template, lies in the folder of the command that makes it."""

@@ -61,12 +61,18 @@ def exhibit_files(figures: Iterable[str], tables: Iterable[str]) -> tuple[str, .
 
 
 def write_page(
-    page: Path, figures: Mapping[str, Picture], tables: Mapping[str, Table], /, **values: object
+    template: str,
+    folder: Path,
+    figures: Mapping[str, Picture],
+    tables: Mapping[str, Table],
+    /,
+    **values: object,
 ) -> None:
-    """Fill the template of the page's name, and write the figures and tables into folders beside it."""
-    for folder, exhibits in (("figures", figures), ("tables", tables)):
+    """Write the page under its template's name, and its figures and tables into folders beside it."""
+    for kind, exhibits in (("figures", figures), ("tables", tables)):
         for name, exhibit in exhibits.items():
-            (page.parent / folder).mkdir(exist_ok=True)
+            (folder / kind).mkdir(exist_ok=True)
             for suffix, content in exhibit.files.items():
-                (page.parent / folder / f"{name}.{suffix}").write_bytes(content)
-    page.write_text(render(page.name, figures=figures, tables=tables, **values), encoding="utf-8")
+                (folder / kind / f"{name}.{suffix}").write_bytes(content)
+    page = render(template, figures=figures, tables=tables, **values)
+    (folder / Path(template).name).write_text(page, encoding="utf-8")

@@ -14,7 +14,7 @@ def render(template: str, **values: object) -> str:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("gazeload.pages"),
+        loader=PackageLoader("gazeload", ""),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

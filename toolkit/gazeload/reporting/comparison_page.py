@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 from gazeload.pages.exhibits import Table
 from gazeload.pages.plotting import picture_of
 from gazeload.pages.rendering import render
-from gazeload.pages.wording import GAIN_NOTE, comparison_note, feature_cells, group_cells, with_interval
+from gazeload.pages.wording import with_interval
+from gazeload.reporting.cells import GAIN_NOTE, comparison_note, feature_cells, group_cells
 
 PAGE_FILE = "importance.html"
 
@@ -34,4 +35,4 @@ def comparison_page(
         "Each feature group's figures by run, with 95% intervals. The tables below have the numbers."
     )
     figures = {"groups": picture_of(figure, alternative)}
-    return render(PAGE_FILE, figures=figures, tables=tables, runs=runs, gain_note=GAIN_NOTE)
+    return render(f"reporting/{PAGE_FILE}", figures=figures, tables=tables, runs=runs, gain_note=GAIN_NOTE)

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from gazeload.pages.wording import listed, protocol_metrics
+from gazeload.pages.wording import listed
+from gazeload.reporting.cells import protocol_metrics
 from gazeload.reporting.material import Material
 from gazeload_base.metric_titles import metric_title
 

@@ -9,13 +9,13 @@ import pandas as pd
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.pages.exhibits import write_page
-from gazeload.pages.listings import has_listing, listings, score_table
-from gazeload.pages.reasons import Reasons
-from gazeload.pages.wording import BALANCED_NOTE, GAIN_NOTE, LADDER_NOTE, TEST_NOTE
+from gazeload.reporting.cells import BALANCED_NOTE, GAIN_NOTE, LADDER_NOTE, TEST_NOTE
 from gazeload.reporting.figures import report_figures
 from gazeload.reporting.file_names import PAGE_FILE, REPORT_FILES
+from gazeload.reporting.listings import has_listing, listings, score_table
 from gazeload.reporting.material import Material, read_material
 from gazeload.reporting.methods import citations, methods_paragraph
+from gazeload.reporting.reasons import Reasons
 from gazeload.reporting.tables import report_tables
 from gazeload.reporting.tree_view import tree_outline
 from gazeload.store.names import MODEL_FOLDER
@@ -80,7 +80,8 @@ def write_report(material: Material, folder: Path) -> None:
         kinds = known["findings"].groupby(["severity", "code"], sort=False)
         findings = [rows.fillna("").to_dict("records") for _, rows in kinds]
     write_page(
-        folder / PAGE_FILE,
+        f"reporting/{PAGE_FILE}",
+        folder,
         report_figures(material),
         tables,
         metrics=material.metrics,

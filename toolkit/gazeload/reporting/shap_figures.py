@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import BLUE, name_rows, picture, wrapped
-from gazeload.pages.wording import NO_VALUE, direction_text
+from gazeload.pages.wording import NO_VALUE
+from gazeload.reporting.cells import direction_text
 from gazeload.reporting.material import Material
 from gazeload_base.arrays import Floats
 

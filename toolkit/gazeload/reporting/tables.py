@@ -9,17 +9,16 @@ import pandas as pd
 
 from gazeload.checking.check_page import quality_cells
 from gazeload.pages.exhibits import Table
-from gazeload.pages.wording import (
+from gazeload.pages.wording import number, with_interval
+from gazeload.reporting.cells import (
     LEAD_COLUMNS,
     group_cells,
     ladder_rows,
     lead_rows,
     measure_cells,
-    number,
     protocol_metrics,
     telling_groups,
     telling_measures,
-    with_interval,
 )
 from gazeload.reporting.material import Material
 from gazeload.reporting.search_exhibits import feature_settings_table

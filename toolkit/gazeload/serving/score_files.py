@@ -6,9 +6,9 @@ from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_json, write_table
 from gazeload.modelling.model.model import Scored
-from gazeload.pages.listings import has_listing, listings, score_table
-from gazeload.pages.reasons import Reasons
 from gazeload.pages.rendering import render
+from gazeload.reporting.listings import has_listing, listings, score_table
+from gazeload.reporting.reasons import Reasons
 from gazeload.serving.sarif import sarif_log
 from gazeload_base.listing import some
 from gazeload_pipelines.explain.feature_shap import SHAP_PREFIX
@@ -44,7 +44,7 @@ def _page(scored: Scored, reference: str) -> str:
     elif len(table):
         tables["every_score"] = score_table(table.assign(**threshold), scored.kind, reasons)
     return render(
-        "scores.html",
+        "serving/scores.html",
         reference=reference,
         target=scored.model.target,
         warnings=scored.warnings,

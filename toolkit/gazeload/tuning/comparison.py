@@ -14,7 +14,7 @@ from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
 from gazeload.pages.notebook import notebook_html
-from gazeload.pages.wording import GROUP_FIGURES
+from gazeload.reporting.cells import GROUP_FIGURES
 from gazeload.reporting.comparison_page import PAGE_FILE, comparison_page
 from gazeload.reporting.group_plot import plot_groups
 from gazeload.runtime.cache import key_of

@@ -8,16 +8,15 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Number, String
 
 from gazeload.pages.exhibits import Table
-from gazeload.pages.reasons import Reasons
+from gazeload.pages.long_files import GAP, shown_lines
 from gazeload.pages.wording import label_text, number
+from gazeload.reporting.reasons import Reasons
 from gazeload_pipelines.targets.nominal import CLASS_SCORE, Nominal
 from gazeload_pipelines.targets.target_kind import TargetKind
 
 _MOST_TABLE_ROWS = 2000
 _STYLES = {Comment: "comment", Keyword: "keyword", String: "literal", Number: "literal"}
-_LONGEST_WHOLE_LINES, _CONTEXT_LINES = 150, 2
 _OF_A_UNIT = ("score", "predicted", "label", "threshold")
-GAP = "\N{HORIZONTAL ELLIPSIS}"
 Tokens = list[tuple[str, str]]
 
 
@@ -87,12 +86,6 @@ def listings(
         "has_marks": marks is not None and level == "fragment",
         "has_reasons": reasons is not None,
     }
-
-
-def shown_lines(is_wanted: pd.Series) -> pd.Series:
-    """Of a long file, only the wanted lines and some around them are shown."""
-    is_near = is_wanted.rolling(2 * _CONTEXT_LINES + 1, 1, center=True).max() > 0
-    return is_near | (len(is_wanted) <= _LONGEST_WHOLE_LINES)
 
 
 def _unit(

@@ -23,5 +23,9 @@ def words_page(words: pd.DataFrame, reference: str, trial: str) -> str:
     )
     cells = cells.astype(str).assign(attribution=cells["attribution"].map("{:+z.4f}".format))
     return render(
-        "words.html", reference=reference, trial=trial, rows=rows, tables={"words": Table(words, cells)}
+        "serving/words.html",
+        reference=reference,
+        trial=trial,
+        rows=rows,
+        tables={"words": Table(words, cells)},
     )
