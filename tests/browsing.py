@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
-_SCROLLING = """[document.documentElement, ...document.querySelectorAll("div, figure")]
+_SCROLLING = """[document.documentElement, ...document.querySelectorAll("div, figure:not(.wide)")]
     .filter(one => one.clientWidth && one.scrollWidth > one.clientWidth + 1).map(one => one.id ||
     one.tagName)"""
 _COLUMNS = """[...document.querySelectorAll(".exhibit table")].flatMap(table => [...table.rows[0].cells].map(

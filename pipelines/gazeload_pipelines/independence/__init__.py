@@ -1,1 +1,1 @@
-"""Tests beyond what is adjusted for: whether gaze tells, and whether conditions differ. See docs/methods.md."""
+"""Tests beyond what is adjusted for: whether gaze tells, and whether conditions differ."""

@@ -4,13 +4,16 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.checking.drawing import Drawing
+from gazeload.checking.drawing import Drawing, corrections
+from gazeload.checking.treatment import study_facts, treatment_of
 from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
 from gazeload.pages.wording import NO_VALUE
 from gazeload.quality.trial_measures import harm_by_trial
+from gazeload.study.config import CONFIG_FILE, toml_entry
 from gazeload.study.folder import Study
 from gazeload_base.findings import SEVERITIES
+from gazeload_base.listing import in_natural_order, natural
 from gazeload_features.core.levels import TRIAL_KEYS
 
 _FIGURES = {
@@ -23,6 +26,11 @@ _FIGURES = {
     "implausible": ("odd durations", ".0%"),
     "errors": ("errors", ","),
     "warnings": ("warnings", ","),
+}
+_REMEDIES = {
+    "offset": "To move it by the offset that was found",
+    "uncorrected": "To keep it as it was recorded",
+    "exclude": "To exclude it from all results",
 }
 
 
@@ -56,14 +64,18 @@ def check_page(
 ) -> str:
     findings, trials = tables["findings"], tables["trials"]
     of_trials = {trial: rows.to_dict("records") for trial, rows in findings.groupby(TRIAL_KEYS)}
-    cards = [
+    moved, harm = corrections(study).to_dict("index"), harm_by_trial(trials)
+    cards: list[dict[str, Any]] = [
         {**row, "number": number, "findings": of_trials.get(key, []), "drawings": drawings.get(key, [])}
+        | {"moved": moved.get(key), "remedies": _remedies(study, key, of_trials.get(key, []), key in moved)}
+        | {"harm": max(harm[key], moved[key]["changed"] if key in moved else 0)}
         for number, row in enumerate(trials.to_dict("records"))
         if (key := (row["participant"], row["task"]))
     ]
-    harm = harm_by_trial(trials)
-    cards.sort(key=lambda card: (_worst_severity(card["findings"]), -harm[card["participant"], card["task"]]))
-    participants = tables["participants"].sort_values(["errors", "warnings"], ascending=False, kind="stable")
+    cards.sort(key=lambda card: (natural(card["participant"]), natural(card["task"])))
+    cards.sort(key=lambda card: (_worst_severity(card["findings"]), -card["harm"]))
+    participants = in_natural_order(tables["participants"], "participant")
+    participants = participants.sort_values(["errors", "warnings"], ascending=False, kind="stable")
     # A study of ready-made features has no recordings, so its trials are known by their labels.
     known = pd.concat(
         [one[TRIAL_KEYS] for one in ([trials] if len(trials) else [trials, *labelled.values()])]
@@ -74,7 +86,9 @@ def check_page(
     return render(
         "checking/check.html",
         title=study.config.title or study.name,
-        config=study.config,
+        treatment=treatment_of(study_facts(study)),
+        config_file=CONFIG_FILE,
+        ids={key: sorted(set(trials[key]), key=natural) for key in TRIAL_KEYS},
         counts=findings["severity"].value_counts().to_dict(),
         kinds=[
             [
@@ -92,6 +106,24 @@ def check_page(
         cards=cards,
         backdrops={one.backdrop.id: one.backdrop for found in drawings.values() for one in found}.values(),
     )
+
+
+def _remedies(
+    study: Study, trial: tuple[str, str], findings: list[dict[str, Any]], is_moved: bool
+) -> dict[str, str]:
+    """What can be done with a trial, and the lines of study.toml that do it."""
+    ids = dict(zip(TRIAL_KEYS, trial, strict=True))
+    offered = {"exclude": toml_entry("exclude", **ids, reason="bad calibration")}
+    if is_moved and study.drift_correction is not None:
+        offered["uncorrected"] = toml_entry("uncorrected", **ids)
+    # The worst finding's own lines come last, and so count.
+    offered |= {
+        kind: one["toml"]
+        for one in findings[::-1]
+        for kind in _REMEDIES
+        if one["toml"].startswith(f"[[{kind}]]")
+    }
+    return {text: offered[kind] for kind, text in _REMEDIES.items() if kind in offered}
 
 
 def _worst_severity(findings: list[dict[str, Any]]) -> int:

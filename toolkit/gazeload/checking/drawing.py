@@ -12,6 +12,7 @@ from gazeload.study.sources import Place, Source
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import EDGES, line_pitch
 
+Dot = tuple[float, float, float, str]
 _MOST_DOTS, _MOST_DOTS_A_TRIAL, _MOST_FILES, _MOST_LINES = 300_000, 1500, 3, 400
 _CHARACTER, _LINE = 9, 18
 
@@ -39,13 +40,15 @@ class Backdrop:
 class Drawing:
     """One trial's fixations as dots on a backdrop.
 
-    `view` is left, top, width and height. A dot has x, y, a radius, and whether it is on a line.
+    `view` is left, top, width and height. A dot has x, y, a radius and its kind: "off" the code, "changed"
+    in its line by a correction, or neither. `trails` is the path from where the moved ones were recorded.
     """
 
     caption: str
     backdrop: Backdrop
     view: Box
-    dots: list[tuple[float, float, float, bool]]
+    dots: list[Dot]
+    trails: str = ""
 
 
 def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, str], list[Drawing]]:
@@ -75,14 +78,7 @@ def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, s
         if rows["x"].notna().any() and (screen.texts or screen.picture or rows["line"].isna().all()):
             view = _view(screen, rows.dropna(subset=["x", "y"]))
             for participant, own in rows.groupby("participant"):
-                states = {"": own}
-                if ((own["recorded_y"] - own["y"]).abs() > 0).any():
-                    before = own.assign(y=own["recorded_y"], line=own["recorded_line"])
-                    states = {"Before the correction": before, "After it": own}
-                found[participant, task] = [
-                    Drawing(caption, screen, view, _dots(one, screen, view, most))
-                    for caption, one in states.items()
-                ]
+                found[participant, task] = [_drawing("", own, screen, view, most)]
             continue
         on_code = rows.dropna(subset="line")
         for index, file in enumerate(on_code["file"].value_counts().index[:_MOST_FILES]):
@@ -95,8 +91,8 @@ def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, s
             listing = _listing(sources.get((task, file)), lines["line"], f"t{number}f{index}")
             view = _view(listing, lines)
             for participant, own in lines.groupby("participant"):
-                drawing = Drawing(
-                    f"{file} by line and column".strip(), listing, view, _dots(own, listing, view, most)
+                drawing = _drawing(
+                    f"{file} by line and column".strip(), own.assign(recorded_y=np.nan), listing, view, most
                 )
                 found.setdefault((participant, task), []).append(drawing)
         for participant, drawing in _off_the_code(rows, screen, most):
@@ -118,7 +114,7 @@ def _off_the_code(fixations: pd.DataFrame, blank: Backdrop, most: int) -> Iterat
     view = _view(blank, fixations.dropna(subset=["x", "y"]))
     for participant, own in fixations.groupby("participant"):
         if own["line"].isna().any():
-            yield participant, Drawing(caption, blank, view, _dots(own, blank, view, most // 3 + 1))
+            yield participant, _drawing(caption, own.assign(recorded_y=np.nan), blank, view, most // 3 + 1)
 
 
 def _screen(study: Study, task: str, name: str) -> Backdrop:
@@ -160,15 +156,34 @@ def _view(backdrop: Backdrop, fixations: pd.DataFrame) -> Box:
     return left - margin, top - margin, right - left + 2 * margin, bottom - top + 2 * margin
 
 
-def _dots(
-    fixations: pd.DataFrame, backdrop: Backdrop, view: Box, most: int
-) -> list[tuple[float, float, float, bool]]:
+def _drawing(caption: str, fixations: pd.DataFrame, backdrop: Backdrop, view: Box, most: int) -> Drawing:
     """A dot's area follows its duration. Those outside the view stand on its edge."""
     shown = fixations.dropna(subset=["x", "y"]).iloc[:: len(fixations) // most + 1]
     inset = backdrop.pitch / 2
-    x, y = (
+    x, y, before = (
         shown[axis].clip(view[n] + inset, view[n] + view[n + 2] - inset).round()
-        for n, axis in enumerate("xy")
+        for n, axis in ((0, "x"), (1, "y"), (1, "recorded_y"))
     )
     radii = (0.2 * backdrop.pitch * np.sqrt(shown["duration_ms"].clip(50, 1500) / 250)).round(1)
-    return list(zip(x, y, radii, shown["line"].notna(), strict=True))
+    kinds = np.select([shown["line"].isna(), _changed_line(shown)], ["off", "changed"], "")
+    trails = "".join(f"M{a:g} {b:g}V{c:g}" for a, b, c in zip(x, before, y, strict=True) if abs(b - c) >= 1)
+    return Drawing(caption, backdrop, view, list(zip(x, y, radii, map(str, kinds), strict=True)), trails)
+
+
+def corrections(study: Study) -> pd.DataFrame:
+    """Each moved trial's mean `shift`, its `size` and its `most`, and the share that `changed` its line."""
+    fixations = (pd.DataFrame() if study.fixations is None else study.fixations).reindex(
+        columns=[*TRIAL_KEYS, "y", "line", "recorded_y", "recorded_line"]
+    )
+    shifts = fixations["y"] - fixations["recorded_y"]
+    trials = fixations.assign(shift=shifts, size=shifts.abs(), changed=_changed_line(fixations)).groupby(
+        TRIAL_KEYS
+    )
+    table = trials[["shift", "size", "changed"]].mean().assign(most=trials["size"].max())
+    return table[table["most"] >= 1]
+
+
+def _changed_line(fixations: pd.DataFrame) -> pd.Series:
+    return fixations["recorded_y"].notna() & (
+        fixations["line"].fillna(0) != fixations["recorded_line"].fillna(0)
+    )

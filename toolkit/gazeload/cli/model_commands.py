@@ -40,8 +40,8 @@ def importance(
         comparison = gazeload.importance(
             *runs, out=out, store=store, jobs=jobs, progress=progress, scheduler=scheduler
         )
-    print_comparison(comparison)
     _say_where("importance.html, the tables and the plot", comparison.run_id, out)
+    print_comparison(comparison)
 
 
 def report(
@@ -82,7 +82,7 @@ def explain(
         with destination.replaced() as folder:
             if out.suffix.lower() == ".html":
                 trial = " on ".join(filter(None, [participant, task]))
-                (folder / out.name).write_text(words_page(words, reference, trial), encoding="utf-8")
+                (folder / out.name).write_text(words_page(words, reference, trial, data), encoding="utf-8")
             else:
                 write_table(words, folder / out.name)
         say(f"Wrote {len(words):,} words to {out}.")

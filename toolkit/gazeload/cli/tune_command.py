@@ -158,8 +158,8 @@ def tune(
             storage=storage,
             despite_errors=despite_errors,
         )
-    print_result(result)
     _print_next_steps(result, data, out, store)
+    print_result(result)
 
 
 def demo(
@@ -175,8 +175,8 @@ def demo(
     _start_workers(context, jobs)
     with progress_bars() as progress:
         result = gazeload.demo(folder, store=store, jobs=jobs, progress=progress)
-    print_result(result)
     _print_next_steps(result, folder / "study", folder / "results", store)
+    print_result(result)
 
 
 def _start_workers(context: typer.Context, jobs: int | None) -> None:

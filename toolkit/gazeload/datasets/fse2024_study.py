@@ -27,11 +27,19 @@ _CONFIG = f"""\
 # Recorded and labelled by Alakmeh, Reich, Jäger and Fritz and their participants:
 # doi.org/10.1145/3660795
 # From github.com/{PACKAGE.repository}, commit {PACKAGE.commit}.
-#
-# comprehension: 1 if the answer was correct; no answer counts as wrong.
-# rating: perceived difficulty, from 1 (very difficult) to 5 (very easy).
-# difficulty: 1 if the rating is above {_MEAN_RATING}, the study's mean. As in the paper, 1 means easy.
 title = "Alakmeh, Reich, Jäger and Fritz, FSE 2024"
+
+[setup]
+fixations = "taken from the authors' files"
+
+[labels.comprehension]
+description = "The reader answered the question about the code correctly. No answer counts as wrong."
+
+[labels.rating]
+description = "How easy the reader found the code, from 1 (very difficult) to 5 (very easy)."
+
+[labels.difficulty]
+description = "The reader rated the code as easier than the study's mean of {_MEAN_RATING}. So 1 means easy."
 """
 _REMEDY = f"Use the file of github.com/{PACKAGE.repository}."
 

@@ -90,6 +90,12 @@ _CONFIG = f"""\
 # From github.com/{PACKAGE.repository}, commit {PACKAGE.commit}.
 title = "Abbad-Andaloussi, Sorg and Weber, ICPC 2022"
 
+[labels.initial]
+description = "The reader highlighted this code as mentally demanding, right after the task."
+
+[labels.revised]
+description = "The reader highlighted this code as mentally demanding, after seeing a heat map of their gaze."
+
 [pupil]
 cleaned = true
 """

@@ -6,20 +6,11 @@ import numpy as np
 import pandas as pd
 
 from gazeload.describing.factors import Design
-from gazeload.pages.wording import LEVEL, NO_VALUE, number, p_text
+from gazeload.pages.wording import LEVEL, NO_VALUE, figure_text, p_text
 
 # A ratio above this is not a size that anybody would look for.
 _LARGEST_RATIO = 100
 Row = dict[str, Any]
-
-
-def figure_text(value: float) -> str:
-    """About three digits, whatever the size."""
-    if np.isnan(value):
-        return NO_VALUE
-    if abs(value) >= 100:
-        return f"{value:z,.0f}" if abs(value) < 1e9 else f"{value:.1e}"
-    return number(value, 1 if abs(value) >= 10 else 2 if abs(value) >= 0.1 else 3)
 
 
 def with_answers(table: pd.DataFrame, design: Design) -> pd.DataFrame:

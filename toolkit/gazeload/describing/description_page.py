@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from gazeload.checking.treatment import study_facts, treatment_of
 from gazeload.describing.answers import leading, overall_answer, shown_answers
+from gazeload.describing.comparison_methods import comparison_methods
 from gazeload.describing.description_tables import TABLES, comparison_names, description_tables
 from gazeload.describing.dwell import placed_fixations, study_tokens
 from gazeload.describing.factors import Design
@@ -18,7 +20,8 @@ from gazeload.describing.group_dwell import FIGURE_NAMES, dwell_figures
 from gazeload.describing.reading_view import ShownCode, reading_view
 from gazeload.files.writing import write_table
 from gazeload.pages.exhibits import Picture, exhibit_files, write_page
-from gazeload.pages.plotting import BLUE, COLOURS, MARKERS, name_rows, picture
+from gazeload.pages.methods_text import METHODS_FILES, Methods
+from gazeload.pages.plotting import BLUE, COLOURS, MARKERS, mark_zero, name_rows, picture
 from gazeload.study.code_lines import code_lines
 from gazeload.study.folder import Study
 from gazeload.study.sources import Place, Source
@@ -29,6 +32,7 @@ PAGE_FILE = "describe.html"
 _LONG_TABLES = ("participants", "trials", "lines", "tokens", "areas", "transitions")
 FILES = (
     PAGE_FILE,
+    *METHODS_FILES,
     *exhibit_files(("token_kinds", "differences", *FIGURE_NAMES), TABLES),
     *(f"tables/{name}.csv" for name in _LONG_TABLES),
 )
@@ -44,7 +48,7 @@ def write_description(
     told: Mapping[str, Any],
 ) -> None:
     fixations = placed_fixations(study).merge(found["trials"][TRIAL_KEYS])
-    lines, tests = code_lines(sources=sources), found["differences"]
+    lines, tests, facts = code_lines(sources=sources), found["differences"], study_facts(study)
     codes = {task: ShownCode.of(study, task, lines) for task in fixations["task"].unique()}
     groups = found["trials"][TRIAL_KEYS].set_index(TRIAL_KEYS)
     figures, of_tasks, answers = _figures(found), {}, None
@@ -62,6 +66,8 @@ def write_description(
         folder,
         figures,
         description_tables(found),
+        Methods.of(comparison_methods(design, tests, facts, told["left_out"])) if design else None,
+        treatment=treatment_of(facts, told["left_out"]),
         design=design,
         answers=answers,
         view=view if view.get("tasks") else None,
@@ -91,7 +97,7 @@ def _figures(found: Mapping[str, pd.DataFrame]) -> dict[str, Picture]:
         height = 0.9 + 0.22 * series + tests["measure"].nunique() * (0.26 + 0.08 * series)
         shown = ", ".join(tests.loc[tests["differs"], "title"].unique()) or "none"
         text = f"Each measure's effect size, with its 95% interval. Those that differ are: {shown}."
-        figures["differences"] = picture(partial(_draw_differences, tests), 6.4, height, text)
+        figures["differences"] = picture(partial(_draw_differences, tests), 5.6, height, text)
     return figures
 
 
@@ -112,8 +118,8 @@ def _draw_differences(tests: pd.DataFrame, figure: Figure) -> None:
         axes.hlines(places, rows["effect_size_low"], rows["effect_size_high"], colour, linewidth=1.2)
         faces = np.where(rows["differs"], colour, "white")
         axes.scatter(rows["effect_size"], places, 24, faces, marker=marker, edgecolors=colour, zorder=3)
-        axes.plot([], [], marker, color=colour, label=f" {name[:70]}")
-    axes.axvline(0, color="0.4", linewidth=0.8, zorder=1)
+        axes.plot([], [], marker, color=colour, label=f" {name[:60]}")
+    mark_zero(axes)
     reach = 1 + 1.5 * tests["effect_size"].abs().max()
     axes.set_xlim(*np.clip(axes.get_xlim(), -reach, reach))
     name_rows(axes, list(titles))

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from gazeload.describing.answers import figure_text, worth_showing
+from gazeload.describing.answers import worth_showing
 from gazeload.describing.measures import title_of
 from gazeload.describing.study_summary import area_means
 from gazeload.describing.trial_figures import READING_ORDER
 from gazeload.pages.exhibits import Table
-from gazeload.pages.wording import NO_VALUE, NOT_SHOWN, p_number
+from gazeload.pages.wording import NO_VALUE, NOT_SHOWN, figure_text, p_number
 
 TABLES = (
     *("summary", "tasks", "correlations", "agreement", "token_kinds", "reading_order"),

@@ -12,7 +12,7 @@ from gazeload.study.label_values import class_key
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.listing import natural, some
 from gazeload_base.policy import notice
 from gazeload_pipelines.independence.adjustment import covariate_columns, flags
 
@@ -157,8 +157,9 @@ def _factor(name: str, cells: pd.Series, order: Sequence[str], is_nominal: bool)
 def _groups(name: str, cells: pd.Series) -> pd.Series:
     """Values that differ in letter case alone are one group, under the first spelling."""
     spellings = cells.map(class_key, na_action="ignore")
-    firsts = cells.dropna().groupby(spellings).first().sort_values()
-    names = {key: value if isinstance(value, str) else key for key, value in firsts.items()}
+    firsts = cells.dropna().groupby(spellings).first().items()
+    ordered = sorted(firsts, key=lambda pair: natural(pair[1]) if isinstance(pair[1], str) else pair[1])
+    names = {key: value if isinstance(value, str) else key for key, value in ordered}
     if cells.isna().any():
         notice(f"{cells.isna().sum():,} of {len(cells):,} trials have no '{name}', and are in no group.")
     return spellings.map(names).astype(pd.CategoricalDtype(list(names.values())))

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from gazeload.describing.factors import Factor
 from gazeload.describing.reading_view import ShownCode
 from gazeload.pages.exhibits import Picture
-from gazeload.pages.plotting import COLOURS, picture
+from gazeload.pages.plotting import COLOURS, mark_zero, picture
 from gazeload_base.policy import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 
@@ -115,7 +115,7 @@ def _draw(panels: Sequence[_Panel], groups: list[str], figure: Figure) -> None:
             low, *_, high = sorted(compared, key=groups.index)
             gap = compared[high] - compared[low]
             last.barh(places, gap, height, color=[_colour(groups, high if one > 0 else low) for one in gap])
-            last.axvline(0, color="0.3", linewidth=0.8)
+            mark_zero(last)
             last.set(xlim=np.array([-1.1, 1.1]) * (gap.abs().max() or 1), xlabel="seconds")
             last.set_title(f"{high[:18]} minus\n{low[:18]}", size=9)
         else:
@@ -126,7 +126,7 @@ def _draw(panels: Sequence[_Panel], groups: list[str], figure: Figure) -> None:
             axes.grid(axis="x", color="0.9")
             axes.set_axisbelow(True)
             axes.tick_params(labelsize=8)
-            axes.xaxis.label.set_size(8)
+            axes.xaxis.label.set_fontsize(8)
 
 
 def _compared(panels: Sequence[_Panel]) -> pd.DataFrame | None:

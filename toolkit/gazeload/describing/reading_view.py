@@ -13,6 +13,7 @@ from gazeload.pages.long_files import GAP, shown_lines
 from gazeload.study.folder import Study
 from gazeload.study.screenshots import Box, Screenshot, screenshot_of
 from gazeload_base.arrays import starts_run
+from gazeload_base.listing import natural
 
 _MOST_VISITS, _MOST_SPOTS, _MOST_UNKNOWN_LINES = 400_000, 300_000, 5000
 # No saccade or blink takes this long, so the gaze was lost, or was not recorded.
@@ -79,7 +80,7 @@ def reading_view(
     A `path` has, for each visit, its start and its length in hundredths of a second and its row, which is -1
     off the code and -2 where the gaze was lost. `groups` has each trial's group in a column for each factor.
     """
-    participants = sorted(fixations["participant"].unique())
+    participants = sorted(fixations["participant"].unique(), key=natural)
     position = {name: at for at, name in enumerate(participants)}
     fixations = fixations.assign(who=fixations["participant"].map(position)).sort_values(["who", "onset_ms"])
     dwell: dict[int, dict[int, int]] = {}
@@ -89,7 +90,7 @@ def reading_view(
     ):
         dwell.setdefault(token, {})[who] = round(ms)
     trials, tasks = fixations.groupby(["who", "task"]).ngroups, []
-    for task, own in fixations.groupby("task"):
+    for task, own in sorted(fixations.groupby("task"), key=lambda pair: natural(pair[0])):
         screen = _screen(codes[task], own, _MOST_SPOTS // trials + 1)
         if own["line"].notna().any() or screen:
             rows = list(_rows(own, codes[task], tokens[tokens["task"] == task], dwell))
@@ -109,7 +110,10 @@ def reading_view(
 def _groups(groups: pd.DataFrame, position: dict[str, int]) -> Iterator[tuple[str, list[int]]]:
     for factor, cells in groups.items():
         for name, own in cells.groupby(cells) if cells.nunique() > 1 else ():
-            yield f"{factor}: {name}", [position[one] for one in own.index.get_level_values("participant")]
+            yield (
+                f"{factor}: {name}",
+                sorted(position[one] for one in own.index.get_level_values("participant")),
+            )
 
 
 def _screen(code: ShownCode, fixations: pd.DataFrame, most: int) -> dict[str, Any] | None:

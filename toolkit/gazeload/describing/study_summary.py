@@ -5,6 +5,7 @@ import pandas as pd
 
 from gazeload.describing.label_summary import Labels
 from gazeload.describing.trial_figures import COMPLEXITY, FIXATIONS, READING_TIME
+from gazeload_base.listing import in_natural_order
 from gazeload_features.core.levels import AREA, PARTICIPANT, TRIAL_KEYS
 
 
@@ -71,4 +72,5 @@ def transition_matrix(transitions: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with(table: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
-    return table.join(labels.rename(columns={name: f"{name} (label)" for name in table})).reset_index()
+    both = table.join(labels.rename(columns={name: f"{name} (label)" for name in table}))
+    return in_natural_order(both.reset_index(), table.index.name)

@@ -3,8 +3,10 @@
 from typing import Any
 
 from gazeload.importing.notes import note
+from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.importing.stimuli.layout import Layout
+from gazeload.pages.wording import listed
 from gazeload.study.provenance import code_checksum
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError
@@ -54,5 +56,26 @@ def _setup(
             f"{some(f'{unit} in {name}' for unit, name in units.items())}. "
             "Its features would tell the tracker's setting. Export all in one unit, or without the pupil."
         )
-    setup = {"screen": screen, "pupil_unit": next(iter(units), None)}
-    return {name: value for name, value in (setup | {"placement": placement}).items() if value}
+    setup = {"screen": screen, "pupil_unit": next(iter(units), None), "placement": placement}
+    setup["fixations"] = _origin_of_fixations(recordings)
+    return {name: value for name, value in setup.items() if value}
+
+
+def _origin_of_fixations(recordings: list[ReadRecording]) -> str:
+    """A threshold follows each recording's noise, and so may have a range."""
+    filters = [one.detection for one in recordings if one.detection]
+    given = [one.format for one in recordings if one.export.fixations is not None and not one.detection]
+    formats = [name for name in dict.fromkeys(given) if name != PLAIN_TABLE]
+    ways = [f"taken from the export{f' ({listed(formats)})' if formats else ''}"] * bool(given)
+    if filters:
+        first, is_idt = filters[0], filters[0].method == "idt"
+        limits = [one.dispersion if is_idt else one.velocity or 0 for one in filters]
+        limit = " to ".join(dict.fromkeys(f"{one:.3g}" for one in (min(limits), max(limits))))
+        calmed = ", after a moving median" * any((one.median_samples or 1) > 1 for one in filters)
+        how = f"I-DT at {limit} degrees" if is_idt else f"I-VT at {limit} degrees a second"
+        ways.append(
+            f"found by {how}{calmed}, with gaps under {first.max_gap_ms:g} ms filled, neighbours within "
+            f"{first.merge_ms:g} ms and {first.merge_angle:g} degrees merged, and those under "
+            f"{first.shortest_ms:g} ms dropped"
+        )
+    return ", or where it had none ".join(ways)

@@ -10,11 +10,11 @@ from gazeload.features.given_tables import Columns
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_json, write_table
+from gazeload.inference.evidence_cells import telling_groups, telling_measures
 from gazeload.inference.weighing import MEASURE_COLUMNS, weigh
 from gazeload.modelling.labelled_rows import load_rows
 from gazeload.modelling.target import Target
 from gazeload.pages.notebook import notebook_html
-from gazeload.reporting.cells import telling_groups, telling_measures
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
 from gazeload_pipelines.search.options import Search

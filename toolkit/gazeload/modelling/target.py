@@ -30,6 +30,8 @@ class Target:
         missing: The numbers that stand for no answer, such as -99.
         valid: The numbers that look like such a code, but are true values. One that is neither `missing`
             nor `valid` stops the command. Both also hold for the covariates.
+        description: What the label means, in a sentence for the pages. By default, it is the `description`
+            under `[labels.NAME]` in study.toml.
     """
 
     name: str
@@ -39,6 +41,7 @@ class Target:
     order: Sequence[str] = ()
     missing: Sequence[float] = ()
     valid: Sequence[float] = ()
+    description: str = ""
 
     def __post_init__(self) -> None:
         for name in ("missing", "valid"):

@@ -128,8 +128,9 @@ class TrainingTable:
         """What a search found on these rows, with all that it has to remember of them."""
         inputs, study, predictor, choice = self.inputs, self.study, tuned.predictor, tuned.feature_choice
         own = self.remeasured(choice)
+        description = target.description or (study.config.values_of(target.name).description if study else "")
         return Model(
-            replace(target, kind=self.kind.name, order=self.kind.classes),
+            replace(target, kind=self.kind.name, order=self.kind.classes, description=description),
             inputs,
             predictor,
             Extraction.of(study, own.settings) if study and own.settings else None,

@@ -10,6 +10,7 @@ import pandas as pd
 
 from gazeload.files.writing import write_csv
 from gazeload.pages.latex import latex_table
+from gazeload.pages.methods_text import Methods
 from gazeload.pages.rendering import render
 from gazeload.pages.wording import NO_VALUE
 
@@ -18,11 +19,12 @@ _NUMBER = r"([-+<] ?)?\d[\d,.]*%?( (\[|\(|of|±).*)?|-?"
 
 @dataclass(frozen=True)
 class Picture:
-    """`alternative` says in words what the figure shows."""
+    """`alternative` says in words what the figure shows, and `inches` is its width."""
 
     svg: str
     pdf: bytes
     alternative: str
+    inches: float
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -65,14 +67,17 @@ def write_page(
     folder: Path,
     figures: Mapping[str, Picture],
     tables: Mapping[str, Table],
+    methods: Methods | None,
     /,
     **values: object,
 ) -> None:
-    """Write the page under its template's name, and its figures and tables into folders beside it."""
+    """Write the page under its template's name, with its figures, tables and methods beside it."""
     for kind, exhibits in (("figures", figures), ("tables", tables)):
         for name, exhibit in exhibits.items():
             (folder / kind).mkdir(exist_ok=True)
             for suffix, content in exhibit.files.items():
                 (folder / kind / f"{name}.{suffix}").write_bytes(content)
-    page = render(template, figures=figures, tables=tables, **values)
+    for name, content in methods.files.items() if methods else ():
+        (folder / name).write_bytes(content)
+    page = render(template, figures=figures, tables=tables, methods=methods, **values)
     (folder / Path(template).name).write_text(page, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Tables for a paper, in LaTeX's booktabs style."""
+"""Text and tables for a paper in LaTeX. Tables have the style of booktabs."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -19,13 +19,14 @@ _KNOWN_ACCENTED = set("àáâãäåçèéêëìíîïñòóôõöùúûüýćč�
 
 def latex_table(table: pd.DataFrame, are_numbers: Sequence[bool]) -> str:
     """Every cell is text already."""
-    header, *rows = (
-        " & ".join("".join(map(_typeset, unicodedata.normalize("NFC", cell))) for cell in row) + r" \\"
-        for row in [list(table), *table.to_numpy()]
-    )
+    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in [list(table), *table.to_numpy()])
     columns = "".join("r" if is_number else "l" for is_number in are_numbers)
     opening = ["% Needs \\usepackage{booktabs}", f"\\begin{{tabular}}{{{columns}}}", r"\toprule"]
     return "\n".join([*opening, header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def latex_text(text: str) -> str:
+    return "".join(map(_typeset, unicodedata.normalize("NFC", text)))
 
 
 def _typeset(letter: str) -> str:

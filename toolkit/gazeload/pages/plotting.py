@@ -42,27 +42,28 @@ def our_style() -> Iterator[None]:
 
 
 def picture(draw: Callable[[Figure], object], width: float, height: float, alternative: str) -> Picture:
-    with our_style():
-        draw(figure := Figure(figsize=(width, height), layout="constrained"))
-        return picture_of(figure, alternative)
-
-
-def picture_of(figure: Figure, alternative: str) -> Picture:
     svg, pdf = io.StringIO(), io.BytesIO()
     with our_style():
+        draw(figure := Figure(figsize=(width, height), layout="constrained"))
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
         # To find the layout takes as long as to draw, and once is enough.
         figure.set_layout_engine(None)
         figure.savefig(pdf, format="pdf", metadata=dict.fromkeys(["Creator", "Producer", "CreationDate"]))
-    return Picture(svg.getvalue()[svg.getvalue().index("<svg") :], pdf.getvalue(), alternative)
+    content = svg.getvalue()[svg.getvalue().index("<svg") :]
+    return Picture(content, pdf.getvalue(), alternative, width)
 
 
-def name_rows(axes: Axes, names: Sequence[str]) -> None:
+def name_rows(axes: Axes, names: Sequence[str], lines: int = 2) -> None:
     """Give each name a row, from the top down."""
-    axes.set_yticks(range(len(names)), list(map(wrapped, names)), parse_math=False)
+    axes.set_yticks(range(len(names)), [wrapped(name, lines) for name in names], parse_math=False)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.grid(axis="x", color="0.9")
     axes.set_axisbelow(True)
+
+
+def mark_zero(axes: Axes, across: bool = True) -> None:
+    """The line lies over the grid, and under the data."""
+    (axes.axvline if across else axes.axhline)(0, color="0.3", linewidth=0.9, zorder=0.8)
 
 
 def draw_intervals(axes: Axes, names: Sequence[str], rows: np.ndarray, colours: Any = BLUE) -> None:
@@ -72,9 +73,5 @@ def draw_intervals(axes: Axes, names: Sequence[str], rows: np.ndarray, colours: 
     name_rows(axes, names)
 
 
-def wrapped(name: str) -> str:
-    """A long name on two lines. A feature's is broken where its parts meet."""
-    if "__" not in name or len(name) <= _LONGEST_NAME:
-        return textwrap.fill(name, _LONGEST_NAME, max_lines=2, placeholder="...")
-    first, joint, last = name.rpartition("__")
-    return f"{first[: 2 * _LONGEST_NAME]}{joint}\n{last[: 2 * _LONGEST_NAME]}"
+def wrapped(name: str, lines: int = 2) -> str:
+    return textwrap.fill(name, _LONGEST_NAME, max_lines=lines, placeholder="...")

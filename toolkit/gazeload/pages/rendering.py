@@ -6,21 +6,21 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from gazeload.pages.glossary import with_terms_explained
+from gazeload.pages.wording import counted, listed
+
 
 def render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(**values)
+    return with_terms_explained(_environment().get_template(template).render(**values))
 
 
 @cache
 def _environment() -> Environment:
+    # The line end after a tag is kept, as it may be all that parts two sentences.
     environment = Environment(
-        loader=PackageLoader("gazeload", ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        loader=PackageLoader("gazeload", ""), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters["shown"] = _shown
+    environment.filters |= {"shown": _shown, "counted": counted, "listed": listed}
     environment.filters["base64"] = lambda content: b64encode(content).decode()
     return environment
 

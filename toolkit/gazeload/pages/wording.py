@@ -6,6 +6,7 @@ from typing import Any
 
 NO_VALUE, YES, NOT_SHOWN = "-", "yes", "not shown"
 LEVEL = 0.05
+_ROUNDING = 1e-8
 
 
 def listed(words: Iterable[str]) -> str:
@@ -34,5 +35,25 @@ def label_text(label: Any, is_binary: bool) -> str:
     )
 
 
+def end_text(value: float, digits: int = 3, sign: str = "") -> str:
+    """An end of an interval, with as many digits as show on which side of zero it lies."""
+    is_hidden = 0 < abs(value) < 0.5 * 10**-digits and abs(value) >= _ROUNDING
+    return f"{value:{sign}z.{-math.floor(math.log10(abs(value))) if is_hidden else digits}f}"
+
+
 def with_interval(value: float | None, low: float | None, high: float | None) -> str:
-    return number(value) + ("" if low is None or math.isnan(low) else f" [{low:z.3f}, {high:z.3f}]")
+    is_known = low is not None and high is not None and not math.isnan(low)
+    return number(value) + (f" [{end_text(low or 0)}, {end_text(high or 0)}]" if is_known else "")
+
+
+def figure_text(value: float) -> str:
+    """About three digits, whatever the size."""
+    if math.isnan(value):
+        return NO_VALUE
+    if abs(value) >= 100:
+        return f"{value:z,.0f}" if abs(value) < 1e9 else f"{value:.1e}"
+    return end_text(value, 1 if abs(value) >= 10 else 2 if abs(value) >= 0.1 else 3)
+
+
+def counted(count: float, thing: str) -> str:
+    return f"{count:,.0f} {thing}{'s' * (int(count) != 1)}"

@@ -1,30 +1,22 @@
 """A run's results as people read them, in the report, in the terminal and in a notebook."""
 
 import math
-from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection
+from typing import Any
 
-from gazeload.pages.wording import LEVEL, NO_VALUE, NOT_SHOWN, YES, number, p_number, p_text, with_interval
+import pandas as pd
+
+from gazeload.inference.evidence_cells import DISAGREE, MOST_LEADERS
+from gazeload.modelling.feature_titles import feature_title
+from gazeload.pages.wording import LEVEL, NO_VALUE, NOT_SHOWN, YES, listed, number, p_text, with_interval
 from gazeload_base.metric_titles import metric_title
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 BALANCED_NOTE = (
     "Balanced figures are the ICPC paper's: scored on undersampled test sets, they flatter precision."
 )
-LADDER_NOTE = (
-    "Context knows reading time, counts, the code, any covariates, and the training labels of the same code "
-    "or reader. The ladder describes how well each step predicts. It is no test of what the gaze adds."
-)
 GAIN_NOTE = (
     "These figures say what the model uses, and not what tells: a group is also used for repeating reading "
-    "time or the code. Its gain is its part in lowering the held-out loss, and its share its part in all "
-    "that moves the scores."
-)
-TEST_NOTE = (
-    "Each p is adjusted for all features that were tested. A direction belongs to the named statistic, after "
-    "the adjustment, and is given only for what is shown to tell."
+    "time or the code. Its gain is its part in lowering the held-out loss."
 )
 LEAD_COLUMNS = ["comparison", "measure", "lead [95% interval]", "outcome"]
 GROUP_FIGURES = {
@@ -33,8 +25,7 @@ GROUP_FIGURES = {
     "alone": "alone",
     "loss_when_dropped": "loss when dropped",
 }
-_DISAGREE = "; its statistics disagree"
-_MOST_LEADERS, _CLEAR_DIRECTION = 12, 0.3
+_CLEAR_DIRECTION = 0.3
 
 
 def score_rows(metrics: dict[str, Any], baselines: Collection[dict[str, Any]]) -> list[list[str]]:
@@ -49,7 +40,7 @@ def score_rows(metrics: dict[str, Any], baselines: Collection[dict[str, Any]]) -
     ]
 
 
-def group_cells(groups: "pd.DataFrame") -> "pd.DataFrame":
+def group_cells(groups: pd.DataFrame) -> pd.DataFrame:
     """Each feature group's figures with their intervals, as far as the table has them."""
     cells = groups[["group"]].copy()
     for name, title in GROUP_FIGURES.items():
@@ -75,51 +66,25 @@ def comparison_note(metric: str) -> str:
     )
 
 
-def telling_groups(
-    groups: Mapping[str, float], directions: Mapping[str, Mapping[str, str]]
-) -> "pd.DataFrame":
-    """The test's answer for each feature group."""
-    import pandas as pd
-
-    rows = [{"group": name, "p": p, **directions.get(name, {})} for name, p in groups.items()]
-    return _test_cells(pd.DataFrame(rows, columns=["group", "p", "statistic", "direction"]), ["group"])
-
-
-def telling_measures(measures: "pd.DataFrame") -> "pd.DataFrame":
-    """The same for the measures that come nearest to telling."""
-    leaders = measures.head(_MOST_LEADERS)
-    directions = leaders["direction"].mask(~leaders["agrees"].astype(bool), lambda own: own + _DISAGREE)
-    return _test_cells(leaders.assign(direction=directions), ["measure", "group"])
-
-
-def _test_cells(rows: "pd.DataFrame", names: list[str]) -> "pd.DataFrame":
-    tells = rows["p"] <= LEVEL
-    return rows[names].assign(
-        **{
-            "tells": tells.map({True: YES, False: NOT_SHOWN}),
-            "adjusted p": rows["p"].map(p_number),
-            "clearest statistic": rows["statistic"].astype(object).where(tells, NO_VALUE),
-            "direction": rows["direction"].astype(object).where(tells, NO_VALUE),
-        }
-    )
-
-
-def measure_cells(measures: "pd.DataFrame") -> "pd.DataFrame":
+def measure_cells(measures: pd.DataFrame) -> pd.DataFrame:
     """The leading rows of `measure_importance` or `feature_importance`."""
-    return feature_cells(measures[measures["mean_abs_shap"] > 0].head(_MOST_LEADERS))
+    return feature_cells(measures[measures["mean_abs_shap"] > 0].head(MOST_LEADERS))
 
 
-def feature_cells(rows: "pd.DataFrame") -> "pd.DataFrame":
+def feature_cells(rows: pd.DataFrame) -> pd.DataFrame:
     is_pooled = "leading_feature" in rows
     cells = rows[["measure" if is_pooled else "feature", *["class"] * ("class" in rows), "group"]].copy()
-    cells["mean |SHAP|"] = rows["mean_abs_shap"].map(number)
+    cells["mean SHAP value, unsigned"] = rows["mean_abs_shap"].map(number)
     cells["first in folds"] = rows["leads_in_folds"].map("{:.0%}".format)
-    cells["leading statistic" if is_pooled else "statistic"] = rows["statistic"]
-    notes = ["" if agrees else _DISAGREE for agrees in rows.get("agrees", [True] * len(rows))]
+    if is_pooled:
+        cells["leading feature"] = rows["leading_feature"].map(feature_title)
+    else:
+        cells["feature"] = rows["feature"].map(feature_title)
+    notes = ["" if agrees else DISAGREE for agrees in rows.get("agrees", [True] * len(rows))]
     cells["more of that"] = [
         direction_text(one) + note for one, note in zip(rows["direction"], notes, strict=True)
     ]
-    return cells
+    return cells if is_pooled else cells.assign(column=rows["feature"])
 
 
 def direction_text(direction: float) -> str:
@@ -135,6 +100,11 @@ def protocol_metrics(metrics: dict[str, Any]) -> list[str]:
     if metrics["study"]["level"] in ("line", "fragment"):
         return [name for name in metrics if name.startswith("balanced_") and name not in metrics["intervals"]]
     return ["mean_fold_auc"] * (metrics["study"]["level"] == "trial" and "mean_fold_auc" in metrics)
+
+
+def context_note(has_code: bool, covariates: Collection[str]) -> str:
+    known = ["reading time", "the number of fixations", *["the code"] * has_code, *covariates]
+    return f"Context knows {listed([*known, 'the training labels of the same code or reader'])}."
 
 
 def ladder_rows(metrics: dict[str, Any]) -> list[list[str]]:

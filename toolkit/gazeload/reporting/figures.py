@@ -12,7 +12,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix, precision_recall_curve, roc_curve
 
 from gazeload.pages.exhibits import Picture
-from gazeload.pages.plotting import BLUE, COLOURS, draw_intervals, picture
+from gazeload.pages.plotting import BLUE, COLOURS, draw_intervals, mark_zero, picture
 from gazeload.pages.wording import number
 from gazeload.reporting.material import Material
 from gazeload.reporting.search_exhibits import search_figures
@@ -96,7 +96,7 @@ def _ladder(axes: Axes, material: Material) -> None:
 def _groups(axes: Axes, material: Material) -> None:
     table, figure = material.tables["importance"], _leading_figure(material)
     draw_intervals(axes, list(table["group"]), table[[figure, f"{figure}_low", f"{figure}_high"]].to_numpy())
-    axes.axvline(0, color="0.4", linewidth=0.8, zorder=0)
+    mark_zero(axes)
     axes.locator_params(axis="x", nbins=5)
     title = f"gain in held-out {material.kind.loss_title}" if figure == "gain" else "Shapley share"
     axes.set_xlabel(f"{title}, with 95% interval")

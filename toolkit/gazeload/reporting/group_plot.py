@@ -1,12 +1,16 @@
 """The plot of feature groups across runs."""
 
+from functools import partial
 from itertools import cycle
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gazeload.pages.plotting import COLOURS, MARKERS, name_rows, our_style
+from gazeload.pages.exhibits import Picture
+from gazeload.pages.plotting import COLOURS, MARKERS, mark_zero, name_rows, our_style, picture
+from gazeload_base.metric_titles import metric_title
 
 _ACROSS = 2
 _PANELS = {
@@ -20,16 +24,40 @@ _PANELS = {
 @our_style()
 def plot_groups(groups: pd.DataFrame) -> Figure:
     """A panel per figure, a row per group and a marker per run, with 95% intervals."""
-    names = list(groups["group"].unique())
-    runs = list(groups.groupby("run", sort=False))
-    panels = [column for column in _PANELS if groups[column].notna().any()]
-    metrics = groups["metric"].str.replace("_", " ")
-    one_metric = metrics.nunique() == 1
+    panels = _panels(groups)
     down = -(-len(panels) // _ACROSS)
-    height = 0.5 + 0.22 * len(runs) + down * (1 + len(names) * (0.15 + 0.14 * len(runs)))
-    figure = Figure(figsize=(0.8 + 3.2 * _ACROSS, height), layout="constrained")
-    axes = [figure.add_subplot(down, _ACROSS, at + 1) for at in range(len(panels))]
-    for at, (axis, column) in enumerate(zip(axes, panels, strict=True)):
+    height = _legend_inches(groups) + down * _panel_inches(groups)
+    _draw(groups, panels, figure := Figure(figsize=(0.8 + 3.2 * _ACROSS, height), layout="constrained"))
+    return figure
+
+
+def group_panels(groups: pd.DataFrame) -> dict[str, Picture]:
+    """Each panel as a figure of its own, so that a narrow page can stack them."""
+    height, text = _legend_inches(groups) + _panel_inches(groups), "by run, with 95% intervals"
+    return {
+        column: picture(partial(_draw, groups, [column]), 4.2, height, f"{_PANELS[column][0]}, {text}.")
+        for column in _panels(groups)
+    }
+
+
+def _panels(groups: pd.DataFrame) -> list[str]:
+    return [column for column in _PANELS if groups[column].notna().any()]
+
+
+def _legend_inches(groups: pd.DataFrame) -> float:
+    return 0.3 + 0.34 * groups["run"].nunique()
+
+
+def _panel_inches(groups: pd.DataFrame) -> float:
+    return 1 + groups["group"].nunique() * (0.15 + 0.14 * groups["run"].nunique())
+
+
+def _draw(groups: pd.DataFrame, panels: list[str], figure: Figure) -> None:
+    names, runs = list(groups["group"].unique()), list(groups.groupby("run", sort=False))
+    metrics, across = groups["metric"].map(metric_title), min(_ACROSS, len(panels))
+    one_metric = metrics.nunique() == 1
+    for at, column in enumerate(panels):
+        axis = figure.add_subplot(-(-len(panels) // across), across, at + 1)
         offsets = (np.arange(len(runs)) - (len(runs) - 1) / 2) * 0.7 / len(runs)
         for (run, rows), offset, colour, marker in zip(runs, offsets, cycle(COLOURS), cycle(MARKERS)):
             places = rows["group"].map(names.index) + offset
@@ -37,20 +65,15 @@ def plot_groups(groups: pd.DataFrame) -> Figure:
                 f"{rows['study'].iloc[0]} ({run[:8]}{'' if one_metric else ', ' + metrics[rows.index[0]]})"
             )
             axis.hlines(places, rows[f"{column}_low"], rows[f"{column}_high"], colour, linewidth=1.4)
-            axis.plot(rows[column], places, marker, color=colour, markersize=5, label=" " + label)
+            axis.plot(rows[column], places, marker, color=colour, markersize=5, label=" " + fill(label, 46))
         if column != "alone":
-            axis.axvline(0, color="0.4", linewidth=0.8, zorder=0)
+            mark_zero(axis)
         title, unit = _PANELS[column]
         axis.set(
             title=title, xlabel=unit.format(metric=metrics.iloc[0] if one_metric else "each run's metric")
         )
         name_rows(axis, names)
         axis.locator_params(axis="x", nbins=4)
-        axis.tick_params(labelleft=at % _ACROSS == 0)
-    figure.legend(
-        *axes[0].get_legend_handles_labels(),
-        loc="outside lower center",
-        frameon=False,
-        title="Runs, with 95% intervals",
-    )
-    return figure
+        axis.tick_params(labelleft=at % across == 0)
+    legend = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", title="Runs, with 95% intervals")

@@ -11,6 +11,7 @@ from gazeload.pages.exhibits import Table
 from gazeload.pages.long_files import GAP, shown_lines
 from gazeload.pages.wording import label_text, number
 from gazeload.reporting.reasons import Reasons
+from gazeload_base.listing import natural
 from gazeload_pipelines.targets.nominal import CLASS_SCORE, Nominal
 from gazeload_pipelines.targets.target_kind import TargetKind
 
@@ -52,7 +53,7 @@ def listings(
     `scores` has the keys, `score` and `predicted`, and where known `label` and `threshold`. Whatever differs
     between participants goes by their position in `participants`.
     """
-    participants = sorted(scores["participant"].unique())
+    participants = sorted(scores["participant"].unique(), key=natural)
     position = {name: at for at, name in enumerate(participants)}
     others = [name for name in scores if name not in ("participant", "task", "file", level, *_OF_A_UNIT)]
     keys = ["file", *[level] * (level != "trial"), *others]
@@ -64,7 +65,7 @@ def listings(
         )
         marks = marked.dropna(subset="who").groupby(["task", "file", "line"])["who"].agg(set).to_dict()
     tasks = []
-    for task, own in scores.groupby("task"):
+    for task, own in sorted(scores.groupby("task"), key=lambda pair: natural(pair[0])):
         units = {key: _unit(keys, key, rows, reasons) for key, rows in own.groupby(keys)}
         rows = list(_rows(list(units), level, lines[lines["task"] == task], marks))
         listed = {row.get("unit") for row in rows}
@@ -82,6 +83,7 @@ def listings(
         "participants": participants,
         "tasks": tasks,
         "level": level,
+        "has_lines": len(lines) > 0,
         "has_labels": "label" in scores,
         "has_marks": marks is not None and level == "fragment",
         "has_reasons": reasons is not None,

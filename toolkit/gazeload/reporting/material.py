@@ -10,12 +10,12 @@ from typing import Any
 import pandas as pd
 
 from gazeload.checking.checker import check
+from gazeload.checking.treatment import study_facts
 from gazeload.files.table_reading import read_table
 from gazeload.files.writing import write_json
 from gazeload.store.names import ALL_TABLES, RECORD_FOLDER, SHAP_FILE
 from gazeload.store.old_runs import RunFiles, upgrade
 from gazeload.study.code_lines import code_lines
-from gazeload.study.corrections import kind_of_correction
 from gazeload.study.derived import with_derived_code
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
@@ -109,11 +109,7 @@ def write_material(
     about: dict[str, Any] = {"libraries": {"gazeload": version("gazeload"), **libraries}}
     tables = {}
     if study is not None:
-        is_computed = level not in study.ready_made
-        about |= study.config.model_dump(include={"title", "citation", "exclude", "offset"})
-        about |= {"is_computed": is_computed, "has_samples": study.samples is not None}
-        correction = None if study.drift_correction is None else kind_of_correction(study.drift_correction)
-        about |= {"corrects_drift": correction == "drift", "corrects_offsets": correction == "offset"}
+        about |= study_facts(study, level) | {"has_samples": study.samples is not None}
         about["has_fragments"] = study.fragments is not None
     if study is not None and study.fixations is not None:
         sources = known_sources(study)
@@ -158,7 +154,6 @@ def read_material(run_folder: Path) -> Material:
     for name in ("baselines", "tree", *_OF_THE_STUDY):
         if (path := record / f"{name}.parquet").exists():
             tables[name] = pd.read_parquet(path)
-    about = _json(record / _ABOUT) if (record / _ABOUT).exists() else {}
     if classes := study["classes"]:
         # Reading a table takes the capitals out of names like these.
         scores = [CLASS_SCORE + name for name in classes]
@@ -167,7 +162,11 @@ def read_material(run_folder: Path) -> Material:
     if (run_folder / SHAP_FILE).exists():
         values, features = (pd.read_parquet(one) for one in (run_folder / SHAP_FILE, record / _EXPLAINED))
         shap = ShapValues.from_table(values, features, kind_named(study["kind"], classes).outputs)
-    return Material(run.metrics, inputs, about, {"lines": code_lines(), **tables}, shap)
+    return Material(run.metrics, inputs, read_facts(record), {"lines": code_lines(), **tables}, shap)
+
+
+def read_facts(record: Path) -> dict[str, Any]:
+    return _json(record / _ABOUT) if (record / _ABOUT).exists() else {}
 
 
 def _json(path: Path) -> dict[str, Any]:

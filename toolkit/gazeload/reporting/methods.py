@@ -1,38 +1,18 @@
-"""A methods paragraph from what really ran, and the papers to cite for it."""
+"""A methods paragraph from what really ran."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 
-from gazeload.pages.wording import listed
+from gazeload.checking.treatment import data_sentences
+from gazeload.pages.methods_text import Methods, Sentence
+from gazeload.pages.references import cited
+from gazeload.pages.wording import counted, listed
 from gazeload.reporting.cells import protocol_metrics
 from gazeload.reporting.material import Material
 from gazeload_base.metric_titles import metric_title
+from gazeload_pipelines.search.trials import CLASS
 
-_ICPC = (
-    "Abbad-Andaloussi, Sorg and Weber. Estimating Developers' Cognitive Load at a Fine-grained Level Using "
-    "Eye-tracking Measures. ICPC 2022. doi:10.1145/3524610.3527890"
-)
-_FSE = (
-    "Alakmeh, Reich, Jäger and Fritz. Predicting Code Comprehension: A Novel Approach to Align Human "
-    "Gaze with "
-    "Code using Deep Neural Networks. FSE 2024. doi:10.1145/3660795"
-)
-_BUSJAHN = (
-    "Busjahn, Bednarik, Begel, Crosby, Paterson, Schulte, Sharif and Tamm. Eye Movements in Code Reading: "
-    "Relaxing the Linear Order. ICPC 2015. doi:10.1109/ICPC.2015.36"
-)
-_TEST_SOURCES = {
-    "Shah and Peters. The Hardness of Conditional Independence Testing and the Generalised Covariance "
-    "Measure. Annals of Statistics 48(3), 2020.": "the test's statistic",
-    "Cameron, Gelbach and Miller. Bootstrap-Based Improvements for Inference with Clustered Errors. "
-    "Review of Economics and Statistics 90(3), 2008.": "the test's null distribution",
-    "Westfall and Young. Resampling-Based Multiple Testing. Wiley, 1993.": "the adjusted p-values",
-}
-# The public studies, by the titles that `get_dataset` gives them.
-_DATA = {
-    "Abbad-Andaloussi, Sorg and Weber, ICPC 2022": _ICPC,
-    "Alakmeh, Reich, Jäger and Fritz, FSE 2024": _FSE,
-}
 _ICPC_GROUPS = {"fixation", "saccade", "pupil", "scanpath", "cluster"}
 _THRESHOLDS = {
     "balanced": "the training rows' share of positives, which serves both classes alike",
@@ -46,39 +26,12 @@ _UNITS = {
 }
 
 
-def methods_paragraph(material: Material) -> str:
+def methods_of(material: Material) -> Methods:
     parts = (_data, _features, _validation, _search, _scoring, _test, _explanations)
-    return " ".join(sentence for part in parts for sentence in part(material))
+    return Methods.of(sentence for part in parts for sentence in part(material))
 
 
-def citations(material: Material) -> list[tuple[str, str]]:
-    """Each source, with what was taken from it."""
-    inputs, about, protocol = material.inputs, material.about, protocol_metrics(material.metrics)
-    features = inputs["groups"] if inputs["tabular"] else {}
-    title = about.get("title", "")
-    data = about.get("citation") or next((paper for name, paper in _DATA.items() if name in title), None)
-    uses = [
-        (data, "the data", data),
-        (
-            _ICPC,
-            "the feature groups",
-            any("__" in name and features[name] in _ICPC_GROUPS for name in features),
-        ),
-        (_ICPC, "the ensemble", "paper" in _families(material)),
-        (_ICPC, "the balanced scores", "balanced_f1" in protocol),
-        (_FSE, "the sequence model or its reference methods", inputs["series"]),
-        (_FSE, "the mean AUC of the folds", "mean_fold_auc" in protocol),
-        (_BUSJAHN, "the reading-order measures", "scanpath__vertical_next__mean" in features),
-        *((paper, what, _has_test(material)) for paper, what in _TEST_SOURCES.items()),
-    ]
-    taken: dict[str, list[str]] = {}
-    for paper, what, is_used in uses:
-        if paper and is_used:
-            taken.setdefault(paper, []).append(what)
-    return [(paper, listed(what)) for paper, what in taken.items()]
-
-
-def _data(material: Material) -> Iterator[str]:
+def _data(material: Material) -> Iterator[Sentence]:
     study, about = material.study, material.about
     rule = f" (positive above {study['cut']:g})" if study["cut"] is not None else ""
     rule = f" (positive where it is '{study['positive']}')" if study["positive"] else rule
@@ -89,25 +42,15 @@ def _data(material: Material) -> Iterator[str]:
         f"We predicted the {study['kind']} target '{study['target']}'{rule} for {study['rows']:,} "
         f"{study['level']}s, from {simulated}{readers} on {study['tasks']} tasks."
     )
-    if title := about.get("title"):
-        yield f"The data set was '{title}'."
+    if study["description"]:
+        yield f"The label means: {study['description'].strip().removesuffix('.')}."
+    yield from data_sentences(about, material.metrics["left_out"])
     if is_pooled:
         norms = ", corrected for what the training participants showed on those tasks" * _has_test(material)
         yield f"Each participant's features were the means over their trials{norms}."
-    for one in about.get("exclude", []):
-        who = " on ".join(f"{key} {one[key]}" for key in ("participant", "task") if one[key])
-        yield f"We excluded {who}" + (f" ({one['reason']})." if one["reason"] else ".")
-    if count := len(material.metrics["left_out"]):
-        yield f"We left out {count:,} trial{'s' * (count > 1)} whose recording failed gazeload's checks."
-    if about.get("corrects_drift"):
-        yield "Vertical drift was corrected from the gaze and the shape of the text, without the labels."
-    if about.get("corrects_offsets"):
-        yield "Each trial's vertical offset was corrected from the shape of the text, without the labels."
-    if offsets := len(about.get("offset", [])):
-        yield f"Fixations were corrected by {offsets} vertical offset{'s' * (offsets > 1)}."
 
 
-def _features(material: Material) -> Iterator[str]:
+def _features(material: Material) -> Iterator[Sentence]:
     inputs, about, study = material.inputs, material.about, material.study
     groups = Counter(inputs["groups"].values())
     if about.get("is_computed") and study["level"] == "fragment" and not about["has_fragments"]:
@@ -124,7 +67,14 @@ def _features(material: Material) -> Iterator[str]:
         relative = ", and gaze features were also taken relative to their trial" * (
             inputs["relative"] and _families(material) != ["paper"]
         )
-        yield f"{groups.total():,} features were {origin}, in the groups {sizes}{relative}."
+        named = {name: group for name, group in inputs["groups"].items() if "__" in name}
+        sources = {
+            "abbad2022": bool(_ICPC_GROUPS & set(named.values())),
+            "busjahn2015": "scanpath__vertical_next__mean" in named,
+            "peitek2020": "scanpath__down_to_next_line__mean" in named,
+        }
+        text = f"{groups.total():,} features were {origin}, in the groups {sizes}{relative}."
+        yield text, cited(*(key for key, is_used in sources.items() if is_used))
     if inputs["tabular"] and about.get("is_computed") and about["has_samples"] and "pupil" in groups:
         yield _pupil(study["features"]["pupil"])
     if "feature_trials" in material.tables:
@@ -135,7 +85,7 @@ def _features(material: Material) -> Iterator[str]:
         )
     if inputs["series"]:
         encoded = f", with the code encoded by {' or '.join(study['encoders'])}" * bool(study["encoders"])
-        yield f"Each trial was read as a series of fixations on words{encoded}."
+        yield f"Each trial was read as a series of fixations on words{encoded}.", cited("alakmeh2024")
     if inputs["history"]:
         yield (
             "The model also used the training labels of the same code"
@@ -166,14 +116,14 @@ def _pupil(settings: dict[str, float | str]) -> str:
     return f"The pupil was {window}; before that, {listed(steps)}."
 
 
-def _validation(material: Material) -> Iterator[str]:
+def _validation(material: Material) -> Iterator[Sentence]:
     study, folds = material.study, len(material.tables["folds"]) // material.study["repeats"]
     unit = _UNITS.get(study["scheme"], f"unit of the scheme '{study['scheme']}'")
     held_out = (
         f"each {unit} was left out alone"
         if study["folds"] is None
         else f"each {unit} was held out in one of them"
-        + ", stratified by label" * ("ladder" in material.metrics)
+        + ", stratified by label" * bool(material.metrics["ladder"])
     )
     neither = ", with training on rows that shared neither" * (study["scheme"] == "participant-task")
     repeats = f" Scores are means over {study['repeats']} random groupings." * (study["repeats"] > 1)
@@ -183,13 +133,14 @@ def _validation(material: Material) -> Iterator[str]:
     )
 
 
-def _search(material: Material) -> Iterator[str]:
+def _search(material: Material) -> Iterator[Sentence]:
     counts = material.tables["trials"].groupby(["repeat", "fold"])["trial"].nunique()
     families = _families(material)
     if families == ["paper"]:
         yield (
             "In each fold, the published undersampling ensemble was fitted on the training rows, with "
-            "nothing tuned."
+            "nothing tuned.",
+            cited("abbad2022"),
         )
         return
     budget = " to ".join(map(str, sorted({counts.min(), counts.max()})))
@@ -200,16 +151,29 @@ def _search(material: Material) -> Iterator[str]:
     )
     yield (
         f"In each fold, Optuna ran {budget} trial{'s' * int(counts.max() > 1)} of {listed(families)} on "
-        "inner folds of the "
-        f"training rows, from which alone the {learned} were learned."
+        f"inner folds of the training rows, from which alone the {learned} were learned.",
+        cited("akiba2019"),
     )
+    kept = {
+        count
+        for recipes in material.tables["folds"]["recipes"]
+        for count in Counter(one.get(CLASS) for one in json.loads(recipes)).values()
+    }
+    if max(kept, default=0) > 1:
+        sizes = " to ".join(map(str, sorted({min(kept), max(kept)})))
+        yield (
+            f"The {sizes} models that were not clearly behind the best on the inner folds were refitted on "
+            "all training rows, and their scores were averaged."
+        )
+    else:
+        yield "The one chosen model was refitted on all training rows."
     if "class" in material.tables["trials"]:
         yield "Each class had such a search against all others, and their scores were scaled to add up to 1."
     if material.kind.marks_rows and (rule := material.study["search"]["threshold"]):
         yield f"The threshold was {_THRESHOLDS.get(rule, f'fixed at {rule}')}."
 
 
-def _scoring(material: Material) -> Iterator[str]:
+def _scoring(material: Material) -> Iterator[Sentence]:
     metrics = material.metrics
     primary = metrics["verdict_metric"]
     if metrics[primary] is not None:
@@ -228,6 +192,11 @@ def _scoring(material: Material) -> Iterator[str]:
         if names := [one["phrase"] for one in simple if one["beaten"] == is_beaten]:
             yield f"The paired interval of its lead {claim} against {listed(names)}."
     yield from metrics["remarks"]
+    protocol = protocol_metrics(metrics)
+    if "balanced_f1" in protocol:
+        yield "Balanced scores were also taken, on undersampled test rows.", cited("abbad2022")
+    elif protocol:
+        yield "The mean of the folds' own AUCs was also taken.", cited("alakmeh2024")
     if test := metrics.get("permutation"):
         yield (
             f"A permutation test with {len(test['null_scores'])} shuffled studies gave p = "
@@ -235,16 +204,20 @@ def _scoring(material: Material) -> Iterator[str]:
         )
 
 
-def _test(material: Material) -> Iterator[str]:
+def _test(material: Material) -> Iterator[Sentence]:
     if not _has_test(material):
         return
     found = material.metrics["evidence"]
     yield (
         "Whether gaze tells anything more was tested on all rows, without the model, by the generalised "
         "covariance measure: the label and each gaze feature were regressed on "
-        f"{listed(found['adjusted_for'] or ['a constant'])}, and their residuals were correlated. The null "
-        f"distribution came from flipping the residuals' signs for whole {found['cluster_unit']}, and the "
-        "p-values of groups and measures were adjusted by Westfall and Young's method."
+        f"{listed(found['adjusted_for'] or ['a constant'])}, and their residuals were correlated.",
+        cited("shah2020"),
+    )
+    yield (
+        f"The null distribution came from flipping the residuals' signs for whole {found['cluster_unit']}, "
+        "and the p-values of groups and measures were adjusted by resampling.",
+        cited("cameron2008", "westfall1993"),
     )
     yield found["sentence"]
 
@@ -253,7 +226,7 @@ def _has_test(material: Material) -> bool:
     return material.metrics["evidence"] is not None
 
 
-def _explanations(material: Material) -> Iterator[str]:
+def _explanations(material: Material) -> Iterator[Sentence]:
     metrics = material.metrics
     exactness = "exact" if metrics["shapley_is_exact"] else "sampled"
     of_what = "loss and of the score" if "gain" in material.tables["importance"] else "score"
@@ -262,11 +235,15 @@ def _explanations(material: Material) -> Iterator[str]:
         f"held-out {of_what}."
     )
     if moved := len(material.inputs["as_time"]) * material.inputs["tabular"]:
-        yield f"There, {moved} features that tell reading time or mostly count fixations were the group time."
+        yield (
+            f"There, the {counted(moved, 'feature')} that tell reading time or mostly count fixations were "
+            "the group time."
+        )
     if material.shap:
         yield (
             f"Interventional SHAP values were computed for {metrics['shap_rows']:,} held-out scores, against "
-            "typical training rows, and rescaled through the model's calibration."
+            "typical training rows, and rescaled through the model's calibration.",
+            cited("lundberg2017"),
         )
     libraries = material.about.get("libraries", {})
     if used := [
@@ -274,7 +251,7 @@ def _explanations(material: Material) -> Iterator[str]:
         for name in ("gazeload", "scikit-learn", "optuna", "tensorflow")
         if name in libraries
     ]:
-        yield f"The software was {listed(used)}."
+        yield f"The software was {listed(used)}.", cited("pedregosa2011")
 
 
 def _families(material: Material) -> list[str]:

@@ -6,15 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from gazeload.checking.treatment import treatment_of
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
+from gazeload.inference.evidence_cells import TEST_NOTE
 from gazeload.pages.exhibits import write_page
-from gazeload.reporting.cells import BALANCED_NOTE, GAIN_NOTE, LADDER_NOTE, TEST_NOTE
+from gazeload.reporting.cells import BALANCED_NOTE, context_note
+from gazeload.reporting.claims import claims, for_whom, telling_text, what_was_predicted
 from gazeload.reporting.figures import report_figures
 from gazeload.reporting.file_names import PAGE_FILE, REPORT_FILES
 from gazeload.reporting.listings import has_listing, listings, score_table
 from gazeload.reporting.material import Material, read_material
-from gazeload.reporting.methods import citations, methods_paragraph
+from gazeload.reporting.methods import methods_of
 from gazeload.reporting.reasons import Reasons
 from gazeload.reporting.tables import report_tables
 from gazeload.reporting.tree_view import tree_outline
@@ -84,6 +87,13 @@ def write_report(material: Material, folder: Path) -> None:
         folder,
         report_figures(material),
         tables,
+        methods_of(material),
+        opening=[what_was_predicted(material.study), for_whom(material.study)],
+        claims=claims(material.metrics),
+        telling=material.metrics["evidence"] and telling_text(material.metrics["evidence"]),
+        treatment=treatment_of(
+            material.about | {"simulated": material.study["simulated"]}, material.metrics["left_out"]
+        ),
         metrics=material.metrics,
         study=material.study,
         about=material.about,
@@ -94,13 +104,12 @@ def write_report(material: Material, folder: Path) -> None:
         listings=listed,
         tree=list(tree_outline(known["tree"])) if "tree" in known else [],
         tree_size=len(known.get("tree", ())),
-        ladder_note=LADDER_NOTE,
+        context_note=context_note(
+            "code" in material.inputs["groups"].values(), material.study.get("covariates", ())
+        ),
         test_note=TEST_NOTE,
         reads_series=bool(material.inputs["series"]),
         balanced_note=BALANCED_NOTE,
-        gain_note=GAIN_NOTE,
-        methods=methods_paragraph(material),
-        citations=citations(material),
     )
 
 

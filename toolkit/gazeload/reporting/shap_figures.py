@@ -9,12 +9,14 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
+from gazeload.modelling.feature_titles import feature_title
 from gazeload.pages.exhibits import Picture
-from gazeload.pages.plotting import BLUE, name_rows, picture, wrapped
+from gazeload.pages.plotting import BLUE, mark_zero, name_rows, picture, wrapped
 from gazeload.pages.wording import NO_VALUE
 from gazeload.reporting.cells import direction_text
 from gazeload.reporting.material import Material
 from gazeload_base.arrays import Floats
+from gazeload_pipelines.data.dataset import TIME_GROUP
 
 _IN_THE_SWARM, _WITH_DEPENDENCE, _MOST_POINTS, _BINS = 12, 4, 1500, 80
 # It runs from dark to light, so that it also reads in grey.
@@ -23,10 +25,9 @@ _COLOUR_MAP = colormaps["viridis"].with_extremes(bad="0.7")
 
 @dataclass(frozen=True)
 class _Leader:
-    """One feature's values and SHAP values. `name` has the class too, where there are any."""
+    """One feature's values and SHAP values. Its plain `name` has the class too, where there are any."""
 
     name: str
-    title: str
     direction: float
     cells: pd.Series
     numbers: pd.Series
@@ -49,14 +50,14 @@ def shap_figures(material: Material) -> dict[str, Picture]:
     return {
         "beeswarm": picture(
             partial(_beeswarm, swarm),
-            6.4,
-            max(2.4, 0.9 + 0.4 * len(swarm)),
+            5.6,
+            max(2.4, 0.9 + 0.48 * len(swarm)),
             f"Each row's SHAP value for the leading features. {_in_words(swarm[:3])}",
         ),
         "dependence": picture(
             partial(_dependence, panels, across),
-            3 * across,
-            2.8 * -(-len(panels) // across),
+            2.8 * across,
+            2.7 * -(-len(panels) // across),
             f"SHAP values against the values of the leading features. {_in_words(panels)}",
         ),
     }
@@ -69,10 +70,12 @@ def _leaders(material: Material, table: pd.DataFrame) -> list[_Leader]:
     numbers, found = shap.numbers(), []
     for row in table.to_dict("records"):
         feature, output = row["feature"], list(shap.classes).index(row["class"]) if shap.classes else 0
-        name = feature + (f", for {row['class']}" if shap.classes else "")
+        # A sum that mostly counts fixations must not pass for its own measure.
+        name = feature_title(feature) + " (counts as time)" * (row["group"] == TIME_GROUP)
+        name += f", for {row['class']}" if shap.classes else ""
         values = shap.values[rows, shap.features.columns.get_loc(feature), output]
         cells, own = (one[feature].iloc[rows] for one in (shap.features, numbers))
-        found.append(_Leader(name, row["statistic"], row["direction"], cells, own, values))
+        found.append(_Leader(name, row["direction"], cells, own, values))
     return found
 
 
@@ -91,11 +94,11 @@ def _beeswarm(leaders: list[_Leader], figure: Figure) -> None:
     ranks = np.concatenate([one.numbers.rank(pct=True) for one in leaders])
     across = np.concatenate([one.shap for one in leaders])
     axes.scatter(across, np.concatenate(heights), 9, _COLOUR_MAP(ranks), linewidths=0, rasterized=True)
-    axes.axvline(0, color="0.4", linewidth=0.8, zorder=0)
-    name_rows(axes, [one.name for one in leaders])
+    mark_zero(axes)
+    name_rows(axes, [one.name for one in leaders], lines=3)
     axes.tick_params(axis="y", labelsize=9)
     axes.locator_params(axis="x", nbins=5)
-    axes.set_xlabel("SHAP value: change in the held-out score")
+    axes.set_xlabel("SHAP value: change in the score")
     bar = figure.colorbar(ScalarMappable(cmap=_COLOUR_MAP), ax=axes, aspect=40, ticks=[0, 1])
     bar.set_ticklabels(["low", "high"])
     bar.set_label("the feature's value, by rank", labelpad=-18)
@@ -107,7 +110,7 @@ def _dependence(leaders: list[_Leader], across: int, figure: Figure) -> None:
         is_text = one.numbers.isna().all()
         places = one.cells.rank(method="dense") if is_text else one.numbers
         axes.scatter(places, one.shap, 9, BLUE, alpha=0.4, linewidths=0, rasterized=True)
-        axes.axhline(0, color="0.4", linewidth=0.8, zorder=0)
+        mark_zero(axes, across=False)
         axes.locator_params(nbins=4)
         if is_text:
             names = sorted(one.cells.dropna().unique())
@@ -115,5 +118,4 @@ def _dependence(leaders: list[_Leader], across: int, figure: Figure) -> None:
                 [name[:10] for name in names if name.isprintable()] if len(names) <= _WITH_DEPENDENCE else []
             )
             axes.set_xticks(range(1, len(shown) + 1), shown)
-        axes.set_title(wrapped(one.title), fontsize=10)
-        axes.set(xlabel=wrapped(one.name), ylabel="" if at % across else "SHAP value")
+        axes.set(xlabel=wrapped(one.name, 3), ylabel="" if at % across else "SHAP value")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.checking.check_page import quality_cells
+from gazeload.inference.evidence_cells import telling_groups, telling_measures
 from gazeload.pages.exhibits import Table
 from gazeload.pages.wording import number, with_interval
 from gazeload.reporting.cells import (
@@ -17,11 +18,10 @@ from gazeload.reporting.cells import (
     lead_rows,
     measure_cells,
     protocol_metrics,
-    telling_groups,
-    telling_measures,
 )
 from gazeload.reporting.material import Material
 from gazeload.reporting.search_exhibits import feature_settings_table
+from gazeload_base.listing import in_natural_order
 from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.nominal import Nominal
@@ -146,7 +146,7 @@ def _by(material: Material, key: str) -> Table | None:
     cells = numbers.map(lambda value: number(value, 2)).assign(rows=numbers["rows"].map("{:,}".format))
     if material.kind.marks_rows:
         cells["positive"] = numbers["positive"].map("{:.0%}".format)
-    return Table(*(table.rename_axis(key).reset_index() for table in (numbers, cells)))
+    return Table(*(in_natural_order(table.rename_axis(key).reset_index(), key) for table in (numbers, cells)))
 
 
 def _if_known(numbers: pd.DataFrame | None, cells: Callable[[pd.DataFrame], pd.DataFrame]) -> Table | None:

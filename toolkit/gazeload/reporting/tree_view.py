@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from gazeload.modelling.feature_titles import feature_title
 from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import picture, wrapped
 from gazeload.reporting.material import Material
@@ -19,7 +20,7 @@ def tree_figures(material: Material) -> dict[str, Picture]:
         return {}
     root = nodes.iloc[0]
     text = f"The first splits of one decision tree. Its root is: {_test(root) or 'a leaf'}."
-    return {"tree": picture(partial(_draw, nodes), 9, 4.2, text)}
+    return {"tree": picture(partial(_draw, nodes), 9, 4.8, text)}
 
 
 def tree_outline(nodes: pd.DataFrame) -> Iterator[dict[str, Any]]:
@@ -34,7 +35,7 @@ def tree_outline(nodes: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 
 def _test(node: pd.Series, sign: str = "\N{LESS-THAN OR EQUAL TO}") -> str:
-    return f"{node['feature']} {sign} {node['threshold']:.4g}" if node["left"] >= 0 else ""
+    return f"{feature_title(node['feature'])} {sign} {node['threshold']:.4g}" if node["left"] >= 0 else ""
 
 
 def _counts(node: pd.Series) -> str:
@@ -49,7 +50,7 @@ def _draw(nodes: pd.DataFrame, figure: Figure) -> None:
     while pending:
         at, across, depth = pending.pop()
         node = nodes.iloc[at]
-        text = f"{wrapped(_test(node))}\n{_counts(node)}".strip()
+        text = f"{wrapped(_test(node), 4)}\n{_counts(node)}".strip()
         box = {
             "boxstyle": "round",
             "edgecolor": "0.4",

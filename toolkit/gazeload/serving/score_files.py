@@ -1,19 +1,28 @@
 """Writing a model's scores in the form that a file's suffix asks for."""
 
+import textwrap
 from pathlib import Path
 
+from gazeload.checking.treatment import study_facts, treatment_of
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_json, write_table
+from gazeload.modelling.feature_titles import with_plain_names
 from gazeload.modelling.model.model import Scored
+from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
+from gazeload.pages.wording import counted, listed
 from gazeload.reporting.listings import has_listing, listings, score_table
 from gazeload.reporting.reasons import Reasons
 from gazeload.serving.sarif import sarif_log
+from gazeload.study.code_lines import lines_of
 from gazeload_base.listing import some
+from gazeload_features.core.levels import PARTICIPANT, measured_level
 from gazeload_pipelines.explain.feature_shap import SHAP_PREFIX
+from gazeload_pipelines.targets.nominal import Nominal
 
 SCORE_SUFFIXES = (".csv", ".parquet", ".json", ".html", ".sarif")
+_HIGHEST, _SHOWN_CHARACTERS = 5, 70
 
 
 def save_scores(scored: Scored, reference: str, destination: Destination, repository: PathArg | None) -> None:
@@ -35,24 +44,59 @@ def _page(scored: Scored, reference: str) -> str:
     table = table.loc[:, ~table.columns.str.startswith(SHAP_PREFIX)]
     reasons = Reasons(scored.shap, scored.measures) if scored.shap else None
     threshold = {} if scored.threshold is None else {"threshold": scored.threshold}
-    listed, tables = None, {}
+    laid_out, study = None, scored.rows.study
+    tables = {"highest": _highest(scored)} if len(table) and not isinstance(scored.kind, Nominal) else {}
     if has_listing(level, scored.kind) and len(table):
         decided = table.loc[:, :"score"].assign(
             predicted=scored.kind.as_learned(table["predicted"]), **threshold
         )
-        listed = listings(decided, level, scored.lines, reasons=reasons)
+        laid_out = listings(decided, level, scored.lines, reasons=reasons)
     elif len(table):
         tables["every_score"] = score_table(table.assign(**threshold), scored.kind, reasons)
     return render(
         "serving/scores.html",
         reference=reference,
         target=scored.model.target,
-        warnings=scored.warnings,
-        notes=scored.notes,
-        listings=listed,
+        answer=_answer(scored),
+        treatment=study and treatment_of(study_facts(study, measured_level(level))),
+        warnings=list(map(with_plain_names, scored.warnings)),
+        notes=list(map(with_plain_names, scored.notes)),
+        listings=laid_out,
         tables=tables,
         rows=len(scored.table),
         trained_on=None if known is None else int(known.sum()),
         readers="" if known is None else some(scored.table.loc[known, "participant"].unique()),
         is_binary=scored.kind.marks_rows,
     )
+
+
+def _answer(scored: Scored) -> str:
+    given, level = scored.given, scored.model.level
+    if given.empty:
+        return f"No {level} got a score."
+    whose = f" of {counted(given['participant'].nunique(), 'participant')}" * (level != PARTICIPANT)
+    rows = counted(len(given), level) + whose
+    if scored.kind.marks_rows:
+        return f"The model predicts yes for {given['predicted'].astype(int).sum():,} of {rows}."
+    if scored.kind.classes:
+        counts = listed(
+            f"'{name}' for {count:,}" for name, count in given["predicted"].value_counts().items()
+        )
+        return f"Of {rows}, the model predicts {counts}."
+    return f"The scores of {rows} go from {given['score'].min():.2f} to {given['score'].max():.2f}."
+
+
+def _highest(scored: Scored) -> Table:
+    """Lines and fragments are pooled over their readers."""
+    given, level = scored.given, scored.model.level
+    is_code, keys = level in ("line", "fragment"), list(given.loc[:, :"score"].columns[:-1])
+    grouped = given.groupby([key for key in keys if key != PARTICIPANT or not is_code])["score"]
+    top = grouped.agg(score="mean", readers="size").nlargest(_HIGHEST, "score").reset_index()
+    top = top if is_code else top.drop(columns="readers")
+    cells = top.astype(str).assign(score=top["score"].map("{:.2f}".format))
+    if is_code and len(scored.lines):
+        own = (lines_of(row, scored.lines, level)["text"].str.strip() for row in top.to_dict("records"))
+        cells["code"] = [
+            textwrap.shorten(" ".join(texts), _SHOWN_CHARACTERS, placeholder=" ...") for texts in own
+        ]
+    return Table(top, cells)

@@ -52,13 +52,15 @@ def _from_format_2(run: RunFiles) -> None:
     for name in ("features", "given_features"):
         if settings := run.metrics["study"].get(name):
             settings["pupil"] |= PUPIL_BEFORE_FORMAT_3
+    run.metrics["study"]["description"] = ""
     run.metrics.update(answers={}, evidence=None, warnings=[], left_out=[])
     if "with_gaze" in (context := run.metrics["baselines"].get("context", {})):
         context["leader"], gain = context["with_gaze"]["title"], context["difference"]
         loss = kind_named(run.study["kind"], run.study["classes"]).loss_title
+        code = ", the code's features" * ("code" in run.study["inputs"]["groups"].values())
         run.metrics["remarks"].append(
-            "A context model learned from reading time, counts, the code's features and the identity of what "
-            f"training and test rows shared. Adding the model's gaze to it lowered the held-out {loss} by "
+            f"A context model learned from reading time, counts{code} and the identity of what training and "
+            f"test rows shared. Adding the model's gaze to it lowered the held-out {loss} by "
             f"{gain['value']:z.1%} ({gain['low']:z.1%} to {gain['high']:z.1%})."
         )
     for name, words in {"feature_importance": "measure", "measure_importance": "leading_feature"}.items():

@@ -1,6 +1,7 @@
 """Registered models: giving a run a version, and loading one by name."""
 
 import json
+import re
 import signal
 import tempfile
 import threading
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
+from mlflow.entities import LoggedModelOutput
 
 from gazeload.files.table_reading import PathArg
 from gazeload.modelling.model.model import Model
@@ -30,20 +32,46 @@ def register_version(client: MlflowClient, name: str, run_id: str, tags: dict[st
 
     Each step is taken only if it is still to do, so a registration that was cut short is completed.
     """
-    source = f"{client.get_run(run_id).info.artifact_uri}/{MODEL_FOLDER}"
+    logged = _logged_model(client, name, run_id, tags)
     earlier = [one for one in client.search_model_versions(f"run_id = '{run_id}'") if one.name == name]
     with _interruptions_deferred():
         with unless_it_exists():
             client.create_registered_model(name, {_PENDING: json.dumps([run_id, tags])})
-        number = int(
-            (earlier[0] if earlier else client.create_model_version(name, source, run_id, tags)).version
-        )
+        version = earlier or [
+            client.create_model_version(
+                name, logged.artifact_location, run_id, tags, model_id=logged.model_id
+            )
+        ]
+        number = int(version[0].version)
         registered = client.get_registered_model(name)
         if (champion := registered.aliases.get(CHAMPION)) is None:
             client.set_registered_model_alias(name, CHAMPION, str(champion := number))
         if _PENDING in registered.tags:
             client.delete_registered_model_tag(name, _PENDING)
     return name if int(champion) == number else f"{name}@{number}"
+
+
+def _logged_model(client: MlflowClient, name: str, run_id: str, tags: dict[str, str]) -> Any:
+    """MLflow's interface lists a model under its experiment only if it is logged apart from its run."""
+    run = client.get_run(run_id)
+    found = client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run_id}'")
+    # The name of a logged model may hold fewer characters than that of a registered one.
+    logged = (
+        found[0]
+        if found
+        else client.create_logged_model(run.info.experiment_id, re.sub(r"\W", "-", name), run_id, params=tags)
+    )
+    if logged.status != "READY":
+        with tempfile.TemporaryDirectory() as scratch:
+            client.log_model_artifacts(
+                logged.model_id, client.download_artifacts(run_id, MODEL_FOLDER, scratch)
+            )
+        if not (run.outputs and run.outputs.model_outputs):
+            client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, 0)])
+        for metric in tags.keys() & run.data.metrics.keys():
+            client.log_metric(run_id, metric, run.data.metrics[metric], model_id=logged.model_id)
+        client.finalize_logged_model(logged.model_id, "READY")
+    return logged
 
 
 def completed(store: Store, client: MlflowClient, registered: Any) -> Any:

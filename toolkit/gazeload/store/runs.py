@@ -15,6 +15,7 @@ from mlflow.entities import Metric, Param, Run
 
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
+from gazeload.pages.methods_text import markdown_text
 from gazeload.runtime.cache import key_of
 from gazeload.store.location import Store
 from gazeload.store.names import EXPERIMENT, FORMAT, FORMAT_TAG
@@ -109,9 +110,15 @@ def ended_run(client: MlflowClient, experiment: str, name: str, tags: Mapping[st
     return run_id
 
 
+def description_tag(text: str) -> dict[str, str]:
+    """MLflow shows it as Markdown, in which users' names must stay text."""
+    return {"mlflow.note.content": "\n\n".join(map(markdown_text, text.split("\n")))[:_LONGEST_PARAMETER]}
+
+
 def publish(
     store: Store,
     name: str,
+    description: str,
     params: Mapping[str, Any],
     figures: Mapping[str, Any],
     write: Callable[[Path], None],
@@ -122,7 +129,7 @@ def publish(
     with (
         store.client() as client,
         tempfile.TemporaryDirectory() as scratch,
-        open_run(client, experiment, name, {}) as run_id,
+        open_run(client, experiment, name, description_tag(description)) as run_id,
     ):
         write(Path(scratch))
         client.log_artifacts(run_id, scratch)

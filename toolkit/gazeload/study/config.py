@@ -58,11 +58,14 @@ class Setup(Section):
     screen: tuple[PositiveInt, PositiveInt] | None = None
     pupil_unit: str | None = None
     placement: Literal["centre", "top-left", "fit", "stretch"] | None = None
+    # It completes the sentence "Fixations were ..." of the methods text.
+    fixations: str = ""
 
 
 class LabelValues(Section):
-    """Settles whether a value such as -99 stands for no answer, or is a true one."""
+    """What a label means, and whether a value such as -99 stands for no answer or is a true one."""
 
+    description: str = ""
     missing: tuple[float, ...] = ()
     valid: tuple[float, ...] = ()
 

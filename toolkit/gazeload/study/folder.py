@@ -11,7 +11,7 @@ import pandas as pd
 from gazeload.files.staging import is_half_changed
 from gazeload.files.table_reading import PathArg
 from gazeload.pages.notebook import notebook_html
-from gazeload.study.config import CONFIG_FILE, StudyConfig, read_config
+from gazeload.study.config import CONFIG_FILE, Exclusion, StudyConfig, read_config
 from gazeload.study.corrections import DRIFT_TABLE
 from gazeload.study.exclusions import without_excluded
 from gazeload.study.file_matching import code_structure, executed_lines, ignored_lines
@@ -31,7 +31,7 @@ from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding
 from gazeload_base.policy import heed, listening, warn
-from gazeload_features.core.levels import LEVELS
+from gazeload_features.core.levels import LEVELS, TRIAL_KEYS
 from gazeload_features.core.recording import Recording
 
 READY_MADE_FOLDER = "features"
@@ -66,6 +66,7 @@ class Study:
         folder: The folder that it was read from, if any.
         ready_made: For each level that has one, the path of a ready-made feature table.
         findings: What was doubtful as it was read. `check` lists these too, and other commands act on them.
+        excluded: The exclusions of study.toml that match some of its fixations.
         annotated: The `participants` and the `tasks` whose highlights are known. The others are unlabelled.
     """
 
@@ -86,6 +87,7 @@ class Study:
     folder: Path | None = None
     ready_made: Mapping[str, Path] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
+    excluded: Sequence[Exclusion] = ()
     annotated: Annotated = field(default_factory=Annotated)
 
     def __repr__(self) -> str:
@@ -223,7 +225,13 @@ def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | N
     kept = {kind: without_excluded(table, config, kind == "fixations") for kind, table in tables.items()}
     findings += lookalike_findings(kept["fixations"], config) if "fixations" in kept else ()
     heed(one for one in findings if one.severity != "error")
-    return Study(name=name, config=config, findings=tuple(findings), annotated=annotated, **kept)
+    trials = (
+        tables["fixations"][TRIAL_KEYS].drop_duplicates() if config.exclude and "fixations" in kept else None
+    )
+    excluded = [one for one in config.exclude if trials is not None and one.matches(trials).any()]
+    return Study(
+        name=name, config=config, findings=tuple(findings), excluded=excluded, annotated=annotated, **kept
+    )
 
 
 def recording_of(study: Study, level: str) -> Recording:

@@ -15,7 +15,7 @@ from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
 from gazeload.pages.notebook import notebook_html
 from gazeload.reporting.cells import GROUP_FIGURES
-from gazeload.reporting.comparison_page import PAGE_FILE, comparison_page
+from gazeload.reporting.comparison_page import PAGE_FILE, ComparedRun, comparison_answers, comparison_page
 from gazeload.reporting.group_plot import plot_groups
 from gazeload.runtime.cache import key_of
 from gazeload.runtime.cluster import open_runner
@@ -53,6 +53,7 @@ class GroupComparison:
 
     Attributes:
         run_id: The id of the MLflow run that holds the comparison.
+        answer: What the models lean on and which groups tell, in a few sentences.
         groups: A row for each run and feature group. It has the group's `gain`, its Shapley `share`, its
             score `alone` and the `loss_when_dropped`, each with an interval in the columns that end in `_low`
             and `_high`. Those say what the models use. `p` is the group's adjusted p in the run's evidence,
@@ -68,6 +69,7 @@ class GroupComparison:
     top_features: pd.DataFrame
     differences: pd.DataFrame
     figure: Figure
+    answer: str = ""
 
     def __repr__(self) -> str:
         return f"GroupComparison(run_id={self.run_id!r})"
@@ -78,7 +80,7 @@ class GroupComparison:
             f'<img alt="Feature groups" src="data:image/png;base64,{b64encode(picture.getvalue()).decode()}">'
         )
         figures = self.groups.assign(run=self.groups["run"].str[:8])[["run", "group", *_FIGURES, "p"]]
-        text = "The plot below has their 95% intervals."
+        text = f"{self.answer} The plot below has their 95% intervals."
         return notebook_html("Feature groups", text, {"By run and group": figures}) + plot
 
 
@@ -133,7 +135,9 @@ def importance(
         "differences": _differences(examined),
     }
     figure = plot_groups(tables["groups"])
-    page = comparison_page(figure, **tables)
+    compared = {one.run_id: ComparedRun(one.metrics, one.facts) for one in records}
+    page = comparison_page(compared, **tables)
+    answer = "\n".join(comparison_answers(compared, tables["groups"], tables["differences"]))
 
     def write(folder: Path) -> None:
         (folder / PAGE_FILE).write_text(page, encoding="utf-8")
@@ -147,8 +151,8 @@ def importance(
         for run, rows in tables["groups"].groupby("run")
     }
     params = {"runs": " ".join(record.run_id for record in records)}
-    run_id = publish(places[records[0].run_id], "feature groups", params, figures, write, destination)
-    return GroupComparison(run_id=run_id, figure=figure, **tables)
+    run_id = publish(places[records[0].run_id], "feature groups", answer, params, figures, write, destination)
+    return GroupComparison(run_id=run_id, answer=answer, figure=figure, **tables)
 
 
 def _examine(record: Record, store: Store, runner: Runner) -> _Examined:
@@ -175,7 +179,8 @@ def _group_table(run: _Examined) -> pd.DataFrame:
     about = {"run": run.record.run_id, "study": run.record.name, "metric": metric}
     columns = [*about, "group", *(figure + end for figure in _FIGURES for end in ("", "_low", "_high"))]
     table = group_estimates(run.bootstrap, run.draws).assign(**about).reindex(columns=columns)
-    return table.assign(p=table["group"].map(run.record.tested).astype(float))
+    evidence = run.record.metrics["evidence"]
+    return table.assign(p=table["group"].map(evidence["groups"] if evidence else {}).astype(float))
 
 
 def _top_features(run: _Examined) -> pd.DataFrame:

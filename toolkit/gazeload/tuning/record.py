@@ -4,6 +4,7 @@ import json
 import tempfile
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -11,7 +12,7 @@ from gazeload.files.series_files import read_with_series, write_with_series
 from gazeload.files.writing import write_json
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.training import TrainingTable
-from gazeload.reporting.material import read_result_table
+from gazeload.reporting.material import read_facts, read_result_table
 from gazeload.store.location import Store
 from gazeload.store.names import FORMAT, RECORD_FOLDER
 from gazeload.store.old_runs import RunFiles, upgrade
@@ -36,7 +37,7 @@ class Record:
 
     `recipes` has each fold's chosen recipes, and `fold_features` any features that it measured with settings
     or norms of its own. `shapley` and `gains` go by repeat, row and group. Gains that the run did not keep
-    are missing. `tested` has each group's p, and like `feature_importance` may be empty.
+    are missing. The `facts` of its study and its `feature_importance` may be empty.
     """
 
     run_id: str
@@ -46,7 +47,8 @@ class Record:
     fold_features: list[pd.DataFrame]
     shapley: Floats
     gains: Floats
-    tested: dict[str, float]
+    metrics: dict[str, Any]
+    facts: dict[str, Any]
     feature_importance: pd.DataFrame
 
 
@@ -82,7 +84,7 @@ def read_record(store: Store, run_id: str) -> Record:
             pd.read_parquet(folder / f"{one}.parquet") for one in ("labels", "contributions")
         )
         metrics = json.loads(Path(client.download_artifacts(run_id, "metrics.json", scratch)).read_bytes())
-        features = pd.DataFrame()
+        features, facts = pd.DataFrame(), read_facts(folder)
         if _FEATURES in {one.path for one in client.list_artifacts(run_id)}:
             features = read_result_table(Path(client.download_artifacts(run_id, _FEATURES, scratch)))
         table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
@@ -114,5 +116,6 @@ def read_record(store: Store, run_id: str) -> Record:
         }
         for fold in study["recipes"]
     ]
-    tested = metrics["evidence"]["groups"] if metrics["evidence"] else {}
-    return Record(run_id, run.info.run_name, plan, recipes, fold_features, shapley, gains, tested, features)
+    return Record(
+        run_id, run.info.run_name, plan, recipes, fold_features, shapley, gains, metrics, facts, features
+    )

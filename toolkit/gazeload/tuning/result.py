@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gazeload.inference.evidence_cells import telling_groups
 from gazeload.modelling.model.model import Model
 from gazeload.pages.notebook import notebook_html
-from gazeload.reporting.cells import ladder_rows, score_rows, scores_title, telling_groups
+from gazeload.reporting.cells import ladder_rows, score_rows, scores_title
 from gazeload.study.unseen import unseen_lines
 from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.explain.feature_shap import ShapValues

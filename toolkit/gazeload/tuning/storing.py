@@ -21,7 +21,7 @@ from gazeload.store.location import Store
 from gazeload.store.mlflow_models import write_mlflow_model
 from gazeload.store.names import ALL_TABLES, FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER
 from gazeload.store.registered_models import register_version
-from gazeload.store.runs import OPEN_STUDY_TAG, interrupted_run, open_run
+from gazeload.store.runs import OPEN_STUDY_TAG, description_tag, interrupted_run, open_run
 from gazeload.study.unseen import unseen_lines
 from gazeload.tuning.record import write_record
 from gazeload.tuning.result import TuneResult
@@ -59,7 +59,7 @@ def store_study(
         evaluation = _without_tasks(evaluation)
     facts, scores = _facts(key, model.target, training, evaluation, len(unseen)), evaluation.metrics
     name = f"{target.name}, {model.level}, new {facts['scheme']}" + " (simulated)" * facts["simulated"]
-    tags = {FORMAT_TAG: str(FORMAT), "mlflow.note.content": scores["verdict"], OPEN_STUDY_TAG: key}
+    tags = {FORMAT_TAG: str(FORMAT), OPEN_STUDY_TAG: key} | description_tag(scores["verdict"])
     shap, predictions = evaluation.shap, evaluation.predictions
     folds = predictions.groupby([name for name in ("repeat", "fold") if name in predictions]).ngroup()
     explained = importance_tables(shap, training.inputs, folds) if shap else {}
@@ -119,6 +119,7 @@ def _facts(
     plan, study, inputs = evaluation.plan, training.study, training.inputs
     return {
         "target": target.name,
+        "description": target.description,
         "kind": target.kind,
         "level": inputs.level,
         **asdict(plan.validation),

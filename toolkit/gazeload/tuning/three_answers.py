@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gazeload.pages.wording import NOT_SHOWN, YES, number
+from gazeload.pages.wording import NOT_SHOWN, YES, end_text, number
 from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, READING_TIME
 
@@ -54,7 +54,7 @@ def _beats_time(scores: dict[str, Any]) -> str:
         return "The model was not shown to beat reading time alone, as the table has no column for that."
     metric, lead = scores["verdict_metric"], time["difference"]
     claim = "beats" if time["beaten"] else "scores below" if lead["high"] < 0 else "was not shown to beat"
-    value, low, high = (f"{lead[name]:+.3f}" for name in ("value", "low", "high"))
+    value, low, high = (end_text(lead[name], sign="+") for name in ("value", "low", "high"))
     return (
         f"The model {claim} reading time alone, which has {number(time[metric], 2)} (difference {value}, "
         f"95% interval {low} to {high})."

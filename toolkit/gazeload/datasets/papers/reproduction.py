@@ -99,8 +99,9 @@ def reproduce(
             write_table(table, folder / f"{stem}.csv")
 
     figures = {"-".join(row[key] for key in paper.KEYS): row for row in tables["scores"].to_dict("records")}
+    text = f"The scores of {name} as gazeload reproduces them. scores.csv has them beside the published ones."
     run_id = publish(
-        location, f"reproduction of {name}", {"seed": seed, **params}, figures, write, destination
+        location, f"reproduction of {name}", text, {"seed": seed, **params}, figures, write, destination
     )
     return Reproduction(
         run_id=run_id, scores=tables["scores"], importance=tables.get("importance", pd.DataFrame())

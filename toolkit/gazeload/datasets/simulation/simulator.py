@@ -77,6 +77,7 @@ def simulate(
             tables = {f"labels/{name}": tables[name] for name in ("trials", "highlights")}
         else:
             config = f'title = "Simulated study (signal: {signal}, seed: {seed})"\nsimulated = true\n'
+            config += 'labels.demanding.description = "The simulated reader found this code demanding."\n'
             named = tables["highlights"][TRIAL_KEYS].nunique().tolist()
             config += "all_annotated = true\n" * (named != [participants, tasks])
             (scratch / CONFIG_FILE).write_text(config, encoding="utf-8")

@@ -77,7 +77,7 @@ def _detected(recording: ReadRecording, samples: pd.DataFrame, detection: Detect
         trial: stretches(rows["time_ms"].to_numpy(), [eye / scale for eye in each_eye(rows)], detection)
         for trial, rows in samples.groupby("trial")
     }
-    used = adapted(detection, [part for found in parts.values() for part in found])
+    recording.detection = used = adapted(detection, [part for found in parts.values() for part in found])
     how = (
         f"I-DT at {used.dispersion:g} degrees"
         if used.method == "idt"

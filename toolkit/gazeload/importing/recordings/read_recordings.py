@@ -17,6 +17,7 @@ from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 from gazeload_base.progress import Progress
+from gazeload_features.signals.detection import Detection
 
 _KEPT = ("trial", "task", "event_id", "area", *SIGNALS, *EYE_SIGNALS, *PLACES)
 _MOST_SHOWN = 5
@@ -32,6 +33,8 @@ class ReadRecording:
     export: Export
     participant: str
     trials: pd.DataFrame
+    # The filter that found its fixations, unless they are the export's.
+    detection: Detection | None = None
 
     @property
     def is_named(self) -> bool:

@@ -1,0 +1,39 @@
+"""The test's answers for groups and measures, as people read them."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from gazeload.pages.wording import LEVEL, NO_VALUE, NOT_SHOWN, YES, p_number
+
+TEST_NOTE = (
+    "Each p is adjusted for all features that were tested. A direction belongs to the named statistic, after "
+    "the adjustment, and is given only for what is shown to tell."
+)
+DISAGREE = "; its statistics disagree"
+MOST_LEADERS = 12
+
+
+def telling_groups(groups: Mapping[str, float], directions: Mapping[str, Mapping[str, str]]) -> pd.DataFrame:
+    """The test's answer for each feature group."""
+    rows = [{"group": name, "p": p, **directions.get(name, {})} for name, p in groups.items()]
+    return _test_cells(pd.DataFrame(rows, columns=["group", "p", "statistic", "direction"]), ["group"])
+
+
+def telling_measures(measures: pd.DataFrame) -> pd.DataFrame:
+    """The same for the measures that come nearest to telling."""
+    leaders = measures.head(MOST_LEADERS)
+    directions = leaders["direction"].mask(~leaders["agrees"].astype(bool), lambda own: own + DISAGREE)
+    return _test_cells(leaders.assign(direction=directions), ["measure", "group"])
+
+
+def _test_cells(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    tells = rows["p"] <= LEVEL
+    return rows[names].assign(
+        **{
+            "tells": tells.map({True: YES, False: NOT_SHOWN}),
+            "adjusted p": rows["p"].map(p_number),
+            "clearest statistic": rows["statistic"].astype(object).where(tells, NO_VALUE),
+            "direction": rows["direction"].astype(object).where(tells, NO_VALUE),
+        }
+    )

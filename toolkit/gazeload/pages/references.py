@@ -1,0 +1,106 @@
+"""The works that a methods text may cite."""
+
+import re
+from dataclasses import dataclass
+
+from gazeload.pages.latex import latex_text
+from gazeload.pages.wording import listed
+
+_PLACE_FIELDS = {"article": "journal", "inproceedings": "booktitle", "book": "publisher", "misc": "note"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """`authors` are as in BibTeX, and `place` is the journal, the proceedings or the publisher."""
+
+    key: str
+    kind: str
+    authors: str = ""
+    title: str = ""
+    place: str = ""
+    year: str = ""
+    doi: str = ""
+
+    @classmethod
+    def of_the_user(cls, text: str) -> "Source":
+        return cls("data", "misc", place=text)
+
+    @property
+    def _surnames(self) -> list[str]:
+        return [name.partition(",")[0] for name in self.authors.split(" and ") if name]
+
+    @property
+    def short(self) -> str:
+        if not (names := self._surnames):
+            return self.place
+        return f"{listed(names) if len(names) < 3 else names[0] + ' et al.'} {self.year}"
+
+    @property
+    def text(self) -> str:
+        if not (names := self._surnames):
+            return self.place
+        authors = f"{names[0]} et al" if names[-1] == "others" else listed(names)
+        title = self.title + "." * (not self.title.endswith("?"))
+        return f"{authors}. {title} {self.place}, {self.year}." + f" doi:{self.doi}" * bool(self.doi)
+
+    @property
+    def bibtex(self) -> str:
+        fields = {"author": self.authors, "title": self.title, _PLACE_FIELDS[self.kind]: self.place}
+        fields |= {"year": self.year, "doi": self.doi} | ({} if self.authors else {"key": self.key})
+        # BibTeX counts braces even behind a backslash, and sets a title in lower case unless it is in braces.
+        values = {name: latex_text(re.sub("[{}]", "", one)) for name, one in fields.items() if one}
+        values |= {"title": f"{{{values['title']}}}"} if self.title else {}
+        lines = "".join(f"  {name} = {{{value}}},\n" for name, value in values.items())
+        return f"@{self.kind}{{{self.key},\n{lines}}}\n"
+
+
+_ICPC = "International Conference on Program Comprehension (ICPC)"
+_LISTED = f"""
+abbad2022 | inproceedings | Abbad-Andaloussi, A. and Sorg, T. and Weber, B.
+  | Estimating Developers' Cognitive Load at a Fine-grained Level Using Eye-tracking Measures
+  | {_ICPC} | 2022 | 10.1145/3524610.3527890
+alakmeh2024 | article | Alakmeh, T. and Reich, D. and Jäger, L. and Fritz, T.
+  | Predicting Code Comprehension: A Novel Approach to Align Human Gaze with Code using Deep Neural Networks
+  | Proceedings of the ACM on Software Engineering (FSE) | 2024 | 10.1145/3660795
+busjahn2015 | inproceedings | Busjahn, T. and Bednarik, R. and Begel, A. and Crosby, M. and Paterson, J. H.
+  and Schulte, C. and Sharif, B. and Tamm, S. | Eye Movements in Code Reading: Relaxing the Linear Order
+  | {_ICPC} | 2015 | 10.1109/ICPC.2015.36
+peitek2020 | inproceedings | Peitek, N. and Siegmund, J. and Apel, S.
+  | What Drives the Reading Order of Programmers? An Eye Tracking Study | {_ICPC} | 2020
+salvucci2000 | inproceedings | Salvucci, D. D. and Goldberg, J. H.
+  | Identifying Fixations and Saccades in Eye-Tracking Protocols
+  | Symposium on Eye Tracking Research and Applications (ETRA) | 2000
+shah2020 | article | Shah, R. D. and Peters, J.
+  | The Hardness of Conditional Independence Testing and the Generalised Covariance Measure
+  | Annals of Statistics | 2020
+cameron2008 | article | Cameron, A. C. and Gelbach, J. B. and Miller, D. L.
+  | Bootstrap-Based Improvements for Inference with Clustered Errors
+  | Review of Economics and Statistics | 2008
+westfall1993 | book | Westfall, P. H. and Young, S. S. | Resampling-Based Multiple Testing | Wiley | 1993
+akiba2019 | inproceedings | Akiba, T. and Sano, S. and Yanase, T. and Ohta, T. and Koyama, M.
+  | Optuna: A Next-generation Hyperparameter Optimization Framework
+  | International Conference on Knowledge Discovery and Data Mining (KDD) | 2019
+lundberg2017 | inproceedings | Lundberg, S. M. and Lee, S.-I.
+  | A Unified Approach to Interpreting Model Predictions
+  | Advances in Neural Information Processing Systems | 2017
+pedregosa2011 | article | Pedregosa, F. and Varoquaux, G. and Gramfort, A. and others
+  | Scikit-learn: Machine Learning in Python | Journal of Machine Learning Research | 2011
+bell2002 | article | Bell, R. M. and McCaffrey, D. F.
+  | Bias Reduction in Standard Errors for Linear Regression with Multi-Stage Samples
+  | Survey Methodology | 2002
+clark1973 | article | Clark, H. H.
+  | The Language-as-Fixed-Effect Fallacy: A Critique of Language Statistics in Psychological Research
+  | Journal of Verbal Learning and Verbal Behavior | 1973
+greenhouse1959 | article | Greenhouse, S. W. and Geisser, S. | On Methods in the Analysis of Profile Data
+  | Psychometrika | 1959
+holm1979 | article | Holm, S. | A Simple Sequentially Rejective Multiple Test Procedure
+  | Scandinavian Journal of Statistics | 1979
+"""
+_SOURCES = {
+    (fields := [" ".join(one.split()) for one in entry.split("|")])[0]: Source(*fields)
+    for entry in re.split(r"\n(?! )", _LISTED.strip())
+}
+
+
+def cited(*keys: str) -> list[Source]:
+    return [_SOURCES[key] for key in keys]
