@@ -28,7 +28,7 @@ def drift_findings(study: Study) -> Iterator[Finding]:
                 "warning",
                 "drift",
                 f"Its correction is doubtful, with a certainty of {certainty:.0%}.",
-                "Look at its drawings in `check`. Keep it uncorrected if that fits the code better, and "
+                "Look at its drawing in `check`. Keep it uncorrected if that fits the code better, and "
                 "exclude it if neither fits.",
                 participant,
                 task,
