@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -157,6 +158,65 @@ def test_fixations_off_the_code_are_drawn_and_the_worst_trial_comes_first(browse
     assert_is_fit_to_share(page)
     visit(page, "out/check.html", "#participant=c&task=t").wait_for_selector("#trial-4", state="hidden")
     assert page.locator("#trials figure:visible").count() == 1
+
+
+@pytest.fixture(scope="module")
+def corrected(lab, tmp_path_factory):
+    """The simulated tracker of P02 is off by a line, which the import corrects."""
+    folder = tmp_path_factory.mktemp("corrected")
+    gazeload.import_study(
+        lab / "exports",
+        folder / "study",
+        reading=Reading(columns={"task": "snippet"}),
+        stimuli=Stimuli(code=lab / "code", editor=Editor(100, 100, 11, 30), correct_drift=True),
+    )
+    gazeload.check(folder / "study", out=folder / "check")
+    return folder
+
+
+def test_corrected_trials_can_be_picked_out_and_show_what_moved(browser_page, corrected):
+    page = visit(browser_page, corrected / "check/check.html")
+    page.check("#corrected")
+    page.reload()
+    cards = page.locator("#trials figure:visible").all()
+    assert [one.get_attribute("data-participant") for one in cards] == ["P02", "P02"]
+    assert float(cards[0].get_attribute("data-changed")) >= float(cards[1].get_attribute("data-changed")) > 0
+    assert (cards[0].locator("svg").count(), cards[0].locator(".trails").count()) == (1, 1)
+    assert cards[0].locator("circle.changed").count() > 10
+    assert re.match(r"Corrected by \d\d pixels", cards[0].locator(".moved").inner_text())
+    assert "orrect" not in page.text_content("#trials figure[data-participant=P01]")
+    assert "moved the fixations of 2 of 6 trials" in page.inner_text("#data")
+
+
+def test_the_lines_beside_a_drawing_do_what_they_say(browser_page, corrected):
+    page = visit(browser_page, corrected / "check/check.html")
+    card = page.locator("#trials figure[data-participant=P02][data-task=T01]")
+    assert card.locator("summary").text_content() == "Lines for study.toml"
+    keep = card.locator("p:has-text('keep it as it was recorded') + pre").text_content()
+    drop = page.text_content("[data-participant=P03][data-task=T02] p:has-text('from all results') + pre")
+    with (shutil.copytree(corrected / "study", Path("study")) / "study.toml").open("a") as config:
+        config.write(f"\n{keep}\n{drop}\n")
+    gazeload.check("study", out="again")
+    visit(page, "again/check.html")
+    assert (page.locator("#trials figure").count(), page.locator("#trials .moved").count()) == (5, 1)
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_an_enlarged_drawing_grows_and_stays_in_view(browser_page, corrected, width):
+    browser_page.set_viewport_size({"width": width, "height": 800})
+    small = visit(browser_page, corrected / "check/check.html").locator("#trials svg").last
+    small.click()
+    large = browser_page.locator("#large svg").bounding_box()
+    assert large["width"] > 2 * small.bounding_box()["width"]
+    assert 0 <= large["y"] < 400
+
+
+def test_ids_sort_as_numbers(browser_page):
+    trials = [fixations([1, 2, 1] * 5, participant=name) for name in ("P10", "P2", "P1")]
+    gazeload.check({"fixations": pd.concat(trials)}, out="out")
+    page = visit(browser_page, "out/check.html")
+    assert page.locator("#participant option").all_inner_texts() == ["all", "P1", "P2", "P10"]
+    assert page.locator("#trials figcaption b").all_text_contents() == ["P1 / t", "P2 / t", "P10 / t"]
 
 
 def test_it_counts_what_a_study_has(icpc, formats):

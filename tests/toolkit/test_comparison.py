@@ -73,6 +73,8 @@ def test_only_runs_with_the_same_folds_are_paired(comparison, runs):
 def test_the_tables_and_the_plot_are_logged(comparison, store):
     with Store.at(store).client() as client:
         files = {one.path for one in client.list_artifacts(comparison.run_id)}
+        description = client.get_run(comparison.run_id).data.tags["mlflow.note.content"]
+    assert "pupil" in description
     assert files == {
         "importance.html",
         "groups.csv",
@@ -81,6 +83,20 @@ def test_the_tables_and_the_plot_are_logged(comparison, store):
         "groups.png",
         "groups.svg",
     }
+
+
+def test_the_page_of_two_paired_runs_opens_with_its_answers(comparison, runs, store, browser_page):
+    both = gazeload.importance(*runs[:2], out="out", store=store, jobs=1)
+    page = visit(browser_page, "out/importance.html")
+    answers = page.locator("#answer p").all_inner_texts()
+    assert "pupil" in answers[0]
+    assert "time" in answers[1]
+    row = both.differences.query("group == 'pupil'").iloc[0]
+    assert f"{row['low']:.3f}, {row['high']:.3f}]" in page.inner_text(
+        "#table-differences tr:has-text('pupil')"
+    )
+    assert "raises" in page.text_content(f"#table-features_{runs[0][:8]} tbody tr")
+    assert_is_fit_to_share(page)
 
 
 def test_a_users_group_name_stays_text_in_the_plot_and_the_page(store, browser_page):

@@ -10,6 +10,7 @@ import requests
 from sklearn.metrics import balanced_accuracy_score, f1_score, get_scorer, roc_auc_score
 
 import gazeload
+from browsing import assert_is_fit_to_share
 from gazeload import InputError, Search, Target, Validation
 from gazeload.modelling.target import labels_of
 from gazeload_pipelines.targets.metrics import Predictions
@@ -128,6 +129,9 @@ def test_the_pages_show_classes_as_text(nominal, table, browser_page, tmp_path):
     for page in (tmp_path / "scores.html", gazeload.report(nominal, tmp_path / "report")):
         browser_page.goto(page.as_uri())
         assert browser_page.locator("td", has_text=CLASSES[0]).count() > 20
+        assert_is_fit_to_share(browser_page)
+    assert browser_page.locator("#verdict p").count() == 3
+    assert "Each class had such a search" in browser_page.inner_text("#methods + p")
     assert pd.read_csv("report/tables/classes.csv")["rows"].sum() == len(table)
 
 

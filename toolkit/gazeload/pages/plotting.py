@@ -63,7 +63,7 @@ def name_rows(axes: Axes, names: Sequence[str], lines: int = 2) -> None:
 
 def mark_zero(axes: Axes, across: bool = True) -> None:
     """The line lies over the grid, and under the data."""
-    (axes.axvline if across else axes.axhline)(0, color="0.3", linewidth=0.9, zorder=0.8)
+    (axes.axvline if across else axes.axhline)(0, color="0.3", linewidth=0.9, zorder=0.8, gid="zero")
 
 
 def draw_intervals(axes: Axes, names: Sequence[str], rows: np.ndarray, colours: Any = BLUE) -> None:

@@ -16,6 +16,7 @@ from gazeload.reporting.listings import has_listing, listings, score_table
 from gazeload.reporting.reasons import Reasons
 from gazeload.serving.sarif import sarif_log
 from gazeload.study.code_lines import lines_of
+from gazeload.study.exclusions import EXCLUSION_NOTE
 from gazeload_base.listing import some
 from gazeload_features.core.levels import PARTICIPANT, measured_level
 from gazeload_pipelines.explain.feature_shap import SHAP_PREFIX
@@ -60,7 +61,7 @@ def _page(scored: Scored, reference: str) -> str:
         answer=_answer(scored),
         treatment=study and treatment_of(study_facts(study, measured_level(level))),
         warnings=list(map(with_plain_names, scored.warnings)),
-        notes=list(map(with_plain_names, scored.notes)),
+        notes=[with_plain_names(note) for note in scored.notes if not note.startswith(EXCLUSION_NOTE)],
         listings=laid_out,
         tables=tables,
         rows=len(scored.table),

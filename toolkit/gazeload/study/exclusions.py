@@ -7,6 +7,8 @@ from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 from gazeload_base.policy import notice
 
+EXCLUSION_NOTE = f"Excluded by {CONFIG_FILE}"
+
 
 def without_excluded(table: pd.DataFrame, config: StudyConfig, tell: bool = True) -> pd.DataFrame:
     """A table of tasks or of code stays whole."""
@@ -18,5 +20,5 @@ def without_excluded(table: pd.DataFrame, config: StudyConfig, tell: bool = True
     if tell and table.empty:
         raise InputError(f"{CONFIG_FILE} excludes every row. Remove some of its exclusions.")
     if tell and applied:
-        notice(f"Excluded by {CONFIG_FILE}: {some(applied)}.")
+        notice(f"{EXCLUSION_NOTE}: {some(applied)}.")
     return table
