@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from gazeload.cli.console import print_table, say
 from gazeload.pages.wording import number
-from gazeload.reporting.cells import BALANCED_NOTE
 from gazeload_base.metric_titles import metric_title
 
 if TYPE_CHECKING:
@@ -20,6 +19,8 @@ _OUR_ROWS = {
 
 
 def print_icpc2022(reproduction: "Reproduction") -> None:
+    from gazeload.reporting.cells import BALANCED_NOTE
+
     def setting(row: dict[str, Any]) -> list[str]:
         return [row["labels"], row["scheme"]]
 
