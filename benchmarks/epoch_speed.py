@@ -14,8 +14,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import gazeload
-from gazeload.modelling.training import load_training_table
-from gazeload.modelling.training_series import with_series_for
+from gazeload.training.series import with_series_for
+from gazeload.training.table import load_training_table
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.backend import keras, tf
 from gazeload_pipelines.models.sequence.batches import (

@@ -19,7 +19,7 @@ import pandas as pd
 import gazeload
 from gazeload import Columns, Search, Target
 from gazeload.inference.question import question_of
-from gazeload.modelling.labelled_rows import load_rows
+from gazeload.training.labelled_rows import load_rows
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.independence.design import Design, design_of
 from gazeload_pipelines.independence.power import detectable_effect

@@ -15,8 +15,8 @@ import pandas as pd
 
 import gazeload
 from gazeload import Columns, Search, Target, Validation
-from gazeload.modelling.training import load_training_table
-from gazeload.modelling.training_series import with_series_for
+from gazeload.training.series import with_series_for
+from gazeload.training.table import load_training_table
 from gazeload_pipelines.families.family_registry import FAMILIES
 from gazeload_pipelines.search.choice import search_models
 from gazeload_pipelines.search.options import families_for

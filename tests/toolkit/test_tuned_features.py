@@ -13,9 +13,9 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import Columns, Search, Target, Validation
-from gazeload.modelling.training import load_training_table
-from gazeload.modelling.tunable_features import SPACES, under
 from gazeload.store.location import Store
+from gazeload.training.table import load_training_table
+from gazeload.training.tunable_features import SPACES, under
 from gazeload.tuning.record import read_record
 from gazeload_pipelines.execution.journal import StoredLogbook
 from gazeload_pipelines.search.feature_trials import search_features
@@ -160,7 +160,7 @@ def test_finished_trials_of_features_are_not_repeated(study, monkeypatch):
         return search_features(data, gazeload.ParticipantSplit, SEARCH, 0, StoredLogbook("search", Path()))
 
     first = searched()
-    monkeypatch.setattr("gazeload.modelling.tunable_features.measured", None)
+    monkeypatch.setattr("gazeload.training.tunable_features.measured", None)
     assert searched() == first
 
 

@@ -27,7 +27,7 @@ _NAMES_BY_MODULE = {
     "gazeload.importing.readers.reader_registry": ["reader"],
     "gazeload.importing.readers.reading_options": ["Reading"],
     "gazeload.inference.gaze_evidence": ["Evidence", "evidence"],
-    "gazeload.modelling.model.model": ["Model"],
+    "gazeload.prediction.model": ["Model"],
     "gazeload.modelling.target": ["Target"],
     "gazeload.reporting.report": ["report"],
     "gazeload.serving.prediction": ["predict"],

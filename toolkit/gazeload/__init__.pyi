@@ -24,8 +24,8 @@ from gazeload.importing.readers.reader_registry import reader as reader
 from gazeload.importing.readers.reading_options import Reading as Reading
 from gazeload.inference.gaze_evidence import Evidence as Evidence
 from gazeload.inference.gaze_evidence import evidence as evidence
-from gazeload.modelling.model.model import Model as Model
 from gazeload.modelling.target import Target as Target
+from gazeload.prediction.model import Model as Model
 from gazeload.reporting.report import report as report
 from gazeload.serving.prediction import predict as predict
 from gazeload.serving.server import serve as serve

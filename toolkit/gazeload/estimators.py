@@ -23,9 +23,9 @@ from gazeload.features.given_tables import (
 )
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
-from gazeload.modelling.input_choice import choose_inputs
-from gazeload.modelling.model.model import Model, kind_of, parts_of_model
-from gazeload.modelling.training import TrainingTable
+from gazeload.prediction.model import Model, kind_of, parts_of_model
+from gazeload.training.input_choice import choose_inputs
+from gazeload.training.table import TrainingTable
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
 from gazeload_features.core.levels import PARTICIPANT

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload.files.raw_table import normal_name
-from gazeload.modelling.covariates import typed_covariate
 from gazeload.study.label_values import class_key
+from gazeload.training.covariates import typed_covariate
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError

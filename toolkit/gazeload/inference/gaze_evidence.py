@@ -12,11 +12,11 @@ from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_json, write_table
 from gazeload.inference.evidence_cells import telling_groups, telling_measures
 from gazeload.inference.weighing import MEASURE_COLUMNS, weigh
-from gazeload.modelling.labelled_rows import load_rows
 from gazeload.modelling.target import Target
 from gazeload.pages.notebook import notebook_html
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
+from gazeload.training.labelled_rows import load_rows
 from gazeload_pipelines.search.options import Search
 
 _JSON, _CSV = "evidence.json", "evidence_measures.csv"

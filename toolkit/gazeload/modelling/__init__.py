@@ -1,1 +1,1 @@
-"""From a feature table to the rows that a model learns from or scores."""
+"""What training and prediction share: the target, the inputs, their names, and the code encoders."""

@@ -6,10 +6,10 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gazeload.modelling.tunable_features import WINDOW_END, WINDOW_START
 from gazeload.pages.exhibits import Picture, Table
 from gazeload.pages.plotting import BLUE, RED, name_rows, picture
 from gazeload.reporting.material import Material
+from gazeload.training.tunable_features import WINDOW_END, WINDOW_START
 
 _SHOWN_SETTINGS = 10
 _SETTINGS = {

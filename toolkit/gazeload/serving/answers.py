@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gazeload.files.writing import without_nan
-from gazeload.modelling.model.model import Asked, Model, score_rows
+from gazeload.prediction.model import Asked, Model, score_rows
 from gazeload_base.errors import InputError
 from gazeload_base.policy import listening
 

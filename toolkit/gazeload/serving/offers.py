@@ -6,7 +6,7 @@ from typing import Any
 
 import cloudpickle
 
-from gazeload.modelling.model.model import Model, example_tables, needs_of
+from gazeload.prediction.model import Model, example_tables, needs_of
 from gazeload.serving.worker import Offer, WorkerError
 from gazeload.serving.worker_pool import WorkerPool
 from gazeload.store.location import Store

@@ -17,7 +17,7 @@ from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader_for
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header
-from gazeload.modelling.model.model import Asked, Model, Scored, score_rows
+from gazeload.prediction.model import Asked, Model, Scored, score_rows
 from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
 from gazeload.store.registered_models import as_model
 from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files

@@ -8,10 +8,10 @@ from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_json, write_table
 from gazeload.modelling.feature_titles import with_plain_names
-from gazeload.modelling.model.model import Scored
 from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
 from gazeload.pages.wording import counted, listed
+from gazeload.prediction.model import Scored
 from gazeload.reporting.listings import has_listing, listings, score_table
 from gazeload.reporting.reasons import Reasons
 from gazeload.serving.sarif import sarif_log

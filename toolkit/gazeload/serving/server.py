@@ -19,7 +19,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from gazeload.files.table_reading import PathArg
-from gazeload.modelling.model.model import Model
+from gazeload.prediction.model import Model
 from gazeload.runtime.ports import LOOPBACK, listen
 from gazeload.serving.answers import LARGEST_REQUEST_BYTES, refusal
 from gazeload.serving.offers import follow, offer_of, registered_offer

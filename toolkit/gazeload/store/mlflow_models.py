@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 
 from gazeload.files.staging import check_folder_destination, staged_folder
 from gazeload.files.table_reading import PathArg
-from gazeload.modelling.model.model import Asked, Model, libraries_of, parts_of_model
+from gazeload.prediction.model import Asked, Model, libraries_of, parts_of_model
 from gazeload.runtime.code_identity import PACKAGES, library_versions
 from gazeload.runtime.plugins import loaded_plugins
 from gazeload.store.names import BUNDLE

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.modelling.model.old_manifests import PUPIL_BEFORE_FORMAT_3
+from gazeload.prediction.old_manifests import PUPIL_BEFORE_FORMAT_3
 from gazeload_pipelines.data.identities import PLACE
 from gazeload_pipelines.targets.target_kind import kind_named
 

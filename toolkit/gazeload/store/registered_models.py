@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput
 
 from gazeload.files.table_reading import PathArg
-from gazeload.modelling.model.model import Model
+from gazeload.prediction.model import Model
 from gazeload.store.location import Store
 from gazeload.store.names import BUNDLE, MODEL_FOLDER, check_model_name
 from gazeload.store.refusals import missing_as, unless_it_exists

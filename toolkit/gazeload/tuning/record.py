@@ -11,12 +11,12 @@ import pandas as pd
 from gazeload.files.series_files import read_with_series, write_with_series
 from gazeload.files.writing import write_json
 from gazeload.modelling.inputs import Inputs
-from gazeload.modelling.training import TrainingTable
 from gazeload.reporting.material import read_facts, read_result_table
 from gazeload.store.location import Store
 from gazeload.store.names import FORMAT, RECORD_FOLDER
 from gazeload.store.old_runs import RunFiles, upgrade
 from gazeload.store.runs import finished_run
+from gazeload.training.table import TrainingTable
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import StoreError
 from gazeload_pipelines.families.recipe import Recipe

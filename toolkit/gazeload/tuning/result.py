@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gazeload.inference.evidence_cells import telling_groups
-from gazeload.modelling.model.model import Model
 from gazeload.pages.notebook import notebook_html
+from gazeload.prediction.model import Model
 from gazeload.reporting.cells import ladder_rows, score_rows, scores_title
 from gazeload.study.unseen import unseen_lines
 from gazeload_base.metric_titles import metric_title

@@ -9,12 +9,9 @@ from typing import Any
 
 from gazeload.files.destination import Destination
 from gazeload.files.writing import write_json, write_table
-from gazeload.modelling.feature_importance import importance_tables
-from gazeload.modelling.model.model import libraries_of
-from gazeload.modelling.model.needs import needed_inputs
 from gazeload.modelling.target import Target
-from gazeload.modelling.training import TrainingTable
-from gazeload.modelling.tunable_features import under
+from gazeload.prediction.model import libraries_of
+from gazeload.prediction.needs import needed_inputs
 from gazeload.reporting.material import read_material, write_explanations, write_material
 from gazeload.reporting.report import write_report
 from gazeload.store.location import Store
@@ -23,6 +20,9 @@ from gazeload.store.names import ALL_TABLES, FORMAT, FORMAT_TAG, MODEL_FOLDER, R
 from gazeload.store.registered_models import register_version
 from gazeload.store.runs import OPEN_STUDY_TAG, description_tag, interrupted_run, open_run
 from gazeload.study.unseen import unseen_lines
+from gazeload.training.feature_importance import importance_tables
+from gazeload.training.table import TrainingTable
+from gazeload.training.tunable_features import under
 from gazeload.tuning.record import write_record
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.tracking import log_study

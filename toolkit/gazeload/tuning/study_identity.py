@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from gazeload.features.feature_cache import recording_digest
 from gazeload.modelling.target import Target
-from gazeload.modelling.training import TrainingTable
 from gazeload.runtime.cache import key_of
 from gazeload.runtime.code_identity import described, library_versions, own_code, without_addresses
+from gazeload.training.table import TrainingTable
 from gazeload_features.core.recording import Recording
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.validation.baselines.baseline_registry import registered_baselines

@@ -11,10 +11,7 @@ from gazeload.features.given_tables import Columns
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.inference.weighing import weigh
-from gazeload.modelling.labelled_rows import load_rows
 from gazeload.modelling.target import Target
-from gazeload.modelling.training import training_table
-from gazeload.modelling.training_series import with_series_for
 from gazeload.reporting.file_names import REPORT_FILES
 from gazeload.runtime.cluster import open_runner
 from gazeload.store.journals import open_journal, reach_storage
@@ -22,6 +19,9 @@ from gazeload.store.location import Store
 from gazeload.store.names import ALL_TABLES, SHAP_FILE, check_model_name
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
+from gazeload.training.labelled_rows import load_rows
+from gazeload.training.series import with_series_for
+from gazeload.training.table import training_table
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.study_identity import code_key, study_key
 from gazeload.tuning.three_answers import with_answers

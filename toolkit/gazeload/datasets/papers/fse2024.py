@@ -12,13 +12,13 @@ from gazeload.datasets.papers.fse2024_tests import Setting, significance
 from gazeload.features.given_tables import Columns
 from gazeload.files.table_reading import PathArg
 from gazeload.modelling.target import Target
-from gazeload.modelling.training import TrainingTable, load_training_table
-from gazeload.modelling.training_series import with_series_for
 from gazeload.runtime.cache import key_of
 from gazeload.runtime.code_identity import library_versions, own_code
 from gazeload.store.journals import open_journal
 from gazeload.store.location import Store
 from gazeload.study.folder import Study
+from gazeload.training.series import with_series_for
+from gazeload.training.table import TrainingTable, load_training_table
 from gazeload_base.arrays import Floats
 from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.journal import Logbook, packed, unpacked

@@ -11,11 +11,11 @@ from gazeload.datasets.papers.icpc2022_published import GROUPS, PUBLISHED, SCORE
 from gazeload.features.feature_tables import study_table
 from gazeload.features.given_tables import Columns
 from gazeload.files.table_reading import PathArg
-from gazeload.modelling.input_choice import choose_inputs
 from gazeload.modelling.target import Target, labels_of
-from gazeload.modelling.training import TrainingTable
 from gazeload.store.location import Store
 from gazeload.study.folder import Study
+from gazeload.training.input_choice import choose_inputs
+from gazeload.training.table import TrainingTable
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError

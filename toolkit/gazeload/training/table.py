@@ -13,17 +13,17 @@ from gazeload.features.given_tables import (
 from gazeload.features.pooling import TaskNorms
 from gazeload.features.table_origins import differing
 from gazeload.modelling.inputs import Inputs
-from gazeload.modelling.labelled_rows import LabelledRows, load_rows
-from gazeload.modelling.model.background import Background
-from gazeload.modelling.model.familiar import Familiar
-from gazeload.modelling.model.measuring import Measuring
-from gazeload.modelling.model.model import Model
-from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.target import Target
-from gazeload.modelling.tunable_features import StudyRemeasuring, under
+from gazeload.prediction.background import Background
+from gazeload.prediction.familiar import Familiar
+from gazeload.prediction.measuring import Measuring
+from gazeload.prediction.model import Model
+from gazeload.prediction.study_memory import Extraction
 from gazeload.study.config import Settings
 from gazeload.study.derived import full_recording
 from gazeload.study.folder import DataArg, Study
+from gazeload.training.labelled_rows import LabelledRows, load_rows
+from gazeload.training.tunable_features import StudyRemeasuring, under
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Flags
 from gazeload_base.errors import InputError

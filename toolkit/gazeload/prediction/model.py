@@ -18,17 +18,17 @@ from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_json
 from gazeload.modelling.feature_titles import measure_titles
 from gazeload.modelling.inputs import Inputs
-from gazeload.modelling.model.attribution import attribute_words
-from gazeload.modelling.model.background import Background
-from gazeload.modelling.model.familiar import Familiar
-from gazeload.modelling.model.measuring import Measuring
-from gazeload.modelling.model.needs import made_up_tables, needed_inputs
-from gazeload.modelling.model.old_manifests import upgraded_manifest
-from gazeload.modelling.model.rows import RowReader, Rows
-from gazeload.modelling.model.study_memory import Extraction
-from gazeload.modelling.model.withholding import with_warnings, withheld
 from gazeload.modelling.target import Target
 from gazeload.pages.notebook import notebook_html
+from gazeload.prediction.attribution import attribute_words
+from gazeload.prediction.background import Background
+from gazeload.prediction.familiar import Familiar
+from gazeload.prediction.measuring import Measuring
+from gazeload.prediction.needs import made_up_tables, needed_inputs
+from gazeload.prediction.old_manifests import upgraded_manifest
+from gazeload.prediction.rows import RowReader, Rows
+from gazeload.prediction.study_memory import Extraction
+from gazeload.prediction.withholding import with_warnings, withheld
 from gazeload.runtime.code_identity import library_versions
 from gazeload.study.folder import DataArg
 from gazeload_base.arguments import argument

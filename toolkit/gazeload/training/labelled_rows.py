@@ -18,9 +18,6 @@ from gazeload.features.pooling import one_label_each
 from gazeload.features.table_origins import settings_behind
 from gazeload.files.raw_table import normal_name
 from gazeload.files.table_reading import PathArg, read_table
-from gazeload.modelling.covariates import Covariates, covariates_of
-from gazeload.modelling.doubtful_labels import leak_findings, settled
-from gazeload.modelling.input_choice import DWELL, choose_inputs, named_features
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target, labels_of
 from gazeload.quality.gate import admitted
@@ -29,6 +26,9 @@ from gazeload.study.folder import DataArg, Study, as_study, is_table
 from gazeload.study.ids import lookalike_findings
 from gazeload.study.labels import participant_labels, reject_stray_words, targets_by_level
 from gazeload.study.schema import has_whole_participants
+from gazeload.training.covariates import Covariates, covariates_of
+from gazeload.training.doubtful_labels import leak_findings, settled
+from gazeload.training.input_choice import DWELL, choose_inputs, named_features
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from gazeload.modelling.encoders.encoder import CodeEncoder, free_memory
 from gazeload.modelling.series_columns import courses_for, with_series
-from gazeload.modelling.training import TrainingTable
 from gazeload.study.derived import full_recording
+from gazeload.training.table import TrainingTable
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.policy import notice

@@ -19,10 +19,10 @@ from gazeload.features.table_origins import settings_behind
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs
-from gazeload.modelling.model.attribution import only_trial
-from gazeload.modelling.model.measuring import Measuring
-from gazeload.modelling.model.study_memory import Extraction
 from gazeload.modelling.series_columns import courses_for, with_series
+from gazeload.prediction.attribution import only_trial
+from gazeload.prediction.measuring import Measuring
+from gazeload.prediction.study_memory import Extraction
 from gazeload.quality.gate import gate_findings
 from gazeload.study.code_lines import code_lines
 from gazeload.study.folder import DataArg, Study, as_study, assemble, is_table

@@ -1,0 +1,1 @@
+"""From a study to the rows that are tested or tuned on."""
