@@ -23,7 +23,7 @@ from gazeload.features.given_tables import (
 )
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
-from gazeload.prediction.model import Model, kind_of, parts_of_model
+from gazeload.prediction.model import Model
 from gazeload.training.input_choice import choose_inputs
 from gazeload.training.table import TrainingTable
 from gazeload_base.arrays import Floats
@@ -267,14 +267,16 @@ def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
         >>> list(estimator.pipelines_[0].named_steps)
         ['encode', 'learn']
     """
-    inputs, predictor, search = parts_of_model(model)
+    inputs, predictor = model.trained.inputs, model.trained.predictor
+    # The feature settings are those of the table that the estimator is given.
+    search = {name: one for name, one in (model.trained.search or {}).items() if name != "feature_settings"}
     if inputs.series:
         raise InputError("This model reads fixations and code, not a table, so it can't be an estimator.")
     groups = {
         group: [name for name in inputs.groups if inputs.groups[name] == group]
         for group in inputs.groups.values()
     }
-    classifies = kind_of(model).estimator_type == "classifier"
+    classifies = model.trained.kind.estimator_type == "classifier"
     estimator = (GazeClassifier if classifies else GazeRegressor)(
         relative=inputs.relative,
         history=inputs.history,
@@ -290,6 +292,6 @@ def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
         )
     if classifies and model.target.order:
         # scikit-learn's scorers count on sorted classes.
-        names = kind_of(model).as_given(np.arange(1.0, len(model.target.order) + 1))
+        names = model.trained.kind.as_given(np.arange(1.0, len(model.target.order) + 1))
         estimator.classes_, estimator.predictor_ = np.sort(names), predictor.of_classes(np.argsort(names))
     return estimator

@@ -28,7 +28,7 @@ GROUP_FIGURES = {
 _CLEAR_DIRECTION = 0.3
 
 
-def score_rows(metrics: dict[str, Any], baselines: Collection[dict[str, Any]]) -> list[list[str]]:
+def score_cells(metrics: dict[str, Any], baselines: Collection[dict[str, Any]]) -> list[list[str]]:
     """For each metric: its name, the model's score with its interval, and each baseline's score."""
     return [
         [

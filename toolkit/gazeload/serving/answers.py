@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from gazeload.files.writing import without_nan
-from gazeload.prediction.model import Asked, Model, score_rows
+from gazeload.prediction.model import Model
+from gazeload.prediction.scoring import Asked, score_rows
 from gazeload_base.errors import InputError
 from gazeload_base.policy import listening
 
@@ -54,7 +55,7 @@ def _scores(model: Model, body: bytes) -> dict[str, Any]:
         data: Any = {name: _from_records(rows, f"inputs.{name}") for name, rows in content.items()}
     else:
         data = _from_split(content) if form == "dataframe_split" else _from_records(content, form)
-    scored = score_rows(model, data, Asked(**params))
+    scored = score_rows(model.trained, data, Asked(**params))
     told = {"warnings": scored.warnings, "notes": scored.notes}
     return {
         "predictions": scored.table.to_dict("records"),

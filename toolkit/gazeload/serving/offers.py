@@ -6,7 +6,7 @@ from typing import Any
 
 import cloudpickle
 
-from gazeload.prediction.model import Model, example_tables, needs_of
+from gazeload.prediction.model import Model
 from gazeload.serving.worker import Offer, WorkerError
 from gazeload.serving.worker_pool import WorkerPool
 from gazeload.store.location import Store
@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_LOOKS = 1
 
 def offer_of(model: Model, name: str | None = None, version: int | None = None, metrics: Any = None) -> Offer:
     """A model that is not registered has no name, no version and no `metrics` of a run."""
-    named, tables, metrics = {"model": name, "version": version}, example_tables(model), metrics or {}
+    named, tables, metrics = {"model": name, "version": version}, model.trained.example_tables, metrics or {}
     metric = metrics.get("primary_metric")
     description = {
         **named,
@@ -32,7 +32,7 @@ def offer_of(model: Model, name: str | None = None, version: int | None = None, 
         "interval": metrics.get("intervals", {}).get(metric),
         **{fact: metrics.get(fact) for fact in ("beats_baselines", "verdict")},
         **{fact: metrics.get("study", {}).get(fact) for fact in ("scheme", "simulated", "run_id")},
-        "inputs": needs_of(model),
+        "inputs": model.trained.needs,
         "example_request": {"inputs": tables}
         if "fixations" in tables
         else {"dataframe_records": tables["features"]},

@@ -17,7 +17,8 @@ from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader_for
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header
-from gazeload.prediction.model import Asked, Model, Scored, score_rows
+from gazeload.prediction.model import Model
+from gazeload.prediction.scoring import Asked, Scored, score_rows
 from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
 from gazeload.store.registered_models import as_model
 from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files
@@ -105,7 +106,7 @@ def score(
             ]
             # The gate finds those of single trials again.
             earlier += [one for one in heard if not one.who]
-            scored = score_rows(model, scratch, replace(asked, pupil_cleaned=False), earlier)
+            scored = score_rows(model.trained, scratch, replace(asked, pupil_cleaned=False), earlier)
             # The code is read while its folder is there.
             _ = scored.lines
     elif has_options:
@@ -113,7 +114,7 @@ def score(
             "The options of an import apply to exports, and this is a study or a table. Leave them out."
         )
     else:
-        scored = score_rows(model, paths[0] if paths else data, asked)
+        scored = score_rows(model.trained, paths[0] if paths else data, asked)
     if destination:
         save_scores(scored, reference if isinstance(reference, str) else "", destination, repository)
     return scored

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pandas as pd
 
 import gazeload
-from gazeload.prediction.model import Scored
+from gazeload.prediction.scoring import Scored
 from gazeload.runtime.cache import key_of
 from gazeload.study.code_lines import lines_of
 from gazeload.study.sources import read_source

@@ -11,7 +11,7 @@ from gazeload.modelling.feature_titles import with_plain_names
 from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
 from gazeload.pages.wording import counted, listed
-from gazeload.prediction.model import Scored
+from gazeload.prediction.scoring import Scored
 from gazeload.reporting.listings import has_listing, listings, score_table
 from gazeload.reporting.reasons import Reasons
 from gazeload.serving.sarif import sarif_log

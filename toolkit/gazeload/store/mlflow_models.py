@@ -17,7 +17,8 @@ from packaging.requirements import Requirement
 
 from gazeload.files.staging import check_folder_destination, staged_folder
 from gazeload.files.table_reading import PathArg
-from gazeload.prediction.model import Asked, Model, libraries_of, parts_of_model
+from gazeload.prediction.model import Model
+from gazeload.prediction.scoring import Asked
 from gazeload.runtime.code_identity import PACKAGES, library_versions
 from gazeload.runtime.plugins import loaded_plugins
 from gazeload.store.names import BUNDLE
@@ -43,7 +44,7 @@ def write_mlflow_model(model: Model, folder: Path, requirements: Sequence[str] =
             signature=ModelSignature(params=params),
             # gazeload itself is not listed: it is in no package index, where its name could be anyone's.
             pip_requirements=list(requirements)
-            or [f"{name}=={number}" for name, number in libraries_of(model).items()],
+            or [f"{name}=={number}" for name, number in model.trained.libraries.items()],
             metadata={"target": model.target.name, "level": model.level},
             **options,
         )
@@ -76,7 +77,7 @@ def export_model(reference: str | Model, folder: PathArg, *, store: PathArg | No
     """
     check_folder_destination(Path(folder), empty=True)
     model, plugins = as_model(reference, store), {one.__name__: str(one.__file__) for one in loaded_plugins}
-    inputs = parts_of_model(model)[0]
+    inputs = model.trained.inputs
     measures = [MEASURES[key] for key in dict.fromkeys(map(measure_key, inputs.groups)) if key in MEASURES]
     if own := [one.key for one in measures if not one.is_built_in and one.compute.__module__ not in plugins]:
         raise InputError(
@@ -101,7 +102,7 @@ def export_model(reference: str | Model, folder: PathArg, *, store: PathArg | No
 def _requirements(model: Model) -> list[str]:
     """All that gazeload and this model need, at the versions that are installed here."""
     needed = [one for one in map(Requirement, requires("gazeload") or []) if "extra" not in str(one.marker)]
-    versions = library_versions([*(one.name for one in needed), *libraries_of(model)])
+    versions = library_versions([*(one.name for one in needed), *model.trained.libraries])
     # Each system has XGBoost under one of two names, and a model must be read by the version that wrote it.
     versions |= dict.fromkeys(["xgboost", "xgboost-cpu"], versions.get("xgboost") or versions["xgboost-cpu"])
     markers = {one.name: f"; {one.marker}" for one in needed if one.marker}

@@ -19,6 +19,7 @@ from gazeload.prediction.familiar import Familiar
 from gazeload.prediction.measuring import Measuring
 from gazeload.prediction.model import Model
 from gazeload.prediction.study_memory import Extraction
+from gazeload.prediction.trained import Trained
 from gazeload.study.config import Settings
 from gazeload.study.derived import full_recording
 from gazeload.study.folder import DataArg, Study
@@ -129,7 +130,7 @@ class TrainingTable:
         inputs, study, predictor, choice = self.inputs, self.study, tuned.predictor, tuned.feature_choice
         own = self.remeasured(choice)
         description = target.description or (study.config.values_of(target.name).description if study else "")
-        return Model(
+        trained = Trained(
             replace(target, kind=self.kind.name, order=self.kind.classes, description=description),
             inputs,
             predictor,
@@ -147,6 +148,7 @@ class TrainingTable:
             None if own.trials is None else TaskNorms.of(own.trials, list(inputs.groups)),
             own._measuring(),
         )
+        return Model(trained)
 
     def _measuring(self) -> Measuring:
         if (

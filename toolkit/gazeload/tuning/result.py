@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.inference.evidence_cells import telling_groups
 from gazeload.pages.notebook import notebook_html
 from gazeload.prediction.model import Model
-from gazeload.reporting.cells import ladder_rows, score_rows, scores_title
+from gazeload.reporting.cells import ladder_rows, score_cells, scores_title
 from gazeload.study.unseen import unseen_lines
 from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.explain.feature_shap import ShapValues
@@ -83,7 +83,9 @@ class TuneResult:
         evidence = self.metrics["evidence"]
         columns = ["metric", "model [95% interval]", *(one["title"] for one in baselines)]
         tables = {
-            "Scores beside the baselines": pd.DataFrame(score_rows(self.metrics, baselines), columns=columns),
+            "Scores beside the baselines": pd.DataFrame(
+                score_cells(self.metrics, baselines), columns=columns
+            ),
             "How well each step predicts": pd.DataFrame(
                 ladder_rows(self.metrics), columns=["knowing", metric_title(self.metrics["verdict_metric"])]
             ),

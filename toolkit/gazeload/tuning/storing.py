@@ -10,7 +10,6 @@ from typing import Any
 from gazeload.files.destination import Destination
 from gazeload.files.writing import write_json, write_table
 from gazeload.modelling.target import Target
-from gazeload.prediction.model import libraries_of
 from gazeload.prediction.needs import needed_inputs
 from gazeload.reporting.material import read_material, write_explanations, write_material
 from gazeload.reporting.report import write_report
@@ -92,7 +91,7 @@ def store_study(
             with open_run(client, experiment, name, tags) as run_id:
                 result = written(run_id, Path(scratch))
                 write_mlflow_model(model, Path(scratch, MODEL_FOLDER))
-                log_study(client, run_id, facts, libraries_of(model), evaluation, result, Path(scratch))
+                log_study(client, run_id, facts, model.trained.libraries, evaluation, result, Path(scratch))
         if out is not None:
             with out.replaced() as folder:
                 inner = shutil.ignore_patterns(RECORD_FOLDER, MODEL_FOLDER)
@@ -158,7 +157,7 @@ def _write_files(result: TuneResult, training: TrainingTable, evaluation: Evalua
     write_record(training, evaluation, folder)
     model = result.model
     write_material(
-        training.study, model.target.name, measured_level(model.level), libraries_of(model), folder
+        training.study, model.target.name, measured_level(model.level), model.trained.libraries, folder
     )
     write_explanations(result.predictions, evaluation.shap, evaluation.final.predictor, folder)
     write_report(read_material(folder), folder)

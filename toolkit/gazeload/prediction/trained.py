@@ -1,0 +1,116 @@
+"""All that a model has learned and remembers, and its stored form."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from gazeload.features.pooling import TaskNorms
+from gazeload.files.series_files import read_with_series, write_with_series
+from gazeload.files.writing import write_json
+from gazeload.modelling.inputs import Inputs
+from gazeload.modelling.target import Target
+from gazeload.prediction.background import Background
+from gazeload.prediction.familiar import Familiar
+from gazeload.prediction.measuring import Measuring
+from gazeload.prediction.needs import made_up_tables, needed_inputs
+from gazeload.prediction.old_manifests import upgraded_manifest
+from gazeload.prediction.rows import RowReader
+from gazeload.prediction.study_memory import Extraction
+from gazeload.runtime.code_identity import library_versions
+from gazeload_base.errors import StoreError
+from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.models.storage import load_predictor, save_predictor
+from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
+
+_FORMAT = 3
+_MANIFEST = "manifest.json"
+_BACKGROUND = "background.parquet"
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """What is inside a `Model`. `search` has the scheme, families and budget that it was chosen with."""
+
+    target: Target
+    inputs: Inputs
+    predictor: Predictor
+    extraction: Extraction | None
+    familiar: Familiar | None
+    background: Background | None
+    search: dict[str, Any] | None
+    norms: TaskNorms | None
+    measuring: Measuring
+
+    @property
+    def level(self) -> str:
+        return self.inputs.level
+
+    @property
+    def kind(self) -> TargetKind:
+        return kind_named(str(self.target.kind), self.target.order)
+
+    @property
+    def libraries(self) -> dict[str, str]:
+        """The installed versions of the libraries that it needs."""
+        return library_versions(self.predictor.libraries)
+
+    @property
+    def needs(self) -> str:
+        return needed_inputs(self.inputs, self.extraction is None)
+
+    @property
+    def example_tables(self) -> dict[str, list[dict[str, Any]]]:
+        return made_up_tables(self.inputs, self.extraction is not None)
+
+    @property
+    def reader(self) -> RowReader:
+        return RowReader(self.inputs, self.extraction, self.measuring)
+
+    def write(self, folder: Path) -> None:
+        manifest = {
+            "format": _FORMAT,
+            "target": asdict(self.target),
+            "inputs": asdict(self.inputs),
+            "extraction": self.extraction and self.extraction.to_json(),
+            "predictor": save_predictor(self.predictor, folder),
+            "familiar": self.familiar and asdict(self.familiar),
+            "background_groups": self.background and self.background.groups,
+            "search": self.search,
+            "task_norms": self.norms and asdict(self.norms),
+            "measuring": self.measuring.to_json(),
+        }
+        if self.background:
+            write_with_series(self.background.rows, self.inputs.series, folder / _BACKGROUND)
+        write_json(manifest, folder / _MANIFEST)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Trained":
+        try:
+            manifest = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
+            if manifest["format"] not in range(1, _FORMAT + 1):
+                raise StoreError(
+                    f"The model has format {manifest['format']}, and this gazeload reads up to {_FORMAT}. "
+                    "Upgrade gazeload."
+                )
+            manifest = upgraded_manifest(manifest)
+            predictor = load_predictor(manifest["predictor"], folder, kind_named(manifest["target"]["kind"]))
+            inputs, background = Inputs(**manifest["inputs"]), None
+            if groups := manifest["background_groups"]:
+                background = Background(read_with_series(folder / _BACKGROUND, inputs.series), groups)
+        except (OSError, ValueError, KeyError, RecursionError, BadZipFile) as error:
+            raise StoreError(
+                f"This is not a whole gazeload model ({error}). Restore it, or tune again."
+            ) from error
+        return cls(
+            Target(**manifest["target"]),
+            inputs,
+            predictor,
+            manifest["extraction"] and Extraction.from_json(manifest["extraction"]),
+            manifest["familiar"] and Familiar(**manifest["familiar"]),
+            background,
+            manifest["search"],
+            manifest["task_norms"] and TaskNorms(**manifest["task_norms"]),
+            Measuring.from_json(manifest["measuring"]),
+        )
