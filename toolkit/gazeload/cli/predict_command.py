@@ -11,7 +11,7 @@ from gazeload.cli.import_flags import with_import_options
 from gazeload.pages.wording import label_text, number
 
 if TYPE_CHECKING:
-    from gazeload.prediction.model import Scored
+    from gazeload.prediction.scoring import Scored
 
 _SHOWN_LINES, _SHOWN_CHARACTERS = 4, 90
 
@@ -46,7 +46,7 @@ def predict(
     store: StoreOption = None,
 ) -> None:
     """Score new data with a registered model."""
-    from gazeload.prediction.model import Asked
+    from gazeload.prediction.scoring import Asked
     from gazeload.serving.prediction import score
 
     scored = score(
