@@ -118,8 +118,8 @@ def test_early_stopping_holds_out_whole_groups_of_each_fits_own_rows():
             return self
 
     class Spying(Family):
-        def steps(self, choices, encoder, rows, seed):
-            return [("learn", Spy(0.5))]
+        def learner(self, choices, encoder, shape, seed):
+            return Spy(0.5)
 
     inner = InnerValidation(data, ParticipantSplit, seed=0)
     inner.fit(Recipe.default(Spying("spy", None, reads=tuple(SERIES))))

@@ -93,12 +93,13 @@ def test_a_clone_of_a_stored_models_estimator_repeats_its_search_on_its_features
 
 def test_a_recipe_is_a_pipeline_that_scikit_learn_can_clone_and_fit():
     table, (family,) = feature_table(), families_named(["logistic"], BINARY)
-    data = dataset(table)
-    (component,) = InnerValidation(data, ParticipantSplit, 0).fit(Recipe(family, Choices({}, 1))).components
-    pipeline = clone(component.pipeline).fit(data.features, data.labels)
+    data, estimator = dataset(table), GazeClassifier()
+    estimator.predictor_ = InnerValidation(data, ParticipantSplit, 0).fit(Recipe(family, Choices({}, 1)))
+    (own,) = estimator.pipelines_
+    pipeline = clone(own).fit(data.features, data.labels)
     assert list(pipeline.named_steps) == ["encode", "select", "learn"]
     assert pipeline[:-1].get_feature_names_out().tolist() == ["pupil__size__mean"]
-    assert pipeline.score_samples(table).tolist() == component.pipeline.score_samples(table).tolist()
+    assert pipeline.score_samples(table).tolist() == own.score_samples(table).tolist()
 
 
 @pytest.mark.parametrize("model", ["logistic", "lasso", "lightgbm", "gaussian-process"])

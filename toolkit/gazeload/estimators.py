@@ -65,7 +65,11 @@ class _GazeEstimator(BaseEstimator):
 
     @property
     def pipelines_(self) -> list[Pipeline]:
-        return [part.pipeline for part in self.predictor_.components]
+        steps = [
+            {"encode": one.encoder, "select": one.selector, "learn": one.learner}
+            for one in self.predictor_.components
+        ]
+        return [Pipeline([(name, step) for name, step in own.items() if step is not None]) for own in steps]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

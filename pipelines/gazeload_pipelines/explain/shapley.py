@@ -86,7 +86,7 @@ def group_impurity(predictor: Predictor, groups: Mapping[str, str], names: Seque
     for part in predictor.components:
         group_of_column = np.array([names.index(groups[source]) for source in part.sources], dtype=int)
         shares = [
-            np.bincount(group_of_column[part.selected[columns]], decrease, len(names)) / decrease.sum()
+            np.bincount(group_of_column[columns], decrease, len(names)) / decrease.sum()
             for columns, decrease in part.learner.impurity_decreases()
             if decrease.sum() > 0
         ]
@@ -106,9 +106,8 @@ def _mixed_scores(part: Component, rows: pd.DataFrame, background: pd.DataFrame,
     """For each row and each mask of `kept`: the mean score with the other columns from the background."""
     part, encoded = part.shortened(np.vstack([part.encoded(rows), part.encoded(background)]))
     own, other = np.split(encoded, [len(rows)])
-    # Masks that differ only in columns which the learner does not get give the same scores.
-    read = np.r_[part.selected, len(part.encoder.sources) : kept.shape[1]].astype(int)
-    _, distinct, same = np.unique(kept[:, read], axis=0, return_index=True, return_inverse=True)
+    # Coalitions that differ only in groups which the learner does not read give the same scores.
+    _, distinct, same = np.unique(kept, axis=0, return_index=True, return_inverse=True)
     kept = kept[distinct]
     row, mask = np.divmod(np.arange(len(own) * len(kept)), len(kept))
     cells = _CELLS_AT_ONCE // max(1, other.size)

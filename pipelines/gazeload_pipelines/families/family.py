@@ -1,4 +1,4 @@
-"""A model family: what it reads, what a trial may choose, and the pipeline that those choices make."""
+"""A model family: what it reads, what a trial may choose, and the learner that those choices make."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -11,11 +11,13 @@ from sklearn.utils import get_tags
 
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.models.learners.learner import Learner
+from gazeload_pipelines.models.selection import MostCorrelated
 from gazeload_pipelines.targets.target_kind import Decision
 
 Params = dict[str, Any]
 Space = Mapping[str, BaseDistribution]
-Steps = list[tuple[str, Any]]
+Shape = tuple[int, ...]
 # Among what a family reads, this stands for the numbers and the text of the feature table.
 TABLE = "table"
 
@@ -94,13 +96,17 @@ class Family(ABC):
         return Choices(params)
 
     def encoder(self, data: Dataset) -> TableEncoder:
-        """The first step of its pipeline, unfitted."""
+        """What turns the features into its columns, unfitted."""
         series = tuple(name for name in self.series if name in data.features)
         return TableEncoder(data.table_columns if TABLE in self.reads else (), series)
 
+    def selector(self, choices: Choices) -> MostCorrelated | None:
+        """What picks the learner's columns among the encoder's, unfitted. Without one, it gets them all."""
+        return None
+
     @abstractmethod
-    def steps(self, choices: Choices, encoder: TableEncoder, rows: int, seed: int) -> Steps:
-        """The unfitted steps that follow the fitted encoder, for this many rows. The last is a `Learner`."""
+    def learner(self, choices: Choices, encoder: TableEncoder, shape: Shape, seed: int) -> Learner:
+        """The unfitted learner for a matrix of this shape, which comes from the fitted encoder."""
 
 
 def suggest(trial: optuna.Trial, name: str, space: BaseDistribution) -> Any:

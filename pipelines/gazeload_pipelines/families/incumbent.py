@@ -3,7 +3,7 @@
 from sklearn.base import clone
 
 from gazeload_pipelines.data.dataset import CODE_VECTORS_GROUP, Dataset
-from gazeload_pipelines.families.family import Choices, Family, Steps
+from gazeload_pipelines.families.family import Choices, Family, Shape
 from gazeload_pipelines.families.family_registry import register_family
 from gazeload_pipelines.models.encoding import TableEncoder
 from gazeload_pipelines.models.learners.gaussian_process import (
@@ -13,6 +13,7 @@ from gazeload_pipelines.models.learners.gaussian_process import (
     TIME,
     GaussianProcessLearner,
 )
+from gazeload_pipelines.models.learners.learner import Learner
 from gazeload_pipelines.models.normal_scores import NormalScoreEncoder
 
 INCUMBENT = "gaussian-process"
@@ -48,9 +49,9 @@ class Incumbent(Family):
         }
         return NormalScoreEncoder(self.columns(data), (), data.history_columns, blocks)
 
-    def steps(self, choices: Choices, encoder: TableEncoder, rows: int, seed: int) -> Steps:
+    def learner(self, choices: Choices, encoder: TableEncoder, shape: Shape, seed: int) -> Learner:
         blocks = [encoder.blocks.get(source, IDENTITY) for source in encoder.sources]
-        return [("learn", clone(self.estimator).set_params(blocks=blocks, seed=seed))]
+        return clone(self.estimator).set_params(blocks=blocks, seed=seed)
 
 
 class TimeAndCode(Incumbent):

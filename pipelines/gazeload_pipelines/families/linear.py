@@ -74,7 +74,7 @@ register_family(
         {"model__C": FloatDistribution(1e-3, 10, log=True)},
         sized=lambda rows, width: {"model__C": min(1.0, 5 / width)},
         place=30,
-        selector=ForwardSelection,
+        selection=ForwardSelection,
         first_selections={10: 12},
     ),
     TabularFamily(
@@ -83,7 +83,7 @@ register_family(
         {"model__alpha": FloatDistribution(0.3, 1e4, log=True)},
         sized=lambda rows, width: {"model__alpha": float(width)},
         place=30,
-        selector=ForwardSelection,
+        selection=ForwardSelection,
         first_selections={10: 12},
     ),
 )

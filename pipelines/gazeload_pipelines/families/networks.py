@@ -7,9 +7,10 @@ from typing import Self
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from gazeload_pipelines.data.series import DURATION, FIXATED, LENGTH, POSITION, embeddings_column
-from gazeload_pipelines.families.family import TABLE, Choices, Family, Steps
+from gazeload_pipelines.families.family import TABLE, Choices, Family, Shape
 from gazeload_pipelines.families.family_registry import register_family
 from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.models.learners.learner import Learner
 from gazeload_pipelines.models.learners.neural import NetworkLearner
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.network_training import require_libraries
@@ -67,8 +68,8 @@ class NetworkFamily(Family):
             settings["encoder"] = CategoricalDistribution(list(numbers))
         return replace(self, space=settings, reads=(*map(embeddings_column, numbers), *self.reads[1:]))
 
-    def steps(self, choices: Choices, encoder: TableEncoder, rows: int, seed: int) -> Steps:
-        return [("learn", NetworkLearner(replace(self.estimator, **choices.params), encoder.series, seed))]
+    def learner(self, choices: Choices, encoder: TableEncoder, shape: Shape, seed: int) -> Learner:
+        return NetworkLearner(replace(self.estimator, **choices.params), encoder.series, seed)
 
 
 for _name, _reads in {

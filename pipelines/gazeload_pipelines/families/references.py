@@ -9,9 +9,10 @@ from sklearn.svm import SVC
 
 from gazeload_pipelines.data import series
 from gazeload_pipelines.ensemble import seeded_clone
-from gazeload_pipelines.families.family import Choices, Family, Steps
+from gazeload_pipelines.families.family import Choices, Family, Shape
 from gazeload_pipelines.families.family_registry import register_family
 from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.models.learners.learner import Learner
 from gazeload_pipelines.models.learners.stepwise import StepwiseLearner
 
 
@@ -22,8 +23,8 @@ class ReferenceMethod(Family):
     def is_tunable(self) -> bool:
         return False
 
-    def steps(self, choices: Choices, encoder: TableEncoder, rows: int, seed: int) -> Steps:
-        return [("learn", StepwiseLearner(seeded_clone(self.estimator, seed)))]
+    def learner(self, choices: Choices, encoder: TableEncoder, shape: Shape, seed: int) -> Learner:
+        return StepwiseLearner(seeded_clone(self.estimator, seed))
 
 
 register_family(

@@ -9,8 +9,9 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from gazeload_pipelines.ensemble import UndersamplingEnsemble, seeded_clone
-from gazeload_pipelines.families.family import Choices, Family, Params, Steps
+from gazeload_pipelines.families.family import Choices, Family, Params, Shape
 from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.models.learners.learner import Learner
 from gazeload_pipelines.models.learners.tabular import TabularLearner
 from gazeload_pipelines.models.selection import MostCorrelated
 
@@ -21,7 +22,7 @@ class TabularFamily(Family):
 
     `sized` gives the default settings that depend on the numbers of rows and features. A trial may
     undersample, and then selects features by mutual information. Otherwise the classes are weighted equally,
-    and the `selector` makes any selection.
+    and the `selection` makes any selection.
     `first_selections` has the number of features of each of its openings.
     """
 
@@ -29,7 +30,7 @@ class TabularFamily(Family):
 
     sized: Callable[[int, int], Params] = lambda rows, width: {}
     place: int | None = None
-    selector: Callable[[int], MostCorrelated] = MostCorrelated
+    selection: Callable[[int], MostCorrelated] = MostCorrelated
     first_selections: Mapping[int, int] = field(default_factory=dict)
 
     def default_place(self) -> int | None:
@@ -47,14 +48,15 @@ class TabularFamily(Family):
     def suggest_undersampling(self, trial: optuna.Trial) -> bool:
         return is_classifier(self.estimator) and bool(trial.suggest_categorical("undersample", [False, True]))
 
-    def steps(self, choices: Choices, encoder: TableEncoder, rows: int, seed: int) -> Steps:
-        columns = len(encoder.sources)
-        width = min(columns, choices.k_features or columns)
+    def selector(self, choices: Choices) -> MostCorrelated | None:
+        return self.selection(choices.k_features) if choices.k_features and not choices.undersample else None
+
+    def learner(self, choices: Choices, encoder: TableEncoder, shape: Shape, seed: int) -> Learner:
+        rows, width = shape[0], min(shape[1], choices.k_features or shape[1])
         estimator = seeded_clone(self.estimator, seed).set_params(**self.sized(rows, width) | choices.params)
         if choices.undersample:
-            return [("learn", TabularLearner(self._undersampled(estimator, choices.k_features, seed)))]
-        selection = [("select", self.selector(width))] if width < columns else []
-        return [*selection, ("learn", TabularLearner(estimator))]
+            estimator = self._undersampled(estimator, choices.k_features, seed)
+        return TabularLearner(estimator)
 
     def _undersampled(self, estimator: Any, k_features: int | None, seed: int) -> UndersamplingEnsemble:
         if isinstance(estimator, RandomForestClassifier | ExtraTreesClassifier):

@@ -58,7 +58,7 @@ for _lightgbm, _extra_trees, _xgboost, _forest in (
             _LIGHTGBM_SPACE,
             sized=lambda rows, width: {"colsample_bytree": _column_share(width, 100)},
             place=10,
-            selector=_WITH_PAIRS,
+            selection=_WITH_PAIRS,
             first_selections={30: 16},
         ),
         TabularFamily(
@@ -67,7 +67,7 @@ for _lightgbm, _extra_trees, _xgboost, _forest in (
             _FOREST_SPACE,
             sized=lambda rows, width: {"max_features": _column_share(width, 50)},
             place=40,
-            selector=_WITH_PAIRS,
+            selection=_WITH_PAIRS,
             first_selections={20: 8},
         ),
         TabularFamily(
@@ -76,13 +76,13 @@ for _lightgbm, _extra_trees, _xgboost, _forest in (
             _XGBOOST_SPACE,
             sized=lambda rows, width: {"colsample_bytree": _column_share(width, 60)},
             place=50,
-            selector=_WITH_PAIRS,
+            selection=_WITH_PAIRS,
         ),
         TabularFamily(
             "random-forest",
             _forest(60, min_samples_leaf=3),
             _FOREST_SPACE,
             sized=lambda rows, width: {"max_features": "sqrt" if width > 25 else 0.5},
-            selector=_WITH_PAIRS,
+            selection=_WITH_PAIRS,
         ),
     )

@@ -1,11 +1,11 @@
-"""A fitted model: the weighted mean of calibrated pipelines, and a decision."""
+"""A fitted model: the mean of calibrated components, and a decision."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.data.dataset import PLACE_COLUMN
@@ -14,6 +14,7 @@ from gazeload_pipelines.models.credit import gaps, stretched
 from gazeload_pipelines.models.encoding import TableEncoder
 from gazeload_pipelines.models.history import History
 from gazeload_pipelines.models.learners.learner import Learner
+from gazeload_pipelines.models.selection import MostCorrelated
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.metrics import Predictions, as_shares_of_one
 from gazeload_pipelines.targets.target_kind import Decision, TargetKind
@@ -21,44 +22,38 @@ from gazeload_pipelines.targets.target_kind import Decision, TargetKind
 
 @dataclass(frozen=True)
 class Component:
-    """One recipe's fitted pipeline, whose steps are an encoder, perhaps a selector, and a learner.
+    """One fitted recipe. The learner reads those of the encoder's columns that any selector keeps.
 
-    History bypasses the pipeline, which would overfit it, and joins its output in the calibration. For a
+    History bypasses the learner, which would overfit it, and joins its output in the calibration. For a
     nominal target, `of_class` is the position of the class that it scores.
     """
 
-    pipeline: Pipeline
+    encoder: TableEncoder
+    selector: MostCorrelated | None
+    learner: Learner
     history: History | None = None
     calibration: Calibration | None = None
     weight: float = 1.0
     of_class: int | None = None
 
-    @property
-    def encoder(self) -> TableEncoder:
-        return self.pipeline[0]
-
-    @property
-    def learner(self) -> Learner:
-        return self.pipeline[-1]
-
-    @property
+    @cached_property
     def selected(self) -> Ints:
         """The encoder's columns that reach the learner."""
-        selector = self.pipeline.named_steps.get("select")
-        return selector.get_support(indices=True) if selector else np.arange(len(self.encoder.sources))
+        return self.selector.columns_ if self.selector else np.arange(len(self.encoder.sources))
 
-    @property
+    @cached_property
     def sources(self) -> list[str]:
         """For each column of what `encoded` gives, the feature that it comes from."""
-        return self.encoder.sources + [PLACE_COLUMN] * (self.history is not None)
+        sources = self.encoder.sources
+        return [sources[at] for at in self.selected] + [PLACE_COLUMN] * (self.history is not None)
 
     def encoded(self, features: pd.DataFrame) -> Cells:
-        """The encoder's matrix, and after it any history. Searches and explanations reuse it many times."""
-        matrix = self.encoder.transform(features)
+        """The learner's columns, and after them any history. Explanations reuse this many times."""
+        matrix = self.encoder.transform(features).take(self.selected, axis=1)
         return np.column_stack([matrix, self.history.of(features)]) if self.history else matrix
 
     def split(self, encoded: Cells) -> tuple[Cells, Floats]:
-        """The pipeline's columns, and history."""
+        """The learner's columns, and history."""
         if self.history:
             return encoded[:, :-1], encoded[:, -1].astype(float)
         return encoded, np.zeros(len(encoded))
@@ -66,7 +61,7 @@ class Component:
     def uncalibrated(self, encoded: Cells) -> tuple[Floats, Floats]:
         """The learner's output, and history."""
         matrix, history = self.split(encoded)
-        return self.pipeline[1:].score_samples(matrix), history
+        return self.learner.score_samples(matrix), history
 
     def score(self, encoded: Cells) -> Floats:
         raw, history = self.uncalibrated(encoded)
@@ -74,13 +69,13 @@ class Component:
 
     def shortened(self, encoded: Cells) -> tuple["Component", Cells]:
         """The same scores in fewer steps, for whoever mixes these rows' columns many times."""
-        encoded = encoded.copy()
-        rest, encoded[:, self.selected] = self.learner.shortened(encoded[:, self.selected])
-        return replace(self, pipeline=Pipeline([*self.pipeline.steps[:-1], ("learn", rest)])), encoded
+        encoded, own = encoded.copy(), slice(len(self.selected))
+        rest, encoded[:, own] = self.learner.shortened(encoded[:, own])
+        return replace(self, learner=rest), encoded
 
     def credit(self, encoded: Floats, references: Floats) -> Floats:
         """Each encoded column's part in the gap between each row's score and each reference's."""
-        credit, at = np.zeros((len(references), *encoded.shape)), self.selected
+        credit, at = np.zeros((len(references), *encoded.shape)), slice(len(self.selected))
         credit[..., at] = self.learner.credit(encoded[:, at], references[:, at])
         if not (curve := self.calibration):
             return credit

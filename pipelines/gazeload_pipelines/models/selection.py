@@ -3,13 +3,15 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin, r_regression
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import validate_data
 
-from gazeload_base.arrays import Flags, Floats
+from gazeload_base.arrays import Flags, Floats, Ints
 
+MOST_SELECTED = 64
 _MOST_PAIRED = 1500
 
 
@@ -24,14 +26,21 @@ class MostCorrelated(SelectorMixin, BaseEstimator):
         self.pairs = pairs
 
     def fit(self, X: Any, y: Floats) -> Self:
-        X = validate_data(self, X)
+        """Rank the columns. The ranking does not depend on `k`, so the trials of a search share it."""
+        self.ranking_ = self._ranked(validate_data(self, X), y)
+        return self
+
+    @property
+    def columns_(self) -> Ints:
+        return np.sort(self.ranking_[: self.k])
+
+    def _ranked(self, X: Floats, y: Floats) -> Ints:
         # Half a squared z-score, which is near to the logarithm of 1 / p.
         evidence = len(y) * np.square(r_regression(X, y)) / 2
         if self.pairs:
             paired = np.argsort(-evidence, kind="stable")[:_MOST_PAIRED]
             evidence[paired] = np.maximum(evidence[paired], _evidence_in_pairs(X[:, paired], y))
-        self.columns_ = np.sort(np.argsort(-evidence, kind="stable")[: self.k])
-        return self
+        return np.argsort(-evidence, kind="stable")
 
     def _get_support_mask(self) -> Flags:
         return np.isin(np.arange(self.n_features_in_), self.columns_)
@@ -44,9 +53,9 @@ class ForwardSelection(MostCorrelated):
     orthogonal matching pursuit has no such stop.
     """
 
-    def fit(self, X: Any, y: Floats) -> Self:
-        rest, left, taken = _standardised(validate_data(self, X)), y - y.mean(), list[int]()
-        while len(taken) < self.k and left @ left > 1e-9 * len(y) * y.var():
+    def _ranked(self, X: Floats, y: Floats) -> Ints:
+        rest, left, taken = _standardised(X), y - y.mean(), list[int]()
+        while len(taken) < MOST_SELECTED and left @ left > 1e-9 * len(y) * y.var():
             # Of a column that all but repeats the earlier ones, only rounding is left.
             sizes = np.einsum("ij,ij->j", rest, rest).clip(1e-3 * len(y))
             evidence = np.square(left @ rest) / sizes / np.mean(np.square(left)) / 2
@@ -55,8 +64,7 @@ class ForwardSelection(MostCorrelated):
             taken.append(int(evidence.argmax()))
             unit = rest[:, taken[-1]] / np.sqrt(sizes[taken[-1]])
             rest, left = rest - np.outer(unit, unit @ rest), left - unit * (unit @ left)
-        self.columns_ = np.unique(taken)
-        return self
+        return pd.unique(np.array(taken))
 
 
 def _standardised(X: Floats) -> Floats:

@@ -3,8 +3,6 @@
 from dataclasses import asdict, fields
 from pathlib import Path
 
-from sklearn.pipeline import Pipeline
-
 from gazeload_base.errors import StoreError
 from gazeload_pipelines.models.encoding import TableEncoder
 from gazeload_pipelines.models.history import History
@@ -51,7 +49,9 @@ def _load_component(stored: Stored, files: LearnerFiles, kind: TargetKind) -> Co
     history, calibration = stored["encoder"]["history"], stored["calibration"]
     encoder = NormalScoreEncoder if "knots" in stored["encoder"] else TableEncoder
     return Component(
-        Pipeline([("encode", encoder.load(stored["encoder"])), ("learn", learner.load(stored, files))]),
+        encoder.load(stored["encoder"]),
+        None,
+        learner.load(stored, files),
         history and History(**history),
         calibration and kind.calibration(**calibration),
         stored["weight"],

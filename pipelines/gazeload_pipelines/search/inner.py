@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
+from sklearn import config_context
 
 from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
@@ -15,9 +15,12 @@ from gazeload_pipelines.data.identities import FAMILY, distinct_units, identitie
 from gazeload_pipelines.data.schemes import Fold, Scheme
 from gazeload_pipelines.data.series import Cells
 from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.models.encoding import TableEncoder
 from gazeload_pipelines.models.history import History
+from gazeload_pipelines.models.learners.constant import ConstantLearner
 from gazeload_pipelines.models.learners.learner import Grouping
 from gazeload_pipelines.models.predictor import Component, Predictor
+from gazeload_pipelines.models.selection import MostCorrelated
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.target_kind import BALANCED
 
@@ -103,6 +106,29 @@ def weights_of(attempts: Sequence[Attempt]) -> Floats:
     return sizes.max() / sizes
 
 
+class _Encoded:
+    """A training set as one encoder gives it after learning from some of its rows. All trials share it."""
+
+    def __init__(self, encoder: TableEncoder, data: Dataset, rows: Ints) -> None:
+        train = data.take(rows)
+        self.encoder, self.history = encoder.fit(train.features), History.fit(train)
+        self.matrix = encoder.transform(data.features)
+        self.leads = self.history.of(data.features) if self.history else np.zeros(len(data))
+        self._rows, self._labels = rows, train.labels
+        self._selectors: dict[object, MostCorrelated] = {}
+
+    def fitted(self, selector: MostCorrelated | None) -> MostCorrelated | None:
+        """The selector with its ranking, or None where it would keep every column."""
+        if selector is None or selector.k >= self.matrix.shape[1]:
+            return None
+        if (key := (type(selector), selector.pairs)) not in self._selectors:
+            self._selectors[key] = selector.fit(self.matrix[self._rows], self._labels)
+        return copy(self._selectors[key]).set_params(k=selector.k)
+
+    def of(self, rows: Ints, selector: MostCorrelated | None) -> Cells:
+        return self.matrix[np.ix_(rows, selector.columns_)] if selector else self.matrix[rows]
+
+
 class InnerValidation:
     """All that is learned from a training set goes through here. It never holds a test row."""
 
@@ -126,7 +152,7 @@ class InnerValidation:
         self._new_units = [
             pd.factorize(self._held_out[name])[0] for name in distinct if name in self._held_out
         ]
-        self._encoded: dict[object, tuple[Component, Cells]] = {}
+        self._encoded: dict[object, _Encoded] = {}
 
     def attempt(self, recipe: Recipe, after_fold: Callable[[int, float], None] | None = None) -> Attempt:
         """Fit a recipe on each inner fold, and calibrate and judge its held-out outputs.
@@ -136,7 +162,8 @@ class InnerValidation:
         outputs = []
         for step, fold in enumerate(self.folds):
             component, encoded = self._fit(recipe, step, fold.train)
-            raw, history = component.uncalibrated(encoded[fold.test])
+            raw = component.learner.score_samples(encoded.of(fold.test, component.selector))
+            history = encoded.leads[fold.test]
             # A fold's own mean label falls as that of its test rows rises, and would pass for a bad model.
             uninformed, labels = self.data.kind.uninformed_output, self.data.labels
             outputs.append((raw - uninformed(labels[fold.train]) + uninformed(labels), history))
@@ -169,27 +196,33 @@ class InnerValidation:
     def _fit_on_all(self, recipe: Recipe) -> Component:
         return self._fit(recipe, len(self.folds), np.arange(len(self.data)))[0]
 
-    def _fit(self, recipe: Recipe, step: int, rows: Ints) -> tuple[Component, Cells]:
+    def _fit(self, recipe: Recipe, step: int, rows: Ints) -> tuple[Component, _Encoded]:
         """The recipe fitted on these rows, and the whole training set as it encodes it."""
-        data, encoder, seed = self.data, recipe.family.encoder(self.data), derive_seed(self.seed, step)
+        data, family, seed = self.data, recipe.family, derive_seed(self.seed, step)
+        encoder, labels = family.encoder(data), data.labels[rows]
         key = step, type(encoder), encoder.columns, encoder.series
         if key not in self._encoded:
-            train = data.take(rows)
-            start = Component(Pipeline([("encode", encoder.fit(train.features))]), History.fit(train))
-            self._encoded[key] = start, start.encoded(data.features)
-        start, encoded = self._encoded[key]
+            self._encoded[key] = _Encoded(encoder, data, rows)
+        encoded = self._encoded[key]
+        if not (encoded.matrix.shape[1] and np.ptp(labels)):
+            constant = ConstantLearner(data.kind.uninformed_output(labels)).fit(encoded.matrix[rows], labels)
+            return Component(encoded.encoder, None, constant, encoded.history), encoded
 
         def stopping() -> list[Fold]:
             # One split is enough to judge a trial by. The model that is kept learns from each of them.
             splits = stopping_splits(data.keys.iloc[rows], self.scheme, seed)
             return splits if step == len(self.folds) else splits[:1]
 
-        matrix, _ = start.split(encoded[rows])
+        selector = encoded.fitted(family.selector(recipe.choices))
+        matrix = encoded.of(rows, selector)
         grouping = Grouping(
             stopping, [codes[rows] for codes in self._new_units], FAMILY in self.scheme.held_out
         )
-        pipeline = recipe.fit(start.encoder, matrix, data.labels[rows], data.kind, seed, grouping)
-        return replace(start, pipeline=pipeline), encoded
+        learner = family.learner(recipe.choices, encoded.encoder, matrix.shape, seed)
+        # With routing on, which a user may have chosen, scikit-learn refuses weights for a pipeline's step.
+        with config_context(enable_metadata_routing=False):
+            learner.fit(matrix, labels, grouping)
+        return Component(encoded.encoder, selector, learner, encoded.history), encoded
 
     def _calibrated(self, recipe: Recipe, outputs: list[tuple[Floats, Floats]]) -> Attempt:
         raw, history = np.hstack(outputs)

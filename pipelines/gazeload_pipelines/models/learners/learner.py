@@ -59,7 +59,7 @@ class LearnerFiles:
 
 
 class Learner(BaseEstimator, ABC):
-    """The last step of a recipe's pipeline. A subclass is registered by being defined in this folder."""
+    """What a recipe fits on the encoded rows. A subclass is registered by being defined in this folder."""
 
     # The packages that it needs beyond gazeload's own.
     libraries: ClassVar[tuple[str, ...]] = ()
