@@ -43,19 +43,19 @@ class Choices(NamedTuple):
 class Family(ABC):
     """A kind of model that a search can try.
 
-    `space` is searched around the estimator's own settings. `reads` has `TABLE` and any series.
+    `space` is searched around the estimator's own settings. `reads` has `TABLE` and any series. `first_k` is
+    the number of features that its first trial selects; by default, it keeps them all.
     """
 
     # A family that has its own is used as it is when it is alone: with no search and no calibration.
     own_decision: ClassVar[Decision | None] = None
-    # One that knows less than the others needs no more than the lowest loss to be chosen.
-    is_plain: ClassVar[bool] = False
     libraries: ClassVar[tuple[str, ...]] = ()
 
     name: str
     estimator: Any
     space: Space = field(default_factory=dict)
     reads: tuple[str, ...] = (TABLE,)
+    first_k: int | None = None
 
     @property
     def estimator_type(self) -> str:
@@ -69,24 +69,12 @@ class Family(ABC):
     def is_tunable(self) -> bool:
         return True
 
-    def default_place(self) -> int | None:
-        """Its place in the order of the default search, or None if it is searched only when it is named."""
-        return None
-
-    def lead_to_displace(self, whole_trials: bool) -> float:
-        """Beside this family, another is chosen only with a lead of this many standard errors."""
-        return -float("inf")
-
     def configured(self, space: str, encoders: Sequence[object]) -> Self:
         """The family for a search with this choice of space and these code encoders."""
         return self
 
     def default_choices(self) -> Choices:
-        return Choices({})
-
-    def openings(self) -> dict[int, Choices]:
-        """Choices that often help where the defaults are poor, by their place among all families' such."""
-        return {}
+        return Choices({}, self.first_k)
 
     def suggested_params(self, trial: optuna.Trial) -> Params:
         return {name: suggest(trial, f"{self.name}.{name}", one) for name, one in self.space.items()}

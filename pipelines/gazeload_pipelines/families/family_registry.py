@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from optuna.distributions import BaseDistribution
@@ -15,6 +16,16 @@ from gazeload_pipelines.targets.target_kind import TargetKind
 
 # This name stands for all the families of the default search.
 DEFAULT_SEARCH = "tabular"
+# Those families, each with the number of features that its first trial selects.
+_DEFAULT_FAMILIES = {
+    "gaussian-process": None,
+    "lightgbm": None,
+    "lasso": None,
+    "logistic": 12,
+    "ridge": 12,
+    "extra-trees": 8,
+    "xgboost": 16,
+}
 # By name and estimator type, as one name may have both a classifier and a regressor.
 FAMILIES: dict[tuple[str, str], Family] = {}
 
@@ -69,13 +80,14 @@ def register_model(
 def families_named(names: Sequence[str], kind: TargetKind) -> list[Family]:
     """The families for this kind of target."""
     offered = {name: family for (name, learns), family in FAMILIES.items() if learns == kind.estimator_type}
-    places = {name: place for name, one in offered.items() if (place := one.default_place()) is not None}
-    defaults = sorted(places, key=places.__getitem__)
-    chosen = dict.fromkeys(one for name in names for one in (defaults if name == DEFAULT_SEARCH else [name]))
-    for name in chosen:
-        if name not in offered:
+    defaults = [replace(offered[name], first_k=k) for name, k in _DEFAULT_FAMILIES.items() if name in offered]
+    chosen: dict[str, Family] = {}
+    for name in names:
+        if name not in (DEFAULT_SEARCH, *offered):
             raise InputError(
                 f"There is no model '{name}' for the {kind.name} target. "
                 f"Use any of: {', '.join([DEFAULT_SEARCH, *sorted(offered)])}."
             )
-    return [offered[name] for name in chosen]
+        for family in defaults if name == DEFAULT_SEARCH else [offered[name]]:
+            chosen.setdefault(family.name, family)
+    return list(chosen.values())

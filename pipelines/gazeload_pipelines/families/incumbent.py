@@ -1,4 +1,4 @@
-"""The families that lead the default search: Gaussian processes that start from reading time and the code."""
+"""The Gaussian processes, which start from reading time and the code."""
 
 from sklearn.base import clone
 
@@ -30,13 +30,6 @@ class Incumbent(Family):
     def is_tunable(self) -> bool:
         return False
 
-    def default_place(self) -> int | None:
-        return 0
-
-    def lead_to_displace(self, whole_trials: bool) -> float:
-        """Among several others, one has a small lead by luck, and most of all where rows are few."""
-        return 2 if whole_trials else 0
-
     def columns(self, data: Dataset) -> tuple[str, ...]:
         return data.table_columns
 
@@ -55,15 +48,7 @@ class Incumbent(Family):
 
 
 class TimeAndCode(Incumbent):
-    """The same without the other gaze features, so that the baselines' knowledge is always a candidate."""
-
-    is_plain = True
-
-    def default_place(self) -> int | None:
-        return 25
-
-    def lead_to_displace(self, whole_trials: bool) -> float:
-        return Family.lead_to_displace(self, whole_trials)
+    """The same on reading time, counts and the code alone."""
 
     def columns(self, data: Dataset) -> tuple[str, ...]:
         return tuple(data.context_columns)

@@ -1,5 +1,7 @@
 """The ICPC 2022 paper's ensemble of trees, as it was published and in a form that is tuned."""
 
+from typing import Any
+
 import optuna
 from optuna.distributions import IntDistribution
 from sklearn.tree import DecisionTreeClassifier
@@ -16,13 +18,20 @@ PAPER = "paper"
 
 
 class AlwaysUndersampled(TabularFamily):
-    ensemble_size = 15
+    """As in the paper, each member selects its own features."""
 
     def default_choices(self) -> Choices:
         return Choices({}, k_features=20, undersample=True)
 
     def suggest_undersampling(self, trial: optuna.Trial) -> bool:
         return True
+
+    def selector(self, choices: Choices) -> None:
+        return None
+
+    def undersampled(self, estimator: Any, choices: Choices, seed: int) -> UndersamplingEnsemble:
+        ensemble = super().undersampled(estimator, choices, seed)
+        return ensemble.set_params(n_estimators=15, k_features=choices.k_features)
 
 
 class AsPublished(TabularFamily):

@@ -25,7 +25,8 @@ class Component:
     """One fitted recipe. The learner reads those of the encoder's columns that any selector keeps.
 
     History bypasses the learner, which would overfit it, and joins its output in the calibration. For a
-    nominal target, `of_class` is the position of the class that it scores.
+    nominal target, `of_class` is the position of the class that it scores. A search gives all components one
+    `weight`, but a stored model may have others.
     """
 
     encoder: TableEncoder

@@ -11,6 +11,7 @@ from gazeload_pipelines.data.remeasuring import FeatureChoice
 from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.execution.journal import Logbook
 from gazeload_pipelines.families.family import Family
+from gazeload_pipelines.families.incumbent import INCUMBENT
 from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.search.feature_trials import search_features
@@ -71,7 +72,7 @@ def _search_part(
         recipe = Recipe.default(families[0])
         return Tuned(inner.fit(recipe), [recipe.describe()], [])
     attempts, trials = run_trials(inner, families, search, logbook, name)
-    chosen = _choose_across_kinds(attempts, inner)
+    chosen = choose_trials(attempts, inner.units, inner.data.has_whole_trials)
     records = [
         {
             "trial": trial.number,
@@ -88,44 +89,36 @@ def _search_part(
     return Tuned(inner.finish(best), [one.recipe.describe() for one in best], records)
 
 
-def _choose_across_kinds(attempts: dict[int, Attempt], inner: InnerValidation) -> list[int]:
-    """The best tabular trials and the best that read series, less a kind that is clearly behind.
-
-    A network suffers more than other models from the inner folds' fewer rows, so a small lead says little.
-    """
-    kinds: dict[bool, dict[int, Attempt]] = {}
-    for number, attempt in attempts.items():
-        kinds.setdefault(bool(attempt.recipe.family.series), {})[number] = attempt
-    choices = [choose_trials(kind, inner.units, inner.data.has_whole_trials) for kind in kinds.values()]
-    leader = min((attempts[choice[0]] for choice in choices), key=lambda attempt: attempt.loss)
-    kept = [one for one in choices if leader.lead_over(attempts[one[0]], inner.units) < 2 * CLEAR_LEAD]
-    return sorted((number for choice in kept for number in choice), key=lambda number: attempts[number].loss)
-
-
 def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame, whole_trials: bool = False) -> list[int]:
     """The trials to average, best first.
 
-    The lowest loss on a few inner folds is partly luck. So a trial displaces its family's defaults only
-    with a clear lead, and families that are not clearly behind are averaged.
-    A family may ask for a lead over itself, as among many others one has a small lead by luck.
-    A trial that gives all rows one score is the last resort, however low its loss.
+    The lowest loss on a few inner folds is partly luck, so only a clear lead counts. A trial needs one to
+    displace the first trial of its family. Where rows are whole trials, and so are few, a family needs one
+    over the Gaussian process. Of the families that are left, those without a clear lag are averaged.
     """
 
-    def lead(number: int, over: int) -> float:
-        return attempts[number].lead_over(attempts[over], units)
+    def leads(number: int, over: int) -> bool:
+        return attempts[number].lead_over(attempts[over], units) > CLEAR_LEAD
+
+    def loss(number: int) -> float:
+        return attempts[number].loss
 
     by_family: dict[str, list[int]] = {}
-    ranking = {number: attempt for number, attempt in attempts.items() if attempt.ranks_rows}
-    for number, attempt in (ranking or attempts).items():
+    for number, attempt in attempts.items():
         by_family.setdefault(attempt.recipe.family.name, []).append(number)
-    finalists = []
-    for default, *others in by_family.values():
-        better = [number for number in others if lead(number, default) > CLEAR_LEAD]
-        finalists.append(min(better or [default], key=lambda number: attempts[number].loss))
-    margins = {one: attempts[one].recipe.family.lead_to_displace(whole_trials) for one in finalists}
-    for holder, needed in margins.items():
-        bars = {one: min(0, needed) if attempts[one].recipe.family.is_plain else needed for one in finalists}
-        finalists = [one for one in finalists if one == holder or lead(one, holder) > bars[one]]
-    finalists.sort(key=lambda number: attempts[number].loss)
-    close = [one for one in finalists if lead(finalists[0], one) < CLEAR_LEAD + max(0, margins[one])]
-    return close[:_MOST_AVERAGED]
+    finalists = sorted(
+        (
+            min([first, *(one for one in later if leads(one, first))], key=loss)
+            for first, *later in by_family.values()
+        ),
+        key=loss,
+    )
+    if whole_trials and INCUMBENT in by_family:
+        holder = by_family[INCUMBENT][0]
+        # A network suffers more than other models from the inner folds' fewer rows.
+        finalists = [
+            one
+            for one in finalists
+            if one == holder or attempts[one].recipe.family.series or leads(one, holder)
+        ]
+    return [one for one in finalists if not leads(finalists[0], one)][:_MOST_AVERAGED]

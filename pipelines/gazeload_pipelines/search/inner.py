@@ -40,7 +40,6 @@ class Attempt:
     calibration: Calibration
     scores: Floats
     losses: Floats
-    ranks_rows: bool
 
     @property
     def loss(self) -> float:
@@ -94,16 +93,6 @@ def stopping_splits(keys: pd.DataFrame, scheme: type[Scheme], seed: int) -> list
     folds = sorted(inner_folds(keys, scheme, seed, _STOPPING_GROUPS), key=lambda fold: -len(fold.test))
     order = np.random.default_rng(seed).permutation(len(keys))
     return folds[:_STOPPING_GROUPS] or [Fold(order[::2], order[1::2], "")]
-
-
-def weights_of(attempts: Sequence[Attempt]) -> Floats:
-    """Each attempt's weight in an average.
-
-    All tabular ones together count as much as all that read series.
-    """
-    reads_series = np.array([bool(one.recipe.family.series) for one in attempts])
-    sizes = np.where(reads_series, reads_series.sum(), (~reads_series).sum())
-    return sizes.max() / sizes
 
 
 class _Encoded:
@@ -171,25 +160,21 @@ class InnerValidation:
                 after_fold(step, self._calibrated(recipe, outputs).loss)
         return self._calibrated(recipe, outputs)
 
-    def judged(self, recipe: Recipe, calibration: Calibration, scores: Floats, ranks_rows: bool) -> Attempt:
+    def judged(self, recipe: Recipe, calibration: Calibration, scores: Floats) -> Attempt:
         losses = self.data.kind.losses(self.data.labels[self.rows[: len(scores)]], scores)
-        return Attempt(recipe, calibration, scores, losses, ranks_rows)
+        return Attempt(recipe, calibration, scores, losses)
 
     def finish(self, attempts: Sequence[Attempt]) -> Predictor:
         """The average of these attempts, refitted on the whole training set."""
-        parts = [
-            replace(self._fit_on_all(one.recipe), calibration=one.calibration, weight=float(weight))
-            for one, weight in zip(attempts, weights_of(attempts), strict=True)
-        ]
-        kind, scores = self.data.kind, [one.scores for one in attempts]
-        averaged = np.average(scores, axis=0, weights=weights_of(attempts))
+        parts = [replace(self._fit_on_all(one.recipe), calibration=one.calibration) for one in attempts]
+        kind, averaged = self.data.kind, np.mean([one.scores for one in attempts], axis=0)
         return Predictor(parts, kind.decision.fit(averaged, self.data.labels[self.rows], kind.threshold))
 
     def fit(self, *recipes: Recipe) -> Predictor:
         """The average of given recipes. A family with its own decision keeps that if it is alone."""
         decision = recipes[0].family.own_decision
-        is_plain = PLACE_COLUMN not in self.data.features and self.data.kind.threshold == BALANCED
-        if decision and len(recipes) == 1 and is_plain:
+        keeps_it = PLACE_COLUMN not in self.data.features and self.data.kind.threshold == BALANCED
+        if decision and len(recipes) == 1 and keeps_it:
             return Predictor([self._fit_on_all(recipes[0])], decision)
         return self.finish([self.attempt(recipe) for recipe in recipes])
 
@@ -227,6 +212,4 @@ class InnerValidation:
     def _calibrated(self, recipe: Recipe, outputs: list[tuple[Floats, Floats]]) -> Attempt:
         raw, history = np.hstack(outputs)
         calibration = self.data.kind.calibration.fit(raw, history, self.data.labels[self.rows[: len(raw)]])
-        scores = calibration.apply(raw, history)
-        ranks_rows = any(np.ptp(output, axis=1).any() for output in outputs)
-        return self.judged(recipe, calibration, scores, ranks_rows)
+        return self.judged(recipe, calibration, calibration.apply(raw, history))

@@ -26,8 +26,8 @@ from gazeload_pipelines.search.options import Search
 # Under this name, a trial or a recipe of a nominal target has the class that it is for.
 CLASS = "class"
 _FEWEST_UNGUIDED = 4
-# Undersampling takes three times as long and seldom leads, so the sampler's first trials go without it.
-_CHEAP_TRIALS = 4
+# A sampled trial goes on after an inner fold only while it is among this many percent of the best.
+_KEPT_PERCENT = 25
 _LONGEST_ERROR = 500
 
 
@@ -42,18 +42,16 @@ def run_trials(
     """The complete trials' attempts by number, and all trials. Each family's defaults come first."""
     tunable = {family.name: family for family in families if family.is_tunable}
     kept = {_identity(one.user_attrs): one for one in logbook.entries() if isinstance(one, FrozenTrial)}
-    given = _given_recipes(families, len(inner.data.table_columns))
+    given = list(map(Recipe.default, families))
     study = optuna.create_study(
         sampler=new_sampler(max(len(given), _FEWEST_UNGUIDED), inner.seed),
-        pruner=optuna.pruners.MedianPruner(n_startup_trials=max(3, len(given))),
+        pruner=optuna.pruners.PercentilePruner(_KEPT_PERCENT, n_startup_trials=max(3, len(given))),
     )
     most = search.trials if tunable else min(len(families), search.trials or len(families))
     attempts, spent = {}, 0.0
     for number in itertools.islice(itertools.count(), most):
         if spent >= (search.seconds or math.inf):
             break
-        if 0 <= number - len(given) < _CHEAP_TRIALS:
-            study.enqueue_trial({"undersample": False})
         trial, recipe = _next_trial(study, tunable, given[number] if number < len(given) else None)
         about = {"number": number, "recipe": recipe.describe(), CLASS: of_class}
         earlier = kept.get(_identity(about))
@@ -67,7 +65,7 @@ def run_trials(
                 inner.data.kind.calibration(**outcome["calibration"]),
                 unpacked(outcome["scores"]),
             )
-            attempts[number] = inner.judged(recipe, calibration, scores, outcome["ranks_rows"])
+            attempts[number] = inner.judged(recipe, calibration, scores)
             finished = study.tell(trial, attempts[number].loss)
         else:
             finished = study.tell(trial, state=TrialState.FAIL if "error" in outcome else TrialState.PRUNED)
@@ -88,17 +86,6 @@ def new_sampler(unguided_trials: int, seed: int) -> optuna.samplers.BaseSampler:
         return optuna.samplers.TPESampler(
             n_startup_trials=unguided_trials, seed=seed, multivariate=True, group=True, constant_liar=False
         )
-
-
-def _given_recipes(families: Sequence[Family], width: int) -> list[Recipe]:
-    """Each family's defaults, and then the openings that differ from those on a table of this width."""
-    openings = {
-        place: Recipe(family, choices)
-        for family in families
-        for place, choices in family.openings().items()
-        if (choices.k_features or 0) < width
-    }
-    return [*map(Recipe.default, families), *(openings[place] for place in sorted(openings))]
 
 
 def _next_trial(
@@ -146,8 +133,4 @@ def _tried(inner: InnerValidation, recipe: Recipe, trial: optuna.Trial) -> dict[
         return {"error": " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_ERROR]}
     if not math.isfinite(attempt.loss):
         return {"error": "scores that are not finite"}
-    return {
-        "calibration": asdict(attempt.calibration),
-        "scores": packed(attempt.scores),
-        "ranks_rows": attempt.ranks_rows,
-    }
+    return {"calibration": asdict(attempt.calibration), "scores": packed(attempt.scores)}
