@@ -19,7 +19,7 @@ DEFAULT_SEARCH = "tabular"
 # Those families, each with the number of features that its first trial selects.
 _DEFAULT_FAMILIES = {
     "gaussian-process": None,
-    "lightgbm": None,
+    "lightgbm": 64,
     "lasso": None,
     "logistic": 12,
     "ridge": 12,
