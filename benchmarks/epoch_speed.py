@@ -14,8 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import gazeload
-from gazeload.training.series import with_series_for
-from gazeload.training.table import load_training_table
+from gazeload.training.building import load_training_table
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.backend import keras, tf
 from gazeload_pipelines.models.sequence.batches import (
@@ -86,9 +85,7 @@ def main() -> None:
     search = gazeload.Search(models="sequence", encoders=arguments.encoder)
     with public_study("fse2024", arguments.source) as folder:
         target = gazeload.Target("comprehension")
-        training = with_series_for(
-            load_training_table(folder, target, None, gazeload.Columns(), search, None), search
-        )
+        training = load_training_table(folder, target, None, gazeload.Columns(), search, None)
     design, series, labels = Architecture(binary=True), training.inputs.series, training.labels.to_numpy()
     cells, rows, rng = training.table[series].to_numpy(), np.arange(len(labels)), np.random.default_rng(0)
     readings, beside = distinct_steps(cells, series, 0)[0], beside_the_sequence(cells, series)

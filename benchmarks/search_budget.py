@@ -17,7 +17,7 @@ from flaml import AutoML
 from sklearn.metrics import average_precision_score
 
 from gazeload import Columns, ParticipantSplit, Search, Target, Validation
-from gazeload.training.table import load_training_table
+from gazeload.training.building import load_training_table
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.execution.journal import Entry, Logbook

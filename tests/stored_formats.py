@@ -15,8 +15,7 @@ import pandas as pd
 
 import gazeload
 from gazeload import Columns, Search, Target, Validation
-from gazeload.training.series import with_series_for
-from gazeload.training.table import load_training_table
+from gazeload.training.building import load_training_table
 from gazeload_pipelines.families.family_registry import FAMILIES
 from gazeload_pipelines.search.choice import search_models
 from gazeload_pipelines.search.options import families_for
@@ -39,7 +38,7 @@ def trained(family, tables, encoder):
     """The model that `tune` stores, and the scores that training gives its rows, without the outer folds."""
     target = Target("rating" if family == "ridge" else "understood")
     search = Search(models=family, trials=1, encoders=encoder)
-    training = with_series_for(load_training_table(tables, target, None, Columns(), search, None), search)
+    training = load_training_table(tables, target, None, Columns(), search, None)
     plan = make_plan(training.dataset(), Validation())
     final = search_models(plan.data, plan.scheme, families_for(search, plan.data), search, 0)
     model = training.model(target, plan, search, final)

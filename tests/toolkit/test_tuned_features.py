@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 import gazeload
 from gazeload import Columns, Search, Target, Validation
 from gazeload.store.location import Store
-from gazeload.training.table import load_training_table
+from gazeload.training.building import load_training_table
 from gazeload.training.tunable_features import SPACES, under
 from gazeload.tuning.record import read_record
 from gazeload_pipelines.execution.journal import StoredLogbook
@@ -101,10 +101,7 @@ def levels(simulated):
     )
     study["trials"]["understood"] = study["trials"]["understood"].mask(study["trials"].index == 4)
     targets = {"fragment": "demanding", "trial": "understood", "participant": "expert"}
-    return {
-        level: (study, target, training_table(study, target, level).with_tunable_features())
-        for level, target in targets.items()
-    }
+    return {level: (study, target, training_table(study, target, level)) for level, target in targets.items()}
 
 
 @pytest.mark.parametrize("level", ["fragment", "trial", "participant"])
@@ -124,23 +121,19 @@ def test_measuring_only_the_changed_groups_gives_what_a_whole_extraction_does(le
 
 def test_a_users_measure_follows_the_settings_that_it_reads(study):
     gazeload.measure(group="mine", name="late")(lambda gaze: gaze["line"] * gaze.settings.pupil.window_end_ms)
-    data = training_table(study).with_tunable_features().dataset()
+    data = training_table(study).dataset()
     after = data.remeasured({"pupil.window_end_ms": 2200}).features["mine__late__mean"]
     np.testing.assert_allclose(after, 2 * data.features["mine__late__mean"])
 
 
 def test_nothing_of_the_held_out_rows_reaches_the_choice(study):
-    data = training_table(study, exclude=OTHERS).with_tunable_features().dataset()
+    data = training_table(study, exclude=OTHERS).dataset()
     plan = make_plan(data, Validation())
     fold, samples = plan.folds[0], study["samples"]
     noisy = samples["pupil"].mask(
         samples["participant"] == fold.held_out, 3 + np.sin(samples["time_ms"] / 300)
     )
-    other = (
-        training_table(study | {"samples": samples.assign(pupil=noisy)}, exclude=OTHERS)
-        .with_tunable_features()
-        .dataset()
-    )
+    other = training_table(study | {"samples": samples.assign(pupil=noisy)}, exclude=OTHERS).dataset()
     other = replace(
         other, labels=np.where(other.keys["participant"] == fold.held_out, 1 - other.labels, other.labels)
     )
@@ -154,7 +147,7 @@ def test_nothing_of_the_held_out_rows_reaches_the_choice(study):
 
 
 def test_finished_trials_of_features_are_not_repeated(study, monkeypatch):
-    data = training_table(study, exclude=OTHERS).with_tunable_features().dataset()
+    data = training_table(study, exclude=OTHERS).dataset()
 
     def searched():
         return search_features(data, gazeload.ParticipantSplit, SEARCH, 0, StoredLogbook("search", Path()))

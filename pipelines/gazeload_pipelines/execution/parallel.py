@@ -8,10 +8,11 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import psutil
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
@@ -29,6 +30,8 @@ Finished = Generator[tuple[int, Any], None, None]
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Beyond this, a small study would start workers that it has no jobs for.
 _MOST_STARTED_EARLY = 4
+# What a worker takes with its libraries alone.
+_WORKER_BYTES = 500_000_000
 
 
 class Runner:
@@ -41,7 +44,9 @@ class Runner:
         if jobs is not None and jobs < 1 and jobs != -1:
             raise InputError(f"{argument('jobs')} must be 1 or more, or -1 for all cores, not {jobs}.")
         self._workers = cpu_count() if jobs in (None, -1) else jobs
+        self._heeds_memory = jobs is None
         self._chores: list[Job] = []
+        self.fit_memory(0)
         self.progress = progress or (lambda stage, done, total: None)
         # Runs parts of a feature extraction. On one machine, they take less time than starting a worker.
         self.spread: Callable[[Sequence[Job]], list[Any]] | None = None
@@ -57,6 +62,12 @@ class Runner:
             yield
         finally:
             _abandon(loading)
+
+    def fit_memory(self, job_bytes: int) -> None:
+        """Unless their number was given, use no more workers than fit into the free memory with such jobs."""
+        if self._heeds_memory:
+            fitting = psutil.virtual_memory().available // (_WORKER_BYTES + job_bytes)
+            self._workers = max(1, min(self._workers, fitting))
 
     def while_waiting(self, chore: Job) -> None:
         """Have this process do a chore as soon as the next jobs are handed out."""
@@ -134,11 +145,13 @@ def _serve(parent: int) -> None:
     """The parent alone answers Ctrl-C. A worker that outlived it would write beside the next run."""
 
     def end_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
+        # On Windows, the id of a process's parent stays the same when the parent has ended.
+        with suppress(psutil.NoSuchProcess):
+            watched = psutil.Process(parent)
+            while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.1)
         os._exit(1)
 
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":
-        threading.Thread(target=end_with_parent, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()

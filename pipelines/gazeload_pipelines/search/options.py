@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
+from typing import Literal
 
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -24,28 +25,34 @@ class Validation:
     Args:
         scheme: What is new to the model when it is tested: "participant", "task", "participant-task" for
             both, or a scheme that you have registered.
-        folds: The number of groups into which participants or task families are dealt. By default, each one
-            is left out alone.
+        folds: The number of groups into which participants or task families are dealt. With "all", each one
+            is left out alone. That is the default for up to 40 of them, and more are dealt into 10 groups.
         repeats: The number of different groupings to average over. More than one needs `folds`.
         permutations: How many times the whole study is run again on shuffled labels, to get a p-value.
         seed: The seed of everything that is random.
     """
 
     scheme: str = "participant"
-    folds: int | None = None
+    folds: int | Literal["all"] | None = None
     repeats: int = 1
     permutations: int = 0
     seed: int = 0
 
     def __post_init__(self) -> None:
         scheme_named(self.scheme)
-        for name, least in (("folds", 2), ("repeats", 1), ("permutations", 0), ("seed", 0)):
+        _check_at_least("Validation.folds", self.groups, 2)
+        for name, least in (("repeats", 1), ("permutations", 0), ("seed", 0)):
             _check_at_least(f"Validation.{name}", getattr(self, name), least)
-        if self.repeats > 1 and self.folds is None:
+        if self.repeats > 1 and self.groups is None:
             raise InputError(
-                f"Leaving each out alone has only one grouping. Give {argument('Validation.folds')} with "
-                f"{argument('Validation.repeats')}."
+                f"Leaving each out alone has only one grouping. Give a number of "
+                f"{argument('Validation.folds')} with {argument('Validation.repeats')}."
             )
+
+    @property
+    def groups(self) -> int | None:
+        """The number of groups, or None where each one is left out alone."""
+        return None if self.folds == "all" else self.folds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,5 +127,5 @@ def _names(given: Sequence[str | PathLike[str]]) -> tuple[str, ...]:
 
 
 def _check_at_least(name: str, value: int | None, least: int) -> None:
-    if value is not None and (value < least or value != int(value)):
+    if value is not None and (isinstance(value, str) or value < least or value != int(value)):
         raise InputError(f"{argument(name)} must be a whole number from {least}, not {value}.")

@@ -9,6 +9,7 @@ import pandas as pd
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_base.errors import InputError
+from gazeload_base.policy import notice
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.identities import FAMILY, READER, TASK, identities, is_constant_within
 from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named
@@ -16,6 +17,10 @@ from gazeload_pipelines.search.inner import inner_folds
 from gazeload_pipelines.search.options import Validation
 
 _FEWEST_UNITS = 3
+# Beyond so many, a fold for each would take long and tell no more. Where a row is a participant, half do.
+_MOST_LEFT_OUT_ALONE = 40
+# The groups that they are then dealt into, by the number of kinds of unit that are held out.
+_GROUPS = {1: 10, 2: 5}
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,19 @@ class Plan:
         return hashlib.sha256((self.validation.scheme + text).encode()).hexdigest()[:16]
 
 
+def with_settled_folds(validation: Validation, keys: pd.DataFrame, is_pooled: bool) -> Validation:
+    """The same with a number of groups, or with None where each unit is left out alone."""
+    counts = scheme_named(validation.scheme).units(keys).nunique()
+    if validation.folds is not None or counts.max() <= _MOST_LEFT_OUT_ALONE // (2 if is_pooled else 1):
+        return replace(validation, folds=validation.groups)
+    groups = int(max(2, min(_GROUPS[len(counts)], counts.min())))
+    notice(
+        f"The {counts.max():,} {PLURALS[str(counts.idxmax())]} are dealt into {groups} groups. "
+        f"{argument('Validation.folds', 'all')} leaves each one out alone, which takes longer."
+    )
+    return replace(validation, folds=groups)
+
+
 def make_plan(data: Dataset, validation: Validation) -> Plan:
     return Plan(
         data, validation, scheme_named(validation.scheme), planned_folds(data.stratified_keys, validation)
@@ -69,7 +87,7 @@ def planned_folds(keys: pd.DataFrame, validation: Validation) -> list[OuterFold]
     _check_enough_units(keys, scheme)
     folds = []
     for repeat in range(validation.repeats):
-        splitter = scheme(validation.folds, random_state=derive_seed(validation.seed, repeat))
+        splitter = scheme(validation.groups, random_state=derive_seed(validation.seed, repeat))
         for number, fold in enumerate(splitter.folds(keys)):
             seed = derive_seed(validation.seed, repeat, number)
             if not inner_folds(keys.iloc[fold.train], scheme, seed):

@@ -30,7 +30,9 @@ StoreOption = Annotated[
         "--store", metavar="DIR|URI", help="The MLflow store. Default: $MLFLOW_TRACKING_URI, or else mlruns."
     ),
 ]
-JobsOption = Annotated[int | None, typer.Option("--jobs", help="Worker processes. Default: one per core.")]
+JobsOption = Annotated[
+    int | None, typer.Option("--jobs", help="Worker processes. Default: one per core, as memory allows.")
+]
 SchedulerOption = Annotated[
     str | None,
     typer.Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, in place of --jobs."),

@@ -1,7 +1,7 @@
 """The commands that tune: `tune` and `demo`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -52,7 +52,12 @@ def tune(
         str, typer.Option(help="What is new at test time: participant, task or participant-task.")
     ] = "participant",
     folds: Annotated[
-        int | None, typer.Option(help="Hold out this many groups. Default: each one alone.")
+        str | None,
+        typer.Option(
+            metavar="NUMBER|all",
+            help="Hold out this many groups, or with all, each one alone. Default: all for up to 40, and 10 "
+            "for more.",
+        ),
     ] = None,
     repeats: Annotated[int, typer.Option(help="Average over this many groupings; needs --folds.")] = 1,
     permutations: Annotated[
@@ -62,9 +67,9 @@ def tune(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="A family to search; repeat for more. Default: gaussian-process, time-and-code, lightgbm, "
+            help="A family to search; repeat for more. Default: gaussian-process, lightgbm, "
             "lasso, logistic (ridge for a number), extra-trees and xgboost, which together are tabular. "
-            "Also: random-forest, composite, tree, paper, "
+            "Also: time-and-code, random-forest, composite, tree, paper, "
             "and for trials sequence, sequence-fixations, sequence-code, "
             "sequence-features, fritz, al-madi, harada.",
         ),
@@ -125,7 +130,7 @@ def tune(
     """Tune and score a model under nested validation. After an interruption, it carries on."""
     _start_workers(context, 1 if scheduler else jobs)
     validation = gazeload.Validation(
-        scheme=scheme, folds=folds, repeats=repeats, permutations=permutations, seed=seed
+        scheme=scheme, folds=_folds(folds), repeats=repeats, permutations=permutations, seed=seed
     )
     search = gazeload.Search(
         models=model or (),
@@ -177,6 +182,10 @@ def demo(
         result = gazeload.demo(folder, store=store, jobs=jobs, progress=progress)
     _print_next_steps(result, folder / "study", folder / "results", store)
     print_result(result)
+
+
+def _folds(given: str | None) -> Any:
+    return int(given) if given and given.isdecimal() else given
 
 
 def _start_workers(context: typer.Context, jobs: int | None) -> None:

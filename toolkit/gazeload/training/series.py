@@ -1,11 +1,14 @@
-"""Adding to a training table the series that its search needs."""
+"""The series that a search needs beside the features."""
 
 from dataclasses import replace
 
+import pandas as pd
+
 from gazeload.modelling.encoders.encoder import CodeEncoder, free_memory
+from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.series_columns import courses_for, with_series
 from gazeload.study.derived import full_recording
-from gazeload.training.table import TrainingTable
+from gazeload.training.labelled_rows import LabelledRows
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.policy import notice
@@ -18,14 +21,13 @@ from gazeload_pipelines.search.options import Search, searched_families
 
 
 def with_series_for(
-    training: TrainingTable, search: Search, progress: Progress | None = None
-) -> TrainingTable:
-    """The table with the series that the search's families read, if any do. This may load an encoder."""
-    inputs, study = training.inputs, training.study
-    families = searched_families(search, training.kind)
+    table: pd.DataFrame, inputs: Inputs, rows: LabelledRows, search: Search, progress: Progress | None
+) -> tuple[pd.DataFrame, Inputs]:
+    """The table and its inputs with the series that the search's families read, if any do."""
+    study, families = rows.study, searched_families(search, rows.kind)
     names = list(dict.fromkeys(name for family in families for name in family.series))
     if not names:
-        return training
+        return table, inputs
     if study is None or study.fixations is None or inputs.level != "trial":
         raise InputError(
             f"The model '{next(family.name for family in families if family.series)}' scores whole trials "
@@ -34,7 +36,7 @@ def with_series_for(
     if WINDOW_PUPIL in names and "pupil" not in study.fixations:
         notice(f"Left out for lack of {describe_input('pupil')}: the pupil's statistics by window.")
         names.remove(WINDOW_PUPIL)
-    courses = courses_for(training.table, study, full_recording(study, "trial"))
+    courses = courses_for(table, study, full_recording(study, "trial"))
     if not any(TABLE in family.reads for family in families):
         for_baselines = {
             name: group
@@ -46,6 +48,6 @@ def with_series_for(
     if len({encoder.fingerprint for encoder in encoders}) < len(encoders):
         raise InputError(f"{argument('Search.encoders')} names the same weights twice. Keep one.")
     inputs = replace(inputs, series=names, encoders={one.name: one.fingerprint for one in encoders})
-    table = with_series(training.table, courses, inputs, progress)
+    table = with_series(table, courses, inputs, progress)
     free_memory()
-    return replace(training, table=table, inputs=inputs)
+    return table, inputs

@@ -7,9 +7,6 @@ from functools import partial
 
 import pandas as pd
 
-from gazeload.features.given_tables import (
-    Columns,
-)
 from gazeload.features.pooling import TaskNorms
 from gazeload.features.table_origins import differing
 from gazeload.modelling.inputs import Inputs
@@ -20,22 +17,13 @@ from gazeload.prediction.measuring import Measuring
 from gazeload.prediction.model import Model
 from gazeload.prediction.study_memory import Extraction
 from gazeload.prediction.trained import Trained
-from gazeload.study.config import Settings
-from gazeload.study.derived import full_recording
-from gazeload.study.folder import DataArg, Study
-from gazeload.training.labelled_rows import LabelledRows, load_rows
+from gazeload.study.folder import Study
 from gazeload.training.tunable_features import StudyRemeasuring, under
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Flags
-from gazeload_base.errors import InputError
-from gazeload_base.policy import listening
-from gazeload_features.core.extraction import Spread
-from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, measured_level
+from gazeload_features.core.levels import measured_level
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset
-from gazeload_pipelines.data.identities import is_constant_within
 from gazeload_pipelines.data.remeasuring import FeatureChoice
-from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.search.choice import Tuned
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.targets.target_kind import TargetKind
@@ -63,9 +51,8 @@ class TrainingTable:
     made_with: FeatureSettings | None = None
 
     def __post_init__(self) -> None:
-        inputs, keys = self.inputs, self.inputs.keys(self.table)
-        for_folds = [name for name in ("task", "family") if name in self.table and name not in keys]
-        read = self.table[[*keys, *for_folds, *inputs.groups, *inputs.series]]
+        inputs = self.inputs
+        read = self.table[[*fold_keys(self.table, inputs), *inputs.groups, *inputs.series]]
         object.__setattr__(self, "table", read)
 
     @property
@@ -101,18 +88,6 @@ class TrainingTable:
             covariates=None if self.covariates is None else self.covariates[labelled].reset_index(drop=True),
             pooling=None if self.trials is None else partial(_normed_features, self.trials, inputs, labelled),
         )
-
-    def with_tunable_features(self) -> "TrainingTable":
-        study, inputs, level = self.study, self.inputs, measured_level(self.inputs.level)
-        remedy = f"Leave out {argument('Search.tune_features')}."
-        if study is None or self.settings is None or level in study.ready_made:
-            raise InputError(f"These features are ready-made, so their settings can't be tuned. {remedy}")
-        with listening(quiet=True):
-            recording = full_recording(study, level)
-        again = StudyRemeasuring.of(recording, self.settings, inputs, self.labels.notna().to_numpy())
-        if not (inputs.tabular and again.spaces):
-            raise InputError(f"No model here reads a feature whose settings can be tuned. {remedy}")
-        return replace(self, remeasuring=again)
 
     def remeasured(self, choice: FeatureChoice) -> "TrainingTable":
         if not (choice and self.remeasuring and self.settings):
@@ -169,34 +144,9 @@ class TrainingTable:
         return digest.hexdigest()[:16]
 
 
-def training_table(rows: LabelledRows, search: Search, scheme: str = "participant") -> TrainingTable:
-    known = rows.covariates
-    if rows.inputs.level != PARTICIPANT:
-        covariates = pd.concat([known.named, known.order], axis=1)
-        return TrainingTable(
-            rows.table,
-            rows.labels,
-            rows.kind,
-            rows.inputs,
-            rows.study,
-            rows.settings,
-            None,
-            covariates,
-            None,
-            rows.made_with,
-        )
-    # The code of a participant's tasks says nothing of them but which tasks they read.
-    groups = {name: group for name, group in rows.inputs.groups.items() if group != CODE_GROUP}
-    inputs = replace(rows.inputs, groups=groups, text=[name for name in rows.inputs.text if name in groups])
-    trials, features = rows.table[[*TRIAL_KEYS, *groups]], list(groups)
-    table = TaskNorms.of(trials, features).pooled(trials, features)
-    labels = rows.labels.groupby(trials[PARTICIPANT]).first().reset_index(drop=True)
-    _check_pooled(table, labels, search, scheme)
-    named = known.named.add_prefix(" ")
-    covariates = TaskNorms().pooled(trials[TRIAL_KEYS].join(named), list(named))[list(named)]
-    return TrainingTable(
-        table, labels, rows.kind, inputs, rows.study, rows.settings, None, covariates, trials, rows.made_with
-    )
+def fold_keys(table: pd.DataFrame, inputs: Inputs) -> list[str]:
+    """The columns that name a row, and those by which folds may be made."""
+    return list(dict.fromkeys([*inputs.keys(table), *(name for name in ("task", "family") if name in table)]))
 
 
 def _normed_features(
@@ -204,35 +154,3 @@ def _normed_features(
 ) -> pd.DataFrame:
     table = TaskNorms.of(trials, list(inputs.groups), readers).pooled(trials, list(inputs.groups))
     return inputs.features(table)[labelled].reset_index(drop=True)
-
-
-def load_training_table(
-    data: DataArg,
-    target: Target,
-    level: str | None,
-    columns: Columns,
-    search: Search,
-    settings: Settings | None,
-    spread: Spread | None = None,
-    scheme: str = "participant",
-) -> TrainingTable:
-    """With all rows, whatever their errors, as a paper's reproduction needs them."""
-    rows = load_rows(data, target, level, columns, search, settings, spread, scheme, despite_errors=True)
-    return training_table(rows, search, scheme)
-
-
-def _check_pooled(table: pd.DataFrame, labels: pd.Series, search: Search, scheme: str) -> None:
-    if scheme_named(scheme).held_out != (PARTICIPANT,):
-        raise InputError(
-            "A label of a whole participant can only be tested on new participants. Use "
-            f"{argument('Validation.scheme', 'participant')}."
-        )
-    if search.history:
-        raise InputError(
-            f"A new participant has no labels to recall. Leave out {argument('Search.history')}."
-        )
-    if is_constant_within(labels.dropna().to_numpy(), table.loc[labels.notna(), "task"]):
-        raise InputError(
-            "All participants who read the same tasks have the same label. A model could score by "
-            "recognising the tasks. Keep to the tasks that all groups read."
-        )

@@ -19,9 +19,9 @@ from gazeload.store.location import Store
 from gazeload.store.names import ALL_TABLES, SHAP_FILE, check_model_name
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
-from gazeload.training.labelled_rows import load_rows
-from gazeload.training.series import with_series_for
-from gazeload.training.table import training_table
+from gazeload.training.building import training_table
+from gazeload.training.labelled_rows import LabelledRows, load_rows
+from gazeload.training.table import fold_keys
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.study_identity import code_key, study_key
 from gazeload.tuning.three_answers import with_answers
@@ -37,7 +37,13 @@ from gazeload_pipelines.models.skops_files import import_skops
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.validation.baselines.baseline_registry import READING_TIME, registered_baselines
 from gazeload_pipelines.validation.evaluation import Evaluation, evaluate
-from gazeload_pipelines.validation.plan import Plan, check_label_is_held_out, make_plan, planned_folds
+from gazeload_pipelines.validation.plan import (
+    Plan,
+    check_label_is_held_out,
+    make_plan,
+    planned_folds,
+    with_settled_folds,
+)
 
 _FILES = (
     *(f"{name}.csv" for name in ALL_TABLES),
@@ -45,8 +51,8 @@ _FILES = (
     "metrics.json",
     *REPORT_FILES,
 )
-# With one row a participant, a fold for each would take long and tell no more.
-_POOLED_FOLDS = 10
+# A fold holds its table in several encodings, for each inner fold.
+_BYTES_PER_CELL = 100
 
 
 def tune(
@@ -81,8 +87,8 @@ def tune(
         level: "line", "fragment", "trial" or "participant". By default, it is the level at which the study
             has the target.
         covariates: Columns that the gaze has to go beyond, as in `evidence`. The model never reads them.
-        validation: What is held out, and in which folds. By default, each participant is left out in turn.
-            At the level "participant", more than 20 of them are dealt into 10 folds.
+        validation: What is held out, and in which folds. By default, each participant is left out in turn,
+            and a large study is dealt into 10 folds.
         search: Which models are tried in each fold, and for how long.
         columns: How to read a feature table that gazeload did not make.
         settings: Feature settings that replace the study's own, such as `{"fixation": {"long_ms": 300}}`.
@@ -90,7 +96,8 @@ def tune(
         out: A folder for the result files and the report. An earlier result in it is replaced.
         store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
             `mlruns`.
-        jobs: The number of worker processes, which never changes a result. The default is one for each core.
+        jobs: The number of worker processes, which never changes a result. The default is one for each core,
+            as far as the free memory allows.
         progress: A function that is called with the stage's name, its finished jobs and their total number.
         scheduler: The address of a Dask cluster to work on, in place of this machine's cores.
         storage: The URL of a database that keeps the search's trials, in place of files in the store.
@@ -134,17 +141,12 @@ def tune(
             covariates,
             despite_errors,
         )
-        training = training_table(rows, search, validation.scheme)
-        is_many = training.inputs.level == PARTICIPANT and len(training.keys) > 2 * _POOLED_FOLDS
-        if is_many and validation.folds is None:
-            validation = replace(validation, folds=_POOLED_FOLDS)
         # The folds are checked first, as the series may take minutes to encode.
-        planned_folds(training.keys, validation)
-        check_label_is_held_out(training.keys, training.labels.dropna().to_numpy(), validation)
-        training = with_series_for(training, search, progress)
-        training = training.with_tunable_features() if search.tune_features else training
+        validation = _checked(validation, rows)
+        training = training_table(rows, search, validation.scheme, progress)
         plan = make_plan(training.dataset(), validation)
         _check_search(plan, search)
+        runner.fit_memory(_BYTES_PER_CELL * plan.data.features.size)
         evidence = weigh(rows, target)
         location, keys = Store.at(store), (study_key(target, training, plan, search), code_key(plan, search))
         with open_journal(location, *keys, storage and reach_storage(storage)) as journal:
@@ -158,6 +160,17 @@ def tune(
             from gazeload.tuning.storing import store_study
 
             return store_study(location, journal.key, target, training, evaluation, register, destination)
+
+
+def _checked(validation: Validation, rows: LabelledRows) -> Validation:
+    """The validation with its number of folds settled, if these rows allow it."""
+    labelled, is_pooled = rows.labels.notna().to_numpy(), rows.inputs.level == PARTICIPANT
+    keys = rows.table.loc[labelled, fold_keys(rows.table, rows.inputs)]
+    validation = with_settled_folds(validation, keys, is_pooled)
+    if not is_pooled:
+        planned_folds(keys, validation)
+        check_label_is_held_out(keys, rows.labels[labelled].to_numpy(), validation)
+    return validation
 
 
 def _prepare_storing(location: Store) -> None:

@@ -17,8 +17,8 @@ from gazeload.runtime.code_identity import library_versions, own_code
 from gazeload.store.journals import open_journal
 from gazeload.store.location import Store
 from gazeload.study.folder import Study
-from gazeload.training.series import with_series_for
-from gazeload.training.table import TrainingTable, load_training_table
+from gazeload.training.building import load_training_table
+from gazeload.training.table import TrainingTable
 from gazeload_base.arrays import Floats
 from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.journal import Logbook, packed, unpacked
@@ -100,8 +100,9 @@ def compare(
 def _training_tables(study: Study, search: Search, progress: Progress) -> dict[str, TrainingTable]:
     """Each target with all that any of the models reads. Only the history baseline sees the history."""
     everything = replace(search, models=[*next(iter(PUBLISHED.values())), "tabular"], history=True)
-    table = load_training_table(study, Target("comprehension"), "trial", Columns(), everything, None)
-    table = with_series_for(table, everything, progress)
+    table = load_training_table(
+        study, Target("comprehension"), "trial", Columns(), everything, None, progress
+    )
     assert study.trials is not None
     labels = table.table[["participant", "task"]].merge(study.trials, how="left")
     return {target: replace(table, labels=labels[target]) for target, _ in PUBLISHED}
