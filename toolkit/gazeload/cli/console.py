@@ -4,6 +4,7 @@ import logging
 import os
 import shlex
 import subprocess
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 output = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 _WIDTH_IN_A_FILE = 200
+_SECONDS_BETWEEN_LINES = 10
 
 
 class _FindingHandler(logging.Handler):
@@ -66,23 +68,41 @@ def command_line(*words: object) -> str:
     return subprocess.list2cmdline(parts) if os.name == "nt" else shlex.join(parts)
 
 
+def time_left(spent: float, done: int, total: int) -> str:
+    """How long the rest takes at the pace so far. It is empty until a job has ended, and at the end."""
+    if not 0 < done < total:
+        return ""
+    seconds = spent * (total - done) / done
+    count, unit = (
+        (seconds, "s") if seconds < 90 else (seconds / 60, "min") if seconds < 5400 else (seconds / 3600, "h")
+    )
+    return f"about {max(1, round(count))} {unit} left"
+
+
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar per stage on a terminal. In a log, a line at every quarter of a stage."""
+def progress_bars(clock: Callable[[], float] = time.monotonic) -> Iterator[Callable[[str, int, int], None]]:
+    """A bar for each stage on a terminal. A log gets a line as a stage starts and ends, and some between."""
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeElapsedColumn(),
+        TextColumn("{task.fields[left]}"),
     )
-    stages: dict[str, TaskID] = {}
+    stages: dict[str, tuple[TaskID, float]] = {}
+    logged = 0.0
     with Progress(*columns, console=errors, disable=not errors.is_terminal) as bars:
 
         def advance(stage: str, done: int, total: int) -> None:
-            if stage not in stages:
-                stages[stage] = bars.add_task(stage, total=total)
-            bars.update(stages[stage], completed=done)
-            if not errors.is_terminal and 4 * done // total > 4 * (done - 1) // total:
-                errors.print(f"{stage}: {done}/{total}")
+            nonlocal logged
+            if is_new := stage not in stages:
+                stages[stage] = bars.add_task(stage, total=total, left=""), clock()
+            bar, start = stages[stage]
+            bars.update(bar, completed=done, left=(left := time_left(clock() - start, done, total)))
+            if not errors.is_terminal and (
+                is_new or done == total or clock() - logged >= _SECONDS_BETWEEN_LINES
+            ):
+                logged = clock()
+                errors.print(f"{stage}: {done}/{total}{', ' * bool(left)}{left}", soft_wrap=True)
 
         yield advance
