@@ -1,6 +1,6 @@
 """Speed on the ICPC 2022 fragments, as ratios.
 
-The default study is set against the first release's, which this takes from git, and against both new. Two
+The default study is set against that of release 0.2, which this takes from git, and against both new. Two
 cores are set against one, and `--model paper` against plain scikit-learn.
 """
 
@@ -26,7 +26,7 @@ from sklearn.tree import DecisionTreeClassifier
 import gazeload
 from measuring import add_source_option, public_study, tune
 
-_ROOT, _FIRST_RELEASE = Path(__file__).parents[1], "3417704"
+_ROOT, _RELEASE = Path(__file__).parents[1], "351d768"
 
 
 def plain_recipe(table: pd.DataFrame) -> float:
@@ -64,22 +64,24 @@ def paper(study: Path) -> None:
         print(f"The whole command with --jobs {jobs}: {cost.seconds:.1f} s, {ratio:.1f} times faster.")
 
 
-def first_release(study: Path) -> None:
+def last_release(study: Path) -> None:
     """In turns, as a machine's speed drifts. Each run has a new store and an empty cache."""
     with tempfile.TemporaryDirectory() as scratch:
-        archive = subprocess.check_output(["git", "archive", _FIRST_RELEASE], cwd=_ROOT)
+        archive = subprocess.check_output(["git", "archive", _RELEASE], cwd=_ROOT)
         subprocess.run(["tar", "-x"], input=archive, cwd=scratch, check=True)
         subprocess.run(
             [sys.executable, "-m", "compileall", "-q", scratch, *_ROOT.glob("*/gazeload*")], check=True
         )
-        path = os.pathsep.join(str(Path(scratch, name)) for name in ("features", "pipelines", "toolkit"))
+        path = os.pathsep.join(
+            str(Path(scratch, name)) for name in ("base", "features", "pipelines", "toolkit")
+        )
         costs = {"then": [], "now": []}
         for when in ("then", "now", "now", "then"):
             with patch.dict(os.environ, {"PYTHONPATH": path} if when == "then" else {}):
                 costs[when].append(tune(study, "--target", "revised")[1])
             print(f"{when}: {costs[when][-1]}", flush=True)
     then, now = (np.mean([one.seconds for one in own]) for own in costs.values())
-    print(f"The default study takes {now / then:.2f} times as long as in the first release.")
+    print(f"The default study takes {now / then:.2f} times as long as in release 0.2.")
     metrics, both, _ = tune(study, "--target", "revised", "--scheme", "participant-task")
     print(f"Both new takes {both.seconds / now:.1f} times as long as that: {both}")
     print(f"Its balanced F1 is {metrics['balanced_f1']:.3f}, and its AP {metrics['average_precision']:.3f}.")
@@ -99,7 +101,7 @@ def cores(study: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (first_release, cores, paper)}
+    parts = {part.__name__: part for part in (last_release, cores, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     add_source_option(parser)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

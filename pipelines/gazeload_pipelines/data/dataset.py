@@ -120,6 +120,8 @@ class Dataset:
         return {name: replace(self, kind=kind, labels=labels) for name, (kind, labels) in parts.items()}
 
     def take(self, rows: Ints) -> Self:
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
         return replace(
             self, keys=self.keys.iloc[rows], features=self.features.iloc[rows], labels=self.labels[rows]
         )

@@ -45,16 +45,18 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     def transform(self, X: pd.DataFrame) -> Cells:
         # By position, as pandas takes milliseconds to look up hundreds of names.
         position = {name: at for at, name in enumerate(X.columns.tolist())}
-        read = X.take([position[name] for name in (*self.fills_, *self.flagged_)], axis=1)
-        values, flagged = np.hsplit(read.to_numpy(dtype=float), [len(self.fills_)])
-        parts = [
-            np.where(np.isnan(values), list(self.fills_.values()), values).clip(-_LARGEST, _LARGEST),
-            np.isnan(flagged),
-        ]
+        values, flagged = (
+            X.take([position[name] for name in names], axis=1).to_numpy(dtype=float)
+            for names in (self.fills_, self.flagged_)
+        )
+        flags = [np.isnan(flagged)]
         for name, known in self.categories_.items():
-            parts.append(X[name].to_numpy(dtype=object)[:, None] == np.array(known, dtype=object))
+            flags.append(X[name].to_numpy(dtype=object)[:, None] == np.array(known, dtype=object))
         # Rounding in the learners depends on the layout, which must not depend on how the table was made.
-        numbers = np.ascontiguousarray(np.hstack(parts, dtype=float))
+        numbers = np.asfortranarray(np.hstack([values, *flags], dtype=float))
+        own = numbers[:, : len(self.fills_)]
+        np.copyto(own, list(self.fills_.values()), where=np.isnan(own))
+        own.clip(-_LARGEST, _LARGEST, out=own)
         return np.hstack([X[list(self.series)].to_numpy(), numbers]) if self.series else numbers
 
     @property

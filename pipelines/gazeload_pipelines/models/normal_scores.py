@@ -39,7 +39,7 @@ class NormalScoreEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ign
         super().fit(X)
         ordered = np.sort(super().transform(X)[:, : len(self.fills_)], axis=0)
         places = np.r_[0, (_KNOTS * len(X)).astype(int), len(X) - 1]
-        self.knots_ = [_knots(column, places) for column in np.ascontiguousarray(ordered.T)]
+        self.knots_ = [_knots(column, places) for column in ordered.T]
         self.units_ = {name: commonest_units(X[name]) for name in self.identities if X[name].nunique() > 1}
         return self
 
@@ -48,7 +48,7 @@ class NormalScoreEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ign
         for at, (values, scores) in enumerate(self.knots_):
             matrix[:, at] = np.interp(matrix[:, at], values, scores)
         codes = [pd.Index(known).get_indexer(X[name]) for name, known in self.units_.items()]
-        return np.column_stack([matrix, *codes])
+        return np.asfortranarray(np.column_stack([matrix, *codes])) if codes else matrix
 
     @property
     def sources(self) -> list[str]:

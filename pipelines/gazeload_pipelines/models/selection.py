@@ -54,16 +54,18 @@ class ForwardSelection(MostCorrelated):
     """
 
     def _ranked(self, X: Floats, y: Floats) -> Ints:
-        rest, left, taken = _standardised(X), y - y.mean(), list[int]()
+        X, left, taken = _standardised(X), y - y.mean(), list[int]()
+        # The taken columns as orthogonal units, and the size of what they leave of each column.
+        units, sizes = np.empty((0, len(y))), np.einsum("ij,ij->j", X, X)
         while len(taken) < MOST_SELECTED and left @ left > 1e-9 * len(y) * y.var():
             # Of a column that all but repeats the earlier ones, only rounding is left.
-            sizes = np.einsum("ij,ij->j", rest, rest).clip(1e-3 * len(y))
-            evidence = np.square(left @ rest) / sizes / np.mean(np.square(left)) / 2
+            evidence = np.square(left @ X) / sizes.clip(1e-3 * len(y)) / np.mean(np.square(left)) / 2
             if taken and evidence.max() < np.log(len(sizes)):
                 break
-            taken.append(int(evidence.argmax()))
-            unit = rest[:, taken[-1]] / np.sqrt(sizes[taken[-1]])
-            rest, left = rest - np.outer(unit, unit @ rest), left - unit * (unit @ left)
+            taken.append(best := int(evidence.argmax()))
+            unit = (X[:, best] - units @ X[:, best] @ units) / np.sqrt(max(sizes[best], 1e-3 * len(y)))
+            units, sizes = np.vstack([units, unit]), sizes - np.square(unit @ X)
+            left = left - unit * (unit @ left)
         return pd.unique(np.array(taken))
 
 

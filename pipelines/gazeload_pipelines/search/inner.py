@@ -13,14 +13,11 @@ from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
 from gazeload_pipelines.data.identities import FAMILY, distinct_units, identities, new_units
 from gazeload_pipelines.data.schemes import Fold, Scheme
-from gazeload_pipelines.data.series import Cells
 from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.models.encoding import TableEncoder
-from gazeload_pipelines.models.history import History
 from gazeload_pipelines.models.learners.constant import ConstantLearner
 from gazeload_pipelines.models.learners.learner import Grouping
 from gazeload_pipelines.models.predictor import Component, Predictor
-from gazeload_pipelines.models.selection import MostCorrelated
+from gazeload_pipelines.search.encoded_fold import EncodedFold, selected
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.target_kind import BALANCED
 
@@ -28,6 +25,8 @@ from gazeload_pipelines.targets.target_kind import BALANCED
 CLEAR_LEAD = 2
 _INNER_GROUPS = 3
 _STOPPING_GROUPS = 4
+# Trials are judged on at most so many rows. The chosen ones are then fitted on all.
+_MOST_ROWS = 10_000
 # To judge a trial by, this many rows are enough, if this many of them have another label than the commonest.
 _ENOUGH_ROWS, _ENOUGH_OTHERS = 150, 30
 
@@ -66,6 +65,14 @@ def inner_folds(keys: pd.DataFrame, scheme: type[Scheme], seed: int, most: int =
     return [fold for fold in folds if len(fold.train)]
 
 
+def _judging_folds(data: Dataset, scheme: type[Scheme], seed: int) -> list[Fold]:
+    """The inner folds. Those of a large training set keep a random part of their rows."""
+    folds, rng = inner_folds(data.stratified_keys, scheme, seed), np.random.default_rng(seed)
+    is_kept = rng.permutation(len(data)) < _MOST_ROWS
+    kept = [Fold(one.train[is_kept[one.train]], one.test[is_kept[one.test]], one.held_out) for one in folds]
+    return [fold for fold in kept if len(fold.train) and len(fold.test)]
+
+
 def _thinned(folds: list[Fold], data: Dataset, scheme: type[Scheme]) -> list[Fold]:
     """Where readers and tasks are both new, three of the nine folds already test each reader and each task.
 
@@ -95,35 +102,12 @@ def stopping_splits(keys: pd.DataFrame, scheme: type[Scheme], seed: int) -> list
     return folds[:_STOPPING_GROUPS] or [Fold(order[::2], order[1::2], "")]
 
 
-class _Encoded:
-    """A training set as one encoder gives it after learning from some of its rows. All trials share it."""
-
-    def __init__(self, encoder: TableEncoder, data: Dataset, rows: Ints) -> None:
-        train = data.take(rows)
-        self.encoder, self.history = encoder.fit(train.features), History.fit(train)
-        self.matrix = encoder.transform(data.features)
-        self.leads = self.history.of(data.features) if self.history else np.zeros(len(data))
-        self._rows, self._labels = rows, train.labels
-        self._selectors: dict[object, MostCorrelated] = {}
-
-    def fitted(self, selector: MostCorrelated | None) -> MostCorrelated | None:
-        """The selector with its ranking, or None where it would keep every column."""
-        if selector is None or selector.k >= self.matrix.shape[1]:
-            return None
-        if (key := (type(selector), selector.pairs)) not in self._selectors:
-            self._selectors[key] = selector.fit(self.matrix[self._rows], self._labels)
-        return copy(self._selectors[key]).set_params(k=selector.k)
-
-    def of(self, rows: Ints, selector: MostCorrelated | None) -> Cells:
-        return self.matrix[np.ix_(rows, selector.columns_)] if selector else self.matrix[rows]
-
-
 class InnerValidation:
     """All that is learned from a training set goes through here. It never holds a test row."""
 
     def __init__(self, data: Dataset, scheme: type[Scheme], seed: int) -> None:
         self.scheme, self.seed = scheme, seed
-        self.folds = _thinned(inner_folds(data.stratified_keys, scheme, seed), data, scheme)
+        self.folds = _thinned(_judging_folds(data, scheme, seed), data, scheme)
         self.rows: Ints = np.concatenate([fold.test for fold in self.folds] or [np.empty(0, dtype=int)])
         self.units = scheme.units(data.keys).iloc[self.rows]
         self._held_out = identities(data.keys)[new_units(scheme.held_out)]
@@ -141,7 +125,7 @@ class InnerValidation:
         self._new_units = [
             pd.factorize(self._held_out[name])[0] for name in distinct if name in self._held_out
         ]
-        self._encoded: dict[object, _Encoded] = {}
+        self._encoded: dict[object, EncodedFold] = {}
 
     def attempt(self, recipe: Recipe, after_fold: Callable[[int, float], None] | None = None) -> Attempt:
         """Fit a recipe on each inner fold, and calibrate and judge its held-out outputs.
@@ -150,9 +134,8 @@ class InnerValidation:
         """
         outputs = []
         for step, fold in enumerate(self.folds):
-            component, encoded = self._fit(recipe, step, fold.train)
-            raw = component.learner.score_samples(encoded.of(fold.test, component.selector))
-            history = encoded.leads[fold.test]
+            component, encoded = self._fit(recipe, step, fold)
+            raw, history = encoded.held_out(component)
             # A fold's own mean label falls as that of its test rows rises, and would pass for a bad model.
             uninformed, labels = self.data.kind.uninformed_output, self.data.labels
             outputs.append((raw - uninformed(labels[fold.train]) + uninformed(labels), history))
@@ -166,6 +149,7 @@ class InnerValidation:
 
     def finish(self, attempts: Sequence[Attempt]) -> Predictor:
         """The average of these attempts, refitted on the whole training set."""
+        self._encoded.clear()
         parts = [replace(self._fit_on_all(one.recipe), calibration=one.calibration) for one in attempts]
         kind, averaged = self.data.kind, np.mean([one.scores for one in attempts], axis=0)
         return Predictor(parts, kind.decision.fit(averaged, self.data.labels[self.rows], kind.threshold))
@@ -179,18 +163,17 @@ class InnerValidation:
         return self.finish([self.attempt(recipe) for recipe in recipes])
 
     def _fit_on_all(self, recipe: Recipe) -> Component:
-        return self._fit(recipe, len(self.folds), np.arange(len(self.data)))[0]
+        return self._fit(recipe, len(self.folds), Fold(np.arange(len(self.data)), np.arange(0), ""))[0]
 
-    def _fit(self, recipe: Recipe, step: int, rows: Ints) -> tuple[Component, _Encoded]:
-        """The recipe fitted on these rows, and the whole training set as it encodes it."""
-        data, family, seed = self.data, recipe.family, derive_seed(self.seed, step)
-        encoder, labels = family.encoder(data), data.labels[rows]
-        key = step, type(encoder), encoder.columns, encoder.series
-        if key not in self._encoded:
-            self._encoded[key] = _Encoded(encoder, data, rows)
+    def _fit(self, recipe: Recipe, step: int, fold: Fold) -> tuple[Component, EncodedFold]:
+        """The recipe fitted on the fold's training rows."""
+        data, family, rows, seed = self.data, recipe.family, fold.train, derive_seed(self.seed, step)
+        encoder = family.encoder(data)
+        if (key := (step, type(encoder), encoder.columns, encoder.series)) not in self._encoded:
+            self._encoded[key] = EncodedFold(encoder, data, fold)
         encoded = self._encoded[key]
-        if not (encoded.matrix.shape[1] and np.ptp(labels)):
-            constant = ConstantLearner(data.kind.uninformed_output(labels)).fit(encoded.matrix[rows], labels)
+        if not (encoded.train.shape[1] and np.ptp(encoded.labels)):
+            constant = ConstantLearner(data.kind.uninformed_output(encoded.labels))
             return Component(encoded.encoder, None, constant, encoded.history), encoded
 
         def stopping() -> list[Fold]:
@@ -199,14 +182,14 @@ class InnerValidation:
             return splits if step == len(self.folds) else splits[:1]
 
         selector = encoded.fitted(family.selector(recipe.choices))
-        matrix = encoded.of(rows, selector)
+        matrix = selected(encoded.train, selector)
         grouping = Grouping(
             stopping, [codes[rows] for codes in self._new_units], FAMILY in self.scheme.held_out
         )
         learner = family.learner(recipe.choices, encoded.encoder, matrix.shape, seed)
         # With routing on, which a user may have chosen, scikit-learn refuses weights for a pipeline's step.
         with config_context(enable_metadata_routing=False):
-            learner.fit(matrix, labels, grouping)
+            learner.fit(matrix, encoded.labels, grouping)
         return Component(encoded.encoder, selector, learner, encoded.history), encoded
 
     def _calibrated(self, recipe: Recipe, outputs: list[tuple[Floats, Floats]]) -> Attempt:
