@@ -72,9 +72,7 @@ def last_release(study: Path) -> None:
         subprocess.run(
             [sys.executable, "-m", "compileall", "-q", scratch, *_ROOT.glob("*/gazeload*")], check=True
         )
-        path = os.pathsep.join(
-            str(Path(scratch, name)) for name in ("base", "features", "pipelines", "toolkit")
-        )
+        path = os.pathsep.join(str(one.parent) for one in Path(scratch).glob("*/gazeload*"))
         costs = {"then": [], "now": []}
         for when in ("then", "now", "now", "then"):
             with patch.dict(os.environ, {"PYTHONPATH": path} if when == "then" else {}):

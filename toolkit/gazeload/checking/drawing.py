@@ -12,8 +12,7 @@ from gazeload.study.sources import Place, Source
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import EDGES, line_pitch
 
-Dot = tuple[float, float, float, str]
-_MOST_DOTS, _MOST_DOTS_A_TRIAL, _MOST_FILES, _MOST_LINES = 300_000, 1500, 3, 400
+_MOST_DOTS, _MOST_DOTS_A_TRIAL, _MOST_FILES, _MOST_LINES = 200_000, 1500, 3, 400
 _CHARACTER, _LINE = 9, 18
 
 
@@ -40,15 +39,17 @@ class Backdrop:
 class Drawing:
     """One trial's fixations as dots on a backdrop.
 
-    `view` is left, top, width and height. A dot has x, y, a radius and its kind: "off" the code, "changed"
-    in its line by a correction, or neither. `trails` is the path from where the moved ones were recorded.
+    `view` is left, top, width and height. The page's script draws the `dots`, which have a comma between
+    them. Each has x, y and a radius, then 1 if it is off the code, 2 if a correction changed its line and
+    otherwise 0, and last how far below it was recorded.
     """
 
     caption: str
     backdrop: Backdrop
     view: Box
-    dots: list[Dot]
-    trails: str = ""
+    dots: str
+    on_code: int
+    off_code: int
 
 
 def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, str], list[Drawing]]:
@@ -161,13 +162,14 @@ def _drawing(caption: str, fixations: pd.DataFrame, backdrop: Backdrop, view: Bo
     shown = fixations.dropna(subset=["x", "y"]).iloc[:: len(fixations) // most + 1]
     inset = backdrop.pitch / 2
     x, y, before = (
-        shown[axis].clip(view[n] + inset, view[n] + view[n + 2] - inset).round()
+        shown[axis].to_numpy(dtype=float).clip(view[n] + inset, view[n] + view[n + 2] - inset).round()
         for n, axis in ((0, "x"), (1, "y"), (1, "recorded_y"))
     )
-    radii = (0.2 * backdrop.pitch * np.sqrt(shown["duration_ms"].clip(50, 1500) / 250)).round(1)
-    kinds = np.select([shown["line"].isna(), _changed_line(shown)], ["off", "changed"], "")
-    trails = "".join(f"M{a:g} {b:g}V{c:g}" for a, b, c in zip(x, before, y, strict=True) if abs(b - c) >= 1)
-    return Drawing(caption, backdrop, view, list(zip(x, y, radii, map(str, kinds), strict=True)), trails)
+    radii = 0.2 * backdrop.pitch * np.sqrt(shown["duration_ms"].to_numpy(dtype=float).clip(50, 1500) / 250)
+    kinds = np.select([shown["line"].isna(), _changed_line(shown)], [1, 2], 0)
+    dots = np.column_stack([x, y, radii.round(1), kinds, np.nan_to_num(before - y)]).tolist()
+    text, off = ",".join(" ".join(f"{one:g}" for one in dot) for dot in dots), int((kinds == 1).sum())
+    return Drawing(caption, backdrop, view, text, len(dots) - off, off)
 
 
 def corrections(study: Study) -> pd.DataFrame:
