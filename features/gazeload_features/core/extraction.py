@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from gazeload_features.core.levels import check_level, key_columns
 from gazeload_features.core.recording import SAMPLE_INPUTS, SOURCE_INPUT, Recording, describe_input
 from gazeload_features.core.registry import Measure, registered_measures
 from gazeload_features.core.settings import FeatureSettings
-from gazeload_features.core.statistics import STATISTICS
 from gazeload_features.core.trial_runs import rows_by_trial
 
 Spread = Callable[[Sequence[Callable[[], Any]]], list[Any]]
@@ -153,12 +152,15 @@ def _aggregate(
     row = keys.groupby(list(keys.columns)).ngroup().to_numpy()
     first = np.unique(row, return_index=True)[1]
     grouped = values.groupby(row)
-    statistics = {name: grouped.agg(name).to_numpy() for name in STATISTICS}
-    statistics["value"] = grouped.first().to_numpy()
+
+    @cache
+    def of_all(statistic: str) -> Floats:
+        return (grouped.first() if statistic == "value" else grouped.agg(statistic)).to_numpy()
+
     features = {}
     for position, entry in enumerate(measures):
         for statistic in entry.statistics_at(level):
-            column = statistics[statistic][:, position]
+            column = of_all(statistic)[:, position]
             # An empty sum is 0, but an absent input must not pass for one.
             if statistic == "sum" and entry.key in unsampled:
                 column = np.where(np.bincount(row, ~unsampled[entry.key]) == 0, np.nan, column)

@@ -13,7 +13,6 @@ from gazeload_base.arrays import ratio
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 from gazeload_features.core.levels import PARTICIPANT
-from gazeload_pipelines.data.dataset import CODE_GROUP
 from gazeload_pipelines.data.identities import TASK_SEPARATOR
 
 
@@ -87,7 +86,7 @@ def _is_fixed(trials: pd.DataFrame, feature: str) -> bool:
     tasks = pd.factorize(trials["task"])[0]
     values = pd.factorize(trials[feature], use_na_sentinel=False)[0]
     readers, alike = np.bincount(tasks), np.unique(tasks * len(tasks) + values, return_counts=True)[1]
-    return feature.startswith(f"{CODE_GROUP}__") or bool(2 * alike @ (alike - 1) > readers @ (readers - 1))
+    return feature.startswith("code__") or bool(2 * alike @ (alike - 1) > readers @ (readers - 1))
 
 
 def one_label_each(trials: pd.DataFrame, target: str) -> pd.Series:

@@ -22,6 +22,7 @@ _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 _SPACING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _NUMBER_LIKE = rf"[+-]?[\d.,{_SPACING}]*\d[\d.,]*(e[+-]?\d+)?"
 # Undoes the apostrophe that `write_table` puts before text that a spreadsheet would run.
+NO_NUMBER = ["", "NA", "."]
 _GUARDED = r"^'('*[=+\-@])"
 
 
@@ -117,6 +118,9 @@ class RawTable:
     def text(self, column: str, strip: bool = True) -> pd.Series:
         """A column as text, less outer spaces. Only an empty cell is missing, as `NA` may be a name."""
         cells = self.frame[column]
+        # Only `read_long_csv` makes categories of a text file's cells, and it has found them tidy.
+        if self.separator and cells.dtype == "category":
+            return cells
         if cells.dtype == "str":
             # A few ids repeat through a long table, and mostly need no change.
             distinct = cells.iloc[run_starts(cells)]
@@ -262,7 +266,7 @@ def _maybe_thousands(mark: str) -> str:
 def _cast(cells: pd.Series) -> pd.Series:
     """Numbers as programs write them. Any other spelling raises ArrowInvalid."""
     text = pa.array(cells)
-    is_missing = pc.is_in(text, pa.array(["", "NA", "."], text.type))
+    is_missing = pc.is_in(text, pa.array(NO_NUMBER, text.type))
     known = pc.if_else(is_missing, None, text) if pc.any(is_missing).as_py() else text
     return pd.Series(pc.cast(known, pa.float64()).to_numpy(zero_copy_only=False), cells.index, copy=False)
 

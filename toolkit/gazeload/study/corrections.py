@@ -10,7 +10,6 @@ from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.screen.drift import drift_corrections, offset_corrections
 
 DRIFT_TABLE = "drift_correction"
 Correction = Literal["drift", "offset"]
@@ -37,6 +36,9 @@ def estimated_correction(
         )
     of_task = dict(iter(boxes.groupby("task")))
     trials = [(reader, of_task[task], rows.iloc[own]) for (reader, task), own in rows_by_trial(rows).items()]
+    # It loads parts of SciPy that no other reading of a study needs.
+    from gazeload_features.screen.drift import drift_corrections, offset_corrections
+
     found = drift_corrections(trials, progress) if kind == "drift" else offset_corrections(trials)
     shifts, certainty = map(np.concatenate, zip(*found, strict=True))
     table = rows[[*TRIAL_KEYS, "onset_ms", "y"]].reset_index(drop=True)

@@ -52,7 +52,7 @@ class Study:
         name: What messages call the study.
         config: The contents of its study.toml.
         fixations: A row for each fixation, where any offsets and drift correction have put it.
-        samples: A row for each sample of the gaze or the pupil.
+        samples: A row for each sample of the gaze or the pupil. From a long file, its ids are categories.
         trials: The labels of whole trials.
         participants: The labels of whole participants, such as their expertise.
         trial_order: The place of each trial among those of its participant.

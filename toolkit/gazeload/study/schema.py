@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from gazeload.files.long_tables import read_long_csv
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.study.label_values import label_column
@@ -58,7 +60,14 @@ class Schema:
 
 def read_typed(name: str, source: PathArg | pd.DataFrame, aliases: Mapping[str, str]) -> pd.DataFrame:
     """One of the tables in SCHEMAS, indexed by row number. Optional columns with no value are dropped."""
-    return typed(name, read_table(source, SCHEMAS[name].columns, aliases, name))
+    columns, raw = SCHEMAS[name].columns, None
+    if (
+        name == "samples"
+        and not isinstance(source, pd.DataFrame)
+        and not set(aliases.values()) & set(columns)
+    ):
+        raw = read_long_csv(Path(source), _TEXT.intersection(columns), set(columns) - _TEXT)
+    return typed(name, raw or read_table(source, columns, aliases, name))
 
 
 def typed(name: str, raw: RawTable) -> pd.DataFrame:
