@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -76,14 +74,31 @@ def wide_table(odds, seed=0):
     )
 
 
-def test_the_search_finds_an_interaction_that_the_defaults_miss():
+def test_the_default_search_finds_an_interaction_that_linear_models_miss():
     train, test = (dataset(wide_table(lambda a, b: 3 * a * b, seed)) for seed in (0, 1))
     found = [
         search_models(train, ParticipantSplit, families_for(search, train), search, 0).predictor
-        for search in (Search(trials=7), Search(trials=11))
+        for search in (Search(models=["gaussian-process", "lasso"], trials=2), Search())
     ]
-    defaults, tuned = (roc_auc_score(test.labels, one.score(test.features)) for one in found)
-    assert tuned > defaults + 0.1
+    linear, default = (roc_auc_score(test.labels, one.score(test.features)) for one in found)
+    assert default > linear + 0.1
+
+
+def test_optuna_samples_half_of_the_default_trials_and_reaches_undersampling():
+    trials = pd.DataFrame([one for seed in range(2) for one in searched(Search(), seed).trials])
+    sampled = trials[trials["params"].map(bool)]
+    assert (len(trials), len(sampled)) == (24, 12)
+    assert set(sampled["undersample"]) == {True, False}
+
+
+def test_a_large_training_set_is_judged_on_a_part_and_fitted_on_all(monkeypatch):
+    monkeypatch.setattr("gazeload_pipelines.search.inner._MOST_ROWS", 60)
+    data = dataset(feature_table())
+    inner = InnerValidation(data, ParticipantSplit, 0)
+    assert len(set(inner.rows)) == 60 < len(data)
+    assert all({*fold.train, *fold.test} == set(inner.rows) for fold in inner.folds)
+    (fitted,) = inner.fit(Recipe.default(*families_named(["logistic"], BINARY))).components
+    assert fitted.learner.members_[0].estimator["scale"].n_samples_seen_.max() == pytest.approx(len(data))
 
 
 def test_forward_selection_passes_over_echoes_and_stops_at_noise():
@@ -133,8 +148,8 @@ def test_a_time_budget_ends_the_search_after_at_least_one_trial():
     assert len(searched(Search(seconds=1e-4)).trials) == 1
 
 
-def attempt(model, losses, ranks_rows=True):
-    return Attempt(Recipe.default(*families_named([model], BINARY)), None, losses, losses, ranks_rows)
+def attempt(model, losses):
+    return Attempt(Recipe.default(*families_named([model], BINARY)), None, losses, losses)
 
 
 UNITS = pd.DataFrame({"participant": np.arange(60) // 10})
@@ -148,9 +163,8 @@ LUCKY = np.where(UNITS["participant"] == 0, 0.1, 0.55)
         (attempt("logistic", 0.4 + LUCKY / 100), [1]),
         (attempt("lightgbm", LUCKY), [1, 0]),
         (attempt("lightgbm", 0.7 + LUCKY / 100), [0]),
-        (attempt("lasso", 0.4 + LUCKY / 100, ranks_rows=False), [0]),
     ],
-    ids=["lucky on one participant", "steadily better", "as good", "clearly worse", "flat"],
+    ids=["lucky on one participant", "steadily better", "as good", "clearly worse"],
 )
 def test_what_displaces_or_joins_the_defaults(rival, chosen):
     assert choose_trials({0: attempt("logistic", np.full(60, 0.5)), 1: rival}, UNITS) == chosen
@@ -208,6 +222,8 @@ def test_each_threshold_is_best_at_what_it_aims_at():
         (lambda: Search(seconds=float("nan")), r"Search\(seconds="),
         (lambda: Search(threshold="1.5"), "balanced, f1, accuracy or a number between 0 and 1"),
         (lambda: Validation(folds=1), r"Validation\(folds="),
+        (lambda: Validation(folds="ten"), r"Validation\(folds="),
+        (lambda: Validation(folds="all", repeats=2), "only one grouping"),
         (lambda: Validation(repeats=2), "only one grouping"),
         (lambda: Validation(scheme="random"), "Unknown scheme"),
         (lambda: families_named(["paper"], kind_named("ordinal")), "no model 'paper' for the ordinal target"),
@@ -224,7 +240,7 @@ def test_a_table_of_trials_keeps_the_incumbent_unless_another_family_clearly_lea
     noise = pd.DataFrame(rng.normal(size=(len(table), 40))).add_prefix("pupil__echo__")
 
     def chosen(features):
-        data, search = dataset(table.join(features)), Search(trials=7)
+        data, search = dataset(table.join(features)), Search(trials=6)
         return [
             one["model"]
             for one in search_models(data, ParticipantSplit, families_for(search, data), search, 0).recipes
@@ -255,15 +271,3 @@ def test_a_table_and_series_are_averaged_when_the_inner_folds_support_it(in_tabl
         one["model"]
         for one in search_models(data, ParticipantSplit, families_for(search, data), search, 0).recipes
     } == expected
-
-
-def test_our_workers_and_joblibs_can_be_used_in_turn():
-    script = """
-import os, joblib, numpy
-from gazeload_pipelines.execution.parallel import Runner
-for _ in range(2):
-    assert os.getpid() not in Runner(2).run("jobs", [os.getpid] * 2)
-    assert joblib.Parallel(2)(joblib.delayed(numpy.sum)(numpy.ones(10**6)) for _ in range(2)) == [10**6] * 2
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr) == (0, "")

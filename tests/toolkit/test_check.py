@@ -109,6 +109,17 @@ def test_a_study_of_ready_made_features_has_its_balance(icpc):
     assert balance.groupby("value")["rows"].sum().to_dict() == {"0": 632, "1": 190}
 
 
+def test_a_trial_far_down_the_page_is_drawn_as_it_comes_near(browser_page):
+    trials = pd.concat(fixations([1, 2, 1], participant=f"p{n}") for n in range(90))
+    gazeload.check({"fixations": trials}, out="check")
+    browser_page.goto(Path("check/check.html").resolve().as_uri())
+    last = browser_page.locator("figure").last
+    assert last.locator("circle").count() == 0
+    last.scroll_into_view_if_needed()
+    last.locator("circle").first.wait_for()
+    assert last.locator("circle").count() == 3
+
+
 def test_the_page_draws_each_trial_and_keeps_text_as_text(browser_page):
     ids = ["</script><img src=x onerror=alert(1)>", 'a" & 50%']
     study = {

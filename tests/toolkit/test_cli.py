@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import gazeload
+from gazeload.cli.console import progress_bars
 from support import command
 
 PLUGIN = """
@@ -168,3 +169,16 @@ def test_a_mistake_gets_one_message_and_leaves_no_output(run, simulated, name, c
     assert error.startswith("Error: ")
     assert message in error
     assert [path.name for path in Path().iterdir()] == ["study"]
+
+
+def test_a_log_tells_the_time_that_is_left(capsys):
+    now = [0]
+    with progress_bars(lambda: now[0]) as progress:
+        for now[0], done in [(0, 0), (18, 1), (19, 2), (1800, 100), (3600, 201)]:
+            progress("Tuning", done, 201)
+    assert capsys.readouterr().err.splitlines() == [
+        "Tuning: 0/201",
+        "Tuning: 1/201, about 60 min left",
+        "Tuning: 100/201, about 30 min left",
+        "Tuning: 201/201",
+    ]

@@ -13,6 +13,32 @@ import gazeload
 from gazeload.study.schema import read_typed
 
 
+@pytest.fixture(autouse=True)
+def every_file_counts_as_long(monkeypatch):
+    monkeypatch.setattr("gazeload.files.long_tables._SHORTEST_BYTES", 0)
+
+
+def test_a_long_study_gives_what_a_short_one_does(simulated, monkeypatch):
+    shutil.copytree(simulated, "study")
+    with Path("study/study.toml").open("a") as file:
+        file.write('\n[[exclude]]\nparticipant = "P02"\nreason = "test"\n')
+    assert gazeload.read_study("study").samples["participant"].dtype == "category"
+    long = gazeload.extract_features("study"), gazeload.check("study").trials
+    monkeypatch.setattr("gazeload.files.long_tables._SHORTEST_BYTES", 10**9)
+    assert gazeload.read_study("study").samples["participant"].dtype == "str"
+    assert_frame_equal(long[0], gazeload.extract_features("study"))
+    assert_frame_equal(long[1], gazeload.check("study").trials)
+
+
+@pytest.mark.parametrize("row", ['"p","t",8,3', " p,t ,8,3", ",,,\np,t,8,3", "\np,t,8,3\r"])
+def test_quotes_spaces_and_empty_rows_change_no_sample(row):
+    Path("samples.csv").write_text(f"participant,task,time_ms,pupil\np,t,0,3\n{row}\n")
+    assert read_typed("samples", "samples.csv", {}).to_numpy().tolist() == [
+        ["p", "t", 0, 3],
+        ["p", "t", 8, 3],
+    ]
+
+
 @settings(suppress_health_check=list(HealthCheck))
 @given(st.permutations(range(8)), st.sampled_from(["", "NA", ".", "n/a", " "]), st.sampled_from(",;"))
 def test_samples_are_read_alike_in_any_order_and_with_any_mark_for_missing(order, missing, separator):

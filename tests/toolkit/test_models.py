@@ -33,7 +33,7 @@ BUILT_IN = {f"{one.name}-{type(one.estimator).__name__}": one for one in FAMILIE
 def check_contract(recipe):
     """It learns, its seed decides it, and it is the same after being stored."""
     table = feature_table(effect=3)
-    if recipe.family.is_plain:
+    if recipe.family.name == "time-and-code":
         table["fixation__duration__sum"] = np.exp(table["pupil__size__mean"])
     kind = "binary" if is_classifier(recipe.family.estimator) else "continuous"
     first, again = (
