@@ -72,7 +72,7 @@ def _search_part(
         recipe = Recipe.default(families[0])
         return Tuned(inner.fit(recipe), [recipe.describe()], [])
     attempts, trials = run_trials(inner, families, search, logbook, name)
-    chosen = choose_trials(attempts, inner.units, inner.data.has_whole_trials)
+    chosen = _chosen_of_both_kinds(attempts, inner)
     records = [
         {
             "trial": trial.number,
@@ -87,6 +87,20 @@ def _search_part(
     ]
     best = [attempts[number] for number in chosen]
     return Tuned(inner.finish(best), [one.recipe.describe() for one in best], records)
+
+
+def _chosen_of_both_kinds(attempts: dict[int, Attempt], inner: InnerValidation) -> list[int]:
+    """Models of the table and models of series are chosen apart, and averaged unless one kind is far behind.
+
+    A network suffers more than other models from the inner folds' fewer rows, so a small lead says little.
+    """
+    kinds: dict[bool, dict[int, Attempt]] = {}
+    for number, attempt in attempts.items():
+        kinds.setdefault(bool(attempt.recipe.family.series), {})[number] = attempt
+    choices = [choose_trials(kind, inner.units, inner.data.has_whole_trials) for kind in kinds.values()]
+    leader = min((attempts[choice[0]] for choice in choices), key=lambda attempt: attempt.loss)
+    kept = [one for one in choices if leader.lead_over(attempts[one[0]], inner.units) < 2 * CLEAR_LEAD]
+    return sorted((number for choice in kept for number in choice), key=lambda number: attempts[number].loss)
 
 
 def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame, whole_trials: bool = False) -> list[int]:
@@ -115,10 +129,5 @@ def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame, whole_trial
     )
     if whole_trials and INCUMBENT in by_family:
         holder = by_family[INCUMBENT][0]
-        # A network suffers more than other models from the inner folds' fewer rows.
-        finalists = [
-            one
-            for one in finalists
-            if one == holder or attempts[one].recipe.family.series or leads(one, holder)
-        ]
+        finalists = [one for one in finalists if one == holder or leads(one, holder)]
     return [one for one in finalists if not leads(finalists[0], one)][:_MOST_AVERAGED]
