@@ -91,7 +91,7 @@ def test_simulate_features_tune_importance_and_predict(run, store):
         "tune", "f.csv", "--target", "demanding", "--register", "cli", "--out", "o", *options
     )
     assert status == 0
-    assert "balanced F1" in output
+    assert "AUC" in output
     run_id = json.loads(Path("o/metrics.json").read_text())["study"]["run_id"]
     assert "loss when dropped" in run("importance", run_id, "--jobs", 1, "--store", store)[1]
     assert run("predict", "cli", "f.csv", "--out", "p.csv", "--store", store)[0] == 0

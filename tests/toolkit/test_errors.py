@@ -40,9 +40,9 @@ def test_a_mistake_is_a_gazeload_error_and_a_value_error(mistake):
     [
         (
             "tune s --jobs 1 --target t --repeats 2",
-            "Give --folds with --repeats.",
+            "Give a number of --folds with --repeats.",
             lambda: gazeload.Validation(repeats=2),
-            "Give `Validation(folds=...)` with `Validation(repeats=...)`.",
+            "Give a number of `Validation(folds=...)` with `Validation(repeats=...)`.",
         ),
         (
             "import a.csv --out s",

@@ -52,7 +52,7 @@ def test_a_trial_with_an_error_is_left_out_and_named_unless_asked(study, run, st
     status, _, told = run(*words)
     assert (status, told.count("P02/T01: 8"), told.count("unless you give --despite-errors")) == (0, 1, 1)
     assert pd.read_csv(f"out/{rows}").query(TRIAL).empty
-    assert page is None or "1 trial was left out" in Path("out", page).read_text("utf-8")
+    assert page is None or "We left out 1 trial for errors" in Path("out", page).read_text("utf-8")
     assert "despite an error" in run(*words, "--despite-errors")[2]
     assert not pd.read_csv(f"out/{rows}").query(TRIAL).empty
 

@@ -23,10 +23,10 @@ def test_a_long_study_gives_what_a_short_one_does(simulated, monkeypatch):
     with Path("study/study.toml").open("a") as file:
         file.write('\n[[exclude]]\nparticipant = "P02"\nreason = "test"\n')
     assert gazeload.read_study("study").samples["participant"].dtype == "category"
-    long = gazeload.extract_features("study"), gazeload.check("study").trials
+    long = gazeload.extract_features("study", "line"), gazeload.check("study").trials
     monkeypatch.setattr("gazeload.files.long_tables._SHORTEST_BYTES", 10**9)
     assert gazeload.read_study("study").samples["participant"].dtype == "str"
-    assert_frame_equal(long[0], gazeload.extract_features("study"))
+    assert_frame_equal(long[0], gazeload.extract_features("study", "line"))
     assert_frame_equal(long[1], gazeload.check("study").trials)
 
 

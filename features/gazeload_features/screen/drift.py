@@ -10,7 +10,7 @@ from scipy.special import softmax
 from gazeload_base.arrays import Floats
 from gazeload_base.progress import Progress
 from gazeload_features.screen.boxes import line_pitch
-from gazeload_features.screen.reading_model import WANDERS, Belief, Reader
+from gazeload_features.screen.reading_model import WANDERS, Belief, TrialModel
 from gazeload_features.screen.steady_errors import NO_TILTS, TILTS, SteadyErrors, steady_errors
 from gazeload_features.screen.trial_layout import TrialLayout, likeliest
 
@@ -43,7 +43,7 @@ def drift_corrections(trials: Sequence[Recorded], progress: Progress | None = No
     unit, layouts = _layouts(trials)
     steady = steady_errors(layouts, [participant for participant, _, _ in trials], TILTS)
     readers = {
-        number: Reader(layout, steady.offset, steady.expected[number])
+        number: TrialModel(layout, steady.offset, steady.expected[number])
         for number, layout in enumerate(layouts)
         if len(layout.used) > 1
     }

@@ -29,7 +29,7 @@ _FIRST_COUNTS = 5 / (1 + np.abs(np.arange(-_FURTHEST, _FURTHEST + 1))) ** 2
 class Belief:
     """For each used fixation, the chances of its `levels`, that it is `on_text`, and if so of its `lines`.
 
-    `fits` has the log-likelihood of each of the `WANDERS`, and `moves` the expected counts as in `Reader`.
+    `fits` has the log-likelihood of each of the `WANDERS`, and `moves` the expected counts as in `TrialModel`.
     """
 
     levels: Floats
@@ -40,7 +40,7 @@ class Belief:
     moves: Floats
 
 
-class Reader:
+class TrialModel:
     """One trial under the model. A table of `moves` counts them by kind of saccade and by lines down."""
 
     def __init__(self, trial: TrialLayout, offset: float, expected: Floats) -> None:

@@ -99,7 +99,7 @@ def test_a_correction_is_kept_apart_drawn_and_undone():
         assert (placed["line"] == true).mean() > 0.95
     np.testing.assert_array_equal(placed["recorded_line"], plain["line"])
     np.testing.assert_array_equal(pd.read_csv("checked/check_fixations.csv")["line"], placed["line"])
-    assert Path("checked/check.html").read_text().count(">Before the correction<") == 2
+    assert Path("checked/check.html").read_text().count(">Corrected by ") == 2
     assert Path("study/fixations.csv").read_bytes() == recorded
     Path("study/drift_correction.csv").unlink()
     pd.testing.assert_frame_equal(gazeload.read_study("study").fixations, plain)

@@ -8,7 +8,7 @@ from typing import Any
 
 from gazeload.features.given_tables import open_ready_made
 from gazeload.pages.methods_text import Sentence
-from gazeload.pages.references import Source, cited
+from gazeload.pages.references import Reference, cited
 from gazeload.pages.wording import counted, listed
 from gazeload.study.config import Exclusion
 from gazeload.study.corrections import drift_by_trial, kind_of_correction
@@ -73,7 +73,7 @@ def data_sentences(facts: Mapping[str, Any], left_out: Sequence[object]) -> Iter
     """For a methods text: whose data these are, how fixations were found, and what was done to them."""
     title, own = facts.get("title", ""), facts.get("citation")
     sources = (
-        [Source.of_the_user(own)] if own else cited(*(key for name, key in _PUBLIC.items() if name in title))
+        [Reference.of_the_user(own)] if own else cited(*(key for name, key in _PUBLIC.items() if name in title))
     )
     if title or sources:
         yield f"The data set was '{title}'." if title else "The data have been published.", sources

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload.describing.factors import Design
+from gazeload.describing.factors import Conditions
 from gazeload.pages.wording import LEVEL, NO_VALUE, figure_text, p_text
 
 # A ratio above this is not a size that anybody would look for.
@@ -13,7 +13,7 @@ _LARGEST_RATIO = 100
 Row = dict[str, Any]
 
 
-def with_answers(table: pd.DataFrame, design: Design) -> pd.DataFrame:
+def with_answers(table: pd.DataFrame, design: Conditions) -> pd.DataFrame:
     pairs = table[table["test"] == "pair"].dropna(subset="effect_size")
     widest = pairs.loc[
         pairs["effect_size"].abs().groupby([pairs[key] for key in ("part", "factor", "measure")]).idxmax()
@@ -62,7 +62,7 @@ def _omnibus_p(tests: pd.DataFrame) -> pd.Series:
     )
 
 
-def _answer(row: Row, widest: Row | None, design: Design) -> str:
+def _answer(row: Row, widest: Row | None, design: Conditions) -> str:
     if row["differs"]:
         text = f"{_finding(row, design)} ({_details(row, widest)})."
     elif row["these_tasks_p"] < LEVEL:
@@ -100,7 +100,7 @@ def _details(row: Row, widest: Row | None) -> str:
     return "; ".join(parts)
 
 
-def _subject(row: Row, design: Design) -> str:
+def _subject(row: Row, design: Conditions) -> str:
     title, factor = row["title"], row["factor"]
     if row["test"] == "interaction":
         first, second = (one.name for one in design.factors[:2])
@@ -112,7 +112,7 @@ def _subject(row: Row, design: Design) -> str:
     return f"a difference in the {title} between {factor} {row['second']} and {row['first']}"
 
 
-def _finding(row: Row, design: Design) -> str:
+def _finding(row: Row, design: Conditions) -> str:
     title, factor, rises = row["title"], row["factor"], row["effect_size"] > 0
     way = "higher" if rises else "lower"
     if row["test"] == "interaction":

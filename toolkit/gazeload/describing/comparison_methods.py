@@ -8,7 +8,7 @@ import pandas as pd
 
 from gazeload.checking.treatment import data_sentences
 from gazeload.describing.answers import leading
-from gazeload.describing.factors import Design
+from gazeload.describing.factors import Conditions
 from gazeload.describing.trial_figures import READING_ORDER
 from gazeload.pages.methods_text import Sentence
 from gazeload.pages.references import cited
@@ -18,7 +18,7 @@ _MOST_NAMED = 6
 
 
 def comparison_methods(
-    design: Design, tests: pd.DataFrame, facts: Mapping[str, Any], left_out: list[dict[str, str]]
+    design: Conditions, tests: pd.DataFrame, facts: Mapping[str, Any], left_out: list[dict[str, str]]
 ) -> Iterator[Sentence]:
     units, titles, names = design.units, tests["title"].unique(), set(tests["measure"])
     measures = f"the {listed(titles)}" if len(titles) <= _MOST_NAMED else f"{len(titles)} measures of reading"

@@ -30,13 +30,13 @@ def condition(study: Study, made: pd.DataFrame, name: str, option: str) -> pd.Se
 
 
 def with_conditions(
-    study: Study, made: pd.DataFrame, labels: pd.DataFrame, compared: pd.DataFrame
+    study: Study, made: pd.DataFrame, labels: pd.DataFrame, compared: pd.DataFrame, doubtful: list[str]
 ) -> pd.DataFrame:
     """A column of the user's that has the name of another is told apart by its level."""
     columns = dict(made.items()) | dict(compared.items()) | dict(labels.items())
     for name, table in study_columns(study):
         level = "task" if table is study.tasks else "trial" if table is study.trials else PARTICIPANT
         is_label = level != "task" and (name in labels or f"{name} ({level})" in labels)
-        if not is_label and name != "family":
+        if not is_label and name not in ("family", *doubtful):
             columns[f"{name} ({level})" if name in columns else name] = by_trial(table, name, made)
     return pd.DataFrame(columns)

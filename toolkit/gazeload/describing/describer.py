@@ -19,7 +19,7 @@ from gazeload.describing.dwell import (
     token_dwell,
     token_kinds,
 )
-from gazeload.describing.factors import Design, Order, design_of
+from gazeload.describing.factors import Conditions, Order, design_of
 from gazeload.describing.group_comparison import group_differences, group_means
 from gazeload.describing.label_summary import agreement, correlations, trial_labels, without_doubtful
 from gazeload.describing.measures import KIND_PREFIX, chosen_measures
@@ -52,7 +52,7 @@ class Description:
     """The outcome of `describe`. A table is empty where the study lacks what it needs.
 
     Attributes:
-        summary: The study's counts, and the sum or the mean of each label. Labels of participants are by
+        summary: The study's counts, and the sum or the mean of each label. TrialLabels of participants are by
             person.
         tasks: Each task's readers, with their mean times, fixations and labels.
         participants: Each participant's trials, mean times and labels.
@@ -198,12 +198,14 @@ def _summed_up(
     recording: Recording | None,
     found: _Tables,
     made: pd.DataFrame,
-    design: Design | None,
+    design: Conditions | None,
     names: Sequence[str],
     tokens: pd.DataFrame,
 ) -> _Tables:
     trials, units = found["trials"], made[[*TRIAL_KEYS, "family"]]
-    labelled = without_doubtful(labelled_rows(study, recording, None), study.config)
+    every = labelled_rows(study, recording, None)
+    labelled = without_doubtful(every, study.config)
+    doubtful = [target for target, level in every if (target, level) not in labelled]
     labels, given = trial_labels(labelled, trials), [] if study.areas is None else list(study.areas[AREA])
     features = partial(study_table, study, "trial")
     measures = chosen_measures(names, trials, found["areas"], given, labels.of_trials, features)
@@ -212,7 +214,7 @@ def _summed_up(
         "summary": summary(trials, units, labels, has_lines=len(found["lines"]) > 0),
         "tasks": by_task(trials, units, labels, tokens),
         "participants": by_participant(trials, labels, study.participants),
-        "trials": with_conditions(study, made, labels.numbers, compared),
+        "trials": with_conditions(study, made, labels.numbers, compared, doubtful),
         "correlations": correlations(trials, labels),
         "agreement": agreement(labelled, study.highlights),
     }

@@ -15,7 +15,7 @@ from gazeload.describing.answers import leading, overall_answer, shown_answers
 from gazeload.describing.comparison_methods import comparison_methods
 from gazeload.describing.description_tables import TABLES, comparison_names, description_tables
 from gazeload.describing.dwell import placed_fixations, study_tokens
-from gazeload.describing.factors import Design
+from gazeload.describing.factors import Conditions
 from gazeload.describing.group_dwell import FIGURE_NAMES, dwell_figures
 from gazeload.describing.reading_view import ShownCode, reading_view
 from gazeload.files.writing import write_table
@@ -44,7 +44,7 @@ def write_description(
     study: Study,
     sources: Mapping[Place, Source],
     found: Mapping[str, pd.DataFrame],
-    design: Design | None,
+    design: Conditions | None,
     told: Mapping[str, Any],
 ) -> None:
     fixations = placed_fixations(study).merge(found["trials"][TRIAL_KEYS])

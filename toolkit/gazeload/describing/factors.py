@@ -61,7 +61,7 @@ class Factor:
 
 
 @dataclass(frozen=True)
-class Design:
+class Conditions:
     """`units` has each trial's participant, task and family, and `covariates` a column for each."""
 
     units: pd.DataFrame
@@ -103,7 +103,7 @@ def design_of(
     within: str | None,
     order: Order,
     nominal: Sequence[str],
-) -> Design:
+) -> Conditions:
     named = [*by, *covariates, *filter(None, [within])]
     keys, orders = list(map(normal_name, named)), order if isinstance(order, Mapping) else {by[0]: order}
     if twice := [name for name in named if keys.count(normal_name(name)) > 1]:
@@ -130,7 +130,7 @@ def design_of(
             f"Among the trials, '{within}' has {len(parts.levels):,} different values, and a comparison can "
             f"be repeated for 1 to {_MOST_PARTS}."
         )
-    return Design(units, factors, pd.DataFrame(held, units.index), interaction, parts)
+    return Conditions(units, factors, pd.DataFrame(held, units.index), interaction, parts)
 
 
 def _factor(name: str, cells: pd.Series, order: Sequence[str], is_nominal: bool) -> Factor:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.describing.answers import with_answers
-from gazeload.describing.factors import Design, Factor
+from gazeload.describing.factors import Conditions, Factor
 from gazeload.describing.measures import Compared
 from gazeload.pages.wording import LEVEL
 from gazeload_base.arrays import Floats, ratio
@@ -30,7 +30,7 @@ _COLUMNS = [
 _QUESTION = ["part", "factor", "measure"]
 
 
-def group_means(measures: Sequence[Compared], design: Design) -> pd.DataFrame:
+def group_means(measures: Sequence[Compared], design: Conditions) -> pd.DataFrame:
     """A row for each measure and group, in each part of the study. An interaction has one for each cell."""
     values, tables = pd.DataFrame({one.name: one.values for one in measures}), []
     for term in design.terms:
@@ -51,7 +51,7 @@ def group_means(measures: Sequence[Compared], design: Design) -> pd.DataFrame:
     return _by_measure(table, measures).astype({"within": "str"})
 
 
-def group_differences(measures: Sequence[Compared], design: Design) -> pd.DataFrame:
+def group_differences(measures: Sequence[Compared], design: Conditions) -> pd.DataFrame:
     """A row for each test. The pairs of a factor with several groups follow its omnibus test."""
     # Measures that are known for the same trials share their design.
     alike: dict[bytes, list[Compared]] = {}
@@ -69,7 +69,7 @@ def group_differences(measures: Sequence[Compared], design: Design) -> pd.DataFr
     return with_answers(table, design)[_COLUMNS].astype(dict.fromkeys(["first", "second", "within"], "str"))
 
 
-def _of_term(measures: list[Compared], term: tuple[Factor, ...], design: Design) -> Iterator[pd.DataFrame]:
+def _of_term(measures: list[Compared], term: tuple[Factor, ...], design: Conditions) -> Iterator[pd.DataFrame]:
     is_known = pd.concat([measures[0].values, *(one.groups for one in term)], axis=1).notna().all(axis=1)
     # Each measure is estimated as it is, and then on the scale of its test.
     values = pd.concat([one.values for one in measures] + [one.tested for one in measures], axis=1)
@@ -109,7 +109,7 @@ def _labels(term: tuple[Factor, ...]) -> dict[str, Any]:
     }
 
 
-def _term(tested: Sequence[Factor], design: Design, rows: pd.Index) -> Term:
+def _term(tested: Sequence[Factor], design: Conditions, rows: pd.Index) -> Term:
     factors = [one.among(rows) for one in tested]
     coding = factors[0].coding
     for other in factors[1:]:
@@ -119,7 +119,7 @@ def _term(tested: Sequence[Factor], design: Design, rows: pd.Index) -> Term:
 
 
 def _pooled_spread(
-    values: pd.DataFrame, term: tuple[Factor, ...], design: Design, parts: list[pd.Index]
+    values: pd.DataFrame, term: tuple[Factor, ...], design: Conditions, parts: list[pd.Index]
 ) -> TaskSpread | None:
     """Where the parts divide the tasks among them, each has few, and all tell how much tasks differ."""
     if design.within is None or design.within.groups.groupby(design.units["task"]).nunique().max() > 1:

@@ -31,7 +31,7 @@ def without_doubtful(labelled: Labelled, config: StudyConfig) -> Labelled:
 
 
 @dataclass(frozen=True)
-class Labels:
+class TrialLabels:
     """Each trial's labels as `numbers`. A highlight gives its share of the rows, and a class 0 or 1.
 
     `by_person` has those that belong to a participant once more, with a row for each. `texts` counts the
@@ -47,7 +47,7 @@ class Labels:
         return self.numbers.drop(columns=self.by_person.columns)
 
 
-def trial_labels(labelled: Labelled, trials: pd.DataFrame) -> Labels:
+def trial_labels(labelled: Labelled, trials: pd.DataFrame) -> TrialLabels:
     columns, personal, texts = dict[str, pd.Series](), [], {}
     for (target, level), rows in labelled.items():
         keys = [PARTICIPANT] if level == PARTICIPANT else TRIAL_KEYS
@@ -62,10 +62,10 @@ def trial_labels(labelled: Labelled, trials: pd.DataFrame) -> Labels:
             columns[name] = trials.join(means, on=keys)["mean"]
             personal += [name] * int(level == PARTICIPANT or is_repeated)
     table = pd.DataFrame(columns, trials.index).dropna(axis=1, how="all")
-    return Labels(table, table.filter(personal).groupby(trials[PARTICIPANT]).first(), texts)
+    return TrialLabels(table, table.filter(personal).groupby(trials[PARTICIPANT]).first(), texts)
 
 
-def correlations(trials: pd.DataFrame, labels: Labels) -> pd.DataFrame:
+def correlations(trials: pd.DataFrame, labels: TrialLabels) -> pd.DataFrame:
     """Each pair of a label and another label, the reading time or the code's complexity.
 
     Trials share readers and tasks, so only a correlation of means gets a p-value. Those are the tasks' means,

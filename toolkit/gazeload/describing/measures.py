@@ -118,7 +118,7 @@ def chosen_measures(
         if not (found := found or _features_named(name, trials, features())):
             raise InputError(
                 f"{argument('measures')} names '{name}', which this study does not have. Name a label of "
-                "trials that is a number, a feature of trials as `gazeload features --list` shows them, or "
+                "trials that is a number, a feature of trials from the feature reference, or "
                 f"any of: {some(offered, 40)}."
             )
         chosen |= {one.name: one for one in found}

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from gazeload.describing.label_summary import Labels
+from gazeload.describing.label_summary import TrialLabels
 from gazeload.describing.trial_figures import COMPLEXITY, FIXATIONS, READING_TIME
 from gazeload_base.listing import in_natural_order
 from gazeload_features.core.levels import AREA, PARTICIPANT, TRIAL_KEYS
 
 
-def summary(trials: pd.DataFrame, units: pd.DataFrame, labels: Labels, has_lines: bool) -> pd.DataFrame:
+def summary(trials: pd.DataFrame, units: pd.DataFrame, labels: TrialLabels, has_lines: bool) -> pd.DataFrame:
     """What belongs to a person counts once for each, however many trials they have."""
     figures = dict(zip(("participants", "tasks", "families"), units.nunique(), strict=True))
     figures["trials"], spreads = len(trials), {}
@@ -31,7 +31,7 @@ def summary(trials: pd.DataFrame, units: pd.DataFrame, labels: Labels, has_lines
     )
 
 
-def by_task(trials: pd.DataFrame, units: pd.DataFrame, labels: Labels, tokens: pd.DataFrame) -> pd.DataFrame:
+def by_task(trials: pd.DataFrame, units: pd.DataFrame, labels: TrialLabels, tokens: pd.DataFrame) -> pd.DataFrame:
     tasks = trials.groupby("task")
     table = tasks.size().to_frame("readers")
     if units["family"].nunique() < len(table):
@@ -44,7 +44,7 @@ def by_task(trials: pd.DataFrame, units: pd.DataFrame, labels: Labels, tokens: p
     return _with(table, labels.of_trials.groupby(trials["task"]).mean())
 
 
-def by_participant(trials: pd.DataFrame, labels: Labels, sheet: pd.DataFrame | None) -> pd.DataFrame:
+def by_participant(trials: pd.DataFrame, labels: TrialLabels, sheet: pd.DataFrame | None) -> pd.DataFrame:
     """Each one's mean times and labels, and their row of participants.csv."""
     people = trials.groupby(PARTICIPANT)
     table = (

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gazeload.pages.latex import latex_text
-from gazeload.pages.references import Source
+from gazeload.pages.references import Reference
 
 METHODS_FILES = ("methods.md", "methods.tex", "references.bib")
 # A sentence alone, or with the sources that are cited at its end.
-Sentence = str | tuple[str, Sequence[Source]]
+Sentence = str | tuple[str, Sequence[Reference]]
 _LATEX = r"""% This file compiles alone. In a paper, \input it and add references.bib to the bibliography.
 \makeatletter
 \ifx\@onlypreamble\@notprerr
@@ -30,14 +30,14 @@ TEXT
 
 @dataclass(frozen=True)
 class Methods:
-    sentences: list[tuple[str, Sequence[Source]]]
+    sentences: list[tuple[str, Sequence[Reference]]]
 
     @classmethod
     def of(cls, sentences: Iterable[Sentence]) -> "Methods":
         return cls([(one, ()) if isinstance(one, str) else one for one in sentences])
 
     @property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[Reference]:
         return list({source.key: source for _, cited in self.sentences for source in cited}.values())
 
     @property
@@ -53,7 +53,7 @@ class Methods:
         contents = markdown, _LATEX.replace("TEXT", "\n".join(lines)), entries
         return {name: content.encode() for name, content in zip(METHODS_FILES, contents, strict=True)}
 
-    def _written(self, escape: Callable[[str], str], cite: Callable[[Sequence[Source]], str]) -> list[str]:
+    def _written(self, escape: Callable[[str], str], cite: Callable[[Sequence[Reference]], str]) -> list[str]:
         return [
             f"{escape(text.removesuffix('.'))}{cite(cited)}." if cited else escape(text)
             for text, cited in self.sentences

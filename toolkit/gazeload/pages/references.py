@@ -10,7 +10,7 @@ _PLACE_FIELDS = {"article": "journal", "inproceedings": "booktitle", "book": "pu
 
 
 @dataclass(frozen=True)
-class Source:
+class Reference:
     """`authors` are as in BibTeX, and `place` is the journal, the proceedings or the publisher."""
 
     key: str
@@ -22,7 +22,7 @@ class Source:
     doi: str = ""
 
     @classmethod
-    def of_the_user(cls, text: str) -> "Source":
+    def of_the_user(cls, text: str) -> "Reference":
         return cls("data", "misc", place=text)
 
     @property
@@ -97,10 +97,10 @@ holm1979 | article | Holm, S. | A Simple Sequentially Rejective Multiple Test Pr
   | Scandinavian Journal of Statistics | 1979
 """
 _SOURCES = {
-    (fields := [" ".join(one.split()) for one in entry.split("|")])[0]: Source(*fields)
+    (fields := [" ".join(one.split()) for one in entry.split("|")])[0]: Reference(*fields)
     for entry in re.split(r"\n(?! )", _LISTED.strip())
 }
 
 
-def cited(*keys: str) -> list[Source]:
+def cited(*keys: str) -> list[Reference]:
     return [_SOURCES[key] for key in keys]

@@ -1,4 +1,8 @@
-"""The learner that starts from reading time and the code, and lets each other block earn its weight."""
+"""Gaussian process regression with a sum of kernels (Rasmussen and Williams 2006, chapters 4 and 5).
+
+There is a kernel for reading time, for the code and for each group of gaze features. The kernels' weights
+maximise the marginal likelihood under the priors below, which docs/methods.md lists.
+"""
 
 import json
 from collections.abc import Iterator, Sequence

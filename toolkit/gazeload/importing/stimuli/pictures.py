@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.stimuli.participant_screens import Conversion, Screens
 from gazeload.importing.stimuli.screenshots.ink import open_picture
-from gazeload.importing.stimuli.screenshots.picture_layout import Screenshot
+from gazeload.importing.stimuli.screenshots.picture_layout import PlacedPicture
 from gazeload.importing.stimuli.task_files import best_fitting, only_one
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -54,7 +54,7 @@ def boxes_on(
     """The boxes of a task that has no other layout. Boxes that are `given` are only compared with it."""
     try:
         picture = open_picture(file.content(), "It")
-        screenshot = Screenshot(picture, screen, placement)
+        screenshot = PlacedPicture(picture, screen, placement)
         if screen is None:
             remedy = f"If not, give {argument('Reading.screen')}."
             file.note("assumed", f"The screenshot is the whole screen. {remedy}")

@@ -17,7 +17,7 @@ from gazeload_features.screen.placement import PLACEMENTS, Size, likely_placemen
 _LEAST_INKED, _LEAST_HELD, _FURTHEST_LINES = 0.9, 0.85, 0.25
 
 
-class Screenshot:
+class PlacedPicture:
     """A picture, and where it was on the screen. Without a known screen, it is the screen."""
 
     def __init__(self, picture: Image.Image, screen: Size | None, placement: str | None) -> None:
