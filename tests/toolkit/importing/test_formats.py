@@ -1,6 +1,7 @@
 """Every format, in its versions and as people save it, gives the same recording."""
 
 import os
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -59,8 +60,10 @@ def test_a_table_as_a_spreadsheet_saves_it(name):
 @given(data=st.data())
 def test_a_damaged_file_is_refused_or_its_rows_are_accounted_for(name, data):
     rows = TEXT_FORMATS[name]().encode().split(b"\n")
-    for _ in range(hits := data.draw(st.integers(1, 2))):
+    damaged = set()
+    for _ in range(data.draw(st.integers(1, 2))):
         row = data.draw(st.integers(0, len(rows) - 1))
+        damaged.add(row)
         start = data.draw(st.integers(0, len(rows[row])))
         junk = data.draw(
             st.sampled_from([b"", b'"', b"x", b"\t", b",", b"\xff", b"\0", b"-", b"1e999", b"\n", b"<"])
@@ -72,8 +75,13 @@ def test_a_damaged_file_is_refused_or_its_rows_are_accounted_for(name, data):
         assert "P1" in str(error)  # noqa: PT017 (a refusal is one of two right results)
         return
     whole, kept = (4, study.fixations) if name == "data viewer" else (len(GAZE), study.samples)
-    told = (study.import_notes["kind"] == "dropped").any() or "other sensors" in study.notes
-    assert len(kept) >= whole - hits or told
+    if name.startswith("itrace") and "breaks off" in study.notes:
+        assert len(kept) >= sum(b"event_id" in row for row in rows[: min(damaged)])
+        return
+    counts = re.findall(r": (\d+), the first in row|other sensors: (\d+)", study.notes)
+    counted = sum(int(number or other) for number, other in counts) - len(GAZE[::7]) * (name == "imotions")
+    emptied = sum(not re.search(rb"\d", rows[row]) for row in damaged)
+    assert whole - len(kept) <= min(counted + emptied, len(damaged)), study.notes
 
 
 def test_a_damaged_sample_row_is_told_with_its_number():

@@ -73,7 +73,9 @@ def data_sentences(facts: Mapping[str, Any], left_out: Sequence[object]) -> Iter
     """For a methods text: whose data these are, how fixations were found, and what was done to them."""
     title, own = facts.get("title", ""), facts.get("citation")
     sources = (
-        [Reference.of_the_user(own)] if own else cited(*(key for name, key in _PUBLIC.items() if name in title))
+        [Reference.of_the_user(own)]
+        if own
+        else cited(*(key for name, key in _PUBLIC.items() if name in title))
     )
     if title or sources:
         yield f"The data set was '{title}'." if title else "The data have been published.", sources

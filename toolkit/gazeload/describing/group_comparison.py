@@ -69,7 +69,9 @@ def group_differences(measures: Sequence[Compared], design: Conditions) -> pd.Da
     return with_answers(table, design)[_COLUMNS].astype(dict.fromkeys(["first", "second", "within"], "str"))
 
 
-def _of_term(measures: list[Compared], term: tuple[Factor, ...], design: Conditions) -> Iterator[pd.DataFrame]:
+def _of_term(
+    measures: list[Compared], term: tuple[Factor, ...], design: Conditions
+) -> Iterator[pd.DataFrame]:
     is_known = pd.concat([measures[0].values, *(one.groups for one in term)], axis=1).notna().all(axis=1)
     # Each measure is estimated as it is, and then on the scale of its test.
     values = pd.concat([one.values for one in measures] + [one.tested for one in measures], axis=1)

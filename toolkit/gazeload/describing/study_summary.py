@@ -31,7 +31,9 @@ def summary(trials: pd.DataFrame, units: pd.DataFrame, labels: TrialLabels, has_
     )
 
 
-def by_task(trials: pd.DataFrame, units: pd.DataFrame, labels: TrialLabels, tokens: pd.DataFrame) -> pd.DataFrame:
+def by_task(
+    trials: pd.DataFrame, units: pd.DataFrame, labels: TrialLabels, tokens: pd.DataFrame
+) -> pd.DataFrame:
     tasks = trials.groupby("task")
     table = tasks.size().to_frame("readers")
     if units["family"].nunique() < len(table):

@@ -32,6 +32,7 @@ class Model:
     Attributes:
         target: The `Target` that it predicts.
         level: What it scores: "line", "fragment", "trial" or "participant".
+        trained: What gazeload keeps inside the model. It is not part of the public API.
 
     Examples:
         >>> # `result` is from the example of `tune`.
