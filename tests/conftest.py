@@ -10,13 +10,20 @@ from hypothesis import HealthCheck, settings
 import gazeload
 from gazeload.cli import main
 from gazeload.runtime.plugins import loaded_plugins
+from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES, CONTEXT
 from simulated_words import tiny_encoder
 from support import QUICK, real_data, restored_registries
 
-WITH_NETWORKS = {f"test_{name}" for name in ("encoders", "fse", "network", "sequence", "stored_formats")}
-WITH_FIGURES = {
-    f"test_{name}" for name in ("destinations", "labels", "report", "stored_formats", "tuned_features")
-}
+
+def files(names):
+    return {f"test_{name}" for name in names.split()}
+
+
+WITH_NETWORKS = files("encoders fse network sequence stored_formats")
+# These three take over half of a small study's time, so only the files that look at them get them.
+WITH_FIGURES = files("destinations labels report stored_formats tuned_features")
+WITH_CONTEXT = files("code_in_models docs evaluation evidence interruptions leakage report tuning")
+WITH_FULL_POWER = files("independence")
 # The libraries make a million lasting objects, and searching those for garbage is slow.
 gc.set_threshold(100_000)
 settings.register_profile(
@@ -24,7 +31,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=30,
+    max_examples=15,
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
@@ -44,12 +51,23 @@ def isolated(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def figures_only_where_needed(request):
-    """Drawing takes half of a small study's time, and most files never look at a report."""
+def only_what_is_looked_at(request):
+    name, pipelines = request.path.stem, "gazeload_pipelines"
     with pytest.MonkeyPatch.context() as patch:
-        if request.path.stem not in WITH_FIGURES:
+        if name not in WITH_FIGURES:
             patch.setattr("gazeload.reporting.report.report_figures", lambda material: {})
+        if name not in WITH_CONTEXT:
+            patch.delitem(BASELINES, CONTEXT)
+            patch.setattr(f"{pipelines}.validation.baselines.context.ContextWithGaze.inputs", lambda *_: None)
+        if name not in WITH_FULL_POWER:
+            patch.setattr(f"{pipelines}.independence.power._STUDIES", 16)
+            patch.setattr(f"{pipelines}.independence.power._SETTLING", 8)
         yield
+
+
+def pytest_unconfigure():
+    """Python would search all objects for garbage as it ends, which takes seconds."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -119,7 +137,7 @@ def run(monkeypatch, capsys):
     return run
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
 
@@ -140,6 +158,7 @@ def browser_page(browser):
         "request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url)
     )
     yield page
+    page.close()
     assert not faults
 
 

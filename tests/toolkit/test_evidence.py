@@ -11,6 +11,7 @@ import pytest
 import gazeload
 from gazeload import InputError, Search, Target
 from gazeload.store.location import Store
+from gazeload_pipelines.independence import power
 from support import QUICK, feature_table, real_data
 
 
@@ -39,7 +40,9 @@ def test_a_true_effect_is_named_with_its_group_statistic_and_direction(run):
     assert pd.read_csv("out/evidence_measures.csv")["feature"][0] == "pupil__size__mean"
 
 
-def test_what_is_not_shown_comes_with_what_would_have_been_found():
+def test_what_is_not_shown_comes_with_what_would_have_been_found(monkeypatch):
+    monkeypatch.setattr(power, "_STUDIES", 150)
+    monkeypatch.setattr(power, "_SETTLING", 60)
     small, large = (gazeload.evidence(feature_table(count, effect=0), "hard") for count in (10, 40))
     assert (small.tells, large.tells) == (False, False)
     assert 1.5 < small.detectable / large.detectable < 3

@@ -15,9 +15,9 @@ from gazeload.store.location import Store
 from support import QUICK, feature_table
 
 
-def mixed_table(lines=6):
+def mixed_table():
     """Simulated: a large pupil and short saccades tell the label. One column is text, and one has gaps."""
-    table, rng = feature_table(participants=8, lines=lines), np.random.default_rng(1)
+    table, rng = feature_table(participants=8), np.random.default_rng(1)
     table["saccade__amplitude__mean"] -= 1.5 * table["hard"]
     table["pupil__size__max"] = table["pupil__size__mean"].where(rng.random(len(table)) < 0.8)
     table["screen__side"] = rng.choice(["left", "right"], len(table))
@@ -93,17 +93,16 @@ def test_new_rows_are_explained_alike_alone_and_among_others(result, table):
     np.testing.assert_allclose(model.shap(table[:6]).values, scores.filter(like="shap__")[:6], atol=1e-9)
 
 
-def test_a_large_study_explains_a_stated_sample(store):
-    table, search = mixed_table(lines=160), Search(models=["ridge"], trials=1)
-    rated = table.assign(hard=table["hard"] + table["line"] / 161)
+def test_a_large_study_explains_a_stated_sample(table, store, monkeypatch):
+    monkeypatch.setattr("gazeload_pipelines.explain.feature_shap._MOST_ROWS", 96)
+    search = Search(models=["ridge"], trials=1)
+    rated = table.assign(hard=table["hard"] + table["line"] / 7)
     tuned = gazeload.tune(rated, "hard", out="out", store=store, **QUICK | {"search": search})
     scores = tuned.shap_rows["score"]
-    assert len(scores) == tuned.metrics["shap_rows"] == 5000
+    assert len(scores) == tuned.metrics["shap_rows"] == 96
     assert scores.index.is_monotonic_increasing
     np.testing.assert_allclose(tuned.shap.base_values + tuned.shap.values.sum(1), scores)
-    assert "A random sample of 5,000 of the 5,120 scores" in gazeload.report(tuned).read_text(
-        encoding="utf-8"
-    )
+    assert "A random sample of 96 of the 192 scores" in gazeload.report(tuned).read_text(encoding="utf-8")
 
 
 def test_each_class_has_its_own_values_and_direction(table, store):

@@ -73,7 +73,7 @@ def test_a_registered_model_scores_new_code_from_files_and_in_a_fresh_server(bim
     assert (expected.merge(NEW["trials"]).eval("predicted == understood")).mean() > 0.8
     assert_frame_equal(gazeload.predict("words", write(NEW, "new"), store=store), expected, atol=1e-6)
     monkeypatch.setenv("GAZELOAD_CACHE", "empty")
-    with running(command("serve", "words", "--port", 0, "--store", store)) as (_, address):
+    with running(command("serve", "words", "--port", 0, "--workers", 1, "--store", store)) as (_, address):
 
         def post(**body):
             return requests.post(f"{address}/invocations", json=body, timeout=120)

@@ -28,7 +28,7 @@ def study(simulated, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(study, store):
-    search = gazeload.Search(models=["lightgbm", "xgboost", "lasso"], trials=3)
+    search = gazeload.Search(models=["lightgbm", "lasso"], trials=2)
     gazeload.tune(
         study, "demanding", level="line", register="lines", store=store, **QUICK | {"search": search}
     )

@@ -83,9 +83,26 @@ def test_telemetry_is_off():
     assert subprocess.check_output([sys.executable, "-c", script], env=bare, text=True).strip() == "True"
 
 
-def test_the_ui_is_a_tracking_server_on_loopback_that_ends_with_the_command(tuned, store):
+def assert_opens_on_the_runs_and_a_reports_links_work(runs, tuned, browser):
+    page, address = browser.new_page(), runs.partition("/#")[0]
+    page.route(lambda url: not url.startswith((address, "blob:", "data:")), lambda route: route.abort())
+    page.goto(runs)
+    page.get_by_text(", new participant").first.wait_for(timeout=120_000)
+    page.goto(f"{runs.partition('?')[0]}/{tuned.run_id}/artifacts/report.html")
+    report = page.frame_locator("iframe")
+    report.locator("nav a >> text=Data quality").click(timeout=120_000)
+    top = report.locator("#quality").evaluate("one => one.getBoundingClientRect().top")
+    assert top == pytest.approx(0, abs=2)
+    report.locator("#table-tasks a >> text=T03").click()
+    assert report.locator("#task option:checked").inner_text() == "T03"
+    page.close()
+
+
+def test_the_ui_shows_the_runs_and_is_a_tracking_server_that_ends_with_the_command(tuned, store, browser):
     shutil.copytree(store, "shown")
-    with running(command("ui", "--store", "shown", "--port", 0, "--no-browser")) as (process, address):
+    with running(command("ui", "--store", "shown", "--port", 0, "--no-browser"), r"\S*") as (process, runs):
+        assert_opens_on_the_runs_and_a_reports_links_work(runs, tuned, browser)
+        address = runs.partition("/#")[0]
         assert "MLflow" in requests.get(address, timeout=30).text
         run = requests.get(f"{address}/api/2.0/mlflow/runs/get", {"run_id": tuned.run_id}, timeout=30).json()
         assert run["run"]["info"]["status"] == "FINISHED"
@@ -106,22 +123,6 @@ def test_the_ui_is_a_tracking_server_on_loopback_that_ends_with_the_command(tune
             process.wait(30)
             _, alive = psutil.wait_procs(children, 30)
             assert [one for one in alive if one.status() != psutil.STATUS_ZOMBIE] == []
-
-
-def test_the_ui_opens_on_the_runs_and_a_reports_links_work_inside_it(tuned, store, browser):
-    with running(command("ui", "--store", store, "--port", 0, "--no-browser"), r"\S*") as (_, runs):
-        page, address = browser.new_page(), runs.partition("/#")[0]
-        page.route(lambda url: not url.startswith((address, "blob:", "data:")), lambda route: route.abort())
-        page.goto(runs)
-        page.get_by_text(", new participant").first.wait_for(timeout=120_000)
-        page.goto(f"{runs.partition('?')[0]}/{tuned.run_id}/artifacts/report.html")
-        report = page.frame_locator("iframe")
-        report.locator("nav a >> text=Data quality").click(timeout=120_000)
-        assert report.locator("#quality").evaluate("one => one.getBoundingClientRect().top") == pytest.approx(
-            0, abs=2
-        )
-        report.locator("#table-tasks a >> text=T03").click()
-        assert report.locator("#task option:checked").inner_text() == "T03"
 
 
 def test_an_unreachable_server_is_named_without_its_password(monkeypatch):

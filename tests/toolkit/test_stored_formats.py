@@ -86,7 +86,8 @@ def revision(database):
         return connection.execute("SELECT version_num FROM alembic_version").fetchone()
 
 
-def test_an_older_database_is_backed_up_and_then_migrated(unpacked, caplog):
+def test_an_older_database_is_backed_up_and_then_migrated(caplog):
+    shutil.unpack_archive(ARCHIVES[-1])
     config = alembic.config.Config(files("mlflow.store.db_migrations") / "alembic.ini")
     config.set_main_option("script_location", "mlflow.store:db_migrations")
     config.set_main_option("sqlalchemy.url", "sqlite:///store/mlflow.db")
@@ -97,7 +98,8 @@ def test_an_older_database_is_backed_up_and_then_migrated(unpacked, caplog):
     assert "mlflow-backup-1.db" in caplog.text
 
 
-def test_a_newer_database_is_left_alone(unpacked):
+def test_a_newer_database_is_left_alone():
+    shutil.unpack_archive(ARCHIVES[-1])
     with closing(sqlite3.connect("store/mlflow.db")) as connection, connection:
         connection.execute("UPDATE alembic_version SET version_num = 'future'")
     before = Path("store/mlflow.db").read_bytes()

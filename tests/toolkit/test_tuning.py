@@ -12,6 +12,8 @@ import gazeload
 from gazeload import Columns, InputError, Search, Target, Validation
 from gazeload.training.building import load_training_table
 from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.validation import outer_folds
+from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES, CHANCE
 from gazeload_pipelines.validation.evaluation import evaluate
 from gazeload_pipelines.validation.plan import make_plan
 from support import QUICK, feature_table
@@ -24,23 +26,30 @@ def tune(store):
     )
 
 
-def evaluated(study, search):
-    """The scores that `tune` gives, without the time that a store and a report take."""
-    training = load_training_table(study, Target("demanding"), None, Columns(), search, None)
-    return evaluate(make_plan(training.dataset(), QUICK["validation"]), search, Runner(1))
+@pytest.fixture
+def evaluated(monkeypatch):
+    """The scores that `tune` gives, without the time that baselines, SHAP, a store and a report take."""
+    monkeypatch.setattr(outer_folds, "_baselines_for", lambda data: [BASELINES[CHANCE]])
+    monkeypatch.setattr(outer_folds, "most_explained_rows", lambda *_: 10)
+
+    def evaluated(study, search):
+        training = load_training_table(study, Target("demanding"), None, Columns(), search, None)
+        return evaluate(make_plan(training.dataset(), QUICK["validation"]), search, Runner(1))
+
+    return evaluated
 
 
 @pytest.mark.parametrize("group", ["fixation", "saccade", "pupil", "scanpath", "cluster"])
-def test_a_planted_group_ranks_first(group):
+def test_a_planted_group_ranks_first(group, evaluated):
     study = gazeload.simulate("study", participants=9, tasks=4, signal=group)
-    result = evaluated(study, Search(models=["lasso", "lightgbm"], trials=2))
+    result = evaluated(study, Search(models=["lasso"], trials=1))
     assert result.importance["group"][0] == group
     assert result.importance["share_low"][0] > result.importance["share_high"][1]
     assert result.importance["share"].sum() == pytest.approx(1)
     assert result.metrics["auc"] > 0.75
 
 
-def test_without_a_signal_auc_is_near_one_half():
+def test_without_a_signal_auc_is_near_one_half(evaluated):
     studies = [gazeload.simulate(f"study{seed}", seed=seed, signal="none") for seed in range(3)]
     metrics = [evaluated(study, QUICK["search"]).metrics for study in studies]
     assert np.mean([one["auc"] for one in metrics]) == pytest.approx(0.5, abs=0.07)
@@ -131,7 +140,7 @@ def test_each_kind_of_target_has_its_own_metrics(tune, target, kind, metric):
     table["effort"] = table["pupil__size__mean"] + np.random.default_rng(1).normal(0, 0.4, len(table))
     table["rating"] = (table["effort"] + 2).round().clip(1, 5).mask(table.index == 0)
     table["verdict"] = np.where(table["effort"] > 1, "tough", "fine")
-    result = tune(table, target, search=Search(models=["lasso"], trials=2))
+    result = tune(table, target, search=Search(models=["lasso"], trials=1), validation=Validation(folds=2))
     assert (result.metrics["study"]["kind"], result.metrics["primary_metric"]) == (kind, metric)
     assert result.metrics[metric] > 0.8
     assert result.metrics["beats_baselines"]

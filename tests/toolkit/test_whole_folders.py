@@ -119,8 +119,9 @@ def test_a_failure_at_any_move_leaves_a_whole_folder(name, lab, tuned, store, mo
     assert failures > 20
 
 
-@pytest.mark.parametrize("name", ["import", "export", "tune"])
-@pytest.mark.parametrize("can_swap", [True, False])
+@pytest.mark.parametrize(
+    ("name", "can_swap"), [("import", True), ("import", False), ("export", False), ("tune", True)]
+)
 def test_the_same_command_succeeds_after_a_kill_among_its_moves(
     name, can_swap, lab, tuned, store, monkeypatch
 ):

@@ -29,7 +29,7 @@ _FIRST_COUNTS = 5 / (1 + np.abs(np.arange(-_FURTHEST, _FURTHEST + 1))) ** 2
 class Belief:
     """For each used fixation, the chances of its `levels`, that it is `on_text`, and if so of its `lines`.
 
-    `fits` has the log-likelihood of each of the `WANDERS`, and `moves` the expected counts as in `TrialModel`.
+    `fits` has the log-likelihood of each of the `WANDERS`, and `moves` the expected counts of `TrialModel`.
     """
 
     levels: Floats

@@ -70,7 +70,7 @@ class Scheme(BaseCrossValidator):
         if groups is not None and np.ndim(groups) == 1 and len(cls.held_out) == 1:
             groups = pd.DataFrame({cls.held_out[0]: np.asarray(groups)})
         if isinstance(groups, pd.DataFrame):
-            if "task" in groups:
+            if "task" in groups and "family" in cls.held_out:
                 family = groups["family"].fillna(groups["task"]) if "family" in groups else groups["task"]
                 groups = groups.assign(family=family)
             if all(column in groups and groups[column].notna().all() for column in cls.held_out):

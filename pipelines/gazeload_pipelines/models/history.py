@@ -38,6 +38,6 @@ def _leads(data: Dataset, column: str) -> dict[str, float]:
     if column not in data.features or np.ptp(data.labels) == 0:
         return {}
     average, link = data.labels.mean(), data.kind.calibration.link
-    seen = pd.Series(data.labels).groupby(data.features[column].to_numpy()).agg(["sum", "count"])
-    mean = (seen["sum"] + _PRIOR_ROWS * average) / (seen["count"] + _PRIOR_ROWS)
-    return pd.Series(link(mean) - link(average), mean.index).to_dict()
+    codes, names = pd.factorize(data.features[column].to_numpy(), sort=True)
+    mean = (np.bincount(codes, data.labels) + _PRIOR_ROWS * average) / (np.bincount(codes) + _PRIOR_ROWS)
+    return dict(zip(names, (link(mean) - link(average)).tolist(), strict=True))

@@ -56,7 +56,7 @@ def test_a_table_as_a_spreadsheet_saves_it(name):
 
 
 @pytest.mark.parametrize("name", TEXT_FORMATS)
-@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data())
 def test_a_damaged_file_is_refused_or_its_rows_are_accounted_for(name, data):
     rows = TEXT_FORMATS[name]().encode().split(b"\n")

@@ -156,6 +156,9 @@ class RawTable:
 
         Those have no thousands separators, so any mark is decimal.
         """
+        with suppress(pa.ArrowInvalid):
+            if self.frame[column].dtype == "str":
+                return _cast(self.frame[column])
         try:
             return _cast(self._known_cells(column).str.replace(",", "."))
         except pa.ArrowInvalid:
