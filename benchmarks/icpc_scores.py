@@ -30,10 +30,11 @@ def figures(metrics: dict, cost: Cost) -> dict:
 def main() -> None:
     parser = icpc_parser(__doc__)
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
+    parser.add_argument("--first-seed", type=int, default=0)
     (arguments, options), rows = parser.parse_known_args(), []
     with public_study("icpc2022", arguments.source) as study:
         for setting in arguments.settings:
-            for seed in range(arguments.seeds):
+            for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
                 metrics, cost, _ = tune(
                     study, "--target", "revised", "--seed", seed, *SETTINGS[setting], *options
                 )

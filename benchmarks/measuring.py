@@ -36,7 +36,7 @@ def add_source_option(parser: argparse.ArgumentParser) -> None:
 def icpc_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     add_source_option(parser)
-    parser.add_argument("--seeds", type=int, default=3, help="run the seeds from 0 to this, less one")
+    parser.add_argument("--seeds", type=int, default=3, help="how many seeds to run")
     return parser
 
 
