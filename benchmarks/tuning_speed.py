@@ -6,6 +6,7 @@ cores are set against one, and `--model paper` against plain scikit-learn.
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -73,6 +74,9 @@ def last_release(study: Path) -> None:
             [sys.executable, "-m", "compileall", "-q", scratch, *_ROOT.glob("*/gazeload*")], check=True
         )
         path = os.pathsep.join(str(one.parent) for one in Path(scratch).glob("*/gazeload*"))
+        # Release 0.2 does not know the descriptions of labels.
+        config = study / "study.toml"
+        config.write_text(re.sub(r"\[labels\..*\ndescription.*\n", "", config.read_text("utf-8")), "utf-8")
         costs = {"then": [], "now": []}
         for when in ("then", "now", "now", "then"):
             with patch.dict(os.environ, {"PYTHONPATH": path} if when == "then" else {}):

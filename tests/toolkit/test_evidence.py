@@ -41,7 +41,7 @@ def test_a_true_effect_is_named_with_its_group_statistic_and_direction(run):
 
 
 def test_what_is_not_shown_comes_with_what_would_have_been_found(monkeypatch):
-    monkeypatch.setattr(power, "_STUDIES", 150)
+    monkeypatch.setattr(power, "_MANY_ROWS", 0)
     monkeypatch.setattr(power, "_SETTLING", 60)
     small, large = (gazeload.evidence(feature_table(count, effect=0), "hard") for count in (10, 40))
     assert (small.tells, large.tells) == (False, False)

@@ -14,6 +14,8 @@ POWER = 0.8
 # The largest plausible effects. The first is an odds ratio of 20, and the second the whole label's spread.
 _LARGEST = {"classifier": 3.0, "regressor": 1.0}
 _STUDIES, _SETTLING, _FLIPS = 500, 60, 400
+# Beyond so many rows, all those studies would take minutes.
+_MANY_ROWS, _STUDIES_OF_MANY_ROWS = 10_000, 150
 
 # Draws labels, given what is added to each row's log-odds or to its label in standard deviations.
 Draw = Callable[[Floats], Floats]
@@ -32,7 +34,8 @@ def detectable_effect(test: FlipTest, rng: np.random.Generator) -> float | None:
     draw = _numbers(test, rng) if design.kind.estimator_type == "regressor" else _classes(test, rng)
     # A feature that has one value in most rows has no standard deviation to speak of.
     graded = np.flatnonzero(design.are_graded[test.kept])
-    features = rng.choice(graded if len(graded) else test.columns.shape[1], _STUDIES)
+    studies = _STUDIES if len(design.labels) <= _MANY_ROWS else _STUDIES_OF_MANY_ROWS
+    features = rng.choice(graded if len(graded) else test.columns.shape[1], studies)
     sizes, finds = [largest / 3], []
     for number, feature in enumerate(features):
         planted = sizes[-1] * np.sqrt(len(design.labels)) * rng.choice([-1, 1]) * test.columns[:, feature]
