@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -32,24 +33,24 @@ def test_the_python_examples_run(page, store, monkeypatch):
     exec("\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.S)), {"__name__": "example"})
 
 
-def test_the_tutorial_runs(store):
-    script = "".join(re.findall(r"```sh\n(.*?)```", PAGES[ROOT / "docs/tutorial.md"], re.S)).replace(
-        "\\\n", ""
-    )
-    said = {}
-    for _, *words in map(shlex.split, script.splitlines()):
-        words += ["--jobs", "1"] * (words[0] == "tune")
-        done = CliRunner().invoke(app, words, env={"MLFLOW_TRACKING_URI": str(store)}, catch_exceptions=False)
-        assert done.exit_code == 0, done.output
-        said.setdefault(words[0], []).append(done.output)
-    assert "Drift is corrected in 3 of 18 trials" in said["import"][0]
-    assert "Errors: 0. Warnings: 0." in said["check"][0]
+def test_the_tutorial_runs(store, fse):
+    """The download and the server have tests of their own."""
+    shutil.copytree(fse, "fse")
+    page, said = PAGES[ROOT / "docs/tutorial.md"], {}
+    for _, *words in map(shlex.split, "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines()):
+        if words[0] not in ("datasets", "serve"):
+            words += ["--jobs", "1", "--trials", "1"] * (words[0] == "tune")
+            environment = {"MLFLOW_TRACKING_URI": str(store)}
+            done = CliRunner().invoke(app, words, env=environment, catch_exceptions=False)
+            assert done.exit_code == 0, done.output
+            said.setdefault(words[0], []).append(" ".join(done.output.split()))
+    assert "Errors: 0. Warnings: 28." in said["check"][0]
+    assert "0 of 2 tests show a difference" in said["describe"][0]
     metrics = json.loads(Path("results/metrics.json").read_text(encoding="utf-8"))
-    assert (metrics["auc"] > 0.75, metrics["study"]["simulated"]) == (True, True)
-    assert "fragments that score highest" in said["predict"][0]
-    assert all(
-        f'"name": "{task}"' in Path("scores.html").read_text(encoding="utf-8") for task in ("T01", "T02")
-    )
+    assert [one["answer"] for one in metrics["answers"].values()] == ["yes", "yes", "not shown"]
+    assert pd.read_csv("results/importance.csv")["group"][:2].tolist() == ["code", "time"]
+    assert "are not held out" in Path("scores.html").read_text(encoding="utf-8")
+    assert "Errors: 0. Warnings: 0." in said["check"][1]
 
 
 def test_the_reference_is_the_registrys(capsys):

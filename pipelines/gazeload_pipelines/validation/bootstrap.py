@@ -85,8 +85,8 @@ class Bootstrap:
     def spread(self, draws: Floats) -> Floats:
         """The defined draws, as wide as the figure's own error.
 
-        To resample participants and families at once counts the noise of their pairs three times (Owen 2007).
-        That noise is measured by itself, and two of the three are taken out.
+        Resampling participants and families at once triples the variance that comes from single trials
+        (Owen 2007). So that variance is estimated from resampled trials, and subtracted twice.
         """
         crossed, cells = (part[~np.isnan(part)] for part in np.split(draws, [_RESAMPLES + 1]))
         if not (len(cells) and len(crossed) and crossed.var()) or np.isnan(draws[0]):

@@ -1,0 +1,36 @@
+"""Make the tutorial's pictures. Follow the tutorial in some folder, and run this script there.
+
+The pictures show results only, as the recordings and the code of the study are not ours to publish.
+"""
+
+import io
+import shutil
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+WIDTH = 980
+# Each picture's page, the element at which it begins, and the one before which it ends.
+PICTURES = {
+    "check": ("fse-check/check.html", "h1", "h2:text('Participants')"),
+    "describe": ("fse-describe/describe.html", "#groups", "#groups ~ p.quiet"),
+    "test": ("results/report.html", "#evidence", "#evidence ~ p.quiet"),
+    "answers": ("results/report.html", "h1", "#claims ~ *"),
+    "ladder": ("results/report.html", "#ladder", "#ladder ~ p.quiet"),
+    "groups": ("results/report.html", "#groups", "#groups ~ div ~ p.quiet"),
+    "reasons": ("scores.html", "#whole", "#listing"),
+}
+
+with sync_playwright() as playwright:
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    for name, (path, *ends) in PICTURES.items():
+        page = browser.new_page(viewport={"width": WIDTH, "height": 900})
+        page.goto(Path(path).resolve().as_uri())
+        top, bottom = (page.locator(one).first.bounding_box()["y"] - 4 for one in ends)
+        shot = page.screenshot(
+            full_page=True, clip={"x": 0, "y": top, "width": WIDTH, "height": bottom - top}
+        )
+        Image.open(io.BytesIO(shot)).convert("RGB").quantize(256, dither=Image.Dither.NONE).save(
+            Path(__file__).with_name("pictures") / f"{name}.png", optimize=True
+        )
