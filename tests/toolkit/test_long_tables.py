@@ -16,6 +16,7 @@ from gazeload.study.schema import read_typed
 @pytest.fixture(autouse=True)
 def every_file_counts_as_long(monkeypatch):
     monkeypatch.setattr("gazeload.files.long_tables._SHORTEST_BYTES", 0)
+    monkeypatch.setattr("gazeload.files.long_tables._PART_BYTES", 20_000)
 
 
 def test_a_long_study_gives_what_a_short_one_does(simulated, monkeypatch):
