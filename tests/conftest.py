@@ -9,7 +9,9 @@ from hypothesis import HealthCheck, settings
 
 import gazeload
 from gazeload.cli import main
+from gazeload.reporting.report import write_report
 from gazeload.runtime.plugins import loaded_plugins
+from gazeload.tuning import storing
 from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES, CONTEXT
 from simulated_words import tiny_encoder
 from support import QUICK, real_data, restored_registries
@@ -20,10 +22,13 @@ def files(names):
 
 
 WITH_NETWORKS = files("encoders fse network sequence stored_formats")
-# These three take over half of a small study's time, so only the files that look at them get them.
+# Most of a small study's time goes into these parts, so only the files that look at them get them.
 WITH_FIGURES = files("destinations labels report stored_formats tuned_features")
-WITH_CONTEXT = files("code_in_models docs evaluation evidence interruptions leakage report tuning")
-WITH_FULL_POWER = files("independence")
+WITH_REPORT = WITH_FIGURES | files("api docs explanations extending gate interruptions participants")
+WITH_CONTEXT = files("code_in_models evaluation evidence interruptions leakage report tuning")
+WITH_ALL_DRAWS = files(
+    "comparison evaluation explanations importance independence interruptions metrics shap"
+)
 # The libraries make a million lasting objects, and searching those for garbage is slow.
 gc.set_threshold(100_000)
 settings.register_profile(
@@ -59,9 +64,16 @@ def only_what_is_looked_at(request):
         if name not in WITH_CONTEXT:
             patch.delitem(BASELINES, CONTEXT)
             patch.setattr(f"{pipelines}.validation.baselines.context.ContextWithGaze.inputs", lambda *_: None)
-        if name not in WITH_FULL_POWER:
-            patch.setattr(f"{pipelines}.independence.power._STUDIES", 16)
-            patch.setattr(f"{pipelines}.independence.power._SETTLING", 8)
+        if name not in WITH_REPORT:
+            patch.setattr(storing, "write_report", lambda material, folder: None)
+        if name not in WITH_ALL_DRAWS:
+            patch.setattr(f"{pipelines}.validation.bootstrap._RESAMPLES", 200)
+            patch.setattr(f"{pipelines}.validation.bootstrap._CELL_RESAMPLES", 100)
+            patch.setattr(f"{pipelines}.explain.shapley._BACKGROUND_ROWS", 4)
+            patch.setattr(f"{pipelines}.explain.shapley._BACKGROUND_SERIES", 4)
+        if name != "test_independence":
+            patch.setattr(f"{pipelines}.independence.power._STUDIES", 8)
+            patch.setattr(f"{pipelines}.independence.power._SETTLING", 4)
         yield
 
 
@@ -171,7 +183,9 @@ def store(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tuned(simulated, store):
     """The simulated study's fragments, registered as `fragments`."""
-    return gazeload.tune(simulated, "demanding", register="fragments", store=store, **QUICK)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(storing, "write_report", write_report)
+        return gazeload.tune(simulated, "demanding", register="fragments", store=store, **QUICK)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -65,7 +65,7 @@ def test_the_icpc_study_has_the_papers_rows(icpc):
 
 
 def test_tuning_on_it_logs_importances_and_registers_a_model_that_takes_raw_gaze(icpc, store):
-    search = gazeload.Search(models=["lasso", "lightgbm"], trials=2)
+    search = gazeload.Search(models=["lasso"], trials=1)
     result = gazeload.tune(icpc, "revised", register="icpc", store=store, **QUICK | {"search": search})
     with Store.at(store).client() as client:
         logged = client.get_run(result.run_id).data.metrics

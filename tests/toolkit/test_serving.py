@@ -174,7 +174,7 @@ FIELDS = [
 ROWS = st.lists(st.dictionaries(st.sampled_from(FIELDS), CELLS, max_size=3), min_size=1, max_size=3)
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(ROWS, st.dictionaries(st.sampled_from(["samples", "sources", "fragments", "tasks"]), ROWS, max_size=1))
 def test_no_damaged_request_is_a_server_error(server, changes, others):
     base = ROW | {

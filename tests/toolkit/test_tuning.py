@@ -50,7 +50,10 @@ def test_a_planted_group_ranks_first(group, evaluated):
 
 
 def test_without_a_signal_auc_is_near_one_half(evaluated):
-    studies = [gazeload.simulate(f"study{seed}", seed=seed, signal="none") for seed in range(3)]
+    studies = [
+        gazeload.simulate(f"study{seed}", participants=9, tasks=4, seed=seed, signal="none")
+        for seed in range(3)
+    ]
     metrics = [evaluated(study, QUICK["search"]).metrics for study in studies]
     assert np.mean([one["auc"] for one in metrics]) == pytest.approx(0.5, abs=0.07)
     assert not any(one["baselines"]["chance"]["beaten"] for one in metrics)

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 import pytest
@@ -89,12 +89,7 @@ def test_a_failure_at_any_move_leaves_a_whole_folder(name, lab, tuned, store, mo
     shutil.copytree("out", "old")
     again = moving_again(command, monkeypatch)
     old, new, failures = contents("old"), contents("out"), 0
-    for error, can_swap in [
-        (PermissionError, True),
-        (Killed, True),
-        (PermissionError, False),
-        (Killed, False),
-    ]:
+    for can_swap, error in product([True, False], [PermissionError, Killed]):
         monkeypatch.setattr(staging, "_MOST_LINKS", 10_000 * can_swap)
         for number in count():
             shutil.rmtree("out")
