@@ -11,7 +11,7 @@ from gazeload.study.folder import Study
 from gazeload.study.label_values import class_key, known_labels
 from gazeload.study.labels import study_column
 from gazeload.study.trial_order import ORDER, ORDER_TABLE, known_order, order_column
-from gazeload.training.doubtful_labels import settled
+from gazeload.training.missing_codes import settled
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some

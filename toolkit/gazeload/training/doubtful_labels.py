@@ -1,4 +1,4 @@
-"""Labels that would give a wrong result: a code for no answer, and a second label among the features."""
+"""Finding a second label among the features."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,13 +7,9 @@ import pandas as pd
 from scipy import stats
 
 from gazeload.modelling.inputs import Inputs
-from gazeload.modelling.target import Target
-from gazeload.study.folder import Study
-from gazeload.study.placeholders import placeholder_findings, placeholders_among, without_values
 from gazeload_base.arguments import argument
 from gazeload_base.findings import Finding
 from gazeload_base.listing import some
-from gazeload_base.policy import heed
 from gazeload_features.core.levels import PARTICIPANT
 from gazeload_pipelines.data.identities import is_constant_within
 
@@ -21,25 +17,6 @@ from gazeload_pipelines.data.identities import is_constant_within
 _MOST_STEPS = 11
 _ALL_BUT_EQUAL, _BEYOND_CHANCE = 0.99, 0.001
 _NAMES_GAZE = re.compile(r"(?i)gaze|fix|sacc|pupil|blink|dwell|scan|regress|visit|glance|look")
-
-
-def settled(cells: pd.Series, name: str, target: Target, study: Study | None) -> pd.Series:
-    """The target or a covariate without its codes for no answer. One that the user has not settled stops."""
-    missing, valid = list(target.missing), list(target.valid)
-    if name != target.name:
-        # A covariate may hold the target's code as a true value, such as an age of 77 among others near it.
-        missing = [value for value in placeholders_among(cells) if value in missing]
-    if study:
-        missing += study.config.values_of(name).missing
-        valid += study.config.values_of(name).valid
-    cells = without_values(cells, missing)
-    if odd := [value for value in placeholders_among(cells) if value not in valid]:
-        as_missing, as_valid = (
-            argument(f"Target.{one}", list(map(int, odd))) for one in ("missing", "valid")
-        )
-        flags = f"If it is, give {as_missing}, and if it is a true value, {as_valid}."
-        heed(placeholder_findings(cells, name, valid, flags, study is not None))
-    return cells
 
 
 def leak_findings(

@@ -27,8 +27,9 @@ from gazeload.study.ids import lookalike_findings
 from gazeload.study.labels import participant_labels, reject_stray_words, targets_by_level
 from gazeload.study.schema import has_whole_participants
 from gazeload.training.covariates import Covariates, covariates_of
-from gazeload.training.doubtful_labels import leak_findings, settled
+from gazeload.training.doubtful_labels import leak_findings
 from gazeload.training.input_choice import DWELL, choose_inputs, named_features
+from gazeload.training.missing_codes import settled
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding
