@@ -21,6 +21,7 @@ from gazeload.quality.trial_measures import harm_by_trial, trial_measures
 from gazeload.study.derived import with_derived_code
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
 from gazeload.study.sources import known_sources
+from gazeload.study.trial_order import order_findings
 from gazeload_base.findings import SEVERITIES, Finding
 from gazeload_base.policy import listening
 from gazeload_features.core.levels import TRIAL_KEYS
@@ -114,6 +115,7 @@ def check(
         *(closer_findings(study, trials) if len(trials) else ()),
         *(code_findings(study, recording, {*sources}, {one.task for one in faults}) if recording else ()),
         *drift_findings(study),
+        *order_findings(study),
         *label_findings(study, recording, labelled),
         *_unexplained_exclusions(study),
     ]

@@ -1,5 +1,7 @@
 """Feature tables: computed from a study, or read ready-made."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from gazeload.features.feature_cache import cached_features
@@ -11,18 +13,20 @@ from gazeload.features.given_tables import (
 )
 from gazeload.features.pooling import TaskNorms
 from gazeload.features.table_origins import SETTINGS, settings_behind
+from gazeload.files.raw_table import normal_name
 from gazeload.quality.gate import admitted
 from gazeload.runtime.cluster import open_runner
 from gazeload.study.config import Settings
 from gazeload.study.derived import full_recording
 from gazeload.study.families import family_column
 from gazeload.study.folder import Study, StudyArg, as_study
-from gazeload.study.labels import label_columns, participant_labels
+from gazeload.study.labels import by_trial, label_columns, participant_labels
+from gazeload.study.trial_order import ORDER, ORDER_NAMES, known_order, order_columns, order_findings
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.findings import for_result
 from gazeload_base.listing import some
-from gazeload_base.policy import listening, notice
+from gazeload_base.policy import heed, listening, notice
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, check_level, key_columns, level_of, measured_level
 from gazeload_features.core.registry import registered_measures
@@ -53,9 +57,9 @@ def extract_features(
         despite_errors: Whether to keep the trials in which `check` finds an error.
 
     Returns:
-        A table with the level's key, the study's targets, and features named
-        `<group>__<measure>__<statistic>`. Its `attrs` have the `warnings`, the trials that were
-        `left_out`, and the `feature_settings`.
+        A table with the level's key, the study's targets, the `trial_order` where it is known, and
+        features named `<group>__<measure>__<statistic>`. Its `attrs` have the `warnings`, the trials that
+        were `left_out`, and the `feature_settings`.
 
     Examples:
         >>> study = gazeload.simulate("pair", participants=2, tasks=1)
@@ -71,10 +75,30 @@ def extract_features(
     with listening() as heard, open_runner(1, scheduler, None) as runner:
         study = admitted(as_study(study), despite_errors, measured_level(level))
         table = study_table(study, measured_level(level), settings, runner.spread)
+        table = _with_order(table, study) if level != PARTICIPANT else table
         table = _in_final_form(table, study, level, relative)
     used = settings_of(study, measured_level(level), settings)
     table.attrs = for_result(list(heard)) | {SETTINGS: used and used.model_dump()}
     return table
+
+
+def _with_order(table: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Put the order of the trials before the features, so that the table gives the study's answers."""
+    order = known_order(study, table, table, relied_on=False)
+    if study.config.order_from:
+        table = table.drop(columns=order_columns(table))
+    for finding in order_findings(study):
+        # A gap travels with the table, and stops what relies on it. A clash would be lost on the way.
+        heed([finding if order is None else replace(finding, severity="warning")])
+    if order is None:
+        return table
+    # A label of that name, such as the group of a counterbalancing, stays as it is.
+    labels = {normal_name(name) for name in table.columns.drop(order_columns(table))}
+    column = next(name for name in ORDER_NAMES if name not in labels)
+    table = table.drop(columns=[name for name in table if normal_name(name) == column])
+    features = [name for name in table if "__" in name]
+    places = by_trial(order, ORDER, table).rename(column)
+    return pd.concat([table.drop(columns=features), places, table[features]], axis=1)
 
 
 def _in_final_form(table: pd.DataFrame, study: Study, level: str, relative: bool) -> pd.DataFrame:

@@ -82,6 +82,7 @@ class StudyConfig(FeatureSettings):
     uncorrected: tuple[Exclusion, ...] = ()
     distinct_ids: bool = False
     all_annotated: bool = False
+    order_from: str = ""
     labels: dict[str, LabelValues] = {}  # noqa: RUF012
     code_checksums: dict[str, str] = {}  # noqa: RUF012
 

@@ -9,14 +9,13 @@ from gazeload.files.raw_table import normal_name
 from gazeload.modelling.target import Target
 from gazeload.study.folder import Study
 from gazeload.study.label_values import class_key, known_labels
-from gazeload.study.labels import study_column
-from gazeload.study.trial_order import ORDER, ORDER_TABLE, known_order, order_column
+from gazeload.study.labels import by_trial, study_column
+from gazeload.study.trial_order import ORDER, ORDER_TABLE, known_order, order_columns
 from gazeload.training.missing_codes import settled
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 from gazeload_base.policy import warn
-from gazeload_features.core.levels import TRIAL_KEYS
 
 _ORDER_TITLE = "trial order"
 
@@ -55,22 +54,22 @@ def covariates_of(
 
 
 def _order(table: pd.DataFrame, study: Study | None, target: str) -> tuple[pd.Series | None, list[str]]:
-    """Each row's place among its participant's trials, and the names by which the user may know it."""
-    for one in (table, study.trials if study else None):
-        if one is not None and (name := order_column(one)):
-            if normal_name(name) == normal_name(target):
-                return None, []
-            cells = table[name] if one is table else _joined(table, one, name)
-            return cells, [normal_name(name)]
-    if study is None or (known := known_order(study)) is None:
+    """Find each row's place among its participant's trials, and the names by which the user may know it."""
+    sheets = [table] if study is None or study.trials is None else [table, study.trials]
+    names = [normal_name(name) for sheet in sheets for name in order_columns(sheet)]
+    if study is not None and study.config.order_from:
+        names = [normal_name(study.config.order_from)]
+    if normal_name(target) in names:
+        return None, [name for name in names if name != normal_name(target)]
+    labels = table[[name for name in table if normal_name(name) == normal_name(target)]]
+    known = known_order(study, table[labels.notna().all(axis=1)], table)
+    if known is None:
         return None, []
-    others = (table, study.trials, study.participants, study.tasks)
-    taken = {normal_name(name) for one in others if one is not None for name in one}
-    return _joined(table, known, ORDER), [name for name in (ORDER, ORDER_TABLE) if name not in taken]
-
-
-def _joined(table: pd.DataFrame, trials: pd.DataFrame, name: str) -> pd.Series:
-    return table[TRIAL_KEYS].merge(trials[[*TRIAL_KEYS, name]], "left")[name].set_axis(table.index)
+    if study is not None:
+        sheets += [sheet for sheet in (study.participants, study.tasks) if sheet is not None]
+    taken = {normal_name(name) for sheet in sheets for name in sheet}
+    names += [name for name in (ORDER, ORDER_TABLE) if name not in taken]
+    return by_trial(known, ORDER, table), names
 
 
 def _from_study(table: pd.DataFrame, study: Study | None, name: str) -> pd.Series:
