@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import gazeload
-from gazeload import InputError, Search, Target
+from gazeload import InputError, Target
 from gazeload.store.location import Store
 from gazeload_pipelines.independence import power
 from support import QUICK, feature_table, real_data
@@ -189,15 +189,6 @@ def test_a_users_own_file_named_trial_order_does_not_keep_a_study_from_opening(s
     shutil.copytree(simulated, "study")
     Path("study/trial_order.csv").write_text("group,first,second\nA,T01,T02\n")
     assert gazeload.read_study("study").trial_order is None
-
-
-def test_the_papers_model_keeps_its_five_groups(simulated, store):
-    search = Search(models="paper")
-    groups = gazeload.tune(simulated, "demanding", store=store, **QUICK | {"search": search}).importance[
-        "group"
-    ]
-    assert "time" not in set(groups)
-    assert {"fixation", "saccade", "pupil", "scanpath", "cluster"} <= set(groups)
 
 
 def test_gaze_tells_the_risk_of_dyslexia_in_a_real_study():

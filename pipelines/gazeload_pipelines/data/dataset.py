@@ -29,11 +29,11 @@ class Dataset:
     `keys` has participant, task, optionally family, and the level's key. `features` holds floats or text, and
     arrays in its `series`. `groups` gives each feature's group; one that only a baseline reads has none.
     `relative` are the features derived within trials, `dwell` those that tell reading time alone, `counts`
-    those that count fixations or lines, and `about_code` those that tell of the code alone.
-    Binary labels are 0 and 1.
+    those that count fixations or lines, and `about_code` those that tell of the code alone. No claim about
+    gaze may rest on those in `not_gaze`. Binary labels are 0 and 1.
 
-    `origins` has the measure's own group for each feature that is shown under `time`. Models go by that, as
-    all rows had a say in what is shown there. Only baselines see the `covariates`. Where a row is a whole
+    `origins` has the measure's own group for each feature that is shown under `time`. Models go by that, and
+    so does the ICPC paper. Only baselines see the `covariates`. Where a row is a whole
     participant, `pooling` gives the features as they are when some participants alone set the tasks' norms.
     """
 
@@ -47,6 +47,7 @@ class Dataset:
     series: frozenset[str] = frozenset()
     about_code: tuple[str, ...] = ()
     counts: tuple[str, ...] = ()
+    not_gaze: tuple[str, ...] = ()
     remeasuring: Remeasuring | None = None
     origins: Mapping[str, str] = field(default_factory=dict)
     covariates: pd.DataFrame | None = None
@@ -58,6 +59,11 @@ class Dataset:
     @property
     def group_names(self) -> list[str]:
         return list(dict.fromkeys(self.groups[column] for column in self.features if column in self.groups))
+
+    @property
+    def paper_groups(self) -> dict[str, str]:
+        """Each feature's group as the ICPC paper has it, which leaves the totals with their measures."""
+        return {**self.groups, **self.origins}
 
     @property
     def has_whole_trials(self) -> bool:

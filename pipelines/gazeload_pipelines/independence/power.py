@@ -1,4 +1,7 @@
-"""The size of effect that the test finds four times in five, measured by planting effects in the features."""
+"""The size of effect that the test would find, measured by planting effects in the features.
+
+It aims at a power of 80%. Studies that are simulated apart from it reach about 75%, and users are told that.
+"""
 
 from collections.abc import Callable
 

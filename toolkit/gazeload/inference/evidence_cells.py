@@ -8,7 +8,7 @@ from gazeload.pages.wording import LEVEL, NO_VALUE, NOT_SHOWN, YES, p_number
 
 TEST_NOTE = (
     "Each p is adjusted for all features that were tested. A direction belongs to the named statistic, after "
-    "the adjustment, and is given only for what is shown to tell."
+    "the adjustment, and is given only if that statistic is itself shown to tell."
 )
 DISAGREE = "; its statistics disagree"
 MOST_LEADERS = 12
@@ -23,17 +23,18 @@ def telling_groups(groups: Mapping[str, float], directions: Mapping[str, Mapping
 def telling_measures(measures: pd.DataFrame) -> pd.DataFrame:
     """The same for the measures that come nearest to telling."""
     leaders = measures.head(MOST_LEADERS)
-    directions = leaders["direction"].mask(~leaders["agrees"].astype(bool), lambda own: own + DISAGREE)
+    directions = leaders["direction"].astype("string")
+    directions = directions.where(leaders["agrees"].astype(bool), directions + DISAGREE)
     return _test_cells(leaders.assign(direction=directions), ["measure", "group"])
 
 
 def _test_cells(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    tells = rows["p"] <= LEVEL
+    tells, is_directed = rows["p"] <= LEVEL, rows["direction"].notna()
     return rows[names].assign(
         **{
             "tells": tells.map({True: YES, False: NOT_SHOWN}),
             "adjusted p": rows["p"].map(p_number),
-            "clearest statistic": rows["statistic"].astype(object).where(tells, NO_VALUE),
-            "direction": rows["direction"].astype(object).where(tells, NO_VALUE),
+            "clearest statistic": rows["statistic"].astype(object).where(is_directed, NO_VALUE),
+            "direction": rows["direction"].astype(object).where(is_directed, NO_VALUE),
         }
     )

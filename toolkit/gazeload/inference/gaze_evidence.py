@@ -30,14 +30,17 @@ class Evidence:
         tells: Whether the gaze is shown to tell the target, which is where `p` is at most 0.05. False means
             "not shown", and not that there is no effect.
         p: The p-value of all gaze features together.
-        groups: Each feature group's p-value, adjusted for all that were tested. The smallest comes first.
+        groups: Each gaze group's p-value, adjusted for all that were tested. The smallest comes first.
         adjusted_for: The names of all that the gaze had to go beyond.
-        detectable: The effect of one feature that the test finds four times in five on these data, in
+        not_gaze: The features that were not tested, as neither their name nor their group says that they are
+            gaze.
+        detectable: The effect of one feature that the test finds about three times in four on these data, in
             log-odds for each of its standard deviations. For a number, it is in standard deviations of the
             label. It is None if the study is too small to tell.
-        directions: For each group, its clearest `statistic` and that one's `direction`.
+        directions: For each group whose clearest `statistic` is shown to tell, that one and its `direction`.
         measures: A row for each measure, with its adjusted `p`, its clearest `statistic`, and that one's
-            `direction` and partial `correlation`. `agrees` is False if another statistic goes the other way.
+            partial `correlation`. It has a `direction` only if that statistic is shown to tell. `agrees` is
+            False if another statistic goes the other way.
         sentence: The answer, in words that could stand in a paper.
         simulated: Whether the data are simulated.
         warnings: What may bias the result, with one entry for each cause.
@@ -48,6 +51,7 @@ class Evidence:
     p: float
     groups: dict[str, float]
     adjusted_for: list[str]
+    not_gaze: list[str]
     detectable: float | None
     directions: dict[str, dict[str, str]]
     measures: pd.DataFrame

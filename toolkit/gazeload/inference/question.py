@@ -14,12 +14,15 @@ _PACE = (COUNT, "fixation__duration__mean")
 
 
 def question_of(rows: LabelledRows) -> Question:
-    """A sum is tested in its measure's own group, for what it has beyond time and the number of fixations."""
+    """Sort the columns into those that are tested and those that are adjusted for.
+
+    A column that is not gaze is neither: it may follow from the label, and would then hide a true effect.
+    """
     table, inputs, labelled = rows.table, rows.inputs, rows.labels.notna()
     groups = {name: group for name, group in inputs.groups.items() if name != inputs.dwell}
     code = [name for name, group in groups.items() if group in NO_GAZE_GROUPS]
     given = [name for name, group in groups.items() if group in (CONTEXT_GROUP, TIME_GROUP)]
-    gaze = [name for name in groups if name not in (*code, *given)]
+    gaze = [name for name in groups if name not in (*code, *given, *inputs.not_gaze)]
     numbers = [name for name in gaze if name not in inputs.text]
     has_parts = bool(table.duplicated(TRIAL_KEYS).any())
 

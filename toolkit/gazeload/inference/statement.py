@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from gazeload.pages.wording import listed, p_text
+from gazeload_base.listing import some
 from gazeload_pipelines.independence.sign_flips import LEVEL
 
 _TOO_SMALL = "The study is too small to tell: the test would not find an effect of any plausible size."
 
 
 def statement(found: Mapping[str, Any]) -> str:
-    """`found` has the entries of evidence.json."""
+    """Put the entries of evidence.json into words."""
+    if not found["has_gaze"]:
+        return _nothing_to_test(found)
     claim = "tells" if found["tells"] else "was not shown to tell"
     beyond = f" beyond {listed(found['adjusted_for'])}" if found["adjusted_for"] else ""
     test = (
@@ -23,19 +26,35 @@ def statement(found: Mapping[str, Any]) -> str:
     ]
     if "reading time" not in found["adjusted_for"]:
         sentences.append("The data have no reading time that varies, so that was not adjusted for.")
+    if found["not_gaze"]:
+        sentences.append(f"Columns that were not named as gaze were not tested: {some(found['not_gaze'])}.")
     return " ".join(sentences)
 
 
+def _nothing_to_test(found: Mapping[str, Any]) -> str:
+    sentence = f"Gaze was not shown to tell '{found['target']}', as there was no gaze feature to test."
+    if found["not_gaze"]:
+        sentence += f" If any of {some(found['not_gaze'])} is gaze, put it into a group named gaze."
+    return sentence
+
+
 def _what_tells(found: Mapping[str, Any]) -> str:
+    """Name the groups that are shown to tell, and the clearest statistic if that is shown too."""
     groups = [f"{name} (adjusted {p_text(p)})" for name, p in found["groups"].items() if p <= LEVEL]
-    if not groups:
+    directed = [measure for measure in found["measures"] if measure["direction"]]
+    if groups:
+        named = f"It is shown for the group{'s' * (len(groups) > 1)} {listed(groups)}"
+    elif directed:
+        named = "It is shown for no single group"
+    else:
         return "The evidence is spread over many features, and no single group is shown to tell."
-    named = f"It is shown for the group{'s' * (len(groups) > 1)} {listed(groups)}"
-    leader = found["measures"][0]
-    if leader["p"] > LEVEL:
-        return f"{named}, though for no single measure."
-    mixed = f", though other statistics of {leader['measure']} go the other way" * (not leader["agrees"])
-    return f"{named}; most clearly, the {leader['statistic']} is {leader['direction']}{mixed}."
+    if not directed:
+        return f"{named}, though for no single statistic."
+    leader = directed[0]
+    sentence = f"{named}; most clearly, the {leader['statistic']} is {leader['direction']}"
+    if not leader["agrees"]:
+        sentence += f", though other statistics of {leader['measure']} go the other way"
+    return f"{sentence}."
 
 
 def _what_could_be_found(found: Mapping[str, Any]) -> str:
@@ -46,6 +65,6 @@ def _what_could_be_found(found: Mapping[str, Any]) -> str:
     if found["detectable"] is None:
         return _TOO_SMALL
     return (
-        "Four times in five, the test would find one feature with an effect of "
+        "About three times in four, the test would find one feature with an effect of "
         f"{found['detectable']:.2g} {found['detectable_unit']} for each of its standard deviations."
     )

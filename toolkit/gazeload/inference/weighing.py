@@ -11,14 +11,19 @@ from gazeload.inference.statement import statement
 from gazeload.modelling.feature_titles import measure_title, statistic_title
 from gazeload.modelling.target import Target
 from gazeload.training.labelled_rows import LabelledRows
+from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
 from gazeload_base.findings import for_result
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
+from gazeload_pipelines.data.dataset import TIME_GROUP
 from gazeload_pipelines.data.identities import FAMILY, PLACE, READER, TASK
 from gazeload_pipelines.independence.design import design_of
 from gazeload_pipelines.independence.power import detectable_effect
 from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest
 
 MEASURE_COLUMNS = ["measure", "group", "p", "statistic", "direction", "correlation", "agrees", "feature"]
+_NAMED_COLUMNS = 40
 _UNITS = {
     READER: "participants",
     FAMILY: "tasks or task families",
@@ -29,6 +34,12 @@ _UNITS = {
 
 def weigh(rows: LabelledRows, target: Target) -> dict[str, Any]:
     """The entries of evidence.json. The seed is fixed, so the same rows always get the same answer."""
+    if not_gaze := rows.inputs.not_gaze:
+        notice(
+            f"Not tested, as their names do not say that they are gaze: {some(not_gaze, _NAMED_COLUMNS)}. "
+            f"A model may still use them. Name any that are gaze with "
+            f"{argument('Columns.groups', {'gaze': 'COLUMNS'})}."
+        )
     # One thread, as in the folds, so that the machine's cores never change a result.
     with threadpool_limits(1):
         found = _found(rows, target)
@@ -43,8 +54,12 @@ def _found(rows: LabelledRows, target: Target) -> dict[str, Any]:
     if is_open:
         columns = _columns(rows, target, sources, test.correlations(design.labels))
         p, groups, measures = _tested(test, columns, test.signs(rng))
+    # What the totals have beyond the amount of reading counts for the gaze as a whole, and not for `time`.
+    groups = groups[groups["group"] != TIME_GROUP]
     # A group of which nothing is left after the adjustment has shown nothing.
-    idle = {rows.inputs.groups[name] for name in question.gaze} - set(groups["group"])
+    group_of = rows.inputs.all_groups()
+    idle = {group_of[name] for name in question.gaze} - {TIME_GROUP, *groups["group"]}
+    directed = groups[groups["direction"].notna()]
     return {
         "tells": p <= LEVEL,
         "p": p,
@@ -55,10 +70,12 @@ def _found(rows: LabelledRows, target: Target) -> dict[str, Any]:
         "target": target.name,
         "simulated": bool(rows.study and rows.study.config.simulated),
         "features": len(set(sources)),
+        "not_gaze": list(rows.inputs.not_gaze),
+        "has_gaze": len(question.gaze.columns) > 0,
         "clusters": int(design.clusters.max()) + 1,
         "cluster_unit": _UNITS[design.cluster_unit],
         "label_is_explained": len(sources) > 0 and not is_open,
-        "directions": groups.set_index("group")[["statistic", "direction"]].to_dict("index"),
+        "directions": directed.set_index("group")[["statistic", "direction"]].to_dict("index"),
         "measures": measures.to_dict("records"),
     }
 
@@ -71,7 +88,7 @@ def _columns(rows: LabelledRows, target: Target, sources: np.ndarray, correlatio
     return pd.DataFrame(
         {
             "measure": features.map(measure_title),
-            "group": features.map(rows.inputs.groups),
+            "group": features.map(rows.inputs.all_groups()),
             "statistic": features.map(statistic_title),
             "direction": np.where(own > 0, "higher ", "lower ") + np.array(_cases(rows, target))[clearest],
             "correlation": own.astype(float).round(4),
@@ -93,7 +110,10 @@ def _cases(rows: LabelledRows, target: Target) -> list[str]:
 
 
 def _tested(test: FlipTest, columns: pd.DataFrame, signs: Floats) -> tuple[float, pd.DataFrame, pd.DataFrame]:
-    """The p of all, and a row for each group and each measure with its clearest statistic."""
+    """Find the p of all columns, and a row for each group and each measure with its clearest statistic.
+
+    That statistic has a direction only if it is itself shown to tell.
+    """
     numbers = [
         columns.groupby(keys).ngroup().to_numpy() for keys in ("group", ["group", "measure"], "feature")
     ]
@@ -107,7 +127,9 @@ def _tested(test: FlipTest, columns: pd.DataFrame, signs: Floats) -> tuple[float
         lead = columns.loc[leader].set_axis(columns.index)
         opposes = (lead["correlation"] * columns["correlation"] < 0) & (lead["output"] == columns["output"])
         opposes &= (of_feature <= LEVEL) & (lead["feature"] != columns["feature"])
-        table = columns.assign(p=p, agrees=~opposes.groupby(own).transform("any"))[leader == leader.index]
+        table = columns.assign(p=p, agrees=~opposes.groupby(own).transform("any"))
+        table["direction"] = table["direction"].astype(object).where(of_feature <= LEVEL, None)
+        table = table[leader == leader.index]
         return table.iloc[np.lexsort((-table["correlation"].abs(), table["p"]))][MEASURE_COLUMNS]
 
     return float(p_values[0]), leaders(numbers[0], of_group), leaders(numbers[1], of_measure)

@@ -22,7 +22,7 @@ class Inputs:
     `tabular` reads only those, and its `groups` hold just what the baselines read. Nothing relative to the
     trial is derived for the `absolute_groups`. `counts` are the features that count fixations or lines. With
     `history`, the model knows how the units in `history_of` were labelled. The features in `as_time` are
-    shown as the group `time`.
+    shown as the group `time`. Those in `not_gaze` may help a model, but nobody has called them gaze.
     """
 
     level: str
@@ -40,6 +40,7 @@ class Inputs:
     counts: Sequence[str] = ()
     history_of: Sequence[str] = (PLACE,)
     as_time: Sequence[str] = ()
+    not_gaze: Sequence[str] = ()
 
     def keys(self, table: pd.DataFrame) -> list[str]:
         within_trial = [] if self.level == PARTICIPANT else self.extra_keys

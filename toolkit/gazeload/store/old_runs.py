@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gazeload.pages.wording import LEVEL
 from gazeload.prediction.old_manifests import PUPIL_BEFORE_FORMAT_3
 from gazeload_pipelines.data.identities import PLACE
 from gazeload_pipelines.targets.target_kind import kind_named
@@ -31,7 +32,7 @@ def upgrade(run: RunFiles) -> None:
     Every run gets `stratified` in its study, and in its metrics `remarks` for the methods paragraph.
     """
     run.study["stratified"], run.metrics["remarks"] = True, []
-    for step in (_from_format_1, _from_format_2)[run.study["format"] - 1 :]:
+    for step in (_from_format_1, _from_format_2, _from_format_3)[run.study["format"] - 1 :]:
         step(run)
 
 
@@ -66,3 +67,21 @@ def _from_format_2(run: RunFiles) -> None:
     for name, words in {"feature_importance": "measure", "measure_importance": "leading_feature"}.items():
         if len(run.tables.get(name, ())):
             run.tables[name] = run.tables[name].assign(statistic=run.tables[name][words])
+
+
+def _from_format_3(run: RunFiles) -> None:
+    """Its test took every feature for gaze, kept the totals with their measures, and gave all directions."""
+    run.study["inputs"].setdefault("not_gaze", [])
+    evidence = run.metrics["evidence"]
+    if evidence is None or "not_gaze" in evidence:
+        return
+    evidence.update(not_gaze=[], has_gaze=bool(evidence["groups"]))
+    shown = [group for group, p in evidence["groups"].items() if p <= LEVEL]
+    evidence["directions"] = {group: evidence["directions"][group] for group in shown}
+    for measure in evidence["measures"]:
+        if measure["p"] > LEVEL:
+            measure["direction"] = None
+    if set(run.study["inputs"]["as_time"]) - {run.study["inputs"]["dwell"]}:
+        run.metrics["remarks"].append(
+            "The p of a group also covers the totals of its measures, which are otherwise shown under time."
+        )

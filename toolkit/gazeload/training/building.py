@@ -19,7 +19,7 @@ from gazeload.training.table import TrainingTable
 from gazeload.training.tunable_features import StudyRemeasuring
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.policy import listening
+from gazeload_base.policy import listening, notice
 from gazeload_base.progress import Progress
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, measured_level
 from gazeload_pipelines.data.dataset import CODE_GROUP
@@ -36,6 +36,8 @@ def training_table(
     if inputs.level == PARTICIPANT:
         # The code of a participant's tasks says nothing of them but which tasks they read.
         groups = {name: group for name, group in inputs.groups.items() if group != CODE_GROUP}
+        if len(groups) < len(inputs.groups):
+            notice(f"The group '{CODE_GROUP}' is left out, as it only tells which tasks a participant read.")
         inputs = replace(inputs, groups=groups, text=[name for name in inputs.text if name in groups])
         trials = table[[*TRIAL_KEYS, *groups]]
         table = TaskNorms.of(trials, list(groups)).pooled(trials, list(groups))

@@ -78,6 +78,7 @@ class TrainingTable:
             counts=inputs.with_derived(inputs.counts),
             series=frozenset(inputs.series),
             about_code=tuple(name for name, group in inputs.groups.items() if group == CODE_GROUP),
+            not_gaze=inputs.with_derived(inputs.not_gaze),
             remeasuring=self.remeasuring,
             origins={
                 name: group

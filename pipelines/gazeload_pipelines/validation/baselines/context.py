@@ -36,10 +36,13 @@ class ContextWithGaze(Context):
     """The top of the ladder. It is no baseline of the model, and so is not registered."""
 
     def inputs(self, data: Dataset) -> list[str] | None:
-        return list(data.table_columns) if set(data.table_columns) - set(data.context_columns) else None
+        columns = self._columns(data)
+        has_gaze = bool(set(columns) - set(data.context_columns))
+        return columns if has_gaze else None
 
     def _columns(self, data: Dataset) -> list[str]:
-        return list(data.table_columns)
+        not_gaze = set(data.not_gaze)
+        return [name for name in data.table_columns if name not in not_gaze]
 
 
 register_baseline(Context(CONTEXT, "context", "context", place=30))
