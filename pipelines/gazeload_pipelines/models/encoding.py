@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.series import Cells
 
 _MOST_CATEGORIES = 30
 # Trees work in 32-bit floats.
 _LARGEST = 1e30
+# They keep 7 digits, and scikit-learn takes values within 1e-7 for equal. These limits leave 4 digits.
+_SMALLEST_SPREAD, _LARGEST_SPREAD, _MOST_SPREADS_FROM_ZERO = 1e-3, 1e9, 1e3
+# A spread that is so small beside the values is the rounding of a constant.
+_ROUNDING = 1e-13
 
 
 # On the ICPC table, a ColumnTransformer with a SimpleImputer takes twice as long to fit, and ten times as
@@ -20,7 +25,8 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     """Encodes the `columns` of a DataFrame, and passes its `series` on as they are, in front of them.
 
     Constant and repeated columns are dropped. A missing number becomes the median and sets a flag, and text
-    becomes a flag for each of its commonest values.
+    becomes a flag for each of its commonest values. Numbers in a tiny or a huge unit, or far from 0 as dates
+    are, are standardised. All others stay as they are.
     """
 
     def __init__(self, columns: Sequence[str] = (), series: Sequence[str] = ()) -> None:
@@ -30,14 +36,19 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         table = X[list(self.columns)]
         numbers = table.select_dtypes("number")
-        self.fills_, self.flagged_ = self._fills_and_flags(numbers)
-        self.categories_ = {name: _common_values(table[name]) for name in self.columns if name not in numbers}
+        # Missing values sort last.
+        ordered = np.sort(numbers.to_numpy(dtype=float), axis=0)
+        self.fills_, self.flagged_ = self._fills_and_flags(numbers, ordered)
+        self.scales_ = {
+            name: scale for name, scale in _scales(ordered, numbers.columns).items() if name in self.fills_
+        }
+        self.categories_ = {name: common_values(table[name]) for name in self.columns if name not in numbers}
         return self
 
-    def _fills_and_flags(self, numbers: pd.DataFrame) -> tuple[dict[str, float], list[str]]:
+    def _fills_and_flags(self, numbers: pd.DataFrame, ordered: Floats) -> tuple[dict[str, float], list[str]]:
         values = numbers.to_numpy(dtype=float)
         missing = np.isnan(values)
-        medians = _medians(values, missing)
+        medians = _quantiles(ordered, 0.5)
         kept = _informative(np.where(missing, medians, values))
         fills = {numbers.columns[index]: float(medians[index]) for index in kept}
         return fills, list(numbers.columns[_informative(missing)])
@@ -56,6 +67,10 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         numbers = np.asfortranarray(np.hstack([values, *flags], dtype=float))
         own = numbers[:, : len(self.fills_)]
         np.copyto(own, list(self.fills_.values()), where=np.isnan(own))
+        for at, name in enumerate(self.fills_ if self.scales_ else ()):
+            if name in self.scales_:
+                centre, unit = self.scales_[name]
+                own[:, at] = (own[:, at] - centre) / unit
         own.clip(-_LARGEST, _LARGEST, out=own)
         return np.hstack([X[list(self.series)].to_numpy(), numbers]) if self.series else numbers
 
@@ -72,34 +87,56 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
 
     def save(self) -> dict[str, Any]:
         learned = {"fills": self.fills_, "flagged": self.flagged_, "categories": self.categories_}
-        return learned | {"series": list(self.series)}
+        return learned | {"scales": self.scales_, "series": list(self.series)}
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:
         columns = dict.fromkeys([*stored["fills"], *stored["flagged"], *stored["categories"]])
         encoder = cls(tuple(columns), tuple(stored["series"]))
         encoder.fills_, encoder.flagged_ = stored["fills"], stored["flagged"]
-        encoder.categories_ = stored["categories"]
+        encoder.categories_, encoder.scales_ = stored["categories"], stored.get("scales", {})
         return encoder
 
 
 class ZeroFillingEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Keeps every column of numbers, and a missing value becomes 0."""
 
-    def _fills_and_flags(self, numbers: pd.DataFrame) -> tuple[dict[str, float], list[str]]:
+    def _fills_and_flags(self, numbers: pd.DataFrame, ordered: Floats) -> tuple[dict[str, float], list[str]]:
         return dict.fromkeys(numbers, 0.0), []
 
 
-def _common_values(column: pd.Series) -> list[str]:
+def common_values(column: pd.Series) -> list[str]:
+    """List the values of a column of text that get a flag: the commonest of those that occur repeatedly."""
     counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     return list(counts.index[(counts > 1) & (counts < len(column))][:_MOST_CATEGORIES])
 
 
-def _medians(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Those of the known values, or 0. pandas and NumPy go column by column, and take five times as long."""
-    known = len(values) - missing.sum(axis=0)
-    middle = np.take_along_axis(np.sort(values, axis=0), np.array([(known - 1) // 2, known // 2]), axis=0)
-    return np.where(known > 0, middle.mean(axis=0), 0)
+def _quantiles(ordered: Floats, share: float) -> Floats:
+    """Give a quantile of each sorted column's known values, midway between the two nearest, or else 0.
+
+    pandas and NumPy go column by column, and take five times as long.
+    """
+    known = len(ordered) - np.isnan(ordered).sum(axis=0)
+    place = (known - 1).clip(0) * share
+    nearest = np.array([np.floor(place), np.ceil(place)], dtype=int)
+    return np.where(known > 0, np.take_along_axis(ordered, nearest, axis=0).mean(axis=0), 0)
+
+
+def _scales(ordered: Floats, names: pd.Index) -> dict[str, tuple[float, float]]:
+    """Give the centre and the unit of each sorted column whose size would cost the learners precision."""
+    median = _quantiles(ordered, 0.5)
+    # Nine values in ten tell the unit, whatever the outliers. Where those are all equal, the rest have to.
+    middle = _quantiles(ordered, 0.95) - _quantiles(ordered, 0.05)
+    whole = _quantiles(ordered, 1) - _quantiles(ordered, 0)
+    rounding = _ROUNDING * np.abs(median)
+    spread = np.where(middle > rounding, middle, whole)
+    is_far = np.abs(median) > _MOST_SPREADS_FROM_ZERO * spread
+    is_awkward = is_far | (spread < _SMALLEST_SPREAD) | (spread > _LARGEST_SPREAD)
+    centre = np.where(is_far, median, 0)
+    return {
+        names[at]: (float(centre[at]), float(spread[at]))
+        for at in np.flatnonzero(is_awkward & (spread > rounding))
+    }
 
 
 def _informative(matrix: np.ndarray) -> list[int]:

@@ -149,8 +149,10 @@ class TargetKind(ABC):
         """
         if given.base is None:
             return given.scores
-        base = self.calibration.link(given.base)
-        evidence = (self.calibration.link(given.scores) - base).round(12)
+        linear, base = self.calibration.link(given.scores), self.calibration.link(given.base)
+        # Rounding errors must not break ties, and they grow with the target's unit.
+        size = np.abs(linear).max(initial=0) or 1.0
+        evidence = size * ((linear - base) / size).round(12)
         return evidence if base.std() > _NEGLIGIBLE_DRIFT * evidence.std() and np.ptp(base) else given.scores
 
 
