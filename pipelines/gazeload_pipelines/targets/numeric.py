@@ -65,24 +65,30 @@ class Continuous(TargetKind):
 
     def weighted_metrics(self, labels: Floats, given: Predictions, weights: Floats) -> dict[str, Floats]:
         shares = _as_shares(weights)
-        r2 = 1 - ratio(shares @ np.square(given.predicted - labels), variance(labels, shares))
+        r2 = 1 - ratio(shares @ np.square(given.scores - labels), variance(labels, shares))
         return {"r2": r2, **self._closeness(labels, given, shares)}
 
     def losses(self, labels: Floats, scores: Floats) -> Floats:
         return np.square(scores - labels)
 
     def best_guess(self, labels: Floats) -> float:
-        return float(labels.mean())
+        return float(np.quantile(labels, 0.5, method="lower"))
 
     def uninformed_output(self, labels: Floats) -> float:
         return float(labels.mean())
 
     def _closeness(self, labels: Floats, given: Predictions, shares: Floats) -> dict[str, Floats]:
-        errors = given.predicted - labels
+        """Measure the errors of the scores, before any rounding to a level.
+
+        Chance gets the best constant for each: its score, the mean, for the RMSE, and its prediction, the
+        median, for the MAE.
+        """
+        is_chance = given.base is not None and np.array_equal(given.scores, given.base)
+        guesses = given.predicted if is_chance else given.scores
         return {
             "spearman": rank_correlation(labels, self.ranking(given), shares),
-            "mae": shares @ np.abs(errors),
-            "rmse": np.sqrt(shares @ np.square(errors)),
+            "mae": shares @ np.abs(guesses - labels),
+            "rmse": np.sqrt(shares @ np.square(given.scores - labels)),
         }
 
 
@@ -105,9 +111,6 @@ class Ordinal(Continuous):
             "quadratic_kappa": 1 - ratio(shares @ np.square(errors), by_chance),
             "accuracy": shares @ (errors == 0),
         }
-
-    def best_guess(self, labels: Floats) -> float:
-        return float(np.quantile(labels, 0.5, method="lower"))
 
 
 def _as_shares(weights: Floats) -> Floats:
