@@ -25,7 +25,8 @@ def test_the_study_has_the_papers_trials(fse):
     assert (len(study.tasks), study.tasks["family"].nunique()) == (23, 16)
     on_code = study.fixations.dropna(subset="line")
     assert (len(on_code), on_code.groupby(["participant", "task"]).size().max()) == (104_059, 1126)
-    assert study.trials[["comprehension", "difficulty"]].sum().tolist() == [136, 141]
+    assert study.trials[["comprehension", "difficulty"]].sum().tolist() == [136, 93]
+    assert set(study.trials.query("difficulty == 1")["rating"]) == {1, 2}
     assert study.trials["rating"].mean() == pytest.approx(2.855, abs=5e-4)
     for task, places in on_code.drop_duplicates(["task", "line", "column"]).groupby("task"):
         lines = (fse / f"code/{task}.py").read_text(encoding="utf-8").splitlines()

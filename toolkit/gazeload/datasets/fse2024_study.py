@@ -39,7 +39,7 @@ description = "The reader answered the question about the code correctly. No ans
 description = "How easy the reader found the code, from 1 (very difficult) to 5 (very easy)."
 
 [labels.difficulty]
-description = "The reader rated the code as easier than the study's mean of {_MEAN_RATING}. So 1 means easy."
+description = "The reader rated the code as harder than the study's mean rating of {_MEAN_RATING}."
 """
 _REMEDY = f"Use the file of github.com/{PACKAGE.repository}."
 
@@ -112,7 +112,8 @@ def _trials(reports: pd.DataFrame) -> pd.DataFrame:
     rating = pd.to_numeric(trials[_RATING], errors="coerce").convert_dtypes()
     return trials[TRIAL_KEYS].assign(
         comprehension=(trials[_ANSWER] == trials[_CORRECT]).astype(int),
-        difficulty=(rating > _MEAN_RATING).astype("Int64"),
+        # The authors' ratings rise with ease. Their AUCs hold for either class as the positive one.
+        difficulty=(rating < _MEAN_RATING).astype("Int64"),
         rating=rating,
     )
 
