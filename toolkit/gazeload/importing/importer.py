@@ -13,7 +13,7 @@ from gazeload.files.staging import check_folder_destination, move_in, scratch_fo
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
 from gazeload.importing.assembly import Assembled, assemble_study
-from gazeload.importing.earlier_study import EarlierStudy
+from gazeload.importing.overwriting.earlier_study import EarlierStudy
 from gazeload.importing.import_options import Paths, Stimuli, Trials, as_paths
 from gazeload.importing.input_files import find_input_files
 from gazeload.importing.readers.reading_options import Reading

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gazeload.importing.earlier_study import OTHER_VARIABLES
+from gazeload.importing.overwriting.earlier_study import OTHER_VARIABLES
 from gazeload.importing.labels.label_files import Labels, with_path_labels, with_trial_variables
 from gazeload.importing.notes import note
 from gazeload.importing.stimuli.layout import Layout
