@@ -9,11 +9,12 @@ from gazeload.importing.import_options import Stimuli, Trials, path_labels
 from gazeload.importing.input_files import InputFiles, tell_of_other_files
 from gazeload.importing.labels.label_files import read_labels
 from gazeload.importing.notes import note, notes_table, warnings_of
+from gazeload.importing.proof.copies import check_copies
 from gazeload.importing.proof.finished_tables import check_fit, check_trials
 from gazeload.importing.proof.idle_options import idle, idle_options
 from gazeload.importing.proof.row_account import check_rows
 from gazeload.importing.proof.signals import check_signals
-from gazeload.importing.proof.trial_cuts import check_cuts, check_repeats, check_unused_events
+from gazeload.importing.proof.trial_cuts import check_cuts, check_unused_events
 from gazeload.importing.recordings.companion_files import paired
 from gazeload.importing.recordings.editor_join import with_editor_lines
 from gazeload.importing.recordings.gaze_places import to_pixels
@@ -66,6 +67,7 @@ def assemble_study(
         recordings = _whole_recordings(recordings, trials, detection)
         screens = Screens.of(recordings, labels.tables.get("participants"))
         gaze = trial_tables(recordings, detection)
+        check_copies(gaze)
         layout = laid_out(*with_code(gaze, inputs.code, labels.sources, tab_sizes), inputs, screens, stimuli)
         _prove(layout, inputs, screens, stimuli)
         tables = study_tables(
@@ -112,7 +114,6 @@ def _prove(layout: Layout, inputs: InputFiles, screens: Screens, stimuli: Stimul
     if boxes is not None:
         for is_pictured, own in boxes.groupby(boxes["task"].isin(layout.pictured)):
             check_fit(gaze.fixations, own, screens, bool(is_pictured))
-    check_repeats(gaze.fixations, gaze.stimuli)
     check_trials(gaze.fixations, gaze.samples, boxes)
 
 

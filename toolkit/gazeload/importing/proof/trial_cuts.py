@@ -3,15 +3,12 @@
 import re
 from collections.abc import Iterable
 
-import pandas as pd
-
 from gazeload.importing.readers.export import NO_TRIAL, ExportFile
 from gazeload.importing.readers.sample_rows import MEDIA
 from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
-from gazeload_base.policy import warn
 
 _STIMULUS = re.compile(rf"(?i)([\w.-]{{1,200}}{MEDIA})\b")
 # What shows a cross, a blank or an instruction is seldom meant as a trial.
@@ -54,22 +51,6 @@ def check_unused_events(unused: Iterable[ExportFile], tasks: list[str]) -> None:
             file.warn("trials", f"It is not used, but names stimuli that are no tasks: {some(shown)}.")
         elif len(tasks) == 1 and _EVENTS_HEADER.match(file.head):
             file.warn("trials", "It is not used, but lists events, and the gaze is not cut into trials.")
-
-
-def check_repeats(fixations: pd.DataFrame, stimuli: dict[str, str]) -> None:
-    """A second showing with the very gaze of the first is a second copy of its file."""
-    if len(set(stimuli.values())) == len(stimuli):
-        return
-    marks = pd.util.hash_pandas_object(fixations.filter(["onset_ms", "duration_ms", "x", "y"]), index=False)
-    trials = (
-        marks.groupby([fixations["participant"], fixations["task"]], sort=False)
-        .sum()
-        .reset_index(name="mark")
-    )
-    is_copy = trials.assign(task=trials["task"].map(stimuli)).duplicated()
-    if copies := list(trials.loc[is_copy, ["participant", "task"]].itertuples(index=False, name=None)):
-        message = "It has the very fixations of an earlier showing of its task."
-        warn("copies", message, "If one recording is among the files twice, give it once.", copies)
 
 
 def _stimuli_in(texts: Iterable[str]) -> list[str]:

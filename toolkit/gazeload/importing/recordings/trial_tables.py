@@ -31,7 +31,7 @@ class TrialTables:
 
     `stimuli` has the name under which each task was shown, which a repeat shares with its first showing.
     `areas` has for each task the interest areas that its trials name, with the participant of each.
-    `spans` has when each trial started and ended, and its position in its recording where that is known.
+    `spans` has each trial's start, end and file, and its position in its recording where that is known.
     """
 
     fixations: pd.DataFrame
@@ -104,7 +104,9 @@ class _Parts:
             pd.DataFrame({"participant": recording.participant, "task": tasks}).join(variables)
         )
         self.spans.append(
-            spans.join(tasks.rename("task"), how="inner").assign(participant=recording.participant)
+            spans.join(tasks.rename("task"), how="inner").assign(
+                participant=recording.participant, file=file.name
+            )
         )
         for trial in tasks.index.intersection(list(export.areas)):
             self.areas.setdefault(tasks[trial], []).append((recording.participant, export.areas[trial]))
