@@ -13,9 +13,10 @@ from gazeload.files.staging import check_folder_destination, move_in, scratch_fo
 from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
 from gazeload.importing.assembly import Assembled, assemble_study
-from gazeload.importing.overwriting.earlier_study import EarlierStudy
 from gazeload.importing.import_options import Paths, Stimuli, Trials, as_paths
 from gazeload.importing.input_files import find_input_files
+from gazeload.importing.notes import NOTES_FILE, note, notes_table
+from gazeload.importing.overwriting.earlier_study import EarlierStudy
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.pages.notebook import notebook_html
 from gazeload.study.config import CONFIG_FILE
@@ -25,12 +26,10 @@ from gazeload.study.schema import read_typed
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
-from gazeload_base.policy import heed
+from gazeload_base.policy import heed, listening
 from gazeload_base.progress import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
-
-NOTES_FILE = "import_notes.csv"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -82,7 +81,7 @@ def import_study(
         trials: How to find the participants and trials, where the exports do not name them.
         detection: How to find fixations among the samples.
         overwrite: Whether `out` may hold a study already. Its replaced files then move to its subfolder
-            `replaced-N`. What you wrote into its study.toml and its tasks.csv is kept.
+            `replaced-N`. Your own files, settings, columns and rows are kept.
         progress: A function that is called with the stage's name, its finished jobs and their total number.
 
     Returns:
@@ -113,21 +112,21 @@ def import_study(
     except OSError as error:
         raise InputError(f"{error.filename} can't be read: {error.strerror}.") from error
     _check_tables(study.tables)
-    settings, told, outdated, backup = tomlkit.dumps(study.settings), list[str](), list[str](), None
     with scratch_for(folder) as scratch:
         _write(study, scratch)
-        if earlier:
-            settings, told = earlier.merged(study.settings, study.tables)
-            new = [CONFIG_FILE, NOTES_FILE, *(entry.name for entry in scratch.iterdir())]
-            outdated = earlier.outdated(new, [file.path for file in inputs.files])
-            backup = earlier.free_subfolder()
-            told.append(f"These files of the earlier study are set aside in {backup}: {some(outdated, 20)}.")
-        added = pd.DataFrame({"file": "", "kind": "assumed", "note": told}, dtype="str")
-        notes = pd.concat([added, study.notes], ignore_index=True)
+        settings, outdated, backup = tomlkit.dumps(study.settings), list[str](), None
+        with listening(quiet=True) as told:
+            if earlier:
+                settings = earlier.merged_settings(study.settings, study.tables)
+                outdated = earlier.carry_over(scratch, study.tables, [file.path for file in inputs.files])
+                backup = earlier.free_subfolder()
+                names = some(outdated, 20)
+                note("assumed", f"These files of the earlier study are set aside in {backup}: {names}.")
+        notes = pd.concat([notes_table([], told), study.notes], ignore_index=True)
         write_table(notes, scratch / NOTES_FILE)
         (scratch / CONFIG_FILE).write_text(settings, encoding="utf-8", newline="")
         move_in(scratch, folder, outdated, backup)
-    heed(study.warnings)
+    heed([*study.warnings, *(finding for finding in told if finding.severity != "note")])
     return ImportResult(folder=folder, trials=_counts(study.tables), notes=notes)
 
 

@@ -9,6 +9,7 @@ from gazeload_base.findings import Finding, by_cause, in_words
 from gazeload_base.listing import some
 from gazeload_base.policy import heed
 
+NOTES_FILE = "import_notes.csv"
 WARNING = "warning"
 
 

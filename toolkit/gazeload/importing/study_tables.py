@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gazeload.importing.overwriting.earlier_study import OTHER_VARIABLES
+from gazeload.files.raw_table import normal_name
 from gazeload.importing.labels.label_files import Labels, with_path_labels, with_trial_variables
 from gazeload.importing.notes import note
 from gazeload.importing.stimuli.layout import Layout
@@ -11,6 +11,8 @@ from gazeload.study.schema import SCHEMAS
 from gazeload.study.trial_order import ORDER_TABLE, order_of
 from gazeload_base.listing import some
 from gazeload_features.core.levels import TRIAL_KEYS
+
+OTHER_VARIABLES = "other_variables"
 
 
 def study_tables(
@@ -51,28 +53,34 @@ def _in_schema(name: str, table: pd.DataFrame) -> pd.DataFrame:
 def _tasks(
     stimuli: dict[str, str], shown: Shown, given: pd.DataFrame | None, earlier: pd.DataFrame | None
 ) -> pd.DataFrame | None:
-    """A repeat is of one family with its first showing, so that they share a fold.
+    """Make the table of tasks. A repeat is of one family with its first showing, so that they share a fold.
 
-    An `earlier` study's table keeps each of its columns that this import does not bring.
+    An `earlier` study's table keeps each column that this import does not bring, and the paths of the code
+    and the screenshots that it does not bring.
     """
     names = pd.Series(stimuli, dtype="str")
-    table = pd.DataFrame({"source": names.map(shown.sources), "image": names.map(shown.images)})
-    table = table.dropna(axis=1, how="all")
-    for other in (
-        given if given is None else given.drop(columns=["source", "image"], errors="ignore"),
-        earlier,
-    ):
-        if other is not None:
-            own = other.drop(columns=table.columns, errors="ignore").set_index("task")
-            table = table.join(
-                own.reindex(names.index).combine_first(own.reindex(names).set_axis(names.index))
-            )
+    table = pd.DataFrame({"source": names.map(shown.sources), "image": names.map(shown.images)}, dtype="str")
+    if given is not None:
+        table = table.join(_by_showing(given, names).drop(columns=table.columns, errors="ignore"))
+    if earlier is not None:
+        kept = _by_showing(earlier, names)
+        for column in kept.columns.intersection(["source", "image"]):
+            # A path that now holds another task's file is no longer this task's.
+            table[column] = table[column].fillna(kept[column].mask(kept[column].isin(table[column])))
+        brought = set(map(normal_name, table))
+        table = table.join(kept[[name for name in kept if normal_name(name) not in brought]])
     if (is_repeated := names.duplicated(keep=False)).any():
         table["family"] = (
             table.reindex(columns=["family"])["family"].astype("str").fillna(names.where(is_repeated))
         )
     table = table.dropna(how="all").dropna(axis=1, how="all")
     return table.rename_axis("task").reset_index() if len(table) else None
+
+
+def _by_showing(tasks: pd.DataFrame, stimuli: pd.Series) -> pd.DataFrame:
+    """Give each showing of a task its own row's cells, or else those of the task that it repeats."""
+    tasks = tasks.set_index("task")
+    return tasks.reindex(stimuli.index).combine_first(tasks.reindex(stimuli).set_axis(stimuli.index))
 
 
 def _for_repeats(ranges: pd.DataFrame | None, stimuli: dict[str, str]) -> pd.DataFrame | None:

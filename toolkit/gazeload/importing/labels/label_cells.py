@@ -43,6 +43,12 @@ def _header_rows(raw: RawTable, ids: pd.Series) -> int:
     return int(is_number.iloc[1:].any(axis=None) and not is_number.iloc[0].any())
 
 
+def with_decimal_points(cells: pd.Series) -> pd.Series:
+    """Respell the decimal commas of a table with semicolons, which elsewhere may pass for lists."""
+    is_decimal = cells.str.fullmatch(r"[-+]?\d+,\d+")
+    return cells.mask(is_decimal, cells.str.replace(",", "."))
+
+
 def with_plain_labels(table: pd.DataFrame, raw: RawTable, names: list[str], file: ExportFile) -> pd.DataFrame:
     """These columns in a form that reads back as it was meant, whatever the table's own conventions were."""
     columns = {}

@@ -21,7 +21,7 @@ from gazeload_base.listing import some
 from gazeload_base.policy import heed
 from gazeload_features.core.levels import TRIAL_KEYS
 
-_KINDS = ("trials", "participants", "highlights", "tasks", "fragments", "areas")
+LABEL_TABLES = ("trials", "participants", "highlights", "tasks", "fragments", "areas")
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def label_aliases(options: Reading) -> dict[str, str]:
 
 def _opened(file: ExportFile) -> RawTable:
     known, aliases = (
-        {*file.options.label_columns, *(column for kind in _KINDS for column in SCHEMAS[kind].columns)},
+        {*file.options.label_columns, *(column for kind in LABEL_TABLES for column in SCHEMAS[kind].columns)},
         label_aliases(file.options),
     )
     raw = (
