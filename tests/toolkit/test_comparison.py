@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
@@ -52,15 +53,38 @@ def test_a_group_alone_scores_as_the_baseline_of_the_same_inputs(store):
     assert comparison.top_features["feature"][0] == result.feature_importance["feature"][0]
 
 
-def test_a_sum_does_not_carry_its_groups_effect_into_time(store):
-    table = feature_table(participants=8)
-    table["fixation__count__sum"] = table["fixation__duration__sum"] / 50
-    table["pupil__size__sum"] = table["fixation__count__sum"] * (10 + table["pupil__size__mean"])
+def test_a_group_is_dropped_with_the_same_features_as_it_is_credited_with(store):
+    """Only a total tells, and it is under `time`. So its measure's group neither gains nor loses."""
+    table = feature_table(participants=8, effect=0)
+    table["saccade__amplitude__sum"] = table["fixation__duration__sum"] + 600 * table["hard"]
     result = gazeload.tune(table, "hard", store=store, **QUICK)
-    assert result.feature_importance.set_index("feature")["group"]["pupil__size__sum"] == "time"
     groups = gazeload.importance(result, jobs=1).groups.set_index("group")
-    assert groups.loc["time", "alone"] < 0.5
-    assert groups.loc["pupil", "loss_when_dropped"] > 0.3
+    for figure, most in (("gain", 0.02), ("loss_when_dropped", 0.02), ("alone", 0.5)):
+        assert groups.loc["saccade", figure] < most < groups.loc["time", f"{figure}_low"]
+    assert groups.loc["saccade", "p"] > 0.05 >= result.metrics["evidence"]["p"]
+    assert "total saccade amplitude is higher" in result.metrics["evidence"]["sentence"]
+
+
+def test_groups_with_other_features_are_not_compared(runs, store):
+    table = feature_table(participants=9).assign(saccade__horizontal__sum=lambda rows: rows["line"])
+    columns = Columns(groups={"saccade": "saccade__*"})
+    regrouped = gazeload.tune(table, "hard", columns=columns, store=store, **QUICK)
+    both = gazeload.importance(runs[0], regrouped.run_id, store=store, jobs=1)
+    assert both.differences["group"].tolist() == ["pupil"]
+    assert both.groups.groupby("group")["label"].nunique().to_dict() == {"pupil": 1, "saccade": 2, "time": 2}
+    assert "saccade and time" in both.answer.splitlines()[-1]
+
+
+def test_only_a_group_that_is_shown_to_gain_is_named_and_every_figure_has_its_metric(run, runs, store):
+    status, output, _ = run("importance", runs[0], "--store", store, "--jobs", 1, "--out", "out")
+    groups = pd.read_csv("out/groups.csv").set_index("group")
+    assert (status, groups.index[groups["gain_low"] > 0].tolist()) == (0, ["pupil"])
+    assert groups.loc["saccade", "share"] > 0
+    answer = next(line for line in output.splitlines() if line.startswith("In run"))
+    assert [group for group in groups.index if group in answer] == ["pupil"]
+    assert groups.loc["pupil", ["gain_metric", "metric"]].tolist() == ["log loss", "average_precision"]
+    assert "log loss" in output
+    assert "average precision" in output
 
 
 def test_only_runs_with_the_same_folds_are_paired(comparison, runs):

@@ -85,12 +85,9 @@ def _retrain(plan: Plan, fold: OuterFold, recipes: FoldRecipes) -> dict[str, Any
         return Predictor.joined(parts, train.kind).predict(test.features, base)
 
     found = {_EVERYTHING: by_the_model(train.features)}
-    # Beside the count, a sum gives away its measure's mean. So it is of no one group, and goes with either.
-    mixed = {name: group for name, group in train.origins.items() if name not in train.time_columns}
     for group in train.group_names:
-        own = [name for name in train.columns_in([group]) if name not in mixed]
-        others = train.columns_in(set(train.group_names) - {group})
-        found["dropped", group] = by_the_model(name for name in others if mixed.get(name) != group)
+        own = train.columns_in([group])
+        found["dropped", group] = by_the_model(train.columns_in(set(train.group_names) - {group}))
         # Only the run's own models can read a series.
         found["alone", group] = (
             by_the_model(own)

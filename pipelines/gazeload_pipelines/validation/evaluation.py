@@ -74,6 +74,9 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
     metrics["one_class_folds"] = {
         side: folds.loc[folds[f"one_class_{side}"], "held_out"].tolist() for side in ("train", "test")
     }
+    paper_shares = pd.DataFrame([result.paper_impurity for result in results]).mean()
+    if len(paper_shares):
+        metrics["paper_groups"] = paper_shares.sort_values(ascending=False).to_dict()
     if len(null):
         observed = metrics[plan.data.kind.verdict_metric]
         metrics["permutation"] = {"p_value": p_value(observed, null), "null_scores": null.tolist()}

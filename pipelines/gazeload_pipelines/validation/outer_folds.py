@@ -16,6 +16,7 @@ from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.feature_shap import most_explained_rows, shap_values
 from gazeload_pipelines.explain.shapley import GroupGame, group_impurity, typical_rows
 from gazeload_pipelines.families.family import Family
+from gazeload_pipelines.families.undersampled import PAPER
 from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.search.choice import Tuned, search_models
 from gazeload_pipelines.search.options import Search, families_for
@@ -37,6 +38,7 @@ class FoldResult:
 
     `shapley` and `gains` have a row per test row, and NaN in those that a large study leaves unexplained.
     `shap` has the positions of some test rows, their SHAP values and their base. With series, it is empty.
+    `paper_impurity` is the `impurity` by the ICPC paper's groups, and is empty but for that paper's model.
     """
 
     predictions: Predictions
@@ -45,6 +47,7 @@ class FoldResult:
     gains: Floats
     shap: list[Floats]
     impurity: Floats
+    paper_impurity: dict[str, float]
     threshold: float | None
     recipes: list[dict[str, Any]]
     trials: list[dict[str, Any]]
@@ -153,6 +156,7 @@ def _run_fold(
             gains=gains,
             shap=[] if train.series else _shap(replace(plan, data=data), fold, predictor, background),
             impurity=group_impurity(predictor, train.groups, names),
+            paper_impurity=_paper_impurity(predictor, train, search),
             threshold=getattr(predictor.decision, "threshold", None),
             recipes=tuned.recipes,
             trials=tuned.trials,
@@ -161,6 +165,16 @@ def _run_fold(
         ).to_json()
 
     return logbook.result(compute)
+
+
+def _paper_impurity(predictor: Predictor, train: Dataset, search: Search) -> dict[str, float]:
+    if search.models != (PAPER,):
+        return {}
+    groups = train.paper_groups
+    names = list(dict.fromkeys(groups.values()))
+    shares = group_impurity(predictor, groups, names)
+    # A fold whose training labels are all alike has no trees.
+    return {} if np.isnan(shares).any() else dict(zip(names, shares.tolist(), strict=True))
 
 
 def _shap(plan: Plan, fold: OuterFold, predictor: Predictor, background: pd.DataFrame) -> list[Floats]:

@@ -17,7 +17,12 @@ _SHOWN_WORDS, _SHOWN_MEASURES = 15, 5
 
 def print_result(result: "TuneResult") -> None:
     """One short table, and the sentences that the report opens with."""
-    from gazeload.reporting.cells import scores_title
+    from gazeload.reporting.cells import (
+        PAPER_GROUPS_NOTE,
+        PAPER_GROUPS_TITLE,
+        paper_group_table,
+        scores_title,
+    )
     from gazeload.reporting.claims import claims, for_whom, what_was_predicted
     from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
@@ -32,6 +37,8 @@ def print_result(result: "TuneResult") -> None:
         ],
         f"Code encoder: {' or '.join(study['encoders'])}." if study["encoders"] else "",
     )
+    if paper_groups := paper_group_table(metrics):
+        print_cells(PAPER_GROUPS_TITLE, paper_groups.cells, PAPER_GROUPS_NOTE)
     if test := metrics.get("permutation"):
         say(f"Permutation test: p = {test['p_value']:.3f}, from {len(test['null_scores'])} shuffled studies.")
     say(f"\n{what_was_predicted(study)} {for_whom(study)}")
@@ -55,11 +62,13 @@ def print_test(
 
 
 def print_comparison(comparison: "GroupComparison") -> None:
-    from gazeload.reporting.cells import GAIN_NOTE, group_cells
+    from gazeload.reporting.cells import USE_NOTE, comparison_note, group_cells
 
     for run, groups in comparison.groups.groupby("run", sort=False):
-        print_cells(f"{groups['study'].iloc[0]} (run {run[:8]})", group_cells(groups), GAIN_NOTE)
-    say(f"\n{comparison.answer}")
+        about = groups.iloc[0]
+        cells = group_cells(groups, about["gain_metric"], about["metric"])
+        print_cells(f"{about['study']} (run {run[:8]})", cells, comparison_note(set(groups["group"])))
+    say(f"\n{USE_NOTE}\n\n{comparison.answer}")
 
 
 def print_words(words: "pd.DataFrame") -> None:

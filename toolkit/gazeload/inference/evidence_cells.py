@@ -14,10 +14,15 @@ DISAGREE = "; its statistics disagree"
 MOST_LEADERS = 12
 
 
-def telling_groups(groups: Mapping[str, float], directions: Mapping[str, Mapping[str, str]]) -> pd.DataFrame:
-    """The test's answer for each feature group."""
+def group_answers(groups: Mapping[str, float], directions: Mapping[str, Mapping[str, str]]) -> pd.DataFrame:
+    """Join each group's p with its clearest statistic and direction, where it has them."""
     rows = [{"group": name, "p": p, **directions.get(name, {})} for name, p in groups.items()]
-    return _test_cells(pd.DataFrame(rows, columns=["group", "p", "statistic", "direction"]), ["group"])
+    return pd.DataFrame(rows, columns=["group", "p", "statistic", "direction"])
+
+
+def telling_groups(groups: Mapping[str, float], directions: Mapping[str, Mapping[str, str]]) -> pd.DataFrame:
+    """Write out the test's answer for each feature group."""
+    return _test_cells(group_answers(groups, directions), ["group"])
 
 
 def telling_measures(measures: pd.DataFrame) -> pd.DataFrame:

@@ -93,7 +93,7 @@ def statistic_title(column: str) -> str:
 
 
 def _named_as_time(column: str, inputs: Inputs) -> str | None:
-    """A sum that mostly counts fixations says little of its own measure, and must not pass for it."""
+    """Name a feature of the group `time`. A total grows with reading, and must not pass for its measure."""
     if column not in inputs.as_time:
         return None
     return "reading time" if column == inputs.dwell else "amount of reading"

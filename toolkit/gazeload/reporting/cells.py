@@ -1,29 +1,41 @@
 """A run's results as people read them, in the report, in the terminal and in a notebook."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pandas as pd
 
 from gazeload.inference.evidence_cells import DISAGREE, MOST_LEADERS
 from gazeload.modelling.feature_titles import feature_title
+from gazeload.pages.exhibits import Table
 from gazeload.pages.wording import LEVEL, NO_VALUE, NOT_SHOWN, YES, listed, number, p_text, with_interval
+from gazeload.reporting.claims import beats_the_model
 from gazeload_base.metric_titles import metric_title
+from gazeload_pipelines.data.dataset import TIME_GROUP
 
 BALANCED_NOTE = (
     "Balanced figures are the ICPC paper's: scored on undersampled test sets, they flatter precision."
 )
-GAIN_NOTE = (
+USE_NOTE = (
     "These figures say what the model uses, and not what tells: a group is also used for repeating reading "
-    "time or the code. Its gain is its part in lowering the held-out loss."
+    "time or the code."
+)
+TIME_NOTE = (
+    'The group "time" has the reading time, and the totals that grow with it, such as the summed length of '
+    "all saccades."
+)
+PAPER_GROUPS_TITLE = "The ICPC paper's groups"
+PAPER_GROUPS_NOTE = (
+    "The paper leaves each total with its measure, so every group here also carries reading time. These are "
+    "not the groups of the other tables."
 )
 LEAD_COLUMNS = ["comparison", "measure", "lead [95% interval]", "outcome"]
 GROUP_FIGURES = {
-    "gain": "gain",
-    "share": "Shapley share",
-    "alone": "alone",
-    "loss_when_dropped": "loss when dropped",
+    "gain": "gain in {loss}",
+    "share": "Shapley share of the score",
+    "alone": "{metric} alone",
+    "loss_when_dropped": "{metric} lost when dropped",
 }
 _CLEAR_DIRECTION = 0.3
 
@@ -40,16 +52,19 @@ def score_cells(metrics: dict[str, Any], baselines: Collection[dict[str, Any]]) 
     ]
 
 
-def group_cells(groups: pd.DataFrame) -> pd.DataFrame:
-    """Each feature group's figures with their intervals, as far as the table has them."""
+def group_cells(groups: pd.DataFrame, loss: str, metric: str) -> pd.DataFrame:
+    """Write out each feature group's figures with their intervals, as far as the table has them.
+
+    `loss` names what the gain is in, and `metric` what the scores are in.
+    """
     cells = groups[["group"]].copy()
     for name, title in GROUP_FIGURES.items():
         if name in groups:
-            cells[title] = [
-                with_interval(*row) for row in groups[[name, f"{name}_low", f"{name}_high"]].to_numpy()
-            ]
-    # It is the ICPC paper's figure, and so is shown for the paper's groups alone.
-    if "impurity_share" in groups and "time" not in set(groups["group"]):
+            estimates = groups[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+            heading = title.format(loss=loss, metric=metric_title(metric))
+            cells[heading] = [with_interval(*estimate) for estimate in estimates]
+    # Beside the group `time`, it would pass for the ICPC paper's figure, which `paper_group_table` has.
+    if "impurity_share" in groups and TIME_GROUP not in set(groups["group"]):
         cells["impurity share"] = groups["impurity_share"].map(number)
     if "p" in groups:
         cells["tells, by the test"] = [
@@ -59,11 +74,25 @@ def group_cells(groups: pd.DataFrame) -> pd.DataFrame:
     return cells
 
 
-def comparison_note(metric: str) -> str:
-    return (
-        f"Brackets are 95% intervals. The score of a group alone is the {metric_title(metric)} of the "
-        "baselines' learner, and the loss when it is dropped that of the run's own models."
+def comparison_note(groups: Collection[str]) -> str:
+    """Explain the table of one run's feature groups, whose names are `groups`."""
+    note = (
+        "Brackets are 95% intervals. A group alone is fitted by the baselines' learner, and all other "
+        "figures are of the run's own models."
     )
+    return f"{note} {TIME_NOTE}" if TIME_GROUP in groups else note
+
+
+def paper_group_table(metrics: Mapping[str, Any]) -> Table | None:
+    """Make the ICPC paper's Table 4 for a run of that paper's model. Other runs have none."""
+    if "paper_groups" not in metrics:
+        return None
+    numbers = pd.DataFrame(metrics["paper_groups"].items(), columns=["paper_group", "impurity_share"])
+    cells = {
+        "the paper's group": numbers["paper_group"],
+        "impurity share": numbers["impurity_share"].map(number),
+    }
+    return Table(numbers, pd.DataFrame(cells))
 
 
 def measure_cells(measures: pd.DataFrame) -> pd.DataFrame:
@@ -118,8 +147,7 @@ def lead_rows(baselines: dict[str, dict[str, Any]]) -> list[list[str]]:
         lead = one["difference"]
         measure = metric_title(one["measure"])
         compared = f"{one.get('leader', 'model')} over {one['title']}"
-        is_worse = lead["high"] is not None and lead["high"] < 0
-        outcome = "better" if one["beaten"] else "worse" if is_worse else "not shown"
+        outcome = "better" if one["beaten"] else "worse" if beats_the_model(one) else "not shown"
         rows.append([compared, measure, with_interval(**lead), outcome])
     return rows
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gazeload.pages.wording import LEVEL, YES, counted, listed
+from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
 Metrics = Mapping[str, Any]
 # For each scheme: whom a score is for, and whom it says nothing about.
@@ -38,48 +39,69 @@ def for_whom(study: Metrics) -> str:
     )
 
 
+def beats_the_model(baseline: Metrics) -> bool:
+    """Tell whether the whole interval of the model's lead over a baseline lies below zero."""
+    high = baseline["difference"]["high"]
+    return high is not None and high < 0
+
+
 def claims(metrics: Metrics) -> dict[str, str]:
-    """What may and may not be claimed. A run from before the three answers has neither."""
+    """Say what may and may not be claimed. A run from before the three answers has neither."""
     if not (answers := metrics["answers"]):
         return {}
     predicts, beats_time, tells = (
         answers[name]["answer"] == YES for name in ("predicts", "beats_reading_time", "gaze_tells")
     )
-    study, target = metrics["study"], f"'{metrics['study']['target']}'"
+    study, evidence = metrics["study"], metrics["evidence"]
+    target = f"'{study['target']}'"
     new, untested = _NEW.get(study["scheme"], ("held-out cases", ""))
-    beyond = metrics["evidence"]["adjusted_for"]
-    may = [
-        f"{target} can be predicted for {new}{', better than by reading time alone' * beats_time}"
-    ] * predicts
-    may += [f"gaze is linked to {target}{f' beyond {listed(beyond)}' if beyond else ''}"] * tells
-    may_not = [f"that {target} can be predicted"] * (not predicts)
-    may_not += ["that the model is better than reading time"] * (predicts and not beats_time)
-    may_not += ["that one causes the other" if tells else "that gaze adds anything, or that it adds nothing"]
-    may_not += [f"anything about {untested}"] * bool(
-        predicts and untested and study["level"] != "participant"
-    )
+    may, may_not = [], []
+
+    if not predicts:
+        may_not.append(f"that {target} can be predicted")
+    elif beats_time:
+        may.append(f"{target} can be predicted for {new}, better than by reading time alone")
+    else:
+        may.append(f"{target} can be predicted for {new}")
+        may_not.append("that the model is better than reading time")
+    baselines = tested_baselines(metrics["baselines"]).values()
+    if predicts and (better := [baseline["phrase"] for baseline in baselines if beats_the_model(baseline)]):
+        may_not.append(f"that the model is as good as {' or '.join(better)}")
+
+    if tells:
+        beyond = f" beyond {listed(evidence['adjusted_for'])}" if evidence["adjusted_for"] else ""
+        may.append(f"gaze is linked to {target}{beyond}")
+        may_not.append("that one causes the other")
+    else:
+        may_not.append("that gaze adds anything, or that it adds nothing")
+
+    if predicts and untested and study["level"] != "participant":
+        may_not.append(f"anything about {untested}")
     if study["simulated"]:
         may_not.append("anything about real readers, as the data are simulated")
+    allowed = f"that {', and that '.join(may)}." if may else "only that this study has shown no effect."
     return {
-        "You may claim": f"that {', and that '.join(may)}."
-        if may
-        else "only that this study has shown no effect.",
-        "You may not claim": "; nor ".join(may_not) + "." + _reconciled(predicts, beats_time, tells),
+        "You may claim": allowed,
+        "You may not claim": "; nor ".join(may_not) + "." + _reconciled(evidence, predicts, beats_time),
     }
 
 
 def telling_text(evidence: Metrics) -> str:
-    """How the groups' own answers fit the third one."""
+    """Say how the groups' own answers fit the third one."""
+    if not evidence["has_gaze"]:
+        return "No feature is known to be gaze, so none was tested."
     if groups := [name for name, p in evidence["groups"].items() if p <= LEVEL]:
         return f"The gaze is shown to tell in the group{'s' * (len(groups) > 1)} {listed(groups)}."
     if evidence["tells"]:
-        return (
-            "The gaze as a whole tells, but the evidence is spread so thinly that no one group is shown to."
-        )
+        return "The gaze as a whole tells, but no one group is shown to."
     return "The gaze is not shown to tell anything more, as a whole or in any one group."
 
 
-def _reconciled(predicts: bool, beats_time: bool, tells: bool) -> str:
+def _reconciled(evidence: Metrics, predicts: bool, beats_time: bool) -> str:
+    """Explain answers that seem to contradict each other."""
+    tells = evidence["tells"]
+    if predicts and evidence["not_gaze"]:
+        return " The model also reads columns that were not named as gaze, and may owe its score to them."
     if beats_time and not tells:
         return " The lead over reading time may come from features that reveal the code or the reader."
     if tells and not (predicts and beats_time):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import pandas as pd
@@ -9,8 +10,16 @@ import pandas as pd
 from gazeload.checking.treatment import treatment_of
 from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
-from gazeload.pages.wording import LEVEL, listed, with_interval
-from gazeload.reporting.cells import GAIN_NOTE, comparison_note, feature_cells, group_cells
+from gazeload.pages.wording import LEVEL, end_text, listed, with_interval
+from gazeload.reporting.cells import (
+    PAPER_GROUPS_NOTE,
+    PAPER_GROUPS_TITLE,
+    USE_NOTE,
+    comparison_note,
+    feature_cells,
+    group_cells,
+    paper_group_table,
+)
 from gazeload.reporting.claims import telling_text, what_was_predicted
 from gazeload.reporting.group_plot import group_panels
 
@@ -29,32 +38,57 @@ class ComparedRun:
 def comparison_answers(
     runs: Mapping[str, ComparedRun], groups: pd.DataFrame, differences: pd.DataFrame
 ) -> Iterator[str]:
-    """A few sentences for each run, and one for each two runs."""
-    for run, own in groups.groupby("run", sort=False):
-        leaders, metrics = own.nlargest(_NAMED_GROUPS, "share"), runs[run].metrics
-        shares = listed(f"{group} ({share:.0%})" for group, share in leaders[["group", "share"]].to_numpy())
-        use = f"leans most on {shares}" if leaders["share"].sum() > 0 else "uses no feature"
-        noise = " It is not shown to beat chance, so that may be noise."
-        yield (
-            f"In run {run[:8]}, the {'simulated ' * metrics['study']['simulated']}model of "
-            f"'{metrics['study']['target']}' {use}.{noise * (not metrics['baselines']['chance']['beaten'])} "
-            + (telling_text(metrics["evidence"]) if metrics["evidence"] else "It has no test of what tells.")
-        )
-    for (run, against), own in differences.groupby(["run", "against"], sort=False):
-        ways = {"more": own.loc[own["low"] > 0, "group"], "less": own.loc[own["high"] < 0, "group"]}
-        found = [f"{way} on {listed(names)}" for way, names in ways.items() if len(names)]
-        if not own["paired"].all():
-            yield (
-                f"Runs {run[:8]} and {against[:8]} have other rows or folds, so they can't be tested "
-                "against each other."
-            )
-        elif found:
-            yield (
-                f"Run {run[:8]} leans {' and '.join(found)} than run {against[:8]}, by {1 - LEVEL:.0%} "
-                "intervals that do not allow for the number of groups."
-            )
-        else:
-            yield f"Runs {run[:8]} and {against[:8]} are not shown to differ in any group's share."
+    """Sum up each run, and then each two runs."""
+    for run, rows in groups.groupby("run", sort=False):
+        yield _run_answer(run, rows, runs[run].metrics)
+    for against, run in combinations(runs, 2):
+        pair = differences[(differences["run"] == run) & (differences["against"] == against)]
+        sentences = [_difference_answer(run, against, pair, groups)]
+        names = [groups.loc[groups["run"] == name, "group"] for name in (run, against)]
+        if unlike := sorted(set(pd.concat(names)) - set(pair["group"])):
+            sentences.append(f"Not compared, as the two runs have other features there: {listed(unlike)}.")
+        yield " ".join(sentences)
+
+
+def _run_answer(run: str, groups: pd.DataFrame, metrics: Mapping[str, Any]) -> str:
+    """Name the groups that are shown to lower the model's loss. Noise gets a share too."""
+    simulated = "simulated " if metrics["study"]["simulated"] else ""
+    model = f"In run {run[:8]}, the {simulated}model of '{metrics['study']['target']}'"
+    loss = groups["gain_metric"].iloc[0]
+    leaders = groups[groups["gain_low"] > 0].nlargest(_NAMED_GROUPS, "gain")
+    if len(leaders):
+        gains = [f"{row.group} ({end_text(row.gain)})" for row in leaders.itertuples()]
+        sentences = [f"{model} is shown to gain in {loss} from {listed(gains)}."]
+    elif groups["gain"].isna().all():
+        sentences = [f"{model} was stored without its gains, so no group is named."]
+    else:
+        sentences = [f"{model} is not shown to gain in {loss} from any one group."]
+    if not metrics["baselines"]["chance"]["beaten"]:
+        sentences.append("It is not shown to beat chance, so its shares may be noise.")
+    evidence = metrics["evidence"]
+    sentences.append(telling_text(evidence) if evidence else "It has no test of what tells.")
+    return " ".join(sentences)
+
+
+def _difference_answer(run: str, against: str, pair: pd.DataFrame, groups: pd.DataFrame) -> str:
+    """Name a difference in share only if the run with the larger share is shown to gain from that group."""
+    both = f"Runs {run[:8]} and {against[:8]}"
+    if pair.empty:
+        return f"{both} have no group in common."
+    if not pair["paired"].all():
+        return f"{both} have other rows or folds, so they can't be tested against each other."
+    gaining = groups[groups["gain_low"] > 0]
+    found = []
+    for way, differs, user in (("more", pair["low"] > 0, run), ("less", pair["high"] < 0, against)):
+        is_gained_from = pair["group"].isin(gaining.loc[gaining["run"] == user, "group"])
+        if names := list(pair.loc[differs & is_gained_from, "group"]):
+            found.append(f"{way} on {listed(names)}")
+    if not found:
+        return f"{both} are not shown to differ in the share of any group that they gain from."
+    return (
+        f"By its Shapley shares, run {run[:8]} leans {' and '.join(found)} than run {against[:8]}. That goes "
+        f"by {1 - LEVEL:.0%} intervals, which do not allow for the number of groups."
+    )
 
 
 def comparison_page(
@@ -64,15 +98,19 @@ def comparison_page(
     differences: pd.DataFrame,
 ) -> str:
     tables, shown = {}, []
-    for run, own in groups.groupby("run", sort=False):
-        top, metrics = top_features[top_features["run"] == run], runs[run].metrics
-        tables[f"groups_{run[:8]}"] = Table(own, group_cells(own))
-        if len(top):
+    for run, rows in groups.groupby("run", sort=False):
+        about, metrics = rows.iloc[0], runs[run].metrics
+        tables[f"groups_{run[:8]}"] = Table(rows, group_cells(rows, about["gain_metric"], about["metric"]))
+        if len(top := top_features[top_features["run"] == run]):
             tables[f"features_{run[:8]}"] = Table(top, feature_cells(top))
+        if paper_groups := paper_group_table(metrics):
+            tables[f"paper_groups_{run[:8]}"] = paper_groups
         facts = {**runs[run].facts, "simulated": metrics["study"]["simulated"]}
         shown.append(
-            {"id": run[:8], "name": own["study"].iloc[0], "note": comparison_note(own["metric"].iloc[0])}
-            | {
+            {
+                "id": run[:8],
+                "name": about["study"],
+                "note": " ".join([comparison_note(set(rows["group"])), *metrics["remarks"]]),
                 "target": what_was_predicted(metrics["study"]),
                 "treatment": treatment_of(facts, metrics["left_out"]),
             }
@@ -82,7 +120,7 @@ def comparison_page(
             **{name: differences[name].str[:8] for name in ("run", "against")}
         )
         numbers = differences[["share_difference", "low", "high"]].to_numpy(dtype=float)
-        cells["difference in share"] = [with_interval(*row) for row in numbers]
+        cells["difference in Shapley share"] = [with_interval(*row) for row in numbers]
         tables["differences"] = Table(differences, cells)
     return render(
         f"reporting/{PAGE_FILE}",
@@ -90,5 +128,7 @@ def comparison_page(
         figures=group_panels(groups),
         tables=tables,
         runs=shown,
-        gain_note=GAIN_NOTE,
+        use_note=USE_NOTE,
+        paper_title=PAPER_GROUPS_TITLE,
+        paper_note=PAPER_GROUPS_NOTE,
     )

@@ -14,6 +14,7 @@ from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix, precision_
 from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import BLUE, COLOURS, draw_intervals, mark_zero, picture
 from gazeload.pages.wording import number
+from gazeload.reporting.cells import GROUP_FIGURES
 from gazeload.reporting.material import Material
 from gazeload.reporting.search_exhibits import search_figures
 from gazeload.reporting.shap_figures import shap_figures
@@ -98,7 +99,7 @@ def _groups(axes: Axes, material: Material) -> None:
     draw_intervals(axes, list(table["group"]), table[[figure, f"{figure}_low", f"{figure}_high"]].to_numpy())
     mark_zero(axes)
     axes.locator_params(axis="x", nbins=5)
-    title = f"gain in held-out {material.kind.loss_title}" if figure == "gain" else "Shapley share"
+    title = GROUP_FIGURES[figure].format(loss=f"held-out {material.kind.loss_title}")
     axes.set_xlabel(f"{title}, with 95% interval")
 
 

@@ -14,10 +14,10 @@ from gazeload_base.metric_titles import metric_title
 
 _ACROSS = 2
 _PANELS = {
-    "gain": ("What the group gains", "gain in held-out loss"),
-    "share": ("What the model leans on", "Shapley share"),
+    "gain": ("What the group gains", "gain in held-out {loss}"),
+    "share": ("What moves the scores", "Shapley share of the score"),
     "alone": ("The group alone", "{metric}"),
-    "loss_when_dropped": ("The group dropped", "loss in {metric}"),
+    "loss_when_dropped": ("The group dropped", "{metric} lost"),
 }
 
 
@@ -49,29 +49,29 @@ def _legend_inches(groups: pd.DataFrame) -> float:
 
 
 def _panel_inches(groups: pd.DataFrame) -> float:
-    return 1 + groups["group"].nunique() * (0.15 + 0.14 * groups["run"].nunique())
+    return 1 + groups["label"].nunique() * (0.15 + 0.14 * groups["run"].nunique())
 
 
 def _draw(groups: pd.DataFrame, panels: list[str], figure: Figure) -> None:
-    names, runs = list(groups["group"].unique()), list(groups.groupby("run", sort=False))
-    metrics, across = groups["metric"].map(metric_title), min(_ACROSS, len(panels))
-    one_metric = metrics.nunique() == 1
+    names, runs = list(groups["label"].unique()), list(groups.groupby("run", sort=False))
+    units = pd.DataFrame({"metric": groups["metric"].map(metric_title), "loss": groups["gain_metric"]})
+    # A unit that all runs share stands on the axis, and any other beside each run in the legend.
+    varying = [unit for unit in units if units[unit].nunique() > 1]
+    on_axis = units.iloc[0].to_dict() | {unit: f"{unit} (see legend)" for unit in varying}
+    offsets = (np.arange(len(runs)) - (len(runs) - 1) / 2) * 0.7 / len(runs)
+    across = min(_ACROSS, len(panels))
     for at, column in enumerate(panels):
         axis = figure.add_subplot(-(-len(panels) // across), across, at + 1)
-        offsets = (np.arange(len(runs)) - (len(runs) - 1) / 2) * 0.7 / len(runs)
         for (run, rows), offset, colour, marker in zip(runs, offsets, cycle(COLOURS), cycle(MARKERS)):
-            places = rows["group"].map(names.index) + offset
-            label = (
-                f"{rows['study'].iloc[0]} ({run[:8]}{'' if one_metric else ', ' + metrics[rows.index[0]]})"
-            )
+            places = rows["label"].map(names.index) + offset
+            details = ", ".join([run[:8], *units.loc[rows.index[0], varying]])
+            label = f"{rows['study'].iloc[0]} ({details})"
             axis.hlines(places, rows[f"{column}_low"], rows[f"{column}_high"], colour, linewidth=1.4)
             axis.plot(rows[column], places, marker, color=colour, markersize=5, label=" " + fill(label, 46))
         if column != "alone":
             mark_zero(axis)
         title, unit = _PANELS[column]
-        axis.set(
-            title=title, xlabel=unit.format(metric=metrics.iloc[0] if one_metric else "each run's metric")
-        )
+        axis.set(title=title, xlabel=unit.format(**on_axis))
         name_rows(axis, names)
         axis.locator_params(axis="x", nbins=4)
         axis.tick_params(labelleft=at % across == 0)

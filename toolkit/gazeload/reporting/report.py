@@ -11,7 +11,13 @@ from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.inference.evidence_cells import TEST_NOTE
 from gazeload.pages.exhibits import write_page
-from gazeload.reporting.cells import BALANCED_NOTE, context_note
+from gazeload.reporting.cells import (
+    BALANCED_NOTE,
+    PAPER_GROUPS_NOTE,
+    PAPER_GROUPS_TITLE,
+    TIME_NOTE,
+    context_note,
+)
 from gazeload.reporting.claims import claims, for_whom, telling_text, what_was_predicted
 from gazeload.reporting.figures import report_figures
 from gazeload.reporting.file_names import PAGE_FILE, REPORT_FILES
@@ -108,6 +114,9 @@ def write_report(material: Material, folder: Path) -> None:
             "code" in material.inputs["groups"].values(), material.study.get("covariates", ())
         ),
         test_note=TEST_NOTE,
+        time_note=TIME_NOTE,
+        paper_title=PAPER_GROUPS_TITLE,
+        paper_note=PAPER_GROUPS_NOTE,
         reads_series=bool(material.inputs["series"]),
         balanced_note=BALANCED_NOTE,
     )

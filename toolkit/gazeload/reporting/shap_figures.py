@@ -70,7 +70,7 @@ def _leaders(material: Material, table: pd.DataFrame) -> list[_Leader]:
     numbers, found = shap.numbers(), []
     for row in table.to_dict("records"):
         feature, output = row["feature"], list(shap.classes).index(row["class"]) if shap.classes else 0
-        # A sum that mostly counts fixations must not pass for its own measure.
+        # A total, which grows with the number of fixations, must not pass for its own measure.
         name = feature_title(feature) + " (counts as time)" * (row["group"] == TIME_GROUP)
         name += f", for {row['class']}" if shap.classes else ""
         values = shap.values[rows, shap.features.columns.get_loc(feature), output]

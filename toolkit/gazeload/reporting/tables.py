@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.checking.check_page import quality_cells
-from gazeload.inference.evidence_cells import telling_groups, telling_measures
+from gazeload.inference.evidence_cells import group_answers, telling_groups, telling_measures
 from gazeload.pages.exhibits import Table
 from gazeload.pages.wording import number, with_interval
 from gazeload.reporting.cells import (
@@ -17,6 +17,7 @@ from gazeload.reporting.cells import (
     ladder_rows,
     lead_rows,
     measure_cells,
+    paper_group_table,
     protocol_metrics,
 )
 from gazeload.reporting.material import Material
@@ -38,7 +39,8 @@ def report_tables(material: Material) -> dict[str, Table]:
         "classes": _classes(material),
         "participants": _by(material, "participant"),
         "tasks": _by(material, "task"),
-        "groups": _if_known(material.tables["importance"], group_cells),
+        "groups": _groups(material),
+        "paper_groups": paper_group_table(material.metrics),
         "measures": _if_known(material.tables.get("measure_importance"), measure_cells),
         "features": _if_known(material.tables.get("feature_importance"), measure_cells),
         "quality": _if_known(material.tables.get("participants"), quality_cells),
@@ -53,11 +55,16 @@ def _evidence(material: Material) -> dict[str, Table]:
     if not (found and found["measures"]):
         return {}
     groups, directions, measures = found["groups"], found["directions"], pd.DataFrame(found["measures"])
-    numbers = pd.DataFrame({"group": name, "p": p, **directions.get(name, {})} for name, p in groups.items())
     return {
-        "telling_groups": Table(numbers, telling_groups(groups, directions)),
+        "telling_groups": Table(group_answers(groups, directions), telling_groups(groups, directions)),
         "telling_measures": Table(measures, telling_measures(measures)),
     }
+
+
+def _groups(material: Material) -> Table:
+    numbers, loss = material.tables["importance"], material.kind.loss_title
+    cells = group_cells(numbers, loss, material.metrics["primary_metric"])
+    return Table(numbers.assign(gain_metric=loss) if "gain" in numbers else numbers, cells)
 
 
 def _scores(material: Material) -> Table:

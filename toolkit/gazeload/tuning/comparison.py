@@ -57,10 +57,11 @@ class GroupComparison:
         groups: A row for each run and feature group. It has the group's `gain`, its Shapley `share`, its
             score `alone` and the `loss_when_dropped`, each with an interval in the columns that end in `_low`
             and `_high`. Those say what the models use. `p` is the group's adjusted p in the run's evidence,
-            which alone says whether it tells.
+            which alone says whether it tells. The gain is in the `gain_metric`, and the last two figures are
+            in the `metric`. Rows with the same `label` hold the same features.
         top_features: Each group's leading rows of the run's `feature_importance`.
-        differences: The difference in shares between every two runs. It has an interval only where both runs
-            have the same rows, scheme and grouping.
+        differences: The difference in shares between every two runs, for each group that holds the same
+            features in both. It has an interval only where both runs have the same rows and folds.
         figure: A matplotlib figure of `groups`.
     """
 
@@ -79,7 +80,8 @@ class GroupComparison:
         plot = (
             f'<img alt="Feature groups" src="data:image/png;base64,{b64encode(picture.getvalue()).decode()}">'
         )
-        figures = self.groups.assign(run=self.groups["run"].str[:8])[["run", "group", *_FIGURES, "p"]]
+        figures = self.groups.assign(run=self.groups["run"].str[:8])
+        figures = figures[["run", "group", *_FIGURES, "p", "gain_metric", "metric"]]
         text = f"{self.answer} The plot below has their 95% intervals."
         return notebook_html("Feature groups", text, {"By run and group": figures}) + plot
 
@@ -130,7 +132,7 @@ def importance(
     with open_runner(jobs, scheduler, progress) as runner:
         examined = [_examine(record, places[record.run_id], runner) for record in records]
     tables = {
-        "groups": pd.concat(map(_group_table, examined), ignore_index=True),
+        "groups": pd.concat([_group_table(run, records) for run in examined], ignore_index=True),
         "top_features": pd.concat(map(_top_features, examined), ignore_index=True),
         "differences": _differences(examined),
     }
@@ -174,13 +176,34 @@ def _examine(record: Record, store: Store, runner: Runner) -> _Examined:
     return _Examined(record, bootstrap, draws)
 
 
-def _group_table(run: _Examined) -> pd.DataFrame:
-    metric = run.record.plan.data.kind.primary_metric
-    about = {"run": run.record.run_id, "study": run.record.name, "metric": metric}
+def _group_table(run: _Examined, records: Sequence[Record]) -> pd.DataFrame:
+    record, kind = run.record, run.record.plan.data.kind
+    about = {"run": record.run_id, "study": record.name, "metric": kind.primary_metric}
     columns = [*about, "group", *(figure + end for figure in _FIGURES for end in ("", "_low", "_high"))]
     table = group_estimates(run.bootstrap, run.draws).assign(**about).reindex(columns=columns)
-    evidence = run.record.metrics["evidence"]
-    return table.assign(p=table["group"].map(evidence["groups"] if evidence else {}).astype(float))
+    return table.assign(
+        p=table["group"].map(_p_values(record)).astype(float),
+        gain_metric=kind.loss_title,
+        label=[_label(group, record, records) for group in table["group"]],
+    )
+
+
+def _p_values(record: Record) -> dict[str, float]:
+    """Take the test's p for each group, unless that holds a series or a column which the test left aside."""
+    evidence, data = record.metrics["evidence"], record.plan.data
+    if evidence is None:
+        return {}
+    untested = {data.groups.get(name) for name in (*data.series, *data.not_gaze)}
+    return {group: p for group, p in evidence["groups"].items() if group not in untested}
+
+
+def _label(group: str, record: Record, records: Sequence[Record]) -> str:
+    """Name a group. If that name holds other features in another run, add the first run that has these."""
+    namesakes = [other for other in records if group in other.members]
+    equals = [other for other in namesakes if other.members[group] == record.members[group]]
+    if len(equals) == len(namesakes):
+        return group
+    return f"{group} as in {equals[0].run_id[:8]}"
 
 
 def _top_features(run: _Examined) -> pd.DataFrame:
@@ -199,7 +222,7 @@ def _differences(examined: Sequence[_Examined]) -> pd.DataFrame:
     for first, second in combinations(examined, 2):
         paired = first.record.plan.is_paired_with(second.record.plan)
         for group, before in first.draws["share"].items():
-            if group in second.draws["share"]:
+            if first.record.members[group] == second.record.members.get(group):
                 change = second.draws["share"][group] - before
                 estimate = asdict(first.bootstrap.estimate(change)) if paired else {"value": change[0]}
                 about = {"run": second.record.run_id, "against": first.record.run_id, "group": group}

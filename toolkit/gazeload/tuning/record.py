@@ -3,6 +3,7 @@
 import json
 import tempfile
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,12 @@ class Record:
     metrics: dict[str, Any]
     facts: dict[str, Any]
     feature_importance: pd.DataFrame
+
+    @cached_property
+    def members(self) -> dict[str, set[str]]:
+        """The features of each group. A form relative to the trial counts as the feature behind it."""
+        data = self.plan.data
+        return {group: set(data.columns_in([group])) - data.relative for group in data.group_names}
 
 
 def write_record(training: TrainingTable, evaluation: Evaluation, run_folder: Path) -> None:

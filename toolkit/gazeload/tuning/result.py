@@ -9,7 +9,14 @@ import pandas as pd
 from gazeload.inference.evidence_cells import telling_groups
 from gazeload.pages.notebook import notebook_html
 from gazeload.prediction.model import Model
-from gazeload.reporting.cells import ladder_rows, score_cells, scores_title
+from gazeload.reporting.cells import (
+    PAPER_GROUPS_TITLE,
+    group_cells,
+    ladder_rows,
+    paper_group_table,
+    score_cells,
+    scores_title,
+)
 from gazeload.study.unseen import unseen_lines
 from gazeload_base.metric_titles import metric_title
 from gazeload_pipelines.explain.feature_shap import ShapValues
@@ -29,11 +36,13 @@ class TuneResult:
         run_id: The id of the MLflow run that holds the study.
         metrics: The three `answers`, the same in words as the `verdict`, the test's `evidence`, the scores
             with their `intervals`, the `baselines`, the `ladder`, the `warnings`, the trials that were
-            `left_out`, and under `study` what was run.
+            `left_out`, and under `study` what was run. For the model "paper", `paper_groups` has each share
+            of the decrease in impurity by the ICPC paper's own groups.
         predictions: The key, `fold`, `label`, `score` and `predicted` label of every held-out row. A nominal
             target also has `score__<class>` for each class.
-        importance: How much the model uses each feature group: its gain on held-out rows and its share in the
-            scores, with intervals. Which groups tell is in the `evidence`.
+        importance: How much the model uses each feature group: its gain in held-out log loss (for a number,
+            squared error) and its share in the scores, with intervals. Which groups tell is in
+            the `evidence`.
         feature_importance: Each feature's mean absolute SHAP value, its `direction`, and how often it leads.
             Like the next two, it is None for a model that reads series.
         measure_importance: The same for each measure, with its statistics and relative forms pooled.
@@ -90,8 +99,12 @@ class TuneResult:
                 ladder_rows(self.metrics), columns=["knowing", metric_title(self.metrics["verdict_metric"])]
             ),
             "The groups that tell, by the test": telling_groups(evidence["groups"], evidence["directions"]),
-            "The groups that the model uses": self.importance.dropna(axis=1, how="all"),
+            "The groups that the model uses": group_cells(
+                self.importance, self.model.trained.kind.loss_title, self.metrics["primary_metric"]
+            ),
         }
+        if paper_groups := paper_group_table(self.metrics):
+            tables[PAPER_GROUPS_TITLE] = paper_groups.cells
         if self.measure_importance is not None:
             tables["The measures that move the scores most"] = self.measure_importance.head(_SHOWN_MEASURES)
         title = scores_title(self.metrics["study"], len(self.folds))

@@ -1,10 +1,17 @@
 """A study's three answers. Two come from the held-out scores, and one from the test."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from gazeload.pages.wording import NOT_SHOWN, YES, end_text, number
+from gazeload.reporting.claims import beats_the_model
 from gazeload_base.metric_titles import metric_title
-from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, READING_TIME
+from gazeload_pipelines.validation.baselines.baseline_registry import (
+    CHANCE,
+    CONTEXT,
+    READING_TIME,
+    tested_baselines,
+)
 
 _NEW = {"participant": "participants", "task": "tasks", "participant-task": "participants on new tasks"}
 
@@ -16,7 +23,7 @@ def with_answers(scores: dict[str, Any], evidence: dict[str, Any], scheme: str) 
         "predicts": _answer(
             "Does the model predict?",
             baselines[CHANCE]["beaten"],
-            _predicts(scores, evidence["target"], scheme),
+            " ".join([_predicts(scores, evidence["target"], scheme), *_defeats(scores)]),
         ),
         "beats_reading_time": _answer(
             "Does it beat reading time alone?",
@@ -49,13 +56,32 @@ def _predicts(scores: dict[str, Any], target: str, scheme: str) -> str:
     )
 
 
+def _defeats(scores: dict[str, Any]) -> Iterator[str]:
+    """Name each baseline that beats the model. Reading time has an answer of its own."""
+    for name, baseline in tested_baselines(scores["baselines"]).items():
+        if name != READING_TIME and beats_the_model(baseline):
+            rival = "the context without gaze" if name == CONTEXT else baseline["phrase"]
+            yield f"It scores below {rival}, {_beside_the_model(baseline)}."
+
+
 def _beats_time(scores: dict[str, Any]) -> str:
-    if (time := scores["baselines"].get(READING_TIME)) is None:
+    time = scores["baselines"].get(READING_TIME)
+    if time is None:
         return "The model was not shown to beat reading time alone, as the table has no column for that."
-    metric, lead = scores["verdict_metric"], time["difference"]
-    claim = "beats" if time["beaten"] else "scores below" if lead["high"] < 0 else "was not shown to beat"
+    if time["beaten"]:
+        claim = "beats"
+    elif beats_the_model(time):
+        claim = "scores below"
+    else:
+        claim = "was not shown to beat"
+    return f"The model {claim} reading time alone, {_beside_the_model(time)}."
+
+
+def _beside_the_model(baseline: dict[str, Any]) -> str:
+    """Give a baseline's score, and the model's lead over it."""
+    metric, lead = baseline["measure"], baseline["difference"]
     value, low, high = (end_text(lead[name], sign="+") for name in ("value", "low", "high"))
     return (
-        f"The model {claim} reading time alone, which has {number(time[metric], 2)} (difference {value}, "
-        f"95% interval {low} to {high})."
+        f"whose {metric_title(metric)} is {number(baseline[metric], 2)} (difference {value}, "
+        f"95% interval {low} to {high})"
     )
