@@ -1,6 +1,6 @@
 """How often `evidence` says "yes" to simulated labels on real features, with and without an effect of gaze.
 
-python benchmarks/planted_evidence.py DATA [--studies 200] [--seed 0]
+python benchmarks/planted_evidence.py DATA [--studies 200] [--seed 0] [--nulls]
 
 DATA has the folders icpc2022 and fse2024, which are copies of the authors' repositories, and emip and atoms,
 which have fixations.csv and a folder of screens. That of atoms also has tasks.csv, with the families.
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binomtest
 
 import gazeload
 from gazeload import Columns, Search, Target
@@ -79,8 +80,10 @@ class Tester:
 
 
 def _groups(design: Design) -> np.ndarray:
+    """Flag the columns of each group. The totals belong to `time`, which has no p."""
     groups = np.array([name.partition("__")[0] for name in design.sources])
-    return groups == np.unique(groups)[:, None]
+    are_totals = np.char.endswith(design.sources, "__sum")
+    return (groups == np.unique(groups)[:, None]) & ~are_totals
 
 
 def outcomes(name: str, host: Host, kind: str, cause: str, studies: int, seed: int) -> pd.DataFrame:
@@ -97,7 +100,9 @@ def outcomes(name: str, host: Host, kind: str, cause: str, studies: int, seed: i
             unit = latent.std() / np.corrcoef(latent, study.labels(kind, latent))[0, 1]
             latent = latent + size * (1 if kind == "binary" else unit) * feature
         found.append(tester.outcome(study, latent, rng) | {"size": size})
-    return pd.DataFrame(found).assign(table=name, label=kind, cause=cause)
+    cell = pd.DataFrame(found)
+    print(f"{name}, {kind}, {cause}: {cell['yes'].sum()} yes of {studies}", flush=True)
+    return cell.assign(table=name, label=kind, cause=cause)
 
 
 def main() -> None:
@@ -106,6 +111,7 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", default=["fse", "icpc", "emip", "atoms"])
     parser.add_argument("--labels", nargs="+", choices=LABEL_KINDS, default=LABEL_KINDS)
     parser.add_argument("--causes", nargs="+", default=[*NULLS, *EFFECTS, DETECTABLE])
+    parser.add_argument("--nulls", action="store_true", help="only the causes that leave gaze out")
     parser.add_argument("--studies", type=int, default=200, help="for each table, kind of label and cause")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)
@@ -115,7 +121,7 @@ def main() -> None:
         partial(outcomes, name, host, kind, cause, given.studies, given.seed)
         for name, host in real_hosts(given.data, given.tables).items()
         for kind in given.labels
-        for cause in given.causes
+        for cause in (NULLS if given.nulls else given.causes)
         if cause not in NULLS or NULLS[cause][0] in host.table
     ]
     found = pd.concat(Runner(given.jobs).run("Planted studies", jobs))
@@ -128,7 +134,11 @@ def main() -> None:
     print(
         f"\nAll {len(nulls):,} null studies:\n{(100 * nulls[['yes', 'group']].mean()).round(2).to_string()}"
     )
-    print(f"\nThe detectable effect:\n{found.pivot_table('size', 'table', 'label').round(2)}")
+    if len(nulls):
+        low, high = binomtest(int(nulls["yes"].sum()), len(nulls)).proportion_ci()
+        print(f'{nulls["yes"].sum():,} say "yes"; the exact 95% interval is {low:.2%} to {high:.2%}.')
+    if found["size"].notna().any():
+        print(f"\nThe detectable effect:\n{found.pivot_table('size', 'table', 'label').round(2)}")
 
 
 if __name__ == "__main__":
