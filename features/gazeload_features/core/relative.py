@@ -11,6 +11,8 @@ from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.statistics import STATISTICS
 
 Z_SCORE = "_trial_z"
+# The column by which a row tells whether all of its trial came with it.
+TRIAL_ROWS = "trial_rows"
 Transform = Callable[[Floats, Ints], Floats]
 
 
@@ -71,6 +73,14 @@ def relative_features(
         parts.append(form.transform(values, trial) if wanted else values)
         names += [columns[at] + form.suffix for at in wanted]
     return pd.DataFrame(np.hstack(parts), table.index, names)
+
+
+def with_trial_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """Add the number of rows that each row's trial has, unless the table says that already."""
+    if TRIAL_ROWS in table:
+        return table
+    counts = table.groupby(TRIAL_KEYS)["task"].transform("size")
+    return pd.concat([table, counts.rename(TRIAL_ROWS)], axis=1)
 
 
 def modelled_names(column: str) -> list[str]:

@@ -16,6 +16,7 @@ from gazeload.files.writing import write_table
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.folder import READY_MADE_FOLDER
 from gazeload_base.errors import InputError
+from gazeload_features.core.relative import with_trial_rows
 from gazeload_features.core.statistics import STATISTICS
 
 LABEL_SETS = ("initial", "revised")
@@ -115,7 +116,8 @@ def write_study(files: Mapping[str, bytes], folder: Path) -> None:
             if path.format(labels) in files
         ]
         if tables:
-            write_table(_with_all_labels(tables, level), folder / READY_MADE_FOLDER / f"{level}.csv")
+            table = with_trial_rows(_with_all_labels(tables, level))
+            write_table(table, folder / READY_MADE_FOLDER / f"{level}.csv")
     highlights = pd.concat([_highlights(files, labels) for labels in LABEL_SETS])
     write_table(highlights, folder / "highlights.csv")
     (folder / CONFIG_FILE).write_text(_CONFIG + _EXCLUSION, encoding="utf-8")

@@ -30,7 +30,7 @@ from gazeload_base.policy import heed, listening, notice
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, check_level, key_columns, level_of, measured_level
 from gazeload_features.core.registry import registered_measures
-from gazeload_features.core.relative import RELATIVE_FORMS, relative_features
+from gazeload_features.core.relative import RELATIVE_FORMS, relative_features, with_trial_rows
 from gazeload_features.core.settings import FeatureSettings
 
 
@@ -58,8 +58,9 @@ def extract_features(
 
     Returns:
         A table with the level's key, the study's targets, the `trial_order` where it is known, and
-        features named `<group>__<measure>__<statistic>`. Its `attrs` have the `warnings`, the trials that
-        were `left_out`, and the `feature_settings`.
+        features named `<group>__<measure>__<statistic>`. Lines and fragments also have `trial_rows`, the
+        number of rows in their trial, by which a model tells a whole trial from a part. Its `attrs` have the
+        `warnings`, the trials that were `left_out`, and the `feature_settings`.
 
     Examples:
         >>> study = gazeload.simulate("pair", participants=2, tasks=1)
@@ -77,6 +78,8 @@ def extract_features(
         table = study_table(study, measured_level(level), settings, runner.spread)
         table = _with_order(table, study) if level != PARTICIPANT else table
         table = _in_final_form(table, study, level, relative)
+    if level in ("line", "fragment"):
+        table = with_trial_rows(table)
     used = settings_of(study, measured_level(level), settings)
     table.attrs = for_result(list(heard)) | {SETTINGS: used and used.model_dump()}
     return table

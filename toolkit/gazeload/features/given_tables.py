@@ -18,9 +18,9 @@ from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 from gazeload_base.policy import heed, warn
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
-from gazeload_features.core.relative import relative_names
+from gazeload_features.core.relative import TRIAL_ROWS, relative_names
 
-KEY_COLUMNS = (*TRIAL_KEYS, "family", "onset_ms", "file", "line", "fragment")
+KEY_COLUMNS = (*TRIAL_KEYS, "family", "onset_ms", "file", "line", "fragment", TRIAL_ROWS)
 ONE_TASK = "all"
 
 
