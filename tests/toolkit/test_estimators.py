@@ -61,7 +61,7 @@ def test_one_participant_is_too_few():
 @pytest.fixture(scope="module")
 def lasso(store):
     """A table with a column that is excluded and would give the label away, and the model of the rest."""
-    table = feature_table().assign(leak__label__value=lambda rows: rows["hard"])
+    table = feature_table().assign(leak__label__value=lambda rows: rows["hard"], trial_rows=6)
     options = QUICK | {"search": Search(models="lasso", trials=1), "columns": Columns(exclude="leak*")}
     return table, gazeload.tune(table, "hard", store=store, **options).model
 
@@ -78,7 +78,8 @@ def test_a_models_estimator_scores_as_the_model_does_in_scikit_learns_tools(lass
     assert table.columns[drops.importances_mean.argmax()] == "pupil__size__mean"
     curve = partial_dependence(estimator, table, ["pupil__size__mean"], grid_resolution=3)["average"][0]
     assert curve[0] < curve[-1]
-    calibrated = CalibratedClassifierCV(FrozenEstimator(estimator), cv=2).fit(table, table["hard"])
+    folds = list(ParticipantSplit(2).split(table, groups=table))
+    calibrated = CalibratedClassifierCV(FrozenEstimator(estimator), cv=folds).fit(table, table["hard"])
     assert calibrated.score(table, table["hard"]) > 0.7
 
 

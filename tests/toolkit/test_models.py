@@ -91,7 +91,7 @@ def test_a_study_its_tables_and_its_features_give_the_same_scores(tuned, simulat
 
 def test_a_trial_scores_the_same_alone(tuned, simulated):
     table, trial = gazeload.extract_features(simulated, "fragment"), "participant == 'P02' and task == 'T03'"
-    expected = tuned.model.predict(table).query(trial).reset_index(drop=True)
+    expected = tuned.model.predict(table).query(trial)
     assert_frame_equal(tuned.model.predict(table.query(trial)), expected)
 
 

@@ -119,7 +119,7 @@ def test_a_stored_model_corrects_new_readers_for_their_tasks(store, caplog):
     assert result.metrics["beats_baselines"]
     result.model.save("model")
     model, usual = gazeload.Model.load("model"), table.drop(columns="participant").groupby("task").mean()
-    scores = model.predict(usual.reset_index().assign(participant=usual.index))["score"]
+    scores = model.predict(usual.reset_index().assign(participant=usual.index), whole_trials=True)["score"]
     assert np.ptp(scores) < 0.01
     model.predict(table.assign(task=table["task"].replace("t1", "new")))
     assert "does not know what is usual on new" in caplog.text

@@ -23,13 +23,21 @@ from gazeload.features.given_tables import (
 )
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import read_table
+from gazeload.modelling.inputs import Inputs
+from gazeload.prediction.familiar import Familiar
 from gazeload.prediction.model import Model
+from gazeload.prediction.screening import Doubt, Screening
+from gazeload.prediction.whole_trials import has_shuffled_keys, is_counted_whole, whole_marks
+from gazeload.prediction.withholding import is_withheld
 from gazeload.training.input_choice import choose_inputs
-from gazeload.training.table import TrainingTable
+from gazeload.training.table import TrainingTable, fold_keys
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
+from gazeload_base.policy import notice, warn
 from gazeload_features.core.levels import PARTICIPANT
+from gazeload_features.core.relative import TRIAL_ROWS
 from gazeload_pipelines.data.schemes import PLURALS, scheme_named
+from gazeload_pipelines.explain.shapley import typical_rows
 from gazeload_pipelines.search.choice import search_models
 from gazeload_pipelines.search.inner import inner_folds
 from gazeload_pipelines.search.options import Search, families_for
@@ -95,8 +103,10 @@ class _GazeEstimator(BaseEstimator):
         features = {
             name: feature_column(raw, name) for name in raw.frame if name not in table and name in wanted
         }
-        table = pd.concat([table, pd.DataFrame(features)], axis=1).reset_index(drop=True)
-        self.inputs_ = choose_inputs(table, target, columns, search, self.scheme)
+        table = pd.concat([table, pd.DataFrame(features)], axis=1)
+        inputs = choose_inputs(table, target, columns, search, self.scheme)
+        table = pd.concat([table[fold_keys(table, inputs)], inputs.read(raw)], axis=1).reset_index(drop=True)
+        self.inputs_ = _relative_if_whole(inputs, table)
         data = TrainingTable(table, pd.Series(labels), kind, self.inputs_).dataset()
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         if not inner_folds(data.keys, scheme, seed):
@@ -114,6 +124,11 @@ class _GazeEstimator(BaseEstimator):
             tuned.recipes,
             pd.DataFrame(tuned.trials).drop(columns="suggested", errors="ignore"),
         )
+        familiar = Familiar.of(table, self.inputs_, None)
+        marks = whole_marks(table, self.inputs_)
+        references = typical_rows(self.predictor_, data, seed)
+        gaps = data.features.isna().drop_duplicates()
+        self.screening_ = Screening(self.inputs_, self.predictor_, familiar, marks, references, gaps)
         return self
 
     def model_inputs(self, X: Any) -> pd.DataFrame:
@@ -122,15 +137,34 @@ class _GazeEstimator(BaseEstimator):
         Args:
             X: A feature table with its keys, as `predict` takes it.
         """
+        table, _ = self._read(X)
+        return self.inputs_.features(table)
+
+    def _read(self, X: Any) -> tuple[pd.DataFrame, list[Doubt]]:
         check_is_fitted(self)
         raw = self._open(X, reset=False)
         # Keys may repeat here, as scikit-learn's tools shuffle columns and resample rows.
         table = key_cells(raw, self._extra_keys(X)).join(self.inputs_.read(raw))
-        return self.inputs_.features(table).reset_index(drop=True)
+        return self.screening_.with_known_categories(table.reset_index(drop=True))
 
-    def _predict(self, X: Any) -> Predictions:
-        features = self.model_inputs(X)
-        return self.predictor_.predict(features)
+    def _predict(self, X: Any) -> tuple[Predictions, list[Doubt]]:
+        """Predict every row, and find what is wrong with any of them."""
+        table, doubts = self._read(X)
+        features = self.inputs_.features(table)
+        # Mixed-up trials are the very thing that `permutation_importance` asks about when it shuffles a key.
+        if self.inputs_.relative and not has_shuffled_keys(table, self.inputs_):
+            doubts += self.screening_.parts(table)
+        doubts += self.screening_.missing_features(features)
+        doubts += self.screening_.other_units(table, features)
+        return self.predictor_.predict(features), [doubt for doubt in doubts if doubt.rows.any()]
+
+    def _scores(self, X: Any) -> Floats:
+        """Score the rows. One that can't be scored rightly gets NaN, and a warning says why."""
+        predictions, doubts = self._predict(X)
+        _warn_of(doubts)
+        scores = predictions.scores.astype(float)
+        scores[is_withheld(doubts, len(scores))] = np.nan
+        return scores
 
     def _extra_keys(self, X: Any) -> Sequence[str]:
         return self.columns.keys if self.columns and _has_names(X) else ()
@@ -148,11 +182,29 @@ class _GazeEstimator(BaseEstimator):
             validate_data(self, X, reset=reset, skip_check_array=True)
         columns = self.columns or Columns()
         raw = read_table(X, [*KEY_COLUMNS, *columns.keys], columns.aliases, "X")
+        if len(raw.frame) < len(X):
+            raise InputError(f"X has {len(X) - len(raw.frame):,} empty rows. Leave them out.")
         if not reset and self.inputs_.level == PARTICIPANT and "task" in raw:
             raise InputError(
                 "This model scores participants, and X has trials. Give it one row a participant."
             )
         return with_one_task(raw)
+
+
+def _relative_if_whole(inputs: Inputs, table: pd.DataFrame) -> Inputs:
+    """Keep the features relative to the trial only if the table shows that no split has cut its trials."""
+    if not inputs.relative or (inputs.carries_derived(table) | is_counted_whole(table, inputs)).all():
+        return inputs
+    notice(
+        "No features are set relative to their trial, as X does not show that its trials are whole. For "
+        f"those, split by participant or task, and give X a column '{TRIAL_ROWS}' with each trial's size."
+    )
+    return replace(inputs, relative=False)
+
+
+def _warn_of(doubts: Sequence[Doubt]) -> None:
+    for doubt in doubts:
+        warn("row", str(doubt))
 
 
 def _has_names(X: Any) -> bool:
@@ -163,16 +215,17 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
     """The search of one fold of `tune`, for a binary or a nominal target, as a scikit-learn classifier.
 
     It searches, averages and calibrates models, and chooses a threshold. `X` is a feature table with its
-    participant and task columns, by which the inner folds are made. Give it whole trials, because features
-    are also set relative to their trial. In an array without column names, each row counts as a participant
-    of its own.
+    participant and task columns, by which the inner folds are made. In an array without column names, each
+    row counts as a participant of its own. For a row that can't be scored rightly, as in `Model.predict`,
+    `predict_proba` gives NaN and `predict` raises the reason.
 
     Args:
         scheme: What the inner folds hold out, as in `Validation`.
         models: The model families to try, as in `Search`.
         trials: The most trials, as in `Search`.
         seconds: The time after which no further trial is started.
-        relative: Whether to add each feature's share, z-score and rank within its trial.
+        relative: Whether to add each feature's share, z-score and rank within its trial. It needs whole
+            trials by the column `trial_rows`, or those features themselves, as `extract_features` gives them.
         history: Whether to use how the training participants labelled the same code.
         columns: How to read a table that gazeload did not make.
         features: The only columns that may be features. By default, they are chosen as in `tune`.
@@ -211,11 +264,14 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        scores = self._predict(X).scores
+        scores = self._scores(X)
         return scores if scores.ndim > 1 else np.column_stack([1 - scores, scores])
 
     def predict(self, X: Any) -> Any:
-        given = self._predict(X)
+        given, doubts = self._predict(X)
+        if refusals := [str(doubt) for doubt in doubts if doubt.withholds]:
+            raise InputError(" ".join(refusals))
+        _warn_of(doubts)
         return self.classes_[given.predicted.astype(int) - (given.scores.ndim > 1)]
 
 
@@ -229,7 +285,8 @@ class GazeRegressor(RegressorMixin, _GazeEstimator):
         models: The model families to try, as in `Search`.
         trials: The most trials, as in `Search`.
         seconds: The time after which no further trial is started.
-        relative: Whether to add each feature's share, z-score and rank within its trial.
+        relative: Whether to add each feature's share, z-score and rank within its trial. It needs whole
+            trials by the column `trial_rows`, or those features themselves, as `extract_features` gives them.
         history: Whether to use how the training participants labelled the same code.
         columns: How to read a table that gazeload did not make.
         features: The only columns that may be features. By default, they are chosen as in `tune`.
@@ -244,7 +301,7 @@ class GazeRegressor(RegressorMixin, _GazeEstimator):
         return self._fit(X, labels, kind_named("continuous"), getattr(y, "name", None))
 
     def predict(self, X: Any) -> Floats:
-        return self._predict(X).scores
+        return self._scores(X)
 
 
 def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
@@ -288,7 +345,7 @@ def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
         features=list(inputs.groups),
         **search,
     )
-    estimator.inputs_, estimator.predictor_ = inputs, predictor
+    estimator.inputs_, estimator.predictor_, estimator.screening_ = inputs, predictor, model.trained.screening
     if classifies:
         estimator.classes_, estimator.threshold_ = (
             np.arange(2),

@@ -40,6 +40,10 @@ def predict(
         bool, typer.Option("--shap", help="Add each feature's SHAP value for each score.")
     ] = False,
     despite_errors: DespiteErrorsOption = False,
+    whole_trials: Annotated[
+        bool,
+        typer.Option("--whole-trials", help="Vouch that a table has all the rows of its trials."),
+    ] = False,
     repository: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For SARIF, the repository that holds the code.")
     ] = None,
@@ -49,15 +53,14 @@ def predict(
     from gazeload.prediction.scoring import Asked
     from gazeload.serving.prediction import score
 
-    scored = score(
-        reference, data, store, Asked(None, contributions, shap, despite_errors), out, importing, repository
-    )
+    asked = Asked(None, contributions, shap, despite_errors, whole_trials)
+    scored = score(reference, data, store, asked, out, importing, repository)
     if top and len(scored.given):
         _print_scores(scored, top)
     if out is not None:
         say(f"Wrote {len(scored.given):,} scores to {out}.")
     if without := len(scored.table) - len(scored.given):
-        say(f"{without:,} of {len(scored.table):,} rows get no score, as their trials have errors.")
+        say(f"{without:,} of {len(scored.table):,} rows get no score. The warnings say why.")
 
 
 def _print_scores(scored: "Scored", top: int) -> None:

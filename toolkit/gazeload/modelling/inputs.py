@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from gazeload.features.given_tables import feature_column
 from gazeload.files.raw_table import RawTable
+from gazeload_base.arrays import Flags
 from gazeload_features.core.levels import PARTICIPANT, key_columns
-from gazeload_features.core.relative import modelled_names, relative_features
+from gazeload_features.core.relative import TRIAL_ROWS, modelled_names, relative_features
 from gazeload_pipelines.data.dataset import HISTORY_COLUMNS, HISTORY_GROUP, TIME_GROUP
 from gazeload_pipelines.data.identities import PLACE, identities
 
@@ -50,6 +52,11 @@ class Inputs:
         is_absolute = column in self.text or self.groups.get(column) in self.absolute_groups
         return modelled_names(column) if self.relative and not is_absolute else []
 
+    @property
+    def derived(self) -> list[str]:
+        """The features that are relative to their trial."""
+        return [name for column in self.groups for name in self.derived_from(column)]
+
     def with_derived(self, columns: Sequence[str]) -> tuple[str, ...]:
         return tuple(name for column in columns for name in (column, *self.derived_from(column)))
 
@@ -63,19 +70,45 @@ class Inputs:
         return self.groups | derived | time | series | history
 
     def read(self, raw: RawTable) -> pd.DataFrame:
-        """The features of a new table, typed as they were in training."""
+        """Read a new table's features as they were typed in training, and what it says of its trials."""
         raw.require(self.groups, "The model was trained on it, so add it.")
+        columns = [*self.groups, *self.about_trials(raw.frame)]
         return pd.DataFrame(
-            {column: feature_column(raw, column, column not in self.text) for column in self.groups}
+            {column: feature_column(raw, column, column not in self.text) for column in columns}
         )
+
+    def about_trials(self, table: pd.DataFrame) -> list[str]:
+        """List the table's columns that bring a row's trial along: its size, and the derived features."""
+        return [name for name in (TRIAL_ROWS, *self.derived) if self.relative and name in table]
+
+    def carries_derived(self, table: pd.DataFrame) -> Flags:
+        """Flag the rows that hold all their derived features, and so need no other row."""
+        derived = self.derived
+        if not set(derived) <= set(table):
+            return np.zeros(len(table), dtype=bool)
+        origins = [column for column in self.groups for _ in self.derived_from(column)]
+        return (table[derived].notna().to_numpy() | table[origins].isna().to_numpy()).all(axis=1)
 
     def features(self, table: pd.DataFrame) -> pd.DataFrame:
         numeric = [column for column in self.groups if column not in self.text]
         names, parts = self.all_groups(), [table[numeric].astype(float), table[[*self.text, *self.series]]]
         if self.relative:
-            parts.append(relative_features(table, numeric, names))
+            parts.append(self._derived_features(table, numeric))
         if self.history:
             units = identities(table[self.keys(table)])[list(self.history_of)]
             parts.append(units.rename(columns=HISTORY_COLUMNS))
         # The copy joins the columns into one block, which makes taking rows many times faster.
         return pd.concat(parts, axis=1)[list(names)].copy()
+
+    def _derived_features(self, table: pd.DataFrame, numeric: list[str]) -> pd.DataFrame:
+        """Take them from the rows that carry them, and derive the others from the rows of their trial."""
+        rows = table[[*self.keys(table), *numeric]]
+        # Rounding must not depend on the order of the rows, and a repeated row counts once.
+        identity = self.keys(table) if not rows.duplicated(self.keys(table)).any() else list(rows)
+        position = rows.groupby(identity, dropna=False).ngroup().to_numpy()
+        distinct = rows.iloc[np.unique(position, return_index=True)[1]]
+        derived = relative_features(distinct, numeric, set(self.derived)).iloc[position].set_axis(table.index)
+        is_carried = self.carries_derived(table)
+        if is_carried.any():
+            derived.loc[is_carried] = table.loc[is_carried, derived.columns].to_numpy(dtype=float)
+        return derived

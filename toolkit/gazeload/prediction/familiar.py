@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.modelling.inputs import Inputs
+from gazeload.prediction.units import typical_sizes
 from gazeload.runtime.cache import key_of
 from gazeload.study.folder import Study
 from gazeload_base.findings import Finding
@@ -25,7 +26,7 @@ _RANGE_MARGIN, _FEWEST_FAR_OUT, _LEAST_SHARE_FAR_OUT = 0.5, 3, 0.02
 class Familiar:
     """Least and greatest values: of each feature, and of the participants' median sizes and rates.
 
-    `trials` has a mark of each training trial.
+    `trials` has a mark of each training trial, and `typical_sizes` each feature's median size.
     """
 
     ranges: dict[str, list[float]]
@@ -33,6 +34,7 @@ class Familiar:
     rates_hz: list[float]
     pupil_unit: str | None
     trials: Sequence[str]
+    typical_sizes: dict[str, float]
 
     @classmethod
     def of(cls, table: pd.DataFrame, inputs: Inputs, study: Study | None) -> "Familiar":
@@ -46,6 +48,7 @@ class Familiar:
             _span(_rates(study)) if study else [],
             study.config.setup.pupil_unit if study and uses_pupil else None,
             sorted(set(_trial_marks(table, inputs))),
+            typical_sizes(varying),
         )
 
     def recognised(self, table: pd.DataFrame, inputs: Inputs) -> pd.Series | None:
@@ -54,37 +57,40 @@ class Familiar:
 
     def errors(self, table: pd.DataFrame, study: Study | None) -> list[Finding]:
         """A pupil in another unit gives features that the model has never seen."""
-        if study is None or not self._has_other_unit(study):
+        if study is None:
             return []
         unit = study.config.setup.pupil_unit
-        message = f"The pupil's unit is {unit}, and was {self.pupil_unit} in the model's training data."
-        return [Finding("error", "pupil_unit", message, "", *trial) for trial in trials_in(table)]
+        if self.pupil_unit is not None and unit not in (None, self.pupil_unit):
+            message = f"The pupil's unit is {unit}, and was {self.pupil_unit} in the model's training data."
+            return [Finding("error", "pupil_unit", message, "", *trial) for trial in trials_in(table)]
+        if not self.pupil_sizes:
+            return []
+        findings = []
+        for participant, size in _beyond(_pupil_sizes(study), self.pupil_sizes, _PUPIL_FACTOR).items():
+            message = (
+                f"The pupil's size is about {size:.4g}, and was {_text(self.pupil_sizes)} in the model's "
+                "training data, so its unit may differ."
+            )
+            trials = trials_in(table[table["participant"] == participant])
+            findings += [Finding("error", "pupil_unit", message, "", *trial) for trial in trials]
+        return findings
 
     def warnings(self, table: pd.DataFrame, study: Study | None) -> list[Finding]:
-        found = [*(self._of_recording(study) if study else []), self._of_features(table)]
+        found = [self._of_rates(study), self._of_features(table)]
         return [
             Finding("warning", "unfamiliar", f"Unlike the training data: {text} Its scores may be off.")
             for text in found
             if text
         ]
 
-    def _has_other_unit(self, study: Study) -> bool:
-        return self.pupil_unit is not None and study.config.setup.pupil_unit not in (None, self.pupil_unit)
-
-    def _of_recording(self, study: Study) -> list[str]:
-        found, compares_sizes = [], self.pupil_sizes and not self._has_other_unit(study)
-        if compares_sizes and len(odd := _beyond(_pupil_sizes(study), self.pupil_sizes, _PUPIL_FACTOR)):
-            found.append(
-                f"the pupil size of {some(odd.index)} is about {odd.iloc[0]:.4g}, and was "
-                f"{_text(self.pupil_sizes)}, "
-                "so its unit may differ."
-            )
-        if self.rates_hz and len(odd := _beyond(_rates(study), self.rates_hz, _RATE_FACTOR)):
-            found.append(
-                f"the sampling rate of {some(odd.index)} is {odd.iloc[0]:.0f} Hz, and was "
-                f"{_text(self.rates_hz)} Hz."
-            )
-        return found
+    def _of_rates(self, study: Study | None) -> str:
+        if study is None or not self.rates_hz:
+            return ""
+        odd = _beyond(_rates(study), self.rates_hz, _RATE_FACTOR)
+        if odd.empty:
+            return ""
+        trained_on = _text(self.rates_hz)
+        return f"the sampling rate of {some(odd.index)} is {odd.iloc[0]:.0f} Hz, and was {trained_on} Hz."
 
     def _of_features(self, table: pd.DataFrame) -> str:
         """A feature counts when it is far out in most of one participant's rows."""

@@ -70,6 +70,7 @@ class Model:
         contributions: bool = False,
         shap: bool = False,
         despite_errors: bool = False,
+        whole_trials: bool = False,
     ) -> pd.DataFrame:
         """Score each line, fragment, trial or participant of the data.
 
@@ -81,16 +82,21 @@ class Model:
                 group. Together they add up to the score.
             shap: Whether to add `base`, and a `shap__<feature>` for each feature. These too add up to the
                 score.
-            despite_errors: Whether to score a trial in which `check` finds an error. By default, its rows
-                have no score, and say why.
+            despite_errors: Whether to score a trial in which `check` finds an error, and a row whose features
+                are missing or in another unit. By default, such rows have no score, and say why.
+            whole_trials: Whether you vouch that a feature table has all the rows of its trials, and all the
+                trials of its participants. By default, a row that needs those has a score only if the table
+                shows it.
 
         Returns:
-            A table with each row's key, `score` and `predicted` label, sorted by key. For a nominal target,
-            `score` is that of the predicted class, and each class has its own in `score__<class>`. Where a
-            score may be off or is withheld, the column `warning` says why. `attrs` has all `warnings` and
-            `notes`.
+            A table with each row's key, `score` and `predicted` label. A feature table's rows keep their
+            order and their index, and the rows of a study or of fixations are sorted by key. For a nominal
+            target, `score` is that of the predicted class, and each class has its own in `score__<class>`.
+            Where a score may be off or is withheld, the column `warning` says why. `attrs` has all
+            `warnings` and `notes`.
         """
-        return score_rows(self.trained, data, Asked(pupil_cleaned, contributions, shap, despite_errors)).table
+        asked = Asked(pupil_cleaned, contributions, shap, despite_errors, whole_trials)
+        return score_rows(self.trained, data, asked).like(data)
 
     def shap(self, data: DataArg) -> "shap.Explanation":
         """Explain the scores of new data by their features, for the plots of the `shap` package.
@@ -101,9 +107,11 @@ class Model:
         Returns:
             A `shap.Explanation` with all rows of `predict`. A nominal target has an output for each class.
         """
-        values = score_rows(self.trained, data, Asked(shap=True, despite_errors=True)).shap
-        assert values is not None
-        return values.explanation()
+        scored = score_rows(self.trained, data, Asked(shap=True, despite_errors=True))
+        if scored.table["score"].isna().any():
+            raise InputError(f"Not every row has a score to explain. {' '.join(scored.warnings)}")
+        assert scored.shap is not None
+        return scored.shap.explanation()
 
     def explain(
         self, data: DataArg, *, participant: str | None = None, task: str | None = None

@@ -3,9 +3,10 @@
 from typing import Any
 
 from gazeload.modelling.inputs import Inputs
-from gazeload_features.core.levels import measured_level
+from gazeload_features.core.levels import PARTICIPANT, measured_level
 from gazeload_features.core.recording import EXECUTION_INPUT, INPUTS, SOURCE_INPUT
 from gazeload_features.core.registry import measure_key, registered_measures
+from gazeload_features.core.relative import TRIAL_ROWS
 from gazeload_pipelines.data.series import WINDOW_PUPIL
 
 _EXAMPLE_CODE = "total = 0\nfor number in range(4):\n    total += number\nprint(total)\n"
@@ -24,16 +25,22 @@ def input_names(inputs: Inputs) -> set[str] | None:
     return names | ({"pupil"} if WINDOW_PUPIL in inputs.series else set())
 
 
-def made_up_tables(inputs: Inputs, takes_gaze: bool) -> dict[str, list[dict[str, Any]]]:
+def made_up_tables(
+    inputs: Inputs, takes_gaze: bool, features: dict[str, Any]
+) -> dict[str, list[dict[str, Any]]]:
     """The rows of a small example that has all that the model needs, under the names of a study's tables.
 
-    A model that takes no gaze gets one row of `features`.
+    A model that takes no gaze gets one row with these `features`.
     """
     trial, level = {"participant": "someone", "task": "example"}, measured_level(inputs.level)
     if (names := input_names(inputs)) is None or not takes_gaze:
         key = {level: 1 if level == "line" else "loop"} if level != "trial" else {}
-        features = {name: "text" if name in inputs.text else 1.0 for name in inputs.groups}
-        return {"features": [trial | dict.fromkeys(inputs.extra_keys, "a") | key | features]}
+        row = trial | dict.fromkeys(inputs.extra_keys, "a") | key | features
+        if inputs.relative:
+            row[TRIAL_ROWS] = 1
+        if inputs.level == PARTICIPANT:
+            del row["task"]
+        return {"features": [row]}
     file = {"file": "example.py"} if names & {"file", "samples.file"} else {}
 
     def gaze(time: int, prefix: str) -> dict[str, Any]:

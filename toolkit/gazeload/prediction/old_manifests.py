@@ -12,7 +12,7 @@ PUPIL_BEFORE_FORMAT_3 = {"speed_mads": 0, "baseline_wait_ms": 0}
 
 def upgraded_manifest(manifest: Manifest) -> Manifest:
     """The manifest in today's format. The stored files stay as they are."""
-    for step in (_from_format_1, _from_format_2)[manifest["format"] - 1 :]:
+    for step in (_from_format_1, _from_format_2, _from_format_3)[manifest["format"] - 1 :]:
         manifest = step(manifest)
     return manifest
 
@@ -39,3 +39,10 @@ def _from_format_2(manifest: Manifest) -> Manifest:
     changed = differing(FeatureSettings.model_validate(settings), FeatureSettings()) if settings else []
     chosen = [one for one in changed if one.partition("=")[0] in tuned]
     return manifest | {"task_norms": None, "measuring": {"settings": settings, "chosen": chosen}}
+
+
+def _from_format_3(manifest: Manifest) -> Manifest:
+    """It did not know which trials are whole, nor its features' typical sizes."""
+    if familiar := manifest["familiar"]:
+        manifest["familiar"] = familiar | {"typical_sizes": {}}
+    return manifest | {"whole_marks": None}

@@ -45,7 +45,8 @@ class Rows:
     """The table to score, the study behind it, and for a model that reads series each row's course.
 
     `findings` are those that the gate has yet to act on. `recoded` has the tasks that are named as a training
-    task and have other code. `lines` gives the code, line by line.
+    task and have other code. `lines` gives the code, line by line. A table that `is_given` was read, and not
+    computed here. Without a study, its rows are in their own order, and its index has their numbers from 1.
     """
 
     table: pd.DataFrame
@@ -54,6 +55,7 @@ class Rows:
     findings: Sequence[Finding] = ()
     recoded: Collection[str] = ()
     lines: Callable[[], pd.DataFrame] = code_lines
+    is_given: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class RowReader:
         """At the level of participants, the rows are still those of the trials."""
         source = self._open_table(data) if is_table(data) else as_study(data)
         if isinstance(source, pd.DataFrame):
-            return Rows(source, findings=self.measuring.errors(source, settings_behind(data)))
+            return Rows(source, findings=self.measuring.errors(source, settings_behind(data)), is_given=True)
         heed(source.findings)
         # Unless a model of a bare table knows better, it takes the study's settings, as `features` would.
         own = self.extraction or Extraction(self.measuring.settings or source.config.feature_settings())
@@ -88,11 +90,10 @@ class RowReader:
             return code_lines(recording(), known_sources(study, extraction.sources))
 
         if self._level in study.ready_made:
-            table = ready_made_rows(
-                self._typed_features(open_ready_made(study, self._level)), study, self._level
-            )
+            table = self._typed_features(open_ready_made(study, self._level))
+            table = ready_made_rows(in_key_order(table, self._keys(table)), study, self._level)
             errors = self.measuring.errors(table, settings_behind(study.ready_made[self._level]))
-            rows = Rows(table, study, (), errors, recoded, lines)
+            rows = Rows(table, study, (), errors, recoded, lines, is_given=True)
         else:
             table = self._extracted(recording(), extraction.settings_for(study, pupil_cleaned))
             rows = Rows(table, study, (), [*misplaced, *gate_findings(study)], recoded, lines)
@@ -106,10 +107,13 @@ class RowReader:
     def _level(self) -> str:
         return measured_level(self.inputs.level)
 
+    def _keys(self, table: pd.DataFrame) -> list[str]:
+        return list(dict.fromkeys([*TRIAL_KEYS, *self.inputs.keys(table)]))
+
     def _open_table(self, data: PathArg | pd.DataFrame) -> pd.DataFrame | Study:
         """A feature table, or the study that a table of fixations makes."""
         inputs = self.inputs
-        features = [*KEY_COLUMNS, *inputs.extra_keys, *inputs.groups]
+        features = [*KEY_COLUMNS, *inputs.extra_keys, *inputs.groups, *inputs.derived]
         aliases = {**(self.extraction.aliases if self.extraction else {}), **_renamed(inputs.aliases)}
         raw = read_table(data, [*SCHEMAS["fixations"].columns, *features], aliases)
         has_features = any(
@@ -140,7 +144,7 @@ class RowReader:
                 f"By its key, {raw.name} is at the {level_of(keys.columns)} level, but the model scores "
                 f"{self.inputs.level}s. Give a table at that level."
             )
-        return in_key_order(keys.join(features), inputs.keys(keys))
+        return keys.join(features)
 
 
 def _renamed(aliases: Mapping[str, str]) -> dict[str, Any]:

@@ -2,9 +2,12 @@
 
 import json
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
+
+import pandas as pd
 
 from gazeload.features.pooling import TaskNorms
 from gazeload.files.series_files import read_with_series, write_with_series
@@ -17,6 +20,7 @@ from gazeload.prediction.measuring import Measuring
 from gazeload.prediction.needs import made_up_tables, needed_inputs
 from gazeload.prediction.old_manifests import upgraded_manifest
 from gazeload.prediction.rows import RowReader
+from gazeload.prediction.screening import Screening
 from gazeload.prediction.study_memory import Extraction
 from gazeload.runtime.code_identity import library_versions
 from gazeload_base.errors import StoreError
@@ -24,14 +28,17 @@ from gazeload_pipelines.models.predictor import Predictor
 from gazeload_pipelines.models.storage import load_predictor, save_predictor
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
-_FORMAT = 3
+_FORMAT = 4
 _MANIFEST = "manifest.json"
 _BACKGROUND = "background.parquet"
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """What is inside a `Model`. `search` has the scheme, families and budget that it was chosen with."""
+    """What is inside a `Model`. `search` has the scheme, families and budget that it was chosen with.
+
+    By its `whole_marks`, it recognises the trials in a table that are whole.
+    """
 
     target: Target
     inputs: Inputs
@@ -42,6 +49,7 @@ class Trained:
     search: dict[str, Any] | None
     norms: TaskNorms | None
     measuring: Measuring
+    whole_marks: list[str] | None
 
     @property
     def level(self) -> str:
@@ -62,11 +70,17 @@ class Trained:
 
     @property
     def example_tables(self) -> dict[str, list[dict[str, Any]]]:
-        return made_up_tables(self.inputs, self.extraction is not None)
+        return made_up_tables(self.inputs, self.extraction is not None, self.screening.usual_values())
 
     @property
     def reader(self) -> RowReader:
         return RowReader(self.inputs, self.extraction, self.measuring)
+
+    @cached_property
+    def screening(self) -> Screening:
+        references = self.background and self.background.rows
+        gaps = pd.DataFrame() if references is None else references.isna()
+        return Screening(self.inputs, self.predictor, self.familiar, self.whole_marks, references, gaps)
 
     def write(self, folder: Path) -> None:
         manifest = {
@@ -80,6 +94,7 @@ class Trained:
             "search": self.search,
             "task_norms": self.norms and asdict(self.norms),
             "measuring": self.measuring.to_json(),
+            "whole_marks": self.whole_marks,
         }
         if self.background:
             write_with_series(self.background.rows, self.inputs.series, folder / _BACKGROUND)
@@ -113,4 +128,5 @@ class Trained:
             manifest["search"],
             manifest["task_norms"] and TaskNorms(**manifest["task_norms"]),
             Measuring.from_json(manifest["measuring"]),
+            manifest["whole_marks"],
         )

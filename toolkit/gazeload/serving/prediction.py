@@ -37,6 +37,7 @@ def predict(
     contributions: bool = False,
     shap: bool = False,
     despite_errors: bool = False,
+    whole_trials: bool = False,
     out: PathArg | None = None,
     repository: PathArg | None = None,
     stimuli: Stimuli | None = None,
@@ -54,6 +55,7 @@ def predict(
         contributions: Whether to add each feature group's part in each score, as `Model.predict` does.
         shap: Whether to add each feature's SHAP value. A page then tells why each row got its score.
         despite_errors: Whether to score a trial in which `check` finds an error, as in `Model.predict`.
+        whole_trials: Whether you vouch that a feature table's trials are whole, as in `Model.predict`.
         out: A file to write the scores to. It may end in .csv, .parquet, .json, .html or .sarif.
         repository: For SARIF, the root of the repository in which to find the files of the code that was
             read.
@@ -75,9 +77,8 @@ def predict(
         True
     """
     importing = {"stimuli": stimuli, "reading": reading, "trials": trials, "detection": detection}
-    return score(
-        reference, data, store, Asked(None, contributions, shap, despite_errors), out, importing, repository
-    ).table
+    asked = Asked(None, contributions, shap, despite_errors, whole_trials)
+    return score(reference, data, store, asked, out, importing, repository).like(data)
 
 
 def score(

@@ -17,6 +17,7 @@ from gazeload.prediction.measuring import Measuring
 from gazeload.prediction.model import Model
 from gazeload.prediction.study_memory import Extraction
 from gazeload.prediction.trained import Trained
+from gazeload.prediction.whole_trials import whole_marks
 from gazeload.study.folder import Study
 from gazeload.training.tunable_features import StudyRemeasuring, under
 from gazeload_base.arrays import Flags
@@ -52,13 +53,14 @@ class TrainingTable:
 
     def __post_init__(self) -> None:
         inputs = self.inputs
-        read = self.table[[*fold_keys(self.table, inputs), *inputs.groups, *inputs.series]]
+        features = [*inputs.groups, *inputs.about_trials(self.table), *inputs.series]
+        read = self.table[[*fold_keys(self.table, inputs), *features]]
         object.__setattr__(self, "table", read)
 
     @property
     def keys(self) -> pd.DataFrame:
         """The keys of the labelled rows."""
-        keys = self.table.drop(columns=[*self.inputs.groups, *self.inputs.series])
+        keys = self.table[fold_keys(self.table, self.inputs)]
         return keys[self.labels.notna().to_numpy()].reset_index(drop=True)
 
     def dataset(self) -> Dataset:
@@ -123,6 +125,7 @@ class TrainingTable:
             },
             None if own.trials is None else TaskNorms.of(own.trials, list(inputs.groups)),
             own._measuring(),
+            whole_marks(own.table if own.trials is None else own.trials, inputs),
         )
         return Model(trained)
 

@@ -1,0 +1,235 @@
+"""A score belongs to its row: through every interface, it is the same in any company, or there is none."""
+
+import json
+from pathlib import Path
+
+import mlflow.pyfunc
+import numpy as np
+import pandas as pd
+import pytest
+import requests
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import KFold, cross_val_predict
+
+import gazeload
+from gazeload import Columns, GazeClassifier, InputError, Model
+from support import QUICK, feature_table, records, served
+
+TARGETS = {"line": "demanding", "fragment": "demanding", "trial": "understood", "participant": "expert"}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = gazeload.simulate(tmp_path_factory.mktemp("rows") / "study", participants=8, tasks=2)
+    sheet = pd.DataFrame({"participant": [f"P0{number}" for number in range(1, 9)], "expert": [0, 1] * 4})
+    sheet.to_csv(folder / "participants.csv", index=False)
+    # Without the pupil, the tables are a third as wide.
+    (folder / "samples.csv").unlink()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def newcomers(tmp_path_factory):
+    """Other readers, of other code."""
+    folder = gazeload.simulate(tmp_path_factory.mktemp("new") / "study", participants=3, tasks=2, seed=1)
+    (folder / "samples.csv").unlink()
+    return folder
+
+
+def pieces(table, seed):
+    """Shuffle the table, give it an index with repeats, and cut it twice: anywhere, and between readers."""
+    rng = np.random.default_rng(seed)
+    table = table.assign(position=range(len(table))).iloc[rng.permutation(len(table))]
+    table = table.set_axis([f"row {number}" for number in rng.integers(0, len(table), len(table))])
+    cut = rng.integers(1, len(table))
+    is_first = table["participant"] == table["participant"].iloc[0]
+    for piece in (table, table[:cut], table[cut:], table[:1], table[is_first]):
+        yield piece.drop(columns="position"), piece["position"].to_numpy()
+
+
+@pytest.mark.parametrize("level", TARGETS)
+def test_a_row_gets_the_same_score_or_none_through_every_interface(level, study, newcomers, store, run):
+    name = f"rows-{level}"
+    model = gazeload.tune(study, TARGETS[level], level=level, register=name, store=store, **QUICK).model
+    gazeload.export_model(name, "exported", store=store)
+    (run_id,) = gazeload.list_models(name, store=store)["run_id"]
+    (logged,) = (path for path in store.rglob("MLmodel") if run_id in str(path))
+    stock = [mlflow.pyfunc.load_model(str(folder)) for folder in (logged.parent, "exported")]
+    table = gazeload.extract_features(newcomers, level)
+    expected = model.predict(table)["score"].to_numpy()
+    assert np.isfinite(expected).all()
+    assert np.ptp(expected) > 1e-6
+
+    def scores_of(piece, url):
+        frames = [scorer.predict(piece) for scorer in (model, *stock)]
+        assert all(frame.index.equals(piece.index) for frame in frames)
+        answer = requests.post(url, json={"dataframe_records": records(piece)}, timeout=60).json()
+        frames.append(pd.DataFrame(answer["predictions"]))
+        piece.to_csv("piece.csv", index=False)
+        assert run("predict", name, "piece.csv", "--store", store, "--out", "scores.csv")[0] == 0
+        frames.append(pd.read_csv("scores.csv"))
+        for frame in frames:
+            assert frame["participant"].tolist() == piece["participant"].tolist()
+            assert frame["score"].notna().all() or frame["warning"][frame["score"].isna()].notna().all()
+        estimated = gazeload.as_estimator(model).predict_proba(piece)[:, 1]
+        return [*(frame["score"].to_numpy(dtype=float) for frame in frames), estimated]
+
+    with served(model) as url:
+        for piece, positions in pieces(table, seed=len(level)):
+            own = expected[positions]
+            if "trial_rows" in piece and level in ("line", "fragment"):
+                present = piece.groupby(["participant", "task"])["task"].transform("size")
+                own = np.where(present == piece["trial_rows"], own, np.nan)
+            for scores in scores_of(piece, url):
+                np.testing.assert_allclose(scores, own, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_that_carry_their_derived_features_score_alike_in_any_company(tuned, simulated, seed):
+    table = gazeload.extract_features(simulated, "fragment", relative=True)
+    expected = tuned.model.predict(simulated)["score"].to_numpy()
+    for piece, positions in pieces(table, seed):
+        np.testing.assert_allclose(tuned.model.predict(piece)["score"], expected[positions], atol=1e-12)
+
+
+def test_a_trial_of_fixations_scores_alike_in_any_company(tuned, simulated):
+    study, expected = gazeload.read_study(simulated), tuned.model.predict(simulated)
+    trial = "participant == 'P02' and task == 'T03'"
+    alone = {name: getattr(study, name).query(trial) for name in ("fixations", "samples")}
+    np.testing.assert_allclose(tuned.model.predict(alone)["score"], expected.query(trial)["score"])
+
+
+def test_icpcs_table_keeps_its_order_and_a_single_row_has_no_score(icpc, store):
+    model = gazeload.tune(icpc, "revised", store=store, **QUICK).model
+    table = pd.read_csv(icpc / "features/fragment.csv", dtype={"participant": str})
+    table = table[table["participant"] != "20.13"].sample(frac=1, random_state=0)
+    assert roc_auc_score(table["revised"], model.predict(table)["score"].to_numpy()) > 0.95
+    for row in (table[:1], table[:1].drop(columns="trial_rows")):
+        assert model.predict(row)["score"].isna().all()
+
+
+@pytest.fixture(scope="module")
+def bare(store):
+    """The model of a user's own table of lines, which says nothing of its trials."""
+    return gazeload.tune(feature_table(), "hard", store=store, **QUICK).model
+
+
+def test_a_bare_trial_is_whole_if_it_has_all_the_rows_that_its_task_had(bare):
+    table = feature_table(participants=2, seed=1).replace({"participant": {"p0": "new", "p1": "newer"}})
+    expected = bare.predict(table)["score"]
+    assert expected.notna().all()
+    scores = bare.predict(table.drop(index=2))
+    assert scores["score"].isna().tolist() == [True] * 5 + [False] * 42
+    assert "trial_rows" in scores["warning"][0]
+    assert scores["warning"][6:].isna().all()
+    np.testing.assert_allclose(scores["score"].loc[6:], expected.loc[6:])
+
+
+def test_a_bare_trial_of_a_new_task_is_scored_once_somebody_vouches_for_it(bare):
+    table = feature_table(participants=1, tasks=1)
+    expected, new = bare.predict(table)["score"], table.assign(task="new")
+    assert bare.predict(new)["score"].isna().all()
+    assert bare.predict(new, whole_trials=True)["score"].equals(expected)
+    assert bare.predict(new.assign(trial_rows=6))["score"].equals(expected)
+    with pytest.raises(InputError, match="No score for 6 of 6 rows"):
+        gazeload.as_estimator(bare).predict(new)
+    with pytest.raises(InputError, match="No score for 6 of 6 rows"):
+        bare.shap(new)
+
+
+def test_an_empty_row_keeps_its_place(bare):
+    table = feature_table(participants=1, tasks=1).reindex([0, 1, 2, 99, 3, 4, 5])
+    assert bare.predict(table)["score"].isna().tolist() == [False] * 3 + [True] + [False] * 3
+
+
+def test_a_row_that_is_drawn_twice_counts_once_in_its_trial(bare):
+    table, estimator = feature_table(participants=1, tasks=1), gazeload.as_estimator(bare)
+    drawn = [0, 0, 0, 1, 2, 3, 4, 5]
+    expected = estimator.predict_proba(table)[drawn]
+    np.testing.assert_array_equal(estimator.predict_proba(table.iloc[drawn]), expected)
+
+
+def test_a_model_of_format_3_scores_a_bare_trial_as_it_did_but_not_a_row_alone(bare):
+    bare.save("model")
+    manifest = Path("model/manifest.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
+    old, table = Model.load("model"), feature_table(participants=1, tasks=1)
+    assert old.predict(table.assign(task="new"))["score"].equals(bare.predict(table)["score"])
+    assert old.predict(table[:1])["score"].isna().all()
+    assert old.predict(table[:4].assign(trial_rows=6))["score"].isna().all()
+
+
+def test_a_participant_with_a_part_of_their_trials_has_no_score(study, store):
+    model = gazeload.tune(study, "expert", store=store, **QUICK).model
+    trials, expected = gazeload.extract_features(study, "trial"), model.predict(study)["score"]
+    scores = model.predict(trials[1:])["score"]
+    assert scores.isna().tolist() == [True] + [False] * 7
+    np.testing.assert_allclose(scores[1:], expected[1:])
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_an_estimator_that_is_fitted_on_cut_trials_scores_each_row_by_itself(counted):
+    table = feature_table().assign(**{"trial_rows": 6} if counted else {})
+    classifier, folds = GazeClassifier(models=["logistic"], trials=1), KFold(3, shuffle=True, random_state=0)
+    scores = cross_val_predict(classifier, table, table["hard"], cv=folds, method="predict_proba")
+    assert roc_auc_score(table["hard"], scores[:, 1]) > 0.85
+
+
+def trials(seed):
+    """A table of trials in which `fix_mean` and, less so, `scan_style` tell the target."""
+    rng = np.random.default_rng(seed)
+    table = feature_table(participants=12, tasks=10, lines=1)[["participant", "task"]]
+    effort, is_jumpy = rng.normal(size=120), rng.random(120) < 0.5
+    return table.assign(
+        time=rng.lognormal(3, 0.3, 120),
+        fix_mean=250 + 20 * effort,
+        pupil_mean=rng.normal(3, 0.2, 120),
+        scan_style=np.where(is_jumpy, "jumpy", "linear"),
+        hard=(effort + 0.4 * (is_jumpy - 0.5) + rng.normal(0, 0.3, 120) > 0).astype(int),
+    )
+
+
+@pytest.fixture(scope="module")
+def of_trials(store):
+    return gazeload.tune(trials(0), "hard", columns=Columns(dwell="time"), store=store, **QUICK).model
+
+
+@pytest.mark.parametrize("factor", [1e-3, 1 / 60, 0.1, 10, 1000])
+def test_a_feature_in_another_unit_is_named_and_gets_no_score(of_trials, factor):
+    table = trials(1)
+    assert "warning" not in of_trials.predict(table)
+    other = table.assign(fix_mean=table["fix_mean"] * factor)
+    for rows in (other, other[:1]):
+        scores = of_trials.predict(rows)
+        assert scores["score"].isna().all()
+        assert scores["warning"].str.contains("fix_mean").all()
+    assert np.isnan(gazeload.as_estimator(of_trials).predict_proba(other)).all()
+    assert of_trials.predict(other, despite_errors=True)["score"].notna().all()
+
+
+def test_a_unit_that_hides_within_a_wide_range_is_found_by_the_other_rows(store):
+    centred = trials(0).assign(fix_mean=lambda rows: rows["fix_mean"] - 250)
+    model = gazeload.tune(centred, "hard", columns=Columns(dwell="time"), store=store, **QUICK).model
+    assert model.predict(centred.assign(fix_mean=centred["fix_mean"] / 1000))["score"].isna().all()
+
+
+def test_a_row_without_what_the_model_relies_on_has_no_score(of_trials):
+    table = trials(1)[:4].copy()
+    table.loc[0, ["time", "fix_mean", "pupil_mean", "scan_style"]] = np.nan
+    table.loc[1, ["fix_mean", "scan_style"]] = np.nan
+    table.loc[2, "pupil_mean"] = np.nan
+    scores = of_trials.predict(table)
+    assert scores["score"].isna().tolist() == [True, True, False, False]
+    assert "fix_mean" in scores["warning"][1]
+
+
+def test_a_category_is_one_in_any_spelling_and_an_unknown_one_is_named(of_trials):
+    row = trials(1)[:1].assign(fix_mean=250)
+    styles = ["jumpy", "Jumpy", " JUMPY", "linear", "spiral"]
+    scores = of_trials.predict(pd.concat(row.assign(task=n, scan_style=s) for n, s in enumerate(styles)))
+    jumpy, *respelled, linear, _ = scores["score"]
+    assert respelled == pytest.approx([jumpy, jumpy])
+    assert jumpy > linear + 0.05
+    assert scores["warning"].notna().tolist() == [False] * 4 + [True]
+    assert "'scan_style'" in scores["warning"].iloc[4]
+    assert "'spiral'" in scores["warning"].iloc[4]
