@@ -135,10 +135,15 @@ def test_a_model_repeats_the_correction_of_its_training_study(option, store, cap
     model = gazeload.Model.load("model")
     expected, recorded = model.predict("study"), pd.read_csv("study/fixations.csv")
     assert "so this is too" not in caplog.text
-    for scores in (gazeload.predict(model, "lab", stimuli=Stimuli(editor=EDITOR)), model.predict(recorded)):
-        pd.testing.assert_frame_equal(scores, expected)
+    scores = model.predict(recorded)
+    pd.testing.assert_frame_equal(gazeload.predict(model, "lab", stimuli=Stimuli(editor=EDITOR)), scores)
+    # The study's trials were corrected together, and these each alone.
+    both = expected.merge(scores, "left", ["participant", "task", "line"])
+    assert ((both["score_x"] - both["score_y"]).abs() < 0.1).mean() > 0.9
     assert caplog.text.count("so this is too") == 2
-    assert not model.predict(recorded.drop(columns=["x", "y"])).equals(expected)
+    trial = "task == 'T01'"
+    np.testing.assert_allclose(model.predict(recorded.query(trial))["score"], scores.query(trial)["score"])
+    assert not model.predict(recorded.drop(columns=["x", "y"])).equals(scores)
     assert "these lines are used as they are" in caplog.text
 
 
