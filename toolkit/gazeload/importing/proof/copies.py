@@ -21,11 +21,12 @@ def check_copies(gaze: TrialTables) -> None:
         trials = _fingerprints(gaze.samples, ["pupil", "x", "y"])
     trials = trials.merge(gaze.spans[[*TRIAL_KEYS, "file"]])
     trials["name"] = trials["participant"] + "/" + trials["task"] + " in " + trials["file"]
-    originals = trials.groupby("fingerprint")[["name", "file"]].transform("first")
+    originals = trials.groupby("fingerprint")[["name", "file", "participant"]].transform("first")
     is_copy = trials["fingerprint"].duplicated()
-    is_refused = is_copy & (
-        (trials["file"] != originals["file"]) | (trials["durations"] >= _FEWEST_DURATIONS)
+    is_another_reader = (trials["participant"] != originals["participant"]) & (
+        trials["durations"] >= _FEWEST_DURATIONS
     )
+    is_refused = is_copy & ((trials["file"] != originals["file"]) | is_another_reader)
     if is_refused.any():
         pairs = trials["name"] + " repeats " + originals["name"]
         raise InputError(
