@@ -157,3 +157,24 @@ def test_a_label_reads_back_from_the_study_as_it_was_meant(numbers, words, marks
     sheet.to_csv("people.csv", index=False, sep=marks[0], decimal=marks[1])
     found = imported("fix.csv", "people.csv")[0].participants
     assert (found["score"].tolist(), found["remark"].tolist()) == (numbers, words)
+
+
+def test_a_stray_word_among_decimal_commas_is_named_at_the_import_and_refused_in_use():
+    sheet = written("people.csv", "participant;years / P01;1,5 / P02;#DIV/0! / P03;2,5 / P04;3,5")
+    notes = gazeload.import_study(INPUTS / "fix.csv", "study", labels=sheet).notes
+    warnings = " ".join(notes.loc[notes["kind"] == "warning", "note"])
+    assert "people.csv, row 3, column 'years': '#DIV/0!'" in warnings
+    with pytest.raises(InputError, match="row 3, column 'years': '#DIV/0!'"):
+        gazeload.evidence("study", "years")
+
+
+def test_codes_are_written_as_they_were_given_and_a_missing_time_stays_missing():
+    text = "participant,build,badge,time / P01,1.10,007,0:01:10 / P02,1.1,12,n/a"
+    imported("fix.csv", written("people.csv", text))
+    assert Path("study/participants.csv").read_text().split()[1:] == ["P01,1.10,007,70", "P02,1.1,12,"]
+
+
+def test_numbered_categories_do_not_silently_become_amounts():
+    sheet = pd.DataFrame({"participant": ["P01", "P02", "P03"], "site": pd.Categorical([1, 2, 3])})
+    with pytest.raises(InputError, match="'site' has numbers as its categories"):
+        gazeload.import_study(INPUTS / "fix.csv", "study", labels=sheet)

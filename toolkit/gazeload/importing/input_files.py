@@ -26,6 +26,7 @@ from gazeload.importing.readers.vendor_table import has_header, squashed
 from gazeload.study.config import CONFIG_FILE
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
+from gazeload_base.listing import some
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.syntax.grammars import language_of
 
@@ -60,10 +61,7 @@ def find_input_files(
     inputs, seen, refusals = InputFiles(), set[Path](), []
     for number, frame in enumerate(labels, 1):
         if isinstance(frame, pd.DataFrame):
-            write_csv(read_table(frame, ()).frame, text := io.StringIO())
-            inputs.labels.append(
-                ExportFile(Path("labels"), options, sheet=(str(number), text.getvalue().encode()))
-            )
+            inputs.labels.append(_as_sheet(frame, number, options))
             inputs.files.append(inputs.labels[-1])
     for role, paths in (
         ("labels", [one for one in labels if isinstance(one, Path)]),
@@ -111,6 +109,24 @@ def find_input_files(
     for file, _ in inputs.exports:
         file.imported_with = seen
     return inputs
+
+
+def _as_sheet(frame: pd.DataFrame, number: int, options: Reading) -> ExportFile:
+    """Write a DataFrame of labels as text, and tell of the columns that lose something by that."""
+    raw, text = read_table(frame, ()), io.StringIO()
+    write_csv(raw.frame, text)
+    file = ExportFile(Path("labels"), options, sheet=(str(number), text.getvalue().encode()))
+    if unnamed := list(raw.unnamed.columns[raw.unnamed.notna().any()]):
+        file.note("dropped", f"Columns without a name, by their position: {some(unnamed)}.")
+    for name, cells in raw.frame.select_dtypes("category").items():
+        is_numbered = pd.api.types.is_numeric_dtype(cells.cat.categories) and len(cells.cat.categories) > 2
+        is_key = any(re.fullmatch(key, squashed(str(name))) for key in _keys(file))
+        if is_numbered and not cells.cat.ordered and not is_key:
+            raise InputError(
+                f"The labels' column '{name}' has numbers as its categories, and the study's CSV would make "
+                "amounts of them. Rename the categories to words, or give the column as numbers."
+            )
+    return file
 
 
 def tell_of_other_files(inputs: InputFiles) -> list[ExportFile]:

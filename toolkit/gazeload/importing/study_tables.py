@@ -9,7 +9,6 @@ from gazeload.importing.stimuli.layout import Layout
 from gazeload.importing.stimuli.shown import Shown
 from gazeload.study.schema import SCHEMAS
 from gazeload.study.trial_order import ORDER_TABLE, order_of
-from gazeload_base.listing import some
 from gazeload_features.core.levels import TRIAL_KEYS
 
 OTHER_VARIABLES = "other_variables"
@@ -26,7 +25,7 @@ def study_tables(
         note(
             "assumed",
             "Variables that mix words and numbers, or have a label's name, are in "
-            f"{OTHER_VARIABLES}.csv: {some(others.columns.difference(TRIAL_KEYS))}.",
+            f"{OTHER_VARIABLES}.csv: {', '.join(others.columns.difference(TRIAL_KEYS))}.",
         )
     tables = {
         "fixations": _in_schema("fixations", gaze.fixations),

@@ -6,7 +6,7 @@ import pandas as pd
 
 from gazeload.files.raw_table import AmbiguousNumberError, RawTable
 from gazeload.importing.readers.export import ExportFile
-from gazeload.study.label_values import TICKS, label_column
+from gazeload.study.label_values import TICKS, known_labels, label_column
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 from gazeload_features.core.levels import TRIAL_KEYS
@@ -50,22 +50,46 @@ def with_decimal_points(cells: pd.Series) -> pd.Series:
 
 
 def with_plain_labels(table: pd.DataFrame, raw: RawTable, names: list[str], file: ExportFile) -> pd.DataFrame:
-    """These columns in a form that reads back as it was meant, whatever the table's own conventions were."""
+    """Put these columns in a form that reads back as it was meant, whatever the table's conventions were."""
     columns = {}
-    for name in (name for name in names if not pd.api.types.is_numeric_dtype(table[name])):
-        cells, known = table[name], table[name].dropna()
-        try:
-            label_column(raw, name)
-        except AmbiguousNumberError:
-            raise
-        except InputError as error:
-            file.note(
-                "assumed", f"The column '{name}' is kept as text. {re.split(r'[.] [A-Z]', str(error))[0]}."
+    for name in names:
+        cells = table[name]
+        if pd.api.types.is_numeric_dtype(cells):
+            if _are_codes(raw.text(name), cells):
+                columns[name] = raw.text(name).where(cells.notna())
+            continue
+        if cell := stray_word(raw, name):
+            file.warn(
+                "stray_word",
+                f"The column '{name}' mixes numbers and words, so it is kept as text, and commands refuse "
+                f"it as numbers. {cell} If it is a mistake, correct it or leave the cell empty.",
             )
-        if known.str.casefold().isin(TICKS).all():
+            columns[name] = with_decimal_points(cells) if raw.separator == ";" else cells
+        known = known_labels(cells).dropna()
+        if known.str.casefold().isin(TICKS).all() and len(known) == cells.count():
             columns[name] = cells.notna().astype(float)
             file.note("assumed", f"In the column '{name}', a tick is 1 and an empty cell is 0.")
-        elif known.str.fullmatch(_DURATION).all():
-            columns[name] = pd.to_timedelta(cells).dt.total_seconds()
+        elif len(known) and known.str.fullmatch(_DURATION).all():
+            columns[name] = pd.to_timedelta(known).dt.total_seconds()
             file.note("assumed", f"The times in the column '{name}' are given in seconds.")
     return table.assign(**columns)
+
+
+def stray_word(raw: RawTable, name: str) -> str:
+    """Name the first cell that is a word among a column's numbers, in a sentence. It is empty if none is."""
+    try:
+        label_column(raw, name)
+    except AmbiguousNumberError:
+        raise
+    except InputError as error:
+        return re.sub(r"(?<= is not a number\.) .*", "", str(error))
+    return ""
+
+
+def _are_codes(texts: pd.Series, numbers: pd.Series) -> bool:
+    """Tell whether numbers would lose something of how they are written, as 007 does, or 1.10 beside 1.1."""
+    texts = texts[numbers.notna()]
+    if not texts.str.fullmatch(r"\d+(\.\d{1,2})?").all():
+        return False
+    has_twins = texts.str.removesuffix(".0").nunique() > numbers.nunique()
+    return has_twins or bool(texts.str.match(r"0\d").any())

@@ -84,7 +84,7 @@ def _tell_of_unused_columns(kind: str, raw: RawTable, table: pd.DataFrame, file:
     filled = [name for name in raw.frame if raw.text(name).notna().any()]
     # The study has its own copies of the pictures that were given.
     if dropped := [name for name in filled if name not in table or (kind, name) == ("tasks", "image")]:
-        file.note("dropped", f"Columns that a table of {kind} does not take: {some(dropped, 12)}.")
+        file.note("dropped", f"Columns that a table of {kind} does not take: {', '.join(dropped)}.")
     if kind == "highlights" and (idle := [name for name in table if name not in SCHEMAS[kind].columns]):
         file.note("assumed", f"These columns are kept, but do not change what is marked: {some(idle, 12)}.")
 
