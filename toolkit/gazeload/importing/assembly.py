@@ -15,6 +15,7 @@ from gazeload.importing.proof.idle_options import idle, idle_options
 from gazeload.importing.proof.row_account import check_rows
 from gazeload.importing.proof.signals import check_signals
 from gazeload.importing.proof.trial_cuts import check_cuts, check_unused_events
+from gazeload.importing.proof.unknown_screens import check_unknown_screens
 from gazeload.importing.recordings.companion_files import paired
 from gazeload.importing.recordings.editor_join import with_editor_lines
 from gazeload.importing.recordings.gaze_places import to_pixels
@@ -69,12 +70,13 @@ def assemble_study(
         gaze = trial_tables(recordings, detection)
         check_copies(gaze)
         layout = laid_out(*with_code(gaze, inputs.code, labels.sources, tab_sizes), inputs, screens, stimuli)
+        check_unknown_screens(recordings, layout, screens)
         _prove(layout, inputs, screens, stimuli)
         tables = study_tables(
             layout, labels.for_tasks(gaze.names, trials), path_labels(trials), earlier_tasks
         )
         tables |= _correction(layout, stimuli, progress)
-        settings = settings_for(recordings, layout, screens.size)
+        settings = settings_for(recordings, layout, screens)
     warnings = [*warnings_of(inputs.files), *(one for one in told if one.severity != "note")]
     return Assembled(tables, layout.shown.files, settings, notes_table(inputs.files, told), warnings)
 

@@ -6,17 +6,17 @@ from gazeload.importing.notes import note
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.importing.stimuli.layout import Layout
-from gazeload.pages.wording import listed
+from gazeload.importing.stimuli.participant_screens import Screens
+from gazeload.pages.wording import counted, listed
 from gazeload.study.provenance import code_checksum
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
-from gazeload_features.screen.placement import Size
 
 _BASELINE_MS = 500
 
 
-def settings_for(recordings: list[ReadRecording], layout: Layout, screen: Size | None) -> dict[str, Any]:
+def settings_for(recordings: list[ReadRecording], layout: Layout, screens: Screens) -> dict[str, Any]:
     fixations, samples, files = layout.gaze.fixations, layout.gaze.samples, layout.shown.files
     measured = [table for table in (fixations, samples) if table is not None and "pupil" in table]
     with_pupil = {
@@ -25,7 +25,7 @@ def settings_for(recordings: list[ReadRecording], layout: Layout, screen: Size |
     settings: dict[str, Any] = {
         "format": 1,
         "simulated": any(recording.export.simulated for recording in recordings),
-        "setup": _setup(recordings, screen, layout.placement, with_pupil),
+        "setup": _setup(recordings, layout, screens, with_pupil),
     }
     if samples is not None and "pupil" in samples:
         settings["pupil"] = {"baseline_ms": _BASELINE_MS}
@@ -43,7 +43,7 @@ def settings_for(recordings: list[ReadRecording], layout: Layout, screen: Size |
 
 
 def _setup(
-    recordings: list[ReadRecording], screen: Size | None, placement: str | None, with_pupil: set[str]
+    recordings: list[ReadRecording], layout: Layout, screens: Screens, with_pupil: set[str]
 ) -> dict[str, Any]:
     units = {
         recording.export.pupil_unit: recording.file.name
@@ -56,9 +56,27 @@ def _setup(
             f"{some(f'{unit} in {name}' for unit, name in units.items())}. "
             "Its features would tell the tracker's setting. Export all in one unit, or without the pupil."
         )
-    setup = {"screen": screen, "pupil_unit": next(iter(units), None), "placement": placement}
+    setup = {"screen": screens.size, "pupil_unit": next(iter(units), None), "placement": layout.placement}
     setup["fixations"] = _origin_of_fixations(recordings)
+    if assumed := _assumed_screens(recordings, layout, screens):
+        setup["fixations"] += f"; we assumed that {listed(assumed)}"
     return {name: value for name, value in setup.items() if value}
+
+
+def _assumed_screens(recordings: list[ReadRecording], layout: Layout, screens: Screens) -> list[str]:
+    """Say what the fixations and their lines rest on, although no file and no option has stated it."""
+    assumed = []
+    if guesses := dict.fromkeys(guess for recording in recordings for guess in recording.guesses):
+        assumed.append(f"the screen was {listed(guesses)}")
+    if usual := [recording.export.usual_screen for recording in recordings if recording.is_on_usual_screen]:
+        assumed.append("gaze in fractions of the screen was on one of {}x{} pixels".format(*usual[0] or ()))
+    if layout.pictured and (screens.size is None or screens.is_assumed):
+        assumed.append("each screenshot showed the whole screen")
+    unknown = [name for name, (size, _) in screens.own.items() if size is None]
+    if screens.size and unknown and screens.others():
+        width, height = screens.size
+        assumed.append(f"the screen had {width}x{height} pixels for {counted(len(unknown), 'participant')}")
+    return assumed
 
 
 def _origin_of_fixations(recordings: list[ReadRecording]) -> str:

@@ -17,6 +17,7 @@ from gazeload_features.signals.detection import Detection, adapted, find_fixatio
 
 # A 24-inch screen at arm's length.
 _USUAL_PIXELS, _USUAL_WIDTH_MM, _USUAL_DISTANCE_MM = 1920, 531, 650
+_NARROW_PIXELS, _WIDE_PIXELS, _WIDEST_PIXELS = 1280, 2560, 3840
 
 
 def fixations_of(
@@ -72,12 +73,9 @@ def _checked(fixations: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
 
 
 def _detected(recording: ReadRecording, samples: pd.DataFrame, detection: Detection) -> pd.DataFrame:
-    scale = _pixels_per_degree(recording, detection)
-    parts = {
-        trial: stretches(rows["time_ms"].to_numpy(), [eye / scale for eye in each_eye(rows)], detection)
-        for trial, rows in samples.groupby("trial")
-    }
-    recording.detection = used = adapted(detection, [part for found in parts.values() for part in found])
+    scale, is_width_assumed = _pixels_per_degree(recording, detection)
+    fixations, used = _filtered(samples, scale, detection)
+    recording.detection = used
     how = (
         f"I-DT at {used.dispersion:g} degrees"
         if used.method == "idt"
@@ -85,34 +83,60 @@ def _detected(recording: ReadRecording, samples: pd.DataFrame, detection: Detect
     )
     noise = f", after a median of {used.median_samples} samples" if (used.median_samples or 1) > 1 else ""
     recording.file.note("assumed", f"Fixations are found by {how}{noise}.")
+    if is_width_assumed:
+        recording.counts_by_width = {_USUAL_PIXELS: len(fixations)}
+        for width in _other_widths(samples):
+            others, _ = _filtered(samples, scale * width / _USUAL_PIXELS, detection)
+            recording.counts_by_width[width] = len(others)
+    return fixations
+
+
+def _filtered(samples: pd.DataFrame, scale: float, detection: Detection) -> tuple[pd.DataFrame, Detection]:
+    """Find the fixations at `scale` pixels a degree. Also return the settings that the noise led to."""
+    parts = {
+        trial: stretches(rows["time_ms"].to_numpy(), [eye / scale for eye in each_eye(rows)], detection)
+        for trial, rows in samples.groupby("trial")
+    }
+    used = adapted(detection, [part for found in parts.values() for part in found])
     found = [
         pd.DataFrame(find_fixations(own, used), columns=["onset_ms", "duration_ms"]).assign(trial=trial)
         for trial, own in parts.items()
     ]
-    return pd.concat(found).round(4)
+    return pd.concat(found).round(4), used
 
 
-def _pixels_per_degree(recording: ReadRecording, detection: Detection) -> float:
+def _other_widths(samples: pd.DataFrame) -> list[int]:
+    """List the other common screens that are wide enough for the gaze."""
+    reach = samples["x"].quantile(0.99)
+    return [width for width in (_NARROW_PIXELS, _WIDE_PIXELS) if not reach > width] or [_WIDEST_PIXELS]
+
+
+def _pixels_per_degree(recording: ReadRecording, detection: Detection) -> tuple[float, bool]:
+    """Work out the scale of angles, and tell whether it rests on an assumed width in pixels."""
     export = recording.export
     if export.pixels_per_degree and not (detection.screen_mm or detection.distance_mm):
-        return export.pixels_per_degree
+        return export.pixels_per_degree, False
     screen = recording.file.options.screen or export.screen
     pixels = screen[0] if screen else _USUAL_PIXELS
     density = pixels / detection.screen_mm if detection.screen_mm else export.pixels_per_mm
     distance = detection.distance_mm or export.distance_mm
-    guesses = {
-        f"{pixels} pixels across ({argument('Reading.screen')})": not screen
-        and (detection.screen_mm or not density),
-        f"{_USUAL_WIDTH_MM} mm wide ({argument('Detection.screen_mm')})": not density,
-        f"{_USUAL_DISTANCE_MM} mm away ({argument('Detection.distance_mm')})": not distance,
-    }
-    if guessed := [text for text, is_guessed in guesses.items() if is_guessed]:
-        recording.file.note("assumed", f"For angles, the screen is {', '.join(guessed)}.")
+    # Fractions of the screen give the same angles for any number of pixels.
+    is_width_known = bool(screen or recording.is_on_usual_screen or (density and not detection.screen_mm))
+    guesses = {}
+    if not is_width_known:
+        guesses[f"{pixels} pixels across"] = "Reading.screen"
+    if not density:
+        guesses[f"{_USUAL_WIDTH_MM} mm wide"] = "Detection.screen_mm"
+    if not distance:
+        guesses[f"{_USUAL_DISTANCE_MM} mm away"] = "Detection.distance_mm"
+    recording.guesses = list(guesses)
+    if guesses:
+        stated = ", ".join(f"{guess} ({argument(option)})" for guess, option in guesses.items())
+        recording.file.note("assumed", f"For angles, the screen is {stated}.")
     if export.distance_mm and not detection.distance_mm:
         recording.file.note("read", f"The eyes were {export.distance_mm:.0f} mm from the screen.")
-    return (
-        (density or pixels / _USUAL_WIDTH_MM) * (distance or _USUAL_DISTANCE_MM) * math.tan(math.radians(1))
-    )
+    distance_in_pixels = (density or pixels / _USUAL_WIDTH_MM) * (distance or _USUAL_DISTANCE_MM)
+    return distance_in_pixels * math.tan(math.radians(1)), not is_width_known
 
 
 def _completed(fixations: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:

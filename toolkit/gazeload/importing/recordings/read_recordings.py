@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +35,19 @@ class ReadRecording:
     trials: pd.DataFrame
     # The filter that found its fixations, unless they are the export's.
     detection: Detection | None = None
+    # What that filter had to assume of the screen, such as "650 mm away".
+    guesses: list[str] = field(default_factory=list)
+    # If the screen's width in pixels was assumed: how many fixations it finds for each width, that one first.
+    counts_by_width: dict[int, int] = field(default_factory=dict)
 
     @property
     def is_named(self) -> bool:
         return self.export.participant is not None
+
+    @property
+    def is_on_usual_screen(self) -> bool:
+        """Whether its gaze came as fractions of a screen that neither it nor the user has stated."""
+        return bool(self.export.usual_screen) and not (self.export.screen or self.file.options.screen)
 
 
 def read_recordings(

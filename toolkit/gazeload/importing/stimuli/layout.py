@@ -17,13 +17,17 @@ from gazeload_base.listing import trials_in
 
 @dataclass(frozen=True)
 class Layout:
-    """The `boxes` of all tasks, those tasks whose boxes are `pictured`, and how the pictures were placed."""
+    """The `boxes` of all tasks, those tasks whose boxes are `pictured`, and how the pictures were placed.
+
+    `placed` has the trials whose lines come from their pixels.
+    """
 
     gaze: TrialTables
     shown: Shown
     boxes: pd.DataFrame | None
     pictured: list[str]
     placement: str | None
+    placed: list[Trial]
 
 
 def laid_out(
@@ -68,4 +72,4 @@ def laid_out(
         fixations=fixations if boxes is None else on_boxes(fixations, boxes),
         samples=None if gaze.samples is None else on_one_screen(gaze.samples, conversions),
     )
-    return Layout(gaze, shown, boxes, pictured, placement)
+    return Layout(gaze, shown, boxes, pictured, placement, trials_in(points[needs_boxes]))
