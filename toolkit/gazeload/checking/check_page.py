@@ -113,7 +113,8 @@ def _remedies(
 ) -> dict[str, str]:
     """What can be done with a trial, and the lines of study.toml that do it."""
     ids = dict(zip(TRIAL_KEYS, trial, strict=True))
-    offered = {"exclude": toml_entry("exclude", **ids, reason="bad calibration")}
+    # The reason goes into the methods text, so it is a finding's or else the user's own.
+    offered = {"exclude": toml_entry("exclude", **ids, reason="")}
     if is_moved and study.drift_correction is not None:
         offered["uncorrected"] = toml_entry("uncorrected", **ids)
     # The worst finding's own lines come last, and so count.
@@ -123,7 +124,10 @@ def _remedies(
         for kind in _REMEDIES
         if one["toml"].startswith(f"[[{kind}]]")
     }
-    return {text: offered[kind] for kind, text in _REMEDIES.items() if kind in offered}
+    texts = dict(_REMEDIES)
+    if offered["exclude"].endswith('reason = ""'):
+        texts["exclude"] += ", with your own reason between the quotes"
+    return {text: offered[kind] for kind, text in texts.items() if kind in offered}
 
 
 def _worst_severity(findings: list[dict[str, Any]]) -> int:
