@@ -27,6 +27,7 @@ from gazeload.importing.stimuli.layout import Layout, laid_out
 from gazeload.importing.stimuli.participant_screens import Screens
 from gazeload.importing.study_settings import settings_for
 from gazeload.importing.study_tables import study_tables
+from gazeload.pages.wording import counted
 from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_correction
 from gazeload.study.ids import lookalikes
 from gazeload.study.schema import OUTSIDE_TRIALS
@@ -76,7 +77,7 @@ def assemble_study(
             layout, labels.for_tasks(gaze.names, trials), path_labels(trials), earlier_tasks
         )
         tables |= _correction(layout, stimuli, progress)
-        settings = settings_for(recordings, layout, screens)
+        settings = settings_for(recordings, layout, screens, _left_out(inputs, trials))
     warnings = [*warnings_of(inputs.files), *(one for one in told if one.severity != "note")]
     return Assembled(tables, layout.shown.files, settings, notes_table(inputs.files, told), warnings)
 
@@ -101,6 +102,15 @@ def _whole_recordings(
     if not (recordings := [recording for recording in recordings if recording.export.tables()]):
         raise InputError(f"{argument('Trials.skip')} leaves out every task. Use a narrower pattern.")
     return recordings
+
+
+def _left_out(inputs: InputFiles, trials: Trials) -> list[str]:
+    left_out = []
+    if trials.skip:
+        left_out.append(f"any task named {' or '.join(map(repr, trials.skip))}")
+    if damaged := sum(any(finding.code == "damaged" for finding in file.notes) for file in inputs.files):
+        left_out.append(counted(damaged, "damaged export"))
+    return left_out
 
 
 def _prove(layout: Layout, inputs: InputFiles, screens: Screens, stimuli: Stimuli) -> None:

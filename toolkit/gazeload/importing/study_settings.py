@@ -16,7 +16,10 @@ from gazeload_base.listing import some
 _BASELINE_MS = 500
 
 
-def settings_for(recordings: list[ReadRecording], layout: Layout, screens: Screens) -> dict[str, Any]:
+def settings_for(
+    recordings: list[ReadRecording], layout: Layout, screens: Screens, left_out: list[str]
+) -> dict[str, Any]:
+    """Make the settings. `left_out` names what the user had the import leave out, for the methods text."""
     fixations, samples, files = layout.gaze.fixations, layout.gaze.samples, layout.shown.files
     measured = [table for table in (fixations, samples) if table is not None and "pupil" in table]
     with_pupil = {
@@ -25,7 +28,7 @@ def settings_for(recordings: list[ReadRecording], layout: Layout, screens: Scree
     settings: dict[str, Any] = {
         "format": 1,
         "simulated": any(recording.export.simulated for recording in recordings),
-        "setup": _setup(recordings, layout, screens, with_pupil),
+        "setup": _setup(recordings, layout, screens, with_pupil, left_out),
     }
     if samples is not None and "pupil" in samples:
         settings["pupil"] = {"baseline_ms": _BASELINE_MS}
@@ -43,7 +46,11 @@ def settings_for(recordings: list[ReadRecording], layout: Layout, screens: Scree
 
 
 def _setup(
-    recordings: list[ReadRecording], layout: Layout, screens: Screens, with_pupil: set[str]
+    recordings: list[ReadRecording],
+    layout: Layout,
+    screens: Screens,
+    with_pupil: set[str],
+    left_out: list[str],
 ) -> dict[str, Any]:
     units = {
         recording.export.pupil_unit: recording.file.name
@@ -59,7 +66,9 @@ def _setup(
     setup = {"screen": screens.size, "pupil_unit": next(iter(units), None), "placement": layout.placement}
     setup["fixations"] = _origin_of_fixations(recordings)
     if assumed := _assumed_screens(recordings, layout, screens):
-        setup["fixations"] += f"; we assumed that {listed(assumed)}"
+        setup["fixations"] += f". The import assumed that {', and that '.join(assumed)}"
+    if left_out:
+        setup["fixations"] += f". The import left out {listed(left_out)}"
     return {name: value for name, value in setup.items() if value}
 
 

@@ -2,20 +2,29 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import pandas as pd
 
 from gazeload.checking.treatment import data_sentences
+from gazeload.modelling.inputs import Inputs
 from gazeload.pages.methods_text import Methods, Sentence
-from gazeload.pages.references import cited
+from gazeload.pages.references import Reference, cited
 from gazeload.pages.wording import counted, listed
 from gazeload.reporting.cells import protocol_metrics
+from gazeload.reporting.claims import beats_the_model
 from gazeload.reporting.material import Material
+from gazeload_base.listing import some
 from gazeload_base.metric_titles import metric_title
+from gazeload_pipelines.families.undersampled import PAPER
 from gazeload_pipelines.search.trials import CLASS
+from gazeload_pipelines.targets.target_kind import BALANCED
 
+_MOST_NAMED = 12
 _ICPC_GROUPS = {"fixation", "saccade", "pupil", "scanpath", "cluster"}
 _THRESHOLDS = {
-    "balanced": "the training rows' share of positives, which serves both classes alike",
+    "balanced": "the share of positives in the inner folds, which serves both classes alike",
     "f1": "the one with the best expected F1",
     "accuracy": "0.5",
 }
@@ -32,51 +41,53 @@ def methods_of(material: Material) -> Methods:
 
 
 def _data(material: Material) -> Iterator[Sentence]:
-    study, about = material.study, material.about
-    rule = f" (positive above {study['cut']:g})" if study["cut"] is not None else ""
-    rule = f" (positive where it is '{study['positive']}')" if study["positive"] else rule
-    rule = f" ({listed(study['classes'])})" if study["classes"] else rule
-    is_pooled, simulated = study["level"] == "participant", "simulated data of " * study["simulated"]
-    readers = "their trials" if is_pooled else f"{study['participants']} participants"
+    study, rows = material.study, material.about.get("rows", {})
+    is_pooled = study["level"] == "participant"
+    # A table of whole participants has one row for each, and no tasks.
+    has_trials = not is_pooled or rows.get("trials") != study["rows"]
+    if not is_pooled:
+        origin = f"{counted(study['participants'], 'participant')} on {counted(study['tasks'], 'task')}"
+    elif has_trials:
+        origin = f"their trials on {counted(study['tasks'], 'task')}"
+    else:
+        origin = "one trial each" if material.about.get("is_computed") else "one row of features each"
+    if study["simulated"]:
+        origin = f"simulated data of {origin}"
+    predicted = counted(study["rows"], rows.get("unit", study["level"]))
     yield (
-        f"We predicted the {study['kind']} target '{study['target']}'{rule} for {study['rows']:,} "
-        f"{study['level']}s, from {simulated}{readers} on {study['tasks']} tasks."
+        f"We predicted the {study['kind']} target '{study['target']}'{_label_rule(study)} for {predicted}, "
+        f"from {origin}."
     )
     if study["description"]:
         yield f"The label means: {study['description'].strip().removesuffix('.')}."
-    yield from data_sentences(about, material.metrics["left_out"])
-    if is_pooled:
-        norms = ", corrected for what the training participants showed on those tasks" * _has_test(material)
-        yield f"Each participant's features were the means over their trials{norms}."
+    yield from data_sentences(material.about, material.metrics["left_out"])
+    if material.about.get("is_computed") and study["level"] in ("line", "fragment"):
+        yield f"A {study['level']} that a participant never looked at had no row, even if they had marked it."
+    if is_pooled and has_trials:
+        sentence = "Each participant's features were the means over their trials"
+        # Runs that are older than the test took plain means.
+        if _has_test(material):
+            sentence += ", corrected for what the training participants showed on those tasks"
+        yield f"{sentence}."
+
+
+def _label_rule(study: dict[str, Any]) -> str:
+    if study["cut"] is not None:
+        return f" (positive above {study['cut']:g})"
+    if study["positive"]:
+        return f" (positive where it is '{study['positive']}')"
+    return f" ({listed(study['classes'])})" if study["classes"] else ""
 
 
 def _features(material: Material) -> Iterator[Sentence]:
     inputs, about, study = material.inputs, material.about, material.study
-    groups = Counter(inputs["groups"].values())
-    if about.get("is_computed") and study["level"] == "fragment" and not about["has_fragments"]:
-        yield "Fragments were derived from the code's syntax tree."
+    if about.get("is_computed") and study["level"] == "fragment":
+        if not about["has_fragments"]:
+            yield "Fragments were derived from the code's syntax tree."
+        elif about.get("has_derived_fragments"):
+            yield "For tasks without fragments of their own, any were derived from the code's syntax tree."
     if inputs["tabular"]:
-        origin = (
-            "computed from the recordings"
-            if about.get("is_computed")
-            else "taken from a feature table"
-            if about
-            else "used"
-        )
-        sizes = listed(f"{group} ({count})" for group, count in groups.items())
-        relative = ", and gaze features were also taken relative to their trial" * (
-            inputs["relative"] and _families(material) != ["paper"]
-        )
-        named = {name: group for name, group in inputs["groups"].items() if "__" in name}
-        sources = {
-            "abbad2022": bool(_ICPC_GROUPS & set(named.values())),
-            "busjahn2015": "scanpath__vertical_next__mean" in named,
-            "peitek2020": "scanpath__down_to_next_line__mean" in named,
-        }
-        text = f"{groups.total():,} features were {origin}, in the groups {sizes}{relative}."
-        yield text, cited(*(key for key, is_used in sources.items() if is_used))
-    if inputs["tabular"] and about.get("is_computed") and about["has_samples"] and "pupil" in groups:
-        yield _pupil(study["features"]["pupil"])
+        yield from _table_features(material)
     if "feature_trials" in material.tables:
         tuned = listed(material.tables["feature_trials"]["group"].unique())
         yield (
@@ -84,14 +95,60 @@ def _features(material: Material) -> Iterator[Sentence]:
             "rows. Any that are named here are those of the final model."
         )
     if inputs["series"]:
-        encoded = f", with the code encoded by {' or '.join(study['encoders'])}" * bool(study["encoders"])
-        yield f"Each trial was read as a series of fixations on words{encoded}.", cited("alakmeh2024")
+        sentence = "Each trial was read as a series over its fixations"
+        if inputs["tabular"]:
+            sentence = "Some models read each trial as a series over its fixations"
+        if study["encoders"]:
+            sentence += f", with the code encoded by {' or '.join(study['encoders'])}"
+        yield f"{sentence}.", cited("alakmeh2024")
     if inputs["history"]:
-        yield (
-            "The model also used the training labels of the same code"
-            + " and the same reader" * ("participant" in inputs["history_of"])
-            + ", so this is not a result of gaze alone."
+        whose = (
+            "the same code and the same reader" if "participant" in inputs["history_of"] else "the same code"
         )
+        yield f"The model also used the training labels of {whose}, so this is not a result of gaze alone."
+
+
+def _table_features(material: Material) -> Iterator[Sentence]:
+    inputs, about = material.inputs, material.about
+    names = list(inputs["groups"])
+    # The groups are those of every figure, in which the totals are `time`.
+    shown = Inputs(**inputs).all_groups()
+    sizes = listed(f"{group} ({count})" for group, count in Counter(shown[name] for name in names).items())
+    if about.get("is_computed"):
+        origin = "computed from the recordings"
+    else:
+        # A run of the first format does not say where its features came from.
+        origin = "taken from a feature table" if about else "used"
+    verb = "was" if len(names) == 1 else "were"
+    yield (
+        f"{counted(len(names), 'feature')} {verb} {origin}, in the groups {sizes}.",
+        _feature_sources(material),
+    )
+    if inputs["as_time"]:
+        yield "Reading time and sums over fixations counted for the group time."
+    if inputs["relative"] and _families(material) != [PAPER]:
+        yield "Numeric features, but for any of the code, were also taken relative to their trial."
+    if excluded := about.get("excluded_columns"):
+        yield f"We kept these columns from the model: {some(excluded, _MOST_NAMED)}."
+    if not about.get("is_computed"):
+        return
+    if any(name.startswith("pupil__size_") for name in names):
+        yield _pupil(material.study["features"]["pupil"])
+    elif any(name.startswith("pupil__fixation_") for name in names):
+        yield "The pupil was measured by one value for each fixation, and was not cleaned."
+
+
+def _feature_sources(material: Material) -> list[Reference]:
+    """Cite where the measures come from, if gazeload made them. A table's own names may mean anything."""
+    if not (material.about.get("is_computed") or material.about.get("has_our_features")):
+        return []
+    groups = material.inputs["groups"]
+    sources = {
+        "abbad2022": not _ICPC_GROUPS.isdisjoint(name.partition("__")[0] for name in groups),
+        "busjahn2015": "scanpath__vertical_next__mean" in groups,
+        "peitek2020": "scanpath__down_to_next_line__mean" in groups,
+    }
+    return cited(*(key for key, is_used in sources.items() if is_used))
 
 
 def _pupil(settings: dict[str, float | str]) -> str:
@@ -117,60 +174,108 @@ def _pupil(settings: dict[str, float | str]) -> str:
 
 
 def _validation(material: Material) -> Iterator[Sentence]:
-    study, folds = material.study, len(material.tables["folds"]) // material.study["repeats"]
-    unit = _UNITS.get(study["scheme"], f"unit of the scheme '{study['scheme']}'")
-    held_out = (
-        f"each {unit} was left out alone"
-        if study["folds"] is None
-        else f"each {unit} was held out in one of them"
-        + ", stratified by label" * bool(material.metrics["ladder"])
-    )
-    neither = ", with training on rows that shared neither" * (study["scheme"] == "participant-task")
-    repeats = f" Scores are means over {study['repeats']} random groupings." * (study["repeats"] > 1)
-    yield (
-        f"We used nested cross-validation with {folds} outer folds: {held_out}{neither} (seed "
-        f"{study['seed']}).{repeats}"
-    )
+    study, metrics = material.study, material.metrics
+    folds = material.tables["folds"]["fold"].nunique()
+    unit = _UNITS.get(study["scheme"])
+    if unit is None:
+        held_out = f"they were made by our own scheme '{study['scheme']}'"
+    elif study["folds"] is None:
+        held_out = f"each {unit} was left out alone"
+    else:
+        held_out = f"each {unit} was held out in one of them"
+        # Runs that are older than the ladder of baselines were not stratified.
+        if metrics["ladder"]:
+            held_out += ", stratified by label"
+    if study["scheme"] == "participant-task":
+        held_out += ", with training on rows that shared neither"
+    # Without trials, nothing is searched within a fold.
+    kind = "nested cross-validation" if len(material.tables["trials"]) else "cross-validation"
+    yield f"We used {kind} with {folds} outer folds: {held_out} (seed {study['seed']})."
+    if study["repeats"] > 1:
+        yield f"Scores are means over {study['repeats']} random groupings."
+    if constant := len(metrics["one_class_folds"]["train"]):
+        yield f"In {counted(constant, 'fold')}, all training rows had one label, which was predicted."
 
 
 def _search(material: Material) -> Iterator[Sentence]:
-    counts = material.tables["trials"].groupby(["repeat", "fold"])["trial"].nunique()
-    families = _families(material)
-    if families == ["paper"]:
+    trials = material.tables["trials"]
+    rule = material.study["search"]["threshold"]
+    if trials.empty:
         yield (
             "In each fold, the published undersampling ensemble was fitted on the training rows, with "
             "nothing tuned.",
             cited("abbad2022"),
         )
-        return
-    budget = " to ".join(map(str, sorted({counts.min(), counts.max()})))
-    learned = (
-        "encoding, settings, calibration and threshold"
-        if material.kind.marks_rows
-        else "encoding, settings and calibration"
-    )
+        if not (material.inputs["history"] or (rule or BALANCED) != BALANCED):
+            return
+        yield "Unlike in that paper, its scores were calibrated on inner folds of the training rows."
+    else:
+        # The search for the final model has no fold.
+        yield from _trials(material, trials[trials["fold"].notna()])
+        yield from _choices(material)
+    if material.kind.marks_rows and rule:
+        yield f"The threshold was {_THRESHOLDS.get(rule, f'fixed at {rule}')}."
+
+
+def _trials(material: Material, trials: pd.DataFrame) -> Iterator[Sentence]:
+    counts = trials.groupby(["repeat", "fold"])["trial"].nunique()
+    noun = "trials" if counts.max() > 1 else "trial"
+    learned = "encoding, settings and calibration"
+    if material.kind.marks_rows:
+        learned = "encoding, settings, calibration and threshold"
     yield (
-        f"In each fold, Optuna ran {budget} trial{'s' * int(counts.max() > 1)} of {listed(families)} on "
-        f"inner folds of the training rows, from which alone the {learned} were learned.",
+        f"In each fold, Optuna ran {_range(counts)} {noun} of {listed(trials['model'].unique())} on inner "
+        f"folds of the training rows, from which alone the {learned} were learned.",
         cited("akiba2019"),
     )
-    kept = {
-        count
-        for recipes in material.tables["folds"]["recipes"]
-        for count in Counter(one.get(CLASS) for one in json.loads(recipes)).values()
-    }
-    if max(kept, default=0) > 1:
-        sizes = " to ".join(map(str, sorted({min(kept), max(kept)})))
+    if CLASS in trials:
+        yield "Each class had such a search against all others, and their scores were scaled to add up to 1."
+    if seconds := material.study["search"]["seconds"]:
+        yield f"A search began no further trial after {seconds:g} s."
+    states = trials["state"].value_counts()
+    fates = {"pruned": "pruned, as they lagged behind on the first inner folds", "fail": "lost to an error"}
+    for state, fate in fates.items():
+        if count := states.get(state, 0):
+            yield f"Of the folds' {len(trials):,} trials, {count:,} {'was' if count == 1 else 'were'} {fate}."
+
+
+def _choices(material: Material) -> Iterator[str]:
+    """Say which models were chosen in the folds, and which on all rows."""
+    folds = [json.loads(recipes) for recipes in material.tables["folds"]["recipes"]]
+    sizes = [size for recipes in folds for size in Counter(recipe.get(CLASS) for recipe in recipes).values()]
+    if max(sizes) > 1:
         yield (
-            f"The {sizes} models that were not clearly behind the best on the inner folds were refitted on "
-            "all training rows, and their scores were averaged."
+            f"By their loss on the inner folds, {_range(sizes)} models were chosen and refitted on all "
+            "training rows, and their scores were averaged."
         )
     else:
         yield "The one chosen model was refitted on all training rows."
-    if "class" in material.tables["trials"]:
-        yield "Each class had such a search against all others, and their scores were scaled to add up to 1."
-    if material.kind.marks_rows and (rule := material.study["search"]["threshold"]):
-        yield f"The threshold was {_THRESHOLDS.get(rule, f'fixed at {rule}')}."
+    chosen = Counter(
+        name for recipes in folds for name in dict.fromkeys(recipe["model"] for recipe in recipes)
+    )
+    counts = listed(f"{name} in {count:,}" for name, count in chosen.most_common())
+    yield f"Of the {len(folds):,} folds, the search chose {counts}."
+    final = list(material.study["final"].values())
+    titles = listed(dict.fromkeys(map(_recipe_title, final)))
+    yield f"For the final model, which was not scored, the same search on all rows chose {titles}."
+
+
+def _recipe_title(recipe: dict[str, Any]) -> str:
+    details = [f"{name.rpartition('__')[2]} {_setting(value)}" for name, value in recipe["params"].items()]
+    if recipe["k_features"]:
+        details.append(f"up to {recipe['k_features']} selected features")
+    if recipe["undersample"]:
+        details.append("undersampled")
+    title = f"{recipe['model']} ({', '.join(details)})" if details else recipe["model"]
+    return f"{title} for '{recipe[CLASS]}'" if recipe.get(CLASS) else title
+
+
+def _setting(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _range(counts: Collection[int]) -> str:
+    return " to ".join(map(str, sorted({min(counts), max(counts)})))
 
 
 def _scoring(material: Material) -> Iterator[Sentence]:
@@ -187,9 +292,19 @@ def _scoring(material: Material) -> Iterator[Sentence]:
             f"Pooled over the held-out rows, the {metric_title(primary)} was "
             f"{metrics[primary]:.2f}{interval}."
         )
-    simple = [one for one in material.baselines.values() if "leader" not in one]
-    for is_beaten, claim in ((True, "lay above zero"), (False, "did not lie above zero")):
-        if names := [one["phrase"] for one in simple if one["beaten"] == is_beaten]:
+    claims: dict[str, list[str]] = {"lay above zero": [], "included zero": [], "lay below zero": []}
+    for baseline in material.baselines.values():
+        # In an early run, the context was compared with another model than the tuned one.
+        if "leader" in baseline:
+            continue
+        if baseline["beaten"]:
+            claims["lay above zero"].append(baseline["phrase"])
+        elif beats_the_model(baseline):
+            claims["lay below zero"].append(baseline["phrase"])
+        elif baseline["difference"]["low"] is not None:
+            claims["included zero"].append(baseline["phrase"])
+    for claim, names in claims.items():
+        if names:
             yield f"The paired interval of its lead {claim} against {listed(names)}."
     yield from metrics["remarks"]
     protocol = protocol_metrics(metrics)
@@ -208,9 +323,13 @@ def _test(material: Material) -> Iterator[Sentence]:
     if not _has_test(material):
         return
     found = material.metrics["evidence"]
+    if not found["features"] or found.get("label_is_explained"):
+        # No test was run, and the sentence says why.
+        yield found["sentence"]
+        return
     yield (
-        "Whether gaze tells anything more was tested on all rows, without the model, by the generalised "
-        "covariance measure: the label and each gaze feature were regressed on "
+        "Whether gaze tells anything more was tested on all labelled rows, without the model, by the "
+        "generalised covariance measure: the label and each gaze feature were regressed on "
         f"{listed(found['adjusted_for'] or ['a constant'])}, and their residuals were correlated.",
         cited("shah2020"),
     )
@@ -229,28 +348,25 @@ def _has_test(material: Material) -> bool:
 def _explanations(material: Material) -> Iterator[Sentence]:
     metrics = material.metrics
     exactness = "exact" if metrics["shapley_is_exact"] else "sampled"
+    rows = len(material.tables["predictions"])
+    explained = material.about.get("explained_rows", rows)
+    sample = f", in a random {explained:,} of the {rows:,} scored rows" if explained < rows else ""
     of_what = "loss and of the score" if "gain" in material.tables["importance"] else "score"
     yield (
         f"The model's use of the feature groups was measured by {exactness} group Shapley values of the "
-        f"held-out {of_what}."
+        f"held-out {of_what}{sample}."
     )
-    if moved := len(material.inputs["as_time"]) * material.inputs["tabular"]:
-        yield (
-            f"There, the {counted(moved, 'feature')} that tell reading time or mostly count fixations were "
-            "the group time."
-        )
     if material.shap:
         yield (
             f"Interventional SHAP values were computed for {metrics['shap_rows']:,} held-out scores, against "
-            "typical training rows, and rescaled through the model's calibration.",
+            "typical training rows, and rescaled through any calibration.",
             cited("lundberg2017"),
         )
     libraries = material.about.get("libraries", {})
-    if used := [
-        f"{name} {libraries[name]}"
-        for name in ("gazeload", "scikit-learn", "optuna", "tensorflow")
-        if name in libraries
-    ]:
+    names = ["gazeload", "scikit-learn", "tensorflow"]
+    if len(material.tables["trials"]):
+        names += ["optuna", *(name for name in ("xgboost", "lightgbm") if name in _families(material))]
+    if used := [f"{name} {libraries[name]}" for name in names if name in libraries]:
         yield f"The software was {listed(used)}.", cited("pedregosa2011")
 
 

@@ -11,7 +11,7 @@ from gazeload.files.destination import Destination
 from gazeload.files.writing import write_json, write_table
 from gazeload.modelling.target import Target
 from gazeload.prediction.needs import needed_inputs
-from gazeload.reporting.material import read_material, write_explanations, write_material
+from gazeload.reporting.material import read_facts, read_material, write_explanations, write_material
 from gazeload.reporting.report import write_report
 from gazeload.store.location import Store
 from gazeload.store.mlflow_models import write_mlflow_model
@@ -27,7 +27,7 @@ from gazeload.tuning.result import TuneResult
 from gazeload.tuning.tracking import log_study
 from gazeload_features.core.levels import PARTICIPANT, measured_level
 from gazeload_pipelines.data.identities import TASK_SEPARATOR
-from gazeload_pipelines.validation.evaluation import Evaluation
+from gazeload_pipelines.validation.evaluation import SHAPLEY_PREFIX, Evaluation
 
 _VERSION_FACTS = (
     "target",
@@ -46,10 +46,14 @@ def store_study(
     target: Target,
     training: TrainingTable,
     evaluation: Evaluation,
+    about: dict[str, Any],
     register: str | None,
     out: Destination | None,
 ) -> TuneResult:
-    """Log the study with this `key` as a run, copy its files to `out`, and register its model."""
+    """Log the study with this `key` as a run, copy its files to `out`, and register its model.
+
+    `about` has the facts of its rows, for the methods text.
+    """
     model, unseen = (
         training.model(target, evaluation.plan, evaluation.search, evaluation.final),
         unseen_lines(training.study),
@@ -80,7 +84,7 @@ def store_study(
             _shap=shap,
             **explained,
         )
-        _write_files(result, training, evaluation, folder)
+        _write_files(result, training, evaluation, about, folder)
         return result
 
     experiment = store.ensure()
@@ -149,7 +153,9 @@ def _facts(
     }
 
 
-def _write_files(result: TuneResult, training: TrainingTable, evaluation: Evaluation, folder: Path) -> None:
+def _write_files(
+    result: TuneResult, training: TrainingTable, evaluation: Evaluation, about: dict[str, Any], folder: Path
+) -> None:
     for name in ALL_TABLES:
         if (table := getattr(result, name)) is not None:
             write_table(table, folder / f"{name}.csv")
@@ -159,5 +165,8 @@ def _write_files(result: TuneResult, training: TrainingTable, evaluation: Evalua
     write_material(
         training.study, model.target.name, measured_level(model.level), model.trained.libraries, folder
     )
+    explained = int(evaluation.contributions.filter(like=SHAPLEY_PREFIX).notna().any(axis=1).sum())
+    record = folder / RECORD_FOLDER
+    write_json(read_facts(record) | about | {"explained_rows": explained}, record / "about.json")
     write_explanations(result.predictions, evaluation.shap, evaluation.final.predictor, folder)
     write_report(read_material(folder), folder)

@@ -23,6 +23,7 @@ from gazeload.training.building import training_table
 from gazeload.training.labelled_rows import LabelledRows, load_rows
 from gazeload.training.table import fold_keys
 from gazeload.tuning.result import TuneResult
+from gazeload.tuning.row_facts import row_facts
 from gazeload.tuning.study_identity import code_key, study_key
 from gazeload.tuning.three_answers import with_answers
 from gazeload_base.arguments import argument
@@ -159,7 +160,10 @@ def tune(
             # This loads MLflow and matplotlib, for which the folds need not wait.
             from gazeload.tuning.storing import store_study
 
-            return store_study(location, journal.key, target, training, evaluation, register, destination)
+            about = row_facts(rows, target, columns or Columns())
+            return store_study(
+                location, journal.key, target, training, evaluation, about, register, destination
+            )
 
 
 def _checked(validation: Validation, rows: LabelledRows) -> Validation:
