@@ -1,4 +1,4 @@
-"""Telling whether a trial's fixations and its samples are on one clock."""
+"""The clock of a trial's samples: their usual interval, and whether the fixations are on it too."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,13 @@ from gazeload_features.core.trial_runs import rows_by_trial
 
 # With these shares of its fixations outside the samples' time, a trial is doubtful, or wrong.
 DOUBTFUL_SHARE, WRONG_SHARE = 0.1, 0.5
+
+
+def usual_interval(times: Floats) -> float:
+    """Taken over several samples at a time, as timestamps are rounded, or come in bursts."""
+    reach = min(12, max(1, len(times) // 4))
+    over_several = float(np.median(times[reach:] - times[:-reach])) / reach
+    return min(over_several, 1.25 * float(np.quantile(np.diff(times), 0.75))) or over_several
 
 
 def is_unsampled(fixations: pd.DataFrame, times: Floats) -> Flags:

@@ -10,6 +10,7 @@ from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
 from gazeload_base.arrays import Flags, Floats, mean_of_known
 from gazeload_base.errors import InputError
+from gazeload_features.core.clocks import usual_interval
 
 Method = Literal["auto", "vendor", "ivt", "idt"]
 USUAL_VELOCITY = 30.0
@@ -127,13 +128,6 @@ def _filled(times: Floats, points: Floats, longest_step: float) -> Floats:
     after = np.minimum.accumulate(np.where(valid, times, np.inf)[::-1])[::-1]
     filled = [np.interp(times, times[valid], axis[valid]) for axis in points]
     return np.where(after - before <= longest_step, filled, np.nan)
-
-
-def usual_interval(times: Floats) -> float:
-    """Taken over several samples at a time, as timestamps are rounded, or come in bursts."""
-    reach = min(12, max(1, len(times) // 4))
-    over_several = float(np.median(times[reach:] - times[:-reach])) / reach
-    return min(over_several, 1.25 * float(np.quantile(np.diff(times), 0.75))) or over_several
 
 
 def adapted(detection: Detection, parts: list[Stretch]) -> Detection:

@@ -1,19 +1,16 @@
 """Feature tables, kept under a key of the recording's content, the settings and the code."""
 
-import hashlib
-
-import numpy as np
 import pandas as pd
 
 from gazeload.runtime.cache import cached, key_of
 from gazeload.runtime.code_identity import library_versions, own_code
+from gazeload.study.digests import table_digest
 from gazeload_base.findings import Finding
 from gazeload_base.policy import heed, listening
 from gazeload_features.core.extraction import Spread, extract
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import registered_measures
 from gazeload_features.core.settings import FeatureSettings
-from gazeload_features.core.trial_runs import run_starts
 
 
 def cached_features(
@@ -35,18 +32,4 @@ def cached_features(
 
 
 def recording_digest(recording: Recording) -> list[str | None]:
-    return list(map(_digest, [recording.fixations, recording.samples, *vars(recording.code).values()]))
-
-
-def _digest(table: pd.DataFrame | None) -> str | None:
-    if table is None:
-        return None
-    digest = hashlib.sha256(repr([len(table), *table.dtypes.items()]).encode())
-    for _, cells in table.items():
-        if cells.dtype == float:
-            digest.update(np.ascontiguousarray(cells.to_numpy()).data)
-        else:
-            # Ids repeat for thousands of rows.
-            starts = run_starts(cells)
-            digest.update(repr((starts.tolist(), cells.iloc[starts].tolist())).encode())
-    return digest.hexdigest()
+    return list(map(table_digest, [recording.fixations, recording.samples, *vars(recording.code).values()]))

@@ -5,11 +5,11 @@ import pandas as pd
 
 from gazeload.study.folder import Study
 from gazeload_base.arrays import ratio
-from gazeload_features.core.clocks import is_unsampled
+from gazeload_features.core.clocks import is_unsampled, usual_interval
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import PupilSettings
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.signals.detection import LONGEST_INTERVAL_MS, usual_interval
+from gazeload_features.signals.detection import LONGEST_INTERVAL_MS
 
 SHORTEST_MS, LONGEST_MS, FURTHEST_PX = 50, 2000, 100
 _OVERLAP_MS = 20
