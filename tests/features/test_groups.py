@@ -57,8 +57,8 @@ def test_pupil_window_includes_its_ends_and_peaks_have_their_prominence():
         {
             "participant": "p",
             "task": "t",
-            "time_ms": [0, 300, 400, 700, 900, 1100, 1200, 9000],
-            "pupil": [9, 9, 1, 5, 2, 4, 3, 3],
+            "time_ms": [0, 300, 400, 700, 900, 1100, *range(1200, 5400, 100)],
+            "pupil": [9, 9, 1, 5, 2, 4, *[3] * 42],
         }
     )
     first, second = values(

@@ -37,12 +37,12 @@ def test_a_sound_study_has_no_problem(simulated):
 FAULTS = {
     ("error", "data_loss"): (
         "samples",
-        lambda rows: rows.assign(pupil=rows["pupil"].where(rows.index % 3 == 0)),
+        lambda rows: rows.assign(x=np.where(rows.index % 3 == 0, 500, np.nan)),
     ),
     ("warning", "data_loss"): ("samples", lambda rows: rows[rows.index % 400 < 280]),
     ("warning", "sampling_rate"): ("samples", lambda rows: rows[::2]),
     ("warning", "no_samples"): ("samples", lambda rows: rows[:0]),
-    ("error", "clocks"): ("samples", lambda rows: rows.assign(time_ms=rows["time_ms"] + 1e6)),
+    ("warning", "clocks"): ("samples", lambda rows: rows.assign(time_ms=rows["time_ms"] + 1e6)),
     ("warning", "off_code"): (
         "fixations",
         lambda rows: rows.assign(line=rows["line"].where(rows.index % 2 == 0)),
@@ -58,6 +58,7 @@ FAULTS = {
 def test_a_fault_is_found_in_its_trial_alone(tables, fault):
     name, spoil = FAULTS[fault]
     chosen = (tables[name]["participant"] == "P03") & (tables[name]["task"] == "T02")
+    tables["samples"]["x"] = 500
     tables[name] = pd.concat([tables[name][~chosen], spoil(tables[name][chosen])])
     assert problems(tables) == {(*fault, "P03", "T02")}
 

@@ -20,6 +20,7 @@ from gazeload_features.core.levels import AREA, TRIAL_KEYS
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import Measure, registered_measures
 from gazeload_features.core.settings import FeatureSettings
+from gazeload_features.core.signal_loss import without_useless_pupil
 from gazeload_features.syntax.structure import source_keys
 
 ELSEWHERE = "elsewhere"
@@ -49,11 +50,12 @@ def area_table(recording: Recording, areas: pd.DataFrame, settings: FeatureSetti
     fixations, inputs = _on_code(recording), recording.inputs()
     code, parts = replace(recording.code, ignored_lines=None), []
     columns = {name: one for name, one in area_columns().items() if inputs.issuperset(one[0].inputs)}
+    samples = without_useless_pupil(recording.samples, settings.pupil)
     for name, ranges in areas.groupby(AREA, sort=False):
         own = fixations[fixations["task"].isin(ranges["task"])].reset_index(drop=True)
         if len(own):
             own = own.assign(in_area=_innermost(own, ranges) >= 0)
-            gaze = Gaze(Recording(own, recording.samples, code), settings, AREA)
+            gaze = Gaze(Recording(own, samples, code), settings, AREA)
             figures = {
                 column: pd.Series(values_of(measure, gaze))
                 .groupby(gaze.trial)

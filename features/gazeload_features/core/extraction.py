@@ -19,6 +19,7 @@ from gazeload_features.core.levels import check_level, key_columns
 from gazeload_features.core.recording import SAMPLE_INPUTS, SOURCE_INPUT, Recording, describe_input
 from gazeload_features.core.registry import Measure, registered_measures
 from gazeload_features.core.settings import FeatureSettings
+from gazeload_features.core.signal_loss import without_useless_pupil
 from gazeload_features.core.trial_runs import rows_by_trial
 
 Spread = Callable[[Sequence[Callable[[], Any]]], list[Any]]
@@ -49,7 +50,8 @@ def gaze_of(recording: Recording, level: str, settings: FeatureSettings) -> Gaze
     fixations = fixations_that_count(recording, level, inputs)
     if level == "trial" and "line" in inputs:
         fixations = with_departures(fixations, recording.fixations)
-    return Gaze(replace(recording, fixations=fixations), settings, level)
+    samples = without_useless_pupil(recording.samples, settings.pupil)
+    return Gaze(replace(recording, fixations=fixations, samples=samples), settings, level)
 
 
 def measured(gaze: Gaze, measures: list[Measure], spread: Spread | None = None) -> pd.DataFrame:

@@ -17,9 +17,22 @@ _POOR, _PLAIN, _CLEARLY_BETTER = 1 / 3, 0.85, 0.125
 
 def misfit(fixations: pd.DataFrame, boxes: pd.DataFrame) -> str:
     """A sentence on how these tasks' gaze misses their boxes. It is empty if it fits, or is too little."""
+    scale, fit = _scale_and_fit(fixations, boxes)
+    if scale != 1:
+        return f"The gaze fits the code far better if its pixels are {scale:.3g} times as large."
+    return "Most of the gaze is not on the code." if fit < _POOR else ""
+
+
+def fitting_scale(fixations: pd.DataFrame, boxes: pd.DataFrame) -> float:
+    """Find the factor by which the gaze's pixels fit their boxes far better, or else 1."""
+    return _scale_and_fit(fixations, boxes)[0]
+
+
+def _scale_and_fit(fixations: pd.DataFrame, boxes: pd.DataFrame) -> tuple[float, float]:
+    """Find that factor, and the fit of the gaze as it is. Too little gaze counts as fitting."""
     rows = fixations.loc[fixations["task"].isin(boxes["task"].unique()), ["task", "x", "y"]].dropna()
     if len(rows) < _FEWEST_FIXATIONS:
-        return ""
+        return 1, 1
     tasks = [
         (
             boxes[boxes["task"] == task],
@@ -27,12 +40,13 @@ def misfit(fixations: pd.DataFrame, boxes: pd.DataFrame) -> str:
         )
         for task, count in rows["task"].value_counts().head(_MOST_TASKS).items()
     ]
-    if (own := _fit(tasks, 1)) >= _PLAIN:
-        return ""
-    best, factor = max((_fit(tasks, one), one) for one in _FACTORS)
-    if best > max(own + _CLEARLY_BETTER, _POOR):
-        return f"The gaze fits the code far better if its pixels are {factor:.3g} times as large."
-    return "Most of the gaze is not on the code." if own < _POOR else ""
+    fit = _fit(tasks, 1)
+    if fit >= _PLAIN:
+        return 1, fit
+    best_fit, scale = max((_fit(tasks, factor), factor) for factor in _FACTORS)
+    if best_fit > max(fit + _CLEARLY_BETTER, _POOR):
+        return scale, fit
+    return 1, fit
 
 
 def _fit(tasks: Sequence[tuple[pd.DataFrame, pd.DataFrame]], factor: float) -> float:

@@ -67,9 +67,14 @@ class TrialLayout:
         """
         span, margin = 2 * len(levels) - 1, 3 + len(levels) * STEP
         grid = np.arange(self.middles[0] - margin, self.middles[-1] + margin, STEP / 2)
-        apart = np.square((grid - self.middles[:, None]) / _ROUGH_SCATTER).clip(max=50)
-        on_text = np.log(self.across @ np.exp(-apart / 2).astype(np.float32) + np.float32(STRAY))
         first = np.rint((heights - levels[-1] - grid[0]) / (STEP / 2)).astype(int).clip(0, len(grid) - span)
+        if not first.size:
+            return np.zeros((*heights.shape[:-1], len(levels)))
+        # A long file has far more lines than the gaze comes near.
+        grid, first = grid[first.min() : first.max() + span], first - first.min()
+        is_near = (self.middles > grid[0] - margin) & (self.middles < grid[-1] + margin)
+        apart = np.square((grid - self.middles[is_near, None]) / _ROUGH_SCATTER).clip(max=50)
+        on_text = np.log(self.across[:, is_near] @ np.exp(-apart / 2).astype(np.float32) + np.float32(STRAY))
         windows = np.lib.stride_tricks.sliding_window_view(on_text, span, axis=1)[:, :, ::-2]
         return windows[np.arange(len(self.y)), first].sum(axis=-2).astype(float)
 

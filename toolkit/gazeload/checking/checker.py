@@ -16,6 +16,9 @@ from gazeload.files.table_reading import PathArg
 from gazeload.files.writing import write_table
 from gazeload.pages.notebook import notebook_html
 from gazeload.quality.drift_findings import drift_findings
+from gazeload.quality.gate import analysis_findings
+from gazeload.quality.line_findings import structure_findings
+from gazeload.quality.placement_findings import placement_findings, placement_measures
 from gazeload.quality.recording_findings import recording_findings
 from gazeload.quality.trial_measures import harm_by_trial, trial_measures
 from gazeload.study.derived import with_derived_code
@@ -105,16 +108,20 @@ def check(
     with listening(quiet=True) as faults:
         sources = known_sources(study)
     recording = None if study.fixations is None else with_derived_code(recording_of(study, "trial"), sources)
-    trials = with_closer_measures(study, trial_measures(study))
+    placement = placement_measures(study)
+    trials = with_closer_measures(study, trial_measures(study), placement)
     labelled = labelled_rows(study, recording, target)
     found = [
         # Orphaned labels are listed below, trial by trial.
         *(one for one in study.findings if one.code != "orphans"),
         *faults,
         *(recording_findings(trials) if len(trials) else ()),
+        *placement_findings(study, placement),
         *(closer_findings(study, trials) if len(trials) else ()),
         *(code_findings(study, recording, {*sources}, {one.task for one in faults}) if recording else ()),
         *drift_findings(study),
+        *structure_findings(study),
+        *analysis_findings(study),
         *order_findings(study),
         *label_findings(study, recording, labelled),
         *_unexplained_exclusions(study),

@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
+from gazeload.quality.copied_trials import copied_trials
 from gazeload.quality.drift_findings import drift_findings
+from gazeload.quality.line_findings import marking_findings, structure_findings
+from gazeload.quality.placement_findings import placement_findings, placement_measures
 from gazeload.quality.recording_findings import recording_findings
 from gazeload.quality.trial_measures import trial_measures
 from gazeload.study.folder import Study
@@ -16,15 +19,29 @@ from gazeload_features.core.trial_runs import in_trials
 
 
 def gate_findings(study: Study, level: str | None = None) -> list[Finding]:
-    """What reading found, and what is wrong with the recordings, unless a ready-made table replaces them."""
-    if study.fixations is None or level in study.ready_made:
+    """Find what is wrong with the study as it was read, and with the recordings behind the level's rows."""
+    if not _rests_on_recordings(study, level):
         return list(study.findings)
-    return [*study.findings, *recording_findings(trial_measures(study)), *drift_findings(study)]
+    return [
+        *study.findings,
+        *recording_findings(trial_measures(study)),
+        *placement_findings(study, placement_measures(study)),
+        *drift_findings(study),
+        *structure_findings(study),
+    ]
+
+
+def analysis_findings(study: Study) -> list[Finding]:
+    """Find what misleads an analysis of the study, and does no harm to the score of a row."""
+    return [*copied_trials(study), *marking_findings(study)]
 
 
 def admitted(study: Study, despite_errors: bool, level: str | None = None) -> Study:
-    """The study without the trials that must not be used."""
-    if not (useless := heed(gate_findings(study, level), despite_errors)):
+    """Act on all findings, and return the study without the trials that must not be used."""
+    findings = gate_findings(study, level)
+    if _rests_on_recordings(study, level):
+        findings += analysis_findings(study)
+    if not (useless := heed(findings, despite_errors)):
         return study
     tables = {name: table for name in SCHEMAS if (table := getattr(study, name)) is not None}
     kept = {
@@ -36,3 +53,7 @@ def admitted(study: Study, despite_errors: bool, level: str | None = None) -> St
             f"explains, or give {argument('despite_errors')}."
         )
     return replace(study, **kept)
+
+
+def _rests_on_recordings(study: Study, level: str | None) -> bool:
+    return study.fixations is not None and level not in study.ready_made

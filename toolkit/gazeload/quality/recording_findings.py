@@ -5,15 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.quality.trial_measures import FURTHEST_PX, LONGEST_MS, SHORTEST_MS
+from gazeload.quality.trial_measures import FURTHEST_PX, LONGEST_MS, MOST_PAUSED, PAUSE_MS, SHORTEST_MS
 from gazeload.study.config import toml_entry
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.arguments import argument
 from gazeload_base.findings import Finding, Severity
 from gazeload_features.core.clocks import DOUBTFUL_SHARE, WRONG_SHARE
+from gazeload_features.core.signal_loss import DOUBTFUL_LOSS, USELESS_LOSS
 
 # The shares from which a finding is a warning, and an error.
-_LOSS, _OFF_CODE, _IMPLAUSIBLE, _UNSAMPLED = (0.2, 0.5), (0.4, 0.8), (0.1, 0.5), (DOUBTFUL_SHARE, WRONG_SHARE)
+_OFF_CODE, _IMPLAUSIBLE = (0.4, 0.8), (0.1, 0.5)
 _FEWEST_FIXATIONS, _LOWEST_RATE_HZ, _RATE_TOLERANCE, _MOST_OVERLAPPING = 10, 50, 0.1, 0.1
 
 
@@ -37,7 +38,9 @@ def recording_findings(measures: pd.DataFrame) -> Iterator[Finding]:
     usual_rate = measures["rate_hz"].median() if measures["rate_hz"].notna().any() else 0
     for trial in measures.itertuples():
         yield from _of_fixations(trial, has_code[trial.task])
+        yield from _of_timing(trial)
         if pd.notna(trial.samples):
+            yield from _of_loss(trial)
             yield from _of_samples(trial, usual_rate)
 
 
@@ -96,23 +99,49 @@ def _of_fixations(trial: Any, has_code: bool) -> Iterator[Finding]:
             remedy,
             "implausible durations",
         )
-    if trial.overlapping >= _MOST_OVERLAPPING:
+
+
+def _of_timing(trial: Any) -> Iterator[Finding]:
+    remedy = "Keep one eye's fixations, of one filter."
+    if trial.doubled >= _MOST_OVERLAPPING:
+        message = (
+            f"{trial.doubled:.0%} of the fixations begin together with another, so their time counts twice."
+        )
+        yield trial_finding(trial, "error", "overlap", message, remedy, "overlapping fixations")
+    elif trial.overlapping >= _MOST_OVERLAPPING:
         message = f"{trial.overlapping:.0%} of the fixations begin before the last one has ended."
-        yield trial_finding(trial, "warning", "overlap", message, "Keep one eye's fixations, of one filter.")
+        yield trial_finding(trial, "warning", "overlap", message, remedy)
+    if trial.paused >= MOST_PAUSED:
+        message = (
+            f"It lasts {trial.seconds:,.0f} s, but only {trial.seconds * (1 - trial.paused):,.0f} s without "
+            f"its pauses of over {PAUSE_MS // 1000} s between fixations, so its length counts as unknown."
+        )
+        remedy = "Correct its onsets if the clock jumped, or split it if it holds two readings."
+        yield trial_finding(trial, "warning", "pause", message, remedy, "a long pause")
+
+
+def _of_loss(trial: Any) -> Iterator[Finding]:
+    """Judge lost samples. Fixations are made from the gaze, so only its loss costs the whole trial."""
+    shares = {"gaze": trial.gaze_loss, "pupil": trial.pupil_loss}
+    losses = {name: share for name, share in shares.items() if pd.notna(share)}
+    loss = max(losses.values(), default=0)
+    if loss < DOUBTFUL_LOSS:
+        return
+    message = (
+        f"Data loss: {' and '.join(f'{share:.0%} of the {name} samples' for name, share in losses.items())}."
+    )
+    remedy = "Exclude the trial, or the participant if most of their trials are like it."
+    # Fixations beside samples without any gaze were not made from those.
+    if USELESS_LOSS <= trial.gaze_loss < 1:
+        yield trial_finding(trial, "error", "data_loss", message, remedy, f"{loss:.0%} data loss")
+    elif trial.pupil_loss >= USELESS_LOSS:
+        remedy = "Such a trial gets no pupil features, and keeps its others."
+        yield trial_finding(trial, "warning", "data_loss", message, remedy)
+    else:
+        yield trial_finding(trial, "warning", "data_loss", message, remedy, f"{loss:.0%} data loss")
 
 
 def _of_samples(trial: Any, usual_rate: float) -> Iterator[Finding]:
-    shares = {"gaze": trial.gaze_loss, "pupil": trial.pupil_loss}
-    losses = {name: share for name, share in shares.items() if pd.notna(share)}
-    if (loss := max(losses.values(), default=0)) >= _LOSS[0]:
-        message = (
-            "Data loss: "
-            f"{' and '.join(f'{share:.0%} of the {name} samples' for name, share in losses.items())}."
-        )
-        remedy = "Exclude the trial, or the participant if most of their trials are like it."
-        yield trial_finding(
-            trial, _severity(loss, _LOSS), "data_loss", message, remedy, f"{loss:.0%} data loss"
-        )
     if abs(trial.rate_hz - usual_rate) > _RATE_TOLERANCE * usual_rate:
         message = (
             f"Its sampling rate is {trial.rate_hz:.0f} Hz, and the study's usual one {usual_rate:.0f} Hz."
@@ -130,14 +159,13 @@ def _of_samples(trial: Any, usual_rate: float) -> Iterator[Finding]:
         yield trial_finding(
             trial, "warning", "sampling_rate", message, "Import the tracker's full log, if there is one."
         )
-    if trial.unsampled >= _UNSAMPLED[0]:
+    if trial.unsampled >= DOUBTFUL_SHARE:
+        where = "in the whole trial" if trial.unsampled >= WRONG_SHARE else "there"
         message = (
             f"{trial.unsampled:.0%} of the fixations lie outside the time of the samples, so the measures "
-            "made from samples are missing there."
+            f"made from samples are missing {where}."
         )
-        yield trial_finding(
-            trial, _severity(trial.unsampled, _UNSAMPLED), "clocks", message, "Put both on one clock, in ms."
-        )
+        yield trial_finding(trial, "warning", "clocks", message, "Put both on one clock, in ms.")
     faults = {
         "unseen": "hold mostly lost gaze or a gap",
         "misplaced": f"lie over {FURTHEST_PX} pixels from their own samples",

@@ -8,11 +8,14 @@ from gazeload_base.arrays import ratio
 from gazeload_features.core.clocks import is_unsampled, usual_interval
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import PupilSettings
+from gazeload_features.core.signal_loss import lost_share, pupil_loss
 from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_features.signals.detection import LONGEST_INTERVAL_MS
 
 SHORTEST_MS, LONGEST_MS, FURTHEST_PX = 50, 2000, 100
 _OVERLAP_MS = 20
+# A trial that spends this share of its time in such pauses has no length that could be trusted.
+PAUSE_MS, MOST_PAUSED = 60_000, 0.5
 _SAMPLED = ("samples", "rate_hz", "gaze_loss", "pupil_loss", "unsampled", "unseen", "misplaced")
 
 
@@ -39,6 +42,8 @@ def trial_measures(study: Study) -> pd.DataFrame:
         "off_code",
         "implausible",
         "overlapping",
+        "doubled",
+        "paused",
         *_SAMPLED,
     ]
     table = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[3:], float))
@@ -47,21 +52,35 @@ def trial_measures(study: Study) -> pd.DataFrame:
     return table.assign(off_code=table["off_code"].where(has_code))
 
 
+def trial_seconds(fixations: pd.DataFrame) -> pd.Series:
+    """Measure each trial from its first fixation to its last. One that is mostly pauses has no length."""
+    measures = trial_measures(Study(name="the fixations", fixations=fixations)).set_index(TRIAL_KEYS)
+    return measures["seconds"].where(measures["paused"] < MOST_PAUSED)
+
+
 def harm_by_trial(trials: pd.DataFrame) -> dict[tuple[str | None, str | None], float]:
     """The largest share of each trial's recording that is lost to any one fault."""
-    shares = trials.set_index(TRIAL_KEYS)[["gaze_loss", "pupil_loss", "off_code", "implausible", "unsampled"]]
+    faults = ["gaze_loss", "pupil_loss", "off_code", "implausible", "unsampled", "doubled", "paused"]
+    shares = trials.set_index(TRIAL_KEYS)[faults]
     return shares.max(axis=1).mask(trials["fixations"].to_numpy() == 0, 1).fillna(0).to_dict()
 
 
 def _of_fixations(fixations: pd.DataFrame) -> dict[str, float]:
     onsets, durations = fixations["onset_ms"].to_numpy(), fixations["duration_ms"].to_numpy()
     ends = onsets + durations
+    span = ends.max() - onsets.min()
+    gaps = onsets[1:] - np.maximum.accumulate(ends[:-1])
+    overlaps = ends[:-1] > onsets[1:] + _OVERLAP_MS
+    # The other eye's fixation begins at about the same time. A duration that is too long only laps over.
+    begins_with_last = onsets[1:] < onsets[:-1] + durations[:-1] / 4
     return {
         "fixations": len(fixations),
-        "seconds": (ends.max() - onsets.min()) / 1000,
+        "seconds": span / 1000,
         "off_code": fixations["line"].isna().mean() if "line" in fixations else np.nan,
         "implausible": np.mean((durations < SHORTEST_MS) | (durations > LONGEST_MS)),
-        "overlapping": np.sum(ends[:-1] > onsets[1:] + _OVERLAP_MS) / len(ends),
+        "overlapping": overlaps.sum() / len(ends),
+        "doubled": (overlaps & begins_with_last).sum() / len(ends),
+        "paused": gaps[gaps >= PAUSE_MS].sum() / max(span, 1),
     }
 
 
@@ -72,15 +91,11 @@ def _of_samples(
     if len(times) < 2:
         return {"samples": len(times)}
     interval = usual_interval(times)
-    # Some trackers write no row for a sample that they lost.
-    expected = max(len(times), round(np.ptp(times) / interval) + 1)
     found = {"samples": len(times), "rate_hz": 1000 / interval}
     if "x" in samples:
-        found["gaze_loss"] = 1 - samples["x"].count() / expected
+        found["gaze_loss"] = lost_share(times, samples["x"].count())
     if "pupil" in samples:
-        found["pupil_loss"] = (
-            1 - (samples["pupil"].count() if pupil.cleaned else (samples["pupil"] > 0).sum()) / expected
-        )
+        found["pupil_loss"] = pupil_loss(times, samples["pupil"], pupil)
     if fixations is not None:
         found["unsampled"] = is_unsampled(fixations, times).mean()
     if fixations is not None and {"x", "y"} <= set(samples) and samples["x"].notna().any():
