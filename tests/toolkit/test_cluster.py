@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import Search, Validation
+from gazeload.runtime.cluster import runner
 from gazeload.runtime.plugins import load_plugin
 from journals import assert_one_whole_study
 from servers import dask_cluster, mlflow_server, postgresql
@@ -76,6 +77,13 @@ def test_workers_compute_the_same_features(cluster, plugin, simulated, level):
     assert_frame_equal(
         spread, gazeload.extract_features(simulated, level).drop(columns=process), check_exact=True
     )
+
+
+def test_a_worker_with_another_library_is_refused(cluster, monkeypatch):
+    installation = runner.installation() | {"scikit-learn": "0.1"}
+    monkeypatch.setattr(runner, "installation", lambda: installation)
+    with pytest.raises(gazeload.InputError, match=r"scikit-learn \S+ in place of 0\.1"):
+        gazeload.tune(feature_table(), "hard", scheduler=cluster[0], **QUICK)
 
 
 def fits():

@@ -47,15 +47,31 @@ def tables(simulated):
 
 
 def test_stock_mlflow_answers_as_our_server_does(tuned, simulated, tables, store):
-    features = records(gazeload.extract_features(simulated, "fragment").query("participant == 'P01'"))
+    table = gazeload.extract_features(simulated, "fragment").query("participant < 'P04' and task == 'T01'")
+    table = table.replace({"participant": {"P01": "20.10", "P02": "007", "P03": "20.1"}})
+    features = records(table)
+    columns = {name: [row[name] for row in features] for name in table}
     off_code = [row | {"line": None} if number % 8 else row for number, row in enumerate(tables["fixations"])]
-    bodies = [
+    different = [
         {"inputs": tables},
         {"inputs": tables, "params": {"pupil_cleaned": True}},
         {"inputs": tables | {"fixations": off_code}},
         {"inputs": tables | {"fixations": off_code}, "params": {"despite_errors": True}},
         {"instances": features, "params": {"contributions": True}},
+        {"dataframe_records": [row | {"participant": 7} for row in features if row["participant"] == "007"]},
+    ]
+    of_the_table = [
         {"dataframe_records": features},
+        {"dataframe_split": {"columns": list(table), "data": [list(row.values()) for row in features]}},
+        {"inputs": features},
+        {"inputs": columns},
+        {"instances": columns},
+    ]
+    bodies = [(json.dumps(body), "application/json") for body in (*different, *of_the_table)]
+    bodies += [
+        (table.to_csv(index=False), "text/csv"),
+        (table.rename(columns=str.title).to_csv(), "text/csv; charset=utf-8"),
+        (table.to_parquet(), "application/vnd.apache.parquet"),
     ]
     port, words = free_port(), ["models", "serve", "-m", "models:/fragments/1", "--env-manager", "local"]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -64,7 +80,10 @@ def test_stock_mlflow_answers_as_our_server_does(tuned, simulated, tables, store
     def answers(url):
         assert server.poll() is None
         try:
-            return [requests.post(url, json=body, timeout=60).json() for body in bodies]
+            return [
+                requests.post(url, body, headers={"Content-Type": kind}, timeout=60).json()
+                for body, kind in bodies
+            ]
         except requests.ConnectionError:
             return None
 
@@ -72,10 +91,34 @@ def test_stock_mlflow_answers_as_our_server_does(tuned, simulated, tables, store
         with served(tuned.model) as url:
             ours = answers(url)
         theirs = wait_for(lambda: answers(f"http://127.0.0.1:{port}/invocations"))
-    assert len({json.dumps(one["predictions"]) for one in ours}) == len(bodies)
     for own, other in zip(ours, theirs, strict=True):
+        assert "predictions" in own, own
         assert "predictions" in other, other
         assert_frame_equal(pd.DataFrame(other["predictions"]), pd.DataFrame(own["predictions"]))
+    assert len({json.dumps(answer["predictions"]) for answer in ours[: len(different)]}) == len(different)
+    expected = tuned.model.predict(table)
+    assert set(expected["participant"]) == {"20.10", "007", "20.1"}
+    for answer in theirs[len(different) :]:
+        scores = pd.DataFrame(answer["predictions"])
+        assert list(scores["participant"]) == list(expected["participant"])
+        assert list(scores["score"]) == pytest.approx(list(expected["score"]))
+
+
+def test_the_signature_refuses_and_drops_nothing_that_the_model_takes(tuned, simulated, tables):
+    stock = mlflow.pyfunc.load_model(str(gazeload.export_model(tuned.model, "out")))
+    assert stock.metadata.get_input_schema().input_dict()["participant"].type.name == "string"
+    table = gazeload.extract_features(simulated, "fragment").query("participant == 'P01'")[::-1]
+    with_other_settings = gazeload.extract_features(
+        simulated, "fragment", settings={"fixation": {"long_ms": 77}}
+    )
+    for data in (
+        table.assign(participant=1),
+        table.astype({"task": "category"}).rename(columns=str.upper),
+        table.set_index(["participant", "task"]),
+        {name: pd.DataFrame(rows) for name, rows in tables.items()},
+    ):
+        assert_frame_equal(stock.predict(data), tuned.model.predict(data))
+    assert stock.predict(with_other_settings)["score"].isna().all()
 
 
 def test_an_exported_model_scores_without_gazeload_and_without_its_plugin(run, simulated, tables, store):
@@ -98,6 +141,17 @@ def test_an_exported_model_scores_without_gazeload_and_without_its_plugin(run, s
     pinned = [line.partition("==")[0] for line in Path("exported/requirements.txt").read_text().splitlines()]
     assert {"mlflow", "tree-sitter", "lightgbm"} <= set(pinned)
     assert "gazeload" not in pinned
+
+
+def test_a_plugin_that_needs_another_file_is_not_exported_alone(run, tuned, store, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("lab_helpers.py").write_text("")
+    Path("lab_plugin.py").write_text("import lab_helpers")
+    status, _, complaint = run(
+        "--plugin", "lab_plugin.py", "models", "export", "fragments", "out", "--store", store
+    )
+    assert (status, Path("out").exists()) == (1, False)
+    assert "lab_helpers" in complaint
 
 
 def test_a_model_names_no_path_of_the_machine_that_saved_it(tuned):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from gazeload.serving.server import exposure
+from gazeload.serving.server import allowed_hosts, exposure
 from support import QUICK, command, records, running, wait_for
 
 ROW = {"participant": "p", "task": "t", "onset_ms": 0, "duration_ms": 200, "line": 1, "column": 1}
@@ -101,6 +101,7 @@ def test_ids_stay_text(server):
         ({"dataframe_records": [ROW, ROW]}, "duplicate key"),
         ({"dataframe_records": [{}]}, "lacks"),
         ({"dataframe_split": {"columns": ["a"], "data": [[1, 2]]}}, "as long as 'columns'"),
+        ({"inputs": {"participant": ["p", "q"], "task": ["t"]}}, "'task' has 1 values"),
         ({"inputs": {"gaze": [ROW]}}, "no table 'gaze'"),
         ({"dataframe_records": [ROW], "params": {"x": 1}}, "'params'"),
     ],
@@ -111,12 +112,28 @@ def test_a_bad_request_is_told_its_cause(server, body, message):
     assert message in answer.json()["message"]
 
 
-def test_what_is_not_json_is_refused(server):
-    url = f"{server[1]}/invocations"
-    assert (
-        requests.post(url, "{", headers={"Content-Type": "application/json"}, timeout=60).status_code == 400
-    )
-    assert requests.post(url, "a,b", timeout=60).status_code == 415
+@pytest.mark.parametrize(
+    ("body", "kind", "status"),
+    [
+        (b"{", "application/json", 400),
+        (b"", "text/csv", 400),
+        (b"participant,task,onset_ms,duration_ms,line\n", "text/csv", 400),
+        (b"participant,task,onset_ms,duration_ms,line\np,T01,0,200,1,5", "text/csv", 400),
+        (b"participant,task\n\xff,t", "text/csv", 400),
+        (b"a,b", "application/vnd.apache.parquet", 400),
+        (pd.DataFrame([ROW | {"task": ["t"]}]).to_parquet(), "application/vnd.apache.parquet", 400),
+        (b"a,b", "text/plain", 415),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_body_that_cannot_be_read_is_refused(server, body, kind, status):
+    answer = requests.post(f"{server[1]}/invocations", body, headers={"Content-Type": kind}, timeout=60)
+    assert answer.status_code == status
+
+
+@pytest.mark.parametrize(("host", "in_url"), [("::1", "[::1]"), ("127.0.0.2", "127.0.0.2")])
+def test_other_host_names_are_refused_on_every_loopback_address(host, in_url):
+    assert set(allowed_hosts(host, host)) == {in_url, "127.0.0.1", "localhost"}
 
 
 def test_a_request_over_the_limit_is_refused_before_it_is_sent(server):

@@ -15,9 +15,11 @@ from typing import Any
 
 import numpy as np
 import optuna
+from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial
+from sqlalchemy.exc import SQLAlchemyError
 
 from gazeload_base.arrays import Floats
 
@@ -26,6 +28,20 @@ Entry = FrozenTrial | dict[str, Any]
 _RESULT = "result"
 # The name of the search on all rows, which every study has.
 FINAL_SEARCH = "final"
+DATABASE_ERRORS = (SQLAlchemyError, StorageInternalError)
+
+
+class JournalError(OSError):
+    """The journal's own file or database failed, and not the work that it records."""
+
+
+@contextmanager
+def as_journal_error() -> Iterator[None]:
+    """Mark a failure within the block as the journal's."""
+    try:
+        yield
+    except (OSError, *DATABASE_ERRORS) as error:
+        raise JournalError(str(error)) from error
 
 
 class Logbook:
@@ -72,10 +88,12 @@ class StoredLogbook(Logbook):
     def __reduce__(self) -> tuple[Any, ...]:
         return StoredLogbook, (self.name, self.place)
 
+    @as_journal_error()
     def entries(self) -> list[Entry]:
         study = self._open()
         return [*study.get_trials(deepcopy=False), *filter(None, [study.user_attrs.get(_RESULT)])]
 
+    @as_journal_error()
     def add(self, entry: Entry) -> None:
         if isinstance(entry, dict):
             self._open().set_user_attr(_RESULT, entry)

@@ -1,17 +1,20 @@
 """The registry of model families."""
 
 import re
+import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from optuna.distributions import BaseDistribution
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 
 from gazeload_base.errors import InputError
 from gazeload_pipelines.families.family import Family, Space
 from gazeload_pipelines.families.tabular_family import TabularFamily
-from gazeload_pipelines.models.skops_files import TRUSTED_TYPES
+from gazeload_pipelines.models.skops_files import TRUSTED_TYPES, from_skops, full_name, to_skops
 from gazeload_pipelines.targets.target_kind import TargetKind
 
 # This name stands for all the families of the default search.
@@ -28,6 +31,8 @@ _DEFAULT_FAMILIES = {
 }
 # By name and estimator type, as one name may have both a classifier and a regressor.
 FAMILIES: dict[tuple[str, str], Family] = {}
+_USERS_MODELS: set[str] = set()
+_NOISE_ROWS, _NOISE_COLUMNS = 100, 40
 
 
 def register_family(*families: Family) -> None:
@@ -52,8 +57,8 @@ def register_model(
             a regressor.
         estimator: A regressor, or a classifier with `predict_proba`. Its own parameters are the first trial.
         space: The Optuna distribution to search for each parameter that is to be tuned.
-        trusted_types: The full names of any classes inside the fitted estimator, other than its own and
-            scikit-learn's, that may be loaded from a store.
+        trusted_types: The full names of any classes that fitting adds to the estimator, and that may be
+            loaded from a store. The estimator's own class and those among its parameters need no entry.
 
     Examples:
         >>> from optuna.distributions import FloatDistribution
@@ -74,7 +79,43 @@ def register_model(
                 f"which '{parameter}' does not."
             )
     register_family(TabularFamily(name, estimator, dict(space or {})))
-    TRUSTED_TYPES.update([f"{type(estimator).__module__}.{type(estimator).__name__}", *trusted_types])
+    parts = [estimator]
+    for distribution in (space or {}).values():
+        parts += getattr(distribution, "choices", ())
+    TRUSTED_TYPES.update(_types_within(parts), trusted_types)
+    _USERS_MODELS.add(name)
+
+
+def _types_within(parts: Sequence[Any]) -> set[str]:
+    """Name the classes and functions that the user has put together, such as a pipeline's steps."""
+    settings = [*parts]
+    for part in parts:
+        if hasattr(part, "get_params") and not isinstance(part, type):
+            settings += part.get_params(deep=True).values()
+    return {full_name(setting) for setting in settings}
+
+
+def check_storable(families: Sequence[Family]) -> None:
+    """Refuse a user's estimator that could not be loaded from a store, before a search is spent on it."""
+    for family in families:
+        if family.name not in _USERS_MODELS:
+            continue
+        try:
+            from_skops(to_skops(_fitted_to_noise(family.estimator)))
+        except Exception as error:
+            # The estimator is the user's, and can raise anything.
+            raise InputError(
+                f"The model '{family.name}' could not be loaded from a store. {error}"
+            ) from error
+
+
+def _fitted_to_noise(estimator: Any) -> Any:
+    """Fit a copy to random numbers, as fitting adds parts. One that does not take those stays unfitted."""
+    features = np.random.default_rng(0).random((_NOISE_ROWS, _NOISE_COLUMNS))
+    labels = np.arange(_NOISE_ROWS) % 2
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        return clone(estimator).fit(features, labels)
+    return estimator
 
 
 def families_named(names: Sequence[str], kind: TargetKind) -> list[Family]:

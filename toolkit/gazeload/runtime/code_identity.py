@@ -17,7 +17,8 @@ import numpy as np
 PACKAGES = ("gazeload", "gazeload_base", "gazeload_features", "gazeload_pipelines")
 _LIBRARIES = (
     "mlflow numpy pandas scipy scikit-learn imbalanced-learn lightgbm xgboost xgboost-cpu optuna skops "
-    "tree-sitter"
+    "shap pyarrow pygments tree-sitter tree-sitter-c tree-sitter-c-sharp tree-sitter-cpp tree-sitter-java "
+    "tree-sitter-javascript tree-sitter-python"
 )
 
 
@@ -59,6 +60,9 @@ def _code_of(thing: Any) -> str:
     code = thing if inspect.isclass(thing) or inspect.isfunction(thing) else type(thing)
     path = getattr(sys.modules.get(code.__module__), "__file__", None)
     if path and Path(path).is_file() and "<locals>" not in code.__qualname__:
-        return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+        # An upgrade of a user's library may change any file but the one that has the class.
+        library = sys.modules.get(code.__module__.partition(".")[0])
+        release = getattr(library, "__version__", "")
+        return f"{hashlib.sha256(Path(path).read_bytes()).hexdigest()} {release}"
     # Such as a notebook's. Its pickle differs between processes, which at worst starts a new study.
     return hashlib.sha256(cloudpickle.dumps(code)).hexdigest()

@@ -7,19 +7,25 @@ from typing import Any
 import cloudpickle
 
 from gazeload.prediction.model import Model
-from gazeload.serving.worker import Offer, WorkerError
+from gazeload.serving.worker import Offer
 from gazeload.serving.worker_pool import WorkerPool
 from gazeload.store.location import Store
-from gazeload.store.registered_models import load_version, version_of
-from gazeload_base.errors import GazeloadError
+from gazeload.store.readiness import check_ready
+from gazeload.store.registered_models import load_version, metrics_of, version_of
 from gazeload_base.policy import notice
 from gazeload_features.core.registry import MEASURES
 
 _SECONDS_BETWEEN_LOOKS = 1
+# Loading a version that has failed is costly, and will mostly fail again.
+_SECONDS_BETWEEN_TRIES = 15
 
 
 def offer_of(model: Model, name: str | None = None, version: int | None = None, metrics: Any = None) -> Offer:
-    """A model that is not registered has no name, no version and no `metrics` of a run."""
+    """Describe and pack a model, or refuse it if it can't score here.
+
+    A model that is not registered has no name, no version and no `metrics` of a run.
+    """
+    check_ready(model)
     named, tables, metrics = {"model": name, "version": version}, model.trained.example_tables, metrics or {}
     metric = metrics.get("primary_metric")
     description = {
@@ -42,22 +48,26 @@ def offer_of(model: Model, name: str | None = None, version: int | None = None, 
 
 
 def registered_offer(store: Store, reference: str) -> Offer:
-    found = version_of(store, reference)
-    model, metrics = load_version(store, found)
-    return offer_of(model, found.name, int(found.version), metrics)
+    """Load the version that the reference means now, and make its offer."""
+    version = version_of(store, reference)
+    model = load_version(store, version)
+    return offer_of(model, version.name, int(version.version), metrics_of(store, version))
 
 
 def follow(store: Store, reference: str, pool: WorkerPool, ended: threading.Event) -> None:
     """Keep the pool on the version that the reference means. While that fails, the last one answers."""
-    complaint = ""
+    complaint, refused_version, next_try = "", None, 0.0
     while not ended.wait(_SECONDS_BETWEEN_LOOKS):
         try:
-            if int(version_of(store, reference).version) != pool.offer.named["version"]:
+            wanted = int(version_of(store, reference).version)
+            if wanted == refused_version and time.monotonic() < next_try:
+                continue
+            if wanted != pool.offer.named["version"]:
+                refused_version, next_try = wanted, time.monotonic() + _SECONDS_BETWEEN_TRIES
                 pool.switch_to(registered_offer(store, reference))
                 notice(f"Since {time.strftime('%X')}, {reference} is version {pool.offer.named['version']}.")
-            complaint = ""
-        except (GazeloadError, WorkerError) as error:
+            complaint, refused_version = "", None
+        except Exception as error:  # noqa: BLE001 (whatever is wrong with one version, the next may be good)
             if complaint != str(error):
-                notice(
-                    f"Version {pool.offer.named['version']} goes on answering. {(complaint := str(error))}"
-                )
+                complaint = str(error)
+                notice(f"Version {pool.offer.named['version']} goes on answering. {complaint}")

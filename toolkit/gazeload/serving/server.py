@@ -21,12 +21,13 @@ from starlette.routing import Route
 from gazeload.files.table_reading import PathArg
 from gazeload.prediction.model import Model
 from gazeload.runtime.ports import LOOPBACK, listen
-from gazeload.serving.answers import LARGEST_REQUEST_BYTES, refusal
+from gazeload.serving.answers import refusal
 from gazeload.serving.offers import follow, offer_of, registered_offer
+from gazeload.serving.request_bodies import LARGEST_REQUEST_BYTES, MEDIA_TYPES, Body
 from gazeload.serving.worker import WorkerError
 from gazeload.serving.worker_pool import WorkerPool
 from gazeload.store.location import Store
-from gazeload.store.registered_models import as_model
+from gazeload.store.registered_models import as_model, name_and_alias
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.policy import warn
@@ -76,29 +77,43 @@ def serve(
             "The token must be printable ASCII, and must neither be empty nor begin or end with a space."
         )
     offer = (
-        registered_offer(Store.at(store), reference)
+        registered_offer(Store.of_models(store), reference)
         if isinstance(reference, str)
         else offer_of(as_model(reference, store))
     )
-    # On loopback, refusing other host names keeps a web page from reaching the model through the browser.
-    hosts = [LOOPBACK, "localhost"] if host in (LOOPBACK, "localhost") else ["*"]
     with ExitStack() as stack:
         socket = stack.enter_context(listen(host, port))
-        if warning := exposure(socket.getsockname()[0], token):
+        address, port = socket.getsockname()[:2]
+        if warning := exposure(address, token):
             warn("exposed", warning)
         count = workers or min(_MOST_WORKERS, max(_FEWEST_WORKERS, cpu_count()))
         try:
             pool = stack.enter_context(closing(WorkerPool(count, offer)))
         except WorkerError as error:
             raise InputError(f"The model can't be served. {error}") from error
-        if isinstance(reference, str) and not reference.partition("@")[2].isdecimal():
+        if isinstance(reference, str) and not name_and_alias(reference)[1].isdecimal():
             stack.callback((ended := threading.Event()).set)
             threading.Thread(
-                target=follow, args=(Store.at(store), reference, pool, ended), daemon=True
+                target=follow, args=(Store.of_models(store), reference, pool, ended), daemon=True
             ).start()
         if on_ready:
-            on_ready(f"http://{f'[{host}]' if ':' in host else host}:{socket.getsockname()[1]}")
-        uvicorn.Server(uvicorn.Config(scoring_app(pool, hosts, token), log_level="warning")).run([socket])
+            on_ready(f"http://{_in_url(host)}:{port}")
+        app = scoring_app(pool, allowed_hosts(host, address), token)
+        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([socket])
+
+
+def allowed_hosts(host: str, address: str) -> list[str]:
+    """List the host names that a request may have.
+
+    On loopback, refusing other names keeps a web page from reaching the model through the browser.
+    """
+    if not ip_address(address).is_loopback:
+        return ["*"]
+    return [LOOPBACK, "localhost", _in_url(host), _in_url(address)]
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
 
 
 def exposure(address: str, token: str | None) -> str | None:
@@ -137,10 +152,11 @@ def scoring_app(pool: WorkerPool, hosts: list[str], token: str | None = None) ->
     async def invocations(request: Request) -> Response:
         if stopped := unless_admitted(request):
             return stopped
-        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-            return refused(415, "Send JSON, with the header Content-Type: application/json.")
+        media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if media_type not in MEDIA_TYPES:
+            return refused(415, f"Send the header Content-Type, as one of: {', '.join(MEDIA_TYPES)}.")
         too_large = (
-            f"The request is over the limit of {LARGEST_REQUEST_BYTES >> 20} MiB. Send fewer trials at once."
+            f"The request is over the limit of {LARGEST_REQUEST_BYTES >> 20} MiB. Send fewer rows at once."
         )
         if int(request.headers.get("content-length", 0)) > LARGEST_REQUEST_BYTES:
             return refused(413, too_large)
@@ -149,7 +165,7 @@ def scoring_app(pool: WorkerPool, hosts: list[str], token: str | None = None) ->
             body += chunk
             if len(body) > LARGEST_REQUEST_BYTES:
                 return refused(413, too_large)
-        status, content = await run_in_threadpool(pool.answer, bytes(body))
+        status, content = await run_in_threadpool(pool.answer, Body(bytes(body), media_type))
         return Response(content, status, media_type="application/json")
 
     routes = [

@@ -18,6 +18,7 @@ from typing import Any
 
 from gazeload.prediction.model import Model
 from gazeload.serving.answers import answer
+from gazeload.serving.request_bodies import Body
 from gazeload_features.core.registry import MEASURES
 
 # Requests that began before an alias moved may still need the version before.
@@ -43,7 +44,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._versions: list[int | None] = []
 
-    def answer(self, offer: Offer, body: bytes) -> tuple[int, bytes]:
+    def answer(self, offer: Offer, body: Body) -> tuple[int, bytes]:
         process, version = self._running(), offer.named["version"]
         assert process.stdin is not None
         assert process.stdout is not None
@@ -57,6 +58,9 @@ class Worker:
             self.close()
             raise WorkerError("The worker process died, perhaps for lack of memory.") from error
         if isinstance(found, str):
+            if is_new:
+                # The model may not have loaded, so it is sent again the next time.
+                self._versions.remove(version)
             raise WorkerError(found)
         return found
 

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
+from gazeload.serving.request_bodies import Body
 from gazeload.serving.worker import Offer, Worker
 
 _LARGE_BYTES = 2**20
@@ -27,8 +28,8 @@ class WorkerPool:
         for worker in self._workers:
             self._idle.put(worker)
 
-    def answer(self, body: bytes) -> tuple[int, bytes]:
-        with self._for_large if len(body) > _LARGE_BYTES else nullcontext():
+    def answer(self, body: Body) -> tuple[int, bytes]:
+        with self._for_large if len(body.content) > _LARGE_BYTES else nullcontext():
             worker = self._idle.get()
             try:
                 return worker.answer(self.offer, body)
@@ -51,4 +52,4 @@ class WorkerPool:
 
 def _warm(worker: Worker, offer: Offer) -> None:
     """The first score loads libraries and traces networks, for which no caller should wait."""
-    worker.answer(offer, json.dumps(offer.description["example_request"]).encode())
+    worker.answer(offer, Body(json.dumps(offer.description["example_request"]).encode()))

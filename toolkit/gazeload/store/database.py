@@ -8,12 +8,14 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import closing
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
 from mlflow import MlflowClient
+from mlflow.utils.file_utils import local_file_uri_to_path
 
 from gazeload.files.staging import staged_folder
 from gazeload.runtime.cache import cached, key_of
@@ -23,13 +25,13 @@ from gazeload_base.policy import notice
 
 # A new store is opened like one that was moved from here.
 _NOWHERE = "file:///new/artifacts"
-_PATH_COLUMNS = [
+_VERSION_PATHS = (("model_versions", "source"), ("model_versions", "storage_location"))
+_ALL_PATHS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
     ("logged_models", "artifact_location"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-]
+    *_VERSION_PATHS,
+)
 
 
 def create_database(path: Path) -> None:
@@ -43,7 +45,7 @@ def needs_migration(database: Path) -> bool:
 
 def migrate(database: Path) -> None:
     """A copy is migrated and then swapped in, so that a failure or a crash leaves the store as it was."""
-    names = (database.with_name(f"mlflow-backup-{number}.db") for number in count(1))
+    names = (database.with_name(f"{database.stem}-backup-{number}.db") for number in count(1))
     backup = next(name for name in names if not name.exists())
     with (
         closing(sqlite3.connect(database, timeout=30)) as connection,
@@ -66,17 +68,59 @@ def migrate(database: Path) -> None:
     notice(f"The store is migrated to this MLflow. Its database as it was is {backup}.")
 
 
-def follow_move(database: Path, artifact_root: str) -> None:
-    """MLflow keeps absolute paths, so a moved or copied store would read and write in its old place."""
-    old = _value(database, "experiments", f"artifact_location FROM experiments WHERE name = '{EXPERIMENT}'")
-    if old is None or old == artifact_root or not (old.startswith("file:") and old.endswith("/artifacts")):
-        return
+def follow_move(database: Path, registry: Path | None) -> None:
+    """Mend the paths of a store that was moved or copied, and those in the database of its own registry.
+
+    MLflow keeps absolute paths, so such a store would read and write in its old place.
+    """
+    for old, new in _moved_locations(database).items():
+        # After a mere copy, the registry's versions are still where they were.
+        if registry and not Path(local_file_uri_to_path(old)).exists():
+            _replace_location(registry, _VERSION_PATHS, old, new)
+        _replace_location(database, _ALL_PATHS, old, new)
+
+
+def _moved_locations(database: Path) -> dict[str, str]:
+    """Find the experiments' folders that came along with the database: each old location, and the new one."""
+    moved = {}
+    with closing(sqlite3.connect(database, timeout=30)) as connection:
+        if not _has_table(connection, "experiments"):
+            return {}
+        experiments = connection.execute("SELECT experiment_id, name, artifact_location FROM experiments")
+        for number, name, location in experiments.fetchall():
+            if not location or not (location.startswith("file:") or "://" not in location):
+                continue
+            if name == EXPERIMENT and location.startswith("file:") and location.endswith("/artifacts"):
+                folder: Path | None = database.with_name("artifacts")
+            else:
+                folder = _folder_with_runs(connection, number, location, database.parent)
+            if folder and location not in (folder.as_uri(), str(folder)):
+                moved[location] = folder.as_uri()
+    return moved
+
+
+def _folder_with_runs(
+    connection: sqlite3.Connection, experiment: int, location: str, home: Path
+) -> Path | None:
+    """Find the folder in `home` that ends as the location does, and that holds a run of the experiment."""
+    parts = local_file_uri_to_path(location).replace("\\", "/").rstrip("/").split("/")
+    # MLflow's own default is `mlruns/ID`, with the database inside `mlruns` or beside it.
+    for folder in (home.joinpath(*parts[-1:]), home.joinpath(*parts[-2:])):
+        if folder.is_dir():
+            runs = connection.execute("SELECT run_uuid FROM runs WHERE experiment_id = ?", [experiment])
+            if any((folder / run_id).is_dir() for (run_id,) in runs.fetchall()):
+                return folder
+    return None
+
+
+def _replace_location(database: Path, columns: Sequence[tuple[str, str]], old: str, new: str) -> None:
+    """Point every path in or below the old location to the new one."""
     with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
-        for table, column in _PATH_COLUMNS:
+        for table, column in columns:
             connection.execute(
                 f"UPDATE {table} SET {column} = :new || substr({column}, :length + 1) "
-                f"WHERE substr({column}, 1, :length) = :old",
-                {"new": artifact_root, "old": old, "length": len(old)},
+                f"WHERE substr({column} || '/', 1, :length + 1) = :old || '/'",
+                {"new": new, "old": old, "length": len(old)},
             )
 
 
@@ -98,12 +142,12 @@ def _empty_database() -> tuple[bytes, str | None]:
 
 
 def _revision(database: Path) -> str | None:
-    return _value(database, "alembic_version", "version_num FROM alembic_version")
-
-
-def _value(database: Path, table: str, selection: str) -> str | None:
-    """None where the table, or the row, is not there."""
     with closing(sqlite3.connect(database, timeout=30)) as connection:
-        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchone():
+        if not _has_table(connection, "alembic_version"):
             return None
-        return (connection.execute(f"SELECT {selection}").fetchone() or [None])[0]
+        row = connection.execute("SELECT version_num FROM alembic_version").fetchone()
+    return row[0] if row else None
+
+
+def _has_table(connection: sqlite3.Connection, table: str) -> bool:
+    return bool(connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchone())

@@ -1,23 +1,28 @@
 """A study's journal: files in the store, or Optuna's tables in a database."""
 
+import errno
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from filelock import Timeout
-from optuna.exceptions import StorageInternalError
-from sqlalchemy.exc import SQLAlchemyError
+from filelock import FileLock, Timeout
 
 from gazeload.store.location import Store, failure, without_password
 from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import GazeloadError, InputError
 from gazeload_base.policy import notice
-from gazeload_pipelines.execution.journal import Logbook, StoredLogbook, database
+from gazeload_pipelines.execution.journal import (
+    DATABASE_ERRORS,
+    JournalError,
+    Logbook,
+    StoredLogbook,
+    as_journal_error,
+    database,
+)
 
-_DATABASE_ERRORS = (SQLAlchemyError, StorageInternalError)
 # The logbook that says which code last worked on a study, and whether it came to the end.
 _PROGRESS = "progress"
 
@@ -31,12 +36,12 @@ def reach_storage(storage: str) -> str:
         )
     try:
         # Another study may be making the tables at this moment.
-        with suppress(*_DATABASE_ERRORS):
+        with suppress(*DATABASE_ERRORS):
             database(url)
         database(url)
-    except (*_DATABASE_ERRORS, ImportError, RuntimeError, ValueError) as error:
+    except (*DATABASE_ERRORS, ImportError, RuntimeError, ValueError) as error:
         remedy = f"Give {argument('storage')} a URL such as postgresql://user@host/database."
-        raise failure(f"the storage {without_password(url)}", error, url, remedy) from error
+        raise failure(f"the storage {without_password(url)}", error, remedy) from error
     return url
 
 
@@ -65,33 +70,49 @@ def open_journal(store: Store, key: str, code: str, storage: str | None = None) 
 
     `code` is a digest of all code behind it. Nothing that other code has finished is taken up.
     """
-    folder, again = store.journals / key, "The same command carries on."
+    folder = store.journals / key
     try:
-        lock = store.lock(key)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            notice("The same study is running in another process. Waiting for it.")
-            lock.acquire()
-        try:
-            if storage is None:
-                folder.mkdir(exist_ok=True)
+        with ExitStack() as stack:
+            with as_journal_error():
+                stack.enter_context(_held(store.lock(key)))
+                if storage is None:
+                    folder.mkdir(exist_ok=True)
             journal = OpenJournal(key, storage or store.journals)
             progress = journal(_PROGRESS)
-            before = next((one for one in progress.entries() if isinstance(one, dict)), None)
+            before = next((entry for entry in progress.entries() if isinstance(entry, dict)), None)
             if before:
                 journal = _taken_up(replace(journal, round=before["round"]), before, code)
-            progress.add(now := {"code": code, "round": journal.round, "is_finished": False})
+            now = {"code": code, "round": journal.round, "is_finished": False}
+            progress.add(now)
             yield journal
             progress.add(now | {"is_finished": True})
-        finally:
-            lock.release()
+    except JournalError as error:
+        what = f"the storage {without_password(storage)}" if storage else f"the journal in {folder}"
+        raise failure(what, error, "The same command carries on.") from error
     except OSError as error:
-        raise failure(f"the journal in {folder}", error, store.uri, again) from error
-    except _DATABASE_ERRORS as error:
-        raise failure(
-            f"the storage {without_password(storage or '')}", error, storage or store.uri, again
-        ) from error
+        raise _stopped_by(error) from error
+
+
+def _stopped_by(error: OSError) -> GazeloadError:
+    """Tell of a file that failed in the work itself, as in a user's estimator."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return failure("the disk", error, "Make room, and run the same command again.")
+    return InputError(
+        f"The work stopped with {type(error).__name__}: {error}. Mend that, and the same command carries on."
+    )
+
+
+@contextmanager
+def _held(lock: FileLock) -> Iterator[None]:
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        notice("The same study is running in another process. Waiting for it.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _taken_up(journal: OpenJournal, before: dict[str, Any], code: str) -> OpenJournal:

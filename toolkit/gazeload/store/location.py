@@ -1,4 +1,4 @@
-"""Opening a store: a folder with an embedded database, or a tracking URI.
+"""Opening a store: a folder with an SQLite database, or any other tracking URI.
 
 MLflow takes seconds to load, so that waits until a client is asked for.
 """
@@ -6,19 +6,21 @@ MLflow takes seconds to load, so that waits until a client is asked for.
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
+from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from gazeload.files.staging import check_folder_destination
 from gazeload.files.table_reading import PathArg
 from gazeload.runtime.cache import cache_folder, key_of
 from gazeload.store.names import EXPERIMENT, sqlite_uri
+from gazeload.store.quiet import quiet_mlflow
 from gazeload_base.arguments import argument
 from gazeload_base.errors import StoreError
 
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _DATABASE = "mlflow.db"
+_SQLITE = re.compile(r"sqlite(\+pysqlite)?:///")
 _NO_FOLDER = re.compile(
     r"(?i)databricks(-uc)?$|(databricks(-uc)?|uc|file|https?|sqlite|mysql|mssql|postgresql)(\+\w+)?:"
 )
@@ -37,102 +40,190 @@ _FOR_MODELS = {"mlflow.experimentKind": "custom_model_development"}
 class Store:
     """The place where MLflow keeps runs and models.
 
-    `folder` is None for a store behind a URI. `name` is for messages, so it holds no password.
+    `database` is the SQLite file, beside which the artifacts and journals lie, or None for a server.
+    `name` is for messages, so it holds no password. `own_registry` has the registered models, where
+    MLFLOW_REGISTRY_URI keeps them apart from the runs.
     """
 
     uri: str
-    folder: Path | None
+    database: Path | None
     name: str
+    own_registry: "Store | None" = None
 
     @classmethod
     def at(cls, place: PathArg | None) -> "Store":
-        given = os.fspath(place or os.environ.get("MLFLOW_TRACKING_URI") or "mlruns")
+        """Find the store at this place, or else where MLflow's variables say."""
+        store = cls._named(place or os.environ.get("MLFLOW_TRACKING_URI") or "mlruns", "MLFLOW_TRACKING_URI")
+        if registry_place := os.environ.get("MLFLOW_REGISTRY_URI"):
+            registry = cls._named(registry_place, "MLFLOW_REGISTRY_URI")
+            if registry.uri != store.uri:
+                return replace(store, own_registry=registry)
+        return store
+
+    @classmethod
+    def of_models(cls, place: PathArg | None) -> "Store":
+        """Find the store for reading registered models, for which a registry alone is enough."""
+        store = cls.at(place)
+        has_no_runs = store.database is not None and not store.database.exists()
+        return store.registry if has_no_runs else store
+
+    @classmethod
+    def _named(cls, place: PathArg, variable: str) -> "Store":
+        given = os.fspath(place)
+        if _SQLITE.match(given):
+            url = make_url(given)
+            if url.database and url.database != ":memory:" and "uri" not in url.query:
+                database = Path(url.database).resolve()
+                return cls(sqlite_uri(database, url.query), database, given)
         if "://" in given:
             return cls(given, None, without_password(given))
         if not isinstance(place, os.PathLike) and _NO_FOLDER.match(given):
             raise StoreError(
                 f"To MLflow, '{without_password(given)}' names a kind of store that gazeload does not use. "
-                f"Give {argument('store')} or MLFLOW_TRACKING_URI a plain folder such as ./mlruns, or a URI "
+                f"Give {argument('store')} or {variable} a plain folder such as ./mlruns, or a URI "
                 "such as sqlite:///mlflow.db or http://127.0.0.1:5000. A folder of that very name needs ./ "
                 "before it."
             )
-        folder = Path(given).resolve()
-        return cls(sqlite_uri(folder / _DATABASE), folder, given)
+        database = Path(given).resolve() / _DATABASE
+        return cls(sqlite_uri(database), database, given)
+
+    @property
+    def registry(self) -> "Store":
+        return self.own_registry or self
+
+    @property
+    def folder(self) -> Path | None:
+        """The folder that names this store, or None where only its URI does."""
+        if self.database is None or self.database.name != _DATABASE:
+            return None
+        return self.database.parent
 
     @property
     def artifact_root(self) -> str | None:
-        return None if self.folder is None else (self.folder / "artifacts").as_uri()
-
-    @contextmanager
-    def client(self, *, create: bool = False) -> Iterator["MlflowClient"]:
-        """A client of this store alone. MLflow's global tracking URI is neither read nor changed."""
-        from mlflow import MlflowClient
-        from mlflow.exceptions import MlflowException
-
-        try:
-            self._prepare_folder(create)
-            yield MlflowClient(self.uri, self.uri)
-        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
-            raise failure(f"the store {self.name}", error, self.uri, f"Check {argument('store')}.") from error
-
-    def ensure(self) -> str:
-        """Make or reach the store now, so that it does not fail after the work. Returns the experiment."""
-        with self.client(create=True) as client:
-            return self._experiment_id(client)
-
-    def _experiment_id(self, client: "MlflowClient") -> str:
-        from gazeload.store.refusals import unless_it_exists
-
-        if client.get_experiment_by_name(EXPERIMENT) is None:
-            with unless_it_exists():
-                client.create_experiment(EXPERIMENT, self.artifact_root, _FOR_MODELS)
-        experiment = client.get_experiment_by_name(EXPERIMENT)
-        if experiment.lifecycle_stage == "deleted":
-            raise StoreError(
-                f"The experiment '{EXPERIMENT}' was deleted in {self.name}. "
-                f"Restore it, or use another {argument('store')}."
-            )
-        return experiment.experiment_id
+        return None if self.database is None else self.database.with_name("artifacts").as_uri()
 
     @property
     def journals(self) -> Path:
         """Where this machine keeps the journals and the locks of the store's studies."""
-        return self.folder / "tuning" if self.folder else cache_folder("tuning") / key_of(self.name)
+        if self.database is None:
+            return cache_folder("tuning") / key_of(self.name)
+        return self.database.with_name("tuning")
+
+    @contextmanager
+    def client(self, *, create: bool = False) -> Iterator["MlflowClient"]:
+        """Open a client of this store alone. MLflow's global tracking URI is neither read nor changed."""
+        from mlflow import MlflowClient
+        from mlflow.exceptions import MlflowException
+
+        from gazeload.store.database import follow_move
+
+        try:
+            with quiet_mlflow():
+                self._prepare_database(create)
+                if self.own_registry:
+                    self.own_registry._prepare_database(create=True)
+                if self.database:
+                    follow_move(self.database, self.own_registry and self.own_registry.database)
+                yield MlflowClient(self.uri, self.registry.uri)
+        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
+            what, remedy = f"the store {self.name}", f"Check {argument('store')}."
+            if self.own_registry:
+                what += f" with the registry {self.own_registry.name}"
+                remedy = f"Check {argument('store')} and MLFLOW_REGISTRY_URI."
+            raise failure(what, error, remedy) from error
+
+    def ensure(self) -> str:
+        """Make or reach the store now, so that it can't fail after the work. Give the experiment's id."""
+        from gazeload.store.refusals import unless_it_exists
+
+        with self.client(create=True) as client:
+            if self.own_registry:
+                client.search_registered_models(max_results=1)
+            if self.experiment(client) is None:
+                with unless_it_exists():
+                    client.create_experiment(_experiment_name(), self.artifact_root, _FOR_MODELS)
+            experiment = self.experiment(client)
+        if experiment.lifecycle_stage == "deleted":
+            raise StoreError(
+                f"The experiment '{experiment.name}' was deleted in {self.name}. "
+                "Restore it, or name another in MLFLOW_EXPERIMENT_NAME."
+            )
+        return experiment.experiment_id
+
+    def experiment(self, client: "MlflowClient") -> Any:
+        """Find the experiment that gets new runs, as MLflow's variables say. None if it is yet to be made."""
+        from gazeload.store.refusals import missing_as
+
+        number = os.environ.get("MLFLOW_EXPERIMENT_ID")
+        # `mlflow.set_experiment` sets the id too, and it means nothing in another store than the user's.
+        users_store = os.environ.get("MLFLOW_TRACKING_URI")
+        if not number or (users_store and not self._is_at(users_store)):
+            return client.get_experiment_by_name(_experiment_name())
+        with missing_as(f"The store {self.name} has no experiment {number}. Check MLFLOW_EXPERIMENT_ID."):
+            experiment = client.get_experiment(number)
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME")
+        if name and name != experiment.name:
+            raise StoreError(
+                f"MLFLOW_EXPERIMENT_ID means the experiment '{experiment.name}', but MLFLOW_EXPERIMENT_NAME "
+                f"is '{name}'. Unset one of them."
+            )
+        return experiment
 
     def lock(self, name: str) -> FileLock:
-        """The system frees it when its process ends, however that ends."""
+        """Make a lock between processes. The system frees it when its process ends, however that ends."""
         check_folder_destination(self.journals)
         self.journals.mkdir(parents=True, exist_ok=True)
         return FileLock(self.journals / f"{name}.lock")
 
-    def _prepare_folder(self, create: bool) -> None:
-        from gazeload.store.database import create_database, follow_move, migrate, needs_migration
+    def _is_at(self, place: str) -> bool:
+        try:
+            return self._named(place, "MLFLOW_TRACKING_URI").uri == self.uri
+        except StoreError:
+            return False
 
-        if self.folder is None:
+    def _prepare_database(self, create: bool) -> None:
+        from gazeload.store.database import create_database, migrate, needs_migration
+
+        if self.database is None:
             return
-        database = self.folder / _DATABASE
-        if not database.exists():
+        if not self.database.exists():
             if not create:
                 raise StoreError(
                     f"There is no store in {self.name}. Name one with {argument('store')}, or tune a model "
                     "to make one."
                 )
             with self.lock("database"):
-                if not database.exists():
-                    create_database(database)
-        if needs_migration(database):
+                if not self.database.exists():
+                    create_database(self.database)
+        if needs_migration(self.database):
             with self.lock("database"):
-                if needs_migration(database):
-                    migrate(database)
-        follow_move(database, str(self.artifact_root))
+                if needs_migration(self.database):
+                    migrate(self.database)
 
 
-def without_password(uri: str) -> str:
-    return re.sub(r"(?<=password=)[^&]*", "***", re.sub(r"(://[^:/@]*):[^/]*@", r"\1:***@", uri))
+def _experiment_name() -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
 
 
-def failure(what: str, error: Exception, uri: str, remedy: str) -> StoreError:
-    cause = str(error).replace(uri, without_password(uri)).strip().partition("\n")[0][:300].rstrip(".")
+def all_pages(search: Callable[..., Any], **arguments: str) -> list[Any]:
+    """Run one of MLflow's searches, and follow it through all its pages."""
+    page = search(**arguments)
+    found = list(page)
+    while page.token:
+        page = search(page_token=page.token, **arguments)
+        found += page
+    return found
+
+
+def without_password(text: str) -> str:
+    """Hide the password of each URI in a text."""
+    text = re.sub(r"(://[^:/@]*):[^/]*@", r"\1:***@", text)
+    return re.sub(r"(?<=password=)[^&]*", "***", text)
+
+
+def failure(what: str, error: BaseException, remedy: str) -> StoreError:
+    """Make the error that says what can't be used, with the first line of the cause."""
+    cause = without_password(str(error)).strip().partition("\n")[0][:300].rstrip(".")
     if re.search("No space left|quota exceeded|too large|disk is full|disk I/O error", cause):
         remedy = "Make room on the disk, and run the same command again."
     return StoreError(f"Can't use {what}: {cause}. {remedy}")

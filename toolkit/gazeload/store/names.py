@@ -1,7 +1,9 @@
 """The names of the things in a store, and what a registered model may be called."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL
 
@@ -11,6 +13,8 @@ EXPERIMENT = "gazeload"
 FORMAT, FORMAT_TAG = 3, "gazeload.format"
 # Among a run's files.
 MODEL_FOLDER, RECORD_FOLDER, BUNDLE = "model", "record", "bundle"
+# Among the metadata of a model in MLflow's format.
+PLUGINS = "plugins"
 RESULT_TABLES = ("predictions", "importance", "folds", "trials", "unseen")
 # Only a model of a feature table has these.
 SHAP_TABLES, SHAP_FILE = ("feature_importance", "measure_importance"), "shap_values.parquet"
@@ -27,5 +31,5 @@ def check_model_name(name: str) -> None:
         )
 
 
-def sqlite_uri(database: Path) -> str:
-    return URL.create("sqlite", database=database.as_posix()).render_as_string()
+def sqlite_uri(database: Path, options: Mapping[str, Any] | None = None) -> str:
+    return URL.create("sqlite", database=database.as_posix(), query=options or {}).render_as_string()

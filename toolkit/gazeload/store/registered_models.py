@@ -1,26 +1,32 @@
 """Registered models: giving a run a version, and loading one by name."""
 
 import json
+import math
 import re
 import signal
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import mlflow.models
 from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
 from mlflow.entities import LoggedModelOutput
 
 from gazeload.files.table_reading import PathArg
 from gazeload.prediction.model import Model
-from gazeload.store.location import Store
-from gazeload.store.names import BUNDLE, MODEL_FOLDER, check_model_name
+from gazeload.store.location import Store, without_password
+from gazeload.store.names import BUNDLE, MODEL_FOLDER, PLUGINS, check_model_name
+from gazeload.store.readiness import STORED_PLUGINS, score_once
 from gazeload.store.refusals import missing_as, unless_it_exists
 from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError, StoreError
+from gazeload_base.errors import GazeloadError, InputError, StoreError
 from gazeload_base.listing import some
+from gazeload_features.core.registry import measure_key
+from gazeload_pipelines.targets.target_kind import KINDS
 
 CHAMPION = "champion"
 # A new name is made with this tag, which has all that its first version needs, and loses it once it has one.
@@ -28,10 +34,13 @@ _PENDING = "gazeload.pending"
 
 
 def register_version(client: MlflowClient, name: str, run_id: str, tags: dict[str, str]) -> str:
-    """Give the run a version, and return the reference that loads it. It never displaces a champion.
+    """Give the run a version, and return the reference that loads it. It never displaces a champion."""
+    _try_stored_model(client, run_id)
+    return _add_version(client, name, run_id, tags)
 
-    Each step is taken only if it is still to do, so a registration that was cut short is completed.
-    """
+
+def _add_version(client: MlflowClient, name: str, run_id: str, tags: dict[str, str]) -> str:
+    """Take each step that is still to do, so that a registration that was cut short is completed."""
     logged = _logged_model(client, name, run_id, tags)
     earlier = [one for one in client.search_model_versions(f"run_id = '{run_id}'") if one.name == name]
     with _interruptions_deferred():
@@ -49,6 +58,18 @@ def register_version(client: MlflowClient, name: str, run_id: str, tags: dict[st
         if _PENDING in registered.tags:
             client.delete_registered_model_tag(name, _PENDING)
     return name if int(champion) == number else f"{name}@{number}"
+
+
+def _try_stored_model(client: MlflowClient, run_id: str) -> None:
+    """Load the run's model as it was stored and make it score, so that no version is of no use."""
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle = client.download_artifacts(run_id, f"{MODEL_FOLDER}/artifacts/{BUNDLE}", scratch)
+        try:
+            score_once(Model.load(bundle))
+        except GazeloadError as error:
+            raise StoreError(
+                f"The results are in run {run_id}, but its model is not registered. {error}"
+            ) from error
 
 
 def _logged_model(client: MlflowClient, name: str, run_id: str, tags: dict[str, str]) -> Any:
@@ -80,7 +101,7 @@ def completed(store: Store, client: MlflowClient, registered: Any) -> Any:
         return registered
     with store.lock("registry"):
         if pending := client.get_registered_model(registered.name).tags.get(_PENDING):
-            register_version(client, registered.name, *json.loads(pending))
+            _add_version(client, registered.name, *json.loads(pending))
     return client.get_registered_model(registered.name)
 
 
@@ -129,39 +150,83 @@ def load_model(reference: str, *, store: PathArg | None = None) -> Model:
         >>> gazeload.load_model("demand@1").level
         'fragment'
     """
-    location = Store.at(store)
-    return load_version(location, version_of(location, reference))[0]
+    location = Store.of_models(store)
+    return load_version(location, version_of(location, reference))
+
+
+def name_and_alias(reference: str) -> tuple[str, str]:
+    """Split a reference, which may also be MLflow's `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
+    if reference.startswith("models:/"):
+        reference = reference.removeprefix("models:/").replace("/", "@", 1)
+    name, _, alias = reference.partition("@")
+    return name, alias or CHAMPION
 
 
 def version_of(store: Store, reference: str) -> Any:
-    """MLflow's record of the version that the reference means now."""
-    name, _, alias = reference.partition("@")
+    """Find MLflow's record of the version that the reference means now."""
+    name, alias = name_and_alias(reference)
     check_model_name(name)
-    alias = alias or CHAMPION
     with store.client() as client:
         registered = registered_model(store, client, name)
-        choices = some(
-            [*registered.aliases, *(f"versions up to {one.version}" for one in registered.latest_versions)]
-        )
-        with missing_as(
-            f"The model '{name}' has no alias or version '{alias}'. It has: {choices or 'none'}."
-        ):
-            found = (client.get_model_version if alias.isdecimal() else client.get_model_version_by_alias)(
-                name, alias
-            )
-    if not found.run_id:
-        raise StoreError(f"The model '{name}' does not come from a gazeload run. Name one that does.")
-    return found
+        newest = max((int(version.version) for version in registered.latest_versions), default=None)
+        choices = [*registered.aliases]
+        if newest:
+            choices.append(f"versions up to {newest}")
+            alias = str(newest) if alias == "latest" else alias
+        missing = f"The model '{name}' has no alias or version '{alias}'. It has: {some(choices) or 'none'}."
+        with missing_as(missing):
+            if alias.isdecimal():
+                return client.get_model_version(name, alias)
+            return client.get_model_version_by_alias(name, alias)
 
 
-def load_version(store: Store, version: Any) -> tuple[Model, dict[str, Any]]:
-    """The model, and the metrics of its run."""
+def load_version(store: Store, version: Any) -> Model:
+    """Load a version from its own source, which outlives its run."""
     with store.client() as client, tempfile.TemporaryDirectory() as scratch:
-        bundle, metrics = (
-            client.download_artifacts(version.run_id, name, scratch)
-            for name in (f"{MODEL_FOLDER}/artifacts/{BUNDLE}", "metrics.json")
+        source = client.get_model_version_download_uri(version.name, version.version)
+        folder = Path(
+            download_artifacts(
+                source, dst_path=scratch, tracking_uri=store.uri, registry_uri=store.registry.uri
+            )
         )
-        return Model.load(bundle), json.loads(Path(metrics).read_bytes())
+        bundle = folder / "artifacts" / BUNDLE
+        if not bundle.is_dir():
+            raise StoreError(
+                f"Version {version.version} of '{version.name}' has no model of gazeload's in "
+                f"{without_password(source)}. Name a version that `tune` made."
+            )
+        model = Model.load(bundle)
+        metadata = mlflow.models.Model.load(str(folder)).metadata or {}
+    if PLUGINS in metadata:
+        STORED_PLUGINS[model] = metadata[PLUGINS]
+    elif version.tags.get("inputs", "").startswith("fixations") and model.trained.extraction is not None:
+        # Earlier versions name no plugins, but one that took fixations had a measure for each feature.
+        STORED_PLUGINS[model] = dict.fromkeys(map(measure_key, model.trained.inputs.groups), "")
+    return model
+
+
+def metrics_of(store: Store, version: Any) -> dict[str, Any]:
+    """Read the metrics.json of a version's run. If that is gone, give what the version's tags hold."""
+    if version.run_id:
+        with suppress(StoreError), store.client() as client, tempfile.TemporaryDirectory() as scratch:
+            path = client.download_artifacts(version.run_id, "metrics.json", scratch)
+            return json.loads(Path(path).read_bytes())
+    tags = version.tags
+    metric = metric_among(tags)
+    if not metric:
+        return {}
+    score = float(tags[metric])
+    return {
+        "primary_metric": metric,
+        metric: score if math.isfinite(score) else None,
+        "beats_baselines": tags.get("beats_baselines") == "True",
+        "study": {"scheme": tags.get("scheme"), "simulated": tags.get("simulated") == "True"},
+    }
+
+
+def metric_among(tags: dict[str, str]) -> str:
+    """Find the name of the held-out score among a version's tags, or give "" if it has none."""
+    return next((kind.primary_metric for kind in KINDS.values() if kind.primary_metric in tags), "")
 
 
 def as_model(reference: str | Model, store: PathArg | None) -> Model:

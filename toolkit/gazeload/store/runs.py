@@ -17,8 +17,8 @@ from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
 from gazeload.pages.methods_text import markdown_text
 from gazeload.runtime.cache import key_of
-from gazeload.store.location import Store
-from gazeload.store.names import EXPERIMENT, FORMAT, FORMAT_TAG
+from gazeload.store.location import Store, all_pages
+from gazeload.store.names import FORMAT, FORMAT_TAG
 from gazeload.store.refusals import missing_as
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.listing import some
@@ -52,13 +52,8 @@ def _whole_id(start: str, store: Store) -> str:
     if not re.fullmatch(r"[0-9a-f]{1,31}", start):
         return start
     with store.client() as client:
-        experiment = client.get_experiment_by_name(EXPERIMENT)
-        query = f"attributes.run_id LIKE '{start}%'"
-        runs = (
-            client.search_runs([experiment.experiment_id], query, max_results=_MOST_RUNS)
-            if experiment
-            else []
-        )
+        experiments = [experiment.experiment_id for experiment in all_pages(client.search_experiments)]
+        runs = client.search_runs(experiments, f"attributes.run_id LIKE '{start}%'", max_results=_MOST_RUNS)
     # Each fold is a run too, and nobody means those.
     found = [one.info.run_id for one in [one for one in runs if FORMAT_TAG in one.data.tags] or runs]
     if len(found) > 1:

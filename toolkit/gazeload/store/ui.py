@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 import webbrowser
 from collections.abc import Callable
@@ -12,9 +13,10 @@ import requests
 
 from gazeload.files.table_reading import PathArg
 from gazeload.runtime.ports import LOOPBACK, listen
-from gazeload.store.location import Store
-from gazeload.store.names import EXPERIMENT
+from gazeload.store.location import Store, without_password
 from gazeload_base.errors import StoreError
+
+_LINES_OF_A_FAILURE = 15
 
 
 def ui(
@@ -50,24 +52,33 @@ def ui(
     command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
     if location.artifact_root:
         command += ["--no-serve-artifacts", "--default-artifact-root", location.artifact_root]
-    # The URI goes by environment, as it may hold a password and command lines are public.
-    settings = {"MLFLOW_BACKEND_STORE_URI": location.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server:
+    # The URIs go by environment, as they may hold a password and command lines are public.
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": location.uri,
+        "MLFLOW_REGISTRY_STORE_URI": location.registry.uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log) as server,
+    ):
         try:
             if _comes_up(server, f"http://{LOOPBACK}:{port}"):
                 announce(f"http://{LOOPBACK}:{port}")
             if server.wait() not in (0, -signal.SIGINT, -signal.SIGTERM):
-                raise StoreError(
-                    f"MLflow's UI stopped with status {server.returncode}. Its own messages are above."
-                )
+                log.seek(0)
+                last_lines = log.read().decode(errors="replace").splitlines()[-_LINES_OF_A_FAILURE:]
+                cause = "\n".join(map(without_password, last_lines))
+                raise StoreError(f"MLflow's UI stopped with status {server.returncode}. It said:\n{cause}")
         finally:
             server.terminate()
 
 
 def runs_page(store: PathArg | None) -> str:
     """Where the interface lists the runs. Its first page is about the traces of language models."""
-    with Store.at(store).client() as client:
-        experiment = client.get_experiment_by_name(EXPERIMENT)
+    location = Store.at(store)
+    with location.client() as client:
+        experiment = location.experiment(client)
     place = f"/{experiment.experiment_id}/runs" if experiment else ""
     return f"/#/experiments{place}?workflowType=machine_learning"
 

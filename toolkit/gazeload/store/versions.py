@@ -9,14 +9,13 @@ import pandas as pd
 from mlflow import MlflowClient
 
 from gazeload.files.table_reading import PathArg
-from gazeload.store.location import Store
+from gazeload.store.location import Store, all_pages
 from gazeload.store.names import check_model_name
-from gazeload.store.registered_models import CHAMPION, completed, registered_model
+from gazeload.store.registered_models import CHAMPION, completed, metric_among, registered_model
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.listing import some
 from gazeload_base.policy import notice
-from gazeload_pipelines.targets.target_kind import KINDS
 
 _TAGS = ("target", "level", "scheme", "inputs", "folds_fingerprint", "labels_fingerprint")
 _COLUMNS = [
@@ -69,10 +68,10 @@ def list_models(name: str | None = None, *, store: PathArg | None = None) -> pd.
         >>> gazeload.list_models()[["name", "version", "target"]].to_dict("records")
         [{'name': 'demand', 'version': 1, 'target': 'demanding'}]
     """
-    location = Store.at(store)
+    location = Store.of_models(store)
     with location.client() as client:
         models = (
-            [registered_model(location, client, name)] if name else _pages(client.search_registered_models)
+            [registered_model(location, client, name)] if name else all_pages(client.search_registered_models)
         )
         rows = [row for model in models for row in _versions(client, completed(location, client, model))]
     return pd.DataFrame(rows, columns=_COLUMNS).sort_values(["name", "version"], ignore_index=True)
@@ -112,7 +111,7 @@ def promote(
     if rollback and version is not None:
         raise InputError(f"{argument('rollback')} finds the version by itself. Give either it or a version.")
     check_model_name(name)
-    location, key = Store.at(store), _EARLIER_HOLDERS.format(alias)
+    location, key = Store.of_models(store), _EARLIER_HOLDERS.format(alias)
     with location.client() as client:
         model = registered_model(location, client, name)
         versions = pd.DataFrame(_versions(client, model), columns=_COLUMNS).set_index("version").sort_index()
@@ -159,8 +158,8 @@ def _best(name: str, versions: pd.DataFrame, holder: int | None) -> int:
 
 def _versions(client: MlflowClient, model: Any) -> list[dict[str, Any]]:
     rows, quote = [], '"' if "'" in model.name else "'"
-    for one in _pages(client.search_model_versions, filter_string=f"name = {quote}{model.name}{quote}"):
-        metric = next((kind.primary_metric for kind in KINDS.values() if kind.primary_metric in one.tags), "")
+    for one in all_pages(client.search_model_versions, filter_string=f"name = {quote}{model.name}{quote}"):
+        metric = metric_among(one.tags)
         aliases = sorted(alias for alias, number in model.aliases.items() if int(number) == int(one.version))
         rows.append(
             {
@@ -174,10 +173,3 @@ def _versions(client: MlflowClient, model: Any) -> list[dict[str, Any]]:
             | {"metric": metric, "score": float(one.tags.get(metric, "nan"))}
         )
     return rows
-
-
-def _pages(search: Any, **arguments: str) -> list[Any]:
-    found = list(page := search(**arguments))
-    while page.token:
-        found += (page := search(page_token=page.token, **arguments))
-    return found

@@ -1,12 +1,13 @@
 """Running jobs on a Dask cluster. Its workers share no folder with this process, and open no store."""
 
+import sysconfig
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import cloudpickle
@@ -14,7 +15,7 @@ import distributed
 
 import gazeload.runtime.plugins
 from gazeload.runtime.cluster.relay import Relay
-from gazeload.runtime.code_identity import own_code
+from gazeload.runtime.code_identity import library_versions, own_code
 from gazeload_base.errors import InputError
 from gazeload_base.policy import notice
 from gazeload_base.progress import Progress
@@ -25,6 +26,8 @@ _RELAY_SECONDS, _PATIENCE_SECONDS = 0.3, 10
 _LOSSES = (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError)
 # Thread limits and a network's graph belong to a whole process.
 _ONE_JOB_AT_A_TIME = threading.Lock()
+# These only store what the workers have computed.
+_NOT_ON_WORKERS = ("mlflow", "skops")
 
 
 class DaskRunner(Runner):
@@ -79,7 +82,7 @@ class DaskRunner(Runner):
         return self._client.submit(bytes, cloudpickle.dumps(jobs), pure=False)
 
     def _submit(self, sent: Any, position: int) -> Any:
-        return self._client.submit(_run, own_code(), sent, position, pure=False, priority=-position)
+        return self._client.submit(_run, installation(), sent, position, pure=False, priority=-position)
 
     def _awaited(self, tasks: list[Any], meanwhile: Callable[[], None]) -> Finished:
         waiting, deadline = dict(enumerate(tasks)), time.monotonic() + _PATIENCE_SECONDS
@@ -112,8 +115,35 @@ def on_cluster(address: str, progress: Progress | None) -> Iterator[DaskRunner]:
         yield DaskRunner(client, progress)
 
 
-def _run(code: str, sent: bytes, position: int) -> bytes:
-    if code != own_code():
+@cache
+def installation() -> dict[str, str]:
+    """Give the versions of all that a job's result may depend on, with a digest of gazeload's own code."""
+    versions = library_versions(["tensorflow", "tensorflow-cpu", "keras"])
+    # Each system has XGBoost under one of two names.
+    if "xgboost-cpu" in versions:
+        versions["xgboost"] = versions.pop("xgboost-cpu")
+    used = {name: number for name, number in versions.items() if name not in _NOT_ON_WORKERS}
+    return {"gazeload": own_code(), "Python": sysconfig.get_python_version(), **used}
+
+
+def _refuse_another_installation(wanted: Mapping[str, str]) -> None:
+    here = installation()
+    if here["gazeload"] != wanted["gazeload"]:
         raise InputError("A Dask worker has another gazeload than this machine. Install the same on all.")
+    # A library that one side lacks gives no other result: where a job needs it, its import fails.
+    differences = [
+        f"{name} {here[name]} in place of {number}"
+        for name, number in wanted.items()
+        if here.get(name, number) != number
+    ]
+    if differences:
+        raise InputError(
+            f"A Dask worker has {', '.join(differences)}, so its results could differ from this machine's. "
+            "Install the same versions on all, and start the workers again."
+        )
+
+
+def _run(wanted: Mapping[str, str], sent: bytes, position: int) -> bytes:
+    _refuse_another_installation(wanted)
     with _ONE_JOB_AT_A_TIME:
         return cloudpickle.dumps(on_one_thread(cloudpickle.loads(sent)[position]))
