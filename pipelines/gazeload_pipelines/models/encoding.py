@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.series import Cells
 
-_MOST_CATEGORIES = 30
+MOST_CATEGORIES = 30
 # Trees work in 32-bit floats.
 _LARGEST = 1e30
 # They keep 7 digits, and scikit-learn takes values within 1e-7 for equal. These limits leave 4 digits.
@@ -108,7 +108,7 @@ class ZeroFillingEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ign
 def common_values(column: pd.Series) -> list[str]:
     """List the values of a column of text that get a flag: the commonest of those that occur repeatedly."""
     counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    return list(counts.index[(counts > 1) & (counts < len(column))][:_MOST_CATEGORIES])
+    return list(counts.index[(counts > 1) & (counts < len(column))][:MOST_CATEGORIES])
 
 
 def _quantiles(ordered: Floats, share: float) -> Floats:

@@ -10,12 +10,13 @@ from gazeload.files.raw_table import normal_name
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.label_values import known_labels
-from gazeload.study.labels import participant_labels, targets_by_level, unannotated_findings
+from gazeload.study.labels import reject_stray_words, sheet_values, targets_by_level, unannotated_findings
 from gazeload.study.placeholders import placeholder_findings, without_values
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding
 from gazeload_base.listing import some
+from gazeload_base.policy import listening
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
 
@@ -40,7 +41,8 @@ def labelled_rows(
     if recording is not None:
         targets, counted = targets_by_level(study), _counted(recording)
         for name in targets["trial"]:
-            labels = study.trials[[*TRIAL_KEYS, name]].rename(columns={name: "label"})  # type: ignore[index]
+            assert study.trials is not None
+            labels = study.trials[TRIAL_KEYS].assign(label=sheet_values(study.trials, name))
             recorded = recording.fixations[TRIAL_KEYS].drop_duplicates().merge(labels, how="left")
             found[name, "trial"] = recorded.assign(counts=_among(recorded[TRIAL_KEYS], counted))
         if study.highlights is not None and "line" in counted:
@@ -55,7 +57,10 @@ def labelled_rows(
         trials = study_table(study, "trial") if recording is None else recording.fixations
         readers = trials[[PARTICIPANT]].drop_duplicates()
         counts = _among(readers, trials if recording is None else _counted(recording))
-        for name, labels in participant_labels(study, readers).items():
+        assert study.participants is not None
+        for name in targets_by_level(study)[PARTICIPANT]:
+            values = sheet_values(study.participants, name).set_axis(study.participants[PARTICIPANT])
+            labels = values.reindex(readers[PARTICIPANT]).set_axis(readers.index)
             found[name, PARTICIPANT] = readers.assign(task="", label=labels, counts=counts)
     chosen = {
         key: rows.assign(
@@ -91,6 +96,7 @@ def label_findings(
         yield Finding("warning", "missing_labels", "There are no labels, so nothing can be tuned.", remedy)
     for (target, level), rows in labelled.items():
         yield from placeholder_findings(rows["label"], target, study.config.values_of(target).valid)
+        yield from _stray_words(study, target)
         yield from _unhighlighted(target, level, rows)
         yield from _balance(target, level, rows)
     highlighted = {
@@ -100,6 +106,18 @@ def label_findings(
     yield from _unlabelled({key: rows for key, rows in labelled.items() if key not in highlighted})
     if recording is not None:
         yield from _orphans(study, recording)
+
+
+def _stray_words(study: Study, target: str) -> Iterator[Finding]:
+    """Warn of a column that a command would refuse. It may be notes, or steps such as "5+" with an order."""
+    with listening(quiet=True):
+        try:
+            reject_stray_words(study, target)
+        except InputError as error:
+            fault = str(error)
+        else:
+            return
+    yield Finding("warning", "odd_labels", fault, "Until then, the column can't be used as numbers.")
 
 
 def _unlabelled(labelled: dict[tuple[str, str], pd.DataFrame]) -> Iterator[Finding]:

@@ -1,22 +1,25 @@
 """Feature tables that are read and not computed: a user's own, or a study's ready-made ones."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from gazeload.features.table_origins import stale_table
-from gazeload.files.raw_table import RawTable
+from gazeload.files.quantities import Quantities
+from gazeload.files.raw_table import CellError, RawTable
 from gazeload.files.table_reading import read_table
 from gazeload.study.exclusions import without_excluded
 from gazeload.study.folder import Study
 from gazeload.study.ids import lookalike_findings, selection_findings
+from gazeload.study.label_values import in_one_spelling, sheet_column
 from gazeload.study.schema import has_whole_participants, typed_column
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
-from gazeload_base.policy import heed, warn
+from gazeload_base.policy import heed, listening, notice, warn
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.relative import TRIAL_ROWS, relative_names
 
@@ -77,10 +80,32 @@ def with_one_task(raw: RawTable) -> RawTable:
     return raw
 
 
-def typed_feature_table(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
+def typed_feature_table(
+    raw: RawTable, extra_keys: Sequence[str] = (), labels: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Type a table's keys and columns, and sort its rows by the keys. The `labels` are read as a sheet's are.
+
+    A column without a `<group>__` may never be used, so whoever uses it has to read it again to hear of any
+    fault. Until then, a faulty one is text.
+    """
     keys = typed_keys(raw, extra_keys)
-    others = {column: feature_column(raw, column) for column in raw.frame if column not in keys}
-    return in_key_order(pd.concat([keys, pd.DataFrame(others, index=keys.index)], axis=1), list(keys))
+    columns = {}
+    for column in raw.frame.columns.drop(keys.columns, errors="ignore"):
+        if column in labels:
+            columns[column] = sheet_column(raw, column)
+        elif "__" in column:
+            columns[column] = feature_column(raw, column)
+        else:
+            columns[column] = _possible_feature(raw, column)
+    return in_key_order(pd.concat([keys, pd.DataFrame(columns, index=keys.index)], axis=1), list(keys))
+
+
+def _possible_feature(raw: RawTable, column: str) -> pd.Series:
+    with listening(quiet=True):
+        try:
+            return feature_column(raw, column)
+        except InputError:
+            return raw.text(column)
 
 
 def key_cells(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
@@ -119,16 +144,55 @@ def typed_keys(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
 
 
 def feature_column(raw: RawTable, column: str, numeric: bool | None = None) -> pd.Series:
-    """Read a column as numbers or text, as `numeric` says or else as its cells do.
+    """Read a column as numbers or as text, as `numeric` says or else as its type and its cells do.
 
-    Infinity counts as missing.
+    Durations, dates and numbers with a unit are converted as `Quantities` does. Infinity counts as missing.
     """
-    read = raw.numbers_or_text if numeric is None else raw.numbers if numeric else raw.text
-    cells = read(column)
-    if pd.api.types.is_numeric_dtype(cells) and np.isinf(cells).any():
-        rows = some(cells.index[np.isinf(cells)])
-        warn("infinite", f"{raw.name}, column '{column}': infinite values count as missing, rows {rows}.")
-        return cells.where(np.isfinite(cells))
+    if numeric is False:
+        return raw.text(column)
+    if numeric is None and raw.has_categories(column):
+        return _categories(raw, column)
+    with suppress(CellError):
+        return without_infinity(raw, column, raw.numbers(column))
+    quantities = Quantities.of(raw, column)
+    if quantities.fill_the_column or (numeric and quantities.unit):
+        return quantities.told_numbers()
+    if numeric or raw.has_mostly_numbers(column):
+        # This names the cell that is no number.
+        return raw.numbers(column)
+    return _categories(raw, column)
+
+
+def without_infinity(raw: RawTable, column: str, cells: pd.Series) -> pd.Series:
+    """Empty the infinite cells of a column that was read from this table, and tell so."""
+    is_infinite = cells.isin([np.inf, -np.inf])
+    if not is_infinite.any():
+        return cells
+    rows = some(cells.index[is_infinite])
+    warn("infinite", f"{raw.name}, column '{column}': infinite values count as missing, rows {rows}.")
+    return cells.mask(is_infinite)
+
+
+def _categories(raw: RawTable, column: str) -> pd.Series:
+    """Read a column of text in one spelling, and tell of the values that no model will learn."""
+    # This loads scikit-learn, which takes a second.
+    from gazeload_pipelines.models.encoding import MOST_CATEGORIES, common_values
+
+    written = raw.text(column)
+    cells = in_one_spelling(written)
+    place = f"{raw.name}, column '{column}'"
+    if len(respelled := written[written.notna() & (written != cells)].drop_duplicates()):
+        pairs = (f"'{spelling}' as '{cells[row]}'" for row, spelling in respelled.items())
+        notice(f"{place}: these spellings count as one category: {some(pairs)}.")
+    is_rare = cells.notna() & ~cells.isin(common_values(cells))
+    if is_rare.any() and cells.nunique() > 1:
+        warn(
+            "categories",
+            f"{place} has {cells.nunique():,} different texts. Models learn only the {MOST_CATEGORIES} "
+            f"commonest of those that recur, and so can't tell {is_rare.sum():,} of {len(cells):,} rows "
+            f"apart: {some(map(repr, cells[is_rare].unique()), 3)}.",
+            "Write measurements as numbers, and join rare categories.",
+        )
     return cells
 
 

@@ -21,8 +21,8 @@ _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float")
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 _SPACING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _NUMBER_LIKE = rf"[+-]?[\d.,{_SPACING}]*\d[\d.,]*(e[+-]?\d+)?"
-# Undoes the apostrophe that `write_table` puts before text that a spreadsheet would run.
 NO_NUMBER = ["", "NA", "."]
+# Undoes the apostrophe that `write_table` puts before text that a spreadsheet would run.
 _GUARDED = r"^'('*[=+\-@])"
 
 
@@ -46,7 +46,20 @@ def name_lookup(known: Collection[str], aliases: Mapping[str, str]) -> dict[str,
     return lookup | {normal_name(theirs): ours for ours, theirs in aliases.items() if ours in known}
 
 
-class AmbiguousNumberError(InputError):
+def are_most(is_number: pd.Series, cells: pd.Series) -> bool:
+    """Tell whether numbers fill most cells, or are most of the distinct values beside a common word."""
+    return bool(is_number.mean() > 0.5 or is_number[~cells.duplicated()].mean() > 0.5)
+
+
+class LackingColumnError(InputError):
+    """A table lacks a column that it needs."""
+
+
+class CellError(InputError):
+    """A cell is wrong."""
+
+
+class AmbiguousNumberError(CellError):
     """A number can be read in two ways."""
 
 
@@ -95,7 +108,7 @@ class RawTable:
 
     def require(self, columns: Collection[str], remedy: str) -> None:
         if absent := [column for column in columns if column not in self]:
-            raise InputError(
+            raise LackingColumnError(
                 f"{self.name} lacks the column{'s' * (len(absent) > 1)} {some(map(repr, absent))}. "
                 f"It has: {some(self.frame.columns, 12)}. {remedy}"
             )
@@ -165,14 +178,23 @@ class RawTable:
             return self.numbers(column)
 
     def numbers_or_text(self, column: str) -> pd.Series:
-        """A column as numbers if most cells are, so that a stray word among them is an error and not a
-        category.
-        """
-        if not pd.api.types.is_numeric_dtype(self.frame[column]):
-            known = self._known_cells(column).dropna()
-            if len(known) and not known.str.fullmatch(rf"{_NUMBER_LIKE}|true|false|-?inf").mean() > 0.5:
-                return self.text(column)
-        return self.numbers(column)
+        """Read a column as numbers if it mostly holds them, so that a stray word is an error and no class."""
+        return self.numbers(column) if self.has_mostly_numbers(column) else self.text(column)
+
+    def has_mostly_numbers(self, column: str) -> bool:
+        if pd.api.types.is_numeric_dtype(self.frame[column]):
+            return True
+        known = self._known_cells(column).dropna()
+        is_number = known.str.fullmatch(rf"{_NUMBER_LIKE}|-?inf")
+        is_truth = known.isin(["true", "false"])
+        return known.empty or are_most(is_number, known) or (is_number | is_truth).mean() > 0.5
+
+    def has_categories(self, column: str) -> bool:
+        """Tell whether a column's type says that its values are names. Numbers with an order stay numbers."""
+        dtype = self.frame[column].dtype
+        if not isinstance(dtype, pd.CategoricalDtype):
+            return False
+        return not (dtype.ordered and pd.api.types.is_numeric_dtype(dtype.categories))
 
     def _known_cells(self, column: str) -> pd.Series:
         cells = self.text(column).str.lower().str.replace("\N{MINUS SIGN}", "-")
@@ -223,7 +245,7 @@ class RawTable:
         return marks
 
     def _fail(
-        self, rows: pd.Index, column: str, problem: str, error: type[InputError] = InputError
+        self, rows: pd.Index, column: str, problem: str, error: type[CellError] = CellError
     ) -> NoReturn:
         cell = self.text(column).fillna("")[rows[0]]
         others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""

@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 from charset_normalizer import from_bytes
 
 from gazeload.files.containers import is_workbook, read_bytes, read_workbook
@@ -53,7 +54,7 @@ def read_table(
     path = Path(source)
     try:
         if path.suffix.lower() == ".parquet":
-            return _from_frame(pd.read_parquet(path), str(path), lookup)
+            return _from_frame(_read_parquet(path), str(path), lookup)
         return parse_text(_only_sheet(path) if is_workbook(path) else read_bytes(path), str(path), lookup)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
@@ -61,6 +62,17 @@ def read_table(
         raise InputError(f"{path} is too large for the free memory. Split it.") from None
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} can't be read as a table: {error}") from error
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    """Read a Parquet file with its categories. Arrow itself restores only those that are text."""
+    frame = pd.read_parquet(path)
+    written = pyarrow.parquet.ParquetDataset(path).schema.pandas_metadata or {}
+    for column in written.get("columns", []):
+        name = column["name"]
+        if column["pandas_type"] == "categorical" and name in frame and frame[name].dtype != "category":
+            frame[name] = pd.Categorical(frame[name], ordered=column["metadata"]["ordered"])
+    return frame
 
 
 def _only_sheet(path: Path) -> bytes:
@@ -134,7 +146,11 @@ def parse_rows(
 def _from_frame(frame: pd.DataFrame, name: str, lookup: Mapping[str, str]) -> RawTable:
     if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
         frame = frame.reset_index()
-    return RawTable(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, lookup)
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
+            frame.isetitem(position, pa.array(frame.iloc[:, position]).to_pandas().array)
+    return RawTable(frame, name, lookup)
 
 
 def _unwrapped(cells: pd.Series) -> pd.Series:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gazeload.study.label_values import YES_OR_NO, class_key, known_labels
+from gazeload.study.label_values import YES_OR_NO, class_key, in_one_spelling, known_labels
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
@@ -29,7 +29,8 @@ class Target:
             ordinal. For a nominal target, it only sets the order in which the classes are listed.
         missing: The numbers that stand for no answer, such as -99.
         valid: The numbers that look like such a code, but are true values. One that is neither `missing`
-            nor `valid` stops the command. Both also hold for the covariates.
+            nor `valid` stops the command. Both also hold for the covariates, and `valid` for a
+            table's features.
         description: What the label means, in a sentence for the pages. By default, it is the `description`
             under `[labels.NAME]` in study.toml.
     """
@@ -119,9 +120,7 @@ def _classes(target: Target, cells: pd.Series) -> tuple[str, ...]:
         return tuple(target.order)
     if not is_text:
         return tuple(map(class_key, sorted(known.unique()))) if target.kind == "nominal" else ()
-    # Of a class's spellings the commonest is kept, and a tie does not depend on the order of the rows.
-    spellings = known.value_counts().sort_index().sort_values(kind="stable")
-    names = {class_key(name): name for name in spellings.index}
+    names = {class_key(name): name for name in in_one_spelling(known).unique()}
     is_open = target.kind is None and target.cut is None and target.positive is None
     is_guessed = is_open and len(names) > 2 and not names.keys() <= YES_OR_NO.keys()
     words = known[pd.to_numeric(known.str.replace(",", "."), errors="coerce").isna()]

@@ -37,13 +37,13 @@ def lookalike_findings(table: pd.DataFrame, config: StudyConfig | None) -> Itera
         yield Finding("warning", "ids", message, "If they are one, spell it one way.")
 
 
-def orphan_findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
+def orphan_findings(tables: Mapping[str, pd.DataFrame], distinct_ids: bool = False) -> Iterator[Finding]:
     """An id that matches nothing would silently drop its labels, or turn them negative."""
     fixations = tables["fixations"]
     for column in _ID_COLUMNS:
         known = ids_in(fixations, column)
         for table in tables.values() if known else ():
-            if table is not fixations and (orphans := reject_respelled(table, column, known)):
+            if table is not fixations and (orphans := reject_respelled(table, column, known, distinct_ids)):
                 message = f"{table.attrs['name']}: no fixations have the {column} {some(orphans)}; not used."
                 yield Finding("warning", "orphans", message, "Check the ids' spelling, or remove the rows.")
 
@@ -72,16 +72,21 @@ def selection_findings(table: pd.DataFrame, config: StudyConfig) -> Iterator[Fin
         yield Finding("warning", "ids", message, "Check its spelling.")
 
 
-def reject_respelled(table: pd.DataFrame, column: str, known: set[str]) -> list[str]:
-    """Return the ids that have no fixations, unless one of them is a known id in another spelling."""
-    alike = {_loosely(name): name for name in known}
+def reject_respelled(
+    table: pd.DataFrame, column: str, known: set[str], distinct_ids: bool = False
+) -> list[str]:
+    """Return the ids that have no fixations, unless one of them may be a known id in another spelling.
+
+    With `distinct_ids`, the user has said that ids which look alike are different ones.
+    """
+    alike = {} if distinct_ids else {_loosely(name): name for name in known}
     orphans = sorted(ids_in(table, column) - known)
     for orphan in orphans:
         if _loosely(orphan) in alike:
             raise InputError(
                 f"{table.attrs['name']}, row {(table[column] == orphan).idxmax()}: the {column} "
                 f"'{orphan}' has no fixations, but '{alike[_loosely(orphan)]}' has. Spell the id the "
-                "same way in every table, or remove these rows."
+                f"same way in every table. If they are two, write `distinct_ids = true` into {CONFIG_FILE}."
             )
     return orphans
 

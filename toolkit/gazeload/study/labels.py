@@ -8,11 +8,11 @@ from gazeload.files.raw_table import RawTable, normal_name
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
-from gazeload.study.label_values import class_key, known_labels, label_column
+from gazeload.study.label_values import class_key, known_labels, label_in_use
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding
 from gazeload_base.listing import some
-from gazeload_base.policy import heed, notice
+from gazeload_base.policy import heed, listening, notice
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
 
@@ -77,10 +77,25 @@ def participant_labels(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
     return rows[[PARTICIPANT]].merge(study.participants, how="left")[names].set_axis(rows.index)
 
 
+def as_raw(sheet: pd.DataFrame) -> RawTable:
+    """Give a sheet of the study back as a raw table, whose errors name its file and its rows."""
+    return RawTable.as_named(sheet, sheet.attrs.get("name", "the table"), sheet.attrs.get("separator", ""))
+
+
 def reject_stray_words(study: Study, name: str) -> None:
-    """A sheet's column of numbers with a stray word is read as text. In use, this names the cell."""
-    for table in (one for one in (study.participants, study.trials) if one is not None and name in one):
-        label_column(RawTable.as_named(table[[name]], table.attrs["name"]), name)
+    """Raise if a sheet's column has a stray word among numbers. Until it is used, such a column is text."""
+    for column, sheet in study_columns(study):
+        if column == name:
+            label_in_use(as_raw(sheet), name, read_dates=False)
+
+
+def sheet_values(sheet: pd.DataFrame, name: str) -> pd.Series:
+    """Read a sheet's column for an overview, without a word. Dates and a faulty column stay text."""
+    with listening(quiet=True):
+        try:
+            return label_in_use(as_raw(sheet), name, read_dates=False)
+        except InputError:
+            return sheet[name]
 
 
 def study_columns(study: Study) -> list[tuple[str, pd.DataFrame]]:
@@ -91,7 +106,12 @@ def study_columns(study: Study) -> list[tuple[str, pd.DataFrame]]:
 
 def by_trial(table: pd.DataFrame, name: str, rows: pd.DataFrame) -> pd.Series:
     """Each row's value in a column of one of those tables."""
-    cells = rows[TRIAL_KEYS].merge(table[[*table.filter(TRIAL_KEYS), name]], "left")[name]
+    return _joined(table, sheet_values(table, name).rename(name), rows)
+
+
+def _joined(sheet: pd.DataFrame, values: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    keyed = sheet.filter(TRIAL_KEYS).assign(value=values)
+    cells = rows[TRIAL_KEYS].merge(keyed, "left")["value"].rename(values.name)
     return known_labels(cells).set_axis(rows.index)
 
 
@@ -104,7 +124,7 @@ def study_column(study: Study, rows: pd.DataFrame, name: str, option: str) -> pd
             f"{option} names '{name}', which is no column of participants.csv, trials.csv or "
             f"tasks.csv. {study.name} has: {some((own for own, _ in offered), 12) or 'none'}."
         )
-    columns = [by_trial(table, own, rows) for own, table in found]
+    columns = [_joined(table, label_in_use(as_raw(table), own).rename(own), rows) for own, table in found]
     spellings = [cells.map(class_key, na_action="ignore").fillna("") for cells in columns]
     if any((one != spellings[0]).any() for one in spellings):
         raise InputError(

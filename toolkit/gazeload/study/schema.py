@@ -10,7 +10,7 @@ import pandas as pd
 from gazeload.files.long_tables import read_long_csv
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
-from gazeload.study.label_values import label_column
+from gazeload.study.label_values import sheet_column
 from gazeload_base.errors import InputError
 from gazeload_base.policy import warn
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, level_of
@@ -91,7 +91,7 @@ def typed(name: str, raw: RawTable) -> pd.DataFrame:
     table = schema.check(raw, table)
     if schema.unique:
         raw.reject_duplicates(table[list(schema.unique)], "Remove one of them, or correct its key.")
-    table.attrs["name"] = raw.name
+    table.attrs |= {"name": raw.name, "separator": raw.separator}
     return table
 
 
@@ -152,10 +152,7 @@ def _with_other_columns(raw: RawTable, table: pd.DataFrame) -> pd.DataFrame:
     # An optional column that is empty has been dropped, and must not come back.
     own = _TASK_COLUMNS if PARTICIPANT not in table else ("file", "marked") if "line" in table else ()
     for column in raw.frame.columns.drop([*table, *own], errors="ignore"):
-        try:
-            columns[column] = label_column(raw, column)
-        except InputError:
-            columns[column] = raw.text(column)
+        columns[column] = sheet_column(raw, column)
     return table.assign(**columns)
 
 

@@ -22,14 +22,15 @@ from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target, labels_of
 from gazeload.quality.gate import admitted
 from gazeload.study.config import Settings
-from gazeload.study.folder import DataArg, Study, as_study, is_table
+from gazeload.study.folder import DataArg, Study, StudyArg, as_study, is_table
 from gazeload.study.ids import lookalike_findings
-from gazeload.study.labels import participant_labels, reject_stray_words, targets_by_level
+from gazeload.study.labels import as_raw, participant_labels, targets_by_level
 from gazeload.study.schema import has_whole_participants
 from gazeload.training.covariates import Covariates, covariates_of
 from gazeload.training.doubtful_labels import leak_findings
 from gazeload.training.input_choice import DWELL, choose_inputs, named_features
-from gazeload.training.missing_codes import settled
+from gazeload.training.missing_codes import feature_code_findings, settled
+from gazeload.training.used_columns import GivenColumns, tell_of_idle_columns, with_whole_names
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding
@@ -74,29 +75,32 @@ def load_rows(
     covariates: Sequence[str] = (),
     despite_errors: bool = False,
 ) -> LabelledRows:
+    covariates = [covariates] if isinstance(covariates, str) else covariates
     with listening() as heard:
-        table, study, level = _table_with(target, data, level, columns, settings, spread, despite_errors)
-        rows = _labelled(table, study, target, level, columns, search, scheme, covariates)
+        if level is not None:
+            check_level(level)
+        if is_table(data):
+            table, given, level = _own_table(data, level, columns, settings, [target.name, *covariates])
+            study = None
+        else:
+            table, study, level = _study_table(target, data, level, columns, settings, spread, despite_errors)
+            given = _given_in_study(study, level)
+        rows = _labelled(table, given, study, target, level, columns, search, scheme, covariates)
     used = study.config.feature_settings(settings) if study else None
     made_with = settings_of(study, measured_level(level), settings) if study else settings_behind(data)
     return replace(rows, settings=used, findings=tuple(heard), made_with=made_with)
 
 
-def _table_with(
+def _study_table(
     target: Target,
-    data: DataArg,
+    data: StudyArg,
     level: str | None,
     columns: Columns,
     settings: Settings | None,
     spread: Spread | None,
     despite_errors: bool,
-) -> tuple[pd.DataFrame, Study | None, str]:
-    """The feature table that has the target, the study behind it, and the level at which it is modelled."""
-    if level is not None:
-        check_level(level)
-    if is_table(data):
-        table, level = _own_table(data, level, columns, settings)
-        return table, None, level
+) -> tuple[pd.DataFrame, Study, str]:
+    """Give the feature table that has the target, its study, and the level at which it is modelled."""
     if columns.aliases != Columns().aliases or columns.keys:
         raise InputError(
             "A study's own column names belong under [columns] in its study.toml. Move them there."
@@ -111,8 +115,21 @@ def _table_with(
     return table, study, level
 
 
+def _given_in_study(study: Study, level: str) -> GivenColumns:
+    """Find the tables that a study's labels at this level come from."""
+    sources = []
+    if level == PARTICIPANT and study.participants is not None:
+        sources.append(as_raw(study.participants))
+    if measured_level(level) in study.ready_made:
+        sources.append(open_ready_made(study, measured_level(level)))
+    elif measured_level(level) == "trial" and study.trials is not None:
+        sources.append(as_raw(study.trials))
+    return GivenColumns(sources)
+
+
 def _labelled(
     table: pd.DataFrame,
+    given: GivenColumns,
     study: Study | None,
     target: Target,
     level: str,
@@ -121,6 +138,7 @@ def _labelled(
     scheme: str,
     covariates: Sequence[str],
 ) -> LabelledRows:
+    columns = with_whole_names(columns, list(table))
     offered = targets_among(list(table)) if study else [name for name in table if name not in KEY_COLUMNS]
     if study:
         columns = replace(columns, exclude=[*columns.exclude, *_other_targets(offered, target, columns)])
@@ -134,21 +152,29 @@ def _labelled(
         raise InputError(f"Unknown target '{target.name}'. Use one of: {some(targets_among(offered), 12)}.")
     if f"{name} (2)" in table:
         raise InputError(f"Several columns are named '{name}'. Rename all but the one that is the target.")
-    if study and not (target.order or target.kind == "nominal"):
-        reject_stray_words(study, name)
+    cells, target = given.target(table[name], target)
     if not target.order or target.missing:
-        table = table.assign(**{name: settled(table[name], target.name, target, study)})
+        cells = settled(cells, target.name, target, study)
+    table = table.assign(**{name: cells})
     cells = one_label_each(table, name) if level == PARTICIPANT else table[name]
     labels, kind = labels_of(target, cells, search.threshold)
     if labels.isna().any():
         notice(
             f"{labels.isna().sum():,} of {len(labels):,} rows have no label for '{name}' and are not scored."
         )
-    known = covariates_of(table, study, [covariates] if isinstance(covariates, str) else covariates, target)
-    kept = {normal_name(one) for one in (*KEY_COLUMNS, *columns.keys, columns.dwell or DWELL)}
+    kept = _keys_and_dwell(columns)
+    adjusted_for = set(map(normal_name, covariates)) - kept - {normal_name(name)}
+    table = table.assign(
+        **{own: given.label(table[own]) for own in table if normal_name(own) in adjusted_for}
+    )
+    known = covariates_of(table, study, covariates, target)
     no_features = [one for one in known.in_table if normal_name(one) not in kept]
     columns = replace(columns, exclude=[*columns.exclude, *no_features])
-    inputs = choose_inputs(table, name, columns, search, scheme)
+    table, inputs = _with_features(table, given, name, columns, search, scheme)
+    if study is None:
+        features = table[list(inputs.groups)]
+        heed(feature_code_findings(features, target))
+        tell_of_idle_columns(given.sources[0], features)
     if level == PARTICIPANT:
         labels = table[PARTICIPANT].map(labels.set_axis(sorted(table[PARTICIPANT].unique())))
         inputs = replace(inputs, level=level, relative=False)
@@ -156,23 +182,46 @@ def _labelled(
     return LabelledRows(table, labels, kind, inputs, study, None, known)
 
 
+def _keys_and_dwell(columns: Columns) -> set[str]:
+    """Name the columns that keep their part where they are covariates too."""
+    return {normal_name(name) for name in (*KEY_COLUMNS, *columns.keys, columns.dwell or DWELL)}
+
+
+def _with_features(
+    table: pd.DataFrame, given: GivenColumns, target: str, columns: Columns, search: Search, scheme: str
+) -> tuple[pd.DataFrame, Inputs]:
+    """Choose the features, and read each from its source."""
+    # The choice goes by the columns' types, and would only say of a faulty reading time that it is text.
+    early = [name for name in table if columns.dwell and normal_name(name) == normal_name(columns.dwell)]
+    table = table.assign(**{name: given.feature(table[name]) for name in early})
+    inputs = choose_inputs(table, target, columns, search, scheme)
+    later = [name for name in inputs.groups if name not in early and "__" not in name]
+    table = table.assign(**{name: given.feature(table[name]) for name in later})
+    # A sheet's durations were text until now.
+    text = [name for name in inputs.text if not pd.api.types.is_numeric_dtype(table[name])]
+    return table, replace(inputs, text=text)
+
+
 def _own_table(
     data: PathArg | pd.DataFrame,
     level: str | None,
     columns: Columns,
     settings: Settings | None,
-) -> tuple[pd.DataFrame, str]:
+    labels: Sequence[str],
+) -> tuple[pd.DataFrame, GivenColumns, str]:
     if settings:
         raise InputError(
             "Settings change how features are computed, and a table's already are. Leave them out."
         )
     raw = read_table(data, [*KEY_COLUMNS, *columns.keys], columns.aliases)
     own = PARTICIPANT if has_whole_participants(raw) else level_of(raw.frame.columns)
-    table = typed_feature_table(with_one_task(raw), columns.keys)
+    wanted = set(map(normal_name, labels)) - _keys_and_dwell(columns)
+    labels = [name for name in raw.frame if normal_name(name) in wanted]
+    table = typed_feature_table(with_one_task(raw), columns.keys, labels)
     if level is not None and own not in (level, measured_level(level)):
         raise InputError(f"By its key, {raw.name} is at the {own} level. Leave out {argument('level')}.")
     heed(lookalike_findings(table, None))
-    return table, level or own
+    return table, GivenColumns([raw]), level or own
 
 
 def _level_with_target(study: Study, target: str, level: str | None) -> str:
