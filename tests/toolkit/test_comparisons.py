@@ -1,5 +1,7 @@
 """The designs of `describe --by`, against textbook tests where those apply."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -186,3 +188,60 @@ def test_two_factors_that_are_one_get_no_test(levels, caplog):
     found = describe(levels, by=["level", "size"], measures="reading_seconds").differences
     assert found["p"].isna().all()
     assert "follow from what is held constant" in caplog.text
+
+
+def test_the_pairs_of_a_factor_add_up_and_nothing_detectable_exceeds_the_scale():
+    rng = np.random.default_rng(1)
+    table = crossed(22, 4).assign(a=np.concatenate([rng.permutation(4) for _ in range(22)]))
+    found = compare(table, (rng.random(88) < 0.68).astype(float), nominal=["a"])
+    pairs = found.dropna(subset="first").set_index(["first", "second"])["difference"]
+    assert pairs["0", "1"] + pairs["1", "3"] == pytest.approx(pairs["0", "3"])
+    assert not (found["detectable"] > 1).any()
+
+
+def test_counterbalanced_tasks_give_no_more_degrees_of_freedom_than_the_anova_has():
+    table, rng = crossed(24, 8, a="(participant + task) % 2"), np.random.default_rng(2)
+    slopes = rng.normal(size=(16, 20))[2 * table["task"] + table["a"]]
+    assert compare(table, slopes + rng.normal(size=(192, 20)))["freedom"].max() < 9
+
+
+def test_a_factor_of_the_tasks_is_also_tested_for_these_very_tasks():
+    table, rng = crossed(20, 4, a="task"), np.random.default_rng(3)
+    values = table["task"].map({0: 0, 1: 2, 2: -1, 3: 2}) + 0.3 * rng.normal(size=80)
+    found = compare(table, values).iloc[0]
+    assert (found["differs"], found["these_tasks_p"] < 0.001) == (False, True)
+    assert found["answer"].startswith("On these very tasks, the time rises with a")
+
+
+def test_the_methods_count_only_the_trials_that_were_compared(levels):
+    groups = pd.DataFrame({"participant": range(6), "group": list("aaabbb")})
+    describe(levels | {"participants": groups}, by="group", measures="reading_seconds", out="out")
+    assert "in 60 trials of 6 participants on 10 tasks" in Path("out/methods.md").read_text()
+
+
+def test_fatigue_is_no_effect_of_a_rating_that_grows_with_it():
+    rng, trials = np.random.default_rng(8), crossed(16, 6)[["participant", "task"]]
+    trials["order"] = np.concatenate([rng.permutation(6) + 1 for _ in range(16)])
+    gaze = [
+        fixations(rng.integers(1, 7, 10), rng.normal(200 + 15 * place, 30, 10)).assign(
+            participant=who, task=task
+        )
+        for who, task, place in trials.to_numpy()
+    ]
+    rated = trials.assign(effort=trials["order"] + rng.normal(0, 0.7, 96))
+
+    def compared(sheet, by="effort"):
+        study = {"fixations": pd.concat(gaze), "trials": sheet}
+        return describe(study, by=by, measures="mean_fixation_ms").differences.iloc[0]
+
+    assert compared(rated.drop(columns="order"))["differs"]
+    assert compared(rated)["p"] > 0.05
+    assert compared(rated, by="order")["differs"]
+    with pytest.raises(InputError, match="known for only 12 of 96"):
+        compared(rated.assign(order=rated["order"].where(rated["participant"] < 2)))
+
+
+def test_a_named_measure_with_a_code_for_no_answer_stops_the_comparison(levels):
+    trials = levels["trials"].assign(rating=[-99, *levels["trials"]["rating"][1:]])
+    with pytest.raises(InputError, match="-99 in 1 row"):
+        describe(levels | {"trials": trials}, by="level", measures="rating")

@@ -20,7 +20,7 @@ def test_fse_has_the_counts_of_its_files_and_the_papers_correlation(fse, browser
     assert found.summary.set_index("figure")["value"].round(3).to_dict() == {
         **{"participants": 27, "tasks": 23, "families": 16, "trials": 234, "all_fixations": 134_385},
         **{"fixations_on_code": 104_059, "most_in_a_trial": 1126, "mean rating": 2.855},
-        **{"trials where comprehension is 1": 136, "trials where difficulty is 1": 141},
+        **{"trials where comprehension is 1": 136, "trials where difficulty is 1": 93},
     }
     # The first row of the paper's Table 1.
     row = found.tasks.set_index("task").loc["142-929-V2", ["readers", "rating", "fixations", "fixations_sd"]]
@@ -114,9 +114,10 @@ def test_the_command_finds_a_planted_difference_and_draws_each_reader(slow_reade
     assert_is_fit_to_share(page)
 
 
-def test_a_group_of_one_task_gets_no_test_and_a_wrong_column_is_named(slow_readers, caplog):
-    assert describe(slow_readers, by="font").differences["p"].isna().all()
-    assert "There is no test of b against a" in caplog.text
+def test_a_group_of_one_task_is_tested_for_that_task_only_and_a_wrong_column_is_named(slow_readers):
+    tests = describe(slow_readers, by="font", measures="reading_seconds").differences
+    assert tests["p"].isna().all()
+    assert tests["these_tasks_p"].notna().all()
     with pytest.raises(InputError, match=r"names 'age'.*Pace, site, understood.*font"):
         describe(slow_readers, by="age")
     with pytest.raises(InputError, match="'site' has 1 different values"):

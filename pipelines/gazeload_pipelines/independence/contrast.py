@@ -1,208 +1,277 @@
-"""The effect of a factor on trials, with an error that counts both readers and tasks.
+"""The mixed model in which a factor of trials is tested, so that its error counts both readers and tasks.
 
-It is a least-squares effect, taken within participants or tasks wherever the factor varies in those. Its
-variance is robust to clusters, with the small-sample correction of Bell and McCaffrey (2002). Participants
-and task families each give such a variance, and the two are joined as in Clark's (1973) quasi F ratio. The F
-of several contrasts has the degrees of freedom of Greenhouse and Geisser (1959).
+Where the factor varies within participants, tasks or families, each of those has a fixed effect and a random
+slope. Where it does not, each has a random intercept.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy.linalg import block_diag
 
-from gazeload_base.arrays import Floats, number_rows, ratio
+from gazeload_base.arrays import Floats, Ints, number_rows
 from gazeload_pipelines.data.identities import FAMILY, READER, TASK
-from gazeload_pipelines.independence.adjustment import flags, orthonormal, without_rounding
+from gazeload_pipelines.independence.adjustment import orthonormal
+from gazeload_pipelines.independence.mixed_model import Block, Estimates, MixedModel, WaldTest, residuals
 
-_ROUNDING, _POWER = 1e-9, 0.8
-# scipy searches no further than this for a noncentrality.
-_MOST_NONCENTRAL = 1e4
-# For each measure, the covariance of the contrasts, and the degrees of freedom that it has.
-_Variance = tuple[Floats, float]
+# A pooled variance misleads where one group is over 1.5 times another's size, and Welch's separate variances
+# do where a group has under 5 members. Both are the usual rules of thumb for a t test.
+_UNEQUAL_SIZES, _FEWEST_FOR_OWN_VARIANCE = 1.5, 5
+_NOISE = "noise"
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A factor: each trial's level, and a flag for each level but the first or else the trend's column."""
+
+    levels: Ints
+    columns: Floats
+    is_trend: bool
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """Orthonormal contrasts of the levels, under which random slopes favour none of them."""
+        _, firsts, levels = np.unique(self.levels, return_index=True, return_inverse=True)
+        of_levels = self.columns[firsts]
+        return orthonormal(of_levels - of_levels.mean(axis=0))[levels]
+
+
+class Component(NamedTuple):
+    """The name of a variance. `slopes` are places among the term's factors, and an intercept has none."""
+
+    part: int | None
+    unit: str
+    slopes: tuple[int, ...] = ()
+    group: int | None = None
 
 
 @dataclass(frozen=True)
 class Term:
-    """What is tested. Each table and array has a row for each trial.
+    """One factor, or the interaction of two. Each table and array has a row for each trial.
 
-    `coding` has a column for each contrast, and `factors` the one or two factors that they are made of.
-    `units` names each trial's participant, task and family. The `adjusters` are held constant.
+    `units` names each trial's participant, task and family. The `adjusters` are held constant. The units
+    in `always_random` get no fixed effects.
     """
 
-    coding: Floats
-    factors: pd.DataFrame
+    factors: Sequence[Coded]
     units: pd.DataFrame
     adjusters: Sequence[Floats] = ()
+    always_random: tuple[str, ...] = ()
 
-    def varies_within(self, unit: str, factors: Sequence[str] | None = None) -> bool:
-        """Whether at least half of the trials belong to a unit in which the factors vary."""
-        own = pd.factorize(self.units[unit])[0]
-        cells = number_rows(own, *(self.factors[name].to_numpy() for name in factors or self.factors))
-        return bool((np.bincount(own[np.unique(cells, return_index=True)[1]])[own] > 1).mean() >= 0.5)
+    @cached_property
+    def columns(self) -> Floats:
+        return reduce(_products, [factor.columns for factor in self.factors])
 
-    def span(self, units: Sequence[str], *more: Floats) -> Floats:
-        """An orthonormal basis of the constant, the adjusters and a flag for each of these units."""
-        of_units = [flags(self.units[name]) for name in units]
-        return orthonormal(np.column_stack([np.ones(len(self.units)), *self.adjusters, *of_units, *more]))
+    @cached_property
+    def codes(self) -> dict[str, Ints]:
+        """Each trial's participant, family and task as a number from 0."""
+        return {unit: pd.factorize(self.units[unit])[0] for unit in (READER, FAMILY, TASK)}
 
+    @cached_property
+    def fixed(self) -> tuple[list[str], Floats] | None:
+        """The units that get a fixed effect each, and an orthonormal basis of all that is held constant.
 
-@dataclass(frozen=True)
-class Effect:
-    """Each array has a number for each measure, which is missing where there is no test.
-
-    Only a term of one contrast has a `value`. For several, `error` is that of one group against the rest.
-    Where the factor sets variants of a task apart, `on_these_tasks` has the error of the readers alone.
-    """
-
-    value: Floats
-    error: Floats
-    statistic: Floats
-    contrasts: Floats
-    freedom: Floats
-    on_these_tasks: "Effect | None" = None
-
-    @property
-    def p(self) -> Floats:
-        return stats.f.sf(self.statistic, self.contrasts, self.freedom)
-
-    def interval(self, level: float) -> tuple[Floats, Floats]:
-        reach = stats.t.isf(level / 2, self.freedom) * self.error
-        return self.value - reach, self.value + reach
-
-
-def detectable(error: Floats, contrasts: Floats, freedom: Floats, level: Floats) -> Floats:
-    """The effect that a test at this level finds 4 times in 5."""
-    needed = special.ncfdtrinc(contrasts, freedom, 1 - _POWER, stats.f.isf(level, contrasts, freedom))
-    return np.where(needed >= _MOST_NONCENTRAL, np.inf, np.sqrt(needed / contrasts) * error)
-
-
-@dataclass(frozen=True)
-class TaskSpread:
-    """How much tasks differ beyond a model of the whole study, by Henderson's (1953) third method.
-
-    A part of the study may have too few tasks to tell that by itself. `size` is the number of times that a
-    `unit`'s variance goes into the `mean_square`.
-    """
-
-    unit: str
-    mean_square: Floats
-    noise: Floats
-    size: float
-    freedom: int
-
-    @classmethod
-    def of(cls, values: Floats, term: Term) -> "TaskSpread | None":
-        has_variants = term.varies_within(FAMILY)
-        known, unit = ([READER, FAMILY], TASK) if has_variants else ([READER], FAMILY)
-        without, of_units = term.span(known, term.coding), flags(term.units[unit])
-        left = without_rounding(_residuals(without, of_units), of_units)
-        if not (freedom := (added := orthonormal(left)).shape[1]):
+        It is None where the term follows from the adjusters.
+        """
+        basis = orthonormal(np.column_stack([np.ones(len(self.units)), *self.adjusters]))
+        if not self._is_estimable(basis):
             return None
-        noise = _mean_square(np.column_stack([without, added]), values)
-        mean_square = np.square(added.T @ values).sum(axis=0) / freedom
-        return cls(unit, mean_square, np.nan_to_num(noise), np.square(left).sum() / freedom, freedom)
+        units = []
+        cells = number_rows(*(factor.levels for factor in self.factors))
+        for unit, codes in self.codes.items():
+            if unit not in self.always_random and mostly_varies(cells, codes):
+                wider = np.column_stack([basis, orthonormal(residuals(basis, _dummies(codes)))])
+                if self._is_estimable(wider):
+                    units.append(unit)
+                    basis = wider
+        return units, basis
 
-    def variance(self, weights: Floats, units: pd.DataFrame) -> _Variance:
-        count = weights.shape[1]
-        share = np.square(flags(units[self.unit]).T @ weights).sum() / count / self.size
-        each = self.mean_square * share + self.noise * max(0, 1 - share)
-        return each[:, None, None] * np.eye(count), self.freedom
+    def samples(self, unit: str) -> bool:
+        """Whether the result is to hold for other participants, or other families, than the term's own.
+
+        With only one of them, within which the factors vary, it holds for that one.
+        """
+        within = self.codes[READER if unit == READER else TASK]
+        is_compared_within = all(mostly_varies(factor.levels, within) for factor in self.factors)
+        return self.codes[unit].max() > 0 or not is_compared_within
+
+    def has_lone_group(self, unit: str, levels: Sequence[int] | None) -> bool:
+        """Whether a group is a single participant or family. `levels` are the compared ones, or else all."""
+        groups = [factor.levels for factor in self.factors if not factor.is_trend]
+        if not groups or not self.samples(unit):
+            return False
+        sizes = _distinct(self.codes[unit], number_rows(*groups))
+        return bool((sizes if levels is None else sizes[list(levels)]).min() < 2)
+
+    def _is_estimable(self, basis: Floats) -> bool:
+        return orthonormal(residuals(basis, self.columns)).shape[1] == self.columns.shape[1]
 
 
-def effect_of(values: Floats, term: Term, spread: TaskSpread | None = None) -> Effect:
-    """`values` has a column for each measure. A `spread` stands in for the variance of the term's own tasks.
+class TermModel:
+    """The model of a term in one or more parts of a study. Each `Term` must have its `fixed` effects.
 
-    There is no error where a group is a single participant or task, as it can't be told from that one.
+    Several parts share the variances of their tasks, as each may have too few to tell how much tasks differ.
     """
-    within = [name for name in term.units if term.varies_within(name)]
-    others = term.span(within)
-    weights = orthonormal(without_rounding(_residuals(others, term.coding), term.coding))
-    unknown = Effect(*np.full((5, values.shape[1]), np.nan))
-    if not 0 < weights.shape[1] == orthonormal(term.coding).shape[1]:
-        return unknown
-    estimates, sizes = weights.T @ values, weights.T @ term.coding
-    if sizes.shape[1] == 1:
-        unknown = replace(unknown, value=estimates[0] / sizes[0, 0])
-    # With one participant or one family in which the factors vary, the result holds for that one.
-    needed = [
-        name
-        for name, unit in ((READER, READER), (FAMILY, TASK))
-        if not all(term.varies_within(unit, [factor]) for factor in term.factors)
+
+    def __init__(self, parts: Sequence[Term]) -> None:
+        self.parts = parts
+        self._has_variants = any(term.codes[TASK].max() > term.codes[FAMILY].max() for term in parts)
+        self._model = MixedModel([self._block(number) for number in range(len(parts))])
+        self._of_tasks = [name for name in self.components() if name.unit in (TASK, FAMILY)]
+
+    @staticmethod
+    def of(parts: Sequence[Term]) -> "TermModel":
+        """Make the model, or that of a Latin square where the usual one would leave no test."""
+        model = TermModel(parts)
+        if model._model.is_identified:
+            return model
+        square = _LatinSquareModel(parts)
+        return square if square._model.is_identified else model
+
+    def components(self, part: int | None = None) -> list[Component]:
+        """Name the random effects of one part, or of all."""
+        names = [name for name in self._model.names if isinstance(name, Component) and name.unit != _NOISE]
+        return [name for name in names if part is None or name.part in (None, part)]
+
+    def fixed_units(self, part: int) -> list[str]:
+        fixed = self.parts[part].fixed
+        return fixed[0] if fixed else []
+
+    def fit(self, values: Sequence[Floats]) -> list[Estimates]:
+        """Fit one measure, which has an array for each part."""
+        return self._model.fit(values)
+
+    def tests(
+        self, part: int, estimates: Estimates, pair: tuple[int, int] | None = None
+    ) -> tuple[WaldTest, WaldTest]:
+        """Test the whole term, or a pair of its levels: for tasks in general, and for these very tasks.
+
+        A group that is a single participant or family has no test, as it can't be told from that one.
+        """
+        term = self.parts[part]
+        contrasts = np.eye(term.columns.shape[1])
+        if pair is not None:
+            of_levels = np.vstack([np.zeros(len(contrasts)), contrasts])
+            contrasts = of_levels[[pair[1]]] - of_levels[[pair[0]]]
+        contrasts = self._among_coefficients(part, contrasts)
+        general = estimates.test(contrasts)
+        untested = WaldTest(general.value)
+        if term.has_lone_group(READER, pair):
+            return untested, untested
+        if len(self.parts) == 1 and term.has_lone_group(FAMILY, pair):
+            general = untested
+        return general, estimates.test(contrasts, without=self._of_tasks)
+
+    def _among_coefficients(self, part: int, contrasts: Floats) -> Floats:
+        return contrasts
+
+    def _block(self, number: int) -> Block:
+        term = self.parts[number]
+        assert term.fixed is not None
+        random: dict[Hashable, Floats] = dict(self._random_effects(number))
+        return Block(term.fixed[1], term.columns, random, Component(number, _NOISE))
+
+    def _random_effects(self, number: int) -> Iterator[tuple[Component, Floats]]:
+        term = self.parts[number]
+        assert term.fixed is not None
+        units = [unit for unit in (READER, FAMILY) if term.samples(unit)]
+        if FAMILY in units and self._has_variants:
+            units.append(TASK)
+        for unit in units:
+            is_shared = unit != READER and len(self.parts) > 1
+            part = None if is_shared else number
+            groups = None if is_shared else _unequal_groups(term, unit)
+            for slopes, columns in _intercepts_and_slopes(term, unit):
+                if groups is not None:
+                    for group in range(groups.max() + 1):
+                        own = columns * (groups == group)[:, None]
+                        yield Component(part, unit, slopes, group), own[:, own.any(axis=0)]
+                # With one trial each, the participants are the noise.
+                elif unit != READER or term.units[READER].duplicated().any():
+                    yield Component(part, unit, slopes), columns
+
+
+class _LatinSquareModel(TermModel):
+    """All parts in one block, with a random intercept for each participant.
+
+    Where each participant has one trial of each level, their fixed effects would also take up how the tasks
+    differ. Their slopes are then the noise.
+    """
+
+    def __init__(self, parts: Sequence[Term]) -> None:
+        self.parts = [replace(term, always_random=(READER,)) for term in parts]
+        self._has_variants = any(term.codes[TASK].max() > term.codes[FAMILY].max() for term in parts)
+        effects = [dict(self._random_effects(number)) for number in range(len(parts))]
+        self._of_tasks = list({name: None for own in effects for name in own if name.unit != READER})
+        random: dict[Hashable, Floats] = {}
+        for name in self._of_tasks:
+            columns = [own.get(name, term.columns[:, :0]) for own, term in zip(effects, parts, strict=True)]
+            random[name] = block_diag(*columns)
+        readers, _ = pd.factorize(pd.concat([term.units[READER] for term in parts]))
+        random[Component(None, READER)] = _dummies(readers)
+        adjusters = block_diag(*(term.fixed[1] for term in self.parts if term.fixed))
+        tested = block_diag(*(term.columns for term in parts))
+        self._model = MixedModel([Block(adjusters, tested, random, Component(None, _NOISE))])
+
+    def fit(self, values: Sequence[Floats]) -> list[Estimates]:
+        return self._model.fit([np.concatenate(values)]) * len(self.parts)
+
+    def _among_coefficients(self, part: int, contrasts: Floats) -> Floats:
+        widths = [term.columns.shape[1] for term in self.parts]
+        return np.pad(contrasts, [(0, 0), (sum(widths[:part]), sum(widths[part + 1 :]))])
+
+
+def mostly_varies(levels: Ints, units: Ints) -> bool:
+    """Whether at least half of the trials belong to a unit that has several levels."""
+    return bool((_distinct(levels, units)[units] > 1).mean() >= 0.5)
+
+
+def _intercepts_and_slopes(term: Term, unit: str) -> Iterator[tuple[tuple[int, ...], Floats]]:
+    """Give the unit a slope for each factor that varies within it, and one for their interaction."""
+    assert term.fixed is not None
+    codes = term.codes[unit]
+    intercepts = _dummies(codes)
+    if unit not in term.fixed[0]:
+        yield (), intercepts
+    varying = [
+        place for place, factor in enumerate(term.factors) if _distinct(factor.levels, codes).max() > 1
     ]
-    basis = np.column_stack([others, weights])
-    by = {name: _clustered(weights, basis, values, term.units[name]) for name in (READER, FAMILY)}
-    if spread and FAMILY in needed:
-        by[FAMILY] = spread.variance(weights, term.units)
-    effect = unknown
-    if any(by.values()) and all(by[name] for name in needed):
-        noise = _mean_square(term.span([READER, TASK], term.coding), values)
-        variance = _joined({name: one for name, one in by.items() if one}, needed, noise)
-        effect = _tested(unknown, estimates, sizes, *variance)
-    if TASK not in within and FAMILY in within:
-        fixed = term.span([*within, TASK], term.coding)
-        if of_readers := _clustered(weights, fixed, values, term.units[READER]):
-            return replace(effect, on_these_tasks=_tested(unknown, estimates, sizes, *of_readers))
-    return effect
+    for size in range(1, len(varying) + 1):
+        for places in combinations(varying, size):
+            yield places, reduce(_products, [term.factors[place].slopes for place in places], intercepts)
 
 
-def _joined(known: dict[str, _Variance], needed: list[str], noise: Floats) -> tuple[Floats, Floats]:
-    """The unit that tells the groups apart counts in full, and the other by what it has beyond mere noise."""
-    name = min(needed, key=lambda one: known[one][1]) if needed else max(known, key=lambda one: known[one][1])
-    parts = [known.pop(name)]
-    noise = np.fmin(_mean_variance(parts[0][0]), noise)
-    for variance, freedom in known.values():
-        strengths, directions = np.linalg.eigh(variance)
-        beyond = (strengths - noise[:, None]).clip(0)
-        parts.append((np.einsum("mij,mj,mkj->mik", directions, beyond, directions), freedom))
-    total = np.sum([one for one, _ in parts], axis=0)
-    shares = np.sum([np.square(_mean_variance(one)) / own for one, own in parts], axis=0)
-    return total, np.minimum(ratio(np.square(_mean_variance(total)), shares), parts[0][1])
+def _unequal_groups(term: Term, unit: str) -> Ints | None:
+    """Return each trial's group of that unit, if each group is to have its own variance (Welch)."""
+    codes = term.codes[unit]
+    between = [
+        factor.levels
+        for factor in term.factors
+        if not factor.is_trend and _distinct(factor.levels, codes).max() == 1
+    ]
+    if not between:
+        return None
+    groups = number_rows(*between)
+    sizes = _distinct(codes, groups)
+    if sizes.min() < _FEWEST_FOR_OWN_VARIANCE or sizes.max() <= _UNEQUAL_SIZES * sizes.min():
+        return None
+    return groups
 
 
-def _tested(
-    effect: Effect, estimates: Floats, sizes: Floats, variance: Floats, freedom: Floats | float
-) -> Effect:
-    count, each = len(estimates), _mean_variance(variance)
-    sphericity = ratio(count * np.square(each), np.square(variance).sum(axis=(1, 2)))
-    # The first group has no column of its own, and moves all the others' at once.
-    hardest = np.linalg.norm(np.column_stack([sizes, sizes.sum(axis=1)]), axis=0).min()
-    return replace(
-        effect,
-        error=np.sqrt(count * each) / hardest,
-        statistic=ratio(np.square(estimates).mean(axis=0), each),
-        contrasts=count * sphericity,
-        freedom=freedom * sphericity,
-    )
+def _distinct(values: Ints, groups: Ints) -> Ints:
+    """Count the different values in each group. Both are numbered from 0."""
+    width = values.max() + 1
+    return np.bincount(np.unique(groups * width + values) // width)
 
 
-def _clustered(weights: Floats, basis: Floats, values: Floats, unit: pd.Series) -> _Variance | None:
-    """None where the residuals can't show one cluster's part."""
-    residuals, scores, fitted, trace, squares = _residuals(basis, values), [], [], 0.0, 0.0
-    for rows in unit.groupby(unit.to_numpy()).indices.values():
-        directions, strengths, _ = np.linalg.svd(basis[rows], full_matrices=False)
-        along, left = directions.T @ weights[rows], 1 - np.square(strengths)[:, None]
-        if np.square(along * (left < _ROUNDING)).sum() > _ROUNDING:
-            return None
-        adjusted = directions @ ratio(along, np.sqrt(left * (left >= _ROUNDING)), 0)
-        scores.append(adjusted.T @ residuals[rows])
-        fitted.append(own := adjusted.T @ basis[rows])
-        # The scores' covariance is a block for each cluster, less the product of what is fitted.
-        trace += np.trace(block := adjusted.T @ adjusted - own @ own.T)
-        squares += np.square(block).sum() - np.square(own @ own.T).sum()
-    squares += np.square(np.vstack(fitted).T @ np.vstack(fitted)).sum()
-    return np.einsum("gim,gjm->mij", scores, scores), float(trace**2 / squares)
+def _dummies(codes: Ints) -> Floats:
+    return (codes[:, None] == np.arange(codes.max() + 1)).astype(float)
 
 
-def _mean_variance(variance: Floats) -> Floats:
-    return np.trace(variance, axis1=1, axis2=2) / variance.shape[1]
-
-
-def _residuals(basis: Floats, values: Floats) -> Floats:
-    return values - basis @ (basis.T @ values)
-
-
-def _mean_square(basis: Floats, values: Floats) -> Floats:
-    return ratio(np.square(_residuals(basis, values)).sum(axis=0), np.array(len(basis) - basis.shape[1]))
+def _products(first: Floats, second: Floats) -> Floats:
+    return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)

@@ -65,18 +65,8 @@ def _omnibus_p(tests: pd.DataFrame) -> pd.Series:
 def _answer(row: Row, widest: Row | None, design: Conditions) -> str:
     if row["differs"]:
         text = f"{_finding(row, design)} ({_details(row, widest)})."
-    elif row["these_tasks_p"] < LEVEL:
-        ends = {
-            f"{name}_{end}": row[f"these_tasks_{end}"]
-            for name in ("ratio", "difference")
-            for end in ("low", "high")
-        }
-        figures = [_estimate(row | ends)] * pd.notna(row["first"]) + [
-            f"adjusted {p_text(row['these_tasks_p'])}"
-        ]
-        text = (
-            f"on these very tasks, {_finding(row, design)} ({'; '.join(figures)}). For others of their kind, "
-        )
+    elif row["these_tasks_p"] < LEVEL or (np.isnan(row["p"]) and pd.notna(row["these_tasks_p"])):
+        text = f"{_answer_on_these_tasks(row, design)} For others of their kind, "
         text += "there is no test." if np.isnan(row["p"]) else f"that {_not_shown(row, widest)}"
     elif np.isnan(row["p"]):
         text = f"there is no test of {_subject(row, design)}."
@@ -84,6 +74,23 @@ def _answer(row: Row, widest: Row | None, design: Conditions) -> str:
         text = f"{_subject(row, design)} {_not_shown(row, widest)}"
     text = f"where {design.within.name} is {row['within']}, {text}" if design.within else text
     return text[0].upper() + text[1:]
+
+
+def _answer_on_these_tasks(row: Row, design: Conditions) -> str:
+    name, neutral = ("ratio", 1) if pd.notna(row["added"]) else ("difference", 0)
+    own = row | {
+        name: row["these_tasks_effect"],
+        f"{name}_low": row["these_tasks_low"],
+        f"{name}_high": row["these_tasks_high"],
+        "effect_size": row["these_tasks_effect"] - neutral,
+    }
+    figures = f"adjusted {p_text(row['these_tasks_p'])}"
+    if pd.notna(row["first"]):
+        figures = f"{_estimate(own)}; {figures}"
+    scope = "on these very tasks in this very order" if row["follows_order"] else "on these very tasks"
+    if row["these_tasks_p"] < LEVEL:
+        return f"{scope}, {_finding(own, design)} ({figures})."
+    return f"{scope}, {_subject(own, design)} is not shown ({figures})."
 
 
 def _not_shown(row: Row, widest: Row | None) -> str:

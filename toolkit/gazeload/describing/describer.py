@@ -1,14 +1,20 @@
 """`describe`: who read what for how long, with which labels, and how conditions differ."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from gazeload.checking.label_findings import labelled_rows
-from gazeload.describing.conditions import condition, made_columns, with_conditions
+from gazeload.describing.conditions import (
+    condition,
+    made_columns,
+    order_to_hold,
+    reject_doubtful_measures,
+    with_conditions,
+)
 from gazeload.describing.description_page import FILES, write_description
 from gazeload.describing.description_tables import description_tables
 from gazeload.describing.dwell import (
@@ -52,7 +58,7 @@ class Description:
     """The outcome of `describe`. A table is empty where the study lacks what it needs.
 
     Attributes:
-        summary: The study's counts, and the sum or the mean of each label. TrialLabels of participants are by
+        summary: The study's counts, and the sum or the mean of each label. Labels of participants are by
             person.
         tasks: Each task's readers, with their mean times, fixations and labels.
         participants: Each participant's trials, mean times and labels.
@@ -117,7 +123,7 @@ def describe(
         study: A study folder, a `Study`, or a dict of a study's tables.
         by: One or more columns of participants.csv, trials.csv or tasks.csv. Each is tested with the others
             held constant: text as 2 to 8 groups, and a number by its trend.
-        covariates: Further columns to hold constant, such as an age or the "order" of the trials.
+        covariates: Further columns to hold constant, such as an age. The order of the trials always is.
         interaction: Whether to also test if the effect of the first of `by` depends on the second.
         within: A column for each of whose values the comparison is repeated.
         measures: The measures to compare in place of the usual ones, so that the correction covers only
@@ -154,7 +160,12 @@ def describe(
         units = trials[TRIAL_KEYS].assign(family=family_column(study, trials).get("family", trials["task"]))
         made = made_columns(study, trials, units)
         column = partial(condition, study, made)
-        design = design_of(units, column, by, covariates, interaction, within, order, nominal) if by else None
+        reject_doubtful_measures(study, made, measures)
+        design = None
+        if by:
+            trial_order = order_to_hold(study, trials, [*by, *covariates, *measures, within or ""])
+            design = design_of(units, column, by, covariates, interaction, within, order, nominal)
+            design = replace(design, trial_order=trial_order)
         found |= _areas(study, recording, sources)
         found |= _summed_up(study, recording, found, made, design, measures, study_tokens(sources))
     told = for_result(list(heard))

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from gazeload.checking.treatment import study_facts, treatment_of
 from gazeload.describing.answers import leading, overall_answer, shown_answers
-from gazeload.describing.comparison_methods import comparison_methods
+from gazeload.describing.comparison_methods import comparison_methods, counts_used
 from gazeload.describing.description_tables import TABLES, comparison_names, description_tables
 from gazeload.describing.dwell import placed_fixations, study_tokens
 from gazeload.describing.factors import Conditions
@@ -60,6 +60,7 @@ def write_description(
         shown = shown_answers(tests)
         others = [one for one in leading(tests)["answer"] if one not in shown]
         answers = {"overall": overall_answer(tests), "shown": shown, "others": others}
+        answers["counts"] = counts_used(tests)
     view = reading_view(fixations, codes, study_tokens(sources), found["tokens"], groups) if codes else {}
     write_page(
         f"describing/{PAGE_FILE}",

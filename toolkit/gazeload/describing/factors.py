@@ -14,7 +14,7 @@ from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
 from gazeload_base.listing import natural, some
 from gazeload_base.policy import notice
-from gazeload_pipelines.independence.adjustment import covariate_columns, flags
+from gazeload_pipelines.independence.adjustment import covariate_columns, flags, spline
 
 # Gives each trial's value in a named column. Its second argument is the option that names the column.
 Lookup = Callable[[str, str], pd.Series]
@@ -62,13 +62,17 @@ class Factor:
 
 @dataclass(frozen=True)
 class Conditions:
-    """`units` has each trial's participant, task and family, and `covariates` a column for each."""
+    """`units` has each trial's participant, task and family, and `covariates` a column for each.
+
+    `trial_order` is each trial's place among its participant's, which is held constant too.
+    """
 
     units: pd.DataFrame
     factors: Sequence[Factor]
     covariates: pd.DataFrame = field(default_factory=pd.DataFrame)
     interaction: bool = False
     within: Factor | None = None
+    trial_order: pd.Series | None = None
 
     @property
     def terms(self) -> list[tuple[Factor, ...]]:
@@ -81,17 +85,43 @@ class Conditions:
             return {None: self.units.index}
         return {name: self.units.index[self.within.groups == name] for name in self.within.levels}
 
+    @property
+    def parts_divide_tasks(self) -> bool:
+        """Whether each task belongs to one part only."""
+        return self.within is not None and self.within.groups.groupby(self.units["task"]).nunique().max() == 1
+
+    @property
+    def held_constant(self) -> list[str]:
+        """Name all that each test is adjusted for."""
+        names = list(self.covariates)
+        if self.trial_order is not None:
+            names.append("the order of the trials")
+        if len(self.factors) > 1:
+            names.append("the other factors")
+        return names
+
     def uses(self, column: str) -> bool:
         names = [*self.covariates, *(one.name for one in self.factors)]
         return normal_name(column) in map(normal_name, names)
 
     def adjusters(self, rows: pd.Index, tested: Sequence[Factor]) -> list[Floats]:
-        """The covariates and the other factors. An interaction is taken beyond its own two factors too."""
-        others = [one.among(rows) for one in self.factors if len(tested) > 1 or one.name != tested[0].name]
-        return [
-            *(np.column_stack([one.coding, flags(one.groups.isna())]) for one in others),
-            *(covariate_columns(cells[rows], self.units.loc[rows]) for _, cells in self.covariates.items()),
-        ]
+        """Code all that is held constant. An interaction is taken beyond its own two factors too."""
+        columns = []
+        for factor in self.factors:
+            if len(tested) > 1 or factor.name != tested[0].name:
+                other = factor.among(rows)
+                columns += [other.coding, flags(other.groups.isna())]
+        for _, cells in self.covariates.items():
+            columns.append(covariate_columns(cells[rows], self.units.loc[rows]))
+        if self.trial_order is not None:
+            # A participant's only trial needs no place, and is their first.
+            places = self.trial_order[rows].fillna(self.trial_order.min()).to_numpy(dtype=float)
+            columns.append(spline(places - places.mean(), len(set(places))))
+        return columns
+
+
+def term_name(term: Sequence[Factor]) -> str:
+    return " by ".join(factor.name for factor in term)
 
 
 def design_of(

@@ -85,14 +85,9 @@ lundberg2017 | inproceedings | Lundberg, S. M. and Lee, S.-I.
   | Advances in Neural Information Processing Systems | 2017
 pedregosa2011 | article | Pedregosa, F. and Varoquaux, G. and Gramfort, A. and others
   | Scikit-learn: Machine Learning in Python | Journal of Machine Learning Research | 2011
-bell2002 | article | Bell, R. M. and McCaffrey, D. F.
-  | Bias Reduction in Standard Errors for Linear Regression with Multi-Stage Samples
-  | Survey Methodology | 2002
-clark1973 | article | Clark, H. H.
-  | The Language-as-Fixed-Effect Fallacy: A Critique of Language Statistics in Psychological Research
-  | Journal of Verbal Learning and Verbal Behavior | 1973
-greenhouse1959 | article | Greenhouse, S. W. and Geisser, S. | On Methods in the Analysis of Profile Data
-  | Psychometrika | 1959
+kuznetsova2017 | article | Kuznetsova, A. and Brockhoff, P. B. and Christensen, R. H. B.
+  | lmerTest Package: Tests in Linear Mixed Effects Models | Journal of Statistical Software | 2017
+  | 10.18637/jss.v082.i13
 holm1979 | article | Holm, S. | A Simple Sequentially Rejective Multiple Test Procedure
   | Scandinavian Journal of Statistics | 1979
 """
