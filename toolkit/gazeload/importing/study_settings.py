@@ -63,12 +63,13 @@ def _setup(
             f"{some(f'{unit} in {name}' for unit, name in units.items())}. "
             "Its features would tell the tracker's setting. Export all in one unit, or without the pupil."
         )
-    setup = {"screen": screens.size, "pupil_unit": next(iter(units), None), "placement": layout.placement}
-    setup["fixations"] = _origin_of_fixations(recordings)
+    origin = _origin_of_fixations(recordings)
     if assumed := _assumed_screens(recordings, layout, screens):
-        setup["fixations"] += f". The import assumed that {', and that '.join(assumed)}"
+        origin += f". The import assumed that {', and that '.join(assumed)}"
     if left_out:
-        setup["fixations"] += f". The import left out {listed(left_out)}"
+        origin += f". The import left out {listed(left_out)}"
+    setup = {"screen": screens.size, "pupil_unit": next(iter(units), None), "placement": layout.placement}
+    setup["fixations"] = origin
     return {name: value for name, value in setup.items() if value}
 
 

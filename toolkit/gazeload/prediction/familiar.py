@@ -12,9 +12,9 @@ from gazeload.runtime.cache import key_of
 from gazeload.study.folder import Study
 from gazeload_base.findings import Finding
 from gazeload_base.listing import some, trials_in
+from gazeload_features.core.clocks import usual_interval
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.signals.detection import usual_interval
 from gazeload_pipelines.data.dataset import CODE_GROUP
 
 _PUPIL_FACTOR, _RATE_FACTOR = 2.5, 1.25

@@ -78,7 +78,7 @@ class Trained:
 
     @cached_property
     def screening(self) -> Screening:
-        references = self.background and self.background.rows
+        references = self.background.rows if self.background else None
         gaps = pd.DataFrame() if references is None else references.isna()
         return Screening(self.inputs, self.predictor, self.familiar, self.whole_marks, references, gaps)
 

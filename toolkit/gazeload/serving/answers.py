@@ -31,6 +31,6 @@ def _scores(model: Model, body: Body) -> dict[str, Any]:
     scored = score_rows(model.trained, data, asked)
     told = {"warnings": scored.warnings, "notes": scored.notes}
     return {
-        "predictions": scored.table.to_dict("records"),
+        "predictions": scored.like(data).to_dict("records"),
         **{name: sentences for name, sentences in told.items() if sentences},
     }

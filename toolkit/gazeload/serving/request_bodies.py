@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -21,7 +21,7 @@ _MOST_UNPACKED_BYTES = 8 * LARGEST_REQUEST_BYTES
 _FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
 
 # One table, or a study's tables by name.
-Tables = pd.DataFrame | dict[str, pd.DataFrame]
+Tables: TypeAlias = pd.DataFrame | dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _from_csv(content: bytes) -> pd.DataFrame:
         cells = pd.read_csv(io.BytesIO(content), header=None, dtype=str, keep_default_na=False)
     except ValueError as error:
         raise InputError(f"The body is not CSV in UTF-8: {str(error).strip()}.") from None
-    _check_size(*cells.shape, "The body")
+    _check_size(len(cells), len(cells.columns), "The body")
     return cells[1:].set_axis(list(cells.iloc[0]), axis="columns").reset_index(drop=True)
 
 

@@ -123,7 +123,7 @@ class Store:
                 if self.own_registry:
                     self.own_registry._prepare_database(create=True)
                 if self.database:
-                    follow_move(self.database, self.own_registry and self.own_registry.database)
+                    follow_move(self.database, self.own_registry.database if self.own_registry else None)
                 yield MlflowClient(self.uri, self.registry.uri)
         except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
             what, remedy = f"the store {self.name}", f"Check {argument('store')}."

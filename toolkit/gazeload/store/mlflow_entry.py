@@ -36,7 +36,7 @@ def _pass_inputs_whole() -> None:
         return stock_predict(self, data, *arguments, **options)
 
     predict.passes_inputs_whole = True  # type: ignore[attr-defined]
-    mlflow.pyfunc.PyFuncModel.predict = predict  # type: ignore[method-assign]
+    mlflow.pyfunc.PyFuncModel.predict = predict
 
 
 def _data(given: Any) -> Any:

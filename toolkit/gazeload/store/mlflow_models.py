@@ -157,16 +157,8 @@ def _not_exportable(names: Sequence[str]) -> InputError:
 def _try_by_itself(folder: Path, measures: Iterable[str]) -> None:
     """Load an exported folder and make it score, in a process that has no other code of the user's."""
     # These flags keep PYTHONPATH and the working folder off the path.
-    command = [
-        sys.executable,
-        "-E",
-        "-P",
-        "-c",
-        _TRY_EXPORT,
-        folder,
-        folder / "artifacts" / BUNDLE,
-        *measures,
-    ]
+    python = [sys.executable, "-E", "-P"]
+    command = [*python, "-c", _TRY_EXPORT, str(folder), str(folder / "artifacts" / BUNDLE), *measures]
     tried = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if tried.returncode:
         cause = tried.stderr.strip().rpartition("\n")[2]
