@@ -7,7 +7,7 @@ import os
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 # MLflow reads this when it is imported, and otherwise reports its use to its makers.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 
