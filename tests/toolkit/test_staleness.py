@@ -101,13 +101,52 @@ def test_code_that_changed_since_the_import_stops_until_the_user_vouches_for_it(
     assert len(gazeload.extract_features("study", "line"))
 
 
-def test_a_feature_table_in_a_study_does_not_stand_in_for_other_recordings(simulated, run):
+@pytest.mark.parametrize("cause", ["offset", "exclusion", "labels", "settings"])
+def test_a_feature_table_in_a_study_follows_the_study(lab, cause):
+    imported(lab)
+    config = Path("study/study.toml").read_text()
+    if cause == "exclusion":
+        add_to_config('[[exclude]]\nparticipant = "P01"')
+    Path("study/features").mkdir()
+    gazeload.extract_features("study", "line").assign(skin__level=1.5).to_csv("line.csv", index=False)
+    shutil.move("line.csv", "study/features")
+    assert "no longer" not in str(gazeload.extract_features("study", "line").attrs["warnings"])
+
+    Path("study/study.toml").write_text(config)
+    if cause == "offset":
+        add_to_config('[[offset]]\nparticipant = "P01"\ny = 30')
+    elif cause == "labels":
+        change("highlights", lambda rows: rows.assign(line=rows["line"] + 1))
+    elif cause == "settings":
+        add_to_config("[fixation]\nlong_ms = 300")
+    kept = gazeload.extract_features("study", "line")
+    shutil.rmtree("study/features")
+    computed = gazeload.extract_features("study", "line")
+    assert "no longer agrees" in str(kept.attrs["warnings"])
+    assert kept["skin__level"].max() == 1.5
+    pd.testing.assert_frame_equal(kept[computed.columns], computed, check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("trial_order", "participant,task,order\nP01,T01,1\nP01,T02,\n"),
+        ("areas", "task,area,first_line,last_line\nT01,head,1,2\nT01,loop,3,\n"),
+    ],
+)
+def test_one_empty_cell_is_named_and_does_not_discard_its_sheet(simulated, name, text):
     shutil.copytree(simulated, "study")
-    run("features", "study", "--level", "trial", "--out", "study/features/trial.csv")
-    assert len(gazeload.extract_features("study", "trial")) == 18
-    change("fixations", lambda rows: rows.assign(duration_ms=rows["duration_ms"] + 1))
-    with pytest.raises(InputError, match="have changed since it was made: fixations"):
-        gazeload.evidence("study", "understood")
+    Path(f"study/{name}.csv").write_text(text)
+    with pytest.raises(InputError, match=rf"{name}\.csv, row 3, column '(order|last_line)'"):
+        gazeload.describe("study")
+
+
+def test_with_distinct_ids_only_the_row_of_an_id_without_recording_is_unused(simulated):
+    shutil.copytree(simulated, "study")
+    Path("study/participants.csv").write_text("participant,age\nP01,20\np01,30\nP02,40\n")
+    Path("study/study.toml").write_text("distinct_ids = true")
+    table = gazeload.extract_features("study", "participant")
+    assert table["age"].dropna().tolist() == [20, 40]
 
 
 def test_a_table_that_was_made_with_other_settings_gets_no_score(simulated, tuned, run):

@@ -84,7 +84,7 @@ def features(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Compute a study's feature table, or list the measures."""
-    from gazeload.features.table_origins import origin_for
+    from gazeload.features.table_origins import SETTINGS
     from gazeload.files.destination import Destination
     from gazeload.files.writing import TABLE_SUFFIXES, write_table
     from gazeload.study.folder import study_files
@@ -103,7 +103,7 @@ def features(
         scheduler=scheduler,
         despite_errors=despite_errors,
     )
-    with destination.replaced(origin_for(table, study, out)) as folder:
+    with destination.replaced({SETTINGS: table.attrs[SETTINGS]}) as folder:
         write_table(table, folder / out.name)
     say(f"Wrote {len(table):,} {level} rows with {sum('__' in name for name in table)} features to {out}.")
 

@@ -11,6 +11,7 @@ from gazeload.features.given_tables import (
     typed_feature_table,
     without_relative,
 )
+from gazeload.features.kept_tables import in_step_with
 from gazeload.features.pooling import TaskNorms
 from gazeload.features.table_origins import SETTINGS, settings_behind
 from gazeload.files.raw_table import normal_name
@@ -74,7 +75,7 @@ def extract_features(
             f"A {level} has one row, so nothing can be relative to it. Leave out {argument('relative')}."
         )
     with listening() as heard, open_runner(1, scheduler, None) as runner:
-        study = admitted(as_study(study), despite_errors, measured_level(level))
+        study = admitted(as_study(study), despite_errors)
         table = study_table(study, measured_level(level), settings, runner.spread)
         table = _with_order(table, study) if level != PARTICIPANT else table
         table = _in_final_form(table, study, level, relative)
@@ -156,7 +157,7 @@ def list_features() -> pd.DataFrame:
 
 def settings_of(study: Study, level: str, settings: Settings | None = None) -> FeatureSettings | None:
     """Those behind the study's features, which for a ready-made table may be unknown."""
-    if level in study.ready_made:
+    if level in study.ready_made and study.fixations is None:
         return settings_behind(study.ready_made[level])
     return study.config.feature_settings(settings)
 
@@ -175,7 +176,7 @@ def study_table(
             raise InputError(
                 f"{study.ready_made[level]} lacks the key of the {level} level. Add it, or rename the file."
             )
-        table = ready_made_rows(table, study, level)
+        table = in_step_with(study, level, ready_made_rows(table, study))
         added = [] if "family" in table else [family_column(study, table)]
     else:
         recording = full_recording(study, level)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gazeload.features.table_origins import stale_table
 from gazeload.files.quantities import Quantities
 from gazeload.files.raw_table import CellError, RawTable
 from gazeload.files.table_reading import read_table
@@ -64,9 +63,8 @@ def open_ready_made(study: Study, level: str) -> RawTable:
     return read_table(study.ready_made[level], KEY_COLUMNS, study.config.columns)
 
 
-def ready_made_rows(table: pd.DataFrame, study: Study, level: str) -> pd.DataFrame:
+def ready_made_rows(table: pd.DataFrame, study: Study) -> pd.DataFrame:
     """The rows of a study's ready-made table that count."""
-    heed(stale_table(study, level))
     heed(selection_findings(table, study.config) if study.fixations is None else ())
     table = without_excluded(table, study.config).reset_index(drop=True)
     heed(lookalike_findings(table, study.config))

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from gazeload.features.feature_tables import settings_of
 from gazeload.features.given_tables import (
     KEY_COLUMNS,
     in_key_order,
@@ -15,6 +16,7 @@ from gazeload.features.given_tables import (
     typed_keys,
     with_one_task,
 )
+from gazeload.features.kept_tables import in_step_with
 from gazeload.features.table_origins import settings_behind
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
@@ -91,9 +93,10 @@ class RowReader:
 
         if self._level in study.ready_made:
             table = self._typed_features(open_ready_made(study, self._level))
-            table = ready_made_rows(in_key_order(table, self._keys(table)), study, self._level)
-            errors = self.measuring.errors(table, settings_behind(study.ready_made[self._level]))
-            rows = Rows(table, study, (), errors, recoded, lines, is_given=True)
+            table = ready_made_rows(in_key_order(table, self._keys(table)), study)
+            table = in_step_with(study, self._level, table)
+            errors = self.measuring.errors(table, settings_of(study, self._level))
+            rows = Rows(table, study, (), [*errors, *gate_findings(study)], recoded, lines, is_given=True)
         else:
             table = self._extracted(recording(), extraction.settings_for(study, pupil_cleaned))
             rows = Rows(table, study, (), [*misplaced, *gate_findings(study)], recoded, lines)

@@ -18,9 +18,9 @@ from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import in_trials
 
 
-def gate_findings(study: Study, level: str | None = None) -> list[Finding]:
-    """Find what is wrong with the study as it was read, and with the recordings behind the level's rows."""
-    if not _rests_on_recordings(study, level):
+def gate_findings(study: Study) -> list[Finding]:
+    """Find what is wrong with the study as it was read, and with its recordings."""
+    if study.fixations is None:
         return list(study.findings)
     return [
         *study.findings,
@@ -36,10 +36,10 @@ def analysis_findings(study: Study) -> list[Finding]:
     return [*copied_trials(study), *marking_findings(study)]
 
 
-def admitted(study: Study, despite_errors: bool, level: str | None = None) -> Study:
+def admitted(study: Study, despite_errors: bool) -> Study:
     """Act on all findings, and return the study without the trials that must not be used."""
-    findings = gate_findings(study, level)
-    if _rests_on_recordings(study, level):
+    findings = gate_findings(study)
+    if study.fixations is not None:
         findings += analysis_findings(study)
     if not (useless := heed(findings, despite_errors)):
         return study
@@ -52,8 +52,4 @@ def admitted(study: Study, despite_errors: bool, level: str | None = None) -> St
             f"Every trial of {study.name} has an error. Mend the cause that they share, which `check` "
             f"explains, or give {argument('despite_errors')}."
         )
-    return replace(study, **kept)
-
-
-def _rests_on_recordings(study: Study, level: str | None) -> bool:
-    return study.fixations is not None and level not in study.ready_made
+    return replace(study, **kept, left_out={*study.left_out, *useless})

@@ -1,6 +1,6 @@
 """Finding a study's tables, applying its exclusions, and checking the tables against each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from gazeload.files.raw_table import CellError
 from gazeload.files.staging import is_half_changed
 from gazeload.files.table_reading import PathArg
 from gazeload.pages.notebook import notebook_html
@@ -29,7 +30,7 @@ from gazeload.study.provenance import changed_code
 from gazeload.study.schema import SCHEMAS, read_typed
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
+from gazeload_base.findings import Finding, Trial
 from gazeload_base.policy import heed, listening, warn
 from gazeload_features.core.levels import LEVELS, TRIAL_KEYS
 from gazeload_features.core.recording import Recording
@@ -68,6 +69,7 @@ class Study:
         findings: What was doubtful as it was read. `check` lists these too, and other commands act on them.
         excluded: The exclusions of study.toml that match some of its fixations.
         annotated: The `participants` and the `tasks` whose highlights are known. The others are unlabelled.
+        left_out: The trials that a command has taken out of its tables, because of an error.
     """
 
     name: str
@@ -89,6 +91,7 @@ class Study:
     findings: Sequence[Finding] = ()
     excluded: Sequence[Exclusion] = ()
     annotated: Annotated = field(default_factory=Annotated)
+    left_out: Collection[Trial] = ()
 
     def __repr__(self) -> str:
         sizes = [f"{name}={len(table)}" for name in SCHEMAS if (table := getattr(self, name)) is not None]
@@ -162,22 +165,29 @@ def read_study(source: PathArg | Mapping[str, pd.DataFrame]) -> Study:
             for name, path in paths.items()
             if name not in _SHEETS
         }
+        errors = []
         for name in (one for one in _SHEETS if one in paths):
-            tables |= _usable_sheet(name, paths[name], tables.get("fixations"), config)
+            try:
+                tables |= _usable_sheet(name, paths[name], tables.get("fixations"), config)
+            except CellError as error:
+                errors.append(Finding("error", "sheet", str(error)))
     study = assemble(str(folder), tables, config)
-    findings = (*heard, *study.findings, *changed_code(folder, config))
+    findings = (*heard, *errors, *study.findings, *changed_code(folder, config))
     return replace(study, folder=folder, ready_made=ready_made, findings=findings)
 
 
 def _usable_sheet(
     name: str, path: Path, fixations: pd.DataFrame | None, config: StudyConfig
 ) -> dict[str, pd.DataFrame]:
+    """Read a sheet. Another kind of file by its name is left out, but a wrong cell raises."""
     try:
         if len(alike := _files_named(path.parent, name)) > 1:
             raise _several(alike)
         table = read_typed(name, path, config.columns)
         if fixations is not None:
-            reject_respelled(table, "participant", ids_in(fixations, "participant"))
+            reject_respelled(table, "participant", ids_in(fixations, "participant"), config.distinct_ids)
+    except CellError:
+        raise
     except InputError as error:
         warn("sheet", f"The {_SHEETS[name]} not used. {error}")
         return {}
@@ -210,7 +220,7 @@ def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | N
         for kept_as_is in config.uncorrected if DRIFT_TABLE in tables else ():
             tables[DRIFT_TABLE] = tables[DRIFT_TABLE][~kept_as_is.matches(tables[DRIFT_TABLE])]
         fixations, drift = tables["fixations"], tables.get(DRIFT_TABLE)
-        findings += [*orphan_findings(tables), *selection_findings(fixations, config)]
+        findings += [*orphan_findings(tables, config.distinct_ids), *selection_findings(fixations, config)]
         findings += () if drift is None else stale_drift(fixations, config.offset, drift)
         fixations = placed(fixations, tables.get("boxes"), config.offset, drift)
         tables["fixations"] = fixations.fillna({"file": ""}) if "file" in fixations else fixations

@@ -106,7 +106,7 @@ def _study_table(
             "A study's own column names belong under [columns] in its study.toml. Move them there."
         )
     level = _level_with_target(study := as_study(data), target.name, level)
-    study = admitted(study, despite_errors, measured_level(level))
+    study = admitted(study, despite_errors)
     table = study_table(study, measured_level(level), settings, spread)
     if level == PARTICIPANT:
         own = participant_labels(study, table)
