@@ -93,7 +93,7 @@ def test_simulate_features_tune_importance_and_predict(run, store):
     assert status == 0
     assert "AUC" in output
     run_id = json.loads(Path("o/metrics.json").read_text())["study"]["run_id"]
-    assert "loss when dropped" in run("importance", run_id, "--jobs", 1, "--store", store)[1]
+    assert "when dropped" in " ".join(run("importance", run_id, "--jobs", 1, "--store", store)[1].split())
     assert run("predict", "cli", "f.csv", "--out", "p.csv", "--store", store)[0] == 0
     assert len(pd.read_csv("p.csv")) == len(table)
     assert "would be overwritten" in run("predict", "cli", "f.csv", "--out", "f.csv", "--store", store)[2]

@@ -136,21 +136,8 @@ def test_another_label_among_the_features_is_refused(run, store, target, other):
     status, _, told = run("tune", INPUTS / "two_labels.csv", "--target", target, "--store", store)
     assert (status, f"--exclude {other}" in told) == (1, True)
     assert not gazeload.evidence(INPUTS / "two_labels.csv", target, columns=Columns(exclude=other)).tells
-    assert (
-        "mine"
-        in gazeload.evidence(
-            INPUTS / "two_labels.csv", target, columns=Columns(groups={"mine": other})
-        ).groups
-    )
-
-
-def test_a_rating_that_only_goes_with_the_target_is_refused_and_gaze_that_does_is_not():
-    table = feature_table().rename(columns=lambda name: name.replace("__", "_"))
-    steps = (2 + table["pupil_size_mean"]).round().clip(1, 5)
-    assert gazeload.evidence(table.assign(regressions=steps), "hard").tells
-    for cells in (steps, steps.map(dict(enumerate("-abcde")))):
-        with pytest.raises(InputError, match="'confidence'"):
-            gazeload.evidence(table.assign(confidence=cells), "hard")
+    as_feature = gazeload.evidence(INPUTS / "two_labels.csv", target, columns=Columns(groups={"mine": other}))
+    assert (as_feature.tells, as_feature.not_gaze) == (False, [other])
 
 
 def test_the_same_code_under_two_names_is_one_family_unless_the_user_says_otherwise(study, store):

@@ -123,7 +123,8 @@ def test_a_table_with_its_own_names_text_gaps_and_constants(tune):
     result = tune("table.csv", "hard?", columns=columns)
     assert result.importance["group"][0] == "skin"
     assert set(result.importance["group"]) == {"skin", "time", "site"}
-    assert result.metrics["beats_baselines"]
+    assert result.metrics["answers"]["predicts"]["answer"] == "yes"
+    assert not result.metrics["beats_baselines"], "nobody has called the skin gaze"
     new = result.model.predict(table.assign(site_name="east"))
     assert list(new) == ["participant", "task", "AOI", "score", "predicted"]
     assert new["score"].between(0, 1).all()

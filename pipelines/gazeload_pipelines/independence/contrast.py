@@ -17,7 +17,7 @@ from scipy.linalg import block_diag
 from gazeload_base.arrays import Floats, Ints, number_rows
 from gazeload_pipelines.data.identities import FAMILY, READER, TASK
 from gazeload_pipelines.independence.adjustment import orthonormal
-from gazeload_pipelines.independence.mixed_model import Block, Estimates, MixedModel, WaldTest, residuals
+from gazeload_pipelines.independence.mixed_model import Estimates, MixedModel, RowBlock, WaldTest, residuals
 
 # A pooled variance misleads where one group is over 1.5 times another's size, and Welch's separate variances
 # do where a group has under 5 members. Both are the usual rules of thumb for a t test.
@@ -41,7 +41,7 @@ class Coded:
         return orthonormal(of_levels - of_levels.mean(axis=0))[levels]
 
 
-class Component(NamedTuple):
+class VarianceComponent(NamedTuple):
     """The name of a variance. `slopes` are places among the term's factors, and an intercept has none."""
 
     part: int | None
@@ -121,21 +121,25 @@ class TermModel:
     def __init__(self, parts: Sequence[Term]) -> None:
         self.parts = parts
         self._has_variants = any(term.codes[TASK].max() > term.codes[FAMILY].max() for term in parts)
-        self._model = MixedModel([self._block(number) for number in range(len(parts))])
+        self.mixed_model = MixedModel([self._block(number) for number in range(len(parts))])
         self._of_tasks = [name for name in self.components() if name.unit in (TASK, FAMILY)]
 
     @staticmethod
     def of(parts: Sequence[Term]) -> "TermModel":
         """Make the model, or that of a Latin square where the usual one would leave no test."""
         model = TermModel(parts)
-        if model._model.is_identified:
+        if model.mixed_model.is_identified:
             return model
         square = _LatinSquareModel(parts)
-        return square if square._model.is_identified else model
+        return square if square.mixed_model.is_identified else model
 
-    def components(self, part: int | None = None) -> list[Component]:
+    def components(self, part: int | None = None) -> list[VarianceComponent]:
         """Name the random effects of one part, or of all."""
-        names = [name for name in self._model.names if isinstance(name, Component) and name.unit != _NOISE]
+        names = [
+            name
+            for name in self.mixed_model.names
+            if isinstance(name, VarianceComponent) and name.unit != _NOISE
+        ]
         return [name for name in names if part is None or name.part in (None, part)]
 
     def fixed_units(self, part: int) -> list[str]:
@@ -144,7 +148,7 @@ class TermModel:
 
     def fit(self, values: Sequence[Floats]) -> list[Estimates]:
         """Fit one measure, which has an array for each part."""
-        return self._model.fit(values)
+        return self.mixed_model.fit(values)
 
     def tests(
         self, part: int, estimates: Estimates, pair: tuple[int, int] | None = None
@@ -170,13 +174,13 @@ class TermModel:
     def _among_coefficients(self, part: int, contrasts: Floats) -> Floats:
         return contrasts
 
-    def _block(self, number: int) -> Block:
+    def _block(self, number: int) -> RowBlock:
         term = self.parts[number]
         assert term.fixed is not None
         random: dict[Hashable, Floats] = dict(self._random_effects(number))
-        return Block(term.fixed[1], term.columns, random, Component(number, _NOISE))
+        return RowBlock(term.fixed[1], term.columns, random, VarianceComponent(number, _NOISE))
 
-    def _random_effects(self, number: int) -> Iterator[tuple[Component, Floats]]:
+    def _random_effects(self, number: int) -> Iterator[tuple[VarianceComponent, Floats]]:
         term = self.parts[number]
         assert term.fixed is not None
         units = [unit for unit in (READER, FAMILY) if term.samples(unit)]
@@ -190,10 +194,10 @@ class TermModel:
                 if groups is not None:
                     for group in range(groups.max() + 1):
                         own = columns * (groups == group)[:, None]
-                        yield Component(part, unit, slopes, group), own[:, own.any(axis=0)]
+                        yield VarianceComponent(part, unit, slopes, group), own[:, own.any(axis=0)]
                 # With one trial each, the participants are the noise.
                 elif unit != READER or term.units[READER].duplicated().any():
-                    yield Component(part, unit, slopes), columns
+                    yield VarianceComponent(part, unit, slopes), columns
 
 
 class _LatinSquareModel(TermModel):
@@ -213,13 +217,13 @@ class _LatinSquareModel(TermModel):
             columns = [own.get(name, term.columns[:, :0]) for own, term in zip(effects, parts, strict=True)]
             random[name] = block_diag(*columns)
         readers, _ = pd.factorize(pd.concat([term.units[READER] for term in parts]))
-        random[Component(None, READER)] = _dummies(readers)
+        random[VarianceComponent(None, READER)] = _dummies(readers)
         adjusters = block_diag(*(term.fixed[1] for term in self.parts if term.fixed))
         tested = block_diag(*(term.columns for term in parts))
-        self._model = MixedModel([Block(adjusters, tested, random, Component(None, _NOISE))])
+        self.mixed_model = MixedModel([RowBlock(adjusters, tested, random, VarianceComponent(None, _NOISE))])
 
     def fit(self, values: Sequence[Floats]) -> list[Estimates]:
-        return self._model.fit([np.concatenate(values)]) * len(self.parts)
+        return self.mixed_model.fit([np.concatenate(values)]) * len(self.parts)
 
     def _among_coefficients(self, part: int, contrasts: Floats) -> Floats:
         widths = [term.columns.shape[1] for term in self.parts]

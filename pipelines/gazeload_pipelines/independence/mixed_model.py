@@ -55,7 +55,7 @@ def residuals(basis: Floats, values: Floats) -> Floats:
     return without_rounding(values - basis @ (basis.T @ values), values)
 
 
-class Block:
+class RowBlock:
     """Rows with fixed effects of their own, reduced to the few numbers that the likelihood needs.
 
     Those are the least-squares coefficients of `tested`, the residuals along the directions that a random
@@ -79,6 +79,9 @@ class Block:
         beyond_fixed = [residuals(self._fixed, columns) for columns in random.values()]
         self._directions = orthonormal(np.column_stack([tested[:, :0], *beyond_fixed]))
         self.noise_count = len(tested) - self._fixed.shape[1] - self._directions.shape[1]
+
+        ranks = [orthonormal(columns).shape[1] for columns in beyond_fixed]
+        self.degrees_of_freedom = np.array([*ranks, len(tested) - self._fixed.shape[1]])
 
         patterns = []
         for columns, beyond in zip(random.values(), beyond_fixed, strict=True):
@@ -117,13 +120,18 @@ class _Likelihood:
 class MixedModel:
     """Independent blocks of rows. A variance component is shared by all blocks that have its name."""
 
-    def __init__(self, blocks: Sequence[Block]) -> None:
+    def __init__(self, blocks: Sequence[RowBlock]) -> None:
         self.blocks = blocks
         self.names = list(dict.fromkeys(name for block in blocks for name in block.names))
         self.places = [np.array([self.names.index(name) for name in block.names]) for block in blocks]
         self._is_noise = np.zeros(len(self.names))
         self._is_noise[[places[-1] for places in self.places]] = 1
         self.least_variances = _LEAST_NOISE * self._is_noise
+
+        # The degrees of freedom of each component's own line in an analysis of variance.
+        self.own_degrees_of_freedom = np.zeros(len(self.names))
+        for block, places in zip(blocks, self.places, strict=True):
+            self.own_degrees_of_freedom[places] += block.degrees_of_freedom
 
         # No data can tell a change of the variances in these directions. Each is a column.
         no_data = [_Reduced(np.empty(0), np.zeros(block.residual_patterns.shape[1]), 0) for block in blocks]
@@ -234,6 +242,10 @@ class Estimates:
             return WaldTest(value)
 
         uncertainties = np.einsum("ik,ij,jk->k", gradients, self._variance_covariance, gradients)
+        # A variance at 0 can take Satterthwaite's figure below that of every mean square behind it.
+        is_involved = gradients.max(axis=1) > np.sqrt(ROUNDING) * gradients.max()
+        fewest = self._model.own_degrees_of_freedom[is_involved].min()
+        degrees_of_freedom = np.maximum(2 * np.square(eigenvalues) / uncertainties, fewest)
         precision = np.linalg.inv(covariance)
         # The first group has no coefficient of its own, and moves all the others' at once.
         least_precision = min(precision.diagonal().min(), precision.sum())
@@ -242,7 +254,7 @@ class Estimates:
             error=self._unit / np.sqrt(least_precision),
             f=float(values @ precision @ values) / len(values),
             contrasts=len(values),
-            degrees_of_freedom=_joint_degrees_of_freedom(2 * np.square(eigenvalues) / uncertainties),
+            degrees_of_freedom=_joint_degrees_of_freedom(degrees_of_freedom),
         )
 
 

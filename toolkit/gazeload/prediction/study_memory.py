@@ -126,7 +126,8 @@ class Extraction:
         """Fixations that have only pixels are placed on the training study's screens, if they fit those."""
         errors = []
         if self.boxes is not None and study.fixations is not None and "line" not in study.fixations:
-            study = replace(study, fixations=(fixations := placed(study.fixations, self.boxes, ())))
+            fixations = placed(study.fixations, self.boxes, ())
+            study = replace(study, fixations=fixations, boxes=self.boxes)
             if {"x", "y"} <= set(fixations):
                 notice("The fixations have no lines, so they are placed on the training study's screens.")
                 errors = list(self._other_screens(study, fixations, self.boxes))

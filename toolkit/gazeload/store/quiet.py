@@ -22,16 +22,17 @@ def quiet_mlflow() -> Iterator[None]:
     handlers = [] if "MLFLOW_LOGGING_LEVEL" in os.environ else list(logging.getLogger("mlflow").handlers)
     this_thread = threading.get_ident()
 
-    def is_from_another_thread(record: logging.LogRecord) -> bool:
-        return record.thread != this_thread
+    def is_shown(record: logging.LogRecord) -> bool:
+        # A handler may serve other loggers too.
+        return record.thread != this_thread or not record.name.startswith("mlflow")
 
     os.environ.update({name: _DEFAULTS[name] for name in added})
     for handler in handlers:
-        handler.addFilter(is_from_another_thread)
+        handler.addFilter(is_shown)
     try:
         yield
     finally:
         for handler in handlers:
-            handler.removeFilter(is_from_another_thread)
+            handler.removeFilter(is_shown)
         for name in added:
             os.environ.pop(name, None)

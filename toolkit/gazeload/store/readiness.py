@@ -50,7 +50,7 @@ def require_measures(plugins: Mapping[str, str]) -> None:
     files = sorted({plugins[key] for key in missing} - {""})
     home = f"the plugin {some(files)}" if files else "a plugin"
     raise InputError(
-        f"The model needs {some(missing)} from {home}, which is not loaded. Give that file with --plugin "
+        f"The model needs {some(missing)} from {home}, which is not loaded. Give that file as a plugin "
         "before the command's name, or in Python import it."
     )
 

@@ -1,6 +1,6 @@
 """Choosing which columns of a training table are features, the group of each, and which of them are gaze.
 
-All of that goes by names and never by values, so a column is in the same group in every run.
+None of that depends on the labels or the model, so a column is in the same group in every run of a study.
 """
 
 import re
@@ -60,8 +60,10 @@ def choose_inputs(
 
     testable = [name for name in groups if name != dwell and groups[name] not in _ADJUSTED_GROUPS]
     gaze = [name for name in testable if _is_gaze(name, assigned)]
-    # A sum over fixations is their number times a mean, and that mean is a feature of its own.
-    totals = [name for name in gaze if name.endswith("__sum") and name not in text]
+    # A sum over fixations is their number times a mean, and that mean is a feature of its own. A sum of
+    # signed values, such as the pupil's change from its baseline, does not grow with that number.
+    sums = [name for name in gaze if name.endswith("__sum") and name not in text]
+    totals = [name for name in sums if not table[name].min() < 0]
     counts = [name for name in groups if name != dwell and (name in _COUNTS or groups[name] == CONTEXT_GROUP)]
     has_parts = bool(table.duplicated(TRIAL_KEYS).any())
     return Inputs(
