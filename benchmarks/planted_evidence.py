@@ -80,7 +80,7 @@ class Tester:
 
 
 def _groups(design: Design) -> np.ndarray:
-    """Flag the columns of each group. The totals belong to `time`, which has no p."""
+    """Flag the columns of each group. Nearly all sums belong to `time`, which has no p."""
     groups = np.array([name.partition("__")[0] for name in design.sources])
     are_totals = np.char.endswith(design.sources, "__sum")
     return (groups == np.unique(groups)[:, None]) & ~are_totals

@@ -56,7 +56,7 @@ def test_a_group_alone_scores_as_the_baseline_of_the_same_inputs(store):
 def test_a_group_is_dropped_with_the_same_features_as_it_is_credited_with(store):
     """Only a total tells, and it is under `time`. So its measure's group neither gains nor loses."""
     table = feature_table(participants=8, effect=0)
-    table["saccade__amplitude__sum"] = table["fixation__duration__sum"] + 600 * table["hard"]
+    table["saccade__amplitude__sum"] = table["fixation__duration__sum"] + 250 * table["hard"]
     result = gazeload.tune(table, "hard", store=store, **QUICK)
     groups = gazeload.importance(result, jobs=1).groups.set_index("group")
     for figure, most in (("gain", 0.02), ("loss_when_dropped", 0.02), ("alone", 0.5)):

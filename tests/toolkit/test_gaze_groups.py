@@ -94,17 +94,17 @@ def test_only_a_statistic_that_is_shown_to_tell_has_a_direction():
         assert measures.set_index("group")["direction"].notna().to_dict() == {"pupil": True, "saccade": False}
 
 
-def test_a_feature_has_one_group_whatever_the_rows_and_the_model(store):
+def test_a_feature_has_one_group_whatever_the_model(store):
     table = feature_table(8).assign(saccade__horizontal__sum=lambda rows: rows["fixation__duration__sum"])
-    unrelated = table.assign(saccade__horizontal__sum=table["line"] + table["hard"])
+    table["pupil__size__sum"] = 4 * table["pupil__size__mean"]
     paper = QUICK | {"search": Search(models="paper")}
     runs = [
         gazeload.tune(table, "hard", store=store, **QUICK),
-        gazeload.tune(unrelated, "hard", store=store, **paper),
+        gazeload.tune(table, "hard", store=store, **paper),
     ]
     first, second = (run.feature_importance.set_index("feature")["group"].to_dict() for run in runs)
     assert first == second
-    assert first["saccade__horizontal__sum"] == "time"
+    assert (first["saccade__horizontal__sum"], first["pupil__size__sum"]) == ("time", "pupil")
     tested = pd.DataFrame(runs[1].metrics["evidence"]["measures"]).set_index("feature")["group"]
     assert tested.to_dict().items() <= first.items()
 

@@ -125,7 +125,7 @@ def _table_features(material: Material) -> Iterator[Sentence]:
         _feature_sources(material),
     )
     if inputs["as_time"]:
-        yield "Reading time and sums over fixations counted for the group time."
+        yield "Reading time and the sums that mostly count fixations counted for the group time."
     if inputs["relative"] and _families(material) != [PAPER]:
         yield "Numeric features, but for any of the code, were also taken relative to their trial."
     if excluded := about.get("excluded_columns"):

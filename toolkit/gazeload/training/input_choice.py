@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
+import numpy as np
 import pandas as pd
 
 from gazeload.features.given_tables import KEY_COLUMNS, Columns, without_relative
@@ -60,10 +61,8 @@ def choose_inputs(
 
     testable = [name for name in groups if name != dwell and groups[name] not in _ADJUSTED_GROUPS]
     gaze = [name for name in testable if _is_gaze(name, assigned)]
-    # A sum over fixations is their number times a mean, and that mean is a feature of its own. A sum of
-    # signed values, such as the pupil's change from its baseline, does not grow with that number.
     sums = [name for name in gaze if name.endswith("__sum") and name not in text]
-    totals = [name for name in sums if not table[name].min() < 0]
+    totals = _counting_sums(table, sums, COUNT if COUNT in sums else dwell)
     counts = [name for name in groups if name != dwell and (name in _COUNTS or groups[name] == CONTEXT_GROUP)]
     has_parts = bool(table.duplicated(TRIAL_KEYS).any())
     return Inputs(
@@ -151,6 +150,18 @@ def _feature_groups(
             f"Add any with {argument('Columns.groups')}."
         )
     return groups
+
+
+def _counting_sums(table: pd.DataFrame, sums: list[str], amount: str | None) -> list[str]:
+    """List the sums that owe most of their variance to the `amount` of reading.
+
+    Any other sum, such as that of a pupil less its baseline, tells of its own measure.
+    """
+    if amount is None or not sums:
+        return []
+    with np.errstate(all="ignore"):
+        correlations = table[sums].rank().corrwith(table[amount].rank())
+    return [name for name in sums if name == amount or correlations[name] > np.sqrt(0.5)]
 
 
 def _is_gaze(name: str, assigned: Mapping[str, str]) -> bool:
