@@ -23,6 +23,13 @@ def log_word_duration(gaze: Gaze) -> Floats:
     return np.where(refixation(gaze), np.nan, np.log1p(np.bincount(word, gaze["duration_ms"]))[word])
 
 
+@_of_words(title="time on a letter", group="fixation", unit="log ms", statistics=["mean", "median"])
+def log_letter_duration(gaze: Gaze) -> Floats:
+    """The logarithm of a word's summed durations per character, once for each word that was fixated."""
+    length = gaze.fixations["word"].str.len().to_numpy(dtype=float)
+    return log_word_duration(gaze) - np.log(length.clip(1))
+
+
 @_of_words(title="words read again", group="scanpath", unit="0/1", statistics=["mean"])
 def refixation(gaze: Gaze) -> Flags:
     """Whether the word was fixated before."""
