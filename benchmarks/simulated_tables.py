@@ -56,30 +56,3 @@ def simulated_participants(are_tasks_chosen: bool, seed: int, readers: int = 60)
     leaning = are_tasks_chosen * 0.6 * (2 * table["hard"] - 1) * (table["task"] > "T3")
     order = (leaning + rng.normal(size=len(table))).groupby(table["participant"]).rank(ascending=False)
     return table.loc[order <= 4, ~table.columns.str.startswith("code__")]
-
-
-# Each kind's features and lines a task, and the log-odds of its label from five of the features.
-POOR_DEFAULTS = {
-    "few straight": (300, 6, lambda a, b, c, d, e: 0.6 * (a - b + c - d + e) - 1.3),
-    "few curved": (
-        300,
-        6,
-        lambda a, b, c, d, e: 0.7 * a + 1.5 * (b > 0.7) + 1.3 * abs(c) - 1.3 * abs(d) - 1.7,
-    ),
-    "interactions": (60, 6, lambda a, b, c, d, e: 1.2 * (a * b - c * d) - 1.3),
-    "rare positives": (100, 18, lambda a, b, c, d, e: 0.9 * (a - b + c + d) - 5.3),
-}
-
-
-def poor_defaults_table(kind: str, seed: int, readers: int = 18) -> pd.DataFrame:
-    """Lines whose label `hard` has a cause that default settings may miss. `odds` is that cause."""
-    (width, lines, cause), rng = POOR_DEFAULTS[kind], np.random.default_rng(seed)
-    reader, task, line = (axis.ravel() for axis in np.indices((readers, 8, lines)))
-    # Features go with the reader, and those of one group with each other.
-    values = 0.4 * rng.normal(size=(readers, width))[reader] + 0.8 * rng.normal(size=(len(reader), width))
-    values += 0.45 * rng.normal(size=(len(reader), len(_GROUPS)))[:, np.arange(width) % len(_GROUPS)]
-    odds = cause(*values[:, np.linspace(3, width - 1, 5).astype(int) + np.arange(5) % 2].T)
-    keys = {"participant": np.char.mod("P%03d", reader), "task": np.char.mod("T%d", task), "line": line + 1}
-    names = [f"{_GROUPS[at % len(_GROUPS)]}__measure_{at}__mean" for at in range(width)]
-    table = pd.DataFrame({**keys, "hard": (rng.random(len(odds)) < expit(odds)).astype(int), "odds": odds})
-    return table.join(pd.DataFrame(values, columns=names))
