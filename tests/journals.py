@@ -4,17 +4,35 @@ import json
 from pathlib import Path
 
 from mlflow.entities import ViewType
+from optuna.storages import JournalStorage
+from optuna.storages.journal import BaseJournalBackend
 
 from gazeload.store.location import Store
 
 
+class _WholeLines(BaseJournalBackend):
+    """Reads a journal that another process may be writing, or that a kill has torn."""
+
+    def __init__(self, path):
+        self.entries = list(map(json.loads, path.read_bytes().split(b"\n")[:-1]))
+
+    def read_logs(self, log_number_from):
+        return self.entries[log_number_from:]
+
+    def append_logs(self, logs):
+        raise NotImplementedError
+
+
 def kept_trials(store):
-    """The search, number and duration of each trial on a whole line. A repeated trial has a new duration."""
+    """The search, number and duration of each finished trial. A repeated trial has a new duration."""
     found = []
     for path in Path(store, "tuning").glob("*/*.log"):
-        for line in path.read_bytes().split(b"\n")[:-1]:
-            if about := json.loads(line).get("user_attrs"):
-                found.append((path.parent.name, path.stem, about["number"], about["seconds"]))
+        storage = JournalStorage(_WholeLines(path))
+        for study in storage.get_all_studies():
+            for trial in storage.get_all_trials(storage.get_study_id_from_name(study.study_name)):
+                if trial.state.is_finished():
+                    name = study.study_name.partition("/")[2]
+                    found.append((path.parent.name, name, trial.number, trial.user_attrs.get("seconds")))
     return found
 
 

@@ -42,7 +42,7 @@ def trained(family, tables, encoder):
     plan = make_plan(training.dataset(), Validation())
     final = search_models(plan.data, plan.scheme, families_for(search, plan.data), search, 0)
     model = training.model(target, plan, search, final)
-    return model, final.predictor.score(plan.data.features)
+    return model, final.ensemble.score(plan.data.features)
 
 
 def write_models():

@@ -83,7 +83,7 @@ class UndersamplingEnsemble(ClassifierMixin, BaseEstimator):
                 total += member.predict_proba(X[:, columns])
             else:
                 total[np.arange(len(X)), member.predict(X[:, columns])] += 1
-        return total / total.sum(axis=1, keepdims=True)
+        return total / len(self.estimators_)
 
     def predict(self, X: Any) -> Any:
         best = self.predict_proba(X).argmax(axis=1)

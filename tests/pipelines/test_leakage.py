@@ -12,8 +12,8 @@ from gazeload import Search, Validation, register_model
 from gazeload_pipelines.data.dataset import PLACE_COLUMN
 from gazeload_pipelines.data.schemes import ParticipantSplit
 from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.families.family_registry import families_named
-from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.search.options import families_for
 from gazeload_pipelines.validation.evaluation import evaluate
@@ -84,8 +84,8 @@ def test_changing_every_row_outside_a_folds_training_set_changes_nothing_in_its_
         for one in (table, changed)
     )
     assert before.trials == after.trials
-    assert before.predictor.decision == after.predictor.decision
-    np.testing.assert_array_equal(before.predictor.score(table), after.predictor.score(table))
+    assert before.ensemble.decision == after.ensemble.decision
+    np.testing.assert_array_equal(before.ensemble.score(table), after.ensemble.score(table))
 
 
 def test_baselines_do_not_see_held_out_labels():
@@ -107,5 +107,6 @@ def test_history_is_cross_fitted():
     table = feature_table(effect=0)
     table[PLACE_COLUMN] = table.index.astype(str)
     (logistic,) = families_named(["logistic"], BINARY)
-    attempt = InnerValidation(dataset(table), ParticipantSplit, 0).attempt(Recipe.default(logistic))
-    assert attempt.loss > 0.55
+    inner = InnerValidation(dataset(table), ParticipantSplit, 0)
+    scores = inner.cross_validate(Configuration(logistic)).scores
+    assert BINARY.losses(inner.labels, scores).mean() > 0.55

@@ -1,19 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.metrics import roc_auc_score
 
 from gazeload import ParticipantSplit, TaskSplit
 from gazeload_pipelines.data import series
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import Fold
-from gazeload_pipelines.families.family import Family
-from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.models.learners.constant import ConstantLearner
+from gazeload_pipelines.families.family import Configuration, Family
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.batches import Batcher, distinct_steps
 from gazeload_pipelines.models.sequence.network_training import epoch_batches, fit_network
-from gazeload_pipelines.search.inner import InnerValidation, stopping_splits
+from gazeload_pipelines.search.inner import InnerValidation
+from gazeload_pipelines.search.inner_folds import stopping_splits
 from support import BINARY
 
 SERIES = [series.embeddings_column(0), series.FIXATED, series.POSITION, series.DURATION, series.LENGTH]
@@ -111,18 +111,21 @@ def test_early_stopping_holds_out_whole_groups_of_each_fits_own_rows():
     )
     owner, seen = dict(zip(map(id, cells[:, 3]), keys["participant"], strict=True)), []
 
-    class Spy(ConstantLearner):
-        def fit(self, X, y, grouping):
-            for split in grouping.stopping():
+    class Spy(DummyClassifier):
+        def fit(self, X, y, splits):
+            for split in splits:
                 seen.append([{owner[id(one)] for one in X[rows, 3]} for rows in (split.train, split.test)])
-            return self
+            return super().fit(X, y)
 
     class Spying(Family):
-        def learner(self, choices, encoder, shape, seed):
-            return Spy(0.5)
+        def build(self, configuration, data, shape, seed):
+            return Spy()
+
+        def fit_params(self, groups):
+            return {"splits": groups.stopping_splits()}
 
     inner = InnerValidation(data, ParticipantSplit, seed=0)
-    inner.fit(Recipe.default(Spying("spy", None, reads=tuple(SERIES))))
+    inner.fit(Configuration(Spying("spy", None, reads=tuple(SERIES))))
     assert len(seen) == 3 + 4
     assert all(trained and stopped and not trained & stopped for trained, stopped in seen)
     for fold, (trained, stopped) in zip(inner.folds, seen, strict=False):

@@ -10,13 +10,15 @@ from sklearn.metrics import roc_auc_score
 
 from gazeload import ParticipantSplit, ParticipantTaskSplit, Search, Validation, register_model
 from gazeload_pipelines.data.series import AREA_FIXATIONS, as_cells
+from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.families.family_registry import families_named
-from gazeload_pipelines.families.recipe import Recipe
 from gazeload_pipelines.models.selection import ForwardSelection, MostCorrelated
-from gazeload_pipelines.search.choice import choose_trials, search_models
-from gazeload_pipelines.search.inner import Attempt, InnerValidation
+from gazeload_pipelines.search.choice import search_models
+from gazeload_pipelines.search.inner import CrossValidated, InnerValidation
+from gazeload_pipelines.search.objective import Objective
 from gazeload_pipelines.search.options import families_for
 from gazeload_pipelines.search.setting_importance import setting_importance
+from gazeload_pipelines.search.stacking import ensemble_weights
 from gazeload_pipelines.targets.binary import PlattScaling, Threshold
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import kind_named
@@ -36,7 +38,7 @@ def searched(search, seed=0):
 def test_defaults_come_first_then_settings_vary_and_poor_trials_are_pruned():
     trials = pd.DataFrame(searched(Search(models=["logistic", "lightgbm", "paper"], trials=25)).trials)
     assert trials["model"][:3].tolist() == ["logistic", "lightgbm", "paper"]
-    assert trials["params"].map(bool).tolist() == [False] * 3 + [True] * 22
+    assert trials["params"].map(bool).tolist() == [True, True, False] + [True] * 22
     assert set(trials["state"]) == {"complete", "pruned"}
     assert set(trials["undersample"]) == {True, False}
     assert set(trials.loc[trials["chosen"], "state"]) == {"complete"}
@@ -77,28 +79,42 @@ def wide_table(odds, seed=0):
 def test_the_default_search_finds_an_interaction_that_linear_models_miss():
     train, test = (dataset(wide_table(lambda a, b: 3 * a * b, seed)) for seed in (0, 1))
     found = [
-        search_models(train, ParticipantSplit, families_for(search, train), search, 0).predictor
+        search_models(train, ParticipantSplit, families_for(search, train), search, 0).ensemble
         for search in (Search(models=["gaussian-process", "lasso"], trials=2), Search())
     ]
     linear, default = (roc_auc_score(test.labels, one.score(test.features)) for one in found)
     assert default > linear + 0.1
 
 
-def test_optuna_samples_half_of_the_default_trials_and_reaches_undersampling():
-    trials = pd.DataFrame([one for seed in range(2) for one in searched(Search(), seed).trials])
-    sampled = trials[trials["params"].map(bool)]
-    assert (len(trials), len(sampled)) == (24, 12)
-    assert set(sampled["undersample"]) == {True, False}
+def test_the_default_search_starts_with_its_portfolio_and_sampling_reaches_undersampling():
+    first, second = (pd.DataFrame(searched(Search(trials=16), seed).trials) for seed in range(2))
+    recipe = ["model", "params", "k_features", "undersample"]
+    assert first[recipe][:10].equals(second[recipe][:10])
+    assert first["model"][:10].nunique() == 9
+    assert first["params"][10:].tolist() != second["params"][10:].tolist()
+    assert pd.concat([first, second])["undersample"].any()
+
+
+def test_a_metric_judges_the_trials():
+    search = Search(models=["logistic", "lightgbm"], trials=2, metric="roc_auc")
+    data = dataset(feature_table())
+    inner = InnerValidation(data, ParticipantSplit, 0)
+    for trial in searched(search).trials:
+        configuration = Configuration.from_recipe(trial, families_for(search, data))
+        scores = inner.cross_validate(configuration).scores
+        assert trial["value"] == pytest.approx(roc_auc_score(inner.labels, scores))
+    assert Search(metric="f1").threshold == "f1"
+    assert Search(metric="f1", threshold=0.3).threshold == 0.3
 
 
 def test_a_large_training_set_is_judged_on_a_part_and_fitted_on_all(monkeypatch):
-    monkeypatch.setattr("gazeload_pipelines.search.inner._MOST_ROWS", 60)
+    monkeypatch.setattr("gazeload_pipelines.search.inner_folds._MOST_ROWS", 60)
     data = dataset(feature_table())
     inner = InnerValidation(data, ParticipantSplit, 0)
     assert len(set(inner.rows)) == 60 < len(data)
     assert all({*fold.train, *fold.test} == set(inner.rows) for fold in inner.folds)
-    (fitted,) = inner.fit(Recipe.default(*families_named(["logistic"], BINARY))).components
-    assert fitted.learner.members_[0].estimator["scale"].n_samples_seen_.max() == pytest.approx(len(data))
+    (fitted,) = inner.fit(Configuration(*families_named(["logistic"], BINARY))).models
+    assert fitted.estimator["scale"].n_samples_seen_.max() == pytest.approx(len(data))
 
 
 def test_forward_selection_passes_over_echoes_and_stops_at_noise():
@@ -116,7 +132,7 @@ def test_the_setting_that_decides_is_the_important_one():
         [
             {
                 "state": "complete",
-                "inner_loss": level + a + b / 20,
+                "value": level + a + b / 20,
                 "suggested": {"a": [a, space], "b": [b, space]},
             }
             for a, b in rng.random((20, 2))
@@ -148,26 +164,28 @@ def test_a_time_budget_ends_the_search_after_at_least_one_trial():
     assert len(searched(Search(seconds=1e-4)).trials) == 1
 
 
-def attempt(model, losses):
-    return Attempt(Recipe.default(*families_named([model], BINARY)), None, losses, losses)
+def weights_of(rows, **noise):
+    """Weigh simulated models, each of which sees the true odds through so much noise."""
+    rng = np.random.default_rng(0)
+    odds = rng.normal(0, 1.5, rows)
+    labels = (rng.random(rows) < expit(odds)) * 1.0
+    results = {}
+    for number, (name, spread) in enumerate(noise.items()):
+        seen = (odds + rng.normal(0, spread, rows)) / (1 + (spread / 1.5) ** 2)
+        results[number] = CrossValidated(Configuration(*families_named([name], BINARY)), None, expit(seen))
+    weights = ensemble_weights(results, Objective(BINARY, labels), rows)
+    assert sum(weights.values()) == pytest.approx(1)
+    return {name: weights.get(number, 0) for number, name in enumerate(noise)}
 
 
-UNITS = pd.DataFrame({"participant": np.arange(60) // 10})
-LUCKY = np.where(UNITS["participant"] == 0, 0.1, 0.55)
+def test_weights_stay_near_equal_where_rows_are_few_and_follow_the_evidence_where_they_are_many():
+    few, many = (weights_of(rows, lightgbm=0.2, xgboost=3, kernel=3) for rows in (30, 5000))
+    assert few["lightgbm"] < 0.5
+    assert many["lightgbm"] > 0.85
 
 
-@pytest.mark.parametrize(
-    ("rival", "chosen"),
-    [
-        (attempt("logistic", LUCKY), [0]),
-        (attempt("logistic", 0.4 + LUCKY / 100), [1]),
-        (attempt("lightgbm", LUCKY), [1, 0]),
-        (attempt("lightgbm", 0.7 + LUCKY / 100), [0]),
-    ],
-    ids=["lucky on one participant", "steadily better", "as good", "clearly worse"],
-)
-def test_what_displaces_or_joins_the_defaults(rival, chosen):
-    assert choose_trials({0: attempt("logistic", np.full(60, 0.5)), 1: rival}, UNITS) == chosen
+def test_equally_good_families_are_averaged():
+    assert min(weights_of(3000, lightgbm=1, xgboost=1, kernel=1).values()) > 0.2
 
 
 def test_calibration_recovers_true_probabilities():
@@ -221,6 +239,7 @@ def test_each_threshold_is_best_at_what_it_aims_at():
         (lambda: Search(trials=0), r"Search\(trials="),
         (lambda: Search(seconds=float("nan")), r"Search\(seconds="),
         (lambda: Search(threshold="1.5"), "balanced, f1, accuracy or a number between 0 and 1"),
+        (lambda: Search(metric="rocauc"), "Try roc_auc"),
         (lambda: Validation(folds=1), r"Validation\(folds="),
         (lambda: Validation(folds="ten"), r"Validation\(folds="),
         (lambda: Validation(folds="all", repeats=2), "only one grouping"),
@@ -234,40 +253,30 @@ def test_impossible_options_are_refused(make, message):
         make()
 
 
-def test_a_table_of_trials_keeps_the_incumbent_unless_another_family_clearly_leads():
+def test_with_few_rows_the_rigid_families_lead_unless_another_is_clearly_better():
     table = feature_table(participants=20, tasks=6, lines=1, effect=0).drop(columns="line")
     rng = np.random.default_rng(0)
     noise = pd.DataFrame(rng.normal(size=(len(table), 40))).add_prefix("pupil__echo__")
 
-    def chosen(features):
+    def weight_of_rigid(features):
         data, search = dataset(table.join(features)), Search(trials=6)
-        return [
-            one["model"]
-            for one in search_models(data, ParticipantSplit, families_for(search, data), search, 0).recipes
-        ]
+        recipes = search_models(data, ParticipantSplit, families_for(search, data), search, 0).recipes
+        return sum(one["weight"] for one in recipes if one["model"] in ("gaussian-process", "composite"))
 
-    assert "gaussian-process" in chosen(noise.add(0.3 * table["hard"], axis=0))
-    # Its blocks of gaze are linear, so it can't see a label that goes with one feature's size alone.
-    assert "gaussian-process" not in chosen(
-        noise.assign(
-            pupil__echo__0=noise["pupil__echo__0"] + 8 * table["hard"] * (-1) ** table.index.to_numpy()
-        )
-    )
+    assert weight_of_rigid(noise.add(0.3 * table["hard"], axis=0)) > 0.8
+    # Both are linear in the gaze, so they can't see a label that goes with one feature's size alone.
+    signed = 8 * table["hard"] * (-1) ** table.index.to_numpy()
+    assert weight_of_rigid(noise.assign(pupil__echo__0=noise["pupil__echo__0"] + signed)) < 0.5
 
 
 @pytest.mark.parametrize(
-    ("in_table", "in_series", "expected"),
-    [(1.5, 1.5, {"logistic", "harada"}), (3, 0, {"logistic"}), (0, 3, {"harada"})],
+    ("in_table", "in_series", "least", "most"), [(1.5, 1.5, 0.3, 0.7), (3, 0, 0.8, 1), (0, 3, 0, 0.2)]
 )
-def test_a_table_and_series_are_averaged_when_the_inner_folds_support_it(in_table, in_series, expected):
+def test_a_table_and_series_are_weighted_as_the_inner_folds_support(in_table, in_series, least, most):
     table = feature_table(participants=40, tasks=8, lines=1, effect=in_table).drop(columns="line")
     cue = np.random.default_rng(1).normal(in_series * table["hard"])
     table[AREA_FIXATIONS] = as_cells([np.array([[value]]) for value in cue])
-    data, search = (
-        replace(dataset(table), series={AREA_FIXATIONS}),
-        Search(models=["logistic", "harada"], trials=2),
-    )
-    assert {
-        one["model"]
-        for one in search_models(data, ParticipantSplit, families_for(search, data), search, 0).recipes
-    } == expected
+    data = replace(dataset(table), series={AREA_FIXATIONS})
+    search = Search(models=["logistic", "harada"], trials=2)
+    recipes = search_models(data, ParticipantSplit, families_for(search, data), search, 0).recipes
+    assert least <= sum(one["weight"] for one in recipes if one["model"] == "logistic") <= most

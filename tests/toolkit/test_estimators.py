@@ -1,13 +1,15 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_breast_cancer
 from sklearn.frozen import FrozenEstimator
 from sklearn.inspection import partial_dependence, permutation_importance
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GroupKFold, cross_val_score, cross_validate
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gazeload
@@ -20,11 +22,7 @@ from gazeload import (
     Search,
     as_estimator,
 )
-from gazeload_pipelines.families.family import Choices
-from gazeload_pipelines.families.family_registry import families_named
-from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.search.inner import InnerValidation
-from support import BINARY, QUICK, dataset, feature_table
+from support import QUICK, feature_table
 
 
 @parametrize_with_checks(
@@ -92,15 +90,65 @@ def test_a_clone_of_a_stored_models_estimator_repeats_its_search_on_its_features
     assert refitted.score(table, table["hard"]) < 0.95
 
 
-def test_a_recipe_is_a_pipeline_that_scikit_learn_can_clone_and_fit():
-    table, (family,) = feature_table(), families_named(["logistic"], BINARY)
-    data, estimator = dataset(table), GazeClassifier()
-    estimator.predictor_ = InnerValidation(data, ParticipantSplit, 0).fit(Recipe(family, Choices({}, 1)))
-    (own,) = estimator.pipelines_
-    pipeline = clone(own).fit(data.features, data.labels)
-    assert list(pipeline.named_steps) == ["encode", "select", "learn"]
-    assert pipeline[:-1].get_feature_names_out().tolist() == ["pupil__size__mean"]
-    assert pipeline.score_samples(table).tolist() == own.score_samples(table).tolist()
+@pytest.mark.parametrize("as_frame", [True, False])
+def test_any_table_gives_pipelines_that_predict_it_and_can_be_cloned(as_frame):
+    X, y = load_breast_cancer(return_X_y=True, as_frame=as_frame)
+    classifier = GazeClassifier(trials=5).fit(X[::2], y[::2])
+    assert classifier.score(X[1::2], y[1::2]) > 0.9
+    assert len(classifier.pipelines_) > 1
+    for pipeline in classifier.pipelines_:
+        assert is_classifier(pipeline)
+        assert pipeline.score(X[1::2], y[1::2]) > 0.85
+        assert clone(pipeline).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.85
+
+
+def test_columns_of_any_name_and_type_are_features():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(120, 4)), columns=["line", "Family", "task", "family"])
+    X["Kind"] = pd.Categorical(rng.integers(1, 4, 120))
+    X["is new"] = rng.random(120) < 0.5
+    y = X.iloc[:, :4].sum(axis=1) + 2 * (X["Kind"] == 2) + 2 * X["is new"]
+    X = X.set_axis(rng.integers(5, size=120))
+    assert GazeRegressor(models=["lasso"], trials=1).fit(X, y).score(X, y) > 0.95
+
+
+def rows_that_reveal_their_group():
+    """Simulated: the label belongs to the group, so it can be recalled, and not predicted for a new group."""
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(30), 6)
+    X = pd.DataFrame(rng.normal(size=(30, 5))[groups] + rng.normal(0, 0.01, (180, 5))).add_prefix("x")
+    return X, groups % 2, groups
+
+
+def inner_auc(classifier):
+    return classifier.trials_["value"][0]
+
+
+def test_groups_or_a_participant_column_are_held_out_in_the_inner_folds():
+    X, y, groups = rows_that_reveal_their_group()
+    classifier = GazeClassifier(models=["extra-trees"], trials=1, metric="roc_auc")
+    assert inner_auc(classifier.fit(X, y)) > 0.95
+    assert inner_auc(classifier.fit(X, y, groups=groups)) < 0.7
+    assert inner_auc(classifier.fit(X.to_numpy(), y, groups=list(groups))) < 0.7
+    assert inner_auc(classifier.fit(X.assign(participant=groups), y)) < 0.7
+    assert "participant" not in classifier.model_inputs(X.assign(participant=groups))
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        classifier.fit(X, y, groups=groups[1:])
+
+
+def test_metadata_routing_brings_the_groups_to_the_search():
+    X, y, groups = rows_that_reveal_their_group()
+    classifier = GazeClassifier(models=["extra-trees"], trials=1, metric="roc_auc")
+    with config_context(enable_metadata_routing=True):
+        found = cross_validate(
+            classifier, X, y, cv=GroupKFold(3), params={"groups": groups}, return_estimator=True
+        )
+    assert max(map(inner_auc, found["estimator"])) < 0.8
+
+
+def test_a_metric_that_does_not_suit_the_target_is_refused():
+    X, _, _ = rows_that_reveal_their_group()
+    with pytest.raises(InputError, match="'roc_auc' does not suit"):
+        GazeRegressor(metric="roc_auc").fit(X, X["x0"])
 
 
 @pytest.mark.parametrize("model", ["logistic", "lasso", "lightgbm", "gaussian-process"])

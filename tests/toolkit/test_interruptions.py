@@ -4,14 +4,18 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import optuna
 import pandas as pd
 import psutil
 import pytest
 from mlflow import MlflowClient
 from optuna.distributions import FloatDistribution
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 
@@ -186,7 +190,29 @@ def test_a_finished_study_is_run_anew_after_an_upgrade(monkeypatch, store):
     table = feature_table(seed=7)
     first = tune(store, table, **QUICK).metrics["study"]["journal"]
     monkeypatch.setattr("gazeload.tuning.study_identity.own_code", lambda: "a later release")
-    assert [tune(store, table, **QUICK).metrics["study"]["journal"] for _ in range(2)] == [f"{first}.2"] * 2
+    second, third = (tune(store, table, **QUICK).metrics["study"]["journal"] for _ in range(2))
+    assert first != second == third
+
+
+def test_more_trials_compute_only_the_new_ones_and_end_as_one_longer_run(undisturbed):
+    tune(search=replace(STUDY["search"], trials=3))
+    kept = set(kept_trials("store"))
+    assert_same(tune(), undisturbed)
+    assert len(kept) == 4 * 3
+    assert kept < set(kept_trials("store"))
+    assert len(kept_trials("store")) == 4 * 8
+
+
+def test_optuna_opens_each_study_by_the_name_that_the_result_gives(undisturbed):
+    assert len(undisturbed.studies) == 4
+    searches = undisturbed.trials.groupby("fold", dropna=False)
+    for place, (_, trials) in zip(undisturbed.studies.itertuples(), searches, strict=True):
+        storage = JournalStorage(JournalFileBackend(place.storage))
+        assert optuna.get_all_study_names(storage) == [place.study_name]
+        study = optuna.load_study(study_name=place.study_name, storage=storage)
+        assert [trial.params["model"] for trial in study.trials] == list(trials["model"])
+        assert all(len(trial.params) > 2 for trial in study.trials)
+        assert study.best_value == trials["inner_loss"].min()
 
 
 class Fragile(LogisticRegression):
@@ -196,13 +222,15 @@ class Fragile(LogisticRegression):
         return super().fit(X, y)
 
 
-def test_a_failing_trial_is_recorded_and_skipped(store, caplog):
+def test_a_failing_trial_is_recorded_and_skipped_unless_most_fail(store, caplog):
     gazeload.register_model("fragile", Fragile(), {"C": FloatDistribution(0.01, 0.4)})
-    result = tune(store, search=Search(models="fragile", trials=3))
-    assert list(result.trials["state"][:3]) == ["complete", "fail", "fail"]
+    result = tune(store, search=Search(models="fragile", trials=2))
+    assert list(result.trials["state"][:2]) == ["complete", "fail"]
     assert result.trials["error"][1] == "LinAlgError: too weak"
     assert result.metrics["auc"] > 0.8
-    assert "8 of 12 trials failed" in caplog.text
+    assert "4 of 8 trials failed" in caplog.text
+    with pytest.raises(gazeload.InputError, match=r"8 of the 12 trials of 'fragile' failed.*too weak"):
+        tune(store, search=Search(models="fragile", trials=3))
     gazeload.register_model("broken", Fragile(C=0.1))
     with pytest.raises(gazeload.InputError, match=r"Every trial failed.*too weak"):
         tune(store, search=Search(models="broken", trials=2))

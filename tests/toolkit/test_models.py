@@ -6,10 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from optuna.distributions import IntDistribution
 from pandas.testing import assert_frame_equal
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -18,12 +22,10 @@ from sklearn.preprocessing import StandardScaler
 
 import gazeload
 from gazeload import InputError, Model, Search, StoreError
-from gazeload_pipelines.families.family import Choices
+from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.families.family_registry import FAMILIES, families_named
-from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.models.storage import load_predictor, save_predictor
+from gazeload_pipelines.models.storage import load_ensemble, save_ensemble
 from gazeload_pipelines.search.inner import InnerValidation
-from gazeload_pipelines.search.options import searched_families
 from gazeload_pipelines.targets.target_kind import kind_named
 from support import BINARY, QUICK, dataset, feature_table
 
@@ -31,8 +33,10 @@ BUILT_IN = {f"{one.name}-{type(one.estimator).__name__}": one for one in FAMILIE
 
 
 def check_contract(recipe):
-    """It learns, its seed decides it, and it is the same after being stored."""
+    """It learns, its seed decides it, and it is the same ordinary pipeline after being stored."""
     table = feature_table(effect=3)
+    table["note__kind"] = np.where(table["line"] > 2, "loop", "call")
+    table.loc[::9, "saccade__amplitude__mean"] = np.nan
     if recipe.family.name == "time-and-code":
         table["fixation__duration__sum"] = np.exp(table["pupil__size__mean"])
     kind = "binary" if is_classifier(recipe.family.estimator) else "continuous"
@@ -43,18 +47,25 @@ def check_contract(recipe):
     scores = first.score(table[96:])
     assert np.corrcoef(scores, table["hard"][96:])[0, 1] > 0.6
     np.testing.assert_array_equal(again.score(table[96:]), scores)
-    stored = json.loads(json.dumps(save_predictor(first, Path())))
-    np.testing.assert_array_equal(load_predictor(stored, Path(), kind_named(kind)).score(table[96:]), scores)
+    stored = json.loads(json.dumps(save_ensemble(first, Path())))
+    loaded = load_ensemble(stored, Path(), kind_named(kind))
+    np.testing.assert_array_equal(loaded.score(table[96:]), scores)
+    for ensemble in (first, loaded):
+        pipeline = ensemble.models[0].pipeline
+        assert (is_classifier(pipeline), is_regressor(pipeline)) == (kind == "binary", kind != "binary")
+        for fitted in (pipeline, clone(pipeline).fit(table[:96], table["hard"][:96])):
+            assert np.corrcoef(fitted.predict(table[96:]), table["hard"][96:])[0, 1] > 0.3
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_family(name):
-    check_contract(Recipe.default(BUILT_IN[name]))
+    check_contract(Configuration(BUILT_IN[name]))
 
 
-@pytest.mark.parametrize("family", searched_families(Search(), BINARY), ids=lambda family: family.name)
-def test_every_family_undersampled(family):
-    check_contract(Recipe(family, Choices({}, k_features=2, undersample=True)))
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "extra-trees", "lasso", "logistic", "composite"])
+def test_a_family_undersampled(name):
+    (family,) = families_named([name], BINARY)
+    check_contract(Configuration(family, {}, k_features=2, undersample=True))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -70,7 +81,26 @@ def test_every_family_undersampled(family):
 )
 def test_a_users_scikit_learn_model(estimator):
     gazeload.register_model("mine", estimator)
-    check_contract(Recipe.default(*families_named(["mine"], BINARY)))
+    check_contract(Configuration(*families_named(["mine"], BINARY)))
+
+
+def test_a_users_pipeline_with_a_sampler_is_tuned_as_it_was_given(store):
+    table = feature_table()
+    table = table.join(
+        pd.DataFrame(np.random.default_rng(0).normal(size=(len(table), 40))).add_prefix("eda__")
+    )
+    steps = [StandardScaler(), SelectKBest(k=34), SMOTE(), LogisticRegression()]
+    space = {"selectkbest__k": IntDistribution(30, 43), "smote__k_neighbors": IntDistribution(1, 5)}
+    gazeload.register_model("smote", make_sampling_pipeline(*steps), space)
+    options = QUICK | {"search": Search(models="smote", trials=4, relative=False)}
+    result = gazeload.tune(table, "hard", store=store, register="smote", **options)
+    assert "fail" not in set(result.trials["state"])
+    assert not result.trials["undersample"].any()
+    assert json.loads(result.trials["params"][0]) == {"selectkbest__k": 34, "smote__k_neighbors": 5}
+    pipeline = gazeload.as_estimator(gazeload.load_model("smote", store=store)).pipelines_[0]
+    assert list(pipeline.named_steps) == ["encode", "learn"]
+    assert [type(step) for _, step in pipeline["learn"].steps] == list(map(type, steps))
+    assert pipeline["learn"].n_features_in_ == 43
 
 
 def test_a_wrong_registration_is_refused():

@@ -17,7 +17,7 @@ from gazeload.store.location import Store
 from gazeload.training.building import load_training_table
 from gazeload.training.tunable_features import SPACES, under
 from gazeload.tuning.record import read_record
-from gazeload_pipelines.execution.journal import StoredLogbook
+from gazeload_pipelines.execution.checkpoint import StoredCheckpoint
 from gazeload_pipelines.search.feature_trials import search_features
 from gazeload_pipelines.search.options import families_for
 from gazeload_pipelines.validation.outer_folds import predict_fold
@@ -150,7 +150,7 @@ def test_finished_trials_of_features_are_not_repeated(study, monkeypatch):
     data = training_table(study, exclude=OTHERS).dataset()
 
     def searched():
-        return search_features(data, gazeload.ParticipantSplit, SEARCH, 0, StoredLogbook("search", Path()))
+        return search_features(data, gazeload.ParticipantSplit, SEARCH, 0, StoredCheckpoint("search", Path()))
 
     first = searched()
     monkeypatch.setattr("gazeload.training.tunable_features.measured", None)

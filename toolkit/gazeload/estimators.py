@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,11 @@ from gazeload.features.given_tables import (
     Columns,
     feature_column,
     key_cells,
-    typed_keys,
+    with_families,
     with_one_task,
 )
-from gazeload.files.raw_table import RawTable
+from gazeload.features.plain_tables import keys_to_score, row_keys, with_few_codes_as_categories
+from gazeload.files.raw_table import RawTable, normal_name
 from gazeload.files.table_reading import read_table
 from gazeload.modelling.inputs import Inputs
 from gazeload.prediction.familiar import Familiar
@@ -29,23 +30,27 @@ from gazeload.prediction.model import Model
 from gazeload.prediction.screening import Doubt, Screening
 from gazeload.prediction.whole_trials import has_shuffled_keys, is_counted_whole, whole_marks
 from gazeload.prediction.withholding import is_withheld
-from gazeload.training.input_choice import choose_inputs
+from gazeload.training.input_choice import choose_inputs, plain_inputs
 from gazeload.training.table import TrainingTable, fold_keys
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
 from gazeload_base.policy import notice, warn
-from gazeload_features.core.levels import PARTICIPANT
+from gazeload_features.core.levels import PARTICIPANT, ROW
 from gazeload_features.core.relative import TRIAL_ROWS
-from gazeload_pipelines.data.schemes import PLURALS, scheme_named
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named
 from gazeload_pipelines.explain.shapley import typical_rows
-from gazeload_pipelines.search.choice import search_models
-from gazeload_pipelines.search.inner import inner_folds
+from gazeload_pipelines.models.encoding import has_names
+from gazeload_pipelines.search.choice import check_failures, check_search, search_models
+from gazeload_pipelines.search.inner_folds import inner_folds
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
-from gazeload_pipelines.targets.target_kind import BALANCED, TargetKind, kind_named
+from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
 
 class _GazeEstimator(BaseEstimator):
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
     def __init__(
         self,
         *,
@@ -57,7 +62,8 @@ class _GazeEstimator(BaseEstimator):
         history: bool = False,
         columns: Columns | None = None,
         features: Sequence[str] | None = None,
-        threshold: str | float = BALANCED,
+        threshold: str | float = "auto",
+        metric: str | None = None,
         random_state: Any = 0,
     ) -> None:
         self.scheme = scheme
@@ -69,23 +75,20 @@ class _GazeEstimator(BaseEstimator):
         self.columns = columns
         self.features = features
         self.threshold = threshold
+        self.metric = metric
         self.random_state = random_state
 
     @property
     def pipelines_(self) -> list[Pipeline]:
-        steps = [
-            {"encode": one.encoder, "select": one.selector, "learn": one.learner}
-            for one in self.predictor_.components
-        ]
-        return [Pipeline([(name, step) for name, step in own.items() if step is not None]) for own in steps]
+        return [model.pipeline for model in self.ensemble_.models]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit(self, X: Any, labels: Floats, kind: TargetKind, target: Any) -> Self:
-        columns, scheme = self.columns or Columns(), scheme_named(self.scheme)
+    def _fit(self, X: Any, labels: Floats, kind: TargetKind, target: Any, groups: Any) -> Self:
+        scheme = scheme_named(self.scheme)
         search = Search(
             models=self.models,
             trials=self.trials,
@@ -93,21 +96,15 @@ class _GazeEstimator(BaseEstimator):
             relative=self.relative,
             history=self.history,
             threshold=self.threshold,
+            metric=self.metric,
         )
         kind = replace(kind, threshold=search.threshold)
-        raw = self._open(X, reset=True)
-        table = typed_keys(raw, self._extra_keys(X))
-        raw.require(self.features or (), "It is among `features`, so add it.")
-        check_consistent_length(table, labels)
-        wanted = set(self.features or raw.frame)
-        features = {
-            name: feature_column(raw, name) for name in raw.frame if name not in table and name in wanted
-        }
-        table = pd.concat([table, pd.DataFrame(features)], axis=1)
-        inputs = choose_inputs(table, target, columns, search, self.scheme)
-        table = pd.concat([table[fold_keys(table, inputs)], inputs.read(raw)], axis=1).reset_index(drop=True)
-        self.inputs_ = _relative_if_whole(inputs, table)
+        frame = self._frame(X, reset=True)
+        check_consistent_length(frame, labels, groups)
+        table, self.inputs_ = self._training_rows(frame, target, search)
         data = TrainingTable(table, pd.Series(labels), kind, self.inputs_).dataset()
+        if groups is not None:
+            data = _grouped(data, scheme, groups)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         if not inner_folds(data.keys, scheme, seed):
             held_out = " and ".join(PLURALS[column] for column in scheme.held_out)
@@ -117,34 +114,65 @@ class _GazeEstimator(BaseEstimator):
             raise InputError(
                 f"The model '{beyond[0]}' reads fixations and code, not a table. Use `tune` on a study."
             )
+        check_search(data, families, search)
         with threadpool_limits(1):
             tuned = search_models(data, scheme, families, search, seed)
-        self.predictor_, self.recipes_, self.trials_ = (
-            tuned.predictor,
-            tuned.recipes,
-            pd.DataFrame(tuned.trials).drop(columns="suggested", errors="ignore"),
-        )
+        self.trials_ = pd.DataFrame(tuned.trials).drop(columns=["suggested", "study_name"], errors="ignore")
+        check_failures(self.trials_)
+        self.ensemble_, self.recipes_ = tuned.ensemble, tuned.recipes
         familiar = Familiar.of(table, self.inputs_, None)
         marks = whole_marks(table, self.inputs_)
-        references = typical_rows(self.predictor_, data, seed)
+        references = typical_rows(self.ensemble_, data, seed)
         gaps = data.features.isna().drop_duplicates()
-        self.screening_ = Screening(self.inputs_, self.predictor_, familiar, marks, references, gaps)
+        self.screening_ = Screening(self.inputs_, self.ensemble_, familiar, marks, references, gaps)
         return self
+
+    def _training_rows(self, frame: pd.DataFrame, target: Any, search: Search) -> tuple[pd.DataFrame, Inputs]:
+        """Read the keys and the features, and choose among the latter."""
+        columns = self.columns or Columns()
+        is_plain = not _has_trials(frame, columns)
+        if is_plain and self.history:
+            raise InputError("`history` needs the participant and task columns in X. Add them.")
+        if is_plain:
+            unit = _column_named(frame, columns.task if self.scheme == "task" else columns.participant)
+            keys, raw = _open_plain(frame, self.features or (), unit)
+            raw = with_few_codes_as_categories(raw)
+        else:
+            raw = self._open_keyed(frame)
+            keys = with_families(key_cells(raw, columns.keys), raw)
+        raw.require(self.features or (), "It is among `features`, so add it.")
+        names = [name for name in raw.frame if name not in keys and name in (self.features or raw.frame)]
+        table = pd.concat([keys, pd.DataFrame({name: feature_column(raw, name) for name in names})], axis=1)
+        if is_plain:
+            inputs = plain_inputs(table, None, columns)
+        else:
+            inputs = choose_inputs(table, target, columns, search, self.scheme)
+            table = pd.concat([table[fold_keys(table, inputs)], inputs.read(raw)], axis=1)
+        return table.reset_index(drop=True), _relative_if_whole(inputs, table)
 
     def model_inputs(self, X: Any) -> pd.DataFrame:
         """Make the table that `pipelines_` take: the features of `X`, also relative to their trial.
 
         Args:
-            X: A feature table with its keys, as `predict` takes it.
+            X: The rows, as `predict` takes them.
         """
         table, _ = self._read(X)
         return self.inputs_.features(table)
 
     def _read(self, X: Any) -> tuple[pd.DataFrame, list[Doubt]]:
         check_is_fitted(self)
-        raw = self._open(X, reset=False)
-        # Keys may repeat here, as scikit-learn's tools shuffle columns and resample rows.
-        table = key_cells(raw, self._extra_keys(X)).join(self.inputs_.read(raw))
+        frame = self._frame(X, reset=False)
+        if self.inputs_.level == ROW:
+            _, raw = _open_plain(frame, list(self.inputs_.groups), None)
+            keys = keys_to_score(raw)
+        elif self.inputs_.level == PARTICIPANT and _column_named(frame, self.inputs_.aliases["task"]):
+            raise InputError(
+                "This model scores participants, and X has trials. Give it one row a participant."
+            )
+        else:
+            raw = self._open_keyed(frame)
+            keys = key_cells(raw, self.inputs_.extra_keys)
+        table = keys.join(self.inputs_.read(raw))
         return self.screening_.with_known_categories(table.reset_index(drop=True))
 
     def _predict(self, X: Any) -> tuple[Predictions, list[Doubt]]:
@@ -156,7 +184,7 @@ class _GazeEstimator(BaseEstimator):
             doubts += self.screening_.parts(table)
         doubts += self.screening_.missing_features(features)
         doubts += self.screening_.other_units(table, features)
-        return self.predictor_.predict(features), [doubt for doubt in doubts if doubt.rows.any()]
+        return self.ensemble_.predict(features), [doubt for doubt in doubts if doubt.rows.any()]
 
     def _scores(self, X: Any) -> Floats:
         """Score the rows. One that can't be scored rightly gets NaN, and a warning says why."""
@@ -166,29 +194,61 @@ class _GazeEstimator(BaseEstimator):
         scores[is_withheld(doubts, len(scores))] = np.nan
         return scores
 
-    def _extra_keys(self, X: Any) -> Sequence[str]:
-        return self.columns.keys if self.columns and _has_names(X) else ()
-
-    def _open(self, X: Any, reset: bool) -> RawTable:
-        """Without column names, every row counts as a participant of its own."""
-        if not _has_names(X):
-            values = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
-            own = range(len(values))
-            return read_table(
-                pd.DataFrame(values).add_prefix("x_").assign(participant=own, task=own), KEY_COLUMNS, name="X"
-            )
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        """Check `X` as scikit-learn does, and name any columns that have no names."""
+        if not isinstance(X, pd.DataFrame):
+            X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"))
         # One that was made from a model has seen no table, and takes any that has its features.
-        if reset or hasattr(self, "n_features_in_"):
+        elif reset or hasattr(self, "n_features_in_"):
             validate_data(self, X, reset=reset, skip_check_array=True)
+        return X if has_names(X) else X.set_axis([f"x_{number}" for number in range(X.shape[1])], axis=1)
+
+    def _open_keyed(self, frame: pd.DataFrame) -> RawTable:
+        """Keys may repeat here, as scikit-learn's tools shuffle columns and resample rows."""
         columns = self.columns or Columns()
-        raw = read_table(X, [*KEY_COLUMNS, *columns.keys], columns.aliases, "X")
-        if len(raw.frame) < len(X):
-            raise InputError(f"X has {len(X) - len(raw.frame):,} empty rows. Leave them out.")
-        if not reset and self.inputs_.level == PARTICIPANT and "task" in raw:
-            raise InputError(
-                "This model scores participants, and X has trials. Give it one row a participant."
-            )
+        raw = read_table(frame, [*KEY_COLUMNS, *columns.keys], columns.aliases, "X")
+        if len(raw.frame) < len(frame):
+            raise InputError(f"X has {len(frame) - len(raw.frame):,} empty rows. Leave them out.")
         return with_one_task(raw)
+
+
+def _column_named(frame: pd.DataFrame, wanted: str) -> str | None:
+    return next((name for name in frame if normal_name(name) == normal_name(wanted)), None)
+
+
+def _has_trials(frame: pd.DataFrame, columns: Columns) -> bool:
+    """Tell whether a table has the keys of trials, or one row for each participant."""
+    participant = _column_named(frame, columns.participant)
+    if participant is None:
+        return bool(columns.keys) or columns.participant != PARTICIPANT
+    return bool(columns.keys or _column_named(frame, columns.task) or frame[participant].is_unique)
+
+
+def _open_plain(
+    frame: pd.DataFrame, features: Sequence[str], unit: str | None
+) -> tuple[pd.DataFrame, RawTable]:
+    """Make the keys of a table without trials, in which the column `unit` says which rows belong together."""
+    spellings = {normal_name(name): name for name in features}
+    names = [name if name in features else spellings.get(normal_name(name), name) for name in frame]
+    frame = frame.set_axis(names, axis=1).set_axis(range(1, len(frame) + 1))
+    groups = None if unit is None else _codes(frame.pop(unit))
+    # The key `task` also keeps a row whose features are all missing.
+    raw = RawTable.as_named(frame.rename(columns={"task": "task (feature)"}).assign(task="row"), "X")
+    return row_keys(raw, groups), raw
+
+
+def _grouped(data: Dataset, scheme: type[Scheme], groups: Any) -> Dataset:
+    """Let the user's `groups` stand for what the scheme holds out."""
+    if np.ndim(groups) == 2 and np.shape(groups)[1] == 1:
+        groups = np.ravel(groups)
+    units = {name: _codes(values) for name, values in scheme.units(groups).items()}
+    return replace(data, keys=data.keys.assign(**units))
+
+
+def _codes(groups: pd.Series) -> Any:
+    if groups.isna().any():
+        raise InputError(f"{groups.isna().sum():,} rows have no '{groups.name}'. Give each row's group.")
+    return groups.astype("str").to_numpy()
 
 
 def _relative_if_whole(inputs: Inputs, table: pd.DataFrame) -> Inputs:
@@ -207,16 +267,12 @@ def _warn_of(doubts: Sequence[Doubt]) -> None:
         warn("row", str(doubt))
 
 
-def _has_names(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) and not pd.api.types.is_integer_dtype(X.columns)
-
-
 class GazeClassifier(ClassifierMixin, _GazeEstimator):
     """The search of one fold of `tune`, for a binary or a nominal target, as a scikit-learn classifier.
 
-    It searches, averages and calibrates models, and chooses a threshold. `X` is a feature table with its
-    participant and task columns, by which the inner folds are made. In an array without column names, each
-    row counts as a participant of its own. For a row that can't be scored rightly, as in `Model.predict`,
+    It searches, averages and calibrates models, and chooses a threshold. `X` is any DataFrame or array.
+    The inner folds hold out the `groups` that `fit` is given, or else the participants or tasks that `X`
+    names, or else single rows. For a row that can't be scored rightly, as in `Model.predict`,
     `predict_proba` gives NaN and `predict` raises the reason.
 
     Args:
@@ -230,12 +286,13 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
         columns: How to read a table that gazeload did not make.
         features: The only columns that may be features. By default, they are chosen as in `tune`.
         threshold: How `threshold_` is chosen, as in `Search`.
+        metric: The scikit-learn scorer that judges the trials, as in `Search`.
         random_state: The seed of the search.
 
     Attributes:
         pipelines_: The fitted scikit-learn pipelines whose calibrated outputs are averaged. They take what
             `model_inputs` gives.
-        recipes_: The family and the settings of each of those, the best first.
+        recipes_: The family, the settings and the `weight` of each of those, the heaviest first.
         trials_: A table of every trial of the search.
         threshold_: The probability above which `predict` gives `classes_[1]`. With more than two classes,
             it is None and the likeliest class is predicted.
@@ -249,7 +306,7 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
         (48, 2)
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         labels = column_or_1d(y, warn=True)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
@@ -259,8 +316,8 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
             kind, first = kind_named("binary"), 0
         else:
             kind, first = kind_named("nominal", list(map(str, self.classes_))), 1
-        self._fit(X, codes.astype(float) + first, kind, getattr(y, "name", None))
-        self.threshold_ = getattr(self.predictor_.decision, "threshold", None)
+        self._fit(X, codes.astype(float) + first, kind, getattr(y, "name", None), groups)
+        self.threshold_ = getattr(self.ensemble_.decision, "threshold", None)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -291,14 +348,15 @@ class GazeRegressor(RegressorMixin, _GazeEstimator):
         columns: How to read a table that gazeload did not make.
         features: The only columns that may be features. By default, they are chosen as in `tune`.
         threshold: Has no effect on a number.
+        metric: The scikit-learn scorer that judges the trials, as in `Search`.
         random_state: The seed of the search.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         labels = column_or_1d(y, dtype=float, warn=True)
         if not np.isfinite(labels).all():
             raise InputError("y holds NaN or infinity. Leave out the unlabelled rows.")
-        return self._fit(X, labels, kind_named("continuous"), getattr(y, "name", None))
+        return self._fit(X, labels, kind_named("continuous"), getattr(y, "name", None), groups)
 
     def predict(self, X: Any) -> Floats:
         return self._scores(X)
@@ -328,7 +386,7 @@ def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
         >>> list(estimator.pipelines_[0].named_steps)
         ['encode', 'learn']
     """
-    inputs, predictor = model.trained.inputs, model.trained.predictor
+    inputs, ensemble = model.trained.inputs, model.trained.ensemble
     # The feature settings are those of the table that the estimator is given.
     search = {name: one for name, one in (model.trained.search or {}).items() if name != "feature_settings"}
     if inputs.series:
@@ -345,14 +403,14 @@ def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
         features=list(inputs.groups),
         **search,
     )
-    estimator.inputs_, estimator.predictor_, estimator.screening_ = inputs, predictor, model.trained.screening
+    estimator.inputs_, estimator.ensemble_, estimator.screening_ = inputs, ensemble, model.trained.screening
     if classifies:
         estimator.classes_, estimator.threshold_ = (
             np.arange(2),
-            getattr(predictor.decision, "threshold", None),
+            getattr(ensemble.decision, "threshold", None),
         )
     if classifies and model.target.order:
         # scikit-learn's scorers count on sorted classes.
         names = model.trained.kind.as_given(np.arange(1.0, len(model.target.order) + 1))
-        estimator.classes_, estimator.predictor_ = np.sort(names), predictor.of_classes(np.argsort(names))
+        estimator.classes_, estimator.ensemble_ = np.sort(names), ensemble.reorder_classes(np.argsort(names))
     return estimator

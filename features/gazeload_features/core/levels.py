@@ -16,6 +16,8 @@ LEVELS = tuple(_KEYS)
 PARTICIPANT = "participant"
 # The measures of this level are taken for each area of interest in a trial. It has no feature table.
 AREA = "area"
+# The level of a table that has no trials, and nothing to do with gaze.
+ROW = "row"
 
 
 def check_level(level: str) -> None:
@@ -24,17 +26,15 @@ def check_level(level: str) -> None:
 
 
 def measured_level(level: str) -> str:
-    return "trial" if level == PARTICIPANT else level
+    return "trial" if level in (PARTICIPANT, ROW) else level
 
 
 def key_columns(level: str, available: Collection[str]) -> list[str]:
     """The key of a level. `file` belongs to it only in tables that name files."""
-    check_level(level)
-    return (
-        [PARTICIPANT]
-        if level == PARTICIPANT
-        else TRIAL_KEYS + [name for name in _KEYS[level] if name in available]
-    )
+    if level == PARTICIPANT:
+        return [PARTICIPANT]
+    check_level(measured_level(level))
+    return TRIAL_KEYS + [name for name in _KEYS[measured_level(level)] if name in available]
 
 
 def level_of(columns: Collection[str]) -> str:

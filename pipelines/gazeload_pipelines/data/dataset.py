@@ -30,7 +30,8 @@ class Dataset:
     arrays in its `series`. `groups` gives each feature's group; one that only a baseline reads has none.
     `relative` are the features derived within trials, `dwell` those that tell reading time alone, `counts`
     those that count fixations or lines, and `about_code` those that tell of the code alone. No claim about
-    gaze may rest on those in `not_gaze`. Binary labels are 0 and 1.
+    gaze may rest on those in `not_gaze`. Binary labels are 0 and 1. A table that `is_plain` has
+    no trials and no gaze.
 
     `origins` has the measure's own group for each feature that is shown under `time`. Models go by that, and
     so does the ICPC paper. Only baselines see the `covariates`. Where a row is a whole
@@ -52,6 +53,7 @@ class Dataset:
     origins: Mapping[str, str] = field(default_factory=dict)
     covariates: pd.DataFrame | None = None
     pooling: Callable[[Collection[str]], pd.DataFrame] | None = None
+    is_plain: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -15,6 +15,8 @@ from gazeload_base.errors import InputError
 PLURALS = {"participant": "participants", "family": "task families"}
 _BALANCED = "to balance "
 _LEAST_GAIN = 0.5
+# Each turn looks at all units, and the folds are even long before so many have had one.
+_MOST_TURNS = 1000
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ def _even_out(block: Ints, surplus: Floats, order: Ints) -> None:
 
     Swaps that gain little are not made, or every seed would end in the same few groupings.
     """
-    for unit in order:
+    for unit in order[:_MOST_TURNS]:
         totals = np.column_stack([np.bincount(block, column)[block] for column in surplus.T])
         moved = surplus - surplus[unit]
         change = np.where(block == block[unit], 0, (moved * (moved + totals[unit] - totals)).sum(axis=1))

@@ -21,7 +21,7 @@ from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
 
 if TYPE_CHECKING:
-    from gazeload_pipelines.execution.journal import Journal, Logbook
+    from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal
 
 Job = Callable[[], Any]
 # Each job's position and result, as they finish.
@@ -81,9 +81,9 @@ class Runner:
         return self._collect(stage, len(jobs), self._finished(jobs))
 
     def resume(
-        self, stage: str, jobs: Mapping[str, Callable[["Logbook"], Any]], journal: "Journal"
+        self, stage: str, jobs: Mapping[str, Callable[["Checkpoint"], Any]], journal: "Journal"
     ) -> list[Any]:
-        """Run jobs that each take the logbook of their name."""
+        """Run jobs that each take the checkpoint of their name."""
         return self.run(stage, [partial(job, journal(name)) for name, job in jobs.items()])
 
     def _collect(self, stage: str, count: int, finished: Finished) -> list[Any]:

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from gazeload_base.arrays import Floats, ratio
-from gazeload_pipelines.models.credit import gaps, stretched
-from gazeload_pipelines.models.predictor import Component, Predictor
+from gazeload_pipelines.explain.attribution import attribute_scores, differences, rescale, tried_columns
+from gazeload_pipelines.models.averaging import AveragingEnsemble, CalibratedModel
 
 if TYPE_CHECKING:
     import shap
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 SHAP_PREFIX, BASE = "shap__", "base"
 _MOST_ROWS, _MOST_VALUES, _MOST_TRIED_COLUMNS = 5000, 3_000_000, 100_000
 _VALUES_AT_ONCE = 400_000
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,64 +75,66 @@ class ShapValues:
         )
 
 
-def most_explained_rows(predictor: Predictor, width: int) -> int:
-    """How many rows of a study to explain, so that this takes neither minutes nor gigabytes."""
-    tried = sum(part.learner.tried_columns(len(part.selected)) for part in predictor.components)
-    outputs = len({part.of_class for part in predictor.components})
-    return max(1, min(_MOST_ROWS, _MOST_VALUES // (width * outputs), _MOST_TRIED_COLUMNS // max(1, tried)))
+def most_explained_rows(ensemble: AveragingEnsemble, width: int) -> int:
+    """Tell how many rows of a study to explain, so that this takes neither minutes nor gigabytes."""
+    by_memory = _MOST_VALUES // (width * len(ensemble.by_class))
+    by_time = _MOST_TRIED_COLUMNS // max(1, sum(map(tried_columns, ensemble.models)))
+    return max(1, min(_MOST_ROWS, by_memory, by_time))
 
 
 def shap_values(
-    predictor: Predictor, rows: pd.DataFrame, background: pd.DataFrame, classes: Sequence[str] = ()
+    ensemble: AveragingEnsemble, rows: pd.DataFrame, background: pd.DataFrame, classes: Sequence[str] = ()
 ) -> ShapValues:
     """Split each row's score, less the background's mean score, among the features."""
-    scores, theirs = (predictor.score(one).reshape(len(one), -1) for one in (rows, background))
-    step = max(1, _VALUES_AT_ONCE // rows.shape[1] // scores.shape[1])
-    parts = [
-        _mean_credit(predictor, rows.iloc[first : first + step], background)
-        for first in range(0, len(rows), step)
-    ]
-    values, base = np.concatenate(parts), np.broadcast_to(theirs.mean(axis=0), scores.shape)
+    scores = ensemble.score(rows).reshape(len(rows), -1)
+    base = ensemble.score(background).reshape(len(background), -1).mean(axis=0)
+    rows_at_once = max(1, _VALUES_AT_ONCE // rows.shape[1] // scores.shape[1])
+    chunks = [rows.iloc[first : first + rows_at_once] for first in range(0, len(rows), rows_at_once)]
+    values = np.concatenate([_mean_attribution(ensemble, chunk, background) for chunk in chunks])
     # Trees work in 32-bit floats. What their rounding leaves over goes to the features by their size.
-    sizes, left = np.abs(values), scores - base - values.sum(axis=1)
-    values += left[:, None] * ratio(sizes, sizes.sum(axis=1, keepdims=True), 0)
-    return ShapValues(rows, values, base, classes)
+    sizes = np.abs(values)
+    totals = sizes.sum(axis=1)
+    remainders = (scores - base - values.sum(axis=1)).clip(-_ROUNDING * totals, _ROUNDING * totals)
+    values += sizes * ratio(remainders, totals, 0)[:, None]
+    return ShapValues(rows, values, np.broadcast_to(base, scores.shape), classes)
 
 
-def _mean_credit(predictor: Predictor, rows: pd.DataFrame, background: pd.DataFrame) -> Floats:
-    by_class: dict[int | None, list[Component]] = {}
-    for part in predictor.components:
-        by_class.setdefault(part.of_class, []).append(part)
-    each = [_averaged(parts, rows, background) for parts in by_class.values()]
-    credit, own, theirs = (np.stack(one, axis=-1) for one in zip(*each, strict=True))
-    if None in by_class:
-        return credit.mean(axis=0)
+def _mean_attribution(ensemble: AveragingEnsemble, rows: pd.DataFrame, background: pd.DataFrame) -> Floats:
+    """Average the attributions over the background. The result has the shape (rows, features, outputs)."""
+    by_class = [_attribute_average(models, rows, background) for models in ensemble.by_class]
+    attribution, scores, reference_scores = (
+        np.stack(arrays, axis=-1) for arrays in zip(*by_class, strict=True)
+    )
+    if len(by_class) == 1:
+        return attribution.mean(axis=0)
     # A class's log-odds are the logarithm of its own score, less that of the sum of the others'.
-    own, theirs, values = own.clip(1e-9), theirs.clip(1e-9), []
+    scores, reference_scores = scores.clip(1e-9), reference_scores.clip(1e-9)
+    values = []
     for is_own in np.eye(len(by_class), dtype=bool):
-        ahead, behind = (
-            stretched(credit @ side, gaps(np.log(own @ side), np.log(theirs @ side)))
+        own, others = (
+            rescale(attribution @ side, differences(np.log(scores @ side), np.log(reference_scores @ side)))
             for side in (is_own, ~is_own)
         )
-        shares = gaps(own @ is_own / own.sum(axis=1), theirs @ is_own / theirs.sum(axis=1))
-        values.append(stretched(ahead - behind, shares).mean(axis=0))
+        shares = scores @ is_own / scores.sum(axis=1)
+        reference_shares = reference_scores @ is_own / reference_scores.sum(axis=1)
+        values.append(rescale(own - others, differences(shares, reference_shares)).mean(axis=0))
     return np.stack(values, axis=-1)
 
 
-def _averaged(
-    parts: Sequence[Component], rows: pd.DataFrame, background: pd.DataFrame
+def _attribute_average(
+    models: Sequence[CalibratedModel], rows: pd.DataFrame, background: pd.DataFrame
 ) -> tuple[Floats, Floats, Floats]:
-    """The parts' weighted mean of the features' credit, of the rows' scores, and of the background's."""
-    credit, own, theirs = (
-        np.zeros((len(background), *rows.shape)),
-        np.zeros(len(rows)),
-        np.zeros(len(background)),
-    )
-    for part in parts:
-        weight = part.weight / sum(one.weight for one in parts)
-        encoded, references = part.encoded(rows), part.encoded(background)
-        feature_of = sparse.eye_array(rows.shape[1], format="csr")[rows.columns.get_indexer(part.sources)]
-        by_column = part.credit(encoded, references).reshape(len(background) * len(rows), len(part.sources))
-        credit += weight * (by_column @ feature_of).reshape(credit.shape)
-        own, theirs = own + weight * part.score(encoded), theirs + weight * part.score(references)
-    return credit, own, theirs
+    """Average the models' attributions, their scores of the rows, and those of the background."""
+    attribution = np.zeros((len(background), *rows.shape))
+    scores = np.zeros(len(rows))
+    reference_scores = np.zeros(len(background))
+    total_weight = sum(model.weight for model in models)
+    for model in models:
+        weight = model.weight / total_weight
+        encoded, references = model.encode(rows), model.encode(background)
+        by_column = attribute_scores(model, encoded, references).reshape(len(background) * len(rows), -1)
+        to_features = sparse.eye_array(rows.shape[1], format="csr")[rows.columns.get_indexer(model.sources)]
+        attribution += weight * (by_column @ to_features).reshape(attribution.shape)
+        scores += weight * model.score(encoded)
+        reference_scores += weight * model.score(references)
+    return attribution, scores, reference_scores

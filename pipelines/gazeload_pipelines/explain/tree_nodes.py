@@ -4,24 +4,26 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
-from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.explain.attribution import members_of
+from gazeload_pipelines.models.averaging import AveragingEnsemble
 
 
-def tree_nodes(predictor: Predictor) -> pd.DataFrame | None:
+def tree_nodes(ensemble: AveragingEnsemble) -> pd.DataFrame | None:
     """The first member's nodes, where that is a single tree. The root comes first, and -1 is no child.
 
     Rows whose `feature` is at most the `threshold` go on to `left`. `positive` is a node's share of positive
     rows.
     """
-    part = predictor.components[0]
-    members = getattr(part.learner, "members_", [])
-    if not members or not isinstance(members[0].estimator, DecisionTreeClassifier):
+    model = ensemble.models[0]
+    member, columns = members_of(model.estimator, len(model.selected))[0]
+    if not isinstance(member, DecisionTreeClassifier):
         return None
-    tree, names = members[0].estimator.tree_, part.encoder.get_feature_names_out()[part.selected]
+    tree = member.tree_
+    names = model.encoder.get_feature_names_out()[model.selected][columns]
     is_split = tree.children_left >= 0
     return pd.DataFrame(
         {
-            "feature": np.where(is_split, names[members[0].columns][tree.feature.clip(0)], ""),
+            "feature": np.where(is_split, names[tree.feature.clip(0)], ""),
             "threshold": np.where(is_split, tree.threshold, np.nan),
             "left": tree.children_left,
             "right": tree.children_right,

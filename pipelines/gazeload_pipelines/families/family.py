@@ -1,7 +1,8 @@
-"""A model family: what it reads, what a trial may choose, and the learner that those choices make."""
+"""A model family: what it reads, what a trial may choose, and the pipeline that those choices make."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -9,53 +10,89 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from sklearn.utils import get_tags
 
+from gazeload_base.arrays import Ints
 from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.schemes import Fold
 from gazeload_pipelines.models.encoding import TableEncoder
-from gazeload_pipelines.models.learners.learner import Learner
 from gazeload_pipelines.models.selection import MostCorrelated
 from gazeload_pipelines.targets.target_kind import Decision
 
 Params = dict[str, Any]
 Space = Mapping[str, BaseDistribution]
-Shape = tuple[int, ...]
 # Among what a family reads, this stands for the numbers and the text of the feature table.
 TABLE = "table"
 
 
-class Choices(NamedTuple):
-    """What one trial decides within a family: its settings, how many features to keep, and the balancing."""
+class Start(NamedTuple):
+    """A fixed trial of a family: how many features it selects, and where it departs from the defaults."""
 
-    params: Params
+    k_features: int | None = None
+    params: Mapping[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class RowGroups:
+    """How the training rows of one fit belong together.
+
+    `stopping_splits` holds out groups of them. `new_units` numbers each row's reader or code, once for each
+    kind of unit that will be new when the model is used.
+    """
+
+    stopping_splits: Callable[[], Sequence[Fold]]
+    new_units: Sequence[Ints]
+    code_is_new: bool
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """A family with one trial's choices. The result files call this a recipe."""
+
+    family: "Family"
+    params: Params = field(default_factory=dict)
     k_features: int | None = None
     undersample: bool = False
 
-    @property
-    def answers(self) -> Params:
-        """What a trial would have to suggest for `suggested_choices` to give these."""
+    @classmethod
+    def from_recipe(cls, recipe: Params, families: Sequence["Family"]) -> "Configuration":
+        family = next(family for family in families if family.name == recipe["model"])
+        return cls(family, recipe["params"], recipe["k_features"], recipe["undersample"])
+
+    def to_recipe(self) -> Params:
         return {
-            "undersample": self.undersample,
-            "select": bool(self.k_features),
+            "model": self.family.name,
+            "params": self.params,
             "k_features": self.k_features,
+            "undersample": self.undersample,
         }
+
+    @property
+    def balances_classes(self) -> bool:
+        """Whether its outputs leave out how common each class is."""
+        return self.undersample or self.family.balances_classes
 
 
 @dataclass(frozen=True)
 class Family(ABC):
     """A kind of model that a search can try.
 
-    `space` is searched around the estimator's own settings. `reads` has `TABLE` and any series. `first_k` is
-    the number of features that its first trial selects; by default, it keeps them all.
+    Attributes:
+        space: The distribution of each of the estimator's parameters that is searched.
+        reads: `TABLE` and any series.
+        starts: Its trials in the portfolio, with which every search begins.
+        few_rows_weight: Its part in the prior weights of an ensemble where rows are few.
     """
 
     # A family that has its own is used as it is when it is alone: with no search and no calibration.
     own_decision: ClassVar[Decision | None] = None
     libraries: ClassVar[tuple[str, ...]] = ()
+    balances_classes: ClassVar[bool] = False
 
     name: str
     estimator: Any
     space: Space = field(default_factory=dict)
     reads: tuple[str, ...] = (TABLE,)
-    first_k: int | None = None
+    starts: tuple[Start, ...] = (Start(),)
+    few_rows_weight: float = 0
 
     @property
     def estimator_type(self) -> str:
@@ -67,40 +104,80 @@ class Family(ABC):
 
     @property
     def is_tunable(self) -> bool:
-        return True
+        return bool(self.space)
 
     def configured(self, space: str, encoders: Sequence[object]) -> Self:
-        """The family for a search with this choice of space and these code encoders."""
+        """Adapt the family to a search with this choice of space and these code encoders."""
         return self
 
-    def default_choices(self) -> Choices:
-        return Choices({}, self.first_k)
+    def default_params(self, rows: int, width: int) -> Params:
+        """Give the estimator's settings for a table of this shape."""
+        return self.estimator.get_params()
 
-    def suggested_params(self, trial: optuna.Trial) -> Params:
-        return {name: suggest(trial, f"{self.name}.{name}", one) for name, one in self.space.items()}
+    def start(self, start: Start, data: Dataset) -> Configuration:
+        """Spell out a fixed trial, with a value for each searched parameter."""
+        width = max(1, len(data.table_columns))
+        settings = self.default_params(len(data), min(width, start.k_features or width)) | dict(start.params)
+        params = {name: _as_choice(settings[name]) for name in self.space}
+        return Configuration(self, params, start.k_features)
 
-    def suggested_choices(self, trial: optuna.Trial, params: Params) -> Choices:
-        """Those besides its `params`. All families ask by the same names, and so learn from each other."""
-        return Choices(params)
+    def suggest(self, trial: optuna.Trial) -> Configuration:
+        params = {name: suggest(trial, self._in_study(name), self.space[name]) for name in self.space}
+        return Configuration(self, params)
+
+    def trial_params(self, configuration: Configuration) -> dict[str, tuple[Any, BaseDistribution]]:
+        """Give the value and the distribution of each parameter for which `suggest` would give this."""
+        return {
+            self._in_study(name): (value, self.space[name]) for name, value in configuration.params.items()
+        }
+
+    def estimator_params(self, configuration: Configuration) -> Params:
+        """Turn the choices that a trial knows by name back into the objects that they stand for."""
+        params = dict(configuration.params)
+        for name, value in params.items():
+            if isinstance(value, str):
+                objects = [self.estimator.get_params()[name], *getattr(self.space.get(name), "choices", ())]
+                params[name] = {_as_choice(choice): choice for choice in objects}.get(value, value)
+        return params
 
     def encoder(self, data: Dataset) -> TableEncoder:
-        """What turns the features into its columns, unfitted."""
+        """Make the unfitted step that turns the features into the family's columns."""
         series = tuple(name for name in self.series if name in data.features)
         return TableEncoder(data.table_columns if TABLE in self.reads else (), series)
 
-    def selector(self, choices: Choices) -> MostCorrelated | None:
-        """What picks the learner's columns among the encoder's, unfitted. Without one, it gets them all."""
+    def selector(self, configuration: Configuration) -> MostCorrelated | None:
+        """Make the unfitted step that picks among those columns, if there is one."""
         return None
 
     @abstractmethod
-    def learner(self, choices: Choices, encoder: TableEncoder, shape: Shape, seed: int) -> Learner:
-        """The unfitted learner for a matrix of this shape, which comes from the fitted encoder."""
+    def build(self, configuration: Configuration, data: Dataset, shape: tuple[int, ...], seed: int) -> Any:
+        """Make the unfitted estimator for a matrix of this shape."""
+
+    def fit_params(self, groups: RowGroups) -> Params:
+        """Give what the estimator's `fit` takes beyond the rows and their labels."""
+        return {}
+
+    def _in_study(self, name: str) -> str:
+        return f"{self.name}.{name}"
 
 
-def suggest(trial: optuna.Trial, name: str, space: BaseDistribution) -> Any:
-    if isinstance(space, FloatDistribution):
-        return trial.suggest_float(name, space.low, space.high, step=space.step, log=space.log)
-    if isinstance(space, IntDistribution):
-        return trial.suggest_int(name, space.low, space.high, step=space.step, log=space.log)
-    assert isinstance(space, CategoricalDistribution)
-    return trial.suggest_categorical(name, space.choices)
+def suggest(trial: optuna.Trial, name: str, distribution: BaseDistribution) -> Any:
+    """Ask the trial for a value of a distribution."""
+    if isinstance(distribution, FloatDistribution | IntDistribution):
+        ask: Any = trial.suggest_int if isinstance(distribution, IntDistribution) else trial.suggest_float
+        return ask(name, distribution.low, distribution.high, step=distribution.step, log=distribution.log)
+    return trial.suggest_categorical(name, choices_of(distribution))
+
+
+def choices_of(distribution: BaseDistribution) -> list[Any]:
+    assert isinstance(distribution, CategoricalDistribution)
+    return [_as_choice(choice) for choice in distribution.choices]
+
+
+def _as_choice(value: Any) -> Any:
+    """Name a value that Optuna can't store, such as a tuple, a function or an estimator."""
+    if hasattr(value, "item") and hasattr(value, "dtype") and not value.shape:
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    return getattr(value, "__name__", None) or re.sub(r" at 0x\w+", "", repr(value))

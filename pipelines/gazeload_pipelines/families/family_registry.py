@@ -12,26 +12,30 @@ from optuna.distributions import BaseDistribution
 from sklearn.base import clone, is_classifier, is_regressor
 
 from gazeload_base.errors import InputError
-from gazeload_pipelines.families.family import Family, Space
-from gazeload_pipelines.families.tabular_family import TabularFamily
+from gazeload_pipelines.families.family import Family, Space, Start
+from gazeload_pipelines.families.tabular_family import UsersFamily
 from gazeload_pipelines.models.skops_files import TRUSTED_TYPES, from_skops, full_name, to_skops
 from gazeload_pipelines.targets.target_kind import TargetKind
 
 # This name stands for all the families of the default search.
 DEFAULT_SEARCH = "tabular"
-# Those families, each with the number of features that its first trial selects.
-_DEFAULT_FAMILIES = {
-    "gaussian-process": None,
-    "lightgbm": 64,
-    "lasso": None,
-    "logistic": 12,
-    "ridge": 12,
-    "extra-trees": 8,
-    "xgboost": 16,
+_DEEP_BOOSTING = {"extra_trees": False, "learning_rate": 0.07, "num_leaves": 16, "reg_lambda": 1.0}
+# Its portfolio: settings that complement each other. A family without a start is only sampled.
+_PORTFOLIO: dict[str, tuple[Start, ...]] = {
+    "gaussian-process": (Start(),),
+    "lightgbm": (Start(64), Start(64, _DEEP_BOOSTING)),
+    "lasso": (Start(),),
+    "composite": (Start(12),),
+    "kernel": (Start(64),),
+    "extra-trees": (Start(64),),
+    "splines": (Start(32),),
+    "xgboost": (Start(64),),
+    "logistic": (Start(12),),
+    "ridge": (Start(12),),
+    "mlp": (),
 }
 # By name and estimator type, as one name may have both a classifier and a regressor.
 FAMILIES: dict[tuple[str, str], Family] = {}
-_USERS_MODELS: set[str] = set()
 _NOISE_ROWS, _NOISE_COLUMNS = 100, 40
 
 
@@ -55,7 +59,8 @@ def register_model(
     Args:
         name: A new name, of lower-case letters, digits, "-" and "_". One name may have both a classifier and
             a regressor.
-        estimator: A regressor, or a classifier with `predict_proba`. Its own parameters are the first trial.
+        estimator: A regressor, or a classifier with `predict_proba`, such as a pipeline with a sampler. It is
+            tuned as it is, and its own parameters are the first trial.
         space: The Optuna distribution to search for each parameter that is to be tuned.
         trusted_types: The full names of any classes that fitting adds to the estimator, and that may be
             loaded from a store. The estimator's own class and those among its parameters need no entry.
@@ -78,12 +83,11 @@ def register_model(
                 f"The space of '{name}' must map the estimator's parameters to Optuna distributions, "
                 f"which '{parameter}' does not."
             )
-    register_family(TabularFamily(name, estimator, dict(space or {})))
+    register_family(UsersFamily(name, estimator, dict(space or {})))
     parts = [estimator]
     for distribution in (space or {}).values():
         parts += getattr(distribution, "choices", ())
     TRUSTED_TYPES.update(_types_within(parts), trusted_types)
-    _USERS_MODELS.add(name)
 
 
 def _types_within(parts: Sequence[Any]) -> set[str]:
@@ -98,7 +102,7 @@ def _types_within(parts: Sequence[Any]) -> set[str]:
 def check_storable(families: Sequence[Family]) -> None:
     """Refuse a user's estimator that could not be loaded from a store, before a search is spent on it."""
     for family in families:
-        if family.name not in _USERS_MODELS:
+        if not isinstance(family, UsersFamily):
             continue
         try:
             from_skops(to_skops(_fitted_to_noise(family.estimator)))
@@ -119,9 +123,11 @@ def _fitted_to_noise(estimator: Any) -> Any:
 
 
 def families_named(names: Sequence[str], kind: TargetKind) -> list[Family]:
-    """The families for this kind of target."""
+    """Find the families with these names for this kind of target."""
     offered = {name: family for (name, learns), family in FAMILIES.items() if learns == kind.estimator_type}
-    defaults = [replace(offered[name], first_k=k) for name, k in _DEFAULT_FAMILIES.items() if name in offered]
+    defaults = [
+        replace(offered[name], starts=starts) for name, starts in _PORTFOLIO.items() if name in offered
+    ]
     chosen: dict[str, Family] = {}
     for name in names:
         if name not in (DEFAULT_SEARCH, *offered):

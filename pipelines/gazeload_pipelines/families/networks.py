@@ -1,18 +1,21 @@
 """The gaze-and-code network of the FSE 2024 paper in its four modes, and the spaces that are searched."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Self
+from dataclasses import asdict, replace
+from typing import Any, Self
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.series import DURATION, FIXATED, LENGTH, POSITION, embeddings_column
-from gazeload_pipelines.families.family import TABLE, Choices, Family, Shape
+from gazeload_pipelines.families.family import TABLE, Configuration, Family, Params, RowGroups
 from gazeload_pipelines.families.family_registry import register_family
-from gazeload_pipelines.models.encoding import TableEncoder
-from gazeload_pipelines.models.learners.learner import Learner
-from gazeload_pipelines.models.learners.neural import NetworkLearner
 from gazeload_pipelines.models.sequence.architecture import Architecture
+from gazeload_pipelines.models.sequence.estimators import (
+    NETWORK_LIBRARIES,
+    NetworkClassifier,
+    NetworkRegressor,
+)
 from gazeload_pipelines.models.sequence.network_training import require_libraries
 
 _EITHER = CategoricalDistribution([True, False])
@@ -50,7 +53,7 @@ _CODE_SETTINGS = {"bottleneck", "window", "positions"}
 class NetworkFamily(Family):
     """A mode of the network. Its `estimator` is an `Architecture`."""
 
-    libraries = NetworkLearner.libraries
+    libraries = NETWORK_LIBRARIES
 
     @property
     def estimator_type(self) -> str:
@@ -68,8 +71,15 @@ class NetworkFamily(Family):
             settings["encoder"] = CategoricalDistribution(list(numbers))
         return replace(self, space=settings, reads=(*map(embeddings_column, numbers), *self.reads[1:]))
 
-    def learner(self, choices: Choices, encoder: TableEncoder, shape: Shape, seed: int) -> Learner:
-        return NetworkLearner(replace(self.estimator, **choices.params), encoder.series, seed)
+    def default_params(self, rows: int, width: int) -> Params:
+        return asdict(self.estimator)
+
+    def build(self, configuration: Configuration, data: Dataset, shape: tuple[int, ...], seed: int) -> Any:
+        network_type = NetworkClassifier if self.estimator.binary else NetworkRegressor
+        return network_type(replace(self.estimator, **configuration.params), self.encoder(data).series, seed)
+
+    def fit_params(self, groups: RowGroups) -> Params:
+        return {"stopping_splits": groups.stopping_splits()}
 
 
 for _name, _reads in {

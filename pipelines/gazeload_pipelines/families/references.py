@@ -1,5 +1,7 @@
 """The reference methods of the FSE 2024 paper, which classify the windows, words or areas of a trial."""
 
+from typing import Any
+
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
@@ -8,23 +10,20 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from gazeload_pipelines.data import series
+from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.ensemble import seeded_clone
-from gazeload_pipelines.families.family import Choices, Family, Shape
+from gazeload_pipelines.families.family import Configuration, Family
 from gazeload_pipelines.families.family_registry import register_family
-from gazeload_pipelines.models.encoding import TableEncoder
-from gazeload_pipelines.models.learners.learner import Learner
-from gazeload_pipelines.models.learners.stepwise import StepwiseLearner
+from gazeload_pipelines.models.stepwise import StepwiseClassifier
 
 
 class ReferenceMethod(Family):
     """A method that stays as it was published, so nothing in it is tuned."""
 
-    @property
-    def is_tunable(self) -> bool:
-        return False
+    balances_classes = True
 
-    def learner(self, choices: Choices, encoder: TableEncoder, shape: Shape, seed: int) -> Learner:
-        return StepwiseLearner(seeded_clone(self.estimator, seed))
+    def build(self, configuration: Configuration, data: Dataset, shape: tuple[int, ...], seed: int) -> Any:
+        return StepwiseClassifier(seeded_clone(self.estimator, seed))
 
 
 register_family(

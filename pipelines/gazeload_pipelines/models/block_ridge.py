@@ -17,7 +17,7 @@ _PRIOR_DEGREES = 4
 _LOG_VARIANCES = (-12.0, 3.0)
 # The chance that some useless column is singled out.
 _FALSE_ALARMS, _MOST_SINGLED_OUT = 0.01, 4
-_OPEN_LEEWAY = 2.0
+_OPEN_PRIOR_SCALE = 2.0
 _USUAL_ERROR = 0.6
 
 
@@ -40,19 +40,19 @@ def block_ridge(
     moments: Floats,
     rows: int,
     blocks: Sequence[ColumnBlock],
-    leeway: float,
+    prior_scale: float,
     free: Sequence[int] = (),
 ) -> Floats:
     """The coefficients for standardised labels y, from X'X and X'y.
 
     The blocks' variances and the noise maximise the marginal likelihood under their priors, whose scale is
-    `leeway`. That is the mean of a Gaussian process with one kernel for each block. A `free` column that
+    `prior_scale`. That is the mean of a Gaussian process with one kernel for each block. A `free` column that
     tells more than any of so many would by luck becomes a block of its own, so that the rest don't drown it.
     """
     blocks, candidates, logs = list(blocks), np.array(free, dtype=int), np.empty(0)
     by_luck = stats.chi2.isf(_FALSE_ALARMS / max(1, len(candidates)), 1)
     for _ in range(_MOST_SINGLED_OUT + 1):
-        regression = _Regression(gram, moments, rows, blocks, leeway)
+        regression = _Regression(gram, moments, rows, blocks, prior_scale)
         logs = regression.best_logs(np.r_[logs, regression.prior[len(logs) :]])
         fit = regression.fit(logs)
         # Each column's own estimate, as if it had no prior, and that estimate's squared z-score.
@@ -64,7 +64,7 @@ def block_ridge(
         best = evidence.argmax()
         blocks.append(ColumnBlock(candidates[[best]], own[best] ** 2, 1))
         # That column has made its block look better than the rest of it is.
-        candidates, leeway = np.delete(candidates, best), max(leeway, _OPEN_LEEWAY)
+        candidates, prior_scale = np.delete(candidates, best), max(prior_scale, _OPEN_PRIOR_SCALE)
     return fit.coefficients
 
 
@@ -81,9 +81,9 @@ class _Regression:
     """Its `logs` are the logarithms of the noise's variance and then of each block's."""
 
     def __init__(
-        self, gram: Floats, moments: Floats, rows: int, blocks: list[ColumnBlock], leeway: float
+        self, gram: Floats, moments: Floats, rows: int, blocks: list[ColumnBlock], prior_scale: float
     ) -> None:
-        self.gram, self.moments, self.rows, self.leeway = gram, moments, rows, leeway
+        self.gram, self.moments, self.rows, self.prior_scale = gram, moments, rows, prior_scale
         self.prior = np.log([_NOISE, *(block.share for block in blocks)])
         self._last: tuple[Floats, _Fit] | None = None
         self.membership = np.zeros((len(gram), len(blocks)))
@@ -128,7 +128,7 @@ class _Regression:
         pulls = fit.settled - np.square(fit.coefficients) / fit.variances
         of_blocks = np.exp(logs[1:]) * ((pulls / fit.variances) @ self.membership)
         slopes = np.r_[self.rows - misfit - pulls.sum(), of_blocks] / 2
-        away, width = logs - self.prior, _PRIOR_DEGREES * self.leeway**2
+        away, width = logs - self.prior, _PRIOR_DEGREES * self.prior_scale**2
         penalty = (_PRIOR_DEGREES + 1) / 2 * np.log1p(np.square(away) / width).sum()
         value = (self.rows * logs[0] + misfit) / 2 + fit.half_log_determinant + penalty
         return value, slopes + (_PRIOR_DEGREES + 1) * away / (width + np.square(away))

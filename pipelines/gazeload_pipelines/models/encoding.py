@@ -33,17 +33,24 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         self.columns = columns
         self.series = series
 
-    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        table = X[list(self.columns)]
-        numbers = table.select_dtypes("number")
+    def fit(self, X: Any, y: Any = None) -> Self:
+        table = self._named(X)[list(self.columns)]
+        numbers = table.select_dtypes(["number", "bool"])
         # Missing values sort last.
         ordered = np.sort(numbers.to_numpy(dtype=float), axis=0)
         self.fills_, self.flagged_ = self._fills_and_flags(numbers, ordered)
         self.scales_ = {
             name: scale for name, scale in _scales(ordered, numbers.columns).items() if name in self.fills_
         }
-        self.categories_ = {name: common_values(table[name]) for name in self.columns if name not in numbers}
+        text = [name for name in self.columns if name not in numbers]
+        self.categories_ = {name: common_values(table[name].astype("str")) for name in text}
         return self
+
+    def _named(self, X: Any) -> pd.DataFrame:
+        """Take a table without column names to have the `columns`, in their order."""
+        if has_names(X):
+            return X
+        return pd.DataFrame(X).set_axis(list(self.columns), axis=1)
 
     def _fills_and_flags(self, numbers: pd.DataFrame, ordered: Floats) -> tuple[dict[str, float], list[str]]:
         values = numbers.to_numpy(dtype=float)
@@ -53,7 +60,8 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         fills = {numbers.columns[index]: float(medians[index]) for index in kept}
         return fills, list(numbers.columns[_informative(missing)])
 
-    def transform(self, X: pd.DataFrame) -> Cells:
+    def transform(self, X: Any) -> Cells:
+        X = self._named(X)
         # By position, as pandas takes milliseconds to look up hundreds of names.
         position = {name: at for at, name in enumerate(X.columns.tolist())}
         values, flagged = (
@@ -62,7 +70,9 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         )
         flags = [np.isnan(flagged)]
         for name, known in self.categories_.items():
-            flags.append(X[name].to_numpy(dtype=object)[:, None] == np.array(known, dtype=object))
+            flags.append(
+                X[name].astype("str").to_numpy(dtype=object)[:, None] == np.array(known, dtype=object)
+            )
         # Rounding in the learners depends on the layout, which must not depend on how the table was made.
         numbers = np.asfortranarray(np.hstack([values, *flags], dtype=float))
         own = numbers[:, : len(self.fills_)]
@@ -86,16 +96,31 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         return np.array([*self.series, *self.fills_, *flags], dtype=object)
 
     def save(self) -> dict[str, Any]:
-        learned = {"fills": self.fills_, "flagged": self.flagged_, "categories": self.categories_}
-        return learned | {"scales": self.scales_, "series": list(self.series)}
+        return {
+            "columns": list(self.columns),
+            "series": list(self.series),
+            "fills": self.fills_,
+            "flagged": self.flagged_,
+            "categories": self.categories_,
+            "scales": self.scales_,
+        }
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:
-        columns = dict.fromkeys([*stored["fills"], *stored["flagged"], *stored["categories"]])
-        encoder = cls(tuple(columns), tuple(stored["series"]))
-        encoder.fills_, encoder.flagged_ = stored["fills"], stored["flagged"]
-        encoder.categories_, encoder.scales_ = stored["categories"], stored.get("scales", {})
+        encoder = cls(tuple(stored["columns"]), tuple(stored["series"]))
+        encoder.fills_ = stored["fills"]
+        encoder.flagged_ = stored["flagged"]
+        encoder.categories_ = stored["categories"]
+        encoder.scales_ = stored["scales"]
         return encoder
+
+
+class RepeatKeepingEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Keeps constant and repeated columns of numbers too, so that each has its place in every fold."""
+
+    def _fills_and_flags(self, numbers: pd.DataFrame, ordered: Floats) -> tuple[dict[str, float], list[str]]:
+        _, flagged = super()._fills_and_flags(numbers, ordered)
+        return dict(zip(numbers, _quantiles(ordered, 0.5).tolist(), strict=True)), flagged
 
 
 class ZeroFillingEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -103,6 +128,11 @@ class ZeroFillingEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ign
 
     def _fills_and_flags(self, numbers: pd.DataFrame, ordered: Floats) -> tuple[dict[str, float], list[str]]:
         return dict.fromkeys(numbers, 0.0), []
+
+
+def has_names(X: Any) -> bool:
+    """Tell whether these rows are a DataFrame with named columns, by scikit-learn's rule."""
+    return isinstance(X, pd.DataFrame) and any(isinstance(name, str) for name in X.columns)
 
 
 def common_values(column: pd.Series) -> list[str]:

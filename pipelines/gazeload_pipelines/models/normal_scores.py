@@ -1,7 +1,7 @@
 """The encoder of the Gaussian process: normal scores for numbers, and a number for each known unit."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +21,7 @@ class NormalScoreEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ign
     """Turns each number into the normal score of its rank, so that long tails lose their pull.
 
     Each of the `identities` is a text column that becomes one last column: the unit's number, or -1 for a new
-    one. `blocks` names the block of each other column.
+    one. Each column of the result has the name of the feature that it comes from.
     """
 
     def __init__(
@@ -29,11 +29,9 @@ class NormalScoreEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ign
         columns: Sequence[str] = (),
         series: Sequence[str] = (),
         identities: Sequence[str] = (),
-        blocks: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(columns, series)
         self.identities = identities
-        self.blocks = blocks
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         super().fit(X)
@@ -43,12 +41,14 @@ class NormalScoreEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ign
         self.units_ = {name: commonest_units(X[name]) for name in self.identities if X[name].nunique() > 1}
         return self
 
-    def transform(self, X: pd.DataFrame) -> Cells:
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         matrix = super().transform(X)
         for at, (values, scores) in enumerate(self.knots_):
             matrix[:, at] = np.interp(matrix[:, at], values, scores)
         codes = [pd.Index(known).get_indexer(X[name]) for name, known in self.units_.items()]
-        return np.asfortranarray(np.column_stack([matrix, *codes])) if codes else matrix
+        if codes:
+            matrix = np.asfortranarray(np.column_stack([matrix, *codes]))
+        return pd.DataFrame(matrix, columns=pd.Index(self.sources, dtype=object), copy=False)
 
     @property
     def sources(self) -> list[str]:
@@ -66,6 +66,13 @@ class NormalScoreEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ign
         encoder.knots_, encoder.units_ = list(map(np.array, stored["knots"])), stored["units"]
         encoder.identities = tuple(encoder.units_)
         return encoder
+
+
+class UnnamedScoreEncoder(NormalScoreEncoder, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """The same as a bare matrix, as scikit-learn's estimators refuse columns that share a name."""
+
+    def transform(self, X: pd.DataFrame) -> Any:
+        return super().transform(X).to_numpy()
 
 
 def commonest_units(column: pd.Series) -> list[Any]:

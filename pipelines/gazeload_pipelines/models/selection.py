@@ -27,8 +27,12 @@ class MostCorrelated(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Floats) -> Self:
         """Rank the columns. The ranking does not depend on `k`, so the trials of a search share it."""
-        self.ranking_ = self._ranked(validate_data(self, X), y)
+        self.ranking_ = self._ranked(validate_data(self, np.asarray(X)), np.asarray(y, dtype=float))
         return self
+
+    def transform(self, X: Any) -> Floats:
+        # The columns that come from one feature share its name, so they count by their position.
+        return super().transform(np.asarray(X))
 
     @property
     def columns_(self) -> Ints:

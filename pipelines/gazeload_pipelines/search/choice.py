@@ -1,36 +1,39 @@
-"""The search inside one training set, and the choice of the trials to average."""
+"""The whole search inside one training set: any feature settings, the trials, and the ensemble."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
+from gazeload_base.errors import InputError
+from gazeload_base.listing import some
+from gazeload_base.policy import notice
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.remeasuring import FeatureChoice
 from gazeload_pipelines.data.schemes import Scheme
-from gazeload_pipelines.execution.journal import Logbook
-from gazeload_pipelines.families.family import Family
-from gazeload_pipelines.families.incumbent import INCUMBENT
-from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.execution.checkpoint import Checkpoint
+from gazeload_pipelines.families.family import Configuration, Family
+from gazeload_pipelines.models.averaging import AveragingEnsemble
 from gazeload_pipelines.search.feature_trials import search_features
-from gazeload_pipelines.search.inner import CLEAR_LEAD, Attempt, InnerValidation
+from gazeload_pipelines.search.inner import InnerValidation
+from gazeload_pipelines.search.objective import Objective, check_metric
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.search.setting_importance import suggestions_of
-from gazeload_pipelines.search.trials import CLASS, run_trials
-
-_MOST_AVERAGED = 4
+from gazeload_pipelines.search.stacking import ensemble_weights
+from gazeload_pipelines.search.trials import CLASS, ModelSearch
 
 
 @dataclass(frozen=True)
 class Tuned:
-    """The fitted model, the descriptions of its recipes (best first), and one record per trial.
+    """The fitted ensemble, the recipes of its models with the heaviest first, and a record of each trial.
 
     It reads features that are measured with the `feature_choice`.
     """
 
-    predictor: Predictor
+    ensemble: AveragingEnsemble
     recipes: list[dict[str, Any]]
     trials: list[dict[str, Any]]
     feature_choice: FeatureChoice = field(default_factory=dict)
@@ -43,91 +46,90 @@ def search_models(
     families: Sequence[Family],
     search: Search,
     seed: int,
-    logbook: Logbook | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> Tuned:
-    logbook = logbook or Logbook()
-    choice, tried = search_features(data, scheme, search, seed, logbook)
-    parts = [
-        _search_part(InnerValidation(part, scheme, seed), families, search, logbook, name)
-        for name, part in data.remeasured(choice).parts().items()
-    ]
-    return replace(_joined(parts, data), feature_choice=choice, feature_trials=tried)
+    """Search for the best ensemble on inner folds of these rows, and fit it on all of them."""
+    checkpoint = checkpoint or Checkpoint()
+    choice, feature_trials = search_features(data, scheme, search, seed, checkpoint)
+    parts = {}
+    for name, part in data.remeasured(choice).parts().items():
+        inner = InnerValidation(part, scheme, seed)
+        parts[name] = _search_part(inner, families, search, checkpoint, _study_name(checkpoint, name, choice))
+    tuned = parts[None] if None in parts else _join_classes(parts, data)
+    return replace(tuned, feature_choice=choice, feature_trials=feature_trials)
 
 
-def _joined(parts: list[Tuned], data: Dataset) -> Tuned:
-    if len(parts) == 1:
-        return parts[0]
-    named = list(zip(data.kind.classes, parts, strict=True))
-    return Tuned(
-        Predictor.joined([part.predictor for part in parts], data.kind),
-        [{**recipe, CLASS: name} for name, part in named for recipe in part.recipes],
-        [{**trial, CLASS: name} for name, part in named for trial in part.trials],
-    )
+def check_search(data: Dataset, families: Sequence[Family], search: Search) -> None:
+    """Refuse a search that could not succeed, and tell of the families that its trials can't reach."""
+    if search.metric:
+        part = next(iter(data.parts().values()))
+        check_metric(search.metric, part.kind, part.labels)
+    started = [family.name for family in families if family.starts]
+    if search.trials is not None and search.trials < len(started):
+        untried = some(started[search.trials :])
+        notice(f"Each model's defaults take one trial, so {search.trials} leave out {untried}.")
+
+
+def check_failures(trials: pd.DataFrame) -> None:
+    """Refuse a result from which a family is all but absent, because most of its trials failed."""
+    for name, own in trials.groupby("model", sort=False) if len(trials) else ():
+        failed = own[own["state"] == "fail"]
+        if len(failed) > len(own) / 2:
+            raise InputError(
+                f"{len(failed):,} of the {len(own):,} trials of '{name}' failed, the first with "
+                f"{failed['error'].iloc[0]}. Mend that, narrow its space, or choose other models."
+            )
+
+
+def _study_name(checkpoint: Checkpoint, class_name: str | None, choice: FeatureChoice) -> str:
+    name = checkpoint.name
+    if class_name is not None:
+        name += f"/class {class_name}"
+    if choice:
+        # More trials may choose other feature settings, on which the models' trials do not hold.
+        name += f"/settings {hashlib.sha256(json.dumps(choice, sort_keys=True).encode()).hexdigest()[:8]}"
+    return name
 
 
 def _search_part(
-    inner: InnerValidation, families: Sequence[Family], search: Search, logbook: Logbook, name: str | None
+    inner: InnerValidation,
+    families: Sequence[Family],
+    search: Search,
+    checkpoint: Checkpoint,
+    study_name: str,
 ) -> Tuned:
     if len(families) == 1 and families[0].own_decision:
-        recipe = Recipe.default(families[0])
-        return Tuned(inner.fit(recipe), [recipe.describe()], [])
-    attempts, trials = run_trials(inner, families, search, logbook, name)
-    chosen = _chosen_of_both_kinds(attempts, inner)
-    records = [
-        {
-            "trial": trial.number,
-            "state": trial.state.name.lower(),
-            "inner_loss": attempts[trial.number].loss if trial.number in attempts else None,
-            "chosen": trial.number in chosen,
-            **trial.user_attrs["recipe"],
-            "error": trial.user_attrs.get("error"),
-            "suggested": suggestions_of(trial),
-        }
-        for trial in trials
-    ]
-    best = [attempts[number] for number in chosen]
-    return Tuned(inner.finish(best), [one.recipe.describe() for one in best], records)
+        configuration = Configuration(families[0])
+        return Tuned(inner.fit(configuration), [configuration.to_recipe() | {"weight": 1.0}], [])
+    kind = inner.data.kind
+    objective = Objective(kind, inner.labels, search.metric)
+    trials, results = ModelSearch(inner, families, objective, checkpoint, study_name).run(search)
+    weights = ensemble_weights(results, objective, len(inner.data))
+    records = []
+    for trial in trials:
+        result = results.get(trial.number)
+        records.append(
+            {
+                "trial": trial.number,
+                "state": trial.state.name.lower(),
+                "inner_loss": result and float(kind.losses(inner.labels, result.scores).mean()),
+                "value": result and trial.value,
+                "chosen": trial.number in weights,
+                "weight": weights.get(trial.number, 0.0),
+                **trial.user_attrs["recipe"],
+                "error": trial.user_attrs.get("error"),
+                "study_name": study_name,
+                "suggested": suggestions_of(trial),
+            }
+        )
+    ensemble = inner.refit([results[number] for number in weights], list(weights.values()))
+    recipes = [trials[number].user_attrs["recipe"] | {"weight": weight} for number, weight in weights.items()]
+    return Tuned(ensemble, recipes, records)
 
 
-def _chosen_of_both_kinds(attempts: dict[int, Attempt], inner: InnerValidation) -> list[int]:
-    """Models of the table and models of series are chosen apart, and averaged unless one kind is far behind.
-
-    A network suffers more than other models from the inner folds' fewer rows, so a small lead says little.
-    """
-    kinds: dict[bool, dict[int, Attempt]] = {}
-    for number, attempt in attempts.items():
-        kinds.setdefault(bool(attempt.recipe.family.series), {})[number] = attempt
-    choices = [choose_trials(kind, inner.units, inner.data.has_whole_trials) for kind in kinds.values()]
-    leader = min((attempts[choice[0]] for choice in choices), key=lambda attempt: attempt.loss)
-    kept = [one for one in choices if leader.lead_over(attempts[one[0]], inner.units) < 2 * CLEAR_LEAD]
-    return sorted((number for choice in kept for number in choice), key=lambda number: attempts[number].loss)
-
-
-def choose_trials(attempts: dict[int, Attempt], units: pd.DataFrame, whole_trials: bool = False) -> list[int]:
-    """The trials to average, best first.
-
-    The lowest loss on a few inner folds is partly luck, so only a clear lead counts. A trial needs one to
-    displace the first trial of its family. Where rows are whole trials, and so are few, a family needs one
-    over the Gaussian process. Of the families that are left, those without a clear lag are averaged.
-    """
-
-    def leads(number: int, over: int) -> bool:
-        return attempts[number].lead_over(attempts[over], units) > CLEAR_LEAD
-
-    def loss(number: int) -> float:
-        return attempts[number].loss
-
-    by_family: dict[str, list[int]] = {}
-    for number, attempt in attempts.items():
-        by_family.setdefault(attempt.recipe.family.name, []).append(number)
-    finalists = sorted(
-        (
-            min([first, *(one for one in later if leads(one, first))], key=loss)
-            for first, *later in by_family.values()
-        ),
-        key=loss,
+def _join_classes(parts: dict[str | None, Tuned], data: Dataset) -> Tuned:
+    return Tuned(
+        AveragingEnsemble.join([part.ensemble for part in parts.values()], data.kind),
+        [recipe | {CLASS: name} for name, part in parts.items() for recipe in part.recipes],
+        [trial | {CLASS: name} for name, part in parts.items() for trial in part.trials],
     )
-    if whole_trials and INCUMBENT in by_family:
-        holder = by_family[INCUMBENT][0]
-        finalists = [one for one in finalists if one == holder or leads(one, holder)]
-    return [one for one in finalists if not leads(finalists[0], one)][:_MOST_AVERAGED]

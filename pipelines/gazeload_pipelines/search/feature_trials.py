@@ -5,108 +5,110 @@ the code: it has nothing to tune, so a difference between two trials is one betw
 """
 
 import json
-import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import optuna
 import pandas as pd
-from optuna.distributions import BaseDistribution, IntDistribution
 from optuna.trial import FrozenTrial
 
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.remeasuring import FeatureChoice, FeatureSpace
 from gazeload_pipelines.data.schemes import Scheme
-from gazeload_pipelines.execution.journal import Logbook, packed, quiet_optuna, unpacked
+from gazeload_pipelines.execution.checkpoint import Checkpoint, pack, quiet_optuna, unpack
+from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.families.family_registry import families_named
-from gazeload_pipelines.families.incumbent import INCUMBENT
-from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.search.inner import CLEAR_LEAD, InnerValidation, in_standard_errors
+from gazeload_pipelines.families.gaussian_processes import GAUSSIAN_PROCESS
+from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.search.options import DEFAULT_TRIALS, Search
-from gazeload_pipelines.search.trials import new_sampler
+from gazeload_pipelines.search.studies import ResumableTPESampler, begin_trial, finished_trial, open_study
 
 _RANDOM_TRIALS = 3
+# The lead, in standard errors, with which other settings replace the study's own.
+_CLEAR_LEAD = 2
 
 
 @quiet_optuna()
 def search_features(
-    data: Dataset, scheme: type[Scheme], search: Search, seed: int, logbook: Logbook
+    data: Dataset, scheme: type[Scheme], search: Search, seed: int, checkpoint: Checkpoint
 ) -> tuple[FeatureChoice, list[dict[str, Any]]]:
-    """The choice, and a record of each trial. A group keeps its settings unless others clearly lead."""
+    """Return the choice, and a record of each trial. Only a clear lead changes a group's settings."""
     choice, records = FeatureChoice(), list[dict[str, Any]]()
     if not (search.tune_features and data.remeasuring):
         return choice, records
     inners = [InnerValidation(part, scheme, seed) for part in data.parts().values()]
     units = pd.concat([inner.units for inner in inners])
     for group, space in data.remeasuring.spaces.items():
-        judge = _Judge(data.select([*data.context_columns, *data.remeasuring.columns(group)]), inners)
-        tried = list(_run_trials(judge, group, space, search.trials or DEFAULT_TRIALS, seed, logbook))
-        losses = [own.mean() for _, own in tried]
+        own = data.select([*data.context_columns, *data.remeasuring.columns(group)])
+        group_search = _GroupSearch(own, inners, checkpoint, f"{checkpoint.name}/features {group}")
+        trials = group_search.run(space, search.trials or DEFAULT_TRIALS, seed)
+        losses = [group_search.losses(trial.user_attrs["settings"]) for trial in trials]
         leaders = [
-            at
-            for at, (_, own) in enumerate(tried)
-            if in_standard_errors(tried[0][1] - own, units) > CLEAR_LEAD
+            number for number, loss in enumerate(losses) if _lead(losses[0] - loss, units) > _CLEAR_LEAD
         ]
-        best = min(leaders or [0], key=losses.__getitem__)
-        choice |= tried[best][0]
+        best = min(leaders or [0], key=lambda number: losses[number].mean())
+        choice |= trials[best].user_attrs["settings"]
         records += [
             {
                 "group": group,
-                "trial": at,
-                "inner_loss": losses[at],
-                "chosen": at == best,
-                "settings": settings,
+                "trial": trial.number,
+                "inner_loss": trial.value,
+                "chosen": trial.number == best,
+                "settings": trial.user_attrs["settings"],
+                "study_name": group_search.study_name,
             }
-            for at, (settings, _) in enumerate(tried)
+            for trial in trials
         ]
     return choice, records
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _GroupSearch:
     data: Dataset
     inners: list[InnerValidation]
+    checkpoint: Checkpoint
+    study_name: str
 
-    def losses(self, choice: FeatureChoice) -> Floats:
-        """Each inner held-out row's. A nominal target has them for one class after the other."""
-        parts = zip(self.inners, self.data.remeasured(choice).parts().values(), strict=True)
-        return np.concatenate(
-            [
-                inner.with_features(part)
-                .attempt(Recipe.default(*families_named([INCUMBENT], part.kind)))
-                .losses
-                for inner, part in parts
-            ]
+    def run(self, space: FeatureSpace, count: int, seed: int) -> list[FrozenTrial]:
+        """Run the trials. The first has the study's own settings, which need not lie in the space."""
+        fixed = [{}, *space.openings]
+        sampler = ResumableTPESampler(seed, len(fixed) + _RANDOM_TRIALS)
+        title = f"{self.data.kind.loss_title} on the inner folds"
+        study = open_study(self.checkpoint, self.study_name, "minimize", title, sampler=sampler)
+        for number in range(count):
+            if finished_trial(study, number):
+                continue
+            trial = begin_trial(
+                study, self.checkpoint, number, fixed[number] if number < len(fixed) else None
+            )
+            settings = FeatureChoice()
+            if number > 0:
+                for name, values in space.ranges.items():
+                    trial.suggest_int(name, values[0], values[-1], step=values.step)
+                settings = space.settings(trial.params)
+            trial.set_user_attr("settings", settings)
+            self.checkpoint.after_trial(study, study.tell(trial, self.losses(settings).mean()))
+        return study.get_trials(deepcopy=False)[:count]
+
+    def losses(self, settings: FeatureChoice) -> Floats:
+        """Give each inner held-out row's loss. A nominal target has them for one class after the other."""
+        name = self.study_name, json.dumps(settings, sort_keys=True)
+        return unpack(
+            self.checkpoint.result(name, lambda: {"losses": pack(self._compute(settings))})["losses"]
         )
 
+    def _compute(self, settings: FeatureChoice) -> Floats:
+        losses = []
+        for inner, part in zip(self.inners, self.data.remeasured(settings).parts().values(), strict=True):
+            (family,) = families_named([GAUSSIAN_PROCESS], part.kind)
+            scores = inner.with_features(part).cross_validate(Configuration(family)).scores
+            losses.append(part.kind.losses(inner.labels, scores))
+        return np.concatenate(losses)
 
-def _run_trials(
-    judge: _Judge, group: str, space: FeatureSpace, count: int, seed: int, logbook: Logbook
-) -> Iterator[tuple[FeatureChoice, Floats]]:
-    """The first trial has the study's own settings. A choice that was judged before is not judged again."""
-    known = {
-        json.dumps(one.user_attrs["settings"], sort_keys=True): one.user_attrs["losses"]
-        for one in logbook.entries()
-        if isinstance(one, FrozenTrial) and one.user_attrs.get("group") == group
-    }
-    study = optuna.create_study(sampler=new_sampler(1 + len(space.openings) + _RANDOM_TRIALS, seed))
-    ranges: dict[str, BaseDistribution] = {
-        name: IntDistribution(one[0], one[-1], step=one.step) for name, one in space.ranges.items()
-    }
-    for opening in ({}, *space.openings):
-        study.enqueue_trial(dict(opening))
-    for number in range(count):
-        trial, start = study.ask(ranges if number else {}), time.perf_counter()
-        choice = space.settings(trial.params) if number else {}
-        if is_new := (key := json.dumps(choice, sort_keys=True)) not in known:
-            known[key] = packed(judge.losses(choice))
-        about = {"number": number, "group": group, "settings": choice, "losses": known[key]}
-        for name, value in (about | {"seconds": time.perf_counter() - start}).items():
-            trial.set_user_attr(name, value)
-        finished = study.tell(trial, (losses := unpacked(known[key])).mean())
-        if is_new:
-            logbook.add(finished)
-        yield choice, losses
+
+def _lead(gains: Floats, units: pd.DataFrame) -> float:
+    """Express the rows' mean gain in standard errors, taken between participants or families."""
+    centered = pd.Series(gains - gains.mean())
+    error = max(np.linalg.norm(centered.groupby(units[column].to_numpy()).sum()) for column in units)
+    return float(gains.sum() / error) if error else 0.0

@@ -1,198 +1,189 @@
-"""Judging recipes on inner folds of one training set, and fitting the chosen ones on all of it."""
+"""Cross-validating configurations within one training set, and fitting the chosen ones on all of it."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
 
 from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
 from gazeload_pipelines.data.identities import FAMILY, distinct_units, identities, new_units
 from gazeload_pipelines.data.schemes import Fold, Scheme
-from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.models.learners.constant import ConstantLearner
-from gazeload_pipelines.models.learners.learner import Grouping
-from gazeload_pipelines.models.predictor import Component, Predictor
-from gazeload_pipelines.search.encoded_fold import EncodedFold, selected
+from gazeload_pipelines.data.series import Cells
+from gazeload_pipelines.families.family import Configuration, RowGroups
+from gazeload_pipelines.models.averaging import AveragingEnsemble, CalibratedModel, pipeline_of
+from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.models.estimators import constant_estimator, output_of
+from gazeload_pipelines.models.history import History
+from gazeload_pipelines.models.selection import MostCorrelated
+from gazeload_pipelines.search.inner_folds import judging_folds, stopping_splits
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.target_kind import BALANCED
 
-# In standard errors.
-CLEAR_LEAD = 2
-_INNER_GROUPS = 3
-_STOPPING_GROUPS = 4
-# Trials are judged on at most so many rows. The chosen ones are then fitted on all.
-_MOST_ROWS = 10_000
-# To judge a trial by, this many rows are enough, if this many of them have another label than the commonest.
-_ENOUGH_ROWS, _ENOUGH_OTHERS = 150, 30
+
+@dataclass(frozen=True)
+class CrossValidated:
+    """A configuration's scores for the inner held-out rows, and the calibration that gave them."""
+
+    configuration: Configuration
+    calibration: Calibration
+    scores: Floats
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """A recipe's calibrated inner held-out scores, and each one's loss: log loss, or squared error."""
+class _Encoded:
+    """One fold under one fitted encoder. All trials share it, and the rankings of its columns."""
 
-    recipe: Recipe
-    calibration: Calibration
-    scores: Floats
-    losses: Floats
+    encoder: TableEncoder
+    train: Cells | pd.DataFrame
+    test: Cells
+    selectors: dict[object, MostCorrelated] = field(default_factory=dict)
 
-    @property
-    def loss(self) -> float:
-        return float(self.losses.mean())
-
-    def lead_over(self, other: "Attempt", units: pd.DataFrame) -> float:
-        """By how much this attempt's loss is lower than another's.
-
-        In standard errors, taken between participants or families, whose rows are not independent.
-        """
-        return in_standard_errors(other.losses - self.losses, units)
-
-
-def in_standard_errors(gains: Floats, units: pd.DataFrame) -> float:
-    centred = pd.Series(gains - gains.mean())
-    error = max(np.linalg.norm(centred.groupby(units[column].to_numpy()).sum()) for column in units)
-    return float(gains.sum() / error) if error else 0.0
-
-
-def inner_folds(keys: pd.DataFrame, scheme: type[Scheme], seed: int, most: int = _INNER_GROUPS) -> list[Fold]:
-    """Folds of the outer scheme's kind. There are none where the rows can't be split again."""
-    count = min(most, *scheme.units(keys).nunique())
-    folds = scheme(count, random_state=seed).folds(keys) if count > 1 else []
-    return [fold for fold in folds if len(fold.train)]
-
-
-def _judging_folds(data: Dataset, scheme: type[Scheme], seed: int) -> list[Fold]:
-    """The inner folds. Those of a large training set keep a random part of their rows."""
-    folds, rng = inner_folds(data.stratified_keys, scheme, seed), np.random.default_rng(seed)
-    is_kept = rng.permutation(len(data)) < _MOST_ROWS
-    kept = [Fold(one.train[is_kept[one.train]], one.test[is_kept[one.test]], one.held_out) for one in folds]
-    return [fold for fold in kept if len(fold.train) and len(fold.test)]
-
-
-def _thinned(folds: list[Fold], data: Dataset, scheme: type[Scheme]) -> list[Fold]:
-    """Where readers and tasks are both new, three of the nine folds already test each reader and each task.
-
-    Further such rounds are taken only until enough rows are tested. Any other scheme has one round.
-    """
-    codes = [pd.factorize(column)[0] for _, column in scheme.units(data.keys).items()]
-    left, kept = list(range(len(folds))), list[int]()
-    while left:
-        tested = np.empty(0, dtype=int)
-        for at in list(left):
-            if not any(np.isin(one[folds[at].test], one[tested]).any() for one in codes):
-                tested = np.r_[tested, folds[at].test]
-                left.remove(at)
-                kept.append(at)
-        counts = np.unique(data.labels[np.concatenate([folds[at].test for at in kept])], return_counts=True)[
-            1
-        ]
-        if counts.sum() >= _ENOUGH_ROWS and counts.sum() - counts.max() >= _ENOUGH_OTHERS:
-            break
-    return [folds[at] for at in sorted(kept)]
-
-
-def stopping_splits(keys: pd.DataFrame, scheme: type[Scheme], seed: int) -> list[Fold]:
-    """Held-out groups for early stopping, the largest first. Rows of a single group can only be halved."""
-    folds = sorted(inner_folds(keys, scheme, seed, _STOPPING_GROUPS), key=lambda fold: -len(fold.test))
-    order = np.random.default_rng(seed).permutation(len(keys))
-    return folds[:_STOPPING_GROUPS] or [Fold(order[::2], order[1::2], "")]
+    def fit_selector(self, selector: MostCorrelated | None, labels: Floats) -> MostCorrelated | None:
+        """Return the fitted selector, or None where it would keep every column."""
+        if selector is None or selector.k >= self.train.shape[1]:
+            return None
+        key = type(selector), selector.pairs
+        if key not in self.selectors:
+            self.selectors[key] = selector.fit(self.train, labels)
+        return copy(self.selectors[key]).set_params(k=selector.k)
 
 
 class InnerValidation:
     """All that is learned from a training set goes through here. It never holds a test row."""
 
     def __init__(self, data: Dataset, scheme: type[Scheme], seed: int) -> None:
-        self.scheme, self.seed = scheme, seed
-        self.folds = _thinned(_judging_folds(data, scheme, seed), data, scheme)
+        self.scheme = scheme
+        self.seed = seed
+        self.folds = judging_folds(data, scheme, seed)
         self.rows: Ints = np.concatenate([fold.test for fold in self.folds] or [np.empty(0, dtype=int)])
+        self.labels = data.labels[self.rows]
         self.units = scheme.units(data.keys).iloc[self.rows]
         self._held_out = identities(data.keys)[new_units(scheme.held_out)]
         self._take_features(data)
 
     def with_features(self, data: Dataset) -> Self:
-        """The same folds, for the same rows and labels with other features."""
+        """Keep the folds, for the same rows and labels with other features."""
         other = copy(self)
         other._take_features(data)
         return other
 
+    def cross_validate(
+        self, configuration: Configuration, after_fold: Callable[[int, Floats], None] | None = None
+    ) -> CrossValidated:
+        """Fit a configuration on each inner fold, and calibrate its held-out outputs.
+
+        `after_fold` gets the scores so far after every fold but the last, and may raise to stop early.
+        """
+        outputs, histories = [], []
+        for step, fold in enumerate(self.folds):
+            model, test = self._fit(configuration, step, fold)
+            output = output_of(model.estimator, test)
+            outputs.append(output if configuration.balances_classes else self._at_overall_level(output, fold))
+            histories.append(self._history_of(model, fold))
+            if after_fold and step < len(self.folds) - 1:
+                after_fold(step, self._calibrate(configuration, outputs, histories).scores)
+        return self._calibrate(configuration, outputs, histories)
+
+    def refit(self, chosen: Sequence[CrossValidated], weights: Sequence[float]) -> AveragingEnsemble:
+        """Fit the chosen configurations on the whole training set, and average them."""
+        self._encoded.clear()
+        models = [
+            replace(self._fit_on_all(result.configuration), calibration=result.calibration, weight=weight)
+            for result, weight in zip(chosen, weights, strict=True)
+        ]
+        scores = np.average([result.scores for result in chosen], axis=0, weights=weights)
+        kind = self.data.kind
+        return AveragingEnsemble(models, kind.decision.fit(scores, self.labels, kind.threshold))
+
+    def fit(self, *configurations: Configuration, weights: Sequence[float] = ()) -> AveragingEnsemble:
+        """Average given configurations. A family with its own decision keeps that if it is alone."""
+        decision = configurations[0].family.own_decision
+        is_plain = PLACE_COLUMN not in self.data.features and self.data.kind.threshold == BALANCED
+        if decision and len(configurations) == 1 and is_plain:
+            return AveragingEnsemble([self._fit_on_all(configurations[0])], decision)
+        results = [self.cross_validate(configuration) for configuration in configurations]
+        return self.refit(results, weights or [1.0] * len(results))
+
     def _take_features(self, data: Dataset) -> None:
-        self.data, known = data, data.features[list(data.history_columns)]
+        self.data = data
+        known = data.features[list(data.history_columns)]
         distinct = distinct_units(pd.concat([known, self._held_out], axis=1))
         self._new_units = [
             pd.factorize(self._held_out[name])[0] for name in distinct if name in self._held_out
         ]
-        self._encoded: dict[object, EncodedFold] = {}
+        self._encoded: dict[object, _Encoded] = {}
 
-    def attempt(self, recipe: Recipe, after_fold: Callable[[int, float], None] | None = None) -> Attempt:
-        """Fit a recipe on each inner fold, and calibrate and judge its held-out outputs.
+    def _fit_on_all(self, configuration: Configuration) -> CalibratedModel:
+        all_rows = Fold(np.arange(len(self.data)), np.arange(0), "")
+        return self._fit(configuration, len(self.folds), all_rows)[0]
 
-        `after_fold` hears the loss so far after every fold but the last, and may raise to stop early.
-        """
-        outputs = []
-        for step, fold in enumerate(self.folds):
-            component, encoded = self._fit(recipe, step, fold)
-            raw, history = encoded.held_out(component)
-            # A fold's own mean label falls as that of its test rows rises, and would pass for a bad model.
-            uninformed, labels = self.data.kind.uninformed_output, self.data.labels
-            outputs.append((raw - uninformed(labels[fold.train]) + uninformed(labels), history))
-            if after_fold and step < len(self.folds) - 1:
-                after_fold(step, self._calibrated(recipe, outputs).loss)
-        return self._calibrated(recipe, outputs)
+    def _fit(self, configuration: Configuration, step: int, fold: Fold) -> tuple[CalibratedModel, Cells]:
+        """Fit a pipeline's steps on the fold's training rows. Also return the estimator's test matrix."""
+        family = configuration.family
+        seed = derive_seed(self.seed, step)
+        labels = self.data.labels[fold.train]
+        is_classifier = self.data.kind.estimator_type == "classifier"
+        encoded = self._encode(family.encoder(self.data), step, fold)
+        history = History.fit(self.data.take(fold.train)) if PLACE_COLUMN in self.data.features else None
+        if not (encoded.train.shape[1] and np.ptp(labels)):
+            constant = constant_estimator(labels.mean(), is_classifier)
+            return CalibratedModel(pipeline_of(encoded.encoder, None, constant), history), encoded.test
 
-    def judged(self, recipe: Recipe, calibration: Calibration, scores: Floats) -> Attempt:
-        losses = self.data.kind.losses(self.data.labels[self.rows[: len(scores)]], scores)
-        return Attempt(recipe, calibration, scores, losses)
-
-    def finish(self, attempts: Sequence[Attempt]) -> Predictor:
-        """The average of these attempts, refitted on the whole training set."""
-        self._encoded.clear()
-        parts = [replace(self._fit_on_all(one.recipe), calibration=one.calibration) for one in attempts]
-        kind, averaged = self.data.kind, np.mean([one.scores for one in attempts], axis=0)
-        return Predictor(parts, kind.decision.fit(averaged, self.data.labels[self.rows], kind.threshold))
-
-    def fit(self, *recipes: Recipe) -> Predictor:
-        """The average of given recipes. A family with its own decision keeps that if it is alone."""
-        decision = recipes[0].family.own_decision
-        keeps_it = PLACE_COLUMN not in self.data.features and self.data.kind.threshold == BALANCED
-        if decision and len(recipes) == 1 and keeps_it:
-            return Predictor([self._fit_on_all(recipes[0])], decision)
-        return self.finish([self.attempt(recipe) for recipe in recipes])
-
-    def _fit_on_all(self, recipe: Recipe) -> Component:
-        return self._fit(recipe, len(self.folds), Fold(np.arange(len(self.data)), np.arange(0), ""))[0]
-
-    def _fit(self, recipe: Recipe, step: int, fold: Fold) -> tuple[Component, EncodedFold]:
-        """The recipe fitted on the fold's training rows."""
-        data, family, rows, seed = self.data, recipe.family, fold.train, derive_seed(self.seed, step)
-        encoder = family.encoder(data)
-        if (key := (step, type(encoder), encoder.columns, encoder.series)) not in self._encoded:
-            self._encoded[key] = EncodedFold(encoder, data, fold)
-        encoded = self._encoded[key]
-        if not (encoded.train.shape[1] and np.ptp(encoded.labels)):
-            constant = ConstantLearner(data.kind.uninformed_output(encoded.labels))
-            return Component(encoded.encoder, None, constant, encoded.history), encoded
-
-        def stopping() -> list[Fold]:
-            # One split is enough to judge a trial by. The model that is kept learns from each of them.
-            splits = stopping_splits(data.keys.iloc[rows], self.scheme, seed)
-            return splits if step == len(self.folds) else splits[:1]
-
-        selector = encoded.fitted(family.selector(recipe.choices))
-        matrix = selected(encoded.train, selector)
-        grouping = Grouping(
-            stopping, [codes[rows] for codes in self._new_units], FAMILY in self.scheme.held_out
-        )
-        learner = family.learner(recipe.choices, encoded.encoder, matrix.shape, seed)
+        selector = encoded.fit_selector(family.selector(configuration), labels)
+        train, test = encoded.train, encoded.test
+        if selector:
+            train, test = np.asarray(train)[:, selector.columns_], test[:, selector.columns_]
+        estimator = family.build(configuration, self.data, train.shape, seed)
+        fit_params = family.fit_params(self._row_groups(step, fold, seed))
         # With routing on, which a user may have chosen, scikit-learn refuses weights for a pipeline's step.
-        with config_context(enable_metadata_routing=False):
-            learner.fit(matrix, encoded.labels, grouping)
-        return Component(encoded.encoder, selector, learner, encoded.history), encoded
+        routing_off = config_context(enable_metadata_routing=False)
+        with routing_off, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            # The matrix is shared, and a user's estimator may work in place.
+            estimator.fit(copy(train), labels.astype(int) if is_classifier else labels, **fit_params)
+        return CalibratedModel(pipeline_of(encoded.encoder, selector, estimator), history), test.copy()
 
-    def _calibrated(self, recipe: Recipe, outputs: list[tuple[Floats, Floats]]) -> Attempt:
-        raw, history = np.hstack(outputs)
-        calibration = self.data.kind.calibration.fit(raw, history, self.data.labels[self.rows[: len(raw)]])
-        return self.judged(recipe, calibration, calibration.apply(raw, history))
+    def _encode(self, encoder: TableEncoder, step: int, fold: Fold) -> _Encoded:
+        key = step, type(encoder), *encoder.get_params().values()
+        if key not in self._encoded:
+            train = encoder.fit_transform(self.data.take(fold.train).features)
+            test = encoder.transform(self.data.features.iloc[fold.test]) if len(fold.test) else train[:0]
+            self._encoded[key] = _Encoded(encoder, train, np.asarray(test))
+        return self._encoded[key]
+
+    def _row_groups(self, step: int, fold: Fold, seed: int) -> RowGroups:
+        def splits() -> list[Fold]:
+            # One split is enough to judge a trial by. The model that is kept learns from each of them.
+            found = stopping_splits(self.data.keys.iloc[fold.train], self.scheme, seed)
+            return found if step == len(self.folds) else found[:1]
+
+        return RowGroups(
+            splits, [codes[fold.train] for codes in self._new_units], FAMILY in self.scheme.held_out
+        )
+
+    def _at_overall_level(self, output: Floats, fold: Fold) -> Floats:
+        """Shift outputs from the fold's mean training label to that of all rows.
+
+        The former falls as that of the fold's test rows rises, and would pass for a bad model.
+        """
+        curve, labels = self.data.kind.calibration, self.data.labels
+        shift = curve.link(labels.mean()) - curve.link(labels[fold.train].mean())
+        return curve.response(curve.link(output) + shift)
+
+    def _history_of(self, model: CalibratedModel, fold: Fold) -> Floats:
+        if model.history is None:
+            return np.zeros(len(fold.test))
+        return model.history.of(self.data.features.iloc[fold.test])
+
+    def _calibrate(
+        self, configuration: Configuration, outputs: list[Floats], histories: list[Floats]
+    ) -> CrossValidated:
+        output, history = np.concatenate(outputs), np.concatenate(histories)
+        calibration = self.data.kind.calibration.fit(output, history, self.labels[: len(output)])
+        return CrossValidated(configuration, calibration, calibration.apply(output, history))

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from os import PathLike
 from typing import Literal
+
+from sklearn.metrics import get_scorer_names
 
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -16,6 +19,7 @@ from gazeload_pipelines.families.networks import DEFAULT_ENCODERS, SPACES
 from gazeload_pipelines.targets.target_kind import BALANCED, THRESHOLD_RULES, TargetKind
 
 DEFAULT_TRIALS = 12
+_THRESHOLD_OF_METRIC = {"accuracy": "accuracy", "f1_micro": "accuracy", "f1": "f1", "jaccard": "f1"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,9 +77,12 @@ class Search:
             default is CodeBERT, and in the paper's space also GraphCodeBERT.
         threshold: The score above which a binary target is predicted positive. "balanced" serves both classes
             alike, "f1" and "accuracy" aim at those metrics, and a number between 0 and 1 is used as it is.
+            "auto" is "balanced", unless the `metric` is an F1 or the accuracy.
         tune_features: Whether each fold also chooses the pupil window, the scan-path window, the cluster
             radii and the limits of long fixations. Each of those groups gets `trials` trials of its own. This
             needs a study with recordings.
+        metric: The name of a scikit-learn scorer, such as "roc_auc", by which trials are judged and averaged.
+            By default, that is the log loss, or for a number the squared error.
     """
 
     models: Sequence[str] = ()
@@ -85,13 +92,20 @@ class Search:
     history: bool = False
     space: str = "compact"
     encoders: Sequence[str | PathLike[str]] = ()
-    threshold: str | float = BALANCED
+    threshold: str | float = "auto"
     tune_features: bool = False
+    metric: str | None = None
 
     def __post_init__(self) -> None:
         if self.space not in SPACES:
             raise InputError(f"Unknown space '{self.space}'. Use one of: {', '.join(SPACES)}.")
-        object.__setattr__(self, "threshold", _threshold(self.threshold))
+        if self.metric is not None and self.metric not in get_scorer_names():
+            close = get_close_matches(str(self.metric), get_scorer_names(), cutoff=0.4)
+            raise InputError(
+                f"{argument('Search.metric')} takes the name of a scikit-learn scorer, and '{self.metric}' "
+                f"is none. Try {' or '.join(close or ['roc_auc', 'r2'])}."
+            )
+        object.__setattr__(self, "threshold", _threshold(self.threshold, self.metric))
         object.__setattr__(self, "models", _names(self.models))
         object.__setattr__(self, "encoders", _names(self.encoders) or DEFAULT_ENCODERS[self.space])
         _check_at_least("Search.trials", self.trials, 1)
@@ -110,7 +124,9 @@ def families_for(search: Search, data: Dataset) -> list[Family]:
     return searched_families(search, data.kind)
 
 
-def _threshold(given: str | float) -> str | float:
+def _threshold(given: str | float, metric: str | None) -> str | float:
+    if given == "auto":
+        return _THRESHOLD_OF_METRIC.get(metric or "", BALANCED)
     if given in THRESHOLD_RULES:
         return given
     with suppress(TypeError, ValueError):

@@ -7,10 +7,10 @@ from typing import Any
 
 import optuna
 import pandas as pd
-from optuna.distributions import distribution_to_json, json_to_distribution
+from optuna.distributions import BaseDistribution, distribution_to_json, json_to_distribution
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
-from gazeload_pipelines.execution.journal import quiet_optuna
+from gazeload_pipelines.execution.checkpoint import quiet_optuna
 
 _FEWEST_TRIALS = 20
 # A setting matters as far as it sets apart this share of the trials.
@@ -24,7 +24,9 @@ def suggestions_of(trial: optuna.trial.FrozenTrial) -> dict[str, list[Any]]:
 
 
 @quiet_optuna()
-def setting_importance(searches: Sequence[Sequence[dict[str, Any]]]) -> pd.DataFrame | None:
+def setting_importance(
+    searches: Sequence[Sequence[dict[str, Any]]], maximize: bool = False
+) -> pd.DataFrame | None:
     """Each setting's `importance` and its `trials`, or None where too few trials varied any.
 
     Searches differ in their rows, so a trial counts by its rank within its own, where a pruned one is last.
@@ -32,7 +34,7 @@ def setting_importance(searches: Sequence[Sequence[dict[str, Any]]]) -> pd.DataF
     ranked = [
         (trial["suggested"], rank)
         for trials in searches
-        for trial, rank in zip(trials, _ranks(trials), strict=True)
+        for trial, rank in zip(trials, _ranks(trials, maximize), strict=True)
         if trial["state"] != "fail"
     ]
     counts = Counter(name for suggested, _ in ranked for name in suggested)
@@ -40,11 +42,13 @@ def setting_importance(searches: Sequence[Sequence[dict[str, Any]]]) -> pd.DataF
     names = [name for name in counts if counts[name] >= _FEWEST_TRIALS and values[name] > 1]
     if len(names) < 2:
         return None
+    # A fixed trial may have widened its range to hold its own value.
+    widest = {name: _widest([own[name][1] for own, _ in ranked if name in own]) for name in names}
     study = optuna.create_study()
     for suggested, rank in ranked:
         if own := [name for name in names if name in suggested]:
             params = {name: suggested[name][0] for name in own}
-            spaces = {name: json_to_distribution(suggested[name][1]) for name in own}
+            spaces = {name: widest[name] for name in own}
             study.add_trial(optuna.trial.create_trial(params=params, distributions=spaces, value=rank))
     with warnings.catch_warnings(action="ignore"):
         found = get_param_importances(
@@ -56,6 +60,16 @@ def setting_importance(searches: Sequence[Sequence[dict[str, Any]]]) -> pd.DataF
     )
 
 
-def _ranks(trials: Sequence[dict[str, Any]]) -> list[float]:
-    table = pd.DataFrame(trials).reindex(columns=["class", "inner_loss"]).astype({"inner_loss": float})
-    return table.groupby("class", dropna=False)["inner_loss"].rank(pct=True, na_option="bottom").tolist()
+def _widest(stored: Sequence[str]) -> BaseDistribution:
+    distributions: list[Any] = list(map(json_to_distribution, dict.fromkeys(stored)))
+    widest = distributions[0]
+    if len(distributions) > 1:
+        widest.low = min(distribution.low for distribution in distributions)
+        widest.high = max(distribution.high for distribution in distributions)
+    return widest
+
+
+def _ranks(trials: Sequence[dict[str, Any]], maximize: bool) -> list[float]:
+    table = pd.DataFrame(trials).reindex(columns=["class", "value"]).astype({"value": float})
+    values = table.groupby("class", dropna=False)["value"]
+    return values.rank(ascending=not maximize, pct=True, na_option="bottom").tolist()

@@ -1,136 +1,179 @@
-"""Running the Optuna trials of one search.
-
-After an interruption the search starts over, with the kept outcomes in place of fitting. The sampler and the
-pruner then pass through the same states, so the trials that follow are those of an undisturbed search.
-"""
+"""Running the trials of one Optuna study: first the portfolio, and then what the sampler proposes."""
 
 import itertools
-import json
 import math
 import time
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
+from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
-from gazeload_pipelines.execution.journal import Logbook, packed, quiet_optuna, unpacked
-from gazeload_pipelines.families.family import Family
-from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.search.inner import Attempt, InnerValidation
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.execution.checkpoint import DATABASE_ERRORS, Checkpoint, pack, quiet_optuna, unpack
+from gazeload_pipelines.families.family import Configuration, Family, choices_of, suggest
+from gazeload_pipelines.search.inner import CrossValidated, InnerValidation
+from gazeload_pipelines.search.objective import Objective
 from gazeload_pipelines.search.options import Search
+from gazeload_pipelines.search.studies import ResumableTPESampler, begin_trial, finished_trial, open_study
 
 # Under this name, a trial or a recipe of a nominal target has the class that it is for.
 CLASS = "class"
+_MODEL = "model"
 _FEWEST_UNGUIDED = 4
-# A sampled trial goes on after an inner fold only while it is among this many percent of the best.
-_KEPT_PERCENT = 25
 _LONGEST_ERROR = 500
 
 
-@quiet_optuna()
-def run_trials(
-    inner: InnerValidation,
-    families: Sequence[Family],
-    search: Search,
-    logbook: Logbook,
-    of_class: str | None = None,
-) -> tuple[dict[int, Attempt], list[FrozenTrial]]:
-    """The complete trials' attempts by number, and all trials. Each family's defaults come first."""
-    tunable = {family.name: family for family in families if family.is_tunable}
-    kept = {_identity(one.user_attrs): one for one in logbook.entries() if isinstance(one, FrozenTrial)}
-    given = list(map(Recipe.default, families))
-    study = optuna.create_study(
-        sampler=new_sampler(max(len(given), _FEWEST_UNGUIDED), inner.seed),
-        pruner=optuna.pruners.PercentilePruner(_KEPT_PERCENT, n_startup_trials=max(3, len(given))),
-    )
-    most = search.trials if tunable else min(len(families), search.trials or len(families))
-    attempts, spent = {}, 0.0
-    for number in itertools.islice(itertools.count(), most):
-        if spent >= (search.seconds or math.inf):
-            break
-        trial, recipe = _next_trial(study, tunable, given[number] if number < len(given) else None)
-        about = {"number": number, "recipe": recipe.describe(), CLASS: of_class}
-        earlier = kept.get(_identity(about))
-        for step, loss in sorted(earlier.intermediate_values.items()) if earlier else ():
-            trial.report(loss, step)
-        outcome = earlier.user_attrs if earlier else _outcome(inner, recipe, trial)
-        for name, value in (outcome | about).items():
-            trial.set_user_attr(name, value)
-        if "scores" in outcome:
-            calibration, scores = (
-                inner.data.kind.calibration(**outcome["calibration"]),
-                unpacked(outcome["scores"]),
+def portfolio_of(families: Sequence[Family], data: Dataset) -> list[Configuration]:
+    """List the fixed trials: each family's first, and then any further ones."""
+    rounds = itertools.zip_longest(*(family.starts for family in families))
+    return [
+        family.start(start, data)
+        for starts in rounds
+        for family, start in zip(families, starts, strict=True)
+        if start is not None
+    ]
+
+
+@dataclass(frozen=True)
+class ModelSearch:
+    """The search for models of one binary or numeric target, as the Optuna study `study_name`."""
+
+    inner: InnerValidation
+    families: Sequence[Family]
+    objective: Objective
+    checkpoint: Checkpoint
+    study_name: str
+
+    @quiet_optuna()
+    def run(self, search: Search) -> tuple[list[FrozenTrial], dict[int, CrossValidated]]:
+        """Return the trials within the budget, and the complete ones' results by their numbers."""
+        portfolio = portfolio_of(self.families, self.inner.data)
+        tunable = [family.name for family in self.families if family.is_tunable]
+        startup_trials = max(len(portfolio), _FEWEST_UNGUIDED)
+        study = open_study(
+            self.checkpoint,
+            self.study_name,
+            self.objective.direction,
+            f"{self.objective.title} on the inner folds",
+            sampler=ResumableTPESampler(self.inner.seed, startup_trials, {_MODEL: tunable}),
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=startup_trials),
+        )
+        trials: list[FrozenTrial] = []
+        while not _is_spent(search, trials) and (tunable or len(trials) < len(portfolio)):
+            number = len(trials)
+            fixed = portfolio[number] if number < len(portfolio) else None
+            trials.append(finished_trial(study, number) or self._run_trial(study, number, fixed))
+
+        results = {}
+        for trial in trials:
+            if trial.state == TrialState.COMPLETE:
+                configuration = Configuration.from_recipe(trial.user_attrs["recipe"], self.families)
+                results[trial.number] = self._cross_validate(trial.number, configuration)
+        if not results:
+            first = trials[0].user_attrs
+            raise InputError(
+                f"Every trial failed, the first ({first['recipe']['model']}) with {first['error']}. "
+                "Mend that, or choose another model."
             )
-            attempts[number] = inner.judged(recipe, calibration, scores)
-            finished = study.tell(trial, attempts[number].loss)
-        else:
-            finished = study.tell(trial, state=TrialState.FAIL if "error" in outcome else TrialState.PRUNED)
-        if not earlier:
-            logbook.add(finished)
-        spent += outcome["seconds"]
-    if not attempts:
-        first = study.trials[0].user_attrs
-        raise InputError(
-            f"Every trial failed, the first ({first['recipe']['model']}) with {first['error']}. "
-            "Mend that, or choose another model."
-        )
-    return attempts, study.trials
+        return trials, results
+
+    def _run_trial(self, study: optuna.Study, number: int, fixed: Configuration | None) -> FrozenTrial:
+        start = time.perf_counter()
+        trial, configuration = self._begin(study, number, fixed)
+        trial.set_user_attr("recipe", configuration.to_recipe())
+
+        def report(step: int, scores: Floats) -> None:
+            if step not in study.get_trials(deepcopy=False)[number].intermediate_values:
+                trial.report(self.objective.value(scores), step)
+            if fixed is None and trial.should_prune():
+                raise optuna.TrialPruned
+
+        state, value, error = self._outcome(number, configuration, report)
+        if error:
+            # A library can turn Ctrl-C into an error of its own, so a trial fails only if it does so twice.
+            state, value, error = self._outcome(number, configuration, report)
+        if error:
+            trial.set_user_attr("error", error)
+        trial.set_user_attr("seconds", time.perf_counter() - start)
+        finished = study.tell(trial, value, state)
+        self.checkpoint.after_trial(study, finished)
+        return finished
+
+    def _begin(
+        self, study: optuna.Study, number: int, fixed: Configuration | None
+    ) -> tuple[optuna.Trial, Configuration]:
+        """Begin a trial. A fixed one gets its parameters too, so that the sampler learns from it."""
+        families = {family.name: family for family in self.families}
+        if fixed is None:
+            trial = begin_trial(study, self.checkpoint, number)
+            return trial, families[trial.suggest_categorical(_MODEL, list(families))].suggest(trial)
+        values = {_MODEL: fixed.family.name}
+        distributions: dict[str, BaseDistribution] = {_MODEL: CategoricalDistribution(list(families))}
+        for name, (value, distribution) in fixed.family.trial_params(fixed).items():
+            if (wider := _widened(distribution, value)) is not None:
+                values[name], distributions[name] = value, wider
+        trial = begin_trial(study, self.checkpoint, number, values)
+        with warnings.catch_warnings(action="ignore"):
+            for name, distribution in distributions.items():
+                suggest(trial, name, distribution)
+        return trial, fixed
+
+    def _outcome(
+        self, number: int, configuration: Configuration, report: Any
+    ) -> tuple[TrialState, float | None, str | None]:
+        """Try a configuration, and return the trial's state, its value and its error."""
+        try:
+            value = self.objective.value(self._cross_validate(number, configuration, report).scores)
+        except optuna.TrialPruned:
+            return TrialState.PRUNED, None, None
+        except (OSError, MemoryError, InputError, *DATABASE_ERRORS):
+            # These tell of the machine, and must not be kept as the trial's fault.
+            raise
+        except Exception as error:  # noqa: BLE001 (an estimator, which may be the user's, can raise anything)
+            return (
+                TrialState.FAIL,
+                None,
+                " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_ERROR],
+            )
+        if not math.isfinite(value):
+            return TrialState.FAIL, None, "scores that are not finite"
+        return TrialState.COMPLETE, value, None
+
+    def _cross_validate(
+        self, number: int, configuration: Configuration, report: Any = None
+    ) -> CrossValidated:
+        """Cross-validate a trial's configuration, unless the checkpoint has its scores."""
+
+        def compute() -> dict[str, Any]:
+            result = self.inner.cross_validate(configuration, report)
+            return {"calibration": asdict(result.calibration), "scores": pack(result.scores)}
+
+        kept = self.checkpoint.result((self.study_name, number), compute)
+        calibration = self.inner.data.kind.calibration(**kept["calibration"])
+        return CrossValidated(configuration, calibration, unpack(kept["scores"]))
 
 
-def new_sampler(unguided_trials: int, seed: int) -> optuna.samplers.BaseSampler:
-    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-        return optuna.samplers.TPESampler(
-            n_startup_trials=unguided_trials, seed=seed, multivariate=True, group=True, constant_liar=False
-        )
+def _is_spent(search: Search, trials: Sequence[FrozenTrial]) -> bool:
+    seconds = sum(trial.user_attrs["seconds"] for trial in trials)
+    return len(trials) >= (search.trials or math.inf) or seconds >= (search.seconds or math.inf)
 
 
-def _next_trial(
-    study: optuna.Study, tunable: dict[str, Family], given: Recipe | None
-) -> tuple[optuna.Trial, Recipe]:
-    """A given recipe also goes through the sampler, which would otherwise learn nothing from it."""
-    if given and not given.family.is_tunable:
-        return study.ask(), given
-    if given:
-        study.enqueue_trial({"model": given.family.name, **given.choices.answers})
-    trial = study.ask()
-    family = tunable[trial.suggest_categorical("model", list(tunable))]
-    choices = family.suggested_choices(trial, {} if given else family.suggested_params(trial))
-    return trial, Recipe(family, choices)
-
-
-def _identity(about: dict[str, Any]) -> str:
-    return json.dumps([about["number"], about.get("recipe"), about.get(CLASS)])
-
-
-def _outcome(inner: InnerValidation, recipe: Recipe, trial: optuna.Trial) -> dict[str, Any]:
-    """A trial fails only if it does so twice: a library can turn Ctrl-C into an error of its own."""
-    start = time.perf_counter()
-    outcome = _tried(inner, recipe, trial)
-    if "error" in outcome:
-        outcome = _tried(inner, recipe, trial)
-    return outcome | {"seconds": time.perf_counter() - start}
-
-
-def _tried(inner: InnerValidation, recipe: Recipe, trial: optuna.Trial) -> dict[str, Any]:
-    def prune_if_behind(step: int, loss: float) -> None:
-        if step not in trial.study.get_trials(deepcopy=False)[trial.number].intermediate_values:
-            trial.report(loss, step)
-        if trial.should_prune():
-            raise optuna.TrialPruned
-
-    try:
-        attempt = inner.attempt(recipe, prune_if_behind)
-    except optuna.TrialPruned:
-        return {}
-    except (OSError, MemoryError, InputError):
-        # These tell of the machine, and must not be kept as the trial's fault.
-        raise
-    except Exception as error:  # noqa: BLE001 (a learner, which may be the user's, can raise anything)
-        return {"error": " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_ERROR]}
-    if not math.isfinite(attempt.loss):
-        return {"error": "scores that are not finite"}
-    return {"calibration": asdict(attempt.calibration), "scores": packed(attempt.scores)}
+def _widened(distribution: BaseDistribution, value: Any) -> BaseDistribution | None:
+    """Widen a distribution to hold an estimator's own value, if that is of its type."""
+    if isinstance(distribution, CategoricalDistribution):
+        return distribution if value in choices_of(distribution) else None
+    assert isinstance(distribution, FloatDistribution | IntDistribution)
+    is_whole = isinstance(distribution, IntDistribution)
+    if not isinstance(value, int if is_whole else int | float) or (distribution.log and value <= 0):
+        return None
+    if distribution.step and not np.isclose((value - distribution.low) / distribution.step % 1, [0, 1]).any():
+        return None
+    low, high = min(distribution.low, value), max(distribution.high, value)
+    return type(distribution)(low, high, log=distribution.log, step=distribution.step)  # type: ignore[arg-type]

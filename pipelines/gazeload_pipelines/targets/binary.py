@@ -119,7 +119,3 @@ class Binary(TargetKind):
     def best_guess(self, labels: Floats) -> float:
         """To call every row positive gives the best F1 without information."""
         return 1.0
-
-    def uninformed_output(self, labels: Floats) -> float:
-        """Classes are weighted equally, so this is one half unless only one of them occurs."""
-        return float(np.unique(labels).mean())

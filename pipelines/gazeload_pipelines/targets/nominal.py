@@ -122,6 +122,3 @@ class Nominal(TargetKind):
 
     def best_guess(self, labels: Floats) -> float:
         return float(np.bincount(labels.astype(int)).argmax())
-
-    def uninformed_output(self, labels: Floats) -> float:
-        return 1 / len(self.classes)

@@ -74,9 +74,6 @@ class Continuous(TargetKind):
     def best_guess(self, labels: Floats) -> float:
         return float(np.quantile(labels, 0.5, method="lower"))
 
-    def uninformed_output(self, labels: Floats) -> float:
-        return float(labels.mean())
-
     def _closeness(self, labels: Floats, given: Predictions, shares: Floats) -> dict[str, Floats]:
         """Measure the errors of the scores, before any rounding to a level.
 

@@ -137,10 +137,6 @@ class TargetKind(ABC):
         base = np.full(count, labels.mean())
         return Predictions(base, np.full(count, self.best_guess(labels)), base)
 
-    @abstractmethod
-    def uninformed_output(self, labels: Floats) -> float:
-        """What a learner gives that has nothing to learn from."""
-
     def ranking(self, given: Predictions) -> Floats:
         """What ranks rows of different folds: their scores, less their base where that could matter.
 

@@ -8,24 +8,24 @@ from typing import Any
 import pandas as pd
 
 from gazeload_base.arrays import Floats
-from gazeload_pipelines.execution.journal import Journal, Logbook
+from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal
 from gazeload_pipelines.execution.parallel import Runner
-from gazeload_pipelines.families.recipe import Recipe
-from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.families.family import Configuration
+from gazeload_pipelines.models.averaging import AveragingEnsemble
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import predict_with_one_learner
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.outer_folds import (
     gather_predictions,
-    packed_predictions,
-    unpacked_predictions,
+    pack_predictions,
+    unpack_predictions,
 )
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 Variant = tuple[str, str]
-# The recipes that one fold chose for each part of the target, the best first.
-FoldRecipes = dict[str | None, list[Recipe]]
+# The configurations that one fold chose for each part of the target, each with its weight.
+FoldRecipes = dict[str | None, list[tuple[Configuration, float]]]
 _EVERYTHING: Variant = ("all", "")
 
 
@@ -49,7 +49,7 @@ def ablate(
     }
     kept = runner.resume(stage, jobs, journal)
     predictions = [
-        {(figure, group): unpacked_predictions(given) for figure, group, given in fold["predictions"]}
+        {(figure, group): unpack_predictions(given) for figure, group, given in fold["predictions"]}
         for fold in kept
     ]
 
@@ -68,9 +68,11 @@ def ablate(
 
 
 def _kept(
-    plan: Plan, fold: OuterFold, values: pd.DataFrame, recipes: FoldRecipes, logbook: Logbook
+    plan: Plan, fold: OuterFold, values: pd.DataFrame, recipes: FoldRecipes, checkpoint: Checkpoint
 ) -> dict[str, Any]:
-    return logbook.result(partial(_retrain, replace(plan, data=plan.data.with_values(values)), fold, recipes))
+    return checkpoint.result(
+        "ablation", partial(_retrain, replace(plan, data=plan.data.with_values(values)), fold, recipes)
+    )
 
 
 def _retrain(plan: Plan, fold: OuterFold, recipes: FoldRecipes) -> dict[str, Any]:
@@ -78,11 +80,11 @@ def _retrain(plan: Plan, fold: OuterFold, recipes: FoldRecipes) -> dict[str, Any
     base = train.kind.chance(train.labels, len(test)).base
 
     def by_the_model(columns: Iterable[str]) -> Predictions:
-        parts = [
-            InnerValidation(part, plan.scheme, fold.seed).fit(*recipes[name])
-            for name, part in train.select(columns).parts().items()
-        ]
-        return Predictor.joined(parts, train.kind).predict(test.features, base)
+        parts = []
+        for name, part in train.select(columns).parts().items():
+            configurations, weights = zip(*recipes[name], strict=True)
+            parts.append(InnerValidation(part, plan.scheme, fold.seed).fit(*configurations, weights=weights))
+        return AveragingEnsemble.join(parts, train.kind).predict(test.features, base)
 
     found = {_EVERYTHING: by_the_model(train.features)}
     for group in train.group_names:
@@ -94,4 +96,4 @@ def _retrain(plan: Plan, fold: OuterFold, recipes: FoldRecipes) -> dict[str, Any
             if train.series.intersection(own)
             else predict_with_one_learner(train.select(own), test.features, plan.scheme, fold.seed)
         )
-    return {"predictions": [(*key, packed_predictions(given)) for key, given in found.items()]}
+    return {"predictions": [(*key, pack_predictions(given)) for key, given in found.items()]}

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.arrays import Floats, mean_of_known, ratio
-from gazeload_pipelines.execution.journal import Journal, no_journal
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.feature_shap import ShapValues
 from gazeload_pipelines.explain.shapley import MOST_EXACT_GROUPS, shapley_shares
-from gazeload_pipelines.search.choice import Tuned
+from gazeload_pipelines.search.choice import Tuned, check_failures
+from gazeload_pipelines.search.objective import scorer_value
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.search.setting_importance import setting_importance
 from gazeload_pipelines.targets.metrics import Predictions
@@ -29,7 +31,7 @@ from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.outer_folds import FoldResult, gather, gather_predictions, run_folds
 from gazeload_pipelines.validation.permutation import null_scores, p_value
 from gazeload_pipelines.validation.plan import OuterFold, Plan
-from gazeload_pipelines.validation.search_tables import feature_trial_table, trial_table
+from gazeload_pipelines.validation.search_tables import feature_trial_table, study_table, trial_table
 
 SHAPLEY_PREFIX, GAIN_PREFIX = "shapley__", "gain__"
 
@@ -51,6 +53,7 @@ class Evaluation:
     importance: pd.DataFrame
     folds: pd.DataFrame
     trials: pd.DataFrame
+    studies: pd.DataFrame
     shap: ShapValues | None
     final: Tuned
     feature_trials: pd.DataFrame | None
@@ -58,8 +61,11 @@ class Evaluation:
     fold_features: list[pd.DataFrame]
 
 
-def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_journal) -> Evaluation:
+def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = Checkpoint) -> Evaluation:
     results, final = run_folds(plan, search, runner, journal)
+    searches: list[FoldResult | Tuned] = [*results, final]
+    trials = trial_table(plan, [searched.trials for searched in searches])
+    check_failures(trials)
     null = null_scores(plan, search, runner, journal)
     bootstrap = bootstrap_of(plan)
     model = gather_predictions(plan, [result.predictions for result in results])
@@ -71,6 +77,9 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
     gains = gather(plan, [result.gains for result in results])
     folds = _fold_table(plan, results)
     metrics = _metrics(plan, bootstrap, model, baselines)
+    if search.metric:
+        value = np.mean([_scorer_value(search.metric, plan.data, given) for given in model])
+        metrics["search_metric"] = {"name": search.metric, "value": float(value)}
     metrics["one_class_folds"] = {
         side: folds.loc[folds[f"one_class_{side}"], "held_out"].tolist() for side in ("train", "test")
     }
@@ -80,7 +89,6 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
     if len(null):
         observed = metrics[plan.data.kind.verdict_metric]
         metrics["permutation"] = {"p_value": p_value(observed, null), "null_scores": null.tolist()}
-    searches: list[FoldResult | Tuned] = [*results, final]
     own = [_own_features(plan, fold, one) for fold, one in zip(plan.folds, results, strict=True)]
     rows, shap = _row_keys(plan), None if plan.data.series else _shap(plan, results, own)
     if shap:
@@ -101,13 +109,27 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = no_j
         contributions=rows.join(by_group),
         importance=_importance(plan, results, bootstrap, shapley, gains),
         folds=folds,
-        trials=trial_table(plan, [one.trials for one in searches]),
+        trials=trials,
+        studies=study_table(plan, [[*searched.feature_trials, *searched.trials] for searched in searches]),
         shap=shap,
         final=final,
         feature_trials=feature_trial_table(plan, [one.feature_trials for one in searches]),
-        setting_importance=setting_importance([one.trials for one in searches]),
+        setting_importance=setting_importance([one.trials for one in searches], bool(search.metric)),
         fold_features=own,
     )
+
+
+def _scorer_value(metric: str, data: Dataset, given: Predictions) -> float:
+    """Apply a scorer to the held-out predictions. With classes, it is the mean of each against the others."""
+    if not data.kind.outputs:
+        return scorer_value(metric, data.kind, data.labels, given.scores, given.predicted)
+    values = [
+        scorer_value(
+            metric, part.kind, part.labels, given.scores[:, number], (given.predicted == number + 1) * 1.0
+        )
+        for number, part in enumerate(data.parts().values())
+    ]
+    return float(np.mean(values))
 
 
 def _own_features(plan: Plan, fold: OuterFold, result: FoldResult) -> pd.DataFrame:

@@ -11,18 +11,20 @@ import pandas as pd
 from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.remeasuring import FeatureChoice
-from gazeload_pipelines.execution.journal import FINAL_SEARCH, Journal, Logbook, packed, unpacked
+from gazeload_pipelines.execution.checkpoint import FINAL_SEARCH, Checkpoint, Journal, pack, unpack
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.feature_shap import most_explained_rows, shap_values
 from gazeload_pipelines.explain.shapley import GroupGame, group_impurity, typical_rows
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.families.undersampled import PAPER
-from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.models.averaging import AveragingEnsemble
 from gazeload_pipelines.search.choice import Tuned, search_models
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import (
+    CHANCE,
     Baseline,
+    DerivedBaseline,
     registered_baselines,
 )
 from gazeload_pipelines.validation.baselines.context import CONTEXT_WITH_GAZE
@@ -56,19 +58,19 @@ class FoldResult:
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {
-            "predictions": packed_predictions(self.predictions),
-            "baselines": [(name, packed_predictions(given)) for name, given in self.baselines.items()],
-            "shap": list(map(packed, self.shap)),
-            **{name: packed(vars(self)[name]) for name in _ARRAYS},
+            "predictions": pack_predictions(self.predictions),
+            "baselines": [(name, pack_predictions(given)) for name, given in self.baselines.items()],
+            "shap": list(map(pack, self.shap)),
+            **{name: pack(vars(self)[name]) for name in _ARRAYS},
         }
 
     @classmethod
     def from_json(cls, kept: dict[str, Any]) -> "FoldResult":
         arrays: dict[str, Any] = {
-            "predictions": unpacked_predictions(kept["predictions"]),
-            "baselines": {name: unpacked_predictions(given) for name, given in kept["baselines"]},
-            "shap": list(map(unpacked, kept["shap"])),
-            **{name: unpacked(kept[name]) for name in _ARRAYS},
+            "predictions": unpack_predictions(kept["predictions"]),
+            "baselines": {name: unpack_predictions(given) for name, given in kept["baselines"]},
+            "shap": list(map(unpack, kept["shap"])),
+            **{name: unpack(kept[name]) for name in _ARRAYS},
         }
         return cls(**kept | arrays)
 
@@ -76,7 +78,7 @@ class FoldResult:
 def run_folds(plan: Plan, search: Search, runner: Runner, journal: Journal) -> tuple[list[FoldResult], Tuned]:
     """The folds' results, and the same search run on all rows. None of that one's scores is reported."""
     families, baselines = families_for(search, plan.data), _baselines_for(plan.data)
-    jobs: dict[str, Callable[[Logbook], Any]] = {
+    jobs: dict[str, Callable[[Checkpoint], Any]] = {
         FINAL_SEARCH: partial(
             search_models, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed)
         ),
@@ -87,15 +89,18 @@ def run_folds(plan: Plan, search: Search, runner: Runner, journal: Journal) -> t
 
 
 def _baselines_for(data: Dataset) -> list[Baseline]:
-    return [one for one in (*registered_baselines(), CONTEXT_WITH_GAZE) if one.inputs(data) is not None]
+    offered = [*registered_baselines(), CONTEXT_WITH_GAZE]
+    if data.is_plain:
+        offered = [rival for rival in offered if rival.name == CHANCE or isinstance(rival, DerivedBaseline)]
+    return [rival for rival in offered if rival.inputs(data) is not None]
 
 
-def packed_predictions(given: Predictions) -> list[str]:
-    return [packed(part) for part in vars(given).values() if part is not None]
+def pack_predictions(given: Predictions) -> list[str]:
+    return [pack(part) for part in vars(given).values() if part is not None]
 
 
-def unpacked_predictions(kept: list[str]) -> Predictions:
-    return Predictions(*map(unpacked, kept))
+def unpack_predictions(kept: list[str]) -> Predictions:
+    return Predictions(*map(unpack, kept))
 
 
 def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
@@ -119,13 +124,17 @@ def rows_to_explain(plan: Plan, fold: OuterFold, most: int) -> Ints:
 
 
 def predict_fold(
-    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook | None = None
+    plan: Plan,
+    fold: OuterFold,
+    families: Sequence[Family],
+    search: Search,
+    checkpoint: Checkpoint | None = None,
 ) -> tuple[Tuned, Predictions]:
     data = plan.data.normed_on(fold.train)
-    tuned = search_models(data.take(fold.train), plan.scheme, families, search, fold.seed, logbook)
+    tuned = search_models(data.take(fold.train), plan.scheme, families, search, fold.seed, checkpoint)
     base = data.kind.chance(data.labels[fold.train], len(fold.test)).base
     test = data.take(fold.test).remeasured(tuned.feature_choice)
-    return tuned, tuned.predictor.predict(test.features, base)
+    return tuned, tuned.ensemble.predict(test.features, base)
 
 
 def _run_fold(
@@ -134,16 +143,16 @@ def _run_fold(
     families: Sequence[Family],
     search: Search,
     baselines: Sequence[Baseline],
-    logbook: Logbook,
+    checkpoint: Checkpoint,
 ) -> dict[str, Any]:
     def compute() -> dict[str, Any]:
-        tuned, predictions = predict_fold(plan, fold, families, search, logbook)
+        tuned, predictions = predict_fold(plan, fold, families, search, checkpoint)
         data = plan.data.normed_on(fold.train).remeasured(tuned.feature_choice)
         train, test = data.take(fold.train), data.take(fold.test)
-        predictor, names = tuned.predictor, train.group_names
+        ensemble, names = tuned.ensemble, train.group_names
         explained = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS)
-        rows, background = test.features.iloc[explained], typical_rows(predictor, train, fold.seed)
-        game = GroupGame.play(predictor, rows, background, train.groups, names, fold.seed)
+        rows, background = test.features.iloc[explained], typical_rows(ensemble, train, fold.seed)
+        game = GroupGame.play(ensemble, rows, background, train.groups, names, fold.seed)
         shapley, gains = np.full((2, len(test), len(names)), np.nan)
         shapley[explained], gains[explained] = (
             game.contributions(),
@@ -154,30 +163,30 @@ def _run_fold(
             baselines={one.name: one.predict(train, test, plan.scheme, fold.seed) for one in baselines},
             shapley=shapley,
             gains=gains,
-            shap=[] if train.series else _shap(replace(plan, data=data), fold, predictor, background),
-            impurity=group_impurity(predictor, train.groups, names),
-            paper_impurity=_paper_impurity(predictor, train, search),
-            threshold=getattr(predictor.decision, "threshold", None),
+            shap=[] if train.series else _shap(replace(plan, data=data), fold, ensemble, background),
+            impurity=group_impurity(ensemble, train.groups, names),
+            paper_impurity=_paper_impurity(ensemble, train, search),
+            threshold=getattr(ensemble.decision, "threshold", None),
             recipes=tuned.recipes,
             trials=tuned.trials,
             feature_choice=tuned.feature_choice,
             feature_trials=tuned.feature_trials,
         ).to_json()
 
-    return logbook.result(compute)
+    return checkpoint.result(("fold", search.trials, search.seconds), compute)
 
 
-def _paper_impurity(predictor: Predictor, train: Dataset, search: Search) -> dict[str, float]:
+def _paper_impurity(ensemble: AveragingEnsemble, train: Dataset, search: Search) -> dict[str, float]:
     if search.models != (PAPER,):
         return {}
     groups = train.paper_groups
     names = list(dict.fromkeys(groups.values()))
-    shares = group_impurity(predictor, groups, names)
+    shares = group_impurity(ensemble, groups, names)
     # A fold whose training labels are all alike has no trees.
     return {} if np.isnan(shares).any() else dict(zip(names, shares.tolist(), strict=True))
 
 
-def _shap(plan: Plan, fold: OuterFold, predictor: Predictor, background: pd.DataFrame) -> list[Floats]:
-    explained = rows_to_explain(plan, fold, most_explained_rows(predictor, background.shape[1]))
-    found = shap_values(predictor, plan.data.features.iloc[fold.test[explained]], background)
+def _shap(plan: Plan, fold: OuterFold, ensemble: AveragingEnsemble, background: pd.DataFrame) -> list[Floats]:
+    explained = rows_to_explain(plan, fold, most_explained_rows(ensemble, background.shape[1]))
+    found = shap_values(ensemble, plan.data.features.iloc[fold.test[explained]], background)
     return [explained.astype(float), found.values, found.base]

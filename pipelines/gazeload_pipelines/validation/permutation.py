@@ -10,21 +10,21 @@ import pandas as pd
 
 from gazeload_base.arrays import Floats, derive_seed
 from gazeload_pipelines.data.identities import FAMILY, PLACE, READER, ROW, TASK, TRIAL, label_units
-from gazeload_pipelines.execution.journal import Journal, Logbook, no_journal
+from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.outer_folds import (
     gather_predictions,
-    packed_predictions,
+    pack_predictions,
     predict_fold,
-    unpacked_predictions,
+    unpack_predictions,
 )
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
 
-def null_scores(plan: Plan, search: Search, runner: Runner, journal: Journal = no_journal) -> Floats:
+def null_scores(plan: Plan, search: Search, runner: Runner, journal: Journal = Checkpoint) -> Floats:
     """The verdict's metric in each shuffled study."""
     families, data, seed = families_for(search, plan.data), plan.data, plan.validation.seed
     # Folds are dealt by the labels, so each shuffled study gets its own.
@@ -80,12 +80,13 @@ def _varies_within(labels: Floats, block: pd.Series) -> bool:
 
 
 def _kept_predictions(
-    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, logbook: Logbook
+    plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, checkpoint: Checkpoint
 ) -> Predictions:
-    kept = logbook.result(
-        lambda: {"predictions": packed_predictions(predict_fold(plan, fold, families, search, logbook)[1])}
+    kept = checkpoint.result(
+        ("fold", search.trials, search.seconds),
+        lambda: {"predictions": pack_predictions(predict_fold(plan, fold, families, search, checkpoint)[1])},
     )
-    return unpacked_predictions(kept["predictions"])
+    return unpack_predictions(kept["predictions"])
 
 
 def _score(plan: Plan, per_fold: Sequence[Predictions]) -> float:

@@ -1,4 +1,4 @@
-"""The trials of a study's searches as tables. The final search has no repeat or fold."""
+"""The trials of a run's searches as tables. The final search has no repeat or fold."""
 
 import json
 from collections.abc import Sequence
@@ -11,21 +11,14 @@ from gazeload_pipelines.validation.plan import Plan
 
 # The trials of each fold's search, and last those of the final one.
 Searches = Sequence[Sequence[dict[str, Any]]]
-_OF_A_TRIAL = [
-    "trial",
-    "state",
-    "inner_loss",
-    "chosen",
-    "model",
-    "k_features",
-    "undersample",
-    "params",
-    "error",
-]
+_OUTCOME = ["trial", "state", "inner_loss", "chosen"]
+_RECIPE = ["model", "k_features", "undersample", "params"]
 
 
 def trial_table(plan: Plan, searches: Searches) -> pd.DataFrame:
-    columns = [CLASS] * (len(plan.data.parts()) > 1) + _OF_A_TRIAL
+    columns = [*_OUTCOME, *_RECIPE, "error", "value", "weight"]
+    if plan.data.kind.outputs:
+        columns.insert(0, CLASS)
     return _table(plan, searches, columns, "params").astype({"k_features": "Int64"})
 
 
@@ -34,13 +27,21 @@ def feature_trial_table(plan: Plan, searches: Searches) -> pd.DataFrame | None:
     return table if len(table) else None
 
 
-def _table(plan: Plan, searches: Searches, columns: list[str], as_json: str) -> pd.DataFrame:
-    places = [*({"repeat": fold.repeat, "fold": fold.number} for fold in plan.folds), {}]
+def study_table(plan: Plan, searches: Searches) -> pd.DataFrame:
+    """List the Optuna studies that hold these trials, of models or of a `group`'s feature settings."""
+    table = _table(plan, searches, [CLASS, "group", "study_name"]).drop_duplicates(ignore_index=True)
+    return table.drop(columns=[name for name in (CLASS, "group") if table[name].isna().all()])
+
+
+def _table(plan: Plan, searches: Searches, columns: list[str], *as_json: str) -> pd.DataFrame:
+    places: list[dict[str, Any]] = [
+        *({"repeat": fold.repeat, "fold": fold.number} for fold in plan.folds),
+        {},
+    ]
     records = [
-        {**place, **trial, as_json: json.dumps(trial[as_json])}
+        place | trial | {name: json.dumps(trial[name]) for name in as_json}
         for place, trials in zip(places, searches, strict=True)
         for trial in trials
     ]
-    return pd.DataFrame(records, columns=["repeat", "fold", *columns]).astype(
-        {"repeat": "Int64", "fold": "Int64"}
-    )
+    table = pd.DataFrame(records, columns=["repeat", "fold", *columns])
+    return table.astype({"repeat": "Int64", "fold": "Int64"})

@@ -67,9 +67,9 @@ def tune(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="A family to search; repeat for more. Default: gaussian-process, lightgbm, "
-            "lasso, logistic (ridge for a number), extra-trees and xgboost, which together are tabular. "
-            "Also: time-and-code, random-forest, composite, tree, paper, "
+            help="A family to search; repeat for more. Default: gaussian-process, lightgbm, lasso, "
+            "composite, kernel, extra-trees, splines, xgboost, logistic (ridge for a number) and mlp, which "
+            "together are tabular. Also: time-and-code, random-forest, tree, paper, "
             "and for trials sequence, sequence-fixations, sequence-code, "
             "sequence-features, fritz, al-madi, harada.",
         ),
@@ -79,6 +79,14 @@ def tune(
     trials: Annotated[int | None, typer.Option(help="Optuna trials in each fold. Default: 12.")] = None,
     seconds: Annotated[
         float | None, typer.Option(help="Start no further trial in a fold after this long.")
+    ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SCORER",
+            help="The scikit-learn scorer that judges trials, such as roc_auc. Default: the log loss, or "
+            "for a number the squared error.",
+        ),
     ] = None,
     tune_features: Annotated[
         bool,
@@ -100,9 +108,11 @@ def tune(
         str,
         typer.Option(
             metavar="RULE|NUMBER",
-            help="Above which score a row is predicted positive: balanced, f1, accuracy, or a number.",
+            help="Above which score a row is predicted positive: balanced, f1, accuracy, or a number. "
+            "Default: balanced, unless --metric is an F1 or the accuracy.",
+            show_default=False,
         ),
-    ] = "balanced",
+    ] = "auto",
     participant: ParticipantOption = "participant",
     task: TaskOption = "task",
     family: FamilyOption = "family",
@@ -142,6 +152,7 @@ def tune(
         encoders=encoder or (),
         threshold=threshold,
         tune_features=tune_features,
+        metric=metric,
     )
     columns = columns_of(participant, task, family, key, group, exclude, dwell)
     with progress_bars() as progress:

@@ -31,7 +31,8 @@ class Columns:
     """How to read a feature table that gazeload did not make.
 
     Args:
-        participant: The table's name for the column of participants.
+        participant: The table's name for the column of participants. In a table without tasks or gaze, it
+            may be any column whose rows are to be held out together.
         task: Its name for the column of tasks.
         family: Its name for the column that says which tasks are variants of one another.
         keys: The columns that tell the rows of one trial apart, where that is not `line` or `fragment`.
@@ -87,6 +88,11 @@ def typed_feature_table(
     fault. Until then, a faulty one is text.
     """
     keys = typed_keys(raw, extra_keys)
+    return in_key_order(typed_beside(keys, raw, labels), list(keys))
+
+
+def typed_beside(keys: pd.DataFrame, raw: RawTable, labels: Sequence[str]) -> pd.DataFrame:
+    """Type a table's other columns, and put them beside its keys."""
     columns = {}
     for column in raw.frame.columns.drop(keys.columns, errors="ignore"):
         if column in labels:
@@ -95,7 +101,7 @@ def typed_feature_table(
             columns[column] = feature_column(raw, column)
         else:
             columns[column] = _possible_feature(raw, column)
-    return in_key_order(pd.concat([keys, pd.DataFrame(columns, index=keys.index)], axis=1), list(keys))
+    return pd.concat([keys, pd.DataFrame(columns, index=keys.index)], axis=1)
 
 
 def _possible_feature(raw: RawTable, column: str) -> pd.Series:
@@ -132,6 +138,11 @@ def typed_keys(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
     raw.reject_duplicates(
         keys, f"Remove one of them, or name the column that tells them apart with {argument('Columns.keys')}."
     )
+    return with_families(keys, raw)
+
+
+def with_families(keys: pd.DataFrame, raw: RawTable) -> pd.DataFrame:
+    """Add each task's family to the keys, where the table names any."""
     if "family" in raw:
         named = raw.text("family")
         keys["family"] = named.groupby(keys["task"]).transform("first").fillna(keys["task"])

@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.features.given_tables import feature_column
 from gazeload.files.raw_table import RawTable
 from gazeload_base.arrays import Flags
-from gazeload_features.core.levels import PARTICIPANT, key_columns
+from gazeload_features.core.levels import PARTICIPANT, ROW, key_columns
 from gazeload_features.core.relative import TRIAL_ROWS, modelled_names, relative_features
 from gazeload_pipelines.data.dataset import HISTORY_COLUMNS, HISTORY_GROUP, TIME_GROUP
 from gazeload_pipelines.data.identities import PLACE, identities
@@ -47,6 +47,9 @@ class Inputs:
     def keys(self, table: pd.DataFrame) -> list[str]:
         within_trial = [] if self.level == PARTICIPANT else self.extra_keys
         return list(dict.fromkeys([*key_columns(self.level, table.columns), *within_trial]))
+
+    def result_keys(self, results: pd.DataFrame) -> list[str]:
+        return [ROW] if self.level == ROW else self.keys(results)
 
     def derived_from(self, column: str) -> list[str]:
         is_absolute = column in self.text or self.groups.get(column) in self.absolute_groups

@@ -12,7 +12,7 @@ from gazeload_base.listing import some_trials
 from gazeload_features.core.courses import Course
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_pipelines.data.series import DURATION, FIXATED, POSITION, as_cells
-from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.models.averaging import AveragingEnsemble
 
 
 def only_trial(study: Study, participant: str | None, task: str | None) -> Study:
@@ -29,7 +29,7 @@ def only_trial(study: Study, participant: str | None, task: str | None) -> Study
     return replace(study, fixations=chosen)
 
 
-def attribute_words(predictor: Predictor, features: pd.DataFrame, course: Course) -> pd.DataFrame:
+def attribute_words(ensemble: AveragingEnsemble, features: pd.DataFrame, course: Course) -> pd.DataFrame:
     """A word's fixations are taken out, and the others stretched over their time.
 
     The length and any trial features stay as they are, or every word would just show how long it was read.
@@ -45,7 +45,7 @@ def attribute_words(predictor: Predictor, features: pd.DataFrame, course: Course
     variants = features.iloc[np.zeros(len(kept), dtype=int)]
     for name in {FIXATED, POSITION, DURATION} & set(features):
         variants[name] = as_cells([features[name].iloc[0][steps] for steps in kept])
-    scores, attribution = predictor.score(variants), np.zeros(len(words))
+    scores, attribution = ensemble.score(variants), np.zeros(len(words))
     scores = scores if scores.ndim == 1 else scores[:, scores[0].argmax()]
     attribution[removed] = scores[0] - scores[1:]
     return words.drop(columns=[] if any(course.files) else "file").assign(

@@ -13,7 +13,7 @@ from gazeload.study.folder import Study
 from gazeload_base.findings import Finding
 from gazeload_base.listing import some, trials_in
 from gazeload_features.core.clocks import usual_interval
-from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.levels import ROW, TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_pipelines.data.dataset import CODE_GROUP
 
@@ -125,6 +125,8 @@ def _of_gaze(inputs: Inputs) -> list[str]:
 
 def _trial_marks(table: pd.DataFrame, inputs: Inputs) -> pd.Series:
     """Another study has a "P01" too, so a trial is known by its ids together with its reading time."""
+    if inputs.level == ROW:
+        return pd.Series([key_of(*row)[:12] for row in inputs.features(table).astype("str").to_numpy()])
     ids = [name for name in TRIAL_KEYS if name in inputs.keys(table)]
     telling = table[[inputs.dwell] if inputs.dwell else _of_gaze(inputs)[:1]].astype(float).sum(axis=1)
     by_trial = telling.groupby([table[name] for name in ids])

@@ -128,9 +128,7 @@ class Model:
             A row for each word of the code, with its place, its `fixations` and their `duration_ms`. Its
             `attribution` is the trial's score less the score without those fixations.
         """
-        if POSITION not in (
-            name for part in self.trained.predictor.components for name in part.encoder.series
-        ):
+        if POSITION not in (name for part in self.trained.ensemble.models for name in part.encoder.series):
             raise InputError(
                 "Only a sequence model that reads the gaze can explain words. Tune with "
                 f"{argument('Search.models', 'sequence')}, or have this model's scores explained by their "
@@ -138,7 +136,7 @@ class Model:
             )
         rows = self.trained.reader.read(data, None, (participant, task))
         return attribute_words(
-            self.trained.predictor, self.trained.inputs.features(rows.table), rows.courses[0]
+            self.trained.ensemble, self.trained.inputs.features(rows.table), rows.courses[0]
         )
 
     def save(self, folder: PathArg) -> None:

@@ -42,7 +42,26 @@ def _from_format_2(manifest: Manifest) -> Manifest:
 
 
 def _from_format_3(manifest: Manifest) -> Manifest:
-    """It did not know which trials are whole, nor its features' typical sizes."""
+    """It did not know which trials are whole, nor its features' typical sizes, and it held no pipelines."""
     if familiar := manifest["familiar"]:
         manifest["familiar"] = familiar | {"typical_sizes": {}}
+    for component in manifest["predictor"]["components"]:
+        _with_pipeline_steps(component)
     return manifest | {"whole_marks": None}
+
+
+def _with_pipeline_steps(component: Manifest) -> None:
+    """Tell a component's encoder, selector and ensemble, of which only its members' columns were kept."""
+    encoder, members = component["encoder"], component["members"]
+    columns = dict.fromkeys([*encoder["fills"], *encoder["flagged"], *encoder["categories"]])
+    encoder.update(type="normal-scores" if "knots" in encoder else "table", columns=list(columns), scales={})
+    component.update(history=encoder["history"], selector=None)
+    if not members or members[0]["file"].endswith((".json", ".npz")):
+        return
+    if members[0].get("by_step"):
+        component["by_step"] = True
+    elif len(members) > 1 or members[0]["votes"]:
+        component["undersampling"] = {"k_features": None, "voting": "hard" if members[0]["votes"] else "soft"}
+    else:
+        selected = members[0]["columns"]
+        component["selector"] = {"type": "correlation", "params": {"k": len(selected)}, "columns": selected}

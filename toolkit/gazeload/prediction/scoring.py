@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from gazeload.features.given_tables import ONE_TASK
+from gazeload.features.plain_tables import with_row_numbers
 from gazeload.features.pooling import TaskNorms
 from gazeload.modelling.feature_titles import measure_titles
 from gazeload.prediction.rows import Rows
@@ -20,7 +21,7 @@ from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding, sentences
 from gazeload_base.listing import some
 from gazeload_base.policy import heed, listening, warn
-from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
+from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS
 from gazeload_features.core.relative import TRIAL_ROWS
 from gazeload_features.core.trial_runs import in_trials
 from gazeload_pipelines.explain.feature_shap import BASE, ShapValues, shap_values
@@ -65,7 +66,7 @@ class Scored:
     def given(self) -> pd.DataFrame:
         """The rows that have a score, by their key and without their warnings."""
         given = self.table.dropna(subset="score").drop(columns="warning", errors="ignore")
-        return given.sort_values(self.model.inputs.keys(given))
+        return given.sort_values(self.model.inputs.result_keys(given))
 
     def like(self, data: object) -> pd.DataFrame:
         """Return the scores, with the rows and the index of `data` if that is a DataFrame of features."""
@@ -84,7 +85,7 @@ class Scored:
 
     @property
     def threshold(self) -> float | None:
-        return getattr(self.model.predictor.decision, "threshold", None)
+        return getattr(self.model.ensemble.decision, "threshold", None)
 
     @property
     def measures(self) -> dict[str, str]:
@@ -115,6 +116,8 @@ def score_rows(model: Trained, data: DataArg, asked: Asked, earlier: Sequence[Fi
     keys = model.inputs.keys(read)
     table = withheld(read[keys].join(table), keys, has_error | is_withheld(doubts, len(read)))
     table = with_warnings(table, findings, doubts)
+    if model.level == ROW:
+        table = with_row_numbers(table)
     table.attrs = {"warnings": warnings, "notes": notes}
     in_training = model.familiar.recognised(read, model.inputs) if model.familiar else None
     return Scored(model, table, warnings, notes, rows, in_training, shap)
@@ -162,11 +165,11 @@ def _screened(
 def _explained_scores(
     model: Trained, features: pd.DataFrame, asked: Asked
 ) -> tuple[pd.DataFrame, ShapValues | None]:
-    predictor, background, kind, shap = model.predictor, model.background, model.kind, None
-    table = pd.DataFrame(kind.columns(predictor.predict(features)))
+    ensemble, background, kind, shap = model.ensemble, model.background, model.kind, None
+    table = pd.DataFrame(kind.columns(ensemble.predict(features)))
     if asked.contributions and background:
-        table = table.join(background.contributions(predictor, features))
+        table = table.join(background.contributions(ensemble, features))
     if asked.shap and background:
-        shap = shap_values(predictor, features, background.rows, kind.outputs)
+        shap = shap_values(ensemble, features, background.rows, kind.outputs)
         table = table.join(shap.reported().table().drop(columns=[BASE] * (BASE in table)))
     return table, shap

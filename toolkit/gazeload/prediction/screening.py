@@ -9,16 +9,16 @@ import pandas as pd
 
 from gazeload.modelling.inputs import Inputs
 from gazeload.prediction.familiar import Familiar
-from gazeload.prediction.units import in_other_unit
+from gazeload.prediction.units import FEWEST_VALUES, in_other_unit
 from gazeload.prediction.whole_trials import is_shown_whole, states_its_count
 from gazeload.study.label_values import class_key
 from gazeload_base.arguments import argument
 from gazeload_base.arrays import Flags, Floats
 from gazeload_base.listing import some
-from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
+from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS
 from gazeload_features.core.relative import TRIAL_ROWS
 from gazeload_pipelines.data.dataset import CODE_GROUP
-from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.models.averaging import AveragingEnsemble
 
 # Features matter to a model if they account for this share of the variance of its scores.
 _NOTABLE_SHARE = 0.1
@@ -49,7 +49,7 @@ class Screening:
     """
 
     inputs: Inputs
-    predictor: Predictor
+    ensemble: AveragingEnsemble
     familiar: Familiar | None
     whole_marks: Collection[str] | None
     references: pd.DataFrame | None
@@ -58,7 +58,7 @@ class Screening:
     @cached_property
     def sources(self) -> set[str]:
         """The features that reach a learner."""
-        return {name for component in self.predictor.components for name in component.sources}
+        return {name for component in self.ensemble.models for name in component.sources}
 
     def usual_values(self) -> dict[str, float | str]:
         """Make up a value for each feature that is within what the model knows."""
@@ -143,6 +143,10 @@ class Screening:
             f"first is about {example:.4g}, and was {least:.4g} to {greatest:.4g}."
         )
         is_flagged = flagged.any(axis=1).to_numpy()
+        # Nothing is known of what a plain table measures, so a few far values may well be right.
+        if self.inputs.level == ROW and is_flagged.sum() < max(FEWEST_VALUES, len(table) / 2):
+            yield Doubt(is_flagged, reason, withholds=False)
+            return
         matters = is_flagged.copy()
         matters[is_flagged] = self._moves_score(features[is_flagged], flagged.loc[is_flagged, names])
         yield Doubt(matters, f"{reason} Convert them, or give {argument('despite_errors')}.")
@@ -167,7 +171,7 @@ class Screening:
         return set(self.whole_marks or ())
 
     def _categories(self, column: str) -> list[str]:
-        encoders = [component.encoder for component in self.predictor.components]
+        encoders = [component.encoder for component in self.ensemble.models]
         return sorted({name for encoder in encoders for name in encoder.categories_.get(column, ())})
 
     def _relied_on(self) -> list[str]:
@@ -202,4 +206,4 @@ class Screening:
 
     def _scores(self, features: pd.DataFrame) -> Floats:
         """Score the rows. The result has the shape (rows, outputs)."""
-        return self.predictor.score(features).reshape(len(features), -1)
+        return self.ensemble.score(features).reshape(len(features), -1)

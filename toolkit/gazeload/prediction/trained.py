@@ -24,8 +24,8 @@ from gazeload.prediction.screening import Screening
 from gazeload.prediction.study_memory import Extraction
 from gazeload.runtime.code_identity import library_versions
 from gazeload_base.errors import StoreError
-from gazeload_pipelines.models.predictor import Predictor
-from gazeload_pipelines.models.storage import load_predictor, save_predictor
+from gazeload_pipelines.models.averaging import AveragingEnsemble
+from gazeload_pipelines.models.storage import load_ensemble, save_ensemble
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
 _FORMAT = 4
@@ -42,7 +42,7 @@ class Trained:
 
     target: Target
     inputs: Inputs
-    predictor: Predictor
+    ensemble: AveragingEnsemble
     extraction: Extraction | None
     familiar: Familiar | None
     background: Background | None
@@ -62,7 +62,7 @@ class Trained:
     @property
     def libraries(self) -> dict[str, str]:
         """The installed versions of the libraries that it needs."""
-        return library_versions(self.predictor.libraries)
+        return library_versions(self.ensemble.libraries)
 
     @property
     def needs(self) -> str:
@@ -80,7 +80,7 @@ class Trained:
     def screening(self) -> Screening:
         references = self.background.rows if self.background else None
         gaps = pd.DataFrame() if references is None else references.isna()
-        return Screening(self.inputs, self.predictor, self.familiar, self.whole_marks, references, gaps)
+        return Screening(self.inputs, self.ensemble, self.familiar, self.whole_marks, references, gaps)
 
     def write(self, folder: Path) -> None:
         manifest = {
@@ -88,7 +88,7 @@ class Trained:
             "target": asdict(self.target),
             "inputs": asdict(self.inputs),
             "extraction": self.extraction and self.extraction.to_json(),
-            "predictor": save_predictor(self.predictor, folder),
+            "predictor": save_ensemble(self.ensemble, folder),
             "familiar": self.familiar and asdict(self.familiar),
             "background_groups": self.background and self.background.groups,
             "search": self.search,
@@ -110,7 +110,7 @@ class Trained:
                     "Upgrade gazeload."
                 )
             manifest = upgraded_manifest(manifest)
-            predictor = load_predictor(manifest["predictor"], folder, kind_named(manifest["target"]["kind"]))
+            ensemble = load_ensemble(manifest["predictor"], folder, kind_named(manifest["target"]["kind"]))
             inputs, background = Inputs(**manifest["inputs"]), None
             if groups := manifest["background_groups"]:
                 background = Background(read_with_series(folder / _BACKGROUND, inputs.series), groups)
@@ -121,7 +121,7 @@ class Trained:
         return cls(
             Target(**manifest["target"]),
             inputs,
-            predictor,
+            ensemble,
             manifest["extraction"] and Extraction.from_json(manifest["extraction"]),
             manifest["familiar"] and Familiar(**manifest["familiar"]),
             background,

@@ -8,7 +8,7 @@ from gazeload_features.core.levels import PARTICIPANT
 # A value is in another unit beyond its training range by the ratio of that range's ends, within these limits.
 _LEAST_FACTOR, _GREATEST_FACTOR = 5, 100
 # So are this many distinct values, if each is smaller than the training median by this factor.
-_FEWEST_VALUES, _SMALL_FACTOR = 8, 10
+FEWEST_VALUES, _SMALL_FACTOR = 8, 10
 
 
 def typical_sizes(features: pd.DataFrame) -> dict[str, float]:
@@ -36,7 +36,7 @@ def in_other_unit(
         is_mostly_far_out = far_out > by_group.transform("count") / 2
         is_small = by_group.transform("max") < small[suspects]
         for name in suspects[is_small.any()]:
-            is_small[name] &= by_group[name].transform("nunique") >= _FEWEST_VALUES
+            is_small[name] &= by_group[name].transform("nunique") >= FEWEST_VALUES
         flagged[suspects] |= is_mostly_far_out | is_small
     return flagged
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gazeload.pages.wording import LEVEL, YES, counted, listed
+from gazeload_features.core.levels import ROW
 from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
 Metrics = Mapping[str, Any]
@@ -30,7 +31,21 @@ def what_was_predicted(study: Metrics) -> str:
     return f"The label to predict is '{study['target']}'{rule}.{meaning}"
 
 
+def new_unit(study: Metrics) -> str:
+    """Name what is held out: by the scheme, or for a plain table by the column that groups its rows."""
+    if study["level"] == ROW:
+        return study["grouped_by"] or ROW
+    return study["scheme"]
+
+
 def for_whom(study: Metrics) -> str:
+    if study["level"] == ROW:
+        groups = f" in {study['groups']:,} groups by '{study['grouped_by']}'" * bool(study["grouped_by"])
+        unseen = "groups" if groups else "rows"
+        return (
+            f"The table has {counted(study['rows'], ROW)}{groups}. All scores are for {unseen} that the "
+            "model had not seen."
+        )
     new = _NEW.get(study["scheme"], (f"what the scheme '{study['scheme']}' holds out",))[0]
     whose = f" of {counted(study['participants'], 'participant')}" * (study["level"] != "participant")
     return (
@@ -46,8 +61,9 @@ def beats_the_model(baseline: Metrics) -> bool:
 
 
 def claims(metrics: Metrics) -> dict[str, str]:
-    """Say what may and may not be claimed. A run from before the three answers has neither."""
-    if not (answers := metrics["answers"]):
+    """Say what may and may not be claimed. A run without the three answers has neither."""
+    answers = metrics["answers"]
+    if "gaze_tells" not in answers:
         return {}
     predicts, beats_time, tells = (
         answers[name]["answer"] == YES for name in ("predicts", "beats_reading_time", "gaze_tells")

@@ -23,7 +23,7 @@ from gazeload.study.sources import known_sources
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.explain.feature_shap import ShapValues
 from gazeload_pipelines.explain.tree_nodes import tree_nodes
-from gazeload_pipelines.models.predictor import Predictor
+from gazeload_pipelines.models.averaging import AveragingEnsemble
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.nominal import CLASS_SCORE
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
@@ -125,7 +125,7 @@ def write_material(
 
 
 def write_explanations(
-    predictions: pd.DataFrame, shap: ShapValues | None, final: Predictor, run_folder: Path
+    predictions: pd.DataFrame, shap: ShapValues | None, final: AveragingEnsemble, run_folder: Path
 ) -> None:
     if shap:
         values = shap.table()

@@ -17,6 +17,7 @@ from gazeload.reporting.claims import beats_the_model
 from gazeload.reporting.material import Material
 from gazeload_base.listing import some
 from gazeload_base.metric_titles import metric_title
+from gazeload_features.core.levels import ROW
 from gazeload_pipelines.families.undersampled import PAPER
 from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.target_kind import BALANCED
@@ -42,6 +43,13 @@ def methods_of(material: Material) -> Methods:
 
 def _data(material: Material) -> Iterator[Sentence]:
     study, rows = material.study, material.about.get("rows", {})
+    if study["level"] == ROW:
+        yield (
+            f"We predicted the {study['kind']} target '{study['target']}'{_label_rule(study)} for "
+            f"{counted(study['rows'], ROW)} of a table."
+        )
+        yield from data_sentences(material.about, material.metrics["left_out"])
+        return
     is_pooled = study["level"] == "participant"
     # A table of whole participants has one row for each, and no tasks.
     has_trials = not is_pooled or rows.get("trials") != study["rows"]
@@ -177,6 +185,8 @@ def _validation(material: Material) -> Iterator[Sentence]:
     study, metrics = material.study, material.metrics
     folds = material.tables["folds"]["fold"].nunique()
     unit = _UNITS.get(study["scheme"])
+    if study["level"] == ROW:
+        unit = f"group of rows with the same '{study['grouped_by']}'" if study["grouped_by"] else ROW
     if unit is None:
         held_out = f"they were made by our own scheme '{study['scheme']}'"
     elif study["folds"] is None:
@@ -184,7 +194,7 @@ def _validation(material: Material) -> Iterator[Sentence]:
     else:
         held_out = f"each {unit} was held out in one of them"
         # Runs that are older than the ladder of baselines were not stratified.
-        if metrics["ladder"]:
+        if metrics["ladder"] or study["level"] == ROW:
             held_out += ", stratified by label"
     if study["scheme"] == "participant-task":
         held_out += ", with training on rows that shared neither"
@@ -244,9 +254,12 @@ def _choices(material: Material) -> Iterator[str]:
     folds = [json.loads(recipes) for recipes in material.tables["folds"]["recipes"]]
     sizes = [size for recipes in folds for size in Counter(recipe.get(CLASS) for recipe in recipes).values()]
     if max(sizes) > 1:
+        measure = material.study["search"].get("metric") or "loss"
+        is_weighted = any(len({recipe.get("weight") for recipe in recipes}) > 1 for recipes in folds)
+        average = "averaged, with weights from those folds" if is_weighted else "averaged"
         yield (
-            f"By their loss on the inner folds, {_range(sizes)} models were chosen and refitted on all "
-            "training rows, and their scores were averaged."
+            f"By their {measure} on the inner folds, {_range(sizes)} models were chosen and refitted on all "
+            f"training rows, and their scores were {average}."
         )
     else:
         yield "The one chosen model was refitted on all training rows."

@@ -81,7 +81,7 @@ def _scores(material: Material) -> Table:
 
 
 def _ladder(material: Material) -> Table | None:
-    if "ladder" not in material.metrics:
+    if not material.metrics.get("ladder"):
         return None
     columns = ["knowing", metric_title(material.metrics["verdict_metric"])]
     return Table(
@@ -129,7 +129,7 @@ def _classes(material: Material) -> Table | None:
 
 def _by(material: Material, key: str) -> Table | None:
     """With several groupings, a score is the mean over them."""
-    if material.study["level"] == "participant":
+    if material.study["level"] in ("participant", "row"):
         return None
     kind, labels, own = material.kind, material.labels, material.tables["predictions"]
     primary, parts = (
@@ -172,6 +172,9 @@ def _settings(material: Material) -> Table:
         for recipe in material.study["final"].values()
     ]
     table = pd.DataFrame(rows, columns=["family", "chosen in folds", "settings"])
+    weights = [recipe.get("weight") for recipe in material.study["final"].values()]
+    if None not in weights:
+        table.insert(1, "weight", [number(weight, 2) for weight in weights])
     return Table(table, table)
 
 

@@ -1,12 +1,11 @@
-"""A study's journal: files in the store, or Optuna's tables in a database."""
+"""A run's journal: its Optuna studies and its finished work, in the store or in a database."""
 
 import errno
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -14,21 +13,19 @@ from gazeload.store.location import Store, failure, without_password
 from gazeload_base.arguments import argument
 from gazeload_base.errors import GazeloadError, InputError
 from gazeload_base.policy import notice
-from gazeload_pipelines.execution.journal import (
+from gazeload_pipelines.execution.checkpoint import (
     DATABASE_ERRORS,
     JournalError,
-    Logbook,
-    StoredLogbook,
+    StoredCheckpoint,
     as_journal_error,
     database,
 )
 
-# The logbook that says which code last worked on a study, and whether it came to the end.
-_PROGRESS = "progress"
+_CODE_DIGITS = 8
 
 
 def reach_storage(storage: str) -> str:
-    """The URL to use. The tables are made now, as workers that each made them would collide."""
+    """Return the URL to use. The tables are made now, as workers that each made them would collide."""
     url = storage.replace("postgres://", "postgresql://", 1)
     if url.startswith("postgresql://") and find_spec("psycopg") is None:
         raise InputError(
@@ -47,46 +44,40 @@ def reach_storage(storage: str) -> str:
 
 @dataclass(frozen=True)
 class OpenJournal:
-    """A study's logbooks. A study that other code had begun starts anew beside those, in the next `round`."""
+    """The checkpoints under one `key`, in a store's `folder` of journals and any database at `url`."""
 
-    study: str
-    place: Path | str
-    round: int = 1
+    key: str
+    folder: Path
+    url: str | None = None
 
-    @property
-    def key(self) -> str:
-        return self._numbered(self.study)
+    def __call__(self, name: str) -> StoredCheckpoint:
+        return StoredCheckpoint(f"{self.key}/{name}", self.folder, self.url)
 
-    def __call__(self, name: str) -> Logbook:
-        return StoredLogbook(f"{self.study}/{self._numbered(name)}", self.place)
-
-    def _numbered(self, name: str) -> str:
-        return name if self.round == 1 else f"{name}.{self.round}"
+    def storage_of(self, study_name: str) -> str:
+        """Tell where an Optuna study is: the database's URL without its password, or a journal file."""
+        return without_password(self.url) if self.url else str(self(study_name.split("/")[1]).journal_file)
 
 
 @contextmanager
-def open_journal(store: Store, key: str, code: str, storage: str | None = None) -> Iterator[OpenJournal]:
-    """The journal of the study with this key, which one process at a time may have.
+def open_journal(store: Store, work: str, code: str, storage: str | None = None) -> Iterator[OpenJournal]:
+    """Open the journal of some work, which one process at a time may have.
 
-    `code` is a digest of all code behind it. Nothing that other code has finished is taken up.
+    `work` is a digest of its data and settings, and `code` one of all code behind it. Nothing that other
+    code has finished is taken up.
     """
-    folder = store.journals / key
+    journal = OpenJournal(f"{work}-{code[:_CODE_DIGITS]}", store.journals, storage)
+    folder = store.journals / journal.key
     try:
         with ExitStack() as stack:
             with as_journal_error():
-                stack.enter_context(_held(store.lock(key)))
-                if storage is None:
-                    folder.mkdir(exist_ok=True)
-            journal = OpenJournal(key, storage or store.journals)
-            progress = journal(_PROGRESS)
-            before = next((entry for entry in progress.entries() if isinstance(entry, dict)), None)
-            if before:
-                journal = _taken_up(replace(journal, round=before["round"]), before, code)
-            now = {"code": code, "round": journal.round, "is_finished": False}
-            progress.add(now)
+                stack.enter_context(_held(store.lock(journal.key)))
+                if folder.exists():
+                    notice("This study was begun before. Its finished trials and folds are not repeated.")
+                elif any(store.journals.glob(f"{work}*/")):
+                    notice("Other code began this study, so it starts anew.")
+                folder.mkdir(exist_ok=True)
             yield journal
-            progress.add(now | {"is_finished": True})
-    except JournalError as error:
+    except (JournalError, *DATABASE_ERRORS) as error:
         what = f"the storage {without_password(storage)}" if storage else f"the journal in {folder}"
         raise failure(what, error, "The same command carries on.") from error
     except OSError as error:
@@ -113,12 +104,3 @@ def _held(lock: FileLock) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def _taken_up(journal: OpenJournal, before: dict[str, Any], code: str) -> OpenJournal:
-    if before["code"] == code:
-        notice("This study was begun before. Its finished trials and folds are not repeated.")
-        return journal
-    if not before["is_finished"]:
-        notice("Other code began this study, so it starts anew.")
-    return replace(journal, round=journal.round + 1)

@@ -10,7 +10,7 @@ from sqlalchemy import URL
 from gazeload_base.errors import InputError
 
 EXPERIMENT = "gazeload"
-FORMAT, FORMAT_TAG = 3, "gazeload.format"
+FORMAT, FORMAT_TAG = 4, "gazeload.format"
 # Among a run's files.
 MODEL_FOLDER, RECORD_FOLDER, BUNDLE = "model", "record", "bundle"
 # Among the metadata of a model in MLflow's format.

@@ -1,5 +1,6 @@
 """One step for each earlier format of a stored run. No other code knows that there were any."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,10 +71,18 @@ def _from_format_2(run: RunFiles) -> None:
 
 
 def _from_format_3(run: RunFiles) -> None:
-    """Its test took every feature for gaze, kept the totals with their measures, and gave all directions."""
-    run.study["inputs"].setdefault("not_gaze", [])
+    """It averaged its models with equal weights, and had no choice of a metric.
+
+    Its test took every feature for gaze, kept the totals with their measures, and gave all directions.
+    """
+    run.study["inputs"]["not_gaze"] = []
+    run.metrics["study"]["search"]["metric"] = None
+    for recipes in (*run.study["recipes"], list(run.metrics["study"]["final"].values())):
+        counts = Counter(recipe.get("class") for recipe in recipes)
+        for recipe in recipes:
+            recipe["weight"] = 1 / counts[recipe.get("class")]
     evidence = run.metrics["evidence"]
-    if evidence is None or "not_gaze" in evidence:
+    if evidence is None:
         return
     evidence.update(not_gaze=[], has_gaze=bool(evidence["groups"]))
     shown = [group for group, p in evidence["groups"].items() if p <= LEVEL]

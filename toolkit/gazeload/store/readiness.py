@@ -61,7 +61,7 @@ def score_once(model: Model) -> None:
     try:
         # Real rows are the fairer trial: a user's own measure may well refuse a made-up recording.
         if trained.background is not None:
-            scores = trained.predictor.score(trained.background.rows)
+            scores = trained.ensemble.score(trained.background.rows)
             if not np.isfinite(scores).all():
                 raise StoreError("The model gives no finite scores for its own training rows.")
         if trained.background is None or trained.inputs.encoders:

@@ -17,7 +17,7 @@ from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 from gazeload_base.policy import notice
-from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
+from gazeload_features.core.levels import ROW, TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.registry import MEASURES
 from gazeload_pipelines.data.dataset import HISTORY_GROUP, NO_GAZE_GROUPS, TIME_GROUP
 from gazeload_pipelines.data.identities import NAME, PLACE, READER, TASK, distinct_units, identities
@@ -35,6 +35,7 @@ _GAZE_PREFIXES = ("gaze", "fixation", "saccade", "pupil", "scanpath")
 # These say gaze only where they name a group. A plain `fix_count` may well count mended bugs.
 _GAZE_GROUP_WORDS = (*_GAZE_PREFIXES, "eye", "blink", "fix", "sacc", "scan")
 _NAMED_COLUMNS = 40
+_PLAIN_GROUP = "features"
 
 
 def choose_inputs(
@@ -81,6 +82,32 @@ def choose_inputs(
         as_time=[name for name in groups if (name == dwell or name in totals) and name not in assigned],
         not_gaze=[name for name in testable if name not in gaze],
     )
+
+
+def plain_inputs(table: pd.DataFrame, target: str | None, columns: Columns) -> Inputs:
+    """Choose the features of a table without trials: every column that is not excluded."""
+    others = [name for name in table if name not in (*TRIAL_KEYS, target)]
+    excluded = _matching(others, columns.exclude, argument("Columns.exclude"))
+    features = [name for name in others if name not in excluded]
+    if not features:
+        raise InputError("The table has no feature columns. Add some.")
+    assigned = _assigned_groups(features, columns)
+    return Inputs(
+        level=ROW,
+        extra_keys=[],
+        aliases=columns.aliases,
+        groups={name: assigned.get(name, _PLAIN_GROUP) for name in features},
+        text=[name for name in features if not pd.api.types.is_numeric_dtype(table[name])],
+        dwell=None,
+        relative=False,
+        history=False,
+    )
+
+
+def is_about_gaze(names: Sequence[str], columns: Columns) -> bool:
+    """Tell whether the names of a table's columns, or what the user says of them, speak of reading."""
+    is_declared = columns.dwell or any(map(_is_gaze_group, columns.groups))
+    return bool(is_declared) or any(_is_gaze(name, {}) for name in names)
 
 
 def named_features(features: Sequence[str], columns: Columns) -> list[str]:

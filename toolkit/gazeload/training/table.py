@@ -21,7 +21,7 @@ from gazeload.prediction.whole_trials import whole_marks
 from gazeload.study.folder import Study
 from gazeload.training.tunable_features import StudyRemeasuring, under
 from gazeload_base.arrays import Flags
-from gazeload_features.core.levels import measured_level
+from gazeload_features.core.levels import ROW, TRIAL_KEYS, measured_level
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset
 from gazeload_pipelines.data.remeasuring import FeatureChoice
@@ -80,6 +80,7 @@ class TrainingTable:
             counts=inputs.with_derived(inputs.counts),
             series=frozenset(inputs.series),
             about_code=tuple(name for name, group in inputs.groups.items() if group == CODE_GROUP),
+            is_plain=inputs.level == ROW,
             not_gaze=inputs.with_derived(inputs.not_gaze),
             remeasuring=self.remeasuring,
             origins={
@@ -105,21 +106,22 @@ class TrainingTable:
 
     def model(self, target: Target, plan: Plan, search: Search, tuned: Tuned) -> Model:
         """What a search found on these rows, with all that it has to remember of them."""
-        inputs, study, predictor, choice = self.inputs, self.study, tuned.predictor, tuned.feature_choice
+        inputs, study, ensemble, choice = self.inputs, self.study, tuned.ensemble, tuned.feature_choice
         own = self.remeasured(choice)
         description = target.description or (study.config.values_of(target.name).description if study else "")
         trained = Trained(
             replace(target, kind=self.kind.name, order=self.kind.classes, description=description),
             inputs,
-            predictor,
+            ensemble,
             Extraction.of(study, own.settings) if study and own.settings else None,
             Familiar.of(own.table, inputs, study),
-            Background.of(predictor, plan.data.remeasured(choice), plan.validation.seed),
+            Background.of(ensemble, plan.data.remeasured(choice), plan.validation.seed),
             {
                 "scheme": plan.validation.scheme,
                 "models": list(search.models),
                 "trials": search.trials,
                 "seconds": search.seconds,
+                **({"metric": search.metric} if search.metric else {}),
                 **({"threshold": search.threshold} if self.kind.marks_rows else {}),
                 **({"feature_settings": choice} if choice else {}),
             },
@@ -150,6 +152,8 @@ class TrainingTable:
 
 def fold_keys(table: pd.DataFrame, inputs: Inputs) -> list[str]:
     """The columns that name a row, and those by which folds may be made."""
+    if inputs.level == ROW:
+        return list(TRIAL_KEYS)
     return list(dict.fromkeys([*inputs.keys(table), *(name for name in ("task", "family") if name in table)]))
 
 

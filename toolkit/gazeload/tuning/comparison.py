@@ -160,7 +160,10 @@ def importance(
 def _examine(record: Record, store: Store, runner: Runner) -> _Examined:
     bootstrap = bootstrap_of(record.plan)
     families = {
-        one.family.name: one.family for fold in record.recipes for own in fold.values() for one in own
+        configuration.family.name: configuration.family
+        for fold in record.recipes
+        for chosen in fold.values()
+        for configuration, _ in chosen
     }
     code = key_of(
         [described(family.estimator) for family in families.values()],

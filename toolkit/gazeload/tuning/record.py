@@ -20,7 +20,7 @@ from gazeload.store.runs import finished_run
 from gazeload.training.table import TrainingTable
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import StoreError
-from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.target_kind import kind_named
@@ -118,7 +118,11 @@ def read_record(store: Store, run_id: str) -> Record:
     families = families_for(Search(**study["search"]), plan.data)
     recipes = [
         {
-            name: [Recipe.from_description(one, families) for one in fold if one.get(CLASS) == name]
+            name: [
+                (Configuration.from_recipe(recipe, families), recipe["weight"])
+                for recipe in fold
+                if recipe.get(CLASS) == name
+            ]
             for name in plan.data.parts()
         }
         for fold in study["recipes"]

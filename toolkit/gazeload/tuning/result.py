@@ -51,7 +51,9 @@ class TuneResult:
         shap_rows: The rows of `predictions` that `shap` explains: all of them, or in a large study a sample.
         folds: What each fold held out, how it scored, and which models it chose.
         trials: Every trial of every search. Those without a fold belong to the final model.
-        feature_trials: The same for the feature settings, if they were tuned.
+        studies: The Optuna study of each search, with the `study_name` and the `storage` that open it. The
+            latter is a database's URL, or the path of a journal file.
+        feature_trials: Every trial of the feature settings, if they were tuned.
         setting_importance: How much each of the models' settings mattered, if enough trials varied them.
         model: The `Model` that the search gives on all rows.
         reference: The name that loads the registered version: `NAME`, or `NAME@VERSION` where another version
@@ -66,6 +68,7 @@ class TuneResult:
     importance: pd.DataFrame
     folds: pd.DataFrame
     trials: pd.DataFrame
+    studies: pd.DataFrame = field(default_factory=pd.DataFrame)
     model: Model
     reference: str | None
     unseen: pd.DataFrame = field(default_factory=lambda: unseen_lines(None))
@@ -95,14 +98,17 @@ class TuneResult:
             "Scores beside the baselines": pd.DataFrame(
                 score_cells(self.metrics, baselines), columns=columns
             ),
-            "How well each step predicts": pd.DataFrame(
-                ladder_rows(self.metrics), columns=["knowing", metric_title(self.metrics["verdict_metric"])]
-            ),
-            "The groups that tell, by the test": telling_groups(evidence["groups"], evidence["directions"]),
-            "The groups that the model uses": group_cells(
-                self.importance, self.model.trained.kind.loss_title, self.metrics["primary_metric"]
-            ),
         }
+        if evidence:
+            tables["How well each step predicts"] = pd.DataFrame(
+                ladder_rows(self.metrics), columns=["knowing", metric_title(self.metrics["verdict_metric"])]
+            )
+            tables["The groups that tell, by the test"] = telling_groups(
+                evidence["groups"], evidence["directions"]
+            )
+        tables["The groups that the model uses"] = group_cells(
+            self.importance, self.model.trained.kind.loss_title, self.metrics["primary_metric"]
+        )
         if paper_groups := paper_group_table(self.metrics):
             tables[PAPER_GROUPS_TITLE] = paper_groups.cells
         if self.measure_importance is not None:

@@ -7,12 +7,19 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from gazeload.features.plain_tables import with_row_numbers
 from gazeload.files.destination import Destination
 from gazeload.files.writing import write_json, write_table
+from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target
 from gazeload.prediction.needs import needed_inputs
+from gazeload.reporting.claims import new_unit
 from gazeload.reporting.material import read_facts, read_material, write_explanations, write_material
 from gazeload.reporting.report import write_report
+from gazeload.runtime.cache import key_of
+from gazeload.store.journals import OpenJournal
 from gazeload.store.location import Store
 from gazeload.store.mlflow_models import write_mlflow_model
 from gazeload.store.names import ALL_TABLES, FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER
@@ -25,7 +32,7 @@ from gazeload.training.tunable_features import under
 from gazeload.tuning.record import write_record
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.tracking import log_study
-from gazeload_features.core.levels import PARTICIPANT, measured_level
+from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level
 from gazeload_pipelines.data.identities import TASK_SEPARATOR
 from gazeload_pipelines.validation.evaluation import SHAPLEY_PREFIX, Evaluation
 
@@ -42,7 +49,7 @@ _VERSION_FACTS = (
 
 def store_study(
     store: Store,
-    key: str,
+    journal: OpenJournal,
     target: Target,
     training: TrainingTable,
     evaluation: Evaluation,
@@ -50,7 +57,7 @@ def store_study(
     register: str | None,
     out: Destination | None,
 ) -> TuneResult:
-    """Log the study with this `key` as a run, copy its files to `out`, and register its model.
+    """Log the study of this `journal` as a run, copy its files to `out`, and register its model.
 
     `about` has the facts of its rows, for the methods text.
     """
@@ -58,10 +65,12 @@ def store_study(
         training.model(target, evaluation.plan, evaluation.search, evaluation.final),
         unseen_lines(training.study),
     )
-    if model.level == PARTICIPANT:
-        evaluation = _without_tasks(evaluation)
-    facts, scores = _facts(key, model.target, training, evaluation, len(unseen)), evaluation.metrics
-    name = f"{target.name}, {model.level}, new {facts['scheme']}" + " (simulated)" * facts["simulated"]
+    evaluation = _with_shown_keys(evaluation, model.level)
+    facts, scores = _facts(journal.key, model.target, training, evaluation, len(unseen)), evaluation.metrics
+    name = f"{target.name}, {model.level}, new {new_unit(facts)}" + " (simulated)" * facts["simulated"]
+    # Runs of another budget share the journal, and must not be taken for this one.
+    key = key_of(journal.key, evaluation.search.trials, evaluation.search.seconds)
+    studies = evaluation.studies.assign(storage=evaluation.studies["study_name"].map(journal.storage_of))
     tags = {FORMAT_TAG: str(FORMAT), OPEN_STUDY_TAG: key} | description_tag(scores["verdict"])
     shap, predictions = evaluation.shap, evaluation.predictions
     folds = predictions.groupby([name for name in ("repeat", "fold") if name in predictions]).ngroup()
@@ -75,6 +84,7 @@ def store_study(
             importance=evaluation.importance,
             folds=evaluation.folds,
             trials=evaluation.trials,
+            studies=studies,
             model=model,
             reference=None,
             unseen=unseen,
@@ -109,10 +119,15 @@ def store_study(
     return result
 
 
-def _without_tasks(evaluation: Evaluation) -> Evaluation:
-    """A participant's row names their tasks for the baselines' sake, and that is no part of its key."""
-    tables = ("predictions", "baseline_predictions", "contributions")
-    return replace(evaluation, **{name: getattr(evaluation, name).drop(columns="task") for name in tables})
+def _with_shown_keys(evaluation: Evaluation, level: str) -> Evaluation:
+    """Take out the keys that only the folds and the baselines needed."""
+    names = ("predictions", "baseline_predictions", "contributions")
+    tables = {name: getattr(evaluation, name) for name in names}
+    if level == PARTICIPANT:
+        tables = {name: table.drop(columns="task") for name, table in tables.items()}
+    if level == ROW:
+        tables = {name: with_row_numbers(table) for name, table in tables.items()}
+    return replace(evaluation, **tables)
 
 
 def _facts(
@@ -127,9 +142,7 @@ def _facts(
         "level": inputs.level,
         **asdict(plan.validation),
         "rows": len(plan.data),
-        "participants": plan.data.keys["participant"].nunique(),
-        "tasks": plan.data.keys["task"].str.split(TASK_SEPARATOR).explode().nunique(),
-        "unseen_lines": unseen,
+        **_unit_counts(plan.data.keys, inputs, unseen),
         "encoders": list(inputs.encoders),
         "simulated": bool(study and study.config.simulated),
         "data_fingerprint": training.fingerprint(),
@@ -153,6 +166,14 @@ def _facts(
     }
 
 
+def _unit_counts(keys: pd.DataFrame, inputs: Inputs, unseen: int) -> dict[str, Any]:
+    units = keys[PARTICIPANT].nunique()
+    if inputs.level == ROW:
+        return {"groups": units, "grouped_by": inputs.aliases[PARTICIPANT] if units < len(keys) else None}
+    tasks = keys["task"].str.split(TASK_SEPARATOR).explode().nunique()
+    return {"participants": units, "tasks": tasks, "unseen_lines": unseen}
+
+
 def _write_files(
     result: TuneResult, training: TrainingTable, evaluation: Evaluation, about: dict[str, Any], folder: Path
 ) -> None:
@@ -168,5 +189,5 @@ def _write_files(
     explained = int(evaluation.contributions.filter(like=SHAPLEY_PREFIX).notna().any(axis=1).sum())
     record = folder / RECORD_FOLDER
     write_json(read_facts(record) | about | {"explained_rows": explained}, record / "about.json")
-    write_explanations(result.predictions, evaluation.shap, evaluation.final.predictor, folder)
+    write_explanations(result.predictions, evaluation.shap, evaluation.final.ensemble, folder)
     write_report(read_material(folder), folder)

@@ -1,6 +1,6 @@
 """What makes a study the same one as before: its data and settings, and apart from those its code."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from gazeload.features.feature_cache import recording_digest
 from gazeload.modelling.target import Target
@@ -14,12 +14,13 @@ from gazeload_pipelines.validation.plan import Plan
 
 
 def study_key(target: Target, training: TrainingTable, plan: Plan, search: Search) -> str:
-    """Changes with the data and the settings, and not with where or how fast they run."""
+    """Digest the data and the settings. The budget is left out, so that a longer search carries on."""
+    unbudgeted = asdict(search) | {"trials": None, "seconds": None}
     gaze = training.remeasuring and training.remeasuring.gaze
     return key_of(
         training.fingerprint(),
         plan.fingerprint(),
-        repr([replace(target, kind=training.kind.name), training.inputs, plan.validation, search]),
+        repr([replace(target, kind=training.kind.name), training.inputs, plan.validation, unbudgeted]),
         without_addresses(
             repr([(one.name, one.estimator, one.space) for one in families_for(search, plan.data)])
         ),

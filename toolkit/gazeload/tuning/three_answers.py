@@ -13,30 +13,37 @@ from gazeload_pipelines.validation.baselines.baseline_registry import (
     tested_baselines,
 )
 
-_NEW = {"participant": "participants", "task": "tasks", "participant-task": "participants on new tasks"}
 
+def with_answers(
+    scores: dict[str, Any], target: str, evidence: dict[str, Any] | None, new: str
+) -> dict[str, Any]:
+    """Lead the scores by the `verdict` and its `answers`, which are for what is `new`.
 
-def with_answers(scores: dict[str, Any], evidence: dict[str, Any], scheme: str) -> dict[str, Any]:
-    """The scores, led by the `verdict`, its `answers` and the `evidence`."""
+    A table without gaze has no `evidence`, and only the first answer.
+    """
     baselines = scores["baselines"]
     answers = {
         "predicts": _answer(
             "Does the model predict?",
             baselines[CHANCE]["beaten"],
-            " ".join([_predicts(scores, evidence["target"], scheme), *_defeats(scores)]),
+            " ".join([_predicts(scores, target, new), *_defeats(scores)]),
         ),
-        "beats_reading_time": _answer(
+    }
+    if evidence:
+        answers["beats_reading_time"] = _answer(
             "Does it beat reading time alone?",
             READING_TIME in baselines and baselines[READING_TIME]["beaten"],
             _beats_time(scores),
-        ),
-        "gaze_tells": _answer("Does the gaze tell anything more?", evidence["tells"], evidence["sentence"]),
-    }
+        )
+        answers["gaze_tells"] = _answer(
+            "Does the gaze tell anything more?", evidence["tells"], evidence["sentence"]
+        )
     return {
         "verdict": " ".join(one["sentence"] for one in answers.values()),
-        "beats_baselines": baselines[CHANCE]["beaten"] and evidence["tells"],
+        "beats_baselines": baselines[CHANCE]["beaten"] and (evidence is None or evidence["tells"]),
         "answers": answers,
         **scores,
+        "ladder": scores["ladder"] if evidence else [],
         "evidence": evidence,
     }
 
@@ -45,10 +52,9 @@ def _answer(question: str, is_shown: bool, sentence: str) -> dict[str, str]:
     return {"question": question, "answer": YES if is_shown else NOT_SHOWN, "sentence": sentence}
 
 
-def _predicts(scores: dict[str, Any], target: str, scheme: str) -> str:
+def _predicts(scores: dict[str, Any], target: str, new: str) -> str:
     metric, chance = scores["verdict_metric"], scores["baselines"][CHANCE]
     low, high = (number(end, 2) for end in scores["intervals"][metric])
-    new = f"new {_NEW[scheme]}" if scheme in _NEW else f"the rows that '{scheme}' holds out"
     return (
         f"The model {'predicts' if chance['beaten'] else 'was not shown to predict'} '{target}' for {new} "
         f"({metric_title(metric)} {number(scores[metric], 2)}, 95% interval {low} to {high}; chance has "

@@ -42,7 +42,8 @@ def log_study(
         )
         figures |= {"shap": leaders["mean_abs_shap"].to_dict(), "direction": leaders["direction"].to_dict()}
     answers = {name: one["answer"] for name, one in evaluation.metrics["answers"].items()}
-    evidence = {"adjusted_for": evaluation.metrics["evidence"]["adjusted_for"]}
+    tested = evaluation.metrics["evidence"]
+    evidence = {"adjusted_for": tested["adjusted_for"]} if tested else {}
     log_values(
         client, run_id, {**settings, "answers": answers, "evidence": evidence, "version": versions}, figures
     )

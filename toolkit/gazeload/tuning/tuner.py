@@ -32,11 +32,18 @@ from gazeload_base.findings import for_result
 from gazeload_base.listing import some
 from gazeload_base.policy import notice
 from gazeload_base.progress import Progress
-from gazeload_features.core.levels import PARTICIPANT
+from gazeload_features.core.levels import PARTICIPANT, ROW
+from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.data.series import reads_code
+from gazeload_pipelines.families.family_registry import check_storable
 from gazeload_pipelines.models.skops_files import import_skops
+from gazeload_pipelines.search.choice import check_search
 from gazeload_pipelines.search.options import Search, Validation, families_for
-from gazeload_pipelines.validation.baselines.baseline_registry import READING_TIME, registered_baselines
+from gazeload_pipelines.validation.baselines.baseline_registry import (
+    READING_TIME,
+    DerivedBaseline,
+    registered_baselines,
+)
 from gazeload_pipelines.validation.evaluation import Evaluation, evaluate
 from gazeload_pipelines.validation.plan import (
     Plan,
@@ -54,6 +61,8 @@ _FILES = (
 )
 # A fold holds its table in several encodings, for each inner fold.
 _BYTES_PER_CELL = 100
+_PLAIN_FOLDS = 5
+_NEW = {"participant": "participants", "task": "tasks", "participant-task": "participants on new tasks"}
 
 
 def tune(
@@ -83,7 +92,7 @@ def tune(
 
     Args:
         data: A study (its folder, a `Study`, or a dict of its tables), or a feature table (a CSV or Parquet
-            file, or a DataFrame).
+            file, or a DataFrame). A table without tasks or gaze is tuned by its rows.
         target: The name of the label to predict, or a `Target` that also says how to read it.
         level: "line", "fragment", "trial" or "participant". By default, it is the level at which the study
             has the target.
@@ -148,12 +157,12 @@ def tune(
         plan = make_plan(training.dataset(), validation)
         _check_search(plan, search)
         runner.fit_memory(_BYTES_PER_CELL * plan.data.features.size)
-        evidence = weigh(rows, target)
+        evidence = None if plan.data.is_plain else weigh(rows, target)
         location, keys = Store.at(store), (study_key(target, training, plan, search), code_key(plan, search))
         with open_journal(location, *keys, storage and reach_storage(storage)) as journal:
             runner.while_waiting(partial(_prepare_storing, location))
             evaluation = evaluate(plan, search, runner, journal)
-            metrics = with_answers(evaluation.metrics, evidence, validation.scheme)
+            metrics = with_answers(evaluation.metrics, target.name, evidence, _new_units(plan))
             evaluation = replace(evaluation, metrics=metrics | for_result(rows.findings))
             _tell_of_one_class_folds(evaluation)
             _tell_of_failed_trials(evaluation.trials)
@@ -161,20 +170,42 @@ def tune(
             from gazeload.tuning.storing import store_study
 
             about = row_facts(rows, target, columns or Columns())
-            return store_study(
-                location, journal.key, target, training, evaluation, about, register, destination
-            )
+            return store_study(location, journal, target, training, evaluation, about, register, destination)
 
 
 def _checked(validation: Validation, rows: LabelledRows) -> Validation:
     """The validation with its number of folds settled, if these rows allow it."""
     labelled, is_pooled = rows.labels.notna().to_numpy(), rows.inputs.level == PARTICIPANT
     keys = rows.table.loc[labelled, fold_keys(rows.table, rows.inputs)]
+    if rows.inputs.level == ROW:
+        return _for_plain_table(validation, keys)
     validation = with_settled_folds(validation, keys, is_pooled)
     if not is_pooled:
         planned_folds(keys, validation)
         check_label_is_held_out(keys, rows.labels[labelled].to_numpy(), validation)
     return validation
+
+
+def _for_plain_table(validation: Validation, keys: pd.DataFrame) -> Validation:
+    if scheme_named(validation.scheme).held_out != (PARTICIPANT,):
+        raise InputError(
+            f"The table has no column 'task' to hold out. Name it with {argument('Columns.task')}, or leave "
+            f"out {argument('Validation.scheme')}."
+        )
+    groups = keys[PARTICIPANT].nunique()
+    if groups < _PLAIN_FOLDS - 1:
+        raise InputError(f"Too few rows or groups of rows to hold some out: {groups}. Give at least 4.")
+    if validation.folds is None:
+        return replace(validation, folds=min(_PLAIN_FOLDS, groups))
+    return replace(validation, folds=validation.groups)
+
+
+def _new_units(plan: Plan) -> str:
+    """Name what the held-out scores are for."""
+    scheme, keys = plan.validation.scheme, plan.data.keys
+    if plan.data.is_plain:
+        return "new rows" if keys[PARTICIPANT].is_unique else "new groups of rows"
+    return f"new {_NEW[scheme]}" if scheme in _NEW else f"the rows that '{scheme}' holds out"
 
 
 def _prepare_storing(location: Store) -> None:
@@ -187,16 +218,16 @@ def _prepare_storing(location: Store) -> None:
 
 def _check_search(plan: Plan, search: Search) -> None:
     families = families_for(search, plan.data)
-    if search.trials is not None and search.trials < len(families):
-        untried = [family.name for family in families[search.trials :]]
-        notice(f"Each model's defaults take one trial, so {search.trials} leave out {some(untried)}.")
+    check_search(plan.data, families, search)
+    check_storable(families)
     if search.encoders != Search().encoders and not any(reads_code(family.reads) for family in families):
         notice(
             f"No model here reads the code, so no encoder is used. {argument('Search.models', 'sequence')} "
             "does."
         )
     for one in registered_baselines():
-        if one.name != READING_TIME and one.inputs(plan.data) is None:
+        is_expected = isinstance(one, DerivedBaseline) or not (one.name == READING_TIME or plan.data.is_plain)
+        if is_expected and one.inputs(plan.data) is None:
             notice(f"The baseline '{one.name}' is left out, as the data lack what it reads.")
     if search.history and {"participant", "family"} <= set(plan.scheme.held_out):
         notice(f"Both the reader and the task are new, so {argument('Search.history')} has little to add.")

@@ -11,9 +11,9 @@ from gazeload_base.errors import InputError
 from gazeload_pipelines.data.dataset import CODE_GROUP, CODE_VECTORS_GROUP, Dataset
 from gazeload_pipelines.data.identities import distinct_units
 from gazeload_pipelines.data.schemes import Scheme
+from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.families.family_registry import families_named
-from gazeload_pipelines.families.incumbent import INCUMBENT
-from gazeload_pipelines.families.recipe import Recipe
+from gazeload_pipelines.families.gaussian_processes import GAUSSIAN_PROCESS
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.targets.metrics import Predictions
 
@@ -65,9 +65,9 @@ def predict_with_one_learner(
     train = train.select([*train.table_columns, *units])
     parts = []
     for part in train.parts().values():
-        recipe = Recipe.default(*families_named([INCUMBENT], part.kind))
+        (family,) = families_named([GAUSSIAN_PROCESS], part.kind)
         base = part.kind.chance(part.labels, len(test)).base
-        parts.append(InnerValidation(part, scheme, seed).fit(recipe).predict(test, base))
+        parts.append(InnerValidation(part, scheme, seed).fit(Configuration(family)).predict(test, base))
     return train.kind.joined(parts)
 
 

@@ -21,10 +21,10 @@ from gazeload.training.building import load_training_table
 from gazeload.training.table import TrainingTable
 from gazeload_base.arrays import Floats
 from gazeload_base.progress import Progress
-from gazeload_pipelines.execution.journal import Logbook, packed, unpacked
+from gazeload_pipelines.execution.checkpoint import Checkpoint, pack, unpack
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.models.history import History
-from gazeload_pipelines.models.learners.neural import NetworkLearner
+from gazeload_pipelines.models.sequence.estimators import NETWORK_LIBRARIES
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.targets.paper_protocols import fold_aucs
 from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES
@@ -86,7 +86,7 @@ def compare(
         for fold in cell.plan.folds
     }
     with open_journal(
-        store, key_of(*facts), key_of(own_code(), library_versions(NetworkLearner.libraries))
+        store, key_of(*facts), key_of(own_code(), library_versions(NETWORK_LIBRARIES))
     ) as journal:
         scores = dict(zip(jobs, runner.resume("Folds of all models", jobs, journal), strict=True))
     aucs = {cell.setting: _aucs(cell, [scores[cell.key(fold)] for fold in cell.plan.folds]) for cell in cells}
@@ -108,11 +108,13 @@ def _training_tables(study: Study, search: Search, progress: Progress) -> dict[s
     return {target: replace(table, labels=labels[target]) for target, _ in PUBLISHED}
 
 
-def _kept_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
-    return unpacked(logbook.result(lambda: {"scores": packed(_run_fold(cell, fold, logbook))})["scores"])
+def _kept_fold(cell: _Cell, fold: OuterFold, checkpoint: Checkpoint) -> Floats:
+    return unpack(
+        checkpoint.result("fold", lambda: {"scores": pack(_run_fold(cell, fold, checkpoint))})["scores"]
+    )
 
 
-def _run_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
+def _run_fold(cell: _Cell, fold: OuterFold, checkpoint: Checkpoint) -> Floats:
     data = cell.plan.data
     plan = replace(
         cell.plan, data=data.select(name for name in data.features if name not in data.history_columns)
@@ -126,7 +128,7 @@ def _run_fold(cell: _Cell, fold: OuterFold, logbook: Logbook) -> Floats:
         scores = BASELINES[cell.model].predict(train, test, plan.scheme, fold.seed).scores
     else:
         search = Search() if cell.model == "tabular" else replace(cell.search, models=cell.model)
-        scores = predict_fold(plan, fold, families_for(search, plan.data), search, logbook)[1].scores
+        scores = predict_fold(plan, fold, families_for(search, plan.data), search, checkpoint)[1].scores
     return scores
 
 

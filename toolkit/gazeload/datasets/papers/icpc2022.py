@@ -87,4 +87,4 @@ def _run(plan: Plan, runner: Runner, stage: str) -> tuple[dict[str, float], Floa
 
 def _run_fold(plan: Plan, fold: OuterFold) -> tuple[Predictions, Floats]:
     tuned, given = predict_fold(plan, fold, families_named(_PAPER.models, plan.data.kind), _PAPER)
-    return given, group_impurity(tuned.predictor, plan.data.paper_groups, GROUPS)
+    return given, group_impurity(tuned.ensemble, plan.data.paper_groups, GROUPS)

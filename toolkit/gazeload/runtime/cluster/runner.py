@@ -19,7 +19,7 @@ from gazeload.runtime.code_identity import library_versions, own_code
 from gazeload_base.errors import InputError
 from gazeload_base.policy import notice
 from gazeload_base.progress import Progress
-from gazeload_pipelines.execution.journal import Journal, Logbook
+from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal
 from gazeload_pipelines.execution.parallel import Finished, Job, Runner, on_one_thread
 
 _RELAY_SECONDS, _PATIENCE_SECONDS = 0.3, 10
@@ -35,12 +35,14 @@ class DaskRunner(Runner):
         super().__init__(1, progress)
         self._client, self.spread = client, self._spread
 
-    def resume(self, stage: str, jobs: Mapping[str, Callable[[Logbook], Any]], journal: Journal) -> list[Any]:
+    def resume(
+        self, stage: str, jobs: Mapping[str, Callable[[Checkpoint], Any]], journal: Journal
+    ) -> list[Any]:
         if not jobs:
             return []
         with self._losses_named():
             relay = Relay(self._client, list(map(journal, jobs)))
-            given = list(map(partial, jobs.values(), relay.logbooks))
+            given = list(map(partial, jobs.values(), relay.checkpoints))
             try:
                 results = self._collect(stage, len(given), self._finished(given, relay.collect))
             finally:

@@ -1,0 +1,56 @@
+"""The Gaussian processes, which start from reading time and the code."""
+
+from typing import Any
+
+from sklearn.base import clone
+
+from gazeload_pipelines.data.dataset import CODE_VECTORS_GROUP, Dataset
+from gazeload_pipelines.families.family import Configuration, Family, Params, RowGroups
+from gazeload_pipelines.families.family_registry import register_family
+from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.models.gaussian_process import (
+    CODE,
+    CODE_VECTORS,
+    IDENTITY,
+    TIME,
+    AdditiveGaussianProcessClassifier,
+    AdditiveGaussianProcessRegressor,
+)
+from gazeload_pipelines.models.normal_scores import NormalScoreEncoder
+
+GAUSSIAN_PROCESS = "gaussian-process"
+
+
+class GaussianProcessFamily(Family):
+    """It weighs its blocks of features by itself, so a search has nothing to tune in it."""
+
+    def columns(self, data: Dataset) -> tuple[str, ...]:
+        return data.table_columns
+
+    def encoder(self, data: Dataset) -> TableEncoder:
+        return NormalScoreEncoder(self.columns(data), (), data.history_columns)
+
+    def build(self, configuration: Configuration, data: Dataset, shape: tuple[int, ...], seed: int) -> Any:
+        blocks = {name: data.origins.get(name) or data.groups.get(name, "") for name in self.columns(data)}
+        blocks |= dict.fromkeys(data.code_columns, CODE)
+        blocks |= dict.fromkeys(data.columns_in([CODE_VECTORS_GROUP]), CODE_VECTORS)
+        blocks |= dict.fromkeys(data.time_columns, TIME)
+        blocks |= dict.fromkeys(data.history_columns, IDENTITY)
+        return clone(self.estimator).set_params(blocks=blocks, random_state=seed)
+
+    def fit_params(self, groups: RowGroups) -> Params:
+        return {"new_units": groups.new_units, "code_is_new": groups.code_is_new}
+
+
+class TimeAndCodeFamily(GaussianProcessFamily):
+    """The same on reading time, counts and the code alone."""
+
+    def columns(self, data: Dataset) -> tuple[str, ...]:
+        return tuple(data.context_columns)
+
+
+for _process in (AdditiveGaussianProcessClassifier, AdditiveGaussianProcessRegressor):
+    register_family(
+        GaussianProcessFamily(GAUSSIAN_PROCESS, _process(), few_rows_weight=2),
+        TimeAndCodeFamily("time-and-code", _process(prior_scale=2)),
+    )

@@ -1,0 +1,64 @@
+"""Small scikit-learn estimators that the families build on, and the one output of any of them."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from gazeload_base.arrays import Floats, Ints
+
+
+def output_of(estimator: Any, X: Any) -> Floats:
+    """Predict each row's probability of being positive, or its number."""
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(X), dtype=float)[:, 1]
+    return np.asarray(estimator.predict(X), dtype=float).ravel()
+
+
+def constant_estimator(constant: float, is_classifier: bool) -> DummyClassifier | DummyRegressor:
+    """Make a fitted estimator whose output is the same for every row."""
+    if is_classifier:
+        return DummyClassifier().fit([[0], [0]], [0, 1], sample_weight=[1 - constant, constant])
+    return DummyRegressor().fit([[0]], [constant])
+
+
+class BinaryClassifierMixin(ClassifierMixin):
+    """A classifier of the labels 0 and 1 that has only to give the probability of a 1."""
+
+    @property
+    def classes_(self) -> Ints:
+        return np.arange(2)
+
+    def positive_probability(self, X: Any) -> Floats:
+        raise NotImplementedError
+
+    def predict_proba(self, X: Any) -> Floats:
+        probabilities = self.positive_probability(X)
+        return np.column_stack([1 - probabilities, probabilities])
+
+    def predict(self, X: Any) -> Ints:
+        return (self.positive_probability(X) > 0.5).astype(int)
+
+
+# TransformedTargetRegressor can't be put together again from a stored booster and two numbers.
+class StandardizedTargetRegressor(RegressorMixin, BaseEstimator):
+    """Fits a regressor to the standardised target, so that it learns the same in any unit.
+
+    Trees ignore gains below a fixed size, and XGBoost holds its labels in single precision.
+    """
+
+    def __init__(self, regressor: Any = None) -> None:
+        self.regressor = regressor
+
+    def fit(self, X: Any, y: Any) -> Self:
+        y = np.asarray(y, dtype=float)
+        self.mean_ = float(y.mean())
+        self.scale_ = float(y.std()) or 1.0
+        # The same rounding in every unit settles ties between splits in the same way.
+        standardized = ((y - self.mean_) / self.scale_).round(5)
+        self.regressor_ = clone(self.regressor).fit(X, standardized)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        return self.mean_ + self.scale_ * output_of(self.regressor_, X)
