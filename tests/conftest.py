@@ -24,8 +24,10 @@ def files(names):
 WITH_NETWORKS = files("encoders fse network sequence stored_formats")
 # Most of a small study's time goes into these parts, so only the files that look at them get them.
 WITH_FIGURES = files("destinations labels report stored_formats tuned_features")
-WITH_REPORT = WITH_FIGURES | files("api docs explanations extending gate interruptions participants")
-WITH_CONTEXT = files("code_in_models evaluation evidence interruptions leakage report tuning")
+WITH_REPORT = WITH_FIGURES | files(
+    "api docs explanations extending gate interruptions participants plain_tables"
+)
+WITH_CONTEXT = files("code_in_models evaluation evidence interruptions leakage plain_tables report tuning")
 WITH_ALL_DRAWS = files(
     "comparison evaluation explanations importance independence interruptions metrics shap"
 )

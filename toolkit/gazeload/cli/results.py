@@ -39,13 +39,16 @@ def print_result(result: "TuneResult") -> None:
     )
     if paper_groups := paper_group_table(metrics):
         print_cells(PAPER_GROUPS_TITLE, paper_groups.cells, PAPER_GROUPS_NOTE)
+    if chosen := metrics.get("search_metric"):
+        say(f"Held-out {chosen['name']}, which the search aimed at: {chosen['value']:.3f}.")
     if test := metrics.get("permutation"):
         say(f"Permutation test: p = {test['p_value']:.3f}, from {len(test['null_scores'])} shuffled studies.")
     say(f"\n{what_was_predicted(study)} {for_whom(study)}")
     for one in metrics["answers"].values():
         say(f"\n{one['question']} {one['answer'].capitalize()}.", "bold")
         say(one["sentence"])
-    say("\n" + "\n".join(f"{opening} {text}" for opening, text in claims(metrics).items()))
+    if allowed := claims(metrics):
+        say("\n" + "\n".join(f"{opening} {text}" for opening, text in allowed.items()))
 
 
 def print_test(

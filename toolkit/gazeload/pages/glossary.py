@@ -23,11 +23,11 @@ _TERMS = {
     ),
     "Log-odds": (r"log-odds", "measure an effect on a yes or no: 1 turns a chance of 50% into 73%."),
     "Label SDs": (r"label SDs", "are standard deviations of the label."),
-    "A feature": (r"\bfeatures?\b", "is one number about the reading, such as the mean fixation duration."),
+    "A feature": (r"\bfeatures?\b", "is one number or category that describes a case."),
     "A fragment": (r"\bfragments?\b", "is a few lines that belong together, such as a loop."),
     "Held-out": (r"held[- ]out", "scores come from a model that was trained without those cases."),
     "A fold": (r"\bfolds?\b", "is one round of training on a part of the data and scoring the rest."),
-    "A baseline": (r"\bbaselines\b", "is a simple rival that knows less, such as only the reading time."),
+    "A baseline": (r"\bbaselines\b", "is a simple rival that knows less than the model."),
     "The feature groups": (
         r"\bscanpath\b|\bsaccade\b(?! length)",
         "are fixation (how long the eyes rest), saccade (their jumps), pupil (its size), scanpath (the route "

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gazeload.modelling.inputs import Inputs
-from gazeload_features.core.levels import PARTICIPANT, measured_level
+from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level
 from gazeload_features.core.recording import EXECUTION_INPUT, INPUTS, SOURCE_INPUT
 from gazeload_features.core.registry import measure_key, registered_measures
 from gazeload_features.core.relative import TRIAL_ROWS
@@ -17,7 +17,7 @@ def input_names(inputs: Inputs) -> set[str] | None:
     level = measured_level(inputs.level)
     known = {one.key: one.inputs for one in registered_measures() if level in one.levels}
     keys = {measure_key(column) for column in inputs.groups}
-    if not keys <= known.keys():
+    if inputs.level == ROW or not keys <= known.keys():
         return None
     names = {"onset_ms", "duration_ms", *(name for key in keys for name in known[key])}
     names |= {"line"} if level != "trial" else set()
@@ -32,6 +32,8 @@ def made_up_tables(
 
     A model that takes no gaze gets one row with these `features`.
     """
+    if inputs.level == ROW:
+        return {"features": [features]}
     trial, level = {"participant": "someone", "task": "example"}, measured_level(inputs.level)
     if (names := input_names(inputs)) is None or not takes_gaze:
         key = {level: 1 if level == "line" else "loop"} if level != "trial" else {}

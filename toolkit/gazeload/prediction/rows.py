@@ -17,6 +17,7 @@ from gazeload.features.given_tables import (
     with_one_task,
 )
 from gazeload.features.kept_tables import in_step_with
+from gazeload.features.plain_tables import keys_to_score
 from gazeload.features.table_origins import settings_behind
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
@@ -36,7 +37,7 @@ from gazeload_base.listing import some
 from gazeload_base.policy import heed
 from gazeload_features.core.courses import Course
 from gazeload_features.core.extraction import extract
-from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, level_of, measured_level
+from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, level_of, measured_level
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import measure_key
 from gazeload_features.core.settings import FeatureSettings
@@ -75,6 +76,8 @@ class RowReader:
         self, data: DataArg, pupil_cleaned: bool | None, trial: tuple[str | None, str | None] | None = None
     ) -> Rows:
         """At the level of participants, the rows are still those of the trials."""
+        if self.inputs.level == ROW:
+            return Rows(self._plain_table(data), is_given=True)
         source = self._open_table(data) if is_table(data) else as_study(data)
         if isinstance(source, pd.DataFrame):
             return Rows(source, findings=self.measuring.errors(source, settings_behind(data)), is_given=True)
@@ -112,6 +115,14 @@ class RowReader:
 
     def _keys(self, table: pd.DataFrame) -> list[str]:
         return list(dict.fromkeys([*TRIAL_KEYS, *self.inputs.keys(table)]))
+
+    def _plain_table(self, data: DataArg) -> pd.DataFrame:
+        if not is_table(data):
+            raise InputError(
+                f"The model scores a table with the columns {some(self.inputs.groups)}. Give one."
+            )
+        raw = read_table(data, list(self.inputs.groups))
+        return keys_to_score(raw).join(self.inputs.read(raw))
 
     def _open_table(self, data: PathArg | pd.DataFrame) -> pd.DataFrame | Study:
         """A feature table, or the study that a table of fixations makes."""

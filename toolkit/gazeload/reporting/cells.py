@@ -10,8 +10,9 @@ from gazeload.inference.evidence_cells import DISAGREE, MOST_LEADERS
 from gazeload.modelling.feature_titles import feature_title
 from gazeload.pages.exhibits import Table
 from gazeload.pages.wording import LEVEL, NO_VALUE, NOT_SHOWN, YES, listed, number, p_text, with_interval
-from gazeload.reporting.claims import beats_the_model
+from gazeload.reporting.claims import beats_the_model, new_unit
 from gazeload_base.metric_titles import metric_title
+from gazeload_features.core.levels import ROW
 from gazeload_pipelines.data.dataset import TIME_GROUP
 
 BALANCED_NOTE = (
@@ -153,7 +154,8 @@ def lead_rows(baselines: dict[str, dict[str, Any]]) -> list[list[str]]:
 
 
 def scores_title(study: dict[str, Any], folds: int) -> str:
+    rows = "rows" if study["level"] == ROW else f"{study['level']} rows"
     return (
         f"Held-out scores{' on simulated data' * study['simulated']}: {study['target']}, "
-        f"new {study['scheme']}, {study['rows']:,} {study['level']} rows in {folds} folds"
+        f"new {new_unit(study)}, {study['rows']:,} {rows} in {folds} folds"
     )

@@ -22,8 +22,8 @@ Tokens = list[tuple[str, str]]
 
 
 def has_listing(level: str, kind: TargetKind) -> bool:
-    """A participant's score belongs to no code, and no one colour can show a score for each class."""
-    return level != "participant" and not isinstance(kind, Nominal)
+    """A participant or a row has no code to show, and no one colour can show a score for each class."""
+    return level not in ("participant", "row") and not isinstance(kind, Nominal)
 
 
 def score_table(scores: pd.DataFrame, kind: TargetKind, reasons: Reasons | None) -> Table:

@@ -16,7 +16,7 @@ from gazeload.study.sources import read_source
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 from gazeload_base.policy import notice
-from gazeload_features.core.levels import PARTICIPANT
+from gazeload_features.core.levels import PARTICIPANT, ROW
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _HELP = (
@@ -28,6 +28,8 @@ _HELP = (
 def sarif_log(scored: Scored, repository: Path | None) -> dict[str, Any]:
     """A note for each line or fragment that is predicted positive. Other kinds of score are all given."""
     scores, lines, target, level = scored.given, scored.lines, scored.model.target, scored.model.level
+    if level == ROW:
+        raise InputError("SARIF shows scores beside code, and this model scores rows. Write a CSV file.")
     lines, unfound = _in_repository(lines, repository) if repository else (lines, [])
     is_marking = scored.kind.marks_rows and level in ("line", "fragment")
     outcome = ("is '{predicted}' with" if scored.kind.classes else "has") + " a score of {score:.2f}"

@@ -18,7 +18,7 @@ from gazeload.serving.sarif import sarif_log
 from gazeload.study.code_lines import lines_of
 from gazeload.study.exclusions import EXCLUSION_NOTE
 from gazeload_base.listing import some
-from gazeload_features.core.levels import PARTICIPANT, measured_level
+from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level
 from gazeload_pipelines.explain.feature_shap import SHAP_PREFIX
 from gazeload_pipelines.targets.nominal import Nominal
 
@@ -66,7 +66,10 @@ def _page(scored: Scored, reference: str) -> str:
         tables=tables,
         rows=len(scored.table),
         trained_on=None if known is None else int(known.sum()),
-        readers="" if known is None else some(scored.table.loc[known, "participant"].unique()),
+        readers=None
+        if known is None or level == ROW
+        else some(scored.table.loc[known, PARTICIPANT].unique()),
+        is_plain=level == ROW,
         is_binary=scored.kind.marks_rows,
     )
 
@@ -75,8 +78,9 @@ def _answer(scored: Scored) -> str:
     given, level = scored.given, scored.model.level
     if given.empty:
         return f"No {level} got a score."
-    whose = f" of {counted(given['participant'].nunique(), 'participant')}" * (level != PARTICIPANT)
-    rows = counted(len(given), level) + whose
+    rows = counted(len(given), level)
+    if level not in (PARTICIPANT, ROW):
+        rows += f" of {counted(given[PARTICIPANT].nunique(), PARTICIPANT)}"
     if scored.kind.marks_rows:
         return f"The model predicts yes for {given['predicted'].astype(int).sum():,} of {rows}."
     if scored.kind.classes:

@@ -32,6 +32,7 @@ from gazeload.study.schema import SCHEMAS
 from gazeload_base.errors import InputError
 from gazeload_base.listing import some
 from gazeload_base.policy import notice
+from gazeload_features.core.levels import ROW
 from gazeload_pipelines.models.skops_files import foreign_types
 
 _ENTRY = Path(__file__).with_name("mlflow_entry.py")
@@ -57,11 +58,13 @@ def _signature(model: Model) -> ModelSignature:
     trained = model.trained
     # Headers are matched in any case, and under the names that the training data had.
     text = [spelling for name in _IDS for spelling in (name, name.title(), name.upper())]
-    text += ["word", *trained.inputs.extra_keys, *trained.inputs.text]
+    text = [] if model.level == ROW else [*text, "word"]
+    text += [*trained.inputs.extra_keys, *trained.inputs.text]
     for aliases in (trained.inputs.aliases, trained.extraction.aliases if trained.extraction else {}):
         text += [theirs for ours, theirs in aliases.items() if ours in text]
     types: dict[str, Any] = dict.fromkeys(text, "string")
-    for name in (*SCHEMAS["fixations"].columns, *trained.inputs.groups, _WHOLE_INPUT):
+    of_fixations = () if model.level == ROW else SCHEMAS["fixations"].columns
+    for name in (*of_fixations, *trained.inputs.groups, _WHOLE_INPUT):
         types.setdefault(name, AnyType())
     return ModelSignature(
         inputs=Schema([ColSpec(kind, name, required=False) for name, kind in types.items()]),

@@ -12,7 +12,7 @@ from gazeload.study.label_values import known_labels
 from gazeload.study.placeholders import without_values
 from gazeload.training.labelled_rows import LabelledRows
 from gazeload_base.listing import natural, trials_in
-from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
+from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, key_columns
 
 
 def row_facts(rows: LabelledRows, target: Target, columns: Columns) -> dict[str, Any]:
@@ -23,11 +23,11 @@ def row_facts(rows: LabelledRows, target: Target, columns: Columns) -> dict[str,
     counts = {"unit": level, "all": len(table), "unlabelled": len(table) - len(labelled)}
     if level == PARTICIPANT:
         counts |= {"all": table[PARTICIPANT].nunique(), "unlabelled": len(without_labels)}
-    elif table.duplicated(key_columns(level, table.columns)).any():
+    elif level != ROW and table.duplicated(key_columns(level, table.columns)).any():
         # A table with keys of its own has several rows for each unit of its level.
         counts["unit"] = "row"
     counts |= {
-        "unlabelled_participants": without_labels,
+        "unlabelled_participants": [] if level == ROW else without_labels,
         "unrecorded": _unrecorded(rows, target),
         "trials": len(trials_in(labelled)),
     }
