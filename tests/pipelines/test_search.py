@@ -184,6 +184,11 @@ def test_weights_stay_near_equal_where_rows_are_few_and_follow_the_evidence_wher
     assert many["lightgbm"] > 0.85
 
 
+def test_a_model_that_only_repeats_another_is_dropped():
+    weights = weights_of(3000, lightgbm=0, xgboost=0)
+    assert sorted(weights.values()) == [0, 1]
+
+
 def test_equally_good_families_are_averaged():
     assert min(weights_of(3000, lightgbm=1, xgboost=1, kernel=1).values()) > 0.2
 

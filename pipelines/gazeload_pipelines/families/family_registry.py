@@ -19,7 +19,13 @@ from gazeload_pipelines.targets.target_kind import TargetKind
 
 # This name stands for all the families of the default search.
 DEFAULT_SEARCH = "tabular"
-_DEEP_BOOSTING = {"extra_trees": False, "learning_rate": 0.07, "num_leaves": 16, "reg_lambda": 1.0}
+_DEEP_BOOSTING = {
+    "extra_trees": False,
+    "n_estimators": 120,
+    "learning_rate": 0.1,
+    "num_leaves": 16,
+    "reg_lambda": 1.0,
+}
 # Its portfolio: settings that complement each other. A family without a start is only sampled.
 _PORTFOLIO: dict[str, tuple[Start, ...]] = {
     "gaussian-process": (Start(),),

@@ -1,6 +1,7 @@
 """The linear families."""
 
 import math
+import sys
 from typing import Any
 
 from optuna.distributions import FloatDistribution
@@ -10,11 +11,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.families.family_registry import register_family
 from gazeload_pipelines.families.tabular_family import TabularFamily, with_short_tails
 from gazeload_pipelines.models.encoding import TableEncoder
-from gazeload_pipelines.models.normal_scores import UnnamedScoreEncoder
-from gazeload_pipelines.models.selection import ForwardSelection
+from gazeload_pipelines.models.normal_scores import NormalScoreEncoder
+from gazeload_pipelines.models.selection import ForwardSelection, MostCorrelated
 
 
 class CompositeFamily(TabularFamily):
@@ -24,7 +26,10 @@ class CompositeFamily(TabularFamily):
     """
 
     def encoder(self, data: Dataset) -> TableEncoder:
-        return UnnamedScoreEncoder(data.table_columns)
+        return NormalScoreEncoder(data.table_columns)
+
+    def selector(self, configuration: Configuration) -> MostCorrelated:
+        return MostCorrelated(configuration.k_features or sys.maxsize)
 
 
 def _standardized(model: Any) -> Pipeline:

@@ -37,7 +37,7 @@ class NormalScoreEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ign
         super().fit(X)
         ordered = np.sort(super().transform(X)[:, : len(self.fills_)], axis=0)
         places = np.r_[0, (_KNOTS * len(X)).astype(int), len(X) - 1]
-        self.knots_ = [_knots(column, places) for column in ordered.T]
+        self.knots_ = _knots(ordered, places)
         self.units_ = {name: commonest_units(X[name]) for name in self.identities if X[name].nunique() > 1}
         return self
 
@@ -68,20 +68,18 @@ class NormalScoreEncoder(TableEncoder, auto_wrap_output_keys=None):  # type: ign
         return encoder
 
 
-class UnnamedScoreEncoder(NormalScoreEncoder, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """The same as a bare matrix, as scikit-learn's estimators refuse columns that share a name."""
-
-    def transform(self, X: pd.DataFrame) -> Any:
-        return super().transform(X).to_numpy()
-
-
 def commonest_units(column: pd.Series) -> list[Any]:
     counts = Counter(sorted(column.dropna().tolist()))
     return [unit for unit, _ in counts.most_common(MOST_UNITS)]
 
 
-def _knots(ordered: Cells, places: Cells) -> Cells:
-    """Some of a sorted column's values, and below each the normal score of its middle rank."""
-    values = np.unique(ordered[places])
-    ranks = (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") + 1) / 2
-    return np.array([values, ndtri(ranks / (len(ordered) + 1))])
+def _knots(ordered: Cells, places: Cells) -> list[Cells]:
+    """Give each sorted column's distinct values at these places, and below them their normal scores."""
+    values = ordered[places].T
+    ranks = [
+        column.searchsorted(own, "left") + column.searchsorted(own, "right")
+        for column, own in zip(ordered.T, values, strict=True)
+    ]
+    scores = ndtri((np.reshape(ranks, values.shape) + 1) / 2 / (len(ordered) + 1))
+    is_new = np.diff(values, prepend=-np.inf) > 0
+    return [knots[:, kept] for knots, kept in zip(np.stack([values, scores], axis=1), is_new, strict=True)]

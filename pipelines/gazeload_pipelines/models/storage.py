@@ -35,7 +35,7 @@ from gazeload_pipelines.models.gaussian_process import (
     RbfBasis,
 )
 from gazeload_pipelines.models.history import History
-from gazeload_pipelines.models.normal_scores import NormalScoreEncoder, UnnamedScoreEncoder
+from gazeload_pipelines.models.normal_scores import NormalScoreEncoder
 from gazeload_pipelines.models.selection import ForwardSelection, MostCorrelated
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.estimators import (
@@ -55,7 +55,6 @@ _ENCODERS: dict[str, type[TableEncoder]] = {
     "repeat-keeping": RepeatKeepingEncoder,
     "zero-filling": ZeroFillingEncoder,
     "normal-scores": NormalScoreEncoder,
-    "unnamed-scores": UnnamedScoreEncoder,
 }
 _SELECTORS: dict[str, type[MostCorrelated]] = {"correlation": MostCorrelated, "forward": ForwardSelection}
 _LIGHTGBM, _XGBOOST, _SKOPS, _GAUSSIAN_PROCESS, _NETWORK = ".txt", ".ubj", ".skops", ".json", ".npz"

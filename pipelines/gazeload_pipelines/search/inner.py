@@ -46,8 +46,10 @@ class _Encoded:
     selectors: dict[object, MostCorrelated] = field(default_factory=dict)
 
     def fit_selector(self, selector: MostCorrelated | None, labels: Floats) -> MostCorrelated | None:
-        """Return the fitted selector, or None where it would keep every column."""
-        if selector is None or selector.k >= self.train.shape[1]:
+        """Return the fitted selector, or None where it would change nothing."""
+        # A selector also takes away the names, which scikit-learn refuses where some columns share one.
+        has_names = isinstance(self.train, pd.DataFrame)
+        if selector is None or (selector.k >= self.train.shape[1] and not has_names):
             return None
         key = type(selector), selector.pairs
         if key not in self.selectors:

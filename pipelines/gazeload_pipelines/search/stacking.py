@@ -9,9 +9,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.optimize import nnls
 from scipy.special import softmax
 
-from gazeload_base.arrays import Floats
+from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.search.inner import CrossValidated
 from gazeload_pipelines.search.objective import Objective
@@ -20,8 +21,9 @@ from gazeload_pipelines.search.objective import Objective
 _CONCENTRATION = 15
 # With this many rows, the families that suit few rows have half of the prior weight to themselves.
 _FEW_ROWS = 400
-# A model with less weight is not worth its time in fitting, explaining and serving.
-_LEAST_WEIGHT = 0.04
+# Fewer models may stand in for all, if the scores then change by at most this share of the variance that they
+# explain, and of the variance that they leave.
+_TOLERANCE = 0.005
 # The weights' logarithms are moved by each of these steps in turn, as long as that helps.
 _STEPS = (1.0, 0.5, 0.25)
 _MOST_SWEEPS = 6
@@ -33,12 +35,10 @@ def ensemble_weights(
     """Give the weight of each chosen trial by its number, the heaviest first."""
     numbers = _best_of_each_family(results, objective)
     prior = _prior_weights([results[number].configuration.family for number in numbers], rows)
-    weights = _most_probable_weights(
-        np.array([results[number].scores for number in numbers]), prior, objective
-    )
-    is_kept = weights >= min(_LEAST_WEIGHT, weights.max())
-    weights /= weights[is_kept].sum()
-    return {numbers[at]: float(weights[at]) for at in np.argsort(-weights, kind="stable") if is_kept[at]}
+    scores = np.array([results[number].scores for number in numbers])
+    weights = _most_probable_weights(scores, prior, objective)
+    weights = _pruned(weights, scores, objective.labels)
+    return {numbers[at]: float(weights[at]) for at in np.argsort(-weights, kind="stable") if weights[at]}
 
 
 def _best_of_each_family(results: Mapping[int, CrossValidated], objective: Objective) -> list[int]:
@@ -94,3 +94,31 @@ def _most_probable_weights(scores: Floats, prior: Floats, objective: Objective) 
             if lowest == before:
                 break
     return softmax(best)
+
+
+def _pruned(weights: Floats, scores: Floats, labels: Floats) -> Floats:
+    """Drop one model after the other, while the rest can be weighted to give nearly the same scores.
+
+    Each model costs time in fitting, explaining and serving, and many repeat each other.
+    """
+    stacked = weights @ scores
+    allowed = _TOLERANCE * min(np.square(stacked - labels).sum(), np.square(stacked - stacked.mean()).sum())
+    while np.count_nonzero(weights) > 1:
+        kept = np.flatnonzero(weights)
+        rivals = [_nearest_average(scores, kept[kept != dropped], stacked) for dropped in kept]
+        errors = [np.square(rival @ scores - stacked).sum() for rival in rivals]
+        if min(errors) > allowed:
+            break
+        weights = rivals[int(np.argmin(errors))]
+    return weights
+
+
+def _nearest_average(scores: Floats, models: Ints, wanted: Floats) -> Floats:
+    """Weigh these models so that their average comes nearest to the wanted scores."""
+    departures = scores[models] - wanted
+    # With the last row, least squares finds a multiple of the best weights that add up to 1.
+    system = np.vstack([departures.T / (np.linalg.norm(departures) or 1), np.ones(len(models))])
+    found, _ = nnls(system, np.append(np.zeros(len(wanted)), 1))
+    weights = np.zeros(len(scores))
+    weights[models] = found / found.sum()
+    return weights

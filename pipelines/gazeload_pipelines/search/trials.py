@@ -27,6 +27,7 @@ from gazeload_pipelines.search.studies import ResumableTPESampler, begin_trial, 
 CLASS = "class"
 _MODEL = "model"
 _FEWEST_UNGUIDED = 4
+_SURVIVING_PERCENT = 25
 _LONGEST_ERROR = 500
 
 
@@ -63,7 +64,7 @@ class ModelSearch:
             self.objective.direction,
             f"{self.objective.title} on the inner folds",
             sampler=ResumableTPESampler(self.inner.seed, startup_trials, {_MODEL: tunable}),
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=startup_trials),
+            pruner=optuna.pruners.PercentilePruner(_SURVIVING_PERCENT, n_startup_trials=startup_trials),
         )
         trials: list[FrozenTrial] = []
         while not _is_spent(search, trials) and (tunable or len(trials) < len(portfolio)):
