@@ -19,6 +19,7 @@ from gazeload_base.listing import some
 from gazeload_base.policy import notice
 from gazeload_features.core.levels import ROW, TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.registry import MEASURES
+from gazeload_features.core.relative import TRIAL_ROWS
 from gazeload_pipelines.data.dataset import HISTORY_GROUP, NO_GAZE_GROUPS, TIME_GROUP
 from gazeload_pipelines.data.identities import NAME, PLACE, READER, TASK, distinct_units, identities
 from gazeload_pipelines.data.schemes import scheme_named
@@ -122,7 +123,7 @@ def _candidate_columns(
     table: pd.DataFrame, target: str | None, keys: Sequence[str], columns: Columns
 ) -> list[str]:
     """List the columns that may be features: all but the keys, the target and those that are excluded."""
-    others = [name for name in table if name not in (*keys, "family", target)]
+    others = [name for name in table if name not in (*keys, "family", TRIAL_ROWS, target)]
     excluded = _matching(others, columns.exclude, argument("Columns.exclude"))
     others = [name for name in others if name not in excluded]
     if reserved := [name for name in others if name in KEY_COLUMNS]:
