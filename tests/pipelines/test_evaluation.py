@@ -98,9 +98,7 @@ def test_the_baseline_learns_reading_time_in_a_u():
     table["hard"] = (np.abs(np.log(table["fixation__duration__sum"]) - 6) > 0.4) * 1
     metrics = evaluated(table, folds=3).metrics
     assert metrics["baselines"]["reading_time"]["auc"] > 0.95
-    answer = with_answers(metrics, {"target": "hard", "tells": False, "sentence": ""}, "participant")[
-        "answers"
-    ]
+    answer = with_answers(metrics, "hard", {"tells": False, "sentence": ""}, "new participants")["answers"]
     assert answer["beats_reading_time"]["answer"] == "not shown"
     assert "scores below reading time alone" in answer["beats_reading_time"]["sentence"]
 

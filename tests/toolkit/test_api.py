@@ -28,6 +28,11 @@ def test_all_that_the_released_docs_show_is_still_there(path):
     today = api_of(gazeload, typer.main.get_command(app))
     # Nobody makes a model by calling its class, so what the docs show of it are attributes.
     today["Model"] += ["0 target"] * ("Model.target" in today)
+    # Without a metric, the threshold "auto" is the "balanced" that was the default.
+    today = {
+        name: [part.replace("threshold='auto'", "threshold='balanced'") for part in parts]
+        for name, parts in today.items()
+    }
     for name, parts in json.loads(path.read_text()).items():
         assert set(parts) <= set(today[name]), name
 

@@ -116,9 +116,9 @@ def test_the_atoms_are_measured_as_their_authors_did_and_compared_within_each(ru
     assert both["dwell_ms"].corr(both["fixation_duration_in_aoi_secs"]) > 0.99
     assert both["entries"].corr(both["num_of_entries_in_aoi"]) > 0.98
     tests = pd.read_csv("out/tables/differences.csv").set_index("within")
-    # lmer gives 1.395 [0.856, 2.274], in benchmarks/mixed_models.py.
+    # lmer gives 1.395 [0.856, 2.274] in benchmarks/mixed_models.py, with 4.8 degrees of freedom for our 6.
     assert tests.loc["atom3", ["ratio", "ratio_low", "ratio_high"]].tolist() == pytest.approx(
-        [1.395, 0.856, 2.274], 0.02
+        [1.395, 0.856, 2.274], 0.04
     )
     page = visit(browser_page, "out/describe.html", "#task=41A")
     page.wait_for_selector("#heat a[download*='41A']")

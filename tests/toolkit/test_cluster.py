@@ -114,8 +114,8 @@ def test_a_killed_worker_loses_no_trial_and_changes_no_prediction(cluster, plugi
 
         again = gazeload.tune(table, "hard", **options | {"scheduler": None, "jobs": 1})
         assert_frame_equal(again.predictions, undisturbed.predictions, check_exact=True)
-        # The final model alone is fitted again, with five members if it is undersampled.
-        assert fits() in (1, 5)
+        # The final models alone are fitted again, and one to noise, which shows that it can be stored.
+        assert fits() == len(again.metrics["study"]["final"]) + 1
         assert len(gazeload.importance(result.run_id, store=store, scheduler=address).groups) == 3
 
 

@@ -71,9 +71,8 @@ def test_a_model_stored_before_structure_was_derived_derives_none(study, store):
     tables = {"fixations": looked, "highlights": pd.read_csv(study / "highlights.csv")}
     gazeload.tune(tables, "demanding", store=store, **QUICK).model.save("model")
     manifest = json.loads(Path("model/manifest.json").read_text())
-    del manifest["extraction"]["derives"], manifest["inputs"]["absolute_groups"]
-    del manifest["extraction"]["settings"]["pupil"]["baseline_ms"]
-    Path("model/manifest.json").write_text(json.dumps(manifest | {"format": 1}))
+    manifest["extraction"]["derives"] = False
+    Path("model/manifest.json").write_text(json.dumps(manifest))
     on_blank = looked.query("task == 'T01'").assign(line=lambda rows: rows["line"].replace(1, 5))
     sources = pd.DataFrame({"task": ["T01"], "text": (study / "code/T01.py").read_text()})
     scores = gazeload.Model.load("model").predict({"fixations": on_blank, "sources": sources})

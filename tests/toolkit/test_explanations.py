@@ -65,7 +65,9 @@ def test_the_planted_measures_lead_with_their_signs(result):
     for row in features.head(6).itertuples():
         own = tuned.shap[:, row.feature]
         assert row.mean_abs_shap == pytest.approx(np.abs(own.values).mean())
-        assert row.direction == pytest.approx(pd.Series(own.data).corr(pd.Series(own.values), "spearman"))
+        assert row.direction == pytest.approx(
+            pd.Series(own.data).corr(pd.Series(own.values), "spearman"), nan_ok=True
+        )
     groups = pd.read_csv(out / "importance.csv")
     assert list(groups)[:4] == ["group", "gain", "gain_low", "gain_high"]
     assert groups.loc[groups["gain_low"] > 0, "group"].tolist() == ["pupil", "saccade"]

@@ -93,11 +93,11 @@ def test_a_users_pipeline_with_a_sampler_is_tuned_as_it_was_given(store):
     space = {"selectkbest__k": IntDistribution(30, 43), "smote__k_neighbors": IntDistribution(1, 5)}
     gazeload.register_model("smote", make_sampling_pipeline(*steps), space)
     options = QUICK | {"search": Search(models="smote", trials=4, relative=False)}
-    result = gazeload.tune(table, "hard", store=store, register="smote", **options)
+    result = gazeload.tune(table, "hard", store=store, register="sampled", **options)
     assert "fail" not in set(result.trials["state"])
     assert not result.trials["undersample"].any()
     assert json.loads(result.trials["params"][0]) == {"selectkbest__k": 34, "smote__k_neighbors": 5}
-    pipeline = gazeload.as_estimator(gazeload.load_model("smote", store=store)).pipelines_[0]
+    pipeline = gazeload.as_estimator(gazeload.load_model("sampled", store=store)).pipelines_[0]
     assert list(pipeline.named_steps) == ["encode", "learn"]
     assert [type(step) for _, step in pipeline["learn"].steps] == list(map(type, steps))
     assert pipeline["learn"].n_features_in_ == 43

@@ -149,10 +149,10 @@ def test_a_row_that_is_drawn_twice_counts_once_in_its_trial(bare):
     np.testing.assert_array_equal(estimator.predict_proba(table.iloc[drawn]), expected)
 
 
-def test_a_model_of_format_3_scores_a_bare_trial_as_it_did_but_not_a_row_alone(bare):
+def test_a_model_without_marks_of_whole_trials_scores_a_bare_trial_but_not_a_row_alone(bare):
     bare.save("model")
     manifest = Path("model/manifest.json")
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"whole_marks": None}))
     old, table = Model.load("model"), feature_table(participants=1, tasks=1)
     assert old.predict(table.assign(task="new"))["score"].equals(bare.predict(table)["score"])
     assert old.predict(table[:1])["score"].isna().all()

@@ -18,7 +18,7 @@ def test_blocks_of_noise_are_shrunk_and_the_block_that_tells_is_not():
     y = X[:, :5].sum(axis=1) + rng.normal(0, 2, 400)
     y = (y - y.mean()) / y.std()
     blocks = [ColumnBlock(np.arange(5), 0.02, 5), ColumnBlock(np.arange(5, 105), 0.02, 100)]
-    found = block_ridge(X.T @ X, y @ X, len(y), blocks, leeway=1)
+    found = block_ridge(X.T @ X, y @ X, len(y), blocks, prior_scale=1)
     np.testing.assert_allclose(found[:5], np.linalg.lstsq(X[:, :5], y)[0], rtol=0.15)
     assert np.abs(found[5:]).mean() < 0.2 * np.abs(np.linalg.lstsq(X, y)[0][5:]).mean()
 
