@@ -107,3 +107,8 @@ def test_rows_of_one_patient_stop_the_command_until_they_are_held_out_together(s
 def test_what_needs_trials_is_refused(table, options, message):
     with pytest.raises(InputError, match=message):
         gazeload.tune(table, "y", **options)
+
+
+def test_its_columns_are_never_tested_as_gaze():
+    with pytest.raises(InputError, match="no participants, tasks or gaze to test"):
+        gazeload.evidence(plain_table(), "y")

@@ -17,6 +17,9 @@ from gazeload.pages.notebook import notebook_html
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
 from gazeload.training.labelled_rows import load_rows
+from gazeload_base.arguments import argument
+from gazeload_base.errors import InputError
+from gazeload_features.core.levels import ROW
 from gazeload_pipelines.search.options import Search
 
 _JSON, _CSV = "evidence.json", "evidence_measures.csv"
@@ -115,6 +118,11 @@ def evidence(
     rows = load_rows(
         data, target, level, columns, Search(), settings, covariates=covariates, despite_errors=despite_errors
     )
+    if rows.inputs.level == ROW:
+        raise InputError(
+            "The table has no participants, tasks or gaze to test. Name its columns with "
+            f"{argument('Columns.participant')}, {argument('Columns.task')} and {argument('Columns.groups')}."
+        )
     found = weigh(rows, target)
     measures = pd.DataFrame(found["measures"], columns=MEASURE_COLUMNS)
     if destination is not None:

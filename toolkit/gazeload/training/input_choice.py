@@ -102,6 +102,7 @@ def plain_inputs(table: pd.DataFrame, target: str | None, columns: Columns) -> I
         dwell=None,
         relative=False,
         history=False,
+        not_gaze=features,
     )
 
 

@@ -111,7 +111,7 @@ def store_study(
                 inner = shutil.ignore_patterns(RECORD_FOLDER, MODEL_FOLDER)
                 shutil.copytree(scratch, folder, dirs_exist_ok=True, ignore=inner)
         if register is not None:
-            shown = {one: str(facts[one]) for one in _VERSION_FACTS}
+            shown = {one: str(facts[one]) for one in _VERSION_FACTS} | {"scheme": new_unit(facts)}
             shown |= {one: str(scores[one]) for one in (scores["primary_metric"], "beats_baselines")}
             with store.lock("registry"):
                 result = replace(result, reference=register_version(client, register, run_id, shown))
