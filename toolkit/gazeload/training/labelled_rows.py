@@ -1,6 +1,5 @@
 """From a study or a table to its labelled rows."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,14 +11,12 @@ from gazeload.features.given_tables import (
     Columns,
     open_ready_made,
     targets_among,
-    typed_beside,
     typed_feature_table,
     with_one_task,
 )
-from gazeload.features.plain_tables import row_keys, with_few_codes_as_categories
 from gazeload.features.pooling import one_label_each
 from gazeload.features.table_origins import settings_behind
-from gazeload.files.raw_table import RawTable, normal_name
+from gazeload.files.raw_table import normal_name
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target, labels_of
@@ -31,8 +28,9 @@ from gazeload.study.labels import as_raw, participant_labels, targets_by_level
 from gazeload.study.schema import has_whole_participants
 from gazeload.training.covariates import Covariates, covariates_of
 from gazeload.training.doubtful_labels import leak_findings
-from gazeload.training.input_choice import DWELL, choose_inputs, is_about_gaze, named_features, plain_inputs
+from gazeload.training.input_choice import DWELL, choose_inputs, named_features, plain_inputs
 from gazeload.training.missing_codes import feature_code_findings, settled
+from gazeload.training.plain_rows import is_plain, plain_table
 from gazeload.training.used_columns import GivenColumns, tell_of_idle_columns, with_whole_names
 from gazeload_base.arguments import argument
 from gazeload_base.errors import InputError
@@ -44,8 +42,6 @@ from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, check_le
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.targets.target_kind import TargetKind
-
-_PERSON = re.compile(r"(participant|subject|subj|user|patient|person|reader|respondent)_?(id)?|p?id")
 
 
 @dataclass(frozen=True)
@@ -231,8 +227,8 @@ def _own_table(
             "Settings change how features are computed, and a table's already are. Leave them out."
         )
     raw = read_table(data, [*KEY_COLUMNS, *columns.keys], columns.aliases)
-    if level is None and _is_plain(raw, columns):
-        return _plain_table(raw, columns, labels), GivenColumns([raw]), ROW
+    if level is None and is_plain(raw, columns):
+        return plain_table(raw, columns, labels), GivenColumns([raw]), ROW
     own = PARTICIPANT if has_whole_participants(raw) else level_of(raw.frame.columns)
     wanted = set(map(normal_name, labels)) - _keys_and_dwell(columns)
     labels = [name for name in raw.frame if normal_name(name) in wanted]
@@ -241,47 +237,6 @@ def _own_table(
         raise InputError(f"By its key, {raw.name} is at the {own} level. Leave out {argument('level')}.")
     heed(lookalike_findings(table, None))
     return table, GivenColumns([raw]), level or own
-
-
-def _is_plain(raw: RawTable, columns: Columns) -> bool:
-    """Tell whether a table has no trials, no whole participants and no gaze."""
-    has_trials = "task" in raw or columns.task != Columns().task or bool(columns.keys)
-    return not (has_trials or has_whole_participants(raw) or is_about_gaze(list(raw.frame), columns))
-
-
-def _plain_table(raw: RawTable, columns: Columns, labels: Sequence[str]) -> pd.DataFrame:
-    if len(labels) > 1:
-        raise InputError(f"{raw.name} has no gaze to adjust. Leave out {argument('covariates')}.")
-    targets = [name for name in raw.frame if normal_name(name) == normal_name(labels[0])]
-    groups = None
-    if PARTICIPANT in raw or columns.participant != PARTICIPANT:
-        raw.require([PARTICIPANT], f"It is meant to be '{columns.participant}'. Check that name.")
-        groups = raw.text(PARTICIPANT)
-        raw.reject(
-            groups.isna(), PARTICIPANT, "is empty, but it says which rows belong together. Fill it in."
-        )
-    else:
-        _check_independent(raw, [*targets, *named_features(list(raw.frame), columns), *columns.exclude])
-    raw = with_few_codes_as_categories(raw, [*targets, PARTICIPANT])
-    return typed_beside(row_keys(raw, groups), raw, targets).reset_index(drop=True)
-
-
-def _check_independent(raw: RawTable, settled_columns: Sequence[str]) -> None:
-    """Refuse to split a table by its rows where a column seems to name the people behind several."""
-    known = set(map(normal_name, settled_columns))
-    for name in raw.frame:
-        if _PERSON.fullmatch(normal_name(name)) and normal_name(name) not in known:
-            ids = raw.text(name).dropna()
-            if not ids.is_unique:
-                raise InputError(
-                    f"Several rows of {raw.name} have the same '{name}'. To hold those out together, give "
-                    f"{argument('Columns.participant', name)}. If they are independent, give "
-                    f"{argument('Columns.exclude', [name])}."
-                )
-    notice(
-        "The rows are taken to be independent. If some belong together, name the column that says so with "
-        f"{argument('Columns.participant')}."
-    )
 
 
 def _level_with_target(study: Study, target: str, level: str | None) -> str:
