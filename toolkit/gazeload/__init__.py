@@ -1,69 +1,38 @@
 """From programmers' eye movements to honestly scored, servable models.
 
-The names here are the whole public API. They are imported on first use, which keeps start-up quick.
+`__init__.pyi` lists the whole public API. Each name is imported on first use, which keeps start-up quick.
 """
 
+import ast
 import os
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 __version__ = "0.4.0"
 # MLflow reads this when it is imported, and otherwise reports its use to its makers.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 
-_NAMES_BY_MODULE = {
-    "gazeload.checking.checker": ["CheckResult", "check"],
-    "gazeload.datasets.catalogue": ["get_dataset"],
-    "gazeload.datasets.demonstration": ["demo"],
-    "gazeload.datasets.papers.reproduction": ["Reproduction", "reproduce"],
-    "gazeload.datasets.simulation.simulator": ["simulate"],
-    "gazeload.describing.describer": ["Description", "describe"],
-    "gazeload.estimators": ["GazeClassifier", "GazeRegressor", "as_estimator"],
-    "gazeload.features.feature_tables": ["extract_features", "list_features"],
-    "gazeload.features.given_tables": ["Columns"],
-    "gazeload.importing.import_options": ["Stimuli", "Trials"],
-    "gazeload.importing.importer": ["ImportResult", "import_study"],
-    "gazeload.importing.readers.export": ["Export", "ExportFile"],
-    "gazeload.importing.readers.reader_registry": ["reader"],
-    "gazeload.importing.readers.reading_options": ["Reading"],
-    "gazeload.inference.gaze_evidence": ["Evidence", "evidence"],
-    "gazeload.prediction.model": ["Model"],
-    "gazeload.modelling.target": ["Target"],
-    "gazeload.reporting.report": ["report"],
-    "gazeload.serving.prediction": ["predict"],
-    "gazeload.serving.server": ["serve"],
-    "gazeload.store.mlflow_models": ["export_model"],
-    "gazeload.store.registered_models": ["load_model"],
-    "gazeload.store.ui": ["ui"],
-    "gazeload.store.versions": ["Promotion", "list_models", "promote"],
-    "gazeload.study.folder": ["Study", "read_study"],
-    "gazeload.tuning.comparison": ["GroupComparison", "importance"],
-    "gazeload.tuning.result": ["TuneResult"],
-    "gazeload.tuning.tuner": ["tune"],
-    "gazeload_base.errors": ["GazeloadError", "InputError", "StoreError"],
-    "gazeload_features.core.gaze": ["Gaze"],
-    "gazeload_features.core.registry": ["measure"],
-    "gazeload_features.screen.boxes": ["Editor"],
-    "gazeload_features.signals.detection": ["Detection"],
-    "gazeload_pipelines.data.schemes": [
-        "ParticipantSplit",
-        "ParticipantTaskSplit",
-        "TaskSplit",
-        "register_scheme",
-    ],
-    "gazeload_pipelines.ensemble": ["UndersamplingEnsemble"],
-    "gazeload_pipelines.families.family_registry": ["register_model"],
-    "gazeload_pipelines.search.options": ["Search", "Validation"],
-    "gazeload_pipelines.validation.baselines.baseline_registry": ["baseline"],
-}
-_HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
-__all__ = sorted(_HOMES)
+
+def _read_public_names() -> dict[str, str]:
+    """Map each name that the stub file imports to the module that defines it."""
+    stub = ast.parse(Path(__file__).with_suffix(".pyi").read_bytes())
+    modules = {}
+    for statement in stub.body:
+        if isinstance(statement, ast.ImportFrom):
+            for imported in statement.names:
+                modules[imported.name] = statement.module
+    return modules
+
+
+_MODULE_OF = _read_public_names()
+__all__ = sorted(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'gazeload' has no attribute '{name}'")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULE_OF[name]), name)
 
 
 def __dir__() -> list[str]:

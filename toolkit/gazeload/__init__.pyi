@@ -1,4 +1,4 @@
-# Type checkers read this in place of __init__.py, which imports the same names on first use.
+# The public API. Type checkers read this file, and __init__.py imports each name on first use.
 from gazeload.checking.checker import CheckResult as CheckResult
 from gazeload.checking.checker import check as check
 from gazeload.datasets.catalogue import get_dataset as get_dataset
