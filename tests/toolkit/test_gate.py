@@ -93,7 +93,7 @@ def test_warnings_of_one_cause_are_one_on_the_console_in_the_result_and_on_the_p
 def test_only_the_policy_logs():
     users = {name for name, tree in source_trees().items() if "'getLogger'" in ast.dump(tree)}
     assert {name for name in users if "console" not in name and "store" not in name} == {
-        "gazeload_base.policy"
+        "gazeload_base.findings"
     }
 
 

@@ -19,8 +19,8 @@ from gazeload.files.table_reading import read_table
 from gazeload.files.writing import write_table
 from gazeload.modelling.feature_titles import feature_title
 from gazeload.pages.latex import latex_table
-from gazeload.pages.wording import with_interval
 from gazeload.store.location import Store
+from gazeload_base.wording import with_interval
 from support import QUICK, feature_table
 
 NAMES = {"P01": "</script>", "P02": "=1+1", "T01": "a_b & 50%"}

@@ -34,7 +34,7 @@ from gazeload.training.input_choice import choose_inputs, plain_inputs
 from gazeload.training.table import TrainingTable, fold_keys
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
-from gazeload_base.policy import notice, warn
+from gazeload_base.findings import notice, warn
 from gazeload_features.core.levels import PARTICIPANT, ROW
 from gazeload_features.core.relative import TRIAL_ROWS
 from gazeload_pipelines.data.dataset import Dataset

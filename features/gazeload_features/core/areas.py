@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.arrays import Flags, Ints, previous, starts_run
-from gazeload_base.listing import some
-from gazeload_base.policy import warn
+from gazeload_base.findings import warn
+from gazeload_base.wording import some
 from gazeload_features.core.counting import with_departures
 from gazeload_features.core.extraction import values_of
 from gazeload_features.core.gaze import Gaze

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.errors import InputError
-from gazeload_base.policy import notice, warn
+from gazeload_base.findings import notice, warn
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording, describe_input
 from gazeload_features.core.trial_runs import rows_by_trial

@@ -10,8 +10,8 @@ import pandas as pd
 
 from gazeload_base.arrays import Flags, Floats
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some, trials_in
-from gazeload_base.policy import notice, warn
+from gazeload_base.findings import notice, warn
+from gazeload_base.wording import some, trials_in
 from gazeload_features.core.clocks import off_the_clock
 from gazeload_features.core.counting import fixations_that_count, with_departures
 from gazeload_features.core.gaze import Gaze

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints
-from gazeload_base.listing import trials_in
-from gazeload_base.policy import warn
+from gazeload_base.findings import warn
+from gazeload_base.wording import trials_in
 from gazeload_features.core.gaze import Gaze, kept
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.registry import measure

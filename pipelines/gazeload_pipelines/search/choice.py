@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
+from gazeload_base.wording import some
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.remeasuring import FeatureChoice
 from gazeload_pipelines.data.schemes import Scheme

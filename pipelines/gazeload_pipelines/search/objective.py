@@ -10,9 +10,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_pipelines.models.estimators import BinaryClassifierMixin
 from gazeload_pipelines.targets.target_kind import TargetKind
 

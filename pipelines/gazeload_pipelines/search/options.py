@@ -9,8 +9,7 @@ from typing import Literal
 
 from sklearn.metrics import get_scorer_names
 
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.families.family import Family

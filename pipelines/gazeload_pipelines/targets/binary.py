@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats, Ints, ratio
-from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import notice
 from gazeload_pipelines.targets.calibration import Calibration
 from gazeload_pipelines.targets.metrics import Predictions, decision_metrics, ranking_metrics
 from gazeload_pipelines.targets.paper_protocols import balanced_metrics, fold_aucs

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gazeload_base.arrays import Floats, ratio
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.wording import some
 from gazeload_pipelines.targets.binary import Binary, PlattScaling
 from gazeload_pipelines.targets.metrics import (
     Predictions,

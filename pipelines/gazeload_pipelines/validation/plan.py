@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats, Ints, derive_seed
-from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import notice
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.identities import FAMILY, READER, TASK, identities, is_constant_within
 from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named

@@ -25,8 +25,7 @@ from gazeload.study.derived import with_derived_code
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
 from gazeload.study.sources import known_sources
 from gazeload.study.trial_order import order_findings
-from gazeload_base.findings import SEVERITIES, Finding
-from gazeload_base.policy import listening
+from gazeload_base.findings import SEVERITIES, Finding, listening
 from gazeload_features.core.levels import TRIAL_KEYS
 
 PAGE_FILE = "check.html"

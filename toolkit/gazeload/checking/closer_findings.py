@@ -10,7 +10,7 @@ import pandas as pd
 
 from gazeload.quality.recording_findings import judged, trial_finding
 from gazeload.study.folder import Study
-from gazeload_base.arguments import argument
+from gazeload_base.errors import argument
 from gazeload_base.findings import Finding, Trial
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial

@@ -12,11 +12,9 @@ from gazeload.study.folder import Study
 from gazeload.study.label_values import known_labels
 from gazeload.study.labels import reject_stray_words, sheet_values, targets_by_level, unannotated_findings
 from gazeload.study.placeholders import placeholder_findings, without_values
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.listing import some
-from gazeload_base.policy import listening
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import Finding, listening
+from gazeload_base.wording import some
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
 

@@ -13,7 +13,7 @@ from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_cor
 from gazeload.study.folder import Study, find_tables
 from gazeload.study.placing import offset_shifts
 from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
 
 
 def folder_of(study: Study) -> Path:

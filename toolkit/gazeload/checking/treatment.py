@@ -12,16 +12,14 @@ import pandas as pd
 from gazeload.features.given_tables import open_ready_made
 from gazeload.pages.methods_text import Sentence
 from gazeload.pages.references import Reference, cited
-from gazeload.pages.wording import counted, listed
 from gazeload.study.config import Exclusion
 from gazeload.study.corrections import drift_by_trial, kind_of_correction
 from gazeload.study.derived import full_recording
 from gazeload.study.folder import Study
 from gazeload.study.placing import offset_shifts
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.listing import some, trials_in
-from gazeload_base.policy import listening
+from gazeload_base.findings import Finding, listening
+from gazeload_base.wording import counted, listed, some, trials_in
 from gazeload_features.core.counting import fixations_that_count
 from gazeload_features.core.levels import TRIAL_KEYS
 

@@ -26,9 +26,8 @@ from gazeload.cli import (
 from gazeload.cli.console import errors, show_findings
 from gazeload.cli.flags import as_flag
 from gazeload.runtime.plugins import load_plugin
-from gazeload_base.arguments import arguments_spelled
-from gazeload_base.errors import GazeloadError
-from gazeload_base.policy import listening
+from gazeload_base.errors import GazeloadError, arguments_spelled
+from gazeload_base.findings import listening
 
 app = typer.Typer(
     help="From programmers' eye movements to honestly scored, servable models. Start with `gazeload demo`.",

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from gazeload.pages.wording import NO_VALUE
+from gazeload_base.wording import NO_VALUE
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,7 @@ import typer
 from gazeload.cli.console import print_table, say
 from gazeload.cli.flags import DespiteErrorsOption, ReferenceArgument, StoreOption
 from gazeload.cli.import_flags import with_import_options
-from gazeload.pages.wording import label_text, number
+from gazeload_base.wording import label_text, number
 
 if TYPE_CHECKING:
     from gazeload.prediction.scoring import Scored

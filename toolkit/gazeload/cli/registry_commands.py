@@ -8,9 +8,8 @@ import typer
 import gazeload
 from gazeload.cli.console import print_table, say
 from gazeload.cli.flags import ReferenceArgument, StoreOption
-from gazeload.pages.wording import NOT_SHOWN, YES, number
 from gazeload_base.errors import InputError
-from gazeload_base.metric_titles import metric_title
+from gazeload_base.wording import NOT_SHOWN, YES, metric_title, number
 
 
 def list_versions(

@@ -4,8 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from gazeload.cli.console import print_table, say
-from gazeload.pages.wording import number
-from gazeload_base.metric_titles import metric_title
+from gazeload_base.wording import metric_title, number
 
 if TYPE_CHECKING:
     from gazeload import Reproduction

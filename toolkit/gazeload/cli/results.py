@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gazeload.cli.console import print_cells, print_table, say
-from gazeload.pages.wording import with_interval
-from gazeload_base.metric_titles import metric_title
+from gazeload_base.wording import metric_title, with_interval
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,7 +15,7 @@ from gazeload.importing.readers.word_boxes import align_words, rebuild_text
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.trial_order import ORDER, ORDER_TABLE
 from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.syntax.words import with_unix_line_ends
 

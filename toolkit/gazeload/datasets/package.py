@@ -8,9 +8,8 @@ from urllib.parse import quote
 
 import requests
 
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import notice
 from gazeload_base.progress import Progress
 
 _LARGEST_FILE_BYTES = 200 * 2**20

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.describing.factors import Conditions
-from gazeload.pages.wording import LEVEL, NO_VALUE, figure_text, p_text
+from gazeload_base.wording import LEVEL, NO_VALUE, figure_text, p_text
 
 # A ratio above this is not a size that anybody would look for.
 _LARGEST_RATIO = 100

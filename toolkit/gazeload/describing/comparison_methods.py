@@ -12,7 +12,7 @@ from gazeload.describing.factors import Conditions
 from gazeload.describing.trial_figures import READING_ORDER
 from gazeload.pages.methods_text import Sentence
 from gazeload.pages.references import cited
-from gazeload.pages.wording import counted, listed
+from gazeload_base.wording import counted, listed
 
 _MOST_NAMED = 6
 

@@ -9,8 +9,8 @@ from gazeload.study.folder import Study
 from gazeload.study.labels import by_trial, study_column, study_columns
 from gazeload.study.placeholders import placeholder_findings
 from gazeload.study.trial_order import ORDER, known_order, order_columns
-from gazeload_base.arguments import argument
-from gazeload_base.policy import heed
+from gazeload_base.errors import argument
+from gazeload_base.findings import heed
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 
 

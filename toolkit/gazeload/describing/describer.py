@@ -42,10 +42,8 @@ from gazeload.study.families import family_column
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload.study.sources import Place, Source, known_sources
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.findings import for_result
-from gazeload_base.policy import listening
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import for_result, listening
 from gazeload_features.core.areas import area_table, transition_table
 from gazeload_features.core.levels import AREA, TRIAL_KEYS
 from gazeload_features.core.recording import Recording

@@ -10,7 +10,7 @@ from gazeload.describing.measures import title_of
 from gazeload.describing.study_summary import area_means
 from gazeload.describing.trial_figures import READING_ORDER
 from gazeload.pages.exhibits import Table
-from gazeload.pages.wording import NO_VALUE, NOT_SHOWN, figure_text, p_number
+from gazeload_base.wording import NO_VALUE, NOT_SHOWN, figure_text, p_number
 
 TABLES = (
     *("summary", "tasks", "correlations", "agreement", "token_kinds", "reading_order"),

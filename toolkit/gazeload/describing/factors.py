@@ -9,11 +9,10 @@ import pandas as pd
 from gazeload.files.raw_table import normal_name
 from gazeload.study.label_values import class_key
 from gazeload.training.covariates import typed_covariate
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
-from gazeload_base.errors import InputError
-from gazeload_base.listing import natural, some
-from gazeload_base.policy import notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import notice
+from gazeload_base.wording import natural, some
 from gazeload_pipelines.independence.adjustment import covariate_columns, flags, spline
 
 # Gives each trial's value in a named column. Its second argument is the option that names the column.

@@ -9,10 +9,9 @@ from gazeload.describing.answers import with_answers
 from gazeload.describing.factors import Conditions, term_name
 from gazeload.describing.measures import Compared
 from gazeload.describing.term_tests import Row, term_tests
-from gazeload.pages.wording import LEVEL
 from gazeload_base.arrays import Floats
-from gazeload_base.listing import some
-from gazeload_base.policy import notice, warn
+from gazeload_base.findings import notice, warn
+from gazeload_base.wording import LEVEL, some
 from gazeload_pipelines.independence.mixed_model import detectable
 
 _ENDS = ("", "_low", "_high")

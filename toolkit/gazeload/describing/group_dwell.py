@@ -13,7 +13,7 @@ from gazeload.describing.factors import Factor
 from gazeload.describing.reading_view import ShownCode
 from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import COLOURS, mark_zero, picture
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 
 MOST_FIGURES = 40

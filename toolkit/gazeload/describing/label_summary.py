@@ -13,7 +13,7 @@ from gazeload.study.config import StudyConfig
 from gazeload.study.label_values import YES_OR_NO, class_key
 from gazeload.study.placeholders import placeholder_findings
 from gazeload_base.arrays import ratio
-from gazeload_base.policy import warn
+from gazeload_base.findings import warn
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 
 Labelled = dict[tuple[str, str], pd.DataFrame]

@@ -11,9 +11,8 @@ import pandas as pd
 from gazeload.describing.trial_figures import FIXATIONS, READING_ORDER, READING_TIME
 from gazeload.files.raw_table import normal_name
 from gazeload.modelling.feature_titles import statistic_title
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 from gazeload_features.core.areas import area_columns
 from gazeload_features.core.levels import AREA, TRIAL_KEYS
 from gazeload_features.core.registry import MEASURES, measure_key

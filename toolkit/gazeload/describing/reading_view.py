@@ -13,7 +13,7 @@ from gazeload.pages.long_files import GAP, shown_lines
 from gazeload.study.folder import Study
 from gazeload.study.screenshots import Box, Screenshot, screenshot_of
 from gazeload_base.arrays import starts_run
-from gazeload_base.listing import natural
+from gazeload_base.wording import natural
 
 _MOST_VISITS, _MOST_SPOTS, _MOST_UNKNOWN_LINES = 400_000, 300_000, 5000
 # No saccade or blink takes this long, so the gaze was lost, or was not recorded.

@@ -5,7 +5,7 @@ import pandas as pd
 
 from gazeload.describing.label_summary import TrialLabels
 from gazeload.describing.trial_figures import COMPLEXITY, FIXATIONS, READING_TIME
-from gazeload_base.listing import in_natural_order
+from gazeload_base.wording import in_natural_order
 from gazeload_features.core.levels import AREA, PARTICIPANT, TRIAL_KEYS
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from gazeload.describing.factors import Conditions, Factor, term_name
 from gazeload.describing.measures import Compared
-from gazeload.pages.wording import LEVEL, listed
 from gazeload_base.arrays import Floats, number_rows
+from gazeload_base.wording import LEVEL, listed
 from gazeload_pipelines.data.identities import FAMILY, READER, TASK
 from gazeload_pipelines.independence.adjustment import orthonormal
 from gazeload_pipelines.independence.contrast import Coded, Term, TermModel, mostly_varies

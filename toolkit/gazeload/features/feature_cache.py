@@ -5,8 +5,7 @@ import pandas as pd
 from gazeload.runtime.cache import cached, key_of
 from gazeload.runtime.code_identity import library_versions, own_code
 from gazeload.study.digests import table_digest
-from gazeload_base.findings import Finding
-from gazeload_base.policy import heed, listening
+from gazeload_base.findings import Finding, heed, listening
 from gazeload_features.core.extraction import Spread, extract
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import registered_measures

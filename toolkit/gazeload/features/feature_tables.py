@@ -23,11 +23,9 @@ from gazeload.study.families import family_column
 from gazeload.study.folder import Study, StudyArg, as_study
 from gazeload.study.labels import by_trial, label_columns, participant_labels
 from gazeload.study.trial_order import ORDER, ORDER_NAMES, known_order, order_columns, order_findings
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.findings import for_result
-from gazeload_base.listing import some
-from gazeload_base.policy import heed, listening, notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import for_result, heed, listening, notice
+from gazeload_base.wording import some
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, check_level, key_columns, level_of, measured_level
 from gazeload_features.core.registry import registered_measures

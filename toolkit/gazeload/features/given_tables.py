@@ -15,10 +15,9 @@ from gazeload.study.folder import Study
 from gazeload.study.ids import lookalike_findings, selection_findings
 from gazeload.study.label_values import in_one_spelling, sheet_column
 from gazeload.study.schema import has_whole_participants, typed_column
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import heed, listening, notice, warn
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import heed, listening, notice, warn
+from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.relative import TRIAL_ROWS, relative_names
 

@@ -8,8 +8,8 @@ from gazeload.features.given_tables import in_key_order
 from gazeload.study.derived import full_recording
 from gazeload.study.folder import Study
 from gazeload.study.labels import label_columns
-from gazeload_base.listing import some
-from gazeload_base.policy import warn
+from gazeload_base.findings import warn
+from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns
 from gazeload_features.core.registry import MEASURES, measure_key
 from gazeload_features.core.relative import TRIAL_ROWS, relative_names

@@ -8,10 +8,9 @@ import pandas as pd
 
 from gazeload.features.given_tables import ONE_TASK
 from gazeload.study.label_values import class_key, known_labels
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import ratio
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 from gazeload_features.core.levels import PARTICIPANT
 from gazeload_pipelines.data.identities import TASK_SEPARATOR
 

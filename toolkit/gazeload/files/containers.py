@@ -13,7 +13,7 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.wording import some
 
 LARGEST_TEXT_BYTES = 2**31
 _LARGEST_WORKBOOK_BYTES = 2**29

@@ -12,8 +12,7 @@ from filelock import FileLock
 from gazeload.files.receipts import RECEIPTS, origin_receipt, receipt, receipts_in
 from gazeload.files.staging import check_folder_destination, move_in, scratch_for
 from gazeload.runtime.cache import cache_folder
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 
 
 @dataclass(frozen=True)

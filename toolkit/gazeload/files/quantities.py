@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.files.raw_table import MISSING, RawTable, are_most
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
 
 SECONDS, DATES = "seconds", "seconds since 1970"
 _SHARES, _MILLIMETRES, _MINUTES_AND_SECONDS = "shares of 1", "millimetres", "seconds, from minutes:seconds"

@@ -18,8 +18,8 @@ from charset_normalizer import from_bytes
 from gazeload.files.containers import is_workbook, read_bytes, read_workbook
 from gazeload.files.raw_table import RawTable, name_lookup, normal_name
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import warn
+from gazeload_base.findings import warn
+from gazeload_base.wording import some
 
 PathArg = str | PathLike[str]
 _SEPARATORS = ",;\t|"

@@ -27,16 +27,13 @@ from gazeload.importing.stimuli.layout import Layout, laid_out
 from gazeload.importing.stimuli.participant_screens import Screens
 from gazeload.importing.study_settings import settings_for
 from gazeload.importing.study_tables import study_tables
-from gazeload.pages.wording import counted
 from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_correction
 from gazeload.study.ids import lookalikes
 from gazeload.study.schema import OUTSIDE_TRIALS
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.listing import some
-from gazeload_base.policy import heed, listening, warn
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import Finding, heed, listening, warn
 from gazeload_base.progress import Progress
+from gazeload_base.wording import counted, some
 from gazeload_features.signals.detection import Detection
 
 

@@ -9,8 +9,7 @@ from os import PathLike
 from pathlib import Path
 
 from gazeload.files.table_reading import PathArg
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import Editor
 from gazeload_features.screen.placement import PLACEMENTS

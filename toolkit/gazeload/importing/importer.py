@@ -23,11 +23,10 @@ from gazeload.study.config import CONFIG_FILE
 from gazeload.study.file_matching import executed_lines, ignored_lines
 from gazeload.study.folder import assemble, find_tables
 from gazeload.study.schema import read_typed
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import heed, listening
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import heed, listening
 from gazeload_base.progress import Progress
+from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.signals.detection import Detection
 

@@ -24,9 +24,8 @@ from gazeload.importing.readers.reader_registry import (
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header, squashed
 from gazeload.study.config import CONFIG_FILE
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.syntax.grammars import language_of
 

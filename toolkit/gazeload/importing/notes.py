@@ -5,9 +5,8 @@ from collections.abc import Iterable
 import pandas as pd
 
 from gazeload.importing.readers.export import ExportFile
-from gazeload_base.findings import Finding, by_cause, in_words
-from gazeload_base.listing import some
-from gazeload_base.policy import heed
+from gazeload_base.findings import Finding, by_cause, heed, in_words
+from gazeload_base.wording import some
 
 NOTES_FILE = "import_notes.csv"
 WARNING = "warning"

@@ -7,11 +7,10 @@ from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.importing.stimuli.layout import Layout
 from gazeload.importing.stimuli.participant_screens import Screens
-from gazeload.pages.wording import counted, listed
 from gazeload.study.provenance import code_checksum
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.wording import counted, listed, some
 
 _BASELINE_MS = 500
 

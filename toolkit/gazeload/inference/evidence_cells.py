@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from gazeload.pages.wording import LEVEL, NO_VALUE, NOT_SHOWN, YES, p_number
+from gazeload_base.wording import LEVEL, NO_VALUE, NOT_SHOWN, YES, p_number
 
 TEST_NOTE = (
     "Each p is adjusted for all features that were tested. A direction belongs to the named statistic, after "

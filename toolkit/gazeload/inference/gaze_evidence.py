@@ -17,8 +17,7 @@ from gazeload.pages.notebook import notebook_html
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
 from gazeload.training.labelled_rows import load_rows
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_features.core.levels import ROW
 from gazeload_pipelines.search.options import Search
 

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gazeload.pages.wording import listed, p_text
-from gazeload_base.listing import some
+from gazeload_base.wording import listed, p_text, some
 from gazeload_pipelines.independence.sign_flips import LEVEL
 
 _TOO_SMALL = "The study is too small to tell: the test would not find an effect of any plausible size."

@@ -11,11 +11,10 @@ from gazeload.inference.statement import statement
 from gazeload.modelling.feature_titles import measure_title, statistic_title
 from gazeload.modelling.target import Target
 from gazeload.training.labelled_rows import LabelledRows
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
-from gazeload_base.findings import for_result
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.errors import argument
+from gazeload_base.findings import for_result, notice
+from gazeload_base.wording import some
 from gazeload_pipelines.data.dataset import TIME_GROUP
 from gazeload_pipelines.data.identities import FAMILY, PLACE, READER, TASK
 from gazeload_pipelines.independence.design import design_of

@@ -13,8 +13,8 @@ from gazeload.study.folder import Study
 from gazeload.study.sources import code_of
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some_trials
 from gazeload_base.progress import Progress
+from gazeload_base.wording import some_trials
 from gazeload_features.core.courses import (
     Course,
     area_fixations,

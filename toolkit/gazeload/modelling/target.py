@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gazeload.study.label_values import YES_OR_NO, class_key, in_one_spelling, known_labels
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import notice
+from gazeload_base.wording import some
 from gazeload_pipelines.targets.target_kind import BALANCED, TargetKind, kind_named, kind_suiting
 
 

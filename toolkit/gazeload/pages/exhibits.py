@@ -12,7 +12,7 @@ from gazeload.files.writing import write_csv
 from gazeload.pages.latex import latex_table
 from gazeload.pages.methods_text import Methods
 from gazeload.pages.rendering import render
-from gazeload.pages.wording import NO_VALUE
+from gazeload_base.wording import NO_VALUE
 
 _NUMBER = r"([-+<] ?)?\d[\d,.]*%?( (\[|\(|of|±).*)?|-?"
 

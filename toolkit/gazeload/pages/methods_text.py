@@ -1,12 +1,12 @@
 """A methods paragraph with its references, for a page, for Markdown and for LaTeX."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from gazeload.pages.latex import latex_text
 from gazeload.pages.references import Reference
+from gazeload_base.wording import markdown_text
 
 METHODS_FILES = ("methods.md", "methods.tex", "references.bib")
 # A sentence alone, or with the sources that are cited at its end.
@@ -58,7 +58,3 @@ class Methods:
             f"{escape(text.removesuffix('.'))}{cite(cited)}." if cited else escape(text)
             for text, cited in self.sentences
         ]
-
-
-def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>$~&|#@]", r"\\\g<0>", " ".join(text.split()))

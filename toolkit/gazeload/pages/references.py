@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from gazeload.pages.latex import latex_text
-from gazeload.pages.wording import listed
+from gazeload_base.wording import listed
 
 _PLACE_FIELDS = {"article": "journal", "inproceedings": "booktitle", "book": "publisher", "misc": "note"}
 

@@ -7,7 +7,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gazeload.pages.glossary import with_terms_explained
-from gazeload.pages.wording import counted, listed
+from gazeload_base.wording import counted, listed
 
 
 def render(template: str, **values: object) -> str:

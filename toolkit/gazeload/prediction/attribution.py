@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload.study.folder import Study, recording_of
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some_trials
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some_trials
 from gazeload_features.core.courses import Course
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_pipelines.data.series import DURATION, FIXATED, POSITION, as_cells

@@ -11,7 +11,7 @@ from gazeload.prediction.units import typical_sizes
 from gazeload.runtime.cache import key_of
 from gazeload.study.folder import Study
 from gazeload_base.findings import Finding
-from gazeload_base.listing import some, trials_in
+from gazeload_base.wording import some, trials_in
 from gazeload_features.core.clocks import usual_interval
 from gazeload_features.core.levels import ROW, TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gazeload.features.table_origins import differing
 from gazeload_base.findings import Finding
-from gazeload_base.listing import trials_in
+from gazeload_base.wording import trials_in
 from gazeload_features.core.settings import FeatureSettings
 
 

@@ -15,8 +15,7 @@ from gazeload.prediction.attribution import attribute_words
 from gazeload.prediction.scoring import Asked, score_rows
 from gazeload.prediction.trained import Trained
 from gazeload.study.folder import DataArg
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_pipelines.data.series import POSITION
 
 if TYPE_CHECKING:

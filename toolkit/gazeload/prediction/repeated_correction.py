@@ -13,7 +13,7 @@ from gazeload.study.corrections import (
 )
 from gazeload.study.folder import Study
 from gazeload.study.placing import placed, with_places
-from gazeload_base.policy import notice, warn
+from gazeload_base.findings import notice, warn
 from gazeload_features.core.levels import TRIAL_KEYS
 
 _SAME_SCREEN = 0.9

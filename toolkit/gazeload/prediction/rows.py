@@ -32,9 +32,8 @@ from gazeload.study.folder import DataArg, Study, as_study, assemble, is_table
 from gazeload.study.schema import SCHEMAS, typed
 from gazeload.study.sources import known_sources
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.listing import some
-from gazeload_base.policy import heed
+from gazeload_base.findings import Finding, heed
+from gazeload_base.wording import some
 from gazeload_features.core.courses import Course
 from gazeload_features.core.extraction import extract
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, level_of, measured_level

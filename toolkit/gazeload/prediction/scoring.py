@@ -15,12 +15,10 @@ from gazeload.prediction.screening import Doubt
 from gazeload.prediction.trained import Trained
 from gazeload.prediction.withholding import is_withheld, with_warnings, withheld
 from gazeload.study.folder import DataArg
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Flags
-from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding, sentences
-from gazeload_base.listing import some
-from gazeload_base.policy import heed, listening, warn
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import Finding, heed, listening, sentences, warn
+from gazeload_base.wording import some
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS
 from gazeload_features.core.relative import TRIAL_ROWS
 from gazeload_features.core.trial_runs import in_trials

@@ -12,9 +12,9 @@ from gazeload.prediction.familiar import Familiar
 from gazeload.prediction.units import FEWEST_VALUES, in_other_unit
 from gazeload.prediction.whole_trials import is_shown_whole, states_its_count
 from gazeload.study.label_values import class_key
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Flags, Floats
-from gazeload_base.listing import some
+from gazeload_base.errors import argument
+from gazeload_base.wording import some
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS
 from gazeload_features.core.relative import TRIAL_ROWS
 from gazeload_pipelines.data.dataset import CODE_GROUP

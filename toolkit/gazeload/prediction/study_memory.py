@@ -15,9 +15,8 @@ from gazeload.study.placing import placed
 from gazeload.study.schema import read_typed
 from gazeload.study.sources import compared_with, known_sources, to_remember
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding, Severity
-from gazeload_base.listing import some, trials_in
-from gazeload_base.policy import heed, notice
+from gazeload_base.findings import Finding, Severity, heed, notice
+from gazeload_base.wording import some, trials_in
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_features.screen.gaze_fit import misfit

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from gazeload.study.config import toml_entry
 from gazeload.study.corrections import DRIFT_TABLE, LEAST_CERTAINTY, correctable, drift_by_trial
 from gazeload.study.folder import Study
-from gazeload_base.arguments import argument
+from gazeload_base.errors import argument
 from gazeload_base.findings import Finding
-from gazeload_base.listing import trials_in
+from gazeload_base.wording import trials_in
 from gazeload_features.core.levels import TRIAL_KEYS
 
 

@@ -10,10 +10,8 @@ from gazeload.quality.recording_findings import recording_findings
 from gazeload.quality.trial_measures import trial_measures
 from gazeload.study.folder import Study
 from gazeload.study.schema import SCHEMAS
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.policy import heed
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import Finding, heed
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import in_trials
 

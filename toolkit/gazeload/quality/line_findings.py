@@ -9,9 +9,8 @@ from gazeload.study.file_matching import executed_lines, ignored_lines, in_same_
 from gazeload.study.folder import Study
 from gazeload.study.sources import Place, known_sources
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.listing import some
-from gazeload_base.policy import listening
+from gazeload_base.findings import Finding, listening
+from gazeload_base.wording import some
 
 
 def structure_findings(study: Study) -> Iterator[Finding]:

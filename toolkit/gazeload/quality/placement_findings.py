@@ -12,9 +12,9 @@ from gazeload.study.corrections import correctable, estimated_correction
 from gazeload.study.digests import table_digest
 from gazeload.study.folder import Study
 from gazeload.study.placing import offset_shifts, with_places
-from gazeload_base.arguments import argument
+from gazeload_base.errors import argument
 from gazeload_base.findings import Finding
-from gazeload_base.listing import trials_in
+from gazeload_base.wording import trials_in
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 from gazeload_features.screen.boxes import line_pitch
 

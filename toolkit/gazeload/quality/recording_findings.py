@@ -8,7 +8,7 @@ import pandas as pd
 from gazeload.quality.trial_measures import FURTHEST_PX, LONGEST_MS, MOST_PAUSED, PAUSE_MS, SHORTEST_MS
 from gazeload.study.config import toml_entry
 from gazeload.study.schema import OUTSIDE_TRIALS
-from gazeload_base.arguments import argument
+from gazeload_base.errors import argument
 from gazeload_base.findings import Finding, Severity
 from gazeload_features.core.clocks import DOUBTFUL_SHARE, WRONG_SHARE
 from gazeload_features.core.signal_loss import DOUBTFUL_LOSS, USELESS_LOSS

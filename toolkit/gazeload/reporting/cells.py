@@ -9,9 +9,18 @@ import pandas as pd
 from gazeload.inference.evidence_cells import DISAGREE, MOST_LEADERS
 from gazeload.modelling.feature_titles import feature_title
 from gazeload.pages.exhibits import Table
-from gazeload.pages.wording import LEVEL, NO_VALUE, NOT_SHOWN, YES, listed, number, p_text, with_interval
 from gazeload.reporting.claims import beats_the_model, new_unit
-from gazeload_base.metric_titles import metric_title
+from gazeload_base.wording import (
+    LEVEL,
+    NO_VALUE,
+    NOT_SHOWN,
+    YES,
+    listed,
+    metric_title,
+    number,
+    p_text,
+    with_interval,
+)
 from gazeload_features.core.levels import ROW
 from gazeload_pipelines.data.dataset import TIME_GROUP
 

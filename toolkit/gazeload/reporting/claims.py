@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gazeload.pages.wording import LEVEL, YES, counted, listed
+from gazeload_base.wording import LEVEL, YES, counted, listed
 from gazeload_features.core.levels import ROW
 from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 

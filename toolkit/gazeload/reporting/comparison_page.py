@@ -10,7 +10,6 @@ import pandas as pd
 from gazeload.checking.treatment import treatment_of
 from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
-from gazeload.pages.wording import LEVEL, end_text, listed, with_interval
 from gazeload.reporting.cells import (
     PAPER_GROUPS_NOTE,
     PAPER_GROUPS_TITLE,
@@ -22,6 +21,7 @@ from gazeload.reporting.cells import (
 )
 from gazeload.reporting.claims import telling_text, what_was_predicted
 from gazeload.reporting.group_plot import group_panels
+from gazeload_base.wording import LEVEL, end_text, listed, with_interval
 
 PAGE_FILE = "importance.html"
 _NAMED_GROUPS = 3

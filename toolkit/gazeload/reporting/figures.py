@@ -13,13 +13,12 @@ from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix, precision_
 
 from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import BLUE, COLOURS, draw_intervals, mark_zero, picture
-from gazeload.pages.wording import number
 from gazeload.reporting.cells import GROUP_FIGURES
 from gazeload.reporting.material import Material
 from gazeload.reporting.search_exhibits import search_figures
 from gazeload.reporting.shap_figures import shap_figures
 from gazeload.reporting.tree_view import tree_figures
-from gazeload_base.metric_titles import metric_title
+from gazeload_base.wording import metric_title, number
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE
 

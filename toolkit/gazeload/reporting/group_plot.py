@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import COLOURS, MARKERS, mark_zero, name_rows, our_style, picture
-from gazeload_base.metric_titles import metric_title
+from gazeload_base.wording import metric_title
 
 _ACROSS = 2
 _PANELS = {

@@ -9,9 +9,8 @@ from pygments.token import Comment, Keyword, Number, String
 
 from gazeload.pages.exhibits import Table
 from gazeload.pages.long_files import GAP, shown_lines
-from gazeload.pages.wording import label_text, number
 from gazeload.reporting.reasons import Reasons
-from gazeload_base.listing import natural
+from gazeload_base.wording import label_text, natural, number
 from gazeload_pipelines.targets.nominal import CLASS_SCORE, Nominal
 from gazeload_pipelines.targets.target_kind import TargetKind
 

@@ -11,12 +11,10 @@ from gazeload.checking.treatment import data_sentences
 from gazeload.modelling.inputs import Inputs
 from gazeload.pages.methods_text import Methods, Sentence
 from gazeload.pages.references import Reference, cited
-from gazeload.pages.wording import counted, listed
 from gazeload.reporting.cells import protocol_metrics
 from gazeload.reporting.claims import beats_the_model
 from gazeload.reporting.material import Material
-from gazeload_base.listing import some
-from gazeload_base.metric_titles import metric_title
+from gazeload_base.wording import counted, listed, metric_title, some
 from gazeload_features.core.levels import ROW
 from gazeload_pipelines.families.undersampled import PAPER
 from gazeload_pipelines.search.trials import CLASS

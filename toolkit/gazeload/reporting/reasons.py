@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.modelling.feature_titles import base_feature, statistic_title, unit_of
-from gazeload.pages.wording import NO_VALUE, figure_text
+from gazeload_base.wording import NO_VALUE, figure_text
 from gazeload_features.core.relative import Z_SCORE
 
 if TYPE_CHECKING:

@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from gazeload.modelling.feature_titles import feature_title
 from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import BLUE, mark_zero, name_rows, picture, wrapped
-from gazeload.pages.wording import NO_VALUE
 from gazeload.reporting.cells import direction_text
 from gazeload.reporting.material import Material
 from gazeload_base.arrays import Floats
+from gazeload_base.wording import NO_VALUE
 from gazeload_pipelines.data.dataset import TIME_GROUP
 
 _IN_THE_SWARM, _WITH_DEPENDENCE, _MOST_POINTS, _BINS = 12, 4, 1500, 80

@@ -10,7 +10,6 @@ import pandas as pd
 from gazeload.checking.check_page import quality_cells
 from gazeload.inference.evidence_cells import group_answers, telling_groups, telling_measures
 from gazeload.pages.exhibits import Table
-from gazeload.pages.wording import number, with_interval
 from gazeload.reporting.cells import (
     LEAD_COLUMNS,
     group_cells,
@@ -22,8 +21,7 @@ from gazeload.reporting.cells import (
 )
 from gazeload.reporting.material import Material
 from gazeload.reporting.search_exhibits import feature_settings_table
-from gazeload_base.listing import in_natural_order
-from gazeload_base.metric_titles import metric_title
+from gazeload_base.wording import in_natural_order, metric_title, number, with_interval
 from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.nominal import Nominal
 from gazeload_pipelines.validation.baselines.baseline_registry import READING_TIME

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from joblib import Memory
 from platformdirs import user_cache_path
 
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
 
 Value = TypeVar("Value")
 _MOST_BYTES_OF_A_KIND = 2**31

@@ -2,8 +2,7 @@
 
 import socket
 
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 
 LOOPBACK = "127.0.0.1"
 

@@ -8,7 +8,7 @@ from gazeload.prediction.model import Model
 from gazeload.prediction.scoring import score_rows
 from gazeload.serving.request_bodies import Body
 from gazeload_base.errors import InputError
-from gazeload_base.policy import listening
+from gazeload_base.findings import listening
 
 
 def answer(model: Model, body: Body, named: dict[str, Any]) -> tuple[int, bytes]:

@@ -12,7 +12,7 @@ from gazeload.serving.worker_pool import WorkerPool
 from gazeload.store.location import Store
 from gazeload.store.readiness import check_ready
 from gazeload.store.registered_models import load_version, metrics_of, version_of
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
 from gazeload_features.core.registry import MEASURES
 
 _SECONDS_BETWEEN_LOOKS = 1

@@ -22,10 +22,8 @@ from gazeload.prediction.scoring import Asked, Scored, score_rows
 from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
 from gazeload.store.registered_models import as_model
 from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.policy import listening
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import Finding, listening
 from gazeload_features.signals.detection import Detection
 
 

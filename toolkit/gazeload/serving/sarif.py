@@ -14,8 +14,8 @@ from gazeload.runtime.cache import key_of
 from gazeload.study.code_lines import lines_of
 from gazeload.study.sources import read_source
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
+from gazeload_base.wording import some
 from gazeload_features.core.levels import PARTICIPANT, ROW
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

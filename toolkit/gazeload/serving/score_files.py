@@ -10,14 +10,13 @@ from gazeload.files.writing import write_json, write_table
 from gazeload.modelling.feature_titles import with_plain_names
 from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
-from gazeload.pages.wording import counted, listed
 from gazeload.prediction.scoring import Scored
 from gazeload.reporting.listings import has_listing, listings, score_table
 from gazeload.reporting.reasons import Reasons
 from gazeload.serving.sarif import sarif_log
 from gazeload.study.code_lines import lines_of
 from gazeload.study.exclusions import EXCLUSION_NOTE
-from gazeload_base.listing import some
+from gazeload_base.wording import counted, listed, some
 from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level
 from gazeload_pipelines.explain.feature_shap import SHAP_PREFIX
 from gazeload_pipelines.targets.nominal import Nominal

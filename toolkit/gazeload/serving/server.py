@@ -28,9 +28,8 @@ from gazeload.serving.worker import WorkerError
 from gazeload.serving.worker_pool import WorkerPool
 from gazeload.store.location import Store
 from gazeload.store.registered_models import as_model, name_and_alias
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.policy import warn
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import warn
 
 _FEWEST_WORKERS, _MOST_WORKERS = 2, 4
 

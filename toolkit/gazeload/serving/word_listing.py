@@ -9,7 +9,7 @@ from gazeload.checking.treatment import study_facts, treatment_of
 from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
 from gazeload.study.folder import as_study, is_table
-from gazeload_base.policy import listening
+from gazeload_base.findings import listening
 
 _STRONGEST = 15
 

@@ -21,7 +21,7 @@ from gazeload.files.staging import staged_folder
 from gazeload.runtime.cache import cached, key_of
 from gazeload.store.names import EXPERIMENT, sqlite_uri
 from gazeload_base.errors import StoreError
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
 
 # A new store is opened like one that was moved from here.
 _NOWHERE = "file:///new/artifacts"

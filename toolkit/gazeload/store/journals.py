@@ -10,9 +10,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gazeload.store.location import Store, failure, without_password
-from gazeload_base.arguments import argument
-from gazeload_base.errors import GazeloadError, InputError
-from gazeload_base.policy import notice
+from gazeload_base.errors import GazeloadError, InputError, argument
+from gazeload_base.findings import notice
 from gazeload_pipelines.execution.checkpoint import (
     DATABASE_ERRORS,
     JournalError,

@@ -21,8 +21,7 @@ from gazeload.files.table_reading import PathArg
 from gazeload.runtime.cache import cache_folder, key_of
 from gazeload.store.names import EXPERIMENT, sqlite_uri
 from gazeload.store.quiet import quiet_mlflow
-from gazeload_base.arguments import argument
-from gazeload_base.errors import StoreError
+from gazeload_base.errors import StoreError, argument
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

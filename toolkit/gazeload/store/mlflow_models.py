@@ -30,8 +30,8 @@ from gazeload.store.readiness import check_ready, own_measures, plugins_by_measu
 from gazeload.store.registered_models import as_model
 from gazeload.study.schema import SCHEMAS
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
+from gazeload_base.wording import some
 from gazeload_features.core.levels import ROW
 from gazeload_pipelines.models.skops_files import foreign_types
 

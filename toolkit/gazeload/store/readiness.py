@@ -10,8 +10,8 @@ import pandas as pd
 
 from gazeload.prediction.model import Model
 from gazeload_base.errors import GazeloadError, InputError, StoreError
-from gazeload_base.listing import some
-from gazeload_base.policy import listening
+from gazeload_base.findings import listening
+from gazeload_base.wording import some
 from gazeload_features.core.registry import MEASURES, measure_key
 
 # What the store said of each model that was loaded from it, in the form of `plugins_by_measure`.

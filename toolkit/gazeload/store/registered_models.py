@@ -22,9 +22,8 @@ from gazeload.store.location import Store, without_password
 from gazeload.store.names import BUNDLE, MODEL_FOLDER, PLUGINS, check_model_name
 from gazeload.store.readiness import STORED_PLUGINS, score_once
 from gazeload.store.refusals import missing_as, unless_it_exists
-from gazeload_base.arguments import argument
-from gazeload_base.errors import GazeloadError, InputError, StoreError
-from gazeload_base.listing import some
+from gazeload_base.errors import GazeloadError, InputError, StoreError, argument
+from gazeload_base.wording import some
 from gazeload_features.core.registry import measure_key
 from gazeload_pipelines.targets.target_kind import KINDS
 

@@ -15,13 +15,12 @@ from mlflow.entities import Metric, Param, Run
 
 from gazeload.files.destination import Destination
 from gazeload.files.table_reading import PathArg
-from gazeload.pages.methods_text import markdown_text
 from gazeload.runtime.cache import key_of
 from gazeload.store.location import Store, all_pages
 from gazeload.store.names import FORMAT, FORMAT_TAG
 from gazeload.store.refusals import missing_as
 from gazeload_base.errors import InputError, StoreError
-from gazeload_base.listing import some
+from gazeload_base.wording import markdown_text, some
 
 # Holds the study's key until its results are written and its model is registered.
 OPEN_STUDY_TAG = "gazeload.open_study"

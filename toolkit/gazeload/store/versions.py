@@ -12,10 +12,9 @@ from gazeload.files.table_reading import PathArg
 from gazeload.store.location import Store, all_pages
 from gazeload.store.names import check_model_name
 from gazeload.store.registered_models import CHAMPION, completed, metric_among, registered_model
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError, StoreError
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.errors import InputError, StoreError, argument
+from gazeload_base.findings import notice
+from gazeload_base.wording import some
 
 _TAGS = ("target", "level", "scheme", "inputs", "folds_fingerprint", "labels_fingerprint")
 _COLUMNS = [

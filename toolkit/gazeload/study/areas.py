@@ -8,8 +8,8 @@ from gazeload.study.derived import joined
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.sources import Place, Source
-from gazeload_base.listing import some
-from gazeload_base.policy import warn
+from gazeload_base.findings import warn
+from gazeload_base.wording import some
 from gazeload_features.core.areas import measurable
 from gazeload_features.core.levels import AREA
 from gazeload_features.syntax.constructs import construct_areas

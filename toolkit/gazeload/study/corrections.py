@@ -5,8 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_base.progress import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial

@@ -4,8 +4,8 @@ import pandas as pd
 
 from gazeload.study.config import CONFIG_FILE, StudyConfig
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
+from gazeload_base.wording import some
 
 EXCLUSION_NOTE = f"Excluded by {CONFIG_FILE}"
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from gazeload.study.folder import Study
 from gazeload.study.sources import known_sources
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
+from gazeload_base.wording import some
 from gazeload_features.syntax.clones import clone_pairs
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from gazeload.files.raw_table import normal_name
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.wording import some
 from gazeload_features.core.recording import EXECUTION_INPUT
 from gazeload_features.syntax.structure import CodeStructure
 

@@ -28,10 +28,8 @@ from gazeload.study.placeholders import without_missing_labels
 from gazeload.study.placing import placed, stale_drift
 from gazeload.study.provenance import changed_code
 from gazeload.study.schema import SCHEMAS, read_typed
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding, Trial
-from gazeload_base.policy import heed, listening, warn
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import Finding, Trial, heed, listening, warn
 from gazeload_features.core.levels import LEVELS, TRIAL_KEYS
 from gazeload_features.core.recording import Recording
 

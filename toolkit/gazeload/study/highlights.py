@@ -8,7 +8,7 @@ import pandas as pd
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.label_values import as_flags
 from gazeload.study.schema import SCHEMAS
-from gazeload_base.arguments import argument
+from gazeload_base.errors import argument
 from gazeload_base.findings import Finding
 from gazeload_features.core.levels import TRIAL_KEYS
 

@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload.study.config import CONFIG_FILE, StudyConfig
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding
-from gazeload_base.listing import some
+from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import run_starts
 

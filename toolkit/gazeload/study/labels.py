@@ -10,9 +10,8 @@ from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.label_values import class_key, known_labels, label_in_use
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.listing import some
-from gazeload_base.policy import heed, listening, notice
+from gazeload_base.findings import Finding, heed, listening, notice
+from gazeload_base.wording import some
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
 

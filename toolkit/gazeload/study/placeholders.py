@@ -11,7 +11,7 @@ from gazeload.study.config import CONFIG_FILE, StudyConfig
 from gazeload.study.label_values import class_key
 from gazeload_base.arrays import Floats
 from gazeload_base.findings import Finding
-from gazeload_base.listing import some
+from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS
 
 # Questionnaire tools and statistics packages write these for "no answer", and also -1 to -9, 8 and 9.

@@ -6,10 +6,9 @@ import pandas as pd
 
 from gazeload.study.config import Offset
 from gazeload.study.corrections import DRIFT_TABLE
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import Finding
-from gazeload_base.listing import some_trials, trials_in
+from gazeload_base.wording import some_trials, trials_in
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import in_trials
 from gazeload_features.screen.boxes import locate

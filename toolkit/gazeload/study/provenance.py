@@ -13,9 +13,8 @@ from gazeload.study.config import CONFIG_FILE, StudyConfig
 from gazeload.study.file_matching import executed_lines, ignored_lines
 from gazeload.study.schema import read_typed
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.listing import some
-from gazeload_base.policy import listening
+from gazeload_base.findings import Finding, listening
+from gazeload_base.wording import some
 from gazeload_features.syntax.words import with_unix_line_ends
 
 # An import that changes a task's code lists here the labels that still have their earlier lines.

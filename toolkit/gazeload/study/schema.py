@@ -12,7 +12,7 @@ from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import PathArg, read_table
 from gazeload.study.label_values import sheet_column
 from gazeload_base.errors import InputError
-from gazeload_base.policy import warn
+from gazeload_base.findings import warn
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, level_of
 from gazeload_features.core.trial_runs import rows_by_trial
 

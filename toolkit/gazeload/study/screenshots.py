@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from PIL import Image
 
 from gazeload.study.folder import Study
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
 from gazeload_features.screen.placement import likely_placement, shown_at
 
 Box = tuple[float, float, float, float]

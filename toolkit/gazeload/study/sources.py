@@ -12,8 +12,7 @@ from gazeload.files.table_reading import decode
 from gazeload.study.folder import Study
 from gazeload.study.provenance import shown_lines
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.policy import heed, warn
+from gazeload_base.findings import Finding, heed, warn
 from gazeload_features.syntax.grammars import language_of
 from gazeload_features.syntax.words import Words, with_unix_line_ends
 

@@ -13,9 +13,8 @@ from gazeload.study.config import CONFIG_FILE
 from gazeload.study.folder import Study
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.listing import some, some_trials
-from gazeload_base.policy import heed
+from gazeload_base.findings import Finding, heed
+from gazeload_base.wording import some, some_trials
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 
 ORDER_TABLE, ORDER = "trial_order", "order"

@@ -17,9 +17,8 @@ from gazeload.training.labelled_rows import LabelledRows, load_rows
 from gazeload.training.series import with_series_for
 from gazeload.training.table import TrainingTable
 from gazeload.training.tunable_features import StudyRemeasuring
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.policy import listening, notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import listening, notice
 from gazeload_base.progress import Progress
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, measured_level
 from gazeload_pipelines.data.dataset import CODE_GROUP

@@ -12,10 +12,9 @@ from gazeload.study.label_values import class_key, known_labels
 from gazeload.study.labels import by_trial, study_column
 from gazeload.study.trial_order import ORDER, ORDER_TABLE, known_order, order_columns
 from gazeload.training.missing_codes import settled
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import warn
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import warn
+from gazeload_base.wording import some
 
 _ORDER_TITLE = "trial order"
 

@@ -6,9 +6,9 @@ import pandas as pd
 from scipy import stats
 
 from gazeload.modelling.inputs import Inputs
-from gazeload_base.arguments import argument
+from gazeload_base.errors import argument
 from gazeload_base.findings import Finding
-from gazeload_base.listing import some
+from gazeload_base.wording import some
 
 # Text with more values than this, such as an id, could match any labels.
 _MOST_CATEGORIES = 11

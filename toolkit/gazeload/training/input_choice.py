@@ -13,10 +13,9 @@ import pandas as pd
 from gazeload.features.given_tables import KEY_COLUMNS, Columns, without_relative
 from gazeload.files.raw_table import first_name, normal_name
 from gazeload.modelling.inputs import Inputs
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import notice
+from gazeload_base.wording import some
 from gazeload_features.core.levels import ROW, TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.registry import MEASURES
 from gazeload_features.core.relative import TRIAL_ROWS

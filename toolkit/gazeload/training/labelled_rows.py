@@ -32,11 +32,9 @@ from gazeload.training.input_choice import DWELL, choose_inputs, named_features,
 from gazeload.training.missing_codes import feature_code_findings, settled
 from gazeload.training.plain_rows import is_plain, plain_table
 from gazeload.training.used_columns import GivenColumns, tell_of_idle_columns, with_whole_names
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding
-from gazeload_base.listing import some
-from gazeload_base.policy import heed, listening, notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import Finding, heed, listening, notice
+from gazeload_base.wording import some
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, check_level, level_of, measured_level
 from gazeload_features.core.settings import FeatureSettings

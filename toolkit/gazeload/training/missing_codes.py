@@ -13,9 +13,8 @@ from gazeload.study.placeholders import (
     placeholders_in_words,
     without_values,
 )
-from gazeload_base.arguments import argument
-from gazeload_base.findings import Finding
-from gazeload_base.policy import heed
+from gazeload_base.errors import argument
+from gazeload_base.findings import Finding, heed
 
 _FEATURE_CODES = (-99_999, -9999, -999, -99, -88, -77, -66, -9, -1, 999, 9999, 99_999)
 

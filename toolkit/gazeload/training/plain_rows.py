@@ -10,9 +10,8 @@ from gazeload.features.plain_tables import row_keys, with_few_codes_as_categorie
 from gazeload.files.raw_table import RawTable, normal_name
 from gazeload.study.schema import has_whole_participants
 from gazeload.training.input_choice import is_about_gaze, named_features
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import notice
 from gazeload_features.core.levels import PARTICIPANT
 
 _PERSON = re.compile(r"(participant|subject|subj|user|patient|person|reader|respondent)_?(id)?|p?id")

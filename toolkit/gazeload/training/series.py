@@ -9,9 +9,8 @@ from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.series_columns import courses_for, with_series
 from gazeload.study.derived import full_recording
 from gazeload.training.labelled_rows import LabelledRows
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import notice
 from gazeload_base.progress import Progress
 from gazeload_features.core.recording import describe_input
 from gazeload_pipelines.data.dataset import CODE_GROUP

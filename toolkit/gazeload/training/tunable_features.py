@@ -8,7 +8,7 @@ import pandas as pd
 from gazeload.features.pooling import TaskNorms
 from gazeload.modelling.inputs import Inputs
 from gazeload_base.arrays import Flags
-from gazeload_base.policy import listening
+from gazeload_base.findings import listening
 from gazeload_features.core.extraction import gaze_of, measured
 from gazeload_features.core.gaze import Gaze, RemeasuredGaze
 from gazeload_features.core.levels import PARTICIPANT, measured_level

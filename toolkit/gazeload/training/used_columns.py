@@ -14,9 +14,9 @@ from gazeload.features.given_tables import Columns, feature_column, without_infi
 from gazeload.files.raw_table import RawTable, normal_name
 from gazeload.modelling.target import Target
 from gazeload.study.label_values import class_key, known_labels, label_in_use
-from gazeload_base.arguments import argument
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.errors import argument
+from gazeload_base.findings import notice
+from gazeload_base.wording import some
 
 
 @dataclass(frozen=True)

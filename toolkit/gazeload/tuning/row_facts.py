@@ -11,7 +11,7 @@ from gazeload.modelling.target import Target
 from gazeload.study.label_values import known_labels
 from gazeload.study.placeholders import without_values
 from gazeload.training.labelled_rows import LabelledRows
-from gazeload_base.listing import natural, trials_in
+from gazeload_base.wording import natural, trials_in
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, key_columns
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gazeload.pages.wording import NOT_SHOWN, YES, end_text, number
 from gazeload.reporting.claims import beats_the_model
-from gazeload_base.metric_titles import metric_title
+from gazeload_base.wording import NOT_SHOWN, YES, end_text, metric_title, number
 from gazeload_pipelines.validation.baselines.baseline_registry import (
     CHANCE,
     CONTEXT,

@@ -26,12 +26,10 @@ from gazeload.tuning.result import TuneResult
 from gazeload.tuning.row_facts import row_facts
 from gazeload.tuning.study_identity import code_key, study_key
 from gazeload.tuning.three_answers import with_answers
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.findings import for_result
-from gazeload_base.listing import some
-from gazeload_base.policy import notice
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import for_result, notice
 from gazeload_base.progress import Progress
+from gazeload_base.wording import some
 from gazeload_features.core.levels import PARTICIPANT, ROW
 from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.data.series import reads_code

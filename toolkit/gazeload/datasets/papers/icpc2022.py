@@ -16,9 +16,8 @@ from gazeload.store.location import Store
 from gazeload.study.folder import Study
 from gazeload.training.input_choice import choose_inputs
 from gazeload.training.table import TrainingTable
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import group_impurity
 from gazeload_pipelines.families.family_registry import families_named

@@ -8,7 +8,7 @@ from gazeload.files.raw_table import AmbiguousNumberError, RawTable
 from gazeload.importing.readers.export import ExportFile
 from gazeload.study.label_values import TICKS, known_labels, label_column
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS
 
 _SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average|median|sd|count)\W*"

@@ -15,10 +15,9 @@ from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.study.highlights import MARKED, doubtful_columns
 from gazeload.study.schema import SCHEMAS, has_whole_participants, typed
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
-from gazeload_base.policy import heed
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import heed
+from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS
 
 LABEL_TABLES = ("trials", "participants", "highlights", "tasks", "fragments", "areas")

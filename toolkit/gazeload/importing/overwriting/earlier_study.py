@@ -25,10 +25,9 @@ from gazeload.study.folder import READY_MADE_FOLDER, find_ready_made, find_table
 from gazeload.study.provenance import STALE_FILE
 from gazeload.study.schema import SCHEMAS
 from gazeload.study.trial_order import ORDER_TABLE
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some, trials_in
-from gazeload_base.policy import warn
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import warn
+from gazeload_base.wording import some, trials_in
 from gazeload_features.core.levels import TRIAL_KEYS
 
 _STATED_BY_IMPORT = ("format", "simulated", "setup")

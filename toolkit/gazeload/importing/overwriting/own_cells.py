@@ -12,8 +12,8 @@ from gazeload.files.writing import write_table
 from gazeload.importing.labels.label_cells import with_decimal_points
 from gazeload.importing.notes import note
 from gazeload.study.schema import SCHEMAS
-from gazeload_base.listing import some
-from gazeload_base.policy import warn
+from gazeload_base.findings import warn
+from gazeload_base.wording import some
 
 # The import names its own copies of the code and the screenshots in these columns of tasks.csv.
 _PATHS = ("source", "image")

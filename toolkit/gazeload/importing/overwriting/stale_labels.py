@@ -22,8 +22,8 @@ from gazeload.study.provenance import (
     stale_lines,
 )
 from gazeload_base.errors import InputError
-from gazeload_base.listing import natural
-from gazeload_base.policy import heed
+from gazeload_base.findings import heed
+from gazeload_base.wording import natural
 
 # For each task, the checksum of each of its files. The only file of a task has the name "".
 _Checksums = dict[str, dict[str, str]]

@@ -4,8 +4,8 @@ import pandas as pd
 
 from gazeload.importing.recordings.trial_tables import TrialTables
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some, trials_in
-from gazeload_base.policy import warn
+from gazeload_base.findings import warn
+from gazeload_base.wording import some, trials_in
 from gazeload_features.core.levels import TRIAL_KEYS
 
 # Two true trials can agree in a few values, as when each has one fixation of 200 ms, but not in this many.

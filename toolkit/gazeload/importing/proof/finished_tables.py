@@ -6,9 +6,8 @@ from gazeload.importing.stimuli.participant_screens import Screens
 from gazeload.quality.recording_findings import recording_findings
 from gazeload.quality.trial_measures import trial_measures
 from gazeload.study.folder import Study
-from gazeload_base.arguments import argument
-from gazeload_base.findings import Finding
-from gazeload_base.policy import heed
+from gazeload_base.errors import argument
+from gazeload_base.findings import Finding, heed
 from gazeload_features.screen.gaze_fit import misfit
 
 

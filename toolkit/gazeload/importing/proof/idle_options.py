@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gazeload.importing.import_options import Trials
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.recordings.read_recordings import ReadRecording
-from gazeload_base.arguments import argument
+from gazeload_base.errors import argument
 from gazeload_base.findings import Finding
 
 _FORMATS_WITH = {

@@ -4,7 +4,7 @@ from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.sample_rows import positive_median
 from gazeload.importing.readers.table_rows import without_lost_marks
 from gazeload.importing.recordings.read_recordings import ReadRecording
-from gazeload_base.listing import some
+from gazeload_base.wording import some
 
 _PUPIL_MM = (1, 10)
 

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from gazeload.importing.readers.export import NO_TRIAL, ExportFile
 from gazeload.importing.readers.sample_rows import MEDIA
 from gazeload.importing.recordings.read_recordings import ReadRecording
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 
 _STIMULUS = re.compile(rf"(?i)([\w.-]{{1,200}}{MEDIA})\b")
 # What shows a cross, a blank or an instruction is seldom meant as a trial.

@@ -4,9 +4,8 @@ from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.importing.stimuli.layout import Layout
 from gazeload.importing.stimuli.participant_screens import Screens
 from gazeload.importing.stimuli.screenshots.ink import open_picture
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 
 # A filter always gains or loses a few borderline fixations. Beyond both limits, the screen decides.
 _TOLERATED_SHARE, _TOLERATED_COUNT = 0.1, 5

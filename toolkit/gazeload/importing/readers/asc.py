@@ -17,10 +17,9 @@ from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
 from gazeload.importing.readers.sample_rows import positive_median, screen_size, with_variables
 from gazeload.importing.readers.spans import spans_between, trial_at
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Ints
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 
 SIMULATED_HEADER = "** CONVERTED FROM simulated data, by gazeload"
 _SIGNATURE = re.compile(r"(?im)^(\*\* CONVERTED FROM|(MSG|START)[ \t]+\d+[ \t]|EFIX[ \t]+[LR][ \t])")

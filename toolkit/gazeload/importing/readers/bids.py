@@ -19,9 +19,8 @@ from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, MS_PER_UNIT
 from gazeload.importing.readers.sample_rows import sampling_interval, screen_size
 from gazeload.importing.readers.spans import trial_at
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Ints
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 
 _RECORDING = re.compile(r"(?P<run>sub-(?P<subject>[^_]+).*?)_recording-(?P<eye>[^_]+)_physio\.tsv(\.gz)?")
 _SIGNALS = {"x": "x_coordinate", "y": "y_coordinate", "pupil": "pupil_size"}

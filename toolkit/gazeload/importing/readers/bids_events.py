@@ -9,9 +9,8 @@ from gazeload.files.table_reading import read_table
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.recorded_paths import short_paths
 from gazeload.importing.readers.sample_rows import without_picture_suffix
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 
 _NAMING = ("task", "stim_file", "trial_type")
 

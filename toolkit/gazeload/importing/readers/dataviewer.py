@@ -19,7 +19,7 @@ from gazeload.importing.readers.vendor_table import (
     squashed,
     tell_of_unused_columns,
 )
-from gazeload_base.arguments import argument
+from gazeload_base.errors import argument
 
 _SPELLINGS = {
     "participant": "recordingsessionlabel sessionname",

@@ -17,7 +17,7 @@ from gazeload.importing.readers.sample_rows import (
     showings,
 )
 from gazeload.importing.readers.vendor_table import VendorTable, has_header, per_eye, read_vendor_table
-from gazeload_base.arguments import argument
+from gazeload_base.errors import argument
 
 _SPELLINGS = {
     "task": "medianame mediaid",

@@ -25,9 +25,8 @@ from gazeload.importing.readers.itrace_samples import (
 )
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.sample_rows import screen_size
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 
 _TABLES = ("session", "gaze", "ide_context", "fixation_run", "fixation")
 _REMEDY = "Give a database that iTrace Toolkit made."

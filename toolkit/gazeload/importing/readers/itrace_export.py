@@ -11,9 +11,8 @@ from gazeload.importing.readers.itrace_samples import in_ms, numbers, places, pu
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES
 from gazeload.importing.readers.vendor_table import has_header
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 
 START = "fixation_start_event_time"
 _KNOWN = (START, "duration", "fixation_run_id", "participant", "task", "x", "y", "token", "fixation_target")

@@ -33,8 +33,7 @@ from gazeload.importing.readers.vendor_table import (
     parse_vendor_table,
     squashed,
 )
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 
 _SPELLINGS = {name: squashed(name) for name in COLUMNS}
 _NUMBERS = (*TIMES, *SIGNALS, *EYE_SIGNALS, "line", "column")

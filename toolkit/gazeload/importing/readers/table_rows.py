@@ -5,8 +5,7 @@ import pandas as pd
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import EYE_SUFFIXES, EYES, SIGNALS
 from gazeload.importing.readers.vendor_table import VendorTable
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 
 _FIXATION, _OTHER_EVENT = (
     r"(e?fix|fixation|visual intake)s?([ _-]?(l|r|left|right))?",

@@ -10,7 +10,7 @@ from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, MS_PER_UNIT, USUAL_SCREEN
 from gazeload.importing.readers.sample_rows import messages_of, pairs_in, recordings, screen_size, showings
 from gazeload.importing.readers.vendor_table import VendorTable, has_header, per_eye, read_vendor_table
-from gazeload_base.arguments import argument
+from gazeload_base.errors import argument
 
 _POINT = "EYEgazepointondisplayarea"
 _SDK = {

@@ -10,9 +10,8 @@ import pandas as pd
 from gazeload.files.raw_table import RawTable
 from gazeload.files.table_reading import find_header, parse_rows
 from gazeload.importing.readers.export import ExportFile, NoRecordingError
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 
 # From our name to patterns for the squashed header, separated by spaces, the preferred one first.
 Spellings = Mapping[str, str]

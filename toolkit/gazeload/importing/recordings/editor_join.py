@@ -7,8 +7,7 @@ from gazeload.importing.readers.sample_rows import sampling_interval
 from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.importing.recordings.tidy_samples import gaze_point
 from gazeload.importing.recordings.trial_cutting import cut_into
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_features.signals.alignment import clock_offset
 
 _PLACE = ["line", "column", "file"]

@@ -10,9 +10,8 @@ from gazeload.importing.readers.reading_options import SIGNALS
 from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.importing.recordings.tidy_samples import each_eye
 from gazeload.study.schema import LONGEST_TYPICAL_FIXATION_MS, SHORTEST_TYPICAL_FIXATION_MS
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Ints, ratio
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_features.signals.detection import Detection, adapted, find_fixations, stretches
 
 # A 24-inch screen at arm's length.

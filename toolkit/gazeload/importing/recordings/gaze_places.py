@@ -8,8 +8,7 @@ import pandas as pd
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.reading_options import EYE_SUFFIXES
 from gazeload.importing.recordings.read_recordings import ReadRecording
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_features.signals.detection import Detection
 
 _WIDEST_FRACTION, _WIDEST_DEGREES, _MOST_NEGATIVE, _FEWEST_TO_JUDGE = 2, 45, 0.3, 20

@@ -13,10 +13,9 @@ from gazeload.importing.import_options import Trials
 from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile, NoRecordingError
 from gazeload.importing.readers.reader_registry import Reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, PLACES, SIGNALS
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
 from gazeload_base.progress import Progress
+from gazeload_base.wording import some
 from gazeload_features.signals.detection import Detection
 
 _KEPT = ("trial", "task", "event_id", "area", *SIGNALS, *EYE_SIGNALS, *PLACES)

@@ -5,9 +5,8 @@ import pandas as pd
 
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats, mean_of_known, starts_run
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_features.signals.detection import LONGEST_INTERVAL_MS
 
 _SHORTEST_INTERVAL_MS = 0.2

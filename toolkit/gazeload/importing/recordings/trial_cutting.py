@@ -8,9 +8,8 @@ from gazeload.importing.import_options import Trials
 from gazeload.importing.readers.export import NO_TRIAL
 from gazeload.importing.readers.spans import spans_between, trial_at
 from gazeload.importing.recordings.read_recordings import ReadRecording
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 
 
 def cut_by_messages(recording: ReadRecording, options: Trials) -> None:

@@ -15,8 +15,8 @@ from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.importing.recordings.tidy_samples import tidy_samples
 from gazeload.study.labels import RESERVED
 from gazeload.study.schema import LAST_LINE, OUTSIDE_TRIALS
-from gazeload_base.arguments import argument
-from gazeload_base.listing import some
+from gazeload_base.errors import argument
+from gazeload_base.wording import some
 from gazeload_features.signals.detection import Detection
 
 Areas = dict[str, list[tuple[str, str | pd.DataFrame]]]

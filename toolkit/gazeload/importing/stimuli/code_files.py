@@ -14,8 +14,8 @@ from gazeload.importing.stimuli.editor_columns import with_tabs_counted_once
 from gazeload.importing.stimuli.shown import Shown
 from gazeload.importing.stimuli.task_files import by_path, by_task
 from gazeload.study.sources import read_source
-from gazeload_base.arguments import argument
-from gazeload_base.listing import some
+from gazeload_base.errors import argument
+from gazeload_base.wording import some
 
 
 def with_code(

@@ -12,7 +12,7 @@ from gazeload.importing.stimuli.pictures import boxes_on, conversion_between, pi
 from gazeload.importing.stimuli.shown import Shown
 from gazeload.importing.stimuli.task_boxes import boxes_by_task, find_boxes, on_boxes
 from gazeload_base.findings import Trial
-from gazeload_base.listing import trials_in
+from gazeload_base.wording import trials_in
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,10 @@ import pandas as pd
 from gazeload.files.raw_table import normal_name
 from gazeload.importing.notes import note
 from gazeload.importing.recordings.read_recordings import ReadRecording
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
-from gazeload_base.errors import InputError
-from gazeload_base.findings import Trial
-from gazeload_base.listing import some
-from gazeload_base.policy import warn
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import Trial, warn
+from gazeload_base.wording import some
 from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_features.screen.placement import PLACEMENTS, Size, shown_at
 

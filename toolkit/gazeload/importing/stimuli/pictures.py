@@ -11,8 +11,7 @@ from gazeload.importing.stimuli.participant_screens import Conversion, Screens
 from gazeload.importing.stimuli.screenshots.ink import open_picture
 from gazeload.importing.stimuli.screenshots.picture_layout import PlacedPicture
 from gazeload.importing.stimuli.task_files import best_fitting, only_one
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_features.screen.boxes import line_extents, line_pitch
 from gazeload_features.screen.placement import Size
 

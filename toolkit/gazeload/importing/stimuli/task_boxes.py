@@ -10,8 +10,7 @@ from gazeload.importing.stimuli.drawn_boxes import layout
 from gazeload.importing.stimuli.shown import Shown
 from gazeload.importing.stimuli.task_files import by_path, by_task
 from gazeload.study.placing import with_places
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_features.screen.boxes import Editor, editor_boxes, places_in
 
 

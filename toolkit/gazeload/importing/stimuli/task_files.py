@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.recorded_paths import parts_of
 from gazeload_base.errors import InputError
-from gazeload_base.listing import some
+from gazeload_base.wording import some
 
 
 def by_task(files: list[ExportFile], tasks: Collection[str]) -> dict[str, ExportFile]:

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from gazeload.runtime.cache import cached, key_of
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_features.syntax.words import Words
 from gazeload_pipelines.models.sequence.network_training import require_libraries
 

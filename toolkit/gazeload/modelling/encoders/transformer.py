@@ -7,9 +7,8 @@ import numpy as np
 import torch
 import transformers
 
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_features.syntax.words import Words
 
 _MOST_TOKENS = 512

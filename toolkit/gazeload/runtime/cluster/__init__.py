@@ -3,8 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
 
-from gazeload_base.arguments import argument
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.parallel import Runner
 

@@ -17,7 +17,7 @@ import gazeload.runtime.plugins
 from gazeload.runtime.cluster.relay import Relay
 from gazeload.runtime.code_identity import library_versions, own_code
 from gazeload_base.errors import InputError
-from gazeload_base.policy import notice
+from gazeload_base.findings import notice
 from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal
 from gazeload_pipelines.execution.parallel import Finished, Job, Runner, on_one_thread

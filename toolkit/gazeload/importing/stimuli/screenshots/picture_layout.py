@@ -7,9 +7,8 @@ from PIL import Image
 from gazeload.importing.stimuli.screenshots.ink import ink_of
 from gazeload.importing.stimuli.screenshots.ink_lines import lines_in
 from gazeload.importing.stimuli.screenshots.source_fit import LEAST_FIT, fit_source
-from gazeload_base.arguments import argument
 from gazeload_base.arrays import Floats
-from gazeload_base.errors import InputError
+from gazeload_base.errors import InputError, argument
 from gazeload_features.screen.boxes import EDGES, EXTENT, line_extents, line_pitch
 from gazeload_features.screen.placement import PLACEMENTS, Size, likely_placement, shown_at
 

@@ -1,11 +1,59 @@
-"""How numbers and lists are written, on every page and in the terminal alike."""
+"""How numbers, lists and metrics are written, in messages, on pages and in the terminal alike."""
 
 import math
+import re
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def some(names: Iterable[object], shown: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    listed = [str(name) for name in names]
+    rest = len(listed) - shown
+    return ", ".join(listed[:shown]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def natural(name: str) -> tuple[list[str | int], str]:
+    """The key that sorts ids as people do, with P2 before P10."""
+    parts = re.split(r"([0-9]{1,18})", name.casefold())
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)], name
+
+
+def in_natural_order(table: "pd.DataFrame", column: str) -> "pd.DataFrame":
+    names = table[column].tolist()
+    return table.iloc[sorted(range(len(names)), key=lambda at: natural(names[at]))].reset_index(drop=True)
+
+
+def trials_in(rows: "pd.DataFrame") -> list[tuple[str, str]]:
+    return list(rows[["participant", "task"]].drop_duplicates().itertuples(index=False, name=None))
+
+
+def some_trials(rows: "pd.DataFrame") -> str:
+    return some(map("/".join, trials_in(rows)))
+
+
+_METRIC_TITLES = {
+    "f1": "F1",
+    "auc": "AUC",
+    "r2": "R2",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "brier": "Brier score",
+    "spearman": "Spearman correlation",
+}
+
+
+def metric_title(name: str) -> str:
+    return " ".join(_METRIC_TITLES.get(word, word) for word in name.split("_"))
+
 
 NO_VALUE, YES, NOT_SHOWN = "-", "yes", "not shown"
+
 LEVEL = 0.05
+
 _ROUNDING = 1e-8
 
 
@@ -57,3 +105,7 @@ def figure_text(value: float) -> str:
 
 def counted(count: float, thing: str) -> str:
     return f"{count:,.0f} {thing}{'s' * (int(count) != 1)}"
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>$~&|#@]", r"\\\g<0>", " ".join(text.split()))
