@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazeload_features.core.courses import (
+from gazeload_features.core.extraction import extract
+from gazeload_features.core.fixation_sequences import (
     area_fixations,
     area_paths,
     by_window,
@@ -12,7 +13,6 @@ from gazeload_features.core.courses import (
     counted_fixations,
     courses_of,
 )
-from gazeload_features.core.extraction import extract
 from gazeload_features.core.recording import Recording
 from gazeload_features.syntax.structure import CodeStructure
 from gazeload_features.syntax.words import Words

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from gazeload import extract_features
 from gazeload_features.syntax.analysis import analyse
-from gazeload_features.syntax.grammars import SUFFIXES
+from gazeload_features.syntax.parsing import SUFFIXES
 from support import fixations
 
 BRACED = """{head} {{

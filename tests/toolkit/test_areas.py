@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import gazeload
 from browsing import assert_is_fit_to_share, visit
 from gazeload import InputError, describe
-from gazeload_features.syntax.constructs import construct_areas
+from gazeload_features.syntax.analysis import construct_areas
 from support import fixations, real_data
 
 _NAMES = ["area", "first_line", "last_line", "first_column", "last_column"]

@@ -20,7 +20,7 @@ from gazeload_features.core.levels import AREA, TRIAL_KEYS
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import Measure, registered_measures
 from gazeload_features.core.settings import FeatureSettings
-from gazeload_features.core.signal_loss import without_useless_pupil
+from gazeload_features.core.signal_quality import without_useless_pupil
 from gazeload_features.syntax.structure import source_keys
 
 ELSEWHERE = "elsewhere"

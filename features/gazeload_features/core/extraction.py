@@ -12,14 +12,13 @@ from gazeload_base.arrays import Flags, Floats
 from gazeload_base.errors import InputError
 from gazeload_base.findings import notice, warn
 from gazeload_base.wording import some, trials_in
-from gazeload_features.core.clocks import off_the_clock
 from gazeload_features.core.counting import fixations_that_count, with_departures
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.levels import check_level, key_columns
 from gazeload_features.core.recording import SAMPLE_INPUTS, SOURCE_INPUT, Recording, describe_input
 from gazeload_features.core.registry import Measure, registered_measures
 from gazeload_features.core.settings import FeatureSettings
-from gazeload_features.core.signal_loss import without_useless_pupil
+from gazeload_features.core.signal_quality import off_the_clock, without_useless_pupil
 from gazeload_features.core.trial_runs import rows_by_trial
 
 Spread = Callable[[Sequence[Callable[[], Any]]], list[Any]]

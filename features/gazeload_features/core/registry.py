@@ -13,7 +13,14 @@ from gazeload_features.core.levels import AREA, LEVELS
 from gazeload_features.core.recording import INPUTS
 from gazeload_features.core.statistics import STATISTICS
 
+ICPC_2022 = "Abbad-Andaloussi et al. 2022"
+BUSJAHN_2015 = "Busjahn et al. 2015"
+PEITEK_2020 = "Peitek et al. 2020"
+READING_RESEARCH = "reading research"
+OWN = "gazeload"
+
 Compute = Callable[[Gaze], ArrayLike]
+
 _NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
 
 

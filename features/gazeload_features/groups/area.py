@@ -8,8 +8,7 @@ from gazeload_base.arrays import Flags, Floats, previous, ratio
 from gazeload_features.core.areas import follows_directly
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.levels import AREA
-from gazeload_features.core.registry import measure
-from gazeload_features.groups.origins import READING_RESEARCH
+from gazeload_features.core.registry import READING_RESEARCH, measure
 from gazeload_features.groups.reading_order import line_regression_rate
 
 _measure = partial(measure, group="area", levels=[AREA], inputs=["line"], source=READING_RESEARCH)

@@ -7,8 +7,7 @@ import numpy as np
 
 from gazeload_base.arrays import Flags, Floats, starts_run
 from gazeload_features.core.gaze import Gaze
-from gazeload_features.core.registry import measure
-from gazeload_features.groups.origins import ICPC_2022
+from gazeload_features.core.registry import ICPC_2022, measure
 
 _spatial = partial(measure, group="cluster", inputs=["duration_ms", "line", "column"], source=ICPC_2022)
 _temporal = partial(measure, group="cluster", inputs=["duration_ms", "line", "onset_ms"], source=ICPC_2022)

@@ -11,9 +11,8 @@ import pandas as pd
 from gazeload_base.arrays import Floats
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.levels import LEVELS
-from gazeload_features.core.registry import measure
-from gazeload_features.groups.origins import OWN
-from gazeload_features.syntax.lines import KINDS
+from gazeload_features.core.registry import OWN, measure
+from gazeload_features.syntax.analysis import KINDS
 from gazeload_features.syntax.structure import source_keys
 
 _SEVERAL_LINES = ("fragment", "trial")

@@ -6,8 +6,7 @@ import numpy as np
 
 from gazeload_base.arrays import Flags, Floats
 from gazeload_features.core.gaze import Gaze
-from gazeload_features.core.registry import measure
-from gazeload_features.groups.origins import ICPC_2022
+from gazeload_features.core.registry import ICPC_2022, measure
 
 _measure = partial(measure, group="fixation", inputs=["duration_ms"], source=ICPC_2022)
 

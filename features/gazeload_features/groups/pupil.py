@@ -11,10 +11,9 @@ from gazeload_base.findings import warn
 from gazeload_base.wording import trials_in
 from gazeload_features.core.gaze import Gaze, kept
 from gazeload_features.core.levels import TRIAL_KEYS
-from gazeload_features.core.registry import measure
+from gazeload_features.core.registry import ICPC_2022, OWN, measure
 from gazeload_features.core.statistics import STATISTICS, over_windows
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.groups.origins import ICPC_2022, OWN
 from gazeload_features.signals.peaks import peaks_of
 from gazeload_features.signals.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
 

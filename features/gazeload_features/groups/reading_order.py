@@ -14,8 +14,7 @@ import pandas as pd
 from gazeload_base.arrays import Flags, Floats, previous, starts_run
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.recording import EXECUTION_INPUT
-from gazeload_features.core.registry import measure
-from gazeload_features.groups.origins import BUSJAHN_2015, PEITEK_2020
+from gazeload_features.core.registry import BUSJAHN_2015, PEITEK_2020, measure
 from gazeload_features.syntax.structure import source_keys
 from gazeload_features.syntax.words import Words
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from gazeload_base.arrays import Flags, Floats, previous, starts_run
 from gazeload_features.core.gaze import Gaze
-from gazeload_features.core.registry import measure
-from gazeload_features.groups.origins import ICPC_2022
+from gazeload_features.core.registry import ICPC_2022, measure
 
 _measure = partial(measure, group="saccade", inputs=["line", "column"], source=ICPC_2022)
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from gazeload_base.arrays import Floats, number_rows, ratio, starts_run
 from gazeload_features.core.gaze import Gaze
-from gazeload_features.core.registry import measure
-from gazeload_features.groups.origins import ICPC_2022
+from gazeload_features.core.registry import ICPC_2022, measure
 
 _measure = partial(measure, group="scanpath", inputs=["onset_ms", "line"], source=ICPC_2022)
 

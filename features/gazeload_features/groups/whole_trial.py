@@ -7,8 +7,7 @@ import pandas as pd
 
 from gazeload_base.arrays import Flags, Floats, Ints, number_rows
 from gazeload_features.core.gaze import Gaze
-from gazeload_features.core.registry import measure
-from gazeload_features.groups.origins import OWN, READING_RESEARCH
+from gazeload_features.core.registry import OWN, READING_RESEARCH, measure
 
 _of_words = partial(measure, levels=["trial"], inputs=["line", "word"], source=READING_RESEARCH)
 _of_departures = partial(

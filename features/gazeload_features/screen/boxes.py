@@ -1,8 +1,4 @@
-"""From pixels to the line, column and word that were shown there.
-
-A table of boxes has left, top, right, bottom and line, and where known the `text` in the box and the
-`column` at which that begins.
-"""
+"""From a screen's pixels to the line, column and word that were shown there."""
 
 import re
 from dataclasses import dataclass
@@ -14,10 +10,38 @@ from gazeload_base.arrays import Floats, Ints
 from gazeload_base.errors import InputError
 from gazeload_features.syntax.words import Words
 
+PLACEMENTS = ("centre", "top-left", "fit", "stretch")
+Size = tuple[int, int]
+
+
+def shown_at(picture: Size, screen: Size, placement: str, scaling: float = 1) -> tuple[Floats, Floats]:
+    """The factors and the shifts, across and down, that turn the picture's pixels into the screen's.
+
+    `scaling` is the display's, which enlarges a picture unless that is sized to the screen anyway.
+    """
+    ratios = np.divide(screen, picture)
+    factors = (
+        ratios if placement == "stretch" else np.full(2, ratios.min() if placement == "fit" else scaling)
+    )
+    return factors, (screen - factors * picture) / 2 * (placement != "top-left")
+
+
+def likely_placement(picture: Size, screen: Size) -> str | None:
+    """None for a smaller picture of the screen's shape, which may as well have been enlarged as not."""
+    across, down = np.divide(screen, picture)
+    is_same_shape = abs(across / down - 1) < 0.01
+    if picture == screen or (not is_same_shape and min(across, down) >= 1):
+        return "centre"
+    return "fit" if is_same_shape and across < 1 else None
+
+
 EDGES = ["left", "top", "right", "bottom"]
+
 # How to aggregate boxes into the one around them all.
 EXTENT = {"left": "min", "top": "min", "right": "max", "bottom": "max"}
+
 _CELLS_AT_ONCE = 2_000_000
+
 # Readers land beside a line's end more readily than between two lines. Both are in line pitches.
 _REACH_ACROSS, _REACH_DOWN = 2.0, 0.75
 

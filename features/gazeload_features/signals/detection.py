@@ -10,7 +10,7 @@ from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
 from gazeload_base.arrays import Flags, Floats, mean_of_known
 from gazeload_base.errors import InputError
-from gazeload_features.core.clocks import usual_interval
+from gazeload_features.core.signal_quality import usual_interval
 
 Method = Literal["auto", "vendor", "ivt", "idt"]
 USUAL_VELOCITY = 30.0

@@ -11,8 +11,7 @@ from pathlib import Path
 from gazeload.files.table_reading import PathArg
 from gazeload_base.errors import InputError, argument
 from gazeload_features.core.levels import TRIAL_KEYS
-from gazeload_features.screen.boxes import Editor
-from gazeload_features.screen.placement import PLACEMENTS
+from gazeload_features.screen.boxes import PLACEMENTS, Editor
 
 Paths = PathArg | Sequence[PathArg]
 _FIELD = r"\{[^\W\d]\w*\}"

@@ -27,7 +27,7 @@ from gazeload.study.config import CONFIG_FILE
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS
-from gazeload_features.syntax.grammars import language_of
+from gazeload_features.syntax.parsing import language_of
 
 _MOST_FILES = 20_000
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif")

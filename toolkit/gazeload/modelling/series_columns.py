@@ -15,7 +15,7 @@ from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
 from gazeload_base.wording import some_trials
-from gazeload_features.core.courses import (
+from gazeload_features.core.fixation_sequences import (
     Course,
     area_fixations,
     area_paths,

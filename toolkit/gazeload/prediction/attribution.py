@@ -8,7 +8,7 @@ import pandas as pd
 from gazeload.study.folder import Study, recording_of
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some_trials
-from gazeload_features.core.courses import Course
+from gazeload_features.core.fixation_sequences import Course
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_pipelines.data.series import DURATION, FIXATED, POSITION, as_cells
 from gazeload_pipelines.models.averaging import AveragingEnsemble

@@ -12,8 +12,8 @@ from gazeload.runtime.cache import key_of
 from gazeload.study.folder import Study
 from gazeload_base.findings import Finding
 from gazeload_base.wording import some, trials_in
-from gazeload_features.core.clocks import usual_interval
 from gazeload_features.core.levels import ROW, TRIAL_KEYS
+from gazeload_features.core.signal_quality import usual_interval
 from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_pipelines.data.dataset import CODE_GROUP
 

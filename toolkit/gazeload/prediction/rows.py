@@ -34,8 +34,8 @@ from gazeload.study.sources import known_sources
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding, heed
 from gazeload_base.wording import some
-from gazeload_features.core.courses import Course
 from gazeload_features.core.extraction import extract
+from gazeload_features.core.fixation_sequences import Course
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, level_of, measured_level
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import measure_key

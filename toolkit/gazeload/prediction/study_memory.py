@@ -19,8 +19,8 @@ from gazeload_base.findings import Finding, Severity, heed, notice
 from gazeload_base.wording import some, trials_in
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.settings import FeatureSettings
-from gazeload_features.screen.gaze_fit import misfit
-from gazeload_features.screen.placement import Size
+from gazeload_features.screen.boxes import Size
+from gazeload_features.screen.trial_layout import misfit
 
 _TABLES = ("fragments", "ignored", "boxes", "executed")
 

@@ -70,7 +70,7 @@ def placement_findings(study: Study, measures: pd.DataFrame) -> Iterator[Finding
 
 def _measured(fixations: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     # It loads parts of SciPy that a study without boxes does not need.
-    from gazeload_features.screen.gaze_fit import fitting_scale
+    from gazeload_features.screen.trial_layout import fitting_scale
 
     estimates = estimated_correction("offset", fixations, boxes)
     trials = estimates.groupby(TRIAL_KEYS)[["shift_y", "certainty"]].first().reset_index()

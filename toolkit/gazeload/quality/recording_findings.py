@@ -10,8 +10,7 @@ from gazeload.study.config import toml_entry
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import argument
 from gazeload_base.findings import Finding, Severity
-from gazeload_features.core.clocks import DOUBTFUL_SHARE, WRONG_SHARE
-from gazeload_features.core.signal_loss import DOUBTFUL_LOSS, USELESS_LOSS
+from gazeload_features.core.signal_quality import DOUBTFUL_LOSS, DOUBTFUL_SHARE, USELESS_LOSS, WRONG_SHARE
 
 # The shares from which a finding is a warning, and an error.
 _OFF_CODE, _IMPLAUSIBLE = (0.4, 0.8), (0.1, 0.5)

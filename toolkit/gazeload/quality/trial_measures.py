@@ -5,10 +5,9 @@ import pandas as pd
 
 from gazeload.study.folder import Study
 from gazeload_base.arrays import ratio
-from gazeload_features.core.clocks import is_unsampled, usual_interval
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import PupilSettings
-from gazeload_features.core.signal_loss import lost_share, pupil_loss
+from gazeload_features.core.signal_quality import is_unsampled, lost_share, pupil_loss, usual_interval
 from gazeload_features.core.trial_runs import rows_by_trial
 from gazeload_features.signals.detection import LONGEST_INTERVAL_MS
 

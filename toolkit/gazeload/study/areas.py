@@ -12,7 +12,7 @@ from gazeload_base.findings import warn
 from gazeload_base.wording import some
 from gazeload_features.core.areas import measurable
 from gazeload_features.core.levels import AREA
-from gazeload_features.syntax.constructs import construct_areas
+from gazeload_features.syntax.analysis import construct_areas
 
 
 def study_areas(study: Study, sources: Mapping[Place, Source]) -> pd.DataFrame | None:

@@ -9,7 +9,7 @@ from gazeload.study.folder import Study
 from gazeload.study.sources import known_sources
 from gazeload_base.findings import notice
 from gazeload_base.wording import some
-from gazeload_features.syntax.clones import clone_pairs
+from gazeload_features.syntax.tokens import clone_pairs
 
 
 def family_column(study: Study, rows: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from gazeload.study.folder import Study
 from gazeload_base.findings import notice
-from gazeload_features.screen.placement import likely_placement, shown_at
+from gazeload_features.screen.boxes import likely_placement, shown_at
 
 Box = tuple[float, float, float, float]
 _WIDEST_PICTURE = 1280

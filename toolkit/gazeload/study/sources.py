@@ -13,7 +13,7 @@ from gazeload.study.folder import Study
 from gazeload.study.provenance import shown_lines
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding, heed, warn
-from gazeload_features.syntax.grammars import language_of
+from gazeload_features.syntax.parsing import language_of
 from gazeload_features.syntax.words import Words, with_unix_line_ends
 
 Place = tuple[str, str]

@@ -8,7 +8,7 @@ from gazeload.quality.trial_measures import trial_measures
 from gazeload.study.folder import Study
 from gazeload_base.errors import argument
 from gazeload_base.findings import Finding, heed
-from gazeload_features.screen.gaze_fit import misfit
+from gazeload_features.screen.trial_layout import misfit
 
 
 def check_trials(fixations: pd.DataFrame, samples: pd.DataFrame | None, boxes: pd.DataFrame | None) -> None:

@@ -15,7 +15,7 @@ from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import Trial, warn
 from gazeload_base.wording import some
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.screen.placement import PLACEMENTS, Size, shown_at
+from gazeload_features.screen.boxes import PLACEMENTS, Size, shown_at
 
 _COLUMNS = ("screen_width", "screen_height", "display_scaling")
 # The factors and the shifts, across and down, from the study's screen to a participant's.

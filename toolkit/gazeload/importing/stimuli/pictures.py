@@ -12,8 +12,7 @@ from gazeload.importing.stimuli.screenshots.ink import open_picture
 from gazeload.importing.stimuli.screenshots.picture_layout import PlacedPicture
 from gazeload.importing.stimuli.task_files import best_fitting, only_one
 from gazeload_base.errors import InputError, argument
-from gazeload_features.screen.boxes import line_extents, line_pitch
-from gazeload_features.screen.placement import Size
+from gazeload_features.screen.boxes import Size, line_extents, line_pitch
 
 # In lines. Beyond it, one picture is no enlarged or moved copy of the other.
 _FURTHEST = 0.3

@@ -9,8 +9,16 @@ from gazeload.importing.stimuli.screenshots.ink_lines import lines_in
 from gazeload.importing.stimuli.screenshots.source_fit import LEAST_FIT, fit_source
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
-from gazeload_features.screen.boxes import EDGES, EXTENT, line_extents, line_pitch
-from gazeload_features.screen.placement import PLACEMENTS, Size, likely_placement, shown_at
+from gazeload_features.screen.boxes import (
+    EDGES,
+    EXTENT,
+    PLACEMENTS,
+    Size,
+    likely_placement,
+    line_extents,
+    line_pitch,
+    shown_at,
+)
 
 # Boxes miss if fewer have ink, or they hold less of the ink around them, or have it further off centre.
 _LEAST_INKED, _LEAST_HELD, _FURTHEST_LINES = 0.9, 0.85, 0.25
