@@ -24,9 +24,8 @@ from gazeload_pipelines.models.sequence.batches import (
     scales_of,
     with_short_tails,
 )
-from gazeload_pipelines.models.sequence.engine import Engine
-from gazeload_pipelines.models.sequence.network import GazeNetwork, Shape
-from gazeload_pipelines.models.sequence.network_training import BATCH_TRIALS, epoch_batches
+from gazeload_pipelines.models.sequence.estimators import BATCH_TRIALS, epoch_batches
+from gazeload_pipelines.models.sequence.network import Engine, GazeNetwork, Shape
 from measuring import add_source_option, public_study
 
 

@@ -23,8 +23,7 @@ from gazeload.inference.question import question_of
 from gazeload.training.labelled_rows import load_rows
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.independence.design import Design, design_of
-from gazeload_pipelines.independence.power import detectable_effect
-from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest
+from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest, detectable_effect
 from planted_labels import EFFECTS, LABEL_KINDS, NULLS, Host, Planted, usual
 
 DETECTABLE = "the detectable effect"

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from xgboost import XGBClassifier
 
 from gazeload import UndersamplingEnsemble
-from gazeload_pipelines.data.mutual_information import mutual_information
+from gazeload_pipelines.ensemble import mutual_information
 
 X, Y = make_classification(500, 30, weights=[0.8], n_clusters_per_class=1, class_sep=1.5, random_state=0)
 

@@ -8,8 +8,7 @@ import pytest
 
 from gazeload_pipelines.independence.adjustment import Adjustment
 from gazeload_pipelines.independence.design import Question, design_of
-from gazeload_pipelines.independence.power import detectable_effect
-from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest
+from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest, detectable_effect
 from gazeload_pipelines.targets.target_kind import kind_named
 
 READERS, TASKS, FEATURES = 20, 10, 12

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.stats import spearmanr
 from sklearn import metrics as reference
 
+from gazeload_pipelines.targets.binary import balanced_metrics
 from gazeload_pipelines.targets.metrics import Predictions
-from gazeload_pipelines.targets.paper_protocols import balanced_metrics
 from gazeload_pipelines.targets.target_kind import kind_named
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 

@@ -5,15 +5,14 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import roc_auc_score
 
 from gazeload import ParticipantSplit, TaskSplit
-from gazeload_pipelines.data import series
+from gazeload_pipelines.data import dataset as series
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import Fold
 from gazeload_pipelines.families.family import Configuration, Family
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.batches import Batcher, distinct_steps
-from gazeload_pipelines.models.sequence.network_training import epoch_batches, fit_network
-from gazeload_pipelines.search.inner import InnerValidation
-from gazeload_pipelines.search.inner_folds import stopping_splits
+from gazeload_pipelines.models.sequence.estimators import epoch_batches, fit_network
+from gazeload_pipelines.search.inner import InnerValidation, stopping_splits
 from support import BINARY
 
 SERIES = [series.embeddings_column(0), series.FIXATED, series.POSITION, series.DURATION, series.LENGTH]

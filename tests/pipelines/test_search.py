@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import roc_auc_score
 
 from gazeload import ParticipantSplit, ParticipantTaskSplit, Search, Validation, register_model
-from gazeload_pipelines.data.series import AREA_FIXATIONS, as_cells
+from gazeload_pipelines.data.dataset import AREA_FIXATIONS, as_cells
 from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.models.selection import ForwardSelection, MostCorrelated
@@ -108,7 +108,7 @@ def test_a_metric_judges_the_trials():
 
 
 def test_a_large_training_set_is_judged_on_a_part_and_fitted_on_all(monkeypatch):
-    monkeypatch.setattr("gazeload_pipelines.search.inner_folds._MOST_ROWS", 60)
+    monkeypatch.setattr("gazeload_pipelines.search.inner._MOST_ROWS", 60)
     data = dataset(feature_table())
     inner = InnerValidation(data, ParticipantSplit, 0)
     assert len(set(inner.rows)) == 60 < len(data)

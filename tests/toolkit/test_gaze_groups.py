@@ -10,7 +10,7 @@ import pytest
 import gazeload
 from gazeload import Columns, Search, Validation
 from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES, CONTEXT
-from gazeload_pipelines.validation.baselines.context import Context
+from gazeload_pipelines.validation.baselines.built_in import Context
 from support import QUICK, feature_table
 
 

@@ -42,7 +42,7 @@ from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named
 from gazeload_pipelines.explain.shapley import typical_rows
 from gazeload_pipelines.models.encoding import has_names
 from gazeload_pipelines.search.choice import check_failures, check_search, search_models
-from gazeload_pipelines.search.inner_folds import inner_folds
+from gazeload_pipelines.search.inner import inner_folds
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named

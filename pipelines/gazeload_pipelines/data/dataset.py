@@ -1,24 +1,103 @@
 """The labelled rows that a model is fitted and scored on."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.data.identities import FAMILY, NAME, PLACE, READER, TASK
-from gazeload_pipelines.data.remeasuring import FeatureChoice, Remeasuring
 from gazeload_pipelines.data.schemes import stratified
-from gazeload_pipelines.data.series import FIXATED
 from gazeload_pipelines.targets.target_kind import TargetKind
 
+# Rows of series and numbers side by side.
+Cells = NDArray[Any]
+
+# The fixated word twice, so that what it says can be taken away while its place stays, and the reverse.
+FIXATED = "code__fixated_word__series"
+POSITION = "position__word__series"
+DURATION = "duration__ms__series"
+LENGTH = "length__fixations__series"
+WINDOW_FIXATIONS = "fixation__by_window__series"
+WINDOW_SACCADES = "saccade__by_window__series"
+WINDOW_PUPIL = "pupil__by_window__series"
+WORD_DURATIONS = "fixation__by_word__series"
+AREA_FIXATIONS = "fixation__by_area__series"
+AREA_PATHS = "scanpath__by_area__series"
+
+
+def embeddings_column(encoder: int) -> str:
+    """The name of the series that holds a code encoder's word vectors.
+
+    Its cells have a row per word of the trial's code. Trials on the same code share one array.
+    """
+    return f"code__encoder_{encoder}__series"
+
+
+def reads_code(names: Iterable[str]) -> bool:
+    return embeddings_column(0) in names
+
+
+def stretched(series: NDArray[Any], length: int) -> NDArray[Any]:
+    """The same course over another number of steps. Explanations mix the series of different trials."""
+    return series if len(series) == length else series[np.arange(length) * len(series) // length]
+
+
+def stacked(cells: Cells) -> tuple[Floats, Ints]:
+    """Every trial's steps as rows of one matrix, and each row's trial."""
+    parts = [np.hstack([stretched(series, len(row[0])) for series in row]) for row in cells]
+    return np.vstack(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+
+
+def as_cells(arrays: Sequence[NDArray[Any]]) -> Cells:
+    """A column of these arrays. NumPy would otherwise join those of equal shape into one."""
+    return np.fromiter(arrays, dtype=object, count=len(arrays))
+
+
+# By their full names, such as "pupil.window_start_ms". Those that are absent stay as the study has them.
+FeatureChoice = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FeatureSpace:
+    """What may be tried for one group. `settings` makes a choice from a value of each range."""
+
+    ranges: Mapping[str, range]
+    openings: Sequence[Mapping[str, Any]] = ()
+    settings: Callable[[FeatureChoice], FeatureChoice] = dict
+
+
+class Remeasuring(ABC):
+    """It never sees a label, and a row's values depend on its own trials alone. So it may hold all rows."""
+
+    spaces: Mapping[str, FeatureSpace]
+
+    @abstractmethod
+    def columns(self, group: str) -> list[str]:
+        """The features that this group's settings may change."""
+
+    @abstractmethod
+    def among(self, readers: Collection[str]) -> "Remeasuring":
+        """The same for rows of whole participants, with what is usual on a task taken from these alone."""
+
+    @abstractmethod
+    def features(self, choice: FeatureChoice) -> pd.DataFrame:
+        """Those that the choice may change, for all labelled rows."""
+
+
 HISTORY_GROUP = "history"
+
 # Text columns that name a row's code or reader. Models turn them into how those were labelled before.
 HISTORY_COLUMNS = {unit: f"{HISTORY_GROUP}__{unit}" for unit in (PLACE, NAME, TASK, FAMILY, READER)}
+
 PLACE_COLUMN, READER_COLUMN = HISTORY_COLUMNS[PLACE], HISTORY_COLUMNS[READER]
+
 TIME_GROUP, CODE_GROUP, CODE_VECTORS_GROUP = "time", "code", "code vectors"
+
 NO_GAZE_GROUPS = (CODE_GROUP, HISTORY_GROUP)
 
 

@@ -1,25 +1,21 @@
-"""Sharing out the difference between a row's output and a reference row's among the columns.
-
-An attribution has the shape (references, rows, columns). Over the columns, it adds up to the differences.
-Linear models and trees get exact Shapley values. Curves are followed by the rescale rule of Chen, Lundberg
-and Lee (2022), and any other estimator is tried column by column.
-"""
+"""Sharing out the difference between a row's output and a reference row's among the columns."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import ensemble, preprocessing
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.pipeline import Pipeline
-from sklearn.tree import BaseDecisionTree
+from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier
 
 from gazeload_base.arrays import Floats, Ints, ratio
 from gazeload_pipelines.ensemble import UndersamplingEnsemble
-from gazeload_pipelines.models.averaging import CalibratedModel
+from gazeload_pipelines.models.averaging import AveragingEnsemble, CalibratedModel
 from gazeload_pipelines.models.boosters import native_booster
 from gazeload_pipelines.models.estimators import StandardizedTargetRegressor, output_of
 from gazeload_pipelines.models.gaussian_process import AdditiveGaussianProcess
@@ -245,3 +241,28 @@ def _by_permutations(estimator: Any, rows: Floats, references: Floats) -> Floats
                 outputs = output_of(estimator, mixed.reshape(-1, width)).reshape(len(mixed), -1)
                 attribution[number, chunk] += np.diff(outputs)[:, places] / 2
     return attribution
+
+
+def tree_nodes(ensemble: AveragingEnsemble) -> pd.DataFrame | None:
+    """The first member's nodes, where that is a single tree. The root comes first, and -1 is no child.
+
+    Rows whose `feature` is at most the `threshold` go on to `left`. `positive` is a node's share of positive
+    rows.
+    """
+    model = ensemble.models[0]
+    member, columns = members_of(model.estimator, len(model.selected))[0]
+    if not isinstance(member, DecisionTreeClassifier):
+        return None
+    tree = member.tree_
+    names = model.encoder.get_feature_names_out()[model.selected][columns]
+    is_split = tree.children_left >= 0
+    return pd.DataFrame(
+        {
+            "feature": np.where(is_split, names[tree.feature.clip(0)], ""),
+            "threshold": np.where(is_split, tree.threshold, np.nan),
+            "left": tree.children_left,
+            "right": tree.children_right,
+            "rows": tree.n_node_samples,
+            "positive": tree.value[:, 0, -1],
+        }
+    )

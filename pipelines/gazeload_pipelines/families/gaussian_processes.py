@@ -7,7 +7,7 @@ from sklearn.base import clone
 from gazeload_pipelines.data.dataset import CODE_VECTORS_GROUP, Dataset
 from gazeload_pipelines.families.family import Configuration, Family, Params, RowGroups
 from gazeload_pipelines.families.family_registry import register_family
-from gazeload_pipelines.models.encoding import TableEncoder
+from gazeload_pipelines.models.encoding import NormalScoreEncoder, TableEncoder
 from gazeload_pipelines.models.gaussian_process import (
     CODE,
     CODE_VECTORS,
@@ -16,7 +16,6 @@ from gazeload_pipelines.models.gaussian_process import (
     AdditiveGaussianProcessClassifier,
     AdditiveGaussianProcessRegressor,
 )
-from gazeload_pipelines.models.normal_scores import NormalScoreEncoder
 
 GAUSSIAN_PROCESS = "gaussian-process"
 

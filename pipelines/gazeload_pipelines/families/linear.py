@@ -14,8 +14,7 @@ from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.families.family_registry import register_family
 from gazeload_pipelines.families.tabular_family import TabularFamily, with_short_tails
-from gazeload_pipelines.models.encoding import TableEncoder
-from gazeload_pipelines.models.normal_scores import NormalScoreEncoder
+from gazeload_pipelines.models.encoding import NormalScoreEncoder, TableEncoder
 from gazeload_pipelines.models.selection import ForwardSelection, MostCorrelated
 
 

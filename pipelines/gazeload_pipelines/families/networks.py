@@ -6,8 +6,7 @@ from typing import Any, Self
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from gazeload_pipelines.data.dataset import Dataset
-from gazeload_pipelines.data.series import DURATION, FIXATED, LENGTH, POSITION, embeddings_column
+from gazeload_pipelines.data.dataset import DURATION, FIXATED, LENGTH, POSITION, Dataset, embeddings_column
 from gazeload_pipelines.families.family import TABLE, Configuration, Family, Params, RowGroups
 from gazeload_pipelines.families.family_registry import register_family
 from gazeload_pipelines.models.sequence.architecture import Architecture
@@ -15,8 +14,8 @@ from gazeload_pipelines.models.sequence.estimators import (
     NETWORK_LIBRARIES,
     NetworkClassifier,
     NetworkRegressor,
+    require_libraries,
 )
-from gazeload_pipelines.models.sequence.network_training import require_libraries
 
 _EITHER = CategoricalDistribution([True, False])
 _SHARED = {

@@ -9,12 +9,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from gazeload_pipelines.data import series
+from gazeload_pipelines.data import dataset as series
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.ensemble import seeded_clone
 from gazeload_pipelines.families.family import Configuration, Family
 from gazeload_pipelines.families.family_registry import register_family
-from gazeload_pipelines.models.stepwise import StepwiseClassifier
+from gazeload_pipelines.models.estimators import StepwiseClassifier
 
 
 class ReferenceMethod(Family):

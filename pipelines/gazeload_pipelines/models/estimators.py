@@ -1,12 +1,16 @@
-"""Small scikit-learn estimators that the families build on, and the one output of any of them."""
+"""Small scikit-learn estimators that the families build on."""
 
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils.class_weight import compute_sample_weight
 
 from gazeload_base.arrays import Floats, Ints
+from gazeload_pipelines.data.dataset import Cells, stacked
 
 
 def output_of(estimator: Any, X: Any) -> Floats:
@@ -62,3 +66,28 @@ class StandardizedTargetRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Floats:
         return self.mean_ + self.scale_ * output_of(self.regressor_, X)
+
+
+class StepwiseClassifier(BinaryClassifierMixin, BaseEstimator):
+    """Every step learns its trial's label, with both classes weighted alike. A trial gets their mean."""
+
+    def __init__(self, estimator: Any = None) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Cells, y: Any) -> Self:
+        steps, trial_of_step = stacked(X)
+        labels = np.asarray(y).astype(int)[trial_of_step]
+        parameter = "sample_weight"
+        if isinstance(self.estimator, Pipeline):
+            parameter = f"{self.estimator.steps[-1][0]}__{parameter}"
+        weights = {parameter: compute_sample_weight("balanced", labels)}
+        self.estimator_ = clone(self.estimator).fit(steps, labels, **weights)
+        return self
+
+    def positive_probability(self, X: Cells) -> Floats:
+        steps, trial_of_step = stacked(X)
+        if hasattr(self.estimator_, "predict_proba"):
+            scores = self.estimator_.predict_proba(steps)[:, 1]
+        else:
+            scores = expit(self.estimator_.decision_function(steps))
+        return np.bincount(trial_of_step, scores) / np.bincount(trial_of_step)

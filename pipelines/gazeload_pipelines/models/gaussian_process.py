@@ -18,8 +18,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.models.block_ridge import ColumnBlock, block_ridge
+from gazeload_pipelines.models.encoding import commonest_units
 from gazeload_pipelines.models.estimators import BinaryClassifierMixin
-from gazeload_pipelines.models.normal_scores import commonest_units
 
 # The blocks with a meaning of their own. Any other is a group of gaze features.
 TIME, CODE, CODE_VECTORS, IDENTITY = " time", " code", " code vectors", " identity"

@@ -17,7 +17,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from gazeload_base.errors import StoreError
 from gazeload_pipelines.ensemble import UndersamplingEnsemble
-from gazeload_pipelines.models.averaging import AveragingEnsemble, CalibratedModel, pipeline_of
+from gazeload_pipelines.models.averaging import AveragingEnsemble, CalibratedModel, History, pipeline_of
 from gazeload_pipelines.models.boosters import (
     NativeBooster,
     NativeBoosterClassifier,
@@ -26,26 +26,33 @@ from gazeload_pipelines.models.boosters import (
     native_booster,
     xgboost,
 )
-from gazeload_pipelines.models.encoding import RepeatKeepingEncoder, TableEncoder, ZeroFillingEncoder
-from gazeload_pipelines.models.estimators import StandardizedTargetRegressor, constant_estimator, output_of
+from gazeload_pipelines.models.encoding import (
+    NormalScoreEncoder,
+    RepeatKeepingEncoder,
+    TableEncoder,
+    ZeroFillingEncoder,
+)
+from gazeload_pipelines.models.estimators import (
+    StandardizedTargetRegressor,
+    StepwiseClassifier,
+    constant_estimator,
+    output_of,
+)
 from gazeload_pipelines.models.gaussian_process import (
     AdditiveGaussianProcess,
     AdditiveGaussianProcessClassifier,
     AdditiveGaussianProcessRegressor,
     RbfBasis,
 )
-from gazeload_pipelines.models.history import History
-from gazeload_pipelines.models.normal_scores import NormalScoreEncoder
 from gazeload_pipelines.models.selection import ForwardSelection, MostCorrelated
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.estimators import (
+    Network,
     NetworkClassifier,
     NetworkEstimator,
     NetworkRegressor,
 )
-from gazeload_pipelines.models.sequence.network_training import Network
 from gazeload_pipelines.models.skops_files import from_skops, to_skops
-from gazeload_pipelines.models.stepwise import StepwiseClassifier
 from gazeload_pipelines.targets.target_kind import TargetKind
 
 Stored = dict[str, Any]

@@ -11,8 +11,7 @@ import pandas as pd
 from gazeload_base.errors import InputError
 from gazeload_base.findings import notice
 from gazeload_base.wording import some
-from gazeload_pipelines.data.dataset import Dataset
-from gazeload_pipelines.data.remeasuring import FeatureChoice
+from gazeload_pipelines.data.dataset import Dataset, FeatureChoice
 from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.execution.checkpoint import Checkpoint
 from gazeload_pipelines.families.family import Configuration, Family

@@ -13,8 +13,7 @@ import pandas as pd
 from optuna.trial import FrozenTrial
 
 from gazeload_base.arrays import Floats
-from gazeload_pipelines.data.dataset import Dataset
-from gazeload_pipelines.data.remeasuring import FeatureChoice, FeatureSpace
+from gazeload_pipelines.data.dataset import Dataset, FeatureChoice, FeatureSpace
 from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.execution.checkpoint import Checkpoint, pack, quiet_optuna, unpack
 from gazeload_pipelines.families.family import Configuration
@@ -22,7 +21,7 @@ from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.families.gaussian_processes import GAUSSIAN_PROCESS
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.search.options import DEFAULT_TRIALS, Search
-from gazeload_pipelines.search.studies import ResumableTPESampler, begin_trial, finished_trial, open_study
+from gazeload_pipelines.search.trials import ResumableTPESampler, begin_trial, finished_trial, open_study
 
 _RANDOM_TRIALS = 3
 # The lead, in standard errors, with which other settings replace the study's own.

@@ -1,6 +1,7 @@
 """A study under nested validation, as tables and figures."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
 from functools import partial
 from typing import Any
@@ -18,6 +19,7 @@ from gazeload_pipelines.search.choice import Tuned, check_failures
 from gazeload_pipelines.search.objective import scorer_value
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.search.setting_importance import setting_importance
+from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import (
     BASELINES,
@@ -26,12 +28,49 @@ from gazeload_pipelines.validation.baselines.baseline_registry import (
     READING_TIME,
     WITH_GAZE,
 )
-from gazeload_pipelines.validation.baselines.context import CONTEXT_WITH_GAZE
+from gazeload_pipelines.validation.baselines.built_in import CONTEXT_WITH_GAZE
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.outer_folds import FoldResult, gather, gather_predictions, run_folds
 from gazeload_pipelines.validation.permutation import null_scores, p_value
 from gazeload_pipelines.validation.plan import OuterFold, Plan
-from gazeload_pipelines.validation.search_tables import feature_trial_table, study_table, trial_table
+
+# The trials of each fold's search, and last those of the final one.
+Searches = Sequence[Sequence[dict[str, Any]]]
+_OUTCOME = ["trial", "state", "inner_loss", "chosen"]
+_RECIPE = ["model", "k_features", "undersample", "params"]
+
+
+def trial_table(plan: Plan, searches: Searches) -> pd.DataFrame:
+    columns = [*_OUTCOME, *_RECIPE, "error", "value", "weight"]
+    if plan.data.kind.outputs:
+        columns.insert(0, CLASS)
+    return _table(plan, searches, columns, "params").astype({"k_features": "Int64"})
+
+
+def feature_trial_table(plan: Plan, searches: Searches) -> pd.DataFrame | None:
+    table = _table(plan, searches, ["group", "trial", "inner_loss", "chosen", "settings"], "settings")
+    return table if len(table) else None
+
+
+def study_table(plan: Plan, searches: Searches) -> pd.DataFrame:
+    """List the Optuna studies that hold these trials, of models or of a `group`'s feature settings."""
+    table = _table(plan, searches, [CLASS, "group", "study_name"]).drop_duplicates(ignore_index=True)
+    return table.drop(columns=[name for name in (CLASS, "group") if table[name].isna().all()])
+
+
+def _table(plan: Plan, searches: Searches, columns: list[str], *as_json: str) -> pd.DataFrame:
+    places: list[dict[str, Any]] = [
+        *({"repeat": fold.repeat, "fold": fold.number} for fold in plan.folds),
+        {},
+    ]
+    records = [
+        place | trial | {name: json.dumps(trial[name]) for name in as_json}
+        for place, trials in zip(places, searches, strict=True)
+        for trial in trials
+    ]
+    table = pd.DataFrame(records, columns=["repeat", "fold", *columns])
+    return table.astype({"repeat": "Int64", "fold": "Int64"})
+
 
 SHAPLEY_PREFIX, GAIN_PREFIX = "shapley__", "gain__"
 

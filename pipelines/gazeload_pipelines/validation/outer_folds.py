@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints, derive_seed
-from gazeload_pipelines.data.dataset import Dataset
-from gazeload_pipelines.data.remeasuring import FeatureChoice
+from gazeload_pipelines.data.dataset import Dataset, FeatureChoice
 from gazeload_pipelines.execution.checkpoint import FINAL_SEARCH, Checkpoint, Journal, pack, unpack
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.feature_shap import most_explained_rows, shap_values
@@ -27,7 +26,7 @@ from gazeload_pipelines.validation.baselines.baseline_registry import (
     DerivedBaseline,
     registered_baselines,
 )
-from gazeload_pipelines.validation.baselines.context import CONTEXT_WITH_GAZE
+from gazeload_pipelines.validation.baselines.built_in import CONTEXT_WITH_GAZE
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 _MOST_EXPLAINED_ROWS = 1500

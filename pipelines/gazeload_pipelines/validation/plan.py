@@ -12,7 +12,7 @@ from gazeload_base.findings import notice
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.identities import FAMILY, READER, TASK, identities, is_constant_within
 from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named
-from gazeload_pipelines.search.inner_folds import inner_folds
+from gazeload_pipelines.search.inner import inner_folds
 from gazeload_pipelines.search.options import Validation
 
 _FEWEST_UNITS = 3

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gazeload_pipelines.data.series import as_cells
+from gazeload_pipelines.data.dataset import as_cells
 
 _SERIES = "series.npz"
 

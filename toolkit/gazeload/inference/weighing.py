@@ -18,8 +18,7 @@ from gazeload_base.wording import some
 from gazeload_pipelines.data.dataset import TIME_GROUP
 from gazeload_pipelines.data.identities import FAMILY, PLACE, READER, TASK
 from gazeload_pipelines.independence.design import design_of
-from gazeload_pipelines.independence.power import detectable_effect
-from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest
+from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest, detectable_effect
 
 MEASURE_COLUMNS = ["measure", "group", "p", "statistic", "direction", "correlation", "agrees", "feature"]
 _NAMED_COLUMNS = 40

@@ -26,7 +26,7 @@ from gazeload_features.core.fixation_sequences import (
 )
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording, describe_input
-from gazeload_pipelines.data import series
+from gazeload_pipelines.data import dataset as series
 
 _SPREAD = ["mean", "median", "std"]
 _FROM_GAZE: dict[str, Callable[[Course], NDArray[Any]]] = {

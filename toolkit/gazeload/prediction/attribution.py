@@ -10,7 +10,7 @@ from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some_trials
 from gazeload_features.core.fixation_sequences import Course
 from gazeload_features.core.levels import TRIAL_KEYS
-from gazeload_pipelines.data.series import DURATION, FIXATED, POSITION, as_cells
+from gazeload_pipelines.data.dataset import DURATION, FIXATED, POSITION, as_cells
 from gazeload_pipelines.models.averaging import AveragingEnsemble
 
 

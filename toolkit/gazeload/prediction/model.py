@@ -16,7 +16,7 @@ from gazeload.prediction.scoring import Asked, score_rows
 from gazeload.prediction.trained import Trained
 from gazeload.study.folder import DataArg
 from gazeload_base.errors import InputError, argument
-from gazeload_pipelines.data.series import POSITION
+from gazeload_pipelines.data.dataset import POSITION
 
 if TYPE_CHECKING:
     import shap

@@ -7,7 +7,7 @@ from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level
 from gazeload_features.core.recording import EXECUTION_INPUT, INPUTS, SOURCE_INPUT
 from gazeload_features.core.registry import measure_key, registered_measures
 from gazeload_features.core.relative import TRIAL_ROWS
-from gazeload_pipelines.data.series import WINDOW_PUPIL
+from gazeload_pipelines.data.dataset import WINDOW_PUPIL
 
 _EXAMPLE_CODE = "total = 0\nfor number in range(4):\n    total += number\nprint(total)\n"
 

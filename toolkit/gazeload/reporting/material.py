@@ -21,8 +21,8 @@ from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources
 from gazeload_base.arrays import Floats
+from gazeload_pipelines.explain.attribution import tree_nodes
 from gazeload_pipelines.explain.feature_shap import ShapValues
-from gazeload_pipelines.explain.tree_nodes import tree_nodes
 from gazeload_pipelines.models.averaging import AveragingEnsemble
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.nominal import CLASS_SCORE

@@ -13,8 +13,7 @@ from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import notice
 from gazeload_base.progress import Progress
 from gazeload_features.core.recording import describe_input
-from gazeload_pipelines.data.dataset import CODE_GROUP
-from gazeload_pipelines.data.series import WINDOW_PUPIL, reads_code
+from gazeload_pipelines.data.dataset import CODE_GROUP, WINDOW_PUPIL, reads_code
 from gazeload_pipelines.families.family import TABLE
 from gazeload_pipelines.search.options import Search, searched_families
 

@@ -23,8 +23,7 @@ from gazeload.training.tunable_features import StudyRemeasuring, under
 from gazeload_base.arrays import Flags
 from gazeload_features.core.levels import ROW, TRIAL_KEYS, measured_level
 from gazeload_features.core.settings import FeatureSettings
-from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset
-from gazeload_pipelines.data.remeasuring import FeatureChoice
+from gazeload_pipelines.data.dataset import CODE_GROUP, Dataset, FeatureChoice
 from gazeload_pipelines.search.choice import Tuned
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.targets.target_kind import TargetKind

@@ -15,7 +15,7 @@ from gazeload_features.core.levels import PARTICIPANT, measured_level
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import MEASURES, Measure, measure_key
 from gazeload_features.core.settings import FeatureSettings
-from gazeload_pipelines.data.remeasuring import FeatureChoice, FeatureSpace, Remeasuring
+from gazeload_pipelines.data.dataset import FeatureChoice, FeatureSpace, Remeasuring
 
 WINDOW_START, WINDOW_END, _LENGTH = "pupil.window_start_ms", "pupil.window_end_ms", "pupil.window_length_ms"
 

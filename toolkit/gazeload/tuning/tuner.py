@@ -31,8 +31,8 @@ from gazeload_base.findings import for_result, notice
 from gazeload_base.progress import Progress
 from gazeload_base.wording import some
 from gazeload_features.core.levels import PARTICIPANT, ROW
+from gazeload_pipelines.data.dataset import reads_code
 from gazeload_pipelines.data.schemes import scheme_named
-from gazeload_pipelines.data.series import reads_code
 from gazeload_pipelines.families.family_registry import check_storable
 from gazeload_pipelines.models.skops_files import import_skops
 from gazeload_pipelines.search.choice import check_search

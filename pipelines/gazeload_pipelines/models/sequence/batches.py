@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazeload_base.arrays import Floats, Ints
-from gazeload_pipelines.data.series import (
+from gazeload_pipelines.data.dataset import (
     DURATION,
     FIXATED,
     LENGTH,

@@ -23,10 +23,10 @@ from gazeload_base.arrays import Floats
 from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.checkpoint import Checkpoint, pack, unpack
 from gazeload_pipelines.execution.parallel import Runner
-from gazeload_pipelines.models.history import History
+from gazeload_pipelines.models.averaging import History
 from gazeload_pipelines.models.sequence.estimators import NETWORK_LIBRARIES
 from gazeload_pipelines.search.options import Search, Validation, families_for
-from gazeload_pipelines.targets.paper_protocols import fold_aucs
+from gazeload_pipelines.targets.binary import fold_aucs
 from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES
 from gazeload_pipelines.validation.outer_folds import gather, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan

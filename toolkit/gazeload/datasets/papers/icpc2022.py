@@ -22,8 +22,8 @@ from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import group_impurity
 from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.search.options import Search, Validation
+from gazeload_pipelines.targets.binary import balanced_metrics
 from gazeload_pipelines.targets.metrics import Predictions
-from gazeload_pipelines.targets.paper_protocols import balanced_metrics
 from gazeload_pipelines.validation.outer_folds import gather_predictions, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 

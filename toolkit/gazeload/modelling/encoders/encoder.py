@@ -13,7 +13,7 @@ from gazeload.runtime.cache import cached, key_of
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
 from gazeload_features.syntax.words import Words
-from gazeload_pipelines.models.sequence.network_training import require_libraries
+from gazeload_pipelines.models.sequence.estimators import require_libraries
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Otherwise loading a `.bin` checkpoint such as CodeBERT's asks the hub to convert it.

@@ -14,7 +14,7 @@ from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial
 
 from gazeload_pipelines.execution.checkpoint import Checkpoint, Result, as_journal_error, quiet_optuna
-from gazeload_pipelines.search.studies import begin_trial, open_study
+from gazeload_pipelines.search.trials import begin_trial, open_study
 
 
 class _Trial(NamedTuple):

@@ -1,11 +1,14 @@
-"""The baseline that knows everything but the gaze, all at once, and the same with the gaze added."""
+"""The built-in baselines: the context, the code alone, and reading time."""
+
+from dataclasses import replace
 
 import pandas as pd
 
-from gazeload_pipelines.data.dataset import HISTORY_COLUMNS, Dataset
+from gazeload_pipelines.data.dataset import HISTORY_COLUMNS, NO_GAZE_GROUPS, Dataset
 from gazeload_pipelines.data.identities import TASK_SEPARATOR, identities, tasks_read
 from gazeload_pipelines.validation.baselines.baseline_registry import (
     CONTEXT,
+    READING_TIME,
     WITH_GAZE,
     Baseline,
     register_baseline,
@@ -47,3 +50,28 @@ class ContextWithGaze(Context):
 
 register_baseline(Context(CONTEXT, "context", "context", place=30))
 CONTEXT_WITH_GAZE = ContextWithGaze(WITH_GAZE, "context with gaze", "context with gaze")
+
+
+class NoGaze(Baseline):
+    def inputs(self, data: Dataset) -> list[str]:
+        without_gaze = {*data.columns_in(NO_GAZE_GROUPS), *data.about_code} - data.series
+        return [name for name in data.features if name in without_gaze] + data.code_series
+
+    def named_for(self, data: Dataset) -> Baseline:
+        if not data.history_columns:
+            return self
+        return replace(self, title="code and history", phrase="the code and earlier labels")
+
+    def features(self, data: Dataset) -> pd.DataFrame:
+        return super().features(data).drop(columns=data.code_series).join(data.code_vectors())
+
+
+register_baseline(NoGaze("no_gaze", "code alone", "the code alone", place=20))
+
+
+class ReadingTime(Baseline):
+    def inputs(self, data: Dataset) -> list[str] | None:
+        return list(data.dwell) or None
+
+
+register_baseline(ReadingTime(READING_TIME, "reading time", "reading time alone", place=10))
