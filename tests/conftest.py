@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, settings
 
 import gazeload
 from gazeload.cli import main
+from gazeload.io.plugins import loaded_plugins
 from gazeload.reporting.report import write_report
-from gazeload.runtime.plugins import loaded_plugins
 from gazeload.tuning import storing
 from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES, CONTEXT
 from simulated_words import tiny_encoder

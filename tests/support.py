@@ -20,7 +20,7 @@ import uvicorn
 
 from gazeload import Search, Validation
 from gazeload.importing.readers.reader_registry import READERS
-from gazeload.runtime.ports import listen
+from gazeload.serving.ports import listen
 from gazeload_features.core.registry import MEASURES
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import SCHEMES

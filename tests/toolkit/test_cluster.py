@@ -11,8 +11,8 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import Search, Validation
-from gazeload.runtime.cluster import runner
-from gazeload.runtime.plugins import load_plugin
+from gazeload.io import dask_runner as runner
+from gazeload.io.plugins import load_plugin
 from journals import assert_one_whole_study
 from servers import dask_cluster, mlflow_server, postgresql
 from support import QUICK, feature_table, free_port

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 import gazeload
 from gazeload import Columns, InputError, Search, Target
 from gazeload.features.given_tables import feature_column
-from gazeload.files.table_reading import read_table
+from gazeload.io.table_reading import read_table
 from gazeload.study.placeholders import placeholders_among
 from gazeload.training.labelled_rows import load_rows
 

@@ -15,8 +15,8 @@ from gazeload.study.schema import read_typed
 
 @pytest.fixture(autouse=True)
 def every_file_counts_as_long(monkeypatch):
-    monkeypatch.setattr("gazeload.files.long_tables._SHORTEST_BYTES", 0)
-    monkeypatch.setattr("gazeload.files.long_tables._PART_BYTES", 20_000)
+    monkeypatch.setattr("gazeload.io.table_reading._SHORTEST_BYTES", 0)
+    monkeypatch.setattr("gazeload.io.table_reading._PART_BYTES", 20_000)
 
 
 def test_a_long_study_gives_what_a_short_one_does(simulated, monkeypatch):
@@ -25,7 +25,7 @@ def test_a_long_study_gives_what_a_short_one_does(simulated, monkeypatch):
         file.write('\n[[exclude]]\nparticipant = "P02"\nreason = "test"\n')
     assert gazeload.read_study("study").samples["participant"].dtype == "category"
     long = gazeload.extract_features("study", "line"), gazeload.check("study").trials
-    monkeypatch.setattr("gazeload.files.long_tables._SHORTEST_BYTES", 10**9)
+    monkeypatch.setattr("gazeload.io.table_reading._SHORTEST_BYTES", 10**9)
     assert gazeload.read_study("study").samples["participant"].dtype == "str"
     assert_frame_equal(long[0], gazeload.extract_features("study", "line"))
     assert_frame_equal(long[1], gazeload.check("study").trials)

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import StoreError
-from gazeload.runtime.ports import listen
+from gazeload.serving.ports import listen
 from gazeload.store.location import Store
 from support import QUICK, command, feature_table, running
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from gazeload import InputError
-from gazeload.files.staging import staged_folder
-from gazeload.files.table_reading import read_table
-from gazeload.files.writing import write_table
+from gazeload.io.staging import staged_folder
+from gazeload.io.table_reading import read_table
+from gazeload.io.writing import write_table
 from gazeload.study.schema import read_typed
 
 CLEAN = "participant,task,onset_ms,duration_ms,line\nJörg,t1,0,210.5,3\nJörg,t1,250.25,180,\n007,t1,0,95,4\n"

@@ -17,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import FunctionTransformer
 
 import gazeload
-from gazeload.runtime.plugins import load_plugin, loaded_plugins
+from gazeload.io.plugins import load_plugin, loaded_plugins
 from gazeload.serving import offers
 from gazeload.store.location import Store
 from gazeload_pipelines.families.family_registry import FAMILIES, check_storable

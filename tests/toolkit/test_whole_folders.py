@@ -12,7 +12,7 @@ import pytest
 
 import gazeload
 from gazeload import InputError, Reading
-from gazeload.files import staging
+from gazeload.io import staging
 from support import QUICK, feature_table
 
 

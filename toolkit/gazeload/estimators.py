@@ -22,8 +22,8 @@ from gazeload.features.given_tables import (
     with_one_task,
 )
 from gazeload.features.plain_tables import keys_to_score, row_keys, with_few_codes_as_categories
-from gazeload.files.raw_table import RawTable, normal_name
-from gazeload.files.table_reading import read_table
+from gazeload.io.raw_table import RawTable, normal_name
+from gazeload.io.table_reading import read_table
 from gazeload.modelling.inputs import Inputs
 from gazeload.prediction.familiar import Familiar
 from gazeload.prediction.model import Model

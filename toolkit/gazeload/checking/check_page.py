@@ -6,7 +6,7 @@ import pandas as pd
 
 from gazeload.checking.drawing import Drawing, corrections
 from gazeload.checking.treatment import study_facts, treatment_of
-from gazeload.pages.exhibits import Table
+from gazeload.io.display import Table
 from gazeload.pages.rendering import render
 from gazeload.quality.trial_measures import harm_by_trial
 from gazeload.study.config import CONFIG_FILE, toml_entry

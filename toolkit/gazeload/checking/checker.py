@@ -11,10 +11,10 @@ from gazeload.checking.code_findings import code_findings
 from gazeload.checking.drawing import drawings
 from gazeload.checking.label_findings import balance_of, label_findings, labelled_rows
 from gazeload.checking.mending import folder_of, write_drift, write_exclusions
-from gazeload.files.destination import Destination
-from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import write_table
-from gazeload.pages.notebook import notebook_html
+from gazeload.io.destination import Destination
+from gazeload.io.display import notebook_html
+from gazeload.io.table_reading import PathArg
+from gazeload.io.writing import write_table
 from gazeload.quality.drift_findings import drift_findings
 from gazeload.quality.gate import analysis_findings
 from gazeload.quality.line_findings import structure_findings

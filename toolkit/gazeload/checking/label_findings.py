@@ -6,7 +6,7 @@ import pandas as pd
 
 from gazeload.features.feature_tables import study_table
 from gazeload.features.given_tables import targets_among
-from gazeload.files.raw_table import normal_name
+from gazeload.io.raw_table import normal_name
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.label_values import known_labels

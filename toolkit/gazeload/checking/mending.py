@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 import tomlkit
 
-from gazeload.files.staging import staged_folder
-from gazeload.files.table_reading import decode
-from gazeload.files.writing import write_table
+from gazeload.io.staging import staged_folder
+from gazeload.io.table_reading import decode
+from gazeload.io.writing import write_table
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_correction
 from gazeload.study.folder import Study, find_tables

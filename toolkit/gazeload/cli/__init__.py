@@ -25,7 +25,7 @@ from gazeload.cli import (
 )
 from gazeload.cli.console import errors, show_findings
 from gazeload.cli.flags import as_flag
-from gazeload.runtime.plugins import load_plugin
+from gazeload.io.plugins import load_plugin
 from gazeload_base.errors import GazeloadError, arguments_spelled
 from gazeload_base.findings import listening
 

@@ -85,8 +85,8 @@ def features(
 ) -> None:
     """Compute a study's feature table, or list the measures."""
     from gazeload.features.table_origins import SETTINGS
-    from gazeload.files.destination import Destination
-    from gazeload.files.writing import TABLE_SUFFIXES, write_table
+    from gazeload.io.destination import Destination
+    from gazeload.io.writing import TABLE_SUFFIXES, write_table
     from gazeload.study.folder import study_files
 
     if list_only:

@@ -70,8 +70,8 @@ def explain(
     store: StoreOption = None,
 ) -> None:
     """Show what each word adds to a sequence model's score for one trial."""
-    from gazeload.files.destination import Destination
-    from gazeload.files.writing import TABLE_SUFFIXES, write_table
+    from gazeload.io.destination import Destination
+    from gazeload.io.writing import TABLE_SUFFIXES, write_table
     from gazeload.serving.word_listing import words_page
     from gazeload.study.folder import study_files
 

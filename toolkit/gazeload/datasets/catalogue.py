@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from gazeload.datasets import fse2024_files, fse2024_study, icpc2022_study
-from gazeload.files.staging import check_folder_destination, staged_folder
-from gazeload.files.table_reading import PathArg
+from gazeload.io.staging import check_folder_destination, staged_folder
+from gazeload.io.table_reading import PathArg
 from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gazeload.datasets.simulation.simulator import simulate
-from gazeload.files.table_reading import PathArg
+from gazeload.io.table_reading import PathArg
 from gazeload.study.config import CONFIG_FILE, read_config
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.tuner import tune

@@ -10,9 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 from gazeload.datasets.package import Package
-from gazeload.files.raw_table import RawTable, name_lookup
-from gazeload.files.table_reading import parse_text
-from gazeload.files.writing import write_table
+from gazeload.io.raw_table import RawTable, name_lookup
+from gazeload.io.table_reading import parse_text
+from gazeload.io.writing import write_table
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.folder import READY_MADE_FOLDER
 from gazeload_base.errors import InputError

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from gazeload.files.raw_table import normal_name
+from gazeload.io.raw_table import normal_name
 from gazeload.study.folder import Study
 from gazeload.study.labels import by_trial, study_column, study_columns
 from gazeload.study.placeholders import placeholder_findings

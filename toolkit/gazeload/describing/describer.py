@@ -32,9 +32,9 @@ from gazeload.describing.measures import KIND_PREFIX, chosen_measures
 from gazeload.describing.study_summary import by_participant, by_task, summary, transition_matrix
 from gazeload.describing.trial_figures import ready_made_trials, recorded_trials
 from gazeload.features.feature_tables import study_table
-from gazeload.files.destination import Destination
-from gazeload.files.table_reading import PathArg
-from gazeload.pages.notebook import notebook_html
+from gazeload.io.destination import Destination
+from gazeload.io.display import notebook_html
+from gazeload.io.table_reading import PathArg
 from gazeload.quality.gate import admitted
 from gazeload.study.areas import study_areas
 from gazeload.study.derived import with_derived_code

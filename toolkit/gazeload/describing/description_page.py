@@ -18,7 +18,7 @@ from gazeload.describing.dwell import placed_fixations, study_tokens
 from gazeload.describing.factors import Conditions
 from gazeload.describing.group_dwell import FIGURE_NAMES, dwell_figures
 from gazeload.describing.reading_view import ShownCode, reading_view
-from gazeload.files.writing import write_table
+from gazeload.io.writing import write_table
 from gazeload.pages.exhibits import Picture, exhibit_files, write_page
 from gazeload.pages.methods_text import METHODS_FILES, Methods
 from gazeload.pages.plotting import BLUE, COLOURS, MARKERS, mark_zero, name_rows, picture

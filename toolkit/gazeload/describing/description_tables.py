@@ -9,7 +9,7 @@ from gazeload.describing.answers import worth_showing
 from gazeload.describing.measures import title_of
 from gazeload.describing.study_summary import area_means
 from gazeload.describing.trial_figures import READING_ORDER
-from gazeload.pages.exhibits import Table
+from gazeload.io.display import Table
 from gazeload_base.wording import NO_VALUE, NOT_SHOWN, figure_text, p_number
 
 TABLES = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gazeload.files.raw_table import normal_name
+from gazeload.io.raw_table import normal_name
 from gazeload.study.label_values import class_key
 from gazeload.training.covariates import typed_covariate
 from gazeload_base.arrays import Floats

@@ -2,9 +2,7 @@
 
 import pandas as pd
 
-from gazeload.runtime.cache import cached, key_of
-from gazeload.runtime.code_identity import library_versions, own_code
-from gazeload.study.digests import table_digest
+from gazeload.io.cache import cached, key_of, library_versions, own_code, table_digest
 from gazeload_base.findings import Finding, heed, listening
 from gazeload_features.core.extraction import Spread, extract
 from gazeload_features.core.recording import Recording

@@ -14,9 +14,9 @@ from gazeload.features.given_tables import (
 from gazeload.features.kept_tables import in_step_with
 from gazeload.features.pooling import TaskNorms
 from gazeload.features.table_origins import SETTINGS, settings_behind
-from gazeload.files.raw_table import normal_name
+from gazeload.io.raw_table import normal_name
+from gazeload.io.runners import open_runner
 from gazeload.quality.gate import admitted
-from gazeload.runtime.cluster import open_runner
 from gazeload.study.config import Settings
 from gazeload.study.derived import full_recording
 from gazeload.study.families import family_column

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gazeload.files.quantities import Quantities
-from gazeload.files.raw_table import CellError, RawTable
-from gazeload.files.table_reading import read_table
+from gazeload.io.quantities import Quantities
+from gazeload.io.raw_table import CellError, RawTable
+from gazeload.io.table_reading import read_table
 from gazeload.study.exclusions import without_excluded
 from gazeload.study.folder import Study
 from gazeload.study.ids import lookalike_findings, selection_findings

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from gazeload.features.given_tables import feature_column
-from gazeload.files.raw_table import AmbiguousNumberError, CellError, RawTable
+from gazeload.io.raw_table import AmbiguousNumberError, CellError, RawTable
 from gazeload_base.errors import InputError
 from gazeload_base.findings import listening, notice
 from gazeload_features.core.levels import ROW, TRIAL_KEYS

@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from gazeload.files.receipts import origin_of
+from gazeload.io.destination import origin_of
 from gazeload_features.core.settings import FeatureSettings
 
 SETTINGS = "feature_settings"

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 
-from gazeload.files.table_reading import PathArg
+from gazeload.io.table_reading import PathArg
 from gazeload_base.errors import InputError, argument
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import PLACEMENTS, Editor

@@ -9,16 +9,16 @@ from typing import Any
 import pandas as pd
 import tomlkit
 
-from gazeload.files.staging import check_folder_destination, move_in, scratch_for
-from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import write_table
 from gazeload.importing.assembly import Assembled, assemble_study
 from gazeload.importing.import_options import Paths, Stimuli, Trials, as_paths
 from gazeload.importing.input_files import find_input_files
 from gazeload.importing.notes import NOTES_FILE, note, notes_table
 from gazeload.importing.overwriting.earlier_study import EarlierStudy
 from gazeload.importing.readers.reading_options import Reading
-from gazeload.pages.notebook import notebook_html
+from gazeload.io.display import notebook_html
+from gazeload.io.staging import check_folder_destination, move_in, scratch_for
+from gazeload.io.table_reading import PathArg
+from gazeload.io.writing import write_table
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.file_matching import executed_lines, ignored_lines
 from gazeload.study.folder import assemble, find_tables

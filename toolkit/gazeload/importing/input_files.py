@@ -8,9 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.files.containers import Workbook, is_workbook, read_workbook, unwrapped_name
-from gazeload.files.table_reading import read_table
-from gazeload.files.writing import write_csv
 from gazeload.importing.labels.label_files import label_aliases
 from gazeload.importing.readers.box_tables import has_boxes
 from gazeload.importing.readers.export import ExportFile
@@ -23,6 +20,9 @@ from gazeload.importing.readers.reader_registry import (
 )
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header, squashed
+from gazeload.io.containers import Workbook, is_workbook, read_workbook, unwrapped_name
+from gazeload.io.table_reading import read_table
+from gazeload.io.writing import write_csv
 from gazeload.study.config import CONFIG_FILE
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some

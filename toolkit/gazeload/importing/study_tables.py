@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from gazeload.files.raw_table import normal_name
 from gazeload.importing.labels.label_files import Labels, with_path_labels, with_trial_variables
 from gazeload.importing.notes import note
 from gazeload.importing.stimuli.layout import Layout
 from gazeload.importing.stimuli.shown import Shown
+from gazeload.io.raw_table import normal_name
 from gazeload.study.schema import SCHEMAS
 from gazeload.study.trial_order import ORDER_TABLE, order_of
 from gazeload_features.core.levels import TRIAL_KEYS

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.features.given_tables import feature_column
-from gazeload.files.raw_table import RawTable
+from gazeload.io.raw_table import RawTable
 from gazeload_base.arrays import Flags
 from gazeload_features.core.levels import PARTICIPANT, ROW, key_columns
 from gazeload_features.core.relative import TRIAL_ROWS, modelled_names, relative_features

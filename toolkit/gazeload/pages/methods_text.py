@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gazeload.pages.latex import latex_text
+from gazeload.io.latex import latex_text
 from gazeload.pages.references import Reference
 from gazeload_base.wording import markdown_text
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from gazeload.pages.latex import latex_text
+from gazeload.io.latex import latex_text
 from gazeload_base.wording import listed
 
 _PLACE_FIELDS = {"article": "journal", "inproceedings": "booktitle", "book": "publisher", "misc": "note"}

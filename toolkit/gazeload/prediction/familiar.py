@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gazeload.io.cache import key_of
 from gazeload.modelling.inputs import Inputs
 from gazeload.prediction.units import typical_sizes
-from gazeload.runtime.cache import key_of
 from gazeload.study.folder import Study
 from gazeload_base.findings import Finding
 from gazeload_base.wording import some, trials_in

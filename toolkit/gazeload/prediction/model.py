@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from gazeload.files.staging import check_folder_destination, staged_folder
-from gazeload.files.table_reading import PathArg
+from gazeload.io.display import notebook_html
+from gazeload.io.staging import check_folder_destination, staged_folder
+from gazeload.io.table_reading import PathArg
 from gazeload.modelling.target import Target
-from gazeload.pages.notebook import notebook_html
 from gazeload.prediction.attribution import attribute_words
 from gazeload.prediction.scoring import Asked, score_rows
 from gazeload.prediction.trained import Trained

@@ -19,8 +19,8 @@ from gazeload.features.given_tables import (
 from gazeload.features.kept_tables import in_step_with
 from gazeload.features.plain_tables import keys_to_score
 from gazeload.features.table_origins import settings_behind
-from gazeload.files.raw_table import RawTable
-from gazeload.files.table_reading import PathArg, read_table
+from gazeload.io.raw_table import RawTable
+from gazeload.io.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.series_columns import courses_for, with_series
 from gazeload.prediction.attribution import only_trial

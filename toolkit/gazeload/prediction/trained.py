@@ -10,8 +10,8 @@ from zipfile import BadZipFile
 import pandas as pd
 
 from gazeload.features.pooling import TaskNorms
-from gazeload.files.series_files import read_with_series, write_with_series
-from gazeload.files.writing import write_json
+from gazeload.io.cache import library_versions
+from gazeload.io.writing import read_with_series, write_json, write_with_series
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target
 from gazeload.prediction.background import Background
@@ -22,7 +22,6 @@ from gazeload.prediction.old_manifests import upgraded_manifest
 from gazeload.prediction.rows import RowReader
 from gazeload.prediction.screening import Screening
 from gazeload.prediction.study_memory import Extraction
-from gazeload.runtime.code_identity import library_versions
 from gazeload_base.errors import StoreError
 from gazeload_pipelines.models.averaging import AveragingEnsemble
 from gazeload_pipelines.models.storage import load_ensemble, save_ensemble

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 import pandas as pd
 
 from gazeload.features.given_tables import ONE_TASK
+from gazeload.io.cache import key_of
 from gazeload.modelling.inputs import Inputs
-from gazeload.runtime.cache import key_of
 from gazeload_base.arrays import Flags
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 from gazeload_features.core.relative import TRIAL_ROWS

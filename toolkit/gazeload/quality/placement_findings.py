@@ -5,11 +5,9 @@ from functools import partial
 
 import pandas as pd
 
-from gazeload.runtime.cache import cached, key_of
-from gazeload.runtime.code_identity import library_versions, own_code
+from gazeload.io.cache import cached, key_of, library_versions, own_code, table_digest
 from gazeload.study.config import CONFIG_FILE, toml_entry
 from gazeload.study.corrections import correctable, estimated_correction
-from gazeload.study.digests import table_digest
 from gazeload.study.folder import Study
 from gazeload.study.placing import offset_shifts, with_places
 from gazeload_base.errors import argument

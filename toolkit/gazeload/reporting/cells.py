@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from gazeload.inference.evidence_cells import DISAGREE, MOST_LEADERS
+from gazeload.io.display import Table
 from gazeload.modelling.feature_titles import feature_title
-from gazeload.pages.exhibits import Table
 from gazeload.reporting.claims import beats_the_model, new_unit
 from gazeload_base.wording import (
     LEVEL,

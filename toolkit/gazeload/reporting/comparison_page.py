@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gazeload.checking.treatment import treatment_of
-from gazeload.pages.exhibits import Table
+from gazeload.io.display import Table
 from gazeload.pages.rendering import render
 from gazeload.reporting.cells import (
     PAPER_GROUPS_NOTE,

@@ -7,7 +7,7 @@ import pandas as pd
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Number, String
 
-from gazeload.pages.exhibits import Table
+from gazeload.io.display import Table
 from gazeload.pages.long_files import GAP, shown_lines
 from gazeload.reporting.reasons import Reasons
 from gazeload_base.wording import label_text, natural, number

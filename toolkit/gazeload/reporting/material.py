@@ -11,8 +11,8 @@ import pandas as pd
 
 from gazeload.checking.checker import check
 from gazeload.checking.treatment import study_facts
-from gazeload.files.table_reading import read_table
-from gazeload.files.writing import write_json
+from gazeload.io.table_reading import read_table
+from gazeload.io.writing import write_json
 from gazeload.store.names import ALL_TABLES, RECORD_FOLDER, SHAP_FILE
 from gazeload.store.old_runs import RunFiles, upgrade
 from gazeload.study.code_lines import code_lines

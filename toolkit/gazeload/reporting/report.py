@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from gazeload.checking.treatment import treatment_of
-from gazeload.files.destination import Destination
-from gazeload.files.table_reading import PathArg
 from gazeload.inference.evidence_cells import TEST_NOTE
+from gazeload.io.destination import Destination
+from gazeload.io.table_reading import PathArg
 from gazeload.pages.exhibits import write_page
 from gazeload.reporting.cells import (
     BALANCED_NOTE,

@@ -6,7 +6,8 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gazeload.pages.exhibits import Picture, Table
+from gazeload.io.display import Table
+from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import BLUE, RED, name_rows, picture
 from gazeload.reporting.material import Material
 from gazeload.training.tunable_features import WINDOW_END, WINDOW_START

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gazeload.checking.check_page import quality_cells
 from gazeload.inference.evidence_cells import group_answers, telling_groups, telling_measures
-from gazeload.pages.exhibits import Table
+from gazeload.io.display import Table
 from gazeload.reporting.cells import (
     LEAD_COLUMNS,
     group_cells,

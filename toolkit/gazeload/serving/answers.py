@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from gazeload.files.writing import without_nan
+from gazeload.io.writing import without_nan
 from gazeload.prediction.model import Model
 from gazeload.prediction.scoring import score_rows
 from gazeload.serving.request_bodies import Body

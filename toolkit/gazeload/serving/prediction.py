@@ -9,14 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.files.destination import Destination
-from gazeload.files.table_reading import PathArg
 from gazeload.importing.import_options import Stimuli, Trials, as_paths
 from gazeload.importing.importer import import_study
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader_for
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header
+from gazeload.io.destination import Destination
+from gazeload.io.table_reading import PathArg
 from gazeload.prediction.model import Model
 from gazeload.prediction.scoring import Asked, Scored, score_rows
 from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores

@@ -4,11 +4,11 @@ import textwrap
 from pathlib import Path
 
 from gazeload.checking.treatment import study_facts, treatment_of
-from gazeload.files.destination import Destination
-from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import write_json, write_table
+from gazeload.io.destination import Destination
+from gazeload.io.display import Table
+from gazeload.io.table_reading import PathArg
+from gazeload.io.writing import write_json, write_table
 from gazeload.modelling.feature_titles import with_plain_names
-from gazeload.pages.exhibits import Table
 from gazeload.pages.rendering import render
 from gazeload.prediction.scoring import Scored
 from gazeload.reporting.listings import has_listing, listings, score_table

@@ -18,11 +18,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from gazeload.files.table_reading import PathArg
+from gazeload.io.table_reading import PathArg
 from gazeload.prediction.model import Model
-from gazeload.runtime.ports import LOOPBACK, listen
 from gazeload.serving.answers import refusal
 from gazeload.serving.offers import follow, offer_of, registered_offer
+from gazeload.serving.ports import LOOPBACK, listen
 from gazeload.serving.request_bodies import LARGEST_REQUEST_BYTES, MEDIA_TYPES, Body
 from gazeload.serving.worker import WorkerError
 from gazeload.serving.worker_pool import WorkerPool

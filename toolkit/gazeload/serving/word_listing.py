@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from gazeload.checking.treatment import study_facts, treatment_of
-from gazeload.pages.exhibits import Table
+from gazeload.io.display import Table
 from gazeload.pages.rendering import render
 from gazeload.study.folder import as_study, is_table
 from gazeload_base.findings import listening

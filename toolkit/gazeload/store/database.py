@@ -17,8 +17,8 @@ from pathlib import Path
 from mlflow import MlflowClient
 from mlflow.utils.file_utils import local_file_uri_to_path
 
-from gazeload.files.staging import staged_folder
-from gazeload.runtime.cache import cached, key_of
+from gazeload.io.cache import cached, key_of
+from gazeload.io.staging import staged_folder
 from gazeload.store.names import EXPERIMENT, sqlite_uri
 from gazeload_base.errors import StoreError
 from gazeload_base.findings import notice

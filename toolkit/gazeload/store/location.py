@@ -16,9 +16,9 @@ from filelock import FileLock
 from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
-from gazeload.files.staging import check_folder_destination
-from gazeload.files.table_reading import PathArg
-from gazeload.runtime.cache import cache_folder, key_of
+from gazeload.io.cache import cache_folder, key_of
+from gazeload.io.staging import check_folder_destination
+from gazeload.io.table_reading import PathArg
 from gazeload.store.names import EXPERIMENT, sqlite_uri
 from gazeload.store.quiet import quiet_mlflow
 from gazeload_base.errors import StoreError, argument

@@ -16,7 +16,7 @@ from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from mlflow.entities import LoggedModelOutput
 
-from gazeload.files.table_reading import PathArg
+from gazeload.io.table_reading import PathArg
 from gazeload.prediction.model import Model
 from gazeload.store.location import Store, without_password
 from gazeload.store.names import BUNDLE, MODEL_FOLDER, PLUGINS, check_model_name

@@ -13,9 +13,9 @@ from typing import Any, Protocol
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
 
-from gazeload.files.destination import Destination
-from gazeload.files.table_reading import PathArg
-from gazeload.runtime.cache import key_of
+from gazeload.io.cache import key_of
+from gazeload.io.destination import Destination
+from gazeload.io.table_reading import PathArg
 from gazeload.store.location import Store, all_pages
 from gazeload.store.names import FORMAT, FORMAT_TAG
 from gazeload.store.refusals import missing_as

@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 import requests
 
-from gazeload.files.table_reading import PathArg
-from gazeload.runtime.ports import LOOPBACK, listen
+from gazeload.io.table_reading import PathArg
+from gazeload.serving.ports import LOOPBACK, listen
 from gazeload.store.location import Store, without_password
 from gazeload_base.errors import StoreError
 

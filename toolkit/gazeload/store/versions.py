@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from mlflow import MlflowClient
 
-from gazeload.files.table_reading import PathArg
+from gazeload.io.table_reading import PathArg
 from gazeload.store.location import Store, all_pages
 from gazeload.store.names import check_model_name
 from gazeload.store.registered_models import CHAMPION, completed, metric_among, registered_model

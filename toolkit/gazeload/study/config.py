@@ -9,8 +9,8 @@ import pandas as pd
 import tomlkit
 from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
 
-from gazeload.files.raw_table import normal_name
-from gazeload.files.table_reading import decode
+from gazeload.io.raw_table import normal_name
+from gazeload.io.table_reading import decode
 from gazeload_base.errors import InputError
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import FeatureSettings, Section

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from gazeload.files.raw_table import normal_name
+from gazeload.io.raw_table import normal_name
 from gazeload_base.errors import InputError
 from gazeload_base.wording import some
 from gazeload_features.core.recording import EXECUTION_INPUT

@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from gazeload.files.raw_table import CellError
-from gazeload.files.staging import is_half_changed
-from gazeload.files.table_reading import PathArg
-from gazeload.pages.notebook import notebook_html
+from gazeload.io.display import notebook_html
+from gazeload.io.raw_table import CellError
+from gazeload.io.staging import is_half_changed
+from gazeload.io.table_reading import PathArg
 from gazeload.study.config import CONFIG_FILE, Exclusion, StudyConfig, read_config
 from gazeload.study.corrections import DRIFT_TABLE
 from gazeload.study.exclusions import without_excluded

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import pandas as pd
 
-from gazeload.files.quantities import Quantities
-from gazeload.files.raw_table import MISSING, RawTable
+from gazeload.io.quantities import Quantities
+from gazeload.io.raw_table import MISSING, RawTable
 from gazeload_base.errors import InputError
 
 YES_OR_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "1": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "0": 0.0}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gazeload.files.raw_table import RawTable, normal_name
+from gazeload.io.raw_table import RawTable, normal_name
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study

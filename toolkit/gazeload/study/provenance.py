@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import tomlkit
 
-from gazeload.files.table_reading import decode, read_table
+from gazeload.io.table_reading import decode, read_table
 from gazeload.study.config import CONFIG_FILE, StudyConfig
 from gazeload.study.file_matching import executed_lines, ignored_lines
 from gazeload.study.schema import read_typed

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gazeload.files.long_tables import read_long_csv
-from gazeload.files.raw_table import RawTable
-from gazeload.files.table_reading import PathArg, read_table
+from gazeload.io.raw_table import RawTable
+from gazeload.io.table_reading import PathArg, read_long_csv, read_table
 from gazeload.study.label_values import sheet_column
 from gazeload_base.errors import InputError
 from gazeload_base.findings import warn

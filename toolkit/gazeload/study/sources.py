@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.files.table_reading import decode
+from gazeload.io.table_reading import decode
 from gazeload.study.folder import Study
 from gazeload.study.provenance import shown_lines
 from gazeload_base.errors import InputError

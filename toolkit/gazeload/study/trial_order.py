@@ -8,7 +8,7 @@ from itertools import combinations
 
 import pandas as pd
 
-from gazeload.files.raw_table import normal_name
+from gazeload.io.raw_table import normal_name
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.folder import Study
 from gazeload.study.schema import OUTSIDE_TRIALS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from gazeload.files.raw_table import normal_name
+from gazeload.io.raw_table import normal_name
 from gazeload.modelling.target import Target
 from gazeload.study.folder import Study
 from gazeload.study.label_values import class_key, known_labels

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.features.given_tables import KEY_COLUMNS, Columns, without_relative
-from gazeload.files.raw_table import first_name, normal_name
+from gazeload.io.raw_table import first_name, normal_name
 from gazeload.modelling.inputs import Inputs
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import notice

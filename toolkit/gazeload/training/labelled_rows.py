@@ -16,8 +16,8 @@ from gazeload.features.given_tables import (
 )
 from gazeload.features.pooling import one_label_each
 from gazeload.features.table_origins import settings_behind
-from gazeload.files.raw_table import normal_name
-from gazeload.files.table_reading import PathArg, read_table
+from gazeload.io.raw_table import normal_name
+from gazeload.io.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target, labels_of
 from gazeload.quality.gate import admitted

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gazeload.features.given_tables import Columns, typed_beside
 from gazeload.features.plain_tables import row_keys, with_few_codes_as_categories
-from gazeload.files.raw_table import RawTable, normal_name
+from gazeload.io.raw_table import RawTable, normal_name
 from gazeload.study.schema import has_whole_participants
 from gazeload.training.input_choice import is_about_gaze, named_features
 from gazeload_base.errors import InputError, argument

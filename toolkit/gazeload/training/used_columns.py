@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 import pandas as pd
 
 from gazeload.features.given_tables import Columns, feature_column, without_infinity
-from gazeload.files.raw_table import RawTable, normal_name
+from gazeload.io.raw_table import RawTable, normal_name
 from gazeload.modelling.target import Target
 from gazeload.study.label_values import class_key, known_labels, label_in_use
 from gazeload_base.errors import argument

@@ -10,16 +10,15 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gazeload.files.destination import Destination
-from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import write_table
-from gazeload.pages.notebook import notebook_html
+from gazeload.io.cache import described, key_of, library_versions, own_code
+from gazeload.io.destination import Destination
+from gazeload.io.display import notebook_html
+from gazeload.io.runners import open_runner
+from gazeload.io.table_reading import PathArg
+from gazeload.io.writing import write_table
 from gazeload.reporting.cells import GROUP_FIGURES
 from gazeload.reporting.comparison_page import PAGE_FILE, ComparedRun, comparison_answers, comparison_page
 from gazeload.reporting.group_plot import plot_groups
-from gazeload.runtime.cache import key_of
-from gazeload.runtime.cluster import open_runner
-from gazeload.runtime.code_identity import described, library_versions, own_code
 from gazeload.store.journals import open_journal
 from gazeload.store.location import Store
 from gazeload.store.runs import StoredRun, located, publish

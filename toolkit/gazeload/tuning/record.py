@@ -9,8 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.files.series_files import read_with_series, write_with_series
-from gazeload.files.writing import write_json
+from gazeload.io.writing import read_with_series, write_json, write_with_series
 from gazeload.modelling.inputs import Inputs
 from gazeload.reporting.material import read_facts, read_result_table
 from gazeload.store.location import Store

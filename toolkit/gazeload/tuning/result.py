@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from gazeload.inference.evidence_cells import telling_groups
-from gazeload.pages.notebook import notebook_html
+from gazeload.io.display import notebook_html
 from gazeload.prediction.model import Model
 from gazeload.reporting.cells import (
     PAPER_GROUPS_TITLE,

@@ -6,7 +6,7 @@ import pandas as pd
 
 from gazeload.checking.treatment import finding_facts
 from gazeload.features.given_tables import Columns
-from gazeload.files.raw_table import normal_name
+from gazeload.io.raw_table import normal_name
 from gazeload.modelling.target import Target
 from gazeload.study.label_values import known_labels
 from gazeload.study.placeholders import without_values

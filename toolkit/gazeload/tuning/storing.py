@@ -10,15 +10,15 @@ from typing import Any
 import pandas as pd
 
 from gazeload.features.plain_tables import with_row_numbers
-from gazeload.files.destination import Destination
-from gazeload.files.writing import write_json, write_table
+from gazeload.io.cache import key_of
+from gazeload.io.destination import Destination
+from gazeload.io.writing import write_json, write_table
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target
 from gazeload.prediction.needs import needed_inputs
 from gazeload.reporting.claims import new_unit
 from gazeload.reporting.material import read_facts, read_material, write_explanations, write_material
 from gazeload.reporting.report import write_report
-from gazeload.runtime.cache import key_of
 from gazeload.store.journals import OpenJournal
 from gazeload.store.location import Store
 from gazeload.store.mlflow_models import write_mlflow_model

@@ -3,9 +3,8 @@
 from dataclasses import asdict, replace
 
 from gazeload.features.feature_cache import recording_digest
+from gazeload.io.cache import described, key_of, library_versions, own_code, without_addresses
 from gazeload.modelling.target import Target
-from gazeload.runtime.cache import key_of
-from gazeload.runtime.code_identity import described, library_versions, own_code, without_addresses
 from gazeload.training.table import TrainingTable
 from gazeload_features.core.recording import Recording
 from gazeload_pipelines.search.options import Search, families_for

@@ -8,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from gazeload.features.given_tables import Columns
-from gazeload.files.destination import Destination
-from gazeload.files.table_reading import PathArg
 from gazeload.inference.weighing import weigh
+from gazeload.io.destination import Destination
+from gazeload.io.runners import open_runner
+from gazeload.io.table_reading import PathArg
 from gazeload.modelling.target import Target
 from gazeload.reporting.file_names import REPORT_FILES
-from gazeload.runtime.cluster import open_runner
 from gazeload.store.journals import open_journal, reach_storage
 from gazeload.store.location import Store
 from gazeload.store.names import ALL_TABLES, SHAP_FILE, check_model_name

@@ -10,10 +10,9 @@ import pandas as pd
 from gazeload.datasets.papers.fse2024_published import FOLDS, PUBLISHED
 from gazeload.datasets.papers.fse2024_tests import Setting, significance
 from gazeload.features.given_tables import Columns
-from gazeload.files.table_reading import PathArg
+from gazeload.io.cache import key_of, library_versions, own_code
+from gazeload.io.table_reading import PathArg
 from gazeload.modelling.target import Target
-from gazeload.runtime.cache import key_of
-from gazeload.runtime.code_identity import library_versions, own_code
 from gazeload.store.journals import open_journal
 from gazeload.store.location import Store
 from gazeload.study.folder import Study

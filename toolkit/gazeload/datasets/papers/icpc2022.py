@@ -10,7 +10,7 @@ import pandas as pd
 from gazeload.datasets.papers.icpc2022_published import GROUPS, PUBLISHED, SCORES
 from gazeload.features.feature_tables import study_table
 from gazeload.features.given_tables import Columns
-from gazeload.files.table_reading import PathArg
+from gazeload.io.table_reading import PathArg
 from gazeload.modelling.target import Target, labels_of
 from gazeload.store.location import Store
 from gazeload.study.folder import Study

@@ -9,11 +9,11 @@ import pandas as pd
 
 from gazeload.datasets.catalogue import get_dataset
 from gazeload.datasets.papers import fse2024, icpc2022
-from gazeload.files.destination import Destination
-from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import write_table
-from gazeload.pages.notebook import notebook_html
-from gazeload.runtime.cluster import open_runner
+from gazeload.io.destination import Destination
+from gazeload.io.display import notebook_html
+from gazeload.io.runners import open_runner
+from gazeload.io.table_reading import PathArg
+from gazeload.io.writing import write_table
 from gazeload.store.location import Store
 from gazeload.store.runs import publish
 from gazeload.study.folder import read_study

@@ -10,9 +10,9 @@ from gazeload.datasets.simulation.programs import Program, make_program
 from gazeload.datasets.simulation.simulated_exports import write_exports
 from gazeload.datasets.simulation.simulated_reader import SimulatedReader, read_program
 from gazeload.datasets.simulation.simulated_screens import write_screen
-from gazeload.files.staging import check_folder_destination, staged_folder
-from gazeload.files.table_reading import PathArg
-from gazeload.files.writing import write_table
+from gazeload.io.staging import check_folder_destination, staged_folder
+from gazeload.io.table_reading import PathArg
+from gazeload.io.writing import write_table
 from gazeload.study.config import CONFIG_FILE
 from gazeload_base.errors import InputError
 from gazeload_features.core.levels import TRIAL_KEYS

@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from gazeload.files.raw_table import AmbiguousNumberError, RawTable
 from gazeload.importing.readers.export import ExportFile
+from gazeload.io.raw_table import AmbiguousNumberError, RawTable
 from gazeload.study.label_values import TICKS, known_labels, label_column
 from gazeload_base.errors import InputError
 from gazeload_base.wording import some

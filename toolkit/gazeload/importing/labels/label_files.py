@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.files.raw_table import RawTable, name_lookup, normal_name
-from gazeload.files.table_reading import parse_text, read_table
 from gazeload.importing.import_options import Trials
 from gazeload.importing.labels.label_cells import only_data_rows, with_plain_labels
 from gazeload.importing.notes import note
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import Reading
+from gazeload.io.raw_table import RawTable, name_lookup, normal_name
+from gazeload.io.table_reading import parse_text, read_table
 from gazeload.study.highlights import MARKED, doubtful_columns
 from gazeload.study.schema import SCHEMAS, has_whole_participants, typed
 from gazeload_base.errors import InputError, argument

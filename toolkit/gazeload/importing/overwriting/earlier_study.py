@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
-from gazeload.files.table_reading import decode, read_table
 from gazeload.importing.labels.label_files import LABEL_TABLES
 from gazeload.importing.notes import NOTES_FILE, note
 from gazeload.importing.overwriting.own_cells import merge_table, read_cells
 from gazeload.importing.overwriting.stale_labels import list_stale_labels
 from gazeload.importing.study_tables import OTHER_VARIABLES
+from gazeload.io.table_reading import decode, read_table
 from gazeload.study.config import CONFIG_FILE, Offset, StudyConfig, read_config
 from gazeload.study.corrections import DRIFT_TABLE
 from gazeload.study.folder import READY_MADE_FOLDER, find_ready_made, find_tables

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.files.raw_table import normal_name
-from gazeload.files.table_reading import read_table
-from gazeload.files.writing import write_table
 from gazeload.importing.labels.label_cells import with_decimal_points
 from gazeload.importing.notes import note
+from gazeload.io.raw_table import normal_name
+from gazeload.io.table_reading import read_table
+from gazeload.io.writing import write_table
 from gazeload.study.schema import SCHEMAS
 from gazeload_base.findings import warn
 from gazeload_base.wording import some

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.files.receipts import checksum
-from gazeload.files.table_reading import decode
-from gazeload.files.writing import write_table
 from gazeload.importing.overwriting.own_cells import read_cells
+from gazeload.io.destination import checksum
+from gazeload.io.table_reading import decode
+from gazeload.io.writing import write_table
 from gazeload.study.config import StudyConfig
 from gazeload.study.folder import find_tables
 from gazeload.study.provenance import (

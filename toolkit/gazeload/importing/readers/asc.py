@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gazeload.files.containers import unwrapped_name
-from gazeload.files.raw_table import normal_name
 from gazeload.importing.readers.asc_events import Events, RecordingBlock
 from gazeload.importing.readers.asc_samples import ONE_EYE_FIELDS, TWO_EYE_FIELDS, parse_fields, split_rows
 from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile
@@ -17,6 +15,8 @@ from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
 from gazeload.importing.readers.sample_rows import positive_median, screen_size, with_variables
 from gazeload.importing.readers.spans import spans_between, trial_at
+from gazeload.io.containers import unwrapped_name
+from gazeload.io.raw_table import normal_name
 from gazeload_base.arrays import Ints
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from gazeload.files.table_reading import find_header
 from gazeload.importing.readers.export import Export, ExportFile, NoRecordingError
 from gazeload.importing.readers.plain_table import table_exports
 from gazeload.importing.readers.reader_registry import reader
@@ -21,6 +20,7 @@ from gazeload.importing.readers.vendor_table import (
     per_eye,
     squashed,
 )
+from gazeload.io.table_reading import find_header
 
 _SPELLINGS = {
     "type": "eventtype",

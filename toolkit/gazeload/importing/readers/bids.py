@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload.files.containers import read_bytes
-from gazeload.files.raw_table import RawTable
-from gazeload.files.table_reading import Header, decode, parse_rows
 from gazeload.importing.readers.bids_events import spans_of_events
 from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile, NoRecordingError
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, MS_PER_UNIT
 from gazeload.importing.readers.sample_rows import sampling_interval, screen_size
 from gazeload.importing.readers.spans import trial_at
+from gazeload.io.containers import read_bytes
+from gazeload.io.raw_table import RawTable
+from gazeload.io.table_reading import Header, decode, parse_rows
 from gazeload_base.arrays import Ints
 from gazeload_base.errors import InputError, argument
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gazeload.files.table_reading import read_table
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.recorded_paths import short_paths
 from gazeload.importing.readers.sample_rows import without_picture_suffix
+from gazeload.io.table_reading import read_table
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from gazeload.files.table_reading import decode
 from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, SIGNALS
@@ -19,6 +18,7 @@ from gazeload.importing.readers.vendor_table import (
     squashed,
     tell_of_unused_columns,
 )
+from gazeload.io.table_reading import decode
 from gazeload_base.errors import argument
 
 _SPELLINGS = {

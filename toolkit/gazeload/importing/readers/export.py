@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.files.containers import read_bytes
-from gazeload.files.table_reading import decode
 from gazeload.importing.readers.reading_options import Reading
+from gazeload.io.containers import read_bytes
+from gazeload.io.table_reading import decode
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding
 from gazeload_features.syntax.words import with_unix_line_ends

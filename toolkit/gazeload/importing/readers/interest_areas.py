@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from gazeload.files.table_reading import decode
+from gazeload.io.table_reading import decode
 from gazeload_base.errors import InputError
 
 # Sets that Experiment Builder writes begin each line with a time offset.

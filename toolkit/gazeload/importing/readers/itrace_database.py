@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gazeload.files.raw_table import RawTable
 from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.itrace_export import START, exported_fixations, toolkit_fixations
 from gazeload.importing.readers.itrace_samples import (
@@ -25,6 +24,7 @@ from gazeload.importing.readers.itrace_samples import (
 )
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.sample_rows import screen_size
+from gazeload.io.raw_table import RawTable
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gazeload.files.raw_table import RawTable, name_lookup
-from gazeload.files.table_reading import parse_text
 from gazeload.importing.readers.export import Export, ExportFile, NoRecordingError
 from gazeload.importing.readers.itrace_samples import in_ms, numbers, places, pupil_unit_of
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES
 from gazeload.importing.readers.vendor_table import has_header
+from gazeload.io.raw_table import RawTable, name_lookup
+from gazeload.io.table_reading import parse_text
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some
 

@@ -5,9 +5,9 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
-from gazeload.files.raw_table import RawTable
 from gazeload.importing.readers.reading_options import EYES
 from gazeload.importing.readers.sample_rows import positive_median, without_lost_eyes
+from gazeload.io.raw_table import RawTable
 
 TICKS_PER_MS = 10_000
 _SIGNALS = {

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from gazeload.files.raw_table import RawTable
 from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.itrace_samples import (
     distance_of,
@@ -19,6 +18,7 @@ from gazeload.importing.readers.itrace_samples import (
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.sample_rows import screen_size
 from gazeload.importing.readers.xml_elements import read_elements
+from gazeload.io.raw_table import RawTable
 
 _ROWS_AT_ONCE = 20_000
 _NAMES_OF_2019 = {

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from gazeload.files.raw_table import RawTable
-from gazeload.files.table_reading import read_table
 from gazeload.importing.readers.export import Export, ExportFile, NoRecordingError
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader
 from gazeload.importing.readers.reading_options import COLUMNS, EYE_SIGNALS, SIGNALS
@@ -33,6 +31,8 @@ from gazeload.importing.readers.vendor_table import (
     parse_vendor_table,
     squashed,
 )
+from gazeload.io.raw_table import RawTable
+from gazeload.io.table_reading import read_table
 from gazeload_base.errors import InputError, argument
 
 _SPELLINGS = {name: squashed(name) for name in COLUMNS}

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gazeload.files.raw_table import RawTable
-from gazeload.files.table_reading import find_header, parse_rows
 from gazeload.importing.readers.export import ExportFile, NoRecordingError
+from gazeload.io.raw_table import RawTable
+from gazeload.io.table_reading import find_header, parse_rows
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some
 

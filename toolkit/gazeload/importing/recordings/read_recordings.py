@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gazeload.files.containers import unwrapped_name
 from gazeload.importing.import_options import Trials
 from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile, NoRecordingError
 from gazeload.importing.readers.reader_registry import Reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, PLACES, SIGNALS
+from gazeload.io.containers import unwrapped_name
 from gazeload_base.errors import InputError, argument
 from gazeload_base.progress import Progress
 from gazeload_base.wording import some

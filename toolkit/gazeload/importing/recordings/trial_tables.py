@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gazeload.files.raw_table import normal_name
 from gazeload.importing.readers.export import NO_TRIAL
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.recordings.fixation_choice import fixations_of
 from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.importing.recordings.tidy_samples import tidy_samples
+from gazeload.io.raw_table import normal_name
 from gazeload.study.labels import RESERVED
 from gazeload.study.schema import LAST_LINE, OUTSIDE_TRIALS
 from gazeload_base.errors import argument

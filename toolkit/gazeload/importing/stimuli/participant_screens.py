@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gazeload.files.raw_table import normal_name
 from gazeload.importing.notes import note
 from gazeload.importing.recordings.read_recordings import ReadRecording
+from gazeload.io.raw_table import normal_name
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import Trial, warn

@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
-from gazeload.runtime.cache import cached, key_of
+from gazeload.io.cache import cached, key_of
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
 from gazeload_features.syntax.words import Words

@@ -18,6 +18,6 @@ def open_runner(
         raise InputError(
             f'{argument("scheduler")} needs Dask. In your clone of gazeload, run: pip install ".[cluster]"'
         )
-    from gazeload.runtime.cluster.runner import on_cluster
+    from gazeload.io.dask_runner import on_cluster
 
     return on_cluster(scheduler, progress)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gazeload.files.raw_table import MISSING, RawTable, are_most
+from gazeload.io.raw_table import MISSING, RawTable, are_most
 from gazeload_base.findings import notice
 
 SECONDS, DATES = "seconds", "seconds since 1970"

@@ -1,14 +1,18 @@
-"""Writing tables and JSON."""
+"""Writing tables and JSON, and keeping tables whose cells are arrays."""
 
 import json
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from gazeload_pipelines.data.dataset import as_cells
 
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?$)'*[=+\-@]")
 _CELLS_AT_ONCE = 1_000_000
@@ -64,3 +68,26 @@ def without_nan(content: Any) -> Any:
     if isinstance(content, list | tuple):
         return [without_nan(value) for value in content]
     return None if isinstance(content, float) and not math.isfinite(content) else content
+
+
+_SERIES = "series.npz"
+
+
+def write_with_series(table: pd.DataFrame, names: Sequence[str], path: Path) -> None:
+    """A cell of a series becomes the number of its array, so an array that trials share is written once."""
+    arrays = {id(array): array for array in table[list(names)].to_numpy().ravel()}
+    numbers = {key: number for number, key in enumerate(arrays)}
+    table.assign(**{name: [numbers[id(array)] for array in table[name]] for name in names}).to_parquet(
+        path, index=False
+    )
+    if arrays:
+        np.savez(path.with_name(_SERIES), *arrays.values())
+
+
+def read_with_series(path: Path, names: Sequence[str]) -> pd.DataFrame:
+    table = pd.read_parquet(path)
+    if not names:
+        return table
+    with np.load(path.with_name(_SERIES), allow_pickle=False) as stored:
+        arrays = dict(stored)
+    return table.assign(**{name: as_cells([arrays[f"arr_{one}"] for one in table[name]]) for name in names})

@@ -13,9 +13,9 @@ from typing import Any
 import cloudpickle
 import distributed
 
-import gazeload.runtime.plugins
-from gazeload.runtime.cluster.relay import Relay
-from gazeload.runtime.code_identity import library_versions, own_code
+import gazeload.io.plugins
+from gazeload.io.cache import library_versions, own_code
+from gazeload.io.dask_relay import Relay
 from gazeload_base.errors import InputError
 from gazeload_base.findings import notice
 from gazeload_base.progress import Progress

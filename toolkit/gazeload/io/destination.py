@@ -1,5 +1,7 @@
 """Where a command's result goes. It replaces an earlier result whole, and never any other file."""
 
+import hashlib
+import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,10 +11,40 @@ from typing import Any
 
 from filelock import FileLock
 
-from gazeload.files.receipts import RECEIPTS, origin_receipt, receipt, receipts_in
-from gazeload.files.staging import check_folder_destination, move_in, scratch_for
-from gazeload.runtime.cache import cache_folder
+from gazeload.io.cache import cache_folder
+from gazeload.io.staging import HIDDEN, check_folder_destination, move_in, scratch_for
 from gazeload_base.errors import InputError, argument
+
+# A line has a file's checksum, and then either two spaces and its name, or one space and JSON.
+RECEIPTS = f"{HIDDEN}written"
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def receipt(folder: Path, name: str) -> bytes:
+    return os.fsencode(f"{checksum(folder / name)}  {name}")
+
+
+def origin_receipt(path: Path, origin: dict[str, Any]) -> bytes:
+    return f"{checksum(path)} {json.dumps(origin)}".encode()
+
+
+def receipts_in(folder: Path) -> list[bytes]:
+    with suppress(OSError):
+        return (folder / RECEIPTS).read_bytes().splitlines()
+    return []
+
+
+def origin_of(path: Path) -> dict[str, Any]:
+    """What a file was made from, if it is as gazeload wrote it and still in its folder."""
+    if lines := [line for line in receipts_in(path.parent) if line[64:66] == b" {"]:
+        with suppress(OSError, ValueError, RecursionError):
+            own = checksum(path).encode()
+            return next((json.loads(line[65:]) for line in reversed(lines) if line.startswith(own)), {})
+    return {}
 
 
 @dataclass(frozen=True)

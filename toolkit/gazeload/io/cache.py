@@ -1,18 +1,27 @@
-"""Digests of the code behind a result, so that nothing kept from other code is taken for this code's."""
+"""What is slow to make, kept on disk under a digest of the data and the code that it depends on."""
 
 import hashlib
 import inspect
+import json
+import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 import numpy as np
+import pandas as pd
+from joblib import Memory
+from platformdirs import user_cache_path
+
+from gazeload_base.findings import notice
+from gazeload_features.core.trial_runs import run_starts
 
 PACKAGES = ("gazeload", "gazeload_base", "gazeload_features", "gazeload_pipelines")
 _LIBRARIES = (
@@ -66,3 +75,53 @@ def _code_of(thing: Any) -> str:
         return f"{hashlib.sha256(Path(path).read_bytes()).hexdigest()} {release}"
     # Such as a notebook's. Its pickle differs between processes, which at worst starts a new study.
     return hashlib.sha256(cloudpickle.dumps(code)).hexdigest()
+
+
+def table_digest(table: pd.DataFrame | None) -> str | None:
+    if table is None:
+        return None
+    digest = hashlib.sha256(repr([len(table), *table.dtypes.items()]).encode())
+    for _, cells in table.items():
+        if cells.dtype == float:
+            digest.update(np.ascontiguousarray(cells.to_numpy()).data)
+        else:
+            # Ids repeat for thousands of rows.
+            starts = run_starts(cells)
+            digest.update(repr((starts.tolist(), cells.iloc[starts].tolist())).encode())
+    return digest.hexdigest()
+
+
+Value = TypeVar("Value")
+
+_MOST_BYTES_OF_A_KIND = 2**31
+
+
+def cache_folder(kind: str) -> Path:
+    return Path(os.environ.get("GAZELOAD_CACHE") or user_cache_path("gazeload", appauthor=False)) / kind
+
+
+def key_of(*facts: Any) -> str:
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
+
+
+def cached(kind: str, key: str, compute: Callable[[], Value]) -> Value:
+    """The value that was kept under this key, or else a new one. A cache that fails only costs time."""
+    try:
+        memory = Memory(cache_folder(kind), verbose=0)
+        recall = memory.cache(_computed, ignore=["compute"])
+        is_kept = recall.check_call_in_cache(key, compute)
+    except OSError as error:
+        notice(
+            f"Can't write to the cache {cache_folder(kind)} ({error.strerror}). Name another in "
+            "GAZELOAD_CACHE."
+        )
+        return compute()
+    value = recall(key, compute)
+    if not is_kept:
+        with suppress(OSError):
+            memory.reduce_size(_MOST_BYTES_OF_A_KIND)
+    return value
+
+
+def _computed(key: str, compute: Callable[[], Value]) -> Value:
+    return compute()

@@ -1,0 +1,1 @@
+"""Reading and writing files, the cache, and running jobs on a cluster."""

@@ -1,1 +1,0 @@
-"""What surrounds the work: the cache, plugins, ports and clusters."""
