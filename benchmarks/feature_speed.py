@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import gazeload
-from gazeload.study.derived import full_recording
+from gazeload.study.code import full_recording
 from gazeload_features.core.extraction import extract
 from measuring import Cost, add_source_option, measure, measure_program, public_study
 

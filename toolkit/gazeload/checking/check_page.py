@@ -8,9 +8,9 @@ from gazeload.checking.drawing import Drawing, corrections
 from gazeload.checking.treatment import study_facts, treatment_of
 from gazeload.io.display import Table
 from gazeload.pages.rendering import render
-from gazeload.quality.trial_measures import harm_by_trial
 from gazeload.study.config import CONFIG_FILE, toml_entry
 from gazeload.study.folder import Study
+from gazeload.study.trial_measures import harm_by_trial
 from gazeload_base.findings import SEVERITIES
 from gazeload_base.wording import NO_VALUE, in_natural_order, natural
 from gazeload_features.core.levels import TRIAL_KEYS

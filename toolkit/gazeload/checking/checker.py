@@ -15,15 +15,18 @@ from gazeload.io.destination import Destination
 from gazeload.io.display import notebook_html
 from gazeload.io.table_reading import PathArg
 from gazeload.io.writing import write_table
-from gazeload.quality.drift_findings import drift_findings
-from gazeload.quality.gate import analysis_findings
-from gazeload.quality.line_findings import structure_findings
-from gazeload.quality.placement_findings import placement_findings, placement_measures
-from gazeload.quality.recording_findings import recording_findings
-from gazeload.quality.trial_measures import harm_by_trial, trial_measures
-from gazeload.study.derived import with_derived_code
+from gazeload.study.code import with_derived_code
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
+from gazeload.study.placement_findings import (
+    drift_findings,
+    placement_findings,
+    placement_measures,
+    structure_findings,
+)
+from gazeload.study.quality_gate import analysis_findings
+from gazeload.study.recording_findings import recording_findings
 from gazeload.study.sources import known_sources
+from gazeload.study.trial_measures import harm_by_trial, trial_measures
 from gazeload.study.trial_order import order_findings
 from gazeload_base.findings import SEVERITIES, Finding, listening
 from gazeload_features.core.levels import TRIAL_KEYS

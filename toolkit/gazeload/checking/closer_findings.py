@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from gazeload.quality.recording_findings import judged, trial_finding
 from gazeload.study.folder import Study
+from gazeload.study.recording_findings import judged, trial_finding
 from gazeload_base.errors import argument
 from gazeload_base.findings import Finding, Trial
 from gazeload_features.core.levels import TRIAL_KEYS

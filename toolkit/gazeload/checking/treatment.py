@@ -12,9 +12,9 @@ import pandas as pd
 from gazeload.features.given_tables import open_ready_made
 from gazeload.pages.methods_text import Sentence
 from gazeload.pages.references import Reference, cited
+from gazeload.study.code import full_recording
 from gazeload.study.config import Exclusion
 from gazeload.study.corrections import drift_by_trial, kind_of_correction
-from gazeload.study.derived import full_recording
 from gazeload.study.folder import Study
 from gazeload.study.placing import offset_shifts
 from gazeload_base.errors import InputError

@@ -88,7 +88,7 @@ def _print_scores(scored: "Scored", top: int) -> None:
 
 
 def _source(row: dict[str, Any], scored: "Scored") -> str:
-    from gazeload.study.code_lines import lines_of
+    from gazeload.study.code import lines_of
 
     texts = [
         text.strip().expandtabs(1)[:_SHOWN_CHARACTERS]

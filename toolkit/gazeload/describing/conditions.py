@@ -6,8 +6,8 @@ import pandas as pd
 
 from gazeload.io.raw_table import normal_name
 from gazeload.study.folder import Study
+from gazeload.study.label_values import placeholder_findings
 from gazeload.study.labels import by_trial, study_column, study_columns
-from gazeload.study.placeholders import placeholder_findings
 from gazeload.study.trial_order import ORDER, known_order, order_columns
 from gazeload_base.errors import argument
 from gazeload_base.findings import heed

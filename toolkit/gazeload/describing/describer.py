@@ -35,11 +35,10 @@ from gazeload.features.feature_tables import study_table
 from gazeload.io.destination import Destination
 from gazeload.io.display import notebook_html
 from gazeload.io.table_reading import PathArg
-from gazeload.quality.gate import admitted
-from gazeload.study.areas import study_areas
-from gazeload.study.derived import with_derived_code
+from gazeload.study.code import study_areas, with_derived_code
 from gazeload.study.families import family_column
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
+from gazeload.study.quality_gate import admitted
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload.study.sources import Place, Source, known_sources
 from gazeload_base.errors import InputError, argument

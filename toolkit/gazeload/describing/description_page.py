@@ -22,7 +22,7 @@ from gazeload.io.writing import write_table
 from gazeload.pages.exhibits import Picture, exhibit_files, write_page
 from gazeload.pages.methods_text import METHODS_FILES, Methods
 from gazeload.pages.plotting import BLUE, COLOURS, MARKERS, mark_zero, name_rows, picture
-from gazeload.study.code_lines import code_lines
+from gazeload.study.code import code_lines
 from gazeload.study.folder import Study
 from gazeload.study.sources import Place, Source
 from gazeload_features.core.levels import TRIAL_KEYS

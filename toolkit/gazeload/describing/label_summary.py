@@ -10,8 +10,7 @@ from scipy import stats
 
 from gazeload.describing.trial_figures import COMPLEXITY, READING_TIME
 from gazeload.study.config import StudyConfig
-from gazeload.study.label_values import YES_OR_NO, class_key
-from gazeload.study.placeholders import placeholder_findings
+from gazeload.study.label_values import YES_OR_NO, class_key, placeholder_findings
 from gazeload_base.arrays import ratio
 from gazeload_base.findings import warn
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS

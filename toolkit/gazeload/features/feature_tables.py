@@ -16,12 +16,12 @@ from gazeload.features.pooling import TaskNorms
 from gazeload.features.table_origins import SETTINGS, settings_behind
 from gazeload.io.raw_table import normal_name
 from gazeload.io.runners import open_runner
-from gazeload.quality.gate import admitted
+from gazeload.study.code import full_recording
 from gazeload.study.config import Settings
-from gazeload.study.derived import full_recording
 from gazeload.study.families import family_column
 from gazeload.study.folder import Study, StudyArg, as_study
 from gazeload.study.labels import by_trial, label_columns, participant_labels
+from gazeload.study.quality_gate import admitted
 from gazeload.study.trial_order import ORDER, ORDER_NAMES, known_order, order_columns, order_findings
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import for_result, heed, listening, notice

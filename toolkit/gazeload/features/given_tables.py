@@ -10,7 +10,7 @@ import pandas as pd
 from gazeload.io.quantities import Quantities
 from gazeload.io.raw_table import CellError, RawTable
 from gazeload.io.table_reading import read_table
-from gazeload.study.exclusions import without_excluded
+from gazeload.study.config import without_excluded
 from gazeload.study.folder import Study
 from gazeload.study.ids import lookalike_findings, selection_findings
 from gazeload.study.label_values import in_one_spelling, sheet_column

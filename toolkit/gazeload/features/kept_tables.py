@@ -5,7 +5,7 @@ import pandas as pd
 
 from gazeload.features.feature_cache import cached_features
 from gazeload.features.given_tables import in_key_order
-from gazeload.study.derived import full_recording
+from gazeload.study.code import full_recording
 from gazeload.study.folder import Study
 from gazeload.study.labels import label_columns
 from gazeload_base.findings import warn

@@ -26,9 +26,9 @@ from gazeload.modelling.series_columns import courses_for, with_series
 from gazeload.prediction.attribution import only_trial
 from gazeload.prediction.measuring import Measuring
 from gazeload.prediction.study_memory import Extraction
-from gazeload.quality.gate import gate_findings
-from gazeload.study.code_lines import code_lines
+from gazeload.study.code import code_lines
 from gazeload.study.folder import DataArg, Study, as_study, assemble, is_table
+from gazeload.study.quality_gate import gate_findings
 from gazeload.study.schema import SCHEMAS, typed
 from gazeload.study.sources import known_sources
 from gazeload_base.errors import InputError

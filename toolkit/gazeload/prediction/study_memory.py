@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from gazeload.prediction.repeated_correction import corrected_as, correction_of
+from gazeload.study.code import joined, with_derived_code
 from gazeload.study.corrections import Correction
-from gazeload.study.derived import joined, with_derived_code
 from gazeload.study.file_matching import code_structure, executed_lines, ignored_lines
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.placing import placed

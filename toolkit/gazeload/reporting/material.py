@@ -15,8 +15,7 @@ from gazeload.io.table_reading import read_table
 from gazeload.io.writing import write_json
 from gazeload.store.names import ALL_TABLES, RECORD_FOLDER, SHAP_FILE
 from gazeload.store.old_runs import RunFiles, upgrade
-from gazeload.study.code_lines import code_lines
-from gazeload.study.derived import with_derived_code
+from gazeload.study.code import code_lines, with_derived_code
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources

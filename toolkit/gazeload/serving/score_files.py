@@ -14,8 +14,8 @@ from gazeload.prediction.scoring import Scored
 from gazeload.reporting.listings import has_listing, listings, score_table
 from gazeload.reporting.reasons import Reasons
 from gazeload.serving.sarif import sarif_log
-from gazeload.study.code_lines import lines_of
-from gazeload.study.exclusions import EXCLUSION_NOTE
+from gazeload.study.code import lines_of
+from gazeload.study.config import EXCLUSION_NOTE
 from gazeload_base.wording import counted, listed, some
 from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level
 from gazeload_pipelines.explain.feature_shap import SHAP_PREFIX

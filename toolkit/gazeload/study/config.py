@@ -12,6 +12,8 @@ from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
 from gazeload.io.raw_table import normal_name
 from gazeload.io.table_reading import decode
 from gazeload_base.errors import InputError
+from gazeload_base.findings import notice
+from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import FeatureSettings, Section
 
@@ -141,3 +143,20 @@ def _validated(model: type[Validated], content: Any, place: str) -> Validated:
             ) from None
         quotes = " Put it in quotes." if first["type"] == "string_type" else ""
         raise InputError(f"{place}: '{key}': {first['msg'].removeprefix('Value error, ')}.{quotes}") from None
+
+
+EXCLUSION_NOTE = f"Excluded by {CONFIG_FILE}"
+
+
+def without_excluded(table: pd.DataFrame, config: StudyConfig, tell: bool = True) -> pd.DataFrame:
+    """A table of tasks or of code stays whole."""
+    applied = []
+    for exclusion in config.exclude if "participant" in table else ():
+        if exclusion.ids.keys() <= set(table) and (excluded := exclusion.matches(table)).any():
+            applied.append(exclusion.who + f" ({exclusion.reason})" * bool(exclusion.reason))
+            table = table[~excluded]
+    if tell and table.empty:
+        raise InputError(f"{CONFIG_FILE} excludes every row. Remove some of its exclusions.")
+    if tell and applied:
+        notice(f"{EXCLUSION_NOTE}: {some(applied)}.")
+    return table

@@ -12,9 +12,8 @@ from gazeload.io.display import notebook_html
 from gazeload.io.raw_table import CellError
 from gazeload.io.staging import is_half_changed
 from gazeload.io.table_reading import PathArg
-from gazeload.study.config import CONFIG_FILE, Exclusion, StudyConfig, read_config
+from gazeload.study.config import CONFIG_FILE, Exclusion, StudyConfig, read_config, without_excluded
 from gazeload.study.corrections import DRIFT_TABLE
-from gazeload.study.exclusions import without_excluded
 from gazeload.study.file_matching import code_structure, executed_lines, ignored_lines
 from gazeload.study.highlights import Annotated, doubtful_columns, marks_in
 from gazeload.study.ids import (
@@ -24,7 +23,7 @@ from gazeload.study.ids import (
     reject_respelled,
     selection_findings,
 )
-from gazeload.study.placeholders import without_missing_labels
+from gazeload.study.label_values import without_missing_labels
 from gazeload.study.placing import placed, stale_drift
 from gazeload.study.provenance import changed_code
 from gazeload.study.schema import SCHEMAS, read_typed

@@ -10,8 +10,8 @@ from gazeload.features.given_tables import (
 from gazeload.features.pooling import TaskNorms
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target
+from gazeload.study.code import full_recording
 from gazeload.study.config import Settings
-from gazeload.study.derived import full_recording
 from gazeload.study.folder import DataArg
 from gazeload.training.labelled_rows import LabelledRows, load_rows
 from gazeload.training.series import with_series_for

@@ -20,11 +20,11 @@ from gazeload.io.raw_table import normal_name
 from gazeload.io.table_reading import PathArg, read_table
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.target import Target, labels_of
-from gazeload.quality.gate import admitted
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, Study, StudyArg, as_study, is_table
 from gazeload.study.ids import lookalike_findings
 from gazeload.study.labels import as_raw, participant_labels, targets_by_level
+from gazeload.study.quality_gate import admitted
 from gazeload.study.schema import has_whole_participants
 from gazeload.training.covariates import Covariates, covariates_of
 from gazeload.training.doubtful_labels import leak_findings

@@ -6,7 +6,7 @@ import pandas as pd
 
 from gazeload.modelling.target import Target
 from gazeload.study.folder import Study
-from gazeload.study.placeholders import (
+from gazeload.study.label_values import (
     as_written,
     placeholder_findings,
     placeholders_among,

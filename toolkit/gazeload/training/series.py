@@ -7,7 +7,7 @@ import pandas as pd
 from gazeload.modelling.encoders.encoder import CodeEncoder, free_memory
 from gazeload.modelling.inputs import Inputs
 from gazeload.modelling.series_columns import courses_for, with_series
-from gazeload.study.derived import full_recording
+from gazeload.study.code import full_recording
 from gazeload.training.labelled_rows import LabelledRows
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import notice

@@ -17,7 +17,7 @@ from gazeload.reporting.cells import (
     score_cells,
     scores_title,
 )
-from gazeload.study.unseen import unseen_lines
+from gazeload.study.code import unseen_lines
 from gazeload_base.wording import metric_title
 from gazeload_pipelines.explain.feature_shap import ShapValues
 from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines

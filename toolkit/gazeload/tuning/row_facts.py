@@ -8,8 +8,7 @@ from gazeload.checking.treatment import finding_facts
 from gazeload.features.given_tables import Columns
 from gazeload.io.raw_table import normal_name
 from gazeload.modelling.target import Target
-from gazeload.study.label_values import known_labels
-from gazeload.study.placeholders import without_values
+from gazeload.study.label_values import known_labels, without_values
 from gazeload.training.labelled_rows import LabelledRows
 from gazeload_base.wording import natural, trials_in
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, key_columns

@@ -25,7 +25,7 @@ from gazeload.store.mlflow_models import write_mlflow_model
 from gazeload.store.names import ALL_TABLES, FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER
 from gazeload.store.registered_models import register_version
 from gazeload.store.runs import OPEN_STUDY_TAG, description_tag, interrupted_run, open_run
-from gazeload.study.unseen import unseen_lines
+from gazeload.study.code import unseen_lines
 from gazeload.training.feature_importance import importance_tables
 from gazeload.training.table import TrainingTable
 from gazeload.training.tunable_features import under

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from gazeload.importing.stimuli.participant_screens import Screens
-from gazeload.quality.recording_findings import recording_findings
-from gazeload.quality.trial_measures import trial_measures
 from gazeload.study.folder import Study
+from gazeload.study.recording_findings import recording_findings
+from gazeload.study.trial_measures import trial_measures
 from gazeload_base.errors import argument
 from gazeload_base.findings import Finding, heed
 from gazeload_features.screen.trial_layout import misfit

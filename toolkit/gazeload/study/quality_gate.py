@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 
-from gazeload.quality.copied_trials import copied_trials
-from gazeload.quality.drift_findings import drift_findings
-from gazeload.quality.line_findings import marking_findings, structure_findings
-from gazeload.quality.placement_findings import placement_findings, placement_measures
-from gazeload.quality.recording_findings import recording_findings
-from gazeload.quality.trial_measures import trial_measures
 from gazeload.study.folder import Study
+from gazeload.study.placement_findings import (
+    drift_findings,
+    marking_findings,
+    placement_findings,
+    placement_measures,
+    structure_findings,
+)
+from gazeload.study.recording_findings import copied_trials, recording_findings
 from gazeload.study.schema import SCHEMAS
+from gazeload.study.trial_measures import trial_measures
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import Finding, heed
 from gazeload_features.core.levels import TRIAL_KEYS

@@ -1,18 +1,27 @@
-"""Findings about where the gaze lies on the code: a vertical offset, or the pixels of another screen."""
+"""Findings about where gaze and labels lie on the code: offsets, drift, and lines that do not exist."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import pandas as pd
 
 from gazeload.io.cache import cached, key_of, library_versions, own_code, table_digest
 from gazeload.study.config import CONFIG_FILE, toml_entry
-from gazeload.study.corrections import correctable, estimated_correction
+from gazeload.study.corrections import (
+    DRIFT_TABLE,
+    LEAST_CERTAINTY,
+    correctable,
+    drift_by_trial,
+    estimated_correction,
+)
+from gazeload.study.file_matching import executed_lines, ignored_lines, in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.placing import offset_shifts, with_places
-from gazeload_base.errors import argument
-from gazeload_base.findings import Finding
-from gazeload_base.wording import trials_in
+from gazeload.study.sources import Place, known_sources
+from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import Finding, listening
+from gazeload_base.wording import some, trials_in
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 from gazeload_features.screen.boxes import line_pitch
 
@@ -130,3 +139,92 @@ def _whole_study_off(study: Study, measures: pd.DataFrame) -> Iterator[Finding]:
 
 def _distance(offset_px: float) -> str:
     return f"{abs(offset_px):.0f} pixels {'above' if offset_px > 0 else 'below'}"
+
+
+def drift_findings(study: Study) -> Iterator[Finding]:
+    if study.fixations is None or study.drift_correction is None:
+        return
+    certainties = drift_by_trial(study.drift_correction)["certainty"].to_dict()
+    trials = correctable(study.fixations, study.boxes)[TRIAL_KEYS].drop_duplicates()
+    for kept_as_is in study.config.uncorrected:
+        trials = trials[~kept_as_is.matches(trials)]
+    for participant, task in trials_in(trials):
+        if (certainty := certainties.get((participant, task))) is None:
+            message = f"{DRIFT_TABLE}.csv lacks it, so it is not corrected as the other trials are."
+            remedy = f"To correct it too, run `check` with {argument('correct_drift')} again."
+            yield Finding("warning", "drift", message, remedy, participant, task)
+        elif certainty < LEAST_CERTAINTY:
+            yield Finding(
+                "warning",
+                "drift",
+                f"Its correction is doubtful, with a certainty of {certainty:.0%}.",
+                "Look at its drawing in `check`. Keep it uncorrected if that fits the code better, and "
+                "exclude it if neither fits.",
+                participant,
+                task,
+                toml_entry("uncorrected", participant=participant, task=task),
+            )
+
+
+def structure_findings(study: Study) -> Iterator[Finding]:
+    """Name the fragments, the ignored lines and the executed lines that lie beyond their code."""
+    tables = {
+        "fragments": study.fragments,
+        "ignored lines": ignored_lines(study.tasks),
+        "lines of the execution order": executed_lines(study.tasks),
+    }
+    return _beyond_the_code(study, tables)
+
+
+def marking_findings(study: Study) -> Iterator[Finding]:
+    """Name the areas and the highlights that lie beyond their code."""
+    return _beyond_the_code(study, {"areas": study.areas, "highlighted lines": study.highlights})
+
+
+def _beyond_the_code(study: Study, tables: dict[str, pd.DataFrame | None]) -> Iterator[Finding]:
+    given = {title: table for title, table in tables.items() if table is not None}
+    if not given or study.fixations is None or "line" not in study.fixations:
+        return
+    last_lines = _last_lines(study, study.fixations)
+    for title, table in given.items():
+        # A table that does not say which file it means is refused where it is used.
+        with suppress(InputError):
+            rows = in_same_files(table, study.fixations)
+            rows = rows if "file" in rows else rows.assign(file="")
+            for (task, file), own in rows.groupby(["task", "file"]):
+                if (task, file) in last_lines:
+                    yield from _of_file(title, own, (task, file), last_lines[task, file])
+
+
+def _of_file(title: str, rows: pd.DataFrame, place: Place, last_line: int) -> Iterator[Finding]:
+    task, file = place
+    if "line" in rows:
+        beyond = sorted(set(rows.loc[rows["line"] > last_line, "line"]))
+    else:
+        ranges = rows.loc[rows["last_line"] > last_line]
+        names = ranges["area" if "area" in rows else "fragment"]
+        limits = zip(names, ranges["first_line"], ranges["last_line"], strict=True)
+        beyond = [f"'{name}' ({first} to {last})" for name, first, last in limits]
+    if beyond:
+        yield Finding(
+            "warning",
+            "beyond_code",
+            f"{file or 'Its code'} ends at line {last_line}, but these {title} go further: {some(beyond)}.",
+            f"Check that the {title} count the lines of the code that was shown, from 1.",
+            task=task,
+        )
+
+
+def _last_lines(study: Study, fixations: pd.DataFrame) -> dict[Place, int]:
+    """Find the last line of each task's code, by its text or else by its boxes."""
+    # Code that can't be used is told of where it is needed.
+    with listening(quiet=True):
+        sources = known_sources(study)
+    last_lines = {place: source.text.removesuffix("\n").count("\n") + 1 for place, source in sources.items()}
+    if study.boxes is None or "file" in fixations:
+        return last_lines
+    # Boxes may cover only a part of the code, where an editor has told the lines.
+    shown = (
+        pd.concat([study.boxes[["task", "line"]], fixations[["task", "line"]]]).groupby("task")["line"].max()
+    )
+    return {(task, ""): int(shown[task]) for task in study.boxes["task"].unique()} | last_lines
