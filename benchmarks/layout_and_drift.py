@@ -12,8 +12,8 @@ import pandas as pd
 
 import gazeload
 from gazeload.datasets.simulation.programs import make_program
-from gazeload.importing.stimuli.screenshots.ink import ink_of
-from gazeload.importing.stimuli.screenshots.source_fit import LEAST_FIT, fit_source
+from gazeload.importing.stimuli.ink import ink_of
+from gazeload.importing.stimuli.source_fit import LEAST_FIT, fit_source
 from gazeload.study.corrections import LEAST_CERTAINTY, drift_by_trial
 from gazeload_features.screen.boxes import locate
 from gazeload_features.screen.drift import drift_corrections

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import cohen_kappa_score
 
 import gazeload
-from gazeload.importing.readers.interest_areas import read_interest_areas
+from gazeload.importing.readers.box_files import read_interest_areas
 
 
 def imported(*paths: Path, **options: object) -> gazeload.Study:

@@ -3,9 +3,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from gazeload import InputError
+from gazeload.importing.readers.box_files import align_words, read_interest_areas, rebuild_text
 from gazeload.importing.readers.dataviewer import onsets_from_durations, read_fixation_report
-from gazeload.importing.readers.interest_areas import read_interest_areas
-from gazeload.importing.readers.word_boxes import align_words, rebuild_text
 from support import real_data
 
 HEADER = "RECORDING_SESSION_LABEL TRIAL_INDEX CURRENT_FIX_INDEX CURRENT_FIX_DURATION CURRENT_FIX_X answer "

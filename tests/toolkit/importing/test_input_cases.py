@@ -13,7 +13,7 @@ import pytest
 
 import gazeload
 from gazeload import Detection, InputError, Reading, Stimuli, Trials
-from gazeload.importing.readers.itrace_database import database_uri
+from gazeload.importing.readers.itrace_toolkit import database_uri
 
 INPUTS = Path(__file__).parents[2] / "fixtures/inputs"
 SCREEN = (1000, 800)

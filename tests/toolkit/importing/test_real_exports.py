@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from gazeload import Detection, Reading, read_study
-from gazeload.importing.readers.interest_areas import read_interest_areas
+from gazeload.importing.readers.box_files import read_interest_areas
 from made_up_exports import imported
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from gazeload.datasets.fse2024_files import AREAS, BOXES, PACKAGE, REPORT, SITTINGS, SNIPPETS, SOURCE
+from gazeload.importing.readers.box_files import align_words, read_interest_areas, rebuild_text
 from gazeload.importing.readers.dataviewer import onsets_from_durations, read_fixation_report
-from gazeload.importing.readers.interest_areas import read_interest_areas
-from gazeload.importing.readers.word_boxes import align_words, rebuild_text
 from gazeload.io.raw_table import name_lookup
 from gazeload.io.table_reading import decode, parse_text
 from gazeload.io.writing import write_table

@@ -7,26 +7,33 @@ import pandas as pd
 
 from gazeload.importing.import_options import Stimuli, Trials, path_labels
 from gazeload.importing.input_files import InputFiles, tell_of_other_files
-from gazeload.importing.labels.label_files import read_labels
+from gazeload.importing.labels import read_labels
+from gazeload.importing.new_study import settings_for, study_tables
 from gazeload.importing.notes import note, notes_table, warnings_of
-from gazeload.importing.proof.copies import check_copies
-from gazeload.importing.proof.finished_tables import check_fit, check_trials
-from gazeload.importing.proof.idle_options import idle, idle_options
-from gazeload.importing.proof.row_account import check_rows
-from gazeload.importing.proof.signals import check_signals
-from gazeload.importing.proof.trial_cuts import check_cuts, check_unused_events
-from gazeload.importing.proof.unknown_screens import check_unknown_screens
-from gazeload.importing.recordings.companion_files import paired
-from gazeload.importing.recordings.editor_join import with_editor_lines
-from gazeload.importing.recordings.gaze_places import to_pixels
+from gazeload.importing.recordings.joining import paired, with_editor_lines
 from gazeload.importing.recordings.read_recordings import ReadRecording, read_recordings
-from gazeload.importing.recordings.trial_cutting import cut_by_messages, join_repeats, leave_out_skipped
-from gazeload.importing.recordings.trial_tables import trial_tables
+from gazeload.importing.recordings.samples import to_pixels
+from gazeload.importing.recordings.trials import (
+    cut_by_messages,
+    join_repeats,
+    leave_out_skipped,
+    trial_tables,
+)
 from gazeload.importing.stimuli.code_files import tell_of_unused, with_code
 from gazeload.importing.stimuli.layout import Layout, laid_out
 from gazeload.importing.stimuli.participant_screens import Screens
-from gazeload.importing.study_settings import settings_for
-from gazeload.importing.study_tables import study_tables
+from gazeload.importing.validation import (
+    check_copies,
+    check_cuts,
+    check_fit,
+    check_rows,
+    check_signals,
+    check_trials,
+    check_unknown_screens,
+    check_unused_events,
+    idle,
+    idle_options,
+)
 from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_correction
 from gazeload.study.ids import lookalikes
 from gazeload.study.schema import OUTSIDE_TRIALS

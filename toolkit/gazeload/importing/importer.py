@@ -13,7 +13,7 @@ from gazeload.importing.assembly import Assembled, assemble_study
 from gazeload.importing.import_options import Paths, Stimuli, Trials, as_paths
 from gazeload.importing.input_files import find_input_files
 from gazeload.importing.notes import NOTES_FILE, note, notes_table
-from gazeload.importing.overwriting.earlier_study import EarlierStudy
+from gazeload.importing.overwriting import EarlierStudy
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.io.display import notebook_html
 from gazeload.io.staging import check_folder_destination, move_in, scratch_for

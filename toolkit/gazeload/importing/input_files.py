@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.importing.labels.label_files import label_aliases
-from gazeload.importing.readers.box_tables import has_boxes
+from gazeload.importing.labels import label_aliases
+from gazeload.importing.readers.box_files import has_boxes
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reader_registry import (
     PLAIN_TABLE,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.datasets.simulation.simulated_reader import LINE_PX
-from gazeload.importing.readers.asc import SIMULATED_HEADER
+from gazeload.importing.readers.eyelink import SIMULATED_HEADER
 
 _INTERVAL_MS, _PAUSE_MS, _NOISE_PX = 8, 2000, 0.8
 # So that there is something to correct, this participant's gaze is recorded too low.

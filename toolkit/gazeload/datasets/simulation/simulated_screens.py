@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 
 from gazeload.datasets.simulation.programs import Program
 from gazeload.datasets.simulation.simulated_reader import CHARACTER_PX, LINE_PX, MARGIN_PX
-from gazeload.importing.stimuli.screenshots.typeset import FONTS, loaded_font
+from gazeload.importing.stimuli.source_fit import FONTS, loaded_font
 
 _SCREEN = (1920, 1080)
 _QUESTION = "Simulated task\n\nWhat does this program print?\nMark the lines that you found demanding."

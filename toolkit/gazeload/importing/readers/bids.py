@@ -10,26 +10,66 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.readers.bids_events import spans_of_events
-from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile, NoRecordingError
+from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile, NoRecordingError, short_paths
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, MS_PER_UNIT
-from gazeload.importing.readers.sample_rows import sampling_interval, screen_size
-from gazeload.importing.readers.spans import trial_at
+from gazeload.importing.readers.sample_rows import (
+    sampling_interval,
+    screen_size,
+    trial_at,
+    without_picture_suffix,
+)
 from gazeload.io.containers import read_bytes
 from gazeload.io.raw_table import RawTable
-from gazeload.io.table_reading import Header, decode, parse_rows
+from gazeload.io.table_reading import Header, decode, parse_rows, read_table
 from gazeload_base.arrays import Ints
 from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
+
+_NAMING = ("task", "stim_file", "trial_type")
+
+
+def spans_of_events(file: ExportFile, path: Path) -> pd.DataFrame | None:
+    """The events that name a task, with their other columns as trial variables."""
+    own = {"task": file.options.columns["task"]} if "task" in file.options.columns else {}
+    raw = read_table(path, ["onset", "duration", *_NAMING], own)
+    raw.require(["onset", "duration", *own], "BIDS has the first two in every table of events.")
+    cells = pd.DataFrame({name: raw.text(name) for name in raw.frame}).replace("n/a", None)
+    others = cells.drop(columns=["onset", "duration"]).dropna(axis=1, how="all")
+    if (column := next((name for name in _NAMING if name in others), None)) is None:
+        if others.empty:
+            return None
+        raise InputError(
+            f"{path} has no column stim_file or trial_type. Say which one names the task, as in "
+            f"{argument('Reading.columns', {'task': others.columns[0]})}. It has: {some(others, 12)}."
+        )
+    # Stimuli of one name in several folders are different ones.
+    tasks = others.pop(column).map(short_paths(cells[column].dropna())).map(without_picture_suffix, "ignore")
+    starts, durations = (1000 * raw.numbers(name) for name in ("onset", "duration"))
+    spans = others.assign(task=tasks, start_ms=starts, end_ms=starts + durations - 1e-6)
+    spans = spans[tasks.notna() & starts.notna()]
+    lasts = spans["end_ms"] > spans["start_ms"]
+    # Events that have no duration at all mark where each stimulus begins.
+    spans = spans[lasts] if lasts.any() else spans.assign(end_ms=np.inf)
+    spans = spans.sort_values(["start_ms", "end_ms"], ascending=[True, False])
+    is_nested = (spans["end_ms"] <= spans["end_ms"].cummax().shift()) & lasts.any()
+    if unused := len(cells) - (~is_nested).sum():
+        file.note("read", f"Events of {path.name} that name no task, or lie within a trial: {unused:,}.")
+    return spans[~is_nested].reset_index(drop=True) if len(spans) else None
+
 
 _RECORDING = re.compile(r"(?P<run>sub-(?P<subject>[^_]+).*?)_recording-(?P<eye>[^_]+)_physio\.tsv(\.gz)?")
+
 _SIGNALS = {"x": "x_coordinate", "y": "y_coordinate", "pupil": "pupil_size"}
+
 _GAZE_UNITS = {"pixel": "px", "pixels": "px", "px": "px", "deg": "deg", "degree": "deg", "degrees": "deg"}
+
 _ORIGINS: dict[tuple[str, ...], str] = {
     ("top", "left"): "top-left",
     ("bottom", "left"): "bottom-left",
     ("center", "center"): "centre",
 }
+
 _FOLDERS_UP = 4
 
 

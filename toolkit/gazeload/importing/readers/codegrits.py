@@ -6,11 +6,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from gazeload.importing.readers.export import Export, ExportFile, NoRecordingError
-from gazeload.importing.readers.itrace_samples import numbers
+from gazeload.importing.readers.itrace import numbers, read_elements
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, USUAL_SCREEN
 from gazeload.importing.readers.sample_rows import screen_size
-from gazeload.importing.readers.xml_elements import read_elements
 from gazeload.io.raw_table import RawTable
 
 _PARTS = ("left_eye", "right_eye", "location")

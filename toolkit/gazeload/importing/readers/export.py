@@ -1,10 +1,10 @@
 """What a reader is given, and what it gives back."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
@@ -185,3 +185,22 @@ class Export:
     def tables(self) -> list[pd.DataFrame]:
         """List those of the samples and the fixations that it has."""
         return [table for table in (self.samples, self.fixations) if table is not None]
+
+
+def short_paths(paths: Iterable[str]) -> dict[str, str]:
+    """Each path's file name, with as many of its folders as tell it from the others."""
+    parts = {path: parts_of(path) or ("_",) for path in paths}
+    short = {}
+    for path, own in parts.items():
+        others = [other for other in set(parts.values()) - {own} if other[-1] == own[-1]]
+        length = next(
+            (n for n in range(1, len(own)) if all(other[-n:] != own[-n:] for other in others)), len(own)
+        )
+        short[path] = "/".join(own[-length:])
+    return short
+
+
+def parts_of(path: str) -> tuple[str, ...]:
+    """The parts of a path without any drive or `..`, so that they can't lead out of a folder."""
+    parts = PurePosixPath(path.replace("\\", "/")).parts
+    return tuple(part for part in parts if part.strip("./") and ":" not in part)

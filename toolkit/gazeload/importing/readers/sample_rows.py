@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from gazeload.importing.readers.export import NO_TRIAL
 from gazeload.importing.readers.reading_options import EYE_SUFFIXES, EYES, SIGNALS
 from gazeload.importing.readers.vendor_table import VendorTable
+from gazeload_base.arrays import Ints
 
 PICTURE = r"\.(?:jpe?g|png|bmp|gif|tiff?)"
 MEDIA = rf"(?:{PICTURE}|\.(?:avi|mp4|mpe?g|wmv|mov|mkv|webm|pdf|rtf|html?))"
@@ -103,3 +105,25 @@ def positive_median(values: pd.Series) -> float | None:
 def screen_size(width: object, height: object) -> tuple[int, int] | None:
     sizes = pd.to_numeric(pd.Series([width, height]), errors="coerce")
     return (round(sizes[0]), round(sizes[1])) if sizes.between(1, 10**5).all() else None
+
+
+def spans_between(
+    messages: pd.DataFrame, start: re.Pattern[str], end: re.Pattern[str] | None
+) -> pd.DataFrame:
+    """Each trial's `start_ms` and `end_ms`. Its `task` is the first group of `start`, if that has one."""
+    spans: list[list[object]] = []
+    for time, text in messages.sort_values("time_ms", kind="stable")[["time_ms", "text"]].to_numpy():
+        if opening := start.search(text):
+            spans.append([time, np.inf, (opening[1] or "").strip() or None if start.groups else None])
+        elif end and spans and spans[-1][1] == np.inf and end.search(text):
+            spans[-1][1] = time
+    table = pd.DataFrame(spans, columns=["start_ms", "end_ms", "task"])
+    return table.astype({"start_ms": float, "end_ms": float, "task": "str"})
+
+
+def trial_at(spans: pd.DataFrame, times: ArrayLike) -> Ints:
+    """A span lasts to its end, or to the start of the next."""
+    times = np.asarray(times, dtype=float)
+    latest = spans["start_ms"].to_numpy().searchsorted(times, "right") - 1
+    ends = np.append(spans["end_ms"].to_numpy(), -np.inf)
+    return np.where(times <= ends[latest], latest, NO_TRIAL)

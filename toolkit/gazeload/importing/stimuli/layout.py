@@ -6,11 +6,11 @@ import pandas as pd
 
 from gazeload.importing.import_options import Stimuli
 from gazeload.importing.input_files import InputFiles
-from gazeload.importing.recordings.trial_tables import TrialTables
+from gazeload.importing.recordings.trials import TrialTables
 from gazeload.importing.stimuli.participant_screens import Conversion, Screens, on_one_screen
 from gazeload.importing.stimuli.pictures import boxes_on, conversion_between, pictures_by_task
-from gazeload.importing.stimuli.shown import Shown
 from gazeload.importing.stimuli.task_boxes import boxes_by_task, find_boxes, on_boxes
+from gazeload.importing.stimuli.task_files import Shown
 from gazeload_base.findings import Trial
 from gazeload_base.wording import trials_in
 

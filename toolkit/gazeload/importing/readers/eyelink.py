@@ -1,29 +1,186 @@
 """EyeLink's ASC files, as EDF2ASC writes them."""
 
+import math
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from gazeload.importing.readers.asc_events import Events, RecordingBlock
-from gazeload.importing.readers.asc_samples import ONE_EYE_FIELDS, TWO_EYE_FIELDS, parse_fields, split_rows
+from gazeload.importing.readers.box_files import parse_interest_areas
 from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile
-from gazeload.importing.readers.interest_areas import parse_interest_areas
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
-from gazeload.importing.readers.sample_rows import positive_median, screen_size, with_variables
-from gazeload.importing.readers.spans import spans_between, trial_at
+from gazeload.importing.readers.sample_rows import (
+    positive_median,
+    screen_size,
+    spans_between,
+    trial_at,
+    with_variables,
+)
 from gazeload.io.containers import unwrapped_name
 from gazeload.io.raw_table import normal_name
-from gazeload_base.arrays import Ints
+from gazeload_base.arrays import Floats, Ints
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some
 
+_UNUSED = re.compile(r"(?i)(\*\*|>>>|[#;/]|([SE](SACC|BLINK)|SFIX|INPUT|BUTTON|VPRESCALER|LOST_DATA\w*)\b)")
+# A number before the text says how long before the message its event took place.
+_MESSAGE = re.compile(r"(?is)\s*MSG\s+(\S+)\s*(?:(-?\d{1,9})\s+(?=\S))?(.*)")
+
+
+@dataclass
+class RecordingBlock:
+    """The rows from one START to the next. Its samples have the columns of these eyes."""
+
+    row: int
+    start_ms: float
+    eyes: tuple[str, ...]
+    prescaler: float = 1
+    # Such events give their place relative to the head first, and then that on the screen.
+    has_href_events: bool = False
+
+
+@dataclass
+class Events:
+    name: str
+    blocks: list[RecordingBlock] = field(default_factory=list)
+    fixations: list[tuple[str, float, float, float, float, float]] = field(default_factory=list)
+    messages: list[tuple[float, str]] = field(default_factory=list)
+    resolutions: list[float] = field(default_factory=list)
+    pupil_unit: str | None = None
+    unread: list[int] = field(default_factory=list)
+    _in_calibration: bool = False
+
+    def read(self, row: int, text: str) -> None:
+        if not text.strip() or _UNUSED.match(text.lstrip()):
+            return
+        try:
+            self._read(row, text)
+        except InputError:
+            raise
+        except (ValueError, IndexError):
+            self.unread.append(row)
+
+    def _read(self, row: int, text: str) -> None:
+        word, *fields = text.upper().split()
+        continues_calibration, self._in_calibration = self._in_calibration, False
+        if word == "MSG" and (message := _MESSAGE.fullmatch(text)):
+            self.messages.append((_time(message[1]) - int(message[2] or 0), message[3].strip()))
+            self._in_calibration = message[3].startswith("!CAL")
+        elif word == "EFIX":
+            eye = EYES["LR".index(fields[0])]
+            first = 6 if self.blocks and self.blocks[-1].has_href_events else 4
+            x, y, pupil = (
+                math.nan if cell == "." else _number(cell) for cell in [*fields, "."][first : first + 3]
+            )
+            scale = self.blocks[-1].prescaler if self.blocks else 1
+            self.fixations.append((eye, _time(fields[1]), _time(fields[3]), x / scale, y / scale, pupil))
+        elif word == "START":
+            self.blocks.append(RecordingBlock(row, _time(fields[0]), _eyes(fields)))
+        elif word == "END":
+            if "RES" in fields and "." not in fields:
+                across, down = map(_number, fields[fields.index("RES") + 1 :][:2])
+                self.resolutions.append((across + down) / 2)
+        elif word in ("SAMPLES", "EVENTS"):
+            self._describe_block(row, word, fields)
+        elif word == "PRESCALER":
+            self.blocks[-1].prescaler = max(_number(fields[0]), 1)
+        elif word == "PUPIL":
+            before, self.pupil_unit = self.pupil_unit, f"EyeLink {fields[0].lower()}"
+            if before not in (None, self.pupil_unit):
+                raise InputError(
+                    f"{self.name}, row {row}: the pupil's unit changes between area and diameter. "
+                    f"Split the file there."
+                )
+        elif continues_calibration:
+            self._in_calibration = True
+        else:
+            raise ValueError(text)
+
+    def _describe_block(self, row: int, word: str, fields: list[str]) -> None:
+        if fields[0] == "PUPIL" or (word, fields[0]) == ("SAMPLES", "HREF"):
+            raise InputError(
+                f"{self.name}, row {row}: the positions are {fields[0]}, not screen pixels. "
+                "Convert the EDF file again with GAZE data."
+            )
+        if not self.blocks:
+            self.blocks.append(RecordingBlock(row, -math.inf, ()))
+        self.blocks[-1].eyes = _eyes(fields) or self.blocks[-1].eyes
+        self.blocks[-1].has_href_events |= fields[0] == "HREF"
+
+
+def _eyes(fields: list[str]) -> tuple[str, ...]:
+    return tuple(eye for eye in EYES if eye.upper() in fields)
+
+
+def _number(cell: str) -> float:
+    if not math.isfinite(number := float(cell.replace(",", "."))):
+        raise ValueError(cell)
+    return number
+
+
+def _time(cell: str) -> float:
+    if (time := _number(cell)) < 0:
+        raise ValueError(cell)
+    return time
+
+
+_BYTES_AT_ONCE = 2**23
+
+_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?$"
+
+# A time, then x, y and pupil of one eye or of two. Velocities, resolution and flags may follow.
+ONE_EYE_FIELDS, TWO_EYE_FIELDS = 4, 7
+
+
+def split_rows(content: bytes) -> Iterator[tuple[Ints, pa.Array, list[tuple[int, str]]]]:
+    """For each part of the file: the numbers and the text of its sample rows, and its other rows."""
+    start, row = 0, 1
+    ending = b"\n" if b"\n" in content else b"\r"
+    while start < len(content):
+        stop = content.find(ending, start + _BYTES_AT_ONCE) + 1 or len(content)
+        codes = np.frombuffer(content, np.uint8, stop - start, start)
+        offsets = np.concatenate([[0], np.flatnonzero(codes[:-1] == ending[0]) + 1, [len(codes)]])
+        rows = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(codes))
+        first = codes[offsets[:-1]]
+        is_sample = (first >= ord("0")) & (first <= ord("9"))
+        numbers = np.arange(row, row + len(rows))
+        others = zip(numbers[~is_sample].tolist(), rows.filter(~is_sample).to_pylist(), strict=True)
+        yield numbers[is_sample], rows.filter(is_sample), list(others)
+        start, row = stop, row + len(rows)
+
+
+def parse_fields(rows: pa.Array, count: int) -> Floats:
+    """The first fields of each row. `.` is NaN, and a field that is absent or no number is infinite."""
+    split = pc.ascii_split_whitespace(rows, max_splits=count)
+    starts, lengths = split.offsets.to_numpy()[:-1], np.diff(split.offsets.to_numpy())
+    values = np.empty((len(rows), count))
+    for position in range(count):
+        cells = split.values.take(starts + np.minimum(position, lengths - 1))
+        values[:, position] = np.where(position < lengths, _numbers(cells), np.inf)
+    return values
+
+
+def _numbers(cells: pa.Array) -> Floats:
+    cells = pc.if_else(pc.equal(cells, "."), None, cells)
+    try:
+        return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        cells = pc.replace_substring(cells, ",", ".")
+        cells = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, "inf")
+        return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
+
+
 SIMULATED_HEADER = "** CONVERTED FROM simulated data, by gazeload"
+
 _SIGNATURE = re.compile(r"(?im)^(\*\* CONVERTED FROM|(MSG|START)[ \t]+\d+[ \t]|EFIX[ \t]+[LR][ \t])")
+
 _BARE_SAMPLE = re.compile(r"(?m)^\d+([ \t]+(\.|-?\d+\.\d)){3}")
+
 _TRIAL_START, _TRIAL_END = re.compile(r"(?i)^TRIALID\b(.*)"), re.compile(r"(?i)^TRIAL_RESULT\b")
 
 

@@ -13,11 +13,10 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
-from gazeload.importing.labels.label_files import LABEL_TABLES
+from gazeload.importing.label_merging import list_stale_labels, merge_table, read_cells
+from gazeload.importing.labels import LABEL_TABLES
+from gazeload.importing.new_study import OTHER_VARIABLES
 from gazeload.importing.notes import NOTES_FILE, note
-from gazeload.importing.overwriting.own_cells import merge_table, read_cells
-from gazeload.importing.overwriting.stale_labels import list_stale_labels
-from gazeload.importing.study_tables import OTHER_VARIABLES
 from gazeload.io.table_reading import decode, read_table
 from gazeload.study.config import CONFIG_FILE, Offset, StudyConfig, read_config
 from gazeload.study.corrections import DRIFT_TABLE

@@ -8,7 +8,7 @@ import pandas as pd
 from gazeload.importing.readers.export import ExportFile
 from gazeload.importing.readers.reading_options import SIGNALS
 from gazeload.importing.recordings.read_recordings import ReadRecording
-from gazeload.importing.recordings.tidy_samples import each_eye
+from gazeload.importing.recordings.samples import each_eye
 from gazeload.study.schema import LONGEST_TYPICAL_FIXATION_MS, SHORTEST_TYPICAL_FIXATION_MS
 from gazeload_base.arrays import Ints, ratio
 from gazeload_base.errors import InputError, argument

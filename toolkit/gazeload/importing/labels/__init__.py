@@ -1,1 +1,0 @@
-"""The tables of labels, tasks and fragments that come with the recordings."""

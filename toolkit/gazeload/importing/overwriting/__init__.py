@@ -1,1 +1,0 @@
-"""Importing over a study: what its user wrote is carried over, and what would be stale is set aside."""

@@ -1,1 +1,0 @@
-"""Finding the code's lines and words in a screenshot."""
