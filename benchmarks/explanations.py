@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gazeload import Columns, Search, Target, Validation
-from gazeload.training.building import load_training_table
-from gazeload.training.feature_importance import importance_tables
+from gazeload.analysis.feature_importance import importance_tables
+from gazeload.tables.training_table import load_training_table
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.validation.evaluation import evaluate
 from gazeload_pipelines.validation.plan import make_plan

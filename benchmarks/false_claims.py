@@ -10,7 +10,7 @@ from functools import partial
 import pandas as pd
 
 from gazeload import Columns, Search, Target, Validation
-from gazeload.training.building import load_training_table
+from gazeload.tables.training_table import load_training_table
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.validation.evaluation import evaluate
 from gazeload_pipelines.validation.plan import make_plan

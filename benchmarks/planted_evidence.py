@@ -20,7 +20,7 @@ from scipy.stats import binomtest
 import gazeload
 from gazeload import Columns, Search, Target
 from gazeload.inference.question import question_of
-from gazeload.training.labelled_rows import load_rows
+from gazeload.tables.labelled_rows import load_rows
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.independence.design import Design, design_of
 from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest, detectable_effect

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
-from gazeload.modelling.feature_titles import feature_title
+from gazeload.tables.feature_titles import feature_title
 
 _SCROLLING = """[document.documentElement, ...document.querySelectorAll("div, figure:not(.wide)")]
     .filter(one => one.clientWidth && one.scrollWidth > one.clientWidth + 1).map(one => one.id ||

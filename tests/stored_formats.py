@@ -15,7 +15,7 @@ import pandas as pd
 
 import gazeload
 from gazeload import Columns, Search, Target, Validation
-from gazeload.training.building import load_training_table
+from gazeload.tables.training_table import load_training_table
 from gazeload_pipelines.families.family_registry import FAMILIES
 from gazeload_pipelines.search.choice import search_models
 from gazeload_pipelines.search.options import families_for

@@ -14,10 +14,10 @@ from sklearn.metrics import roc_auc_score
 
 import gazeload
 from gazeload import Columns, InputError, Search, Target
-from gazeload.features.given_tables import feature_column
 from gazeload.io.table_reading import read_table
 from gazeload.study.label_values import placeholders_among
-from gazeload.training.labelled_rows import load_rows
+from gazeload.tables.given_tables import feature_column
+from gazeload.tables.labelled_rows import load_rows
 
 SECONDS = [0.24, 250.0, 90_061.5]
 SPANS = pd.Series(pd.to_timedelta(SECONDS, unit="s"))

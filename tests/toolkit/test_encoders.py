@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gazeload import InputError
-from gazeload.modelling.encoders.encoder import CodeEncoder
+from gazeload.tables.code_encoder import CodeEncoder
 from gazeload_features.syntax.words import Words
 from simulated_words import tiny_encoder
 

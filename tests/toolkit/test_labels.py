@@ -12,7 +12,7 @@ from sklearn.metrics import balanced_accuracy_score, f1_score, get_scorer, roc_a
 import gazeload
 from browsing import assert_is_fit_to_share
 from gazeload import InputError, Search, Target, Validation
-from gazeload.modelling.target import labels_of
+from gazeload.tables.target import labels_of
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.targets.target_kind import kind_named
 from support import QUICK, feature_table, records, served

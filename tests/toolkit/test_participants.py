@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import gazeload
 from gazeload import Columns, InputError, Search, Validation
-from gazeload.training.building import load_training_table
+from gazeload.tables.training_table import load_training_table
 from support import QUICK, feature_table, records, served
 
 SHEET = "Participant;Expert;Years\nP01;yes;1\nP02;no;2\nP03;yes;5+\nP04;no;1\nP05;yes;3\nP06;no;-\n"

@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import Columns, InputError, Search, Target, Validation
-from gazeload.training.building import load_training_table
+from gazeload.tables.training_table import load_training_table
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.validation import outer_folds
 from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES, CHANCE

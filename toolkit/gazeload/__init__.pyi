@@ -11,9 +11,6 @@ from gazeload.describing.describer import describe as describe
 from gazeload.estimators import GazeClassifier as GazeClassifier
 from gazeload.estimators import GazeRegressor as GazeRegressor
 from gazeload.estimators import as_estimator as as_estimator
-from gazeload.features.feature_tables import extract_features as extract_features
-from gazeload.features.feature_tables import list_features as list_features
-from gazeload.features.given_tables import Columns as Columns
 from gazeload.importing.import_options import Stimuli as Stimuli
 from gazeload.importing.import_options import Trials as Trials
 from gazeload.importing.importer import ImportResult as ImportResult
@@ -24,8 +21,7 @@ from gazeload.importing.readers.reader_registry import reader as reader
 from gazeload.importing.readers.reading_options import Reading as Reading
 from gazeload.inference.gaze_evidence import Evidence as Evidence
 from gazeload.inference.gaze_evidence import evidence as evidence
-from gazeload.modelling.target import Target as Target
-from gazeload.prediction.model import Model as Model
+from gazeload.model.model import Model as Model
 from gazeload.reporting.report import report as report
 from gazeload.serving.prediction import predict as predict
 from gazeload.serving.server import serve as serve
@@ -37,6 +33,10 @@ from gazeload.store.versions import list_models as list_models
 from gazeload.store.versions import promote as promote
 from gazeload.study.folder import Study as Study
 from gazeload.study.folder import read_study as read_study
+from gazeload.tables.features import extract_features as extract_features
+from gazeload.tables.features import list_features as list_features
+from gazeload.tables.given_tables import Columns as Columns
+from gazeload.tables.target import Target as Target
 from gazeload.tuning.comparison import GroupComparison as GroupComparison
 from gazeload.tuning.comparison import importance as importance
 from gazeload.tuning.result import TuneResult as TuneResult

@@ -13,7 +13,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 from threadpoolctl import threadpool_limits
 
-from gazeload.features.given_tables import (
+from gazeload.io.raw_table import RawTable, normal_name
+from gazeload.io.table_reading import read_table
+from gazeload.model.model import Model
+from gazeload.model.screening import Doubt, Screening, is_withheld
+from gazeload.model.training_ranges import Familiar
+from gazeload.model.whole_trials import has_shuffled_keys, is_counted_whole, whole_marks
+from gazeload.tables.given_tables import (
     KEY_COLUMNS,
     Columns,
     feature_column,
@@ -21,17 +27,10 @@ from gazeload.features.given_tables import (
     with_families,
     with_one_task,
 )
-from gazeload.features.plain_tables import keys_to_score, row_keys, with_few_codes_as_categories
-from gazeload.io.raw_table import RawTable, normal_name
-from gazeload.io.table_reading import read_table
-from gazeload.modelling.inputs import Inputs
-from gazeload.prediction.familiar import Familiar
-from gazeload.prediction.model import Model
-from gazeload.prediction.screening import Doubt, Screening
-from gazeload.prediction.whole_trials import has_shuffled_keys, is_counted_whole, whole_marks
-from gazeload.prediction.withholding import is_withheld
-from gazeload.training.input_choice import choose_inputs, plain_inputs
-from gazeload.training.table import TrainingTable, fold_keys
+from gazeload.tables.input_choice import choose_inputs, plain_inputs
+from gazeload.tables.inputs import Inputs
+from gazeload.tables.plain_tables import keys_to_score, row_keys, with_few_codes_as_categories
+from gazeload.tables.training_table import TrainingTable, fold_keys
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
 from gazeload_base.findings import notice, warn

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gazeload.features.feature_tables import study_table
-from gazeload.features.given_tables import targets_among
 from gazeload.io.raw_table import normal_name
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.label_values import known_labels, placeholder_findings, without_values
 from gazeload.study.labels import reject_stray_words, sheet_values, targets_by_level, unannotated_findings
+from gazeload.tables.features import study_table
+from gazeload.tables.given_tables import targets_among
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import Finding, listening
 from gazeload_base.wording import some

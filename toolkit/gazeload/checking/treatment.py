@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.features.given_tables import open_ready_made
 from gazeload.pages.methods_text import Sentence
 from gazeload.pages.references import Reference, cited
 from gazeload.study.code import full_recording
@@ -17,6 +16,7 @@ from gazeload.study.config import Exclusion
 from gazeload.study.corrections import drift_by_trial, kind_of_correction
 from gazeload.study.folder import Study
 from gazeload.study.placing import offset_shifts
+from gazeload.tables.given_tables import open_ready_made
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding, listening
 from gazeload_base.wording import counted, listed, some, trials_in

@@ -84,10 +84,10 @@ def features(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Compute a study's feature table, or list the measures."""
-    from gazeload.features.table_origins import SETTINGS
     from gazeload.io.destination import Destination
     from gazeload.io.writing import TABLE_SUFFIXES, write_table
     from gazeload.study.folder import study_files
+    from gazeload.tables.given_tables import SETTINGS
 
     if list_only:
         _print_measures()

@@ -11,7 +11,7 @@ from gazeload.cli.import_flags import with_import_options
 from gazeload_base.wording import label_text, number
 
 if TYPE_CHECKING:
-    from gazeload.prediction.scoring import Scored
+    from gazeload.model.scoring import Scored
 
 _SHOWN_LINES, _SHOWN_CHARACTERS = 4, 90
 
@@ -50,7 +50,7 @@ def predict(
     store: StoreOption = None,
 ) -> None:
     """Score new data with a registered model."""
-    from gazeload.prediction.scoring import Asked
+    from gazeload.model.scoring import Asked
     from gazeload.serving.prediction import score
 
     asked = Asked(None, contributions, shap, despite_errors, whole_trials)

@@ -31,7 +31,6 @@ from gazeload.describing.label_summary import agreement, correlations, trial_lab
 from gazeload.describing.measures import KIND_PREFIX, chosen_measures
 from gazeload.describing.study_summary import by_participant, by_task, summary, transition_matrix
 from gazeload.describing.trial_figures import ready_made_trials, recorded_trials
-from gazeload.features.feature_tables import study_table
 from gazeload.io.destination import Destination
 from gazeload.io.display import notebook_html
 from gazeload.io.table_reading import PathArg
@@ -41,6 +40,7 @@ from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study
 from gazeload.study.quality_gate import admitted
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload.study.sources import Place, Source, known_sources
+from gazeload.tables.features import study_table
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import for_result, listening
 from gazeload_features.core.areas import area_table, transition_table

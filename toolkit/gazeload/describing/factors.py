@@ -8,7 +8,7 @@ import pandas as pd
 
 from gazeload.io.raw_table import normal_name
 from gazeload.study.label_values import class_key
-from gazeload.training.covariates import typed_covariate
+from gazeload.tables.covariates import typed_covariate
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import notice

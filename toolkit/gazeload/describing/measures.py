@@ -10,7 +10,7 @@ import pandas as pd
 
 from gazeload.describing.trial_figures import FIXATIONS, READING_ORDER, READING_TIME
 from gazeload.io.raw_table import normal_name
-from gazeload.modelling.feature_titles import statistic_title
+from gazeload.tables.feature_titles import statistic_title
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some
 from gazeload_features.core.areas import area_columns

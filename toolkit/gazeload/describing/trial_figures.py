@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from gazeload.features.feature_tables import study_table
 from gazeload.study.folder import Study
+from gazeload.tables.features import study_table
 from gazeload_base.findings import listening
 from gazeload_features.core.extraction import extract
 from gazeload_features.core.levels import TRIAL_KEYS

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.features.given_tables import Columns
 from gazeload.inference.evidence_cells import telling_groups, telling_measures
 from gazeload.inference.weighing import MEASURE_COLUMNS, weigh
 from gazeload.io.destination import Destination
 from gazeload.io.display import notebook_html
 from gazeload.io.table_reading import PathArg
 from gazeload.io.writing import write_json, write_table
-from gazeload.modelling.target import Target
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
-from gazeload.training.labelled_rows import load_rows
+from gazeload.tables.given_tables import Columns
+from gazeload.tables.labelled_rows import load_rows
+from gazeload.tables.target import Target
 from gazeload_base.errors import InputError, argument
 from gazeload_features.core.levels import ROW
 from gazeload_pipelines.search.options import Search

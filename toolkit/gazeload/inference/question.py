@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from gazeload.training.input_choice import CONTEXT_GROUP, COUNT
-from gazeload.training.labelled_rows import LabelledRows
+from gazeload.tables.input_choice import CONTEXT_GROUP, COUNT
+from gazeload.tables.labelled_rows import LabelledRows
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns, measured_level
 from gazeload_features.core.relative import Z_SCORE, relative_features
 from gazeload_pipelines.data.dataset import NO_GAZE_GROUPS, TIME_GROUP

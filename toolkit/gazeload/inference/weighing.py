@@ -8,9 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from gazeload.inference.question import adjusted_for, question_of
 from gazeload.inference.statement import statement
-from gazeload.modelling.feature_titles import measure_title, statistic_title
-from gazeload.modelling.target import Target
-from gazeload.training.labelled_rows import LabelledRows
+from gazeload.tables.feature_titles import measure_title, statistic_title
+from gazeload.tables.labelled_rows import LabelledRows
+from gazeload.tables.target import Target
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import argument
 from gazeload_base.findings import for_result, notice

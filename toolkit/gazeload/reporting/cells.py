@@ -8,8 +8,8 @@ import pandas as pd
 
 from gazeload.inference.evidence_cells import DISAGREE, MOST_LEADERS
 from gazeload.io.display import Table
-from gazeload.modelling.feature_titles import feature_title
 from gazeload.reporting.claims import beats_the_model, new_unit
+from gazeload.tables.feature_titles import feature_title
 from gazeload_base.wording import (
     LEVEL,
     NO_VALUE,

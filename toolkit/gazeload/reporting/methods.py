@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from gazeload.checking.treatment import data_sentences
-from gazeload.modelling.inputs import Inputs
 from gazeload.pages.methods_text import Methods, Sentence
 from gazeload.pages.references import Reference, cited
 from gazeload.reporting.cells import protocol_metrics
 from gazeload.reporting.claims import beats_the_model
 from gazeload.reporting.material import Material
+from gazeload.tables.inputs import Inputs
 from gazeload_base.wording import counted, listed, metric_title, some
 from gazeload_features.core.levels import ROW
 from gazeload_pipelines.families.undersampled import PAPER

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gazeload.modelling.feature_titles import base_feature, statistic_title, unit_of
+from gazeload.tables.feature_titles import base_feature, statistic_title, unit_of
 from gazeload_base.wording import NO_VALUE, figure_text
 from gazeload_features.core.relative import Z_SCORE
 

@@ -10,7 +10,7 @@ from gazeload.io.display import Table
 from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import BLUE, RED, name_rows, picture
 from gazeload.reporting.material import Material
-from gazeload.training.tunable_features import WINDOW_END, WINDOW_START
+from gazeload.tables.tunable_features import WINDOW_END, WINDOW_START
 
 _SHOWN_SETTINGS = 10
 _SETTINGS = {

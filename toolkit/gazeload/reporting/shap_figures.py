@@ -9,11 +9,11 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
-from gazeload.modelling.feature_titles import feature_title
 from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import BLUE, mark_zero, name_rows, picture, wrapped
 from gazeload.reporting.cells import direction_text
 from gazeload.reporting.material import Material
+from gazeload.tables.feature_titles import feature_title
 from gazeload_base.arrays import Floats
 from gazeload_base.wording import NO_VALUE
 from gazeload_pipelines.data.dataset import TIME_GROUP

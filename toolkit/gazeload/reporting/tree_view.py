@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gazeload.modelling.feature_titles import feature_title
 from gazeload.pages.exhibits import Picture
 from gazeload.pages.plotting import picture, wrapped
 from gazeload.reporting.material import Material
+from gazeload.tables.feature_titles import feature_title
 
 _DRAWN_LEVELS, _MOST_LISTED = 3, 400
 

@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from gazeload.io.writing import without_nan
-from gazeload.prediction.model import Model
-from gazeload.prediction.scoring import score_rows
+from gazeload.model.model import Model
+from gazeload.model.scoring import score_rows
 from gazeload.serving.request_bodies import Body
 from gazeload_base.errors import InputError
 from gazeload_base.findings import listening

@@ -6,7 +6,7 @@ from typing import Any
 
 import cloudpickle
 
-from gazeload.prediction.model import Model
+from gazeload.model.model import Model
 from gazeload.serving.worker import Offer
 from gazeload.serving.worker_pool import WorkerPool
 from gazeload.store.location import Store

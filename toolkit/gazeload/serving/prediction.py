@@ -17,8 +17,8 @@ from gazeload.importing.readers.reading_options import Reading
 from gazeload.importing.readers.vendor_table import has_header
 from gazeload.io.destination import Destination
 from gazeload.io.table_reading import PathArg
-from gazeload.prediction.model import Model
-from gazeload.prediction.scoring import Asked, Scored, score_rows
+from gazeload.model.model import Model
+from gazeload.model.scoring import Asked, Scored, score_rows
 from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
 from gazeload.store.registered_models import as_model
 from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from gazeload.prediction.scoring import Asked
+from gazeload.model.scoring import Asked
 from gazeload_base.errors import InputError
 
 LARGEST_REQUEST_BYTES = 64 * 2**20

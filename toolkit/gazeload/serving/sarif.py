@@ -10,7 +10,7 @@ import pandas as pd
 
 import gazeload
 from gazeload.io.cache import key_of
-from gazeload.prediction.scoring import Scored
+from gazeload.model.scoring import Scored
 from gazeload.study.code import lines_of
 from gazeload.study.sources import read_source
 from gazeload_base.errors import InputError

@@ -8,14 +8,14 @@ from gazeload.io.destination import Destination
 from gazeload.io.display import Table
 from gazeload.io.table_reading import PathArg
 from gazeload.io.writing import write_json, write_table
-from gazeload.modelling.feature_titles import with_plain_names
+from gazeload.model.scoring import Scored
 from gazeload.pages.rendering import render
-from gazeload.prediction.scoring import Scored
 from gazeload.reporting.listings import has_listing, listings, score_table
 from gazeload.reporting.reasons import Reasons
 from gazeload.serving.sarif import sarif_log
 from gazeload.study.code import lines_of
 from gazeload.study.config import EXCLUSION_NOTE
+from gazeload.tables.feature_titles import with_plain_names
 from gazeload_base.wording import counted, listed, some
 from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level
 from gazeload_pipelines.explain.feature_shap import SHAP_PREFIX

@@ -19,7 +19,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from gazeload.io.table_reading import PathArg
-from gazeload.prediction.model import Model
+from gazeload.model.model import Model
 from gazeload.serving.answers import refusal
 from gazeload.serving.offers import follow, offer_of, registered_offer
 from gazeload.serving.ports import LOOPBACK, listen

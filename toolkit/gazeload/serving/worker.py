@@ -16,7 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from gazeload.prediction.model import Model
+from gazeload.model.model import Model
 from gazeload.serving.answers import answer
 from gazeload.serving.request_bodies import Body
 from gazeload_features.core.registry import MEASURES

@@ -22,8 +22,8 @@ from gazeload.io.cache import PACKAGES, library_versions
 from gazeload.io.plugins import loaded_plugins
 from gazeload.io.staging import check_folder_destination, staged_folder
 from gazeload.io.table_reading import PathArg
-from gazeload.prediction.model import Model
-from gazeload.prediction.scoring import Asked
+from gazeload.model.model import Model
+from gazeload.model.scoring import Asked
 from gazeload.store.names import BUNDLE, PLUGINS
 from gazeload.store.quiet import quiet_mlflow
 from gazeload.store.readiness import check_ready, own_measures, plugins_by_measure

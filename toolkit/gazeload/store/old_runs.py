@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.prediction.old_manifests import PUPIL_BEFORE_FORMAT_3
+from gazeload.model.old_manifests import PUPIL_BEFORE_FORMAT_3
 from gazeload_base.wording import LEVEL
 from gazeload_pipelines.data.identities import PLACE
 from gazeload_pipelines.targets.target_kind import kind_named

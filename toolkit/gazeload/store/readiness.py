@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from gazeload.prediction.model import Model
+from gazeload.model.model import Model
 from gazeload_base.errors import GazeloadError, InputError, StoreError
 from gazeload_base.findings import listening
 from gazeload_base.wording import some

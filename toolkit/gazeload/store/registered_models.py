@@ -17,7 +17,7 @@ from mlflow.artifacts import download_artifacts
 from mlflow.entities import LoggedModelOutput
 
 from gazeload.io.table_reading import PathArg
-from gazeload.prediction.model import Model
+from gazeload.model.model import Model
 from gazeload.store.location import Store, without_password
 from gazeload.store.names import BUNDLE, MODEL_FOLDER, PLUGINS, check_model_name
 from gazeload.store.readiness import STORED_PLUGINS, score_once

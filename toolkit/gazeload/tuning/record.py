@@ -10,13 +10,13 @@ from typing import Any
 import pandas as pd
 
 from gazeload.io.writing import read_with_series, write_json, write_with_series
-from gazeload.modelling.inputs import Inputs
 from gazeload.reporting.material import read_facts, read_result_table
 from gazeload.store.location import Store
 from gazeload.store.names import FORMAT, RECORD_FOLDER
 from gazeload.store.old_runs import RunFiles, upgrade
 from gazeload.store.runs import finished_run
-from gazeload.training.table import TrainingTable
+from gazeload.tables.inputs import Inputs
+from gazeload.tables.training_table import TrainingTable
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import StoreError
 from gazeload_pipelines.families.family import Configuration

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gazeload.inference.evidence_cells import telling_groups
 from gazeload.io.display import notebook_html
-from gazeload.prediction.model import Model
+from gazeload.model.model import Model
 from gazeload.reporting.cells import (
     PAPER_GROUPS_TITLE,
     group_cells,

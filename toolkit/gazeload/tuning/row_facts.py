@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 
 from gazeload.checking.treatment import finding_facts
-from gazeload.features.given_tables import Columns
 from gazeload.io.raw_table import normal_name
-from gazeload.modelling.target import Target
 from gazeload.study.label_values import known_labels, without_values
-from gazeload.training.labelled_rows import LabelledRows
+from gazeload.tables.given_tables import Columns
+from gazeload.tables.labelled_rows import LabelledRows
+from gazeload.tables.target import Target
 from gazeload_base.wording import natural, trials_in
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, key_columns
 

@@ -9,13 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.features.plain_tables import with_row_numbers
+from gazeload.analysis.feature_importance import importance_tables
 from gazeload.io.cache import key_of
 from gazeload.io.destination import Destination
 from gazeload.io.writing import write_json, write_table
-from gazeload.modelling.inputs import Inputs
-from gazeload.modelling.target import Target
-from gazeload.prediction.needs import needed_inputs
+from gazeload.model.trained import needed_inputs
 from gazeload.reporting.claims import new_unit
 from gazeload.reporting.material import read_facts, read_material, write_explanations, write_material
 from gazeload.reporting.report import write_report
@@ -26,9 +24,11 @@ from gazeload.store.names import ALL_TABLES, FORMAT, FORMAT_TAG, MODEL_FOLDER, R
 from gazeload.store.registered_models import register_version
 from gazeload.store.runs import OPEN_STUDY_TAG, description_tag, interrupted_run, open_run
 from gazeload.study.code import unseen_lines
-from gazeload.training.feature_importance import importance_tables
-from gazeload.training.table import TrainingTable
-from gazeload.training.tunable_features import under
+from gazeload.tables.inputs import Inputs
+from gazeload.tables.plain_tables import with_row_numbers
+from gazeload.tables.target import Target
+from gazeload.tables.training_table import TrainingTable
+from gazeload.tables.tunable_features import under
 from gazeload.tuning.record import write_record
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.tracking import log_study

@@ -2,10 +2,10 @@
 
 from dataclasses import asdict, replace
 
-from gazeload.features.feature_cache import recording_digest
 from gazeload.io.cache import described, key_of, library_versions, own_code, without_addresses
-from gazeload.modelling.target import Target
-from gazeload.training.table import TrainingTable
+from gazeload.tables.features import recording_digest
+from gazeload.tables.target import Target
+from gazeload.tables.training_table import TrainingTable
 from gazeload_features.core.recording import Recording
 from gazeload_pipelines.search.options import Search, families_for
 from gazeload_pipelines.validation.baselines.baseline_registry import registered_baselines

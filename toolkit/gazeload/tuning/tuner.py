@@ -7,21 +7,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.features.given_tables import Columns
 from gazeload.inference.weighing import weigh
 from gazeload.io.destination import Destination
 from gazeload.io.runners import open_runner
 from gazeload.io.table_reading import PathArg
-from gazeload.modelling.target import Target
 from gazeload.reporting.file_names import REPORT_FILES
 from gazeload.store.journals import open_journal, reach_storage
 from gazeload.store.location import Store
 from gazeload.store.names import ALL_TABLES, SHAP_FILE, check_model_name
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
-from gazeload.training.building import training_table
-from gazeload.training.labelled_rows import LabelledRows, load_rows
-from gazeload.training.table import fold_keys
+from gazeload.tables.given_tables import Columns
+from gazeload.tables.labelled_rows import LabelledRows, load_rows
+from gazeload.tables.target import Target
+from gazeload.tables.training_table import fold_keys, training_table
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.row_facts import row_facts
 from gazeload.tuning.study_identity import code_key, study_key

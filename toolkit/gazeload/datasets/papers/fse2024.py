@@ -9,15 +9,14 @@ import pandas as pd
 
 from gazeload.datasets.papers.fse2024_published import FOLDS, PUBLISHED
 from gazeload.datasets.papers.fse2024_tests import Setting, significance
-from gazeload.features.given_tables import Columns
 from gazeload.io.cache import key_of, library_versions, own_code
 from gazeload.io.table_reading import PathArg
-from gazeload.modelling.target import Target
 from gazeload.store.journals import open_journal
 from gazeload.store.location import Store
 from gazeload.study.folder import Study
-from gazeload.training.building import load_training_table
-from gazeload.training.table import TrainingTable
+from gazeload.tables.given_tables import Columns
+from gazeload.tables.target import Target
+from gazeload.tables.training_table import TrainingTable, load_training_table
 from gazeload_base.arrays import Floats
 from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.checkpoint import Checkpoint, pack, unpack

@@ -1,0 +1,1 @@
+"""What `check`, `describe`, `evidence`, `tune` and `importance` compute, and their results."""

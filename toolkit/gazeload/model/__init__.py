@@ -1,0 +1,1 @@
+"""The trained model: what it remembers, and how it scores new data."""

@@ -1,1 +1,0 @@
-"""What training and prediction share: the target, the inputs, their names, and the code encoders."""

@@ -1,1 +1,0 @@
-"""Frozen language models that turn each word of the code into a vector."""

@@ -1,1 +1,0 @@
-"""A trained model: how it scores new data, and how it is stored."""

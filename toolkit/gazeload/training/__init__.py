@@ -1,1 +1,0 @@
-"""From a study to the rows that are tested or tuned on."""
