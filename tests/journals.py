@@ -7,7 +7,7 @@ from mlflow.entities import ViewType
 from optuna.storages import JournalStorage
 from optuna.storages.journal import BaseJournalBackend
 
-from gazeload.store.location import Store
+from gazeload.tracking.store import Store
 
 
 class _WholeLines(BaseJournalBackend):

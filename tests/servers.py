@@ -90,7 +90,7 @@ def postgresql():
 @contextmanager
 def mlflow_server():
     """Its files are reached only through it."""
-    from gazeload.store.database import create_database
+    from gazeload.tracking.database import create_database
 
     port = free_port()
     with tempfile.TemporaryDirectory() as folder:

@@ -125,9 +125,8 @@ def free_port():
 @contextmanager
 def served(model):
     """The product's server on a thread and without workers, which spares the processes' start."""
-    from gazeload.serving.answers import answer
-    from gazeload.serving.offers import offer_of
-    from gazeload.serving.server import scoring_app
+    from gazeload.serving.request_bodies import answer
+    from gazeload.serving.server import offer_of, scoring_app
 
     offer = offer_of(model)
     pool = SimpleNamespace(offer=offer, answer=lambda body: answer(model, body, offer.named))

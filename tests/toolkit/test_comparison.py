@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 import gazeload
 from browsing import assert_is_fit_to_share, visit
 from gazeload import Columns, Search, StoreError, Validation
-from gazeload.store.location import Store
+from gazeload.tracking.store import Store
 from support import QUICK, feature_table
 
 

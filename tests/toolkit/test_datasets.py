@@ -12,7 +12,7 @@ import gazeload
 from gazeload import InputError
 from gazeload.datasets.package import Package
 from gazeload.datasets.papers import icpc2022
-from gazeload.store.location import Store
+from gazeload.tracking.store import Store
 from support import QUICK
 
 # What `git hash-object` gives for these bytes.

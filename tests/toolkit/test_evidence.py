@@ -10,7 +10,7 @@ import pytest
 
 import gazeload
 from gazeload import InputError, Target
-from gazeload.store.location import Store
+from gazeload.tracking.store import Store
 from gazeload_pipelines.independence import sign_flips as power
 from support import QUICK, feature_table, real_data
 

@@ -11,7 +11,7 @@ import shap
 
 import gazeload
 from gazeload import Search, Target, Validation
-from gazeload.store.location import Store
+from gazeload.tracking.store import Store
 from support import QUICK, feature_table
 
 

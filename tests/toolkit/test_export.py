@@ -15,7 +15,7 @@ import requests
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from gazeload.store.location import Store
+from gazeload.tracking.store import Store
 from support import QUICK, free_port, records, served, started, wait_for
 
 PLUGIN = """

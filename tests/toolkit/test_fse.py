@@ -12,7 +12,7 @@ from gazeload.datasets.fse2024_files import SOURCE
 from gazeload.datasets.papers import fse2024
 from gazeload.datasets.papers.fse2024_published import PUBLISHED
 from gazeload.datasets.papers.fse2024_tests import significance
-from gazeload.store.location import Store
+from gazeload.tracking.store import Store
 from gazeload_features.syntax.words import Words
 from gazeload_pipelines.execution.parallel import Runner
 from journals import kept_trials

@@ -21,7 +21,7 @@ from sklearn.linear_model import LogisticRegression
 
 import gazeload
 from gazeload import Search, Validation
-from gazeload.store.location import Store
+from gazeload.tracking.store import Store
 from journals import assert_one_whole_study, kept_trials
 from support import QUICK, command, feature_table, restored_registries, started, wait_for
 

@@ -16,10 +16,10 @@ from mlflow.cli import gc
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from gazeload.serving.offers import registered_offer
-from gazeload.store.database import create_database
-from gazeload.store.location import Store
-from gazeload.store.ui import runs_page
+from gazeload.serving.mlflow_ui import runs_page
+from gazeload.serving.server import registered_offer
+from gazeload.tracking.database import create_database
+from gazeload.tracking.store import Store
 from support import QUICK, feature_table
 
 TABLE = feature_table(tasks=2)

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import gazeload
 from gazeload.cli import app
-from gazeload.store.location import Store
+from gazeload.tracking.store import Store
 from support import QUICK, command, feature_table, records, running, wait_for
 
 

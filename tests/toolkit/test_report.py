@@ -18,8 +18,8 @@ from browsing import assert_is_fit_to_share, offered_files, visit
 from gazeload.io.latex import latex_table
 from gazeload.io.table_reading import read_table
 from gazeload.io.writing import write_table
-from gazeload.store.location import Store
 from gazeload.tables.feature_titles import feature_title
+from gazeload.tracking.store import Store
 from gazeload_base.wording import with_interval
 from support import QUICK, feature_table
 

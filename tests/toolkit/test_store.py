@@ -15,7 +15,7 @@ from pandas.testing import assert_frame_equal
 import gazeload
 from gazeload import StoreError
 from gazeload.serving.ports import listen
-from gazeload.store.location import Store
+from gazeload.tracking.store import Store
 from support import QUICK, command, feature_table, running
 
 

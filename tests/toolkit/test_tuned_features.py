@@ -13,10 +13,10 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import Columns, Search, Target, Validation
-from gazeload.store.location import Store
 from gazeload.tables.training_table import load_training_table
 from gazeload.tables.tunable_features import SPACES, under
-from gazeload.tuning.record import read_record
+from gazeload.tracking.run_files import read_record
+from gazeload.tracking.store import Store
 from gazeload_pipelines.execution.checkpoint import StoredCheckpoint
 from gazeload_pipelines.search.feature_trials import search_features
 from gazeload_pipelines.search.options import families_for

@@ -18,8 +18,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import gazeload
 from gazeload.io.plugins import load_plugin, loaded_plugins
-from gazeload.serving import offers
-from gazeload.store.location import Store
+from gazeload.serving import server as offers
+from gazeload.tracking.store import Store
 from gazeload_pipelines.families.family_registry import FAMILIES, check_storable
 from support import QUICK, feature_table, restored_registries, wait_for
 

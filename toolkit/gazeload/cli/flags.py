@@ -85,7 +85,7 @@ def parse_settings(assignments: list[str] | None) -> dict[str, dict[str, str]]:
 
 
 def store_words(store: str | None) -> list[str]:
-    from gazeload.store.location import Store
+    from gazeload.tracking.store import Store
 
     return ["--store", Store.at(store).name] if store else []
 

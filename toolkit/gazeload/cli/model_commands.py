@@ -116,7 +116,7 @@ def ui(
     store: StoreOption = None,
 ) -> None:
     """Open MLflow's UI on the store."""
-    from gazeload.store.ui import runs_page
+    from gazeload.serving.mlflow_ui import runs_page
 
     def announce(address: str) -> None:
         say(f"MLflow's UI is at {address}{runs_page(store)}")

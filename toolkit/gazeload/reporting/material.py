@@ -1,7 +1,5 @@
 """What a report is made from. It is all in the run's files, so that a report can be made again later."""
 
-import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -11,14 +9,14 @@ import pandas as pd
 
 from gazeload.checking.checker import check
 from gazeload.checking.treatment import study_facts
-from gazeload.io.table_reading import read_table
 from gazeload.io.writing import write_json
-from gazeload.store.names import ALL_TABLES, RECORD_FOLDER, SHAP_FILE
-from gazeload.store.old_runs import RunFiles, upgrade
 from gazeload.study.code import code_lines, with_derived_code
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources
+from gazeload.tracking.names import ALL_TABLES, RECORD_FOLDER, SHAP_FILE
+from gazeload.tracking.old_runs import RunFiles, upgrade
+from gazeload.tracking.run_files import _ABOUT, _json, read_facts, read_result_table
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.explain.attribution import tree_nodes
 from gazeload_pipelines.explain.feature_shap import ShapValues
@@ -28,31 +26,8 @@ from gazeload_pipelines.targets.nominal import CLASS_SCORE
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, tested_baselines
 
-_ABOUT = "about.json"
 _EXPLAINED = "explained_features.parquet"
 _OF_THE_STUDY = ("lines", "highlights", "findings", "participants")
-_TEXT = (
-    "participant",
-    "task",
-    "file",
-    "fragment",
-    "group",
-    "held_out",
-    "recipes",
-    "state",
-    "model",
-    "params",
-    "error",
-    "text",
-    "class",
-    "feature",
-    "measure",
-    "leading_feature",
-    "statistic",
-    "setting",
-    "settings",
-    "feature_settings",
-)
 
 
 @dataclass(frozen=True)
@@ -162,24 +137,3 @@ def read_material(run_folder: Path) -> Material:
         values, features = (pd.read_parquet(one) for one in (run_folder / SHAP_FILE, record / _EXPLAINED))
         shap = ShapValues.from_table(values, features, kind_named(study["kind"], classes).outputs)
     return Material(run.metrics, inputs, read_facts(record), {"lines": code_lines(), **tables}, shap)
-
-
-def read_facts(record: Path) -> dict[str, Any]:
-    return _json(record / _ABOUT) if (record / _ABOUT).exists() else {}
-
-
-def _json(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_text(encoding="utf-8"))
-
-
-def read_result_table(path: Path, keys: Sequence[str] = ()) -> pd.DataFrame:
-    raw = read_table(path, ["participant", "task", "group", "fold", "line"])
-    table = pd.DataFrame(
-        {
-            name: raw.text(name) if name in (*_TEXT, *keys) else raw.ungrouped_numbers(name)
-            for name in raw.frame
-        }
-    )
-    return (
-        table.fillna({"file": ""}).astype({"line": "int64"} if "line" in table else {}).reset_index(drop=True)
-    )

@@ -27,8 +27,8 @@ from gazeload.reporting.methods import methods_of
 from gazeload.reporting.reasons import Reasons
 from gazeload.reporting.tables import report_tables
 from gazeload.reporting.tree_view import tree_outline
-from gazeload.store.names import MODEL_FOLDER
-from gazeload.store.runs import StoredRun, finished_run, located
+from gazeload.tracking.names import MODEL_FOLDER
+from gazeload.tracking.runs import StoredRun, finished_run, located
 
 
 def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg | None = None) -> Path:

@@ -1,4 +1,4 @@
-"""Reading the body of a request, in any of the types and forms of MLflow's scoring protocol."""
+"""From the body of a request, in any form of MLflow's scoring protocol, to the body of its answer."""
 
 import io
 import json
@@ -10,8 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from gazeload.model.scoring import Asked
+from gazeload.io.writing import without_nan
+from gazeload.model.model import Model
+from gazeload.model.scoring import Asked, score_rows
 from gazeload_base.errors import InputError
+from gazeload_base.findings import listening
 
 LARGEST_REQUEST_BYTES = 64 * 2**20
 JSON = "application/json"
@@ -160,3 +163,28 @@ def _frame(rows: list[list[Any]], names: list[str], field: str) -> pd.DataFrame:
                 raise InputError(f"'{field}', row {number}, field '{name}': must be text, a number or null.")
     # Cells keep their JSON types, so that the model's own checks see what was sent.
     return pd.DataFrame(rows, columns=names, dtype=object)
+
+
+def answer(model: Model, body: Body, named: dict[str, Any]) -> tuple[int, bytes]:
+    """Score a request, and give the status and the JSON. `named` says which model answers."""
+    # The answer has the findings, so the server's log needs none.
+    with listening(quiet=True):
+        try:
+            status, content = 200, _scores(model, body)
+        except InputError as error:
+            status, content = 400, refusal(str(error))
+    return status, json.dumps(without_nan(content | named), allow_nan=False, separators=(",", ":")).encode()
+
+
+def refusal(message: str, code: str = "BAD_REQUEST") -> dict[str, Any]:
+    return {"error_code": code, "message": message}
+
+
+def _scores(model: Model, body: Body) -> dict[str, Any]:
+    data, asked = body.read()
+    scored = score_rows(model.trained, data, asked)
+    told = {"warnings": scored.warnings, "notes": scored.notes}
+    return {
+        "predictions": scored.like(data).to_dict("records"),
+        **{name: sentences for name, sentences in told.items() if sentences},
+    }

@@ -3,11 +3,14 @@
 import os
 import secrets
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from importlib.metadata import version
 from ipaddress import ip_address
+from typing import Any
 
+import cloudpickle
 import uvicorn
 from joblib import cpu_count
 from starlette.applications import Starlette
@@ -20,16 +23,79 @@ from starlette.routing import Route
 
 from gazeload.io.table_reading import PathArg
 from gazeload.model.model import Model
-from gazeload.serving.answers import refusal
-from gazeload.serving.offers import follow, offer_of, registered_offer
 from gazeload.serving.ports import LOOPBACK, listen
-from gazeload.serving.request_bodies import LARGEST_REQUEST_BYTES, MEDIA_TYPES, Body
-from gazeload.serving.worker import WorkerError
-from gazeload.serving.worker_pool import WorkerPool
-from gazeload.store.location import Store
-from gazeload.store.registered_models import as_model, name_and_alias
+from gazeload.serving.request_bodies import LARGEST_REQUEST_BYTES, MEDIA_TYPES, Body, refusal
+from gazeload.serving.workers import Offer, WorkerError, WorkerPool
+from gazeload.tracking.registry import (
+    as_model,
+    check_ready,
+    load_version,
+    metrics_of,
+    name_and_alias,
+    version_of,
+)
+from gazeload.tracking.store import Store
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import warn
+from gazeload_base.findings import notice, warn
+from gazeload_features.core.registry import MEASURES
+
+_SECONDS_BETWEEN_LOOKS = 1
+# Loading a version that has failed is costly, and will mostly fail again.
+_SECONDS_BETWEEN_TRIES = 15
+
+
+def offer_of(model: Model, name: str | None = None, version: int | None = None, metrics: Any = None) -> Offer:
+    """Describe and pack a model, or refuse it if it can't score here.
+
+    A model that is not registered has no name, no version and no `metrics` of a run.
+    """
+    check_ready(model)
+    named, tables, metrics = {"model": name, "version": version}, model.trained.example_tables, metrics or {}
+    metric = metrics.get("primary_metric")
+    description = {
+        **named,
+        "target": model.target.name,
+        "kind": model.target.kind,
+        "level": model.level,
+        "metric": metric,
+        "held_out_score": metrics.get(metric),
+        "interval": metrics.get("intervals", {}).get(metric),
+        **{fact: metrics.get(fact) for fact in ("beats_baselines", "verdict")},
+        **{fact: metrics.get("study", {}).get(fact) for fact in ("scheme", "simulated", "run_id")},
+        "inputs": model.trained.needs,
+        "example_request": {"inputs": tables}
+        if "fixations" in tables
+        else {"dataframe_records": tables["features"]},
+    }
+    own = {key: one for key, one in MEASURES.items() if not one.is_built_in}
+    return Offer(named, description, cloudpickle.dumps((model, own)))
+
+
+def registered_offer(store: Store, reference: str) -> Offer:
+    """Load the version that the reference means now, and make its offer."""
+    version = version_of(store, reference)
+    model = load_version(store, version)
+    return offer_of(model, version.name, int(version.version), metrics_of(store, version))
+
+
+def follow(store: Store, reference: str, pool: WorkerPool, ended: threading.Event) -> None:
+    """Keep the pool on the version that the reference means. While that fails, the last one answers."""
+    complaint, refused_version, next_try = "", None, 0.0
+    while not ended.wait(_SECONDS_BETWEEN_LOOKS):
+        try:
+            wanted = int(version_of(store, reference).version)
+            if wanted == refused_version and time.monotonic() < next_try:
+                continue
+            if wanted != pool.offer.named["version"]:
+                refused_version, next_try = wanted, time.monotonic() + _SECONDS_BETWEEN_TRIES
+                pool.switch_to(registered_offer(store, reference))
+                notice(f"Since {time.strftime('%X')}, {reference} is version {pool.offer.named['version']}.")
+            complaint, refused_version = "", None
+        except Exception as error:  # noqa: BLE001 (whatever is wrong with one version, the next may be good)
+            if complaint != str(error):
+                complaint = str(error)
+                notice(f"Version {pool.offer.named['version']} goes on answering. {complaint}")
+
 
 _FEWEST_WORKERS, _MOST_WORKERS = 2, 4
 

@@ -19,10 +19,10 @@ from gazeload.io.writing import write_table
 from gazeload.reporting.cells import GROUP_FIGURES
 from gazeload.reporting.comparison_page import PAGE_FILE, ComparedRun, comparison_answers, comparison_page
 from gazeload.reporting.group_plot import plot_groups
-from gazeload.store.journals import open_journal
-from gazeload.store.location import Store
-from gazeload.store.runs import StoredRun, located, publish
-from gazeload.tuning.record import Record, read_record
+from gazeload.tracking.journals import open_journal
+from gazeload.tracking.run_files import Record, read_record
+from gazeload.tracking.runs import StoredRun, located, publish
+from gazeload.tracking.store import Store
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress

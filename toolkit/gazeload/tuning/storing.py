@@ -15,21 +15,21 @@ from gazeload.io.destination import Destination
 from gazeload.io.writing import write_json, write_table
 from gazeload.model.trained import needed_inputs
 from gazeload.reporting.claims import new_unit
-from gazeload.reporting.material import read_facts, read_material, write_explanations, write_material
+from gazeload.reporting.material import read_material, write_explanations, write_material
 from gazeload.reporting.report import write_report
-from gazeload.store.journals import OpenJournal
-from gazeload.store.location import Store
-from gazeload.store.mlflow_models import write_mlflow_model
-from gazeload.store.names import ALL_TABLES, FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER
-from gazeload.store.registered_models import register_version
-from gazeload.store.runs import OPEN_STUDY_TAG, description_tag, interrupted_run, open_run
 from gazeload.study.code import unseen_lines
 from gazeload.tables.inputs import Inputs
 from gazeload.tables.plain_tables import with_row_numbers
 from gazeload.tables.target import Target
 from gazeload.tables.training_table import TrainingTable
 from gazeload.tables.tunable_features import under
-from gazeload.tuning.record import write_record
+from gazeload.tracking.journals import OpenJournal
+from gazeload.tracking.mlflow_models import write_mlflow_model
+from gazeload.tracking.names import ALL_TABLES, FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER
+from gazeload.tracking.registry import register_version
+from gazeload.tracking.run_files import read_facts, write_record
+from gazeload.tracking.runs import OPEN_STUDY_TAG, description_tag, interrupted_run, open_run
+from gazeload.tracking.store import Store
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.tracking import log_study
 from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from gazeload.store.runs import ended_run, log_values
+from gazeload.tracking.runs import ended_run, log_values
 from gazeload.tuning.result import TuneResult
 from gazeload_pipelines.validation.evaluation import Evaluation
 

@@ -12,18 +12,17 @@ from gazeload.io.destination import Destination
 from gazeload.io.runners import open_runner
 from gazeload.io.table_reading import PathArg
 from gazeload.reporting.file_names import REPORT_FILES
-from gazeload.store.journals import open_journal, reach_storage
-from gazeload.store.location import Store
-from gazeload.store.names import ALL_TABLES, SHAP_FILE, check_model_name
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
 from gazeload.tables.given_tables import Columns
 from gazeload.tables.labelled_rows import LabelledRows, load_rows
 from gazeload.tables.target import Target
 from gazeload.tables.training_table import fold_keys, training_table
+from gazeload.tracking.journals import code_key, open_journal, reach_storage, study_key
+from gazeload.tracking.names import ALL_TABLES, SHAP_FILE, check_model_name
+from gazeload.tracking.store import Store
 from gazeload.tuning.result import TuneResult
 from gazeload.tuning.row_facts import row_facts
-from gazeload.tuning.study_identity import code_key, study_key
 from gazeload.tuning.three_answers import with_answers
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import for_result, notice

@@ -11,12 +11,12 @@ from gazeload.datasets.papers.fse2024_published import FOLDS, PUBLISHED
 from gazeload.datasets.papers.fse2024_tests import Setting, significance
 from gazeload.io.cache import key_of, library_versions, own_code
 from gazeload.io.table_reading import PathArg
-from gazeload.store.journals import open_journal
-from gazeload.store.location import Store
 from gazeload.study.folder import Study
 from gazeload.tables.given_tables import Columns
 from gazeload.tables.target import Target
 from gazeload.tables.training_table import TrainingTable, load_training_table
+from gazeload.tracking.journals import open_journal
+from gazeload.tracking.store import Store
 from gazeload_base.arrays import Floats
 from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.checkpoint import Checkpoint, pack, unpack

@@ -9,13 +9,13 @@ import pandas as pd
 
 from gazeload.datasets.papers.icpc2022_published import GROUPS, PUBLISHED, SCORES
 from gazeload.io.table_reading import PathArg
-from gazeload.store.location import Store
 from gazeload.study.folder import Study
 from gazeload.tables.features import study_table
 from gazeload.tables.given_tables import Columns
 from gazeload.tables.input_choice import choose_inputs
 from gazeload.tables.target import Target, labels_of
 from gazeload.tables.training_table import TrainingTable
+from gazeload.tracking.store import Store
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
 from gazeload_pipelines.execution.parallel import Runner

@@ -14,9 +14,9 @@ from gazeload.io.display import notebook_html
 from gazeload.io.runners import open_runner
 from gazeload.io.table_reading import PathArg
 from gazeload.io.writing import write_table
-from gazeload.store.location import Store
-from gazeload.store.runs import publish
 from gazeload.study.folder import read_study
+from gazeload.tracking.runs import publish
+from gazeload.tracking.store import Store
 from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
 

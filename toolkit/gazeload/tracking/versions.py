@@ -9,9 +9,9 @@ import pandas as pd
 from mlflow import MlflowClient
 
 from gazeload.io.table_reading import PathArg
-from gazeload.store.location import Store, all_pages
-from gazeload.store.names import check_model_name
-from gazeload.store.registered_models import CHAMPION, completed, metric_among, registered_model
+from gazeload.tracking.names import check_model_name
+from gazeload.tracking.registry import CHAMPION, completed, metric_among, registered_model
+from gazeload.tracking.store import Store, all_pages
 from gazeload_base.errors import InputError, StoreError, argument
 from gazeload_base.findings import notice
 from gazeload_base.wording import some

@@ -19,7 +19,7 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 
 from gazeload.io.cache import cached, key_of
 from gazeload.io.staging import staged_folder
-from gazeload.store.names import EXPERIMENT, sqlite_uri
+from gazeload.tracking.names import EXPERIMENT, sqlite_uri
 from gazeload_base.errors import StoreError
 from gazeload_base.findings import notice
 

@@ -13,7 +13,7 @@ import requests
 
 from gazeload.io.table_reading import PathArg
 from gazeload.serving.ports import LOOPBACK, listen
-from gazeload.store.location import Store, without_password
+from gazeload.tracking.store import Store, without_password
 from gazeload_base.errors import StoreError
 
 _LINES_OF_A_FAILURE = 15

@@ -24,11 +24,10 @@ from gazeload.io.staging import check_folder_destination, staged_folder
 from gazeload.io.table_reading import PathArg
 from gazeload.model.model import Model
 from gazeload.model.scoring import Asked
-from gazeload.store.names import BUNDLE, PLUGINS
-from gazeload.store.quiet import quiet_mlflow
-from gazeload.store.readiness import check_ready, own_measures, plugins_by_measure
-from gazeload.store.registered_models import as_model
 from gazeload.study.schema import SCHEMAS
+from gazeload.tracking.names import BUNDLE, PLUGINS
+from gazeload.tracking.registry import as_model, check_ready, own_measures, plugins_by_measure
+from gazeload.tracking.store import quiet_mlflow
 from gazeload_base.errors import InputError
 from gazeload_base.findings import notice
 from gazeload_base.wording import some

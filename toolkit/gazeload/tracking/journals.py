@@ -3,15 +3,20 @@
 import errno
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gazeload.store.location import Store, failure, without_password
+from gazeload.io.cache import described, key_of, library_versions, own_code, without_addresses
+from gazeload.tables.features import recording_digest
+from gazeload.tables.target import Target
+from gazeload.tables.training_table import TrainingTable
+from gazeload.tracking.store import Store, failure, without_password
 from gazeload_base.errors import GazeloadError, InputError, argument
 from gazeload_base.findings import notice
+from gazeload_features.core.recording import Recording
 from gazeload_pipelines.execution.checkpoint import (
     DATABASE_ERRORS,
     JournalError,
@@ -19,6 +24,40 @@ from gazeload_pipelines.execution.checkpoint import (
     as_journal_error,
     database,
 )
+from gazeload_pipelines.search.options import Search, families_for
+from gazeload_pipelines.validation.baselines.baseline_registry import registered_baselines
+from gazeload_pipelines.validation.plan import Plan
+
+
+def study_key(target: Target, training: TrainingTable, plan: Plan, search: Search) -> str:
+    """Digest the data and the settings. The budget is left out, so that a longer search carries on."""
+    unbudgeted = asdict(search) | {"trials": None, "seconds": None}
+    gaze = training.remeasuring and training.remeasuring.gaze
+    return key_of(
+        training.fingerprint(),
+        plan.fingerprint(),
+        repr([replace(target, kind=training.kind.name), training.inputs, plan.validation, unbudgeted]),
+        without_addresses(
+            repr([(one.name, one.estimator, one.space) for one in families_for(search, plan.data)])
+        ),
+        gaze
+        and [
+            recording_digest(Recording(gaze.fixations, gaze.samples, gaze.code)),
+            gaze.settings.model_dump(),
+        ],
+    )
+
+
+def code_key(plan: Plan, search: Search) -> str:
+    families = families_for(search, plan.data)
+    return key_of(
+        [described(family.estimator) for family in families],
+        described(plan.scheme),
+        [described(part) for one in registered_baselines() for part in (one, *vars(one).values())],
+        own_code(),
+        library_versions(name for family in families for name in family.libraries),
+    )
+
 
 _CODE_DIGITS = 8
 

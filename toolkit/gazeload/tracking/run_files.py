@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,14 +10,14 @@ from typing import Any
 
 import pandas as pd
 
+from gazeload.io.table_reading import read_table
 from gazeload.io.writing import read_with_series, write_json, write_with_series
-from gazeload.reporting.material import read_facts, read_result_table
-from gazeload.store.location import Store
-from gazeload.store.names import FORMAT, RECORD_FOLDER
-from gazeload.store.old_runs import RunFiles, upgrade
-from gazeload.store.runs import finished_run
 from gazeload.tables.inputs import Inputs
 from gazeload.tables.training_table import TrainingTable
+from gazeload.tracking.names import FORMAT, RECORD_FOLDER
+from gazeload.tracking.old_runs import RunFiles, upgrade
+from gazeload.tracking.runs import finished_run
+from gazeload.tracking.store import Store
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import StoreError
 from gazeload_pipelines.families.family import Configuration
@@ -27,7 +28,54 @@ from gazeload_pipelines.validation.ablation import FoldRecipes
 from gazeload_pipelines.validation.evaluation import GAIN_PREFIX, SHAPLEY_PREFIX, Evaluation
 from gazeload_pipelines.validation.plan import Plan, make_plan, planned_folds
 
+_ABOUT = "about.json"
+_TEXT = (
+    "participant",
+    "task",
+    "file",
+    "fragment",
+    "group",
+    "held_out",
+    "recipes",
+    "state",
+    "model",
+    "params",
+    "error",
+    "text",
+    "class",
+    "feature",
+    "measure",
+    "leading_feature",
+    "statistic",
+    "setting",
+    "settings",
+    "feature_settings",
+)
+
+
+def read_facts(record: Path) -> dict[str, Any]:
+    return _json(record / _ABOUT) if (record / _ABOUT).exists() else {}
+
+
+def _json(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def read_result_table(path: Path, keys: Sequence[str] = ()) -> pd.DataFrame:
+    raw = read_table(path, ["participant", "task", "group", "fold", "line"])
+    table = pd.DataFrame(
+        {
+            name: raw.text(name) if name in (*_TEXT, *keys) else raw.ungrouped_numbers(name)
+            for name in raw.frame
+        }
+    )
+    return (
+        table.fillna({"file": ""}).astype({"line": "int64"} if "line" in table else {}).reset_index(drop=True)
+    )
+
+
 _FOLD_FEATURES = "features-of-fold-{}.parquet"
+
 _FEATURES = "feature_importance.csv"
 
 

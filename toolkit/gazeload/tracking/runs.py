@@ -16,9 +16,8 @@ from mlflow.entities import Metric, Param, Run
 from gazeload.io.cache import key_of
 from gazeload.io.destination import Destination
 from gazeload.io.table_reading import PathArg
-from gazeload.store.location import Store, all_pages
-from gazeload.store.names import FORMAT, FORMAT_TAG
-from gazeload.store.refusals import missing_as
+from gazeload.tracking.names import FORMAT, FORMAT_TAG
+from gazeload.tracking.store import Store, all_pages, missing_as
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.wording import markdown_text, some
 

@@ -3,9 +3,11 @@
 MLflow takes seconds to load, so that waits until a client is asked for.
 """
 
+import logging
 import os
 import re
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,24 +15,80 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
+from mlflow.exceptions import MlflowException
 from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from gazeload.io.cache import cache_folder, key_of
 from gazeload.io.staging import check_folder_destination
 from gazeload.io.table_reading import PathArg
-from gazeload.store.names import EXPERIMENT, sqlite_uri
-from gazeload.store.quiet import quiet_mlflow
+from gazeload.tracking.names import EXPERIMENT, sqlite_uri
 from gazeload_base.errors import StoreError, argument
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+# MLflow reads these on each use, and has no argument for them.
+_DEFAULTS = {
+    # An unreachable server otherwise takes minutes to fail.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+
+
+@contextmanager
+def quiet_mlflow() -> Iterator[None]:
+    """Keep MLflow from printing within the block, unless the user has chosen a level for its log."""
+    added = [name for name in _DEFAULTS if name not in os.environ]
+    handlers = [] if "MLFLOW_LOGGING_LEVEL" in os.environ else list(logging.getLogger("mlflow").handlers)
+    this_thread = threading.get_ident()
+
+    def is_shown(record: logging.LogRecord) -> bool:
+        # A handler may serve other loggers too.
+        return record.thread != this_thread or not record.name.startswith("mlflow")
+
+    os.environ.update({name: _DEFAULTS[name] for name in added})
+    for handler in handlers:
+        handler.addFilter(is_shown)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(is_shown)
+        for name in added:
+            os.environ.pop(name, None)
+
+
+@contextmanager
+def missing_as(message: str) -> Iterator[None]:
+    """Say in our own words that something is not in the store."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            raise
+        raise StoreError(message) from error
+
+
+@contextmanager
+def unless_it_exists() -> Iterator[None]:
+    """Another study may make the same thing at the same time."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+
+
 _DATABASE = "mlflow.db"
+
 _SQLITE = re.compile(r"sqlite(\+pysqlite)?:///")
+
 _NO_FOLDER = re.compile(
     r"(?i)databricks(-uc)?$|(databricks(-uc)?|uc|file|https?|sqlite|mysql|mssql|postgresql)(\+\w+)?:"
 )
+
 # Without this tag, MLflow's interface opens an experiment on its traces, and not on its runs.
 _FOR_MODELS = {"mlflow.experimentKind": "custom_model_development"}
 
@@ -114,7 +172,7 @@ class Store:
         from mlflow import MlflowClient
         from mlflow.exceptions import MlflowException
 
-        from gazeload.store.database import follow_move
+        from gazeload.tracking.database import follow_move
 
         try:
             with quiet_mlflow():
@@ -133,7 +191,6 @@ class Store:
 
     def ensure(self) -> str:
         """Make or reach the store now, so that it can't fail after the work. Give the experiment's id."""
-        from gazeload.store.refusals import unless_it_exists
 
         with self.client(create=True) as client:
             if self.own_registry:
@@ -151,7 +208,6 @@ class Store:
 
     def experiment(self, client: "MlflowClient") -> Any:
         """Find the experiment that gets new runs, as MLflow's variables say. None if it is yet to be made."""
-        from gazeload.store.refusals import missing_as
 
         number = os.environ.get("MLFLOW_EXPERIMENT_ID")
         # `mlflow.set_experiment` sets the id too, and it means nothing in another store than the user's.
@@ -181,7 +237,7 @@ class Store:
             return False
 
     def _prepare_database(self, create: bool) -> None:
-        from gazeload.store.database import create_database, migrate, needs_migration
+        from gazeload.tracking.database import create_database, migrate, needs_migration
 
         if self.database is None:
             return

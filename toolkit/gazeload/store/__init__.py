@@ -1,1 +1,0 @@
-"""MLflow: where studies are tracked and models are registered."""

@@ -1,0 +1,1 @@
+"""The MLflow store: runs, journals and registered models."""
