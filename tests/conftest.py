@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 import gazeload
 from gazeload.cli import main
 from gazeload.io.plugins import loaded_plugins
-from gazeload.reporting.report import write_report
+from gazeload.reports.run_report import write_report
 from gazeload.tuning import storing
 from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES, CONTEXT
 from simulated_words import tiny_encoder
@@ -62,7 +62,7 @@ def only_what_is_looked_at(request):
     name, pipelines = request.path.stem, "gazeload_pipelines"
     with pytest.MonkeyPatch.context() as patch:
         if name not in WITH_FIGURES:
-            patch.setattr("gazeload.reporting.report.report_figures", lambda material: {})
+            patch.setattr("gazeload.reports.run_report.report_figures", lambda material: {})
         if name not in WITH_CONTEXT:
             patch.delitem(BASELINES, CONTEXT)
             patch.setattr(f"{pipelines}.validation.baselines.context.ContextWithGaze.inputs", lambda *_: None)

@@ -9,7 +9,7 @@ import pytest
 
 import gazeload
 from gazeload import Columns, Search, Target
-from gazeload.reporting.report import write_report
+from gazeload.reports.run_report import write_report
 from gazeload.tuning import storing
 from support import QUICK, feature_table
 

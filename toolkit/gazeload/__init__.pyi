@@ -22,7 +22,7 @@ from gazeload.importing.readers.reading_options import Reading as Reading
 from gazeload.inference.gaze_evidence import Evidence as Evidence
 from gazeload.inference.gaze_evidence import evidence as evidence
 from gazeload.model.model import Model as Model
-from gazeload.reporting.report import report as report
+from gazeload.reports.run_report import report as report
 from gazeload.serving.mlflow_ui import ui as ui
 from gazeload.serving.prediction import predict as predict
 from gazeload.serving.server import serve as serve

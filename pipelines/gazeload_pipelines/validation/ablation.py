@@ -16,11 +16,7 @@ from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import predict_with_one_learner
 from gazeload_pipelines.validation.bootstrap import Bootstrap
-from gazeload_pipelines.validation.outer_folds import (
-    gather_predictions,
-    pack_predictions,
-    unpack_predictions,
-)
+from gazeload_pipelines.validation.outer_folds import gather_predictions, pack_predictions, unpack_predictions
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 Variant = tuple[str, str]

@@ -5,16 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.checking.check_page import by_participant, check_page
 from gazeload.checking.closer_findings import closer_findings, with_closer_measures
 from gazeload.checking.code_findings import code_findings
-from gazeload.checking.drawing import drawings
 from gazeload.checking.label_findings import balance_of, label_findings, labelled_rows
 from gazeload.checking.mending import folder_of, write_drift, write_exclusions
 from gazeload.io.destination import Destination
 from gazeload.io.display import notebook_html
 from gazeload.io.table_reading import PathArg
 from gazeload.io.writing import write_table
+from gazeload.reports.check_page import by_participant, check_page, drawings
 from gazeload.study.code import with_derived_code
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files
 from gazeload.study.placement_findings import (
@@ -31,10 +30,10 @@ from gazeload.study.trial_order import order_findings
 from gazeload_base.findings import SEVERITIES, Finding, listening
 from gazeload_features.core.levels import TRIAL_KEYS
 
-PAGE_FILE = "check.html"
+CHECK_PAGE = "check.html"
 _FINDING_COLUMNS = ["severity", "code", "participant", "task", "message", "remedy", "toml"]
 _FILES = (
-    PAGE_FILE,
+    CHECK_PAGE,
     *(f"check_{name}.csv" for name in ("findings", "trials", "participants", "balance", "fixations")),
 )
 
@@ -144,7 +143,7 @@ def check(
         with destination.replaced() as folder:
             for name, table in tables.items():
                 write_table(table, folder / f"check_{name}.csv")
-            (folder / PAGE_FILE).write_text(
+            (folder / CHECK_PAGE).write_text(
                 check_page(study, tables, labelled, drawings(study, sources)), encoding="utf-8"
             )
     return CheckResult(**tables)

@@ -35,8 +35,8 @@ def check(
     ] = False,
 ) -> None:
     """Check a study's quality, and draw its fixations over the code."""
-    from gazeload.checking.check_page import quality_cells
-    from gazeload.checking.checker import PAGE_FILE
+    from gazeload.checking.checker import CHECK_PAGE
+    from gazeload.reports.check_page import quality_cells
 
     out = out or Path(f"{study.resolve().name}-check")
     result = gazeload.check(
@@ -54,7 +54,7 @@ def check(
     _print_findings(result.findings)
     severities = result.findings["severity"]
     say("\n" + " ".join(f"{name.capitalize()}s: {(severities == name).sum():,}." for name in _STYLES))
-    say(f"All findings, the lines to paste into study.toml, and the drawings are in {out / PAGE_FILE}")
+    say(f"All findings, the lines to paste into study.toml, and the drawings are in {out / CHECK_PAGE}")
     if strict and (severities == "error").any():
         raise typer.Exit(1)
 

@@ -63,8 +63,8 @@ def describe(
 ) -> None:
     """Describe a study's tasks, labels, reading and areas, and compare conditions."""
     from gazeload.describing.answers import leading, overall_answer, shown_answers
-    from gazeload.describing.description_page import PAGE_FILE
     from gazeload.describing.description_tables import description_tables
+    from gazeload.reports.describe_page import PAGE_FILE
 
     out = out or Path(f"{study.resolve().name}-describe")
     orders = [one.partition("=")[::2] if "=" in one else ((by or [""])[0], one) for one in order or ()]

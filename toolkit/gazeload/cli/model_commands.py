@@ -72,7 +72,7 @@ def explain(
     """Show what each word adds to a sequence model's score for one trial."""
     from gazeload.io.destination import Destination
     from gazeload.io.writing import TABLE_SUFFIXES, write_table
-    from gazeload.serving.word_listing import words_page
+    from gazeload.reports.score_files import words_page
     from gazeload.study.folder import study_files
 
     destination = out and Destination.of_file(out, (*TABLE_SUFFIXES, ".html"), study_files(data))

@@ -15,7 +15,6 @@ from gazeload.describing.conditions import (
     reject_doubtful_measures,
     with_conditions,
 )
-from gazeload.describing.description_page import FILES, write_description
 from gazeload.describing.description_tables import description_tables
 from gazeload.describing.dwell import (
     kind_shares,
@@ -34,6 +33,7 @@ from gazeload.describing.trial_figures import ready_made_trials, recorded_trials
 from gazeload.io.destination import Destination
 from gazeload.io.display import notebook_html
 from gazeload.io.table_reading import PathArg
+from gazeload.reports.describe_page import FILES, write_description
 from gazeload.study.code import study_areas, with_derived_code
 from gazeload.study.families import family_column
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of, study_files

@@ -19,7 +19,7 @@ from gazeload.io.destination import Destination
 from gazeload.io.table_reading import PathArg
 from gazeload.model.model import Model
 from gazeload.model.scoring import Asked, Scored, score_rows
-from gazeload.serving.score_files import SCORE_SUFFIXES, save_scores
+from gazeload.reports.score_files import SCORE_SUFFIXES, save_scores
 from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files
 from gazeload.tracking.registry import as_model
 from gazeload_base.errors import InputError, argument

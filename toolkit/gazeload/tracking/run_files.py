@@ -28,7 +28,7 @@ from gazeload_pipelines.validation.ablation import FoldRecipes
 from gazeload_pipelines.validation.evaluation import GAIN_PREFIX, SHAPLEY_PREFIX, Evaluation
 from gazeload_pipelines.validation.plan import Plan, make_plan, planned_folds
 
-_ABOUT = "about.json"
+ABOUT_FILE = "about.json"
 _TEXT = (
     "participant",
     "task",
@@ -54,10 +54,10 @@ _TEXT = (
 
 
 def read_facts(record: Path) -> dict[str, Any]:
-    return _json(record / _ABOUT) if (record / _ABOUT).exists() else {}
+    return read_json(record / ABOUT_FILE) if (record / ABOUT_FILE).exists() else {}
 
 
-def _json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
     return json.loads(path.read_text(encoding="utf-8"))
 
 

@@ -17,8 +17,13 @@ from gazeload.io.runners import open_runner
 from gazeload.io.table_reading import PathArg
 from gazeload.io.writing import write_table
 from gazeload.reporting.cells import GROUP_FIGURES
-from gazeload.reporting.comparison_page import PAGE_FILE, ComparedRun, comparison_answers, comparison_page
-from gazeload.reporting.group_plot import plot_groups
+from gazeload.reports.importance_page import (
+    COMPARISON_PAGE,
+    ComparedRun,
+    comparison_answers,
+    comparison_page,
+    plot_groups,
+)
 from gazeload.tracking.journals import open_journal
 from gazeload.tracking.run_files import Record, read_record
 from gazeload.tracking.runs import StoredRun, located, publish
@@ -32,7 +37,7 @@ from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.evaluation import bootstrap_of, group_draws, group_estimates
 
 _TOP_FEATURES = 5
-_FILES = (PAGE_FILE, "groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg")
+_FILES = (COMPARISON_PAGE, "groups.csv", "top_features.csv", "differences.csv", "groups.png", "groups.svg")
 _FIGURES = tuple(GROUP_FIGURES)
 _FEATURE_COLUMNS = [
     "run",
@@ -141,7 +146,7 @@ def importance(
     answer = "\n".join(comparison_answers(compared, tables["groups"], tables["differences"]))
 
     def write(folder: Path) -> None:
-        (folder / PAGE_FILE).write_text(page, encoding="utf-8")
+        (folder / COMPARISON_PAGE).write_text(page, encoding="utf-8")
         for name, table in tables.items():
             write_table(table, folder / f"{name}.csv")
         for suffix in ("png", "svg"):

@@ -15,8 +15,8 @@ from gazeload.io.destination import Destination
 from gazeload.io.writing import write_json, write_table
 from gazeload.model.trained import needed_inputs
 from gazeload.reporting.claims import new_unit
-from gazeload.reporting.material import read_material, write_explanations, write_material
-from gazeload.reporting.report import write_report
+from gazeload.reports.report_data import read_material, write_explanations, write_material
+from gazeload.reports.run_report import write_report
 from gazeload.study.code import unseen_lines
 from gazeload.tables.inputs import Inputs
 from gazeload.tables.plain_tables import with_row_numbers

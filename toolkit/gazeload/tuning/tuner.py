@@ -11,7 +11,7 @@ from gazeload.inference.weighing import weigh
 from gazeload.io.destination import Destination
 from gazeload.io.runners import open_runner
 from gazeload.io.table_reading import PathArg
-from gazeload.reporting.file_names import REPORT_FILES
+from gazeload.reports.report_data import REPORT_FILES
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, study_files
 from gazeload.tables.given_tables import Columns

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gazeload.pages.exhibits import Picture
+from gazeload.reports.page import Picture
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers or dashes always differ too.
 COLOURS = BLUE, RED, *_ = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -1,21 +1,26 @@
-"""Writing a model's scores in the form that a file's suffix asks for."""
+"""Write what `predict` and `explain` give, in the form that a file's suffix asks for."""
 
 import textwrap
 from pathlib import Path
+from typing import Any
 
-from gazeload.checking.treatment import study_facts, treatment_of
+import pandas as pd
+
+from gazeload.checking.treatment import study_facts
 from gazeload.io.destination import Destination
 from gazeload.io.display import Table
 from gazeload.io.table_reading import PathArg
 from gazeload.io.writing import write_json, write_table
 from gazeload.model.scoring import Scored
-from gazeload.pages.rendering import render
-from gazeload.reporting.listings import has_listing, listings, score_table
-from gazeload.reporting.reasons import Reasons
-from gazeload.serving.sarif import sarif_log
+from gazeload.reports.listings import Reasons, has_listing, listings, score_table
+from gazeload.reports.page import render
+from gazeload.reports.sarif import sarif_log
+from gazeload.reports.treatment_text import treatment_of
 from gazeload.study.code import lines_of
 from gazeload.study.config import EXCLUSION_NOTE
+from gazeload.study.folder import as_study, is_table
 from gazeload.tables.feature_titles import with_plain_names
+from gazeload_base.findings import listening
 from gazeload_base.wording import counted, listed, some
 from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level
 from gazeload_pipelines.explain.feature_shap import SHAP_PREFIX
@@ -23,6 +28,7 @@ from gazeload_pipelines.targets.nominal import Nominal
 
 SCORE_SUFFIXES = (".csv", ".parquet", ".json", ".html", ".sarif")
 _HIGHEST, _SHOWN_CHARACTERS = 5, 70
+_STRONGEST = 15
 
 
 def save_scores(scored: Scored, reference: str, destination: Destination, repository: PathArg | None) -> None:
@@ -54,7 +60,7 @@ def _page(scored: Scored, reference: str) -> str:
     elif len(table):
         tables["every_score"] = score_table(table.assign(**threshold), scored.kind, reasons)
     return render(
-        "serving/scores.html",
+        "scores.html",
         reference=reference,
         target=scored.model.target,
         answer=_answer(scored),
@@ -104,3 +110,28 @@ def _highest(scored: Scored) -> Table:
             textwrap.shorten(" ".join(texts), _SHOWN_CHARACTERS, placeholder=" ...") for texts in own
         ]
     return Table(top, cells)
+
+
+def words_page(words: pd.DataFrame, reference: str, trial: str, data: Path) -> str:
+    sizes, rows = words["attribution"].abs(), list[dict[str, Any]]()
+    placed = words.assign(file=words.get("file", ""), strength=sizes / (sizes.max() or 1))
+    for file, of_file in placed.groupby("file", sort=False):
+        rows += [{"heading": file}] * bool(file)
+        for line, own in of_file.groupby("line"):
+            spaces = own["column"] - (own["column"] + own["word"].str.len()).shift(fill_value=1)
+            rows.append({"number": line, "words": own.assign(spaces=spaces).to_dict("records")})
+    cells = words.loc[sizes.nlargest(_STRONGEST).index].filter(
+        ["word", "file", "line", "fixations", "attribution"]
+    )
+    cells = cells.astype(str).assign(attribution=cells["attribution"].map("{:+z.4f}".format))
+    # Its findings have been told already.
+    with listening(quiet=True):
+        study = None if is_table(data) else as_study(data)
+    return render(
+        "words.html",
+        reference=reference,
+        trial=trial,
+        rows=rows,
+        treatment=treatment_of(study_facts(study)) if study else None,
+        tables={"words": Table(words, cells)},
+    )

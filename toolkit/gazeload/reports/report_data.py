@@ -10,13 +10,15 @@ import pandas as pd
 from gazeload.checking.checker import check
 from gazeload.checking.treatment import study_facts
 from gazeload.io.writing import write_json
+from gazeload.reports.methods_text import METHODS_FILES
+from gazeload.reports.page import exhibit_files
 from gazeload.study.code import code_lines, with_derived_code
 from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources
 from gazeload.tracking.names import ALL_TABLES, RECORD_FOLDER, SHAP_FILE
 from gazeload.tracking.old_runs import RunFiles, upgrade
-from gazeload.tracking.run_files import _ABOUT, _json, read_facts, read_result_table
+from gazeload.tracking.run_files import ABOUT_FILE, read_facts, read_json, read_result_table
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.explain.attribution import tree_nodes
 from gazeload_pipelines.explain.feature_shap import ShapValues
@@ -28,6 +30,12 @@ from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, te
 
 _EXPLAINED = "explained_features.parquet"
 _OF_THE_STUDY = ("lines", "highlights", "findings", "participants")
+REPORT_PAGE = "report.html"
+_FIGURES = """scores ladder confusion roc precision_recall calibration fit groups beeswarm dependence tree
+    search setting_importance pupil_window"""
+_TABLES = """scores ladder classes leads participants tasks groups measures features settings protocol quality
+    every_score feature_settings telling_groups telling_measures paper_groups"""
+REPORT_FILES = (REPORT_PAGE, *METHODS_FILES, *exhibit_files(_FIGURES.split(), _TABLES.split()))
 
 
 @dataclass(frozen=True)
@@ -93,7 +101,7 @@ def write_material(
         if study.highlights is not None and level != "trial":
             marked = study.highlights[study.highlights["label"].str.casefold() == target.casefold()]
             tables["highlights"] = in_same_files(marked, study.fixations)
-    write_json(about, run_folder / RECORD_FOLDER / _ABOUT)
+    write_json(about, run_folder / RECORD_FOLDER / ABOUT_FILE)
     for name, table in tables.items():
         table.to_parquet(run_folder / RECORD_FOLDER / f"{name}.parquet", index=False)
 
@@ -114,8 +122,8 @@ def write_explanations(
 
 def read_material(run_folder: Path) -> Material:
     record = run_folder / RECORD_FOLDER
-    study = _json(record / "study.json")
-    run = RunFiles(study, _json(run_folder / "metrics.json"), {})
+    study = read_json(record / "study.json")
+    run = RunFiles(study, read_json(run_folder / "metrics.json"), {})
     inputs, tables = study["inputs"], run.tables
     for name in ("feature_importance", "measure_importance"):
         if (path := run_folder / f"{name}.csv").exists():

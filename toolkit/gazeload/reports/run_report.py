@@ -6,11 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.checking.treatment import treatment_of
 from gazeload.inference.evidence_cells import TEST_NOTE
 from gazeload.io.destination import Destination
 from gazeload.io.table_reading import PathArg
-from gazeload.pages.exhibits import write_page
 from gazeload.reporting.cells import (
     BALANCED_NOTE,
     PAPER_GROUPS_NOTE,
@@ -19,14 +17,14 @@ from gazeload.reporting.cells import (
     context_note,
 )
 from gazeload.reporting.claims import claims, for_whom, telling_text, what_was_predicted
-from gazeload.reporting.figures import report_figures
-from gazeload.reporting.file_names import PAGE_FILE, REPORT_FILES
-from gazeload.reporting.listings import has_listing, listings, score_table
-from gazeload.reporting.material import Material, read_material
-from gazeload.reporting.methods import methods_of
-from gazeload.reporting.reasons import Reasons
-from gazeload.reporting.tables import report_tables
-from gazeload.reporting.tree_view import tree_outline
+from gazeload.reports.listings import Reasons, has_listing, listings, score_table
+from gazeload.reports.model_figures import tree_outline
+from gazeload.reports.page import write_page
+from gazeload.reports.report_data import REPORT_FILES, REPORT_PAGE, Material, read_material
+from gazeload.reports.run_figures import report_figures
+from gazeload.reports.run_methods import methods_of
+from gazeload.reports.run_tables import report_tables
+from gazeload.reports.treatment_text import treatment_of
 from gazeload.tracking.names import MODEL_FOLDER
 from gazeload.tracking.runs import StoredRun, finished_run, located
 
@@ -51,7 +49,7 @@ def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg |
     """
     run, location = located(run, store)
     place = Path(out or f"report-{run[:8]}")
-    page = place if place.suffix.lower() == ".html" else place / PAGE_FILE
+    page = place if place.suffix.lower() == ".html" else place / REPORT_PAGE
     destination = Destination(page.parent, [page.name] if page == place else REPORT_FILES)
     with (
         location.client() as client,
@@ -63,11 +61,11 @@ def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg |
         for name in files - {MODEL_FOLDER, *(name.partition("/")[0] for name in REPORT_FILES)}:
             client.download_artifacts(run, name, fetched)
         write_report(read_material(Path(fetched)), Path(made))
-        if PAGE_FILE not in files:
+        if REPORT_PAGE not in files:
             client.log_artifacts(run, made)
         with destination.replaced() as scratch:
             if page == place:
-                shutil.copy(Path(made, PAGE_FILE), scratch / page.name)
+                shutil.copy(Path(made, REPORT_PAGE), scratch / page.name)
             else:
                 shutil.copytree(made, scratch, dirs_exist_ok=True)
     return page
@@ -89,7 +87,7 @@ def write_report(material: Material, folder: Path) -> None:
         kinds = known["findings"].groupby(["severity", "code"], sort=False)
         findings = [rows.fillna("").to_dict("records") for _, rows in kinds]
     write_page(
-        f"reporting/{PAGE_FILE}",
+        f"reporting/{REPORT_PAGE}",
         folder,
         report_figures(material),
         tables,

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload.checking.check_page import quality_cells
 from gazeload.inference.evidence_cells import group_answers, telling_groups, telling_measures
 from gazeload.io.display import Table
 from gazeload.reporting.cells import (
@@ -19,8 +18,9 @@ from gazeload.reporting.cells import (
     paper_group_table,
     protocol_metrics,
 )
-from gazeload.reporting.material import Material
-from gazeload.reporting.search_exhibits import feature_settings_table
+from gazeload.reports.check_page import quality_cells
+from gazeload.reports.report_data import Material
+from gazeload.reports.search_figures import feature_settings_table
 from gazeload_base.wording import in_natural_order, metric_title, number, with_interval
 from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.nominal import Nominal

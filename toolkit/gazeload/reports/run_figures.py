@@ -11,13 +11,12 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix, precision_recall_curve, roc_curve
 
-from gazeload.pages.exhibits import Picture
-from gazeload.pages.plotting import BLUE, COLOURS, draw_intervals, mark_zero, picture
 from gazeload.reporting.cells import GROUP_FIGURES
-from gazeload.reporting.material import Material
-from gazeload.reporting.search_exhibits import search_figures
-from gazeload.reporting.shap_figures import shap_figures
-from gazeload.reporting.tree_view import tree_figures
+from gazeload.reports.model_figures import shap_figures, tree_figures
+from gazeload.reports.page import Picture
+from gazeload.reports.plotting import BLUE, COLOURS, draw_intervals, mark_zero, picture
+from gazeload.reports.report_data import Material
+from gazeload.reports.search_figures import search_figures
 from gazeload_base.wording import metric_title, number
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE

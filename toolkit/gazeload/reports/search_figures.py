@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from gazeload.io.display import Table
-from gazeload.pages.exhibits import Picture
-from gazeload.pages.plotting import BLUE, RED, name_rows, picture
-from gazeload.reporting.material import Material
+from gazeload.reports.page import Picture
+from gazeload.reports.plotting import BLUE, RED, name_rows, picture
+from gazeload.reports.report_data import Material
 from gazeload.tables.tunable_features import WINDOW_END, WINDOW_START
 
 _SHOWN_SETTINGS = 10

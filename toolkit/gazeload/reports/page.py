@@ -1,12 +1,25 @@
-"""The figures and tables of a page. Each can be saved from the page, and is also written beside it."""
+"""Fill a page's template, and write its figures and tables beside it.
 
+Every value is escaped, so users' text stays text.
+"""
+
+import math
+from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
 from gazeload.io.display import Table
-from gazeload.pages.methods_text import Methods
-from gazeload.pages.rendering import render
+from gazeload.reports.glossary import with_terms_explained
+from gazeload.reports.methods_text import Methods
+from gazeload_base.wording import counted, listed
+
+GAP = "\N{HORIZONTAL ELLIPSIS}"
+_LONGEST_WHOLE_LINES, _CONTEXT_LINES = 150, 2
 
 
 @dataclass(frozen=True)
@@ -49,4 +62,29 @@ def write_page(
     for name, content in methods.files.items() if methods else ():
         (folder / name).write_bytes(content)
     page = render(template, figures=figures, tables=tables, methods=methods, **values)
-    (folder / Path(template).name).write_text(page, encoding="utf-8")
+    (folder / template).write_text(page, encoding="utf-8")
+
+
+def render(template: str, **values: object) -> str:
+    return with_terms_explained(_environment().get_template(template).render(**values))
+
+
+@cache
+def _environment() -> Environment:
+    # The line end after a tag is kept, as it may be all that parts two sentences.
+    environment = Environment(
+        loader=PackageLoader("gazeload.reports"), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters |= {"shown": _shown, "counted": counted, "listed": listed}
+    environment.filters["base64"] = lambda content: b64encode(content).decode()
+    return environment
+
+
+def _shown(value: float | None, style: str = "g") -> str:
+    return "\N{EN DASH}" if value is None or math.isnan(value) else format(value, style)
+
+
+def shown_lines(is_wanted: pd.Series) -> pd.Series:
+    """Of a long file, only the wanted lines and some around them are shown."""
+    is_near = is_wanted.rolling(2 * _CONTEXT_LINES + 1, 1, center=True).max() > 0
+    return is_near | (len(is_wanted) <= _LONGEST_WHOLE_LINES)

@@ -1,7 +1,9 @@
-"""The figures of the SHAP values: a beeswarm of the leading features, and how the score depends on them."""
+"""The figures that explain a model: its SHAP values, and one of its trees."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,10 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
-from gazeload.pages.exhibits import Picture
-from gazeload.pages.plotting import BLUE, mark_zero, name_rows, picture, wrapped
 from gazeload.reporting.cells import direction_text
-from gazeload.reporting.material import Material
+from gazeload.reports.page import Picture
+from gazeload.reports.plotting import BLUE, mark_zero, name_rows, picture, wrapped
+from gazeload.reports.report_data import Material
 from gazeload.tables.feature_titles import feature_title
 from gazeload_base.arrays import Floats
 from gazeload_base.wording import NO_VALUE
@@ -21,6 +23,7 @@ from gazeload_pipelines.data.dataset import TIME_GROUP
 _IN_THE_SWARM, _WITH_DEPENDENCE, _MOST_POINTS, _BINS = 12, 4, 1500, 80
 # It runs from dark to light, so that it also reads in grey.
 _COLOUR_MAP = colormaps["viridis"].with_extremes(bad="0.7")
+_DRAWN_LEVELS, _MOST_LISTED = 3, 400
 
 
 @dataclass(frozen=True)
@@ -119,3 +122,55 @@ def _dependence(leaders: list[_Leader], across: int, figure: Figure) -> None:
             )
             axes.set_xticks(range(1, len(shown) + 1), shown)
         axes.set(xlabel=wrapped(one.name, 3), ylabel="" if at % across else "SHAP value")
+
+
+def tree_figures(material: Material) -> dict[str, Picture]:
+    if (nodes := material.tables.get("tree")) is None:
+        return {}
+    root = nodes.iloc[0]
+    text = f"The first splits of one decision tree. Its root is: {_test(root) or 'a leaf'}."
+    return {"tree": picture(partial(_draw_tree, nodes), 9, 4.8, text)}
+
+
+def tree_outline(nodes: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Each node with its depth and the condition that leads to it, parents first."""
+    pending = [(0, 0, "all rows")]
+    for _ in range(min(len(nodes), _MOST_LISTED)):
+        at, depth, condition = pending.pop()
+        node = nodes.iloc[at]
+        yield {"depth": depth, "condition": condition, "counts": _counts(node), "is_leaf": node["left"] < 0}
+        if node["left"] >= 0:
+            pending += [(node["right"], depth + 1, _test(node, ">")), (node["left"], depth + 1, _test(node))]
+
+
+def _test(node: pd.Series, sign: str = "\N{LESS-THAN OR EQUAL TO}") -> str:
+    return f"{feature_title(node['feature'])} {sign} {node['threshold']:.4g}" if node["left"] >= 0 else ""
+
+
+def _counts(node: pd.Series) -> str:
+    return f"{node['rows']:,} row{'s' * int(node['rows'] > 1)}, {node['positive']:.0%} positive"
+
+
+def _draw_tree(nodes: pd.DataFrame, figure: Figure) -> None:
+    axes = figure.subplots()
+    axes.set(xlim=(0, 1), ylim=(_DRAWN_LEVELS - 0.6, -0.4))
+    axes.set_axis_off()
+    pending = [(0, 0.5, 0)]
+    while pending:
+        at, across, depth = pending.pop()
+        node = nodes.iloc[at]
+        text = f"{wrapped(_test(node), 4)}\n{_counts(node)}".strip()
+        box = {
+            "boxstyle": "round",
+            "edgecolor": "0.4",
+            "facecolor": (1, 1 - 0.3 * node["positive"], 1 - 0.7 * node["positive"]),
+        }
+        axes.text(across, depth, text, ha="center", va="center", fontsize=9, bbox=box)
+        if node["left"] >= 0 and depth + 1 < _DRAWN_LEVELS:
+            for child, side, answer in ((node["left"], -1, "yes"), (node["right"], 1, "no")):
+                place = across + side / 2 ** (depth + 2)
+                axes.plot([across, place], [depth, depth + 1], color="0.4", linewidth=0.8)
+                axes.text(
+                    (across + place) / 2, depth + 0.5, answer, ha="center", va="center", backgroundcolor="w"
+                )
+                pending.append((child, place, depth + 1))

@@ -1,7 +1,8 @@
-"""A description's page, with its figures and the files beside it."""
+"""The page of `describe`, with its figures and its methods text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
+from importlib.metadata import version
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -10,21 +11,22 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gazeload.checking.treatment import study_facts, treatment_of
+from gazeload.checking.treatment import study_facts
 from gazeload.describing.answers import leading, overall_answer, shown_answers
-from gazeload.describing.comparison_methods import comparison_methods, counts_used
 from gazeload.describing.description_tables import TABLES, comparison_names, description_tables
 from gazeload.describing.dwell import placed_fixations, study_tokens
 from gazeload.describing.factors import Conditions
-from gazeload.describing.group_dwell import FIGURE_NAMES, dwell_figures
-from gazeload.describing.reading_view import ShownCode, reading_view
+from gazeload.describing.trial_figures import READING_ORDER
 from gazeload.io.writing import write_table
-from gazeload.pages.exhibits import Picture, exhibit_files, write_page
-from gazeload.pages.methods_text import METHODS_FILES, Methods
-from gazeload.pages.plotting import BLUE, COLOURS, MARKERS, mark_zero, name_rows, picture
+from gazeload.reports.dwell_views import FIGURE_NAMES, ShownCode, dwell_figures, reading_view
+from gazeload.reports.methods_text import METHODS_FILES, Methods, Sentence, cited
+from gazeload.reports.page import Picture, exhibit_files, write_page
+from gazeload.reports.plotting import BLUE, COLOURS, MARKERS, mark_zero, name_rows, picture
+from gazeload.reports.treatment_text import data_sentences, treatment_of
 from gazeload.study.code import code_lines
 from gazeload.study.folder import Study
 from gazeload.study.sources import Place, Source
+from gazeload_base.wording import counted, listed
 from gazeload_features.core.levels import TRIAL_KEYS
 
 PAGE_FILE = "describe.html"
@@ -37,6 +39,7 @@ FILES = (
     *(f"tables/{name}.csv" for name in _LONG_TABLES),
 )
 _MOST_SERIES, _MOST_ROWS = 6, 40
+_MOST_NAMED = 6
 
 
 def write_description(
@@ -126,3 +129,58 @@ def _draw_differences(tests: pd.DataFrame, figure: Figure) -> None:
     name_rows(axes, list(titles))
     axes.set_xlabel("effect size and 95% interval (filled: differs)")
     figure.legend(loc="outside upper center")
+
+
+def comparison_methods(
+    design: Conditions, tests: pd.DataFrame, facts: Mapping[str, Any], left_out: list[dict[str, str]]
+) -> Iterator[Sentence]:
+    titles, names = tests["title"].unique(), set(tests["measure"])
+    measures = f"the {listed(titles)}" if len(titles) <= _MOST_NAMED else f"{len(titles)} measures of reading"
+    factors = [
+        f"{one.name} ({listed(one.levels) if one.scores is None else 'as a linear trend'})"
+        for one in design.factors
+    ]
+    yield (
+        f"We compared {measures} by {listed(factors)}"
+        f"{' and by the interaction of the first two' * design.interaction}"
+        f"{f', separately for each {design.within.name}' if design.within else ''}, in "
+        f"{counts_used(tests, facts['simulated'])}."
+    )
+    yield from data_sentences(facts, left_out)
+    if names & set(READING_ORDER):
+        sources = cited("busjahn2015", *["peitek2020"] * any(one.startswith("down_to") for one in names))
+        yield "Reading order was measured by the direction of moves and by alignment.", sources
+    yield (
+        "Each measure was fitted by a linear mixed model with restricted maximum likelihood"
+        f"{f', adjusted for {listed(design.held_constant)}' if design.held_constant else ''}."
+    )
+    for (factor, model), _ in tests.groupby(["factor", "model"], sort=False):
+        yield f"The model of {factor} had {model}."
+    if tests["follows_order"].any():
+        factors_in_order = listed(tests.loc[tests["follows_order"], "factor"].unique())
+        yield (
+            f"The values of {factors_in_order} came in the same order for most participants, so their test "
+            "for the study's own tasks was not adjusted for the order."
+        )
+    if tests["added"].notna().any():
+        zeros = ", after adding half the smallest positive value where some were 0" * bool(
+            (tests["added"] > 0).any()
+        )
+        yield f"Times and counts were compared as logarithms{zeros}."
+    yield "Contrasts were tested with Satterthwaite's degrees of freedom.", cited("kuznetsova2017")
+    if (tests["test"] == "omnibus").any():
+        yield "A factor of several groups had one F test, which the tests of its pairs had to follow."
+    if (count := leading(tests)["p"].count()) > 1:
+        yield f"The p-values were adjusted for the {count} tests by Holm's method.", cited("holm1979")
+    yield f"The software was gazeload {version('gazeload')}."
+
+
+def counts_used(tests: pd.DataFrame, is_simulated: bool = False) -> str:
+    """Count the trials, participants and tasks that the tests used. Where tests differ, give the range."""
+    names = {"trials": "simulated trial" if is_simulated else "trial", "participants": "participant"}
+    phrases = []
+    for column, name in (names | {"tasks": "task"}).items():
+        fewest, most = tests[column].min(), tests[column].max()
+        phrases.append(counted(most, name) if fewest == most else f"{fewest:,} to {counted(most, name)}")
+    each = " each" if tests["within"].notna().any() else ""
+    return "{} of {} on {}".format(*phrases) + each

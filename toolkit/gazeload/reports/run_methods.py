@@ -7,12 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.checking.treatment import data_sentences
-from gazeload.pages.methods_text import Methods, Sentence
-from gazeload.pages.references import Reference, cited
 from gazeload.reporting.cells import protocol_metrics
 from gazeload.reporting.claims import beats_the_model
-from gazeload.reporting.material import Material
+from gazeload.reports.methods_text import Methods, Reference, Sentence, cited
+from gazeload.reports.report_data import Material
+from gazeload.reports.treatment_text import data_sentences
 from gazeload.tables.inputs import Inputs
 from gazeload_base.wording import counted, listed, metric_title, some
 from gazeload_features.core.levels import ROW

@@ -1,0 +1,1 @@
+"""Every page, figure and methods text, made from the results of `analysis`."""
