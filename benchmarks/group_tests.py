@@ -18,10 +18,10 @@ import numpy as np
 import pandas as pd
 
 import gazeload
-from gazeload.describing.answers import leading
-from gazeload.describing.factors import design_of
-from gazeload.describing.group_comparison import group_differences
-from gazeload.describing.measures import Compared
+from gazeload.analysis.describe.answers import leading
+from gazeload.analysis.describe.factors import design_of
+from gazeload.analysis.describe.group_tests import group_differences
+from gazeload.analysis.describe.measures import Compared
 
 _MEASURES, _SLOPES = 16, 0.3
 _DEFAULTS = {"by": ["a"], "covariates": [], "interaction": False, "within": None, "order": (), "nominal": ()}

@@ -19,11 +19,12 @@ from scipy.stats import binomtest
 
 import gazeload
 from gazeload import Columns, Search, Target
-from gazeload.inference.question import question_of
+from gazeload.analysis.evidence import question_of
 from gazeload.tables.labelled_rows import load_rows
+from gazeload_base.wording import SIGNIFICANCE_LEVEL
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.independence.design import Design, design_of
-from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest, detectable_effect
+from gazeload_pipelines.independence.sign_flips import FlipTest, detectable_effect
 from planted_labels import EFFECTS, LABEL_KINDS, NULLS, Host, Planted, usual
 
 DETECTABLE = "the detectable effect"
@@ -75,7 +76,7 @@ class Tester:
         if not np.ptp(labels) or not (test := self.test(study, labels)).can_test:
             return {"yes": False, "group": False}
         p_values = test.p_values(test.design.labels, test.signs(rng), _groups(test.design)[:, test.kept])
-        return {"yes": p_values[0] <= LEVEL, "group": p_values[1:].min() <= LEVEL}
+        return {"yes": p_values[0] <= SIGNIFICANCE_LEVEL, "group": p_values[1:].min() <= SIGNIFICANCE_LEVEL}
 
 
 def _groups(design: Design) -> np.ndarray:

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gazeload
+from gazeload.api import tune_storing as storing
 from gazeload.cli import main
 from gazeload.io.plugins import loaded_plugins
 from gazeload.reports.run_report import write_report
-from gazeload.tuning import storing
 from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES, CONTEXT
 from simulated_words import tiny_encoder
 from support import QUICK, real_data, restored_registries

@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from gazeload import InputError, Search, Validation
-from gazeload.tuning.three_answers import with_answers
+from gazeload.analysis.three_answers import with_answers
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.search.options import families_for
 from gazeload_pipelines.validation.evaluation import evaluate

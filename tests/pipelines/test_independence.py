@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gazeload_base.wording import SIGNIFICANCE_LEVEL
 from gazeload_pipelines.independence.adjustment import Adjustment
 from gazeload_pipelines.independence.design import Question, design_of
-from gazeload_pipelines.independence.sign_flips import LEVEL, FlipTest, detectable_effect
+from gazeload_pipelines.independence.sign_flips import FlipTest, detectable_effect
 from gazeload_pipelines.targets.target_kind import kind_named
 
 READERS, TASKS, FEATURES = 20, 10, 12
@@ -42,7 +43,7 @@ def labels_of(kind, rng, more=0.0):
 
 def says_yes(own, labels, rng):
     test = FlipTest(replace(own, labels=labels))
-    return test.p_values(labels, test.signs(rng, 200))[0] <= LEVEL
+    return test.p_values(labels, test.signs(rng, 200))[0] <= SIGNIFICANCE_LEVEL
 
 
 def test_residuals_are_those_of_least_squares_however_columns_repeat():

@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 from gazeload import InputError, describe
-from gazeload.describing.factors import design_of
-from gazeload.describing.group_comparison import group_differences
-from gazeload.describing.measures import Compared
+from gazeload.analysis.describe.factors import design_of
+from gazeload.analysis.describe.group_tests import group_differences
+from gazeload.analysis.describe.measures import Compared
 from support import fixations
 
 

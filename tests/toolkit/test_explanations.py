@@ -123,5 +123,5 @@ def test_each_class_has_its_own_values_and_direction(table, store):
 
 
 def test_shap_is_not_loaded_to_tune_or_serve():
-    script = "import sys, gazeload.tuning.storing, gazeload.serving.server; sys.exit('shap' in sys.modules)"
+    script = "import sys, gazeload.api.tune_storing, gazeload.serving.server; sys.exit('shap' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

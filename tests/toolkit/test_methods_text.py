@@ -9,8 +9,8 @@ import pytest
 
 import gazeload
 from gazeload import Columns, Search, Target
+from gazeload.api import tune_storing as storing
 from gazeload.reports.run_report import write_report
-from gazeload.tuning import storing
 from support import QUICK, feature_table
 
 

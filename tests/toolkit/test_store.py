@@ -75,7 +75,7 @@ def test_stock_mlflow_loads_a_registered_model(tuned, simulated, store, monkeypa
 
 
 def test_telemetry_is_off():
-    script = "import gazeload.tuning.tuner, mlflow.telemetry.utils as t; print(t.is_telemetry_disabled())"
+    script = "import gazeload.api.tune, mlflow.telemetry.utils as t; print(t.is_telemetry_disabled())"
     # MLflow also turns it off by itself under pytest and in CI, so those signs are removed.
     bare = {
         name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "HOME", "USERPROFILE") if name in os.environ

@@ -52,7 +52,7 @@ def metric_title(name: str) -> str:
 
 NO_VALUE, YES, NOT_SHOWN = "-", "yes", "not shown"
 
-LEVEL = 0.05
+SIGNIFICANCE_LEVEL = 0.05
 
 _ROUNDING = 1e-8
 
@@ -66,7 +66,7 @@ def p_number(p: float) -> str:
     """With enough digits that one above the level never reads as the level itself."""
     if p < 0.001:
         return "< 0.001"
-    return f"{p:.4f}" if LEVEL < p < 0.0505 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+    return f"{p:.4f}" if SIGNIFICANCE_LEVEL < p < 0.0505 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
 def p_text(p: float) -> str:

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from gazeload_base.arrays import Flags, Floats, ratio
+from gazeload_base.wording import SIGNIFICANCE_LEVEL
 from gazeload_pipelines.independence.adjustment import (
     Adjustment,
     normal_scores,
@@ -16,7 +17,6 @@ from gazeload_pipelines.independence.adjustment import (
 )
 from gazeload_pipelines.independence.design import Design
 
-LEVEL = 0.05
 _FLIPS = 10_000
 _CELLS_AT_ONCE = 2_000_000
 # Statistics that differ by less than this share are equal but for rounding.
@@ -155,7 +155,7 @@ def detectable_effect(test: FlipTest, rng: np.random.Generator) -> float | None:
     feature, and the next one's is smaller after a find, and four times as much larger after a miss.
     """
     design = test.design
-    if len(test.signs(rng, _POWER_FLIPS)) < 1 / LEVEL:
+    if len(test.signs(rng, _POWER_FLIPS)) < 1 / SIGNIFICANCE_LEVEL:
         return None
     largest = _LARGEST[design.kind.estimator_type]
     draw = _numbers(test, rng) if design.kind.estimator_type == "regressor" else _classes(test, rng)
@@ -166,7 +166,7 @@ def detectable_effect(test: FlipTest, rng: np.random.Generator) -> float | None:
     sizes, finds = [largest / 3], []
     for number, feature in enumerate(features):
         planted = sizes[-1] * np.sqrt(len(design.labels)) * rng.choice([-1, 1]) * test.columns[:, feature]
-        finds.append(test.p_values(draw(planted), test.signs(rng, _POWER_FLIPS))[0] <= LEVEL)
+        finds.append(test.p_values(draw(planted), test.signs(rng, _POWER_FLIPS))[0] <= SIGNIFICANCE_LEVEL)
         step = max(0.1, 1 - number / _SETTLING)
         sizes.append(min(2 * largest, sizes[-1] * np.exp(step * (POWER - finds[-1]))))
     size = float(np.exp(np.log(sizes[_SETTLING:]).mean()))

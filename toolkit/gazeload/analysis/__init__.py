@@ -1,1 +1,1 @@
-"""What `check`, `describe`, `evidence`, `tune` and `importance` compute, and their results."""
+"""The results of `check`, `describe`, `evidence`, `tune` and `importance`, without their pages."""

@@ -35,7 +35,7 @@ def check(
     ] = False,
 ) -> None:
     """Check a study's quality, and draw its fixations over the code."""
-    from gazeload.checking.checker import CHECK_PAGE
+    from gazeload.api.check import CHECK_PAGE
     from gazeload.reports.check_page import quality_cells
 
     out = out or Path(f"{study.resolve().name}-check")

@@ -62,8 +62,8 @@ def describe(
     despite_errors: DespiteErrorsOption = False,
 ) -> None:
     """Describe a study's tasks, labels, reading and areas, and compare conditions."""
-    from gazeload.describing.answers import leading, overall_answer, shown_answers
-    from gazeload.describing.description_tables import description_tables
+    from gazeload.analysis.describe.answers import leading, overall_answer, shown_answers
+    from gazeload.analysis.describe.shown_tables import description_tables
     from gazeload.reports.describe_page import PAGE_FILE
 
     out = out or Path(f"{study.resolve().name}-describe")

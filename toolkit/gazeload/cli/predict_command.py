@@ -50,8 +50,8 @@ def predict(
     store: StoreOption = None,
 ) -> None:
     """Score new data with a registered model."""
+    from gazeload.api.predict import score
     from gazeload.model.scoring import Asked
-    from gazeload.serving.prediction import score
 
     asked = Asked(None, contributions, shap, despite_errors, whole_trials)
     scored = score(reference, data, store, asked, out, importing, repository)

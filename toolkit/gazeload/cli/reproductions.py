@@ -18,7 +18,7 @@ _OUR_ROWS = {
 
 
 def print_icpc2022(reproduction: "Reproduction") -> None:
-    from gazeload.reporting.cells import BALANCED_NOTE
+    from gazeload.analysis.result_tables import BALANCED_NOTE
 
     def setting(row: dict[str, Any]) -> list[str]:
         return [row["labels"], row["scheme"]]

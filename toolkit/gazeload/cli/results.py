@@ -16,13 +16,13 @@ _SHOWN_WORDS, _SHOWN_MEASURES = 15, 5
 
 def print_result(result: "TuneResult") -> None:
     """One short table, and the sentences that the report opens with."""
-    from gazeload.reporting.cells import (
+    from gazeload.analysis.result_tables import (
         PAPER_GROUPS_NOTE,
         PAPER_GROUPS_TITLE,
         paper_group_table,
         scores_title,
     )
-    from gazeload.reporting.claims import claims, for_whom, what_was_predicted
+    from gazeload.analysis.three_answers import claims, for_whom, what_was_predicted
     from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
     metrics, study = result.metrics, result.metrics["study"]
@@ -55,7 +55,7 @@ def print_test(
     directions: Mapping[str, Mapping[str, str]],
     measures: "pd.DataFrame | None" = None,
 ) -> None:
-    from gazeload.inference.evidence_cells import TEST_NOTE, telling_groups, telling_measures
+    from gazeload.analysis.evidence_wording import TEST_NOTE, telling_groups, telling_measures
 
     if groups:
         print_cells("The groups that tell, by the test", telling_groups(groups, directions), TEST_NOTE)
@@ -64,7 +64,7 @@ def print_test(
 
 
 def print_comparison(comparison: "GroupComparison") -> None:
-    from gazeload.reporting.cells import USE_NOTE, comparison_note, group_cells
+    from gazeload.analysis.result_tables import USE_NOTE, comparison_note, group_cells
 
     for run, groups in comparison.groups.groupby("run", sort=False):
         about = groups.iloc[0]

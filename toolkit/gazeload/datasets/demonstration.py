@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from gazeload.analysis.tune_result import TuneResult
+from gazeload.api.tune import tune
 from gazeload.datasets.simulation.simulator import simulate
 from gazeload.io.table_reading import PathArg
 from gazeload.study.config import CONFIG_FILE, read_config
-from gazeload.tuning.result import TuneResult
-from gazeload.tuning.tuner import tune
 from gazeload_base.progress import Progress
 from gazeload_pipelines.search.options import Search, Validation
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload.checking.treatment import study_facts
+from gazeload.analysis.treatment import study_facts
 from gazeload.io.display import Table
 from gazeload.reports.page import render
 from gazeload.reports.treatment_text import treatment_of
@@ -214,20 +214,6 @@ def _changed_line(fixations: pd.DataFrame) -> pd.Series:
     return fixations["recorded_y"].notna() & (
         fixations["line"].fillna(0) != fixations["recorded_line"].fillna(0)
     )
-
-
-def by_participant(trials: pd.DataFrame, findings: pd.DataFrame) -> pd.DataFrame:
-    """Sum up the trials' figures and findings for each participant. Shares are means over the trials."""
-    figures = {"task": "size", "fixations": "sum", "rate_hz": "median"}
-    shares = dict.fromkeys(["gaze_loss", "pupil_loss", "off_code", "implausible"], "mean")
-    table = trials.groupby("participant").agg(figures | shares).rename(columns={"task": "trials"})
-    counts = {
-        f"{severity}s": findings.loc[findings["severity"] == severity, "participant"].value_counts()
-        for severity in ("error", "warning")
-    }
-    return table.assign(
-        **{name: one.reindex(table.index, fill_value=0) for name, one in counts.items()}
-    ).reset_index()
 
 
 def quality_cells(participants: pd.DataFrame) -> pd.DataFrame:

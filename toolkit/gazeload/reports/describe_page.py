@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gazeload.checking.treatment import study_facts
-from gazeload.describing.answers import leading, overall_answer, shown_answers
-from gazeload.describing.description_tables import TABLES, comparison_names, description_tables
-from gazeload.describing.dwell import placed_fixations, study_tokens
-from gazeload.describing.factors import Conditions
-from gazeload.describing.trial_figures import READING_ORDER
+from gazeload.analysis.describe.answers import leading, overall_answer, shown_answers
+from gazeload.analysis.describe.factors import Conditions
+from gazeload.analysis.describe.reading import READING_ORDER, placed_fixations, study_tokens
+from gazeload.analysis.describe.shown_tables import TABLES, comparison_names, description_tables
+from gazeload.analysis.treatment import study_facts
 from gazeload.io.writing import write_table
 from gazeload.reports.dwell_views import FIGURE_NAMES, ShownCode, dwell_figures, reading_view
 from gazeload.reports.methods_text import METHODS_FILES, Methods, Sentence, cited

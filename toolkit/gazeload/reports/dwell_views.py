@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from gazeload.describing.factors import Factor
+from gazeload.analysis.describe.factors import Factor
 from gazeload.reports.page import GAP, Picture, shown_lines
 from gazeload.reports.plotting import COLOURS, mark_zero, picture
 from gazeload.study.folder import Study

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gazeload.io.display import Table
-from gazeload.reporting.cells import (
+from gazeload.analysis.result_tables import (
     PAPER_GROUPS_NOTE,
     PAPER_GROUPS_TITLE,
     USE_NOTE,
@@ -21,11 +20,12 @@ from gazeload.reporting.cells import (
     group_cells,
     paper_group_table,
 )
-from gazeload.reporting.claims import telling_text, what_was_predicted
+from gazeload.analysis.three_answers import telling_text, what_was_predicted
+from gazeload.io.display import Table
 from gazeload.reports.page import Picture, render
 from gazeload.reports.plotting import COLOURS, MARKERS, mark_zero, name_rows, our_style, picture
 from gazeload.reports.treatment_text import treatment_of
-from gazeload_base.wording import LEVEL, end_text, listed, metric_title, with_interval
+from gazeload_base.wording import SIGNIFICANCE_LEVEL, end_text, listed, metric_title, with_interval
 
 COMPARISON_PAGE = "importance.html"
 _NAMED_GROUPS = 3
@@ -98,7 +98,7 @@ def _difference_answer(run: str, against: str, pair: pd.DataFrame, groups: pd.Da
         return f"{both} are not shown to differ in the share of any group that they gain from."
     return (
         f"By its Shapley shares, run {run[:8]} leans {' and '.join(found)} than run {against[:8]}. That goes "
-        f"by {1 - LEVEL:.0%} intervals, which do not allow for the number of groups."
+        f"by {1 - SIGNIFICANCE_LEVEL:.0%} intervals, which do not allow for the number of groups."
     )
 
 

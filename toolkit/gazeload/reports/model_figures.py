@@ -11,7 +11,7 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
-from gazeload.reporting.cells import direction_text
+from gazeload.analysis.result_tables import direction_text
 from gazeload.reports.page import Picture
 from gazeload.reports.plotting import BLUE, mark_zero, name_rows, picture, wrapped
 from gazeload.reports.report_data import Material

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.checking.checker import check
-from gazeload.checking.treatment import study_facts
+from gazeload.analysis.treatment import study_facts
+from gazeload.api.check import check
 from gazeload.io.writing import write_json
 from gazeload.reports.methods_text import METHODS_FILES
 from gazeload.reports.page import exhibit_files

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix, precision_recall_curve, roc_curve
 
-from gazeload.reporting.cells import GROUP_FIGURES
+from gazeload.analysis.result_tables import GROUP_FIGURES
 from gazeload.reports.model_figures import shap_figures, tree_figures
 from gazeload.reports.page import Picture
 from gazeload.reports.plotting import BLUE, COLOURS, draw_intervals, mark_zero, picture

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.reporting.cells import protocol_metrics
-from gazeload.reporting.claims import beats_the_model
+from gazeload.analysis.result_tables import protocol_metrics
+from gazeload.analysis.three_answers import beats_the_model
 from gazeload.reports.methods_text import Methods, Reference, Sentence, cited
 from gazeload.reports.report_data import Material
 from gazeload.reports.treatment_text import data_sentences

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload.inference.evidence_cells import group_answers, telling_groups, telling_measures
-from gazeload.io.display import Table
-from gazeload.reporting.cells import (
+from gazeload.analysis.evidence_wording import group_answers, telling_groups, telling_measures
+from gazeload.analysis.result_tables import (
     LEAD_COLUMNS,
     group_cells,
     ladder_rows,
@@ -18,6 +17,7 @@ from gazeload.reporting.cells import (
     paper_group_table,
     protocol_metrics,
 )
+from gazeload.io.display import Table
 from gazeload.reports.check_page import quality_cells
 from gazeload.reports.report_data import Material
 from gazeload.reports.search_figures import feature_settings_table

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.checking.treatment import study_facts
+from gazeload.analysis.treatment import study_facts
 from gazeload.io.destination import Destination
 from gazeload.io.display import Table
 from gazeload.io.table_reading import PathArg

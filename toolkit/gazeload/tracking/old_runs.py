@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gazeload.model.old_manifests import PUPIL_BEFORE_FORMAT_3
-from gazeload_base.wording import LEVEL
+from gazeload_base.wording import SIGNIFICANCE_LEVEL
 from gazeload_pipelines.data.identities import PLACE
 from gazeload_pipelines.targets.target_kind import kind_named
 
@@ -85,10 +85,10 @@ def _from_format_3(run: RunFiles) -> None:
     if evidence is None:
         return
     evidence.update(not_gaze=[], has_gaze=bool(evidence["groups"]))
-    shown = [group for group, p in evidence["groups"].items() if p <= LEVEL]
+    shown = [group for group, p in evidence["groups"].items() if p <= SIGNIFICANCE_LEVEL]
     evidence["directions"] = {group: evidence["directions"][group] for group in shown}
     for measure in evidence["measures"]:
-        if measure["p"] > LEVEL:
+        if measure["p"] > SIGNIFICANCE_LEVEL:
             measure["direction"] = None
     if set(run.study["inputs"]["as_time"]) - {run.study["inputs"]["dwell"]}:
         run.metrics["remarks"].append(

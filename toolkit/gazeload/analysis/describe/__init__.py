@@ -1,0 +1,1 @@
+"""How a study's code was read, and how its conditions differ."""

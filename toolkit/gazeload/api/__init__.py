@@ -1,0 +1,1 @@
+"""One module for each command that analyses data and then writes or stores the result."""

@@ -1,1 +1,0 @@
-"""What is wrong with a study, and what to do about it."""

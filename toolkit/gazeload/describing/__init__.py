@@ -1,1 +1,0 @@
-"""Describing how a study's code was read, before any model is fitted."""

@@ -1,1 +1,0 @@
-"""The main job: tuning a model under nested validation, and comparing such studies."""
