@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import gazeload
-from gazeload.datasets.simulation.programs import make_program
+from gazeload.datasets.simulated_reading import make_program
 from gazeload.importing.stimuli.ink import ink_of
 from gazeload.importing.stimuli.source_fit import LEAST_FIT, fit_source
 from gazeload.study.corrections import LEAST_CERTAINTY, drift_by_trial

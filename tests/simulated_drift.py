@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload import Editor
-from gazeload.datasets.simulation.programs import make_program
+from gazeload.datasets.simulated_reading import make_program
 from gazeload_features.screen.boxes import editor_boxes
 
 EDITOR = Editor(300, 80, 11, 30)

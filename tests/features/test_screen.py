@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gazeload import Editor
-from gazeload.datasets.simulation.programs import make_program
+from gazeload.datasets.simulated_reading import make_program
 from gazeload_features.screen.boxes import editor_boxes, locate
 from gazeload_features.screen.drift import offset_corrections
 

@@ -10,8 +10,8 @@ import pytest
 
 import gazeload
 from gazeload import InputError
+from gazeload.datasets import icpc2022_paper as icpc2022
 from gazeload.datasets.package import Package
-from gazeload.datasets.papers import icpc2022
 from gazeload.tracking.store import Store
 from support import QUICK
 

@@ -8,10 +8,9 @@ from scipy import stats
 
 import gazeload
 from gazeload.cli.reproductions import print_fse2024
-from gazeload.datasets.fse2024_files import SOURCE
-from gazeload.datasets.papers import fse2024
-from gazeload.datasets.papers.fse2024_published import PUBLISHED
-from gazeload.datasets.papers.fse2024_tests import significance
+from gazeload.datasets import fse2024_paper as fse2024
+from gazeload.datasets.fse2024_paper import PUBLISHED, significance
+from gazeload.datasets.fse2024_study import SOURCE
 from gazeload.tracking.store import Store
 from gazeload_features.syntax.words import Words
 from gazeload_pipelines.execution.parallel import Runner

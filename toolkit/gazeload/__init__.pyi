@@ -16,9 +16,9 @@ from gazeload.api.report import report as report
 from gazeload.api.tune import tune as tune
 from gazeload.datasets.catalogue import get_dataset as get_dataset
 from gazeload.datasets.demonstration import demo as demo
-from gazeload.datasets.papers.reproduction import Reproduction as Reproduction
-from gazeload.datasets.papers.reproduction import reproduce as reproduce
-from gazeload.datasets.simulation.simulator import simulate as simulate
+from gazeload.datasets.reproduction import Reproduction as Reproduction
+from gazeload.datasets.reproduction import reproduce as reproduce
+from gazeload.datasets.simulator import simulate as simulate
 from gazeload.importing.import_options import Stimuli as Stimuli
 from gazeload.importing.import_options import Trials as Trials
 from gazeload.importing.importer import ImportResult as ImportResult

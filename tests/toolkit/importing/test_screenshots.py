@@ -9,7 +9,7 @@ from PIL import Image
 
 import gazeload
 from gazeload import Editor, Reading, Stimuli
-from gazeload.datasets.simulation.programs import make_program
+from gazeload.datasets.simulated_reading import make_program
 from rendered_screens import FONTS, JAVA, THEMES, render
 from support import real_data
 

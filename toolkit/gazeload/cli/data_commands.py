@@ -40,7 +40,7 @@ def simulate(
     ] = False,
 ) -> None:
     """Write a simulated study, with a planted effect or none."""
-    from gazeload.datasets.simulation.simulated_reader import CHARACTER_PX, LINE_PX, MARGIN_PX
+    from gazeload.datasets.simulated_reading import CHARACTER_PX, LINE_PX, MARGIN_PX
 
     gazeload.simulate(folder, participants=participants, tasks=tasks, seed=seed, signal=signal, raw=raw)
     if raw:

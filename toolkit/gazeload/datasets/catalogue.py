@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gazeload.datasets import fse2024_files, fse2024_study, icpc2022_study
+from gazeload.datasets import fse2024_study, icpc2022_study
 from gazeload.io.staging import check_folder_destination, staged_folder
 from gazeload.io.table_reading import PathArg
 from gazeload_base.errors import InputError
@@ -10,7 +10,7 @@ from gazeload_base.progress import Progress
 
 _DATASETS = {
     "icpc2022": (icpc2022_study.PACKAGE, icpc2022_study.write_study),
-    "fse2024": (fse2024_files.PACKAGE, fse2024_study.write_study),
+    "fse2024": (fse2024_study.PACKAGE, fse2024_study.write_study),
 }
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gazeload.analysis.tune_result import TuneResult
 from gazeload.api.tune import tune
-from gazeload.datasets.simulation.simulator import simulate
+from gazeload.datasets.simulator import simulate
 from gazeload.io.table_reading import PathArg
 from gazeload.study.config import CONFIG_FILE, read_config
 from gazeload_base.progress import Progress

@@ -1,17 +1,21 @@
-"""A simulated study as a lab would have it before the import: EyeLink's ASC files."""
+"""A simulated study as a lab has it before the import: EyeLink's ASC files and screenshots."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image, ImageDraw
 
-from gazeload.datasets.simulation.simulated_reader import LINE_PX
+from gazeload.datasets.simulated_reading import CHARACTER_PX, LINE_PX, MARGIN_PX, Program
 from gazeload.importing.readers.eyelink import SIMULATED_HEADER
+from gazeload.importing.stimuli.source_fit import FONTS, loaded_font
 
 _INTERVAL_MS, _PAUSE_MS, _NOISE_PX = 8, 2000, 0.8
 # So that there is something to correct, this participant's gaze is recorded too low.
 _MISCALIBRATED, _MISCALIBRATION_LINES = "P02", 0.8
+_SCREEN = (1920, 1080)
+_QUESTION = "Simulated task\n\nWhat does this program print?\nMark the lines that you found demanding."
 
 
 def write_exports(
@@ -64,3 +68,15 @@ def _recording(
         onset, size = start + one.onset_ms, np.nan_to_num(np.interp(one.onset_ms, times, sizes))
         span = f"{onset}\t{onset + one.duration_ms}\t{one.duration_ms}"
         yield f"EFIX R   {span}\t{one.x:7.1f}\t{one.y:7.1f}\t{size:7.0f}"
+
+
+def write_screen(program: Program, path: Path) -> None:
+    draw = ImageDraw.Draw(picture := Image.new("L", _SCREEN, "white"))
+    code, prose = (loaded_font(font).font_variant(size=18) for font in FONTS[:2])
+    for number, line in enumerate(program.text, 1):
+        middle = MARGIN_PX + (number - 0.5) * LINE_PX
+        draw.text((MARGIN_PX - 2 * CHARACTER_PX, middle), str(number), "grey", code, "rm")
+        for column, letter in enumerate(line):
+            draw.text((MARGIN_PX + column * CHARACTER_PX, middle), letter, "black", code, "lm")
+    draw.multiline_text((1300, MARGIN_PX), _QUESTION, "black", prose, spacing=10)
+    picture.save(path, compress_level=1)

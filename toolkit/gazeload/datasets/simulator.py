@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from gazeload.datasets.simulation.programs import Program, make_program
-from gazeload.datasets.simulation.simulated_exports import write_exports
-from gazeload.datasets.simulation.simulated_reader import SimulatedReader, read_program
-from gazeload.datasets.simulation.simulated_screens import write_screen
+from gazeload.datasets.simulated_exports import write_exports, write_screen
+from gazeload.datasets.simulated_reading import Program, SimulatedReader, make_program, read_program
 from gazeload.io.staging import check_folder_destination, staged_folder
 from gazeload.io.table_reading import PathArg
 from gazeload.io.writing import write_table

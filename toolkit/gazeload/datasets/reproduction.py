@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from gazeload.datasets import fse2024_paper, icpc2022_paper
 from gazeload.datasets.catalogue import get_dataset
-from gazeload.datasets.papers import fse2024, icpc2022
 from gazeload.io.destination import Destination
 from gazeload.io.display import notebook_html
 from gazeload.io.runners import open_runner
@@ -20,7 +20,7 @@ from gazeload.tracking.store import Store
 from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
 
-_PAPERS = {"icpc2022": icpc2022, "fse2024": fse2024}
+_PAPERS = {"icpc2022": icpc2022_paper, "fse2024": fse2024_paper}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

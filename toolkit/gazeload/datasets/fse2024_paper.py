@@ -1,14 +1,14 @@
-"""The FSE paper's network and reference methods under its protocol, set beside its Table 3."""
+"""Table 3 of Alakmeh, Reich, Jäger and Fritz (FSE 2024): AUC and its standard error."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from gazeload.datasets.papers.fse2024_published import FOLDS, PUBLISHED
-from gazeload.datasets.papers.fse2024_tests import Setting, significance
 from gazeload.io.cache import key_of, library_versions, own_code
 from gazeload.io.table_reading import PathArg
 from gazeload.study.folder import Study
@@ -29,11 +29,61 @@ from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES
 from gazeload_pipelines.validation.outer_folds import gather, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
+# The outer folds of each scheme.
+FOLDS = {"participant": 4, "task": 7}
+PUBLISHED = {
+    ("comprehension", "participant"): {
+        "fritz": (0.522, 0.006),
+        "al-madi": (0.597, 0.041),
+        "harada": (0.596, 0.022),
+        "sequence": (0.746, 0.021),
+        "sequence-fixations": (0.746, 0.031),
+        "sequence-code": (0.742, 0.064),
+    },
+    ("comprehension", "task"): {
+        "fritz": (0.515, 0.025),
+        "al-madi": (0.549, 0.014),
+        "harada": (0.595, 0.066),
+        "sequence": (0.675, 0.050),
+        "sequence-fixations": (0.616, 0.040),
+        "sequence-code": (0.513, 0.061),
+    },
+    ("difficulty", "participant"): {
+        "fritz": (0.487, 0.097),
+        "al-madi": (0.539, 0.049),
+        "harada": (0.699, 0.019),
+        "sequence": (0.739, 0.026),
+        "sequence-fixations": (0.690, 0.090),
+        "sequence-code": (0.663, 0.042),
+    },
+    ("difficulty", "task"): {
+        "fritz": (0.461, 0.028),
+        "al-madi": (0.521, 0.096),
+        "harada": (0.632, 0.115),
+        "sequence": (0.743, 0.058),
+        "sequence-fixations": (0.730, 0.040),
+        "sequence-code": (0.449, 0.023),
+    },
+}
+# In the same order: * is better than chance, and † is worse than the best model.
+_MARKS = [
+    ["*†", "†", "*†", "*", "*", "*"],
+    ["†", "*†", "*†", "*", "*", "†"],
+    ["†", "†", "*", "*", "*", "*"],
+    ["†", "†", "*", "*", "*", "†"],
+]
+PUBLISHED_MARKS = {
+    setting: dict(zip(models, marks, strict=True))
+    for (setting, models), marks in zip(PUBLISHED.items(), _MARKS, strict=True)
+}
 # The columns that tell the rows of the scores apart.
 KEYS = ("target", "scheme", "model")
 _TRIALS, _GROUPINGS = 1, 3
 _BASELINES = ("reading_time", "no_gaze")
 _OURS = ("tabular", *_BASELINES, "history")
+# A target, a scheme and a model.
+Setting = tuple[str, str, str]
+_SIGNIFICANCE_LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -152,3 +202,36 @@ def _row(cell: _Cell, aucs: list[pd.Series]) -> dict[str, object]:
         "published_standard_error": their_error,
         "groupings": len(aucs),
     }
+
+
+def significance(setting: Setting, aucs: Mapping[Setting, list[pd.Series]]) -> dict[str, object]:
+    """One model against chance, and fold by fold against the best of the paper's models.
+
+    `aucs` has the folds' AUCs of each grouping. Groupings share their trials, so they can't be pooled as more
+    evidence. Each is tested alone, and the median p-value is given.
+    """
+    target, scheme, model = setting
+    means = {
+        name: np.mean([one.mean() for one in own])
+        for (*of, name), own in aucs.items()
+        if of == [target, scheme]
+    }
+    best = max(PUBLISHED[target, scheme], key=means.__getitem__)
+    leads = [own - theirs for own, theirs in zip(aucs[setting], aucs[target, scheme, best], strict=True)]
+    above = _median_p([own - 0.5 for own in aucs[setting]], "greater")
+    apart = _median_p(leads, "two-sided")
+    return {
+        "p_above_chance": above,
+        "best_model": best,
+        "p_against_best": apart,
+        "marks": "*" * (above < _SIGNIFICANCE_LEVEL)
+        + "†" * bool(apart < _SIGNIFICANCE_LEVEL and means[model] < means[best]),
+        "published_marks": PUBLISHED_MARKS[target, scheme].get(model, ""),
+    }
+
+
+def _median_p(groupings: list[pd.Series], alternative: str) -> float:
+    # Folds that are all alike have no test, and SciPy would warn of each.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        found = [stats.ttest_1samp(one.dropna(), 0, alternative=alternative).pvalue for one in groupings]
+        return float(np.nanmedian(found))

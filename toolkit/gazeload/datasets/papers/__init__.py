@@ -1,1 +1,0 @@
-"""Each paper's methods and protocol, run on its own data and set beside its published figures."""
