@@ -15,6 +15,7 @@ import pandas as pd
 
 import gazeload
 from gazeload import Columns, Search, Target, Validation
+from gazeload.model.building import build_model
 from gazeload.tables.training_table import load_training_table
 from gazeload_pipelines.families.family_registry import FAMILIES
 from gazeload_pipelines.search.choice import search_models
@@ -41,7 +42,7 @@ def trained(family, tables, encoder):
     training = load_training_table(tables, target, None, Columns(), search, None)
     plan = make_plan(training.dataset(), Validation())
     final = search_models(plan.data, plan.scheme, families_for(search, plan.data), search, 0)
-    model = training.model(target, plan, search, final)
+    model = build_model(training, target, plan, search, final)
     return model, final.ensemble.score(plan.data.features)
 
 

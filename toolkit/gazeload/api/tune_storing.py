@@ -19,6 +19,7 @@ from gazeload.analysis.tune_result import TuneResult
 from gazeload.io.cache import key_of
 from gazeload.io.destination import Destination
 from gazeload.io.writing import write_json, write_table
+from gazeload.model.building import build_model
 from gazeload.model.trained import needed_inputs
 from gazeload.reports.report_data import read_material, write_explanations, write_material
 from gazeload.reports.run_report import write_report
@@ -76,7 +77,7 @@ def store_study(
     `about` has the facts of its rows, for the methods text.
     """
     model, unseen = (
-        training.model(target, evaluation.plan, evaluation.search, evaluation.final),
+        build_model(training, target, evaluation.plan, evaluation.search, evaluation.final),
         unseen_lines(training.study),
     )
     evaluation = _with_shown_keys(evaluation, model.level)

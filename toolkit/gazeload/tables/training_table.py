@@ -7,16 +7,11 @@ from functools import partial
 
 import pandas as pd
 
-from gazeload.model.model import Model
-from gazeload.model.study_memory import Extraction, Measuring
-from gazeload.model.trained import Background, Trained
-from gazeload.model.training_ranges import Familiar
-from gazeload.model.whole_trials import whole_marks
 from gazeload.study.code import full_recording
 from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, Study
 from gazeload.tables.code_encoder import CodeEncoder, free_memory
-from gazeload.tables.given_tables import Columns, differing
+from gazeload.tables.given_tables import Columns
 from gazeload.tables.inputs import Inputs
 from gazeload.tables.labelled_rows import LabelledRows, load_rows
 from gazeload.tables.pooling import TaskNorms
@@ -34,10 +29,8 @@ from gazeload_pipelines.data.dataset import CODE_GROUP, WINDOW_PUPIL, Dataset, F
 from gazeload_pipelines.data.identities import is_constant_within
 from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.families.family import TABLE
-from gazeload_pipelines.search.choice import Tuned
 from gazeload_pipelines.search.options import Search, searched_families
 from gazeload_pipelines.targets.target_kind import TargetKind
-from gazeload_pipelines.validation.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -112,42 +105,6 @@ class TrainingTable:
         if self.trials is None:
             return replace(own, table=rows)
         return replace(own, table=TaskNorms.of(rows, features).pooled(rows, features), trials=rows)
-
-    def model(self, target: Target, plan: Plan, search: Search, tuned: Tuned) -> Model:
-        """What a search found on these rows, with all that it has to remember of them."""
-        inputs, study, ensemble, choice = self.inputs, self.study, tuned.ensemble, tuned.feature_choice
-        own = self.remeasured(choice)
-        description = target.description or (study.config.values_of(target.name).description if study else "")
-        trained = Trained(
-            replace(target, kind=self.kind.name, order=self.kind.classes, description=description),
-            inputs,
-            ensemble,
-            Extraction.of(study, own.settings) if study and own.settings else None,
-            Familiar.of(own.table, inputs, study),
-            Background.of(ensemble, plan.data.remeasured(choice), plan.validation.seed),
-            {
-                "scheme": plan.validation.scheme,
-                "models": list(search.models),
-                "trials": search.trials,
-                "seconds": search.seconds,
-                **({"metric": search.metric} if search.metric else {}),
-                **({"threshold": search.threshold} if self.kind.marks_rows else {}),
-                **({"feature_settings": choice} if choice else {}),
-            },
-            None if own.trials is None else TaskNorms.of(own.trials, list(inputs.groups)),
-            own._measuring(),
-            whole_marks(own.table if own.trials is None else own.trials, inputs),
-        )
-        return Model(trained)
-
-    def _measuring(self) -> Measuring:
-        if (
-            self.study is None
-            or self.settings is None
-            or measured_level(self.inputs.level) in self.study.ready_made
-        ):
-            return Measuring(self.made_with)
-        return Measuring(self.settings, differing(self.settings, self.study.config.feature_settings()))
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr(list(self.table)).encode())
