@@ -1,17 +1,28 @@
 """The quality of a study, for each participant and trial."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from gazeload.analysis.label_findings import balance_of, label_findings, labelled_rows
 from gazeload.io.display import notebook_html
-from gazeload.study.folder import Study
-from gazeload.study.recording_findings import judged, trial_finding
-from gazeload.study.sources import Place
+from gazeload.study.code import with_derived_code
+from gazeload.study.folder import Study, recording_of
+from gazeload.study.placement_findings import (
+    drift_findings,
+    placement_findings,
+    placement_measures,
+    structure_findings,
+)
+from gazeload.study.quality_gate import analysis_findings
+from gazeload.study.recording_findings import judged, recording_findings, trial_finding
+from gazeload.study.sources import Place, Source, known_sources
+from gazeload.study.trial_measures import harm_by_trial, trial_measures
+from gazeload.study.trial_order import order_findings
 from gazeload_base.errors import argument
-from gazeload_base.findings import SEVERITIES, Finding, Trial
+from gazeload_base.findings import SEVERITIES, Finding, Trial, listening
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.trial_runs import rows_by_trial
@@ -50,6 +61,53 @@ class CheckResult:
         )
         tables = {"Findings": self.findings.drop(columns="toml"), "Participants": self.participants}
         return notebook_html("The study's quality", counts, tables)
+
+
+@dataclass(frozen=True)
+class CheckedStudy:
+    """The outcome of `check`, with the labels and the code that its page also shows."""
+
+    result: CheckResult
+    labelled: dict[tuple[str, str], pd.DataFrame]
+    sources: dict[Place, Source]
+
+
+def check_study(study: Study, target: str | None) -> CheckedStudy:
+    """Judge a study's recordings, code and labels, without changing anything."""
+    with listening(quiet=True) as faults:
+        sources = known_sources(study)
+    recording = None if study.fixations is None else with_derived_code(recording_of(study, "trial"), sources)
+    placement = placement_measures(study)
+    trials = with_closer_measures(study, trial_measures(study), placement)
+    labelled = labelled_rows(study, recording, target)
+    found = [
+        # Orphaned labels are listed below, trial by trial.
+        *(one for one in study.findings if one.code != "orphans"),
+        *faults,
+        *(recording_findings(trials) if len(trials) else ()),
+        *placement_findings(study, placement),
+        *(closer_findings(study, trials) if len(trials) else ()),
+        *(code_findings(study, recording, {*sources}, {one.task for one in faults}) if recording else ()),
+        *drift_findings(study),
+        *structure_findings(study),
+        *analysis_findings(study),
+        *order_findings(study),
+        *label_findings(study, recording, labelled),
+        *_unexplained_exclusions(study),
+    ]
+    harm = harm_by_trial(trials)
+    found.sort(key=lambda one: (SEVERITIES.index(one.severity), -harm.get((one.participant, one.task), 1)))
+    findings = pd.DataFrame(map(asdict, found), columns=_FINDING_COLUMNS, dtype="str")
+    tables = {
+        "findings": findings,
+        "trials": trials,
+        "participants": by_participant(trials, findings),
+        "balance": balance_of(labelled),
+        "fixations": pd.DataFrame(columns=TRIAL_KEYS)
+        if study.fixations is None
+        else study.fixations.reset_index(drop=True),
+    }
+    return CheckedStudy(CheckResult(**tables), labelled, sources)
 
 
 def _unexplained_exclusions(study: Study) -> list[Finding]:

@@ -1,45 +1,22 @@
 """`check`: judge a study's quality, mend it if asked, and write the page."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 import tomlkit
 
-from gazeload.analysis.check import (
-    _FINDING_COLUMNS,
-    CheckResult,
-    _unexplained_exclusions,
-    by_participant,
-    closer_findings,
-    code_findings,
-    with_closer_measures,
-)
-from gazeload.analysis.label_findings import balance_of, label_findings, labelled_rows
+from gazeload.analysis.check import CheckResult, check_study
 from gazeload.io.destination import Destination
 from gazeload.io.staging import staged_folder
 from gazeload.io.table_reading import PathArg, decode
 from gazeload.io.writing import write_table
 from gazeload.reports.check_page import check_page, drawings
-from gazeload.study.code import with_derived_code
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_correction
-from gazeload.study.folder import Study, StudyArg, as_study, find_tables, recording_of, study_files
-from gazeload.study.placement_findings import (
-    drift_findings,
-    placement_findings,
-    placement_measures,
-    structure_findings,
-)
+from gazeload.study.folder import Study, StudyArg, as_study, find_tables, study_files
 from gazeload.study.placing import offset_shifts
-from gazeload.study.quality_gate import analysis_findings
-from gazeload.study.recording_findings import recording_findings
-from gazeload.study.sources import known_sources
-from gazeload.study.trial_measures import harm_by_trial, trial_measures
-from gazeload.study.trial_order import order_findings
 from gazeload_base.errors import InputError
-from gazeload_base.findings import SEVERITIES, listening, notice
-from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_base.findings import notice
 
 CHECK_PAGE = "check.html"
 _FILES = (
@@ -85,47 +62,16 @@ def check(
             study = as_study(folder) if correct_drift else study
             write_exclusions(study, (check(study, target=target) if correct_drift else before).findings)
         study = as_study(folder)
-    with listening(quiet=True) as faults:
-        sources = known_sources(study)
-    recording = None if study.fixations is None else with_derived_code(recording_of(study, "trial"), sources)
-    placement = placement_measures(study)
-    trials = with_closer_measures(study, trial_measures(study), placement)
-    labelled = labelled_rows(study, recording, target)
-    found = [
-        # Orphaned labels are listed below, trial by trial.
-        *(one for one in study.findings if one.code != "orphans"),
-        *faults,
-        *(recording_findings(trials) if len(trials) else ()),
-        *placement_findings(study, placement),
-        *(closer_findings(study, trials) if len(trials) else ()),
-        *(code_findings(study, recording, {*sources}, {one.task for one in faults}) if recording else ()),
-        *drift_findings(study),
-        *structure_findings(study),
-        *analysis_findings(study),
-        *order_findings(study),
-        *label_findings(study, recording, labelled),
-        *_unexplained_exclusions(study),
-    ]
-    harm = harm_by_trial(trials)
-    found.sort(key=lambda one: (SEVERITIES.index(one.severity), -harm.get((one.participant, one.task), 1)))
-    findings = pd.DataFrame(map(asdict, found), columns=_FINDING_COLUMNS, dtype="str")
-    tables = {
-        "findings": findings,
-        "trials": trials,
-        "participants": by_participant(trials, findings),
-        "balance": balance_of(labelled),
-        "fixations": pd.DataFrame(columns=TRIAL_KEYS)
-        if study.fixations is None
-        else study.fixations.reset_index(drop=True),
-    }
+    checked = check_study(study, target)
     if destination:
         with destination.replaced() as folder:
-            for name, table in tables.items():
+            for name, table in vars(checked.result).items():
                 write_table(table, folder / f"check_{name}.csv")
             (folder / CHECK_PAGE).write_text(
-                check_page(study, tables, labelled, drawings(study, sources)), encoding="utf-8"
+                check_page(study, vars(checked.result), checked.labelled, drawings(study, checked.sources)),
+                encoding="utf-8",
             )
-    return CheckResult(**tables)
+    return checked.result
 
 
 def folder_of(study: Study) -> Path:

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from gazeload.analysis.check import check_study
 from gazeload.analysis.treatment import study_facts
-from gazeload.api.check import check
 from gazeload.io.writing import write_json
 from gazeload.reports.methods_text import METHODS_FILES
 from gazeload.reports.page import exhibit_files
@@ -95,7 +95,7 @@ def write_material(
         about["has_fragments"] = study.fragments is not None
     if study is not None and study.fixations is not None:
         sources = known_sources(study)
-        checked = check(study, target=target)
+        checked = check_study(study, target).result
         tables = {"findings": checked.findings, "participants": checked.participants}
         tables["lines"] = code_lines(with_derived_code(recording_of(study, level), sources), sources)
         if study.highlights is not None and level != "trial":
