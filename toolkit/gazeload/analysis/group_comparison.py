@@ -17,7 +17,7 @@ from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.evaluation import group_estimates
 
 _TOP_FEATURES = 5
-_FIGURES = tuple(GROUP_FIGURES)
+FIGURE_NAMES = tuple(GROUP_FIGURES)
 _FEATURE_COLUMNS = [
     "run",
     "group",
@@ -64,22 +64,22 @@ class GroupComparison:
             f'<img alt="Feature groups" src="data:image/png;base64,{b64encode(picture.getvalue()).decode()}">'
         )
         figures = self.groups.assign(run=self.groups["run"].str[:8])
-        figures = figures[["run", "group", *_FIGURES, "p", "gain_metric", "metric"]]
+        figures = figures[["run", "group", *FIGURE_NAMES, "p", "gain_metric", "metric"]]
         text = f"{self.answer} The plot below has their 95% intervals."
         return notebook_html("Feature groups", text, {"By run and group": figures}) + plot
 
 
 @dataclass(frozen=True)
-class _Examined:
+class ExaminedRun:
     record: Record
     bootstrap: Bootstrap
     draws: dict[str, dict[str, Floats]]
 
 
-def _group_table(run: _Examined, records: Sequence[Record]) -> pd.DataFrame:
+def group_table(run: ExaminedRun, records: Sequence[Record]) -> pd.DataFrame:
     record, kind = run.record, run.record.plan.data.kind
     about = {"run": record.run_id, "study": record.name, "metric": kind.primary_metric}
-    columns = [*about, "group", *(figure + end for figure in _FIGURES for end in ("", "_low", "_high"))]
+    columns = [*about, "group", *(figure + end for figure in FIGURE_NAMES for end in ("", "_low", "_high"))]
     table = group_estimates(run.bootstrap, run.draws).assign(**about).reindex(columns=columns)
     return table.assign(
         p=table["group"].map(_p_values(record)).astype(float),
@@ -106,7 +106,7 @@ def _label(group: str, record: Record, records: Sequence[Record]) -> str:
     return f"{group} as in {equals[0].run_id[:8]}"
 
 
-def _top_features(run: _Examined) -> pd.DataFrame:
+def top_features(run: ExaminedRun) -> pd.DataFrame:
     features = run.record.feature_importance.reindex(columns=_FEATURE_COLUMNS).assign(run=run.record.run_id)
     used = features[features["mean_abs_shap"] > 0].drop_duplicates("feature")
     named = used.assign(statistic=used["statistic"].fillna(used["feature"]))
@@ -117,7 +117,7 @@ def _top_features(run: _Examined) -> pd.DataFrame:
     )
 
 
-def _differences(examined: Sequence[_Examined]) -> pd.DataFrame:
+def share_differences(examined: Sequence[ExaminedRun]) -> pd.DataFrame:
     rows = []
     for first, second in combinations(examined, 2):
         paired = first.record.plan.is_paired_with(second.record.plan)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.analysis.describe.description import Description, _areas, _reading, _summed_up
+from gazeload.analysis.describe.description import Description, area_tables, reading_tables, summary_tables
 from gazeload.analysis.describe.factors import (
     Order,
     condition,
@@ -81,7 +81,7 @@ def describe(
             None if study.fixations is None else with_derived_code(recording_of(study, "trial"), sources)
         )
         found = {one.name: pd.DataFrame() for one in fields(Description) if one.default_factory is MISSING}
-        found |= _reading(study, recording, sources)
+        found |= reading_tables(study, recording, sources)
         trials = found["trials"]
         units = trials[TRIAL_KEYS].assign(family=family_column(study, trials).get("family", trials["task"]))
         made = made_columns(study, trials, units)
@@ -92,8 +92,8 @@ def describe(
             trial_order = order_to_hold(study, trials, [*by, *covariates, *measures, within or ""])
             design = design_of(units, column, by, covariates, interaction, within, order, nominal)
             design = replace(design, trial_order=trial_order)
-        found |= _areas(study, recording, sources)
-        found |= _summed_up(study, recording, found, made, design, measures, study_tokens(sources))
+        found |= area_tables(study, recording, sources)
+        found |= summary_tables(study, recording, found, made, design, measures, study_tokens(sources))
     told = for_result(list(heard))
     if destination:
         with destination.replaced() as folder:

@@ -5,12 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from gazeload.analysis.group_comparison import (
-    _FIGURES,
+    FIGURE_NAMES,
+    ExaminedRun,
     GroupComparison,
-    _differences,
-    _Examined,
-    _group_table,
-    _top_features,
+    group_table,
+    share_differences,
+    top_features,
 )
 from gazeload.io.cache import described, key_of, library_versions, own_code
 from gazeload.io.destination import Destination
@@ -76,9 +76,9 @@ def importance(
     with open_runner(jobs, scheduler, progress) as runner:
         examined = [_examine(record, places[record.run_id], runner) for record in records]
     tables = {
-        "groups": pd.concat([_group_table(run, records) for run in examined], ignore_index=True),
-        "top_features": pd.concat(map(_top_features, examined), ignore_index=True),
-        "differences": _differences(examined),
+        "groups": pd.concat([group_table(run, records) for run in examined], ignore_index=True),
+        "top_features": pd.concat(map(top_features, examined), ignore_index=True),
+        "differences": share_differences(examined),
     }
     figure = plot_groups(tables["groups"])
     compared = {one.run_id: ComparedRun(one.metrics, one.facts) for one in records}
@@ -93,7 +93,7 @@ def importance(
             figure.savefig(folder / f"groups.{suffix}", dpi=150)
 
     figures = {
-        run[:8]: rows.set_index("group")[list(_FIGURES)].to_dict()
+        run[:8]: rows.set_index("group")[list(FIGURE_NAMES)].to_dict()
         for run, rows in tables["groups"].groupby("run")
     }
     params = {"runs": " ".join(record.run_id for record in records)}
@@ -101,7 +101,7 @@ def importance(
     return GroupComparison(run_id=run_id, answer=answer, figure=figure, **tables)
 
 
-def _examine(record: Record, store: Store, runner: Runner) -> _Examined:
+def _examine(record: Record, store: Store, runner: Runner) -> ExaminedRun:
     bootstrap = bootstrap_of(record.plan)
     families = {
         configuration.family.name: configuration.family
@@ -120,4 +120,4 @@ def _examine(record: Record, store: Store, runner: Runner) -> _Examined:
             record.plan, record.recipes, record.fold_features, bootstrap, runner, stage, journal
         )
     draws = group_draws(record.plan, bootstrap, record.shapley, record.gains) | retrained
-    return _Examined(record, bootstrap, draws)
+    return ExaminedRun(record, bootstrap, draws)

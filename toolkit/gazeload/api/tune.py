@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from gazeload.analysis.evidence import weigh
+from gazeload.analysis.row_facts import row_facts
 from gazeload.analysis.three_answers import with_answers
-from gazeload.analysis.treatment import row_facts
 from gazeload.analysis.tune_result import TuneResult
 from gazeload.io.destination import Destination
 from gazeload.io.runners import open_runner

@@ -96,7 +96,7 @@ class Description:
         return notebook_html("How the code was read", "", cells)
 
 
-def _reading(study: Study, recording: Recording | None, sources: Mapping[Place, Source]) -> _Tables:
+def reading_tables(study: Study, recording: Recording | None, sources: Mapping[Place, Source]) -> _Tables:
     fixations, tokens, found = placed_fixations(study), study_tokens(sources), {}
     on_code = fixations.dropna(subset="line").astype({"line": "int64"})
     trials = (
@@ -111,7 +111,7 @@ def _reading(study: Study, recording: Recording | None, sources: Mapping[Place, 
     return found | {"trials": trials, "lines": line_dwell(on_code), "tokens": by_token}
 
 
-def _areas(study: Study, recording: Recording | None, sources: Mapping[Place, Source]) -> _Tables:
+def area_tables(study: Study, recording: Recording | None, sources: Mapping[Place, Source]) -> _Tables:
     """Transitions are between the user's own areas if there are any, as constructs would cut those up."""
     if recording is None or (areas := study_areas(study, sources)) is None:
         return {}
@@ -121,7 +121,7 @@ def _areas(study: Study, recording: Recording | None, sources: Mapping[Place, So
     return {"areas": _in_trials(table), "transitions": moves, "transition_matrix": transition_matrix(moves)}
 
 
-def _summed_up(
+def summary_tables(
     study: Study,
     recording: Recording | None,
     found: _Tables,
