@@ -13,7 +13,7 @@ from pathlib import Path
 import gazeload
 from measuring import GAZELOAD, measure, own_cache
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "helpers"))
 journals, servers, support = map(import_module, ["journals", "servers", "support"])
 
 _WORDS = ["tune", "../study", "--target", "demanding", "--folds", "4", "--register", "demand", "--out", "out"]

@@ -18,7 +18,7 @@ from gazeload.study.corrections import LEAST_CERTAINTY, drift_by_trial
 from gazeload_features.screen.boxes import locate
 from gazeload_features.screen.drift import drift_corrections
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "helpers"))
 from rendered_screens import FONTS, JAVA, THEMES, render
 from simulated_drift import drifting_trials
 

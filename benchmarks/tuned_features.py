@@ -11,7 +11,7 @@ import pandas as pd
 
 import gazeload
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "helpers"))
 from simulated_pupil import pupil_study
 
 # Two standard deviations of the response on each side of its peak.

@@ -14,8 +14,9 @@ import pytest
 import gazeload
 from gazeload import Detection, InputError, Reading, Stimuli, Trials
 from gazeload.importing.readers.itrace_toolkit import database_uri
+from support import FIXTURES
 
-INPUTS = Path(__file__).parents[2] / "fixtures/inputs"
+INPUTS = FIXTURES / "inputs"
 SCREEN = (1000, 800)
 PUPIL_LABS = {"onset_ms": "start_timestamp", "duration_ms": "duration"}
 BEGAZE = {"onset_ms": "Event Start Trial Time [ms]", "end_ms": "Event End Trial Time [ms]"}

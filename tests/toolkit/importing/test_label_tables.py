@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 import gazeload
 from gazeload import InputError, Reading, Target
+from support import FIXTURES
 
-INPUTS = Path(__file__).parents[2] / "fixtures/inputs/labels"
+INPUTS = FIXTURES / "inputs/labels"
 
 
 def imported(gaze, *labels, **label_columns):

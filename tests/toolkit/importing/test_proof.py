@@ -10,9 +10,9 @@ import pytest
 import gazeload
 from gazeload import Columns, Editor, Export, InputError, Reading, Stimuli, Trials
 from made_up_exports import GAZE, imported, saved
-from support import QUICK
+from support import FIXTURES, QUICK
 
-INPUTS = Path(__file__).parents[2] / "fixtures/inputs"
+INPUTS = FIXTURES / "inputs"
 
 
 def case(name, *, columns=(), code=(), labels=(), placement=None, screen=None, trials=None, **reading):

@@ -16,9 +16,8 @@ from pandas.testing import assert_frame_equal
 import gazeload
 from gazeload.cli import app
 from released_api import api_of
-from support import QUICK, feature_table, restored_registries
+from support import QUICK, ROOT, feature_table, restored_registries
 
-ROOT = Path(__file__).parents[2]
 # These download, never end or take a minute, and have tests of their own.
 WITHOUT_EXAMPLE = {"demo", "get_dataset", "reproduce", "ui"}
 

@@ -12,9 +12,9 @@ import pytest
 
 import gazeload
 from gazeload import Columns, InputError, Search, Validation
-from support import QUICK, feature_table, source_trees
+from support import FIXTURES, QUICK, feature_table, source_trees
 
-INPUTS = Path(__file__).parents[1] / "fixtures/inputs/studies"
+INPUTS = FIXTURES / "inputs/studies"
 TRIAL = "participant == 'P02' and task == 'T01'"
 TUNE = ["--folds", 2, "--model", "logistic", "--trials", 1, "--jobs", 1]
 

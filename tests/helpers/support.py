@@ -29,6 +29,8 @@ from gazeload_pipelines.models.skops_files import TRUSTED_TYPES
 from gazeload_pipelines.targets.target_kind import kind_named
 from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES
 
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests" / "fixtures"
 BINARY = kind_named("binary")
 QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=1), "jobs": 1}
 
@@ -49,7 +51,7 @@ def restored_registries():
 
 
 def real_data(name):
-    folder = Path(__file__).parents[2] / "shared" / "data" / name
+    folder = ROOT.parent / "shared" / "data" / name
     if not folder.is_dir():
         pytest.skip(f"the public files are not in ../shared/data/{name}")
     return folder
@@ -58,11 +60,10 @@ def real_data(name):
 @cache
 def source_trees():
     """The syntax tree of every module of the product, by the module's name."""
-    root = Path(__file__).parents[1]
     return {
-        ".".join(path.relative_to(root).with_suffix("").parts[1:]): ast.parse(path.read_bytes())
+        ".".join(path.relative_to(ROOT).with_suffix("").parts[1:]): ast.parse(path.read_bytes())
         for folder in ("features", "pipelines", "toolkit")
-        for path in sorted((root / folder).rglob("*.py"))
+        for path in sorted((ROOT / folder).rglob("*.py"))
     }
 
 

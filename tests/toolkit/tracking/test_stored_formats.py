@@ -19,9 +19,9 @@ from optuna.storages.journal import JournalFileBackend
 
 import gazeload
 from stored_formats import FAMILY_NAMES, small_study, trained
-from support import records, served
+from support import FIXTURES, records, served
 
-ARCHIVES = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*.tar.xz"))
+ARCHIVES = sorted(FIXTURES.glob("format-*.tar.xz"))
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)

@@ -2,7 +2,7 @@
 
 Run this once for each release, and never again for an old one:
 
-python tests/released_api.py > tests/fixtures/api-VERSION.json
+python tests/helpers/released_api.py > tests/fixtures/api-VERSION.json
 """
 
 import inspect

@@ -16,9 +16,8 @@ from gazeload.cli import app
 from gazeload.importing.readers.reader_registry import registered_readers
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.families.family_registry import FAMILIES
-from support import served
+from support import ROOT, served
 
-ROOT = Path(__file__).parents[2]
 PAGES = {
     page: page.read_text(encoding="utf-8")
     for page in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

@@ -1,6 +1,6 @@
 """A model of each family and a store, from simulated data. Run this once when a format number is added:
 
-python tests/stored_formats.py tests/fixtures/format-N
+python tests/helpers/stored_formats.py tests/fixtures/format-N
 """
 
 import os

@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 
 import gazeload
-from support import QUICK, feature_table, restored_registries
+from support import QUICK, ROOT, feature_table, restored_registries
 
-ROOT = Path(__file__).parents[2]
 PACKAGES = ("features", "pipelines", "toolkit")
 USE_THEM = """
 import gazeload
@@ -37,7 +36,7 @@ def test_the_manuals_three_new_files_need_no_other_edit():
     for path, text in files:
         assert not Path(path).exists()
         Path(path).write_text(text)
-    paths = os.pathsep.join([*PACKAGES, str(ROOT / "tests")])
+    paths = os.pathsep.join([*PACKAGES, str(ROOT / "tests" / "helpers")])
     said = subprocess.check_output(
         [sys.executable, "-c", USE_THEM], env=os.environ | {"PYTHONPATH": paths}, text=True
     )
