@@ -65,7 +65,7 @@ def write_description(
         answers["counts"] = counts_used(tests)
     view = reading_view(fixations, codes, study_tokens(sources), found["tokens"], groups) if codes else {}
     write_page(
-        f"describing/{PAGE_FILE}",
+        PAGE_FILE,
         folder,
         figures,
         description_tables(found),

@@ -134,7 +134,7 @@ def comparison_page(
         cells["difference in Shapley share"] = [with_interval(*row) for row in numbers]
         tables["differences"] = Table(differences, cells)
     return render(
-        f"reporting/{COMPARISON_PAGE}",
+        COMPARISON_PAGE,
         answers=list(comparison_answers(runs, groups, differences)),
         figures=group_panels(groups),
         tables=tables,

@@ -39,7 +39,7 @@ def write_report(material: Material, folder: Path) -> None:
         kinds = known["findings"].groupby(["severity", "code"], sort=False)
         findings = [rows.fillna("").to_dict("records") for _, rows in kinds]
     write_page(
-        f"reporting/{REPORT_PAGE}",
+        REPORT_PAGE,
         folder,
         report_figures(material),
         tables,
