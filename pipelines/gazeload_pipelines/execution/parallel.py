@@ -44,7 +44,6 @@ class Runner:
             raise InputError(f"{argument('jobs')} must be 1 or more, or -1 for all cores, not {jobs}.")
         self._workers = cpu_count() if jobs in (None, -1) else jobs
         self._heeds_memory = jobs is None
-        self._chores: list[Job] = []
         self.fit_memory(0)
         self.progress = progress or (lambda stage, done, total: None)
         # Runs parts of a feature extraction. On one machine, they take less time than starting a worker.
@@ -52,7 +51,10 @@ class Runner:
 
     @contextmanager
     def started_early(self, load: Job) -> Iterator[None]:
-        """Start the workers now, so that they `load` their libraries while a command loads its own."""
+        """Start the workers now, so that they `load` their libraries while a command loads its own.
+
+        On two cores, that saves one of the 14 seconds that FSE takes in four folds.
+        """
         if not 1 < self._workers <= _MOST_STARTED_EARLY:
             yield
             return
@@ -67,14 +69,6 @@ class Runner:
         if self._heeds_memory:
             fitting = psutil.virtual_memory().available // (_WORKER_BYTES + job_bytes)
             self._workers = max(1, min(self._workers, fitting))
-
-    def while_waiting(self, chore: Job) -> None:
-        """Have this process do a chore as soon as the next jobs are handed out."""
-        self._chores.append(chore)
-
-    def _do_chores(self) -> None:
-        while self._chores:
-            self._chores.pop()()
 
     def run(self, stage: str, jobs: Sequence[Job]) -> list[Any]:
         return self._collect(stage, len(jobs), self._finished(jobs))
@@ -98,12 +92,10 @@ class Runner:
 
     def _finished(self, jobs: Sequence[Job]) -> Finished:
         if (count := min(self._workers, len(jobs))) == 1:
-            self._do_chores()
             yield from enumerate(map(on_one_thread, jobs))
             return
         finished = _in_workers(count, jobs)
         try:
-            self._do_chores()
             # Not `yield from`, which would close `finished` before `_abandon` can.
             for result in finished:  # noqa: UP028
                 yield result

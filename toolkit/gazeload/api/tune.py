@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -32,7 +31,6 @@ from gazeload_features.core.levels import PARTICIPANT, ROW
 from gazeload_pipelines.data.dataset import reads_code
 from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.families.family_registry import check_storable
-from gazeload_pipelines.models.skops_files import import_skops
 from gazeload_pipelines.search.choice import check_search
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.validation.baselines.baseline_registry import (
@@ -156,7 +154,8 @@ def tune(
         evidence = None if plan.data.is_plain else weigh(rows, target)
         location, keys = Store.at(store), (study_key(target, training, plan, search), code_key(plan, search))
         with open_journal(location, *keys, storage and reach_storage(storage)) as journal:
-            runner.while_waiting(partial(_prepare_storing, location))
+            # A store that can't be used fails now, and not after the work.
+            location.ensure()
             evaluation = evaluate(plan, search, runner, journal)
             metrics = with_answers(evaluation.metrics, target.name, evidence, _new_units(plan))
             evaluation = replace(evaluation, metrics=metrics | for_result(rows.findings))
@@ -202,14 +201,6 @@ def _new_units(plan: Plan) -> str:
     if plan.data.is_plain:
         return "new rows" if keys[PARTICIPANT].is_unique else "new groups of rows"
     return f"new {_NEW[scheme]}" if scheme in _NEW else f"the rows that '{scheme}' holds out"
-
-
-def _prepare_storing(location: Store) -> None:
-    """A store that can't be used fails now, and not after the work."""
-    location.ensure()
-    import gazeload.api.tune_storing  # noqa: F401
-
-    import_skops()
 
 
 def _check_search(plan: Plan, search: Search) -> None:

@@ -76,7 +76,6 @@ class DaskRunner(Runner):
         # Pickled together, the table that the jobs share is sent once.
         sent = self._sent(jobs)
         tasks = [self._submit(sent, position) for position in range(len(jobs))]
-        self._do_chores()
         yield from self._awaited(tasks, meanwhile)
 
     def _sent(self, jobs: Sequence[Job]) -> Any:
