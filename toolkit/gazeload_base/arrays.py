@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
-Flags = NDArray[np.bool_]
+Bools = NDArray[np.bool_]
 
 
-def starts_run(values: NDArray[Any]) -> Flags:
+def starts_run(values: NDArray[Any]) -> Bools:
     """True where a value differs from the one before it, and for the first."""
     flags = np.ones(len(values), dtype=bool)
     flags[1:] = values[1:] != values[:-1]

@@ -83,7 +83,9 @@ def for_result(findings: Sequence[Finding]) -> dict[str, Any]:
 _listeners: ContextVar[tuple[tuple[dict[Finding, None], bool], ...]] = ContextVar("listeners", default=())
 
 
-def heed(findings: Iterable[Finding], despite_errors: bool = False, fate: str = "is left out") -> set[Trial]:
+def handle_findings(
+    findings: Iterable[Finding], despite_errors: bool = False, fate: str = "is left out"
+) -> set[Trial]:
     """Stop, or else tell the findings and return the trials that must not be used.
 
     An error in a trial costs that trial, whose `fate` is told, and one in a task's code costs that code.
@@ -109,13 +111,15 @@ def heed(findings: Iterable[Finding], despite_errors: bool = False, fate: str = 
 
 def notice(message: str) -> None:
     """Tell what was assumed or done."""
-    heed([Finding("note", "note", message)])
+    handle_findings([Finding("note", "note", message)])
 
 
 def warn(code: str, message: str, remedy: str = "", trials: Collection[Trial] = ()) -> None:
     """Tell what may bias a result. Without `trials`, it is about all of them."""
     finding = Finding("warning", code, message, remedy)
-    heed([replace(finding, participant=participant, task=task) for participant, task in trials] or [finding])
+    handle_findings(
+        [replace(finding, participant=participant, task=task) for participant, task in trials] or [finding]
+    )
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Flags, Ints, previous, starts_run
+from gazeload_base.arrays import Bools, Ints, previous, starts_run
 from gazeload_base.findings import warn
 from gazeload_base.wording import some
 from gazeload_features.core.counting import with_departures
@@ -83,7 +83,7 @@ def transition_table(recording: Recording, areas: pd.DataFrame) -> pd.DataFrame:
     return moves.groupby(list(moves)).size().rename("transitions").reset_index()
 
 
-def follows_directly(fixations: pd.DataFrame, trial: Ints) -> Flags:
+def follows_directly(fixations: pd.DataFrame, trial: Ints) -> Bools:
     """Whether the row before is the trial's previous fixation, with no look away from the code between."""
     return ~starts_run(trial) & (previous(fixations["off_code_after"].to_numpy(), trial) == 0)
 

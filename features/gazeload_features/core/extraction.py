@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Flags, Floats
+from gazeload_base.arrays import Bools, Floats
 from gazeload_base.errors import InputError
 from gazeload_base.findings import notice, warn
 from gazeload_base.wording import some, trials_in
@@ -124,12 +124,12 @@ def values_of(entry: Measure, gaze: Gaze) -> Floats:
     return np.where(np.isinf(values), np.nan, values)
 
 
-def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> dict[str, Flags]:
+def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> dict[str, Bools]:
     """For each measure made from samples or code: whether a fixation gave it nothing to work on.
 
     Those of fixations on another clock than the samples are taken out of `values`.
     """
-    flags: dict[str, Flags] = {}
+    flags: dict[str, Bools] = {}
     sampled = [entry.key for entry in measures if set(entry.inputs) & set(SAMPLE_INPUTS)]
     astray = np.zeros(len(values), dtype=bool)
     if sampled and gaze.samples is not None:
@@ -148,7 +148,7 @@ def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> dic
 
 
 def _aggregate(
-    keys: pd.DataFrame, values: pd.DataFrame, unsampled: dict[str, Flags], measures: list[Measure], level: str
+    keys: pd.DataFrame, values: pd.DataFrame, unsampled: dict[str, Bools], measures: list[Measure], level: str
 ) -> pd.DataFrame:
     row = keys.groupby(list(keys.columns)).ngroup().to_numpy()
     first = np.unique(row, return_index=True)[1]

@@ -22,7 +22,7 @@ _AREAS_WITHOUT_FRAGMENTS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class FixationSequence:
     """One trial's fixations that count. `files` are those it looked at, by name.
 
     Their words count on from one file to the next, and `fixated` is each fixation's among them.
@@ -55,7 +55,7 @@ def counted_fixations(recording: Recording) -> pd.DataFrame:
 
 def courses_of(
     fixations: pd.DataFrame, code: Mapping[tuple[str, str], Words]
-) -> dict[tuple[str, str], Course]:
+) -> dict[tuple[str, str], FixationSequence]:
     """Each trial's course, by participant and task. `code` has the words of every file that was fixated."""
     courses = {}
     for (participant, task), trial in fixations.groupby(TRIAL_KEYS, sort=False):
@@ -64,11 +64,11 @@ def courses_of(
         for file, rows in trial.groupby("file").indices.items():
             fixated[rows] = sum(map(len, files.values())) + code[task, file].at(lines[rows], columns[rows])
             files[file] = code[task, file]
-        courses[participant, task] = Course(trial, files, fixated)
+        courses[participant, task] = FixationSequence(trial, files, fixated)
     return courses
 
 
-def by_window(course: Course, values: Floats, statistics: list[str]) -> Floats:
+def by_window(course: FixationSequence, values: Floats, statistics: list[str]) -> Floats:
     """Statistics of a value per fixation, in every window that holds a fixation (Fritz et al. 2014)."""
     times, known = course["onset_ms"] - course["onset_ms"][0], ~np.isnan(values)
     latest = np.unique(times // _WINDOW_STEP_MS)
@@ -80,7 +80,7 @@ def by_window(course: Course, values: Floats, statistics: list[str]) -> Floats:
     return np.column_stack([found[name] for name in statistics])
 
 
-def by_word(course: Course) -> Floats:
+def by_word(course: FixationSequence) -> Floats:
     """For each fixated word, per character: its first-fixation, single-fixation, gaze and total duration
     (Al Madi et al. 2021). The second is 0 for a word that was fixated again."""
     durations, visit = course["duration_ms"], np.cumsum(starts_run(course.fixated)) - 1
@@ -98,12 +98,12 @@ def by_word(course: Course) -> Floats:
     return np.column_stack(measures) / lengths[:, None]
 
 
-def area_fixations(course: Course) -> Floats:
+def area_fixations(course: FixationSequence) -> Floats:
     """One row: the count, sum and mean of the durations, in all and by area (Harada and Nakayama 2021)."""
     return np.concatenate(_by_area(course, course["duration_ms"]))[None]
 
 
-def area_paths(course: Course) -> Floats:
+def area_paths(course: FixationSequence) -> Floats:
     """One row: the path's length and mean step, in all and by area, and each move's chance between areas."""
     moves = np.zeros((_AREAS, _AREAS))
     for origin, goal in pairwise(_areas(course)):
@@ -112,7 +112,7 @@ def area_paths(course: Course) -> Floats:
     return np.concatenate([*_by_area(course, course.amplitudes)[1:], chances.ravel()])[None]
 
 
-def _by_area(course: Course, values: Floats) -> tuple[Floats, Floats, Floats]:
+def _by_area(course: FixationSequence, values: Floats) -> tuple[Floats, Floats, Floats]:
     counts, sums = (
         np.bincount(_areas(course), weights, _AREAS) for weights in (np.ones(len(values)), values)
     )
@@ -120,7 +120,7 @@ def _by_area(course: Course, values: Floats) -> tuple[Floats, Floats, Floats]:
     return number, total, np.nan_to_num(ratio(total, number))
 
 
-def _areas(course: Course) -> Ints:
+def _areas(course: FixationSequence) -> Ints:
     """The task's fragments, with the last area for all that follow and for code outside them. Else thirds."""
     if np.isnan(course["area"]).all():
         return course.fixated * _AREAS_WITHOUT_FRAGMENTS // sum(map(len, course.files.values()))

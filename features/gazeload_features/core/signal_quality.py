@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Flags, Floats
+from gazeload_base.arrays import Bools, Floats
 from gazeload_features.core.settings import PupilSettings
 from gazeload_features.core.trial_runs import rows_by_trial
 
@@ -18,12 +18,12 @@ def usual_interval(times: Floats) -> float:
     return min(over_several, 1.25 * float(np.quantile(np.diff(times), 0.75))) or over_several
 
 
-def is_unsampled(fixations: pd.DataFrame, times: Floats) -> Flags:
+def is_unsampled(fixations: pd.DataFrame, times: Floats) -> Bools:
     onsets = fixations["onset_ms"].to_numpy()
     return (onsets + fixations["duration_ms"].to_numpy() < times.min()) | (onsets > times.max())
 
 
-def off_the_clock(fixations: pd.DataFrame, samples: pd.DataFrame) -> Flags:
+def off_the_clock(fixations: pd.DataFrame, samples: pd.DataFrame) -> Bools:
     """The fixations that the samples say nothing about.
 
     Where most lie outside the samples' time, the others only meet the samples of some other moment.

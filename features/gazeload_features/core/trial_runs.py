@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Flags, Ints
+from gazeload_base.arrays import Bools, Ints
 from gazeload_features.core.levels import TRIAL_KEYS
 
 
@@ -44,7 +44,7 @@ def rise_in_runs(keys: pd.DataFrame) -> bool:
     return bool(rises.all()) and not keys.iloc[starts, :-1].duplicated().any()
 
 
-def in_trials(table: pd.DataFrame, trials: Collection[tuple[str, str]]) -> Flags:
+def in_trials(table: pd.DataFrame, trials: Collection[tuple[str, str]]) -> Bools:
     """Whether each row belongs to one of these trials."""
     flags = np.zeros(len(table), dtype=bool)
     for trial, rows in rows_by_trial(table).items() if trials else ():

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from gazeload_base.arrays import Flags, Floats, previous, ratio
+from gazeload_base.arrays import Bools, Floats, previous, ratio
 from gazeload_features.core.areas import follows_directly
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.levels import AREA
@@ -48,7 +48,7 @@ def time_to_first_ms(gaze: Gaze) -> Floats:
 
 
 @_total(title="number of entries", unit="count")
-def entries(gaze: Gaze) -> Flags:
+def entries(gaze: Gaze) -> Bools:
     """The visits to the area. A look at anything else ends a visit."""
     return (gaze["in_area"] > 0) & ~gaze.once(_stays)
 
@@ -60,12 +60,12 @@ def regressions_within_lines(gaze: Gaze) -> Floats:
 
 
 @_total(title="regressions between lines", unit="count")
-def regressions_between_lines(gaze: Gaze) -> Flags:
+def regressions_between_lines(gaze: Gaze) -> Bools:
     """The moves inside the area to an earlier line."""
     return gaze.once(_stays) & (gaze["line"] < previous(gaze["line"], gaze.file_id))
 
 
-def _stays(gaze: Gaze) -> Flags:
+def _stays(gaze: Gaze) -> Bools:
     """Whether both this fixation and the one just before it are in the area."""
     inside = gaze["in_area"] > 0
     return inside & previous(inside, gaze.trial) & follows_directly(gaze.fixations, gaze.trial)

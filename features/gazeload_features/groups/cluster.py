@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gazeload_base.arrays import Flags, Floats, starts_run
+from gazeload_base.arrays import Bools, Floats, starts_run
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.registry import ICPC_2022, measure
 
@@ -15,32 +15,32 @@ _AREA_LEVELS = ("line", "fragment", "trial")
 
 
 @_spatial(title="fixations clustered in place", unit="0/1")
-def in_spatial(gaze: Gaze) -> Flags:
+def in_spatial(gaze: Gaze) -> Bools:
     """Whether the fixation belongs to a cluster by column."""
     return gaze.once(_by_column).is_member
 
 
 @_temporal(title="fixations clustered in time", unit="0/1")
-def in_temporal(gaze: Gaze) -> Flags:
+def in_temporal(gaze: Gaze) -> Bools:
     """Whether the fixation belongs to a cluster by onset."""
     return gaze.once(_by_onset).is_member
 
 
 @_spatial(title="number of clusters in place", unit="count", levels=_AREA_LEVELS, statistics=["sum"])
-def spatial_count(gaze: Gaze) -> Flags:
+def spatial_count(gaze: Gaze) -> Bools:
     """The number of clusters by column."""
     return gaze.once(_by_column).opens_cluster
 
 
 @_temporal(title="number of clusters in time", unit="count", levels=_AREA_LEVELS, statistics=["sum"])
-def temporal_count(gaze: Gaze) -> Flags:
+def temporal_count(gaze: Gaze) -> Bools:
     """The number of clusters by onset."""
     return gaze.once(_by_onset).opens_cluster
 
 
 class _Clusters(NamedTuple):
-    is_member: Flags
-    opens_cluster: Flags  # true for exactly one fixation of each cluster
+    is_member: Bools
+    opens_cluster: Bools  # true for exactly one fixation of each cluster
 
 
 def _by_column(gaze: Gaze) -> _Clusters:

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from gazeload_base.arrays import Flags, Floats
+from gazeload_base.arrays import Bools, Floats
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.registry import ICPC_2022, measure
 
@@ -36,12 +36,12 @@ def count(gaze: Gaze) -> Floats:
 
 
 @_measure(title="number of long fixations", unit="0/1")
-def long_count(gaze: Gaze) -> Flags:
+def long_count(gaze: Gaze) -> Bools:
     """Whether the duration is at least fixation.long_ms."""
     return gaze["duration_ms"] >= gaze.settings.fixation.long_ms
 
 
 @_measure(title="number of very long fixations", unit="0/1")
-def very_long_count(gaze: Gaze) -> Flags:
+def very_long_count(gaze: Gaze) -> Bools:
     """Whether the duration is at least fixation.very_long_ms."""
     return gaze["duration_ms"] >= gaze.settings.fixation.very_long_ms

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gazeload_base.arrays import Flags, Floats, Ints, previous, starts_run
+from gazeload_base.arrays import Bools, Floats, Ints, previous, starts_run
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.registry import OWN, READING_RESEARCH, measure
 from gazeload_features.syntax.structure import OTHER_FRAGMENT
@@ -110,19 +110,19 @@ def skipped(gaze: Gaze) -> Floats:
 
 
 @_event(title="regressions into the area", group="saccade")
-def regression_in(gaze: Gaze) -> Flags:
+def regression_in(gaze: Gaze) -> Bools:
     """Whether the previous fixation was in another area, further down."""
     return starts_run(gaze.area) & (gaze["line"] < previous(gaze["line"], gaze.file_id))
 
 
 @_event(title="regressions out of the area", group="saccade")
-def regression_out(gaze: Gaze) -> Flags:
+def regression_out(gaze: Gaze) -> Bools:
     """Whether the next fixation is in another area, further up."""
     return np.roll(regression_in(gaze), -1)
 
 
 @_event(title="revisits", group="scanpath")
-def revisit(gaze: Gaze) -> Flags:
+def revisit(gaze: Gaze) -> Bools:
     """Whether the fixation opens a visit to an area that was visited before."""
     opens = starts_run(gaze.area)
     opens[gaze.once(first_fixations)] = False

@@ -11,7 +11,7 @@ from itertools import groupby, repeat
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Flags, Floats, previous, starts_run
+from gazeload_base.arrays import Bools, Floats, previous, starts_run
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.recording import EXECUTION_INPUT
 from gazeload_features.core.registry import BUSJAHN_2015, PEITEK_2020, measure
@@ -98,11 +98,11 @@ def repeated_execution_order(gaze: Gaze) -> Floats:
     return gaze.once(_execution_alignments)[gaze.trial, 1]
 
 
-def _of_moves(gaze: Gaze, holds: Flags) -> Floats:
+def _of_moves(gaze: Gaze, holds: Bools) -> Floats:
     return np.where(starts_run(gaze.file_id), np.nan, holds)
 
 
-def _within_lines(gaze: Gaze, holds: Flags) -> Floats:
+def _within_lines(gaze: Gaze, holds: Bools) -> Floats:
     stays = gaze.once(_lines_down) == 0
     return np.where(stays & np.isnan(gaze.once(_words_ahead)), np.nan, _of_moves(gaze, stays & holds))
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from gazeload_base.arrays import Flags, Floats, previous, starts_run
+from gazeload_base.arrays import Bools, Floats, previous, starts_run
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.registry import ICPC_2022, measure
 
@@ -19,7 +19,7 @@ def amplitude(gaze: Gaze) -> Floats:
 
 
 @_measure(title="saccades to another line", unit="0/1", inputs=["line"])
-def other_line(gaze: Gaze) -> Flags:
+def other_line(gaze: Gaze) -> Bools:
     """Whether the previous fixation was on another line."""
     return gaze.line_id != previous(gaze.line_id, gaze.trial)
 

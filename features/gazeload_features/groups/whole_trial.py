@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Flags, Floats, Ints, number_rows
+from gazeload_base.arrays import Bools, Floats, Ints, number_rows
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.registry import OWN, READING_RESEARCH, measure
 
@@ -30,13 +30,13 @@ def log_letter_duration(gaze: Gaze) -> Floats:
 
 
 @_of_words(title="words read again", group="scanpath", unit="0/1", statistics=["mean"])
-def refixation(gaze: Gaze) -> Flags:
+def refixation(gaze: Gaze) -> Bools:
     """Whether the word was fixated before."""
     return pd.Series(gaze.once(_word_ids)).duplicated().to_numpy()
 
 
 @_of_departures(title="looks away from the code", unit="0/1")
-def departure(gaze: Gaze) -> Flags:
+def departure(gaze: Gaze) -> Bools:
     """Whether the eyes leave the code before the next fixation that counts, as for a look at the question."""
     return gaze["off_code_after"] > 0
 

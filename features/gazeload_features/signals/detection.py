@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
-from gazeload_base.arrays import Flags, Floats, mean_of_known
+from gazeload_base.arrays import Bools, Floats, mean_of_known
 from gazeload_base.errors import InputError
 from gazeload_features.core.signal_quality import usual_interval
 
@@ -189,7 +189,7 @@ def _merge_last(found: list[_Rest], detection: Detection) -> bool:
 
 def _slow_runs(part: Stretch, detection: Detection) -> Iterator[tuple[int, int]]:
     """I-VT, after Olsen (2012)."""
-    is_slow: Flags = part.speeds(detection.window_ms) < (detection.velocity or USUAL_VELOCITY)
+    is_slow: Bools = part.speeds(detection.window_ms) < (detection.velocity or USUAL_VELOCITY)
     edges = np.flatnonzero(np.diff(is_slow, prepend=False, append=False))
     return zip(edges[::2], edges[1::2], strict=True)
 

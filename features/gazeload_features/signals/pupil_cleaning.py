@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy  # Its submodules load on first use, and `signal` takes half a second.
 
-from gazeload_base.arrays import Flags, Floats, mean_of_known
+from gazeload_base.arrays import Bools, Floats, mean_of_known
 from gazeload_features.core.settings import PupilSettings
 
 # Rounding keeps the filter's numerical ripple on a flat signal from counting as peaks.
@@ -65,7 +65,7 @@ def clean_pupil(times: Floats, sizes: Floats, settings: PupilSettings) -> tuple[
     return np.concatenate(grids), np.concatenate(signals)
 
 
-def _too_fast(times: Floats, sizes: Floats, interval: float, mads: float) -> Flags:
+def _too_fast(times: Floats, sizes: Floats, interval: float, mads: float) -> Bools:
     """Kret and Sjak-Shie's (2019) filter of dilation speed, and all between a dip's fall and its rise."""
     lag = max(1, round(_SPEED_OVER_MS / interval))
     if len(times) <= lag:
@@ -83,7 +83,7 @@ def _too_fast(times: Floats, sizes: Floats, interval: float, mads: float) -> Fla
 
 def _beside_blink(
     times: Floats, before: float, after: float, interval: float, settings: PupilSettings
-) -> Flags:
+) -> Bools:
     """The eyelid distorts the valid samples on both sides of a blink."""
     edges = np.concatenate([[before], times, [after]])
     lost_ms = np.diff(edges) - interval

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gazeload_base.arrays import Flags, Floats, Ints, number_rows
+from gazeload_base.arrays import Bools, Floats, Ints, number_rows
 
 OTHER_FRAGMENT = "other"
 
@@ -27,7 +27,7 @@ class CodeStructure:
     lines: pd.DataFrame | None = None
     executed: pd.DataFrame | None = None
 
-    def is_ignored(self, rows: pd.DataFrame) -> Flags:
+    def is_ignored(self, rows: pd.DataFrame) -> Bools:
         if self.ignored_lines is None:
             return np.zeros(len(rows), dtype=bool)
         return np.isin(*_places(rows, rows["line"], self.ignored_lines, "line"))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 
-from gazeload_base.arrays import Flags, Floats, ratio
+from gazeload_base.arrays import Bools, Floats, ratio
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.explain.attribution import members_of, split_columnwise
 from gazeload_pipelines.models.averaging import AveragingEnsemble, CalibratedModel, pipeline_of
@@ -111,7 +111,7 @@ def shapley_shares(magnitudes: Floats, names: Sequence[str], weights: Floats) ->
 
 
 def _mixed_scores(
-    model: CalibratedModel, rows: pd.DataFrame, background: pd.DataFrame, kept: Flags
+    model: CalibratedModel, rows: pd.DataFrame, background: pd.DataFrame, kept: Bools
 ) -> Floats:
     """For each row and each mask of `kept`: the mean score with the other columns from the background."""
     encoded = np.vstack([model.encode(rows), model.encode(background)])
@@ -138,7 +138,7 @@ def _mixed_scores(
     return np.concatenate(means).reshape(len(own), len(kept))[:, same]
 
 
-def _exact(count: int) -> tuple[Flags, Floats]:
+def _exact(count: int) -> tuple[Bools, Floats]:
     """Every coalition, and the weight of its worth in each group's Shapley value."""
     coalitions = (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)
     others = coalitions.sum(axis=1, keepdims=True) - coalitions
@@ -146,7 +146,7 @@ def _exact(count: int) -> tuple[Flags, Floats]:
     return coalitions, np.where(coalitions, 1, -1) * chance_of_order[others]
 
 
-def _sampled(count: int, seed: int) -> tuple[Flags, Floats]:
+def _sampled(count: int, seed: int) -> tuple[Bools, Floats]:
     """Coalitions along random orders and their reverses, with weights that give the mean marginal gain."""
     rng = np.random.default_rng(seed)
     places = [rng.permutation(count) for _ in range(_SAMPLED_ORDERS // 2)]

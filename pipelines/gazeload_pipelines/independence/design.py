@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gazeload_base.arrays import Flags, Floats, Ints, ratio
+from gazeload_base.arrays import Bools, Floats, Ints, ratio
 from gazeload_pipelines.data.identities import FAMILY, NAME, PLACE, READER, ROW, TASK, TRIAL, label_units
 from gazeload_pipelines.independence.adjustment import MOST_LEVELS, Adjustment, flags, normal_scores, spline
 from gazeload_pipelines.targets.target_kind import TargetKind
@@ -53,8 +53,8 @@ class Design:
     kind: TargetKind
     tested: Floats
     sources: list[str]
-    are_freed: Flags
-    are_graded: Flags
+    are_freed: Bools
+    are_graded: Bools
     counts: Floats
     adjusters: list[Floats]
     blocks: Ints
@@ -191,5 +191,5 @@ def _is_shared(unit: pd.Series, others: Ints) -> bool:
     return bool((pd.Series(others).groupby(unit.to_numpy()).transform("nunique") > 1).mean() > 0.5)
 
 
-def _are_graded(values: Floats) -> Flags:
+def _are_graded(values: Floats) -> Bools:
     return (values == np.median(values, axis=0)).mean(axis=0) < 0.5

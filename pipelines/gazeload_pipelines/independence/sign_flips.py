@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from gazeload_base.arrays import Flags, Floats, ratio
+from gazeload_base.arrays import Bools, Floats, ratio
 from gazeload_base.wording import SIGNIFICANCE_LEVEL
 from gazeload_pipelines.independence.adjustment import (
     Adjustment,
@@ -62,7 +62,7 @@ class FlipTest:
             return 1.0 - 2 * (np.arange(2 ** (count - 1))[:, None] >> np.arange(count) & 1)
         return np.vstack([np.ones(count), rng.choice([-1.0, 1.0], (most - 1, count))])
 
-    def p_values(self, labels: Floats, signs: Floats, sets: Iterable[Flags] = ()) -> Floats:
+    def p_values(self, labels: Floats, signs: Floats, sets: Iterable[Bools] = ()) -> Floats:
         """The p of all columns together, and then the adjusted p of each set of columns.
 
         The two statistics of a set are joined by their smaller p (Tippett; Westfall and Young 1993). Each set

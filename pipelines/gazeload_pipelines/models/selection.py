@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectorMixin, r_regression
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import validate_data
 
-from gazeload_base.arrays import Flags, Floats, Ints
+from gazeload_base.arrays import Bools, Floats, Ints
 
 MOST_SELECTED = 64
 _MOST_PAIRED = 1500
@@ -46,7 +46,7 @@ class MostCorrelated(SelectorMixin, BaseEstimator):
             evidence[paired] = np.maximum(evidence[paired], _evidence_in_pairs(X[:, paired], y))
         return np.argsort(-evidence, kind="stable")
 
-    def _get_support_mask(self) -> Flags:
+    def _get_support_mask(self) -> Bools:
         return np.isin(np.arange(self.n_features_in_), self.columns_)
 
 

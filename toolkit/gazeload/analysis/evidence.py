@@ -86,7 +86,7 @@ class Evidence:
         )
 
 
-def weigh(rows: LabelledRows, target: Target) -> dict[str, Any]:
+def weigh_evidence(rows: LabelledRows, target: Target) -> dict[str, Any]:
     """The entries of evidence.json. The seed is fixed, so the same rows always get the same answer."""
     if not_gaze := rows.inputs.not_gaze:
         notice(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gazeload.tables.feature_titles import measure_titles, statistic_titles
 from gazeload.tables.inputs import Inputs
-from gazeload_base.arrays import Flags, Ints, ratio
+from gazeload_base.arrays import Bools, Ints, ratio
 from gazeload_pipelines.explain.feature_shap import ShapValues
 
 _FEW_LEADERS = 10
@@ -55,7 +55,7 @@ def _of_outputs(
         yield features.assign(**named), measures.assign(**named)
 
 
-def _agree(features: pd.DataFrame, leaders: pd.DataFrame, measure: Ints) -> Flags:
+def _agree(features: pd.DataFrame, leaders: pd.DataFrame, measure: Ints) -> Bools:
     weights = features["mean_abs_shap"].to_numpy()
     opposes = features["direction"].to_numpy() * leaders["direction"].to_numpy()[measure] < 0
     return np.bincount(measure, weights * opposes) <= _OPPOSED_SHARE * np.bincount(measure, weights)

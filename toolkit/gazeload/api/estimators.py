@@ -17,7 +17,7 @@ from gazeload.io.raw_table import RawTable, normal_name
 from gazeload.io.table_reading import read_table
 from gazeload.model.model import Model
 from gazeload.model.screening import Doubt, Screening, is_withheld
-from gazeload.model.training_ranges import Familiar
+from gazeload.model.training_ranges import TrainingRanges
 from gazeload.model.whole_trials import has_shuffled_keys, is_counted_whole, whole_marks
 from gazeload.tables.given_tables import (
     KEY_COLUMNS,
@@ -119,7 +119,7 @@ class _GazeEstimator(BaseEstimator):
         self.trials_ = pd.DataFrame(tuned.trials).drop(columns=["suggested", "study_name"], errors="ignore")
         check_failures(self.trials_)
         self.ensemble_, self.recipes_ = tuned.ensemble, tuned.recipes
-        familiar = Familiar.of(table, self.inputs_, None)
+        familiar = TrainingRanges.of(table, self.inputs_, None)
         marks = whole_marks(table, self.inputs_)
         references = typical_rows(self.ensemble_, data, seed)
         gaps = data.features.isna().drop_duplicates()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.analysis.evidence import MEASURE_COLUMNS, Evidence, weigh
+from gazeload.analysis.evidence import MEASURE_COLUMNS, Evidence, weigh_evidence
 from gazeload.io.destination import Destination
 from gazeload.io.table_reading import PathArg
 from gazeload.io.writing import write_json, write_table
@@ -69,7 +69,7 @@ def evidence(
             "The table has no participants, tasks or gaze to test. Name its columns with "
             f"{argument('Columns.participant')}, {argument('Columns.task')} and {argument('Columns.groups')}."
         )
-    found = weigh(rows, target)
+    found = weigh_evidence(rows, target)
     measures = pd.DataFrame(found["measures"], columns=MEASURE_COLUMNS)
     if destination is not None:
         with destination.replaced() as folder:

@@ -18,7 +18,7 @@ from gazeload.importing.readers.vendor_table import has_header
 from gazeload.io.destination import Destination
 from gazeload.io.table_reading import PathArg
 from gazeload.model.model import Model
-from gazeload.model.scoring import Asked, Scored, score_rows
+from gazeload.model.scoring import ScoredRows, ScoringOptions, score_rows
 from gazeload.reports.score_files import SCORE_SUFFIXES, save_scores
 from gazeload.study.folder import DataArg, find_ready_made, find_tables, study_files
 from gazeload.tracking.registry import as_model
@@ -75,7 +75,7 @@ def predict(
         True
     """
     importing = {"stimuli": stimuli, "reading": reading, "trials": trials, "detection": detection}
-    asked = Asked(None, contributions, shap, despite_errors, whole_trials)
+    asked = ScoringOptions(None, contributions, shap, despite_errors, whole_trials)
     return score(reference, data, store, asked, out, importing, repository).like(data)
 
 
@@ -83,11 +83,11 @@ def score(
     reference: str | Model,
     data: DataArg | Sequence[PathArg],
     store: PathArg | None,
-    asked: Asked,
+    asked: ScoringOptions,
     out: PathArg | None,
     importing: dict[str, Any],
     repository: PathArg | None,
-) -> Scored:
+) -> ScoredRows:
     paths = as_paths(data) if isinstance(data, str | PathLike | Sequence) else []
     inputs = [file for one in (data, *paths) for file in study_files(one)]
     destination = None if out is None else Destination.of_file(Path(out), SCORE_SUFFIXES, inputs)

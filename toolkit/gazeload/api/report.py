@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gazeload.io.destination import Destination
 from gazeload.io.table_reading import PathArg
-from gazeload.reports.report_data import REPORT_FILES, REPORT_PAGE, read_material
+from gazeload.reports.report_data import REPORT_FILES, REPORT_PAGE, read_report_data
 from gazeload.reports.run_report import write_report
 from gazeload.tracking.names import MODEL_FOLDER
 from gazeload.tracking.runs import StoredRun, finished_run, located
@@ -43,7 +43,7 @@ def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg |
         files = {one.path for one in client.list_artifacts(run)}
         for name in files - {MODEL_FOLDER, *(name.partition("/")[0] for name in REPORT_FILES)}:
             client.download_artifacts(run, name, fetched)
-        write_report(read_material(Path(fetched)), Path(made))
+        write_report(read_report_data(Path(fetched)), Path(made))
         if REPORT_PAGE not in files:
             client.log_artifacts(run, made)
         with destination.replaced() as scratch:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gazeload.analysis.evidence import weigh
+from gazeload.analysis.evidence import weigh_evidence
 from gazeload.analysis.row_facts import row_facts
 from gazeload.analysis.three_answers import with_answers
 from gazeload.analysis.tune_result import TuneResult
@@ -151,7 +151,7 @@ def tune(
         plan = make_plan(training.dataset(), validation)
         _check_search(plan, search)
         runner.fit_memory(_BYTES_PER_CELL * plan.data.features.size)
-        evidence = None if plan.data.is_plain else weigh(rows, target)
+        evidence = None if plan.data.is_plain else weigh_evidence(rows, target)
         location, keys = Store.at(store), (study_key(target, training, plan, search), code_key(plan, search))
         with open_journal(location, *keys, storage and reach_storage(storage)) as journal:
             # A store that can't be used fails now, and not after the work.

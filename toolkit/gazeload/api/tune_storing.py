@@ -21,7 +21,7 @@ from gazeload.io.destination import Destination
 from gazeload.io.writing import write_json, write_table
 from gazeload.model.building import build_model
 from gazeload.model.trained import needed_inputs
-from gazeload.reports.report_data import read_material, write_explanations, write_material
+from gazeload.reports.report_data import read_report_data, write_explanations, write_study_facts
 from gazeload.reports.run_report import write_report
 from gazeload.study.code import unseen_lines
 from gazeload.tables.inputs import Inputs
@@ -198,14 +198,14 @@ def _write_files(
     write_json(result.metrics, folder / "metrics.json")
     write_record(training, evaluation, folder)
     model = result.model
-    write_material(
+    write_study_facts(
         training.study, model.target.name, measured_level(model.level), model.trained.libraries, folder
     )
     explained = int(evaluation.contributions.filter(like=SHAPLEY_PREFIX).notna().any(axis=1).sum())
     record = folder / RECORD_FOLDER
     write_json(read_facts(record) | about | {"explained_rows": explained}, record / "about.json")
     write_explanations(result.predictions, evaluation.shap, evaluation.final.ensemble, folder)
-    write_report(read_material(folder), folder)
+    write_report(read_report_data(folder), folder)
 
 
 def log_study(

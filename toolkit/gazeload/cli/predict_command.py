@@ -11,7 +11,7 @@ from gazeload.cli.import_flags import with_import_options
 from gazeload_base.wording import label_text, number
 
 if TYPE_CHECKING:
-    from gazeload.model.scoring import Scored
+    from gazeload.model.scoring import ScoredRows
 
 _SHOWN_LINES, _SHOWN_CHARACTERS = 4, 90
 
@@ -51,9 +51,9 @@ def predict(
 ) -> None:
     """Score new data with a registered model."""
     from gazeload.api.predict import score
-    from gazeload.model.scoring import Asked
+    from gazeload.model.scoring import ScoringOptions
 
-    asked = Asked(None, contributions, shap, despite_errors, whole_trials)
+    asked = ScoringOptions(None, contributions, shap, despite_errors, whole_trials)
     scored = score(reference, data, store, asked, out, importing, repository)
     if top and len(scored.given):
         _print_scores(scored, top)
@@ -63,7 +63,7 @@ def predict(
         say(f"{without:,} of {len(scored.table):,} rows get no score. The warnings say why.")
 
 
-def _print_scores(scored: "Scored", top: int) -> None:
+def _print_scores(scored: "ScoredRows", top: int) -> None:
     table, level, target = scored.given, scored.model.level, scored.model.target
     keys, parts = list(table.loc[:, :"score"].columns[:-1]), list(table.filter(like="contribution__"))
     is_whole = level in ("trial", "participant")
@@ -87,7 +87,7 @@ def _print_scores(scored: "Scored", top: int) -> None:
     print_table(title, [*keys, "score", "predicted", *groups, *["source"] * has_code], rows)
 
 
-def _source(row: dict[str, Any], scored: "Scored") -> str:
+def _source(row: dict[str, Any], scored: "ScoredRows") -> str:
     from gazeload.study.code import lines_of
 
     texts = [

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from gazeload_base.arrays import Flags, Floats
+from gazeload_base.arrays import Bools, Floats
 
 _NAMES = ["price", "score", "weight", "depth", "count", "offset", "speed", "level", "width", "angle"]
 _BLOCKS = {
@@ -175,7 +175,7 @@ def _arrange_long_fixations(
 
 
 def _pupil_samples(
-    onsets: Floats, dilates: Flags, reader: SimulatedReader, rng: np.random.Generator
+    onsets: Floats, dilates: Bools, reader: SimulatedReader, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Slow drift, a lagging response, the tracker's noise, and blinks."""
     times = np.arange(0, onsets[-1] + 2000, _SAMPLE_INTERVAL_MS)

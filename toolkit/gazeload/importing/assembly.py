@@ -38,7 +38,7 @@ from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_cor
 from gazeload.study.ids import lookalikes
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import Finding, heed, listening, warn
+from gazeload_base.findings import Finding, handle_findings, listening, warn
 from gazeload_base.progress import Progress
 from gazeload_base.wording import counted, some
 from gazeload_features.signals.detection import Detection
@@ -100,7 +100,7 @@ def _whole_recordings(
         check_cuts(recording, trials.start is not None)
         if trials.join_repeats:
             join_repeats(recording)
-    heed(idle_options(read, trials))
+    handle_findings(idle_options(read, trials))
     for recording in recordings:
         leave_out_skipped(recording, trials)
     if not (recordings := [recording for recording in recordings if recording.export.tables()]):
@@ -126,7 +126,7 @@ def _prove(layout: Layout, inputs: InputFiles, screens: Screens, stimuli: Stimul
         if twins := lookalikes(ids):
             warn("ids", f"These are different {what}, though they look alike: {twins}.")
     if stimuli.placement and not (layout.shown.images or screens.others()):
-        heed([idle("Stimuli.placement", "there is no screenshot, and nobody had another screen")])
+        handle_findings([idle("Stimuli.placement", "there is no screenshot, and nobody had another screen")])
     if boxes is not None:
         for is_pictured, own in boxes.groupby(boxes["task"].isin(layout.pictured)):
             check_fit(gaze.fixations, own, screens, bool(is_pictured))

@@ -24,7 +24,7 @@ from gazeload.study.file_matching import executed_lines, ignored_lines
 from gazeload.study.folder import assemble, find_tables
 from gazeload.study.schema import read_typed
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import heed, listening
+from gazeload_base.findings import handle_findings, listening
 from gazeload_base.progress import Progress
 from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS
@@ -125,7 +125,7 @@ def import_study(
         write_table(notes, scratch / NOTES_FILE)
         (scratch / CONFIG_FILE).write_text(settings, encoding="utf-8", newline="")
         move_in(scratch, folder, outdated, backup)
-    heed([*study.warnings, *(finding for finding in told if finding.severity != "note")])
+    handle_findings([*study.warnings, *(finding for finding in told if finding.severity != "note")])
     return ImportResult(folder=folder, trials=_counts(study.tables), notes=notes)
 
 

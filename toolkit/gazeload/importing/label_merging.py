@@ -26,7 +26,7 @@ from gazeload.study.provenance import (
 )
 from gazeload.study.schema import SCHEMAS
 from gazeload_base.errors import InputError
-from gazeload_base.findings import heed, warn
+from gazeload_base.findings import handle_findings, warn
 from gazeload_base.wording import natural, some
 
 # The import names its own copies of the code and the screenshots in these columns of tasks.csv.
@@ -152,7 +152,7 @@ def list_stale_labels(earlier: Path, new: Path, config: StudyConfig) -> None:
         ]
         write_table(pd.DataFrame(rows, columns=STALE_COLUMNS), new / STALE_FILE)
         finding = stale_finding(earlier, stale)
-        heed(
+        handle_findings(
             [replace(finding, severity="warning", message=f"{finding.message} Other commands stop at that.")]
         )
 

@@ -17,7 +17,7 @@ from gazeload.study.highlights import MARKED, doubtful_columns
 from gazeload.study.label_values import TICKS, known_labels, label_column
 from gazeload.study.schema import SCHEMAS, has_whole_participants, typed
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import heed
+from gazeload_base.findings import handle_findings
 from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS
 
@@ -154,7 +154,7 @@ def read_labels(files: list[ExportFile], stray: Collection[ExportFile] = ()) -> 
                 raise
             file.note("dropped", f"It is no table of labels. {error}")
             continue
-        heed(doubtful_columns(table) if kind == "highlights" else ())
+        handle_findings(doubtful_columns(table) if kind == "highlights" else ())
         _tell_of_unused_columns(kind, raw, table, file)
         if "source" in table and kind == "tasks":
             paths = table.set_index("task")["source"].dropna().str.replace("\\", "/")

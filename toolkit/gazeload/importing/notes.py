@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from gazeload.importing.readers.export import ExportFile
-from gazeload_base.findings import Finding, by_cause, heed, in_words
+from gazeload_base.findings import Finding, by_cause, handle_findings, in_words
 from gazeload_base.wording import some
 
 NOTES_FILE = "import_notes.csv"
@@ -14,7 +14,7 @@ WARNING = "warning"
 
 def note(kind: str, text: str) -> None:
     """Like `ExportFile.note`, for what concerns no single file."""
-    heed([Finding("note", kind, text)])
+    handle_findings([Finding("note", kind, text)])
 
 
 def notes_table(files: Iterable[ExportFile], general: Iterable[Finding]) -> pd.DataFrame:

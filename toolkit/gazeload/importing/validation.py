@@ -21,7 +21,7 @@ from gazeload.study.folder import Study
 from gazeload.study.recording_findings import recording_findings
 from gazeload.study.trial_measures import trial_measures
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import Finding, heed, warn
+from gazeload_base.findings import Finding, handle_findings, warn
 from gazeload_base.wording import some, trials_in
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.trial_layout import misfit
@@ -247,7 +247,7 @@ def check_trials(fixations: pd.DataFrame, samples: pd.DataFrame | None, boxes: p
     """These are the findings on which later commands will act."""
     if len(fixations):
         study = Study(name="the import", fixations=fixations, samples=samples, boxes=boxes)
-        heed(recording_findings(trial_measures(study)), fate="is left out by later commands")
+        handle_findings(recording_findings(trial_measures(study)), fate="is left out by later commands")
 
 
 def check_fit(fixations: pd.DataFrame, boxes: pd.DataFrame, screens: Screens, is_pictured: bool) -> None:
@@ -257,9 +257,9 @@ def check_fit(fixations: pd.DataFrame, boxes: pd.DataFrame, screens: Screens, is
     screen = argument("Reading.screen")
     if screens.is_assumed or (is_pictured and screens.size is None):
         remedy = f"The lines depend on the screen, which no file states. Give {screen}."
-        heed([Finding("error", "screen", how, remedy)])
+        handle_findings([Finding("error", "screen", how, remedy)])
     remedy = f"Check {screen} and {argument('Stimuli.placement')}, and the drawings of `check`."
-    heed([Finding("warning", "screen", how, remedy)])
+    handle_findings([Finding("warning", "screen", how, remedy)])
 
 
 _FORMATS_WITH = {

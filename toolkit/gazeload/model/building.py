@@ -5,7 +5,7 @@ from dataclasses import replace
 from gazeload.model.model import Model
 from gazeload.model.study_memory import Extraction, Measuring
 from gazeload.model.trained import Background, Trained
-from gazeload.model.training_ranges import Familiar
+from gazeload.model.training_ranges import TrainingRanges
 from gazeload.model.whole_trials import whole_marks
 from gazeload.tables.given_tables import differing
 from gazeload.tables.pooling import TaskNorms
@@ -27,7 +27,7 @@ def build_model(training: TrainingTable, target: Target, plan: Plan, search: Sea
         inputs,
         ensemble,
         Extraction.of(study, own.settings) if study and own.settings else None,
-        Familiar.of(own.table, inputs, study),
+        TrainingRanges.of(own.table, inputs, study),
         Background.of(ensemble, plan.data.remeasured(choice), plan.validation.seed),
         {
             "scheme": plan.validation.scheme,

@@ -10,7 +10,7 @@ import pandas as pd
 from gazeload.io.display import notebook_html
 from gazeload.io.staging import check_folder_destination, staged_folder
 from gazeload.io.table_reading import PathArg
-from gazeload.model.scoring import Asked, score_rows
+from gazeload.model.scoring import ScoringOptions, score_rows
 from gazeload.model.trained import Trained
 from gazeload.model.word_attribution import attribute_words
 from gazeload.study.folder import DataArg
@@ -94,7 +94,7 @@ class Model:
             Where a score may be off or is withheld, the column `warning` says why. `attrs` has all
             `warnings` and `notes`.
         """
-        asked = Asked(pupil_cleaned, contributions, shap, despite_errors, whole_trials)
+        asked = ScoringOptions(pupil_cleaned, contributions, shap, despite_errors, whole_trials)
         return score_rows(self.trained, data, asked).like(data)
 
     def shap(self, data: DataArg) -> "shap.Explanation":
@@ -106,7 +106,7 @@ class Model:
         Returns:
             A `shap.Explanation` with all rows of `predict`. A nominal target has an output for each class.
         """
-        scored = score_rows(self.trained, data, Asked(shap=True, despite_errors=True))
+        scored = score_rows(self.trained, data, ScoringOptions(shap=True, despite_errors=True))
         if scored.table["score"].isna().any():
             raise InputError(f"Not every row has a score to explain. {' '.join(scored.warnings)}")
         assert scored.shap is not None

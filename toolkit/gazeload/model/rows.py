@@ -28,12 +28,12 @@ from gazeload.tables.given_tables import (
 )
 from gazeload.tables.inputs import Inputs
 from gazeload.tables.plain_tables import keys_to_score
-from gazeload.tables.series import courses_for, with_series
+from gazeload.tables.series import sequences_for, with_series
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding, heed
+from gazeload_base.findings import Finding, handle_findings
 from gazeload_base.wording import some
 from gazeload_features.core.extraction import extract
-from gazeload_features.core.fixation_sequences import Course
+from gazeload_features.core.fixation_sequences import FixationSequence
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, level_of, measured_level
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import measure_key
@@ -51,7 +51,7 @@ class Rows:
 
     table: pd.DataFrame
     study: Study | None = None
-    courses: Sequence[Course] = ()
+    courses: Sequence[FixationSequence] = ()
     findings: Sequence[Finding] = ()
     recoded: Collection[str] = ()
     lines: Callable[[], pd.DataFrame] = code_lines
@@ -78,7 +78,7 @@ class RowReader:
         source = self._open_table(data) if is_table(data) else as_study(data)
         if isinstance(source, pd.DataFrame):
             return Rows(source, findings=self.measuring.errors(source, settings_behind(data)), is_given=True)
-        heed(source.findings)
+        handle_findings(source.findings)
         # Unless a model of a bare table knows better, it takes the study's settings, as `features` would.
         own = self.extraction or Extraction(self.measuring.settings or source.config.feature_settings())
         extraction, recoded = own.for_study(source)
@@ -103,7 +103,7 @@ class RowReader:
         if not self.inputs.series:
             return rows
         table = table.merge(recording().fixations[TRIAL_KEYS].head(1)) if trial else table
-        courses = courses_for(table, study, recording(), extraction.sources)
+        courses = sequences_for(table, study, recording(), extraction.sources)
         return replace(rows, table=with_series(table, courses, self.inputs), courses=courses)
 
     @property

@@ -14,9 +14,9 @@ from gazeload.tables.feature_titles import measure_titles
 from gazeload.tables.given_tables import ONE_TASK
 from gazeload.tables.plain_tables import with_row_numbers
 from gazeload.tables.pooling import TaskNorms
-from gazeload_base.arrays import Flags
+from gazeload_base.arrays import Bools
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import Finding, heed, listening, sentences, warn
+from gazeload_base.findings import Finding, handle_findings, listening, sentences, warn
 from gazeload_base.wording import some
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS
 from gazeload_features.core.relative import TRIAL_ROWS
@@ -26,7 +26,7 @@ from gazeload_pipelines.targets.target_kind import TargetKind
 
 
 @dataclass(frozen=True)
-class Asked:
+class ScoringOptions:
     """The options of one scoring, as `Model.predict` describes them."""
 
     pupil_cleaned: bool | None = None
@@ -37,7 +37,7 @@ class Asked:
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScoredRows:
     """A model's scores, with what the outputs show beside them.
 
     `table` has the rows of a feature table in their order, and all others by their key.
@@ -89,7 +89,9 @@ class Scored:
         return measure_titles(self.model.inputs)
 
 
-def score_rows(model: Trained, data: DataArg, asked: Asked, earlier: Sequence[Finding] = ()) -> Scored:
+def score_rows(
+    model: Trained, data: DataArg, asked: ScoringOptions, earlier: Sequence[Finding] = ()
+) -> ScoredRows:
     """`earlier` has the findings of making the data. All findings go into the result, and also to the log."""
     if (asked.contributions or asked.shap) and model.background is None:
         raise InputError("This model was stored without the rows that contributions need. Tune it again.")
@@ -99,10 +101,10 @@ def score_rows(model: Trained, data: DataArg, asked: Asked, earlier: Sequence[Fi
             f"{argument('contributions')}, or have `explain` show the words' parts."
         )
     with listening() as heard:
-        heed(earlier)
+        handle_findings(earlier)
         rows = model.reader.read(data, asked.pupil_cleaned)
         read, has_error = _to_score(rows, model, asked.despite_errors)
-        heed(model.familiar.warnings(read, rows.study) if model.familiar else ())
+        handle_findings(model.familiar.warnings(read, rows.study) if model.familiar else ())
         # These name their trials, and a doubt has its own rows.
         findings = list(heard)
         features, doubts = _screened(model, rows, read, asked)
@@ -117,15 +119,15 @@ def score_rows(model: Trained, data: DataArg, asked: Asked, earlier: Sequence[Fi
         table = with_row_numbers(table)
     table.attrs = {"warnings": warnings, "notes": notes}
     in_training = model.familiar.recognised(read, model.inputs) if model.familiar else None
-    return Scored(model, table, warnings, notes, rows, in_training, shap)
+    return ScoredRows(model, table, warnings, notes, rows, in_training, shap)
 
 
-def _to_score(rows: Rows, model: Trained, despite_errors: bool) -> tuple[pd.DataFrame, Flags]:
+def _to_score(rows: Rows, model: Trained, despite_errors: bool) -> tuple[pd.DataFrame, Bools]:
     """Return the rows to score, and flag those whose trial has an error."""
     table = rows.table.reset_index(drop=True)
     fate = "does not count for its participant" if model.level == PARTICIPANT else "gets no score"
     unusable = model.familiar.errors(table, rows.study) if model.familiar else []
-    has_error = in_trials(table, heed([*rows.findings, *unusable], despite_errors, fate))
+    has_error = in_trials(table, handle_findings([*rows.findings, *unusable], despite_errors, fate))
     if model.level != PARTICIPANT:
         return table, has_error
     has_none = pd.Series(has_error).groupby(table[PARTICIPANT]).transform("all").to_numpy()
@@ -141,7 +143,7 @@ def _to_score(rows: Rows, model: Trained, despite_errors: bool) -> tuple[pd.Data
 
 
 def _screened(
-    model: Trained, rows: Rows, read: pd.DataFrame, asked: Asked
+    model: Trained, rows: Rows, read: pd.DataFrame, asked: ScoringOptions
 ) -> tuple[pd.DataFrame, list[Doubt]]:
     """Make the model's features of the rows, and find what is wrong with any of them."""
     screening = model.screening
@@ -160,7 +162,7 @@ def _screened(
 
 
 def _explained_scores(
-    model: Trained, features: pd.DataFrame, asked: Asked
+    model: Trained, features: pd.DataFrame, asked: ScoringOptions
 ) -> tuple[pd.DataFrame, ShapValues | None]:
     ensemble, background, kind, shap = model.ensemble, model.background, model.kind, None
     table = pd.DataFrame(kind.columns(ensemble.predict(features)))

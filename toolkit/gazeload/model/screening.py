@@ -8,11 +8,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from gazeload.model.training_ranges import FEWEST_VALUES, Familiar, in_other_unit
+from gazeload.model.training_ranges import FEWEST_VALUES, TrainingRanges, in_other_unit
 from gazeload.model.whole_trials import is_shown_whole, states_its_count
 from gazeload.study.label_values import class_key
 from gazeload.tables.inputs import Inputs
-from gazeload_base.arrays import Flags, Floats
+from gazeload_base.arrays import Bools, Floats
 from gazeload_base.errors import argument
 from gazeload_base.findings import Finding, in_words
 from gazeload_base.wording import some
@@ -29,7 +29,7 @@ _NOTABLE_SHARE = 0.1
 class Doubt:
     """What is wrong with some rows. Unless it `withholds` their scores, it is a warning."""
 
-    rows: Flags
+    rows: Bools
     reason: str
     withholds: bool = True
 
@@ -51,7 +51,7 @@ class Screening:
 
     inputs: Inputs
     ensemble: AveragingEnsemble
-    familiar: Familiar | None
+    familiar: TrainingRanges | None
     whole_marks: Collection[str] | None
     references: pd.DataFrame | None
     gaps: pd.DataFrame
@@ -190,7 +190,7 @@ class Screening:
         variance_left = self._scores(blanked).var(axis=0).sum()
         return bool(variance_left < _NOTABLE_SHARE * self._variance)
 
-    def _moves_score(self, features: pd.DataFrame, cells: pd.DataFrame) -> Flags:
+    def _moves_score(self, features: pd.DataFrame, cells: pd.DataFrame) -> Bools:
         """Flag the rows whose score changes notably when these cells take the references' values."""
         if self.references is None:
             return np.ones(len(features), dtype=bool)
@@ -210,7 +210,7 @@ class Screening:
         return self.ensemble.score(features).reshape(len(features), -1)
 
 
-def is_withheld(doubts: Sequence[Doubt], rows: int) -> Flags:
+def is_withheld(doubts: Sequence[Doubt], rows: int) -> Bools:
     """Flag the rows that some doubt leaves without a score."""
     flags = np.zeros(rows, dtype=bool)
     for doubt in doubts:
@@ -218,7 +218,7 @@ def is_withheld(doubts: Sequence[Doubt], rows: int) -> Flags:
     return flags
 
 
-def withheld(table: pd.DataFrame, keys: Sequence[str], is_useless: Flags) -> pd.DataFrame:
+def withheld(table: pd.DataFrame, keys: Sequence[str], is_useless: Bools) -> pd.DataFrame:
     """Empty those rows, but for their key."""
     if not is_useless.any():
         return table

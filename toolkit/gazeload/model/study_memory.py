@@ -22,7 +22,7 @@ from gazeload.study.schema import read_typed
 from gazeload.study.sources import compared_with, known_sources, to_remember
 from gazeload.tables.given_tables import differing
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding, Severity, heed, notice, warn
+from gazeload_base.findings import Finding, Severity, handle_findings, notice, warn
 from gazeload_base.wording import some, trials_in
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording
@@ -194,7 +194,7 @@ class Extraction:
                 "used."
             )
             remedy = "If the code is other code, give its fragments, or give the task another name."
-            heed([Finding(severity, "remembered", message, remedy)])
+            handle_findings([Finding(severity, "remembered", message, remedy)])
         tables = {name: getattr(self, name) for name in _TABLES}
         kept = {
             name: _other_tasks(table, pd.DataFrame({"task": list(other)})) for name, table in tables.items()
@@ -238,7 +238,7 @@ class Extraction:
             remedy = (
                 "They hold sizes of 0, as raw ones do. " if is_raw else "They are taken as cleaned. "
             ) + "Say which they are with `pupil_cleaned`, or with `cleaned` under [pupil] in study.toml."
-            heed([Finding("error" if is_raw else "warning", "cleaned", message, remedy)])
+            handle_findings([Finding("error" if is_raw else "warning", "cleaned", message, remedy)])
         return self.settings
 
     def recording(self, study: Study, level: str) -> Recording:

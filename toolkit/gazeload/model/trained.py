@@ -16,7 +16,7 @@ from gazeload.model.old_manifests import upgraded_manifest
 from gazeload.model.rows import RowReader
 from gazeload.model.screening import Screening
 from gazeload.model.study_memory import Extraction, Measuring
-from gazeload.model.training_ranges import Familiar
+from gazeload.model.training_ranges import TrainingRanges
 from gazeload.tables.inputs import Inputs
 from gazeload.tables.pooling import TaskNorms
 from gazeload.tables.target import Target
@@ -153,7 +153,7 @@ class Trained:
     inputs: Inputs
     ensemble: AveragingEnsemble
     extraction: Extraction | None
-    familiar: Familiar | None
+    familiar: TrainingRanges | None
     background: Background | None
     search: dict[str, Any] | None
     norms: TaskNorms | None
@@ -232,7 +232,7 @@ class Trained:
             inputs,
             ensemble,
             manifest["extraction"] and Extraction.from_json(manifest["extraction"]),
-            manifest["familiar"] and Familiar(**manifest["familiar"]),
+            manifest["familiar"] and TrainingRanges(**manifest["familiar"]),
             background,
             manifest["search"],
             manifest["task_norms"] and TaskNorms(**manifest["task_norms"]),

@@ -75,7 +75,7 @@ _RANGE_MARGIN, _FEWEST_FAR_OUT, _LEAST_SHARE_FAR_OUT = 0.5, 3, 0.02
 
 
 @dataclass(frozen=True)
-class Familiar:
+class TrainingRanges:
     """Least and greatest values: of each feature, and of the participants' median sizes and rates.
 
     `trials` has a mark of each training trial, and `typical_sizes` each feature's median size.
@@ -89,7 +89,7 @@ class Familiar:
     typical_sizes: dict[str, float]
 
     @classmethod
-    def of(cls, table: pd.DataFrame, inputs: Inputs, study: Study | None) -> "Familiar":
+    def of(cls, table: pd.DataFrame, inputs: Inputs, study: Study | None) -> "TrainingRanges":
         features = table[_of_gaze(inputs)]
         varying = features.loc[:, features.max() > features.min()]
         uses_pupil = study is not None and any(name.startswith("pupil__") for name in features)

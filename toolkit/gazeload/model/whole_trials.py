@@ -10,7 +10,7 @@ import pandas as pd
 from gazeload.io.cache import key_of
 from gazeload.tables.given_tables import ONE_TASK
 from gazeload.tables.inputs import Inputs
-from gazeload_base.arrays import Flags
+from gazeload_base.arrays import Bools
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 from gazeload_features.core.relative import TRIAL_ROWS
 
@@ -35,14 +35,14 @@ def whole_marks(table: pd.DataFrame, inputs: Inputs) -> list[str]:
     return sorted(marks)
 
 
-def is_counted_whole(table: pd.DataFrame, inputs: Inputs) -> Flags:
+def is_counted_whole(table: pd.DataFrame, inputs: Inputs) -> Bools:
     """Flag the rows whose trial has as many distinct rows as their `trial_rows` says."""
     distinct = ~table.duplicated(inputs.keys(table))
     present = distinct.groupby([table[key] for key in TRIAL_KEYS]).transform("sum")
     return (present == _stated_counts(table)).to_numpy()
 
 
-def is_shown_whole(table: pd.DataFrame, inputs: Inputs, marks: Collection[str]) -> Flags:
+def is_shown_whole(table: pd.DataFrame, inputs: Inputs, marks: Collection[str]) -> Bools:
     """Flag the rows whose trial or participant is whole, by `trial_rows` or by the training table's marks."""
     was_trained_on, has_all_parts = {}, {}
     for unit, parts in _parts_by_unit(table, inputs).items():
@@ -59,7 +59,7 @@ def is_shown_whole(table: pd.DataFrame, inputs: Inputs, marks: Collection[str]) 
     return is_known | is_counted_whole(table, inputs) | (is_complete & ~states_its_count(table))
 
 
-def states_its_count(table: pd.DataFrame) -> Flags:
+def states_its_count(table: pd.DataFrame) -> Bools:
     """Flag the rows that say how many rows their trial has."""
     return _stated_counts(table).notna().to_numpy()
 

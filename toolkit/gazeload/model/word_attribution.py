@@ -8,7 +8,7 @@ import pandas as pd
 from gazeload.study.folder import Study, recording_of
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some_trials
-from gazeload_features.core.fixation_sequences import Course
+from gazeload_features.core.fixation_sequences import FixationSequence
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_pipelines.data.dataset import DURATION, FIXATED, POSITION, as_cells
 from gazeload_pipelines.models.averaging import AveragingEnsemble
@@ -28,7 +28,9 @@ def only_trial(study: Study, participant: str | None, task: str | None) -> Study
     return replace(study, fixations=chosen)
 
 
-def attribute_words(ensemble: AveragingEnsemble, features: pd.DataFrame, course: Course) -> pd.DataFrame:
+def attribute_words(
+    ensemble: AveragingEnsemble, features: pd.DataFrame, course: FixationSequence
+) -> pd.DataFrame:
     """A word's fixations are taken out, and the others stretched over their time.
 
     The length and any trial features stay as they are, or every word would just show how long it was read.

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from gazeload.analysis.result_tables import direction_text
 from gazeload.reports.page import Picture
 from gazeload.reports.plotting import BLUE, mark_zero, name_rows, picture, wrapped
-from gazeload.reports.report_data import Material
+from gazeload.reports.report_data import ReportData
 from gazeload.tables.feature_titles import feature_title
 from gazeload_base.arrays import Floats
 from gazeload_base.wording import NO_VALUE
@@ -37,7 +37,7 @@ class _Leader:
     shap: Floats
 
 
-def shap_figures(material: Material) -> dict[str, Picture]:
+def shap_figures(material: ReportData) -> dict[str, Picture]:
     if not material.shap:
         return {}
     table = material.tables["feature_importance"]
@@ -66,7 +66,7 @@ def shap_figures(material: Material) -> dict[str, Picture]:
     }
 
 
-def _leaders(material: Material, table: pd.DataFrame) -> list[_Leader]:
+def _leaders(material: ReportData, table: pd.DataFrame) -> list[_Leader]:
     shap = material.shap
     assert shap is not None
     rows = np.random.default_rng(0).permutation(len(shap.features))[:_MOST_POINTS]
@@ -124,7 +124,7 @@ def _dependence(leaders: list[_Leader], across: int, figure: Figure) -> None:
         axes.set(xlabel=wrapped(one.name, 3), ylabel="" if at % across else "SHAP value")
 
 
-def tree_figures(material: Material) -> dict[str, Picture]:
+def tree_figures(material: ReportData) -> dict[str, Picture]:
     if (nodes := material.tables.get("tree")) is None:
         return {}
     root = nodes.iloc[0]

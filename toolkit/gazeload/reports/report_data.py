@@ -39,7 +39,7 @@ REPORT_FILES = (REPORT_PAGE, *METHODS_FILES, *exhibit_files(_FIGURES.split(), _T
 
 
 @dataclass(frozen=True)
-class Material:
+class ReportData:
     """All that a report is made from.
 
     `tables` has the result files, the baselines' predictions, and what is known of the study.
@@ -84,7 +84,7 @@ class Material:
         )
 
 
-def write_material(
+def write_study_facts(
     study: Study | None, target: str, level: str, libraries: dict[str, str], run_folder: Path
 ) -> None:
     """The part that a run's results and record lack."""
@@ -120,7 +120,7 @@ def write_explanations(
         tree.to_parquet(run_folder / RECORD_FOLDER / "tree.parquet", index=False)
 
 
-def read_material(run_folder: Path) -> Material:
+def read_report_data(run_folder: Path) -> ReportData:
     record = run_folder / RECORD_FOLDER
     study = read_json(record / "study.json")
     run = RunFiles(study, read_json(run_folder / "metrics.json"), {})
@@ -144,4 +144,4 @@ def read_material(run_folder: Path) -> Material:
     if (run_folder / SHAP_FILE).exists():
         values, features = (pd.read_parquet(one) for one in (run_folder / SHAP_FILE, record / _EXPLAINED))
         shap = ShapValues.from_table(values, features, kind_named(study["kind"], classes).outputs)
-    return Material(run.metrics, inputs, read_facts(record), {"lines": code_lines(), **tables}, shap)
+    return ReportData(run.metrics, inputs, read_facts(record), {"lines": code_lines(), **tables}, shap)

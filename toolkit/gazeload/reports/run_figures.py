@@ -15,7 +15,7 @@ from gazeload.analysis.result_tables import GROUP_FIGURES
 from gazeload.reports.model_figures import shap_figures, tree_figures
 from gazeload.reports.page import Picture
 from gazeload.reports.plotting import BLUE, COLOURS, draw_intervals, mark_zero, picture
-from gazeload.reports.report_data import Material
+from gazeload.reports.report_data import ReportData
 from gazeload.reports.search_figures import search_figures
 from gazeload_base.wording import metric_title, number
 from gazeload_pipelines.targets.metrics import Predictions
@@ -25,7 +25,7 @@ _STYLES = list(zip(COLOURS, ["-", "--", "-.", (0, (5, 4)), (0, (1, 1))], strict=
 _MOST_POINTS = 2000
 
 
-def report_figures(material: Material) -> dict[str, Picture]:
+def report_figures(material: ReportData) -> dict[str, Picture]:
     metrics, groups = material.metrics, material.tables["importance"]
     metric, rungs = metrics["verdict_metric"], metrics["ladder"]
     curves = "of the model and the baselines, on held-out rows"
@@ -37,10 +37,10 @@ def report_figures(material: Material) -> dict[str, Picture]:
         "confusion": (_confusion, "The number of rows for each pair of a label and a predicted class."),
     }
 
-    def drawn(draw: Callable[[Axes, Material], None], text: str, width: float, height: float) -> Picture:
+    def drawn(draw: Callable[[Axes, ReportData], None], text: str, width: float, height: float) -> Picture:
         return picture(lambda figure: draw(figure.subplots(), material), width, height, text)
 
-    def ranked(draw: Callable[[Axes, Material], None], what: str, values: Mapping[str, float]) -> Picture:
+    def ranked(draw: Callable[[Axes, ReportData], None], what: str, values: Mapping[str, float]) -> Picture:
         listed = ", ".join(f"{name} {number(value, 2)}" for name, value in values.items())
         return drawn(draw, f"{what}, with 95% intervals: {listed}.", 5.4, 0.9 + 0.35 * len(values))
 
@@ -67,16 +67,16 @@ def report_figures(material: Material) -> dict[str, Picture]:
     }
 
 
-def _leading_figure(material: Material) -> str:
+def _leading_figure(material: ReportData) -> str:
     return "gain" if "gain" in material.tables["importance"] else "share"
 
 
-def _styles(material: Material) -> dict[str, tuple[str, Any]]:
+def _styles(material: ReportData) -> dict[str, tuple[str, Any]]:
     fitted = [name for name in material.methods if name != CHANCE]
     return {CHANCE: ("0.5", ":"), **dict(zip(fitted, cycle(_STYLES)))}
 
 
-def _scores(axes: Axes, material: Material) -> None:
+def _scores(axes: Axes, material: ReportData) -> None:
     metric, methods, styles = material.metrics["verdict_metric"], material.methods, _styles(material)
     rows = np.array([[one[metric], *one["intervals"][metric]] for one in methods.values()], dtype=float)
     draw_intervals(
@@ -85,14 +85,14 @@ def _scores(axes: Axes, material: Material) -> None:
     axes.set_xlabel(f"held-out {metric_title(metric)}, with 95% interval")
 
 
-def _ladder(axes: Axes, material: Material) -> None:
+def _ladder(axes: Axes, material: ReportData) -> None:
     rungs, styles = pd.DataFrame(material.metrics["ladder"]), _styles(material)
     colours = [styles.get(name, (BLUE,))[0] for name in rungs["rung"]]
     draw_intervals(axes, list(rungs["title"]), rungs[["value", "low", "high"]].to_numpy(dtype=float), colours)
     axes.set_xlabel(f"held-out {metric_title(material.metrics['verdict_metric'])}, with 95% interval")
 
 
-def _groups(axes: Axes, material: Material) -> None:
+def _groups(axes: Axes, material: ReportData) -> None:
     table, figure = material.tables["importance"], _leading_figure(material)
     draw_intervals(axes, list(table["group"]), table[[figure, f"{figure}_low", f"{figure}_high"]].to_numpy())
     mark_zero(axes)
@@ -101,7 +101,7 @@ def _groups(axes: Axes, material: Material) -> None:
     axes.set_xlabel(f"{title}, with 95% interval")
 
 
-def _curves(material: Material) -> Iterator[tuple[Predictions, dict[str, Any]]]:
+def _curves(material: ReportData) -> Iterator[tuple[Predictions, dict[str, Any]]]:
     for name, (colour, dashes) in _styles(material).items():
         if name != CHANCE:
             style = {"color": colour, "linestyle": dashes, "label": material.methods[name]["title"]}
@@ -116,13 +116,13 @@ def _unit_square(
     axes.legend(loc="best")
 
 
-def _roc(axes: Axes, material: Material) -> None:
+def _roc(axes: Axes, material: ReportData) -> None:
     for given, style in _curves(material):
         axes.plot(*roc_curve(material.labels, material.kind.ranking(given))[:2], **style)
     _unit_square(axes, "ROC", "false positive rate", "true positive rate", (0, 1), "chance")
 
 
-def _precision_recall(axes: Axes, material: Material) -> None:
+def _precision_recall(axes: Axes, material: ReportData) -> None:
     for given, style in _curves(material):
         ranking = material.kind.ranking(given)
         precision, recall, _ = precision_recall_curve(material.labels, ranking, drop_intermediate=True)
@@ -131,7 +131,7 @@ def _precision_recall(axes: Axes, material: Material) -> None:
     _unit_square(axes, "Precision and recall", "recall", "precision", (rate, rate), "chance")
 
 
-def _calibration(axes: Axes, material: Material) -> None:
+def _calibration(axes: Axes, material: ReportData) -> None:
     given, style = next(_curves(material))
     bins = int(np.clip(len(given.scores) // material.study["repeats"] // 30, 2, 10))
     observed, predicted = calibration_curve(
@@ -143,7 +143,7 @@ def _calibration(axes: Axes, material: Material) -> None:
     )
 
 
-def _fit(axes: Axes, material: Material) -> None:
+def _fit(axes: Axes, material: ReportData) -> None:
     rows, classes = material.tables["predictions"].assign(label=material.labels), material.kind.classes
     rows = rows.iloc[:: len(rows) // _MOST_POINTS + 1]
     axes.scatter(rows["label"], rows["score"], s=14, alpha=0.3, color=BLUE, linewidths=0)
@@ -155,7 +155,7 @@ def _fit(axes: Axes, material: Material) -> None:
         )
 
 
-def _confusion(axes: Axes, material: Material) -> None:
+def _confusion(axes: Axes, material: ReportData) -> None:
     names = [name[:14] for name in material.kind.classes]
     codes = np.arange(1, len(names) + 1)
     counts = confusion_matrix(material.labels, material.predictions_of("model").predicted, labels=codes)
@@ -169,7 +169,7 @@ def _confusion(axes: Axes, material: Material) -> None:
     axes.set(title="Rows by label and prediction", xlabel="predicted", ylabel="label")
 
 
-def _search(axes: Axes, material: Material) -> None:
+def _search(axes: Axes, material: ReportData) -> None:
     trials = material.tables["trials"].dropna(subset="inner_loss")
     if "class" in trials:
         # Each class has a search of its own, and the commonest stands for them.

@@ -10,7 +10,7 @@ import pandas as pd
 from gazeload.analysis.result_tables import protocol_metrics
 from gazeload.analysis.three_answers import beats_the_model
 from gazeload.reports.methods_text import Methods, Reference, Sentence, cited
-from gazeload.reports.report_data import Material
+from gazeload.reports.report_data import ReportData
 from gazeload.reports.treatment_text import data_sentences
 from gazeload.tables.inputs import Inputs
 from gazeload_base.wording import counted, listed, metric_title, some
@@ -33,12 +33,12 @@ _UNITS = {
 }
 
 
-def methods_of(material: Material) -> Methods:
+def methods_of(material: ReportData) -> Methods:
     parts = (_data, _features, _validation, _search, _scoring, _test, _explanations)
     return Methods.of(sentence for part in parts for sentence in part(material))
 
 
-def _data(material: Material) -> Iterator[Sentence]:
+def _data(material: ReportData) -> Iterator[Sentence]:
     study, rows = material.study, material.about.get("rows", {})
     if study["level"] == ROW:
         yield (
@@ -84,7 +84,7 @@ def _label_rule(study: dict[str, Any]) -> str:
     return f" ({listed(study['classes'])})" if study["classes"] else ""
 
 
-def _features(material: Material) -> Iterator[Sentence]:
+def _features(material: ReportData) -> Iterator[Sentence]:
     inputs, about, study = material.inputs, material.about, material.study
     if about.get("is_computed") and study["level"] == "fragment":
         if not about["has_fragments"]:
@@ -113,7 +113,7 @@ def _features(material: Material) -> Iterator[Sentence]:
         yield f"The model also used the training labels of {whose}, so this is not a result of gaze alone."
 
 
-def _table_features(material: Material) -> Iterator[Sentence]:
+def _table_features(material: ReportData) -> Iterator[Sentence]:
     inputs, about = material.inputs, material.about
     names = list(inputs["groups"])
     # The groups are those of every figure, in which the totals are `time`.
@@ -143,7 +143,7 @@ def _table_features(material: Material) -> Iterator[Sentence]:
         yield "The pupil was measured by one value for each fixation, and was not cleaned."
 
 
-def _feature_sources(material: Material) -> list[Reference]:
+def _feature_sources(material: ReportData) -> list[Reference]:
     """Cite where the measures come from, if gazeload made them. A table's own names may mean anything."""
     if not (material.about.get("is_computed") or material.about.get("has_our_features")):
         return []
@@ -178,7 +178,7 @@ def _pupil(settings: dict[str, float | str]) -> str:
     return f"The pupil was {window}; before that, {listed(steps)}."
 
 
-def _validation(material: Material) -> Iterator[Sentence]:
+def _validation(material: ReportData) -> Iterator[Sentence]:
     study, metrics = material.study, material.metrics
     folds = material.tables["folds"]["fold"].nunique()
     unit = _UNITS.get(study["scheme"])
@@ -204,7 +204,7 @@ def _validation(material: Material) -> Iterator[Sentence]:
         yield f"In {counted(constant, 'fold')}, all training rows had one label, which was predicted."
 
 
-def _search(material: Material) -> Iterator[Sentence]:
+def _search(material: ReportData) -> Iterator[Sentence]:
     trials = material.tables["trials"]
     rule = material.study["search"]["threshold"]
     if trials.empty:
@@ -224,7 +224,7 @@ def _search(material: Material) -> Iterator[Sentence]:
         yield f"The threshold was {_THRESHOLDS.get(rule, f'fixed at {rule}')}."
 
 
-def _trials(material: Material, trials: pd.DataFrame) -> Iterator[Sentence]:
+def _trials(material: ReportData, trials: pd.DataFrame) -> Iterator[Sentence]:
     counts = trials.groupby(["repeat", "fold"])["trial"].nunique()
     noun = "trials" if counts.max() > 1 else "trial"
     learned = "encoding, settings and calibration"
@@ -246,7 +246,7 @@ def _trials(material: Material, trials: pd.DataFrame) -> Iterator[Sentence]:
             yield f"Of the folds' {len(trials):,} trials, {count:,} {'was' if count == 1 else 'were'} {fate}."
 
 
-def _choices(material: Material) -> Iterator[str]:
+def _choices(material: ReportData) -> Iterator[str]:
     """Say which models were chosen in the folds, and which on all rows."""
     folds = [json.loads(recipes) for recipes in material.tables["folds"]["recipes"]]
     sizes = [size for recipes in folds for size in Counter(recipe.get(CLASS) for recipe in recipes).values()]
@@ -288,7 +288,7 @@ def _range(counts: Collection[int]) -> str:
     return " to ".join(map(str, sorted({min(counts), max(counts)})))
 
 
-def _scoring(material: Material) -> Iterator[Sentence]:
+def _scoring(material: ReportData) -> Iterator[Sentence]:
     metrics = material.metrics
     primary = metrics["verdict_metric"]
     if metrics[primary] is not None:
@@ -329,7 +329,7 @@ def _scoring(material: Material) -> Iterator[Sentence]:
         )
 
 
-def _test(material: Material) -> Iterator[Sentence]:
+def _test(material: ReportData) -> Iterator[Sentence]:
     if not _has_test(material):
         return
     found = material.metrics["evidence"]
@@ -351,11 +351,11 @@ def _test(material: Material) -> Iterator[Sentence]:
     yield found["sentence"]
 
 
-def _has_test(material: Material) -> bool:
+def _has_test(material: ReportData) -> bool:
     return material.metrics["evidence"] is not None
 
 
-def _explanations(material: Material) -> Iterator[Sentence]:
+def _explanations(material: ReportData) -> Iterator[Sentence]:
     metrics = material.metrics
     exactness = "exact" if metrics["shapley_is_exact"] else "sampled"
     rows = len(material.tables["predictions"])
@@ -380,7 +380,7 @@ def _explanations(material: Material) -> Iterator[Sentence]:
         yield f"The software was {listed(used)}.", cited("pedregosa2011")
 
 
-def _families(material: Material) -> list[str]:
+def _families(material: ReportData) -> list[str]:
     """The published ensemble has no trials."""
     final = [recipe["model"] for recipe in material.study["final"].values()]
     return list(dict.fromkeys([*material.tables["trials"]["model"].dropna(), *final]))

@@ -16,14 +16,14 @@ from gazeload.analysis.three_answers import claims, for_whom, telling_text, what
 from gazeload.reports.listings import Reasons, has_listing, listings, score_table
 from gazeload.reports.model_figures import tree_outline
 from gazeload.reports.page import write_page
-from gazeload.reports.report_data import REPORT_PAGE, Material
+from gazeload.reports.report_data import REPORT_PAGE, ReportData
 from gazeload.reports.run_figures import report_figures
 from gazeload.reports.run_methods import methods_of
 from gazeload.reports.run_tables import report_tables
 from gazeload.reports.treatment_text import treatment_of
 
 
-def write_report(material: Material, folder: Path) -> None:
+def write_report(material: ReportData, folder: Path) -> None:
     kind, level, known = material.kind, material.study["level"], material.tables
     scores, tables, listed, reasons = _held_out_scores(material), report_tables(material), None, None
     if material.shap:
@@ -72,7 +72,7 @@ def write_report(material: Material, folder: Path) -> None:
     )
 
 
-def _held_out_scores(material: Material) -> pd.DataFrame:
+def _held_out_scores(material: ReportData) -> pd.DataFrame:
     """Those of the first grouping, each with its fold's threshold."""
     predictions, folds = material.tables["predictions"], material.tables["folds"]
     rows = predictions.head(len(predictions) // material.study["repeats"])

@@ -19,7 +19,7 @@ from gazeload.analysis.result_tables import (
 )
 from gazeload.io.display import Table
 from gazeload.reports.check_page import quality_cells
-from gazeload.reports.report_data import Material
+from gazeload.reports.report_data import ReportData
 from gazeload.reports.search_figures import feature_settings_table
 from gazeload_base.wording import in_natural_order, metric_title, number, with_interval
 from gazeload_pipelines.search.trials import CLASS
@@ -27,7 +27,7 @@ from gazeload_pipelines.targets.nominal import Nominal
 from gazeload_pipelines.validation.baselines.baseline_registry import READING_TIME
 
 
-def report_tables(material: Material) -> dict[str, Table]:
+def report_tables(material: ReportData) -> dict[str, Table]:
     tables = {
         **_evidence(material),
         "scores": _scores(material),
@@ -48,7 +48,7 @@ def report_tables(material: Material) -> dict[str, Table]:
     return {name: table for name, table in tables.items() if table}
 
 
-def _evidence(material: Material) -> dict[str, Table]:
+def _evidence(material: ReportData) -> dict[str, Table]:
     found = material.metrics["evidence"]
     if not (found and found["measures"]):
         return {}
@@ -59,13 +59,13 @@ def _evidence(material: Material) -> dict[str, Table]:
     }
 
 
-def _groups(material: Material) -> Table:
+def _groups(material: ReportData) -> Table:
     numbers, loss = material.tables["importance"], material.kind.loss_title
     cells = group_cells(numbers, loss, material.metrics["primary_metric"])
     return Table(numbers.assign(gain_metric=loss) if "gain" in numbers else numbers, cells)
 
 
-def _scores(material: Material) -> Table:
+def _scores(material: ReportData) -> Table:
     rows = [
         (metric_title(metric), one["title"], one[metric], *one["intervals"][metric])
         for metric in material.metrics["intervals"]
@@ -78,7 +78,7 @@ def _scores(material: Material) -> Table:
     )
 
 
-def _ladder(material: Material) -> Table | None:
+def _ladder(material: ReportData) -> Table | None:
     if not material.metrics.get("ladder"):
         return None
     columns = ["knowing", metric_title(material.metrics["verdict_metric"])]
@@ -87,7 +87,7 @@ def _ladder(material: Material) -> Table | None:
     )
 
 
-def _protocol(material: Material) -> Table | None:
+def _protocol(material: ReportData) -> Table | None:
     if not (names := protocol_metrics(material.metrics)):
         return None
     rows = [
@@ -102,7 +102,7 @@ def _by_method(numbers: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
     return cells.loc[numbers["metric"].unique(), numbers["method"].unique()].reset_index()
 
 
-def _leads(material: Material) -> Table:
+def _leads(material: ReportData) -> Table:
     cells = pd.DataFrame(lead_rows(material.baselines), columns=LEAD_COLUMNS)
     rows = [
         {"baseline": one["title"], **one["difference"], "beaten": one["beaten"]}
@@ -112,7 +112,7 @@ def _leads(material: Material) -> Table:
     return Table(numbers.join(cells[["comparison", "measure"]]), cells)
 
 
-def _classes(material: Material) -> Table | None:
+def _classes(material: ReportData) -> Table | None:
     """Each class against all others, pooled over any groupings."""
     kind, labels = material.kind, material.labels
     if not isinstance(kind, Nominal):
@@ -125,7 +125,7 @@ def _classes(material: Material) -> Table | None:
     return Table(named.join(scores), named.astype(str).join(scores.map(lambda value: number(value, 2))))
 
 
-def _by(material: Material, key: str) -> Table | None:
+def _by(material: ReportData, key: str) -> Table | None:
     """With several groupings, a score is the mean over them."""
     if material.study["level"] in ("participant", "row"):
         return None
@@ -158,7 +158,7 @@ def _if_known(numbers: pd.DataFrame | None, cells: Callable[[pd.DataFrame], pd.D
     return None if numbers is None else Table(numbers, cells(numbers))
 
 
-def _settings(material: Material) -> Table:
+def _settings(material: ReportData) -> Table:
     """The final model's parts, and in how many folds the same family was chosen."""
     folds = [set(map(_family, json.loads(recipes))) for recipes in material.tables["folds"]["recipes"]]
     rows = [

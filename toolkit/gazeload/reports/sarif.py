@@ -10,7 +10,7 @@ import pandas as pd
 
 import gazeload
 from gazeload.io.cache import key_of
-from gazeload.model.scoring import Scored
+from gazeload.model.scoring import ScoredRows
 from gazeload.study.code import lines_of
 from gazeload.study.sources import read_source
 from gazeload_base.errors import InputError
@@ -25,7 +25,7 @@ _HELP = (
 )
 
 
-def sarif_log(scored: Scored, repository: Path | None) -> dict[str, Any]:
+def sarif_log(scored: ScoredRows, repository: Path | None) -> dict[str, Any]:
     """A note for each line or fragment that is predicted positive. Other kinds of score are all given."""
     scores, lines, target, level = scored.given, scored.lines, scored.model.target, scored.model.level
     if level == ROW:

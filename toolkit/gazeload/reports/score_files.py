@@ -11,7 +11,7 @@ from gazeload.io.destination import Destination
 from gazeload.io.display import Table
 from gazeload.io.table_reading import PathArg
 from gazeload.io.writing import write_json, write_table
-from gazeload.model.scoring import Scored
+from gazeload.model.scoring import ScoredRows
 from gazeload.reports.listings import Reasons, has_listing, listings, score_table
 from gazeload.reports.page import render
 from gazeload.reports.sarif import sarif_log
@@ -31,7 +31,9 @@ _HIGHEST, _SHOWN_CHARACTERS = 5, 70
 _STRONGEST = 15
 
 
-def save_scores(scored: Scored, reference: str, destination: Destination, repository: PathArg | None) -> None:
+def save_scores(
+    scored: ScoredRows, reference: str, destination: Destination, repository: PathArg | None
+) -> None:
     scores = scored.table
     with destination.replaced() as scratch:
         path = scratch / destination.names[0]
@@ -45,7 +47,7 @@ def save_scores(scored: Scored, reference: str, destination: Destination, reposi
             write_table(scores, path)
 
 
-def _page(scored: Scored, reference: str) -> str:
+def _page(scored: ScoredRows, reference: str) -> str:
     table, level, known = scored.given, scored.model.level, scored.in_training
     table = table.loc[:, ~table.columns.str.startswith(SHAP_PREFIX)]
     reasons = Reasons(scored.shap, scored.measures) if scored.shap else None
@@ -79,7 +81,7 @@ def _page(scored: Scored, reference: str) -> str:
     )
 
 
-def _answer(scored: Scored) -> str:
+def _answer(scored: ScoredRows) -> str:
     given, level = scored.given, scored.model.level
     if given.empty:
         return f"No {level} got a score."
@@ -96,7 +98,7 @@ def _answer(scored: Scored) -> str:
     return f"The scores of {rows} go from {given['score'].min():.2f} to {given['score'].max():.2f}."
 
 
-def _highest(scored: Scored) -> Table:
+def _highest(scored: ScoredRows) -> Table:
     """Lines and fragments are pooled over their readers."""
     given, level = scored.given, scored.model.level
     is_code, keys = level in ("line", "fragment"), list(given.loc[:, :"score"].columns[:-1])

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from gazeload.io.display import Table
 from gazeload.reports.page import Picture
 from gazeload.reports.plotting import BLUE, RED, name_rows, picture
-from gazeload.reports.report_data import Material
+from gazeload.reports.report_data import ReportData
 from gazeload.tables.tunable_features import WINDOW_END, WINDOW_START
 
 _SHOWN_SETTINGS = 10
@@ -21,7 +21,7 @@ _SETTINGS = {
 }
 
 
-def search_figures(material: Material) -> dict[str, Picture]:
+def search_figures(material: ReportData) -> dict[str, Picture]:
     figures, trials = {}, material.tables.get("feature_trials")
     if (table := material.tables.get("setting_importance")) is not None:
         shares = table.set_index("setting")["importance"].head(_SHOWN_SETTINGS).rename(_setting_title)
@@ -38,7 +38,7 @@ def search_figures(material: Material) -> dict[str, Picture]:
     return figures
 
 
-def feature_settings_table(material: Material) -> Table | None:
+def feature_settings_table(material: ReportData) -> Table | None:
     """Each setting that was tuned: as given, as the final model has it, and what the folds chose."""
     if (trials := material.tables.get("feature_trials")) is None:
         return None
@@ -68,7 +68,7 @@ def _importance(shares: pd.Series, figure: Figure) -> None:
     axes.set_xlabel("importance in the search, as a share")
 
 
-def _windows(material: Material, trials: pd.DataFrame, figure: Figure) -> None:
+def _windows(material: ReportData, trials: pd.DataFrame, figure: Figure) -> None:
     axes, given = figure.subplots(), pd.json_normalize(material.study["given_features"]).iloc[0]
     windows = pd.DataFrame(
         list(map(json.loads, trials["settings"])), trials.index, [WINDOW_START, WINDOW_END]

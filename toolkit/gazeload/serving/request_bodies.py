@@ -12,7 +12,7 @@ import pyarrow.parquet
 
 from gazeload.io.writing import without_nan
 from gazeload.model.model import Model
-from gazeload.model.scoring import Asked, score_rows
+from gazeload.model.scoring import ScoringOptions, score_rows
 from gazeload_base.errors import InputError
 from gazeload_base.findings import listening
 
@@ -34,11 +34,11 @@ class Body:
     content: bytes
     media_type: str = JSON
 
-    def read(self) -> tuple[Tables, Asked]:
+    def read(self) -> tuple[Tables, ScoringOptions]:
         """Give the data to score, in the order of their rows, and the options."""
         if self.media_type == JSON:
             return _from_json(self.content)
-        return _TABLE_READERS[self.media_type](self.content), Asked()
+        return _TABLE_READERS[self.media_type](self.content), ScoringOptions()
 
 
 def _from_csv(content: bytes) -> pd.DataFrame:
@@ -75,7 +75,7 @@ _TABLE_READERS: dict[str, Callable[[bytes], pd.DataFrame]] = {
 MEDIA_TYPES = (JSON, *_TABLE_READERS)
 
 
-def _from_json(content: bytes) -> tuple[Tables, Asked]:
+def _from_json(content: bytes) -> tuple[Tables, ScoringOptions]:
     try:
         request = json.loads(content)
         # Escaped halves of a character are valid JSON, but no table can hold them.
@@ -97,12 +97,12 @@ def _from_json(content: bytes) -> tuple[Tables, Asked]:
     return _table(given, form), asked
 
 
-def _asked(params: Any) -> Asked:
-    names = [option.name for option in fields(Asked)]
+def _asked(params: Any) -> ScoringOptions:
+    names = [option.name for option in fields(ScoringOptions)]
     is_known = isinstance(params, dict) and params.keys() <= set(names)
     if not (is_known and all(isinstance(value, bool | None) for value in params.values())):
         raise InputError(f"'params' takes only these, as true or false: {', '.join(names)}.")
-    return Asked(**{name: value for name, value in params.items() if value is not None})
+    return ScoringOptions(**{name: value for name, value in params.items() if value is not None})
 
 
 def _is_table(part: Any) -> bool:

@@ -28,7 +28,7 @@ from gazeload.study.placing import placed, stale_drift
 from gazeload.study.provenance import changed_code
 from gazeload.study.schema import SCHEMAS, read_typed
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import Finding, Trial, heed, listening, warn
+from gazeload_base.findings import Finding, Trial, handle_findings, listening, warn
 from gazeload_features.core.levels import LEVELS, TRIAL_KEYS
 from gazeload_features.core.recording import Recording
 
@@ -231,7 +231,7 @@ def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | N
         tables[kind] = without_missing_labels(tables[kind], config)
     kept = {kind: without_excluded(table, config, kind == "fixations") for kind, table in tables.items()}
     findings += lookalike_findings(kept["fixations"], config) if "fixations" in kept else ()
-    heed(one for one in findings if one.severity != "error")
+    handle_findings(one for one in findings if one.severity != "error")
     trials = (
         tables["fixations"][TRIAL_KEYS].drop_duplicates() if config.exclude and "fixations" in kept else None
     )

@@ -10,7 +10,7 @@ from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study
 from gazeload.study.label_values import class_key, known_labels, label_in_use
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding, heed, listening, notice
+from gazeload_base.findings import Finding, handle_findings, listening, notice
 from gazeload_base.wording import some
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS, key_columns
 from gazeload_features.core.recording import Recording
@@ -55,7 +55,7 @@ def label_columns(study: Study, recording: Recording, rows: pd.DataFrame, level:
     labels = pd.DataFrame(columns, index=rows.index).astype(int)
     if (is_annotated := study.annotated.covers(rows)).all():
         return labels
-    heed(unannotated_findings(study, rows))
+    handle_findings(unannotated_findings(study, rows))
     return labels.where(is_annotated, axis=0)
 
 

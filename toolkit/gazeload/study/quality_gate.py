@@ -14,7 +14,7 @@ from gazeload.study.recording_findings import copied_trials, recording_findings
 from gazeload.study.schema import SCHEMAS
 from gazeload.study.trial_measures import trial_measures
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import Finding, heed
+from gazeload_base.findings import Finding, handle_findings
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import in_trials
 
@@ -42,7 +42,7 @@ def admitted(study: Study, despite_errors: bool) -> Study:
     findings = gate_findings(study)
     if study.fixations is not None:
         findings += analysis_findings(study)
-    if not (useless := heed(findings, despite_errors)):
+    if not (useless := handle_findings(findings, despite_errors)):
         return study
     tables = {name: table for name in SCHEMAS if (table := getattr(study, name)) is not None}
     kept = {

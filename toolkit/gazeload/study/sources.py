@@ -12,7 +12,7 @@ from gazeload.io.table_reading import decode
 from gazeload.study.folder import Study
 from gazeload.study.provenance import shown_lines
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding, heed, warn
+from gazeload_base.findings import Finding, handle_findings, warn
 from gazeload_features.syntax.parsing import language_of
 from gazeload_features.syntax.words import Words, with_unix_line_ends
 
@@ -72,7 +72,7 @@ def known_sources(study: Study, remembered: Sequence[list[str]] = ()) -> dict[Pl
             faults.append(
                 Finding("error", "source", f"This code is not used. {error}", remedy, task=place[0])
             )
-    heed(faults)
+    handle_findings(faults)
     return known
 
 

@@ -13,7 +13,7 @@ from gazeload.study.config import CONFIG_FILE
 from gazeload.study.folder import Study
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError
-from gazeload_base.findings import Finding, heed
+from gazeload_base.findings import Finding, handle_findings
 from gazeload_base.wording import some, some_trials
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 
@@ -46,7 +46,7 @@ def known_order(
     needed = _needed_trials(study, trials, sources)
     clashes = list(_clashes(sources, study))
     if relied_on:
-        heed(clashes or _gaps(sources, needed, study))
+        handle_findings(clashes or _gaps(sources, needed, study))
     if clashes:
         return None
     return sources[_fullest(sources, needed)]

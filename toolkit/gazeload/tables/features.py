@@ -26,7 +26,7 @@ from gazeload.tables.given_tables import (
 )
 from gazeload.tables.pooling import TaskNorms
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import Finding, for_result, heed, listening, notice, warn
+from gazeload_base.findings import Finding, for_result, handle_findings, listening, notice, warn
 from gazeload_base.wording import some
 from gazeload_features.core.extraction import Spread, extract
 from gazeload_features.core.levels import (
@@ -64,7 +64,7 @@ def cached_features(
             return extract(recording, level, settings, spread=spread), list(heard)
 
     table, findings = cached("features", key, compute)
-    heed(findings)
+    handle_findings(findings)
     return table
 
 
@@ -179,7 +179,7 @@ def _with_order(table: pd.DataFrame, study: Study) -> pd.DataFrame:
         table = table.drop(columns=order_columns(table))
     for finding in order_findings(study):
         # A gap travels with the table, and stops what relies on it. A clash would be lost on the way.
-        heed([finding if order is None else replace(finding, severity="warning")])
+        handle_findings([finding if order is None else replace(finding, severity="warning")])
     if order is None:
         return table
     # A label of that name, such as the group of a counterbalancing, stays as it is.

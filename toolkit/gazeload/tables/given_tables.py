@@ -19,7 +19,7 @@ from gazeload.study.ids import lookalike_findings, selection_findings
 from gazeload.study.label_values import in_one_spelling, sheet_column
 from gazeload.study.schema import has_whole_participants, typed_column
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import heed, listening, notice, warn
+from gazeload_base.findings import handle_findings, listening, notice, warn
 from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.relative import TRIAL_ROWS, relative_names
@@ -90,9 +90,9 @@ def open_ready_made(study: Study, level: str) -> RawTable:
 
 def ready_made_rows(table: pd.DataFrame, study: Study) -> pd.DataFrame:
     """The rows of a study's ready-made table that count."""
-    heed(selection_findings(table, study.config) if study.fixations is None else ())
+    handle_findings(selection_findings(table, study.config) if study.fixations is None else ())
     table = without_excluded(table, study.config).reset_index(drop=True)
-    heed(lookalike_findings(table, study.config))
+    handle_findings(lookalike_findings(table, study.config))
     return table
 
 

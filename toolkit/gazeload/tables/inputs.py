@@ -8,7 +8,7 @@ import pandas as pd
 
 from gazeload.io.raw_table import RawTable
 from gazeload.tables.given_tables import feature_column
-from gazeload_base.arrays import Flags
+from gazeload_base.arrays import Bools
 from gazeload_features.core.levels import PARTICIPANT, ROW, key_columns
 from gazeload_features.core.relative import TRIAL_ROWS, modelled_names, relative_features
 from gazeload_pipelines.data.dataset import HISTORY_COLUMNS, HISTORY_GROUP, TIME_GROUP
@@ -84,7 +84,7 @@ class Inputs:
         """List the table's columns that bring a row's trial along: its size, and the derived features."""
         return [name for name in (TRIAL_ROWS, *self.derived) if self.relative and name in table]
 
-    def carries_derived(self, table: pd.DataFrame) -> Flags:
+    def carries_derived(self, table: pd.DataFrame) -> Bools:
         """Flag the rows that hold all their derived features, and so need no other row."""
         derived = self.derived
         if not set(derived) <= set(table):

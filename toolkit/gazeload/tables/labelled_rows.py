@@ -40,7 +40,7 @@ from gazeload.tables.used_columns import (
     with_whole_names,
 )
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import Finding, heed, listening, notice
+from gazeload_base.findings import Finding, handle_findings, listening, notice
 from gazeload_base.wording import some
 from gazeload_features.core.extraction import Spread
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, check_level, level_of, measured_level
@@ -276,12 +276,12 @@ def _labelled(
     table, inputs = _with_features(table, given, name, level, columns, search, scheme)
     if study is None:
         features = table[list(inputs.groups)]
-        heed(feature_code_findings(features, target))
+        handle_findings(feature_code_findings(features, target))
         tell_of_idle_columns(given.sources[0], features)
     if level == PARTICIPANT:
         labels = table[PARTICIPANT].map(labels.set_axis(sorted(table[PARTICIPANT].unique())))
         inputs = replace(inputs, level=level, relative=False)
-    heed(leak_findings(table, labels, inputs, named_features(list(inputs.groups), columns)))
+    handle_findings(leak_findings(table, labels, inputs, named_features(list(inputs.groups), columns)))
     return LabelledRows(table, labels, kind, inputs, study, None, known)
 
 
@@ -334,7 +334,7 @@ def _own_table(
     table = typed_feature_table(with_one_task(raw), columns.keys, labels)
     if level is not None and own not in (level, measured_level(level)):
         raise InputError(f"By its key, {raw.name} is at the {own} level. Leave out {argument('level')}.")
-    heed(lookalike_findings(table, None))
+    handle_findings(lookalike_findings(table, None))
     return table, GivenColumns([raw]), level or own
 
 

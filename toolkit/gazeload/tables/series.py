@@ -16,7 +16,7 @@ from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
 from gazeload_base.wording import some_trials
 from gazeload_features.core.fixation_sequences import (
-    Course,
+    FixationSequence,
     area_fixations,
     area_paths,
     by_window,
@@ -29,7 +29,7 @@ from gazeload_features.core.recording import Recording, describe_input
 from gazeload_pipelines.data import dataset as series
 
 _SPREAD = ["mean", "median", "std"]
-_FROM_GAZE: dict[str, Callable[[Course], NDArray[Any]]] = {
+_FROM_GAZE: dict[str, Callable[[FixationSequence], NDArray[Any]]] = {
     series.FIXATED: lambda course: course.fixated,
     series.POSITION: lambda course: course.fixated,
     series.DURATION: lambda course: course["duration_ms"],
@@ -45,9 +45,9 @@ _FROM_GAZE: dict[str, Callable[[Course], NDArray[Any]]] = {
 }
 
 
-def courses_for(
+def sequences_for(
     table: pd.DataFrame, study: Study, recording: Recording, remembered: Sequence[list[str]] = ()
-) -> list[Course]:
+) -> list[FixationSequence]:
     """The course of each row of the table."""
     fixations = counted_fixations(recording)
     code = code_of(study, fixations, remembered)
@@ -61,7 +61,7 @@ def courses_for(
 
 
 def with_series(
-    table: pd.DataFrame, courses: Sequence[Course], inputs: Inputs, progress: Progress | None = None
+    table: pd.DataFrame, courses: Sequence[FixationSequence], inputs: Inputs, progress: Progress | None = None
 ) -> pd.DataFrame:
     if series.WINDOW_PUPIL in inputs.series and "pupil" not in courses[0].fixations:
         raise InputError(f"The model was trained with {describe_input('pupil')}, which is absent. Add it.")
@@ -71,7 +71,9 @@ def with_series(
     return table.assign(**{name: series.as_cells(cells[name]) for name in inputs.series})
 
 
-def _embeddings(courses: Sequence[Course], encoder: CodeEncoder, progress: Progress | None) -> list[Floats]:
+def _embeddings(
+    courses: Sequence[FixationSequence], encoder: CodeEncoder, progress: Progress | None
+) -> list[Floats]:
     texts = {words.text: words for course in courses for words in course.files.values()}
     vectors = {}
     for done, (text, words) in enumerate(texts.items(), 1):

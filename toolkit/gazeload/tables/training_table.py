@@ -15,10 +15,10 @@ from gazeload.tables.given_tables import Columns
 from gazeload.tables.inputs import Inputs
 from gazeload.tables.labelled_rows import LabelledRows, load_rows
 from gazeload.tables.pooling import TaskNorms
-from gazeload.tables.series import courses_for, with_series
+from gazeload.tables.series import sequences_for, with_series
 from gazeload.tables.target import Target
 from gazeload.tables.tunable_features import StudyRemeasuring, under
-from gazeload_base.arrays import Flags
+from gazeload_base.arrays import Bools
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import listening, notice
 from gazeload_base.progress import Progress
@@ -124,7 +124,7 @@ def fold_keys(table: pd.DataFrame, inputs: Inputs) -> list[str]:
 
 
 def _normed_features(
-    trials: pd.DataFrame, inputs: Inputs, labelled: Flags, readers: Collection[str]
+    trials: pd.DataFrame, inputs: Inputs, labelled: Bools, readers: Collection[str]
 ) -> pd.DataFrame:
     table = TaskNorms.of(trials, list(inputs.groups), readers).pooled(trials, list(inputs.groups))
     return inputs.features(table)[labelled].reset_index(drop=True)
@@ -146,7 +146,7 @@ def with_series_for(
     if WINDOW_PUPIL in names and "pupil" not in study.fixations:
         notice(f"Left out for lack of {describe_input('pupil')}: the pupil's statistics by window.")
         names.remove(WINDOW_PUPIL)
-    courses = courses_for(table, study, full_recording(study, "trial"))
+    courses = sequences_for(table, study, full_recording(study, "trial"))
     if not any(TABLE in family.reads for family in families):
         for_baselines = {
             name: group

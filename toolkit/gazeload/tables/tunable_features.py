@@ -7,7 +7,7 @@ import pandas as pd
 
 from gazeload.tables.inputs import Inputs
 from gazeload.tables.pooling import TaskNorms
-from gazeload_base.arrays import Flags
+from gazeload_base.arrays import Bools
 from gazeload_base.findings import listening
 from gazeload_features.core.extraction import gaze_of, measured
 from gazeload_features.core.gaze import Gaze, RemeasuredGaze
@@ -68,12 +68,12 @@ class StudyRemeasuring(Remeasuring):
     gaze: Gaze
     measures: list[Measure]
     inputs: Inputs
-    labelled: Flags
+    labelled: Bools
     readers: Collection[str] | None = None
 
     @classmethod
     def of(
-        cls, recording: Recording, settings: FeatureSettings, inputs: Inputs, labelled: Flags
+        cls, recording: Recording, settings: FeatureSettings, inputs: Inputs, labelled: Bools
     ) -> "StudyRemeasuring":
         measures = [
             MEASURES[key] for key in dict.fromkeys(map(measure_key, inputs.groups)) if key in MEASURES

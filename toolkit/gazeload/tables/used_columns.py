@@ -25,7 +25,7 @@ from gazeload.study.label_values import (
 from gazeload.tables.given_tables import Columns, feature_column, without_infinity
 from gazeload.tables.target import Target
 from gazeload_base.errors import argument
-from gazeload_base.findings import Finding, heed, notice
+from gazeload_base.findings import Finding, handle_findings, notice
 from gazeload_base.wording import some
 
 _FEATURE_CODES = (-99_999, -9999, -999, -99, -88, -77, -66, -9, -1, 999, 9999, 99_999)
@@ -45,7 +45,7 @@ def settled(cells: pd.Series, name: str, target: Target, study: Study | None) ->
         as_missing = argument("Target.missing", as_written(odd))
         as_valid = argument("Target.valid", as_written(odd))
         flags = f"If it is, give {as_missing}, and if it is a true value, {as_valid}."
-        heed(placeholder_findings(cells, name, valid, flags, study is not None))
+        handle_findings(placeholder_findings(cells, name, valid, flags, study is not None))
     return cells
 
 

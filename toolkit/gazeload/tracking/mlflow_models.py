@@ -23,7 +23,7 @@ from gazeload.io.plugins import loaded_plugins
 from gazeload.io.staging import check_folder_destination, staged_folder
 from gazeload.io.table_reading import PathArg
 from gazeload.model.model import Model
-from gazeload.model.scoring import Asked
+from gazeload.model.scoring import ScoringOptions
 from gazeload.study.schema import SCHEMAS
 from gazeload.tracking.names import BUNDLE, PLUGINS
 from gazeload.tracking.registry import as_model, check_ready, own_measures, plugins_by_measure
@@ -67,7 +67,9 @@ def _signature(model: Model) -> ModelSignature:
         types.setdefault(name, AnyType())
     return ModelSignature(
         inputs=Schema([ColSpec(kind, name, required=False) for name, kind in types.items()]),
-        params=ParamSchema([ParamSpec(option.name, "boolean", option.default) for option in fields(Asked)]),
+        params=ParamSchema(
+            [ParamSpec(option.name, "boolean", option.default) for option in fields(ScoringOptions)]
+        ),
     )
 
 

@@ -14,7 +14,7 @@ from gazeload.study.trial_order import ORDER, known_order, order_columns
 from gazeload.tables.covariates import typed_covariate
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import heed, notice
+from gazeload_base.findings import handle_findings, notice
 from gazeload_base.wording import natural, some
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 from gazeload_pipelines.independence.adjustment import covariate_columns, flags, spline
@@ -223,7 +223,7 @@ def condition(study: Study, made: pd.DataFrame, name: str, option: str) -> pd.Se
     if key in made and key not in own:
         return made[key]
     cells = study_column(study, made, name, argument(option))
-    heed(placeholder_findings(cells, name, study.config.values_of(name).valid))
+    handle_findings(placeholder_findings(cells, name, study.config.values_of(name).valid))
     return cells
 
 

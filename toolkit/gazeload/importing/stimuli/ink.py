@@ -11,7 +11,7 @@ from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from gazeload_base.arrays import Flags, Floats, Ints
+from gazeload_base.arrays import Bools, Floats, Ints
 from gazeload_base.errors import InputError
 from gazeload_features.screen.boxes import EXTENT
 
@@ -27,7 +27,7 @@ _TALLEST, _WIDEST, _WIDEST_GAP = 2.6, 8, 2.2
 class Ink:
     """`mask` tells which pixels are ink. `height` is that of a usual glyph, in pixels."""
 
-    mask: Flags
+    mask: Bools
     height: float
 
     @cached_property
@@ -87,13 +87,13 @@ def components(pairs: list[tuple[int, int]], count: int) -> Ints:
     return connected_components(links, directed=False)[1]
 
 
-def _blots(mask: Flags) -> pd.DataFrame:
+def _blots(mask: Bools) -> pd.DataFrame:
     found = ndimage.find_objects(ndimage.label(mask, np.ones((3, 3)))[0])
     edges = [(across.start, down.start, across.stop, down.stop) for down, across in found]
     return pd.DataFrame(edges, columns=list(EXTENT), dtype=int)
 
 
-def _long_runs(mask: Flags, axis: int, length: float) -> Flags:
+def _long_runs(mask: Bools, axis: int, length: float) -> Bools:
     size = int(length) | 1
     return ndimage.maximum_filter1d(ndimage.minimum_filter1d(mask, size, axis), size, axis)
 
