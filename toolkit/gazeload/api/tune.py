@@ -77,6 +77,7 @@ def tune(
     scheduler: str | None = None,
     storage: str | None = None,
     despite_errors: bool = False,
+    report: bool = True,
 ) -> TuneResult:
     """Tune a model under nested validation, score it on held-out rows, and log it all to a store.
 
@@ -106,6 +107,7 @@ def tune(
         scheduler: The address of a Dask cluster to work on, in place of this machine's cores.
         storage: The URL of a database that keeps the search's trials, in place of files in the store.
         despite_errors: Whether to keep the trials in which `check` finds an error.
+        report: Whether to write the report, which takes a few seconds. `gazeload.report` can do that later.
 
     Returns:
         A `TuneResult`, with the three answers, the held-out scores and the model.
@@ -165,7 +167,9 @@ def tune(
             from gazeload.api.tune_storing import store_study
 
             about = row_facts(rows, target, columns or Columns())
-            return store_study(location, journal, target, training, evaluation, about, register, destination)
+            return store_study(
+                location, journal, target, training, evaluation, about, register, destination, report
+            )
 
 
 def _checked(validation: Validation, rows: LabelledRows) -> Validation:

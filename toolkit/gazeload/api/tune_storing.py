@@ -71,6 +71,7 @@ def store_study(
     about: dict[str, Any],
     register: str | None,
     out: Destination | None,
+    with_report: bool,
 ) -> TuneResult:
     """Log the study of this `journal` as a run, copy its files to `out`, and register its model.
 
@@ -110,6 +111,8 @@ def store_study(
             **explained,
         )
         _write_files(result, training, evaluation, about, folder)
+        if with_report:
+            write_report(read_report_data(folder), folder)
         return result
 
     experiment = store.ensure()
@@ -205,7 +208,6 @@ def _write_files(
     record = folder / RECORD_FOLDER
     write_json(read_facts(record) | about | {"explained_rows": explained}, record / "about.json")
     write_explanations(result.predictions, evaluation.shap, evaluation.final.ensemble, folder)
-    write_report(read_report_data(folder), folder)
 
 
 def log_study(

@@ -130,6 +130,9 @@ def tune(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write the results to this folder.")
     ] = None,
+    report: Annotated[
+        bool, typer.Option(help="Write the report now. Without it, `gazeload report` can do so later.")
+    ] = True,
     store: StoreOption = None,
     scheduler: SchedulerOption = None,
     storage: Annotated[
@@ -173,8 +176,9 @@ def tune(
             scheduler=scheduler,
             storage=storage,
             despite_errors=despite_errors,
+            report=report,
         )
-    _print_next_steps(result, data, out, store)
+    _print_next_steps(result, data, out, store, report)
     print_result(result)
 
 
@@ -191,7 +195,7 @@ def demo(
     _start_workers(context, jobs)
     with progress_bars() as progress:
         result = gazeload.demo(folder, store=store, jobs=jobs, progress=progress)
-    _print_next_steps(result, folder / "study", folder / "results", store)
+    _print_next_steps(result, folder / "study", folder / "results", store, has_report=True)
     print_result(result)
 
 
@@ -209,10 +213,16 @@ def _load_libraries() -> None:
     import gazeload_pipelines.validation.evaluation  # noqa: F401
 
 
-def _print_next_steps(result: "gazeload.TuneResult", data: Path, out: Path | None, store: str | None) -> None:
-    say(f"\nLogged as run {result.run_id}." + (f" Results are in {out}; open report.html." if out else ""))
+def _print_next_steps(
+    result: "gazeload.TuneResult", data: Path, out: Path | None, store: str | None, has_report: bool
+) -> None:
+    where = ""
+    if out:
+        where = f" Results are in {out}; open report.html." if has_report else f" Results are in {out}."
+    say(f"\nLogged as run {result.run_id}.{where}")
     steps: list[list[object]] = [["importance", result.run_id[:8]], ["ui"]]
-    steps += [] if out else [["report", result.run_id[:8]]]
+    if not (out and has_report):
+        steps.append(["report", result.run_id[:8]])
     if result.reference is None:
         say("Nothing was registered; --register NAME does that.")
     else:
