@@ -39,7 +39,7 @@ def main() -> None:
         sys.exit("gazeload needs Python 3.11 or newer.")
     install(arguments.job)
     if arguments.job == "test":
-        run(PYTHON, "-m", "pytest", "-n", 2, "--dist", "loadgroup", *arguments.options)
+        run(PYTHON, "-m", "pytest", "-n", 2, "--dist", "loadfile", *arguments.options)
         return
     run(PYTHON, "-m", "gazeload", "demo", *arguments.options)
     activate = os.path.relpath(PROGRAMS / "activate", ROOT)

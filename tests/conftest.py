@@ -8,29 +8,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gazeload
-from gazeload.api import tune_storing as storing
 from gazeload.cli import main
 from gazeload.io.plugins import loaded_plugins
-from gazeload.reports.run_report import write_report
-from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES, CONTEXT
 from simulated_words import tiny_encoder
 from support import QUICK, real_data, restored_registries
 
-
-def files(names):
-    return {f"test_{name}" for name in names.split()}
-
-
-WITH_NETWORKS = files("encoders fse network sequence stored_formats")
-# Most of a small study's time goes into these parts, so only the files that look at them get them.
-WITH_FIGURES = files("destinations labels report stored_formats tuned_features")
-WITH_REPORT = WITH_FIGURES | files(
-    "api docs explanations extending gate interruptions participants plain_tables"
-)
-WITH_CONTEXT = files("code_in_models evaluation evidence interruptions leakage plain_tables report tuning")
-WITH_ALL_DRAWS = files(
-    "comparison evaluation explanations importance independence interruptions metrics shap"
-)
 # The libraries make a million lasting objects, and searching those for garbage is slow.
 gc.set_threshold(100_000)
 settings.register_profile(
@@ -54,28 +36,6 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setattr(logging.getLogger("gazeload"), "propagate", True)
     loaded_plugins.clear()
     with restored_registries():
-        yield
-
-
-@pytest.fixture(scope="module", autouse=True)
-def only_what_is_looked_at(request):
-    name, pipelines = request.path.stem, "gazeload_pipelines"
-    with pytest.MonkeyPatch.context() as patch:
-        if name not in WITH_FIGURES:
-            patch.setattr("gazeload.reports.run_report.report_figures", lambda material: {})
-        if name not in WITH_CONTEXT:
-            patch.delitem(BASELINES, CONTEXT)
-            patch.setattr(f"{pipelines}.validation.baselines.context.ContextWithGaze.inputs", lambda *_: None)
-        if name not in WITH_REPORT:
-            patch.setattr(storing, "write_report", lambda material, folder: None)
-        if name not in WITH_ALL_DRAWS:
-            patch.setattr(f"{pipelines}.validation.bootstrap._RESAMPLES", 200)
-            patch.setattr(f"{pipelines}.validation.bootstrap._CELL_RESAMPLES", 100)
-            patch.setattr(f"{pipelines}.explain.shapley._BACKGROUND_ROWS", 4)
-            patch.setattr(f"{pipelines}.explain.shapley._BACKGROUND_SERIES", 4)
-        if name != "test_independence":
-            patch.setattr(f"{pipelines}.independence.power._STUDIES", 8)
-            patch.setattr(f"{pipelines}.independence.power._SETTLING", 4)
         yield
 
 
@@ -185,14 +145,5 @@ def store(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tuned(simulated, store):
     """The simulated study's fragments, registered as `fragments`."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(storing, "write_report", write_report)
-        return gazeload.tune(simulated, "demanding", register="fragments", store=store, **QUICK)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """A file's tests share a worker, and so do all that load TensorFlow or PyTorch, which takes long."""
-    for item in items:
-        name = item.path.stem
-        item.add_marker(pytest.mark.xdist_group("networks" if name in WITH_NETWORKS else name))
+    options = QUICK | {"validation": gazeload.Validation(folds=3), "report": True}
+    return gazeload.tune(simulated, "demanding", register="fragments", store=store, **options)

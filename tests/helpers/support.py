@@ -32,7 +32,13 @@ from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
 BINARY = kind_named("binary")
-QUICK = {"validation": Validation(folds=3), "search": Search(models=["logistic"], trials=1), "jobs": 1}
+QUICK = {
+    "validation": Validation(folds=2),
+    "search": Search(models=["logistic"], trials=1),
+    "jobs": 1,
+    "report": False,
+}
+QUICK_FLAGS = ["--folds", 2, "--model", "logistic", "--trials", 1, "--jobs", 1, "--no-report"]
 
 
 @contextmanager
