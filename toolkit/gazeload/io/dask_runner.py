@@ -107,7 +107,7 @@ def on_cluster(address: str, progress: Progress | None) -> Iterator[DaskRunner]:
             f"Can't reach a Dask scheduler at {address} ({error}). Give the address that `dask scheduler` "
             "prints, such as tcp://127.0.0.1:8786."
         ) from error
-    for plugin in gazeload.runtime.plugins.loaded_plugins:
+    for plugin in gazeload.io.plugins.loaded_plugins:
         cloudpickle.register_pickle_by_value(plugin)
     with client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
