@@ -12,17 +12,7 @@ from typing import Annotated
 import typer
 
 import gazeload
-from gazeload.cli import (
-    check_command,
-    data_commands,
-    describe_command,
-    evidence_command,
-    import_command,
-    model_commands,
-    predict_command,
-    registry_commands,
-    tune_command,
-)
+from gazeload.cli import analysis_commands, data_commands, model_commands, reproductions, tune_commands
 from gazeload.cli.console import errors, show_findings
 from gazeload.cli.flags import as_flag
 from gazeload.io.plugins import load_plugin
@@ -42,26 +32,26 @@ app.add_typer(datasets, name="datasets")
 models = typer.Typer(
     help="List registered models, move their aliases, and export them.", no_args_is_help=True
 )
-models.command("list")(registry_commands.list_versions)
-models.command()(registry_commands.promote)
-models.command()(registry_commands.export)
+models.command("list")(model_commands.list_versions)
+models.command()(model_commands.promote)
+models.command()(model_commands.export)
 app.add_typer(models, name="models")
-app.command()(tune_command.demo)
-app.command("import")(import_command.import_files)
+app.command()(tune_commands.demo)
+app.command("import")(data_commands.import_files)
 for command in (
-    check_command.check,
-    describe_command.describe,
+    analysis_commands.check,
+    analysis_commands.describe,
     data_commands.simulate,
     data_commands.features,
-    evidence_command.evidence,
-    tune_command.tune,
-    model_commands.importance,
-    model_commands.report,
-    predict_command.predict,
+    analysis_commands.evidence,
+    tune_commands.tune,
+    tune_commands.importance,
+    tune_commands.report,
+    model_commands.predict,
     model_commands.explain,
     model_commands.serve,
     model_commands.ui,
-    model_commands.reproduce,
+    reproductions.reproduce,
 ):
     app.command()(command)
 

@@ -1,9 +1,11 @@
-"""Options that several commands share, and the parsing of NAME=VALUE options."""
+"""The options that several commands share, and the parsing of their values."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import gazeload
 from gazeload_base.errors import InputError
 
 # The arguments whose flag is not simply their own name.
@@ -23,7 +25,6 @@ _RENAMED = {
     "measures": "--measure",
     "source": "--from",
 }
-
 StoreOption = Annotated[
     str | None,
     typer.Option(
@@ -74,6 +75,55 @@ ReferenceArgument = Annotated[
         metavar="NAME[@ALIAS]", help="A registered model, with an alias or a version. Default: champion."
     ),
 ]
+DataArgument = Annotated[
+    Path, typer.Argument(metavar="STUDY|TABLE", help="A study folder, or a CSV or Parquet table.")
+]
+TargetOption = Annotated[str, typer.Option(metavar="NAME", help="A highlight label, or a column.")]
+LevelOption = Annotated[
+    str | None,
+    typer.Option(help="line, fragment, trial or participant. Default: where the study has the target."),
+]
+CutOption = Annotated[
+    float | None, typer.Option(help="Make the target binary: values above this are positive.")
+]
+PositiveOption = Annotated[str | None, typer.Option(help="Make the target binary: this value is positive.")]
+KindOption = Annotated[
+    str | None, typer.Option(help="binary, ordinal, continuous or nominal. Default: by the values.")
+]
+OrderOption = Annotated[
+    str | None,
+    typer.Option(metavar="VALUES", help="Make the target ordinal: its values, as in low,medium,high."),
+]
+MissingOption = Annotated[
+    list[float] | None, typer.Option(metavar="NUMBER", help="A label that stands for no answer, such as -99.")
+]
+ValidOption = Annotated[
+    list[float] | None, typer.Option(metavar="NUMBER", help="A label that only looks like such a code.")
+]
+ParticipantOption = Annotated[str, typer.Option(metavar="COLUMN", help="A table's participant column.")]
+TaskOption = Annotated[str, typer.Option(metavar="COLUMN", help="A table's task column.")]
+FamilyOption = Annotated[str, typer.Option(metavar="COLUMN", help="A table's column of task families.")]
+KeyOption = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Tells a trial's rows apart in a table.")
+]
+GroupOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=COLUMNS", help="A feature group, such as skin=eda_*,gsr."),
+]
+ExcludeOption = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Not a feature; may hold *.")]
+DwellOption = Annotated[str | None, typer.Option(metavar="COLUMN", help="A table's reading time.")]
+CovariateOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="What the gaze has to go beyond, such as a site; repeat for more. The order of the trials is "
+        "added wherever it is known.",
+    ),
+]
+PortOption = Annotated[int, typer.Option("--port", help="The port; 0 takes a free one.")]
+FolderOption = Annotated[
+    Path | None, typer.Option("--out", metavar="DIR", help="Also write the results to this folder.")
+]
 
 
 def parse_settings(assignments: list[str] | None) -> dict[str, dict[str, str]]:
@@ -110,3 +160,26 @@ def as_flag(name: str, value: object) -> str:
     if isinstance(value, tuple):
         return f"{flag} {'x'.join(map(str, value))}"
     return flag if value in (None, True) else f"{flag} {value}"
+
+
+def columns_of(
+    participant: str,
+    task: str,
+    family: str,
+    keys: list[str] | None,
+    assignments: list[str] | None,
+    exclude: list[str] | None,
+    dwell: str | None,
+) -> "gazeload.Columns":
+    groups: dict[str, list[str]] = {}
+    for group, patterns in parse_pairs(assignments, "--group", "skin=eda_*,gsr"):
+        groups.setdefault(group, []).extend(patterns.split(","))
+    return gazeload.Columns(
+        participant=participant,
+        task=task,
+        family=family,
+        keys=keys or (),
+        groups=groups,
+        exclude=exclude or (),
+        dwell=dwell,
+    )

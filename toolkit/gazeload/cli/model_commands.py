@@ -1,59 +1,107 @@
-"""Commands that use stored runs and models, and `reproduce`."""
+"""The commands that use registered models: predict, explain, serve, ui and those under models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import gazeload
-from gazeload.cli.console import progress_bars, say
-from gazeload.cli.flags import (
-    EncoderOption,
-    JobsOption,
-    ReferenceArgument,
-    SchedulerOption,
-    SeedOption,
-    SourceOption,
-    SpaceOption,
-    StoreOption,
-)
-from gazeload.cli.reproductions import print_fse2024, print_icpc2022
-from gazeload.cli.results import print_comparison, print_words
+from gazeload.cli.console import print_table, say
+from gazeload.cli.flags import DespiteErrorsOption, PortOption, ReferenceArgument, StoreOption
+from gazeload.cli.import_flags import with_import_options
+from gazeload_base.errors import InputError
+from gazeload_base.wording import NOT_SHOWN, YES, label_text, metric_title, number
 
-PortOption = Annotated[int, typer.Option("--port", help="The port; 0 takes a free one.")]
-FolderOption = Annotated[
-    Path | None, typer.Option("--out", metavar="DIR", help="Also write the results to this folder.")
-]
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gazeload.model.scoring import ScoredRows
+
+_SHOWN_LINES, _SHOWN_CHARACTERS = 4, 90
+_SHOWN_WORDS = 15
 
 
-def importance(
-    runs: Annotated[
-        list[str], typer.Argument(metavar="RUN...", help="The run ids that `tune` printed, or their starts.")
+@with_import_options
+def predict(
+    reference: ReferenceArgument,
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="STUDY|TABLE|EXPORT...", help="A study, fixations, a feature table, or exports."
+        ),
     ],
-    out: FolderOption = None,
-    jobs: JobsOption = None,
-    store: StoreOption = None,
-    scheduler: SchedulerOption = None,
-) -> None:
-    """Compare feature groups within and across runs."""
-    with progress_bars() as progress:
-        comparison = gazeload.importance(
-            *runs, out=out, store=store, jobs=jobs, progress=progress, scheduler=scheduler
-        )
-    _say_where("importance.html, the tables and the plot", comparison.run_id, out)
-    print_comparison(comparison)
-
-
-def report(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The run id that `tune` printed, or its start.")],
+    importing: dict[str, Any],
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR|FILE", help="A folder, or for the page alone a name that ends in .html."),
+        typer.Option(metavar="FILE", help="The scores to write: .csv, .parquet, .json, .html or .sarif."),
+    ] = None,
+    top: Annotated[
+        int, typer.Option(min=0, help="How many of the highest lines or fragments to print.")
+    ] = 10,
+    contributions: Annotated[
+        bool, typer.Option("--contributions", help="Add each feature group's part in each score.")
+    ] = False,
+    shap: Annotated[
+        bool, typer.Option("--shap", help="Add each feature's SHAP value for each score.")
+    ] = False,
+    despite_errors: DespiteErrorsOption = False,
+    whole_trials: Annotated[
+        bool,
+        typer.Option("--whole-trials", help="Vouch that a table has all the rows of its trials."),
+    ] = False,
+    repository: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For SARIF, the repository that holds the code.")
     ] = None,
     store: StoreOption = None,
 ) -> None:
-    """Write a run's report, with its figures and tables."""
-    say(f"Wrote {gazeload.report(run, out, store=store)}")
+    """Score new data with a registered model."""
+    from gazeload.api.predict import score
+    from gazeload.model.scoring import ScoringOptions
+
+    asked = ScoringOptions(None, contributions, shap, despite_errors, whole_trials)
+    scored = score(reference, data, store, asked, out, importing, repository)
+    if top and len(scored.given):
+        _print_scores(scored, top)
+    if out is not None:
+        say(f"Wrote {len(scored.given):,} scores to {out}.")
+    if without := len(scored.table) - len(scored.given):
+        say(f"{without:,} of {len(scored.table):,} rows get no score. The warnings say why.")
+
+
+def _print_scores(scored: "ScoredRows", top: int) -> None:
+    table, level, target = scored.given, scored.model.level, scored.model.target
+    keys, parts = list(table.loc[:, :"score"].columns[:-1]), list(table.filter(like="contribution__"))
+    is_whole = level in ("trial", "participant")
+    has_code = not is_whole and len(scored.lines) > 0
+    rows = [
+        [
+            *(str(row[key]) for key in keys),
+            number(row["score"], 2),
+            label_text(row["predicted"], scored.kind.marks_rows),
+            *(f"{row[name]:+.2f}" for name in parts),
+            *([_source(row, scored)] if has_code else []),
+        ]
+        for row in (table if is_whole else table.nlargest(top, "score")).to_dict("records")
+    ]
+    title = (
+        f"'{target.name}' in each {level}"
+        if is_whole
+        else f"The {level}s that score highest for '{target.name}'"
+    )
+    groups = [name.removeprefix("contribution__") for name in parts]
+    print_table(title, [*keys, "score", "predicted", *groups, *["source"] * has_code], rows)
+
+
+def _source(row: dict[str, Any], scored: "ScoredRows") -> str:
+    from gazeload.study.code import lines_of
+
+    texts = [
+        text.strip().expandtabs(1)[:_SHOWN_CHARACTERS]
+        for text in lines_of(row, scored.lines, scored.model.level)["text"]
+    ]
+    # A control character in the code could steer the terminal.
+    texts = ["".join(letter if letter.isprintable() else " " for letter in text) for text in texts]
+    return "\n".join(texts[:_SHOWN_LINES] + ["..."] * (len(texts) > _SHOWN_LINES))
 
 
 def explain(
@@ -124,42 +172,78 @@ def ui(
     gazeload.ui(store=store, port=port, browser=browser, on_ready=announce)
 
 
-def reproduce(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The paper: icpc2022 or fse2024.")],
-    source: SourceOption = None,
-    seed: SeedOption = 0,
-    encoder: EncoderOption = None,
-    space: SpaceOption = "compact",
-    trials: Annotated[
-        int | None, typer.Option(help="fse2024: a network's trials in each fold. Default: 1.")
-    ] = None,
-    repeats: Annotated[
-        int | None, typer.Option(help="fse2024: groupings to average over. Default: 3.")
-    ] = None,
-    jobs: JobsOption = None,
-    out: FolderOption = None,
+def list_versions(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One model. Default: all.")] = None,
     store: StoreOption = None,
-    scheduler: SchedulerOption = None,
 ) -> None:
-    """Rerun a paper, and print our figures beside its own."""
-    with progress_bars() as progress:
-        reproduction = gazeload.reproduce(
-            name,
-            source=source,
-            seed=seed,
-            encoders=encoder or (),
-            space=space,
-            trials=trials,
-            repeats=repeats,
-            out=out,
-            store=store,
-            jobs=jobs,
-            progress=progress,
-            scheduler=scheduler,
-        )
-    (print_icpc2022 if name == "icpc2022" else print_fse2024)(reproduction)
-    _say_where("the tables", reproduction.run_id, out)
+    """Show each version's target, held-out score, inputs and aliases."""
+    models = gazeload.list_models(name, store=store)
+    if models.empty:
+        say("No model is registered. `gazeload tune --register NAME` adds one.")
+    for model, versions in models.groupby("name"):
+        rows = [
+            [
+                str(one.version),
+                one.aliases,
+                f"{one.target} ({one.level}{', simulated' * one.simulated})",
+                f"{metric_title(one.metric)} {number(one.score)}",
+                YES if one.beats_baselines else NOT_SHOWN,
+                f"new {one.scheme}, {one.folds_fingerprint[:6]}",
+                one.inputs or "-",
+            ]
+            for one in versions.itertuples()
+        ]
+        headers = ["version", "aliases", "target", "held-out score", "beats baselines", "folds", "needs"]
+        print_table(f"Model: {model}", headers, rows)
 
 
-def _say_where(what: str, run_id: str, out: Path | None) -> None:
-    say(f"\nLogged {what} as run {run_id}." + (f" They are also in {out}." if out else ""))
+def promote(
+    name: Annotated[str, typer.Argument(metavar="NAME[@VERSION]", help="A registered model.")],
+    version: Annotated[
+        int | None, typer.Argument(metavar="[VERSION]", help="The version to give the alias.")
+    ] = None,
+    best: Annotated[
+        bool, typer.Option("--best", help="The best version on the same folds as the alias's. The default.")
+    ] = False,
+    rollback: Annotated[bool, typer.Option("--rollback", help="Undo the alias's last move.")] = False,
+    alias: Annotated[str, typer.Option(help="The alias to move.")] = "champion",
+    store: StoreOption = None,
+) -> None:
+    """Move an alias to another version, or back."""
+    name, _, suffix = name.partition("@")
+    if suffix and not suffix.isdecimal():
+        raise InputError(f"'{suffix}' is not a version's number. To move that alias, give --alias {suffix}.")
+    if bool(suffix) + (version is not None) + best + rollback > 1:
+        raise InputError("Give only one of a version, --best and --rollback.")
+    moved = gazeload.promote(
+        name, int(suffix) if suffix else version, alias=alias, rollback=rollback, store=store
+    )
+    if moved.version == moved.previous:
+        say(f"{name}@{alias} stays at version {moved.version}.")
+    else:
+        before = f" It was version {moved.previous}." if moved.previous else ""
+        say(f"{name}@{alias} is now version {moved.version}.{before}")
+
+
+def export(
+    reference: ReferenceArgument,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    store: StoreOption = None,
+) -> None:
+    """Write a model as a folder that stock MLflow serves without gazeload."""
+    gazeload.export_model(reference, folder, store=store)
+    say(f"Wrote {folder}. `mlflow models serve --env-manager uv -m` with that folder serves it.")
+
+
+def print_words(words: "pd.DataFrame") -> None:
+    strongest = words.loc[words["attribution"].abs().nlargest(_SHOWN_WORDS).index]
+    places = [name for name in ("file", "line", "column", "word", "fixations") if name in words]
+    print_table(
+        "The words that move the score most",
+        [*places, "attribution"],
+        [
+            [*(str(row[name]) for name in places), f"{row['attribution']:+z.4f}"]
+            for row in strongest.to_dict("records")
+        ],
+        "Attribution is the trial's score less its score without the fixations on that word.",
+    )

@@ -1,9 +1,23 @@
-"""Our figures beside a paper's, as tables for the terminal."""
+"""The command `reproduce`, which prints our figures beside a paper's."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from gazeload.cli.console import print_table, say
+import typer
+
+import gazeload
+from gazeload.cli.console import print_table, progress_bars, say
+from gazeload.cli.flags import (
+    EncoderOption,
+    FolderOption,
+    JobsOption,
+    SchedulerOption,
+    SeedOption,
+    SourceOption,
+    SpaceOption,
+    StoreOption,
+)
+from gazeload.cli.tune_commands import say_where
 from gazeload_base.wording import metric_title, number
 
 if TYPE_CHECKING:
@@ -15,6 +29,43 @@ _OUR_ROWS = {
     "no_gaze": "baseline: the code alone",
     "history": "baseline: others' labels on the snippet",
 }
+
+
+def reproduce(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The paper: icpc2022 or fse2024.")],
+    source: SourceOption = None,
+    seed: SeedOption = 0,
+    encoder: EncoderOption = None,
+    space: SpaceOption = "compact",
+    trials: Annotated[
+        int | None, typer.Option(help="fse2024: a network's trials in each fold. Default: 1.")
+    ] = None,
+    repeats: Annotated[
+        int | None, typer.Option(help="fse2024: groupings to average over. Default: 3.")
+    ] = None,
+    jobs: JobsOption = None,
+    out: FolderOption = None,
+    store: StoreOption = None,
+    scheduler: SchedulerOption = None,
+) -> None:
+    """Rerun a paper, and print our figures beside its own."""
+    with progress_bars() as progress:
+        reproduction = gazeload.reproduce(
+            name,
+            source=source,
+            seed=seed,
+            encoders=encoder or (),
+            space=space,
+            trials=trials,
+            repeats=repeats,
+            out=out,
+            store=store,
+            jobs=jobs,
+            progress=progress,
+            scheduler=scheduler,
+        )
+    (print_icpc2022 if name == "icpc2022" else print_fse2024)(reproduction)
+    say_where("the tables", reproduction.run_id, out)
 
 
 def print_icpc2022(reproduction: "Reproduction") -> None:

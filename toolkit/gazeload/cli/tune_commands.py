@@ -1,33 +1,24 @@
-"""The commands that tune: `tune` and `demo`."""
+"""The commands that make and use runs: tune, demo, importance and report."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import gazeload
-from gazeload.cli.console import command_line, progress_bars, say
+from gazeload.cli.console import command_line, print_cells, print_table, progress_bars, say
 from gazeload.cli.flags import (
-    DespiteErrorsOption,
-    EncoderOption,
-    JobsOption,
-    SchedulerOption,
-    SeedOption,
-    SettingsOption,
-    SpaceOption,
-    StoreOption,
-    parse_settings,
-    store_words,
-)
-from gazeload.cli.results import print_result
-from gazeload.cli.row_flags import (
     CovariateOption,
     CutOption,
     DataArgument,
+    DespiteErrorsOption,
     DwellOption,
+    EncoderOption,
     ExcludeOption,
     FamilyOption,
+    FolderOption,
     GroupOption,
+    JobsOption,
     KeyOption,
     KindOption,
     LevelOption,
@@ -35,11 +26,22 @@ from gazeload.cli.row_flags import (
     OrderOption,
     ParticipantOption,
     PositiveOption,
+    SchedulerOption,
+    SeedOption,
+    SettingsOption,
+    SpaceOption,
+    StoreOption,
     TargetOption,
     TaskOption,
     ValidOption,
     columns_of,
+    parse_settings,
+    store_words,
 )
+from gazeload_base.wording import metric_title, with_interval
+
+if TYPE_CHECKING:
+    from gazeload import GroupComparison, TuneResult
 
 
 def tune(
@@ -234,3 +236,83 @@ def _print_next_steps(
     say("\nNext:", "bold")
     for words in steps:
         say(f"  {command_line(*words, *store_words(store))}")
+
+
+def importance(
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="The run ids that `tune` printed, or their starts.")
+    ],
+    out: FolderOption = None,
+    jobs: JobsOption = None,
+    store: StoreOption = None,
+    scheduler: SchedulerOption = None,
+) -> None:
+    """Compare feature groups within and across runs."""
+    with progress_bars() as progress:
+        comparison = gazeload.importance(
+            *runs, out=out, store=store, jobs=jobs, progress=progress, scheduler=scheduler
+        )
+    say_where("importance.html, the tables and the plot", comparison.run_id, out)
+    print_comparison(comparison)
+
+
+def report(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The run id that `tune` printed, or its start.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR|FILE", help="A folder, or for the page alone a name that ends in .html."),
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Write a run's report, with its figures and tables."""
+    say(f"Wrote {gazeload.report(run, out, store=store)}")
+
+
+def say_where(what: str, run_id: str, out: Path | None) -> None:
+    say(f"\nLogged {what} as run {run_id}." + (f" They are also in {out}." if out else ""))
+
+
+def print_result(result: "TuneResult") -> None:
+    """One short table, and the sentences that the report opens with."""
+    from gazeload.analysis.result_tables import (
+        PAPER_GROUPS_NOTE,
+        PAPER_GROUPS_TITLE,
+        paper_group_table,
+        scores_title,
+    )
+    from gazeload.analysis.three_answers import claims, for_whom, what_was_predicted
+    from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
+
+    metrics, study = result.metrics, result.metrics["study"]
+    names = list(dict.fromkeys([metrics["verdict_metric"], metrics["primary_metric"]]))
+    print_table(
+        scores_title(study, len(result.folds)),
+        ["", *(f"{metric_title(name)} [95% interval]" for name in names)],
+        [
+            [one["title"], *(with_interval(one[name], *one["intervals"][name]) for name in names)]
+            for one in (metrics | {"title": "model"}, *tested_baselines(metrics["baselines"]).values())
+        ],
+        f"Code encoder: {' or '.join(study['encoders'])}." if study["encoders"] else "",
+    )
+    if paper_groups := paper_group_table(metrics):
+        print_cells(PAPER_GROUPS_TITLE, paper_groups.cells, PAPER_GROUPS_NOTE)
+    if chosen := metrics.get("search_metric"):
+        say(f"Held-out {chosen['name']}, which the search aimed at: {chosen['value']:.3f}.")
+    if test := metrics.get("permutation"):
+        say(f"Permutation test: p = {test['p_value']:.3f}, from {len(test['null_scores'])} shuffled studies.")
+    say(f"\n{what_was_predicted(study)} {for_whom(study)}")
+    for one in metrics["answers"].values():
+        say(f"\n{one['question']} {one['answer'].capitalize()}.", "bold")
+        say(one["sentence"])
+    if allowed := claims(metrics):
+        say("\n" + "\n".join(f"{opening} {text}" for opening, text in allowed.items()))
+
+
+def print_comparison(comparison: "GroupComparison") -> None:
+    from gazeload.analysis.result_tables import USE_NOTE, comparison_note, group_cells
+
+    for run, groups in comparison.groups.groupby("run", sort=False):
+        about = groups.iloc[0]
+        cells = group_cells(groups, about["gain_metric"], about["metric"])
+        print_cells(f"{about['study']} (run {run[:8]})", cells, comparison_note(set(groups["group"])))
+    say(f"\n{USE_NOTE}\n\n{comparison.answer}")
