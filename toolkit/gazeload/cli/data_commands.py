@@ -25,7 +25,7 @@ _SHOWN_NOTES = 15
 NewFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]
 _TARGETS = {
     "icpc2022": ("initial and revised", ["revised"]),
-    "fse2024": ("comprehension, difficulty (1 is easy) and rating", ["comprehension", "--folds", "4"]),
+    "fse2024": ("comprehension, difficulty (1 is hard) and rating", ["comprehension", "--folds", "4"]),
 }
 
 
