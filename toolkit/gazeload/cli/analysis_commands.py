@@ -10,26 +10,14 @@ import gazeload
 from gazeload.cli.console import print_cells, print_table, say
 from gazeload.cli.flags import (
     CovariateOption,
-    CutOption,
     DataArgument,
     DespiteErrorsOption,
-    DwellOption,
-    ExcludeOption,
-    FamilyOption,
-    GroupOption,
-    KeyOption,
-    KindOption,
     LevelOption,
-    MissingOption,
-    OrderOption,
-    ParticipantOption,
-    PositiveOption,
     SettingsOption,
-    TargetOption,
-    TaskOption,
-    ValidOption,
-    columns_of,
+    column_options,
     parse_settings,
+    target_options,
+    with_options,
 )
 
 if TYPE_CHECKING:
@@ -180,24 +168,14 @@ def describe(
     say(f"\nThe page with all answers, tables and drawings is {out / PAGE_FILE}")
 
 
+@with_options(target=target_options, columns=column_options)
 def evidence(
     data: DataArgument,
-    target: TargetOption,
+    target: "gazeload.Target",
     covariate: CovariateOption = None,
     level: LevelOption = None,
-    cut: CutOption = None,
-    positive: PositiveOption = None,
-    kind: KindOption = None,
-    order: OrderOption = None,
-    missing: MissingOption = None,
-    valid: ValidOption = None,
-    participant: ParticipantOption = "participant",
-    task: TaskOption = "task",
-    family: FamilyOption = "family",
-    key: KeyOption = None,
-    group: GroupOption = None,
-    exclude: ExcludeOption = None,
-    dwell: DwellOption = None,
+    *,
+    columns: "gazeload.Columns",
     settings: SettingsOption = None,
     despite_errors: DespiteErrorsOption = False,
     out: Annotated[
@@ -207,10 +185,10 @@ def evidence(
     """Test whether the gaze tells anything beyond time, the code and the reader. It takes seconds."""
     found = gazeload.evidence(
         data,
-        gazeload.Target(target, cut, positive, kind, order or (), missing or (), valid or ()),
+        target,
         covariate or (),
         level=level,
-        columns=columns_of(participant, task, family, key, group, exclude, dwell),
+        columns=columns,
         settings=parse_settings(settings),
         out=out,
         despite_errors=despite_errors,

@@ -14,8 +14,9 @@ from gazeload.cli.flags import (
     SettingsOption,
     SourceOption,
     parse_settings,
+    with_options,
 )
-from gazeload.cli.import_flags import with_import_options
+from gazeload.cli.import_flags import import_options
 from gazeload_base.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,11 +30,10 @@ _TARGETS = {
 }
 
 
-@with_import_options
+@with_options(importing=import_options)
 def import_files(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Exports, or folders of them.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The study folder to write.")],
-    importing: dict[str, Any],
     labels: Annotated[
         list[Path] | None,
         typer.Option(
@@ -43,6 +43,8 @@ def import_files(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a study; its old files are kept aside.")
     ] = False,
+    *,
+    importing: dict[str, Any],
 ) -> None:
     """Make a study from a tracker's exports, code and labels."""
     with progress_bars() as progress:

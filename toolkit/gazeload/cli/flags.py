@@ -1,12 +1,17 @@
 """The options that several commands share, and the parsing of their values."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import gazeload
 from gazeload_base.errors import InputError
+
+Command = Callable[..., None]
 
 # The arguments whose flag is not simply their own name.
 _RENAMED = {
@@ -78,40 +83,10 @@ ReferenceArgument = Annotated[
 DataArgument = Annotated[
     Path, typer.Argument(metavar="STUDY|TABLE", help="A study folder, or a CSV or Parquet table.")
 ]
-TargetOption = Annotated[str, typer.Option(metavar="NAME", help="A highlight label, or a column.")]
 LevelOption = Annotated[
     str | None,
     typer.Option(help="line, fragment, trial or participant. Default: where the study has the target."),
 ]
-CutOption = Annotated[
-    float | None, typer.Option(help="Make the target binary: values above this are positive.")
-]
-PositiveOption = Annotated[str | None, typer.Option(help="Make the target binary: this value is positive.")]
-KindOption = Annotated[
-    str | None, typer.Option(help="binary, ordinal, continuous or nominal. Default: by the values.")
-]
-OrderOption = Annotated[
-    str | None,
-    typer.Option(metavar="VALUES", help="Make the target ordinal: its values, as in low,medium,high."),
-]
-MissingOption = Annotated[
-    list[float] | None, typer.Option(metavar="NUMBER", help="A label that stands for no answer, such as -99.")
-]
-ValidOption = Annotated[
-    list[float] | None, typer.Option(metavar="NUMBER", help="A label that only looks like such a code.")
-]
-ParticipantOption = Annotated[str, typer.Option(metavar="COLUMN", help="A table's participant column.")]
-TaskOption = Annotated[str, typer.Option(metavar="COLUMN", help="A table's task column.")]
-FamilyOption = Annotated[str, typer.Option(metavar="COLUMN", help="A table's column of task families.")]
-KeyOption = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="Tells a trial's rows apart in a table.")
-]
-GroupOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=COLUMNS", help="A feature group, such as skin=eda_*,gsr."),
-]
-ExcludeOption = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Not a feature; may hold *.")]
-DwellOption = Annotated[str | None, typer.Option(metavar="COLUMN", help="A table's reading time.")]
 CovariateOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -124,6 +99,39 @@ PortOption = Annotated[int, typer.Option("--port", help="The port; 0 takes a fre
 FolderOption = Annotated[
     Path | None, typer.Option("--out", metavar="DIR", help="Also write the results to this folder.")
 ]
+
+
+def option(metavar: str, description: str, *names: str) -> Any:
+    """Declare an option whose value is shown as `metavar` in the help."""
+    return typer.Option(*names, metavar=metavar, help=description)
+
+
+def with_options(**builders: Callable[..., object]) -> Callable[[Command], Command]:
+    """Give a command groups of options that other commands also have.
+
+    A builder declares a group's options as its parameters, and builds one value from them. The command gets
+    that value as the argument of the builder's name here.
+    """
+    groups = {name: inspect.signature(builder).parameters for name, builder in builders.items()}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            for name, builder in builders.items():
+                values = {parameter: arguments.pop(parameter) for parameter in groups[name]}
+                arguments[name] = builder(**values)
+            command(**arguments)
+
+        parameters = []
+        for name, own in inspect.signature(command).parameters.items():
+            for parameter in groups.get(name, {name: own}).values():
+                parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+        # Typer reads a command's options from these two.
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
 
 
 def parse_settings(assignments: list[str] | None) -> dict[str, dict[str, str]]:
@@ -162,23 +170,51 @@ def as_flag(name: str, value: object) -> str:
     return flag if value in (None, True) else f"{flag} {value}"
 
 
-def columns_of(
-    participant: str,
-    task: str,
-    family: str,
-    keys: list[str] | None,
-    assignments: list[str] | None,
-    exclude: list[str] | None,
-    dwell: str | None,
+def target_options(
+    target: Annotated[str, option("NAME", "A highlight label, or a column.")],
+    cut: Annotated[
+        float | None, typer.Option(help="Make the target binary: values above this are positive.")
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(help="Make the target binary: this value is positive.")
+    ] = None,
+    kind: Annotated[
+        str | None, typer.Option(help="binary, ordinal, continuous or nominal. Default: by the values.")
+    ] = None,
+    order: Annotated[
+        str | None, option("VALUES", "Make the target ordinal: its values, as in low,medium,high.")
+    ] = None,
+    missing: Annotated[
+        list[float] | None, option("NUMBER", "A label that stands for no answer, such as -99.")
+    ] = None,
+    valid: Annotated[
+        list[float] | None, option("NUMBER", "A label that only looks like such a code.")
+    ] = None,
+) -> "gazeload.Target":
+    """Build the `Target` from its options."""
+    return gazeload.Target(target, cut, positive, kind, order or (), missing or (), valid or ())
+
+
+def column_options(
+    participant: Annotated[str, option("COLUMN", "A table's participant column.")] = "participant",
+    task: Annotated[str, option("COLUMN", "A table's task column.")] = "task",
+    family: Annotated[str, option("COLUMN", "A table's column of task families.")] = "family",
+    key: Annotated[list[str] | None, option("COLUMN", "Tells a trial's rows apart in a table.")] = None,
+    group: Annotated[
+        list[str] | None, option("NAME=COLUMNS", "A feature group, such as skin=eda_*,gsr.")
+    ] = None,
+    exclude: Annotated[list[str] | None, option("COLUMN", "Not a feature; may hold *.")] = None,
+    dwell: Annotated[str | None, option("COLUMN", "A table's reading time.")] = None,
 ) -> "gazeload.Columns":
+    """Build the `Columns` from the options that say how to read a table."""
     groups: dict[str, list[str]] = {}
-    for group, patterns in parse_pairs(assignments, "--group", "skin=eda_*,gsr"):
-        groups.setdefault(group, []).extend(patterns.split(","))
+    for name, patterns in parse_pairs(group, "--group", "skin=eda_*,gsr"):
+        groups.setdefault(name, []).extend(patterns.split(","))
     return gazeload.Columns(
         participant=participant,
         task=task,
         family=family,
-        keys=keys or (),
+        keys=key or (),
         groups=groups,
         exclude=exclude or (),
         dwell=dwell,

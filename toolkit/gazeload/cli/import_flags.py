@@ -1,104 +1,82 @@
 """The options that say how to read exports, which `import` and `predict` share."""
 
-import inspect
 import re
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import gazeload
-from gazeload.cli.flags import parse_pairs
+from gazeload.cli.flags import option, parse_pairs
 from gazeload_base.errors import InputError
 
 if TYPE_CHECKING:
     from gazeload import Editor
 
 
-def with_import_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command gets these options, and hears them as `importing`, the arguments of `import_study`."""
-    shared = inspect.signature(_importing).parameters
-
-    @wraps(command)
-    def run(**given: Any) -> None:
-        importing = _importing(**{name: given.pop(name) for name in shared})
-        command(importing=importing, **given)
-
-    own = [one for name, one in inspect.signature(command).parameters.items() if name != "importing"]
-    run.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
-    run.__annotations__ = {one.name: one.annotation for one in (*own, *shared.values())}
-    return run
-
-
-def _text(metavar: str, description: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=description)
-
-
-def _importing(
+def import_options(
     code: Annotated[
-        list[Path] | None, _text("PATH", "Source files or folders, with boxes and screenshots.")
+        list[Path] | None, option("PATH", "Source files or folders, with boxes and screenshots.")
     ] = None,
     format_name: Annotated[
-        str | None, _text("NAME", "The reader. Default: by each file's content.", "--format")
+        str | None, option("NAME", "The reader. Default: by each file's content.", "--format")
     ] = None,
     screen: Annotated[
-        str | None, _text("WxH", "The screen in pixels, where the export does not state it.")
+        str | None, option("WxH", "The screen in pixels, where the export does not state it.")
     ] = None,
     participant: Annotated[
-        str | None, _text("NAME", "The column or trial variable that names the participant.")
+        str | None, option("NAME", "The column or trial variable that names the participant.")
     ] = None,
-    task: Annotated[str | None, _text("NAME", "The column or trial variable that names the task.")] = None,
+    task: Annotated[str | None, option("NAME", "The column or trial variable that names the task.")] = None,
     column: Annotated[
-        list[str] | None, _text("OURS=YOURS", "A table's column, such as time_ms=Time.")
+        list[str] | None, option("OURS=YOURS", "A table's column, such as time_ms=Time.")
     ] = None,
-    time_unit: Annotated[str | None, _text("UNIT", "A table's unit of time: s, ms, us or ns.")] = None,
+    time_unit: Annotated[str | None, option("UNIT", "A table's unit of time: s, ms, us or ns.")] = None,
     missing: Annotated[
-        list[float] | None, _text("NUMBER", "A table's mark for lost gaze, such as -1.")
+        list[float] | None, option("NUMBER", "A table's mark for lost gaze, such as -1.")
     ] = None,
-    gaze_unit: Annotated[str | None, _text("UNIT", "A table's unit of place: px, fraction or deg.")] = None,
+    gaze_unit: Annotated[str | None, option("UNIT", "A table's unit of place: px, fraction or deg.")] = None,
     origin: Annotated[
         str | None,
-        _text("PLACE", "Where its places count from: top-left, bottom-left, centre or centre-down."),
+        option("PLACE", "Where its places count from: top-left, bottom-left, centre or centre-down."),
     ] = None,
     label_column: Annotated[
-        list[str] | None, _text("OURS=YOURS", "A label table's column, such as participant=subject_nr.")
+        list[str] | None, option("OURS=YOURS", "A label table's column, such as participant=subject_nr.")
     ] = None,
-    eye: Annotated[str | None, _text("left|right", "Use this eye alone.")] = None,
-    run: Annotated[str | None, _text("ID|FILTER", "The fixation run of an iTrace Toolkit database.")] = None,
+    eye: Annotated[str | None, option("left|right", "Use this eye alone.")] = None,
+    run: Annotated[str | None, option("ID|FILTER", "The fixation run of an iTrace Toolkit database.")] = None,
     pattern: Annotated[
-        str | None, _text("PATTERN", "The files' names, such as {participant}_{task}.")
+        str | None, option("PATTERN", "The files' names, such as {participant}_{task}.")
     ] = None,
     trial_start: Annotated[
-        str | None, _text("REGEX", "The message that starts a trial; a group names the task.")
+        str | None, option("REGEX", "The message that starts a trial; a group names the task.")
     ] = None,
-    trial_end: Annotated[str | None, _text("REGEX", "The message that ends a trial.")] = None,
+    trial_end: Annotated[str | None, option("REGEX", "The message that ends a trial.")] = None,
     join_repeats: Annotated[
         bool, typer.Option("--join-repeats", help="A task that is shown again is one trial.")
     ] = False,
     skip_damaged: Annotated[
         bool, typer.Option("--skip-damaged", help="Go on without the exports that can't be read.")
     ] = False,
-    skip_task: Annotated[list[str] | None, _text("PATTERN", "Tasks to leave out, such as 'cross*'.")] = None,
+    skip_task: Annotated[list[str] | None, option("PATTERN", "Tasks to leave out, such as 'cross*'.")] = None,
     detect: Annotated[
-        str, _text("METHOD", "vendor, ivt, idt, or auto: the vendor's fixations, else ivt.")
+        str, option("METHOD", "vendor, ivt, idt, or auto: the vendor's fixations, else ivt.")
     ] = "auto",
     detection: Annotated[
-        list[str] | None, _text("NAME=VALUE", "A setting of the detection, such as velocity=40.")
+        list[str] | None, option("NAME=VALUE", "A setting of the detection, such as velocity=40.")
     ] = None,
-    screen_mm: Annotated[float | None, _text("MM", "The screen's width.")] = None,
-    distance_mm: Annotated[float | None, _text("MM", "The screen's distance from the eyes.")] = None,
+    screen_mm: Annotated[float | None, option("MM", "The screen's width.")] = None,
+    distance_mm: Annotated[float | None, option("MM", "The screen's distance from the eyes.")] = None,
     editor: Annotated[
         str | None,
-        _text(
+        option(
             "LEFT,TOP,WIDTH,HEIGHT",
             "In pixels: the code's corner, and a character's size. Tab size and first line may follow.",
         ),
     ] = None,
     placement: Annotated[
         str | None,
-        _text(
+        option(
             "HOW", "How screenshots were shown on a screen of another size: centre, top-left, fit or stretch."
         ),
     ] = None,

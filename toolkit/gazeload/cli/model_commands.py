@@ -7,8 +7,8 @@ import typer
 
 import gazeload
 from gazeload.cli.console import print_table, say
-from gazeload.cli.flags import DespiteErrorsOption, PortOption, ReferenceArgument, StoreOption
-from gazeload.cli.import_flags import with_import_options
+from gazeload.cli.flags import DespiteErrorsOption, PortOption, ReferenceArgument, StoreOption, with_options
+from gazeload.cli.import_flags import import_options
 from gazeload_base.errors import InputError
 from gazeload_base.wording import NOT_SHOWN, YES, label_text, metric_title, number
 
@@ -21,7 +21,7 @@ _SHOWN_LINES, _SHOWN_CHARACTERS = 4, 90
 _SHOWN_WORDS = 15
 
 
-@with_import_options
+@with_options(importing=import_options)
 def predict(
     reference: ReferenceArgument,
     data: Annotated[
@@ -30,7 +30,6 @@ def predict(
             metavar="STUDY|TABLE|EXPORT...", help="A study, fixations, a feature table, or exports."
         ),
     ],
-    importing: dict[str, Any],
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The scores to write: .csv, .parquet, .json, .html or .sarif."),
@@ -53,6 +52,8 @@ def predict(
         Path | None, typer.Option(metavar="DIR", help="For SARIF, the repository that holds the code.")
     ] = None,
     store: StoreOption = None,
+    *,
+    importing: dict[str, Any],
 ) -> None:
     """Score new data with a registered model."""
     from gazeload.api.predict import score

@@ -9,34 +9,22 @@ import gazeload
 from gazeload.cli.console import command_line, print_cells, print_table, progress_bars, say
 from gazeload.cli.flags import (
     CovariateOption,
-    CutOption,
     DataArgument,
     DespiteErrorsOption,
-    DwellOption,
     EncoderOption,
-    ExcludeOption,
-    FamilyOption,
     FolderOption,
-    GroupOption,
     JobsOption,
-    KeyOption,
-    KindOption,
     LevelOption,
-    MissingOption,
-    OrderOption,
-    ParticipantOption,
-    PositiveOption,
     SchedulerOption,
     SeedOption,
     SettingsOption,
     SpaceOption,
     StoreOption,
-    TargetOption,
-    TaskOption,
-    ValidOption,
-    columns_of,
+    column_options,
     parse_settings,
     store_words,
+    target_options,
+    with_options,
 )
 from gazeload_base.wording import metric_title, with_interval
 
@@ -44,10 +32,11 @@ if TYPE_CHECKING:
     from gazeload import GroupComparison, TuneResult
 
 
+@with_options(target=target_options, columns=column_options)
 def tune(
     context: typer.Context,
     data: DataArgument,
-    target: TargetOption,
+    target: "gazeload.Target",
     level: LevelOption = None,
     covariate: CovariateOption = None,
     scheme: Annotated[
@@ -100,12 +89,6 @@ def tune(
     relative: Annotated[
         bool, typer.Option(help="Add each feature's share, z-score and rank within its trial.")
     ] = True,
-    cut: CutOption = None,
-    positive: PositiveOption = None,
-    kind: KindOption = None,
-    order: OrderOption = None,
-    missing: MissingOption = None,
-    valid: ValidOption = None,
     threshold: Annotated[
         str,
         typer.Option(
@@ -115,13 +98,8 @@ def tune(
             show_default=False,
         ),
     ] = "auto",
-    participant: ParticipantOption = "participant",
-    task: TaskOption = "task",
-    family: FamilyOption = "family",
-    key: KeyOption = None,
-    group: GroupOption = None,
-    exclude: ExcludeOption = None,
-    dwell: DwellOption = None,
+    *,
+    columns: "gazeload.Columns",
     settings: SettingsOption = None,
     despite_errors: DespiteErrorsOption = False,
     seed: SeedOption = 0,
@@ -159,11 +137,10 @@ def tune(
         tune_features=tune_features,
         metric=metric,
     )
-    columns = columns_of(participant, task, family, key, group, exclude, dwell)
     with progress_bars() as progress:
         result = gazeload.tune(
             data,
-            gazeload.Target(target, cut, positive, kind, order or (), missing or (), valid or ()),
+            target,
             level=level,
             covariates=covariate or (),
             validation=validation,
