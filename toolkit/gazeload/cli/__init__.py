@@ -75,6 +75,7 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
+    """Set up the messages, and load the plugins."""
     show_findings()
     # Several steps of one command may find the same thing, and a listener has it told once.
     context.with_resource(listening())
@@ -84,6 +85,7 @@ def _before_any_command(
 
 
 def main() -> None:
+    """Run the command line, and end on a user's mistake with its message alone."""
     # Libraries make a million lasting objects as they load. Searching those for garbage takes seconds.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -1,6 +1,5 @@
 """The commands that examine a study without a model: check, describe and evidence."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,6 +32,7 @@ _TITLES = {
     "agreement": "Agreement between kinds of highlight",
     "area_means": "Areas, with means over their trials",
 }
+_COMPARISON_TITLES = {"groups": "Groups, as mean ± standard deviation"}
 _MOST_ANSWERS = 12
 _SHOWN_MEASURES = 5
 
@@ -67,29 +67,35 @@ def check(
     if len(result.participants):
         print_cells("Participants", quality_cells(result.participants))
     if len(result.balance):
-        counts = result.balance.groupby(["target", "level", "value"])["rows"].sum()
-        rows = [
-            [*key, ", ".join(f"{value[:20]}: {count:,}" for (*_, value), count in own.items())]
-            for key, own in counts.groupby(["target", "level"])
-        ]
-        print_table("Class balance", ["target", "level", "rows of each value"], rows)
+        _print_balance(result.balance)
     _print_findings(result.findings)
     severities = result.findings["severity"]
-    say("\n" + " ".join(f"{name.capitalize()}s: {(severities == name).sum():,}." for name in _STYLES))
+    counts = severities.value_counts()
+    say("\n" + " ".join(f"{name.capitalize()}s: {counts.get(name, 0):,}." for name in _STYLES))
     say(f"All findings, the lines to paste into study.toml, and the drawings are in {out / CHECK_PAGE}")
     if strict and (severities == "error").any():
         raise typer.Exit(1)
 
 
+def _print_balance(balance: "pd.DataFrame") -> None:
+    """Print how many rows each value of each target has."""
+    rows = []
+    for (target, level), of_target in balance.groupby(["target", "level"]):
+        counts = of_target.groupby("value")["rows"].sum()
+        cell = ", ".join(f"{value[:20]}: {count:,}" for value, count in counts.items())
+        rows.append([target, level, cell])
+    print_table("Class balance", ["target", "level", "rows of each value"], rows)
+
+
 def _print_findings(findings: "pd.DataFrame") -> None:
-    for (severity, code, remedy), rows in findings.groupby(["severity", "code", "remedy"], sort=False):
+    """Print the first findings of each kind, with their remedy."""
+    for (severity, code, remedy), of_kind in findings.groupby(["severity", "code", "remedy"], sort=False):
         say(f"\n{severity.capitalize()}: {code.replace('_', ' ')}", _STYLES[severity])
-        for participant, task, message in (
-            rows[["participant", "task", "message"]].fillna("").to_numpy()[:_SHOWN_OF_A_KIND]
-        ):
-            say(f"  {'/'.join(filter(None, [participant, task])) or 'The study'}: {message}")
-        if len(rows) > _SHOWN_OF_A_KIND:
-            say(f"  ... and {len(rows) - _SHOWN_OF_A_KIND:,} more")
+        for finding in of_kind.head(_SHOWN_OF_A_KIND).fillna("").itertuples():
+            who = "/".join(filter(None, [finding.participant, finding.task]))
+            say(f"  {who or 'The study'}: {finding.message}")
+        if len(of_kind) > _SHOWN_OF_A_KIND:
+            say(f"  ... and {len(of_kind) - _SHOWN_OF_A_KIND:,} more")
         say(f"  Remedy: {remedy}")
 
 
@@ -136,12 +142,10 @@ def describe(
     despite_errors: DespiteErrorsOption = False,
 ) -> None:
     """Describe a study's tasks, labels, reading and areas, and compare conditions."""
-    from gazeload.analysis.describe.answers import leading, overall_answer, shown_answers
     from gazeload.analysis.describe.shown_tables import description_tables
     from gazeload.reports.describe_page import PAGE_FILE
 
     out = out or Path(f"{study.resolve().name}-describe")
-    orders = [one.partition("=")[::2] if "=" in one else ((by or [""])[0], one) for one in order or ()]
     described = gazeload.describe(
         study,
         by=by,
@@ -149,23 +153,44 @@ def describe(
         interaction=interaction,
         within=within,
         measures=measure or (),
-        order={name: values.split(",") for name, values in orders},
+        order=_parse_orders(order or [], by or []),
         nominal=nominal or (),
         out=out,
         despite_errors=despite_errors,
     )
     tables = description_tables(vars(described))
-    for name, title in ({"groups": "Groups, as mean ± standard deviation"} if by else _TITLES).items():
+    titles = _COMPARISON_TITLES if by else _TITLES
+    for name, title in titles.items():
         if name in tables:
             print_cells(title, tables[name].cells)
     if by:
-        tests = described.differences
-        say(f"\n{overall_answer(tests)}", "bold")
-        answers = shown_answers(tests)
-        answers += [one for one in leading(tests)["answer"] if one not in answers] if measure else []
-        for answer in answers[:_MOST_ANSWERS]:
-            say(f"- {answer}")
+        _print_answers(described.differences, has_chosen_measures=bool(measure))
     say(f"\nThe page with all answers, tables and drawings is {out / PAGE_FILE}")
+
+
+def _parse_orders(assignments: list[str], factors: list[str]) -> dict[str, list[str]]:
+    """Read each --order. One that names no column is for the first factor."""
+    first_factor = factors[0] if factors else ""
+    orders = {}
+    for assignment in assignments:
+        if "=" in assignment:
+            column, _, values = assignment.partition("=")
+        else:
+            column, values = first_factor, assignment
+        orders[column] = values.split(",")
+    return orders
+
+
+def _print_answers(tests: "pd.DataFrame", has_chosen_measures: bool) -> None:
+    """Print the differences that are shown, and an answer for each measure that the user asked about."""
+    from gazeload.analysis.describe.answers import leading, overall_answer, shown_answers
+
+    say(f"\n{overall_answer(tests)}", "bold")
+    answers = shown_answers(tests)
+    if has_chosen_measures:
+        answers += [answer for answer in leading(tests)["answer"] if answer not in answers]
+    for answer in answers[:_MOST_ANSWERS]:
+        say(f"- {answer}")
 
 
 @with_options(target=target_options, columns=column_options)
@@ -183,7 +208,7 @@ def evidence(
     ] = None,
 ) -> None:
     """Test whether the gaze tells anything beyond time, the code and the reader. It takes seconds."""
-    found = gazeload.evidence(
+    result = gazeload.evidence(
         data,
         target,
         covariate or (),
@@ -193,20 +218,20 @@ def evidence(
         out=out,
         despite_errors=despite_errors,
     )
-    print_test(found.groups, found.directions, found.measures)
-    say(f"\n{'Simulated data. ' * found.simulated}{found.sentence}", "bold")
+    _print_evidence(result)
     if out:
         say(f"\nWrote evidence.json and evidence_measures.csv to {out}.")
 
 
-def print_test(
-    groups: Mapping[str, float],
-    directions: Mapping[str, Mapping[str, str]],
-    measures: "pd.DataFrame | None" = None,
-) -> None:
+def _print_evidence(result: "gazeload.Evidence") -> None:
+    """Print the test's answer for each group, for the leading measures, and as a whole."""
     from gazeload.analysis.evidence_wording import TEST_NOTE, telling_groups, telling_measures
 
-    if groups:
-        print_cells("The groups that tell, by the test", telling_groups(groups, directions), TEST_NOTE)
-    if measures is not None and len(measures):
-        print_cells("The measures that come nearest", telling_measures(measures).head(_SHOWN_MEASURES))
+    if result.groups:
+        groups = telling_groups(result.groups, result.directions)
+        print_cells("The groups that tell, by the test", groups, TEST_NOTE)
+    if len(result.measures):
+        measures = telling_measures(result.measures).head(_SHOWN_MEASURES)
+        print_cells("The measures that come nearest", measures)
+    opening = "Simulated data. " if result.simulated else ""
+    say(f"\n{opening}{result.sentence}", "bold")

@@ -20,10 +20,11 @@ from gazeload.cli.import_flags import import_options
 from gazeload_base.errors import InputError
 
 if TYPE_CHECKING:
-    from gazeload import ImportResult
+    import pandas as pd
 
 _SHOWN_NOTES = 15
 NewFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]
+# For each public study: its targets, and the options of a first `tune`.
 _TARGETS = {
     "icpc2022": ("initial and revised", ["revised"]),
     "fse2024": ("comprehension, difficulty (1 is hard) and rating", ["comprehension", "--folds", "4"]),
@@ -51,28 +52,34 @@ def import_files(
         result = gazeload.import_study(
             files, out, labels=labels or (), overwrite=overwrite, progress=progress, **importing
         )
-    _print_import(result)
+    _print_notes(result.notes)
+    _print_counts(result.trials)
+    say(f"\nWrote {len(result.trials):,} trials to {result.folder}. Next:")
+    say(f"  {command_line('check', result.folder)}")
 
 
-def _print_import(result: "ImportResult") -> None:
+def _print_notes(notes: "pd.DataFrame") -> None:
+    """Print what an import read, assumed and dropped, with each note once for all its files."""
     for kind in ("read", "assumed", "dropped"):
-        notes = result.notes[result.notes["kind"] == kind].groupby("note", sort=False)["file"].agg(list)
-        if len(notes):
+        files_by_note = notes[notes["kind"] == kind].groupby("note", sort=False)["file"].agg(list)
+        if len(files_by_note):
             say(f"\n{kind.capitalize()}", "bold")
-        for note, files in notes.head(_SHOWN_NOTES).items():
-            where = files[0] + f" and {len(files) - 1} more" * (len(files) > 1)
+        for note, files in files_by_note.head(_SHOWN_NOTES).items():
+            where = files[0]
+            if len(files) > 1:
+                where += f" and {len(files) - 1} more"
             say(f"  {where}: {note}" if where else f"  {note}")
-        if len(notes) > _SHOWN_NOTES:
-            say(f"  ... and {len(notes) - _SHOWN_NOTES:,} more, in import_notes.csv")
-    trials = result.trials
-    totals = trials.groupby("participant", sort=False).agg(
-        {"task": "size"} | dict.fromkeys(trials.columns[2:], "sum")
-    )
-    rows = [
-        [participant, *(f"{count:,}" for count in counts)] for participant, *counts in totals.itertuples()
-    ]
+        if len(files_by_note) > _SHOWN_NOTES:
+            say(f"  ... and {len(files_by_note) - _SHOWN_NOTES:,} more, in import_notes.csv")
+
+
+def _print_counts(trials: "pd.DataFrame") -> None:
+    """Print each participant's number of trials, samples and fixations."""
+    rows = []
+    for participant, own_trials in trials.groupby("participant", sort=False):
+        totals = own_trials.drop(columns=["participant", "task"]).sum()
+        rows.append([participant, *(f"{count:,}" for count in (len(own_trials), *totals))])
     print_table("Imported", ["participant", "trials", "samples", "fixations", "on a line"], rows)
-    say(f"\nWrote {len(trials):,} trials to {result.folder}. Next:\n  {command_line('check', result.folder)}")
 
 
 def simulate(
@@ -156,20 +163,18 @@ def features(
     )
     with destination.replaced({SETTINGS: table.attrs[SETTINGS]}) as folder:
         write_table(table, folder / out.name)
-    say(f"Wrote {len(table):,} {level} rows with {sum('__' in name for name in table)} features to {out}.")
+    feature_count = sum("__" in name for name in table)
+    say(f"Wrote {len(table):,} {level} rows with {feature_count} features to {out}.")
 
 
 def _print_measures() -> None:
+    """Print a table of the registered measures for each group."""
     for group, measures in gazeload.list_features().groupby("group", sort=False):
-        rows = [
-            (
-                m.measure,
-                m.unit,
-                m.levels,
-                m.inputs,
-                f"{m.description} ({m.source})" if m.source else m.description,
-            )
-            for m in measures.itertuples()
-        ]
+        rows = []
+        for measure in measures.itertuples():
+            definition = measure.description
+            if measure.source:
+                definition += f" ({measure.source})"
+            rows.append([measure.measure, measure.unit, measure.levels, measure.inputs, definition])
         print_table(f"Group: {group}", ["measure", "unit", "levels", "inputs", "definition (source)"], rows)
     say("\nColumns are named <group>__<measure>__<statistic>.")

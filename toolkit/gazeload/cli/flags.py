@@ -135,6 +135,7 @@ def with_options(**builders: Callable[..., object]) -> Callable[[Command], Comma
 
 
 def parse_settings(assignments: list[str] | None) -> dict[str, dict[str, str]]:
+    """Turn the values of --set into feature settings by section."""
     settings: dict[str, dict[str, str]] = {}
     for key, value in parse_pairs(assignments, "--set", "fixation.long_ms=300"):
         section, _, name = key.partition(".")
@@ -143,31 +144,46 @@ def parse_settings(assignments: list[str] | None) -> dict[str, dict[str, str]]:
 
 
 def store_words(store: str | None) -> list[str]:
+    """List the words that name this store in a command that the user may paste."""
     from gazeload.tracking.store import Store
 
-    return ["--store", Store.at(store).name] if store else []
+    if not store:
+        return []
+    return ["--store", Store.at(store).name]
 
 
-def parse_pairs(assignments: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:
-    pairs = [assignment.partition("=")[::2] for assignment in assignments or []]
-    if not all(name.strip() and value.strip() for name, value in pairs):
-        raise InputError(f"{option} takes a name and a value, as in {option} {example}.")
-    return [(name.strip(), value.strip()) for name, value in pairs]
+def parse_pairs(assignments: list[str] | None, flag: str, example: str) -> list[tuple[str, str]]:
+    """Split each NAME=VALUE that was given to a flag."""
+    pairs = []
+    for assignment in assignments or []:
+        name, _, value = assignment.partition("=")
+        if not name.strip() or not value.strip():
+            raise InputError(f"{flag} takes a name and a value, as in {flag} {example}.")
+        pairs.append((name.strip(), value.strip()))
+    return pairs
 
 
 def as_flag(name: str, value: object) -> str:
-    """The flag that stands for an argument of the Python API, for use in messages."""
-    flag = _RENAMED.get(name) or "--" + name.rpartition(".")[2].replace("_", "-")
+    """Spell an argument of the Python API as its flag, for a message."""
+    argument = name.rpartition(".")[2]
+    flag = _RENAMED.get(name, "--" + argument.replace("_", "-"))
     if isinstance(value, dict):
-        return " ".join(
-            f"--{ours} {theirs}" if ours in ("participant", "task") else f"{flag} {ours}={theirs}"
-            for ours, theirs in value.items()
-        )
+        return " ".join(_column_flag(flag, ours, theirs) for ours, theirs in value.items())
     if isinstance(value, list):
-        return " ".join(f"{flag} {one}" for one in value)
+        return " ".join(f"{flag} {entry}" for entry in value)
     if isinstance(value, tuple):
-        return f"{flag} {'x'.join(map(str, value))}"
-    return flag if value in (None, True) else f"{flag} {value}"
+        size = "x".join(map(str, value))
+        return f"{flag} {size}"
+    if value in (None, True):
+        return flag
+    return f"{flag} {value}"
+
+
+def _column_flag(flag: str, ours: str, theirs: str) -> str:
+    """Spell one pair of column names. The participant and the task have flags of their own."""
+    if ours in ("participant", "task"):
+        return f"--{ours} {theirs}"
+    return f"{flag} {ours}={theirs}"
 
 
 def target_options(

@@ -87,62 +87,74 @@ def import_options(
         bool, typer.Option("--correct-drift", help="Estimate an error that changes over time and place.")
     ] = False,
 ) -> dict[str, Any]:
+    """Build the arguments of `import_study` from their options."""
     columns = dict(parse_pairs(column, "--column", "time_ms=Time"))
-    columns |= {ours: theirs for ours, theirs in (("participant", participant), ("task", task)) if theirs}
+    if participant:
+        columns["participant"] = participant
+    if task:
+        columns["task"] = task
     reading = gazeload.Reading(
         format=format_name,
         columns=columns,
         time_unit=time_unit,
         missing=missing or (),
         eye=eye,
-        screen=_screen(screen),
+        screen=_parse_screen(screen),
         run=run,
         skip_damaged=skip_damaged,
         gaze_unit=gaze_unit,
         origin=origin,
         label_columns=dict(parse_pairs(label_column, "--label-column", "participant=subject_nr")),
     )
-    chosen: dict[str, Any] = {"method": detect, "screen_mm": screen_mm, "distance_mm": distance_mm}
+    stimuli = gazeload.Stimuli(
+        code=code or (),
+        editor=_parse_editor(editor),
+        correct_offset=correct_offset,
+        correct_drift=correct_drift,
+        placement=placement,
+    )
+    trials = gazeload.Trials(
+        pattern=pattern, start=trial_start, end=trial_end, join_repeats=join_repeats, skip=skip_task or ()
+    )
+    settings: dict[str, Any] = {"method": detect, "screen_mm": screen_mm, "distance_mm": distance_mm}
+    settings.update(_parse_detection(detection))
     return {
         "reading": reading,
-        "stimuli": gazeload.Stimuli(
-            code=code or (),
-            editor=_editor(editor),
-            correct_offset=correct_offset,
-            correct_drift=correct_drift,
-            placement=placement,
-        ),
-        "trials": gazeload.Trials(
-            pattern=pattern, start=trial_start, end=trial_end, join_repeats=join_repeats, skip=skip_task or ()
-        ),
-        "detection": gazeload.Detection(**chosen | _detection(detection)),
+        "stimuli": stimuli,
+        "trials": trials,
+        "detection": gazeload.Detection(**settings),
     }
 
 
-def _screen(text: str | None) -> tuple[int, int] | None:
-    found = re.fullmatch(r"\s*(\d{1,5})\s*[xX,\N{MULTIPLICATION SIGN}]\s*(\d{1,5})\s*", text or "")
-    if text is not None and not found:
+def _parse_screen(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    size = re.fullmatch(r"\s*(\d{1,5})\s*[xX,\N{MULTIPLICATION SIGN}]\s*(\d{1,5})\s*", text)
+    if not size:
         raise InputError(f"--screen '{text}' is not a size in pixels. Write it as 1920x1080.")
-    return (int(found[1]), int(found[2])) if found else None
+    return int(size[1]), int(size[2])
 
 
-def _editor(text: str | None) -> "Editor | None":
+def _parse_editor(text: str | None) -> "Editor | None":
+    """Read the four sizes in pixels, and the tab size and first line that may follow them."""
     if text is None:
         return None
     try:
-        left, top, width, height, *whole = text.split(",")
-        return gazeload.Editor(float(left), float(top), float(width), float(height), *map(int, whole))
+        left, top, width, height, *counts = text.split(",")
+        return gazeload.Editor(float(left), float(top), float(width), float(height), *map(int, counts))
     except (ValueError, TypeError):
         raise InputError(
             f"--editor '{text}' is not LEFT,TOP,WIDTH,HEIGHT with sizes above 0. Write it as 80,60,9.6,22."
         ) from None
 
 
-def _detection(assignments: list[str] | None) -> dict[str, Any]:
+def _parse_detection(assignments: list[str] | None) -> dict[str, float]:
+    """Read the numeric settings of `Detection`."""
     known = [name for name in vars(gazeload.Detection()) if name != "method"]
-    settings: dict[str, Any] = {}
+    settings = {}
     for name, value in parse_pairs(assignments, "--detection", "velocity=40"):
-        if name not in known or not re.fullmatch(r"\d+(\.\d*)?|\.\d+", value):
+        is_number = re.fullmatch(r"\d+(\.\d*)?|\.\d+", value)
+        if name not in known or not is_number:
             raise InputError(
                 f"--detection takes a number for any of: {', '.join(known)}. It got {name}={value}."
             )

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
     from gazeload.model.scoring import ScoredRows
 
-_SHOWN_LINES, _SHOWN_CHARACTERS = 4, 90
+_SHOWN_LINES = 4
+_SHOWN_CHARACTERS = 90
 _SHOWN_WORDS = 15
 
 
@@ -59,50 +60,63 @@ def predict(
     from gazeload.api.predict import score
     from gazeload.model.scoring import ScoringOptions
 
-    asked = ScoringOptions(None, contributions, shap, despite_errors, whole_trials)
-    scored = score(reference, data, store, asked, out, importing, repository)
+    options = ScoringOptions(
+        contributions=contributions, shap=shap, despite_errors=despite_errors, whole_trials=whole_trials
+    )
+    scored = score(reference, data, store, options, out, importing, repository)
     if top and len(scored.given):
         _print_scores(scored, top)
     if out is not None:
         say(f"Wrote {len(scored.given):,} scores to {out}.")
-    if without := len(scored.table) - len(scored.given):
-        say(f"{without:,} of {len(scored.table):,} rows get no score. The warnings say why.")
+    unscored = len(scored.table) - len(scored.given)
+    if unscored:
+        say(f"{unscored:,} of {len(scored.table):,} rows get no score. The warnings say why.")
 
 
 def _print_scores(scored: "ScoredRows", top: int) -> None:
-    table, level, target = scored.given, scored.model.level, scored.model.target
-    keys, parts = list(table.loc[:, :"score"].columns[:-1]), list(table.filter(like="contribution__"))
-    is_whole = level in ("trial", "participant")
-    has_code = not is_whole and len(scored.lines) > 0
-    rows = [
-        [
-            *(str(row[key]) for key in keys),
-            number(row["score"], 2),
-            label_text(row["predicted"], scored.kind.marks_rows),
-            *(f"{row[name]:+.2f}" for name in parts),
-            *([_source(row, scored)] if has_code else []),
-        ]
-        for row in (table if is_whole else table.nlargest(top, "score")).to_dict("records")
-    ]
-    title = (
-        f"'{target.name}' in each {level}"
-        if is_whole
-        else f"The {level}s that score highest for '{target.name}'"
-    )
-    groups = [name.removeprefix("contribution__") for name in parts]
-    print_table(title, [*keys, "score", "predicted", *groups, *["source"] * has_code], rows)
+    """Print the score of every trial or participant, or of the `top` lines or fragments with their code."""
+    table = scored.given
+    level = scored.model.level
+    target = scored.model.target.name
+    if level in ("trial", "participant"):
+        title = f"'{target}' in each {level}"
+        has_code = False
+    else:
+        title = f"The {level}s that score highest for '{target}'"
+        table = table.nlargest(top, "score")
+        has_code = len(scored.lines) > 0
+
+    keys = list(table.columns[: table.columns.get_loc("score")])
+    contributions = list(table.filter(like="contribution__"))
+    groups = [name.removeprefix("contribution__") for name in contributions]
+    headers = [*keys, "score", "predicted", *groups]
+    if has_code:
+        headers.append("source")
+    rows = []
+    for row in table.to_dict("records"):
+        cells = [str(row[key]) for key in keys]
+        cells.append(number(row["score"], 2))
+        cells.append(label_text(row["predicted"], scored.kind.marks_rows))
+        cells.extend(f"{row[name]:+.2f}" for name in contributions)
+        if has_code:
+            cells.append(_source_text(row, scored))
+        rows.append(cells)
+    print_table(title, headers, rows)
 
 
-def _source(row: dict[str, Any], scored: "ScoredRows") -> str:
+def _source_text(row: dict[str, Any], scored: "ScoredRows") -> str:
+    """Give the first lines of a row's code, shortened for the terminal."""
     from gazeload.study.code import lines_of
 
-    texts = [
-        text.strip().expandtabs(1)[:_SHOWN_CHARACTERS]
-        for text in lines_of(row, scored.lines, scored.model.level)["text"]
-    ]
-    # A control character in the code could steer the terminal.
-    texts = ["".join(letter if letter.isprintable() else " " for letter in text) for text in texts]
-    return "\n".join(texts[:_SHOWN_LINES] + ["..."] * (len(texts) > _SHOWN_LINES))
+    lines = lines_of(row, scored.lines, scored.model.level)["text"]
+    shown = []
+    for line in lines.head(_SHOWN_LINES):
+        text = line.strip().expandtabs(1)[:_SHOWN_CHARACTERS]
+        # A control character in the code could steer the terminal.
+        shown.append("".join(letter if letter.isprintable() else " " for letter in text))
+    if len(lines) > _SHOWN_LINES:
+        shown.append("...")
+    return "\n".join(shown)
 
 
 def explain(
@@ -124,17 +138,32 @@ def explain(
     from gazeload.reports.score_files import words_page
     from gazeload.study.folder import study_files
 
-    destination = out and Destination.of_file(out, (*TABLE_SUFFIXES, ".html"), study_files(data))
+    destination = None
+    if out:
+        destination = Destination.of_file(out, (*TABLE_SUFFIXES, ".html"), study_files(data))
     words = gazeload.load_model(reference, store=store).explain(data, participant=participant, task=task)
-    print_words(words)
+    _print_words(words)
     if out and destination:
         with destination.replaced() as folder:
             if out.suffix.lower() == ".html":
                 trial = " on ".join(filter(None, [participant, task]))
-                (folder / out.name).write_text(words_page(words, reference, trial, data), encoding="utf-8")
+                page = words_page(words, reference, trial, data)
+                (folder / out.name).write_text(page, encoding="utf-8")
             else:
                 write_table(words, folder / out.name)
         say(f"Wrote {len(words):,} words to {out}.")
+
+
+def _print_words(words: "pd.DataFrame") -> None:
+    """Print the words with the largest attributions of either sign."""
+    strongest = words["attribution"].abs().nlargest(_SHOWN_WORDS).index
+    columns = [name for name in ("file", "line", "column", "word", "fixations") if name in words]
+    rows = []
+    for word in words.loc[strongest].to_dict("records"):
+        cells = [str(word[name]) for name in columns]
+        rows.append([*cells, f"{word['attribution']:+z.4f}"])
+    caption = "Attribution is the trial's score less its score without the fixations on that word."
+    print_table("The words that move the score most", [*columns, "attribution"], rows, caption)
 
 
 def serve(
@@ -181,21 +210,23 @@ def list_versions(
     models = gazeload.list_models(name, store=store)
     if models.empty:
         say("No model is registered. `gazeload tune --register NAME` adds one.")
-    for model, versions in models.groupby("name"):
-        rows = [
-            [
-                str(one.version),
-                one.aliases,
-                f"{one.target} ({one.level}{', simulated' * one.simulated})",
-                f"{metric_title(one.metric)} {number(one.score)}",
-                YES if one.beats_baselines else NOT_SHOWN,
-                f"new {one.scheme}, {one.folds_fingerprint[:6]}",
-                one.inputs or "-",
-            ]
-            for one in versions.itertuples()
-        ]
-        headers = ["version", "aliases", "target", "held-out score", "beats baselines", "folds", "needs"]
-        print_table(f"Model: {model}", headers, rows)
+    headers = ["version", "aliases", "target", "held-out score", "beats baselines", "folds", "needs"]
+    for model_name, versions in models.groupby("name"):
+        print_table(f"Model: {model_name}", headers, map(_version_cells, versions.itertuples()))
+
+
+def _version_cells(version: Any) -> list[str]:
+    """Write out one row of `list_models`."""
+    level = f"{version.level}, simulated" if version.simulated else version.level
+    return [
+        str(version.version),
+        version.aliases,
+        f"{version.target} ({level})",
+        f"{metric_title(version.metric)} {number(version.score)}",
+        YES if version.beats_baselines else NOT_SHOWN,
+        f"new {version.scheme}, {version.folds_fingerprint[:6]}",
+        version.inputs or "-",
+    ]
 
 
 def promote(
@@ -214,11 +245,12 @@ def promote(
     name, _, suffix = name.partition("@")
     if suffix and not suffix.isdecimal():
         raise InputError(f"'{suffix}' is not a version's number. To move that alias, give --alias {suffix}.")
-    if bool(suffix) + (version is not None) + best + rollback > 1:
+    choices = [bool(suffix), version is not None, best, rollback]
+    if sum(choices) > 1:
         raise InputError("Give only one of a version, --best and --rollback.")
-    moved = gazeload.promote(
-        name, int(suffix) if suffix else version, alias=alias, rollback=rollback, store=store
-    )
+    if suffix:
+        version = int(suffix)
+    moved = gazeload.promote(name, version, alias=alias, rollback=rollback, store=store)
     if moved.version == moved.previous:
         say(f"{name}@{alias} stays at version {moved.version}.")
     else:
@@ -234,17 +266,3 @@ def export(
     """Write a model as a folder that stock MLflow serves without gazeload."""
     gazeload.export_model(reference, folder, store=store)
     say(f"Wrote {folder}. `mlflow models serve --env-manager uv -m` with that folder serves it.")
-
-
-def print_words(words: "pd.DataFrame") -> None:
-    strongest = words.loc[words["attribution"].abs().nlargest(_SHOWN_WORDS).index]
-    places = [name for name in ("file", "line", "column", "word", "fixations") if name in words]
-    print_table(
-        "The words that move the score most",
-        [*places, "attribution"],
-        [
-            [*(str(row[name]) for name in places), f"{row['attribution']:+z.4f}"]
-            for row in strongest.to_dict("records")
-        ],
-        "Attribution is the trial's score less its score without the fixations on that word.",
-    )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import gazeload
-from gazeload.cli.console import print_table, progress_bars, say
+from gazeload.cli.console import print_table, progress_bars, say, say_where
 from gazeload.cli.flags import (
     EncoderOption,
     FolderOption,
@@ -17,10 +17,11 @@ from gazeload.cli.flags import (
     SpaceOption,
     StoreOption,
 )
-from gazeload.cli.tune_commands import say_where
 from gazeload_base.wording import metric_title, number
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gazeload import Reproduction
 
 _OUR_ROWS = {
@@ -64,75 +65,74 @@ def reproduce(
             progress=progress,
             scheduler=scheduler,
         )
-    (print_icpc2022 if name == "icpc2022" else print_fse2024)(reproduction)
+    if name == "icpc2022":
+        print_icpc2022(reproduction)
+    else:
+        print_fse2024(reproduction)
     say_where("the tables", reproduction.run_id, out)
 
 
 def print_icpc2022(reproduction: "Reproduction") -> None:
+    """Print the ICPC paper's Tables 3 and 4, for each level that its package has."""
+    for level, scores in reproduction.scores.groupby("level", sort=False):
+        missing = scores.loc[~scores["available"], "labels"].unique().tolist()
+        if missing:
+            say(f"\n{level.capitalize()} rows ({', '.join(missing)}): unavailable; the package lacks them.")
+        available = scores[scores["available"]].to_dict("records")
+        if available:
+            _print_balanced_scores(level, available)
+            _print_plain_scores(level, available)
+            _print_impurity(level, reproduction.importance.query("level == @level and available"))
+
+
+def _print_balanced_scores(level: str, settings: list[dict[str, Any]]) -> None:
+    """Print the scores on undersampled test sets, as the paper has them."""
     from gazeload.analysis.result_tables import BALANCED_NOTE
 
-    def setting(row: dict[str, Any]) -> list[str]:
-        return [row["labels"], row["scheme"]]
+    metrics = ["f1", "recall", "accuracy", "precision"]
+    headers = ["labels", "new", *(f"balanced {metric_title(name)}" for name in metrics)]
+    rows = []
+    for setting in settings:
+        cells = [_beside(setting[f"balanced_{name}"], setting[f"published_{name}"], 4) for name in metrics]
+        rows.append([setting["labels"], setting["scheme"], *cells])
+    print_table(
+        f"Table 3, {level}s: our balanced figures (and the published ones)", headers, rows, BALANCED_NOTE
+    )
 
-    def beside(ours: float, published: float, digits: int = 3) -> str:
-        return f"{number(ours, digits)} ({number(published, digits)})"
 
-    for level, table in reproduction.scores.groupby("level", sort=False):
-        available = table[table["available"]].to_dict("records")
-        if missing := table.loc[~table["available"], "labels"].unique().tolist():
-            say(f"\n{level.capitalize()} rows ({', '.join(missing)}): unavailable; the package lacks them.")
-        if not available:
-            continue
-        balanced, plain = (
-            ["f1", "recall", "accuracy", "precision"],
-            ["f1", "precision", "auc", "average_precision"],
-        )
-        print_table(
-            f"Table 3, {level}s: our balanced figures (and the published ones)",
-            ["labels", "new", *(f"balanced {metric_title(name)}" for name in balanced)],
-            [
-                setting(row) + [beside(row[f"balanced_{n}"], row[f"published_{n}"], 4) for n in balanced]
-                for row in available
-            ],
-            BALANCED_NOTE,
-        )
-        print_table(
-            f"The same predictions on all {level} rows",
-            ["labels", "new", *map(metric_title, plain)],
-            [setting(row) + [number(row[name]) for name in plain] for row in available],
-        )
-        shares = reproduction.importance.query("level == @level and available")
-        print_table(
-            f"Table 4, {level}s: our impurity importance (and the published one)",
-            ["labels", "new", *shares["group"].unique()],
-            [
-                [*names, *map(beside, groups["impurity_share"], groups["published"])]
-                for names, groups in shares.groupby(["labels", "scheme"], sort=False)
-            ],
-        )
+def _print_plain_scores(level: str, settings: list[dict[str, Any]]) -> None:
+    """Print the scores on all rows, which the paper lacks."""
+    metrics = ["f1", "precision", "auc", "average_precision"]
+    rows = []
+    for setting in settings:
+        cells = [number(setting[name]) for name in metrics]
+        rows.append([setting["labels"], setting["scheme"], *cells])
+    print_table(
+        f"The same predictions on all {level} rows", ["labels", "new", *map(metric_title, metrics)], rows
+    )
+
+
+def _print_impurity(level: str, shares: "pd.DataFrame") -> None:
+    """Print each feature group's share of the decrease in impurity."""
+    rows = []
+    for (labels, scheme), groups in shares.groupby(["labels", "scheme"], sort=False):
+        cells = map(_beside, groups["impurity_share"], groups["published"])
+        rows.append([labels, scheme, *cells])
+    headers = ["labels", "new", *shares["group"].unique()]
+    print_table(f"Table 4, {level}s: our impurity importance (and the published one)", headers, rows)
+
+
+def _beside(ours: float, published: float, digits: int = 3) -> str:
+    return f"{number(ours, digits)} ({number(published, digits)})"
 
 
 def print_fse2024(reproduction: "Reproduction") -> None:
-    def with_error(auc: float, error: float) -> str:
-        return "" if math.isnan(auc) else f"{number(auc)} +/- {number(error)}"
-
+    """Print the FSE paper's Table 3, with our own search and baselines added."""
     scores = reproduction.scores
-    for (target, scheme), rows in scores.groupby(["target", "scheme"], sort=False):
-        print_table(
-            f"Table 3: {target}, new {'snippet' if scheme == 'task' else scheme}",
-            ["model", "our AUC", "published", "p above chance", "p against best", "our encoder"],
-            [
-                [
-                    _OUR_ROWS.get(row.model, row.model),
-                    with_error(row.auc, row.standard_error) + row.marks,
-                    with_error(row.published_auc, row.published_standard_error) + row.published_marks,
-                    number(row.p_above_chance),
-                    number(row.p_against_best),
-                    row.encoder,
-                ]
-                for row in rows.itertuples()
-            ],
-        )
+    headers = ["model", "our AUC", "published", "p above chance", "p against best", "our encoder"]
+    for (target, scheme), models in scores.groupby(["target", "scheme"], sort=False):
+        unit = "snippet" if scheme == "task" else scheme
+        print_table(f"Table 3: {target}, new {unit}", headers, map(_model_cells, models.itertuples()))
     say(
         "\nEach figure is the mean of the folds' AUCs, with its standard error. The authors' folds can't be "
         f"rebuilt, so ours are means over random groupings ({scores['groupings'].iloc[0]} here). "
@@ -141,3 +141,21 @@ def print_fse2024(reproduction: "Reproduction") -> None:
         "The bimodal network is `sequence`; theirs used CodeBERT or GraphCodeBERT.",
         "dim",
     )
+
+
+def _model_cells(row: Any) -> list[str]:
+    """Write out one model's row of the FSE scores."""
+    return [
+        _OUR_ROWS.get(row.model, row.model),
+        _with_error(row.auc, row.standard_error) + row.marks,
+        _with_error(row.published_auc, row.published_standard_error) + row.published_marks,
+        number(row.p_above_chance),
+        number(row.p_against_best),
+        row.encoder,
+    ]
+
+
+def _with_error(auc: float, standard_error: float) -> str:
+    if math.isnan(auc):
+        return ""
+    return f"{number(auc)} +/- {number(standard_error)}"

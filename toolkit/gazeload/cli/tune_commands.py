@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import gazeload
-from gazeload.cli.console import command_line, print_cells, print_table, progress_bars, say
+from gazeload.cli.console import command_line, print_cells, print_table, progress_bars, say, say_where
 from gazeload.cli.flags import (
     CovariateOption,
     DataArgument,
@@ -123,7 +123,7 @@ def tune(
     """Tune and score a model under nested validation. After an interruption, it carries on."""
     _start_workers(context, 1 if scheduler else jobs)
     validation = gazeload.Validation(
-        scheme=scheme, folds=_folds(folds), repeats=repeats, permutations=permutations, seed=seed
+        scheme=scheme, folds=_parse_folds(folds), repeats=repeats, permutations=permutations, seed=seed
     )
     search = gazeload.Search(
         models=model or (),
@@ -158,7 +158,8 @@ def tune(
             report=report,
         )
     _print_next_steps(result, data, out, store, report)
-    print_result(result)
+    _print_scores(result)
+    _print_answers(result.metrics)
 
 
 def demo(
@@ -175,14 +176,19 @@ def demo(
     with progress_bars() as progress:
         result = gazeload.demo(folder, store=store, jobs=jobs, progress=progress)
     _print_next_steps(result, folder / "study", folder / "results", store, has_report=True)
-    print_result(result)
+    _print_scores(result)
+    _print_answers(result.metrics)
 
 
-def _folds(given: str | None) -> Any:
-    return int(given) if given and given.isdecimal() else given
+def _parse_folds(text: str | None) -> Any:
+    """Read a number of folds. Any other word is left for `Validation` to judge."""
+    if text and text.isdecimal():
+        return int(text)
+    return text
 
 
 def _start_workers(context: typer.Context, jobs: int | None) -> None:
+    """Have the workers load their libraries while this process loads its own."""
     from gazeload_pipelines.execution.parallel import Runner
 
     context.with_resource(Runner(jobs).started_early(_load_libraries))
@@ -193,23 +199,36 @@ def _load_libraries() -> None:
 
 
 def _print_next_steps(
-    result: "gazeload.TuneResult", data: Path, out: Path | None, store: str | None, has_report: bool
+    result: "TuneResult", data: Path, out: Path | None, store: str | None, has_report: bool
 ) -> None:
-    where = ""
-    if out:
-        where = f" Results are in {out}; open report.html." if has_report else f" Results are in {out}."
-    say(f"\nLogged as run {result.run_id}.{where}")
-    steps: list[list[object]] = [["importance", result.run_id[:8]], ["ui"]]
+    """Say where the results are, and print the commands that can follow."""
+    logged = f"\nLogged as run {result.run_id}."
+    if out and has_report:
+        logged += f" Results are in {out}; open report.html."
+    elif out:
+        logged += f" Results are in {out}."
+    say(logged)
+
+    reference = result.reference
+    is_challenger = reference is not None and "@" in reference
+    if reference is None:
+        say("Nothing was registered; --register NAME does that.")
+    elif is_challenger:
+        say(f"Registered as {reference}, and the champion stays as it was.")
+    else:
+        say(f"Registered as {reference}@champion.")
+
+    steps: list[list[object]] = []
+    if reference is not None:
+        scores = (out or Path()) / "scores.csv"
+        steps.append(["predict", reference, data, "--out", scores])
+        steps.append(["serve", reference])
+    steps.append(["importance", result.run_id[:8]])
+    steps.append(["ui"])
     if not (out and has_report):
         steps.append(["report", result.run_id[:8]])
-    if result.reference is None:
-        say("Nothing was registered; --register NAME does that.")
-    else:
-        stays = ", and the champion stays as it was" if "@" in result.reference else "@champion"
-        say(f"Registered as {result.reference}{stays}.")
-        steps += [["models", "list"]] if "@" in result.reference else []
-        scores = (out or Path()) / "scores.csv"
-        steps = [["predict", result.reference, data, "--out", scores], ["serve", result.reference], *steps]
+    if is_challenger:
+        steps.append(["models", "list"])
     say("\nNext:", "bold")
     for words in steps:
         say(f"  {command_line(*words, *store_words(store))}")
@@ -230,7 +249,7 @@ def importance(
             *runs, out=out, store=store, jobs=jobs, progress=progress, scheduler=scheduler
         )
     say_where("importance.html, the tables and the plot", comparison.run_id, out)
-    print_comparison(comparison)
+    _print_comparison(comparison)
 
 
 def report(
@@ -245,47 +264,55 @@ def report(
     say(f"Wrote {gazeload.report(run, out, store=store)}")
 
 
-def say_where(what: str, run_id: str, out: Path | None) -> None:
-    say(f"\nLogged {what} as run {run_id}." + (f" They are also in {out}." if out else ""))
-
-
-def print_result(result: "TuneResult") -> None:
-    """One short table, and the sentences that the report opens with."""
+def _print_scores(result: "TuneResult") -> None:
+    """Print the model's held-out scores beside the baselines', in one short table."""
     from gazeload.analysis.result_tables import (
         PAPER_GROUPS_NOTE,
         PAPER_GROUPS_TITLE,
         paper_group_table,
         scores_title,
     )
-    from gazeload.analysis.three_answers import claims, for_whom, what_was_predicted
     from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
-    metrics, study = result.metrics, result.metrics["study"]
-    names = list(dict.fromkeys([metrics["verdict_metric"], metrics["primary_metric"]]))
-    print_table(
-        scores_title(study, len(result.folds)),
-        ["", *(f"{metric_title(name)} [95% interval]" for name in names)],
-        [
-            [one["title"], *(with_interval(one[name], *one["intervals"][name]) for name in names)]
-            for one in (metrics | {"title": "model"}, *tested_baselines(metrics["baselines"]).values())
-        ],
-        f"Code encoder: {' or '.join(study['encoders'])}." if study["encoders"] else "",
-    )
-    if paper_groups := paper_group_table(metrics):
+    metrics = result.metrics
+    study = metrics["study"]
+    metric_names = list(dict.fromkeys([metrics["verdict_metric"], metrics["primary_metric"]]))
+    headers = ["", *(f"{metric_title(name)} [95% interval]" for name in metric_names)]
+    model = metrics | {"title": "model"}
+    rows = []
+    for method in (model, *tested_baselines(metrics["baselines"]).values()):
+        cells = [with_interval(method[name], *method["intervals"][name]) for name in metric_names]
+        rows.append([method["title"], *cells])
+    caption = f"Code encoder: {' or '.join(study['encoders'])}." if study["encoders"] else ""
+    print_table(scores_title(study, len(result.folds)), headers, rows, caption)
+
+    paper_groups = paper_group_table(metrics)
+    if paper_groups:
         print_cells(PAPER_GROUPS_TITLE, paper_groups.cells, PAPER_GROUPS_NOTE)
-    if chosen := metrics.get("search_metric"):
-        say(f"Held-out {chosen['name']}, which the search aimed at: {chosen['value']:.3f}.")
-    if test := metrics.get("permutation"):
+    aim = metrics.get("search_metric")
+    if aim:
+        say(f"Held-out {aim['name']}, which the search aimed at: {aim['value']:.3f}.")
+    test = metrics.get("permutation")
+    if test:
         say(f"Permutation test: p = {test['p_value']:.3f}, from {len(test['null_scores'])} shuffled studies.")
+
+
+def _print_answers(metrics: dict[str, Any]) -> None:
+    """Print the sentences that the report opens with."""
+    from gazeload.analysis.three_answers import claims, for_whom, what_was_predicted
+
+    study = metrics["study"]
     say(f"\n{what_was_predicted(study)} {for_whom(study)}")
-    for one in metrics["answers"].values():
-        say(f"\n{one['question']} {one['answer'].capitalize()}.", "bold")
-        say(one["sentence"])
-    if allowed := claims(metrics):
-        say("\n" + "\n".join(f"{opening} {text}" for opening, text in allowed.items()))
+    for answer in metrics["answers"].values():
+        say(f"\n{answer['question']} {answer['answer'].capitalize()}.", "bold")
+        say(answer["sentence"])
+    lines = [f"{opening} {text}" for opening, text in claims(metrics).items()]
+    if lines:
+        say("\n" + "\n".join(lines))
 
 
-def print_comparison(comparison: "GroupComparison") -> None:
+def _print_comparison(comparison: "GroupComparison") -> None:
+    """Print each run's feature groups, and the answer across the runs."""
     from gazeload.analysis.result_tables import USE_NOTE, comparison_note, group_cells
 
     for run, groups in comparison.groups.groupby("run", sort=False):
