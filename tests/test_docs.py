@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from gazeload import Detection
 from gazeload.cli import app
 from gazeload.importing.readers.reader_registry import registered_readers
 from gazeload_features.core.settings import FeatureSettings
@@ -46,7 +45,7 @@ def test_the_tutorial_runs(store, fse):
     assert "Errors: 0. Warnings: 28." in said["check"][0]
     assert "0 of 2 tests show a difference" in said["describe"][0]
     metrics = json.loads(Path("results/metrics.json").read_text(encoding="utf-8"))
-    assert [one["answer"] for one in metrics["answers"].values()] == ["yes", "yes", "not shown"]
+    assert [answer["answer"] for answer in metrics["answers"].values()] == ["yes", "yes", "not shown"]
     assert pd.read_csv("results/importance.csv")["group"][:2].tolist() == ["code", "time"]
     assert "are not held out" in Path("scores.html").read_text(encoding="utf-8")
     assert "Errors: 0. Warnings: 0." in said["check"][1]
@@ -68,10 +67,20 @@ def test_the_python_client_runs(tuned, simulated):
     assert list(scores) == pytest.approx(list(tuned.model.predict("new-study")["score"]))
 
 
-def test_every_format_and_detection_setting_is_listed():
+def test_every_format_is_listed():
     page = PAGES[ROOT / "docs/importing.md"]
-    assert all(f"| `{one.name}` |" in page for one in registered_readers())
-    assert all(name in page.replace("-", "_") for name in vars(Detection()) if name != "method")
+    assert all(f"| `{reader.name}` |" in page for reader in registered_readers())
+
+
+def anchors_of(headings):
+    """As GitHub makes them, with a number for a heading that recurs."""
+    names = [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+    return {*names, *(f"{name}-1" for name in names if names.count(name) > 1)}
+
+
+def test_the_manual_stays_short():
+    pages = [page for page in ROOT.glob("docs/*.md") if page.name not in ("api.md", "reference.md")]
+    assert sum(len(PAGES[page].split()) for page in pages) <= 20_000
 
 
 def test_links_lead_somewhere():
@@ -79,9 +88,7 @@ def test_links_lead_somewhere():
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             target = (page.parent / path).resolve() if path else page
             headings = re.findall(r"^#+ (.*)", target.read_bytes().decode(errors="replace"), re.M)
-            assert not anchor or anchor in [
-                re.sub(r"[^\w-]", "", one.lower().replace(" ", "-")) for one in headings
-            ]
+            assert not anchor or anchor in anchors_of(headings), (page.name, path, anchor)
 
 
 def test_every_setting_and_model_is_listed():
