@@ -11,39 +11,45 @@ import re
 from pathlib import Path
 
 
-def _parameters(thing):
-    """Each with its default, and with its position if it can be given by position."""
-    return [
-        f"{'' if one.kind is one.KEYWORD_ONLY else position} {one.name}"
-        + ("" if one.default is one.empty else f"={one.default!r}")
-        for position, one in enumerate(inspect.signature(thing).parameters.values())
-        if not one.name.startswith("_")
-    ]
+def _parameters(function):
+    """List each parameter with its default, and with its position if it can be given by position."""
+    parts = []
+    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        place = "" if parameter.kind is parameter.KEYWORD_ONLY else position
+        default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+        if not parameter.name.startswith("_"):
+            parts.append(f"{place} {parameter.name}{default}")
+    return parts
 
 
 def _commands(command, words):
-    yield (
-        words,
-        [f"{flag}={one.default!r}" for one in command.params for flag in (*one.opts, *one.secondary_opts)],
-    )
+    flags = []
+    for option in command.params:
+        flags += [f"{flag}={option.default!r}" for flag in (*option.opts, *option.secondary_opts)]
+    yield words, flags
     for name, inner in getattr(command, "commands", {}).items():
         yield from _commands(inner, f"{words} {name}")
+
+
+def _members(public_class):
+    """Yield the public attributes that gazeload's own classes define, but for the defaults of parameters."""
+    parameters = inspect.signature(public_class).parameters
+    for base in public_class.__mro__:
+        if base.__module__.startswith("gazeload"):
+            yield from (name for name in vars(base) if not name.startswith("_") and name not in parameters)
 
 
 def api_of(package, command):
     api = dict(_commands(command, "gazeload"))
     for name in package.__all__:
-        thing = getattr(package, name)
-        if inspect.isclass(thing) and issubclass(thing, Exception):
-            api[name] = [base.__name__ for base in thing.__mro__]
+        public = getattr(package, name)
+        if inspect.isclass(public) and issubclass(public, Exception):
+            api[name] = [base.__name__ for base in public.__mro__]
             continue
-        api[name] = _parameters(thing)
-        for base in (one for one in getattr(thing, "__mro__", ()) if one.__module__.startswith("gazeload")):
-            # A parameter's default may also stand in the class, and is listed above.
-            own = inspect.signature(thing).parameters
-            for member in (one for one in vars(base) if not one.startswith("_") and one not in own):
-                found = getattr(thing, member)
-                api[f"{name}.{member}"] = _parameters(found) if callable(found) else []
+        api[name] = _parameters(public)
+        for member_name in _members(public) if inspect.isclass(public) else ():
+            member = getattr(public, member_name)
+            api[f"{name}.{member_name}"] = _parameters(member) if callable(member) else []
     return api
 
 

@@ -38,9 +38,8 @@ def test_all_that_the_released_docs_show_is_still_there(path):
 
 def test_type_checkers_see_the_same_names():
     stub = ast.parse(Path(gazeload.__file__).with_suffix(".pyi").read_bytes())
-    homes = {
-        name.name: one.module for one in stub.body if isinstance(one, ast.ImportFrom) for name in one.names
-    }
+    imports = [statement for statement in stub.body if isinstance(statement, ast.ImportFrom)]
+    homes = {alias.name: statement.module for statement in imports for alias in statement.names}
     assert homes == {name: getattr(gazeload, name).__module__ for name in gazeload.__all__}
     assert gazeload.__version__ == version("gazeload")
 
@@ -51,7 +50,7 @@ def test_a_public_name_explains_each_of_its_parameters(name):
     explained = set(re.findall(r"^    (\w+): ", inspect.getdoc(thing), re.M))
     assert thing.__doc__.split("\n\n")[0].endswith(".")
     if thing is not gazeload.Gaze and not (inspect.isclass(thing) and issubclass(thing, Exception)):
-        assert {one for one in inspect.signature(thing).parameters if not one.startswith("_")} <= explained
+        assert {name for name in inspect.signature(thing).parameters if not name.startswith("_")} <= explained
     if inspect.isfunction(thing):
         assert (">>> " in thing.__doc__) != (name in WITHOUT_EXAMPLE)
 

@@ -50,7 +50,9 @@ gazeload.register_scheme("halves", Halves)
 
 
 def test_the_demo_ends_with_scores_importances_and_commands_that_work(run):
-    demo = subprocess.run(command("demo"), capture_output=True, text=True, encoding="utf-8", check=True)
+    demo = subprocess.run(
+        command("demo", "--jobs", 1), capture_output=True, text=True, encoding="utf-8", check=True
+    )
     assert "on simulated data" in demo.stdout
     assert demo.stdout.count("? Yes.") == 3
     assert "5/5" in demo.stderr
@@ -86,12 +88,15 @@ def test_simulate_features_tune_importance_and_predict(run, store):
     )
     table = pd.read_csv("f.csv")
     assert table["fixation__long_count__sum"].equals(table["fixation__count__sum"])
-    options = ["--model", "lasso", "--no-relative", "--trials", 1, "--jobs", 1, "--store", store]
+    options = ["--model", "lasso", "--no-relative", "--trials", 1, "--folds", 2, "--jobs", 1]
+    options += ["--no-report", "--store", store]
     status, output, _ = run(
         "tune", "f.csv", "--target", "demanding", "--register", "cli", "--out", "o", *options
     )
     assert status == 0
     assert "AUC" in output
+    assert "report.html" not in output
+    assert "gazeload report" in output
     run_id = json.loads(Path("o/metrics.json").read_text())["study"]["run_id"]
     assert "when dropped" in " ".join(run("importance", run_id, "--jobs", 1, "--store", store)[1].split())
     assert run("predict", "cli", "f.csv", "--out", "p.csv", "--store", store)[0] == 0
@@ -108,24 +113,14 @@ def test_the_list_of_features(run):
 def test_a_plugin_reaches_the_workers_and_is_needed_to_load_its_model(run, simulated, store):
     Path("lab.py").write_text(PLUGIN)
     options = ["--model", "lean", "--scheme", "halves", "--trials", 2, "--jobs", 2, "--register", "lean"]
-    tune = [
-        "tune",
-        simulated,
-        "--target",
-        "demanding",
-        "--no-relative",
-        "--out",
-        "o",
-        "--store",
-        store,
-        *options,
-    ]
+    options += ["--no-relative", "--no-report", "--out", "o", "--store", store]
+    tune = ["tune", simulated, "--target", "demanding", *options]
     subprocess.run(command("--plugin", "lab.py", *tune), check=True)
     assert "mine" in set(pd.read_csv("o/importance.csv")["group"])
     assert len(pd.read_csv("o/folds.csv")) == 2
     predict = ["predict", "lean", simulated, "--out", "p.csv", "--store", store]
     assert "not trusted: lab.Lean" in run(*predict)[2]
-    subprocess.run(command("--plugin", "lab.py", *predict), check=True)
+    assert run("--plugin", "lab.py", *predict)[0] == 0
     assert pd.read_csv("p.csv")["score"].nunique() > 1
 
 
