@@ -62,8 +62,12 @@ class PaddedNetwork(GazeNetwork):
 
 def padded(everything: dict) -> dict:
     steps = {name: everything[name] for name in ("windows", "positions", "durations")}
-    rows = {name: tf.RaggedTensor.from_row_lengths(one, everything["lengths"]) for name, one in steps.items()}
-    return {"lengths": everything["lengths"]} | {name: one.to_tensor().numpy() for name, one in rows.items()}
+    rows = {
+        name: tf.RaggedTensor.from_row_lengths(values, everything["lengths"])
+        for name, values in steps.items()
+    }
+    arrays = {name: ragged.to_tensor().numpy() for name, ragged in rows.items()}
+    return {"lengths": everything["lengths"], **arrays}
 
 
 def seconds(epoch: Callable[[], object]) -> float:

@@ -27,7 +27,9 @@ def simulated_table(seed: int, lines: int) -> pd.DataFrame:
     features = {"pupil__size__mean": pupil, "saccade__amplitude__mean": saccade}
     features |= {"fixation__duration__sum": np.exp(6 + time / 2)}
     features |= {f"noise__n{number}__mean": rng.normal(size=len(table)) for number in range(60)}
-    return table.drop(columns=["line"] * (lines == 1)).join(pd.DataFrame(features))
+    if lines == 1:
+        table = table.drop(columns="line")
+    return table.join(pd.DataFrame(features))
 
 
 def outcome(seed: int, lines: int, jobs: int) -> dict[str, float]:

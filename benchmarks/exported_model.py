@@ -37,7 +37,9 @@ def main() -> None:
         measure("tune", study, "--target", "demanding", "--folds", 2, "--register", "demand", folder=folder)
         measure("models", "export", "demand", "exported", folder=folder)
         tables = {name: pd.read_csv(study / f"{name}.csv") for name in ("fixations", "samples")}
-        body = {"inputs": {name: json.loads(one.to_json(orient="records")) for name, one in tables.items()}}
+        body = {
+            "inputs": {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
+        }
         expected = gazeload.predict("demand", study, store=folder / "mlruns")["score"]
         words = ["models", "serve", "-m", "exported", "--env-manager", "uv", "--port", str(port)]
         settings = os.environ | {"MLFLOW_ENV_ROOT": str(folder / "environments"), "PYTHONPATH": ""}
@@ -49,7 +51,7 @@ def main() -> None:
                 for process in (*server.children(recursive=True), server):
                     process.kill()
         gap = (pd.DataFrame(answer["predictions"])["score"] - expected).abs().max(skipna=False)
-        installed = {one.name.partition("-")[0] for one in (folder / "environments").rglob("*.dist-info")}
+        installed = {info.name.partition("-")[0] for info in (folder / "environments").rglob("*.dist-info")}
     print(f"The first answer came after {time.perf_counter() - start:.0f} s, with {len(installed)} packages.")
     print(f"The largest gap to predict's {len(expected)} scores is {gap:.1e}.")
     if not gap < 1e-9 or "gazeload" in installed or "mlflow" not in installed:

@@ -27,7 +27,9 @@ def copies(sample: Path, count: int) -> Path:
     trials = [f"P{number // _TASKS:03},{tasks[number % _TASKS]}," for number in range(count)]
     for path in sample.glob("*.csv"):
         header, _, rows = path.read_text(encoding="utf-8").partition("\n")
-        old, ids = ("P01,C_5,", trials) if "participant" in header else ("C_5,", [f"{one}," for one in tasks])
+        old, ids = (
+            ("P01,C_5,", trials) if "participant" in header else ("C_5,", [f"{task}," for task in tasks])
+        )
         with (folder / path.name).open("w", encoding="utf-8") as file:
             print(header, file=file)
             file.writelines(rows.replace(old, new) for new in ids)

@@ -37,7 +37,8 @@ def main() -> None:
                 for name in (main_score, "auc", "mae", "beats_baselines")
                 if name in metrics
             }
-            row |= {name: one[main_score] for name, one in metrics["baselines"].items()} | asdict(cost)
+            row |= {name: baseline[main_score] for name, baseline in metrics["baselines"].items()}
+            row |= asdict(cost)
             print(
                 f"{setting}: {pd.Series(row).to_json(double_precision=4)}\n{metrics['verdict']}", flush=True
             )

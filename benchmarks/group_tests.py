@@ -203,7 +203,7 @@ def whole_study(seed: int) -> dict[str, bool]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = gazeload.simulate(Path(scratch, "study"), participants=12, tasks=6, seed=seed)
         trials, designs = pd.read_csv(folder / "trials.csv"), ("participant", "task", "trial")
-        drawn = {f"by_{one}": drawn_groups(trials, one, EVEN, rng) for one in designs}
+        drawn = {f"by_{unit}": drawn_groups(trials, unit, EVEN, rng) for unit in designs}
         trials.assign(**drawn).to_csv(folder / "trials.csv", index=False)
         study = gazeload.read_study(folder)
         return {by: gazeload.describe(study, by=by).differences["differs"].any() for by in drawn}

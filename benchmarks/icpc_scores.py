@@ -20,8 +20,8 @@ SETTINGS = {
 def figures(metrics: dict, cost: Cost) -> dict:
     scores = ("balanced_f1", "f1", "precision", "auc", "average_precision", "beats_baselines")
     baselines = {
-        f"{name}_{score}": one[score]
-        for name, one in metrics["baselines"].items()
+        f"{name}_{score}": baseline[score]
+        for name, baseline in metrics["baselines"].items()
         for score in ("average_precision", "balanced_f1")
     }
     return {name: metrics[name] for name in scores} | asdict(cost) | baselines

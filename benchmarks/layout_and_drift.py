@@ -45,13 +45,13 @@ def simulated_readers(first_seed: int, most_lines: float) -> pd.Series:
     rows = []
     for seed in range(first_seed, first_seed + 20):
         trials, start = (
-            [("p", *one[1:]) for one in drifting_trials(seed, most_lines, count=500)],
+            [("p", *trial[1:]) for trial in drifting_trials(seed, most_lines, count=500)],
             time.process_time(),
         )
         found, seconds = drift_corrections(trials), (time.process_time() - start) / len(trials)
-        for (_, boxes, own), one in zip(trials, found, strict=True):
+        for (_, boxes, own), correction in zip(trials, found, strict=True):
             x, y = own[["x", "y"]].to_numpy().T
-            before, after = (locate(boxes, x, y + by)["line"].fillna(0) for by in (0, one.shifts))
+            before, after = (locate(boxes, x, y + by)["line"].fillna(0) for by in (0, correction.shifts))
             rows.append(
                 [
                     *((lines == own["true_line"]).mean() for lines in (before, after)),
@@ -102,7 +102,7 @@ def readers_of_code(folder: Path, screen: tuple[int, int], line_px: float) -> di
     found = {
         "changed by the correction": (rows["line"].fillna(0) != rows["recorded_line"].fillna(0)).mean(),
         "changed by a shift": max(
-            (one.fixations["line"].fillna(0) != rows["line"].fillna(0)).mean() for one in shifted
+            (study.fixations["line"].fillna(0) != rows["line"].fillna(0)).mean() for study in shifted
         ),
         "flagged": (drift_by_trial(plain.drift_correction)["certainty"] < LEAST_CERTAINTY).mean(),
     }

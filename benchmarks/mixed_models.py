@@ -79,7 +79,7 @@ def main() -> None:
     folder = parser.parse_args().folder
     logging.getLogger("gazeload").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as name:
-        labels, scratch = [folder / f"{one}.csv" for one in ("tasks", "trials", "areas")], Path(name)
+        labels, scratch = [folder / f"{sheet}.csv" for sheet in ("tasks", "trials", "areas")], Path(name)
         stimuli = gazeload.Stimuli(code=folder / "screens")
         gazeload.import_study(folder / "fixations.csv", scratch / "study", labels=labels, stimuli=stimuli)
         study = gazeload.read_study(scratch / "study")

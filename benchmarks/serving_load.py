@@ -50,15 +50,19 @@ def server(folder: Path, workers: int) -> Iterator[str]:
 
 
 def while_the_alias_moves(url: str, rows: pd.DataFrame, store: Path) -> None:
-    expected = {one: list(gazeload.predict(f"demand@{one}", rows, store=store)["score"]) for one in (1, 2)}
+    expected = {
+        version: list(gazeload.predict(f"demand@{version}", rows, store=store)["score"]) for version in (1, 2)
+    }
     with ThreadPoolExecutor(_CLIENTS) as clients:
         asked = [clients.submit(post, url, body) for body in [body_of(rows)] * _REQUESTS]
         for move in range(1, _MOVES + 1):
             asked[move * _REQUESTS // (_MOVES + 1)].result()
             gazeload.promote("demand", 1 + move % 2, store=store)
-    answers = [one.result()[0] for one in asked]
-    wrong = sum([row["score"] for row in one["predictions"]] != expected[one["version"]] for one in answers)
-    versions = dict(Counter(one["version"] for one in answers))
+    answers = [request.result()[0] for request in asked]
+    wrong = sum(
+        [row["score"] for row in answer["predictions"]] != expected[answer["version"]] for answer in answers
+    )
+    versions = dict(Counter(answer["version"] for answer in answers))
     print(f"{_REQUESTS} requests and {_MOVES} moves: none failed, {wrong} differ from predict's; {versions}")
     if wrong or expected[1] == expected[2] or len(versions) < 2:
         sys.exit("The answers do not follow the alias.")
@@ -69,7 +73,7 @@ def beside_a_large_request(url: str, rows: pd.DataFrame) -> None:
     alone = [post(url, small)[1] for _ in range(100)]
     print(f"Alone: median and p95 {np.quantile(alone, [0.5, 0.95]).round()} ms")
     copies = range(int(_LARGE_BYTES / len(small)) + 1)
-    large, times = body_of(pd.concat(rows.assign(participant=f"{one:03}") for one in copies)), []
+    large, times = body_of(pd.concat(rows.assign(participant=f"{copy:03}") for copy in copies)), []
     with ThreadPoolExecutor(1) as client:
         for _ in range(3):
             asked = client.submit(post, url, large)
@@ -101,10 +105,10 @@ def main() -> None:
             words = ["--target", "demanding", "--folds", 3, "--seed", seed, "--register", "demand"]
             measure("tune", study, *words, folder=folder)
         rows = long_trial(study)
-        with server(folder, 1) as one, server(folder, 2) as two:
-            throughput({1: one, 2: two}, rows)
-            beside_a_large_request(two, rows)
-            while_the_alias_moves(two, rows, folder / "mlruns")
+        with server(folder, 1) as single, server(folder, 2) as double:
+            throughput({1: single, 2: double}, rows)
+            beside_a_large_request(double, rows)
+            while_the_alias_moves(double, rows, folder / "mlruns")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def main() -> None:
                     table.copy().assign(slow=1 * labels), "slow", store=study.parent / "store"
                 )
                 shares = result.importance.set_index("group")["share"]
-                answers = {name: one["answer"] for name, one in result.metrics["answers"].items()}
+                answers = {name: answer["answer"] for name, answer in result.metrics["answers"].items()}
                 rows.append(
                     {"log-odds": slope, "time": shares["time"], "next": shares.drop("time").max()} | answers
                 )

@@ -73,7 +73,7 @@ def last_release(study: Path) -> None:
         subprocess.run(
             [sys.executable, "-m", "compileall", "-q", scratch, *_ROOT.glob("*/gazeload*")], check=True
         )
-        path = os.pathsep.join(str(one.parent) for one in Path(scratch).glob("*/gazeload*"))
+        path = os.pathsep.join(str(package.parent) for package in Path(scratch).glob("*/gazeload*"))
         # Release 0.2 does not know the descriptions of labels.
         config = study / "study.toml"
         config.write_text(re.sub(r"\[labels\..*\ndescription.*\n", "", config.read_text("utf-8")), "utf-8")
@@ -82,7 +82,7 @@ def last_release(study: Path) -> None:
             with patch.dict(os.environ, {"PYTHONPATH": path} if when == "then" else {}):
                 costs[when].append(tune(study, "--target", "revised")[1])
             print(f"{when}: {costs[when][-1]}", flush=True)
-    then, now = (np.mean([one.seconds for one in own]) for own in costs.values())
+    then, now = (np.mean([cost.seconds for cost in own]) for own in costs.values())
     print(f"The default study takes {now / then:.2f} times as long as in release 0.2.")
     metrics, both, _ = tune(study, "--target", "revised", "--scheme", "participant-task")
     print(f"Both new takes {both.seconds / now:.1f} times as long as that: {both}")

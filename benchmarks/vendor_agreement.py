@@ -25,7 +25,9 @@ def in_fixation(samples: pd.DataFrame, fixations: pd.DataFrame) -> pd.Series:
 
 
 def filter_agreement(path: Path) -> dict[str, object]:
-    theirs, ours = (imported(path, detection=gazeload.Detection(method=one)) for one in ("vendor", "ivt"))
+    theirs, ours = (
+        imported(path, detection=gazeload.Detection(method=method)) for method in ("vendor", "ivt")
+    )
     valid = ours.samples.dropna(subset="x").sort_values("time_ms")
     vendor, own = (in_fixation(valid, study.fixations) for study in (theirs, ours))
     return {

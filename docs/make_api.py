@@ -3,7 +3,7 @@
 import inspect
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import gazeload
 
@@ -26,68 +26,85 @@ TOPICS = {
 }
 
 
-def call(name: str, thing: object) -> str:
-    """The signature, with its defaults and without its annotations."""
+def signature_text(name: str, function: object) -> str:
+    """Write a signature with its defaults, and without its annotations."""
     words = []
-    for one in inspect.signature(thing).parameters.values():
-        if one.kind is one.KEYWORD_ONLY and not any(word.startswith("*") for word in words):
+    for parameter in inspect.signature(function).parameters.values():
+        has_star = any(word.startswith("*") for word in words)
+        if parameter.kind is parameter.KEYWORD_ONLY and not has_star:
             words.append("*")
-        default = "" if one.default is one.empty else f"={one.default!r}".replace("<factory>", "{}")
-        words += [] if one.name == "self" else ["*" * (one.kind is one.VAR_POSITIONAL) + one.name + default]
+        word = parameter.name
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            word = f"*{word}"
+        if parameter.default is not parameter.empty:
+            word += f"={parameter.default!r}".replace("<factory>", "{}")
+        if word != "self":
+            words.append(word)
     return textwrap.fill(f"{name}({', '.join(words)})", 100, subsequent_indent="    ")
 
 
-def described(name: str, thing: object, depth: int) -> Iterator[str]:
-    text = inspect.getdoc(thing)
+def table(headers: str, rows: Iterable[tuple[str, str]]) -> str:
+    lines = [f"| {headers} |", "|---|---|"]
+    lines += [f"| {first} | {second} |" for first, second in rows]
+    return "\n".join(lines)
+
+
+def section(name: str, public: object, depth: int) -> Iterator[str]:
+    """Turn a docstring into paragraphs of Markdown."""
+    docstring = inspect.getdoc(public)
     yield f"{'#' * depth} {name}"
-    if "\nArgs:\n" in text or not inspect.isclass(thing):
-        yield f"```text\n{call(name, thing)}\n```"
-    for block in text.split("\n\n"):
+    if "\nArgs:\n" in docstring or not inspect.isclass(public):
+        yield f"```text\n{signature_text(name, public)}\n```"
+    for block in docstring.split("\n\n"):
         heading, _, body = block.partition(":\n")
         body = textwrap.dedent(body)
         if heading in ("Args", "Attributes"):
-            rows = (entry.split(": ", 1) for entry in re.sub(r"\n +", " ", body).splitlines())
+            entries = [entry.split(": ", 1) for entry in re.sub(r"\n +", " ", body).splitlines()]
             title = "Parameter" if heading == "Args" else "Attribute"
-            yield "\n".join(
-                [f"| {title} | Meaning |", "|---|---|", *(f"| `{key}` | {text} |" for key, text in rows)]
-            )
+            yield table(f"{title} | Meaning", [(f"`{key}`", meaning) for key, meaning in entries])
         elif heading == "Examples":
             yield f"```pycon\n{body}\n```"
+        elif heading == "Returns":
+            yield f"**Returns:** {body}"
         else:
-            yield f"**Returns:** {body}" if heading == "Returns" else block
+            yield block
 
 
-def methods(thing: object) -> list[str]:
-    """Those that gazeload documents. scikit-learn's own, such as `fit`, work as they do everywhere."""
-    own = [one for one in getattr(thing, "__mro__", ()) if one.__module__.startswith("gazeload")]
-    if not own or issubclass(thing, gazeload.ParticipantSplit.__base__):
-        return []
-    found = {name: getattr(thing, name) for one in own for name in vars(one) if not name.startswith("_")}
-    return [
-        name for name, one in found.items() if callable(one) and one.__doc__ and not name.endswith("_request")
-    ]
+def documented_methods(public: object) -> dict[str, object]:
+    """Find the methods that gazeload documents. Those of scikit-learn work as they do everywhere."""
+    if not inspect.isclass(public) or issubclass(public, gazeload.ParticipantSplit.__base__):
+        return {}
+    our_classes = [base for base in public.__mro__ if base.__module__.startswith("gazeload")]
+    methods = {}
+    for base in our_classes:
+        for name in vars(base):
+            if name.startswith("_") or name.endswith("_request"):
+                continue
+            member = getattr(public, name)
+            if callable(member) and member.__doc__:
+                methods[name] = member
+    return methods
 
 
 def page() -> Iterator[str]:
+    """Yield the paragraphs of the whole page."""
     yield "# Python API"
     yield (
         "These names of the package `gazeload`, and `gazeload.__version__`, are the whole public API. This "
         "page is\ngenerated from their docstrings by `docs/make_api.py`. Every example begins with `import "
         "gazeload`."
     )
-    links = {
-        topic: ", ".join(f"[{name}](#{name.lower()})" for name in names.split())
-        for topic, names in TOPICS.items()
-    }
-    yield "\n".join(
-        ["| Topic | Names |", "|---|---|", *(f"| {topic} | {names} |" for topic, names in links.items())]
-    )
+    links = {}
+    for topic, names in TOPICS.items():
+        links[topic] = ", ".join(f"[{name}](#{name.lower()})" for name in names.split())
+    yield table("Topic | Names", links.items())
     for topic, names in TOPICS.items():
         yield f"## {topic}"
         for name in names.split():
-            yield from described(name, thing := getattr(gazeload, name), 3)
-            for method in methods(thing):
-                yield from described(f"{name}.{method}", getattr(thing, method), 4)
+            public = getattr(gazeload, name)
+            yield from section(name, public, 3)
+            for method_name, method in documented_methods(public).items():
+                yield from section(f"{name}.{method_name}", method, 4)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ with sync_playwright() as playwright:
     for name, (path, *ends) in PICTURES.items():
         page = browser.new_page(viewport={"width": WIDTH, "height": 900})
         page.goto(Path(path).resolve().as_uri())
-        top, bottom = (page.locator(one).first.bounding_box()["y"] - 4 for one in ends)
+        top, bottom = (page.locator(selector).first.bounding_box()["y"] - 4 for selector in ends)
         shot = page.screenshot(
             full_page=True, clip={"x": 0, "y": top, "width": WIDTH, "height": bottom - top}
         )

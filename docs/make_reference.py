@@ -6,8 +6,14 @@ print("# Feature reference\n")
 print("Generated from the registry by `docs/make_reference.py`. [Features](features.md) explains the terms.")
 for group, measures in gazeload.list_features().groupby("group", sort=False):
     print(f"\n## {group}\n\n| Measure | Definition | Unit | Levels | Needs | Source |\n|{'---|' * 6}")
-    for one in measures.itertuples():
-        levels = "all" if one.levels.count(",") == 3 else one.levels
-        print(
-            f"| `{one.measure}` | {one.description} | {one.unit} | {levels} | {one.inputs} | {one.source} |"
-        )
+    for measure in measures.itertuples():
+        levels = "all" if measure.levels.count(",") == 3 else measure.levels
+        cells = [
+            f"`{measure.measure}`",
+            measure.description,
+            measure.unit,
+            levels,
+            measure.inputs,
+            measure.source,
+        ]
+        print(f"| {' | '.join(cells)} |")
