@@ -147,14 +147,6 @@ class Dataset:
         return {**self.groups, **self.origins}
 
     @property
-    def has_whole_trials(self) -> bool:
-        """Whether each trial is one row.
-
-        Rows are then few, and a choice between models is easily made by luck.
-        """
-        return not self.keys.duplicated(["participant", "task"]).any()
-
-    @property
     def stratified_keys(self) -> pd.DataFrame:
         return stratified(self.keys, np.column_stack([part.labels for part in self.parts().values()]))
 
