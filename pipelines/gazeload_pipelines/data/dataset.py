@@ -1,4 +1,4 @@
-"""The labelled rows that a model is fitted and scored on."""
+"""The labelled rows that a model is fitted and scored on, and the names of their special columns."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -11,17 +11,33 @@ from numpy.typing import NDArray
 
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.data.identities import FAMILY, NAME, PLACE, READER, TASK
-from gazeload_pipelines.data.schemes import stratified
+from gazeload_pipelines.data.schemes import with_labels_to_balance
 from gazeload_pipelines.targets.target_kind import TargetKind
 
-# Rows of series and numbers side by side.
+# A matrix in which a cell holds a number or a series. A series is an array with a row for each step.
 Cells = NDArray[Any]
+# Feature settings by their full names, such as "pupil.window_start_ms". Others stay as the study has them.
+FeatureChoice = dict[str, Any]
 
-# The fixated word twice, so that what it says can be taken away while its place stays, and the reverse.
+TIME_GROUP = "time"
+CODE_GROUP = "code"
+CODE_VECTORS_GROUP = "code vectors"
+HISTORY_GROUP = "history"
+NO_GAZE_GROUPS = (CODE_GROUP, HISTORY_GROUP)
+
+# Text columns that name a row's code or reader. Models turn them into how those were labelled before.
+HISTORY_COLUMNS = {unit: f"{HISTORY_GROUP}__{unit}" for unit in (PLACE, NAME, TASK, FAMILY, READER)}
+PLACE_COLUMN = HISTORY_COLUMNS[PLACE]
+READER_COLUMN = HISTORY_COLUMNS[READER]
+
+# The series that the network reads. The fixated word comes twice, so that an explanation can take away
+# what it says while its position stays, and the reverse.
 FIXATED = "code__fixated_word__series"
 POSITION = "position__word__series"
 DURATION = "duration__ms__series"
 LENGTH = "length__fixations__series"
+
+# The series that the reference methods read.
 WINDOW_FIXATIONS = "fixation__by_window__series"
 WINDOW_SACCADES = "saccade__by_window__series"
 WINDOW_PUPIL = "pupil__by_window__series"
@@ -30,91 +46,29 @@ AREA_FIXATIONS = "fixation__by_area__series"
 AREA_PATHS = "scanpath__by_area__series"
 
 
-def embeddings_column(encoder: int) -> str:
-    """The name of the series that holds a code encoder's word vectors.
-
-    Its cells have a row per word of the trial's code. Trials on the same code share one array.
-    """
-    return f"code__encoder_{encoder}__series"
-
-
-def reads_code(names: Iterable[str]) -> bool:
-    return embeddings_column(0) in names
-
-
-def stretched(series: NDArray[Any], length: int) -> NDArray[Any]:
-    """The same course over another number of steps. Explanations mix the series of different trials."""
-    return series if len(series) == length else series[np.arange(length) * len(series) // length]
-
-
-def stacked(cells: Cells) -> tuple[Floats, Ints]:
-    """Every trial's steps as rows of one matrix, and each row's trial."""
-    parts = [np.hstack([stretched(series, len(row[0])) for series in row]) for row in cells]
-    return np.vstack(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-
-
-def as_cells(arrays: Sequence[NDArray[Any]]) -> Cells:
-    """A column of these arrays. NumPy would otherwise join those of equal shape into one."""
-    return np.fromiter(arrays, dtype=object, count=len(arrays))
-
-
-# By their full names, such as "pupil.window_start_ms". Those that are absent stay as the study has them.
-FeatureChoice = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class FeatureSpace:
-    """What may be tried for one group. `settings` makes a choice from a value of each range."""
-
-    ranges: Mapping[str, range]
-    openings: Sequence[Mapping[str, Any]] = ()
-    settings: Callable[[FeatureChoice], FeatureChoice] = dict
-
-
-class Remeasuring(ABC):
-    """It never sees a label, and a row's values depend on its own trials alone. So it may hold all rows."""
-
-    spaces: Mapping[str, FeatureSpace]
-
-    @abstractmethod
-    def columns(self, group: str) -> list[str]:
-        """The features that this group's settings may change."""
-
-    @abstractmethod
-    def among(self, readers: Collection[str]) -> "Remeasuring":
-        """The same for rows of whole participants, with what is usual on a task taken from these alone."""
-
-    @abstractmethod
-    def features(self, choice: FeatureChoice) -> pd.DataFrame:
-        """Those that the choice may change, for all labelled rows."""
-
-
-HISTORY_GROUP = "history"
-
-# Text columns that name a row's code or reader. Models turn them into how those were labelled before.
-HISTORY_COLUMNS = {unit: f"{HISTORY_GROUP}__{unit}" for unit in (PLACE, NAME, TASK, FAMILY, READER)}
-
-PLACE_COLUMN, READER_COLUMN = HISTORY_COLUMNS[PLACE], HISTORY_COLUMNS[READER]
-
-TIME_GROUP, CODE_GROUP, CODE_VECTORS_GROUP = "time", "code", "code vectors"
-
-NO_GAZE_GROUPS = (CODE_GROUP, HISTORY_GROUP)
-
-
 @dataclass(frozen=True)
 class Dataset:
     """The labelled rows that a model is fitted and scored on.
 
-    `keys` has participant, task, optionally family, and the level's key. `features` holds floats or text, and
-    arrays in its `series`. `groups` gives each feature's group; one that only a baseline reads has none.
-    `relative` are the features derived within trials, `dwell` those that tell reading time alone, `counts`
-    those that count fixations or lines, and `about_code` those that tell of the code alone. No claim about
-    gaze may rest on those in `not_gaze`. Binary labels are 0 and 1. A table that `is_plain` has
-    no trials and no gaze.
-
-    `origins` has the measure's own group for each feature that is shown under `time`. Models go by that, and
-    so does the ICPC paper. Only baselines see the `covariates`. Where a row is a whole
-    participant, `pooling` gives the features as they are when some participants alone set the tasks' norms.
+    Attributes:
+        keys: Each row's participant, task, optionally family, and the level's key.
+        features: Numbers or text, and arrays in the columns that are `series`.
+        labels: One for each row. Those of a binary target are 0 and 1.
+        kind: The kind of target.
+        groups: Each feature's group. A feature that only a baseline reads has none.
+        relative: The features that are derived within trials.
+        dwell: The features that tell reading time alone.
+        series: The features whose cells are arrays.
+        about_code: The features that tell of the code alone.
+        counts: The features that count fixations or lines.
+        not_gaze: The features on which no claim about gaze may rest.
+        remeasuring: Measures the features again with other settings, if those are tuned.
+        origins: The measure's own group, for each feature that is shown under "time". Models go by that
+            group, and so does the ICPC paper.
+        covariates: Columns that only baselines see.
+        pooling: Where a row is a whole participant, it gives the features as they are when the given
+            participants alone set the tasks' norms.
+        is_plain: Whether the table has no trials and no gaze.
     """
 
     keys: pd.DataFrame
@@ -128,7 +82,7 @@ class Dataset:
     about_code: tuple[str, ...] = ()
     counts: tuple[str, ...] = ()
     not_gaze: tuple[str, ...] = ()
-    remeasuring: Remeasuring | None = None
+    remeasuring: "Remeasuring | None" = None
     origins: Mapping[str, str] = field(default_factory=dict)
     covariates: pd.DataFrame | None = None
     pooling: Callable[[Collection[str]], pd.DataFrame] | None = None
@@ -137,18 +91,69 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def take(self, rows: Ints) -> Self:
+        """Keep the rows at these positions."""
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
+        return replace(
+            self, keys=self.keys.iloc[rows], features=self.features.iloc[rows], labels=self.labels[rows]
+        )
+
+    def select(self, columns: Iterable[str]) -> Self:
+        """Keep these features, each of them once."""
+        return replace(self, features=self.features[list(dict.fromkeys(columns))])
+
+    def parts(self) -> dict[str | None, Self]:
+        """Split a nominal target into a binary one for each class. Any other is one part, named None."""
+        parts = self.kind.parts(self.labels)
+        return {name: replace(self, kind=kind, labels=labels) for name, (kind, labels) in parts.items()}
+
+    def normed_on(self, rows: Ints) -> Self:
+        """Measure all rows again, with the tasks' norms taken from the participants of `rows` alone.
+
+        Only rows of whole participants depend on such norms.
+        """
+        if self.pooling is None:
+            return self
+        readers = set(self.keys[READER].iloc[rows])
+        remeasuring = self.remeasuring.among(readers) if self.remeasuring else None
+        return replace(self.with_values(self.pooling(readers)), remeasuring=remeasuring)
+
+    def remeasured(self, choice: FeatureChoice) -> Self:
+        """Measure the features again with these settings."""
+        if not choice or self.remeasuring is None:
+            return self
+        return self.with_values(self.remeasuring.features(choice))
+
+    def with_values(self, table: pd.DataFrame) -> Self:
+        """Replace the features that `table` has too. Its index is that of the whole study's rows."""
+        new_values = table.filter(self.features.columns)
+        if new_values.empty:
+            return self
+        features = self.features.drop(columns=new_values.columns).join(new_values)
+        return replace(self, features=features[self.features.columns].copy())
+
+    @property
+    def stratified_keys(self) -> pd.DataFrame:
+        """The keys, as `groups` for which a scheme makes folds with like labels."""
+        labels = np.column_stack([part.labels for part in self.parts().values()])
+        return with_labels_to_balance(self.keys, labels)
+
     @property
     def group_names(self) -> list[str]:
-        return list(dict.fromkeys(self.groups[column] for column in self.features if column in self.groups))
+        """The feature groups, in the order of their first features."""
+        groups = [self.groups[column] for column in self.features if column in self.groups]
+        return list(dict.fromkeys(groups))
 
     @property
     def paper_groups(self) -> dict[str, str]:
         """Each feature's group as the ICPC paper has it, which leaves the totals with their measures."""
         return {**self.groups, **self.origins}
 
-    @property
-    def stratified_keys(self) -> pd.DataFrame:
-        return stratified(self.keys, np.column_stack([part.labels for part in self.parts().values()]))
+    def columns_in(self, groups: Iterable[str]) -> list[str]:
+        """List the features of these groups."""
+        wanted = set(groups)
+        return [column for column in self.features if self.groups.get(column) in wanted]
 
     @property
     def table_columns(self) -> tuple[str, ...]:
@@ -158,6 +163,7 @@ class Dataset:
 
     @property
     def history_columns(self) -> tuple[str, ...]:
+        """The features that name a row's code or reader."""
         return tuple(name for name in HISTORY_COLUMNS.values() if name in self.features)
 
     @property
@@ -167,62 +173,104 @@ class Dataset:
 
     @property
     def code_columns(self) -> list[str]:
+        """The plain features that tell of the code alone."""
         about_code = {*self.columns_in([CODE_GROUP]), *self.about_code}
         return [name for name in self.table_columns if name in about_code]
 
     @property
     def context_columns(self) -> list[str]:
-        return list(
-            dict.fromkeys([*self.time_columns, *self.code_columns, *self.columns_in([CODE_VECTORS_GROUP])])
-        )
+        """The features of reading time and of the code, to which gaze has to add."""
+        columns = self.time_columns + self.code_columns + self.columns_in([CODE_VECTORS_GROUP])
+        return list(dict.fromkeys(columns))
 
     @property
     def code_series(self) -> list[str]:
+        """The series of the code's word vectors, which do not depend on where the reader looked."""
         return [name for name in self.columns_in([CODE_GROUP]) if name in self.series and name != FIXATED]
 
     def code_vectors(self) -> pd.DataFrame:
-        """The words' mean vectors, for baselines. A model that reads the code can learn which is hard."""
+        """Average each row's word vectors, so that a baseline too can learn which code is hard."""
         index = self.features.index
-        means = [
-            pd.DataFrame([words.mean(axis=0) for words in self.features[name]], index).add_prefix(name)
-            for name in self.code_series
-        ]
-        return pd.concat([pd.DataFrame(index=index), *means], axis=1)
+        tables = [pd.DataFrame(index=index)]
+        for name in self.code_series:
+            means = [words.mean(axis=0) for words in self.features[name]]
+            tables.append(pd.DataFrame(means, index).add_prefix(name))
+        return pd.concat(tables, axis=1)
 
-    def columns_in(self, groups: Iterable[str]) -> list[str]:
-        wanted = set(groups)
-        return [column for column in self.features if self.groups.get(column) in wanted]
 
-    def parts(self) -> dict[str | None, Self]:
-        """The same rows once for each model that the target needs, by the class that it stands for."""
-        parts = self.kind.parts(self.labels)
-        return {name: replace(self, kind=kind, labels=labels) for name, (kind, labels) in parts.items()}
+@dataclass(frozen=True)
+class FeatureSpace:
+    """The settings that a search may try for one feature group.
 
-    def take(self, rows: Ints) -> Self:
-        if np.array_equal(rows, np.arange(len(self))):
-            return self
-        return replace(
-            self, keys=self.keys.iloc[rows], features=self.features.iloc[rows], labels=self.labels[rows]
-        )
+    Attributes:
+        ranges: The values of each searched parameter.
+        openings: The parameters of the trials that come before any are sampled.
+        settings: Turns a value of each parameter into feature settings.
+    """
 
-    def normed_on(self, rows: Ints) -> Self:
-        """All rows, with nothing in their features that was learned from other rows than these."""
-        if self.pooling is None:
-            return self
-        readers = set(self.keys[READER].iloc[rows])
-        again = self.remeasuring and self.remeasuring.among(readers)
-        return replace(self.with_values(self.pooling(readers)), remeasuring=again)
+    ranges: Mapping[str, range]
+    openings: Sequence[Mapping[str, Any]] = ()
+    settings: Callable[[FeatureChoice], FeatureChoice] = dict
 
-    def remeasured(self, choice: FeatureChoice) -> Self:
-        return self.with_values(self.remeasuring.features(choice)) if choice and self.remeasuring else self
 
-    def with_values(self, table: pd.DataFrame) -> Self:
-        """Some features take their values from a table with the index of the whole study's."""
-        own = table.filter(self.features.columns)
-        if own.empty:
-            return self
-        features = self.features.drop(columns=own.columns).join(own)
-        return replace(self, features=features[self.features.columns].copy())
+class Remeasuring(ABC):
+    """Measures a study's features again with other settings.
 
-    def select(self, columns: Iterable[str]) -> Self:
-        return replace(self, features=self.features[list(dict.fromkeys(columns))])
+    It may hold the test rows too, as it never sees a label, and a row's values depend on its own trials.
+    """
+
+    # What may be tried for each feature group.
+    spaces: Mapping[str, FeatureSpace]
+
+    @abstractmethod
+    def columns(self, group: str) -> list[str]:
+        """List the features that this group's settings may change."""
+
+    @abstractmethod
+    def among(self, readers: Collection[str]) -> "Remeasuring":
+        """Make a copy for rows of whole participants, which takes the tasks' norms from these readers."""
+
+    @abstractmethod
+    def features(self, choice: FeatureChoice) -> pd.DataFrame:
+        """Measure the features that these settings may change, for all labelled rows."""
+
+
+def embeddings_column(encoder: int) -> str:
+    """Name the series that holds a code encoder's word vectors.
+
+    Its cells have a row per word of the trial's code. Trials on the same code share one array.
+    """
+    return f"code__encoder_{encoder}__series"
+
+
+def reads_code(names: Iterable[str]) -> bool:
+    """Tell whether the word vectors of the code are among these series."""
+    return embeddings_column(0) in names
+
+
+def stretched(series: NDArray[Any], length: int) -> NDArray[Any]:
+    """Resample a series to this many steps, by repeating or skipping some."""
+    if len(series) == length:
+        return series
+    steps = np.arange(length) * len(series) // length
+    return series[steps]
+
+
+def stacked(cells: Cells) -> tuple[Floats, Ints]:
+    """Stack the series of all trials into one matrix, with a trial's series side by side.
+
+    Returns:
+        The matrix, of the shape (steps of all trials, values), and the trial of each of its rows.
+    """
+    matrices = []
+    for row in cells:
+        # Explanations mix the series of different trials, so their lengths may differ.
+        length = len(row[0])
+        matrices.append(np.hstack([stretched(series, length) for series in row]))
+    lengths = [len(matrix) for matrix in matrices]
+    return np.vstack(matrices), np.repeat(np.arange(len(matrices)), lengths)
+
+
+def as_cells(arrays: Sequence[NDArray[Any]]) -> Cells:
+    """Put each array into a cell of one column. `np.array` would join those of equal shape."""
+    return np.fromiter(arrays, dtype=object, count=len(arrays))

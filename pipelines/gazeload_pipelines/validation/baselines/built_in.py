@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from gazeload_pipelines.data.dataset import HISTORY_COLUMNS, NO_GAZE_GROUPS, Dataset
-from gazeload_pipelines.data.identities import TASK_SEPARATOR, identities, tasks_read
+from gazeload_pipelines.data.identities import TASK_SEPARATOR, identities, task_dummies
 from gazeload_pipelines.validation.baselines.baseline_registry import (
     CONTEXT,
     READING_TIME,
@@ -28,7 +28,7 @@ class Context(Baseline):
             parts.append(data.covariates.loc[data.features.index].add_prefix("covariate "))
         # Where a row pools several tasks, few rows have the same set, so each task needs a column too.
         if data.pooling:
-            parts.append(tasks_read(data.keys).add_prefix(TASK_SEPARATOR))
+            parts.append(task_dummies(data.keys).add_prefix(TASK_SEPARATOR))
         return pd.concat([*parts, identities(data.keys).rename(columns=HISTORY_COLUMNS)], axis=1)
 
     def _columns(self, data: Dataset) -> list[str]:
