@@ -25,8 +25,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from gazeload_base.arrays import Floats
 
 Result = dict[str, Any]
-# The name of the job that searches on all rows, which every run has.
-FINAL_SEARCH = "final"
+# Gives a job's checkpoint by the job's name.
+Journal = Callable[[str], "Checkpoint"]
 DATABASE_ERRORS = (SQLAlchemyError, StorageInternalError)
 
 
@@ -62,13 +62,14 @@ class Checkpoint:
         return self._results
 
     def read(self, key: str) -> Result | None:
+        """Read one result, or return None if there is none."""
         return self._results.get(key)
 
     def write(self, key: str, result: Result) -> None:
         self._results[key] = result
 
     def after_trial(self, study: optuna.Study, trial: FrozenTrial) -> None:
-        """Hear of a finished trial, as a callback of Optuna does."""
+        """Handle a finished trial, as a callback of Optuna does. By default, this does nothing."""
 
     def result(self, name: object, compute: Callable[[], Result]) -> Result:
         """Return the result that is kept under this name, or else compute and keep it."""
@@ -78,10 +79,6 @@ class Checkpoint:
             result = compute()
             self.write(key, result)
         return result
-
-
-# Gives a job's checkpoint by the job's name.
-Journal = Callable[[str], Checkpoint]
 
 
 class StoredCheckpoint(Checkpoint):
@@ -96,6 +93,7 @@ class StoredCheckpoint(Checkpoint):
         self.url = url
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # An open storage stays behind, and the worker opens its own.
         return StoredCheckpoint, (self.name, self.folder, self.url)
 
     @property
@@ -105,11 +103,18 @@ class StoredCheckpoint(Checkpoint):
     @cached_property
     def storage(self) -> BaseStorage:
         with as_journal_error():
-            return database(self.url) if self.url else JournalStorage(_JournalFile(self.journal_file))
+            if self.url:
+                return database(self.url)
+            return JournalStorage(_JournalFile(self.journal_file))
 
     def results(self) -> dict[str, Result]:
-        keys = [path.stem for path in (self.folder / self.name).glob("*.json")]
-        return {key: result for key in keys if (result := self.read(key)) is not None}
+        """Read all results that are whole."""
+        results = {}
+        for path in (self.folder / self.name).glob("*.json"):
+            result = self.read(path.stem)
+            if result is not None:
+                results[path.stem] = result
+        return results
 
     @as_journal_error()
     def read(self, key: str) -> Result | None:
@@ -120,8 +125,9 @@ class StoredCheckpoint(Checkpoint):
 
     @as_journal_error()
     def write(self, key: str, result: Result) -> None:
-        self._path(key).parent.mkdir(parents=True, exist_ok=True)
-        self._path(key).write_text(json.dumps(result), encoding="utf-8")
+        path = self._path(key)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(result), encoding="utf-8")
 
     def _path(self, key: str) -> Path:
         return self.folder / self.name / f"{key}.json"
@@ -129,6 +135,7 @@ class StoredCheckpoint(Checkpoint):
 
 @cache
 def database(url: str) -> BaseStorage:
+    """Connect to Optuna's storage in a database, once for each process."""
     return RDBStorage(url, engine_kwargs={"pool_pre_ping": True})
 
 
@@ -138,15 +145,21 @@ class _JournalFile(JournalFileBackend):
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         Path(f"{path}.lock").unlink(missing_ok=True)
-        # The next line would be joined to a torn one.
-        if path.exists() and not (content := path.read_bytes()).endswith(b"\n"):
-            os.truncate(path, content.rfind(b"\n") + 1)
+        if path.exists():
+            _drop_torn_line(path)
         # The default lock is a symbolic link, which Windows allows only to some users.
         super().__init__(str(path), JournalFileOpenLock(str(path)))
 
     @as_journal_error()
     def append_logs(self, logs: list[dict[str, Any]]) -> None:
         super().append_logs(logs)
+
+
+def _drop_torn_line(path: Path) -> None:
+    """Cut off an unfinished last line, to which the next line would be joined."""
+    content = path.read_bytes()
+    if not content.endswith(b"\n"):
+        os.truncate(path, content.rfind(b"\n") + 1)
 
 
 def pack(array: Floats) -> str:
@@ -157,14 +170,16 @@ def pack(array: Floats) -> str:
 
 
 def unpack(text: str) -> Floats:
+    """Read an array that `pack` has written."""
     return np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False)
 
 
 @contextmanager
 def quiet_optuna() -> Iterator[None]:
-    before = optuna.logging.get_verbosity()
+    """Silence Optuna's log within the block, but for errors."""
+    verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
         yield
     finally:
-        optuna.logging.set_verbosity(before)
+        optuna.logging.set_verbosity(verbosity)

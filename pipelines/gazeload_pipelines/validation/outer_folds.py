@@ -10,7 +10,7 @@ import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import Dataset, FeatureChoice
-from gazeload_pipelines.execution.checkpoint import FINAL_SEARCH, Checkpoint, Journal, pack, unpack
+from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal, pack, unpack
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.feature_shap import most_explained_rows, shap_values
 from gazeload_pipelines.explain.shapley import GroupGame, group_impurity, typical_rows
@@ -78,7 +78,7 @@ def run_folds(plan: Plan, search: Search, runner: Runner, journal: Journal) -> t
     """The folds' results, and the same search run on all rows. None of that one's scores is reported."""
     families, baselines = families_for(search, plan.data), _baselines_for(plan.data)
     jobs: dict[str, Callable[[Checkpoint], Any]] = {
-        FINAL_SEARCH: partial(
+        "final": partial(
             search_models, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed)
         ),
         **{fold.name: partial(_run_fold, plan, fold, families, search, baselines) for fold in plan.folds},
