@@ -19,6 +19,8 @@ from gazeload_pipelines.targets.target_kind import Decision
 
 Params = dict[str, Any]
 Space = Mapping[str, BaseDistribution]
+# The value and the distribution of each parameter of an Optuna trial.
+TrialParams = dict[str, tuple[Any, BaseDistribution]]
 # Among what a family reads, this stands for the numbers and the text of the feature table.
 TABLE = "table"
 
@@ -31,21 +33,14 @@ class Start(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RowGroups:
-    """How the training rows of one fit belong together.
-
-    `stopping_splits` holds out groups of them. `new_units` numbers each row's reader or code, once for each
-    kind of unit that will be new when the model is used.
-    """
-
-    stopping_splits: Callable[[], Sequence[Fold]]
-    new_units: Sequence[Ints]
-    code_is_new: bool
-
-
-@dataclass(frozen=True)
 class Configuration:
-    """A family with one trial's choices. The result files call this a recipe."""
+    """A family with one trial's choices.
+
+    Attributes:
+        params: The values of the searched parameters, in a form that JSON can hold.
+        k_features: The number of features to select, or None for all.
+        undersample: Whether the estimator is wrapped in an undersampling ensemble.
+    """
 
     family: "Family"
     params: Params = field(default_factory=dict)
@@ -54,10 +49,12 @@ class Configuration:
 
     @classmethod
     def from_recipe(cls, recipe: Params, families: Sequence["Family"]) -> "Configuration":
+        """Read what `to_recipe` has written."""
         family = next(family for family in families if family.name == recipe["model"])
         return cls(family, recipe["params"], recipe["k_features"], recipe["undersample"])
 
     def to_recipe(self) -> Params:
+        """Write the configuration as it is stored. The result files call that a recipe."""
         return {
             "model": self.family.name,
             "params": self.params,
@@ -72,19 +69,40 @@ class Configuration:
 
 
 @dataclass(frozen=True)
+class RowGroups:
+    """How the training rows of one fit belong together.
+
+    Attributes:
+        stopping_splits: Makes folds of these rows, for early stopping.
+        new_units: For each kind of unit that will be new when the model is used, the number of each row's.
+        code_is_new: Whether the model will be used on other code.
+    """
+
+    stopping_splits: Callable[[], Sequence[Fold]]
+    new_units: Sequence[Ints]
+    code_is_new: bool
+
+
+@dataclass(frozen=True)
 class Family(ABC):
     """A kind of model that a search can try.
 
+    `start` and `suggest` give a trial's configuration. `encoder`, `selector` and `build` make the three steps
+    of that configuration's pipeline.
+
     Attributes:
+        estimator: The unfitted estimator with its default parameters.
         space: The distribution of each of the estimator's parameters that is searched.
         reads: `TABLE` and any series.
         starts: Its trials in the portfolio, with which every search begins.
         few_rows_weight: Its part in the prior weights of an ensemble where rows are few.
     """
 
-    # A family that has its own is used as it is when it is alone: with no search and no calibration.
+    # A family with a decision of its own is used as it is when it is alone: with no search or calibration.
     own_decision: ClassVar[Decision | None] = None
+    # The packages that it needs beyond gazeload's own.
     libraries: ClassVar[tuple[str, ...]] = ()
+    # Whether its outputs leave out how common each class is.
     balances_classes: ClassVar[bool] = False
 
     name: str
@@ -117,18 +135,24 @@ class Family(ABC):
     def start(self, start: Start, data: Dataset) -> Configuration:
         """Spell out a fixed trial, with a value for each searched parameter."""
         width = max(1, len(data.table_columns))
-        settings = self.default_params(len(data), min(width, start.k_features or width)) | dict(start.params)
-        params = {name: _as_choice(settings[name]) for name in self.space}
+        if start.k_features:
+            width = min(width, start.k_features)
+        settings = self.default_params(len(data), width) | dict(start.params)
+        params = {name: _storable(settings[name]) for name in self.space}
         return Configuration(self, params, start.k_features)
 
     def suggest(self, trial: optuna.Trial) -> Configuration:
-        params = {name: suggest(trial, self._in_study(name), self.space[name]) for name in self.space}
+        """Ask an Optuna trial for a configuration."""
+        params = {}
+        for name, distribution in self.space.items():
+            params[name] = suggest_value(trial, self._name_in_study(name), distribution)
         return Configuration(self, params)
 
-    def trial_params(self, configuration: Configuration) -> dict[str, tuple[Any, BaseDistribution]]:
-        """Give the value and the distribution of each parameter for which `suggest` would give this."""
+    def trial_params(self, configuration: Configuration) -> TrialParams:
+        """Give the Optuna parameters for which `suggest` would return this configuration."""
         return {
-            self._in_study(name): (value, self.space[name]) for name, value in configuration.params.items()
+            self._name_in_study(name): (value, self.space[name])
+            for name, value in configuration.params.items()
         }
 
     def estimator_params(self, configuration: Configuration) -> Params:
@@ -136,14 +160,17 @@ class Family(ABC):
         params = dict(configuration.params)
         for name, value in params.items():
             if isinstance(value, str):
-                objects = [self.estimator.get_params()[name], *getattr(self.space.get(name), "choices", ())]
-                params[name] = {_as_choice(choice): choice for choice in objects}.get(value, value)
+                default = self.estimator.get_params()[name]
+                choices = getattr(self.space.get(name), "choices", ())
+                objects_by_name = {_storable(choice): choice for choice in (default, *choices)}
+                params[name] = objects_by_name.get(value, value)
         return params
 
     def encoder(self, data: Dataset) -> TableEncoder:
         """Make the unfitted step that turns the features into the family's columns."""
+        columns = data.table_columns if TABLE in self.reads else ()
         series = tuple(name for name in self.series if name in data.features)
-        return TableEncoder(data.table_columns if TABLE in self.reads else (), series)
+        return TableEncoder(columns, series)
 
     def selector(self, configuration: Configuration) -> MostCorrelated | None:
         """Make the unfitted step that picks among those columns, if there is one."""
@@ -157,27 +184,33 @@ class Family(ABC):
         """Give what the estimator's `fit` takes beyond the rows and their labels."""
         return {}
 
-    def _in_study(self, name: str) -> str:
-        return f"{self.name}.{name}"
+    def _name_in_study(self, parameter: str) -> str:
+        """Prefix a parameter with the family's name, as all families share one Optuna study."""
+        return f"{self.name}.{parameter}"
 
 
-def suggest(trial: optuna.Trial, name: str, distribution: BaseDistribution) -> Any:
+def suggest_value(trial: optuna.Trial, name: str, distribution: BaseDistribution) -> Any:
     """Ask the trial for a value of a distribution."""
     if isinstance(distribution, FloatDistribution | IntDistribution):
-        ask: Any = trial.suggest_int if isinstance(distribution, IntDistribution) else trial.suggest_float
-        return ask(name, distribution.low, distribution.high, step=distribution.step, log=distribution.log)
-    return trial.suggest_categorical(name, choices_of(distribution))
-
-
-def choices_of(distribution: BaseDistribution) -> list[Any]:
+        suggest: Any = trial.suggest_int if isinstance(distribution, IntDistribution) else trial.suggest_float
+        return suggest(
+            name, distribution.low, distribution.high, step=distribution.step, log=distribution.log
+        )
     assert isinstance(distribution, CategoricalDistribution)
-    return [_as_choice(choice) for choice in distribution.choices]
+    return trial.suggest_categorical(name, storable_choices(distribution))
 
 
-def _as_choice(value: Any) -> Any:
-    """Name a value that Optuna can't store, such as a tuple, a function or an estimator."""
-    if hasattr(value, "item") and hasattr(value, "dtype") and not value.shape:
+def storable_choices(distribution: CategoricalDistribution) -> list[Any]:
+    """List a distribution's choices as a trial holds them."""
+    return [_storable(choice) for choice in distribution.choices]
+
+
+def _storable(value: Any) -> Any:
+    """Replace a value that Optuna can't store, such as a tuple, a function or an estimator, by a name."""
+    is_numpy_scalar = hasattr(value, "item") and hasattr(value, "dtype") and not value.shape
+    if is_numpy_scalar:
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
+    # A memory address would differ in the process that resumes the search.
     return getattr(value, "__name__", None) or re.sub(r" at 0x\w+", "", repr(value))

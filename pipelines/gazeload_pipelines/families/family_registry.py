@@ -1,4 +1,4 @@
-"""The registry of model families."""
+"""The registry of model families, the families of the default search, and users' own estimators."""
 
 import re
 import warnings
@@ -17,7 +17,10 @@ from gazeload_pipelines.families.tabular_family import UsersFamily
 from gazeload_pipelines.models.skops_files import TRUSTED_TYPES, from_skops, full_name, to_skops
 from gazeload_pipelines.targets.target_kind import TargetKind
 
-# This name stands for all the families of the default search.
+# By name and estimator type, as one name may have both a classifier and a regressor.
+FAMILIES: dict[tuple[str, str], Family] = {}
+
+# This name stands for all the families of the portfolio.
 DEFAULT_SEARCH = "tabular"
 _DEEP_BOOSTING = {
     "extra_trees": False,
@@ -26,26 +29,50 @@ _DEEP_BOOSTING = {
     "num_leaves": 16,
     "reg_lambda": 1.0,
 }
-# Its portfolio: settings that complement each other. A family without a start is only sampled.
+# The fixed trials of the default search, which complement each other. A family without any is only sampled.
 _PORTFOLIO: dict[str, tuple[Start, ...]] = {
     "gaussian-process": (Start(),),
-    "lightgbm": (Start(64), Start(64, _DEEP_BOOSTING)),
+    "lightgbm": (Start(k_features=64), Start(k_features=64, params=_DEEP_BOOSTING)),
     "lasso": (Start(),),
-    "composite": (Start(12),),
-    "kernel": (Start(64),),
-    "extra-trees": (Start(64),),
-    "splines": (Start(32),),
-    "xgboost": (Start(64),),
-    "logistic": (Start(12),),
-    "ridge": (Start(12),),
+    "composite": (Start(k_features=12),),
+    "kernel": (Start(k_features=64),),
+    "extra-trees": (Start(k_features=64),),
+    "splines": (Start(k_features=32),),
+    "xgboost": (Start(k_features=64),),
+    "logistic": (Start(k_features=12),),
+    "ridge": (Start(k_features=12),),
     "mlp": (),
 }
-# By name and estimator type, as one name may have both a classifier and a regressor.
-FAMILIES: dict[tuple[str, str], Family] = {}
-_NOISE_ROWS, _NOISE_COLUMNS = 100, 40
+
+_NOISE_ROWS = 100
+_NOISE_COLUMNS = 40
+
+
+def families_named(names: Sequence[str], kind: TargetKind) -> list[Family]:
+    """Find the families with these names for this kind of target."""
+    offered = {
+        name: family
+        for (name, estimator_type), family in FAMILIES.items()
+        if estimator_type == kind.estimator_type
+    }
+    chosen: dict[str, Family] = {}
+    for name in names:
+        if name == DEFAULT_SEARCH:
+            for default_name, starts in _PORTFOLIO.items():
+                if default_name in offered:
+                    chosen.setdefault(default_name, replace(offered[default_name], starts=starts))
+        elif name in offered:
+            chosen.setdefault(name, offered[name])
+        else:
+            raise InputError(
+                f"There is no model '{name}' for the {kind.name} target. "
+                f"Use any of: {', '.join([DEFAULT_SEARCH, *sorted(offered)])}."
+            )
+    return list(chosen.values())
 
 
 def register_family(*families: Family) -> None:
+    """Add families to the registry, under names that are not yet taken for their type of estimator."""
     for family in families:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", family.name):
             raise InputError(
@@ -77,32 +104,36 @@ def register_model(
         >>> space = {"var_smoothing": FloatDistribution(1e-9, 1, log=True)}
         >>> gazeload.register_model("bayes", GaussianNB(), space)
     """
-    is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
-    if not (
-        is_estimator
-        and (is_regressor(estimator) or (is_classifier(estimator) and hasattr(estimator, "predict_proba")))
-    ):
+    if not _gives_scores(estimator):
         raise InputError(f"The model '{name}' must be a regressor, or a classifier with predict_proba.")
-    for parameter, distribution in (space or {}).items():
+    space = dict(space or {})
+    for parameter, distribution in space.items():
         if parameter not in estimator.get_params() or not isinstance(distribution, BaseDistribution):
             raise InputError(
                 f"The space of '{name}' must map the estimator's parameters to Optuna distributions, "
                 f"which '{parameter}' does not."
             )
-    register_family(UsersFamily(name, estimator, dict(space or {})))
-    parts = [estimator]
-    for distribution in (space or {}).values():
-        parts += getattr(distribution, "choices", ())
-    TRUSTED_TYPES.update(_types_within(parts), trusted_types)
+    register_family(UsersFamily(name, estimator, space))
+    TRUSTED_TYPES.update(_types_within(estimator, space), trusted_types)
 
 
-def _types_within(parts: Sequence[Any]) -> set[str]:
+def _gives_scores(estimator: Any) -> bool:
+    """Tell whether this is an instance of a regressor, or of a classifier with probabilities."""
+    if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
+        return False
+    return is_regressor(estimator) or (is_classifier(estimator) and hasattr(estimator, "predict_proba"))
+
+
+def _types_within(estimator: Any, space: Space) -> set[str]:
     """Name the classes and functions that the user has put together, such as a pipeline's steps."""
-    settings = [*parts]
+    parts = [estimator]
+    for distribution in space.values():
+        parts += getattr(distribution, "choices", ())
+    nested_parts = []
     for part in parts:
         if hasattr(part, "get_params") and not isinstance(part, type):
-            settings += part.get_params(deep=True).values()
-    return {full_name(setting) for setting in settings}
+            nested_parts += part.get_params(deep=True).values()
+    return {full_name(part) for part in parts + nested_parts}
 
 
 def check_storable(families: Sequence[Family]) -> None:
@@ -126,21 +157,3 @@ def _fitted_to_noise(estimator: Any) -> Any:
     with warnings.catch_warnings(action="ignore"), suppress(Exception):
         return clone(estimator).fit(features, labels)
     return estimator
-
-
-def families_named(names: Sequence[str], kind: TargetKind) -> list[Family]:
-    """Find the families with these names for this kind of target."""
-    offered = {name: family for (name, learns), family in FAMILIES.items() if learns == kind.estimator_type}
-    defaults = [
-        replace(offered[name], starts=starts) for name, starts in _PORTFOLIO.items() if name in offered
-    ]
-    chosen: dict[str, Family] = {}
-    for name in names:
-        if name not in (DEFAULT_SEARCH, *offered):
-            raise InputError(
-                f"There is no model '{name}' for the {kind.name} target. "
-                f"Use any of: {', '.join([DEFAULT_SEARCH, *sorted(offered)])}."
-            )
-        for family in defaults if name == DEFAULT_SEARCH else [offered[name]]:
-            chosen.setdefault(family.name, family)
-    return list(chosen.values())

@@ -21,28 +21,38 @@ GAUSSIAN_PROCESS = "gaussian-process"
 
 
 class GaussianProcessFamily(Family):
-    """It weighs its blocks of features by itself, so a search has nothing to tune in it."""
+    """An additive Gaussian process. It weighs its blocks of features itself, so nothing in it is tuned."""
 
     def columns(self, data: Dataset) -> tuple[str, ...]:
+        """List the plain features that the process reads."""
         return data.table_columns
 
     def encoder(self, data: Dataset) -> TableEncoder:
         return NormalScoreEncoder(self.columns(data), (), data.history_columns)
 
     def build(self, configuration: Configuration, data: Dataset, shape: tuple[int, ...], seed: int) -> Any:
-        blocks = {name: data.origins.get(name) or data.groups.get(name, "") for name in self.columns(data)}
-        blocks |= dict.fromkeys(data.code_columns, CODE)
-        blocks |= dict.fromkeys(data.columns_in([CODE_VECTORS_GROUP]), CODE_VECTORS)
-        blocks |= dict.fromkeys(data.time_columns, TIME)
-        blocks |= dict.fromkeys(data.history_columns, IDENTITY)
-        return clone(self.estimator).set_params(blocks=blocks, random_state=seed)
+        return clone(self.estimator).set_params(blocks=self._blocks(data), random_state=seed)
 
     def fit_params(self, groups: RowGroups) -> Params:
         return {"new_units": groups.new_units, "code_is_new": groups.code_is_new}
 
+    def _blocks(self, data: Dataset) -> dict[str, str]:
+        """Name each feature's block. That of a gaze feature is its group."""
+        blocks = {name: data.origins.get(name) or data.groups.get(name, "") for name in self.columns(data)}
+        # A feature that suits several of these goes to the last.
+        columns_by_block = {
+            CODE: data.code_columns,
+            CODE_VECTORS: data.columns_in([CODE_VECTORS_GROUP]),
+            TIME: data.time_columns,
+            IDENTITY: data.history_columns,
+        }
+        for block, columns in columns_by_block.items():
+            blocks.update(dict.fromkeys(columns, block))
+        return blocks
+
 
 class TimeAndCodeFamily(GaussianProcessFamily):
-    """The same on reading time, counts and the code alone."""
+    """The Gaussian process on reading time, counts and the code alone."""
 
     def columns(self, data: Dataset) -> tuple[str, ...]:
         return tuple(data.context_columns)

@@ -1,4 +1,4 @@
-"""The linear families."""
+"""The linear families: the composite, the lasso, and logistic and ridge regression."""
 
 import math
 import sys
@@ -19,7 +19,7 @@ from gazeload_pipelines.models.selection import ForwardSelection, MostCorrelated
 
 
 class CompositeFamily(TabularFamily):
-    """A penalty so strong that it all but sums the features' normal scores, each by its correlation.
+    """A ridge so strong that it all but sums the features' normal scores, each by its correlation.
 
     Where many features measure the same few things and rows are few, that beats weighing one against another.
     """

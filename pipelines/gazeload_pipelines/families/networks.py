@@ -17,23 +17,23 @@ from gazeload_pipelines.models.sequence.estimators import (
     require_libraries,
 )
 
-_EITHER = CategoricalDistribution([True, False])
-_SHARED = {
-    "positions": _EITHER,
+_YES_OR_NO = CategoricalDistribution([True, False])
+_SHARED_SPACE = {
+    "positions": _YES_OR_NO,
     "window": CategoricalDistribution([1, 3, 5]),
-    "bidirectional": _EITHER,
+    "bidirectional": _YES_OR_NO,
     "pooling": CategoricalDistribution(["max", "average", "last"]),
 }
 SPACES: dict[str, dict[str, BaseDistribution]] = {
     "compact": {
-        **_SHARED,
+        **_SHARED_SPACE,
         "units": CategoricalDistribution([8, 16]),
         "learning_rate": FloatDistribution(0.003, 0.02, log=True),
     },
     # Table 2 of the paper, at its authors' learning rate.
     "paper": {
-        **_SHARED,
-        "bottleneck": _EITHER,
+        **_SHARED_SPACE,
+        "bottleneck": _YES_OR_NO,
         "layers": IntDistribution(1, 5),
         "units": CategoricalDistribution([2**power for power in range(4, 11)]),
         "dense_layers": IntDistribution(1, 5),
@@ -45,7 +45,16 @@ DEFAULT_ENCODERS = {
     "compact": ("microsoft/codebert-base",),
     "paper": ("microsoft/codebert-base", "microsoft/graphcodebert-base"),
 }
-_CODE, _GAZE = embeddings_column(0), (POSITION, DURATION, LENGTH)
+_CODE = embeddings_column(0)
+_GAZE = (POSITION, DURATION, LENGTH)
+# What each mode reads. The code comes first.
+_MODES = {
+    "sequence": (_CODE, FIXATED, *_GAZE),
+    "sequence-fixations": _GAZE,
+    "sequence-code": (_CODE,),
+    "sequence-features": (_CODE, FIXATED, *_GAZE, TABLE),
+}
+# The settings that have no effect in a mode without code.
 _CODE_SETTINGS = {"bottleneck", "window", "positions"}
 
 
@@ -59,32 +68,32 @@ class NetworkFamily(Family):
         return "classifier" if self.estimator.binary else "regressor"
 
     def configured(self, space: str, encoders: Sequence[object]) -> Self:
+        """Take the space of this name, and read the word vectors of every encoder that a trial may choose."""
         require_libraries()
         settings = dict(SPACES[space])
         if _CODE not in self.reads:
-            return replace(
-                self, space={name: settings[name] for name in settings if name not in _CODE_SETTINGS}
-            )
-        numbers = range(len(encoders))
-        if len(numbers) > 1:
-            settings["encoder"] = CategoricalDistribution(list(numbers))
-        return replace(self, space=settings, reads=(*map(embeddings_column, numbers), *self.reads[1:]))
+            gaze_settings = {name: settings[name] for name in settings if name not in _CODE_SETTINGS}
+            return replace(self, space=gaze_settings)
+        encoder_numbers = list(range(len(encoders)))
+        if len(encoders) > 1:
+            settings["encoder"] = CategoricalDistribution(encoder_numbers)
+        embeddings = tuple(embeddings_column(number) for number in encoder_numbers)
+        return replace(self, space=settings, reads=embeddings + self.reads[1:])
 
     def default_params(self, rows: int, width: int) -> Params:
         return asdict(self.estimator)
 
     def build(self, configuration: Configuration, data: Dataset, shape: tuple[int, ...], seed: int) -> Any:
         network_type = NetworkClassifier if self.estimator.binary else NetworkRegressor
-        return network_type(replace(self.estimator, **configuration.params), self.encoder(data).series, seed)
+        architecture = replace(self.estimator, **configuration.params)
+        return network_type(architecture, self.encoder(data).series, seed)
 
     def fit_params(self, groups: RowGroups) -> Params:
         return {"stopping_splits": groups.stopping_splits()}
 
 
-for _name, _reads in {
-    "sequence": (_CODE, FIXATED, *_GAZE),
-    "sequence-fixations": _GAZE,
-    "sequence-code": (_CODE,),
-    "sequence-features": (_CODE, FIXATED, *_GAZE, TABLE),
-}.items():
-    register_family(*(NetworkFamily(_name, Architecture(binary), reads=_reads) for binary in (True, False)))
+for _name, _reads in _MODES.items():
+    register_family(
+        NetworkFamily(_name, Architecture(binary=True), reads=_reads),
+        NetworkFamily(_name, Architecture(binary=False), reads=_reads),
+    )

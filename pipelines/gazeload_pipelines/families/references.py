@@ -9,8 +9,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from gazeload_pipelines.data import dataset as series
-from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.dataset import (
+    AREA_FIXATIONS,
+    AREA_PATHS,
+    WINDOW_FIXATIONS,
+    WINDOW_PUPIL,
+    WINDOW_SACCADES,
+    WORD_DURATIONS,
+    Dataset,
+)
 from gazeload_pipelines.ensemble import seeded_clone
 from gazeload_pipelines.families.family import Configuration, Family
 from gazeload_pipelines.families.family_registry import register_family
@@ -30,15 +37,13 @@ register_family(
     ReferenceMethod(
         "fritz",
         make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), GaussianNB()),
-        reads=(series.WINDOW_FIXATIONS, series.WINDOW_SACCADES, series.WINDOW_PUPIL),
+        reads=(WINDOW_FIXATIONS, WINDOW_SACCADES, WINDOW_PUPIL),
     ),
     # Words are many and each says little, so trees that stop early score as well in a tenth of the time.
     ReferenceMethod(
         "al-madi",
-        RandomForestClassifier(50, min_samples_leaf=20, max_samples=0.3),
-        reads=(series.WORD_DURATIONS,),
+        RandomForestClassifier(n_estimators=50, min_samples_leaf=20, max_samples=0.3),
+        reads=(WORD_DURATIONS,),
     ),
-    ReferenceMethod(
-        "harada", make_pipeline(StandardScaler(), SVC()), reads=(series.AREA_FIXATIONS, series.AREA_PATHS)
-    ),
+    ReferenceMethod("harada", make_pipeline(StandardScaler(), SVC()), reads=(AREA_FIXATIONS, AREA_PATHS)),
 )

@@ -1,6 +1,8 @@
 """The families of boosted trees and of forests."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from sklearn.ensemble import (
@@ -10,14 +12,14 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 
-from gazeload_pipelines.families.family import Params
+from gazeload_pipelines.families.family import Params, Space
 from gazeload_pipelines.families.family_registry import register_family
 from gazeload_pipelines.families.tabular_family import TabularFamily
 from gazeload_pipelines.models.boosters import lightgbm, xgboost
 from gazeload_pipelines.models.selection import MostCorrelated
 
-_BOOSTING: Params = {"reg_lambda": 5.0, "max_bin": 63, "n_jobs": 1}
-_LIGHTGBM: Params = _BOOSTING | {
+_BOOSTING_PARAMS: Params = {"reg_lambda": 5.0, "max_bin": 63, "n_jobs": 1}
+_LIGHTGBM_PARAMS: Params = _BOOSTING_PARAMS | {
     "n_estimators": 200,
     "learning_rate": 0.05,
     "num_leaves": 12,
@@ -29,7 +31,7 @@ _LIGHTGBM: Params = _BOOSTING | {
     "deterministic": True,
     "verbose": -1,
 }
-_XGBOOST: Params = _BOOSTING | {
+_XGBOOST_PARAMS: Params = _BOOSTING_PARAMS | {
     "n_estimators": 100,
     "learning_rate": 0.06,
     "max_depth": 4,
@@ -51,29 +53,58 @@ _XGBOOST_SPACE = _BOOSTING_SPACE | {
     "min_child_weight": FloatDistribution(0.3, 8, log=True),
 }
 _FOREST_SPACE = {"min_samples_leaf": IntDistribution(1, 24, log=True)}
-_trees = partial(TabularFamily, selection=partial(MostCorrelated, pairs=True), standardizes_target=True)
 
 
 def _booster_columns(rows: int, width: int) -> Params:
-    """Wide tables repeat themselves, so a tree can do with a small part of the columns."""
+    """Give each tree fewer of the columns the wider the table is, as wide tables repeat themselves."""
     return {"colsample_bytree": min(0.6, max(0.1, 32 / width))}
 
 
 def _extra_trees_columns(rows: int, width: int) -> Params:
-    return {"max_features": min(width, max(4, round(1.5 * width**0.5)))}
+    columns = max(4, round(1.5 * width**0.5))
+    return {"max_features": min(width, columns)}
 
 
 def _forest_columns(rows: int, width: int) -> Params:
     return {"max_features": "sqrt" if width > 25 else 0.5}
 
 
-for _lightgbm in (lightgbm.LGBMClassifier, lightgbm.LGBMRegressor):
-    register_family(_trees("lightgbm", _lightgbm(**_LIGHTGBM), _LIGHTGBM_SPACE, sized=_booster_columns))
-for _xgboost in (xgboost.XGBClassifier, xgboost.XGBRegressor):
-    register_family(_trees("xgboost", _xgboost(**_XGBOOST), _XGBOOST_SPACE, sized=_booster_columns))
-for _extra_trees in (ExtraTreesClassifier(criterion="entropy"), ExtraTreesRegressor()):
-    _extra_trees.set_params(n_estimators=50, min_samples_leaf=3)
-    register_family(_trees("extra-trees", _extra_trees, _FOREST_SPACE, sized=_extra_trees_columns))
-for _forest in (RandomForestClassifier(), RandomForestRegressor()):
-    _forest.set_params(n_estimators=60, min_samples_leaf=3)
-    register_family(_trees("random-forest", _forest, _FOREST_SPACE, sized=_forest_columns))
+def _register(name: str, estimators: list[Any], space: Space, sized: Callable[[int, int], Params]) -> None:
+    """Register a family's classifier and regressor. Trees learn interactions, so selection looks at pairs."""
+    selection = partial(MostCorrelated, pairs=True)
+    for estimator in estimators:
+        register_family(
+            TabularFamily(name, estimator, space, sized=sized, selection=selection, standardizes_target=True)
+        )
+
+
+_register(
+    "lightgbm",
+    [lightgbm.LGBMClassifier(**_LIGHTGBM_PARAMS), lightgbm.LGBMRegressor(**_LIGHTGBM_PARAMS)],
+    _LIGHTGBM_SPACE,
+    _booster_columns,
+)
+_register(
+    "xgboost",
+    [xgboost.XGBClassifier(**_XGBOOST_PARAMS), xgboost.XGBRegressor(**_XGBOOST_PARAMS)],
+    _XGBOOST_SPACE,
+    _booster_columns,
+)
+_register(
+    "extra-trees",
+    [
+        ExtraTreesClassifier(n_estimators=50, min_samples_leaf=3, criterion="entropy"),
+        ExtraTreesRegressor(n_estimators=50, min_samples_leaf=3),
+    ],
+    _FOREST_SPACE,
+    _extra_trees_columns,
+)
+_register(
+    "random-forest",
+    [
+        RandomForestClassifier(n_estimators=60, min_samples_leaf=3),
+        RandomForestRegressor(n_estimators=60, min_samples_leaf=3),
+    ],
+    _FOREST_SPACE,
+    _forest_columns,
+)

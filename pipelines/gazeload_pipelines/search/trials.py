@@ -19,7 +19,7 @@ from gazeload_base.arrays import Floats, derive_seed
 from gazeload_base.errors import InputError
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.execution.checkpoint import DATABASE_ERRORS, Checkpoint, pack, quiet_optuna, unpack
-from gazeload_pipelines.families.family import Configuration, Family, choices_of, suggest
+from gazeload_pipelines.families.family import Configuration, Family, storable_choices, suggest_value
 from gazeload_pipelines.search.inner import CrossValidated, InnerValidation
 from gazeload_pipelines.search.objective import Objective
 from gazeload_pipelines.search.options import Search
@@ -199,7 +199,7 @@ class ModelSearch:
         trial = begin_trial(study, self.checkpoint, number, values)
         with warnings.catch_warnings(action="ignore"):
             for name, distribution in distributions.items():
-                suggest(trial, name, distribution)
+                suggest_value(trial, name, distribution)
         return trial, fixed
 
     def _outcome(
@@ -245,7 +245,7 @@ def _is_spent(search: Search, trials: Sequence[FrozenTrial]) -> bool:
 def _widened(distribution: BaseDistribution, value: Any) -> BaseDistribution | None:
     """Widen a distribution to hold an estimator's own value, if that is of its type."""
     if isinstance(distribution, CategoricalDistribution):
-        return distribution if value in choices_of(distribution) else None
+        return distribution if value in storable_choices(distribution) else None
     assert isinstance(distribution, FloatDistribution | IntDistribution)
     is_whole = isinstance(distribution, IntDistribution)
     if not isinstance(value, int if is_whole else int | float) or (distribution.log and value <= 0):
