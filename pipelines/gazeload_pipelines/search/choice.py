@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
+from optuna.trial import FrozenTrial
 
 from gazeload_base.errors import InputError
 from gazeload_base.findings import notice
@@ -17,19 +18,25 @@ from gazeload_pipelines.execution.checkpoint import Checkpoint
 from gazeload_pipelines.families.family import Configuration, Family
 from gazeload_pipelines.models.averaging import AveragingEnsemble
 from gazeload_pipelines.search.feature_trials import search_features
-from gazeload_pipelines.search.inner import InnerValidation
+from gazeload_pipelines.search.inner import CrossValidated, InnerValidation
 from gazeload_pipelines.search.objective import Objective, check_metric
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.search.setting_importance import suggestions_of
 from gazeload_pipelines.search.stacking import ensemble_weights
 from gazeload_pipelines.search.trials import CLASS, ModelSearch
+from gazeload_pipelines.targets.target_kind import TargetKind
 
 
 @dataclass(frozen=True)
 class Tuned:
-    """The fitted ensemble, the recipes of its models with the heaviest first, and a record of each trial.
+    """The outcome of a search.
 
-    It reads features that are measured with the `feature_choice`.
+    Attributes:
+        ensemble: The chosen models, fitted on the whole training set.
+        recipes: The configuration and the weight of each of them, the heaviest first.
+        trials: A record of each trial of a model.
+        feature_choice: The settings with which the ensemble's features have to be measured.
+        feature_trials: A record of each trial of such settings.
     """
 
     ensemble: AveragingEnsemble
@@ -47,47 +54,21 @@ def search_models(
     seed: int,
     checkpoint: Checkpoint | None = None,
 ) -> Tuned:
-    """Search for the best ensemble on inner folds of these rows, and fit it on all of them."""
+    """Search for the best ensemble on inner folds of these rows, and fit it on all of them.
+
+    A nominal target gets one search for each class.
+    """
     checkpoint = checkpoint or Checkpoint()
-    choice, feature_trials = search_features(data, scheme, search, seed, checkpoint)
-    parts = {}
-    for name, part in data.remeasured(choice).parts().items():
+    feature_choice, feature_trials = search_features(data, scheme, search, seed, checkpoint)
+
+    tuned_by_class = {}
+    for class_name, part in data.remeasured(feature_choice).parts().items():
         inner = InnerValidation(part, scheme, seed)
-        parts[name] = _search_part(inner, families, search, checkpoint, _study_name(checkpoint, name, choice))
-    tuned = parts[None] if None in parts else _join_classes(parts, data)
-    return replace(tuned, feature_choice=choice, feature_trials=feature_trials)
+        study_name = _study_name(checkpoint, class_name, feature_choice)
+        tuned_by_class[class_name] = _search_part(inner, families, search, checkpoint, study_name)
 
-
-def check_search(data: Dataset, families: Sequence[Family], search: Search) -> None:
-    """Refuse a search that could not succeed, and tell of the families that its trials can't reach."""
-    if search.metric:
-        part = next(iter(data.parts().values()))
-        check_metric(search.metric, part.kind, part.labels)
-    started = [family.name for family in families if family.starts]
-    if search.trials is not None and search.trials < len(started):
-        untried = some(started[search.trials :])
-        notice(f"Each model's defaults take one trial, so {search.trials} leave out {untried}.")
-
-
-def check_failures(trials: pd.DataFrame) -> None:
-    """Refuse a result from which a family is all but absent, because most of its trials failed."""
-    for name, own in trials.groupby("model", sort=False) if len(trials) else ():
-        failed = own[own["state"] == "fail"]
-        if len(failed) > len(own) / 2:
-            raise InputError(
-                f"{len(failed):,} of the {len(own):,} trials of '{name}' failed, the first with "
-                f"{failed['error'].iloc[0]}. Mend that, narrow its space, or choose other models."
-            )
-
-
-def _study_name(checkpoint: Checkpoint, class_name: str | None, choice: FeatureChoice) -> str:
-    name = checkpoint.name
-    if class_name is not None:
-        name += f"/class {class_name}"
-    if choice:
-        # More trials may choose other feature settings, on which the models' trials do not hold.
-        name += f"/settings {hashlib.sha256(json.dumps(choice, sort_keys=True).encode()).hexdigest()[:8]}"
-    return name
+    tuned = _join_classes(tuned_by_class, data.kind)
+    return replace(tuned, feature_choice=feature_choice, feature_trials=feature_trials)
 
 
 def _search_part(
@@ -97,38 +78,91 @@ def _search_part(
     checkpoint: Checkpoint,
     study_name: str,
 ) -> Tuned:
+    """Run the trials for one binary or numeric target, weigh the best of them, and refit those."""
     if len(families) == 1 and families[0].own_decision:
         configuration = Configuration(families[0])
-        return Tuned(inner.fit(configuration), [configuration.to_recipe() | {"weight": 1.0}], [])
-    kind = inner.data.kind
-    objective = Objective(kind, inner.labels, search.metric)
+        recipe = configuration.to_recipe() | {"weight": 1.0}
+        return Tuned(inner.fit(configuration), recipes=[recipe], trials=[])
+
+    objective = Objective(inner.data.kind, inner.labels, search.metric)
     trials, results = ModelSearch(inner, families, objective, checkpoint, study_name).run(search)
     weights = ensemble_weights(results, objective, len(inner.data))
-    records = []
-    for trial in trials:
-        result = results.get(trial.number)
-        records.append(
-            {
-                "trial": trial.number,
-                "state": trial.state.name.lower(),
-                "inner_loss": result and float(kind.losses(inner.labels, result.scores).mean()),
-                "value": result and trial.value,
-                "chosen": trial.number in weights,
-                "weight": weights.get(trial.number, 0.0),
-                **trial.user_attrs["recipe"],
-                "error": trial.user_attrs.get("error"),
-                "study_name": study_name,
-                "suggested": suggestions_of(trial),
-            }
-        )
-    ensemble = inner.refit([results[number] for number in weights], list(weights.values()))
+    chosen = [results[number] for number in weights]
+    ensemble = inner.refit(chosen, list(weights.values()))
+
     recipes = [trials[number].user_attrs["recipe"] | {"weight": weight} for number, weight in weights.items()]
+    records = [
+        _trial_record(trial, results.get(trial.number), weights, objective, study_name) for trial in trials
+    ]
     return Tuned(ensemble, recipes, records)
 
 
-def _join_classes(parts: dict[str | None, Tuned], data: Dataset) -> Tuned:
-    return Tuned(
-        AveragingEnsemble.join([part.ensemble for part in parts.values()], data.kind),
-        [recipe | {CLASS: name} for name, part in parts.items() for recipe in part.recipes],
-        [trial | {CLASS: name} for name, part in parts.items() for trial in part.trials],
-    )
+def _trial_record(
+    trial: FrozenTrial,
+    result: CrossValidated | None,
+    weights: dict[int, float],
+    objective: Objective,
+    study_name: str,
+) -> dict[str, Any]:
+    """Describe a trial as a row of the table of trials. A pruned or a failed one has no `result`."""
+    return {
+        "trial": trial.number,
+        "state": trial.state.name.lower(),
+        "inner_loss": objective.mean_loss(result.scores) if result else None,
+        "value": trial.value if result else None,
+        "chosen": trial.number in weights,
+        "weight": weights.get(trial.number, 0.0),
+        **trial.user_attrs["recipe"],
+        "error": trial.user_attrs.get("error"),
+        "study_name": study_name,
+        "suggested": suggestions_of(trial),
+    }
+
+
+def _study_name(checkpoint: Checkpoint, class_name: str | None, feature_choice: FeatureChoice) -> str:
+    """Name the Optuna study after the job, the class and the feature settings."""
+    name = checkpoint.name
+    if class_name is not None:
+        name += f"/class {class_name}"
+    if feature_choice:
+        # More trials may choose other feature settings, on which the models' trials do not hold.
+        settings = json.dumps(feature_choice, sort_keys=True)
+        digest = hashlib.sha256(settings.encode()).hexdigest()[:8]
+        name += f"/settings {digest}"
+    return name
+
+
+def _join_classes(tuned_by_class: dict[str | None, Tuned], kind: TargetKind) -> Tuned:
+    """Join the searches for the classes of a nominal target. Any other target has only one search."""
+    if None in tuned_by_class:
+        return tuned_by_class[None]
+    ensembles, recipes, trials = [], [], []
+    for class_name, tuned in tuned_by_class.items():
+        ensembles.append(tuned.ensemble)
+        recipes += [recipe | {CLASS: class_name} for recipe in tuned.recipes]
+        trials += [trial | {CLASS: class_name} for trial in tuned.trials]
+    return Tuned(AveragingEnsemble.join(ensembles, kind), recipes, trials)
+
+
+def check_search(data: Dataset, families: Sequence[Family], search: Search) -> None:
+    """Refuse a search that could not succeed, and tell of the families that its trials can't reach."""
+    if search.metric:
+        first_part = next(iter(data.parts().values()))
+        check_metric(search.metric, first_part.kind, first_part.labels)
+    in_portfolio = [family.name for family in families if family.starts]
+    if search.trials is not None and search.trials < len(in_portfolio):
+        untried = some(in_portfolio[search.trials :])
+        notice(f"Each model's defaults take one trial, so {search.trials} leave out {untried}.")
+
+
+def check_failures(trials: pd.DataFrame) -> None:
+    """Refuse a result from which a family is all but absent, because most of its trials failed."""
+    if trials.empty:
+        return
+    for name, family_trials in trials.groupby("model", sort=False):
+        failed = family_trials[family_trials["state"] == "fail"]
+        if len(failed) > len(family_trials) / 2:
+            raise InputError(
+                f"{len(failed):,} of the {len(family_trials):,} trials of '{name}' failed, the first with "
+                f"{failed['error'].iloc[0]}. Mend that, narrow its space, or choose other models."
+            )

@@ -15,33 +15,70 @@ from gazeload_base.errors import InputError, argument
 from gazeload_pipelines.models.estimators import BinaryClassifierMixin
 from gazeload_pipelines.targets.target_kind import TargetKind
 
+# The error of perfect scores, which must have a logarithm.
 _LEAST_ERROR = 1e-300
 
 
-class _GivenProbabilities(BinaryClassifierMixin, BaseEstimator):
-    """Hands a scorer the rows' scores and decisions, which are the two columns of `X`."""
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """Judges scores for the inner held-out rows, by a scorer's `metric` or else by their mean loss.
 
-    def positive_probability(self, X: Floats) -> Floats:
-        return X[:, 0]
+    Its methods also take scores for only the first of the `labels`, as a trial has them after some folds.
+    """
 
-    def predict(self, X: Floats) -> Any:
-        return X[:, 1].astype(int)
+    kind: TargetKind
+    labels: Floats
+    metric: str | None = None
 
+    @property
+    def direction(self) -> str:
+        return "maximize" if self.metric else "minimize"
 
-class _GivenNumbers(RegressorMixin, BaseEstimator):
-    def predict(self, X: Floats) -> Floats:
-        return X[:, 0]
+    @property
+    def title(self) -> str:
+        return self.metric or self.kind.loss_title
+
+    def value(self, scores: Floats) -> float:
+        """Compute the value that the search optimises."""
+        if self.metric is None:
+            return self.mean_loss(scores)
+        labels = self.labels[: len(scores)]
+        # Few scorers are defined for labels that are all alike, and no model can differ from another there.
+        if np.ptp(labels) == 0:
+            return 0.0
+        decision = self.kind.decision.fit(scores, labels, self.kind.threshold)
+        return scorer_value(self.metric, self.kind, labels, scores, decision.apply(scores))
+
+    def mean_loss(self, scores: Floats) -> float:
+        """Average the target's own loss, whatever the metric is."""
+        labels = self.labels[: len(scores)]
+        return float(self.kind.losses(labels, scores).mean())
+
+    def error(self, scores: Floats) -> float:
+        """Measure how far the scores are from perfect ones."""
+        return max(abs(self.value(scores) - self._perfect_value), _LEAST_ERROR)
+
+    def deviance(self, scores: Floats) -> float:
+        """Put the error on the scale of a negative log likelihood, on which it can be set against a prior."""
+        is_log_loss = self.metric is None and self.kind.estimator_type == "classifier"
+        if is_log_loss:
+            return len(scores) * self.value(scores)
+        # Any other error is taken for the variance of normal residuals.
+        return len(scores) / 2 * math.log(self.error(scores))
+
+    @cached_property
+    def _perfect_value(self) -> float:
+        return self.value(self.labels)
 
 
 def scorer_value(metric: str, kind: TargetKind, labels: Floats, scores: Floats, decisions: Floats) -> float:
     """Apply the scorer of this name to the predictions of a binary or a numeric target."""
-    is_classifier = kind.estimator_type == "classifier"
-    estimator = _GivenProbabilities() if is_classifier else _GivenNumbers()
+    scorer = get_scorer(metric)
     predictions = np.column_stack([scores, decisions])
     with warnings.catch_warnings(action="ignore"):
-        return float(
-            get_scorer(metric)(estimator, predictions, labels.astype(int) if is_classifier else labels)
-        )
+        if kind.estimator_type == "classifier":
+            return float(scorer(_GivenProbabilities(), predictions, labels.astype(int)))
+        return float(scorer(_GivenNumbers(), predictions, labels))
 
 
 def check_metric(metric: str, kind: TargetKind, labels: Floats) -> None:
@@ -58,42 +95,18 @@ def check_metric(metric: str, kind: TargetKind, labels: Floats) -> None:
         ) from error
 
 
-@dataclass(frozen=True, eq=False)
-class Objective:
-    """Judges scores for the first so many of these `labels`. Without a `metric`, it is their mean loss."""
+class _GivenProbabilities(BinaryClassifierMixin, BaseEstimator):
+    """A stand-in for the classifier that a scorer takes. The columns of `X` are scores and decisions."""
 
-    kind: TargetKind
-    labels: Floats
-    metric: str | None = None
+    def positive_probability(self, X: Floats) -> Floats:
+        return X[:, 0]
 
-    @property
-    def direction(self) -> str:
-        return "maximize" if self.metric else "minimize"
+    def predict(self, X: Floats) -> Any:
+        return X[:, 1].astype(int)
 
-    @property
-    def title(self) -> str:
-        return self.metric or self.kind.loss_title
 
-    def value(self, scores: Floats) -> float:
-        labels = self.labels[: len(scores)]
-        if self.metric is None:
-            return float(self.kind.losses(labels, scores).mean())
-        # Few scorers are defined for labels that are all alike, and no model can differ from another there.
-        if not np.ptp(labels):
-            return 0.0
-        decisions = self.kind.decision.fit(scores, labels, self.kind.threshold).apply(scores)
-        return scorer_value(self.metric, self.kind, labels, scores, decisions)
+class _GivenNumbers(RegressorMixin, BaseEstimator):
+    """A stand-in for the regressor that a scorer takes. The first column of `X` holds the scores."""
 
-    def error(self, scores: Floats) -> float:
-        """Measure how far the scores are from perfect ones."""
-        return max(abs(self.value(scores) - self._perfect), _LEAST_ERROR)
-
-    def deviance(self, scores: Floats) -> float:
-        """Put the error on the scale of a negative log likelihood, on which it can be set against a prior."""
-        if self.metric is None and self.kind.estimator_type == "classifier":
-            return len(scores) * self.value(scores)
-        return len(scores) / 2 * math.log(self.error(scores))
-
-    @cached_property
-    def _perfect(self) -> float:
-        return self.value(self.labels)
+    def predict(self, X: Floats) -> Floats:
+        return X[:, 0]

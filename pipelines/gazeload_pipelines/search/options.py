@@ -1,5 +1,6 @@
 """What a study is asked to do: how results are validated, and what is searched."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from gazeload_pipelines.families.networks import DEFAULT_ENCODERS, SPACES
 from gazeload_pipelines.targets.target_kind import BALANCED, THRESHOLD_RULES, TargetKind
 
 DEFAULT_TRIALS = 12
+# The rule that the threshold "auto" stands for under these metrics. Under any other, it is "balanced".
 _THRESHOLD_OF_METRIC = {"accuracy": "accuracy", "f1_micro": "accuracy", "f1": "f1", "jaccard": "f1"}
 
 
@@ -44,11 +46,12 @@ class Validation:
     def __post_init__(self) -> None:
         scheme_named(self.scheme)
         _check_at_least("Validation.folds", self.groups, 2)
-        for name, least in (("repeats", 1), ("permutations", 0), ("seed", 0)):
-            _check_at_least(f"Validation.{name}", getattr(self, name), least)
+        _check_at_least("Validation.repeats", self.repeats, 1)
+        _check_at_least("Validation.permutations", self.permutations, 0)
+        _check_at_least("Validation.seed", self.seed, 0)
         if self.repeats > 1 and self.groups is None:
             raise InputError(
-                f"Leaving each out alone has only one grouping. Give a number of "
+                "Leaving each out alone has only one grouping. Give a number of "
                 f"{argument('Validation.folds')} with {argument('Validation.repeats')}."
             )
 
@@ -98,49 +101,69 @@ class Search:
     def __post_init__(self) -> None:
         if self.space not in SPACES:
             raise InputError(f"Unknown space '{self.space}'. Use one of: {', '.join(SPACES)}.")
-        if self.metric is not None and self.metric not in get_scorer_names():
-            close = get_close_matches(str(self.metric), get_scorer_names(), cutoff=0.4)
-            raise InputError(
-                f"{argument('Search.metric')} takes the name of a scikit-learn scorer, and '{self.metric}' "
-                f"is none. Try {' or '.join(close or ['roc_auc', 'r2'])}."
-            )
-        object.__setattr__(self, "threshold", _threshold(self.threshold, self.metric))
-        object.__setattr__(self, "models", _names(self.models))
-        object.__setattr__(self, "encoders", _names(self.encoders) or DEFAULT_ENCODERS[self.space])
+        _check_scorer_name(self.metric)
+        threshold = _resolve_threshold(self.threshold, self.metric)
+        models = _unique_names(self.models)
+        encoders = _unique_names(self.encoders) or DEFAULT_ENCODERS[self.space]
         _check_at_least("Search.trials", self.trials, 1)
-        if self.seconds is not None and not 0 < self.seconds < float("inf"):
+        if self.seconds is not None and not 0 < self.seconds < math.inf:
             raise InputError(f"{argument('Search.seconds')} must be above 0, not {self.seconds}.")
+
+        # A frozen dataclass refuses plain assignment.
+        object.__setattr__(self, "threshold", threshold)
+        object.__setattr__(self, "models", models)
+        object.__setattr__(self, "encoders", encoders)
         if self.trials is None and self.seconds is None:
             object.__setattr__(self, "trials", DEFAULT_TRIALS)
 
 
 def searched_families(search: Search, kind: TargetKind) -> list[Family]:
+    """Find the model families that a search tries for this kind of target, with its space and encoders."""
     families = families_named(search.models or [DEFAULT_SEARCH], kind)
     return [family.configured(search.space, search.encoders) for family in families]
 
 
 def families_for(search: Search, data: Dataset) -> list[Family]:
+    """Find the model families that a search tries on these data."""
     return searched_families(search, data.kind)
 
 
-def _threshold(given: str | float, metric: str | None) -> str | float:
-    if given == "auto":
-        return _THRESHOLD_OF_METRIC.get(metric or "", BALANCED)
-    if given in THRESHOLD_RULES:
-        return given
-    with suppress(TypeError, ValueError):
-        if 0 < float(given) < 1:
-            return float(given)
+def _check_scorer_name(metric: str | None) -> None:
+    """Refuse a name that is none of scikit-learn's scorers, and offer the nearest ones."""
+    if metric is None or metric in get_scorer_names():
+        return
+    nearest = get_close_matches(str(metric), get_scorer_names(), cutoff=0.4) or ["roc_auc", "r2"]
     raise InputError(
-        f"{argument('Search.threshold')} must be {', '.join(THRESHOLD_RULES)} or a number between 0 and 1, "
-        f"not '{given}'."
+        f"{argument('Search.metric')} takes the name of a scikit-learn scorer, and '{metric}' "
+        f"is none. Try {' or '.join(nearest)}."
     )
 
 
-def _names(given: Sequence[str | PathLike[str]]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(str, [given] if isinstance(given, str | PathLike) else given)))
+def _resolve_threshold(threshold: str | float, metric: str | None) -> str | float:
+    """Turn the user's threshold into the name of a rule, or into a number."""
+    if threshold == "auto":
+        return _THRESHOLD_OF_METRIC.get(metric or "", BALANCED)
+    if threshold in THRESHOLD_RULES:
+        return threshold
+    with suppress(TypeError, ValueError):
+        if 0 < float(threshold) < 1:
+            return float(threshold)
+    raise InputError(
+        f"{argument('Search.threshold')} must be {', '.join(THRESHOLD_RULES)} or a number between 0 and 1, "
+        f"not '{threshold}'."
+    )
+
+
+def _unique_names(names: Sequence[str | PathLike[str]]) -> tuple[str, ...]:
+    """Turn one name or path, or several, into a tuple without repeats."""
+    if isinstance(names, str | PathLike):
+        return (str(names),)
+    return tuple(dict.fromkeys(str(name) for name in names))
 
 
 def _check_at_least(name: str, value: int | None, least: int) -> None:
-    if value is not None and (isinstance(value, str) or value < least or value != int(value)):
+    """Refuse a setting that is neither None nor a whole number from `least`."""
+    if value is None:
+        return
+    if isinstance(value, str) or value < least or value != int(value):
         raise InputError(f"{argument(name)} must be a whole number from {least}, not {value}.")

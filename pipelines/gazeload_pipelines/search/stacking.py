@@ -27,29 +27,44 @@ _TOLERANCE = 0.005
 # The weights' logarithms are moved by each of these steps in turn, as long as that helps.
 _STEPS = (1.0, 0.5, 0.25)
 _MOST_SWEEPS = 6
+_LEAST_GAIN = 1e-6
 
 
 def ensemble_weights(
     results: Mapping[int, CrossValidated], objective: Objective, rows: int
 ) -> dict[int, float]:
-    """Give the weight of each chosen trial by its number, the heaviest first."""
+    """Choose the trials to average, and weigh them.
+
+    Args:
+        results: The complete trials, by their numbers.
+        objective: What the average is judged by.
+        rows: The size of the training set.
+
+    Returns:
+        The weight of each chosen trial by its number, the heaviest first. The weights add up to 1.
+    """
     numbers = _best_of_each_family(results, objective)
-    prior = _prior_weights([results[number].configuration.family for number in numbers], rows)
+    families = [results[number].configuration.family for number in numbers]
     scores = np.array([results[number].scores for number in numbers])
+
+    prior = _prior_weights(families, rows)
     weights = _most_probable_weights(scores, prior, objective)
-    weights = _pruned(weights, scores, objective.labels)
-    return {numbers[at]: float(weights[at]) for at in np.argsort(-weights, kind="stable") if weights[at]}
+    weights = _drop_redundant_models(weights, scores, objective.labels)
+
+    heaviest_first = np.argsort(-weights, kind="stable")
+    return {numbers[position]: float(weights[position]) for position in heaviest_first if weights[position]}
 
 
 def _best_of_each_family(results: Mapping[int, CrossValidated], objective: Objective) -> list[int]:
-    """Keep the best of each family, as many as the root of its trials, so poor draws dilute nothing."""
-    by_family: dict[str, list[int]] = {}
+    """Keep the best sqrt(n) of a family's n trials, so that poor draws do not dilute its weight."""
+    numbers_by_family: dict[str, list[int]] = {}
     for number, result in results.items():
-        by_family.setdefault(result.configuration.family.name, []).append(number)
+        numbers_by_family.setdefault(result.configuration.family.name, []).append(number)
     kept = []
-    for numbers in by_family.values():
+    for numbers in numbers_by_family.values():
         ranked = sorted(numbers, key=lambda number: objective.error(results[number].scores))
-        kept += ranked[: math.ceil(math.sqrt(len(numbers)))]
+        count = math.ceil(math.sqrt(len(numbers)))
+        kept += ranked[:count]
     return sorted(kept)
 
 
@@ -57,18 +72,22 @@ def _prior_weights(families: Sequence[Family], rows: int) -> Floats:
     """Share the weight equally between models of the table and of series, then families, then trials.
 
     Few rows can't tell a flexible model's luck from its merit, so they move weight to the rigid ones.
+    `families` has the family of each trial.
     """
-    trials = Counter(family.name for family in families)
-    equal = np.array([1 / trials[family.name] for family in families])
-    rigid = equal * [family.few_rows_weight for family in families]
-    reads_series = np.array([bool(family.series) for family in families])
+    trial_counts = Counter(family.name for family in families)
+    equal_weights = np.array([1 / trial_counts[family.name] for family in families])
+    rigid_weights = equal_weights * [family.few_rows_weight for family in families]
     rigid_share = 1 / (1 + (rows / _FEW_ROWS) ** 3)
+    reads_series = np.array([bool(family.series) for family in families])
+
     prior = np.zeros(len(families))
     for is_member in (reads_series, ~reads_series):
-        prior[is_member] = equal[is_member] / equal[is_member].sum()
-        if rigid[is_member].any():
-            prior[is_member] *= 1 - rigid_share
-            prior[is_member] += rigid_share * rigid[is_member] / rigid[is_member].sum()
+        equal = equal_weights[is_member]
+        rigid = rigid_weights[is_member]
+        weights = equal / equal.sum()
+        if rigid.any():
+            weights = (1 - rigid_share) * weights + rigid_share * rigid / rigid.sum()
+        prior[is_member] = weights
     return prior / prior.sum()
 
 
@@ -77,48 +96,57 @@ def _most_probable_weights(scores: Floats, prior: Floats, objective: Objective) 
 
     `scores` has the shape (models, rows).
     """
+    concentrations = _CONCENTRATION * prior
 
-    def cost(logarithms: Floats) -> float:
-        weights = softmax(logarithms)
-        return objective.deviance(weights @ scores) - _CONCENTRATION * prior @ np.log(weights)
+    def negative_log_posterior(log_weights: Floats) -> float:
+        weights = softmax(log_weights)
+        return objective.deviance(weights @ scores) - concentrations @ np.log(weights)
 
+    axes = np.eye(len(prior))
+    directions = np.vstack([axes, -axes])
     best = np.log(prior)
-    lowest = cost(best)
+    lowest_cost = negative_log_posterior(best)
     for step in _STEPS:
-        moves = step * np.vstack([np.eye(len(prior)), -np.eye(len(prior))])
         for _ in range(_MOST_SWEEPS):
-            before = lowest
-            for move in moves:
-                if (tried := cost(best + move)) < lowest - 1e-6:
-                    best, lowest = best + move, tried
-            if lowest == before:
+            has_moved = False
+            for direction in directions:
+                candidate = best + step * direction
+                cost = negative_log_posterior(candidate)
+                if cost < lowest_cost - _LEAST_GAIN:
+                    best, lowest_cost = candidate, cost
+                    has_moved = True
+            if not has_moved:
                 break
     return softmax(best)
 
 
-def _pruned(weights: Floats, scores: Floats, labels: Floats) -> Floats:
+def _drop_redundant_models(weights: Floats, scores: Floats, labels: Floats) -> Floats:
     """Drop one model after the other, while the rest can be weighted to give nearly the same scores.
 
     Each model costs time in fitting, explaining and serving, and many repeat each other.
     """
     stacked = weights @ scores
-    allowed = _TOLERANCE * min(np.square(stacked - labels).sum(), np.square(stacked - stacked.mean()).sum())
+    unexplained = np.square(stacked - labels).sum()
+    explained = np.square(stacked - stacked.mean()).sum()
+    allowed_error = _TOLERANCE * min(unexplained, explained)
     while np.count_nonzero(weights) > 1:
         kept = np.flatnonzero(weights)
-        rivals = [_nearest_average(scores, kept[kept != dropped], stacked) for dropped in kept]
-        errors = [np.square(rival @ scores - stacked).sum() for rival in rivals]
-        if min(errors) > allowed:
+        candidates = [_nearest_average(scores, kept[kept != dropped], stacked) for dropped in kept]
+        errors = [np.square(candidate @ scores - stacked).sum() for candidate in candidates]
+        if min(errors) > allowed_error:
             break
-        weights = rivals[int(np.argmin(errors))]
+        weights = candidates[int(np.argmin(errors))]
     return weights
 
 
 def _nearest_average(scores: Floats, models: Ints, wanted: Floats) -> Floats:
-    """Weigh these models so that their average comes nearest to the wanted scores."""
+    """Weigh these models so that their average comes nearest to the wanted scores. The others get 0."""
     departures = scores[models] - wanted
-    # With the last row, least squares finds a multiple of the best weights that add up to 1.
-    system = np.vstack([departures.T / (np.linalg.norm(departures) or 1), np.ones(len(models))])
-    found, _ = nnls(system, np.append(np.zeros(len(wanted)), 1))
+    scale = np.linalg.norm(departures) or 1
+    # With the last row, non-negative least squares finds a multiple of the best weights that add up to 1.
+    system = np.vstack([departures.T / scale, np.ones(len(models))])
+    target = np.append(np.zeros(len(wanted)), 1)
+    solution, _ = nnls(system, target)
     weights = np.zeros(len(scores))
-    weights[models] = found / found.sum()
+    weights[models] = solution / solution.sum()
     return weights
