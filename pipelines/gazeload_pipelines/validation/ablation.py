@@ -1,28 +1,31 @@
 """What each feature group is worth, by retraining without it, and with it alone."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from gazeload_base.arrays import Floats
+from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.schemes import Scheme
 from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.models.averaging import AveragingEnsemble
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.targets.metrics import Predictions
-from gazeload_pipelines.validation.baselines.baseline_registry import predict_with_one_learner
+from gazeload_pipelines.validation.baselines.baseline_registry import predict_by_gaussian_process
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.outer_folds import gather_predictions, pack_predictions, unpack_predictions
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
-Variant = tuple[str, str]
 # The configurations that one fold chose for each part of the target, each with its weight.
 FoldRecipes = dict[str | None, list[tuple[Configuration, float]]]
-_EVERYTHING: Variant = ("all", "")
+# What a model is retrained on: ("dropped", group), ("alone", group), or all features.
+Variant = tuple[str, str]
+_ALL_FEATURES: Variant = ("all", "")
 
 
 def ablate(
@@ -34,62 +37,81 @@ def ablate(
     stage: str,
     journal: Journal,
 ) -> dict[str, dict[str, Floats]]:
-    """Each group's bootstrap draws of the primary metric `alone`, and of its `loss_when_dropped`.
+    """Retrain each fold's models without each feature group, and with each group alone.
 
-    Each fold retrains its own recipes on its own features, which were chosen without its held-out rows.
+    A fold retrains its own configurations on its own features, which were chosen without its held-out rows.
+
+    Returns:
+        By group, the bootstrap draws of the primary metric with the group "alone", and of that metric's
+        "loss_when_dropped".
     """
-    data = plan.data
     jobs = {
-        fold.name: partial(_kept, plan, fold, values, chosen)
-        for fold, chosen, values in zip(plan.folds, recipes, fold_features, strict=True)
+        fold.name: partial(_ablate_fold, plan, fold, features, chosen)
+        for fold, chosen, features in zip(plan.folds, recipes, fold_features, strict=True)
     }
-    kept = runner.resume(stage, jobs, journal)
-    predictions = [
-        {(figure, group): unpack_predictions(given) for figure, group, given in fold["predictions"]}
-        for fold in kept
-    ]
+    predictions_by_fold = runner.resume(stage, jobs, journal)
 
-    def primary(repeats: list[Predictions]) -> Floats:
-        return bootstrap.metrics(data.kind, data.labels, repeats)[data.kind.primary_metric]
+    data = plan.data
+    draws = {}
+    for variant in predictions_by_fold[0]:
+        repeats = gather_predictions(plan, [predictions[variant] for predictions in predictions_by_fold])
+        draws[variant] = bootstrap.metrics(data.kind, data.labels, repeats)[data.kind.primary_metric]
 
-    score = {
-        key: primary(gather_predictions(plan, [fold[key] for fold in predictions])) for key in predictions[0]
-    }
-    return {
-        "alone": {group: score["alone", group] for group in data.group_names},
-        "loss_when_dropped": {
-            group: score[_EVERYTHING] - score["dropped", group] for group in data.group_names
-        },
-    }
+    alone = {group: draws["alone", group] for group in data.group_names}
+    losses = {group: draws[_ALL_FEATURES] - draws["dropped", group] for group in data.group_names}
+    return {"alone": alone, "loss_when_dropped": losses}
 
 
-def _kept(
-    plan: Plan, fold: OuterFold, values: pd.DataFrame, recipes: FoldRecipes, checkpoint: Checkpoint
-) -> dict[str, Any]:
-    return checkpoint.result(
-        "ablation", partial(_retrain, replace(plan, data=plan.data.with_values(values)), fold, recipes)
-    )
+def _ablate_fold(
+    plan: Plan, fold: OuterFold, features: pd.DataFrame, recipes: FoldRecipes, checkpoint: Checkpoint
+) -> dict[Variant, Predictions]:
+    """Predict a fold's test rows by every variant, unless the checkpoint has those predictions."""
+
+    def compute() -> dict[str, Any]:
+        data = plan.data.with_values(features)
+        retraining = _Retraining(data.take(fold.train), data.take(fold.test), recipes, plan.scheme, fold.seed)
+        variants = retraining.predict_variants()
+        return {"predictions": [(*variant, pack_predictions(variants[variant])) for variant in variants]}
+
+    stored = checkpoint.result("ablation", compute)["predictions"]
+    return {(change, group): unpack_predictions(packed) for change, group, packed in stored}
 
 
-def _retrain(plan: Plan, fold: OuterFold, recipes: FoldRecipes) -> dict[str, Any]:
-    train, test = plan.data.take(fold.train), plan.data.take(fold.test)
-    base = train.kind.chance(train.labels, len(test)).base
+@dataclass(frozen=True)
+class _Retraining:
+    """One fold's rows, and the configurations that its search chose."""
 
-    def by_the_model(columns: Iterable[str]) -> Predictions:
-        parts = []
-        for name, part in train.select(columns).parts().items():
-            configurations, weights = zip(*recipes[name], strict=True)
-            parts.append(InnerValidation(part, plan.scheme, fold.seed).fit(*configurations, weights=weights))
-        return AveragingEnsemble.join(parts, train.kind).predict(test.features, base)
+    train: Dataset
+    test: Dataset
+    recipes: FoldRecipes
+    scheme: type[Scheme]
+    seed: int
 
-    found = {_EVERYTHING: by_the_model(train.features)}
-    for group in train.group_names:
-        own = train.columns_in([group])
-        found["dropped", group] = by_the_model(train.columns_in(set(train.group_names) - {group}))
-        # Only the run's own models can read a series.
-        found["alone", group] = (
-            by_the_model(own)
-            if train.series.intersection(own)
-            else predict_with_one_learner(train.select(own), test.features, plan.scheme, fold.seed)
-        )
-    return {"predictions": [(*key, pack_predictions(given)) for key, given in found.items()]}
+    def predict_variants(self) -> dict[Variant, Predictions]:
+        """Predict the test rows from all features, without each group, and from each group alone."""
+        groups = self.train.group_names
+        predictions = {_ALL_FEATURES: self._predict_from(self.train.features)}
+        for group in groups:
+            other_columns = self.train.columns_in(set(groups) - {group})
+            predictions["dropped", group] = self._predict_from(other_columns)
+            predictions["alone", group] = self._predict_from_group(group)
+        return predictions
+
+    def _predict_from(self, columns: Iterable[str]) -> Predictions:
+        """Fit the fold's configurations on these features, with their weights, and predict the test rows."""
+        ensembles = []
+        for class_name, part in self.train.select(columns).parts().items():
+            configurations, weights = zip(*self.recipes[class_name], strict=True)
+            inner = InnerValidation(part, self.scheme, self.seed)
+            ensembles.append(inner.fit(*configurations, weights=weights))
+        kind = self.train.kind
+        base = kind.chance(self.train.labels, len(self.test)).base
+        return AveragingEnsemble.join(ensembles, kind).predict(self.test.features, base)
+
+    def _predict_from_group(self, group: str) -> Predictions:
+        """Predict from one group with the baselines' learner, or from a series with the fold's models."""
+        columns = self.train.columns_in([group])
+        if self.train.series.intersection(columns):
+            return self._predict_from(columns)
+        train = self.train.select(columns)
+        return predict_by_gaussian_process(train, self.test.features, self.scheme, self.seed)

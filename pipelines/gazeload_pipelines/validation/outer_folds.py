@@ -1,7 +1,8 @@
 """The outer folds: search on the training rows of each, then score and explain its held-out rows."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -29,17 +30,26 @@ from gazeload_pipelines.validation.baselines.baseline_registry import (
 from gazeload_pipelines.validation.baselines.built_in import CONTEXT_WITH_GAZE
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
+# Over all folds, so many rows get the groups' Shapley values.
 _MOST_EXPLAINED_ROWS = 1500
-_ARRAYS = ("shapley", "gains", "impurity")
+# The name of the job that searches on all rows.
+_FINAL_SEARCH = "final"
 
 
 @dataclass(frozen=True)
 class FoldResult:
-    """What one outer fold found on its held-out rows.
+    """What one outer fold found on its held-out rows. The last four fields are those of its `Tuned`.
 
-    `shapley` and `gains` have a row per test row, and NaN in those that a large study leaves unexplained.
-    `shap` has the positions of some test rows, their SHAP values and their base. With series, it is empty.
-    `paper_impurity` is the `impurity` by the ICPC paper's groups, and is empty but for that paper's model.
+    Attributes:
+        predictions: The model's predictions.
+        baselines: Each baseline's predictions, by its name.
+        shapley: Each group's part in each score, of the shape (test rows, groups). It is NaN in the rows that
+            a large study leaves unexplained.
+        gains: Each group's part in lowering each row's loss, in the same form.
+        shap: The positions of some test rows, their SHAP values and their base. With series, it is empty.
+        impurity: Each group's share of the decrease in impurity, or NaN without trees.
+        paper_impurity: The same by the ICPC paper's groups. It is empty but for that paper's model.
+        threshold: The score above which a binary target is predicted positive.
     """
 
     predictions: Predictions
@@ -56,70 +66,45 @@ class FoldResult:
     feature_trials: Sequence[dict[str, Any]]
 
     def to_json(self) -> dict[str, Any]:
+        """Give the fields in a form that a checkpoint can hold, with every array as text."""
         return vars(self) | {
             "predictions": pack_predictions(self.predictions),
-            "baselines": [(name, pack_predictions(given)) for name, given in self.baselines.items()],
-            "shap": list(map(pack, self.shap)),
-            **{name: pack(vars(self)[name]) for name in _ARRAYS},
+            "baselines": [(name, pack_predictions(self.baselines[name])) for name in self.baselines],
+            "shapley": pack(self.shapley),
+            "gains": pack(self.gains),
+            "shap": [pack(array) for array in self.shap],
+            "impurity": pack(self.impurity),
         }
 
     @classmethod
-    def from_json(cls, kept: dict[str, Any]) -> "FoldResult":
+    def from_json(cls, stored: dict[str, Any]) -> "FoldResult":
+        """Read what `to_json` has given."""
         arrays: dict[str, Any] = {
-            "predictions": unpack_predictions(kept["predictions"]),
-            "baselines": {name: unpack_predictions(given) for name, given in kept["baselines"]},
-            "shap": list(map(unpack, kept["shap"])),
-            **{name: unpack(kept[name]) for name in _ARRAYS},
+            "predictions": unpack_predictions(stored["predictions"]),
+            "baselines": {name: unpack_predictions(packed) for name, packed in stored["baselines"]},
+            "shapley": unpack(stored["shapley"]),
+            "gains": unpack(stored["gains"]),
+            "shap": [unpack(text) for text in stored["shap"]],
+            "impurity": unpack(stored["impurity"]),
         }
-        return cls(**kept | arrays)
+        return cls(**stored | arrays)
 
 
 def run_folds(plan: Plan, search: Search, runner: Runner, journal: Journal) -> tuple[list[FoldResult], Tuned]:
-    """The folds' results, and the same search run on all rows. None of that one's scores is reported."""
-    families, baselines = families_for(search, plan.data), _baselines_for(plan.data)
-    jobs: dict[str, Callable[[Checkpoint], Any]] = {
-        "final": partial(
-            search_models, plan.data, plan.scheme, families, search, derive_seed(plan.validation.seed)
-        ),
-        **{fold.name: partial(_run_fold, plan, fold, families, search, baselines) for fold in plan.folds},
-    }
-    final, *folds = runner.resume("Tuning folds and the final model", jobs, journal)
-    return list(map(FoldResult.from_json, folds)), final
+    """Run the search in each outer fold, and once more on all rows.
 
-
-def _baselines_for(data: Dataset) -> list[Baseline]:
-    offered = [*registered_baselines(), CONTEXT_WITH_GAZE]
-    if data.is_plain:
-        offered = [rival for rival in offered if rival.name == CHANCE or isinstance(rival, DerivedBaseline)]
-    return [rival for rival in offered if rival.inputs(data) is not None]
-
-
-def pack_predictions(given: Predictions) -> list[str]:
-    return [pack(part) for part in vars(given).values() if part is not None]
-
-
-def unpack_predictions(kept: list[str]) -> Predictions:
-    return Predictions(*map(unpack, kept))
-
-
-def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
-    """The folds' values for their test rows, as one array by repeat and row."""
-    values = np.empty((plan.validation.repeats, len(plan.data), *per_fold[0].shape[1:]))
-    for fold, part in zip(plan.folds, per_fold, strict=True):
-        values[fold.repeat, fold.test] = part
-    return values
-
-
-def gather_predictions(plan: Plan, per_fold: Sequence[Predictions]) -> list[Predictions]:
-    """One set of predictions for all rows per repeat."""
-    parts = zip(*(vars(given).values() for given in per_fold), strict=True)
-    return list(map(Predictions, *(gather(plan, part) for part in parts if part[0] is not None)))
-
-
-def rows_to_explain(plan: Plan, fold: OuterFold, most: int) -> Ints:
-    """The fold's part of at most `most` rows, as positions among its test rows."""
-    count = int(np.ceil(len(fold.test) * min(1, most / len(plan.data))))
-    return np.random.default_rng(fold.seed).permutation(len(fold.test))[:count]
+    Returns:
+        The folds' results, and the final model. None of that model's own scores is ever reported.
+    """
+    families = families_for(search, plan.data)
+    baselines = _baselines_for(plan.data)
+    final_seed = derive_seed(plan.validation.seed)
+    jobs: dict[str, Callable[[Checkpoint], Any]] = {}
+    jobs[_FINAL_SEARCH] = partial(search_models, plan.data, plan.scheme, families, search, final_seed)
+    for fold in plan.folds:
+        jobs[fold.name] = partial(_run_fold, plan, fold, families, search, baselines)
+    final, *stored_folds = runner.resume("Tuning folds and the final model", jobs, journal)
+    return [FoldResult.from_json(stored) for stored in stored_folds], final
 
 
 def predict_fold(
@@ -129,11 +114,25 @@ def predict_fold(
     search: Search,
     checkpoint: Checkpoint | None = None,
 ) -> tuple[Tuned, Predictions]:
+    """Search on a fold's training rows, and predict its test rows with the outcome."""
     data = plan.data.normed_on(fold.train)
-    tuned = search_models(data.take(fold.train), plan.scheme, families, search, fold.seed, checkpoint)
-    base = data.kind.chance(data.labels[fold.train], len(fold.test)).base
+    train = data.take(fold.train)
+    tuned = search_models(train, plan.scheme, families, search, fold.seed, checkpoint)
     test = data.take(fold.test).remeasured(tuned.feature_choice)
+    base = data.kind.chance(train.labels, len(test)).base
     return tuned, tuned.ensemble.predict(test.features, base)
+
+
+def _baselines_for(data: Dataset) -> list[Baseline]:
+    """List the baselines whose inputs the data have. A plain table has only chance and the user's own."""
+    baselines = []
+    for baseline in [*registered_baselines(), CONTEXT_WITH_GAZE]:
+        needs_trials = baseline.name != CHANCE and not isinstance(baseline, DerivedBaseline)
+        if data.is_plain and needs_trials:
+            continue
+        if baseline.inputs(data) is not None:
+            baselines.append(baseline)
+    return baselines
 
 
 def _run_fold(
@@ -144,48 +143,117 @@ def _run_fold(
     baselines: Sequence[Baseline],
     checkpoint: Checkpoint,
 ) -> dict[str, Any]:
+    """Compute a fold's result as JSON, unless the checkpoint has one for the same budget."""
+
     def compute() -> dict[str, Any]:
         tuned, predictions = predict_fold(plan, fold, families, search, checkpoint)
-        data = plan.data.normed_on(fold.train).remeasured(tuned.feature_choice)
-        train, test = data.take(fold.train), data.take(fold.test)
-        ensemble, names = tuned.ensemble, train.group_names
-        explained = rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS)
-        rows, background = test.features.iloc[explained], typical_rows(ensemble, train, fold.seed)
-        game = GroupGame.play(ensemble, rows, background, train.groups, names, fold.seed)
-        shapley, gains = np.full((2, len(test), len(names)), np.nan)
-        shapley[explained], gains[explained] = (
-            game.contributions(),
-            game.gains(test.kind, test.labels[explained]),
-        )
-        return FoldResult(
-            predictions=predictions,
-            baselines={one.name: one.predict(train, test, plan.scheme, fold.seed) for one in baselines},
-            shapley=shapley,
-            gains=gains,
-            shap=[] if train.series else _shap(replace(plan, data=data), fold, ensemble, background),
-            impurity=group_impurity(ensemble, train.groups, names),
-            paper_impurity=_paper_impurity(ensemble, train, search),
-            threshold=getattr(ensemble.decision, "threshold", None),
-            recipes=tuned.recipes,
-            trials=tuned.trials,
-            feature_choice=tuned.feature_choice,
-            feature_trials=tuned.feature_trials,
-        ).to_json()
+        return _examine_fold(plan, fold, search, baselines, tuned, predictions).to_json()
 
     return checkpoint.result(("fold", search.trials, search.seconds), compute)
 
 
-def _paper_impurity(ensemble: AveragingEnsemble, train: Dataset, search: Search) -> dict[str, float]:
-    if search.models != (PAPER,):
-        return {}
+def _examine_fold(
+    plan: Plan,
+    fold: OuterFold,
+    search: Search,
+    baselines: Sequence[Baseline],
+    tuned: Tuned,
+    predictions: Predictions,
+) -> FoldResult:
+    """Explain a fold's model on its test rows, and fit the baselines on the features that the model had."""
+    data = plan.data.normed_on(fold.train).remeasured(tuned.feature_choice)
+    train = data.take(fold.train)
+    test = data.take(fold.test)
+    ensemble = tuned.ensemble
+
+    background = typical_rows(ensemble, train, fold.seed)
+    shapley, gains = _explain_groups(ensemble, data, fold, background)
+    shap = [] if data.series else _explain_features(ensemble, data, fold, background)
+    baseline_predictions = {
+        baseline.name: baseline.predict(train, test, plan.scheme, fold.seed) for baseline in baselines
+    }
+    return FoldResult(
+        predictions=predictions,
+        baselines=baseline_predictions,
+        shapley=shapley,
+        gains=gains,
+        shap=shap,
+        impurity=group_impurity(ensemble, train.groups, train.group_names),
+        paper_impurity=_paper_impurity(ensemble, train) if search.models == (PAPER,) else {},
+        threshold=getattr(ensemble.decision, "threshold", None),
+        recipes=tuned.recipes,
+        trials=tuned.trials,
+        feature_choice=tuned.feature_choice,
+        feature_trials=tuned.feature_trials,
+    )
+
+
+def _explain_groups(
+    ensemble: AveragingEnsemble, data: Dataset, fold: OuterFold, background: pd.DataFrame
+) -> tuple[Floats, Floats]:
+    """Compute the `shapley` and the `gains` of a `FoldResult`."""
+    explained = _rows_to_explain(data, fold, _MOST_EXPLAINED_ROWS)
+    rows = fold.test[explained]
+    groups = data.group_names
+    game = GroupGame.play(ensemble, data.features.iloc[rows], background, data.groups, groups, fold.seed)
+    shapley = np.full((len(fold.test), len(groups)), np.nan)
+    gains = shapley.copy()
+    shapley[explained] = game.contributions()
+    gains[explained] = game.gains(data.kind, data.labels[rows])
+    return shapley, gains
+
+
+def _explain_features(
+    ensemble: AveragingEnsemble, data: Dataset, fold: OuterFold, background: pd.DataFrame
+) -> list[Floats]:
+    """Compute the `shap` of a `FoldResult`."""
+    explained = _rows_to_explain(data, fold, most_explained_rows(ensemble, background.shape[1]))
+    shap = shap_values(ensemble, data.features.iloc[fold.test[explained]], background)
+    return [explained.astype(float), shap.values, shap.base]
+
+
+def _rows_to_explain(data: Dataset, fold: OuterFold, most: int) -> Ints:
+    """Draw the fold's part of the `most` rows that all folds explain, as positions among its test rows."""
+    share = min(1, most / len(data))
+    count = math.ceil(len(fold.test) * share)
+    return np.random.default_rng(fold.seed).permutation(len(fold.test))[:count]
+
+
+def _paper_impurity(ensemble: AveragingEnsemble, train: Dataset) -> dict[str, float]:
+    """Share out the decrease in impurity between the ICPC paper's groups."""
     groups = train.paper_groups
     names = list(dict.fromkeys(groups.values()))
     shares = group_impurity(ensemble, groups, names)
     # A fold whose training labels are all alike has no trees.
-    return {} if np.isnan(shares).any() else dict(zip(names, shares.tolist(), strict=True))
+    if np.isnan(shares).any():
+        return {}
+    return dict(zip(names, shares.tolist(), strict=True))
 
 
-def _shap(plan: Plan, fold: OuterFold, ensemble: AveragingEnsemble, background: pd.DataFrame) -> list[Floats]:
-    explained = rows_to_explain(plan, fold, most_explained_rows(ensemble, background.shape[1]))
-    found = shap_values(ensemble, plan.data.features.iloc[fold.test[explained]], background)
-    return [explained.astype(float), found.values, found.base]
+def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
+    """Join the folds' values for their test rows into one array of the shape (repeats, rows, ...)."""
+    values = np.empty((plan.validation.repeats, len(plan.data), *per_fold[0].shape[1:]))
+    for fold, fold_values in zip(plan.folds, per_fold, strict=True):
+        values[fold.repeat, fold.test] = fold_values
+    return values
+
+
+def gather_predictions(plan: Plan, per_fold: Sequence[Predictions]) -> list[Predictions]:
+    """Join the folds' predictions into those for all rows, once for each repeat."""
+    scores = gather(plan, [predictions.scores for predictions in per_fold])
+    predicted = gather(plan, [predictions.predicted for predictions in per_fold])
+    bases = [predictions.base for predictions in per_fold if predictions.base is not None]
+    # An uncalibrated model has no base, and some folds' bases alone would be of no use.
+    if len(bases) < len(per_fold):
+        return list(map(Predictions, scores, predicted))
+    return list(map(Predictions, scores, predicted, gather(plan, bases)))
+
+
+def pack_predictions(predictions: Predictions) -> list[str]:
+    """Write predictions as text, for a checkpoint."""
+    return [pack(array) for array in vars(predictions).values() if array is not None]
+
+
+def unpack_predictions(packed: list[str]) -> Predictions:
+    """Read what `pack_predictions` has written."""
+    return Predictions(*map(unpack, packed))

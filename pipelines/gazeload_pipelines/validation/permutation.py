@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Floats, derive_seed
+from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.identities import FAMILY, PLACE, READER, ROW, TASK, TRIAL, label_units
 from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal
 from gazeload_pipelines.execution.parallel import Runner
@@ -25,30 +26,25 @@ from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
 
 def null_scores(plan: Plan, search: Search, runner: Runner, journal: Journal = Checkpoint) -> Floats:
-    """The verdict's metric in each shuffled study."""
-    families, data, seed = families_for(search, plan.data), plan.data, plan.validation.seed
-    # Folds are dealt by the labels, so each shuffled study gets its own.
-    shuffled = [
-        make_plan(replace(data, labels=shuffle_labels(plan, derive_seed(seed, 0, 0, index))), plan.validation)
-        for index in range(plan.validation.permutations)
-    ]
-    jobs = {
-        f"permutation-{index}-{_digest(one)}-{fold.name}": partial(
-            _kept_predictions, one, fold, families, search
-        )
-        for index, one in enumerate(shuffled)
-        for fold in one.folds
-    }
+    """Run the study once for each permutation of the labels, and return the verdict's metric in each."""
+    families = families_for(search, plan.data)
+    shuffled_plans = [_shuffled_plan(plan, index) for index in range(plan.validation.permutations)]
+    jobs = {}
+    for index, shuffled in enumerate(shuffled_plans):
+        prefix = f"permutation-{index}-{_digest(shuffled)}"
+        for fold in shuffled.folds:
+            jobs[f"{prefix}-{fold.name}"] = partial(_fold_predictions, shuffled, fold, families, search)
+
     results = iter(runner.resume("Permutation test", jobs, journal))
-    return np.array([_score(one, [next(results) for _ in one.folds]) for one in shuffled])
-
-
-def _digest(plan: Plan) -> str:
-    """A journal may come from a release that shuffled otherwise."""
-    return hashlib.sha256(plan.data.labels.tobytes() + plan.fold_numbers().tobytes()).hexdigest()[:8]
+    scores = []
+    for shuffled in shuffled_plans:
+        per_fold = list(islice(results, len(shuffled.folds)))
+        scores.append(_verdict_score(shuffled, per_fold))
+    return np.array(scores)
 
 
 def p_value(observed: float, null: Floats) -> float:
+    """Give the share of scores that reach the observed one, which itself counts among them."""
     return float((1 + np.sum(null >= observed)) / (1 + len(null)))
 
 
@@ -57,10 +53,11 @@ def shuffle_labels(plan: Plan, seed: int) -> Floats:
 
     That keeps the study's structure. Trials are shuffled within what the scheme holds out.
     """
-    labels, rng = plan.data.labels, np.random.default_rng(seed)
+    labels = plan.data.labels
     unit, units = label_units(plan.data.keys, labels)
-    units = units.assign(study="")
-    blocks_of = {
+    units["study"] = ""
+    # For each kind of unit, the blocks that it may be shuffled within, from the smallest.
+    blocks_of_unit = {
         READER: ["study"],
         FAMILY: ["study"],
         TASK: [FAMILY, "study"],
@@ -68,28 +65,59 @@ def shuffle_labels(plan: Plan, seed: int) -> Floats:
         PLACE: [TASK],
         ROW: [TRIAL, *plan.scheme.held_out, "study"],
     }
-    block = next(name for name in blocks_of[unit] if _varies_within(labels, units[name]))
-    _, first, codes = np.unique(units[unit], return_index=True, return_inverse=True)
-    blocks, shuffled = pd.factorize(units[block])[0][first], np.empty(len(first))
-    shuffled[np.argsort(blocks, kind="stable")] = labels[first][np.lexsort((rng.random(len(first)), blocks))]
-    return shuffled[codes]
+    block = next(name for name in blocks_of_unit[unit] if _varies_within(labels, units[name]))
+
+    _, first_rows, unit_of_row = np.unique(units[unit], return_index=True, return_inverse=True)
+    block_of_row, _ = pd.factorize(units[block])
+    rng = np.random.default_rng(seed)
+    unit_labels = _shuffle_within(labels[first_rows], block_of_row[first_rows], rng)
+    return unit_labels[unit_of_row]
 
 
 def _varies_within(labels: Floats, block: pd.Series) -> bool:
-    return bool((pd.Series(labels).groupby(block.to_numpy()).nunique() > 1).any())
+    distinct_labels = pd.Series(labels).groupby(block.to_numpy()).nunique()
+    return bool((distinct_labels > 1).any())
 
 
-def _kept_predictions(
+def _shuffle_within(values: Floats, blocks: Ints, rng: np.random.Generator) -> Floats:
+    """Permute the values among the positions of the same block."""
+    by_block = np.argsort(blocks, kind="stable")
+    by_block_at_random = np.lexsort((rng.random(len(values)), blocks))
+    shuffled = np.empty(len(values))
+    shuffled[by_block] = values[by_block_at_random]
+    return shuffled
+
+
+def _shuffled_plan(plan: Plan, index: int) -> Plan:
+    """Plan the study with shuffled labels. Folds are dealt by the labels, so it gets its own."""
+    seed = derive_seed(plan.validation.seed, 0, 0, index)
+    data = replace(plan.data, labels=shuffle_labels(plan, seed))
+    return make_plan(data, plan.validation)
+
+
+def _digest(plan: Plan) -> str:
+    """Digest the labels and the folds, as a journal may come from a release that shuffled otherwise."""
+    content = plan.data.labels.tobytes() + plan.fold_numbers().tobytes()
+    return hashlib.sha256(content).hexdigest()[:8]
+
+
+def _fold_predictions(
     plan: Plan, fold: OuterFold, families: Sequence[Family], search: Search, checkpoint: Checkpoint
 ) -> Predictions:
-    kept = checkpoint.result(
-        ("fold", search.trials, search.seconds),
-        lambda: {"predictions": pack_predictions(predict_fold(plan, fold, families, search, checkpoint)[1])},
-    )
-    return unpack_predictions(kept["predictions"])
+    """Search and predict a fold, unless the checkpoint has its predictions for the same budget."""
+
+    def compute() -> dict[str, list[str]]:
+        _, predictions = predict_fold(plan, fold, families, search, checkpoint)
+        return {"predictions": pack_predictions(predictions)}
+
+    stored = checkpoint.result(("fold", search.trials, search.seconds), compute)
+    return unpack_predictions(stored["predictions"])
 
 
-def _score(plan: Plan, per_fold: Sequence[Predictions]) -> float:
-    data = plan.data
-    repeats = [data.kind.metrics(data.labels, given) for given in gather_predictions(plan, per_fold)]
-    return float(np.mean([metrics[data.kind.verdict_metric] for metrics in repeats]))
+def _verdict_score(plan: Plan, per_fold: Sequence[Predictions]) -> float:
+    """Compute the verdict's metric from the folds' predictions, as a mean over the repeats."""
+    kind = plan.data.kind
+    scores = []
+    for predictions in gather_predictions(plan, per_fold):
+        scores.append(kind.metrics(plan.data.labels, predictions)[kind.verdict_metric])
+    return float(np.mean(scores))

@@ -15,15 +15,20 @@ from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named
 from gazeload_pipelines.search.inner import inner_folds
 from gazeload_pipelines.search.options import Validation
 
+# One unit to test, one to hold out in the inner folds, and one to train on.
 _FEWEST_UNITS = 3
-# Beyond so many, a fold for each would take long and tell no more. Where a row is a participant, half do.
+# Beyond so many units, a fold for each would take long and tell no more.
 _MOST_LEFT_OUT_ALONE = 40
+# The same where a row is a whole participant.
+_MOST_POOLED_LEFT_OUT_ALONE = 20
 # The groups that they are then dealt into, by the number of kinds of unit that are held out.
-_GROUPS = {1: 10, 2: 5}
+_DEFAULT_GROUPS = {1: 10, 2: 5}
 
 
 @dataclass(frozen=True)
 class OuterFold:
+    """The positions of one fold's training and test rows, the names of what it holds out, and its seed."""
+
     repeat: int
     number: int
     train: Ints
@@ -38,50 +43,45 @@ class OuterFold:
 
 @dataclass(frozen=True)
 class Plan:
+    """A study's rows, and the outer folds of all its repeats."""
+
     data: Dataset
     validation: Validation
     scheme: type[Scheme]
     folds: list[OuterFold]
 
     def fold_numbers(self) -> Ints:
-        """For each repeat and row, the fold that tests it."""
+        """Give the number of the fold that tests each row, in the shape (repeats, rows)."""
         numbers = np.zeros((self.validation.repeats, len(self.data)), dtype=np.intp)
         for fold in self.folds:
             numbers[fold.repeat, fold.test] = fold.number
         return numbers
 
     def is_paired_with(self, other: "Plan") -> bool:
-        """Whether both have the same rows and were dealt alike. Other labels may give other folds."""
-        settings = [replace(plan.validation, permutations=0) for plan in (self, other)]
-        is_dealt_alike = settings[0] == settings[1] or self.fingerprint() == other.fingerprint()
-        return is_dealt_alike and self.data.keys.equals(other.data.keys)
+        """Tell whether both plans have the same rows, and either the same settings or the same folds.
+
+        Under the same settings, other labels may give other folds.
+        """
+        if not self.data.keys.equals(other.data.keys):
+            return False
+        same_settings = replace(self.validation, permutations=0) == replace(other.validation, permutations=0)
+        return same_settings or self.fingerprint() == other.fingerprint()
 
     def fingerprint(self) -> str:
-        """A digest of the rows and their folds."""
-        text = self.data.keys.to_json(orient="values") + str(self.fold_numbers().tolist())
-        return hashlib.sha256((self.validation.scheme + text).encode()).hexdigest()[:16]
-
-
-def with_settled_folds(validation: Validation, keys: pd.DataFrame, is_pooled: bool) -> Validation:
-    """The same with a number of groups, or with None where each unit is left out alone."""
-    counts = scheme_named(validation.scheme).units(keys).nunique()
-    if validation.folds is not None or counts.max() <= _MOST_LEFT_OUT_ALONE // (2 if is_pooled else 1):
-        return replace(validation, folds=validation.groups)
-    groups = int(max(2, min(_GROUPS[len(counts)], counts.min())))
-    notice(
-        f"The {counts.max():,} {PLURALS[str(counts.idxmax())]} are dealt into {groups} groups. "
-        f"{argument('Validation.folds', 'all')} leaves each one out alone, which takes longer."
-    )
-    return replace(validation, folds=groups)
+        """Digest the scheme, the rows and their folds."""
+        rows = self.data.keys.to_json(orient="values")
+        folds = str(self.fold_numbers().tolist())
+        return hashlib.sha256((self.validation.scheme + rows + folds).encode()).hexdigest()[:16]
 
 
 def make_plan(data: Dataset, validation: Validation) -> Plan:
-    return Plan(
-        data, validation, scheme_named(validation.scheme), planned_folds(data.stratified_keys, validation)
-    )
+    """Deal the rows into outer folds. Where those are groups of units, they get like labels."""
+    folds = planned_folds(data.stratified_keys, validation)
+    return Plan(data, validation, scheme_named(validation.scheme), folds)
 
 
 def planned_folds(keys: pd.DataFrame, validation: Validation) -> list[OuterFold]:
+    """Make the outer folds of every repeat. Refuse them if the training rows of any can't be split again."""
     scheme = scheme_named(validation.scheme)
     _check_enough_units(keys, scheme)
     folds = []
@@ -90,9 +90,9 @@ def planned_folds(keys: pd.DataFrame, validation: Validation) -> list[OuterFold]
         for number, fold in enumerate(splitter.folds(keys)):
             seed = derive_seed(validation.seed, repeat, number)
             if not inner_folds(keys.iloc[fold.train], scheme, seed):
+                units = " and ".join(PLURALS[column] for column in scheme.held_out)
                 raise InputError(
-                    f"With {fold.held_out} held out, too few "
-                    f"{' and '.join(PLURALS[column] for column in scheme.held_out)} are left to tune on. "
+                    f"With {fold.held_out} held out, too few {units} are left to tune on. "
                     f"Use more {argument('Validation.folds')}, another {argument('Validation.scheme')}, or "
                     "more data."
                 )
@@ -100,21 +100,51 @@ def planned_folds(keys: pd.DataFrame, validation: Validation) -> list[OuterFold]
     return folds
 
 
+def with_settled_folds(validation: Validation, keys: pd.DataFrame, is_pooled: bool) -> Validation:
+    """Set `folds` to a number of groups, or to None where each unit is left out alone.
+
+    Unless the user has chosen, a large study is dealt into groups. `is_pooled` says whether a row is a whole
+    participant.
+    """
+    counts = scheme_named(validation.scheme).units(keys).nunique()
+    most_alone = _MOST_POOLED_LEFT_OUT_ALONE if is_pooled else _MOST_LEFT_OUT_ALONE
+    if validation.folds is not None or counts.max() <= most_alone:
+        return replace(validation, folds=validation.groups)
+    groups = min(_DEFAULT_GROUPS[len(counts)], int(counts.min()))
+    groups = max(2, groups)
+    notice(
+        f"The {counts.max():,} {PLURALS[str(counts.idxmax())]} are dealt into {groups} groups. "
+        f"{argument('Validation.folds', 'all')} leaves each one out alone, which takes longer."
+    )
+    return replace(validation, folds=groups)
+
+
 def check_label_is_held_out(keys: pd.DataFrame, labels: Floats, validation: Validation) -> None:
-    """Gaze gives away who reads and what, so a label that either one fixes could be recalled."""
-    units, held_out = identities(keys), scheme_named(validation.scheme).held_out
-    for unit, column, own_scheme in ((READER, READER, "participant"), (TASK, FAMILY, "task")):
+    """Refuse a label that is fixed by a reader or a task that training and test rows share.
+
+    Gaze gives away who reads and what, so a model could recall such a label.
+    """
+    units = identities(keys)
+    held_out = scheme_named(validation.scheme).held_out
+    for unit, column, safe_scheme in ((READER, READER, "participant"), (TASK, FAMILY, "task")):
+        if column in held_out or not is_constant_within(labels, units[unit]):
+            continue
         # Where each task has one reader, or each reader one task, to hold out the one holds out the other.
-        is_shared = all(
-            (units.groupby(unit)[other].transform("nunique") > 1).mean() > 0.5 for other in held_out
+        if not all(_spans_several(units, unit, other) for other in held_out):
+            continue
+        both_fix_it = any(is_constant_within(labels, units[other]) for other in held_out)
+        advice = "participant-task" if both_fix_it else safe_scheme
+        raise InputError(
+            f"All rows of a {unit} have the same label, and the scheme '{validation.scheme}' has each "
+            f"{unit} among both the training and the test rows. A model could score by recognising the "
+            f"{unit}. Use {argument('Validation.scheme', advice)}."
         )
-        if column not in held_out and is_shared and is_constant_within(labels, units[unit]):
-            both = any(is_constant_within(labels, units[other]) for other in held_out)
-            raise InputError(
-                f"All rows of a {unit} have the same label, and the scheme '{validation.scheme}' has each "
-                f"{unit} among both the training and the test rows. A model could score by recognising the "
-                f"{unit}. Use {argument('Validation.scheme', 'participant-task' if both else own_scheme)}."
-            )
+
+
+def _spans_several(units: pd.DataFrame, unit: str, other: str) -> bool:
+    """Tell whether, for most rows, their `unit` occurs with more than one unit of the `other` kind."""
+    others_in_unit = units.groupby(unit)[other].transform("nunique")
+    return bool((others_in_unit > 1).mean() > 0.5)
 
 
 def _check_enough_units(keys: pd.DataFrame, scheme: type[Scheme]) -> None:

@@ -17,7 +17,12 @@ from gazeload_pipelines.families.gaussian_processes import GAUSSIAN_PROCESS
 from gazeload_pipelines.search.inner import InnerValidation
 from gazeload_pipelines.targets.metrics import Predictions
 
-CHANCE, READING_TIME, CONTEXT, WITH_GAZE = "chance", "reading_time", "context", "context_with_gaze"
+CHANCE = "chance"
+READING_TIME = "reading_time"
+CONTEXT = "context"
+WITH_GAZE = "context_with_gaze"
+
+# A user's function, which makes a baseline's inputs from a table of rows.
 Derive = Callable[[pd.DataFrame], Any]
 
 
@@ -34,46 +39,34 @@ class Baseline:
     place: int = 100
 
     def inputs(self, data: Dataset) -> list[str] | None:
-        """The names of what it reads. None means that the data lack them."""
+        """Name what the baseline reads. None means that the data lack it, and the baseline is left out."""
         return []
 
     def features(self, data: Dataset) -> pd.DataFrame:
-        """What it is fitted on. The training rows and the test rows are given to this apart."""
+        """Make the table that the baseline learns from. It gets the training and the test rows apart."""
         return data.features[self.inputs(data)]
 
     def named_for(self, data: Dataset) -> "Baseline":
-        """Itself, under the names that suit these data."""
+        """Return the baseline with the title and the phrase that suit these data."""
         return self
 
     def predict(self, train: Dataset, test: Dataset, scheme: type[Scheme], seed: int) -> Predictions:
+        """Fit the baseline on the training rows, and predict the test rows."""
         if not self.inputs(train):
             return train.kind.chance(train.labels, len(test))
-        features = self.features(train)
-        # What a baseline makes for itself is learned as the code is: along a line, and along a curve.
-        groups = dict.fromkeys(features, CODE_GROUP) | dict.fromkeys(train.code_vectors(), CODE_VECTORS_GROUP)
-        seen = replace(train, features=features, groups=groups | dict(train.groups))
-        return predict_with_one_learner(
-            seen, self.features(test).reindex(columns=features.columns, fill_value=0.0), scheme, seed
-        )
-
-
-def predict_with_one_learner(
-    train: Dataset, test: pd.DataFrame, scheme: type[Scheme], seed: int
-) -> Predictions:
-    """By the Gaussian process, so that scores from different inputs differ by those inputs alone."""
-    units = distinct_units(train.features[list(train.history_columns)])
-    train = train.select([*train.table_columns, *units])
-    parts = []
-    for part in train.parts().values():
-        (family,) = families_named([GAUSSIAN_PROCESS], part.kind)
-        base = part.kind.chance(part.labels, len(test)).base
-        parts.append(InnerValidation(part, scheme, seed).fit(Configuration(family)).predict(test, base))
-    return train.kind.joined(parts)
+        train_features = self.features(train)
+        test_features = self.features(test).reindex(columns=train_features.columns, fill_value=0.0)
+        # A column that the baseline has made itself is learned as the code is: along a line and a curve.
+        groups = dict.fromkeys(train_features, CODE_GROUP)
+        groups.update(dict.fromkeys(train.code_vectors(), CODE_VECTORS_GROUP))
+        groups.update(train.groups)
+        train = replace(train, features=train_features, groups=groups)
+        return predict_by_gaussian_process(train, test_features, scheme, seed)
 
 
 @dataclass(frozen=True, kw_only=True)
 class DerivedBaseline(Baseline):
-    """A user's function makes its inputs from the keys and the features. It never sees a label."""
+    """A baseline whose inputs a user's function makes from the keys and the features, without any label."""
 
     derive: Derive
 
@@ -81,6 +74,7 @@ class DerivedBaseline(Baseline):
         return list(self.features(data)) or None
 
     def features(self, data: Dataset) -> pd.DataFrame:
+        """Call the user's function, and put what it returns into the order of the rows."""
         rows = data.keys.join(data.features[list(data.table_columns)]).reset_index(drop=True)
         table = pd.DataFrame(self.derive(rows)).rename(columns=str)
         if len(table.columns) and not table.index.sort_values().equals(rows.index.sort_values()):
@@ -90,14 +84,37 @@ class DerivedBaseline(Baseline):
         return table.reindex(rows.index).set_axis(data.keys.index)
 
 
+def predict_by_gaussian_process(
+    train: Dataset, test_features: pd.DataFrame, scheme: type[Scheme], seed: int
+) -> Predictions:
+    """Fit the Gaussian process and predict with it.
+
+    Every baseline uses this one learner, so that their scores differ by their inputs alone.
+    """
+    units = distinct_units(train.features[list(train.history_columns)])
+    train = train.select([*train.table_columns, *units])
+    predictions = []
+    for part in train.parts().values():
+        (family,) = families_named([GAUSSIAN_PROCESS], part.kind)
+        ensemble = InnerValidation(part, scheme, seed).fit(Configuration(family))
+        base = part.kind.chance(part.labels, len(test_features)).base
+        predictions.append(ensemble.predict(test_features, base))
+    return train.kind.joined(predictions)
+
+
 BASELINES: dict[str, Baseline] = {CHANCE: Baseline(CHANCE, "chance", "chance", place=0)}
 
 
 def register_baseline(entry: Baseline) -> None:
+    """Add a baseline to the registry. Its name and its title must both be new."""
     if not re.fullmatch(r"[a-z][a-z0-9_]*", entry.name):
         raise InputError(f"'{entry.name}' can't name a baseline. Use lower-case letters, digits and '_'.")
-    taken = {"model", "metric", WITH_GAZE, *BASELINES, *(one.title for one in BASELINES.values())}
-    if clashes := taken & {entry.name, entry.title}:
+    # The tables of scores have these columns beside the baselines'.
+    taken = {"model", "metric", WITH_GAZE}
+    for registered in BASELINES.values():
+        taken.update([registered.name, registered.title])
+    clashes = taken & {entry.name, entry.title}
+    if clashes:
         raise InputError(f"The baseline '{min(clashes)}' is already registered. Choose another name.")
     BASELINES[entry.name] = entry
 
@@ -129,9 +146,13 @@ def baseline(name: str, *, title: str | None = None) -> Callable[[Derive], Deriv
 
 
 def registered_baselines() -> list[Baseline]:
-    return sorted(BASELINES.values(), key=lambda one: one.place)
+    """List the baselines in the order in which they are shown."""
+    return sorted(BASELINES.values(), key=lambda entry: entry.place)
 
 
 def tested_baselines(scores: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """A baseline without inputs is chance again, and naming it would claim a test that was not made."""
-    return {name: one for name, one in scores.items() if one["inputs"] or name == CHANCE}
+    """Drop the scores of baselines without inputs, but for those of chance.
+
+    Such a baseline is chance again, and naming it would claim a test that was not made.
+    """
+    return {name: metrics for name, metrics in scores.items() if metrics["inputs"] or name == CHANCE}
