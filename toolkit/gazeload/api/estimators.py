@@ -39,6 +39,7 @@ from gazeload_features.core.relative import TRIAL_ROWS
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named
 from gazeload_pipelines.explain.shapley import typical_rows
+from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.models.encoding import has_names
 from gazeload_pipelines.search.choice import check_failures, check_search, search_models
 from gazeload_pipelines.search.inner import inner_folds
@@ -48,6 +49,8 @@ from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
 
 class _GazeEstimator(BaseEstimator):
+    """What the classifier and the regressor share: reading a table, searching on it, and scoring its rows."""
+
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
@@ -81,14 +84,51 @@ class _GazeEstimator(BaseEstimator):
     def pipelines_(self) -> list[Pipeline]:
         return [model.pipeline for model in self.ensemble_.models]
 
+    def model_inputs(self, X: Any) -> pd.DataFrame:
+        """Make the table that `pipelines_` take: the features of `X`, also relative to their trial.
+
+        Args:
+            X: The rows, as `predict` takes them.
+        """
+        table, _ = self._read_rows_to_score(X)
+        return self.inputs_.features(table)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit(self, X: Any, labels: Floats, kind: TargetKind, target: Any, groups: Any) -> Self:
+    def _fit(self, X: Any, labels: Floats, kind: TargetKind, target_name: Any, groups: Any) -> Self:
+        """Run the search on these rows. A column of `X` that is called `target_name` is no feature."""
         scheme = scheme_named(self.scheme)
-        search = Search(
+        search = self._search()
+        kind = replace(kind, threshold=search.threshold)
+        frame = self._as_frame(X, reset=True)
+        check_consistent_length(frame, labels, groups)
+
+        table, self.inputs_ = self._read_training_rows(frame, target_name, search)
+        data = TrainingTable(table, pd.Series(labels), kind, self.inputs_).dataset()
+        if groups is not None:
+            data = _with_groups(data, scheme, groups)
+
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        _check_inner_folds(data, scheme, seed)
+        families = families_for(search, data)
+        _check_tabular(families)
+        check_search(data, families, search)
+        with threadpool_limits(1):
+            tuned = search_models(data, scheme, families, search, seed)
+
+        self.trials_ = pd.DataFrame(tuned.trials).drop(columns=["suggested", "study_name"], errors="ignore")
+        check_failures(self.trials_)
+        self.ensemble_ = tuned.ensemble
+        self.recipes_ = tuned.recipes
+        self.screening_ = self._fit_screening(table, data, seed)
+        return self
+
+    def _search(self) -> Search:
+        """Gather the parameters that belong to the search, which checks them."""
+        return Search(
             models=self.models,
             trials=self.trials,
             seconds=self.seconds,
@@ -97,86 +137,85 @@ class _GazeEstimator(BaseEstimator):
             threshold=self.threshold,
             metric=self.metric,
         )
-        kind = replace(kind, threshold=search.threshold)
-        frame = self._frame(X, reset=True)
-        check_consistent_length(frame, labels, groups)
-        table, self.inputs_ = self._training_rows(frame, target, search)
-        data = TrainingTable(table, pd.Series(labels), kind, self.inputs_).dataset()
-        if groups is not None:
-            data = _grouped(data, scheme, groups)
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        if not inner_folds(data.keys, scheme, seed):
-            held_out = " and ".join(PLURALS[column] for column in scheme.held_out)
-            raise InputError(f"Too few {held_out} to tune on (n_samples={len(data)}). Give at least two.")
-        families = families_for(search, data)
-        if beyond := [family.name for family in families if family.series]:
-            raise InputError(
-                f"The model '{beyond[0]}' reads fixations and code, not a table. Use `tune` on a study."
-            )
-        check_search(data, families, search)
-        with threadpool_limits(1):
-            tuned = search_models(data, scheme, families, search, seed)
-        self.trials_ = pd.DataFrame(tuned.trials).drop(columns=["suggested", "study_name"], errors="ignore")
-        check_failures(self.trials_)
-        self.ensemble_, self.recipes_ = tuned.ensemble, tuned.recipes
-        familiar = TrainingRanges.of(table, self.inputs_, None)
+
+    def _fit_screening(self, table: pd.DataFrame, data: Dataset, seed: int) -> Screening:
+        """Note what the training rows were like, to recognise later rows that can't be scored rightly."""
+        ranges = TrainingRanges.of(table, self.inputs_, None)
         marks = whole_marks(table, self.inputs_)
         references = typical_rows(self.ensemble_, data, seed)
-        gaps = data.features.isna().drop_duplicates()
-        self.screening_ = Screening(self.inputs_, self.ensemble_, familiar, marks, references, gaps)
-        return self
+        missing_patterns = data.features.isna().drop_duplicates()
+        return Screening(self.inputs_, self.ensemble_, ranges, marks, references, missing_patterns)
 
-    def _training_rows(self, frame: pd.DataFrame, target: Any, search: Search) -> tuple[pd.DataFrame, Inputs]:
-        """Read the keys and the features, and choose among the latter."""
+    def _as_frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        """Check `X` as scikit-learn does, and name any columns that have no names."""
+        if not isinstance(X, pd.DataFrame):
+            X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"))
+        # An estimator that was made from a model has seen no table, and takes any that has its features.
+        elif reset or hasattr(self, "n_features_in_"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        if has_names(X):
+            return X
+        return X.set_axis([f"x_{number}" for number in range(X.shape[1])], axis=1)
+
+    def _read_training_rows(
+        self, frame: pd.DataFrame, target_name: Any, search: Search
+    ) -> tuple[pd.DataFrame, Inputs]:
+        """Read the keys and the features, and choose the model's inputs among the latter."""
         columns = self.columns or Columns()
-        is_plain = not _has_trials(frame, columns)
-        if is_plain and self.history:
-            raise InputError("`history` needs the participant and task columns in X. Add them.")
-        if is_plain:
-            unit = _column_named(frame, columns.task if self.scheme == "task" else columns.participant)
-            keys, raw = _open_plain(frame, self.features or (), unit)
-            raw = with_few_codes_as_categories(raw)
+        if _has_trials(frame, columns):
+            table, inputs = self._read_trials(frame, columns, target_name, search)
         else:
-            raw = self._open_keyed(frame)
-            keys = with_families(key_cells(raw, columns.keys), raw)
-        raw.require(self.features or (), "It is among `features`, so add it.")
-        names = [name for name in raw.frame if name not in keys and name in (self.features or raw.frame)]
-        table = pd.concat([keys, pd.DataFrame({name: feature_column(raw, name) for name in names})], axis=1)
-        if is_plain:
-            inputs = plain_inputs(table, None, columns)
-        else:
-            inputs = choose_inputs(table, target, columns, search, self.scheme)
-            table = pd.concat([table[fold_keys(table, inputs)], inputs.read(raw)], axis=1)
+            table, inputs = self._read_plain_rows(frame, columns)
         return table.reset_index(drop=True), _relative_if_whole(inputs, table)
 
-    def model_inputs(self, X: Any) -> pd.DataFrame:
-        """Make the table that `pipelines_` take: the features of `X`, also relative to their trial.
+    def _read_trials(
+        self, frame: pd.DataFrame, columns: Columns, target_name: Any, search: Search
+    ) -> tuple[pd.DataFrame, Inputs]:
+        """Read a training table whose keys name the participants and their tasks."""
+        raw = _open_keyed(frame, columns)
+        keys = with_families(key_cells(raw, columns.keys), raw)
+        candidates = self._join_candidate_features(keys, raw)
+        inputs = choose_inputs(candidates, target_name, columns, search, self.scheme)
+        table = pd.concat([candidates[fold_keys(candidates, inputs)], inputs.read(raw)], axis=1)
+        return table, inputs
 
-        Args:
-            X: The rows, as `predict` takes them.
-        """
-        table, _ = self._read(X)
-        return self.inputs_.features(table)
+    def _read_plain_rows(self, frame: pd.DataFrame, columns: Columns) -> tuple[pd.DataFrame, Inputs]:
+        """Read a training table without trials. A column may still say which rows belong together."""
+        if self.history:
+            raise InputError("`history` needs the participant and task columns in X. Add them.")
+        held_out = columns.task if self.scheme == "task" else columns.participant
+        keys, raw = _open_plain(frame, self.features or (), _column_named(frame, held_out))
+        table = self._join_candidate_features(keys, with_few_codes_as_categories(raw))
+        return table, plain_inputs(table, None, columns)
 
-    def _read(self, X: Any) -> tuple[pd.DataFrame, list[Doubt]]:
+    def _join_candidate_features(self, keys: pd.DataFrame, raw: RawTable) -> pd.DataFrame:
+        """Put each column that may be a feature beside the keys."""
+        raw.require(self.features or (), "It is among `features`, so add it.")
+        allowed = self.features or raw.frame.columns
+        names = [name for name in raw.frame if name in allowed and name not in keys]
+        features = pd.DataFrame({name: feature_column(raw, name) for name in names})
+        return pd.concat([keys, features], axis=1)
+
+    def _read_rows_to_score(self, X: Any) -> tuple[pd.DataFrame, list[Doubt]]:
+        """Read the keys and the model's inputs. Also return the doubts about categories that it never saw."""
         check_is_fitted(self)
-        frame = self._frame(X, reset=False)
-        if self.inputs_.level == ROW:
-            _, raw = _open_plain(frame, list(self.inputs_.groups), None)
-            keys = keys_to_score(raw)
-        elif self.inputs_.level == PARTICIPANT and _column_named(frame, self.inputs_.aliases["task"]):
+        frame = self._as_frame(X, reset=False)
+        if self.inputs_.level == PARTICIPANT and _column_named(frame, self.inputs_.aliases["task"]):
             raise InputError(
                 "This model scores participants, and X has trials. Give it one row a participant."
             )
+        if self.inputs_.level == ROW:
+            _, raw = _open_plain(frame, list(self.inputs_.groups), None)
+            keys = keys_to_score(raw)
         else:
-            raw = self._open_keyed(frame)
+            raw = _open_keyed(frame, self.columns or Columns())
             keys = key_cells(raw, self.inputs_.extra_keys)
         table = keys.join(self.inputs_.read(raw))
         return self.screening_.with_known_categories(table.reset_index(drop=True))
 
     def _predict(self, X: Any) -> tuple[Predictions, list[Doubt]]:
         """Predict every row, and find what is wrong with any of them."""
-        table, doubts = self._read(X)
+        table, doubts = self._read_rows_to_score(X)
         features = self.inputs_.features(table)
         # Mixed-up trials are the very thing that `permutation_importance` asks about when it shuffles a key.
         if self.inputs_.relative and not has_shuffled_keys(table, self.inputs_):
@@ -192,78 +231,6 @@ class _GazeEstimator(BaseEstimator):
         scores = predictions.scores.astype(float)
         scores[is_withheld(doubts, len(scores))] = np.nan
         return scores
-
-    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        """Check `X` as scikit-learn does, and name any columns that have no names."""
-        if not isinstance(X, pd.DataFrame):
-            X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"))
-        # One that was made from a model has seen no table, and takes any that has its features.
-        elif reset or hasattr(self, "n_features_in_"):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        return X if has_names(X) else X.set_axis([f"x_{number}" for number in range(X.shape[1])], axis=1)
-
-    def _open_keyed(self, frame: pd.DataFrame) -> RawTable:
-        """Keys may repeat here, as scikit-learn's tools shuffle columns and resample rows."""
-        columns = self.columns or Columns()
-        raw = read_table(frame, [*KEY_COLUMNS, *columns.keys], columns.aliases, "X")
-        if len(raw.frame) < len(frame):
-            raise InputError(f"X has {len(frame) - len(raw.frame):,} empty rows. Leave them out.")
-        return with_one_task(raw)
-
-
-def _column_named(frame: pd.DataFrame, wanted: str) -> str | None:
-    return next((name for name in frame if normal_name(name) == normal_name(wanted)), None)
-
-
-def _has_trials(frame: pd.DataFrame, columns: Columns) -> bool:
-    """Tell whether a table has the keys of trials, or one row for each participant."""
-    participant = _column_named(frame, columns.participant)
-    if participant is None:
-        return bool(columns.keys) or columns.participant != PARTICIPANT
-    return bool(columns.keys or _column_named(frame, columns.task) or frame[participant].is_unique)
-
-
-def _open_plain(
-    frame: pd.DataFrame, features: Sequence[str], unit: str | None
-) -> tuple[pd.DataFrame, RawTable]:
-    """Make the keys of a table without trials, in which the column `unit` says which rows belong together."""
-    spellings = {normal_name(name): name for name in features}
-    names = [name if name in features else spellings.get(normal_name(name), name) for name in frame]
-    frame = frame.set_axis(names, axis=1).set_axis(range(1, len(frame) + 1))
-    groups = None if unit is None else _codes(frame.pop(unit))
-    # The key `task` also keeps a row whose features are all missing.
-    raw = RawTable.as_named(frame.rename(columns={"task": "task (feature)"}).assign(task="row"), "X")
-    return row_keys(raw, groups), raw
-
-
-def _grouped(data: Dataset, scheme: type[Scheme], groups: Any) -> Dataset:
-    """Let the user's `groups` stand for what the scheme holds out."""
-    if np.ndim(groups) == 2 and np.shape(groups)[1] == 1:
-        groups = np.ravel(groups)
-    units = {name: _codes(values) for name, values in scheme.units(groups).items()}
-    return replace(data, keys=data.keys.assign(**units))
-
-
-def _codes(groups: pd.Series) -> Any:
-    if groups.isna().any():
-        raise InputError(f"{groups.isna().sum():,} rows have no '{groups.name}'. Give each row's group.")
-    return groups.astype("str").to_numpy()
-
-
-def _relative_if_whole(inputs: Inputs, table: pd.DataFrame) -> Inputs:
-    """Keep the features relative to the trial only if the table shows that no split has cut its trials."""
-    if not inputs.relative or (inputs.carries_derived(table) | is_counted_whole(table, inputs)).all():
-        return inputs
-    notice(
-        "No features are set relative to their trial, as X does not show that its trials are whole. For "
-        f"those, split by participant or task, and give X a column '{TRIAL_ROWS}' with each trial's size."
-    )
-    return replace(inputs, relative=False)
-
-
-def _warn_of(doubts: Sequence[Doubt]) -> None:
-    for doubt in doubts:
-        warn("row", str(doubt))
 
 
 class GazeClassifier(ClassifierMixin, _GazeEstimator):
@@ -312,23 +279,31 @@ class GazeClassifier(ClassifierMixin, _GazeEstimator):
         if len(self.classes_) < 2:
             raise InputError(f"A classifier needs two classes or more, but y has {len(self.classes_)} class.")
         if len(self.classes_) == 2:
-            kind, first = kind_named("binary"), 0
+            kind = kind_named("binary")
         else:
-            kind, first = kind_named("nominal", list(map(str, self.classes_))), 1
-        self._fit(X, codes.astype(float) + first, kind, getattr(y, "name", None), groups)
+            kind = kind_named("nominal", [str(name) for name in self.classes_])
+            # The labels of a nominal target count from 1.
+            codes += 1
+        self._fit(X, codes.astype(float), kind, getattr(y, "name", None), groups)
         self.threshold_ = getattr(self.ensemble_.decision, "threshold", None)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         scores = self._scores(X)
-        return scores if scores.ndim > 1 else np.column_stack([1 - scores, scores])
+        is_nominal = scores.ndim > 1
+        return scores if is_nominal else np.column_stack([1 - scores, scores])
 
     def predict(self, X: Any) -> Any:
-        given, doubts = self._predict(X)
-        if refusals := [str(doubt) for doubt in doubts if doubt.withholds]:
+        predictions, doubts = self._predict(X)
+        refusals = [str(doubt) for doubt in doubts if doubt.withholds]
+        if refusals:
             raise InputError(" ".join(refusals))
         _warn_of(doubts)
-        return self.classes_[given.predicted.astype(int) - (given.scores.ndim > 1)]
+        codes = predictions.predicted.astype(int)
+        is_nominal = predictions.scores.ndim > 1
+        if is_nominal:
+            codes -= 1
+        return self.classes_[codes]
 
 
 class GazeRegressor(RegressorMixin, _GazeEstimator):
@@ -385,31 +360,132 @@ def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
         >>> list(estimator.pipelines_[0].named_steps)
         ['encode', 'learn']
     """
-    inputs, ensemble = model.trained.inputs, model.trained.ensemble
-    # The feature settings are those of the table that the estimator is given.
-    search = {name: one for name, one in (model.trained.search or {}).items() if name != "feature_settings"}
-    if inputs.series:
+    trained = model.trained
+    if trained.inputs.series:
         raise InputError("This model reads fixations and code, not a table, so it can't be an estimator.")
-    groups = {
-        group: [name for name in inputs.groups if inputs.groups[name] == group]
-        for group in inputs.groups.values()
-    }
-    classifies = model.trained.kind.estimator_type == "classifier"
-    estimator = (GazeClassifier if classifies else GazeRegressor)(
-        relative=inputs.relative,
-        history=inputs.history,
-        columns=Columns(**inputs.aliases, keys=inputs.extra_keys, groups=groups, dwell=inputs.dwell),
-        features=list(inputs.groups),
-        **search,
-    )
-    estimator.inputs_, estimator.ensemble_, estimator.screening_ = inputs, ensemble, model.trained.screening
-    if classifies:
-        estimator.classes_, estimator.threshold_ = (
-            np.arange(2),
-            getattr(ensemble.decision, "threshold", None),
-        )
-    if classifies and model.target.order:
+    params = _estimator_params(model)
+    is_classifier = trained.kind.estimator_type == "classifier"
+    estimator = GazeClassifier(**params) if is_classifier else GazeRegressor(**params)
+    estimator.inputs_ = trained.inputs
+    estimator.ensemble_ = trained.ensemble
+    estimator.screening_ = trained.screening
+    if not is_classifier:
+        return estimator
+
+    estimator.threshold_ = getattr(trained.ensemble.decision, "threshold", None)
+    if model.target.order:
+        names = trained.kind.as_given(np.arange(1.0, len(model.target.order) + 1))
         # scikit-learn's scorers count on sorted classes.
-        names = model.trained.kind.as_given(np.arange(1.0, len(model.target.order) + 1))
-        estimator.classes_, estimator.ensemble_ = np.sort(names), ensemble.reorder_classes(np.argsort(names))
+        estimator.classes_ = np.sort(names)
+        estimator.ensemble_ = trained.ensemble.reorder_classes(np.argsort(names))
+    else:
+        estimator.classes_ = np.arange(2)
     return estimator
+
+
+def _estimator_params(model: Model) -> dict[str, Any]:
+    """Give the parameters with which an estimator repeats a model's search on the model's features."""
+    inputs = model.trained.inputs
+    features_by_group: dict[str, list[str]] = {}
+    for feature, group in inputs.groups.items():
+        features_by_group.setdefault(group, []).append(feature)
+    columns = Columns(**inputs.aliases, keys=inputs.extra_keys, groups=features_by_group, dwell=inputs.dwell)
+
+    params = dict(model.trained.search or {})
+    # The feature settings are those of the table that the estimator is given.
+    params.pop("feature_settings", None)
+    params.update(
+        relative=inputs.relative, history=inputs.history, columns=columns, features=list(inputs.groups)
+    )
+    return params
+
+
+def _check_inner_folds(data: Dataset, scheme: type[Scheme], seed: int) -> None:
+    if not inner_folds(data.keys, scheme, seed):
+        held_out = " and ".join(PLURALS[column] for column in scheme.held_out)
+        raise InputError(f"Too few {held_out} to tune on (n_samples={len(data)}). Give at least two.")
+
+
+def _check_tabular(families: Sequence[Family]) -> None:
+    for family in families:
+        if family.series:
+            raise InputError(
+                f"The model '{family.name}' reads fixations and code, not a table. Use `tune` on a study."
+            )
+
+
+def _column_named(frame: pd.DataFrame, wanted: str) -> str | None:
+    """Find the column with this name, however it is spelled."""
+    return next((name for name in frame if normal_name(name) == normal_name(wanted)), None)
+
+
+def _has_trials(frame: pd.DataFrame, columns: Columns) -> bool:
+    """Tell whether a table has the keys of trials, or one row for each participant."""
+    if columns.keys:
+        return True
+    participant = _column_named(frame, columns.participant)
+    if participant is None:
+        # A column that the user has named must be there, and reading the keys will say so.
+        return columns.participant != PARTICIPANT
+    return bool(_column_named(frame, columns.task) or frame[participant].is_unique)
+
+
+def _open_keyed(frame: pd.DataFrame, columns: Columns) -> RawTable:
+    """Open a table with keys. Those may repeat, as scikit-learn's tools shuffle columns and resample rows."""
+    raw = read_table(frame, [*KEY_COLUMNS, *columns.keys], columns.aliases, "X")
+    if len(raw.frame) < len(frame):
+        raise InputError(f"X has {len(frame) - len(raw.frame):,} empty rows. Leave them out.")
+    return with_one_task(raw)
+
+
+def _open_plain(
+    frame: pd.DataFrame, features: Sequence[str], group_column: str | None
+) -> tuple[pd.DataFrame, RawTable]:
+    """Open a table without trials, and make keys for it.
+
+    Columns take the spellings of `features`. `group_column` says which rows belong together.
+    """
+    spellings = {normal_name(name): name for name in features}
+    names = [name if name in features else spellings.get(normal_name(name), name) for name in frame]
+    row_numbers = range(1, len(frame) + 1)
+    frame = frame.set_axis(names, axis=1).set_axis(row_numbers)
+    groups = None if group_column is None else _group_names(frame.pop(group_column))
+    # The key `task` also keeps a row whose features are all missing.
+    frame = frame.rename(columns={"task": "task (feature)"}).assign(task="row")
+    raw = RawTable.as_named(frame, "X")
+    return row_keys(raw, groups), raw
+
+
+def _with_groups(data: Dataset, scheme: type[Scheme], groups: Any) -> Dataset:
+    """Let the user's `groups` stand for what the scheme holds out."""
+    if np.ndim(groups) == 2 and np.shape(groups)[1] == 1:
+        groups = np.ravel(groups)
+    units = {column: _group_names(values) for column, values in scheme.units(groups).items()}
+    return replace(data, keys=data.keys.assign(**units))
+
+
+def _group_names(groups: pd.Series) -> Any:
+    """Turn each row's group into text. None may be missing."""
+    missing = groups.isna().sum()
+    if missing:
+        raise InputError(f"{missing:,} rows have no '{groups.name}'. Give each row's group.")
+    return groups.astype("str").to_numpy()
+
+
+def _relative_if_whole(inputs: Inputs, table: pd.DataFrame) -> Inputs:
+    """Keep the features relative to the trial only if the table shows that no split has cut its trials."""
+    if not inputs.relative:
+        return inputs
+    is_in_whole_trial = inputs.carries_derived(table) | is_counted_whole(table, inputs)
+    if is_in_whole_trial.all():
+        return inputs
+    notice(
+        "No features are set relative to their trial, as X does not show that its trials are whole. For "
+        f"those, split by participant or task, and give X a column '{TRIAL_ROWS}' with each trial's size."
+    )
+    return replace(inputs, relative=False)
+
+
+def _warn_of(doubts: Sequence[Doubt]) -> None:
+    for doubt in doubts:
+        warn("row", str(doubt))
