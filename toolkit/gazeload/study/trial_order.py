@@ -3,7 +3,6 @@
 A column, trial_order.csv or the clock may tell it. Every command takes it from here, so all have the same.
 """
 
-from collections.abc import Iterator
 from itertools import combinations
 
 import pandas as pd
@@ -11,17 +10,24 @@ import pandas as pd
 from gazeload.io.raw_table import normal_name
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.folder import Study
+from gazeload.study.label_values import as_numbers
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding, handle_findings
 from gazeload_base.wording import some, some_trials
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
 
-ORDER_TABLE, ORDER = "trial_order", "order"
+ORDER = "order"
+ORDER_TABLE = "trial_order"
 ORDER_NAMES = (ORDER_TABLE, ORDER, "trial_index", "trial_number")
-_FILE, _CLOCK, _UNKNOWN = f"{ORDER_TABLE}.csv", "clock", "none"
-# Each source's name, and its table of participant, task and order.
-Sources = dict[str, pd.DataFrame]
+
+# What `order_from` in study.toml may name, beside a column.
+_FILE = f"{ORDER_TABLE}.csv"
+_CLOCK = "clock"
+_NO_ORDER = "none"
+
+# Tables of participant, task and order, each under the name of its source.
+OrderSources = dict[str, pd.DataFrame]
 
 
 def known_order(
@@ -40,100 +46,109 @@ def known_order(
         relied_on: Whether a result is adjusted for the order, so that a clash or a gap stops the command.
             Otherwise a clash gives None, and a gap stays one.
     """
-    sources = _sources(study, table)
+    sources = _order_sources(study, table)
     if not sources:
         return None
     needed = _needed_trials(study, trials, sources)
-    clashes = list(_clashes(sources, study))
+    clashes = _clash_findings(sources, study)
     if relied_on:
-        handle_findings(clashes or _gaps(sources, needed, study))
+        handle_findings(clashes or _gap_findings(sources, needed, study))
     if clashes:
         return None
-    return sources[_fullest(sources, needed)]
+    return sources[_fullest_source(sources, needed)]
 
 
 def order_findings(study: Study) -> list[Finding]:
-    """Find the clashes and the gaps that would stop a command which adjusts for the order."""
-    sources = _sources(study, None)
+    """Find the clash or the gaps that would stop a command which adjusts for the order."""
+    sources = _order_sources(study, None)
     if not sources:
         return []
-    return list(_clashes(sources, study)) or list(_gaps(sources, _needed_trials(study, None, sources), study))
+    needed = _needed_trials(study, None, sources)
+    return _clash_findings(sources, study) or _gap_findings(sources, needed, study)
 
 
 def order_columns(table: pd.DataFrame) -> list[str]:
-    """Name the columns that have a usual name of the order, and numbers that vary within a participant."""
-    found = []
-    for usual in ORDER_NAMES:
-        for name in table:
-            if normal_name(name) != usual:
-                continue
-            places = _as_places(table[name])
-            is_numbered = places.count() > table[name].count() / 2
-            if is_numbered and (places.groupby(table[PARTICIPANT]).nunique() > 1).any():
-                found.append(name)
-    return found
+    """List the columns that have a usual name of the order, and numbers that vary within a participant."""
+    named_so = [name for usual_name in ORDER_NAMES for name in table if normal_name(name) == usual_name]
+    columns = []
+    for name in named_so:
+        places = as_numbers(table[name])
+        is_mostly_numbers = places.count() > table[name].count() / 2
+        if is_mostly_numbers and (places.groupby(table[PARTICIPANT]).nunique() > 1).any():
+            columns.append(name)
+    return columns
 
 
 def order_of(spans: pd.DataFrame) -> pd.DataFrame | None:
-    """Trials follow their `start` where none overlap, and otherwise any `position` that they have.
+    """Order each participant's trials by their `start`, or by any `position` if some overlap by their `end`.
 
     The order is not known unless that settles it for most of the trials that have others beside them.
     """
     spans = spans.sort_values("start", kind="stable")
-    readers = spans.groupby(PARTICIPANT)
-    overlaps = (spans["start"] <= readers["end"].shift()).groupby(spans[PARTICIPANT]).transform("any")
-    order = (readers.cumcount() + 1).mask(overlaps, spans.get("position"))
-    if not order[readers["start"].transform("size") > 1].notna().mean() > 0.5:
+    by_participant = spans.groupby(PARTICIPANT)
+    overlaps_previous = spans["start"] <= by_participant["end"].shift()
+    has_overlaps = overlaps_previous.groupby(spans[PARTICIPANT]).transform("any")
+    places = (by_participant.cumcount() + 1).mask(has_overlaps, spans.get("position"))
+
+    has_other_trials = by_participant["start"].transform("size") > 1
+    settled_share = places[has_other_trials].notna().mean()
+    if not settled_share > 0.5:
         return None
-    known = spans[TRIAL_KEYS].assign(**{ORDER: order.astype(float)}).dropna()
-    return known.sort_values([PARTICIPANT, ORDER], ignore_index=True)
+    order = spans[TRIAL_KEYS].assign(**{ORDER: places.astype(float)})
+    return order.dropna().sort_values([PARTICIPANT, ORDER], ignore_index=True)
 
 
-def _sources(study: Study | None, table: pd.DataFrame | None) -> Sources:
+def _order_sources(study: Study | None, table: pd.DataFrame | None) -> OrderSources:
     """Collect all that tells the order, or only what study.toml names under `order_from`."""
-    sources: Sources = {}
-    for columns in (study and study.trials, table):
-        if columns is not None:
-            for name in order_columns(columns):
-                sources.setdefault(name, _of_column(columns, name))
+    sheets = []
+    if study is not None and study.trials is not None:
+        sheets.append(study.trials)
+    if table is not None:
+        sheets.append(table)
+
+    sources: OrderSources = {}
+    for sheet in sheets:
+        for name in order_columns(sheet):
+            sources.setdefault(name, _order_from_column(sheet, name))
     if study is None:
         return sources
+
     if study.trial_order is not None:
         sources[_FILE] = study.trial_order
-    chosen = study.config.order_from
+    choice = study.config.order_from
     # The import wrote that file from the clock, and the user may have corrected it since.
-    if study.fixations is not None and (_FILE not in sources or chosen == _CLOCK):
+    if study.fixations is not None and (_FILE not in sources or choice == _CLOCK):
         spans = study.fixations.groupby(TRIAL_KEYS)["onset_ms"].agg(start="min", end="max")
-        if (by_clock := order_of(spans.reset_index())) is not None:
+        by_clock = order_of(spans.reset_index())
+        if by_clock is not None:
             sources[_CLOCK] = by_clock
-    if not chosen:
-        return sources
-    if chosen == _UNKNOWN:
+    if choice:
+        return _chosen_source(choice, sources, sheets)
+    return sources
+
+
+def _chosen_source(choice: str, sources: OrderSources, sheets: list[pd.DataFrame]) -> OrderSources:
+    """Keep the source that `order_from` names, which may be any column of numbers."""
+    if choice == _NO_ORDER:
         return {}
-    if chosen in sources:
-        return {chosen: sources[chosen]}
-    for columns in (study.trials, table):
-        if columns is not None and chosen in columns.select_dtypes("number"):
-            return {chosen: _of_column(columns, chosen)}
+    if choice in sources:
+        return {choice: sources[choice]}
+    for sheet in sheets:
+        if choice in sheet.select_dtypes("number"):
+            return {choice: _order_from_column(sheet, choice)}
     raise InputError(
-        f'{CONFIG_FILE} has order_from = "{chosen}", which tells no order. Name a column of numbers in '
-        f"trials.csv, or one of: {some([*sources, _UNKNOWN])}."
+        f'{CONFIG_FILE} has order_from = "{choice}", which tells no order. Name a column of numbers in '
+        f"trials.csv, or one of: {some([*sources, _NO_ORDER])}."
     )
 
 
-def _as_places(cells: pd.Series) -> pd.Series:
-    """Read a column as numbers. A word among them is a gap."""
-    if not pd.api.types.is_numeric_dtype(cells):
-        cells = pd.to_numeric(cells.astype("str"), errors="coerce")
-    return cells.astype(float)
-
-
-def _of_column(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    places = table[TRIAL_KEYS].assign(**{ORDER: _as_places(table[name])})
+def _order_from_column(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Give each trial the lowest number among its rows. A word is a gap."""
+    places = table[TRIAL_KEYS].assign(**{ORDER: as_numbers(table[name])})
     return places.groupby(TRIAL_KEYS, as_index=False)[ORDER].min().dropna()
 
 
-def _needed_trials(study: Study | None, trials: pd.DataFrame | None, sources: Sources) -> pd.DataFrame:
+def _needed_trials(study: Study | None, trials: pd.DataFrame | None, sources: OrderSources) -> pd.DataFrame:
     """List the trials that need a place. A participant's only trial does not."""
     if trials is None and study is not None:
         trials = study.trials if study.fixations is None else study.fixations
@@ -144,47 +159,45 @@ def _needed_trials(study: Study | None, trials: pd.DataFrame | None, sources: So
     return trials[trials.duplicated(PARTICIPANT, keep=False)]
 
 
-def _unplaced(order: pd.DataFrame, needed: pd.DataFrame) -> pd.DataFrame:
-    placed = needed.merge(order[[*TRIAL_KEYS, ORDER]], "left")
-    return placed[placed[ORDER].isna()]
+def _unplaced_trials(order: pd.DataFrame, needed: pd.DataFrame) -> pd.DataFrame:
+    trials = needed.merge(order[[*TRIAL_KEYS, ORDER]], how="left")
+    return trials[trials[ORDER].isna()]
 
 
-def _fullest(sources: Sources, needed: pd.DataFrame) -> str:
-    return min(sources, key=lambda name: len(_unplaced(sources[name], needed)))
+def _fullest_source(sources: OrderSources, needed: pd.DataFrame) -> str:
+    return min(sources, key=lambda name: len(_unplaced_trials(sources[name], needed)))
 
 
-def _gaps(sources: Sources, needed: pd.DataFrame, study: Study | None) -> Iterator[Finding]:
-    """A trial without a place would keep its fatigue, which then passes for an effect."""
-    name = _fullest(sources, needed)
-    unplaced = _unplaced(sources[name], needed)
+def _gap_findings(sources: OrderSources, needed: pd.DataFrame, study: Study | None) -> list[Finding]:
+    """Find the trials without a place, which would keep their fatigue and let it pass for an effect."""
+    name = _fullest_source(sources, needed)
+    unplaced = _unplaced_trials(sources[name], needed)
     if unplaced.empty:
-        return
+        return []
+    placed_count = len(needed) - len(unplaced)
     message = (
-        f"By {_title(name)}, the order is known for only {len(needed) - len(unplaced):,} of {len(needed):,} "
+        f"By {_source_title(name)}, the order is known for only {placed_count:,} of {len(needed):,} "
         f"trials. These have no place: {some_trials(unplaced)}."
     )
     if study is None:
         remedy = "Fill in their places, or remove their rows. To go without the order, remove the column."
-        yield Finding("error", "order", message, remedy)
-    else:
-        remedy = (
-            f"Give every trial its place in {_FILE}, or exclude those. To go without the order, so that "
-            f"fatigue and practice may pass for an effect, add this line at the top of {CONFIG_FILE}:"
-        )
-        yield Finding("error", "order", message, remedy, toml=f'order_from = "{_UNKNOWN}"')
+        return [Finding("error", "order", message, remedy)]
+    remedy = (
+        f"Give every trial its place in {_FILE}, or exclude those. To go without the order, so that "
+        f"fatigue and practice may pass for an effect, add this line at the top of {CONFIG_FILE}:"
+    )
+    return [Finding("error", "order", message, remedy, toml=f'order_from = "{_NO_ORDER}"')]
 
 
-def _clashes(sources: Sources, study: Study | None) -> Iterator[Finding]:
-    """Two sources clash if they put any two trials of a participant the other way round."""
+def _clash_findings(sources: OrderSources, study: Study | None) -> list[Finding]:
+    """Find the first two sources that disagree, if any do."""
     for first, second in combinations(sources, 2):
-        both = sources[first].merge(sources[second], on=TRIAL_KEYS, suffixes=("_first", "_second"))
-        both = both.sort_values([f"{ORDER}_first", f"{ORDER}_second"])
-        goes_back = both.groupby(PARTICIPANT)[f"{ORDER}_second"].diff() < 0
-        if not goes_back.any():
+        participants = _clashing_participants(sources[first], sources[second])
+        if not participants:
             continue
         message = (
-            f"The order of the trials by {_title(first)} is not that by {_title(second)}, for the "
-            f"participants {some(sorted(set(both.loc[goes_back, PARTICIPANT])))}."
+            f"The order of the trials by {_source_title(first)} is not that by {_source_title(second)}, for "
+            f"the participants {some(participants)}."
         )
         remedy = "Correct the one that is wrong, or rename a column that is not the order."
         if study is not None:
@@ -192,9 +205,21 @@ def _clashes(sources: Sources, study: Study | None) -> Iterator[Finding]:
                 f' Or say which is right at the top of {CONFIG_FILE}, with order_from = "{first}" or '
                 f'order_from = "{second}".'
             )
-        yield Finding("error", "order", message, remedy)
-        return
+        return [Finding("error", "order", message, remedy)]
+    return []
 
 
-def _title(source: str) -> str:
-    return {_FILE: _FILE, _CLOCK: "the fixations' onsets"}.get(source, f"the column '{source}'")
+def _clashing_participants(first: pd.DataFrame, second: pd.DataFrame) -> list[str]:
+    """List the participants of whom two orders put any two trials the other way round."""
+    both = first.merge(second, on=TRIAL_KEYS, suffixes=("_first", "_second"))
+    both = both.sort_values([f"{ORDER}_first", f"{ORDER}_second"])
+    goes_back = both.groupby(PARTICIPANT)[f"{ORDER}_second"].diff() < 0
+    return sorted(set(both.loc[goes_back, PARTICIPANT]))
+
+
+def _source_title(name: str) -> str:
+    if name == _FILE:
+        return name
+    if name == _CLOCK:
+        return "the fixations' onsets"
+    return f"the column '{name}'"
