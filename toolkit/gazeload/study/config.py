@@ -1,7 +1,7 @@
 """study.toml: settings, exclusions, offsets and the user's own column names."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -18,6 +18,8 @@ from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.settings import FeatureSettings, Section
 
 CONFIG_FILE = "study.toml"
+EXCLUSION_NOTE = f"Excluded by {CONFIG_FILE}"
+# Feature settings by section, such as `{"fixation": {"long_ms": 300}}`.
 Settings = Mapping[str, Mapping[str, Any]]
 Validated = TypeVar("Validated", bound=BaseModel)
 
@@ -36,17 +38,22 @@ class Selection(Section):
 
     @property
     def ids(self) -> dict[str, str]:
+        """The ids that it names, by their column."""
         return self.model_dump(include=set(TRIAL_KEYS), exclude_none=True)
 
     @property
     def who(self) -> str:
+        """Its ids in words, as in "participant P01 on task T02"."""
         return " on ".join(f"{column} {value}" for column, value in self.ids.items())
 
     def matches(self, table: pd.DataFrame) -> pd.Series:
+        """Flag the rows that have all its ids."""
         return table[list(self.ids)].eq(pd.Series(self.ids)).all(axis=1)
 
 
 class Exclusion(Selection):
+    """What is left out of the study, or of its drift correction, and why."""
+
     reason: str = ""
 
 
@@ -57,6 +64,8 @@ class Offset(Selection):
 
 
 class Setup(Section):
+    """How the study was recorded."""
+
     screen: tuple[PositiveInt, PositiveInt] | None = None
     pupil_unit: str | None = None
     placement: Literal["centre", "top-left", "fit", "stretch"] | None = None
@@ -73,6 +82,8 @@ class LabelValues(Section):
 
 
 class StudyConfig(FeatureSettings):
+    """The contents of study.toml, in which the sections of the feature settings stand beside these."""
+
     format: Literal[1] = 1
     title: str = ""
     citation: str = ""
@@ -89,18 +100,23 @@ class StudyConfig(FeatureSettings):
     code_checksums: dict[str, str] = {}  # noqa: RUF012
 
     def values_of(self, label: str) -> LabelValues:
-        stated = {normal_name(name): values for name, values in self.labels.items()}
-        return stated.get(normal_name(label), LabelValues())
+        """Look up what `[labels]` says of a label, in any spelling of its name."""
+        by_name = {normal_name(name): values for name, values in self.labels.items()}
+        return by_name.get(normal_name(label), LabelValues())
 
     def feature_settings(self, overrides: Settings | None = None) -> FeatureSettings:
-        stated = self.model_dump(include=set(FeatureSettings.model_fields))
-        return with_overrides(FeatureSettings.model_validate(stated), overrides)
-
-
-_ENTRIES: dict[str, type[Section]] = {"offset": Offset, "labels": LabelValues}
+        """Take the study's feature settings, with any `overrides` in their place."""
+        sections = self.model_dump(include=set(FeatureSettings.model_fields))
+        for name, values in (overrides or {}).items():
+            # Anything but a mapping is left for the validation to refuse.
+            if isinstance(values, Mapping):
+                values = {**sections.get(name, {}), **values}
+            sections[name] = values
+        return _validated(FeatureSettings, sections, "The settings")
 
 
 def read_config(path: Path) -> StudyConfig:
+    """Read and validate a study.toml. A study that has none gets the defaults."""
     if not path.is_file():
         return StudyConfig()
     try:
@@ -117,46 +133,55 @@ def read_config(path: Path) -> StudyConfig:
 
 
 def toml_entry(table: str, **values: str | float | None) -> str:
-    """One more entry of a list such as `exclude`, as lines that can be pasted into study.toml."""
-    return tomlkit.dumps({table: [{name: one for name, one in values.items() if one is not None}]}).strip()
-
-
-def with_overrides(settings: FeatureSettings, overrides: Settings | None) -> FeatureSettings:
-    merged = settings.model_dump()
-    for section, values in (overrides or {}).items():
-        merged[section] = {**merged.get(section, {}), **values} if isinstance(values, Mapping) else values
-    return _validated(FeatureSettings, merged, "The settings")
-
-
-def _validated(model: type[Validated], content: Any, place: str) -> Validated:
-    try:
-        return model.model_validate(content)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(str(part) for part in first["loc"])
-        if first["type"] == "extra_forbidden":
-            section = model.model_fields[str(first["loc"][0])].default if len(first["loc"]) == 2 else None
-            listed = _ENTRIES.get(str(first["loc"][0]), Exclusion)
-            owner = listed if len(first["loc"]) > 2 else model if section is None else type(section)
-            raise InputError(
-                f"{place}: '{key}' is unknown. Use any of: {', '.join(owner.model_fields)}."
-            ) from None
-        quotes = " Put it in quotes." if first["type"] == "string_type" else ""
-        raise InputError(f"{place}: '{key}': {first['msg'].removeprefix('Value error, ')}.{quotes}") from None
-
-
-EXCLUSION_NOTE = f"Excluded by {CONFIG_FILE}"
+    """Write one more entry of a list such as `exclude`, as lines that can be pasted into study.toml."""
+    entry = {name: value for name, value in values.items() if value is not None}
+    return tomlkit.dumps({table: [entry]}).strip()
 
 
 def without_excluded(table: pd.DataFrame, config: StudyConfig, tell: bool = True) -> pd.DataFrame:
-    """A table of tasks or of code stays whole."""
+    """Drop the excluded rows from a table that has a participant column. One of tasks or code stays whole.
+
+    With `tell`, the exclusions that apply are named, and it is an error if no row is left.
+    """
+    exclusions = config.exclude if "participant" in table else ()
     applied = []
-    for exclusion in config.exclude if "participant" in table else ():
-        if exclusion.ids.keys() <= set(table) and (excluded := exclusion.matches(table)).any():
-            applied.append(exclusion.who + f" ({exclusion.reason})" * bool(exclusion.reason))
-            table = table[~excluded]
+    for exclusion in exclusions:
+        if not exclusion.ids.keys() <= set(table):
+            continue
+        is_excluded = exclusion.matches(table)
+        if is_excluded.any():
+            table = table[~is_excluded]
+            applied.append(f"{exclusion.who} ({exclusion.reason})" if exclusion.reason else exclusion.who)
     if tell and table.empty:
         raise InputError(f"{CONFIG_FILE} excludes every row. Remove some of its exclusions.")
     if tell and applied:
         notice(f"{EXCLUSION_NOTE}: {some(applied)}.")
     return table
+
+
+def _validated(model: type[Validated], content: Any, place: str) -> Validated:
+    """Validate some settings, and turn pydantic's first complaint into a message with a remedy."""
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    location = [str(part) for part in fault["loc"]]
+    key = ".".join(location)
+    if fault["type"] == "extra_forbidden":
+        known_keys = _section_at(model, location[:-1]).model_fields
+        raise InputError(f"{place}: '{key}' is unknown. Use any of: {', '.join(known_keys)}.")
+    message = f"{place}: '{key}': {fault['msg'].removeprefix('Value error, ')}."
+    if fault["type"] == "string_type":
+        message += " Put it in quotes."
+    raise InputError(message)
+
+
+def _section_at(model: type[BaseModel], location: Sequence[str]) -> type[BaseModel]:
+    """Find the class of the top level, of a section such as `pupil`, or of an entry such as `offset.0`."""
+    if not location:
+        return model
+    name = location[0]
+    if len(location) == 1:
+        return type(model.model_fields[name].default)
+    entry_classes: dict[str, type[BaseModel]] = {"offset": Offset, "labels": LabelValues}
+    return entry_classes.get(name, Exclusion)
