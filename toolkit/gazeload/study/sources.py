@@ -1,8 +1,10 @@
-"""The text of the code that was read: from the table `sources`, or from the paths in tasks.csv."""
+"""The text of the code that was read: from the table `sources`, or from the paths in tasks.csv.
+
+A model stores the code that it was trained on, and falls back on that `remembered` code.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,9 +18,14 @@ from gazeload_base.findings import Finding, handle_findings, warn
 from gazeload_features.syntax.parsing import language_of
 from gazeload_features.syntax.words import Words, with_unix_line_ends
 
+# A task and one of its files, which is "" where it is unnamed.
 Place = tuple[str, str]
+# For each file: task, file, text, language and path. Older models lack the last two.
+RememberedCode = Sequence[list[str]]
+
 _MOST_CHARACTERS = 200_000
 _MOST_BYTES = 4 * _MOST_CHARACTERS
+# With a greater share of the fixations past its last line, a text is not the one that was shown.
 _MOST_PAST_THE_END = 0.1
 
 
@@ -34,166 +41,229 @@ class Source:
     path: str = ""
 
 
-def code_of(
-    study: Study, fixations: pd.DataFrame, remembered: Sequence[list[str]] = ()
-) -> dict[Place, Words]:
-    """The words of each task and file among these fixations. It is an error if any code is unknown."""
+@dataclass(frozen=True)
+class _FixatedFile:
+    """A file that has fixations, with the line of each, and whether its task has no other such file."""
+
+    task: str
+    name: str
+    lines: pd.Series
+    is_only_file: bool
+
+    @property
+    def place(self) -> Place:
+        return self.task, self.name
+
+    @property
+    def title(self) -> str:
+        return f"task {self.task}, file {self.name}" if self.name else f"task {self.task}"
+
+
+def known_sources(study: Study, remembered: RememberedCode = ()) -> dict[Place, Source]:
+    """Collect the code of the fixated files, as far as it is known.
+
+    Gaze features need no code, so a faulty file is a finding that costs only that file.
+    """
+    if study.fixations is None or "line" not in study.fixations:
+        return {}
+    if not _has_code(study) and not remembered:
+        return {}
+    fixations = study.fixations[study.fixations["line"].notna()]
+    if "file" not in fixations:
+        fixations = fixations.assign(file="")
+
+    sources = {}
+    findings = []
+    for file in _fixated_files(fixations):
+        try:
+            source = _find_source(study, file, remembered)
+            if source is not None:
+                _check_text(source.text, file)
+                sources[file.place] = source
+        except InputError as error:
+            message = f"This code is not used. {error}"
+            remedy = "Correct `source` in tasks.csv, or the file."
+            findings.append(Finding("error", "source", message, remedy, task=file.task))
+    handle_findings(findings)
+    return sources
+
+
+def code_of(study: Study, fixations: pd.DataFrame, remembered: RememberedCode = ()) -> dict[Place, Words]:
+    """Split the code of each fixated file into words, for a model that can't do without any of it."""
     code = {}
-    for place, lines, only_file in _places(fixations):
-        source = _source(study, place, only_file, remembered)
+    for file in _fixated_files(fixations):
+        source = _find_source(study, file, remembered)
         if source is None:
             raise InputError(
-                f"This model reads the code, and there is none for {_name(place)}. Give its path under "
+                f"This model reads the code, and there is none for {file.title}. Give its path under "
                 "`source` in tasks.csv, or its text in a `sources` table (task, text, and file if there are "
                 "several)."
             )
-        if finding := _check_text(source.text, lines, _name(place)):
-            warn("source", f"{finding} They count for its last word.")
-        code[place] = Words.of(source.text)
+        doubt = _check_text(source.text, file)
+        if doubt:
+            warn("source", f"{doubt} They count for its last word.")
+        code[file.place] = Words.of(source.text)
     return code
 
 
-def known_sources(study: Study, remembered: Sequence[list[str]] = ()) -> dict[Place, Source]:
-    """The code that is known of what was fixated. Gaze features need none, so a fault costs only the code."""
-    known: dict[Place, Source] = {}
-    has_paths = study.tasks is not None and "source" in study.tasks
-    if study.fixations is None or "line" not in study.fixations:
-        return known
-    if study.sources is None and not has_paths and not remembered:
-        return known
-    fixations, faults = study.fixations[study.fixations["line"].notna()], []
-    for place, lines, only_file in _places(fixations if "file" in fixations else fixations.assign(file="")):
-        try:
-            if source := _source(study, place, only_file, remembered):
-                _check_text(source.text, lines, _name(place))
-                known[place] = source
-        except InputError as error:
-            remedy = "Correct `source` in tasks.csv, or the file."
-            faults.append(
-                Finding("error", "source", f"This code is not used. {error}", remedy, task=place[0])
-            )
-    handle_findings(faults)
-    return known
-
-
-def compared_with(study: Study, remembered: Sequence[list[str]]) -> tuple[set[str], set[str]]:
-    """The tasks for which the study gives code, and among them those whose code is not the remembered one."""
+def compared_with(study: Study, remembered: RememberedCode) -> tuple[set[str], set[str]]:
+    """Find the tasks for which the study has code, and among them those whose remembered code differs."""
     assert study.fixations is not None
-    given, other = set[str](), set[str]()
-    if study.sources is None and (study.tasks is None or "source" not in study.tasks):
-        return given, other
-    fixations = study.fixations.reindex(columns=["task", "file", "line"]).astype({"file": "str"})
-    fixations = fixations.dropna(subset="line") if "line" in study.fixations else fixations
-    for (task, file), _, only_file in _places(fixations.fillna({"file": ""})):
-        # Code that can't be read is told where it is needed.
-        with suppress(InputError):
-            if own := _source(study, (task, file), only_file, ()):
-                given.add(task)
-                stored = _stored(task, remembered)
-                known = _among(stored, file, only_file)
-                if stored and (known is None or shown_lines(known.text) != shown_lines(own.text)):
-                    other.add(task)
-    return given, other
+    if not _has_code(study):
+        return set(), set()
+    fixations = study.fixations.reindex(columns=["task", "file", "line"])
+    fixations = fixations.astype({"file": "str"}).fillna({"file": ""})
+    if "line" in study.fixations:
+        fixations = fixations.dropna(subset="line")
+
+    with_code = set()
+    with_other_code = set()
+    for file in _fixated_files(fixations):
+        try:
+            source = _study_source(study, file)
+        except InputError:
+            # Code that can't be read is told of where it is needed.
+            continue
+        if source is None:
+            continue
+        with_code.add(file.task)
+        stored_files = _remembered_files(file.task, remembered)
+        stored = _source_among(stored_files, file)
+        is_same = stored is not None and shown_lines(stored.text) == shown_lines(source.text)
+        if stored_files and not is_same:
+            with_other_code.add(file.task)
+    return with_code, with_other_code
 
 
 def to_remember(sources: Mapping[Place, Source]) -> list[list[str]]:
-    return [[*place, source.text, source.language or "", source.path] for place, source in sources.items()]
-
-
-def _places(fixations: pd.DataFrame) -> Iterator[tuple[Place, pd.Series, bool]]:
-    """Each task and file, with its fixated lines, and whether it is the task's only file."""
-    for task, of_task in fixations.groupby("task"):
-        for file, lines in of_task.groupby("file")["line"]:
-            yield (task, file), lines, of_task["file"].nunique() == 1
-
-
-def _name(place: Place) -> str:
-    return f"task {place[0]}" + f", file {place[1]}" * bool(place[1])
-
-
-def _source(study: Study, place: Place, only_file: bool, remembered: Sequence[list[str]]) -> Source | None:
-    """The study's own text comes first. `remembered` has a model's, as `to_remember` lists them."""
-    task, file = place
-    own = _given(study, task, file, only_file) or _on_disk(study, task, file, only_file)
-    known = _among(_stored(task, remembered), file, only_file)
-    # A request can't say in which language a text is, so the same text keeps the one that it had.
-    if own and known and own.text == known.text:
-        return replace(known, path=own.path or known.path)
-    return own or known
-
-
-def _stored(task: str, remembered: Sequence[list[str]]) -> dict[str, Source]:
-    return {
-        name: Source(text, "".join(rest[:1]) or None, "".join(rest[1:]))
-        for of, name, text, *rest in remembered
-        if of == task
-    }
-
-
-def _among(sources: dict[str, Source], file: str, only_file: bool) -> Source | None:
-    """Either side may leave the file unnamed for a task that has only one."""
-    if only_file and len(sources) == 1 and not (file and next(iter(sources))):
-        return next(iter(sources.values()))
-    return sources.get(file)
-
-
-def _given(study: Study, task: str, file: str, only_file: bool) -> Source | None:
-    if study.sources is None:
-        return None
-    rows = study.sources[study.sources["task"] == task]
-    names = rows["file"].fillna("") if "file" in rows else [""] * len(rows)
-    texts = zip(names, map(with_unix_line_ends, rows["text"]), strict=True)
-    return _among({name: Source(text, language_of(name), name) for name, text in texts}, file, only_file)
-
-
-def _on_disk(study: Study, task: str, file: str, only_file: bool) -> Source | None:
-    # Tables that came without a folder, as a request's do, must not make us read this machine's files.
-    if study.folder is None or study.tasks is None or "source" not in study.tasks:
-        return None
-    named = study.tasks.loc[study.tasks["task"] == task, "source"].dropna()
-    if named.empty:
-        return None
-    place = f"{study.tasks.attrs['name']}, row {named.index[0]}, column 'source'"
-    path = study.folder / named.iloc[0].replace("\\", "/")
-    if os.path.isdir(path) and file:  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
-        path /= file.replace("\\", "/")
-    elif not only_file:
-        raise InputError(f"{place}: task {task} spans several files. Name the folder that holds them.")
-    return Source(read_source(path, place), language_of(path.name), _shown_path(path, file, study.folder))
-
-
-def _shown_path(path: Path, file: str, folder: Path) -> str:
-    """From the root of its repository, if it lies in one. It never tells where that is on this machine."""
-    path = path.resolve()
-    root = next((one for one in path.parents if (one / ".git").exists()), None)
-    if root is None and not file and path.is_relative_to(folder.resolve()):
-        root = folder.resolve()
-    return path.relative_to(root).as_posix() if root else file or path.name
+    """List the sources in the form in which a model stores them."""
+    return [
+        [task, file, source.text, source.language or "", source.path]
+        for (task, file), source in sources.items()
+    ]
 
 
 def read_source(path: Path, place: str) -> str:
+    """Read a source file, with Unix line ends. `place` says in an error where the file was named."""
     try:
         if not path.is_file():
             raise InputError(f"{place}: {path} is not a file. Give the code's path from the study folder.")
         if path.stat().st_size > _MOST_BYTES:
             raise _too_long(str(path))
-        return with_unix_line_ends(decode(path.read_bytes(), str(path))) or " "
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{place}: {path} can't be read ({error.strerror}).") from error
+    return with_unix_line_ends(decode(content, str(path))) or " "
 
 
-def _check_text(text: str, lines: pd.Series, name: str) -> str | None:
-    """Raises if the text can't be what was shown. Returns a finding if a few fixations lie past its end."""
+def _has_code(study: Study) -> bool:
+    return study.sources is not None or (study.tasks is not None and "source" in study.tasks)
+
+
+def _fixated_files(fixations: pd.DataFrame) -> Iterator[_FixatedFile]:
+    for task, task_fixations in fixations.groupby("task"):
+        is_only_file = task_fixations["file"].nunique() == 1
+        for name, lines in task_fixations.groupby("file")["line"]:
+            yield _FixatedFile(task, name, lines, is_only_file)
+
+
+def _find_source(study: Study, file: _FixatedFile, remembered: RememberedCode) -> Source | None:
+    """Take a file's text from the study, or else from the remembered code."""
+    source = _study_source(study, file)
+    stored = _source_among(_remembered_files(file.task, remembered), file)
+    if source is None:
+        return stored
+    # A request can't say in which language a text is, so the same text keeps the one that it had.
+    if stored is not None and stored.text == source.text:
+        return replace(stored, path=source.path or stored.path)
+    return source
+
+
+def _study_source(study: Study, file: _FixatedFile) -> Source | None:
+    return _source_in_table(study, file) or _source_on_disk(study, file)
+
+
+def _remembered_files(task: str, remembered: RememberedCode) -> dict[str, Source]:
+    sources = {}
+    for entry in remembered:
+        stored_task, name, text, language, path = [*entry, "", ""][:5]
+        if stored_task == task:
+            sources[name] = Source(text, language or None, path)
+    return sources
+
+
+def _source_among(sources: dict[str, Source], file: _FixatedFile) -> Source | None:
+    """Pick a file from a task's sources. Either side may leave it unnamed if the task has only one."""
+    if file.is_only_file and len(sources) == 1:
+        ((name, source),) = sources.items()
+        if not name or not file.name:
+            return source
+    return sources.get(file.name)
+
+
+def _source_in_table(study: Study, file: _FixatedFile) -> Source | None:
+    """Look a file up in the study's table `sources`."""
+    if study.sources is None:
+        return None
+    rows = study.sources[study.sources["task"] == file.task]
+    names = rows["file"].fillna("") if "file" in rows else [""] * len(rows)
+    sources = {}
+    for name, text in zip(names, rows["text"], strict=True):
+        sources[name] = Source(with_unix_line_ends(text), language_of(name), name)
+    return _source_among(sources, file)
+
+
+def _source_on_disk(study: Study, file: _FixatedFile) -> Source | None:
+    """Read a file by its task's `source` in tasks.csv, which names the file itself or a folder with it."""
+    # Tables that came without a folder, as a request's do, must not make us read this machine's files.
+    if study.folder is None or study.tasks is None or "source" not in study.tasks:
+        return None
+    cells = study.tasks.loc[study.tasks["task"] == file.task, "source"].dropna()
+    if cells.empty:
+        return None
+    cell_name = f"{study.tasks.attrs['name']}, row {cells.index[0]}, column 'source'"
+    path = study.folder / cells.iloc[0].replace("\\", "/")
+    if os.path.isdir(path) and file.name:  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
+        path /= file.name.replace("\\", "/")
+    elif not file.is_only_file:
+        raise InputError(
+            f"{cell_name}: task {file.task} spans several files. Name the folder that holds them."
+        )
+    text = read_source(path, cell_name)
+    return Source(text, language_of(path.name), _shown_path(path, file.name, study.folder))
+
+
+def _shown_path(path: Path, file_name: str, study_folder: Path) -> str:
+    """Name a file from the root of its repository or its study, and never by its place on this machine."""
+    path = path.resolve()
+    for parent in path.parents:
+        if (parent / ".git").exists():
+            return path.relative_to(parent).as_posix()
+    if file_name:
+        return file_name
+    study_folder = study_folder.resolve()
+    if path.is_relative_to(study_folder):
+        return path.relative_to(study_folder).as_posix()
+    return path.name
+
+
+def _check_text(text: str, file: _FixatedFile) -> str | None:
+    """Raise if the text can't be what was shown. If just a few fixations lie past its end, say so."""
     if len(text) > _MOST_CHARACTERS:
-        raise _too_long(f"The code of {name}")
+        raise _too_long(f"The code of {file.title}")
     if not text.strip():
-        raise InputError(f"The code of {name} is empty. Give the text that was shown.")
-    last = text.count("\n") + 1
-    past = lines > last
-    finding = f"{past.sum():,} of the {len(lines):,} fixations of {name} lie past its last line, {last}."
-    if past.mean() > _MOST_PAST_THE_END:
-        raise InputError(f"{finding} Give the text that was shown.")
-    return finding if past.any() else None
+        raise InputError(f"The code of {file.title} is empty. Give the text that was shown.")
+    last_line = text.count("\n") + 1
+    is_past = file.lines > last_line
+    if not is_past.any():
+        return None
+    doubt = (
+        f"{is_past.sum():,} of the {len(file.lines):,} fixations of {file.title} lie past its last line, "
+        f"{last_line}."
+    )
+    if is_past.mean() > _MOST_PAST_THE_END:
+        raise InputError(f"{doubt} Give the text that was shown.")
+    return doubt
 
 
 def _too_long(name: str) -> InputError:
