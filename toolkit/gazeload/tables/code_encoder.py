@@ -1,4 +1,4 @@
-"""A code encoder by Hugging Face name or folder: finding it, telling it from others, and caching its work."""
+"""A code encoder, named by its Hugging Face name or its folder. Its vectors are cached."""
 
 import gc
 import hashlib
@@ -21,14 +21,14 @@ os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 # Raise this when the same words and weights would get other vectors.
-_METHOD = 1
+_METHOD_VERSION = 1
 
 
 @dataclass(frozen=True)
 class CodeEncoder:
     """A frozen language model that gives each word of the code a vector.
 
-    `fingerprint` is that of its weights, so that no other encoder can pass for it under its name.
+    `fingerprint` is a checksum of its weights, so that no other encoder can pass for it under its name.
     """
 
     name: str
@@ -36,24 +36,28 @@ class CodeEncoder:
 
     @classmethod
     def named(cls, name: str) -> Self:
-        whole_name = str(Path(name).resolve()) if Path(name).is_dir() else name
-        return cls(whole_name, _fingerprint(_locate(whole_name)))
+        """Find the encoder with this Hugging Face name or in this folder, downloading it if needed."""
+        if Path(name).is_dir():
+            name = str(Path(name).resolve())
+        return cls(name, _fingerprint(_locate(name)))
 
     def embed(self, words: Words) -> Floats:
-        """A vector for each word. The model is loaded only for a text that is not cached."""
-        return cached(
-            "embeddings", key_of(_METHOD, self.fingerprint, words.text), partial(self._encoded, words)
-        )
+        """Return the words' vectors, of shape (words, hidden size). A cached text needs no model."""
+        key = key_of(_METHOD_VERSION, self.fingerprint, words.text)
+        return cached("embeddings", key, partial(self._run_model, words))
 
-    def _encoded(self, words: Words) -> Floats:
-        folder = self._own_folder()
+    def _run_model(self, words: Words) -> Floats:
+        folder = self._verified_folder()
         from gazeload.tables.transformer import embed_words
 
-        return embed_words(*_loaded(str(folder), self.name), self.name, words)
+        tokenizer, model = _load_model(str(folder), self.name)
+        return embed_words(tokenizer, model, self.name, words)
 
-    def _own_folder(self) -> Path:
+    def _verified_folder(self) -> Path:
+        """Find the encoder's folder, which may have moved, and check that it has the same weights."""
         name = os.environ.get("GAZELOAD_ENCODER") or self.name
-        if _fingerprint(folder := _locate(name)) != self.fingerprint:
+        folder = _locate(name)
+        if _fingerprint(folder) != self.fingerprint:
             raise InputError(
                 f"The encoder '{name}' has other weights than the '{self.name}' that the model had. "
                 "Name a folder that holds those in GAZELOAD_ENCODER, or tune again."
@@ -63,13 +67,13 @@ class CodeEncoder:
 
 def free_memory() -> None:
     """Unload the encoder that is kept for further texts, if one was ever loaded."""
-    if _loaded.cache_info().currsize:
-        _loaded.cache_clear()
+    if _load_model.cache_info().currsize:
+        _load_model.cache_clear()
         gc.collect()
 
 
 @lru_cache(1)
-def _loaded(source: str, name: str) -> tuple[Any, Any]:
+def _load_model(source: str, name: str) -> tuple[Any, Any]:
     # PyTorch takes seconds to import, and cached vectors need none of it.
     from gazeload.tables.transformer import load
 
@@ -77,15 +81,16 @@ def _loaded(source: str, name: str) -> tuple[Any, Any]:
 
 
 def _locate(name: str) -> Path:
-    """The folder of an encoder's files. The hub is asked only for one that is not on this machine."""
+    """Find the folder of an encoder's files. The hub is asked only for one that is not on this machine."""
     require_libraries(["torch", "transformers"])
     folder: Path | None = None
     if Path(name).is_dir():
         folder = Path(name)
     elif _HUB_NAME.fullmatch(name):
-        if not _weight_files(_snapshot(name)):
-            _loaded(name, name)
-        folder = _snapshot(name)
+        if not _weight_files(_downloaded_folder(name)):
+            # Loading downloads it.
+            _load_model(name, name)
+        folder = _downloaded_folder(name)
     if folder is None or not _weight_files(folder):
         raise InputError(
             f"The encoder '{name}' is neither a Hugging Face name nor a folder with a model's weights. Give "
@@ -95,7 +100,8 @@ def _locate(name: str) -> Path:
     return folder
 
 
-def _snapshot(name: str) -> Path | None:
+def _downloaded_folder(name: str) -> Path | None:
+    """Look a model up in Hugging Face's cache on this machine."""
     from huggingface_hub import try_to_load_from_cache
     from huggingface_hub.errors import HFValidationError
 
@@ -107,15 +113,21 @@ def _snapshot(name: str) -> Path | None:
 
 
 def _weight_files(folder: Path | None) -> list[Path]:
-    return sorted(folder.glob("*.safetensors")) or sorted(folder.glob("pytorch_model*.bin")) if folder else []
+    if folder is None:
+        return []
+    return sorted(folder.glob("*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
 
 
 def _fingerprint(folder: Path) -> str:
-    stats = {path: path.stat() for path in _weight_files(folder)}
-    return key_of([_digest(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()])
+    checksums = []
+    for path in _weight_files(folder):
+        status = path.stat()
+        checksums.append(_file_checksum(path, status.st_size, status.st_mtime_ns))
+    return key_of(checksums)
 
 
 @lru_cache
-def _digest(path: Path, size: int, changed: int) -> str:
+def _file_checksum(path: Path, size: int, modified_ns: int) -> str:
+    """Hash a file. Its size and time are only part of the cache's key, so that a change is noticed."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

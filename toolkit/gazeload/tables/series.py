@@ -26,60 +26,85 @@ from gazeload_features.core.fixation_sequences import (
 )
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording, describe_input
-from gazeload_pipelines.data import dataset as series
+from gazeload_pipelines.data import dataset
 
-_SPREAD = ["mean", "median", "std"]
-_FROM_GAZE: dict[str, Callable[[FixationSequence], NDArray[Any]]] = {
-    series.FIXATED: lambda course: course.fixated,
-    series.POSITION: lambda course: course.fixated,
-    series.DURATION: lambda course: course["duration_ms"],
-    series.LENGTH: lambda course: np.array([len(course.fixated)]),
-    series.WINDOW_FIXATIONS: lambda course: by_window(
-        course, course["duration_ms"], ["count", "sum", *_SPREAD]
-    ),
-    series.WINDOW_SACCADES: lambda course: by_window(course, course.amplitudes, ["sum", *_SPREAD]),
-    series.WINDOW_PUPIL: lambda course: by_window(course, course["pupil"], ["max", "min", *_SPREAD]),
-    series.WORD_DURATIONS: by_word,
-    series.AREA_FIXATIONS: area_fixations,
-    series.AREA_PATHS: area_paths,
-}
+_CENTRE_AND_SPREAD = ["mean", "median", "std"]
 
 
 def sequences_for(
     table: pd.DataFrame, study: Study, recording: Recording, remembered: Sequence[list[str]] = ()
 ) -> list[FixationSequence]:
-    """The course of each row of the table."""
+    """Find the fixation sequence of each row's trial. `remembered` is the code that a model has stored."""
     fixations = counted_fixations(recording)
     code = code_of(study, fixations, remembered)
-    courses = courses_of(fixations, code)
+    sequences = courses_of(fixations, code)
     trials = pd.MultiIndex.from_frame(table[TRIAL_KEYS])
-    if (lacking := ~trials.isin(courses)).any():
+    is_unrecorded = ~trials.isin(sequences)
+    if is_unrecorded.any():
         raise InputError(
-            f"These trials have features, but no fixations: {some_trials(table[lacking])}. Add them."
+            f"These trials have features, but no fixations: {some_trials(table[is_unrecorded])}. Add them."
         )
-    return [courses[trial] for trial in trials]
+    return [sequences[trial] for trial in trials]
 
 
 def with_series(
-    table: pd.DataFrame, courses: Sequence[FixationSequence], inputs: Inputs, progress: Progress | None = None
+    table: pd.DataFrame,
+    sequences: Sequence[FixationSequence],
+    inputs: Inputs,
+    progress: Progress | None = None,
 ) -> pd.DataFrame:
-    if series.WINDOW_PUPIL in inputs.series and "pupil" not in courses[0].fixations:
+    """Add a column for each of the inputs' series. Each of its cells holds the array of one trial."""
+    if dataset.WINDOW_PUPIL in inputs.series and "pupil" not in sequences[0].fixations:
         raise InputError(f"The model was trained with {describe_input('pupil')}, which is absent. Add it.")
-    cells = {name: list(map(_FROM_GAZE[name], courses)) for name in inputs.series if name in _FROM_GAZE}
-    for number, encoder in enumerate(inputs.encoders.items()):
-        cells[series.embeddings_column(number)] = _embeddings(courses, CodeEncoder(*encoder), progress)
-    return table.assign(**{name: series.as_cells(cells[name]) for name in inputs.series})
+    arrays = {}
+    for name in inputs.series:
+        if name in _GAZE_SERIES:
+            arrays[name] = [_GAZE_SERIES[name](sequence) for sequence in sequences]
+    for number, (name, fingerprint) in enumerate(inputs.encoders.items()):
+        encoder = CodeEncoder(name, fingerprint)
+        arrays[dataset.embeddings_column(number)] = _embeddings(sequences, encoder, progress)
+    columns = {name: dataset.as_cells(arrays[name]) for name in inputs.series}
+    return table.assign(**columns)
 
 
 def _embeddings(
-    courses: Sequence[FixationSequence], encoder: CodeEncoder, progress: Progress | None
+    sequences: Sequence[FixationSequence], encoder: CodeEncoder, progress: Progress | None
 ) -> list[Floats]:
-    texts = {words.text: words for course in courses for words in course.files.values()}
+    """Embed the code of each trial, as an array of shape (words of all its files, hidden size)."""
+    words_by_text = {words.text: words for sequence in sequences for words in sequence.files.values()}
     vectors = {}
-    for done, (text, words) in enumerate(texts.items(), 1):
+    for done, (text, words) in enumerate(words_by_text.items(), 1):
         vectors[text] = encoder.embed(words)
         if progress:
-            progress(f"Encoding the code with {encoder.name}", done, len(texts))
-    seen = [tuple(words.text for words in course.files.values()) for course in courses]
-    joined = {files: np.vstack([vectors[text] for text in files]) for files in set(seen)}
-    return [joined[files] for files in seen]
+            progress(f"Encoding the code with {encoder.name}", done, len(words_by_text))
+
+    # Trials that show the same code share one array.
+    texts_by_trial = [tuple(words.text for words in sequence.files.values()) for sequence in sequences]
+    stacked = {texts: np.vstack([vectors[text] for text in texts]) for texts in set(texts_by_trial)}
+    return [stacked[texts] for texts in texts_by_trial]
+
+
+def _fixations_by_window(sequence: FixationSequence) -> Floats:
+    return by_window(sequence, sequence["duration_ms"], ["count", "sum", *_CENTRE_AND_SPREAD])
+
+
+def _saccades_by_window(sequence: FixationSequence) -> Floats:
+    return by_window(sequence, sequence.amplitudes, ["sum", *_CENTRE_AND_SPREAD])
+
+
+def _pupil_by_window(sequence: FixationSequence) -> Floats:
+    return by_window(sequence, sequence["pupil"], ["max", "min", *_CENTRE_AND_SPREAD])
+
+
+_GAZE_SERIES: dict[str, Callable[[FixationSequence], NDArray[Any]]] = {
+    dataset.FIXATED: lambda sequence: sequence.fixated,
+    dataset.POSITION: lambda sequence: sequence.fixated,
+    dataset.DURATION: lambda sequence: sequence["duration_ms"],
+    dataset.LENGTH: lambda sequence: np.array([len(sequence.fixated)]),
+    dataset.WINDOW_FIXATIONS: _fixations_by_window,
+    dataset.WINDOW_SACCADES: _saccades_by_window,
+    dataset.WINDOW_PUPIL: _pupil_by_window,
+    dataset.WORD_DURATIONS: by_word,
+    dataset.AREA_FIXATIONS: area_fixations,
+    dataset.AREA_PATHS: area_paths,
+}

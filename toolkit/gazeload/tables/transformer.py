@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import transformers
 
-from gazeload_base.arrays import Floats
+from gazeload_base.arrays import Floats, Ints
 from gazeload_base.errors import InputError, argument
 from gazeload_features.syntax.words import Words
 
@@ -20,29 +20,28 @@ transformers.logging.disable_progress_bar()
 
 
 def load(source: str, name: str) -> tuple[Any, Any]:
-    """The tokenizer and the model. Code that comes with a model is never run."""
+    """Load an encoder's tokenizer and model. Code that comes with a model is never run."""
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        model, report = transformers.AutoModel.from_pretrained(
+        model, loading_info = transformers.AutoModel.from_pretrained(
             source, trust_remote_code=False, output_loading_info=True, dtype=torch.float32
         )
     except Exception as error:  # Each of the libraries beneath has errors of its own, with no common base.
-        raise _unusable(name, str(error).strip().partition("\n")[0][:200] or type(error).__name__) from error
+        first_line = str(error).strip().partition("\n")[0]
+        raise _unusable_encoder(name, first_line[:200] or type(error).__name__) from error
+
     # transformers makes up what a folder lacks: an empty vocabulary, or random weights.
     if len(tokenizer) <= len(tokenizer.all_special_ids) or not tokenizer.is_fast:
-        raise _unusable(name, "it has no tokenizer that tells where its tokens lie")
-    if any("pooler" not in key for key in report["missing_keys"]) or model.config.is_encoder_decoder:
-        raise _unusable(name, "its weights are not those of a whole encoder")
+        raise _unusable_encoder(name, "it has no tokenizer that tells where its tokens lie")
+    lacks_weights = any("pooler" not in key for key in loading_info["missing_keys"])
+    if lacks_weights or model.config.is_encoder_decoder:
+        raise _unusable_encoder(name, "its weights are not those of a whole encoder")
     return tokenizer, model.eval()
 
 
 def embed_words(tokenizer: Any, model: Any, name: str, words: Words) -> Floats:
-    """Each word's mean last hidden state. A long text is read in windows that overlap by half, and a token
-    takes its state from the window in which it is furthest from an end."""
+    """Average the last hidden states of each word's tokens. The result has the shape (words, hidden size)."""
     with _IN_USE, torch.inference_mode():
-        # RoBERTa keeps two of its positions for itself.
-        positions = getattr(model.config, "max_position_embeddings", _MOST_TOKENS) - 2
-        size = min(_MOST_TOKENS, tokenizer.model_max_length, positions)
         # Code may spell a special token, as HTML does with <s>.
         encoded = tokenizer(
             words.text,
@@ -50,30 +49,61 @@ def embed_words(tokenizer: Any, model: Any, name: str, words: Words) -> Floats:
             return_special_tokens_mask=True,
             split_special_tokens=True,
         )
-        ids, own = np.array(encoded["input_ids"]), np.flatnonzero(np.equal(encoded["special_tokens_mask"], 0))
-        if not len(own):
+        in_text = np.flatnonzero(np.equal(encoded["special_tokens_mask"], 0))
+        if not len(in_text):
             raise InputError(
                 f"The encoder '{name}' finds no token in the code. Give the text that was shown."
             )
-        opening, tokens, closing = np.split(ids, [own[0], own[-1] + 1])
-        width = min(len(tokens), size - len(opening) - len(closing))
-        states = np.zeros((len(tokens), model.config.hidden_size), dtype=np.float32)
-        margins, depth = np.zeros(len(tokens)), np.minimum(np.arange(width), np.arange(width)[::-1]) + 1
-        for start in [*range(0, len(tokens) - width, max(1, width // 2)), len(tokens) - width]:
-            span = slice(start, start + width)
-            inputs = torch.from_numpy(np.concatenate([opening, tokens[span], closing]))[None]
-            output = model(input_ids=inputs).last_hidden_state[0, len(opening) :][:width].numpy()
-            better = depth > margins[span]
-            states[span][better], margins[span][better] = output[better], depth[better]
-    starts, stops = np.array(encoded["offset_mapping"])[own[0] : own[-1] + 1].T
-    firsts, ends = stops.searchsorted(words.starts, "right"), starts.searchsorted(words.stops)
-    merged = [
-        states[first:end].sum(axis=0) / max(1, end - first) for first, end in zip(firsts, ends, strict=True)
-    ]
-    return np.array(merged, dtype=np.float32)
+        first, stop = in_text[0], in_text[-1] + 1
+        opening, tokens, closing = np.split(np.array(encoded["input_ids"]), [first, stop])
+        states = _token_states(model, opening, tokens, closing, _longest_input(tokenizer, model))
+    offsets = np.array(encoded["offset_mapping"])[first:stop]
+    return _word_means(states, offsets, words)
 
 
-def _unusable(name: str, cause: str) -> InputError:
+def _longest_input(tokenizer: Any, model: Any) -> int:
+    # RoBERTa keeps two of its positions for itself.
+    positions = getattr(model.config, "max_position_embeddings", _MOST_TOKENS) - 2
+    return min(_MOST_TOKENS, tokenizer.model_max_length, positions)
+
+
+def _token_states(model: Any, opening: Ints, tokens: Ints, closing: Ints, longest_input: int) -> Floats:
+    """Compute the last hidden states, of shape (tokens, hidden size), in windows that overlap by half.
+
+    Each window is put between the special tokens `opening` and `closing`. A token takes its state from the
+    window in which it is furthest from an end.
+    """
+    width = min(len(tokens), longest_input - len(opening) - len(closing))
+    last_start = len(tokens) - width
+    starts = [*range(0, last_start, max(1, width // 2)), last_start]
+    positions = np.arange(width)
+    depths = np.minimum(positions, positions[::-1]) + 1
+
+    states: Floats = np.zeros((len(tokens), model.config.hidden_size), dtype=np.float32)
+    best_depths = np.zeros(len(tokens))
+    for start in starts:
+        window = slice(start, start + width)
+        input_ids = torch.from_numpy(np.concatenate([opening, tokens[window], closing]))
+        output = model(input_ids=input_ids[None]).last_hidden_state[0].numpy()
+        window_states = output[len(opening) : len(opening) + width]
+        is_deeper = depths > best_depths[window]
+        states[window][is_deeper] = window_states[is_deeper]
+        best_depths[window][is_deeper] = depths[is_deeper]
+    return states
+
+
+def _word_means(states: Floats, offsets: Ints, words: Words) -> Floats:
+    """Average the tokens that overlap each word. `offsets`, of shape (tokens, 2), count characters."""
+    token_starts, token_stops = offsets.T
+    first_tokens = token_stops.searchsorted(words.starts, "right")
+    stop_tokens = token_starts.searchsorted(words.stops)
+    means = []
+    for first, stop in zip(first_tokens, stop_tokens, strict=True):
+        means.append(states[first:stop].sum(axis=0) / max(1, stop - first))
+    return np.array(means, dtype=np.float32)
+
+
+def _unusable_encoder(name: str, cause: str) -> InputError:
     return InputError(
         f"The encoder '{name}' can't be loaded ({cause}). Check the name and the connection, or give "
         f"{argument('Search.encoders')} another Hugging Face name or a folder."
