@@ -27,11 +27,10 @@ from gazeload.tables.given_tables import (
 from gazeload.tables.pooling import TaskNorms
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import Finding, for_result, handle_findings, listening, notice, warn
-from gazeload_base.wording import some
+from gazeload_base.wording import some, trials_in
 from gazeload_features.core.extraction import Spread, extract
 from gazeload_features.core.levels import (
     PARTICIPANT,
-    TRIAL_KEYS,
     check_level,
     key_columns,
     level_of,
@@ -49,76 +48,8 @@ from gazeload_features.core.relative import (
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_features.core.trial_runs import in_trials
 
-
-def cached_features(
-    recording: Recording, level: str, settings: FeatureSettings, spread: Spread | None = None
-) -> pd.DataFrame:
-    """The table that `extract` gives, and its findings, from the cache where they are in it."""
-    # A user's measure may depend on anything.
-    if not all(one.is_built_in for one in registered_measures()):
-        return extract(recording, level, settings, spread=spread)
-    key = key_of(recording_digest(recording), level, settings.model_dump(), own_code(), library_versions())
-
-    def compute() -> tuple[pd.DataFrame, list[Finding]]:
-        with listening(quiet=True) as heard:
-            return extract(recording, level, settings, spread=spread), list(heard)
-
-    table, findings = cached("features", key, compute)
-    handle_findings(findings)
-    return table
-
-
-def recording_digest(recording: Recording) -> list[str | None]:
-    return list(map(table_digest, [recording.fixations, recording.samples, *vars(recording.code).values()]))
-
-
-# A table may have been saved with fewer digits.
-_TOLERANCE = 1e-4
-
-
-def in_step_with(study: Study, level: str, table: pd.DataFrame) -> pd.DataFrame:
-    """Give the recorded trials the features and labels that the study has now.
-
-    Offsets, exclusions, settings and labels may have changed since the table was made. Its other columns and
-    its trials without a recording stay, and so does a table that has none of gazeload's measures.
-    """
-    table = table[~in_trials(table, study.left_out)].reset_index(drop=True)
-    if study.fixations is None or not any(measure_key(name) in MEASURES for name in table):
-        return table
-    recording = full_recording(study, level)
-    computed = cached_features(recording, level, study.config.feature_settings(), None)
-    keys = key_columns(level, computed.columns)
-    if keys != key_columns(level, table.columns):
-        return table
-    labels = label_columns(study, recording, computed, level)
-    computed = pd.concat([computed, labels], axis=1)
-    shared = [name for name in table if name in computed and name not in keys]
-
-    recorded = set(recording.fixations[TRIAL_KEYS].itertuples(index=False, name=None))
-    is_recorded = in_trials(table, recorded)
-    kept = computed[keys].merge(table, "left").set_axis(computed.index)
-    changed = [name for name in shared if not _agree(kept[name], computed[name])]
-    if not changed and len(computed) == is_recorded.sum():
-        return table
-    warn(
-        "stale_table",
-        f"{study.ready_made[level]} no longer agrees with the study in {some(changed, 3) or 'its rows'}, "
-        "so the study's own features and labels are used.",
-        "Delete it. To use it as it is, name that file in place of the study.",
-    )
-    renewed = pd.concat([kept.drop(columns=shared), computed[shared]], axis=1)
-    if "family" in table:
-        families = table.groupby("task")["family"].first()
-        renewed["family"] = renewed["task"].map(families).fillna(renewed["task"])
-    outdated = [TRIAL_ROWS, *(derived for name in shared for derived in relative_names(name))]
-    renewed = pd.concat([renewed[table.columns], table[~is_recorded]])
-    return in_key_order(renewed.drop(columns=outdated, errors="ignore"), keys)
-
-
-def _agree(kept: pd.Series, computed: pd.Series) -> bool:
-    if pd.api.types.is_numeric_dtype(kept) and pd.api.types.is_numeric_dtype(computed):
-        return np.allclose(kept.astype(float), computed.astype(float), _TOLERANCE, equal_nan=True)
-    return bool(kept.astype("str").equals(computed.astype("str")))
+# A ready-made table may have been saved with fewer digits.
+_RELATIVE_TOLERANCE = 1e-4
 
 
 def extract_features(
@@ -160,55 +91,22 @@ def extract_features(
         raise InputError(
             f"A {level} has one row, so nothing can be relative to it. Leave out {argument('relative')}."
         )
-    with listening() as heard, open_runner(1, scheduler, None) as runner:
+    with listening() as findings, open_runner(1, scheduler, None) as runner:
         study = admitted(as_study(study), despite_errors)
         table = study_table(study, measured_level(level), settings, runner.spread)
-        table = _with_order(table, study) if level != PARTICIPANT else table
-        table = _in_final_form(table, study, level, relative)
+        if level == PARTICIPANT:
+            table = _pool_participants(table, study)
+        else:
+            table = _with_trial_order(table, study)
+            if relative:
+                table = _with_relative_features(table)
     if level in ("line", "fragment"):
         table = with_trial_rows(table)
-    used = settings_of(study, measured_level(level), settings)
-    table.attrs = for_result(list(heard)) | {SETTINGS: used and used.model_dump()}
+
+    made_with = settings_of(study, measured_level(level), settings)
+    table.attrs = for_result(list(findings))
+    table.attrs[SETTINGS] = None if made_with is None else made_with.model_dump()
     return table
-
-
-def _with_order(table: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """Put the order of the trials before the features, so that the table gives the study's answers."""
-    order = known_order(study, table, table, relied_on=False)
-    if study.config.order_from:
-        table = table.drop(columns=order_columns(table))
-    for finding in order_findings(study):
-        # A gap travels with the table, and stops what relies on it. A clash would be lost on the way.
-        handle_findings([finding if order is None else replace(finding, severity="warning")])
-    if order is None:
-        return table
-    # A label of that name, such as the group of a counterbalancing, stays as it is.
-    labels = {normal_name(name) for name in table.columns.drop(order_columns(table))}
-    column = next(name for name in ORDER_NAMES if name not in labels)
-    table = table.drop(columns=[name for name in table if normal_name(name) == column])
-    features = [name for name in table if "__" in name]
-    places = by_trial(order, ORDER, table).rename(column)
-    return pd.concat([table.drop(columns=features), places, table[features]], axis=1)
-
-
-def _in_final_form(table: pd.DataFrame, study: Study, level: str, relative: bool) -> pd.DataFrame:
-    if level == PARTICIPANT:
-        features = [name for name in table if "__" in name]
-        norms = TaskNorms.of(table, features)
-        if norms.fixes:
-            notice(
-                "The participants read different tasks. These features would give away which, so they are "
-                f"left empty: {some(norms.fixes)}."
-            )
-        table = norms.pooled(table, features).drop(columns="task")
-        return pd.concat(
-            [table[[level]], participant_labels(study, table), table.drop(columns=level)], axis=1
-        )
-    if not relative:
-        return table
-    features = [name for name in without_relative(list(table.select_dtypes("number"))) if "__" in name]
-    derived = relative_features(table, features)
-    return pd.concat([table.drop(columns=derived.columns, errors="ignore"), derived], axis=1)
 
 
 def list_features() -> pd.DataFrame:
@@ -221,52 +119,188 @@ def list_features() -> pd.DataFrame:
         >>> gazeload.list_features().loc[0, ["group", "measure", "unit"]].tolist()
         ['fixation', 'duration', 'ms']
     """
-    measures = [
-        (m.group, m.name, m.levels, m.inputs, m.unit, m.source, m.description) for m in registered_measures()
+    rows = [
+        {
+            "group": measure.group,
+            "measure": measure.name,
+            "levels": ", ".join(measure.levels),
+            "inputs": ", ".join(measure.inputs),
+            "unit": measure.unit,
+            "source": measure.source,
+            "description": measure.description,
+        }
+        for measure in registered_measures()
     ]
-    forms = [
-        (
-            "(each)",
-            f"*{form.suffix}",
-            ("line", "fragment"),
-            ("any feature",),
-            "ratio",
-            "gazeload",
-            form.description,
-        )
+    rows += [
+        {
+            "group": "(each)",
+            "measure": f"*{form.suffix}",
+            "levels": "line, fragment",
+            "inputs": "any feature",
+            "unit": "ratio",
+            "source": "gazeload",
+            "description": form.description,
+        }
         for form in RELATIVE_FORMS
     ]
-    columns = ["group", "measure", "levels", "inputs", "unit", "source", "description"]
-    table = pd.DataFrame([*measures, *forms], columns=columns)
-    return table.assign(levels=table["levels"].str.join(", "), inputs=table["inputs"].str.join(", "))
-
-
-def settings_of(study: Study, level: str, settings: Settings | None = None) -> FeatureSettings | None:
-    """Those behind the study's features, which for a ready-made table may be unknown."""
-    if level in study.ready_made and study.fixations is None:
-        return settings_behind(study.ready_made[level])
-    return study.config.feature_settings(settings)
+    return pd.DataFrame(rows)
 
 
 def study_table(
     study: Study, level: str, settings: Settings | None = None, spread: Spread | None = None
 ) -> pd.DataFrame:
-    """Keys, family, targets and features. A ready-made table of the level replaces the fixations."""
+    """Make a study's table of keys, task family, targets and features, or read its ready-made one."""
     if level in study.ready_made:
-        if settings:
-            raise InputError(
-                f"{study.ready_made[level]} is ready-made, so settings can't change it. Leave them out."
-            )
-        table = typed_feature_table(open_ready_made(study, level))
-        if level_of(table.columns) != level:
-            raise InputError(
-                f"{study.ready_made[level]} lacks the key of the {level} level. Add it, or rename the file."
-            )
-        table = in_step_with(study, level, ready_made_rows(table, study))
-        added = [] if "family" in table else [family_column(study, table)]
+        table = _read_ready_made(study, level, settings)
+        added_columns = [] if "family" in table else [family_column(study, table)]
     else:
         recording = full_recording(study, level)
-        table = cached_features(recording, level, study.config.feature_settings(settings), spread)
-        added = [family_column(study, table), label_columns(study, recording, table, level)]
+        table = _cached_features(recording, level, study.config.feature_settings(settings), spread)
+        added_columns = [family_column(study, table), label_columns(study, recording, table, level)]
     keys = key_columns(level, table.columns)
-    return pd.concat([table[keys], *added, table.drop(columns=keys)], axis=1)
+    return pd.concat([table[keys], *added_columns, table.drop(columns=keys)], axis=1)
+
+
+def settings_of(study: Study, level: str, settings: Settings | None = None) -> FeatureSettings | None:
+    """Find the settings behind a study's features. Those of a ready-made table may be unknown."""
+    if level in study.ready_made and study.fixations is None:
+        return settings_behind(study.ready_made[level])
+    return study.config.feature_settings(settings)
+
+
+def recording_digest(recording: Recording) -> list[str | None]:
+    """Compute a checksum of each table that features are made from."""
+    code_tables = vars(recording.code).values()
+    return [table_digest(table) for table in (recording.fixations, recording.samples, *code_tables)]
+
+
+def _cached_features(
+    recording: Recording, level: str, settings: FeatureSettings, spread: Spread | None = None
+) -> pd.DataFrame:
+    """Extract the features, or take them from the cache. Their findings are told either way."""
+    # A user's measure may depend on anything, so no key could tell when it is stale.
+    if not all(measure.is_built_in for measure in registered_measures()):
+        return extract(recording, level, settings, spread=spread)
+
+    def compute() -> tuple[pd.DataFrame, list[Finding]]:
+        with listening(quiet=True) as findings:
+            table = extract(recording, level, settings, spread=spread)
+        return table, list(findings)
+
+    key = key_of(recording_digest(recording), level, settings.model_dump(), own_code(), library_versions())
+    table, findings = cached("features", key, compute)
+    handle_findings(findings)
+    return table
+
+
+# Ready-made tables
+
+
+def _read_ready_made(study: Study, level: str, settings: Settings | None) -> pd.DataFrame:
+    """Read the table in the study's `features/`, and bring it up to date."""
+    path = study.ready_made[level]
+    if settings:
+        raise InputError(f"{path} is ready-made, so settings can't change it. Leave them out.")
+    table = typed_feature_table(open_ready_made(study, level))
+    if level_of(table.columns) != level:
+        raise InputError(f"{path} lacks the key of the {level} level. Add it, or rename the file.")
+    return in_step_with(study, level, ready_made_rows(table, study))
+
+
+def in_step_with(study: Study, level: str, table: pd.DataFrame) -> pd.DataFrame:
+    """Give a ready-made table's recorded trials the features and labels that the study has now.
+
+    Offsets, exclusions, settings and labels may have changed since the table was made. Its other columns and
+    its trials without a recording stay, and so does a table that has none of gazeload's measures.
+    """
+    table = table[~in_trials(table, study.left_out)].reset_index(drop=True)
+    has_our_measures = any(measure_key(name) in MEASURES for name in table)
+    if study.fixations is None or not has_our_measures:
+        return table
+
+    recording = full_recording(study, level)
+    computed = _cached_features(recording, level, study.config.feature_settings())
+    keys = key_columns(level, computed.columns)
+    if keys != key_columns(level, table.columns):
+        return table
+    labels = label_columns(study, recording, computed, level)
+    computed = pd.concat([computed, labels], axis=1)
+
+    # The table's values, in the rows that the study has now.
+    stored = computed[keys].merge(table, how="left").set_axis(computed.index)
+    shared_columns = [name for name in table if name in computed and name not in keys]
+    changed_columns = [name for name in shared_columns if not _columns_agree(stored[name], computed[name])]
+    is_recorded = in_trials(table, set(trials_in(recording.fixations)))
+    if not changed_columns and len(computed) == is_recorded.sum():
+        return table
+
+    difference = some(changed_columns, 3) or "its rows"
+    warn(
+        "stale_table",
+        f"{study.ready_made[level]} no longer agrees with the study in {difference}, "
+        "so the study's own features and labels are used.",
+        "Delete it. To use it as it is, name that file in place of the study.",
+    )
+    renewed = pd.concat([stored.drop(columns=shared_columns), computed[shared_columns]], axis=1)
+    if "family" in table:
+        family_by_task = table.groupby("task")["family"].first()
+        renewed["family"] = renewed["task"].map(family_by_task).fillna(renewed["task"])
+    renewed = pd.concat([renewed[table.columns], table[~is_recorded]])
+    # What was derived from the old rows and values no longer holds.
+    derived_columns = [derived for name in shared_columns for derived in relative_names(name)]
+    renewed = renewed.drop(columns=[TRIAL_ROWS, *derived_columns], errors="ignore")
+    return in_key_order(renewed, keys)
+
+
+def _columns_agree(stored: pd.Series, computed: pd.Series) -> bool:
+    if pd.api.types.is_numeric_dtype(stored) and pd.api.types.is_numeric_dtype(computed):
+        return np.allclose(
+            stored.astype(float), computed.astype(float), rtol=_RELATIVE_TOLERANCE, equal_nan=True
+        )
+    return bool(stored.astype("str").equals(computed.astype("str")))
+
+
+# What `extract_features` adds to a study's table
+
+
+def _with_trial_order(table: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Put the order of the trials before the features, so that the table gives the study's answers."""
+    order = known_order(study, trials=table, table=table, relied_on=False)
+    if study.config.order_from:
+        table = table.drop(columns=order_columns(table))
+    for finding in order_findings(study):
+        # A gap travels with the table, and stops what relies on it. A clash would be lost on the way.
+        if order is not None:
+            finding = replace(finding, severity="warning")
+        handle_findings([finding])
+    if order is None:
+        return table
+
+    # A label that has one of the order's names, such as the group of a counterbalancing, stays as it is.
+    taken_names = {normal_name(name) for name in table.columns.drop(order_columns(table))}
+    order_name = next(name for name in ORDER_NAMES if name not in taken_names)
+    table = table.drop(columns=[name for name in table if normal_name(name) == order_name])
+    places = by_trial(order, ORDER, table).rename(order_name)
+    features = [name for name in table if "__" in name]
+    return pd.concat([table.drop(columns=features), places, table[features]], axis=1)
+
+
+def _pool_participants(trials: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Make a row for each participant, with their labels and their pooled features."""
+    features = [name for name in trials if "__" in name]
+    norms = TaskNorms.of(trials, features)
+    if norms.fixes:
+        notice(
+            "The participants read different tasks. These features would give away which, so they are "
+            f"left empty: {some(norms.fixes)}."
+        )
+    pooled = norms.pooled(trials, features)
+    labels = participant_labels(study, pooled)
+    return pd.concat([pooled[[PARTICIPANT]], labels, pooled[features]], axis=1)
+
+
+def _with_relative_features(table: pd.DataFrame) -> pd.DataFrame:
+    """Add each numeric feature's forms relative to its trial, in place of any that the table had."""
+    numeric = without_relative(list(table.select_dtypes("number")))
+    derived = relative_features(table, [name for name in numeric if "__" in name])
+    return pd.concat([table.drop(columns=derived.columns, errors="ignore"), derived], axis=1)
