@@ -25,29 +25,11 @@ from gazeload_features.core.levels import TRIAL_KEYS, key_columns, level_of
 from gazeload_features.core.relative import TRIAL_ROWS, relative_names
 from gazeload_features.core.settings import FeatureSettings
 
-SETTINGS = "feature_settings"
-
-
-def settings_behind(table: object) -> FeatureSettings | None:
-    """Those of a DataFrame from `extract_features`, or of a file from `gazeload features`."""
-    origin = origin_of(Path(table)) if isinstance(table, str | PathLike) else getattr(table, "attrs", {})
-    return FeatureSettings.model_validate(origin[SETTINGS]) if origin.get(SETTINGS) else None
-
-
-def differing(own: FeatureSettings, other: FeatureSettings) -> list[str]:
-    """Each setting of `own` that `other` does not have. Whether samples came cleaned is no choice."""
-    theirs = other.model_dump()
-    return [
-        f"{section}.{name}={value:g}" if isinstance(value, float) else f"{section}.{name}={value}"
-        for section, values in own.model_dump().items()
-        for name, value in values.items()
-        if value != theirs[section][name] and name != "cleaned"
-    ]
-
-
 KEY_COLUMNS = (*TRIAL_KEYS, "family", "onset_ms", "file", "line", "fragment", TRIAL_ROWS)
-
+# The task of every row in a table of whole participants.
 ONE_TASK = "all"
+# The key under which a table's `attrs`, or a file's origin, record its feature settings.
+SETTINGS = "feature_settings"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,13 +57,64 @@ class Columns:
     dwell: str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("keys", "exclude"):
-            object.__setattr__(self, name, _listed(getattr(self, name)))
-        object.__setattr__(self, "groups", {group: _listed(names) for group, names in self.groups.items()})
+        groups = {group: _as_tuple(names) for group, names in self.groups.items()}
+        object.__setattr__(self, "keys", _as_tuple(self.keys))
+        object.__setattr__(self, "exclude", _as_tuple(self.exclude))
+        object.__setattr__(self, "groups", groups)
 
     @property
     def aliases(self) -> dict[str, str]:
         return {"participant": self.participant, "task": self.task, "family": self.family}
+
+
+def _as_tuple(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+# Whole tables
+
+
+def typed_feature_table(
+    raw: RawTable, extra_keys: Sequence[str] = (), labels: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Type a table's keys and columns, and sort its rows by the keys. `labels` are read as a sheet's are."""
+    keys = typed_keys(raw, extra_keys)
+    table = with_typed_columns(keys, raw, labels)
+    return in_key_order(table, list(keys))
+
+
+def with_typed_columns(keys: pd.DataFrame, raw: RawTable, labels: Sequence[str]) -> pd.DataFrame:
+    """Type a table's other columns, and put them beside its keys.
+
+    A column without a `<group>__` may never be used, so it is typed in silence, and a faulty one stays text.
+    Whoever uses it reads it again, through `SourceTables`.
+    """
+    columns = {}
+    for name in raw.frame.columns.drop(keys.columns, errors="ignore"):
+        if name in labels:
+            columns[name] = sheet_column(raw, name)
+        elif "__" in name:
+            columns[name] = feature_column(raw, name)
+        else:
+            columns[name] = _lenient_feature_column(raw, name)
+    return pd.concat([keys, pd.DataFrame(columns, index=keys.index)], axis=1)
+
+
+def in_key_order(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Sort the rows by their key, so that the order of a file's rows never changes a result."""
+    return table.sort_values(keys, ignore_index=True)
+
+
+def with_one_task(raw: RawTable) -> RawTable:
+    """Turn a table of whole participants into one of trials, in which each did the same task."""
+    if has_whole_participants(raw):
+        raw.frame = raw.frame.assign(task=ONE_TASK)
+    return raw
+
+
+def require_rows(raw: RawTable) -> None:
+    if raw.frame.index.empty:
+        raise InputError(f"{raw.name} has a header but no rows. Add them.")
 
 
 def open_ready_made(study: Study, level: str) -> RawTable:
@@ -89,75 +122,20 @@ def open_ready_made(study: Study, level: str) -> RawTable:
 
 
 def ready_made_rows(table: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """The rows of a study's ready-made table that count."""
-    handle_findings(selection_findings(table, study.config) if study.fixations is None else ())
+    """Drop the rows that a study excludes from its ready-made table, and check the table's ids."""
+    if study.fixations is None:
+        # Otherwise the exclusions were checked against the fixations, as the study was read.
+        handle_findings(selection_findings(table, study.config))
     table = without_excluded(table, study.config).reset_index(drop=True)
     handle_findings(lookalike_findings(table, study.config))
     return table
 
 
-def with_one_task(raw: RawTable) -> RawTable:
-    """A table of whole participants, as one of trials in which each did the same task."""
-    if has_whole_participants(raw):
-        raw.frame = raw.frame.assign(task=ONE_TASK)
-    return raw
-
-
-def typed_feature_table(
-    raw: RawTable, extra_keys: Sequence[str] = (), labels: Sequence[str] = ()
-) -> pd.DataFrame:
-    """Type a table's keys and columns, and sort its rows by the keys. The `labels` are read as a sheet's are.
-
-    A column without a `<group>__` may never be used, so whoever uses it has to read it again to hear of any
-    fault. Until then, a faulty one is text.
-    """
-    keys = typed_keys(raw, extra_keys)
-    return in_key_order(typed_beside(keys, raw, labels), list(keys))
-
-
-def typed_beside(keys: pd.DataFrame, raw: RawTable, labels: Sequence[str]) -> pd.DataFrame:
-    """Type a table's other columns, and put them beside its keys."""
-    columns = {}
-    for column in raw.frame.columns.drop(keys.columns, errors="ignore"):
-        if column in labels:
-            columns[column] = sheet_column(raw, column)
-        elif "__" in column:
-            columns[column] = feature_column(raw, column)
-        else:
-            columns[column] = _possible_feature(raw, column)
-    return pd.concat([keys, pd.DataFrame(columns, index=keys.index)], axis=1)
-
-
-def _possible_feature(raw: RawTable, column: str) -> pd.Series:
-    with listening(quiet=True):
-        try:
-            return feature_column(raw, column)
-        except InputError:
-            return raw.text(column)
-
-
-def key_cells(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
-    """The key of each row. None may be empty."""
-    raw.require(
-        [*TRIAL_KEYS, *extra_keys],
-        f"Add it, or name your own with {argument('Columns.participant')}, {argument('Columns.task')} or "
-        f"{argument('Columns.keys')}.",
-    )
-    if raw.frame.empty:
-        raise InputError(f"{raw.name} has a header but no rows. Add them.")
-    names = key_columns(level_of(raw.frame.columns), raw.frame.columns)
-    keys = pd.DataFrame({name: typed_column(raw, name) for name in names})
-    keys = keys.assign(**{name: raw.text(name) for name in extra_keys if name not in keys})
-    keys = keys.fillna({"file": ""})
-    for name in keys:
-        raw.reject(
-            keys[name].isna(), name, "is empty, but it is part of the key. Fill it in or remove the row."
-        )
-    return keys.astype({"line": "int64"} if "line" in keys else {})
+# Keys
 
 
 def typed_keys(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
-    """The key and, where present, the family. No key may be empty or repeated."""
+    """Read each row's key and, where the table has one, its task family. No key may be repeated."""
     keys = key_cells(raw, extra_keys)
     raw.reject_duplicates(
         keys, f"Remove one of them, or name the column that tells them apart with {argument('Columns.keys')}."
@@ -165,15 +143,42 @@ def typed_keys(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
     return with_families(keys, raw)
 
 
-def with_families(keys: pd.DataFrame, raw: RawTable) -> pd.DataFrame:
-    """Add each task's family to the keys, where the table names any."""
-    if "family" in raw:
-        named = raw.text("family")
-        keys["family"] = named.groupby(keys["task"]).transform("first").fillna(keys["task"])
+def key_cells(raw: RawTable, extra_keys: Sequence[str] = ()) -> pd.DataFrame:
+    """Read each row's key. No part of it may be empty, but for the file."""
+    raw.require(
+        [*TRIAL_KEYS, *extra_keys],
+        f"Add it, or name your own with {argument('Columns.participant')}, {argument('Columns.task')} or "
+        f"{argument('Columns.keys')}.",
+    )
+    require_rows(raw)
+    names = key_columns(level_of(raw.frame.columns), raw.frame.columns)
+    columns = {name: typed_column(raw, name) for name in names}
+    for name in extra_keys:
+        if name not in columns:
+            columns[name] = raw.text(name)
+
+    keys = pd.DataFrame(columns).fillna({"file": ""})
+    for name in keys:
         raw.reject(
-            named.notna() & (named != keys["family"]), "family", "is a second family for its task. Keep one."
+            keys[name].isna(), name, "is empty, but it is part of the key. Fill it in or remove the row."
         )
+    if "line" in keys:
+        keys = keys.astype({"line": "int64"})
     return keys
+
+
+def with_families(keys: pd.DataFrame, raw: RawTable) -> pd.DataFrame:
+    """Add each task's family to the keys, where the table names any. A task without one is its own."""
+    if "family" not in raw:
+        return keys
+    stated = raw.text("family")
+    keys["family"] = stated.groupby(keys["task"]).transform("first").fillna(keys["task"])
+    is_second_family = stated.notna() & (stated != keys["family"])
+    raw.reject(is_second_family, "family", "is a second family for its task. Keep one.")
+    return keys
+
+
+# Columns
 
 
 def feature_column(raw: RawTable, column: str, numeric: bool | None = None) -> pd.Series:
@@ -184,20 +189,20 @@ def feature_column(raw: RawTable, column: str, numeric: bool | None = None) -> p
     if numeric is False:
         return raw.text(column)
     if numeric is None and raw.has_categories(column):
-        return _categories(raw, column)
+        return _category_column(raw, column)
     with suppress(CellError):
         return without_infinity(raw, column, raw.numbers(column))
     quantities = Quantities.of(raw, column)
     if quantities.fill_the_column or (numeric and quantities.unit):
         return quantities.told_numbers()
     if numeric or raw.has_mostly_numbers(column):
-        # This names the cell that is no number.
+        # This raises, and names the cell that is no number.
         return raw.numbers(column)
-    return _categories(raw, column)
+    return _category_column(raw, column)
 
 
 def without_infinity(raw: RawTable, column: str, cells: pd.Series) -> pd.Series:
-    """Empty the infinite cells of a column that was read from this table, and tell so."""
+    """Empty the infinite cells of a column that was read from this table, and warn of them."""
     is_infinite = cells.isin([np.inf, -np.inf])
     if not is_infinite.any():
         return cells
@@ -206,17 +211,38 @@ def without_infinity(raw: RawTable, column: str, cells: pd.Series) -> pd.Series:
     return cells.mask(is_infinite)
 
 
-def _categories(raw: RawTable, column: str) -> pd.Series:
+def without_relative(columns: Sequence[str]) -> list[str]:
+    """Drop the names that are relative forms of others among these columns."""
+    derived = {name for column in columns for name in relative_names(column)}
+    return [column for column in columns if column not in derived]
+
+
+def targets_among(names: list[str]) -> list[str]:
+    """List the columns that may be targets, as they are neither keys nor named like features."""
+    return [name for name in names if name not in KEY_COLUMNS and "__" not in name]
+
+
+def _lenient_feature_column(raw: RawTable, column: str) -> pd.Series:
+    with listening(quiet=True):
+        try:
+            return feature_column(raw, column)
+        except InputError:
+            return raw.text(column)
+
+
+def _category_column(raw: RawTable, column: str) -> pd.Series:
     """Read a column of text in one spelling, and tell of the values that no model will learn."""
     # This loads scikit-learn, which takes a second.
     from gazeload_pipelines.models.encoding import MOST_CATEGORIES, common_values
 
+    place = f"{raw.name}, column '{column}'"
     written = raw.text(column)
     cells = in_one_spelling(written)
-    place = f"{raw.name}, column '{column}'"
-    if len(respelled := written[written.notna() & (written != cells)].drop_duplicates()):
-        pairs = (f"'{spelling}' as '{cells[row]}'" for row, spelling in respelled.items())
+    respelled = written[written.notna() & (written != cells)].drop_duplicates()
+    if len(respelled):
+        pairs = [f"'{spelling}' as '{cells[row]}'" for row, spelling in respelled.items()]
         notice(f"{place}: these spellings count as one category: {some(pairs)}.")
+
     is_rare = cells.notna() & ~cells.isin(common_values(cells))
     if is_rare.any() and cells.nunique() > 1:
         warn(
@@ -229,19 +255,28 @@ def _categories(raw: RawTable, column: str) -> pd.Series:
     return cells
 
 
-def in_key_order(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Sort the rows by their key, so that the order of a file's rows never changes a result."""
-    return table.sort_values(keys, ignore_index=True)
+# The settings behind a table
 
 
-def without_relative(columns: Sequence[str]) -> list[str]:
-    derived = {name for column in columns for name in relative_names(column)}
-    return [column for column in columns if column not in derived]
+def settings_behind(table: object) -> FeatureSettings | None:
+    """Find the settings that `extract_features` left on a DataFrame, or `gazeload features` with a file."""
+    origin = getattr(table, "attrs", {})
+    if isinstance(table, str | PathLike):
+        origin = origin_of(Path(table))
+    if not origin.get(SETTINGS):
+        return None
+    return FeatureSettings.model_validate(origin[SETTINGS])
 
 
-def _listed(names: Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-def targets_among(names: list[str]) -> list[str]:
-    return [name for name in names if name not in KEY_COLUMNS and "__" not in name]
+def differing(settings: FeatureSettings, other: FeatureSettings) -> list[str]:
+    """List the settings that `other` does not share, each as in `fixation.long_ms=250`."""
+    other_values = other.model_dump()
+    differences = []
+    for section, values in settings.model_dump().items():
+        for name, value in values.items():
+            # Whether the samples came cleaned is a fact of the recording, and no choice.
+            if name == "cleaned" or value == other_values[section][name]:
+                continue
+            text = f"{value:g}" if isinstance(value, float) else str(value)
+            differences.append(f"{section}.{name}={text}")
+    return differences
