@@ -1,12 +1,12 @@
 """The feature settings that a search may choose, and measuring a study again under a choice of them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from gazeload.tables.inputs import Inputs
-from gazeload.tables.pooling import TaskNorms
+from gazeload.tables.pooling import pool_trials
 from gazeload_base.arrays import Bools
 from gazeload_base.findings import listening
 from gazeload_features.core.extraction import gaze_of, measured
@@ -17,11 +17,15 @@ from gazeload_features.core.registry import MEASURES, Measure, measure_key
 from gazeload_features.core.settings import FeatureSettings
 from gazeload_pipelines.data.dataset import FeatureChoice, FeatureSpace, Remeasuring
 
-WINDOW_START, WINDOW_END, _LENGTH = "pupil.window_start_ms", "pupil.window_end_ms", "pupil.window_length_ms"
+WINDOW_START = "pupil.window_start_ms"
+WINDOW_END = "pupil.window_end_ms"
+_WINDOW_LENGTH = "pupil.window_length_ms"
 
 
-def _window(tried: FeatureChoice) -> FeatureChoice:
-    return {WINDOW_START: tried[WINDOW_START], WINDOW_END: tried[WINDOW_START] + tried[_LENGTH]}
+def _pupil_window(parameters: FeatureChoice) -> FeatureChoice:
+    """Turn the start and the length that the search draws into the settings' start and end."""
+    start = parameters[WINDOW_START]
+    return {WINDOW_START: start, WINDOW_END: start + parameters[_WINDOW_LENGTH]}
 
 
 SPACES = {
@@ -32,10 +36,10 @@ SPACES = {
         }
     ),
     "pupil": FeatureSpace(
-        {WINDOW_START: range(-500, 2001, 100), _LENGTH: range(200, 2501, 100)},
-        # A brief response shows only in windows near it, so the first trials leave no time out.
-        [{WINDOW_START: start, _LENGTH: 500} for start in range(-500, 2001, 500)],
-        _window,
+        {WINDOW_START: range(-500, 2001, 100), _WINDOW_LENGTH: range(200, 2501, 100)},
+        # A brief response shows only in windows near it, so the first search trials leave no time out.
+        [{WINDOW_START: start, _WINDOW_LENGTH: 500} for start in range(-500, 2001, 500)],
+        _pupil_window,
     ),
     "scanpath": FeatureSpace({"scanpath.window_ms": range(500, 15001, 500)}),
     "cluster": FeatureSpace(
@@ -49,19 +53,25 @@ SPACES = {
 
 
 def under(settings: FeatureSettings, choice: FeatureChoice) -> FeatureSettings:
+    """Apply a choice, such as `{"fixation.long_ms": 300}`, to a copy of the settings."""
     for name, value in choice.items():
         group, _, setting = name.partition(".")
-        settings = settings.model_copy(
-            update={group: getattr(settings, group).model_copy(update={setting: float(value)})}
-        )
+        section = getattr(settings, group).model_copy(update={setting: float(value)})
+        settings = settings.model_copy(update={group: section})
     return settings
 
 
 @dataclass(frozen=True, eq=False)
 class StudyRemeasuring(Remeasuring):
-    """`measures` are those that the model reads, and `labelled` flags the rows that have labels.
+    """A study's gaze, kept so that its features can be computed again under other settings.
 
-    Rows of whole participants are corrected by the norms of the `readers`, or else by everyone's.
+    Attributes:
+        spaces: The settings to search, for each group that the model reads.
+        gaze: The gaze under the study's own settings.
+        measures: The measures that the model reads.
+        inputs: How the model's features are made from those.
+        labelled: Flags the rows that have labels.
+        readers: Whose task norms correct the rows of whole participants. None stands for everyone.
     """
 
     spaces: Mapping[str, FeatureSpace]
@@ -75,48 +85,54 @@ class StudyRemeasuring(Remeasuring):
     def of(
         cls, recording: Recording, settings: FeatureSettings, inputs: Inputs, labelled: Bools
     ) -> "StudyRemeasuring":
-        measures = [
-            MEASURES[key] for key in dict.fromkeys(map(measure_key, inputs.groups)) if key in MEASURES
-        ]
+        """Prepare a recording for measuring the features of these inputs again."""
+        measure_keys = dict.fromkeys(map(measure_key, inputs.groups))
+        measures = [MEASURES[key] for key in measure_keys if key in MEASURES]
         # Without samples, the pupil's measures have no window.
-        groups = {one.group for one in measures if one.instead_of is None}
+        groups = {measure.group for measure in measures if measure.instead_of is None}
+        spaces = {group: space for group, space in SPACES.items() if group in groups}
         with listening(quiet=True):
-            gaze = RemeasuredGaze(gaze_of(recording, measured_level(inputs.level), settings), settings)
-        found = cls(
-            {name: SPACES[name] for name in SPACES if name in groups}, gaze, measures, inputs, labelled
-        )
+            gaze = gaze_of(recording, measured_level(inputs.level), settings)
+            gaze = RemeasuredGaze(gaze, settings)
+
+        remeasuring = cls(spaces=spaces, gaze=gaze, measures=measures, inputs=inputs, labelled=labelled)
         if "pupil" in groups:
             # The signal is cleaned now, so that no fold has to.
-            found.table({WINDOW_START: settings.pupil.window_start_ms})
-        return found
+            remeasuring.table({WINDOW_START: settings.pupil.window_start_ms})
+        return remeasuring
 
     def columns(self, group: str) -> list[str]:
-        return list(self._inputs_for([group]).all_groups())
+        """List the model's features that this group's settings may change."""
+        return list(self._affected_inputs([group]).all_groups())
 
     def among(self, readers: Collection[str]) -> "StudyRemeasuring":
+        """Make a copy that learns its task norms from these readers alone."""
         return replace(self, readers=readers)
 
     def table(self, choice: FeatureChoice) -> pd.DataFrame:
-        """The keys, and the features as read that the choice may change, for all rows before any pooling."""
+        """Measure the columns that the choice may change, with the keys, for all rows before any pooling."""
         gaze = RemeasuredGaze(self.gaze, under(self.gaze.settings, choice))
+        measures = self._affected_measures(_groups_in(choice))
         # The first measuring has told of the recording's faults.
         with listening(quiet=True):
-            return measured(gaze, self._measures_for(_groups_in(choice)))
+            return measured(gaze, measures)
 
     def features(self, choice: FeatureChoice) -> pd.DataFrame:
-        inputs, table = self._inputs_for(_groups_in(choice)), self.table(choice)
+        """Compute the model's features that the choice may change, for the labelled rows."""
+        inputs = self._affected_inputs(_groups_in(choice))
+        table = self.table(choice)
         if inputs.level == PARTICIPANT:
-            table = TaskNorms.of(table, list(inputs.groups), self.readers).pooled(table, list(inputs.groups))
+            table = pool_trials(table, list(inputs.groups), self.readers)
         return inputs.features(table)[self.labelled].reset_index(drop=True)
 
-    def _measures_for(self, groups: Iterable[str]) -> list[Measure]:
-        """Our measures read only their own group's settings, and a user's may read any."""
-        return [one for one in self.measures if one.group in groups or not one.is_built_in]
+    def _affected_measures(self, groups: Collection[str]) -> list[Measure]:
+        # A built-in measure reads only its own group's settings, and a user's may read any.
+        return [measure for measure in self.measures if measure.group in groups or not measure.is_built_in]
 
-    def _inputs_for(self, groups: Iterable[str]) -> Inputs:
-        keys = {one.key for one in self._measures_for(groups)}
-        own = {name: group for name, group in self.inputs.groups.items() if measure_key(name) in keys}
-        return replace(self.inputs, groups=own, text=[], series=[], history=False)
+    def _affected_inputs(self, groups: Collection[str]) -> Inputs:
+        keys = {measure.key for measure in self._affected_measures(groups)}
+        affected = {name: group for name, group in self.inputs.groups.items() if measure_key(name) in keys}
+        return replace(self.inputs, groups=affected, text=[], series=[], history=False)
 
 
 def _groups_in(choice: FeatureChoice) -> set[str]:
