@@ -13,7 +13,7 @@ from gazeload.tables.feature_titles import measure_title, statistic_title
 from gazeload.tables.input_choice import CONTEXT_GROUP, COUNT
 from gazeload.tables.labelled_rows import LabelledRows
 from gazeload.tables.target import Target
-from gazeload_base.arrays import Floats
+from gazeload_base.arrays import Bools, Floats
 from gazeload_base.errors import argument
 from gazeload_base.findings import for_result, notice
 from gazeload_base.wording import SIGNIFICANCE_LEVEL, some
@@ -25,14 +25,14 @@ from gazeload_pipelines.independence.design import Design, Question, design_of
 from gazeload_pipelines.independence.sign_flips import FlipTest, detectable_effect
 
 MEASURE_COLUMNS = ["measure", "group", "p", "statistic", "direction", "correlation", "agrees", "feature"]
-_NAMED_COLUMNS = 40
-_UNITS = {
+_MOST_NAMED_COLUMNS = 40
+_CLUSTER_TITLES = {
     READER: "participants",
     FAMILY: "tasks or task families",
     TASK: "tasks",
     PLACE: "places in the code",
 }
-_PACE = (COUNT, "fixation__duration__mean")
+_PACE_FEATURES = (COUNT, "fixation__duration__mean")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -81,112 +81,26 @@ class Evidence:
             "Feature groups": telling_groups(self.groups, self.directions),
             "The leading measures": telling_measures(self.measures),
         }
-        return notebook_html(
-            "Does the gaze tell?", "Simulated data. " * self.simulated + self.sentence, tables
-        )
+        text = f"Simulated data. {self.sentence}" if self.simulated else self.sentence
+        return notebook_html("Does the gaze tell?", text, tables)
 
 
 def weigh_evidence(rows: LabelledRows, target: Target) -> dict[str, Any]:
-    """The entries of evidence.json. The seed is fixed, so the same rows always get the same answer."""
-    if not_gaze := rows.inputs.not_gaze:
+    """Run the test, and return the entries of evidence.json.
+
+    It is the generalised covariance measure (Shah and Peters 2020) with sign flips of whole clusters. The
+    seed is fixed, so the same rows always get the same answer.
+    """
+    if rows.inputs.not_gaze:
+        names = some(rows.inputs.not_gaze, _MOST_NAMED_COLUMNS)
         notice(
-            f"Not tested, as their names do not say that they are gaze: {some(not_gaze, _NAMED_COLUMNS)}. "
-            f"A model may still use them. Name any that are gaze with "
-            f"{argument('Columns.groups', {'gaze': 'COLUMNS'})}."
+            f"Not tested, as their names do not say that they are gaze: {names}. A model may still use them. "
+            f"Name any that are gaze with {argument('Columns.groups', {'gaze': 'COLUMNS'})}."
         )
     # One thread, as in the folds, so that the machine's cores never change a result.
     with threadpool_limits(1):
-        found = _found(rows, target)
-    return {"sentence": statement(found), **found, **for_result(rows.findings)}
-
-
-def _found(rows: LabelledRows, target: Target) -> dict[str, Any]:
-    question, rng = question_of(rows), np.random.default_rng(0)
-    test = FlipTest(design := design_of(question))
-    sources, is_open = np.array(design.sources, dtype=object)[test.kept], test.can_test
-    p, groups, measures = 1.0, pd.DataFrame(columns=MEASURE_COLUMNS), pd.DataFrame(columns=MEASURE_COLUMNS)
-    if is_open:
-        columns = _columns(rows, target, sources, test.correlations(design.labels))
-        p, groups, measures = _tested(test, columns, test.signs(rng))
-    # What the totals have beyond the amount of reading counts for the gaze as a whole, and not for `time`.
-    groups = groups[groups["group"] != TIME_GROUP]
-    # A group of which nothing is left after the adjustment has shown nothing.
-    group_of = rows.inputs.all_groups()
-    idle = {group_of[name] for name in question.gaze} - {TIME_GROUP, *groups["group"]}
-    directed = groups[groups["direction"].notna()]
-    return {
-        "tells": p <= SIGNIFICANCE_LEVEL,
-        "p": p,
-        "groups": dict(zip(groups["group"], groups["p"], strict=True)) | dict.fromkeys(sorted(idle), 1.0),
-        "adjusted_for": adjusted_for(rows, question, design),
-        "detectable": detectable_effect(test, rng) if is_open else None,
-        "detectable_unit": "log-odds" if rows.kind.estimator_type == "classifier" else "label SDs",
-        "target": target.name,
-        "simulated": bool(rows.study and rows.study.config.simulated),
-        "features": len(set(sources)),
-        "not_gaze": list(rows.inputs.not_gaze),
-        "has_gaze": len(question.gaze.columns) > 0,
-        "clusters": int(design.clusters.max()) + 1,
-        "cluster_unit": _UNITS[design.cluster_unit],
-        "label_is_explained": len(sources) > 0 and not is_open,
-        "directions": directed.set_index("group")[["statistic", "direction"]].to_dict("index"),
-        "measures": measures.to_dict("records"),
-    }
-
-
-def _columns(rows: LabelledRows, target: Target, sources: np.ndarray, correlations: Floats) -> pd.DataFrame:
-    """What each tested column is, and which way it goes. Of several classes, it takes its clearest."""
-    clearest = np.abs(correlations).argmax(axis=1)
-    own = correlations[np.arange(len(sources)), clearest]
-    features = pd.Series(sources, dtype="str")
-    return pd.DataFrame(
-        {
-            "measure": features.map(measure_title),
-            "group": features.map(rows.inputs.all_groups()),
-            "statistic": features.map(statistic_title),
-            "direction": np.where(own > 0, "higher ", "lower ") + np.array(_cases(rows, target))[clearest],
-            "correlation": own.astype(float).round(4),
-            "feature": features,
-            "output": clearest,
-        }
-    )
-
-
-def _cases(rows: LabelledRows, target: Target) -> list[str]:
-    """For each column of the coded labels, where it is high."""
-    if rows.kind.outputs:
-        return [f"in the class '{name}'" for name in rows.kind.outputs]
-    if rows.kind.estimator_type == "regressor":
-        return [f"where '{target.name}' is higher"]
-    if target.cut is not None:
-        return [f"where '{target.name}' is above {target.cut:g}"]
-    return [f"where '{target.name}' is " + (f"'{target.positive}'" if target.positive else "positive")]
-
-
-def _tested(test: FlipTest, columns: pd.DataFrame, signs: Floats) -> tuple[float, pd.DataFrame, pd.DataFrame]:
-    """Find the p of all columns, and a row for each group and each measure with its clearest statistic.
-
-    That statistic has a direction only if it is itself shown to tell.
-    """
-    numbers = [
-        columns.groupby(keys).ngroup().to_numpy() for keys in ("group", ["group", "measure"], "feature")
-    ]
-    sets = [own == number for own in numbers for number in range(own.max() + 1)]
-    p_values = test.p_values(test.design.labels, signs, sets)
-    by_set = np.split(p_values[1:], np.cumsum([own.max() + 1 for own in numbers]))
-    of_group, of_measure, of_feature = (p[own] for p, own in zip(by_set, numbers, strict=False))
-
-    def leaders(own: np.ndarray, p: Floats) -> pd.DataFrame:
-        leader = columns["correlation"].abs().groupby(own).transform("idxmax")
-        lead = columns.loc[leader].set_axis(columns.index)
-        opposes = (lead["correlation"] * columns["correlation"] < 0) & (lead["output"] == columns["output"])
-        opposes &= (of_feature <= SIGNIFICANCE_LEVEL) & (lead["feature"] != columns["feature"])
-        table = columns.assign(p=p, agrees=~opposes.groupby(own).transform("any"))
-        table["direction"] = table["direction"].astype(object).where(of_feature <= SIGNIFICANCE_LEVEL, None)
-        table = table[leader == leader.index]
-        return table.iloc[np.lexsort((-table["correlation"].abs(), table["p"]))][MEASURE_COLUMNS]
-
-    return float(p_values[0]), leaders(numbers[0], of_group), leaders(numbers[1], of_measure)
+        entries = _run_test(rows, target)
+    return {"sentence": statement(entries), **entries, **for_result(rows.findings)}
 
 
 def question_of(rows: LabelledRows) -> Question:
@@ -194,55 +108,200 @@ def question_of(rows: LabelledRows) -> Question:
 
     A column that is not gaze is neither: it may follow from the label, and would then hide a true effect.
     """
-    table, inputs, labelled = rows.table, rows.inputs, rows.labels.notna()
+    table, inputs = rows.table, rows.inputs
     groups = {name: group for name, group in inputs.groups.items() if name != inputs.dwell}
     code = [name for name, group in groups.items() if group in NO_GAZE_GROUPS]
-    given = [name for name, group in groups.items() if group in (CONTEXT_GROUP, TIME_GROUP)]
-    gaze = [name for name in groups if name not in (*code, *given, *inputs.not_gaze)]
-    numbers = [name for name in gaze if name not in inputs.text]
-    has_parts = bool(table.duplicated(TRIAL_KEYS).any())
+    context = [name for name, group in groups.items() if group in (CONTEXT_GROUP, TIME_GROUP)]
+    untested = {*code, *context, *inputs.not_gaze}
+    gaze = [name for name in groups if name not in untested]
+    numeric_gaze = [name for name in gaze if name not in inputs.text]
 
-    def amount(name: str | None) -> pd.DataFrame:
+    has_parts = bool(table.duplicated(TRIAL_KEYS).any())
+    z_scores = table[[]]
+    if has_parts and numeric_gaze:
+        z_scores = relative_features(table, numeric_gaze, {name + Z_SCORE for name in numeric_gaze})
+        z_scores = z_scores.set_axis(numeric_gaze, axis=1)
+
+    def amount_of_reading(name: str | None) -> pd.DataFrame:
+        """Select the column, with its forms relative to the trial where a trial has several rows."""
         if name is None or name not in inputs.groups or name in inputs.text:
             return table[[]]
-        return table[[name]].join(relative_features(table, [name])) if has_parts else table[[name]]
+        if has_parts:
+            return table[[name]].join(relative_features(table, [name]))
+        return table[[name]]
 
-    relative = table[[]]
-    if has_parts and numbers:
-        relative = relative_features(table, numbers, {name + Z_SCORE for name in numbers})
-        relative = relative.set_axis(numbers, axis=1)
-    parts = {
-        "keys": table[[*TRIAL_KEYS, *table.filter([FAMILY]), *_within_trial(rows)]],
-        "gaze": table[gaze],
-        "relative": relative,
-        "time": amount(inputs.dwell),
-        "count": amount(COUNT),
-        "code": table[code],
-        "covariates": pd.concat([rows.covariates.named, table[given]], axis=1),
-        "order": rows.covariates.order,
-    }
+    is_labelled = rows.labels.notna()
+
+    def labelled(columns: pd.DataFrame) -> pd.DataFrame:
+        return columns[is_labelled].reset_index(drop=True)
+
+    keys = [*TRIAL_KEYS, *table.filter([FAMILY]), *_keys_within_trial(rows)]
     return Question(
-        labels=rows.labels[labelled].to_numpy(dtype=float),
+        labels=rows.labels[is_labelled].to_numpy(dtype=float),
         kind=rows.kind,
-        pace=_PACE,
+        pace=_PACE_FEATURES,
         by_reader=inputs.level == PARTICIPANT,
-        **{name: part[labelled].reset_index(drop=True) for name, part in parts.items()},
+        keys=labelled(table[keys]),
+        gaze=labelled(table[gaze]),
+        relative=labelled(z_scores),
+        time=labelled(amount_of_reading(inputs.dwell)),
+        count=labelled(amount_of_reading(COUNT)),
+        code=labelled(table[code]),
+        covariates=labelled(pd.concat([rows.covariates.named, table[context]], axis=1)),
+        order=labelled(rows.covariates.order),
     )
 
 
-def adjusted_for(rows: LabelledRows, question: Question, design: Design) -> list[str]:
-    """The names of all that the design adjusts for."""
+def _keys_within_trial(rows: LabelledRows) -> list[str]:
+    level_keys = key_columns(measured_level(rows.inputs.level), rows.table.columns)
+    keys = dict.fromkeys([*level_keys, *rows.inputs.extra_keys])
+    return [name for name in keys if name not in TRIAL_KEYS]
+
+
+def _run_test(rows: LabelledRows, target: Target) -> dict[str, Any]:
+    """Test the gaze as a whole, each group and each measure, and find the effect that would be detected."""
+    question = question_of(rows)
+    design = design_of(question)
+    test = FlipTest(design)
+    # A feature may be coded as several columns.
+    feature_of_column = np.array(design.sources, dtype=object)[test.kept]
+
+    p = 1.0
+    groups = measures = pd.DataFrame(columns=MEASURE_COLUMNS)
+    detectable = None
+    if test.can_test:
+        rng = np.random.default_rng(0)
+        columns = _describe_columns(rows, target, feature_of_column, test.correlations(design.labels))
+        p, groups, measures = _test_columns(test, columns, test.signs(rng))
+        detectable = detectable_effect(test, rng)
+
+    # What the totals have beyond the amount of reading counts for the gaze as a whole, and not for `time`.
+    groups = groups[groups["group"] != TIME_GROUP]
+    directed_groups = groups[groups["direction"].notna()].set_index("group")
+    return {
+        "tells": p <= SIGNIFICANCE_LEVEL,
+        "p": p,
+        "groups": _group_p_values(rows, question, groups),
+        "adjusted_for": _adjusted_for(rows, question, design),
+        "detectable": detectable,
+        "detectable_unit": "log-odds" if rows.kind.estimator_type == "classifier" else "label SDs",
+        "target": target.name,
+        "simulated": bool(rows.study and rows.study.config.simulated),
+        "features": len(set(feature_of_column)),
+        "not_gaze": list(rows.inputs.not_gaze),
+        "has_gaze": len(question.gaze.columns) > 0,
+        "clusters": int(design.clusters.max()) + 1,
+        "cluster_unit": _CLUSTER_TITLES[design.cluster_unit],
+        "label_is_explained": len(feature_of_column) > 0 and not test.can_test,
+        "directions": directed_groups[["statistic", "direction"]].to_dict("index"),
+        "measures": measures.to_dict("records"),
+    }
+
+
+def _describe_columns(
+    rows: LabelledRows, target: Target, feature_of_column: np.ndarray, correlations: Floats
+) -> pd.DataFrame:
+    """Make a row for each tested column, with its names and the way that it goes.
+
+    `correlations` has the shape (columns, outputs). Of several outputs, a column takes its clearest.
+    """
+    output = np.abs(correlations).argmax(axis=1)
+    correlation = correlations[np.arange(len(output)), output]
+    where = np.array(_output_phrases(rows, target))[output]
+    features = pd.Series(feature_of_column, dtype="str")
+    return pd.DataFrame(
+        {
+            "measure": features.map(measure_title),
+            "group": features.map(rows.inputs.all_groups()),
+            "statistic": features.map(statistic_title),
+            "direction": np.where(correlation > 0, "higher ", "lower ") + where,
+            "correlation": correlation.astype(float).round(4),
+            "feature": features,
+            "output": output,
+        }
+    )
+
+
+def _output_phrases(rows: LabelledRows, target: Target) -> list[str]:
+    """Say for each column of the coded labels where it is high."""
+    if rows.kind.outputs:
+        return [f"in the class '{name}'" for name in rows.kind.outputs]
+    if rows.kind.estimator_type == "regressor":
+        return [f"where '{target.name}' is higher"]
+    if target.cut is not None:
+        return [f"where '{target.name}' is above {target.cut:g}"]
+    if target.positive:
+        return [f"where '{target.name}' is '{target.positive}'"]
+    return [f"where '{target.name}' is positive"]
+
+
+def _test_columns(
+    test: FlipTest, columns: pd.DataFrame, signs: Floats
+) -> tuple[float, pd.DataFrame, pd.DataFrame]:
+    """Return the p of all columns together, a row for each group, and a row for each measure."""
+    group_of = columns.groupby("group").ngroup().to_numpy()
+    measure_of = columns.groupby(["group", "measure"]).ngroup().to_numpy()
+    feature_of = columns.groupby("feature").ngroup().to_numpy()
+
+    # All sets of columns are tested at once, so that each p is adjusted for all others.
+    sets = [*_masks(group_of), *_masks(measure_of), *_masks(feature_of)]
+    p_values = test.p_values(test.design.labels, signs, sets)
+    set_counts = [group_of.max() + 1, measure_of.max() + 1]
+    group_p, measure_p, feature_p = np.split(p_values[1:], np.cumsum(set_counts))
+
+    is_shown = feature_p[feature_of] <= SIGNIFICANCE_LEVEL
+    groups = _clearest_columns(columns.assign(p=group_p[group_of]), group_of, is_shown)
+    measures = _clearest_columns(columns.assign(p=measure_p[measure_of]), measure_of, is_shown)
+    return float(p_values[0]), groups, measures
+
+
+def _masks(set_of_column: np.ndarray) -> list[Bools]:
+    return [set_of_column == number for number in range(set_of_column.max() + 1)]
+
+
+def _clearest_columns(columns: pd.DataFrame, set_of_column: np.ndarray, is_shown: Bools) -> pd.DataFrame:
+    """Let each set's clearest column stand for it, with the smallest p first.
+
+    `is_shown` tells whether a column's feature is itself shown to tell. Only such a column has a direction,
+    and only such a column can disagree with the clearest.
+    """
+    clearest_index = columns["correlation"].abs().groupby(set_of_column).transform("idxmax")
+    clearest = columns.loc[clearest_index].set_axis(columns.index)
+    disagrees = (
+        (clearest["correlation"] * columns["correlation"] < 0)
+        & (clearest["output"] == columns["output"])
+        & (clearest["feature"] != columns["feature"])
+        & is_shown
+    )
+    table = columns.assign(
+        agrees=~disagrees.groupby(set_of_column).transform("any"),
+        direction=columns["direction"].astype(object).where(is_shown, None),
+    )
+    table = table[clearest_index == columns.index]
+    order = np.lexsort((-table["correlation"].abs(), table["p"]))
+    return table.iloc[order][MEASURE_COLUMNS]
+
+
+def _group_p_values(rows: LabelledRows, question: Question, tested: pd.DataFrame) -> dict[str, float]:
+    """Give each gaze group its p. It is 1 for a group of which nothing is left after the adjustment."""
+    p_values = dict(zip(tested["group"], tested["p"], strict=True))
+    group_of = rows.inputs.all_groups()
+    gaze_groups = {group_of[feature] for feature in question.gaze} - {TIME_GROUP}
+    for group in sorted(gaze_groups):
+        p_values.setdefault(group, 1.0)
+    return p_values
+
+
+def _adjusted_for(rows: LabelledRows, question: Question, design: Design) -> list[str]:
+    """Name all that the design adjusts for."""
     titles = {
         "time": ["reading time"],
-        PLACE: ["task", *_within_trial(rows)],
+        PLACE: ["task", *_keys_within_trial(rows)],
         FAMILY: ["task family"],
         READER: ["reader"],
         "order": list(question.order),
     }
-    names = [title for name in design.adjusted_for for title in titles.get(name, [name])]
+    names = []
+    for adjuster in design.adjusted_for:
+        names += titles.get(adjuster, [adjuster])
     return list(dict.fromkeys([*names, *question.covariates]))
-
-
-def _within_trial(rows: LabelledRows) -> list[str]:
-    keys = [*key_columns(measured_level(rows.inputs.level), rows.table.columns), *rows.inputs.extra_keys]
-    return [name for name in dict.fromkeys(keys) if name not in TRIAL_KEYS]

@@ -1,13 +1,22 @@
-"""The test's outcome as people read it: in sentences, and in tables."""
+"""The outcome of `evidence` as people read it: in sentences, and in tables."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from gazeload_base.wording import NO_VALUE, NOT_SHOWN, SIGNIFICANCE_LEVEL, YES, listed, p_number, p_text, some
+from gazeload_base.wording import (
+    NO_VALUE,
+    NOT_SHOWN,
+    SIGNIFICANCE_LEVEL,
+    YES,
+    counted,
+    listed,
+    p_number,
+    p_text,
+    some,
+)
 
-_TOO_SMALL = "The study is too small to tell: the test would not find an effect of any plausible size."
 TEST_NOTE = (
     "Each p is adjusted for all features that were tested. A direction belongs to the named statistic, after "
     "the adjustment, and is given only if that statistic is itself shown to tell."
@@ -16,65 +25,69 @@ DISAGREE = "; its statistics disagree"
 MOST_LEADERS = 12
 
 
-def statement(found: Mapping[str, Any]) -> str:
+def statement(evidence: Mapping[str, Any]) -> str:
     """Put the entries of evidence.json into words."""
-    if not found["has_gaze"]:
-        return _nothing_to_test(found)
-    claim = "tells" if found["tells"] else "was not shown to tell"
-    beyond = f" beyond {listed(found['adjusted_for'])}" if found["adjusted_for"] else ""
+    if not evidence["has_gaze"]:
+        return _nothing_to_test(evidence)
+    if evidence["tells"]:
+        claim, details = "tells", _what_tells(evidence)
+    else:
+        claim, details = "was not shown to tell", _what_could_be_found(evidence)
+    beyond = f" beyond {listed(evidence['adjusted_for'])}" if evidence["adjusted_for"] else ""
     test = (
-        f"sign-flip test of {found['features']:,} feature{'s' * (found['features'] != 1)} in "
-        f"{found['clusters']:,} {found['cluster_unit']}, {p_text(found['p'])}"
+        f"sign-flip test of {counted(evidence['features'], 'feature')} in "
+        f"{evidence['clusters']:,} {evidence['cluster_unit']}, {p_text(evidence['p'])}"
     )
-    sentences = [
-        f"Gaze {claim} '{found['target']}'{beyond} ({test}).",
-        _what_tells(found) if found["tells"] else _what_could_be_found(found),
-    ]
-    if "reading time" not in found["adjusted_for"]:
+    sentences = [f"Gaze {claim} '{evidence['target']}'{beyond} ({test}).", details]
+    if "reading time" not in evidence["adjusted_for"]:
         sentences.append("The data have no reading time that varies, so that was not adjusted for.")
-    if found["not_gaze"]:
-        sentences.append(f"Columns that were not named as gaze were not tested: {some(found['not_gaze'])}.")
+    if evidence["not_gaze"]:
+        names = some(evidence["not_gaze"])
+        sentences.append(f"Columns that were not named as gaze were not tested: {names}.")
     return " ".join(sentences)
 
 
-def _nothing_to_test(found: Mapping[str, Any]) -> str:
-    sentence = f"Gaze was not shown to tell '{found['target']}', as there was no gaze feature to test."
-    if found["not_gaze"]:
-        sentence += f" If any of {some(found['not_gaze'])} is gaze, put it into a group named gaze."
+def _nothing_to_test(evidence: Mapping[str, Any]) -> str:
+    sentence = f"Gaze was not shown to tell '{evidence['target']}', as there was no gaze feature to test."
+    if evidence["not_gaze"]:
+        sentence += f" If any of {some(evidence['not_gaze'])} is gaze, put it into a group named gaze."
     return sentence
 
 
-def _what_tells(found: Mapping[str, Any]) -> str:
+def _what_tells(evidence: Mapping[str, Any]) -> str:
     """Name the groups that are shown to tell, and the clearest statistic if that is shown too."""
     groups = [
-        f"{name} (adjusted {p_text(p)})" for name, p in found["groups"].items() if p <= SIGNIFICANCE_LEVEL
+        f"{name} (adjusted {p_text(p)})" for name, p in evidence["groups"].items() if p <= SIGNIFICANCE_LEVEL
     ]
-    directed = [measure for measure in found["measures"] if measure["direction"]]
+    directed_measures = [measure for measure in evidence["measures"] if measure["direction"]]
     if groups:
-        named = f"It is shown for the group{'s' * (len(groups) > 1)} {listed(groups)}"
-    elif directed:
-        named = "It is shown for no single group"
+        noun = "groups" if len(groups) > 1 else "group"
+        opening = f"It is shown for the {noun} {listed(groups)}"
+    elif directed_measures:
+        opening = "It is shown for no single group"
     else:
         return "The evidence is spread over many features, and no single group is shown to tell."
-    if not directed:
-        return f"{named}, though for no single statistic."
-    leader = directed[0]
-    sentence = f"{named}; most clearly, the {leader['statistic']} is {leader['direction']}"
-    if not leader["agrees"]:
-        sentence += f", though other statistics of {leader['measure']} go the other way"
+
+    if not directed_measures:
+        return f"{opening}, though for no single statistic."
+    clearest = directed_measures[0]
+    sentence = f"{opening}; most clearly, the {clearest['statistic']} is {clearest['direction']}"
+    if not clearest["agrees"]:
+        sentence += f", though other statistics of {clearest['measure']} go the other way"
     return f"{sentence}."
 
 
-def _what_could_be_found(found: Mapping[str, Any]) -> str:
-    if not found["features"]:
+def _what_could_be_found(evidence: Mapping[str, Any]) -> str:
+    """Give the effect that the test would find, or say why it could find none."""
+    if not evidence["features"]:
         return "No gaze feature varies beyond what is adjusted for, so there was nothing to test."
-    if found["label_is_explained"]:
+    if evidence["label_is_explained"]:
         return "The label does not vary beyond what is adjusted for, so this study cannot tell."
-    if found["detectable"] is None:
-        return _TOO_SMALL
+    if evidence["detectable"] is None:
+        return "The study is too small to tell: the test would not find an effect of any plausible size."
     return (
         "About three times in four, the test would find one feature with an effect of "
-        f"{found['detectable']:.2g} {found['detectable_unit']} for each of its standard deviations."
+        f"{evidence['detectable']:.2g} {evidence['detectable_unit']} for each of its standard deviations."
     )
 
 
@@ -86,24 +99,22 @@ def group_answers(groups: Mapping[str, float], directions: Mapping[str, Mapping[
 
 def telling_groups(groups: Mapping[str, float], directions: Mapping[str, Mapping[str, str]]) -> pd.DataFrame:
     """Write out the test's answer for each feature group."""
-    return _test_cells(group_answers(groups, directions), ["group"])
+    return _answer_cells(group_answers(groups, directions), ["group"])
 
 
 def telling_measures(measures: pd.DataFrame) -> pd.DataFrame:
-    """The same for the measures that come nearest to telling."""
+    """Write out the test's answer for the measures that come nearest to telling."""
     leaders = measures.head(MOST_LEADERS)
     directions = leaders["direction"].astype("string")
     directions = directions.where(leaders["agrees"].astype(bool), directions + DISAGREE)
-    return _test_cells(leaders.assign(direction=directions), ["measure", "group"])
+    return _answer_cells(leaders.assign(direction=directions), ["measure", "group"])
 
 
-def _test_cells(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    tells, is_directed = rows["p"] <= SIGNIFICANCE_LEVEL, rows["direction"].notna()
-    return rows[names].assign(
-        **{
-            "tells": tells.map({True: YES, False: NOT_SHOWN}),
-            "adjusted p": rows["p"].map(p_number),
-            "clearest statistic": rows["statistic"].astype(object).where(is_directed, NO_VALUE),
-            "direction": rows["direction"].astype(object).where(is_directed, NO_VALUE),
-        }
-    )
+def _answer_cells(answers: pd.DataFrame, name_columns: list[str]) -> pd.DataFrame:
+    has_direction = answers["direction"].notna()
+    cells = answers[name_columns].copy()
+    cells["tells"] = (answers["p"] <= SIGNIFICANCE_LEVEL).map({True: YES, False: NOT_SHOWN})
+    cells["adjusted p"] = answers["p"].map(p_number)
+    cells["clearest statistic"] = answers["statistic"].astype(object).where(has_direction, NO_VALUE)
+    cells["direction"] = answers["direction"].astype(object).where(has_direction, NO_VALUE)
+    return cells

@@ -1,4 +1,4 @@
-"""`evidence`: the test by itself, without any tuning."""
+"""`evidence`: test whether the gaze tells a target, without any tuning."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -19,7 +19,8 @@ from gazeload_base.errors import InputError, argument
 from gazeload_features.core.levels import ROW
 from gazeload_pipelines.search.options import Search
 
-_JSON, _CSV = "evidence.json", "evidence_measures.csv"
+_JSON_FILE = "evidence.json"
+_CSV_FILE = "evidence_measures.csv"
 
 
 def evidence(
@@ -59,7 +60,7 @@ def evidence(
         (True, 'pupil')
     """
     target = Target(target) if isinstance(target, str) else target
-    destination = None if out is None else Destination(Path(out), (_JSON, _CSV), study_files(data))
+    destination = None if out is None else Destination(Path(out), (_JSON_FILE, _CSV_FILE), study_files(data))
     columns = columns or Columns()
     rows = load_rows(
         data, target, level, columns, Search(), settings, covariates=covariates, despite_errors=despite_errors
@@ -69,10 +70,12 @@ def evidence(
             "The table has no participants, tasks or gaze to test. Name its columns with "
             f"{argument('Columns.participant')}, {argument('Columns.task')} and {argument('Columns.groups')}."
         )
-    found = weigh_evidence(rows, target)
-    measures = pd.DataFrame(found["measures"], columns=MEASURE_COLUMNS)
-    if destination is not None:
+    entries = weigh_evidence(rows, target)
+    measures = pd.DataFrame(entries["measures"], columns=MEASURE_COLUMNS)
+    if destination:
         with destination.replaced() as folder:
-            write_json(found, folder / _JSON)
-            write_table(measures, folder / _CSV)
-    return Evidence(**{one.name: found[one.name] for one in fields(Evidence)} | {"measures": measures})
+            write_json(entries, folder / _JSON_FILE)
+            write_table(measures, folder / _CSV_FILE)
+    attributes = {field.name: entries[field.name] for field in fields(Evidence)}
+    attributes["measures"] = measures
+    return Evidence(**attributes)
