@@ -59,17 +59,40 @@ _TERMS = {
     "Optuna": (r"Optuna", "is the library that tries models and settings. Each try is also called a trial."),
     "A permutation test": (r"permutation test", "repeats the study with shuffled labels."),
 }
-_SECTION = re.compile(r"(?=<h2|<nav|</body>)")
-_UNREAD = re.compile(r"<(script|style|nav|defs|title)\b.*?</\1>|<[^>]*>", re.DOTALL)
+_SECTION_START = re.compile(r"(?=<h2|<nav|</body>)")
+_MARKUP = re.compile(r"<(script|style|nav|defs|title)\b.*?</\1>|<[^>]*>", re.DOTALL)
 
 
 def with_terms_explained(page: str) -> str:
-    """Users' text is escaped by now, so it can't open a section. The methods text is left to the experts."""
-    sections, left = _SECTION.split(page), dict(_TERMS)
-    for at, section in enumerate(sections):
-        text = "" if section.startswith('<h2 id="methods"') else html.unescape(_UNREAD.sub(" ", section))
-        found = {term: re.search(pattern, text, re.IGNORECASE) for term, (pattern, _) in left.items()}
-        new = sorted((match.start(), term) for term, match in found.items() if match)
-        if parts := [f"<dfn>{term}</dfn> {html.escape(left.pop(term)[1], quote=False)}" for _, term in new]:
-            sections[at] += f'<p class="terms">{" ".join(parts)}</p>\n'
-    return "".join(sections)
+    """Add to each section of a page the definitions of the terms that it is the first to use.
+
+    Users' text is escaped by now, so it can't open a section.
+    """
+    unexplained = set(_TERMS)
+    parts = []
+    for section in _SECTION_START.split(page):
+        parts.append(section)
+        # The methods text is written for experts.
+        if section.startswith('<h2 id="methods"'):
+            continue
+        terms = _terms_in(section, unexplained)
+        if terms:
+            unexplained.difference_update(terms)
+            parts.append(f'<p class="terms">{" ".join(map(_definition, terms))}</p>\n')
+    return "".join(parts)
+
+
+def _terms_in(section: str, terms: set[str]) -> list[str]:
+    """List those of the terms that a section's visible text uses, in the order in which they appear."""
+    text = html.unescape(_MARKUP.sub(" ", section))
+    uses = []
+    for term in terms:
+        pattern, _ = _TERMS[term]
+        if match := re.search(pattern, text, re.IGNORECASE):
+            uses.append((match.start(), term))
+    return [term for _, term in sorted(uses)]
+
+
+def _definition(term: str) -> str:
+    _, meaning = _TERMS[term]
+    return f"<dfn>{term}</dfn> {html.escape(meaning, quote=False)}"

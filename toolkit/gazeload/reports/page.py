@@ -19,12 +19,13 @@ from gazeload.reports.methods_text import Methods
 from gazeload_base.wording import counted, listed
 
 GAP = "\N{HORIZONTAL ELLIPSIS}"
-_LONGEST_WHOLE_LINES, _CONTEXT_LINES = 150, 2
+_MOST_LINES_SHOWN_WHOLE = 150
+_CONTEXT_LINES = 2
 
 
 @dataclass(frozen=True)
 class Picture:
-    """`alternative` says in words what the figure shows, and `inches` is its width."""
+    """A drawn figure. `alternative` says in words what it shows, and `inches` is its width."""
 
     svg: str
     pdf: bytes
@@ -37,7 +38,7 @@ class Picture:
 
 
 def exhibit_files(figures: Iterable[str], tables: Iterable[str]) -> tuple[str, ...]:
-    """The files that `write_page` writes beside a page that has all of these."""
+    """List the files that `write_page` writes beside a page that has all of these figures and tables."""
     return (
         *(f"figures/{name}.{suffix}" for name in figures for suffix in ("svg", "pdf")),
         *(f"tables/{name}.{suffix}" for name in tables for suffix in ("csv", "tex")),
@@ -54,19 +55,22 @@ def write_page(
     **values: object,
 ) -> None:
     """Write the page under its template's name, with its figures, tables and methods beside it."""
-    for kind, exhibits in (("figures", figures), ("tables", tables)):
+    for subfolder, exhibits in (("figures", figures), ("tables", tables)):
         for name, exhibit in exhibits.items():
-            (folder / kind).mkdir(exist_ok=True)
+            (folder / subfolder).mkdir(exist_ok=True)
             for suffix, content in exhibit.files.items():
-                (folder / kind / f"{name}.{suffix}").write_bytes(content)
-    for name, content in methods.files.items() if methods else ():
-        (folder / name).write_bytes(content)
+                (folder / subfolder / f"{name}.{suffix}").write_bytes(content)
+    if methods:
+        for name, content in methods.files.items():
+            (folder / name).write_bytes(content)
     page = render(template, figures=figures, tables=tables, methods=methods, **values)
     (folder / template).write_text(page, encoding="utf-8")
 
 
 def render(template: str, **values: object) -> str:
-    return with_terms_explained(_environment().get_template(template).render(**values))
+    """Fill a template, and explain the terms that the page uses."""
+    page = _environment().get_template(template).render(**values)
+    return with_terms_explained(page)
 
 
 @cache
@@ -75,8 +79,7 @@ def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("gazeload.reports"), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters |= {"shown": _shown, "counted": counted, "listed": listed}
-    environment.filters["base64"] = lambda content: b64encode(content).decode()
+    environment.filters.update(shown=_shown, counted=counted, listed=listed, base64=_base64)
     return environment
 
 
@@ -84,7 +87,11 @@ def _shown(value: float | None, style: str = "g") -> str:
     return "\N{EN DASH}" if value is None or math.isnan(value) else format(value, style)
 
 
+def _base64(content: bytes) -> str:
+    return b64encode(content).decode()
+
+
 def shown_lines(is_wanted: pd.Series) -> pd.Series:
-    """Of a long file, only the wanted lines and some around them are shown."""
-    is_near = is_wanted.rolling(2 * _CONTEXT_LINES + 1, 1, center=True).max() > 0
-    return is_near | (len(is_wanted) <= _LONGEST_WHOLE_LINES)
+    """Tell which lines of a file to show: all of a short one, else the wanted ones and some around them."""
+    is_near = is_wanted.rolling(2 * _CONTEXT_LINES + 1, min_periods=1, center=True).max() > 0
+    return is_near | (len(is_wanted) <= _MOST_LINES_SHOWN_WHOLE)

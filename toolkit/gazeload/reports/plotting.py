@@ -15,7 +15,9 @@ from matplotlib.figure import Figure
 from gazeload.reports.page import Picture
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers or dashes always differ too.
-COLOURS = BLUE, RED, *_ = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE = "#0072B2"
+RED = "#D55E00"
+COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "osD^v"
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -30,11 +32,12 @@ _SETTINGS: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.fontsize": 9,
 }
-_LONGEST_NAME = 28
+_NAME_WIDTH = 28
 
 
 @contextmanager
 def our_style() -> Iterator[None]:
+    """Apply our settings to the figures that are made or saved within."""
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         # The page sets the text in the reader's own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -42,15 +45,18 @@ def our_style() -> Iterator[None]:
 
 
 def picture(draw: Callable[[Figure], object], width: float, height: float, alternative: str) -> Picture:
+    """Let `draw` fill a figure of this size in inches, and save it. Equal figures give equal files."""
     svg, pdf = io.StringIO(), io.BytesIO()
     with our_style():
-        draw(figure := Figure(figsize=(width, height), layout="constrained"))
+        figure = Figure(figsize=(width, height), layout="constrained")
+        draw(figure)
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
         # To find the layout takes as long as to draw, and once is enough.
         figure.set_layout_engine(None)
         figure.savefig(pdf, format="pdf", metadata=dict.fromkeys(["Creator", "Producer", "CreationDate"]))
-    content = svg.getvalue()[svg.getvalue().index("<svg") :]
-    return Picture(content, pdf.getvalue(), alternative, width)
+    document = svg.getvalue()
+    element = document[document.index("<svg") :]
+    return Picture(element, pdf.getvalue(), alternative, width)
 
 
 def name_rows(axes: Axes, names: Sequence[str], lines: int = 2) -> None:
@@ -61,17 +67,24 @@ def name_rows(axes: Axes, names: Sequence[str], lines: int = 2) -> None:
     axes.set_axisbelow(True)
 
 
-def mark_zero(axes: Axes, across: bool = True) -> None:
-    """The line lies over the grid, and under the data."""
-    (axes.axvline if across else axes.axhline)(0, color="0.3", linewidth=0.9, zorder=0.8, gid="zero")
+def row_offsets(series_count: int) -> np.ndarray:
+    """Spread several series evenly about the middle of the row that they share."""
+    return (np.arange(series_count) - (series_count - 1) / 2) * 0.7 / series_count
 
 
-def draw_intervals(axes: Axes, names: Sequence[str], rows: np.ndarray, colours: Any = BLUE) -> None:
-    """`rows` has each value, with the low and the high end of its interval."""
-    axes.hlines(range(len(names)), rows[:, 1], rows[:, 2], colours, linewidth=2)
-    axes.scatter(rows[:, 0], range(len(names)), color=colours, zorder=3)
+def mark_zero(axes: Axes, on_x: bool = True) -> None:
+    """Draw a line at zero of the x or the y axis, over the grid and under the data."""
+    draw_line = axes.axvline if on_x else axes.axhline
+    draw_line(0, color="0.3", linewidth=0.9, zorder=0.8, gid="zero")
+
+
+def draw_intervals(axes: Axes, names: Sequence[str], estimates: np.ndarray, colours: Any = BLUE) -> None:
+    """Draw a dot with its interval for each name. `estimates` has the shape (names, 3): value, low, high."""
+    values, lows, highs = estimates.T
+    axes.hlines(range(len(names)), lows, highs, colours, linewidth=2)
+    axes.scatter(values, range(len(names)), color=colours, zorder=3)
     name_rows(axes, names)
 
 
 def wrapped(name: str, lines: int = 2) -> str:
-    return textwrap.fill(name, _LONGEST_NAME, max_lines=lines, placeholder="...")
+    return textwrap.fill(name, _NAME_WIDTH, max_lines=lines, placeholder="...")
