@@ -1,13 +1,14 @@
-"""The report's figures of scores, groups and the search."""
+"""Gather the report's figures, and draw those of the held-out scores and the feature groups."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix, precision_recall_curve, roc_curve
 
@@ -21,145 +22,169 @@ from gazeload_base.wording import metric_title, number
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE
 
+_Draw = Callable[[ReportData, Figure], None]
+
+# The colour and the dashes of each method's curves.
 _STYLES = list(zip(COLOURS, ["-", "--", "-.", (0, (5, 4)), (0, (1, 1))], strict=False))
+_CHANCE_STYLE = ("0.5", ":")
 _MOST_POINTS = 2000
+_ROWS_A_CALIBRATION_BIN = 30
 
 
-def report_figures(material: ReportData) -> dict[str, Picture]:
-    metrics, groups = material.metrics, material.tables["importance"]
-    metric, rungs = metrics["verdict_metric"], metrics["ladder"]
+def report_figures(data: ReportData) -> dict[str, Picture]:
+    """Draw each figure that the run has the data for."""
+    figures = _interval_figures(data)
     curves = "of the model and the baselines, on held-out rows"
-    fits = {
-        "roc": (_roc, f"ROC curves {curves}."),
-        "precision_recall": (_precision_recall, f"Precision against recall {curves}."),
-        "calibration": (_calibration, "The share of positive rows against their mean held-out score."),
-        "fit": (_fit, "Each row's held-out score against its label."),
-        "confusion": (_confusion, "The number of rows for each pair of a label and a predicted class."),
+    square_figures: dict[str, tuple[_Draw, str]] = {
+        "roc": (_draw_roc, f"ROC curves {curves}."),
+        "precision_recall": (_draw_precision_recall, f"Precision against recall {curves}."),
+        "calibration": (_draw_calibration, "The share of positive rows against their mean held-out score."),
+        "fit": (_draw_fit, "Each row's held-out score against its label."),
+        "confusion": (_draw_confusion, "The number of rows for each pair of a label and a predicted class."),
     }
+    for name in data.kind.figures:
+        draw, text = square_figures[name]
+        figures[name] = picture(partial(draw, data), 3.9, 3.7, text)
+    return {**figures, **shap_figures(data), **tree_figures(data), **search_figures(data)}
 
-    def drawn(draw: Callable[[Axes, ReportData], None], text: str, width: float, height: float) -> Picture:
-        return picture(lambda figure: draw(figure.subplots(), material), width, height, text)
 
-    def ranked(draw: Callable[[Axes, ReportData], None], what: str, values: Mapping[str, float]) -> Picture:
+def _interval_figures(data: ReportData) -> dict[str, Picture]:
+    """Draw the ladder, the methods' scores and the groups' importance, each as dots with intervals."""
+
+    def interval_picture(draw: _Draw, subject: str, values: Mapping[str, float]) -> Picture:
         listed = ", ".join(f"{name} {number(value, 2)}" for name, value in values.items())
-        return drawn(draw, f"{what}, with 95% intervals: {listed}.", 5.4, 0.9 + 0.35 * len(values))
+        text = f"{subject}, with 95% intervals: {listed}."
+        return picture(partial(draw, data), 5.4, 0.9 + 0.35 * len(values), text)
 
-    held_out, figure = f"Held-out {metric_title(metric)}", _leading_figure(material)
-    return {
-        **(
-            {"ladder": ranked(_ladder, held_out, {one["title"]: one["value"] for one in rungs})}
-            if rungs
-            else {}
-        ),
-        "scores": ranked(_scores, held_out, {one["title"]: one[metric] for one in material.methods.values()}),
-        **{name: drawn(*fits[name], 3.9, 3.7) for name in material.kind.figures},
-        "groups": ranked(
-            _groups, f"Each feature group's {figure}", groups.set_index("group")[figure].to_dict()
-        ),
-        **shap_figures(material),
-        **tree_figures(material),
-        **search_figures(material),
-        **(
-            {"search": drawn(_search, "The best inner loss so far, by trial of each search.", 5.4, 3)}
-            if len(material.tables["trials"])
-            else {}
-        ),
-    }
+    figures = {}
+    metric = data.metrics["verdict_metric"]
+    held_out = f"Held-out {metric_title(metric)}"
+    if data.metrics["ladder"]:
+        by_rung = {rung["title"]: rung["value"] for rung in data.metrics["ladder"]}
+        figures["ladder"] = interval_picture(_draw_ladder, held_out, by_rung)
+    by_method = {scores["title"]: scores[metric] for scores in data.scores_by_method.values()}
+    figures["scores"] = interval_picture(_draw_scores, held_out, by_method)
+    column = _importance_column(data)
+    by_group = data.tables["importance"].set_index("group")[column].to_dict()
+    figures["groups"] = interval_picture(_draw_groups, f"Each feature group's {column}", by_group)
+    return figures
 
 
-def _leading_figure(material: ReportData) -> str:
-    return "gain" if "gain" in material.tables["importance"] else "share"
+def _importance_column(data: ReportData) -> str:
+    """Name the leading figure of a group's importance. Early runs were stored without gains."""
+    return "gain" if "gain" in data.tables["importance"] else "share"
 
 
-def _styles(material: ReportData) -> dict[str, tuple[str, Any]]:
-    fitted = [name for name in material.methods if name != CHANCE]
-    return {CHANCE: ("0.5", ":"), **dict(zip(fitted, cycle(_STYLES)))}
+def _styles(data: ReportData) -> dict[str, tuple[str, Any]]:
+    """Give the model and each baseline the colour and the dashes that it has in all figures."""
+    fitted = [method for method in data.scores_by_method if method != CHANCE]
+    styles = dict(zip(fitted, cycle(_STYLES)))
+    return {CHANCE: _CHANCE_STYLE, **styles}
 
 
-def _scores(axes: Axes, material: ReportData) -> None:
-    metric, methods, styles = material.metrics["verdict_metric"], material.methods, _styles(material)
-    rows = np.array([[one[metric], *one["intervals"][metric]] for one in methods.values()], dtype=float)
-    draw_intervals(
-        axes, [one["title"] for one in methods.values()], rows, [styles[name][0] for name in methods]
-    )
+def _draw_scores(data: ReportData, figure: Figure) -> None:
+    """Draw the leading metric of the model and of each baseline."""
+    metric = data.metrics["verdict_metric"]
+    methods, styles = data.scores_by_method, _styles(data)
+    titles = [scores["title"] for scores in methods.values()]
+    estimates = [[scores[metric], *scores["intervals"][metric]] for scores in methods.values()]
+    colours = [styles[method][0] for method in methods]
+    axes = figure.subplots()
+    draw_intervals(axes, titles, np.array(estimates, dtype=float), colours)
     axes.set_xlabel(f"held-out {metric_title(metric)}, with 95% interval")
 
 
-def _ladder(axes: Axes, material: ReportData) -> None:
-    rungs, styles = pd.DataFrame(material.metrics["ladder"]), _styles(material)
-    colours = [styles.get(name, (BLUE,))[0] for name in rungs["rung"]]
-    draw_intervals(axes, list(rungs["title"]), rungs[["value", "low", "high"]].to_numpy(dtype=float), colours)
-    axes.set_xlabel(f"held-out {metric_title(material.metrics['verdict_metric'])}, with 95% interval")
+def _draw_ladder(data: ReportData, figure: Figure) -> None:
+    rungs, styles = pd.DataFrame(data.metrics["ladder"]), _styles(data)
+    estimates = rungs[["value", "low", "high"]].to_numpy(dtype=float)
+    colours = [styles[rung][0] if rung in styles else BLUE for rung in rungs["rung"]]
+    axes = figure.subplots()
+    draw_intervals(axes, list(rungs["title"]), estimates, colours)
+    axes.set_xlabel(f"held-out {metric_title(data.metrics['verdict_metric'])}, with 95% interval")
 
 
-def _groups(axes: Axes, material: ReportData) -> None:
-    table, figure = material.tables["importance"], _leading_figure(material)
-    draw_intervals(axes, list(table["group"]), table[[figure, f"{figure}_low", f"{figure}_high"]].to_numpy())
+def _draw_groups(data: ReportData, figure: Figure) -> None:
+    """Draw each feature group's gain, or else its share."""
+    groups, column = data.tables["importance"], _importance_column(data)
+    estimates = groups[[column, f"{column}_low", f"{column}_high"]].to_numpy()
+    axes = figure.subplots()
+    draw_intervals(axes, list(groups["group"]), estimates)
     mark_zero(axes)
     axes.locator_params(axis="x", nbins=5)
-    title = GROUP_FIGURES[figure].format(loss=f"held-out {material.kind.loss_title}")
+    title = GROUP_FIGURES[column].format(loss=f"held-out {data.kind.loss_title}")
     axes.set_xlabel(f"{title}, with 95% interval")
 
 
-def _curves(material: ReportData) -> Iterator[tuple[Predictions, dict[str, Any]]]:
-    for name, (colour, dashes) in _styles(material).items():
-        if name != CHANCE:
-            style = {"color": colour, "linestyle": dashes, "label": material.methods[name]["title"]}
-            yield material.predictions_of(name), style
+def _curves(data: ReportData) -> Iterator[tuple[Predictions, dict[str, Any]]]:
+    """Yield the predictions and the line style of the model, and then of each baseline but chance."""
+    for method, (colour, dashes) in _styles(data).items():
+        if method != CHANCE:
+            style = {"color": colour, "linestyle": dashes, "label": data.scores_by_method[method]["title"]}
+            yield data.predictions_of(method), style
 
 
-def _unit_square(
-    axes: Axes, title: str, across: str, up: str, ends: tuple[float, float], reference: str
-) -> None:
-    axes.plot([0, 1], ends, ":", color="0.5", label=reference)
-    axes.set(title=title, xlabel=across, ylabel=up, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+def _finish_unit_square(axes: Axes, reference: str, heights: tuple[float, float]) -> None:
+    """Add the dotted line of reference, from its left to its right height, and the legend."""
+    axes.plot([0, 1], heights, ":", color="0.5", label=reference)
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     axes.legend(loc="best")
 
 
-def _roc(axes: Axes, material: ReportData) -> None:
-    for given, style in _curves(material):
-        axes.plot(*roc_curve(material.labels, material.kind.ranking(given))[:2], **style)
-    _unit_square(axes, "ROC", "false positive rate", "true positive rate", (0, 1), "chance")
+def _draw_roc(data: ReportData, figure: Figure) -> None:
+    axes = figure.subplots()
+    for predictions, style in _curves(data):
+        false_positives, true_positives, _ = roc_curve(data.labels, data.kind.ranking(predictions))
+        axes.plot(false_positives, true_positives, **style)
+    axes.set(title="ROC", xlabel="false positive rate", ylabel="true positive rate")
+    _finish_unit_square(axes, "chance", (0, 1))
 
 
-def _precision_recall(axes: Axes, material: ReportData) -> None:
-    for given, style in _curves(material):
-        ranking = material.kind.ranking(given)
-        precision, recall, _ = precision_recall_curve(material.labels, ranking, drop_intermediate=True)
+def _draw_precision_recall(data: ReportData, figure: Figure) -> None:
+    axes = figure.subplots()
+    for predictions, style in _curves(data):
+        ranking = data.kind.ranking(predictions)
+        precision, recall, _ = precision_recall_curve(data.labels, ranking, drop_intermediate=True)
         axes.plot(recall, precision, drawstyle="steps-post", **style)
-    rate = material.labels.mean()
-    _unit_square(axes, "Precision and recall", "recall", "precision", (rate, rate), "chance")
+    axes.set(title="Precision and recall", xlabel="recall", ylabel="precision")
+    positive_share = data.labels.mean()
+    _finish_unit_square(axes, "chance", (positive_share, positive_share))
 
 
-def _calibration(axes: Axes, material: ReportData) -> None:
-    given, style = next(_curves(material))
-    bins = int(np.clip(len(given.scores) // material.study["repeats"] // 30, 2, 10))
-    observed, predicted = calibration_curve(
-        material.labels, given.scores.clip(0, 1), n_bins=bins, strategy="quantile"
-    )
+def _draw_calibration(data: ReportData, figure: Figure) -> None:
+    """Draw the model's reliability diagram, with 2 to 10 bins of equal size."""
+    predictions, style = next(_curves(data))
+    row_count = len(predictions.scores) // data.study["repeats"]
+    bin_count = int(np.clip(row_count // _ROWS_A_CALIBRATION_BIN, 2, 10))
+    scores = predictions.scores.clip(0, 1)
+    observed, predicted = calibration_curve(data.labels, scores, n_bins=bin_count, strategy="quantile")
+    axes = figure.subplots()
     axes.plot(predicted, observed, marker="o", **style)
-    _unit_square(
-        axes, "Calibration", "mean score, in bins of equal size", "share positive", (0, 1), "calibrated"
-    )
+    axes.set(title="Calibration", xlabel="mean score, in bins of equal size", ylabel="share positive")
+    _finish_unit_square(axes, "calibrated", (0, 1))
 
 
-def _fit(axes: Axes, material: ReportData) -> None:
-    rows, classes = material.tables["predictions"].assign(label=material.labels), material.kind.classes
-    rows = rows.iloc[:: len(rows) // _MOST_POINTS + 1]
+def _draw_fit(data: ReportData, figure: Figure) -> None:
+    """Draw the held-out scores against their labels, beside the diagonal."""
+    rows = data.tables["predictions"].assign(label=data.labels)
+    step = len(rows) // _MOST_POINTS + 1
+    rows = rows.iloc[::step]
+    axes = figure.subplots()
     axes.scatter(rows["label"], rows["score"], s=14, alpha=0.3, color=BLUE, linewidths=0)
-    axes.axline((rows["label"].mean(),) * 2, slope=1, linestyle=":", color="0.5")
+    mean_label = rows["label"].mean()
+    axes.axline((mean_label, mean_label), slope=1, linestyle=":", color="0.5")
     axes.set(title="Score against label", xlabel="label", ylabel="held-out score")
-    if classes:
-        axes.set_xticks(
-            range(1, len(classes) + 1), [f"{at}\n{name[:12]}" for at, name in enumerate(classes, 1)]
-        )
+    if data.kind.classes:
+        names = [f"{code}\n{name[:12]}" for code, name in enumerate(data.kind.classes, 1)]
+        axes.set_xticks(range(1, len(names) + 1), names)
 
 
-def _confusion(axes: Axes, material: ReportData) -> None:
-    names = [name[:14] for name in material.kind.classes]
+def _draw_confusion(data: ReportData, figure: Figure) -> None:
+    """Draw the confusion matrix, as a mean over the repeats."""
+    names = [name[:14] for name in data.kind.classes]
     codes = np.arange(1, len(names) + 1)
-    counts = confusion_matrix(material.labels, material.predictions_of("model").predicted, labels=codes)
-    ConfusionMatrixDisplay(counts / material.study["repeats"], display_labels=names).plot(
+    counts = confusion_matrix(data.labels, data.predictions_of("model").predicted, labels=codes)
+    axes = figure.subplots()
+    ConfusionMatrixDisplay(counts / data.study["repeats"], display_labels=names).plot(
         ax=axes,
         cmap="Blues",
         colorbar=False,
@@ -167,37 +192,3 @@ def _confusion(axes: Axes, material: ReportData) -> None:
         xticks_rotation=45,
     )
     axes.set(title="Rows by label and prediction", xlabel="predicted", ylabel="label")
-
-
-def _search(axes: Axes, material: ReportData) -> None:
-    trials = material.tables["trials"].dropna(subset="inner_loss")
-    if "class" in trials:
-        # Each class has a search of its own, and the commonest stands for them.
-        commonest = material.kind.classes[int(material.kind.best_guess(material.labels)) - 1]
-        trials = trials[trials["class"] == commonest]
-        axes.set_title(f"'{commonest[:28]}' against the other classes", y=0, loc="right", fontsize=9)
-    for at, (_, rows) in enumerate(trials.groupby(["repeat", "fold"])):
-        axes.step(
-            rows["trial"] + 1,
-            rows["inner_loss"].cummin(),
-            ".-",
-            where="post",
-            color="0.75",
-            linewidth=0.8,
-            markersize=2,
-            label=None if at else "best so far in a fold",
-        )
-    final, colour = trials[trials["fold"].isna()], BLUE
-    axes.step(
-        final["trial"] + 1,
-        final["inner_loss"].cummin(),
-        where="post",
-        color=colour,
-        label="best so far on all rows",
-    )
-    axes.plot(
-        final["trial"] + 1, final["inner_loss"], "o", color=colour, markersize=4, label="a trial on all rows"
-    )
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set(xlabel="Optuna trial", ylabel=f"inner {material.kind.loss_title}")
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)

@@ -1,6 +1,7 @@
-"""Writing the report of a run: one page, with its figures and tables as files beside it."""
+"""Write the report of a run: one page, with its figures and tables as files beside it."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -23,61 +24,74 @@ from gazeload.reports.run_tables import report_tables
 from gazeload.reports.treatment_text import treatment_of
 
 
-def write_report(material: ReportData, folder: Path) -> None:
-    kind, level, known = material.kind, material.study["level"], material.tables
-    scores, tables, listed, reasons = _held_out_scores(material), report_tables(material), None, None
-    if material.shap:
-        measures = known["feature_importance"].set_index("feature")["measure"]
-        reasons = Reasons(material.shap, measures.to_dict())
-    if has_listing(level, kind):
-        learned = {name: kind.as_learned(scores[name]) for name in ("label", "predicted")}
-        listed = listings(scores.assign(**learned), level, known["lines"], known.get("highlights"), reasons)
+def write_report(data: ReportData, folder: Path) -> None:
+    """Write report.html, and its figures, tables and methods text beside it."""
+    study, metrics = data.study, data.metrics
+    tables = report_tables(data)
+    scores = _held_out_scores(data)
+    reasons = _reasons(data)
+    code_listings = None
+    if has_listing(study["level"], data.kind):
+        scores = scores.assign(
+            label=data.kind.as_learned(scores["label"]), predicted=data.kind.as_learned(scores["predicted"])
+        )
+        lines, highlights = data.tables["lines"], data.tables.get("highlights")
+        code_listings = listings(scores, study["level"], lines, highlights, reasons)
     else:
-        tables["every_score"] = score_table(scores, kind, reasons)
-    findings = None
-    if "findings" in known:
-        kinds = known["findings"].groupby(["severity", "code"], sort=False)
-        findings = [rows.fillna("").to_dict("records") for _, rows in kinds]
+        tables["every_score"] = score_table(scores, data.kind, reasons)
+    tree = data.tables.get("tree", pd.DataFrame())
+    unseen_lines = data.tables.get("unseen", pd.DataFrame())
+    has_code_features = "code" in data.inputs["groups"].values()
     write_page(
         REPORT_PAGE,
         folder,
-        report_figures(material),
+        report_figures(data),
         tables,
-        methods_of(material),
-        opening=[what_was_predicted(material.study), for_whom(material.study)],
-        claims=claims(material.metrics),
-        telling=material.metrics["evidence"] and telling_text(material.metrics["evidence"]),
-        treatment=treatment_of(
-            material.about | {"simulated": material.study["simulated"]}, material.metrics["left_out"]
-        ),
-        metrics=material.metrics,
-        study=material.study,
-        about=material.about,
-        is_binary=kind.marks_rows,
-        has_code=len(known["lines"]) > 0,
-        unseen=known["unseen"].to_dict("records") if "unseen" in known else [],
-        findings=findings,
-        listings=listed,
-        tree=list(tree_outline(known["tree"])) if "tree" in known else [],
-        tree_size=len(known.get("tree", ())),
-        context_note=context_note(
-            "code" in material.inputs["groups"].values(), material.study.get("covariates", ())
-        ),
+        methods_of(data),
+        opening=[what_was_predicted(study), for_whom(study)],
+        claims=claims(metrics),
+        telling=telling_text(metrics["evidence"]) if metrics["evidence"] else None,
+        treatment=treatment_of(data.about | {"simulated": study["simulated"]}, metrics["left_out"]),
+        metrics=metrics,
+        study=study,
+        about=data.about,
+        is_binary=data.kind.marks_rows,
+        has_code=len(data.tables["lines"]) > 0,
+        reads_series=bool(data.inputs["series"]),
+        unseen=unseen_lines.to_dict("records"),
+        findings=_findings_by_cause(data),
+        listings=code_listings,
+        tree=list(tree_outline(tree)),
+        tree_size=len(tree),
+        context_note=context_note(has_code_features, study.get("covariates", ())),
         test_note=TEST_NOTE,
         time_note=TIME_NOTE,
         paper_title=PAPER_GROUPS_TITLE,
         paper_note=PAPER_GROUPS_NOTE,
-        reads_series=bool(material.inputs["series"]),
         balanced_note=BALANCED_NOTE,
     )
 
 
-def _held_out_scores(material: ReportData) -> pd.DataFrame:
-    """Those of the first grouping, each with its fold's threshold."""
-    predictions, folds = material.tables["predictions"], material.tables["folds"]
-    rows = predictions.head(len(predictions) // material.study["repeats"])
-    if material.kind.marks_rows:
-        rows = rows.assign(
-            threshold=rows["fold"].map(folds[folds["repeat"] == 0].set_index("fold")["threshold"])
-        )
-    return rows.drop(columns=["repeat", "fold"], errors="ignore")
+def _held_out_scores(data: ReportData) -> pd.DataFrame:
+    """Select the scores of the first repeat, each with its fold's threshold if the target is binary."""
+    predictions, folds = data.tables["predictions"], data.tables["folds"]
+    scores = predictions.head(len(predictions) // data.study["repeats"])
+    if data.kind.marks_rows:
+        thresholds = folds[folds["repeat"] == 0].set_index("fold")["threshold"]
+        scores = scores.assign(threshold=scores["fold"].map(thresholds))
+    return scores.drop(columns=["repeat", "fold"], errors="ignore")
+
+
+def _reasons(data: ReportData) -> Reasons | None:
+    if not data.shap:
+        return None
+    measures = data.tables["feature_importance"].set_index("feature")["measure"]
+    return Reasons(data.shap, measures.to_dict())
+
+
+def _findings_by_cause(data: ReportData) -> list[list[dict[str, Any]]] | None:
+    """Group the findings of `check`. A run without recordings was not checked."""
+    if "findings" not in data.tables:
+        return None
+    causes = data.tables["findings"].groupby(["severity", "code"], sort=False)
+    return [rows.fillna("").to_dict("records") for _, rows in causes]

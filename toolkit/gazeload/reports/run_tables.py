@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,171 +18,217 @@ from gazeload.analysis.result_tables import (
 )
 from gazeload.io.display import Table
 from gazeload.reports.check_page import quality_cells
-from gazeload.reports.report_data import ReportData
-from gazeload.reports.search_figures import feature_settings_table
+from gazeload.reports.report_data import Configuration, ReportData, hyperparameter_texts
 from gazeload_base.wording import in_natural_order, metric_title, number, with_interval
+from gazeload_features.core.levels import PARTICIPANT, ROW
 from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.nominal import Nominal
 from gazeload_pipelines.validation.baselines.baseline_registry import READING_TIME
 
+_ESTIMATE = ["value", "low", "high"]
 
-def report_tables(material: ReportData) -> dict[str, Table]:
+
+def report_tables(data: ReportData) -> dict[str, Table]:
+    """Make each table that the run has the data for."""
     tables = {
-        **_evidence(material),
-        "scores": _scores(material),
-        "ladder": _ladder(material),
-        "leads": _leads(material),
-        "protocol": _protocol(material),
-        "classes": _classes(material),
-        "participants": _by(material, "participant"),
-        "tasks": _by(material, "task"),
-        "groups": _groups(material),
-        "paper_groups": paper_group_table(material.metrics),
-        "measures": _if_known(material.tables.get("measure_importance"), measure_cells),
-        "features": _if_known(material.tables.get("feature_importance"), measure_cells),
-        "quality": _if_known(material.tables.get("participants"), quality_cells),
-        "settings": _settings(material),
-        "feature_settings": feature_settings_table(material),
+        **_evidence_tables(data),
+        "scores": _score_table(data),
+        "ladder": _ladder_table(data),
+        "leads": _lead_table(data),
+        "protocol": _protocol_table(data),
+        "classes": _class_table(data),
+        "participants": _scores_by(data, PARTICIPANT),
+        "tasks": _scores_by(data, "task"),
+        "groups": _group_table(data),
+        "paper_groups": paper_group_table(data.metrics),
+        "measures": _stored_table(data, "measure_importance", measure_cells),
+        "features": _stored_table(data, "feature_importance", measure_cells),
+        "quality": _stored_table(data, "participants", quality_cells),
+        "settings": _model_settings_table(data),
+        "feature_settings": _feature_settings_table(data),
     }
     return {name: table for name, table in tables.items() if table}
 
 
-def _evidence(material: ReportData) -> dict[str, Table]:
-    found = material.metrics["evidence"]
-    if not (found and found["measures"]):
+def _stored_table(
+    data: ReportData, name: str, write_cells: Callable[[pd.DataFrame], pd.DataFrame]
+) -> Table | None:
+    numbers = data.tables.get(name)
+    return None if numbers is None else Table(numbers, write_cells(numbers))
+
+
+def _evidence_tables(data: ReportData) -> dict[str, Table]:
+    """Tabulate which groups and which measures tell, if the test was run."""
+    evidence = data.metrics["evidence"]
+    if not evidence or not evidence["measures"]:
         return {}
-    groups, directions, measures = found["groups"], found["directions"], pd.DataFrame(found["measures"])
+    groups, directions = evidence["groups"], evidence["directions"]
+    measures = pd.DataFrame(evidence["measures"])
     return {
         "telling_groups": Table(group_answers(groups, directions), telling_groups(groups, directions)),
         "telling_measures": Table(measures, telling_measures(measures)),
     }
 
 
-def _groups(material: ReportData) -> Table:
-    numbers, loss = material.tables["importance"], material.kind.loss_title
-    cells = group_cells(numbers, loss, material.metrics["primary_metric"])
-    return Table(numbers.assign(gain_metric=loss) if "gain" in numbers else numbers, cells)
+def _score_table(data: ReportData) -> Table:
+    """Tabulate each metric of the model and of each baseline, with its interval."""
+    rows = []
+    for metric in data.metrics["intervals"]:
+        for scores in data.scores_by_method.values():
+            low, high = scores["intervals"][metric]
+            rows.append((metric_title(metric), scores["title"], scores[metric], low, high))
+    numbers = pd.DataFrame(rows, columns=["metric", "method", *_ESTIMATE])
+    numbers = numbers.astype(dict.fromkeys(_ESTIMATE, float))
+    texts = [with_interval(*estimate) for estimate in numbers[_ESTIMATE].to_numpy()]
+    return Table(numbers, _metrics_by_method(numbers, texts))
 
 
-def _scores(material: ReportData) -> Table:
-    rows = [
-        (metric_title(metric), one["title"], one[metric], *one["intervals"][metric])
-        for metric in material.metrics["intervals"]
-        for one in material.methods.values()
-    ]
-    numbers = pd.DataFrame(rows, columns=["metric", "method", "value", "low", "high"])
-    numbers = numbers.astype(dict.fromkeys(["value", "low", "high"], float))
-    return Table(
-        numbers, _by_method(numbers, [with_interval(*row) for row in numbers.iloc[:, 2:].to_numpy()])
-    )
-
-
-def _ladder(material: ReportData) -> Table | None:
-    if not material.metrics.get("ladder"):
+def _protocol_table(data: ReportData) -> Table | None:
+    """Tabulate the metrics as a published paper takes them."""
+    rows = []
+    for metric in protocol_metrics(data.metrics):
+        for scores in data.scores_by_method.values():
+            rows.append((metric_title(metric), scores["title"], scores[metric]))
+    if not rows:
         return None
-    columns = ["knowing", metric_title(material.metrics["verdict_metric"])]
-    return Table(
-        pd.DataFrame(material.metrics["ladder"]), pd.DataFrame(ladder_rows(material.metrics), columns=columns)
-    )
-
-
-def _protocol(material: ReportData) -> Table | None:
-    if not (names := protocol_metrics(material.metrics)):
-        return None
-    rows = [
-        (metric_title(name), one["title"], one[name]) for name in names for one in material.methods.values()
-    ]
     numbers = pd.DataFrame(rows, columns=["metric", "method", "value"]).astype({"value": float})
-    return Table(numbers, _by_method(numbers, list(map(number, numbers["value"]))))
+    texts = [number(value) for value in numbers["value"]]
+    return Table(numbers, _metrics_by_method(numbers, texts))
 
 
-def _by_method(numbers: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
+def _metrics_by_method(numbers: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
+    """Arrange the texts with a row for each metric and a column for each method, both in their order."""
     cells = numbers.assign(text=texts).pivot(index="metric", columns="method", values="text")
     return cells.loc[numbers["metric"].unique(), numbers["method"].unique()].reset_index()
 
 
-def _leads(material: ReportData) -> Table:
-    cells = pd.DataFrame(lead_rows(material.baselines), columns=LEAD_COLUMNS)
+def _ladder_table(data: ReportData) -> Table | None:
+    if not data.metrics.get("ladder"):
+        return None
+    columns = ["knowing", metric_title(data.metrics["verdict_metric"])]
+    cells = pd.DataFrame(ladder_rows(data.metrics), columns=columns)
+    return Table(pd.DataFrame(data.metrics["ladder"]), cells)
+
+
+def _lead_table(data: ReportData) -> Table:
+    """Tabulate the model's lead over each baseline."""
+    cells = pd.DataFrame(lead_rows(data.baselines), columns=LEAD_COLUMNS)
     rows = [
-        {"baseline": one["title"], **one["difference"], "beaten": one["beaten"]}
-        for one in material.baselines.values()
+        {"baseline": baseline["title"], **baseline["difference"], "beaten": baseline["beaten"]}
+        for baseline in data.baselines.values()
     ]
-    numbers = pd.DataFrame(rows).astype(dict.fromkeys(["value", "low", "high"], float))
+    numbers = pd.DataFrame(rows).astype(dict.fromkeys(_ESTIMATE, float))
     return Table(numbers.join(cells[["comparison", "measure"]]), cells)
 
 
-def _classes(material: ReportData) -> Table | None:
-    """Each class against all others, pooled over any groupings."""
-    kind, labels = material.kind, material.labels
+def _class_table(data: ReportData) -> Table | None:
+    """Score each class of a nominal target against all others, pooled over any repeats."""
+    kind, labels = data.kind, data.labels
     if not isinstance(kind, Nominal):
         return None
-    each = kind.class_metrics(labels, material.predictions_of("model"), np.ones((1, len(labels))))
-    scores = pd.concat(map(pd.DataFrame, each), ignore_index=True)[["auc", "precision", "recall", "f1"]]
-    rows = np.bincount(labels.astype(int), minlength=len(each) + 1)[1:] // material.study["repeats"]
-    named = pd.DataFrame({"class": kind.classes, "rows": rows})
-    scores = scores.rename(columns=metric_title)
-    return Table(named.join(scores), named.astype(str).join(scores.map(lambda value: number(value, 2))))
+    weights = np.ones((1, len(labels)))
+    by_class = kind.class_metrics(labels, data.predictions_of("model"), weights)
+    scores = pd.concat(map(pd.DataFrame, by_class), ignore_index=True)
+    scores = scores[["auc", "precision", "recall", "f1"]].rename(columns=metric_title)
+    # Classes are numbered from 1.
+    row_counts = np.bincount(labels.astype(int), minlength=len(by_class) + 1)[1:]
+    classes = pd.DataFrame({"class": kind.classes, "rows": row_counts // data.study["repeats"]})
+    return Table(classes.join(scores), classes.astype(str).join(scores.map(number, digits=2)))
 
 
-def _by(material: ReportData, key: str) -> Table | None:
-    """With several groupings, a score is the mean over them."""
-    if material.study["level"] in ("participant", "row"):
+def _scores_by(data: ReportData, key: str) -> Table | None:
+    """Score the rows of each participant or task alone, beside reading time's score on them."""
+    if data.study["level"] in (PARTICIPANT, ROW):
         return None
-    kind, labels, own = material.kind, material.labels, material.tables["predictions"]
-    primary, parts = (
-        material.metrics["primary_metric"],
-        own.assign(repeat=own.get("repeat", 0)).groupby([key, "repeat"]).indices,
-    )
-
-    def scores(method: str) -> pd.DataFrame:
-        given = material.predictions_of(method)
-        each = {place: kind.metrics(labels[rows], given.take(rows)) for place, rows in parts.items()}
-        return pd.DataFrame.from_dict(each, orient="index").groupby(level=0).mean()
-
-    grouped = pd.Series(labels).groupby(own[key])
-    counts = {"rows": grouped.size() // material.study["repeats"]}
+    kind = data.kind
+    primary = data.metrics["primary_metric"]
+    labels = pd.Series(data.labels).groupby(data.tables["predictions"][key])
+    numbers = (labels.size() // data.study["repeats"]).to_frame("rows")
     if not isinstance(kind, Nominal):
-        counts["positive" if kind.marks_rows else "mean label"] = grouped.mean()
-    shown = scores("model")[[primary, *kind.brief_metrics]]
-    numbers = pd.DataFrame(counts).join(shown.rename(columns=metric_title))
-    if READING_TIME in material.baselines:
-        numbers[f"{metric_title(primary)} of reading time"] = scores(READING_TIME)[primary]
-    cells = numbers.map(lambda value: number(value, 2)).assign(rows=numbers["rows"].map("{:,}".format))
-    if material.kind.marks_rows:
+        numbers["positive" if kind.marks_rows else "mean label"] = labels.mean()
+    scores = _metrics_by(data, key, "model")[[primary, *kind.brief_metrics]]
+    numbers = numbers.join(scores.rename(columns=metric_title))
+    if READING_TIME in data.baselines:
+        numbers[f"{metric_title(primary)} of reading time"] = _metrics_by(data, key, READING_TIME)[primary]
+
+    cells = numbers.map(number, digits=2)
+    cells["rows"] = numbers["rows"].map("{:,}".format)
+    if kind.marks_rows:
         cells["positive"] = numbers["positive"].map("{:.0%}".format)
-    return Table(*(in_natural_order(table.rename_axis(key).reset_index(), key) for table in (numbers, cells)))
+    return Table(_by_id(numbers, key), _by_id(cells, key))
 
 
-def _if_known(numbers: pd.DataFrame | None, cells: Callable[[pd.DataFrame], pd.DataFrame]) -> Table | None:
-    return None if numbers is None else Table(numbers, cells(numbers))
+def _metrics_by(data: ReportData, key: str, method: str) -> pd.DataFrame:
+    """Compute a method's metrics for each participant or task, as means over the repeats."""
+    kind, labels, predictions = data.kind, data.labels, data.predictions_of(method)
+    keys = data.tables["predictions"]
+    keys = keys.assign(repeat=keys.get("repeat", 0))
+    metrics = {
+        name: kind.metrics(labels[rows], predictions.take(rows))
+        for name, rows in keys.groupby([key, "repeat"]).indices.items()
+    }
+    return pd.DataFrame.from_dict(metrics, orient="index").groupby(level=0).mean()
 
 
-def _settings(material: ReportData) -> Table:
-    """The final model's parts, and in how many folds the same family was chosen."""
-    folds = [set(map(_family, json.loads(recipes))) for recipes in material.tables["folds"]["recipes"]]
-    rows = [
-        (
-            _family(recipe),
-            f"{sum(_family(recipe) in chosen for chosen in folds)} of {len(folds)}",
-            _described(recipe),
-        )
-        for recipe in material.study["final"].values()
-    ]
+def _by_id(table: pd.DataFrame, key: str) -> pd.DataFrame:
+    return in_natural_order(table.rename_axis(key).reset_index(), key)
+
+
+def _group_table(data: ReportData) -> Table:
+    numbers, loss = data.tables["importance"], data.kind.loss_title
+    cells = group_cells(numbers, loss, data.metrics["primary_metric"])
+    if "gain" in numbers:
+        numbers = numbers.assign(gain_metric=loss)
+    return Table(numbers, cells)
+
+
+def _model_settings_table(data: ReportData) -> Table:
+    """List the final model's parts, and in how many folds the same model family was chosen."""
+    families_by_fold = [set(map(_family_title, chosen)) for chosen in data.fold_configurations]
+    rows = []
+    for configuration in data.final_configurations:
+        family = _family_title(configuration)
+        fold_count = sum(family in families for families in families_by_fold)
+        rows.append((family, f"{fold_count} of {len(families_by_fold)}", _settings_text(configuration)))
     table = pd.DataFrame(rows, columns=["family", "chosen in folds", "settings"])
-    weights = [recipe.get("weight") for recipe in material.study["final"].values()]
+    weights = [configuration.get("weight") for configuration in data.final_configurations]
     if None not in weights:
         table.insert(1, "weight", [number(weight, 2) for weight in weights])
     return Table(table, table)
 
 
-def _family(recipe: dict[str, Any]) -> str:
-    return recipe["model"] + (f", for {recipe[CLASS]}" if CLASS in recipe else "")
+def _family_title(configuration: Configuration) -> str:
+    if CLASS in configuration:
+        return f"{configuration['model']}, for {configuration[CLASS]}"
+    return configuration["model"]
 
 
-def _described(recipe: dict[str, Any]) -> str:
-    parts = [
-        f"{name.rpartition('__')[2]} = {format(value, '.3g') if isinstance(value, float) else value}"
-        for name, value in recipe["params"].items()
-    ]
-    parts += [f"at most {recipe['k_features']} features"] if recipe["k_features"] else []
-    return ", ".join([*parts, *["undersampled"] * bool(recipe["undersample"])]) or "its defaults"
+def _settings_text(configuration: Configuration) -> str:
+    parts = hyperparameter_texts(configuration, " = ")
+    if configuration["k_features"]:
+        parts.append(f"at most {configuration['k_features']} features")
+    if configuration["undersample"]:
+        parts.append("undersampled")
+    return ", ".join(parts) or "its defaults"
+
+
+def _feature_settings_table(data: ReportData) -> Table | None:
+    """List each feature setting that was tuned: as given, in the final model, and as the folds chose it."""
+    if "feature_trials" not in data.tables:
+        return None
+    tried = data.tables["feature_trials"]["settings"]
+    names = list(dict.fromkeys(name for settings in tried for name in json.loads(settings)))
+    if not names:
+        return None
+    initial = data.initial_feature_settings
+    final = data.final_feature_settings
+    changes = [json.loads(settings) for settings in data.tables["folds"]["feature_settings"]]
+    changes_by_fold = pd.DataFrame(changes).reindex(columns=names)
+    rows = []
+    for name in names:
+        chosen = changes_by_fold[name].fillna(initial[name])
+        chosen_range = " to ".join(f"{end:g}" for end in sorted({chosen.min(), chosen.max()}))
+        changed = f"{(chosen != initial[name]).sum()} of {len(chosen)}"
+        rows.append((name, f"{initial[name]:g}", f"{final[name]:g}", chosen_range, changed))
+    table = pd.DataFrame(rows, columns=["setting", "given", "final model", "folds", "changed in"])
+    return Table(table, table)
