@@ -1,5 +1,6 @@
 """The page of `importance`, and its plot of feature groups across runs."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -7,8 +8,8 @@ from itertools import combinations, cycle
 from textwrap import fill
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gazeload.analysis.result_tables import (
@@ -23,13 +24,14 @@ from gazeload.analysis.result_tables import (
 from gazeload.analysis.three_answers import telling_text, what_was_predicted
 from gazeload.io.display import Table
 from gazeload.reports.page import Picture, render
-from gazeload.reports.plotting import COLOURS, MARKERS, mark_zero, name_rows, our_style, picture
+from gazeload.reports.plotting import COLOURS, MARKERS, mark_zero, name_rows, our_style, picture, row_offsets
 from gazeload.reports.treatment_text import treatment_of
 from gazeload_base.wording import SIGNIFICANCE_LEVEL, end_text, listed, metric_title, with_interval
 
 COMPARISON_PAGE = "importance.html"
-_NAMED_GROUPS = 3
-_ACROSS = 2
+_MOST_NAMED_GROUPS = 3
+_PANELS_A_ROW = 2
+# For each figure of a group's importance: the title of its panel, and the label of its axis.
 _PANELS = {
     "gain": ("What the group gains", "gain in held-out {loss}"),
     "share": ("What moves the scores", "Shapley share of the score"),
@@ -55,8 +57,9 @@ def comparison_answers(
     for against, run in combinations(runs, 2):
         pair = differences[(differences["run"] == run) & (differences["against"] == against)]
         sentences = [_difference_answer(run, against, pair, groups)]
-        names = [groups.loc[groups["run"] == name, "group"] for name in (run, against)]
-        if unlike := sorted(set(pd.concat(names)) - set(pair["group"])):
+        in_either = groups.loc[groups["run"].isin([run, against]), "group"]
+        unlike = sorted(set(in_either) - set(pair["group"]))
+        if unlike:
             sentences.append(f"Not compared, as the two runs have other features there: {listed(unlike)}.")
         yield " ".join(sentences)
 
@@ -66,7 +69,7 @@ def _run_answer(run: str, groups: pd.DataFrame, metrics: Mapping[str, Any]) -> s
     simulated = "simulated " if metrics["study"]["simulated"] else ""
     model = f"In run {run[:8]}, the {simulated}model of '{metrics['study']['target']}'"
     loss = groups["gain_metric"].iloc[0]
-    leaders = groups[groups["gain_low"] > 0].nlargest(_NAMED_GROUPS, "gain")
+    leaders = groups[groups["gain_low"] > 0].nlargest(_MOST_NAMED_GROUPS, "gain")
     if len(leaders):
         gains = [f"{row.group} ({end_text(row.gain)})" for row in leaders.itertuples()]
         sentences = [f"{model} is shown to gain in {loss} from {listed(gains)}."]
@@ -89,16 +92,17 @@ def _difference_answer(run: str, against: str, pair: pd.DataFrame, groups: pd.Da
     if not pair["paired"].all():
         return f"{both} have other rows or folds, so they can't be tested against each other."
     gaining = groups[groups["gain_low"] > 0]
-    found = []
-    for way, differs, user in (("more", pair["low"] > 0, run), ("less", pair["high"] < 0, against)):
-        is_gained_from = pair["group"].isin(gaining.loc[gaining["run"] == user, "group"])
-        if names := list(pair.loc[differs & is_gained_from, "group"]):
-            found.append(f"{way} on {listed(names)}")
-    if not found:
+    leanings = []
+    for way, differs, leaning_run in (("more", pair["low"] > 0, run), ("less", pair["high"] < 0, against)):
+        is_gained_from = pair["group"].isin(gaining.loc[gaining["run"] == leaning_run, "group"])
+        names = list(pair.loc[differs & is_gained_from, "group"])
+        if names:
+            leanings.append(f"{way} on {listed(names)}")
+    if not leanings:
         return f"{both} are not shown to differ in the share of any group that they gain from."
     return (
-        f"By its Shapley shares, run {run[:8]} leans {' and '.join(found)} than run {against[:8]}. That goes "
-        f"by {1 - SIGNIFICANCE_LEVEL:.0%} intervals, which do not allow for the number of groups."
+        f"By its Shapley shares, run {run[:8]} leans {' and '.join(leanings)} than run {against[:8]}. That "
+        f"goes by {1 - SIGNIFICANCE_LEVEL:.0%} intervals, which do not allow for the number of groups."
     )
 
 
@@ -108,96 +112,125 @@ def comparison_page(
     top_features: pd.DataFrame,
     differences: pd.DataFrame,
 ) -> str:
-    tables, shown = {}, []
+    """Make the page: the answers, the panels, a section for each run, and the runs' differences."""
+    tables = {}
+    sections = []
     for run, rows in groups.groupby("run", sort=False):
-        about, metrics = rows.iloc[0], runs[run].metrics
-        tables[f"groups_{run[:8]}"] = Table(rows, group_cells(rows, about["gain_metric"], about["metric"]))
-        if len(top := top_features[top_features["run"] == run]):
-            tables[f"features_{run[:8]}"] = Table(top, feature_cells(top))
-        if paper_groups := paper_group_table(metrics):
-            tables[f"paper_groups_{run[:8]}"] = paper_groups
-        facts = {**runs[run].facts, "simulated": metrics["study"]["simulated"]}
-        shown.append(
-            {
-                "id": run[:8],
-                "name": about["study"],
-                "note": " ".join([comparison_note(set(rows["group"])), *metrics["remarks"]]),
-                "target": what_was_predicted(metrics["study"]),
-                "treatment": treatment_of(facts, metrics["left_out"]),
-            }
-        )
+        run_features = top_features[top_features["run"] == run]
+        for name, table in _run_tables(runs[run], rows, run_features).items():
+            tables[f"{name}_{run[:8]}"] = table
+        sections.append({"id": run[:8], **_run_texts(runs[run], rows)})
     if len(differences):
-        cells = differences[["group"]].assign(
-            **{name: differences[name].str[:8] for name in ("run", "against")}
-        )
-        numbers = differences[["share_difference", "low", "high"]].to_numpy(dtype=float)
-        cells["difference in Shapley share"] = [with_interval(*row) for row in numbers]
-        tables["differences"] = Table(differences, cells)
+        tables["differences"] = _difference_table(differences)
     return render(
         COMPARISON_PAGE,
         answers=list(comparison_answers(runs, groups, differences)),
-        figures=group_panels(groups),
+        figures=_panel_pictures(groups),
         tables=tables,
-        runs=shown,
+        runs=sections,
         use_note=USE_NOTE,
         paper_title=PAPER_GROUPS_TITLE,
         paper_note=PAPER_GROUPS_NOTE,
     )
 
 
-@our_style()
-def plot_groups(groups: pd.DataFrame) -> Figure:
-    """A panel per figure, a row per group and a marker per run, with 95% intervals."""
-    panels = _panels(groups)
-    down = -(-len(panels) // _ACROSS)
-    height = _legend_inches(groups) + down * _panel_inches(groups)
-    _draw_panel(groups, panels, figure := Figure(figsize=(0.8 + 3.2 * _ACROSS, height), layout="constrained"))
-    return figure
+def _run_tables(run: ComparedRun, groups: pd.DataFrame, top_features: pd.DataFrame) -> dict[str, Table]:
+    """Tabulate one run's groups, its leading features, and its groups as the ICPC paper has them."""
+    cells = group_cells(groups, groups["gain_metric"].iloc[0], groups["metric"].iloc[0])
+    tables = {"groups": Table(groups, cells)}
+    if len(top_features):
+        tables["features"] = Table(top_features, feature_cells(top_features))
+    if paper_groups := paper_group_table(run.metrics):
+        tables["paper_groups"] = paper_groups
+    return tables
 
 
-def group_panels(groups: pd.DataFrame) -> dict[str, Picture]:
-    """Each panel as a figure of its own, so that a narrow page can stack them."""
-    height, text = _legend_inches(groups) + _panel_inches(groups), "by run, with 95% intervals"
+def _run_texts(run: ComparedRun, groups: pd.DataFrame) -> dict[str, Any]:
+    """Say what a run predicted from which data, and how to read its table."""
+    study = run.metrics["study"]
     return {
-        column: picture(partial(_draw_panel, groups, [column]), 4.2, height, f"{_PANELS[column][0]}, {text}.")
-        for column in _panels(groups)
+        "name": groups["study"].iloc[0],
+        "note": " ".join([comparison_note(set(groups["group"])), *run.metrics["remarks"]]),
+        "target": what_was_predicted(study),
+        "treatment": treatment_of({**run.facts, "simulated": study["simulated"]}, run.metrics["left_out"]),
     }
 
 
-def _panels(groups: pd.DataFrame) -> list[str]:
-    return [column for column in _PANELS if groups[column].notna().any()]
+def _difference_table(differences: pd.DataFrame) -> Table:
+    cells = differences[["group"]].assign(
+        run=differences["run"].str[:8], against=differences["against"].str[:8]
+    )
+    estimates = differences[["share_difference", "low", "high"]].to_numpy(dtype=float)
+    cells["difference in Shapley share"] = [with_interval(*estimate) for estimate in estimates]
+    return Table(differences, cells)
 
 
-def _legend_inches(groups: pd.DataFrame) -> float:
-    return 0.3 + 0.34 * groups["run"].nunique()
+@our_style()
+def plot_groups(groups: pd.DataFrame) -> Figure:
+    """Plot all panels in one figure, with a row for each group, a marker for each run, and 95% intervals."""
+    panels = _known_panels(groups)
+    row_count = math.ceil(len(panels) / _PANELS_A_ROW)
+    figure = Figure(figsize=(0.8 + 3.2 * _PANELS_A_ROW, _height(groups, row_count)), layout="constrained")
+    _draw_panels(groups, panels, figure)
+    return figure
 
 
-def _panel_inches(groups: pd.DataFrame) -> float:
-    return 1 + groups["label"].nunique() * (0.15 + 0.14 * groups["run"].nunique())
+def _panel_pictures(groups: pd.DataFrame) -> dict[str, Picture]:
+    """Draw each panel as a figure of its own, so that a narrow page can stack them."""
+    pictures = {}
+    for panel in _known_panels(groups):
+        title, _ = _PANELS[panel]
+        text = f"{title}, by run, with 95% intervals."
+        pictures[panel] = picture(partial(_draw_panels, groups, [panel]), 4.2, _height(groups, 1), text)
+    return pictures
 
 
-def _draw_panel(groups: pd.DataFrame, panels: list[str], figure: Figure) -> None:
-    names, runs = list(groups["label"].unique()), list(groups.groupby("run", sort=False))
-    units = pd.DataFrame({"metric": groups["metric"].map(metric_title), "loss": groups["gain_metric"]})
+def _known_panels(groups: pd.DataFrame) -> list[str]:
+    return [panel for panel in _PANELS if groups[panel].notna().any()]
+
+
+def _height(groups: pd.DataFrame, row_count: int) -> float:
+    """Compute the inches that the legend and so many rows of panels need."""
+    run_count = groups["run"].nunique()
+    legend = 0.3 + 0.34 * run_count
+    panel = 1 + groups["label"].nunique() * (0.15 + 0.14 * run_count)
+    return legend + row_count * panel
+
+
+def _draw_panels(groups: pd.DataFrame, panels: list[str], figure: Figure) -> None:
+    """Draw these panels in a grid, over one legend of the runs."""
     # A unit that all runs share stands on the axis, and any other beside each run in the legend.
-    varying = [unit for unit in units if units[unit].nunique() > 1]
-    on_axis = units.iloc[0].to_dict() | {unit: f"{unit} (see legend)" for unit in varying}
-    offsets = (np.arange(len(runs)) - (len(runs) - 1) / 2) * 0.7 / len(runs)
-    across = min(_ACROSS, len(panels))
-    for at, column in enumerate(panels):
-        axis = figure.add_subplot(-(-len(panels) // across), across, at + 1)
-        for (run, rows), offset, colour, marker in zip(runs, offsets, cycle(COLOURS), cycle(MARKERS)):
-            places = rows["label"].map(names.index) + offset
-            details = ", ".join([run[:8], *units.loc[rows.index[0], varying]])
-            label = f"{rows['study'].iloc[0]} ({details})"
-            axis.hlines(places, rows[f"{column}_low"], rows[f"{column}_high"], colour, linewidth=1.4)
-            axis.plot(rows[column], places, marker, color=colour, markersize=5, label=" " + fill(label, 46))
-        if column != "alone":
-            mark_zero(axis)
-        title, unit = _PANELS[column]
-        axis.set(title=title, xlabel=unit.format(**on_axis))
-        name_rows(axis, names)
-        axis.locator_params(axis="x", nbins=4)
-        axis.tick_params(labelleft=at % across == 0)
-    legend = figure.axes[0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside lower center", title="Runs, with 95% intervals")
+    units = pd.DataFrame({"metric": groups["metric"].map(metric_title), "loss": groups["gain_metric"]})
+    varying_units = units.loc[:, units.nunique() > 1]
+    axis_units = units.iloc[0].to_dict()
+    for unit in varying_units:
+        axis_units[unit] = f"{unit} (see legend)"
+
+    column_count = min(_PANELS_A_ROW, len(panels))
+    row_count = math.ceil(len(panels) / column_count)
+    for position, panel in enumerate(panels):
+        axes = figure.add_subplot(row_count, column_count, position + 1)
+        _draw_runs(axes, groups, panel, varying_units)
+        if panel != "alone":
+            mark_zero(axes)
+        title, axis_label = _PANELS[panel]
+        axes.set(title=title, xlabel=axis_label.format(**axis_units))
+        name_rows(axes, list(groups["label"].unique()))
+        axes.locator_params(axis="x", nbins=4)
+        axes.tick_params(labelleft=position % column_count == 0)
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", title="Runs, with 95% intervals")
+
+
+def _draw_runs(axes: Axes, groups: pd.DataFrame, column: str, units: pd.DataFrame) -> None:
+    """Draw each run's values in a column, with their intervals. The legend names the run's `units`."""
+    names = list(groups["label"].unique())
+    runs = groups.groupby("run", sort=False)
+    offsets = row_offsets(runs.ngroups)
+    for (run, rows), offset, colour, marker in zip(runs, offsets, cycle(COLOURS), cycle(MARKERS)):
+        places = rows["label"].map(names.index) + offset
+        details = ", ".join([run[:8], *units.loc[rows.index[0]]])
+        # The legend would skip a label that starts with an underscore.
+        label = " " + fill(f"{rows['study'].iloc[0]} ({details})", 46)
+        axes.hlines(places, rows[f"{column}_low"], rows[f"{column}_high"], colour, linewidth=1.4)
+        axes.plot(rows[column], places, marker, color=colour, markersize=5, label=label)

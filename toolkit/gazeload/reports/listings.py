@@ -1,4 +1,4 @@
-"""Each task's code with its scores, and the reasons for each score in words."""
+"""Lay out scores beside each task's code or as a table, and put the reasons for each score into words."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from gazeload.io.display import Table
 from gazeload.reports.page import GAP, shown_lines
 from gazeload.tables.feature_titles import base_feature, statistic_title, unit_of
 from gazeload_base.wording import NO_VALUE, figure_text, label_text, natural, number
+from gazeload_features.core.levels import PARTICIPANT, ROW
 from gazeload_features.core.relative import Z_SCORE
 from gazeload_pipelines.targets.nominal import CLASS_SCORE, Nominal
 from gazeload_pipelines.targets.target_kind import TargetKind
@@ -19,99 +20,141 @@ from gazeload_pipelines.targets.target_kind import TargetKind
 if TYPE_CHECKING:
     from gazeload_pipelines.explain.feature_shap import ShapValues
 
-_MOST_PARTS, _MOST_IN_WORDS = 6, 3
-# A value is usual if it lies in the middle fifth, which in a normal distribution is this many SDs wide.
-_USUAL_RANK, _USUAL_Z, _FEWEST_ROWS = 0.1, 0.25, 10
-_COMPARATIVES = {"ms": ("longer", "shorter"), "count": ("more", "fewer")}
+_Record = dict[str, Any]
+# The pieces of a line, each as its style and its text.
+_Tokens = list[tuple[str, str]]
+# For each task, file and line: the readers who highlighted it.
+_Marks = dict[tuple[str, str, int], set[int]]
+
 _MOST_TABLE_ROWS = 2000
-_STYLES = {Comment: "comment", Keyword: "keyword", String: "literal", Number: "literal"}
-_OF_A_UNIT = ("score", "predicted", "label", "threshold")
-Tokens = list[tuple[str, str]]
+_SCORE_COLUMNS = ["score", "predicted", "label", "threshold"]
+_TOKEN_STYLES = {Comment: "comment", Keyword: "keyword", String: "literal", Number: "literal"}
+
+_MOST_PARTS = 6
+_MOST_PARTS_IN_WORDS = 3
+# A value is usual in the middle fifth: this far from the median in rank, or in SDs of a normal distribution.
+_USUAL_RANK = 0.1
+_USUAL_Z_SCORE = 0.25
+_FEWEST_ROWS_TO_RANK = 10
+_COMPARATIVES = {"ms": ("longer", "shorter"), "count": ("more", "fewer")}
+_NAMED_UNITS = ("ms", "characters", "bits")
 
 
 class Reasons:
-    """`measures` gives each feature's measure in plain words. Rows go by their position among the scores."""
+    """The SHAP values of scores, pooled by measure and put into words.
+
+    `measures` gives each feature's measure in plain words. Rows go by their position among the scores.
+    """
 
     def __init__(self, shap: "ShapValues", measures: Mapping[str, str]) -> None:
         shap = shap.reported()
-        self._place = {row: at for at, row in enumerate(shap.features.index)}
-        self._features, self._values, self._base = shap.features, shap.values[..., 0], shap.base[:, 0]
+        self._features = shap.features.columns
+        self._column_of = {feature: column for column, feature in enumerate(self._features)}
+        self._position_of = {row: position for position, row in enumerate(shap.features.index)}
+        self._measure_of_column, self._measures = pd.factorize(self._features.map(measures))
+        self._base = shap.base[:, 0]
+        # These three have the shape (explained rows, features).
+        self._shap = shap.values[..., 0]
         self._cells = shap.features.to_numpy(dtype=object)
         numbers = shap.numbers()
         self._ranks = ((numbers.rank() - 0.5) / numbers.count()).to_numpy()
-        self._column = {name: at for at, name in enumerate(shap.features.columns)}
-        self._measure_of, self._names = pd.factorize(shap.features.columns.map(measures))
 
-    def of(self, rows: Iterable[int]) -> dict[str, Any] | None:
-        """The mean over those rows that are explained. `base`, `parts` and `rest` add up to the score."""
-        if not (places := [self._place[row] for row in rows if row in self._place]):
+    def of(self, rows: Iterable[int]) -> _Record | None:
+        """Explain the mean score of those of the rows that have SHAP values.
+
+        `base`, `parts` and `rest` add up to that score. A part is a measure, its sum of SHAP values, and a
+        description of its leading feature.
+        """
+        positions = [self._position_of[row] for row in rows if row in self._position_of]
+        if not positions:
             return None
-        values = self._values[places].mean(axis=0)
-        pooled = np.bincount(self._measure_of, values)
-        leaders = [at for at in np.argsort(-np.abs(pooled), kind="stable")[:_MOST_PARTS] if pooled[at]]
+        by_feature = self._shap[positions].mean(axis=0)
+        by_measure = np.bincount(self._measure_of_column, by_feature)
+        largest = np.argsort(-np.abs(by_measure), kind="stable")[:_MOST_PARTS]
+        leaders = [measure for measure in largest if by_measure[measure]]
         parts = []
-        for at in leaders:
+        for measure in leaders:
             # The feature that is named must push the way that its measure does.
-            feature = np.argmax(np.sign(pooled[at]) * values * (self._measure_of == at))
-            parts.append([self._names[at], round(pooled[at], 4), self._described(places, int(feature))])
-        rest = round(np.delete(pooled, leaders).sum(), 4)
+            pushes = np.sign(by_measure[measure]) * by_feature * (self._measure_of_column == measure)
+            description = self._describe(positions, self._features[np.argmax(pushes)])
+            parts.append([self._measures[measure], round(by_measure[measure], 4), description])
         return {
-            "base": round(self._base[places].mean(), 4),
+            "base": round(self._base[positions].mean(), 4),
             "parts": parts,
-            "rest": rest,
-            "rows": len(places),
+            "rest": round(np.delete(by_measure, leaders).sum(), 4),
+            "rows": len(positions),
         }
 
     def in_words(self, row: int) -> str:
-        parts = (self.of([row]) or {"parts": []})["parts"][:_MOST_IN_WORDS]
-        return "; ".join(f"{detail or name} ({value:+z.2f})" for name, value, detail in parts) or NO_VALUE
+        """Give the leading reasons for one row's score, for a cell of a table."""
+        reason = self.of([row])
+        parts = reason["parts"][:_MOST_PARTS_IN_WORDS] if reason else []
+        texts = [f"{description or measure} ({value:+z.2f})" for measure, value, description in parts]
+        return "; ".join(texts) or NO_VALUE
 
-    def _described(self, places: list[int], feature: int) -> str:
-        """A form relative to the trial is told by its plain value, beside the rest of that trial."""
-        name = self._features.columns[feature]
-        base = base_feature(name) if base_feature(name) in self._column else name
-        cells, title = self._cells[places, self._column[base]], statistic_title(base)
+    def _describe(self, positions: list[int], feature: str) -> str:
+        """Give a feature's mean value in these rows. A form relative to the trial gives its plain value."""
+        plain = base_feature(feature) if base_feature(feature) in self._column_of else feature
+        title, unit = statistic_title(plain), unit_of(plain)
+        cells = self._cells[positions, self._column_of[plain]]
         if any(isinstance(cell, str) for cell in cells):
-            return f"{title} is {cells[0]}" if len(set(cells)) == 1 and cells[0].isprintable() else ""
-        if not len(known := cells[~pd.isna(cells)].astype(float)):
+            has_one_name = len(set(cells)) == 1 and cells[0].isprintable()
+            return f"{title} is {cells[0]}" if has_one_name else ""
+        values = cells[~pd.isna(cells)].astype(float)
+        if not len(values):
             return f"{title} is missing"
-        value, unit = known.mean(), unit_of(base)
-        text = f"{title} {f'{value:,.0f}' if value % 1 == 0 else figure_text(value)}"
-        text += f" {unit}" * (unit in ("ms", "characters", "bits"))
-        if base != name and base + Z_SCORE in self._column:
-            z_scores = self._cells[places, self._column[base + Z_SCORE]].astype(float)
-            distance = np.nan_to_num(z_scores).mean() / _USUAL_Z
-            among = f"for {'this reader' if len(places) == 1 else 'these readers'} on this task"
-        elif len(self._cells) >= _FEWEST_ROWS:
-            distance, among = (
-                (np.nanmean(self._ranks[places, self._column[base]]) - 0.5) / _USUAL_RANK,
-                "in these data",
-            )
-        else:
-            return text
-        more, less = _COMPARATIVES.get(unit, ("higher", "lower"))
-        how = "about as" if abs(distance) < 1 else f"{more if distance > 0 else less} than"
-        return f"{text}, {how} usual {among}"
+
+        mean = values.mean()
+        text = f"{title} {mean:,.0f}" if mean % 1 == 0 else f"{title} {figure_text(mean)}"
+        if unit in _NAMED_UNITS:
+            text += f" {unit}"
+        if plain != feature and plain + Z_SCORE in self._column_of:
+            z_scores = self._cells[positions, self._column_of[plain + Z_SCORE]].astype(float)
+            distance = np.nan_to_num(z_scores).mean() / _USUAL_Z_SCORE
+            readers = "this reader" if len(positions) == 1 else "these readers"
+            return f"{text}, {_beside_usual(distance, unit)} for {readers} on this task"
+        if len(self._cells) >= _FEWEST_ROWS_TO_RANK:
+            rank = np.nanmean(self._ranks[positions, self._column_of[plain]])
+            distance = (rank - 0.5) / _USUAL_RANK
+            return f"{text}, {_beside_usual(distance, unit)} in these data"
+        return text
 
 
-def has_listing(level: str, kind: TargetKind) -> bool:
-    """A participant or a row has no code to show, and no one colour can show a score for each class."""
-    return level not in ("participant", "row") and not isinstance(kind, Nominal)
+def _beside_usual(distance: float, unit: str) -> str:
+    """Compare a value with the usual ones, which have a `distance` between -1 and 1."""
+    if abs(distance) < 1:
+        return "about as usual"
+    more, less = _COMPARATIVES.get(unit, ("higher", "lower"))
+    return f"{more if distance > 0 else less} than usual"
 
 
 def score_table(scores: pd.DataFrame, kind: TargetKind, reasons: Reasons | None) -> Table:
-    """A table of scores, of which people get to read the first rows."""
-    shown = scores.head(_MOST_TABLE_ROWS).drop(columns=["score"] * isinstance(kind, Nominal))
+    """Tabulate the scores, of which people get to read the first rows."""
+    shown = scores.head(_MOST_TABLE_ROWS)
+    if isinstance(kind, Nominal):
+        # Each class has its own column of scores.
+        shown = shown.drop(columns="score")
+    texts = {name.replace("__", ": ", 1): _score_cells(name, values, kind) for name, values in shown.items()}
+    cells = pd.DataFrame(texts).rename(columns={"predicted": "decision"})
+    if reasons:
+        cells["why"] = shown.index.map(reasons.in_words)
+    return Table(scores, cells)
 
-    def text(name: str) -> pd.Series:
-        if name in ("label", "predicted"):
-            return shown[name].map(lambda label: label_text(label, kind.marks_rows))
-        is_score = name in ("score", "base", "threshold") or name.startswith((CLASS_SCORE, "contribution__"))
-        return shown[name].map(lambda value: number(value, 2) if is_score else str(value))
 
-    cells = pd.DataFrame({name.replace("__", ": ", 1): text(name) for name in shown})
-    cells = cells.rename(columns={"predicted": "decision"})
-    return Table(scores, cells.assign(why=shown.index.map(reasons.in_words)) if reasons else cells)
+def _score_cells(name: str, values: pd.Series, kind: TargetKind) -> pd.Series:
+    if name in ("label", "predicted"):
+        return values.map(lambda label: label_text(label, kind.marks_rows))
+    if name in ("score", "base", "threshold") or name.startswith((CLASS_SCORE, "contribution__")):
+        return values.map(lambda value: number(value, 2))
+    return values.map(str)
+
+
+def has_listing(level: str, kind: TargetKind) -> bool:
+    """Tell whether scores can be shown beside code.
+
+    A participant or a row has no code, and no one colour can show a score for each class.
+    """
+    return level not in (PARTICIPANT, ROW) and not isinstance(kind, Nominal)
 
 
 def listings(
@@ -120,37 +163,40 @@ def listings(
     lines: pd.DataFrame,
     highlights: pd.DataFrame | None = None,
     reasons: Reasons | None = None,
-) -> dict[str, Any]:
+) -> _Record:
     """Lay out each task's code and scores, for the page's script.
 
-    `scores` has the keys, `score` and `predicted`, and where known `label` and `threshold`. Whatever differs
-    between participants goes by their position in `participants`.
+    `scores` has the keys, `score` and `predicted`, and where known `label` and `threshold`. A unit is what
+    gets a score: a line, a fragment or a whole trial. Whatever differs between participants goes by `reader`,
+    their position in `participants`.
     """
-    participants = sorted(scores["participant"].unique(), key=natural)
-    position = {name: at for at, name in enumerate(participants)}
-    others = [name for name in scores if name not in ("participant", "task", "file", level, *_OF_A_UNIT)]
-    keys = ["file", *[level] * (level != "trial"), *others]
-    scores = scores.assign(who=scores["participant"].map(position), file=scores.get("file", ""))
-    marks: dict[tuple[str, str, int], set[int]] | None = None
+    participants = sorted(scores[PARTICIPANT].unique(), key=natural)
+    reader_of = {name: position for position, name in enumerate(participants)}
+    unit_keys = ["file"] if level == "trial" else ["file", level]
+    unit_keys += [
+        name for name in scores if name not in (PARTICIPANT, "task", "file", level, *_SCORE_COLUMNS)
+    ]
+    is_whole_trial = unit_keys == ["file"]
+    marks = None
     if highlights is not None and len(highlights):
-        marked = highlights.assign(
-            who=highlights["participant"].map(position), file=highlights.get("file", "")
-        )
-        marks = marked.dropna(subset="who").groupby(["task", "file", "line"])["who"].agg(set).to_dict()
+        marked = _with_reader_and_file(highlights, reader_of).dropna(subset="_reader")
+        marks = marked.groupby(["task", "file", "line"])["_reader"].agg(set).to_dict()
+
     tasks = []
-    for task, own in sorted(scores.groupby("task"), key=lambda pair: natural(pair[0])):
-        units = {key: _unit(keys, key, rows, reasons) for key, rows in own.groupby(keys)}
-        rows = list(_rows(list(units), level, lines[lines["task"] == task], marks))
-        listed = {row.get("unit") for row in rows}
-        is_whole = keys == ["file"]
-        rows += [
-            {"number": "", "tokens": [("", unit["name"])], "counts": True, "note": "", "unit": at}
-            for at, unit in enumerate(units.values())
-            if at not in listed and not is_whole
-        ]
-        readers = sorted(set(own["who"]))
+    by_task = _with_reader_and_file(scores, reader_of).groupby("task")
+    for task, task_scores in sorted(by_task, key=lambda pair: natural(pair[0])):
+        units = {key: _unit(unit_keys, key, rows, reasons) for key, rows in task_scores.groupby(unit_keys)}
+        rows = list(_code_rows(list(units), level, lines[lines["task"] == task], marks))
+        if not is_whole_trial:
+            rows += _rows_without_code(list(units.values()), rows)
         tasks.append(
-            {"name": task, "readers": readers, "whole": is_whole, "units": [*units.values()], "rows": rows}
+            {
+                "name": task,
+                "readers": sorted(set(task_scores["_reader"])),
+                "whole": is_whole_trial,
+                "units": list(units.values()),
+                "rows": rows,
+            }
         )
     return {
         "participants": participants,
@@ -163,58 +209,87 @@ def listings(
     }
 
 
-def _unit(
-    columns: list[str], key: tuple[Any, ...], rows: pd.DataFrame, reasons: Reasons | None
-) -> dict[str, Any]:
-    """One line, fragment or trial, with each reader's figures."""
-    parts = (f"line {part}" if name == "line" else str(part) for name, part in zip(columns, key, strict=True))
-    by_reader = rows.set_index("who").reindex(columns=list(_OF_A_UNIT)).astype(float).round(4)
-    unit = {
-        "name": " ".join(parts).strip(),
-        **{name: cells.dropna().to_dict() for name, cells in by_reader.items()},
-    }
+def _with_reader_and_file(table: pd.DataFrame, reader_of: dict[str, int]) -> pd.DataFrame:
+    # The underscore keeps the column apart from a key of the user's own.
+    return table.assign(_reader=table[PARTICIPANT].map(reader_of), file=table.get("file", ""))
+
+
+def _unit(key_names: list[str], key: tuple[Any, ...], rows: pd.DataFrame, reasons: Reasons | None) -> _Record:
+    """Gather one unit's name, and each reader's figures and reasons."""
+    parts = [
+        f"line {part}" if name == "line" else str(part) for name, part in zip(key_names, key, strict=True)
+    ]
+    unit: _Record = {"name": " ".join(parts).strip()}
+    by_reader = rows.set_index("_reader").reindex(columns=_SCORE_COLUMNS).astype(float).round(4)
+    for name, values in by_reader.items():
+        unit[name] = values.dropna().to_dict()
     if reasons:
-        unit["why"] = {who: reasons.of([row]) for row, who in rows["who"].items()}
+        unit["why"] = {reader: reasons.of([row]) for row, reader in rows["_reader"].items()}
         unit["pooled_why"] = reasons.of(rows.index)
     return unit
 
 
-def _rows(
-    units: list[tuple[Any, ...]],
-    level: str,
-    lines: pd.DataFrame,
-    marks: dict[tuple[str, str, int], set[int]] | None,
-) -> Iterator[dict[str, Any]]:
-    position, opened = {} if level == "trial" else {key: at for at, key in enumerate(units)}, set()
-    for file, own in lines.groupby("file"):
-        yield from [{"heading": file}] if file else []
-        found = [position.get((file, key)) for key in own.get(level, own["line"])]
-        scored = pd.Series([at is not None for at in found], own.index) & ~own["ignored"]
-        is_shown = shown_lines(scored) | (level == "trial")
-        for row, at, tokens in zip(own.itertuples(), found, _tokens(own), strict=True):
-            if not is_shown[row.Index]:
-                yield from [{"heading": GAP}] if is_shown.get(row.Index - 1, True) else []
+def _code_rows(
+    unit_keys: list[tuple[Any, ...]], level: str, lines: pd.DataFrame, marks: _Marks | None
+) -> Iterator[_Record]:
+    """Make a row for each file's name, shown line and gap. A line's `unit` is a place in `unit_keys`."""
+    is_trial = level == "trial"
+    unit_of_key = {} if is_trial else {key: unit for unit, key in enumerate(unit_keys)}
+    named_units = set()
+    for file, file_lines in lines.groupby("file"):
+        if file:
+            yield {"heading": file}
+        keys = file_lines[level] if level in file_lines else file_lines["line"]
+        units = [
+            None if is_ignored else unit_of_key.get((file, key))
+            for key, is_ignored in zip(keys, file_lines["ignored"], strict=True)
+        ]
+        is_scored = pd.Series([unit is not None for unit in units], file_lines.index)
+        is_shown = shown_lines(is_scored) | is_trial
+        for line, unit, tokens in zip(file_lines.itertuples(), units, _styled_lines(file_lines), strict=True):
+            if not is_shown[line.Index]:
+                if is_shown.get(line.Index - 1, True):
+                    yield {"heading": GAP}
                 continue
-            unit = at if scored[row.Index] else None
-            note = row.fragment if level == "fragment" and unit is not None and unit not in opened else ""
-            opened.add(unit)
-            counts = not row.ignored and level != "trial"
-            entry = {"number": row.line, "tokens": tokens, "counts": counts, "note": note, "unit": unit}
-            if marks is not None and not row.ignored:
-                entry["marked"] = sorted(map(int, marks.get((row.task, file, row.line), ())))
-            yield entry
+            counts = not line.ignored and not is_trial
+            row = {"number": line.line, "tokens": tokens, "counts": counts, "note": "", "unit": unit}
+            # A fragment's name stands beside its first line.
+            if level == "fragment" and unit is not None and unit not in named_units:
+                row["note"] = line.fragment
+                named_units.add(unit)
+            if marks is not None and not line.ignored:
+                row["marked"] = sorted(map(int, marks.get((line.task, file, line.line), ())))
+            yield row
 
 
-def _tokens(lines: pd.DataFrame) -> list[Tokens]:
-    """Each line's pieces, with the style of each."""
+def _rows_without_code(units: list[_Record], code_rows: list[_Record]) -> list[_Record]:
+    """Make a row with only its name for each unit that has no line among the rows."""
+    shown_units = {row.get("unit") for row in code_rows}
+    return [
+        {"number": "", "tokens": [("", unit["name"])], "counts": True, "note": "", "unit": position}
+        for position, unit in enumerate(units)
+        if position not in shown_units
+    ]
+
+
+def _styled_lines(lines: pd.DataFrame) -> list[_Tokens]:
+    """Split one file's lines into pieces for syntax highlighting. A string or a comment may span lines."""
     language = lines["language"].iloc[0].replace("_", "") or "text"
-    found: list[Tokens] = [[]]
-    for _, kind, text in get_lexer_by_name(language).get_tokens_unprocessed("\n".join(lines["text"]) + "\n"):
-        style = next((name for general, name in _STYLES.items() if kind in general), "")
-        for at, piece in enumerate(text.split("\n")):
-            found += [[]] if at else []
-            if found[-1] and found[-1][-1][0] == style:
-                found[-1][-1] = (style, found[-1][-1][1] + piece)
-            elif piece:
-                found[-1].append((style, piece))
-    return found[: len(lines)]
+    source = "\n".join(lines["text"]) + "\n"
+    styled: list[_Tokens] = [[]]
+    for _, kind, text in get_lexer_by_name(language).get_tokens_unprocessed(source):
+        style = next((name for general_kind, name in _TOKEN_STYLES.items() if kind in general_kind), "")
+        rest_of_line, *next_lines = text.split("\n")
+        _append_piece(styled[-1], style, rest_of_line)
+        for piece in next_lines:
+            styled.append([])
+            _append_piece(styled[-1], style, piece)
+    return styled[: len(lines)]
+
+
+def _append_piece(tokens: _Tokens, style: str, piece: str) -> None:
+    """Add a piece to a line, joined with the last one if that has the same style."""
+    if tokens and tokens[-1][0] == style:
+        tokens[-1] = (style, tokens[-1][1] + piece)
+    elif piece:
+        tokens.append((style, piece))

@@ -1,4 +1,4 @@
-"""Scores as SARIF 2.1.0, with all that GitHub's code scanning needs to show them beside the lines."""
+"""Write scores as SARIF 2.1.0, with all that GitHub's code scanning needs to show them beside the lines."""
 
 import glob
 from collections import Counter
@@ -12,6 +12,7 @@ import gazeload
 from gazeload.io.cache import key_of
 from gazeload.model.scoring import ScoredRows
 from gazeload.study.code import lines_of
+from gazeload.study.config import CONFIG_FILE
 from gazeload.study.sources import read_source
 from gazeload_base.errors import InputError
 from gazeload_base.findings import notice
@@ -26,102 +27,135 @@ _HELP = (
 
 
 def sarif_log(scored: ScoredRows, repository: Path | None) -> dict[str, Any]:
-    """A note for each line or fragment that is predicted positive. Other kinds of score are all given."""
-    scores, lines, target, level = scored.given, scored.lines, scored.model.target, scored.model.level
+    """Make the content of a SARIF file. With a `repository`, its paths lead to the same code in there."""
+    target, level = scored.model.target.name, scored.model.level
     if level == ROW:
         raise InputError("SARIF shows scores beside code, and this model scores rows. Write a CSV file.")
-    lines, unfound = _in_repository(lines, repository) if repository else (lines, [])
-    is_marking = scored.kind.marks_rows and level in ("line", "fragment")
-    outcome = ("is '{predicted}' with" if scored.kind.classes else "has") + " a score of {score:.2f}"
+    lines = scored.lines
+    warnings = list(scored.warnings)
+    if repository:
+        lines, unfound = _with_repository_paths(lines, repository)
+        if unfound:
+            message = f"The repository has no file with the name and the text of {some(unfound)}."
+            notice(message)
+            warnings.append(message)
+
     rule = {
-        "id": target.name,
-        "shortDescription": _text(f"'{target.name}', as predicted from a reader's gaze"),
-        "fullDescription": _text(f"A model predicts '{target.name}' for each {level}, from a reader's gaze."),
-        "help": _text(_HELP),
+        "id": target,
+        "shortDescription": _message(f"'{target}', as predicted from a reader's gaze"),
+        "fullDescription": _message(f"A model predicts '{target}' for each {level}, from a reader's gaze."),
+        "help": _message(_HELP),
     }
-    results, seen = [], Counter[str]()
-    for row in (scores[scores["predicted"] == 1] if is_marking else scores).to_dict("records"):
-        own = lines.head(0) if level == PARTICIPANT else lines_of(row, lines, level)
-        # It goes by the text, so that a result stays the same one when its lines move.
-        place = own["text"].str.strip().tolist() or str(row.get(level))
-        seen[mark := key_of(target.name, row[PARTICIPANT], row.get("task"), place)[:16]] += 1
-        results.append(
-            {
-                "ruleId": target.name,
-                "ruleIndex": 0,
-                **({"level": "note"} if is_marking else {"kind": "informational", "level": "none"}),
-                "message": _text(
-                    f"{row[PARTICIPANT]}: '{target.name}' {outcome.format(**row)} in this {level}."
-                ),
-                "locations": [] if level == PARTICIPANT else _locations(row, own, lines),
-                "partialFingerprints": {"primaryLocationLineHash": f"{mark}:{seen[mark]}"},
-                "properties": row,
-            }
-        )
-    told = {"warning": [*scored.warnings, *unfound], "note": scored.notes}
-    notifications = [
-        {"level": kind, "message": _text(text)} for kind, texts in told.items() for text in texts
-    ]
+    notifications = [{"level": "warning", "message": _message(text)} for text in warnings]
+    notifications += [{"level": "note", "message": _message(text)} for text in scored.notes]
     run = {
         "tool": {"driver": {"name": "gazeload", "version": gazeload.__version__, "rules": [rule]}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
         "columnKind": "unicodeCodePoints",
-        "results": results,
+        "results": _results(scored, lines),
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
-def _in_repository(lines: pd.DataFrame, root: Path) -> tuple[pd.DataFrame, list[str]]:
-    """A study has copies of the code, so each file is found by its name and its text."""
-    paths, unfound = lines["path"].copy(), []
-    for (task, _, path), own in lines.groupby(["task", "file", "path"]):
-        name, words = PurePosixPath(path.replace("\\", "/")).name, [line.split() for line in own["text"]]
-        same = [one for one in root.rglob(glob.escape(name)) if _words_of(one) == words] if name else []
-        if not same:
-            unfound.append(path or task)
-            continue
-        # The study's own copy may lie in the repository too.
-        best = min(
-            same,
-            key=lambda one: (any((up / "study.toml").exists() for up in one.parents), len(one.parts), one),
+def _results(scored: ScoredRows, lines: pd.DataFrame) -> list[dict[str, Any]]:
+    """Make a note for each line or fragment that is predicted positive. Of other scores, give all."""
+    target, level = scored.model.target.name, scored.model.level
+    scores = scored.given
+    severity = {"kind": "informational", "level": "none"}
+    if scored.kind.marks_rows and level in ("line", "fragment"):
+        scores = scores[scores["predicted"] == 1]
+        severity = {"level": "note"}
+
+    results = []
+    occurrences: Counter[str] = Counter()
+    for row in scores.to_dict("records"):
+        texts, locations = [], []
+        if level != PARTICIPANT:
+            row_lines = lines_of(row, lines, level)
+            texts = row_lines["text"].str.strip().tolist()
+            locations = _locations(row, row_lines, lines)
+        # The fingerprint goes by the text, so that a result stays the same one when its lines move.
+        fingerprint = key_of(target, row[PARTICIPANT], row.get("task"), texts or str(row.get(level)))[:16]
+        occurrences[fingerprint] += 1
+        verb = f"is '{row['predicted']}' with" if scored.kind.classes else "has"
+        text = f"{row[PARTICIPANT]}: '{target}' {verb} a score of {row['score']:.2f} in this {level}."
+        results.append(
+            {
+                "ruleId": target,
+                "ruleIndex": 0,
+                **severity,
+                "message": _message(text),
+                "locations": locations,
+                "partialFingerprints": {
+                    "primaryLocationLineHash": f"{fingerprint}:{occurrences[fingerprint]}"
+                },
+                "properties": row,
+            }
         )
-        paths[own.index] = best.relative_to(root).as_posix()
-    told = [f"The repository has no file with the name and the text of {some(unfound)}."] * bool(unfound)
-    for message in told:
-        notice(message)
-    return lines.assign(path=paths), told
+    return results
+
+
+def _with_repository_paths(lines: pd.DataFrame, root: Path) -> tuple[pd.DataFrame, list[str]]:
+    """Give the lines their paths in the repository, and list the files that it lacks.
+
+    A study has copies of the code, so each file is found by its name and its text.
+    """
+    paths = lines["path"].copy()
+    unfound = []
+    for (task, _, path), file_lines in lines.groupby(["task", "file", "path"]):
+        name = PurePosixPath(path.replace("\\", "/")).name
+        namesakes = root.rglob(glob.escape(name)) if name else ()
+        words = [line.split() for line in file_lines["text"]]
+        copies = [namesake for namesake in namesakes if _words_of(namesake) == words]
+        if copies:
+            paths[file_lines.index] = min(copies, key=_copy_rank).relative_to(root).as_posix()
+        else:
+            unfound.append(path or task)
+    return lines.assign(path=paths), unfound
 
 
 def _words_of(path: Path) -> list[list[str]] | None:
+    """Read the words of each line of a file, if it is source code."""
     try:
-        return [line.split() for line in read_source(path, path.name).removesuffix("\n").split("\n")]
+        text = read_source(path, path.name)
     except InputError:
         return None
+    return [line.split() for line in text.removesuffix("\n").split("\n")]
 
 
-def _locations(row: dict[str, Any], own: pd.DataFrame, lines: pd.DataFrame) -> list[dict[str, Any]]:
-    """`own` has the row's lines, where its code is known."""
-    fallback = row.get("file") or row["task"]
-    if own.empty:
-        return [_location(fallback, pd.DataFrame({"line": [row.get("line", 1)], "text": ""}))]
+def _copy_rank(path: Path) -> tuple[bool, int, Path]:
+    """Prefer the shortest path, but put last the study's own copy, which may lie in the repository too."""
+    is_in_a_study = any((folder / CONFIG_FILE).exists() for folder in path.parents)
+    return is_in_a_study, len(path.parts), path
+
+
+def _locations(row: dict[str, Any], row_lines: pd.DataFrame, lines: pd.DataFrame) -> list[dict[str, Any]]:
+    """Locate a scored row. `row_lines` are its own lines, and empty where its code is unknown."""
+    fallback_path = row.get("file") or row["task"]
+    if row_lines.empty:
+        return [_location(fallback_path, pd.DataFrame({"line": [row.get("line", 1)], "text": ""}))]
     # A fragment's lines are one region, unless another fragment lies between them.
-    place = pd.Series(lines[~lines["ignored"]].index.get_indexer(own.index), own.index)
-    runs = own.groupby([own["path"], (place.diff() != 1).cumsum()], sort=False)
-    return [_location(path or fallback, run) for (path, _), run in runs]
+    counted_lines = lines[~lines["ignored"]]
+    positions = pd.Series(counted_lines.index.get_indexer(row_lines.index), row_lines.index)
+    region_numbers = (positions.diff() != 1).cumsum()
+    regions = row_lines.groupby([row_lines["path"], region_numbers], sort=False)
+    return [_location(path or fallback_path, region) for (path, _), region in regions]
 
 
-def _location(path: str, run: pd.DataFrame) -> dict[str, Any]:
-    (first, opening), (last, closing) = run[["line", "text"]].to_numpy()[[0, -1]]
+def _location(path: str, lines: pd.DataFrame) -> dict[str, Any]:
+    """Locate the text from the first of these lines to the last, without the blanks around it."""
+    first, last = lines.iloc[0], lines.iloc[-1]
+    indent = len(first["text"].rstrip()) - len(first["text"].strip())
     region = {
-        "startLine": int(first),
-        "startColumn": len(opening.rstrip()) - len(opening.strip()) + 1,
-        "endLine": int(last),
-        "endColumn": len(closing.rstrip()) + 1,
+        "startLine": int(first["line"]),
+        "startColumn": indent + 1,
+        "endLine": int(last["line"]),
+        "endColumn": len(last["text"].rstrip()) + 1,
     }
     uri = quote(path.replace("\\", "/").lstrip("/"))
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
 
 
-def _text(text: str) -> dict[str, str]:
-    """In a message, braces are placeholders and square brackets links."""
+def _message(text: str) -> dict[str, str]:
+    """Escape a text for SARIF, in which braces are placeholders and square brackets links."""
     return {"text": text.replace("{", "{{").replace("}", "}}").replace("[", "\\[").replace("]", "\\]")}

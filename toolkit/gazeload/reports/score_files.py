@@ -27,113 +27,137 @@ from gazeload_pipelines.explain.feature_shap import SHAP_PREFIX
 from gazeload_pipelines.targets.nominal import Nominal
 
 SCORE_SUFFIXES = (".csv", ".parquet", ".json", ".html", ".sarif")
-_HIGHEST, _SHOWN_CHARACTERS = 5, 70
-_STRONGEST = 15
+_HIGHEST_SCORES = 5
+_MOST_CHARACTERS = 70
+_STRONGEST_WORDS = 15
 
 
 def save_scores(
     scored: ScoredRows, reference: str, destination: Destination, repository: PathArg | None
 ) -> None:
-    scores = scored.table
+    """Write the scores to the destination's one file. `reference` names the model on a page."""
     with destination.replaced() as scratch:
         path = scratch / destination.names[0]
         if path.name.lower().endswith((".sarif", ".sarif.json")):
             write_json(sarif_log(scored, None if repository is None else Path(repository)), path)
         elif path.suffix.lower() == ".json":
-            write_json(scores.to_dict("records"), path)
+            write_json(scored.table.to_dict("records"), path)
         elif path.suffix.lower() == ".html":
-            path.write_text(_page(scored, reference), encoding="utf-8")
+            path.write_text(_scores_page(scored, reference), encoding="utf-8")
         else:
-            write_table(scores, path)
+            write_table(scored.table, path)
 
 
-def _page(scored: ScoredRows, reference: str) -> str:
-    table, level, known = scored.given, scored.model.level, scored.in_training
-    table = table.loc[:, ~table.columns.str.startswith(SHAP_PREFIX)]
+def _scores_page(scored: ScoredRows, reference: str) -> str:
+    """Make the page of `predict`: the highest scores, whether they are held out, and then every score."""
+    level, kind, study = scored.model.level, scored.kind, scored.rows.study
+    scores = scored.given
+    scores = scores.loc[:, ~scores.columns.str.startswith(SHAP_PREFIX)]
     reasons = Reasons(scored.shap, scored.measures) if scored.shap else None
     threshold = {} if scored.threshold is None else {"threshold": scored.threshold}
-    laid_out, study = None, scored.rows.study
-    tables = {"highest": _highest(scored)} if len(table) and not isinstance(scored.kind, Nominal) else {}
-    if has_listing(level, scored.kind) and len(table):
-        decided = table.loc[:, :"score"].assign(
-            predicted=scored.kind.as_learned(table["predicted"]), **threshold
-        )
-        laid_out = listings(decided, level, scored.lines, reasons=reasons)
-    elif len(table):
-        tables["every_score"] = score_table(table.assign(**threshold), scored.kind, reasons)
+    tables = {}
+    code_listings = None
+    if len(scores):
+        if not isinstance(kind, Nominal):
+            tables["highest"] = _highest_scores(scored)
+        if has_listing(level, kind):
+            decisions = scores.loc[:, :"score"].assign(
+                predicted=kind.as_learned(scores["predicted"]), **threshold
+            )
+            code_listings = listings(decisions, level, scored.lines, reasons=reasons)
+        else:
+            tables["every_score"] = score_table(scores.assign(**threshold), kind, reasons)
+
+    training_row_count = training_readers = None
+    if scored.in_training is not None:
+        training_row_count = int(scored.in_training.sum())
+        if level != ROW:
+            training_readers = some(scored.table.loc[scored.in_training, PARTICIPANT].unique())
     return render(
         "scores.html",
         reference=reference,
         target=scored.model.target,
         answer=_answer(scored),
-        treatment=study and treatment_of(study_facts(study, measured_level(level))),
-        warnings=list(map(with_plain_names, scored.warnings)),
+        treatment=treatment_of(study_facts(study, measured_level(level))) if study else None,
+        warnings=[with_plain_names(warning) for warning in scored.warnings],
         notes=[with_plain_names(note) for note in scored.notes if not note.startswith(EXCLUSION_NOTE)],
-        listings=laid_out,
+        listings=code_listings,
         tables=tables,
         rows=len(scored.table),
-        trained_on=None if known is None else int(known.sum()),
-        readers=None
-        if known is None or level == ROW
-        else some(scored.table.loc[known, PARTICIPANT].unique()),
+        trained_on=training_row_count,
+        readers=training_readers,
         is_plain=level == ROW,
-        is_binary=scored.kind.marks_rows,
+        is_binary=kind.marks_rows,
     )
 
 
 def _answer(scored: ScoredRows) -> str:
-    given, level = scored.given, scored.model.level
-    if given.empty:
+    """Sum up the scores in a sentence."""
+    scores, level = scored.given, scored.model.level
+    if scores.empty:
         return f"No {level} got a score."
-    rows = counted(len(given), level)
+    rows = counted(len(scores), level)
     if level not in (PARTICIPANT, ROW):
-        rows += f" of {counted(given[PARTICIPANT].nunique(), PARTICIPANT)}"
+        rows += f" of {counted(scores[PARTICIPANT].nunique(), PARTICIPANT)}"
     if scored.kind.marks_rows:
-        return f"The model predicts yes for {given['predicted'].astype(int).sum():,} of {rows}."
+        return f"The model predicts yes for {scores['predicted'].astype(int).sum():,} of {rows}."
     if scored.kind.classes:
-        counts = listed(
-            f"'{name}' for {count:,}" for name, count in given["predicted"].value_counts().items()
-        )
-        return f"Of {rows}, the model predicts {counts}."
-    return f"The scores of {rows} go from {given['score'].min():.2f} to {given['score'].max():.2f}."
+        counts = scores["predicted"].value_counts()
+        classes = listed(f"'{name}' for {count:,}" for name, count in counts.items())
+        return f"Of {rows}, the model predicts {classes}."
+    return f"The scores of {rows} go from {scores['score'].min():.2f} to {scores['score'].max():.2f}."
 
 
-def _highest(scored: ScoredRows) -> Table:
-    """Lines and fragments are pooled over their readers."""
-    given, level = scored.given, scored.model.level
-    is_code, keys = level in ("line", "fragment"), list(given.loc[:, :"score"].columns[:-1])
-    grouped = given.groupby([key for key in keys if key != PARTICIPANT or not is_code])["score"]
-    top = grouped.agg(score="mean", readers="size").nlargest(_HIGHEST, "score").reset_index()
-    top = top if is_code else top.drop(columns="readers")
-    cells = top.astype(str).assign(score=top["score"].map("{:.2f}".format))
+def _highest_scores(scored: ScoredRows) -> Table:
+    """Tabulate the highest scores. Lines and fragments are pooled over their readers, and show their code."""
+    scores, level = scored.given, scored.model.level
+    is_code = level in ("line", "fragment")
+    keys = list(scores.columns[: scores.columns.get_loc("score")])
+    if is_code:
+        keys.remove(PARTICIPANT)
+    pooled = scores.groupby(keys)["score"].agg(score="mean", readers="size")
+    highest = pooled.nlargest(_HIGHEST_SCORES, "score").reset_index()
+    if not is_code:
+        highest = highest.drop(columns="readers")
+    cells = highest.astype(str).assign(score=highest["score"].map("{:.2f}".format))
     if is_code and len(scored.lines):
-        own = (lines_of(row, scored.lines, level)["text"].str.strip() for row in top.to_dict("records"))
-        cells["code"] = [
-            textwrap.shorten(" ".join(texts), _SHOWN_CHARACTERS, placeholder=" ...") for texts in own
-        ]
-    return Table(top, cells)
+        cells["code"] = [_short_code(row, scored) for row in highest.to_dict("records")]
+    return Table(highest, cells)
+
+
+def _short_code(row: dict[str, Any], scored: ScoredRows) -> str:
+    texts = lines_of(row, scored.lines, scored.model.level)["text"].str.strip()
+    return textwrap.shorten(" ".join(texts), _MOST_CHARACTERS, placeholder=" ...")
 
 
 def words_page(words: pd.DataFrame, reference: str, trial: str, data: Path) -> str:
-    sizes, rows = words["attribution"].abs(), list[dict[str, Any]]()
-    placed = words.assign(file=words.get("file", ""), strength=sizes / (sizes.max() or 1))
-    for file, of_file in placed.groupby("file", sort=False):
-        rows += [{"heading": file}] * bool(file)
-        for line, own in of_file.groupby("line"):
-            spaces = own["column"] - (own["column"] + own["word"].str.len()).shift(fill_value=1)
-            rows.append({"number": line, "words": own.assign(spaces=spaces).to_dict("records")})
-    cells = words.loc[sizes.nlargest(_STRONGEST).index].filter(
-        ["word", "file", "line", "fixations", "attribution"]
-    )
-    cells = cells.astype(str).assign(attribution=cells["attribution"].map("{:+z.4f}".format))
-    # Its findings have been told already.
+    """Make the page of `explain`: one trial's code, with each word coloured by its attribution."""
+    strongest = words.loc[words["attribution"].abs().nlargest(_STRONGEST_WORDS).index]
+    cells = strongest.filter(["word", "file", "line", "fixations"]).astype(str)
+    cells["attribution"] = strongest["attribution"].map("{:+z.4f}".format)
+    # The study's findings have been told already.
     with listening(quiet=True):
         study = None if is_table(data) else as_study(data)
     return render(
         "words.html",
         reference=reference,
         trial=trial,
-        rows=rows,
+        rows=_word_rows(words),
         treatment=treatment_of(study_facts(study)) if study else None,
         tables={"words": Table(words, cells)},
     )
+
+
+def _word_rows(words: pd.DataFrame) -> list[dict[str, Any]]:
+    """Lay out the words by line, each with the `spaces` before it and its `strength` from 0 to 1."""
+    sizes = words["attribution"].abs()
+    words = words.assign(file=words.get("file", ""), strength=sizes / (sizes.max() or 1))
+    rows: list[dict[str, Any]] = []
+    for file, in_file in words.groupby("file", sort=False):
+        if file:
+            rows.append({"heading": file})
+        for line, on_line in in_file.groupby("line"):
+            ends = on_line["column"] + on_line["word"].str.len()
+            spaces = on_line["column"] - ends.shift(fill_value=1)
+            rows.append({"number": line, "words": on_line.assign(spaces=spaces).to_dict("records")})
+    return rows
