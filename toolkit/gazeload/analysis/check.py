@@ -1,4 +1,4 @@
-"""The quality of a study, for each participant and trial."""
+"""Judge the quality of a study: gather all findings, and the figures of each trial and participant."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 import pandas as pd
 
-from gazeload.analysis.label_findings import balance_of, label_findings, labelled_rows
+from gazeload.analysis.label_findings import LabelsByTarget, class_balance, label_findings, labels_by_target
 from gazeload.io.display import notebook_html
 from gazeload.study.code import with_derived_code
 from gazeload.study.folder import Study, recording_of
@@ -56,113 +56,126 @@ class CheckResult:
         return f"CheckResult({self.findings['severity'].value_counts().to_dict()})"
 
     def _repr_html_(self) -> str:
-        counts = " ".join(
-            f"{one.capitalize()}s: {(self.findings['severity'] == one).sum():,}." for one in SEVERITIES
-        )
+        counts = self.findings["severity"].value_counts()
+        text = " ".join(f"{severity.capitalize()}s: {counts.get(severity, 0):,}." for severity in SEVERITIES)
         tables = {"Findings": self.findings.drop(columns="toml"), "Participants": self.participants}
-        return notebook_html("The study's quality", counts, tables)
+        return notebook_html("The study's quality", text, tables)
 
 
 @dataclass(frozen=True)
 class CheckedStudy:
-    """The outcome of `check`, with the labels and the code that its page also shows."""
+    """The outcome of `check`, with the study, the labels and the code that its page also shows."""
 
     result: CheckResult
-    labelled: dict[tuple[str, str], pd.DataFrame]
+    study: Study
+    labels: LabelsByTarget
     sources: dict[Place, Source]
 
 
 def check_study(study: Study, target: str | None) -> CheckedStudy:
     """Judge a study's recordings, code and labels, without changing anything."""
-    with listening(quiet=True) as faults:
+    with listening(quiet=True) as source_faults:
         sources = known_sources(study)
-    recording = None if study.fixations is None else with_derived_code(recording_of(study, "trial"), sources)
+    recording = None
+    fixations = pd.DataFrame(columns=TRIAL_KEYS)
+    if study.fixations is not None:
+        recording = with_derived_code(recording_of(study, "trial"), sources)
+        fixations = study.fixations.reset_index(drop=True)
     placement = placement_measures(study)
-    trials = with_closer_measures(study, trial_measures(study), placement)
-    labelled = labelled_rows(study, recording, target)
-    found = [
-        # Orphaned labels are listed below, trial by trial.
-        *(one for one in study.findings if one.code != "orphans"),
-        *faults,
-        *(recording_findings(trials) if len(trials) else ()),
-        *placement_findings(study, placement),
-        *(closer_findings(study, trials) if len(trials) else ()),
-        *(code_findings(study, recording, {*sources}, {one.task for one in faults}) if recording else ()),
-        *drift_findings(study),
-        *structure_findings(study),
-        *analysis_findings(study),
-        *order_findings(study),
-        *label_findings(study, recording, labelled),
-        *_unexplained_exclusions(study),
-    ]
+    trials = _trial_figures(study, placement)
+    labels = labels_by_target(study, recording, target)
+
+    # `label_findings` lists the orphaned labels again, trial by trial.
+    findings = [finding for finding in study.findings if finding.code != "orphans"]
+    findings += source_faults
+    if len(trials):
+        findings += recording_findings(trials)
+    findings += placement_findings(study, placement)
+    if len(trials):
+        findings += _missing_input_findings(study, trials)
+    if recording is not None:
+        findings += _code_findings(study, recording, sources, source_faults)
+    findings += drift_findings(study)
+    findings += structure_findings(study)
+    findings += analysis_findings(study)
+    findings += order_findings(study)
+    findings += label_findings(study, recording, labels)
+    findings += _unexplained_exclusions(study)
+
+    findings_table = _worst_first(findings, trials)
+    result = CheckResult(
+        findings=findings_table,
+        trials=trials,
+        participants=_participant_figures(trials, findings_table),
+        balance=class_balance(labels),
+        fixations=fixations,
+    )
+    return CheckedStudy(result, study, labels, sources)
+
+
+def _worst_first(findings: list[Finding], trials: pd.DataFrame) -> pd.DataFrame:
+    """Make a table of the findings, sorted by their severity and then by the harm to their trial."""
     harm = harm_by_trial(trials)
-    found.sort(key=lambda one: (SEVERITIES.index(one.severity), -harm.get((one.participant, one.task), 1)))
-    findings = pd.DataFrame(map(asdict, found), columns=_FINDING_COLUMNS, dtype="str")
-    tables = {
-        "findings": findings,
-        "trials": trials,
-        "participants": by_participant(trials, findings),
-        "balance": balance_of(labelled),
-        "fixations": pd.DataFrame(columns=TRIAL_KEYS)
-        if study.fixations is None
-        else study.fixations.reset_index(drop=True),
-    }
-    return CheckedStudy(CheckResult(**tables), labelled, sources)
+
+    def rank(finding: Finding) -> tuple[int, float]:
+        return SEVERITIES.index(finding.severity), -harm.get((finding.participant, finding.task), 1)
+
+    rows = [asdict(finding) for finding in sorted(findings, key=rank)]
+    return pd.DataFrame(rows, columns=_FINDING_COLUMNS, dtype="str")
 
 
-def _unexplained_exclusions(study: Study) -> list[Finding]:
-    return [
-        Finding("note", "exclusion", "It is excluded, with no reason given.", "Add a `reason`.", **one.ids)
-        for one in study.config.exclude
-        if not one.reason
-    ]
-
-
-def by_participant(trials: pd.DataFrame, findings: pd.DataFrame) -> pd.DataFrame:
-    """Sum up the trials' figures and findings for each participant. Shares are means over the trials."""
-    figures = {"task": "size", "fixations": "sum", "rate_hz": "median"}
-    shares = dict.fromkeys(["gaze_loss", "pupil_loss", "off_code", "implausible"], "mean")
-    table = trials.groupby("participant").agg(figures | shares).rename(columns={"task": "trials"})
-    counts = {
-        f"{severity}s": findings.loc[findings["severity"] == severity, "participant"].value_counts()
-        for severity in ("error", "warning")
-    }
-    return table.assign(
-        **{name: one.reindex(table.index, fill_value=0) for name, one in counts.items()}
-    ).reset_index()
-
-
-def with_closer_measures(study: Study, measures: pd.DataFrame, placement: pd.DataFrame) -> pd.DataFrame:
-    """Add each trial's `offset_px`, and whether its pupil's baseline is lost."""
-    trials = list(measures[TRIAL_KEYS].itertuples(index=False, name=None))
+def _trial_figures(study: Study, placement: pd.DataFrame) -> pd.DataFrame:
+    """Measure each trial, and add the figures that only `check` needs: `offset_px` and `baseline_lost`."""
+    figures = trial_measures(study)
+    trials = list(figures[TRIAL_KEYS].itertuples(index=False, name=None))
     offsets = placement.set_index(TRIAL_KEYS)["offset_px"].to_dict()
-    lost = dict(_lost_baselines(study))
-    return measures.assign(
+    is_lost = _lost_baselines(study)
+    return figures.assign(
         offset_px=[offsets.get(trial, np.nan) for trial in trials],
-        baseline_lost=[float(lost.get(trial, np.nan)) for trial in trials],
+        baseline_lost=[float(is_lost.get(trial, np.nan)) for trial in trials],
     )
 
 
-def _lost_baselines(study: Study) -> Iterator[tuple[Trial, bool]]:
-    pupil = study.config.pupil
-    if study.samples is None or "pupil" not in study.samples or pupil.cleaned or not pupil.baseline_ms:
-        return
+def _lost_baselines(study: Study) -> dict[Trial, bool]:
+    """Tell for each trial that needs a pupil baseline whether no valid sample lies in it."""
+    settings = study.config.pupil
+    if study.samples is None or "pupil" not in study.samples or settings.cleaned or not settings.baseline_ms:
+        return {}
+    is_lost = {}
     for trial, rows in rows_by_trial(study.samples).items():
-        if len(samples := study.samples.iloc[rows]) > 1:
-            cleaned = clean_pupil(*recorded_pupil(samples, pupil), pupil)
-            yield trial, np.isnan(baseline_of(*cleaned, samples["time_ms"].min(), pupil))
+        samples = study.samples.iloc[rows]
+        if len(samples) > 1:
+            times, sizes = clean_pupil(*recorded_pupil(samples, settings), settings)
+            baseline = baseline_of(times, sizes, samples["time_ms"].min(), settings)
+            is_lost[trial] = bool(np.isnan(baseline))
+    return is_lost
 
 
-def closer_findings(study: Study, measures: pd.DataFrame) -> Iterator[Finding]:
-    measures, has_code = judged(measures)
-    if len(has_code) and not has_code.any():
-        yield Finding(
-            "warning",
-            "no_lines",
-            "No fixation has a line, so only whole trials can be modelled.",
-            f"Import again with boxes, or with the code and {argument('Stimuli.editor')}.",
-        )
-    for trial in measures.itertuples():
+def _participant_figures(trials: pd.DataFrame, findings: pd.DataFrame) -> pd.DataFrame:
+    """Sum up the trials' figures and findings for each participant. Shares are means over the trials."""
+    table = trials.groupby("participant").agg(
+        trials=("task", "size"),
+        fixations=("fixations", "sum"),
+        rate_hz=("rate_hz", "median"),
+        gaze_loss=("gaze_loss", "mean"),
+        pupil_loss=("pupil_loss", "mean"),
+        off_code=("off_code", "mean"),
+        implausible=("implausible", "mean"),
+    )
+    for severity in ("error", "warning"):
+        counts = findings.loc[findings["severity"] == severity, "participant"].value_counts()
+        table[f"{severity}s"] = counts.reindex(table.index, fill_value=0)
+    return table.reset_index()
+
+
+def _missing_input_findings(study: Study, trials: pd.DataFrame) -> Iterator[Finding]:
+    """Warn of a study without lines, and of each trial without samples or without a pupil baseline."""
+    trials, task_has_code = judged(trials)
+    if len(task_has_code) and not task_has_code.any():
+        message = "No fixation has a line, so only whole trials can be modelled."
+        remedy = f"Import again with boxes, or with the code and {argument('Stimuli.editor')}."
+        yield Finding("warning", "no_lines", message, remedy)
+    for trial in trials.itertuples():
         if study.samples is not None and pd.isna(trial.samples):
             message = "It has no samples, though other trials have, so it gets no pupil features."
             remedy = "Add its samples, or exclude it."
@@ -173,19 +186,31 @@ def closer_findings(study: Study, measures: pd.DataFrame) -> Iterator[Finding]:
             yield trial_finding(trial, "warning", "lost_baseline", message, remedy)
 
 
-def code_findings(
-    study: Study, recording: Recording, known: Collection[Place], faulty: Collection[str | None]
+def _code_findings(
+    study: Study, recording: Recording, sources: Collection[Place], source_faults: Collection[Finding]
 ) -> Iterator[Finding]:
-    """`known` are the places whose code is used, and `faulty` the tasks whose code can't be."""
+    """Warn of each task without code in a study that has some, and of trials that miss all fragments."""
     if "line" not in recording.fixations:
         return
     on_code = recording.fixations[recording.fixations["line"].notna()]
-    for task in sorted(set(on_code["task"]) - {task for task, _ in known} - set(faulty)) if known else ():
-        message = "Its code is unknown, so it has no code features and no derived fragments."
-        yield Finding("warning", "source", message, "Give its path under `source` in tasks.csv.", task=task)
+    if sources:
+        known_tasks = {task for task, _ in sources}
+        faulty_tasks = {fault.task for fault in source_faults}
+        for task in sorted(set(on_code["task"]) - known_tasks - faulty_tasks):
+            message = "Its code is unknown, so it has no code features and no derived fragments."
+            remedy = "Give its path under `source` in tasks.csv."
+            yield Finding("warning", "source", message, remedy, task=task)
     if study.fragments is not None and recording.code.fragments is not None:
-        outside = recording.code.fragment_of(on_code) == OTHER_FRAGMENT
-        missed = outside.groupby([on_code[key] for key in TRIAL_KEYS]).all()
-        for trial in missed.index[missed]:
+        is_outside = recording.code.fragment_of(on_code) == OTHER_FRAGMENT
+        misses_all = is_outside.groupby([on_code[key] for key in TRIAL_KEYS]).all()
+        for participant, task in misses_all.index[misses_all]:
             message = "Every fixation misses the task's fragments."
-            yield Finding("warning", "fragments", message, "Check its ranges in fragments.csv.", *trial)
+            remedy = "Check its ranges in fragments.csv."
+            yield Finding("warning", "fragments", message, remedy, participant, task)
+
+
+def _unexplained_exclusions(study: Study) -> Iterator[Finding]:
+    for exclusion in study.config.exclude:
+        if not exclusion.reason:
+            message = "It is excluded, with no reason given."
+            yield Finding("note", "exclusion", message, "Add a `reason`.", **exclusion.ids)

@@ -1,33 +1,14 @@
 """`describe`: who read what for how long, with which labels, and how conditions differ."""
 
 from collections.abc import Sequence
-from dataclasses import MISSING, fields, replace
-from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
-from gazeload.analysis.describe.description import Description, area_tables, reading_tables, summary_tables
-from gazeload.analysis.describe.factors import (
-    Order,
-    condition,
-    design_of,
-    made_columns,
-    order_to_hold,
-    reject_doubtful_measures,
-)
-from gazeload.analysis.describe.reading import study_tokens
+from gazeload.analysis.describe.description import Description, describe_study
+from gazeload.analysis.describe.factors import ComparisonOptions, Order
 from gazeload.io.destination import Destination
 from gazeload.io.table_reading import PathArg
 from gazeload.reports.describe_page import FILES, write_description
-from gazeload.study.code import with_derived_code
-from gazeload.study.families import family_column
-from gazeload.study.folder import StudyArg, as_study, recording_of, study_files
-from gazeload.study.quality_gate import admitted
-from gazeload.study.sources import known_sources
-from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import for_result, listening
-from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload.study.folder import StudyArg, study_files
 
 
 def describe(
@@ -69,37 +50,22 @@ def describe(
         >>> described.tasks[["task", "readers"]].to_numpy().tolist()
         [['T01', 3], ['T02', 3]]
     """
-    by, covariates, measures, nominal = map(_names, (by, covariates, measures, nominal))
-    options = {"covariates": covariates, "interaction": interaction, "within": within, "order": order}
-    if not by and (idle := [name for name, one in (options | {"nominal": nominal}).items() if one]):
-        raise InputError(f"{argument(idle[0])} is for a comparison. Name its factor with {argument('by')}.")
+    options = ComparisonOptions(
+        by=_as_list(by),
+        covariates=_as_list(covariates),
+        interaction=interaction,
+        within=within,
+        measures=_as_list(measures),
+        order=order,
+        nominal=_as_list(nominal),
+    )
     destination = None if out is None else Destination(Path(out), FILES, study_files(study))
-    with listening() as heard:
-        study = admitted(as_study(study), despite_errors)
-        sources = known_sources(study)
-        recording = (
-            None if study.fixations is None else with_derived_code(recording_of(study, "trial"), sources)
-        )
-        found = {one.name: pd.DataFrame() for one in fields(Description) if one.default_factory is MISSING}
-        found |= reading_tables(study, recording, sources)
-        trials = found["trials"]
-        units = trials[TRIAL_KEYS].assign(family=family_column(study, trials).get("family", trials["task"]))
-        made = made_columns(study, trials, units)
-        column = partial(condition, study, made)
-        reject_doubtful_measures(study, made, measures)
-        design = None
-        if by:
-            trial_order = order_to_hold(study, trials, [*by, *covariates, *measures, within or ""])
-            design = design_of(units, column, by, covariates, interaction, within, order, nominal)
-            design = replace(design, trial_order=trial_order)
-        found |= area_tables(study, recording, sources)
-        found |= summary_tables(study, recording, found, made, design, measures, study_tokens(sources))
-    told = for_result(list(heard))
+    described = describe_study(study, options, despite_errors)
     if destination:
         with destination.replaced() as folder:
-            write_description(folder, study, sources, found, design, told)
-    return Description(**found, **told)
+            write_description(described, folder)
+    return described.result
 
 
-def _names(given: str | Sequence[str] | None) -> list[str]:
-    return [given] if isinstance(given, str) else list(given or ())
+def _as_list(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())

@@ -1,12 +1,15 @@
 """The page of `check`, which draws each trial's fixations over its code."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gazeload.analysis.check import CheckedStudy
 from gazeload.analysis.treatment import study_facts
 from gazeload.io.display import Table
 from gazeload.reports.page import render
@@ -16,14 +19,36 @@ from gazeload.study.folder import Study
 from gazeload.study.screenshots import Box, screenshot_of
 from gazeload.study.sources import Place, Source
 from gazeload.study.trial_measures import harm_by_trial
-from gazeload_base.findings import SEVERITIES
+from gazeload_base.findings import SEVERITIES, Trial
 from gazeload_base.wording import NO_VALUE, in_natural_order, natural
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import EDGES, line_pitch
 
-_MOST_DOTS, _MOST_DOTS_A_TRIAL, _MOST_FILES, _MOST_LINES = 200_000, 1500, 3, 400
-_CHARACTER, _LINE = 9, 18
-_FIGURES = {
+_Record = dict[str, Any]
+
+_MOST_DOTS = 200_000
+_MOST_DOTS_A_TRIAL = 1500
+_MOST_FILES = 3
+_MOST_LINES = 400
+_MOST_CHARACTERS = 200
+# The size of a character in a listing, in the units of a drawing.
+_CHARACTER_WIDTH = 9
+_LINE_HEIGHT = 18
+# The kinds of dot, as the page's script numbers them.
+_ON_CODE, _OFF_CODE, _CHANGED_LINE = range(3)
+_DRAWN_COLUMNS = [
+    "onset_ms",
+    "duration_ms",
+    "x",
+    "y",
+    "line",
+    "column",
+    "file",
+    "recorded_y",
+    "recorded_line",
+]
+# The title and the format of each column of the table of participants.
+_QUALITY_COLUMNS = {
     "trials": ("trials", ","),
     "fixations": ("fixations", ","),
     "rate_hz": ("rate, Hz", ".0f"),
@@ -34,6 +59,7 @@ _FIGURES = {
     "errors": ("errors", ","),
     "warnings": ("warnings", ","),
 }
+# What each kind of entry in study.toml does to a trial.
 _REMEDIES = {
     "offset": "To move it by the offset that was found",
     "uncorrected": "To keep it as it was recorded",
@@ -41,262 +67,321 @@ _REMEDIES = {
 }
 
 
-@dataclass
-class Backdrop:
+@dataclass(frozen=True)
+class _Backdrop:
     """The code or the screenshot that fixations are drawn on.
 
-    `texts` have a box and the text in it, which is empty where only the box is known.
+    `texts` have a box and the text in it, which is empty where only the box is known. `pitch` is the
+    distance between lines.
     """
 
     id: str
     texts: list[tuple[Box, str]] = field(default_factory=list)
     picture: tuple[Box, str] | None = None
-    pitch: float = _LINE
+    pitch: float = _LINE_HEIGHT
 
     @property
-    def character(self) -> float:
+    def character_width(self) -> float:
         """A character's width. Word boxes have a margin, so the tighter ones tell."""
         widths = [(right - left) / len(text) for (left, _, right, _), text in self.texts if text]
-        return min(float(np.quantile(widths, 0.2)), 0.55 * self.pitch) if widths else 0
+        if not widths:
+            return 0
+        return min(float(np.quantile(widths, 0.2)), 0.55 * self.pitch)
 
 
 @dataclass(frozen=True)
-class Drawing:
+class _Drawing:
     """One trial's fixations as dots on a backdrop.
 
     `view` is left, top, width and height. The page's script draws the `dots`, which have a comma between
-    them. Each has x, y and a radius, then 1 if it is off the code, 2 if a correction changed its line and
-    otherwise 0, and last how far below it was recorded.
+    them. Each has x, y, its radius, its kind, and how far below it was recorded.
     """
 
     caption: str
-    backdrop: Backdrop
+    backdrop: _Backdrop
     view: Box
     dots: str
     on_code: int
     off_code: int
 
 
-def drawings(study: Study, sources: Mapping[Place, Source]) -> dict[tuple[str, str], list[Drawing]]:
-    """Draw each trial: in pixels where the code's place on the screen is known, else by line and column."""
-    found: dict[tuple[str, str], list[Drawing]] = {}
-    if study.fixations is None:
-        return found
-    everything = study.fixations.reindex(
-        columns=[
-            *TRIAL_KEYS,
-            "onset_ms",
-            "duration_ms",
-            "x",
-            "y",
-            "line",
-            "column",
-            "file",
-            "recorded_y",
-            "recorded_line",
-        ]
-    )
-    most = min(_MOST_DOTS_A_TRIAL, _MOST_DOTS // len(everything[TRIAL_KEYS].drop_duplicates()) + 1)
-    for number, (task, rows) in enumerate(
-        everything.astype({"file": "str"}).fillna({"file": ""}).groupby("task")
-    ):
-        screen = _screen(study, task, f"t{number}")
-        if rows["x"].notna().any() and (screen.texts or screen.picture or rows["line"].isna().all()):
-            view = _view(screen, rows.dropna(subset=["x", "y"]))
-            for participant, own in rows.groupby("participant"):
-                found[participant, task] = [_drawing("", own, screen, view, most)]
-            continue
-        on_code = rows.dropna(subset="line")
-        for index, file in enumerate(on_code["file"].value_counts().index[:_MOST_FILES]):
-            lines = on_code[on_code["file"] == file]
-            # Fixations on one character would hide each other, so they are spread within its cell.
-            spread = (np.arange(len(lines)) * 0.618 % 1 - 0.5) * 0.4
-            lines = lines.assign(
-                x=(lines["column"].fillna(1) - 0.5) * _CHARACTER, y=(lines["line"] - 0.5 + spread) * _LINE
-            )
-            listing = _listing(sources.get((task, file)), lines["line"], f"t{number}f{index}")
-            view = _view(listing, lines)
-            for participant, own in lines.groupby("participant"):
-                drawing = _drawing(
-                    f"{file} by line and column".strip(), own.assign(recorded_y=np.nan), listing, view, most
-                )
-                found.setdefault((participant, task), []).append(drawing)
-        for participant, drawing in _off_the_code(rows, screen, most):
-            found.setdefault((participant, task), []).append(drawing)
-    return found
-
-
-def _off_the_code(fixations: pd.DataFrame, blank: Backdrop, most: int) -> Iterator[tuple[str, Drawing]]:
-    """A listing has no place for these, so they are drawn among the others, on the screen or else in time."""
-    caption, is_off = "On the screen", fixations["line"].isna()
-    if not is_off.any():
-        return
-    if fixations.loc[is_off, "x"].isna().all():
-        place = fixations.groupby("participant")["onset_ms"].rank(pct=True)
-        caption, fixations = (
-            "From first to last",
-            fixations.assign(x=place * 40 * _LINE, y=is_off * 2.0 * _LINE),
-        )
-    view = _view(blank, fixations.dropna(subset=["x", "y"]))
-    for participant, own in fixations.groupby("participant"):
-        if own["line"].isna().any():
-            yield participant, _drawing(caption, own.assign(recorded_y=np.nan), blank, view, most // 3 + 1)
-
-
-def _screen(study: Study, task: str, name: str) -> Backdrop:
-    shot = screenshot_of(study, task)
-    backdrop = Backdrop(name, picture=(shot.edges, shot.webp) if shot else None)
-    if study.boxes is not None and len(boxes := study.boxes[study.boxes["task"] == task]):
-        texts = boxes["text"].fillna("") if "text" in boxes and not backdrop.picture else [""] * len(boxes)
-        # Hand-drawn boxes vary in height, though their words stand on one line.
-        level = boxes[EDGES].assign(**boxes.groupby("line")[["top", "bottom"]].transform("median"))
-        backdrop.texts = list(zip(map(tuple, level.to_numpy()), texts, strict=True))
-        backdrop.pitch = line_pitch(boxes)
-    return backdrop
-
-
-def _listing(source: Source | None, lines: pd.Series, name: str) -> Backdrop:
-    written = dict(enumerate(source.text.replace("\t", " ").split("\n"), 1)) if source else {}
-    first = max(1, int(lines.quantile(0.01)) - 3, int(lines.median()) - _MOST_LINES // 2)
-    texts: list[tuple[Box, str]] = []
-    for number in range(first, min(int(lines.quantile(0.99)) + 4, first + _MOST_LINES)):
-        line, top = written.get(number, "")[:200].rstrip(), (number - 1) * _LINE
-        if number in written or (not written and number <= lines.max()):
-            texts.append(
-                ((-(len(str(number)) + 2) * _CHARACTER, top, -2 * _CHARACTER, top + _LINE), str(number))
-            )
-        if line:
-            left = (len(line) - len(line.lstrip())) * _CHARACTER
-            texts.append(((left, top, len(line) * _CHARACTER, top + _LINE), line.lstrip()))
-    return Backdrop(name, texts)
-
-
-def _view(backdrop: Backdrop, fixations: pd.DataFrame) -> Box:
-    """The code, or where that is unknown most of the fixations. It is the same for every participant."""
-    boxes = [box for box, _ in backdrop.texts] or ([backdrop.picture[0]] if backdrop.picture else [])
-    if len(fixations) and not any(text and not text.isdigit() for _, text in backdrop.texts):
-        boxes.append(tuple(fixations[["x", "y"]].quantile([0.02, 0.98]).to_numpy().ravel()))
-    corners = np.array(boxes or [(0, 0, 1, 1)])
-    (left, top), (right, bottom) = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)
-    margin = 2.5 * backdrop.pitch
-    return left - margin, top - margin, right - left + 2 * margin, bottom - top + 2 * margin
-
-
-def _drawing(caption: str, fixations: pd.DataFrame, backdrop: Backdrop, view: Box, most: int) -> Drawing:
-    """A dot's area follows its duration. Those outside the view stand on its edge."""
-    shown = fixations.dropna(subset=["x", "y"]).iloc[:: len(fixations) // most + 1]
-    inset = backdrop.pitch / 2
-    x, y, before = (
-        shown[axis].to_numpy(dtype=float).clip(view[n] + inset, view[n] + view[n + 2] - inset).round()
-        for n, axis in ((0, "x"), (1, "y"), (1, "recorded_y"))
-    )
-    radii = 0.2 * backdrop.pitch * np.sqrt(shown["duration_ms"].to_numpy(dtype=float).clip(50, 1500) / 250)
-    kinds = np.select([shown["line"].isna(), _changed_line(shown)], [1, 2], 0)
-    dots = np.column_stack([x, y, radii.round(1), kinds, np.nan_to_num(before - y)]).tolist()
-    text, off = ",".join(" ".join(f"{one:g}" for one in dot) for dot in dots), int((kinds == 1).sum())
-    return Drawing(caption, backdrop, view, text, len(dots) - off, off)
-
-
-def corrections(study: Study) -> pd.DataFrame:
-    """Each moved trial's mean `shift`, its `size` and its `most`, and the share that `changed` its line."""
-    fixations = (pd.DataFrame() if study.fixations is None else study.fixations).reindex(
-        columns=[*TRIAL_KEYS, "y", "line", "recorded_y", "recorded_line"]
-    )
-    shifts = fixations["y"] - fixations["recorded_y"]
-    trials = fixations.assign(shift=shifts, size=shifts.abs(), changed=_changed_line(fixations)).groupby(
-        TRIAL_KEYS
-    )
-    table = trials[["shift", "size", "changed"]].mean().assign(most=trials["size"].max())
-    return table[table["most"] >= 1]
-
-
-def _changed_line(fixations: pd.DataFrame) -> pd.Series:
-    return fixations["recorded_y"].notna() & (
-        fixations["line"].fillna(0) != fixations["recorded_line"].fillna(0)
-    )
-
-
-def quality_cells(participants: pd.DataFrame) -> pd.DataFrame:
-    """The table of `by_participant`, as people read it."""
-    cells = participants[["participant"]].copy()
-    for name, (title, style) in _FIGURES.items():
-        cells[title] = [NO_VALUE if pd.isna(value) else format(value, style) for value in participants[name]]
-    return cells
-
-
-def check_page(
-    study: Study,
-    tables: dict[str, pd.DataFrame],
-    labelled: dict[tuple[str, str], pd.DataFrame],
-    drawings: dict[tuple[str, str], list[Drawing]],
-) -> str:
-    findings, trials = tables["findings"], tables["trials"]
-    of_trials = {trial: rows.to_dict("records") for trial, rows in findings.groupby(TRIAL_KEYS)}
-    moved, harm = corrections(study).to_dict("index"), harm_by_trial(trials)
-    cards: list[dict[str, Any]] = [
-        {**row, "number": number, "findings": of_trials.get(key, []), "drawings": drawings.get(key, [])}
-        | {"moved": moved.get(key), "remedies": _remedies(study, key, of_trials.get(key, []), key in moved)}
-        | {"harm": max(harm[key], moved[key]["changed"] if key in moved else 0)}
-        for number, row in enumerate(trials.to_dict("records"))
-        if (key := (row["participant"], row["task"]))
-    ]
-    cards.sort(key=lambda card: (natural(card["participant"]), natural(card["task"])))
-    cards.sort(key=lambda card: (_worst_severity(card["findings"]), -card["harm"]))
-    participants = in_natural_order(tables["participants"], "participant")
+def check_page(checked: CheckedStudy) -> str:
+    """Make the page: the findings, the class balance, the participants' figures and a card for each trial."""
+    study, result = checked.study, checked.result
+    drawings = _draw_trials(study, checked.sources)
+    backdrops = {drawing.backdrop.id: drawing.backdrop for drawing in chain(*drawings.values())}
+    cards = _trial_cards(study, result.trials, result.findings, drawings)
+    participants = in_natural_order(result.participants, "participant")
     participants = participants.sort_values(["errors", "warnings"], ascending=False, kind="stable")
-    # A study of ready-made features has no recordings, so its trials are known by their labels.
-    known = pd.concat(
-        [one[TRIAL_KEYS] for one in ([trials] if len(trials) else [trials, *labelled.values()])]
-    )
-    numbers = {(card["participant"], card["task"]): card["number"] for card in cards}
-    listed = findings.fillna({"participant": "", "task": ""})
-    balance = tables["balance"].groupby(["target", "level", "value"], sort=False)["rows"].sum().reset_index()
+    trials = _known_trials(checked)
     return render(
         "check.html",
         title=study.config.title or study.name,
         treatment=treatment_of(study_facts(study)),
         config_file=CONFIG_FILE,
-        ids={key: sorted(set(trials[key]), key=natural) for key in TRIAL_KEYS},
-        counts=findings["severity"].value_counts().to_dict(),
-        kinds=[
-            [
-                {**row, "number": numbers.get((row["participant"], row["task"]))}
-                for row in rows.to_dict("records")
-            ]
-            for _, rows in listed.groupby(["severity", "code", "remedy"], sort=False)
-        ],
-        participant_count=known["participant"].nunique(),
-        trial_count=len(known[known["task"] != ""].drop_duplicates()),
+        ids={key: sorted(set(result.trials[key]), key=natural) for key in TRIAL_KEYS},
+        counts=result.findings["severity"].value_counts().to_dict(),
+        findings_by_cause=_findings_by_cause(result.findings, cards),
+        participant_count=trials["participant"].nunique(),
+        trial_count=int((trials["task"] != "").sum()),
         tables={"quality": Table(participants, quality_cells(participants))},
-        balance=[
-            (*key, rows.to_dict("records")) for key, rows in balance.groupby(["target", "level"], sort=False)
-        ],
+        balance=_balance_by_target(result.balance),
         cards=cards,
-        backdrops={one.backdrop.id: one.backdrop for found in drawings.values() for one in found}.values(),
+        backdrops=backdrops.values(),
     )
 
 
-def _remedies(
-    study: Study, trial: tuple[str, str], findings: list[dict[str, Any]], is_moved: bool
-) -> dict[str, str]:
-    """What can be done with a trial, and the lines of study.toml that do it."""
+def quality_cells(participants: pd.DataFrame) -> pd.DataFrame:
+    """Write out a `CheckResult`'s table of participants."""
+    cells = participants[["participant"]].copy()
+    for name, (title, style) in _QUALITY_COLUMNS.items():
+        cells[title] = [NO_VALUE if pd.isna(value) else format(value, style) for value in participants[name]]
+    return cells
+
+
+def _known_trials(checked: CheckedStudy) -> pd.DataFrame:
+    """List the recorded trials. A study of ready-made features has none, so its labels name them."""
+    tables = [checked.result.trials]
+    if checked.result.trials.empty:
+        tables += checked.labels.values()
+    return pd.concat([table[TRIAL_KEYS] for table in tables]).drop_duplicates()
+
+
+def _findings_by_cause(findings: pd.DataFrame, cards: list[_Record]) -> list[list[_Record]]:
+    """Group the findings, and give each the `number` of its trial's card if there is one."""
+    numbers = {(card["participant"], card["task"]): card["number"] for card in cards}
+    findings = findings.fillna({"participant": "", "task": ""})
+    causes = []
+    for _, rows in findings.groupby(["severity", "code", "remedy"], sort=False):
+        records = rows.to_dict("records")
+        for record in records:
+            record["number"] = numbers.get((record["participant"], record["task"]))
+        causes.append(records)
+    return causes
+
+
+def _balance_by_target(balance: pd.DataFrame) -> list[tuple[str, str, list[_Record]]]:
+    totals = balance.groupby(["target", "level", "value"], sort=False)["rows"].sum().reset_index()
+    by_target = totals.groupby(["target", "level"], sort=False)
+    return [(target, level, rows.to_dict("records")) for (target, level), rows in by_target]
+
+
+def _trial_cards(
+    study: Study, trials: pd.DataFrame, findings: pd.DataFrame, drawings: Mapping[Trial, list[_Drawing]]
+) -> list[_Record]:
+    """Gather all that the page shows of each trial, with the worst trials first."""
+    findings_by_trial = {trial: rows.to_dict("records") for trial, rows in findings.groupby(TRIAL_KEYS)}
+    corrections = _corrections(study).to_dict("index")
+    harm = harm_by_trial(trials)
+    cards: list[_Record] = trials.to_dict("records")
+    for number, card in enumerate(cards):
+        trial = card["participant"], card["task"]
+        card["number"] = number
+        card["findings"] = findings_by_trial.get(trial, [])
+        card["drawings"] = drawings.get(trial, [])
+        card["moved"] = corrections.get(trial)
+        card["remedies"] = _remedies(study, trial, card["findings"], is_moved=trial in corrections)
+        changed_share = corrections[trial]["changed"] if trial in corrections else 0
+        card["harm"] = max(harm[trial], changed_share)
+    cards.sort(key=lambda card: (natural(card["participant"]), natural(card["task"])))
+    cards.sort(key=lambda card: (_worst_severity(card["findings"]), -card["harm"]))
+    return cards
+
+
+def _worst_severity(findings: list[_Record]) -> int:
+    ranks = [SEVERITIES.index(finding["severity"]) for finding in findings]
+    return min(ranks, default=SEVERITIES.index("note"))
+
+
+def _remedies(study: Study, trial: Trial, findings: list[_Record], is_moved: bool) -> dict[str, str]:
+    """Say what can be done with a trial, each with the lines of study.toml that do it."""
     ids = dict(zip(TRIAL_KEYS, trial, strict=True))
     # The reason goes into the methods text, so it is a finding's or else the user's own.
-    offered = {"exclude": toml_entry("exclude", **ids, reason="")}
+    entries = {"exclude": toml_entry("exclude", **ids, reason="")}
     if is_moved and study.drift_correction is not None:
-        offered["uncorrected"] = toml_entry("uncorrected", **ids)
-    # The worst finding's own lines come last, and so count.
-    offered |= {
-        kind: one["toml"]
-        for one in findings[::-1]
-        for kind in _REMEDIES
-        if one["toml"].startswith(f"[[{kind}]]")
-    }
-    texts = dict(_REMEDIES)
-    if offered["exclude"].endswith('reason = ""'):
-        texts["exclude"] += ", with your own reason between the quotes"
-    return {text: offered[kind] for kind, text in texts.items() if kind in offered}
+        entries["uncorrected"] = toml_entry("uncorrected", **ids)
+    # The worst finding comes last, so its lines replace the others.
+    for finding in reversed(findings):
+        for kind in _REMEDIES:
+            if finding["toml"].startswith(f"[[{kind}]]"):
+                entries[kind] = finding["toml"]
+    purposes = dict(_REMEDIES)
+    if entries["exclude"].endswith('reason = ""'):
+        purposes["exclude"] += ", with your own reason between the quotes"
+    return {purpose: entries[kind] for kind, purpose in purposes.items() if kind in entries}
 
 
-def _worst_severity(findings: list[dict[str, Any]]) -> int:
-    return min(SEVERITIES.index(severity) for severity in ["note", *(one["severity"] for one in findings)])
+def _corrections(study: Study) -> pd.DataFrame:
+    """Measure how far each corrected trial was moved.
+
+    `shift` is the mean in pixels, `size` and `most` are the mean and the largest without the sign, and
+    `changed` is the share of the fixations that got another line.
+    """
+    fixations = pd.DataFrame() if study.fixations is None else study.fixations
+    fixations = fixations.reindex(columns=[*TRIAL_KEYS, "y", "line", "recorded_y", "recorded_line"])
+    shifts = fixations["y"] - fixations["recorded_y"]
+    fixations = fixations.assign(shift=shifts, size=shifts.abs(), changed=_has_changed_line(fixations))
+    trials = fixations.groupby(TRIAL_KEYS)
+    table = trials[["shift", "size", "changed"]].mean().assign(most=trials["size"].max())
+    return table[table["most"] >= 1]
+
+
+def _has_changed_line(fixations: pd.DataFrame) -> pd.Series:
+    has_other_line = fixations["line"].fillna(0) != fixations["recorded_line"].fillna(0)
+    return fixations["recorded_y"].notna() & has_other_line
+
+
+def _draw_trials(study: Study, sources: Mapping[Place, Source]) -> dict[Trial, list[_Drawing]]:
+    """Draw each trial: in pixels where the code's place on the screen is known, else by line and column."""
+    if study.fixations is None:
+        return {}
+    all_fixations = study.fixations.reindex(columns=[*TRIAL_KEYS, *_DRAWN_COLUMNS])
+    all_fixations = all_fixations.astype({"file": "str"}).fillna({"file": ""})
+    trial_count = len(all_fixations[TRIAL_KEYS].drop_duplicates())
+    most_dots = min(_MOST_DOTS_A_TRIAL, _MOST_DOTS // trial_count + 1)
+
+    drawings = defaultdict(list)
+    for number, (task, fixations) in enumerate(all_fixations.groupby("task")):
+        screen = _screen_backdrop(study, task, f"t{number}")
+        is_code_placed = bool(screen.texts or screen.picture)
+        task_drawings: Iterator[tuple[str, _Drawing]]
+        if fixations["x"].notna().any() and (is_code_placed or fixations["line"].isna().all()):
+            task_drawings = _draw_on_screen(fixations, screen, most_dots)
+        else:
+            task_drawings = chain(
+                _draw_on_listings(fixations, task, sources, screen.id, most_dots),
+                _draw_off_the_code(fixations, screen, most_dots),
+            )
+        for participant, drawing in task_drawings:
+            drawings[participant, task].append(drawing)
+    return drawings
+
+
+def _draw_on_screen(
+    fixations: pd.DataFrame, screen: _Backdrop, most_dots: int
+) -> Iterator[tuple[str, _Drawing]]:
+    """Draw each participant's fixations of one task where they lay on the screen."""
+    view = _view(screen, fixations.dropna(subset=["x", "y"]))
+    for participant, trial in fixations.groupby("participant"):
+        yield participant, _drawing("", trial, screen, view, most_dots)
+
+
+def _draw_on_listings(
+    fixations: pd.DataFrame, task: str, sources: Mapping[Place, Source], id_prefix: str, most_dots: int
+) -> Iterator[tuple[str, _Drawing]]:
+    """Draw each participant's fixations by line and column, on the files of the task that were read most."""
+    on_code = fixations.dropna(subset="line")
+    for number, file in enumerate(on_code["file"].value_counts().index[:_MOST_FILES]):
+        in_file = on_code[on_code["file"] == file]
+        # Fixations on one character would hide each other. Steps of the golden ratio spread them evenly.
+        jitter = (np.arange(len(in_file)) * 0.618 % 1 - 0.5) * 0.4
+        in_file = in_file.assign(
+            x=(in_file["column"].fillna(1) - 0.5) * _CHARACTER_WIDTH,
+            y=(in_file["line"] - 0.5 + jitter) * _LINE_HEIGHT,
+            recorded_y=np.nan,
+        )
+        listing = _listing_backdrop(sources.get((task, file)), in_file["line"], f"{id_prefix}f{number}")
+        view = _view(listing, in_file)
+        caption = f"{file} by line and column".strip()
+        for participant, trial in in_file.groupby("participant"):
+            yield participant, _drawing(caption, trial, listing, view, most_dots)
+
+
+def _draw_off_the_code(
+    fixations: pd.DataFrame, screen: _Backdrop, most_dots: int
+) -> Iterator[tuple[str, _Drawing]]:
+    """Draw the fixations that have no place on a listing among the others: on the screen, or else in time."""
+    is_off = fixations["line"].isna()
+    if not is_off.any():
+        return
+    caption = "On the screen"
+    fixations = fixations.assign(recorded_y=np.nan)
+    if fixations.loc[is_off, "x"].isna().all():
+        caption = "From first to last"
+        progress = fixations.groupby("participant")["onset_ms"].rank(pct=True)
+        fixations = fixations.assign(x=progress * 40 * _LINE_HEIGHT, y=is_off * 2.0 * _LINE_HEIGHT)
+    view = _view(screen, fixations.dropna(subset=["x", "y"]))
+    for participant, trial in fixations.groupby("participant"):
+        if trial["line"].isna().any():
+            yield participant, _drawing(caption, trial, screen, view, most_dots // 3 + 1)
+
+
+def _screen_backdrop(study: Study, task: str, name: str) -> _Backdrop:
+    """Lay out a task's screenshot and its boxes, as far as the study has them."""
+    screenshot = screenshot_of(study, task)
+    picture = (screenshot.edges, screenshot.webp) if screenshot else None
+    boxes = None if study.boxes is None else study.boxes[study.boxes["task"] == task]
+    if boxes is None or boxes.empty:
+        return _Backdrop(name, picture=picture)
+    # A screenshot shows the text itself.
+    words = boxes["text"].fillna("") if "text" in boxes and not picture else [""] * len(boxes)
+    # Hand-drawn boxes vary in height, though their words stand on one line.
+    line_edges = boxes.groupby("line")[["top", "bottom"]].transform("median")
+    edges = boxes[EDGES].assign(top=line_edges["top"], bottom=line_edges["bottom"])
+    texts = list(zip(map(tuple, edges.to_numpy()), words, strict=True))
+    return _Backdrop(name, texts, picture, line_pitch(boxes))
+
+
+def _listing_backdrop(source: Source | None, fixated_lines: pd.Series, name: str) -> _Backdrop:
+    """Lay out the numbered lines around those that were fixated. Without a source, there are only numbers."""
+    code = dict(enumerate(source.text.replace("\t", " ").split("\n"), 1)) if source else {}
+    lowest, highest = fixated_lines.quantile([0.01, 0.99]).astype(int).tolist()
+    middle = int(fixated_lines.median())
+    first = max(1, lowest - 3, middle - _MOST_LINES // 2)
+    stop = min(highest + 4, first + _MOST_LINES)
+    last_numbered = len(code) or fixated_lines.max()
+    texts: list[tuple[Box, str]] = []
+    for number in range(first, stop):
+        top = (number - 1) * _LINE_HEIGHT
+        bottom = top + _LINE_HEIGHT
+        if number <= last_numbered:
+            left = -(len(str(number)) + 2) * _CHARACTER_WIDTH
+            texts.append(((left, top, -2 * _CHARACTER_WIDTH, bottom), str(number)))
+        line = code.get(number, "")[:_MOST_CHARACTERS].rstrip()
+        if line:
+            indent = len(line) - len(line.lstrip())
+            box = (indent * _CHARACTER_WIDTH, top, len(line) * _CHARACTER_WIDTH, bottom)
+            texts.append((box, line.lstrip()))
+    return _Backdrop(name, texts)
+
+
+def _view(backdrop: _Backdrop, fixations: pd.DataFrame) -> Box:
+    """Frame the code, and where its text is unknown most of the fixations too, for all participants alike."""
+    boxes = [box for box, _ in backdrop.texts]
+    if not boxes and backdrop.picture:
+        boxes = [backdrop.picture[0]]
+    has_text = any(text and not text.isdigit() for _, text in backdrop.texts)
+    if len(fixations) and not has_text:
+        corners = fixations[["x", "y"]].quantile([0.02, 0.98])
+        boxes.append(tuple(corners.to_numpy().ravel()))
+    edges = np.array(boxes or [(0, 0, 1, 1)])
+    left, top = edges[:, :2].min(axis=0)
+    right, bottom = edges[:, 2:].max(axis=0)
+    margin = 2.5 * backdrop.pitch
+    return left - margin, top - margin, right - left + 2 * margin, bottom - top + 2 * margin
+
+
+def _drawing(
+    caption: str, fixations: pd.DataFrame, backdrop: _Backdrop, view: Box, most_dots: int
+) -> _Drawing:
+    """Turn a trial's fixations into dots. A dot's area follows its duration."""
+    step = len(fixations) // most_dots + 1
+    shown = fixations.dropna(subset=["x", "y"]).iloc[::step]
+    inset = backdrop.pitch / 2
+
+    def within_view(column: str, start: float, size: float) -> np.ndarray:
+        """Put the dots that lie outside the view on its edge."""
+        return shown[column].to_numpy(dtype=float).clip(start + inset, start + size - inset).round()
+
+    left, top, width, height = view
+    x = within_view("x", left, width)
+    y = within_view("y", top, height)
+    recorded_below = np.nan_to_num(within_view("recorded_y", top, height) - y)
+    durations = shown["duration_ms"].to_numpy(dtype=float).clip(50, 1500)
+    radii = 0.2 * backdrop.pitch * np.sqrt(durations / 250)
+    kinds = np.select([shown["line"].isna(), _has_changed_line(shown)], [_OFF_CODE, _CHANGED_LINE], _ON_CODE)
+
+    dots = np.column_stack([x, y, radii.round(1), kinds, recorded_below]).tolist()
+    text = ",".join(" ".join(f"{value:g}" for value in dot) for dot in dots)
+    off_code = int((kinds == _OFF_CODE).sum())
+    return _Drawing(caption, backdrop, view, text, len(dots) - off_code, off_code)

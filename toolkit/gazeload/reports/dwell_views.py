@@ -1,5 +1,6 @@
 """Each task's code with its readers' dwell: laid out for the page's script, and drawn by group."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -21,14 +22,30 @@ from gazeload_base.findings import notice
 from gazeload_base.wording import natural
 from gazeload_features.core.levels import TRIAL_KEYS
 
-_MOST_VISITS, _MOST_SPOTS, _MOST_UNKNOWN_LINES = 400_000, 300_000, 5000
+# Milliseconds of dwell, by the reader's position among the participants.
+_Dwell = dict[int, int]
+
+# These two are for all trials together, and keep the page small.
+_MOST_VISITS = 400_000
+_MOST_SPOTS = 300_000
+_MOST_UNKNOWN_LINES = 5000
 # No saccade or blink takes this long, so the gaze was lost, or was not recorded.
 _LOST_MS = 500
-MOST_FIGURES = 40
-FIGURE_NAMES = tuple(f"dwell_{number:02}" for number in range(1, MOST_FIGURES + 1))
-_MOST_LINES, _MOST_CHARACTERS, _MOST_VARIANTS = 120, 90, 4
-_LINE_INCHES, _CHARACTER_INCHES, _BAR_INCHES, _TEXT_POINTS = 0.16, 0.0635, 1.4, 7.5
-_LEFT_INCHES, _EDGE_INCHES, _GAP_INCHES = 0.45, 0.45, 0.2
+# The rows of a scan path that are no row of the code, as the page's script knows them.
+_OFF_CODE = -1
+_LOST = -2
+
+_MOST_FIGURES = 40
+FIGURE_NAMES = tuple(f"dwell_{number:02}" for number in range(1, _MOST_FIGURES + 1))
+_MOST_DRAWN_LINES = 120
+_MOST_CHARACTERS = 90
+_MOST_VARIANTS = 4
+_TEXT_POINTS = 7.5
+_LINE_INCHES = 0.16
+_CHARACTER_INCHES = 0.0635
+_CHART_INCHES = 1.4
+_GAP_INCHES = 0.2
+_MARGIN_INCHES = 0.45
 
 
 @dataclass(frozen=True)
@@ -41,11 +58,12 @@ class ShownCode:
 
     @classmethod
     def of(cls, study: Study, task: str, lines: pd.DataFrame) -> "ShownCode":
+        """Pick out one task's code. `lines` has the lines of all tasks."""
         files = lines[lines["task"] == task].groupby("file")
-        boxes = (
-            pd.DataFrame(columns=["task", "line", "top", "bottom"]) if study.boxes is None else study.boxes
-        )
-        texts = {file: own.set_index("line")["text"].to_dict() for file, own in files}
+        texts = {file: rows.set_index("line")["text"].to_dict() for file, rows in files}
+        boxes = study.boxes
+        if boxes is None:
+            boxes = pd.DataFrame(columns=["task", "line", "top", "bottom"])
         return cls(texts, screenshot_of(study, task), boxes[boxes["task"] == task])
 
     @cached_property
@@ -53,13 +71,17 @@ class ShownCode:
         """The top and the bottom of each line."""
         return self.boxes.astype({"line": int}).groupby("line")[["top", "bottom"]].median()
 
+    @property
+    def line_height(self) -> float:
+        return (self.bands["bottom"] - self.bands["top"]).median()
+
     @cached_property
     def extent(self) -> Box:
         """The edges of the code on the screenshot, with a margin."""
         assert self.screenshot is not None
         if self.boxes.empty:
             return self.screenshot.edges
-        margin = (self.bands["bottom"] - self.bands["top"]).median() / 2
+        margin = self.line_height / 2
         left, top = self.boxes[["left", "top"]].min() - margin
         right, bottom = self.boxes[["right", "bottom"]].max() + margin
         return left, top, right, bottom
@@ -68,141 +90,193 @@ class ShownCode:
     def cut_out(self) -> Image.Image:
         """The screenshot within the `extent`."""
         assert self.screenshot is not None
+        image = self.screenshot.image
         start, end = np.reshape(self.screenshot.edges, (2, 2))
-        corners = (np.reshape(self.extent, (2, 2)) - start) / (end - start) * self.screenshot.image.size
-        pixels = np.asarray(self.screenshot.image)
+        corners = (np.reshape(self.extent, (2, 2)) - start) / (end - start) * image.size
+        (left, top), (right, bottom) = corners
         # The margin may reach beyond the picture, and is then filled as its edge is.
-        columns, rows = (
-            np.arange(round(low), round(high) + 1).clip(0, size - 1)
-            for (low, high), size in zip(corners.T, self.screenshot.image.size, strict=True)
-        )
-        return Image.fromarray(pixels[rows][:, columns])
+        columns = np.arange(round(left), round(right) + 1).clip(0, image.width - 1)
+        rows = np.arange(round(top), round(bottom) + 1).clip(0, image.height - 1)
+        return Image.fromarray(np.asarray(image)[rows][:, columns])
 
 
 def reading_view(
     fixations: pd.DataFrame,
-    codes: dict[str, ShownCode],
+    code_by_task: dict[str, ShownCode],
     tokens: pd.DataFrame,
-    by_token: pd.DataFrame,
+    token_dwell: pd.DataFrame,
     groups: pd.DataFrame,
-) -> dict[str, Any]:
-    """Whatever differs between participants goes by their position in `participants`.
+) -> dict[str, Any] | None:
+    """Lay out each task's code, dwell and scan paths for the page's script, or None if nothing can be shown.
 
-    A `path` has, for each visit, its start and its length in hundredths of a second and its row, which is -1
-    off the code and -2 where the gaze was lost. `groups` has each trial's group in a column for each factor.
+    Whatever differs between participants goes by `reader`, their position in `participants`. `groups` has
+    each trial's group, in a column for each factor.
     """
     participants = sorted(fixations["participant"].unique(), key=natural)
-    position = {name: at for at, name in enumerate(participants)}
-    fixations = fixations.assign(who=fixations["participant"].map(position)).sort_values(["who", "onset_ms"])
-    dwell: dict[int, dict[int, int]] = {}
-    numbered = by_token.merge(tokens.reset_index(names="at"))
-    for token, who, ms in zip(
-        numbered["at"], numbered["participant"].map(position), numbered["dwell_ms"], strict=True
-    ):
-        dwell.setdefault(token, {})[who] = round(ms)
-    trials, tasks = fixations.groupby(["who", "task"]).ngroups, []
-    for task, own in sorted(fixations.groupby("task"), key=lambda pair: natural(pair[0])):
-        screen = _screen(codes[task], own, _MOST_SPOTS // trials + 1)
-        if own["line"].notna().any() or screen:
-            rows = list(_rows(own, codes[task], tokens[tokens["task"] == task], dwell))
-            row_of = {(row.pop("file"), row["number"]): at for at, row in enumerate(rows) if "number" in row}
-            own = own.assign(
-                row=[row_of.get(place, -1) for place in zip(own["file"], own["line"], strict=True)]
-            )
-            paths = {who: _path(trial, _MOST_VISITS // trials + 1) for who, trial in own.groupby("who")}
-            named = list(_groups(groups[groups.index.get_level_values("task") == task], position))
-            tasks.append(
-                {"name": task, "readers": list(paths), "groups": named}
-                | {"rows": rows, "paths": paths, "screen": screen}
-            )
-    return {"participants": participants, "tasks": tasks}
+    reader_of = {name: position for position, name in enumerate(participants)}
+    fixations = fixations.assign(reader=fixations["participant"].map(reader_of))
+    fixations = fixations.sort_values(["reader", "onset_ms"])
+    dwell_by_token = _dwell_by_token(token_dwell, tokens, reader_of)
+    trial_count = fixations.groupby(["reader", "task"]).ngroups
+
+    tasks = []
+    for task, of_task in sorted(fixations.groupby("task"), key=lambda pair: natural(pair[0])):
+        code = code_by_task[task]
+        screen = _screen(code, of_task, _MOST_SPOTS // trial_count + 1)
+        if screen is None and of_task["line"].isna().all():
+            continue
+        rows, row_of_line = _code_rows(of_task, code, tokens[tokens["task"] == task], dwell_by_token)
+        places = zip(of_task["file"], of_task["line"], strict=True)
+        of_task = of_task.assign(row=[row_of_line.get(place, _OFF_CODE) for place in places])
+        most_visits = _MOST_VISITS // trial_count + 1
+        paths = {reader: _scan_path(trial, most_visits) for reader, trial in of_task.groupby("reader")}
+        task_groups = groups[groups.index.get_level_values("task") == task]
+        tasks.append(
+            {
+                "name": task,
+                "readers": list(paths),
+                "groups": list(_readers_by_group(task_groups, reader_of)),
+                "rows": rows,
+                "paths": paths,
+                "screen": screen,
+            }
+        )
+    return {"participants": participants, "tasks": tasks} if tasks else None
 
 
-def _groups(groups: pd.DataFrame, position: dict[str, int]) -> Iterator[tuple[str, list[int]]]:
+def _dwell_by_token(
+    token_dwell: pd.DataFrame, tokens: pd.DataFrame, reader_of: dict[str, int]
+) -> dict[int, _Dwell]:
+    """Key the dwell by each token's index in `tokens`."""
+    table = token_dwell.merge(tokens.reset_index(names="token_index"))
+    table["reader"] = table["participant"].map(reader_of)
+    dwell: dict[int, _Dwell] = defaultdict(dict)
+    for token, reader, milliseconds in table[["token_index", "reader", "dwell_ms"]].itertuples(index=False):
+        dwell[token][reader] = round(milliseconds)
+    return dwell
+
+
+def _readers_by_group(groups: pd.DataFrame, reader_of: dict[str, int]) -> Iterator[tuple[str, list[int]]]:
+    """List the readers of each group, for the factors that vary among a task's trials."""
     for factor, cells in groups.items():
-        for name, own in cells.groupby(cells) if cells.nunique() > 1 else ():
-            yield (
-                f"{factor}: {name}",
-                sorted(position[one] for one in own.index.get_level_values("participant")),
-            )
+        if cells.nunique() > 1:
+            for group, members in cells.groupby(cells):
+                participants = members.index.get_level_values("participant")
+                yield f"{factor}: {group}", sorted(reader_of[name] for name in participants)
 
 
-def _screen(code: ShownCode, fixations: pd.DataFrame, most: int) -> dict[str, Any] | None:
-    """The screenshot, and each reader's `spots` on it as x, y and ms. Many are merged on a grid."""
+def _screen(code: ShownCode, fixations: pd.DataFrame, most_spots: int) -> dict[str, Any] | None:
+    """Gather what the heat map needs: the screenshot, and each reader's spots on it."""
     if code.screenshot is None:
         return None
-    spots = {}
-    for who, own in fixations.dropna(subset=["x", "y"]).groupby("who"):
-        cell = 1
-        while (
-            len(
-                merged := own["duration_ms"].groupby([(own[one] / cell).round() * cell for one in "xy"]).sum()
-            )
-            > most
-        ):
-            cell *= 2
-        spots[who] = merged.reset_index().to_numpy().round().astype(int).ravel().tolist()
-    heights = code.bands["bottom"] - code.bands["top"]
+    trials = fixations.dropna(subset=["x", "y"]).groupby("reader")
     return {
         "picture": code.screenshot.webp,
         "edges": list(map(float, code.screenshot.edges)),
         "extent": list(map(float, code.extent)),
-        "line": float(heights.median()) if len(heights) else None,
-        "spots": spots,
+        "line": float(code.line_height) if len(code.bands) else None,
+        "spots": {reader: _spots(trial, most_spots) for reader, trial in trials},
     }
 
 
-def _rows(
-    fixations: pd.DataFrame, code: ShownCode, tokens: pd.DataFrame, dwell: dict[int, dict[int, int]]
+def _spots(trial: pd.DataFrame, most_spots: int) -> list[int]:
+    """List x, y and milliseconds of each fixation in turn. Too many are merged on an ever coarser grid."""
+    cell_size = 1
+    while True:
+        cells = [(trial[axis] / cell_size).round() * cell_size for axis in ("x", "y")]
+        dwell = trial["duration_ms"].groupby(cells).sum()
+        if len(dwell) <= most_spots:
+            return dwell.reset_index().to_numpy().round().astype(int).ravel().tolist()
+        cell_size *= 2
+
+
+def _code_rows(
+    fixations: pd.DataFrame, code: ShownCode, tokens: pd.DataFrame, dwell_by_token: dict[int, _Dwell]
+) -> tuple[list[dict[str, Any]], dict[tuple[str, int], int]]:
+    """Lay out a task's fixated files as rows, and tell the row of each file and line."""
+    rows: list[dict[str, Any]] = []
+    row_of_line = {}
+    for file, in_file in fixations.dropna(subset="line").groupby("file"):
+        if file:
+            rows.append({"heading": file})
+        file_tokens = tokens[tokens["file"] == file]
+        for row in _file_rows(in_file, code, file, file_tokens, dwell_by_token):
+            if "number" in row:
+                row_of_line[file, row["number"]] = len(rows)
+            rows.append(row)
+    return rows, row_of_line
+
+
+def _file_rows(
+    fixations: pd.DataFrame,
+    code: ShownCode,
+    file: str,
+    tokens: pd.DataFrame,
+    dwell_by_token: dict[int, _Dwell],
 ) -> Iterator[dict[str, Any]]:
-    for file, own in fixations.dropna(subset="line").groupby("file"):
-        yield from [{"heading": file}] if file else []
-        by_line: dict[int, dict[int, int]] = {}
-        for (line, who), ms in own.groupby(["line", "who"])["duration_ms"].sum().items():
-            by_line.setdefault(int(line), {})[who] = round(ms)
-        on_line: dict[int, list[Any]] = {}
-        for token in tokens[tokens["file"] == file].itertuples():
-            piece = [token.column - 1, len(token.token), token.kind, dwell.get(token.Index, {})]
-            on_line.setdefault(token.line, []).append(piece)
-        texts, bands = code.texts.get(file, {}), code.bands.astype(float).T.to_dict("list")
-        others = texts or bands or range(1, min(max(by_line), _MOST_UNKNOWN_LINES))
-        numbers = pd.Series(sorted({*by_line, *others}))
-        is_shown = shown_lines(numbers.isin(list(by_line)))
-        for at, number in numbers.items():
-            if is_shown[at]:
-                known = {"text": texts.get(number, ""), "tokens": on_line.get(number, [])}
-                known |= {"band": bands[number]} if code.screenshot and not texts and number in bands else {}
-                yield {"file": file, "number": number, "dwell": by_line.get(number, {}), **known}
-            elif is_shown.get(at - 1, True):
-                yield {"heading": GAP}
+    """Make a row for each shown line of a file, and one for each gap between those."""
+    dwell_by_line: dict[int, _Dwell] = defaultdict(dict)
+    for (line, reader), milliseconds in fixations.groupby(["line", "reader"])["duration_ms"].sum().items():
+        dwell_by_line[int(line)][reader] = round(milliseconds)
+    tokens_by_line = defaultdict(list)
+    for token in tokens.itertuples():
+        dwell = dwell_by_token.get(token.Index, {})
+        tokens_by_line[token.line].append([token.column - 1, len(token.token), token.kind, dwell])
+
+    texts = code.texts.get(file, {})
+    bands = code.bands.astype(float).T.to_dict("list")
+    known_lines = texts or bands or range(1, min(max(dwell_by_line), _MOST_UNKNOWN_LINES))
+    numbers = pd.Series(sorted({*dwell_by_line, *known_lines}))
+    is_shown = shown_lines(numbers.isin(list(dwell_by_line)))
+    for position, number in numbers.items():
+        if is_shown[position]:
+            row = {
+                "number": number,
+                "dwell": dwell_by_line.get(number, {}),
+                "text": texts.get(number, ""),
+                "tokens": tokens_by_line.get(number, []),
+            }
+            # Without the text, the script shows that band of the screenshot.
+            if code.screenshot and not texts and number in bands:
+                row["band"] = bands[number]
+            yield row
+        elif is_shown.get(position - 1, True):
+            yield {"heading": GAP}
 
 
-def _path(trial: pd.DataFrame, most: int) -> list[int]:
-    rows, onsets = trial["row"].to_numpy(), trial["onset_ms"].to_numpy() - trial["onset_ms"].min()
+def _scan_path(trial: pd.DataFrame, most_visits: int) -> list[int]:
+    """List the start, the length and the row of each visit in turn. Times are in hundredths of a second."""
+    rows = trial["row"].to_numpy()
+    onsets = trial["onset_ms"].to_numpy() - trial["onset_ms"].min()
     ends = np.maximum.accumulate(onsets + trial["duration_ms"].to_numpy())
-    lost = np.flatnonzero(onsets[1:] - ends[:-1] > _LOST_MS) + 1
-    rows, onsets, ends = (
-        np.insert(one, lost, gap) for one, gap in ((rows, -2), (onsets, ends[lost - 1]), (ends, onsets[lost]))
-    )
-    starts = np.flatnonzero(starts_run(rows))
-    lengths = np.maximum.reduceat(ends, starts) - onsets[starts]
-    visits = np.column_stack([onsets[starts] / 10, lengths / 10, rows[starts]])
-    return visits[:: len(visits) // most + 1].round().astype(int).ravel().tolist()
+
+    # Each long pause becomes a visit of its own.
+    after_pause = np.flatnonzero(onsets[1:] - ends[:-1] > _LOST_MS) + 1
+    pause_onsets, pause_ends = ends[after_pause - 1], onsets[after_pause]
+    rows = np.insert(rows, after_pause, _LOST)
+    onsets = np.insert(onsets, after_pause, pause_onsets)
+    ends = np.insert(ends, after_pause, pause_ends)
+
+    firsts = np.flatnonzero(starts_run(rows))
+    lengths = np.maximum.reduceat(ends, firsts) - onsets[firsts]
+    visits = np.column_stack([onsets[firsts] / 10, lengths / 10, rows[firsts]])
+    step = len(visits) // most_visits + 1
+    return visits[::step].round().astype(int).ravel().tolist()
 
 
 @dataclass(frozen=True)
 class _Panel:
-    """One task. `seconds` has a row for each line and a column for each group, of `readers` each."""
+    """One task in a figure. `seconds` has a row for each line and a column for each group."""
 
     task: str
     code: ShownCode
     texts: dict[int, str]
     seconds: pd.DataFrame
-    readers: pd.Series
+    group_sizes: pd.Series
 
     @property
     def width(self) -> float:
-        """That of the code, in inches."""
+        """The width of the code, in inches."""
         if self.texts or self.code.screenshot is None:
             return _CHARACTER_INCHES * max([8, *map(len, self.texts.values())])
         left, top, right, bottom = self.code.extent
@@ -210,88 +284,84 @@ class _Panel:
 
     @property
     def height(self) -> float:
+        """The height of the code, in inches."""
         # A screenshot's lines are often set far apart, so its letters need more room.
-        return _LINE_INCHES * max((len(self.seconds) + 1) * (1 if self.texts else 1.5), 9)
+        spacing = 1 if self.texts else 1.5
+        return _LINE_INCHES * max((len(self.seconds) + 1) * spacing, 9)
 
 
 def dwell_figures(
-    factor: Factor, units: pd.DataFrame, by_line: pd.DataFrame, codes: dict[str, ShownCode]
+    factor: Factor, units: pd.DataFrame, line_dwell: pd.DataFrame, code_by_task: dict[str, ShownCode]
 ) -> Iterator[tuple[list[str], Picture]]:
-    """A figure for each task that several groups read, or for the variants of a task, with those tasks."""
-    trials = units.assign(group=factor.shown).dropna(subset="group")
-    trials = trials.merge(by_line[TRIAL_KEYS].drop_duplicates())
-    stands_alone = trials.groupby("task")["group"].transform("nunique") > 1
-    sets = [own for _, own in trials[stands_alone].groupby("task")]
-    sets += [
-        own
-        for _, own in trials[~stands_alone].groupby("family")
-        if own["group"].nunique() > 1 and own["task"].nunique() <= _MOST_VARIANTS
-    ]
-    if len(sets) > MOST_FIGURES:
-        notice(f"The groups' dwell is drawn for the first {MOST_FIGURES} tasks. tables/lines.csv has all.")
-    for own in sets[:MOST_FIGURES]:
-        panels = [_panel(task, rows, by_line, codes[task]) for task, rows in own.groupby("task")]
-        width = max(one.width for one in panels) + _BAR_INCHES * (len(panels[0].readers) + 1) + _LEFT_INCHES
-        tasks, height = [one.task for one in panels], sum(one.height + 2 * _EDGE_INCHES for one in panels)
+    """Draw each group's mean dwell beside the lines of code, and yield each figure with its tasks."""
+    trials = units.assign(group=factor.shown_groups).dropna(subset="group")
+    trials = trials.merge(line_dwell[TRIAL_KEYS].drop_duplicates())
+    trial_sets = _comparable_trials(trials)
+    if len(trial_sets) > _MOST_FIGURES:
+        notice(f"The groups' dwell is drawn for the first {_MOST_FIGURES} tasks. tables/lines.csv has all.")
+    groups = list(factor.shown_groups.cat.categories)
+    for trial_set in trial_sets[:_MOST_FIGURES]:
+        panels = [
+            _panel(task, rows, line_dwell, code_by_task[task]) for task, rows in trial_set.groupby("task")
+        ]
+        tasks = [panel.task for panel in panels]
+        chart_count = len(panels[0].group_sizes) + 1
+        width = max(panel.width for panel in panels) + _CHART_INCHES * chart_count + _MARGIN_INCHES
+        height = sum(panel.height + 2 * _MARGIN_INCHES for panel in panels)
         text = f"The mean dwell on each line of {' and '.join(tasks)}, for each group of {factor.name}."
-        yield (
-            tasks,
-            picture(partial(_draw_dwell, panels, list(factor.shown.cat.categories)), width, height, text),
-        )
+        yield tasks, picture(partial(_draw_panels, panels, groups), width, height, text)
 
 
-def _panel(task: str, trials: pd.DataFrame, by_line: pd.DataFrame, code: ShownCode) -> _Panel:
-    """Of a long task, the file and the lines that were read most."""
-    rows = by_line.merge(trials)
-    file = rows.groupby("file")["dwell_ms"].sum().idxmax()
-    readers = trials.groupby("group").size()
-    sums = rows[rows["file"] == file].groupby(["line", "group"])["dwell_ms"].sum().unstack()
+def _comparable_trials(trials: pd.DataFrame) -> list[pd.DataFrame]:
+    """Split off the trials of each task that several groups read, or else of its family's variants."""
+    has_several_groups = trials.groupby("task")["group"].transform("nunique") > 1
+    trial_sets = [rows for _, rows in trials[has_several_groups].groupby("task")]
+    for _, rows in trials[~has_several_groups].groupby("family"):
+        if rows["group"].nunique() > 1 and rows["task"].nunique() <= _MOST_VARIANTS:
+            trial_sets.append(rows)
+    return trial_sets
+
+
+def _panel(task: str, trials: pd.DataFrame, line_dwell: pd.DataFrame, code: ShownCode) -> _Panel:
+    """Average each group's dwell on each line. Of a long task, take the most read file and lines."""
+    dwell = line_dwell.merge(trials)
+    file = dwell.groupby("file")["dwell_ms"].sum().idxmax()
+    sums = dwell[dwell["file"] == file].groupby(["line", "group"])["dwell_ms"].sum().unstack()
     texts = code.texts.get(file, {})
     lines = pd.Index(sorted({*sums.index, *texts, *code.bands.index}))
-    if len(lines) > _MOST_LINES:
-        lines = sums.sum(axis=1).nlargest(_MOST_LINES).index.sort_values()
-    seconds = sums.reindex(index=lines, columns=readers.index).fillna(0) / readers / 1000
-    shown = {line: texts[line].expandtabs(4).rstrip()[:_MOST_CHARACTERS] for line in lines if line in texts}
-    return _Panel(task, code, shown, seconds, readers)
+    if len(lines) > _MOST_DRAWN_LINES:
+        lines = sums.sum(axis=1).nlargest(_MOST_DRAWN_LINES).index.sort_values()
+    group_sizes = trials.groupby("group").size()
+    seconds = sums.reindex(index=lines, columns=group_sizes.index).fillna(0) / group_sizes / 1000
+    texts = {line: texts[line].expandtabs(4).rstrip()[:_MOST_CHARACTERS] for line in lines if line in texts}
+    return _Panel(task, code, texts, seconds, group_sizes)
 
 
-def _draw_dwell(panels: Sequence[_Panel], groups: list[str], figure: Figure) -> None:
-    longest, compared = max(one.seconds.max(axis=None) for one in panels), _compared(panels)
+def _draw_panels(panels: Sequence[_Panel], groups: list[str], figure: Figure) -> None:
+    """Draw the panels from the top down: the code, a chart for each group, and their difference."""
     # The places are known, and to search for a layout would take most of the time.
     figure.set_layout_engine(None)
-    size, top, wide = (
-        np.tile(figure.get_size_inches(), 2),
-        figure.get_figheight(),
-        max(one.width for one in panels),
-    )
+    longest_dwell = max(panel.seconds.max(axis=None) for panel in panels)
+    code_width = max(panel.width for panel in panels)
+    seconds_by_group = _seconds_by_group(panels)
+    bottom = figure.get_figheight()
     for panel in panels:
-        top -= panel.height + 2 * _EDGE_INCHES
-        starts = _LEFT_INCHES + wide + _GAP_INCHES / 2 + _BAR_INCHES * np.arange(len(panel.readers) + 1)
-        code, *bars, last = (
-            figure.add_axes(
-                tuple(np.divide([left, top + _EDGE_INCHES, width, panel.height], size)), yticks=[]
-            )
-            for left, width in [
-                (_LEFT_INCHES, panel.width),
-                *((one, _BAR_INCHES - _GAP_INCHES) for one in starts),
-            ]
+        bottom -= panel.height + 2 * _MARGIN_INCHES
+        code_axes, *group_axes, difference_axes = _add_axes(
+            figure, panel, bottom + _MARGIN_INCHES, code_width
         )
-        places, height = _draw_code(code, panel)
-        for axes, (group, readers) in zip(bars, panel.readers.items(), strict=True):
-            axes.barh(places, panel.seconds[group], height, color=_colour(groups, group))
-            axes.set(xlim=(0, 1.05 * longest), xlabel="seconds a reader")
-            axes.set_title(f"{group[:18]}\n{readers} reader{'s' * (readers > 1)}", size=9)
-        if compared is not None and panel is panels[-1]:
-            low, *_, high = sorted(compared, key=groups.index)
-            gap = compared[high] - compared[low]
-            last.barh(places, gap, height, color=[_colour(groups, high if one > 0 else low) for one in gap])
-            mark_zero(last)
-            last.set(xlim=np.array([-1.1, 1.1]) * (gap.abs().max() or 1), xlabel="seconds")
-            last.set_title(f"{high[:18]} minus\n{low[:18]}", size=9)
+        places, bar_height = _draw_code(code_axes, panel)
+        for axes, (group, size) in zip(group_axes, panel.group_sizes.items(), strict=True):
+            axes.barh(places, panel.seconds[group], bar_height, color=_colour(groups, group))
+            axes.set(xlim=(0, 1.05 * longest_dwell), xlabel="seconds a reader")
+            readers = "readers" if size > 1 else "reader"
+            axes.set_title(f"{group[:18]}\n{size} {readers}", size=9)
+        if seconds_by_group is not None and panel is panels[-1]:
+            _draw_difference(difference_axes, seconds_by_group, groups, places, bar_height)
         else:
-            last.set_axis_off()
-        for axes in (*bars, last):
-            axes.set_ylim(code.get_ylim())
+            difference_axes.set_axis_off()
+        for axes in (*group_axes, difference_axes):
+            axes.set_ylim(code_axes.get_ylim())
             axes.locator_params("x", nbins=3)
             axes.grid(axis="x", color="0.9")
             axes.set_axisbelow(True)
@@ -299,45 +369,74 @@ def _draw_dwell(panels: Sequence[_Panel], groups: list[str], figure: Figure) -> 
             axes.xaxis.label.set_fontsize(8)
 
 
-def _compared(panels: Sequence[_Panel]) -> pd.DataFrame | None:
-    """Each group's seconds by line. The lines of variants only match where they have as many."""
-    both = pd.concat([one.seconds.rename(columns=str) for one in panels], axis=1)
-    return both if both.columns.is_unique and all(len(one.seconds) == len(both) for one in panels) else None
+def _seconds_by_group(panels: Sequence[_Panel]) -> pd.DataFrame | None:
+    """Join the panels' seconds by line, if they have the same lines and each group is in one panel only."""
+    joined = pd.concat([panel.seconds.rename(columns=str) for panel in panels], axis=1)
+    have_same_lines = all(len(panel.seconds) == len(joined) for panel in panels)
+    return joined if have_same_lines and joined.columns.is_unique else None
+
+
+def _add_axes(figure: Figure, panel: _Panel, bottom: float, code_width: float) -> list[Axes]:
+    """Add a panel's axes: for the code, for each group and for the difference. Lengths are in inches."""
+    figure_width, figure_height = figure.get_size_inches()
+
+    def add(left: float, width: float) -> Axes:
+        place = (
+            left / figure_width,
+            bottom / figure_height,
+            width / figure_width,
+            panel.height / figure_height,
+        )
+        return figure.add_axes(place, yticks=[])
+
+    axes = [add(_MARGIN_INCHES, panel.width)]
+    first_left = _MARGIN_INCHES + code_width + _GAP_INCHES / 2
+    for number in range(len(panel.group_sizes) + 1):
+        axes.append(add(first_left + _CHART_INCHES * number, _CHART_INCHES - _GAP_INCHES))
+    return axes
 
 
 def _draw_code(axes: Axes, panel: _Panel) -> tuple[np.ndarray, float]:
-    """Returns where each line stands, and the height of its bar."""
+    """Draw the numbered code or its screenshot. Return where each line stands, and the height of its bar."""
     lines, code = panel.seconds.index, panel.code
-    places, pitch = np.arange(len(lines), dtype=float), 1.0
     if code.screenshot and not panel.texts and len(code.bands):
+        places = code.bands.mean(axis=1).reindex(lines).to_numpy()
+        line_height = code.line_height
         left, top, right, bottom = code.extent
         axes.imshow(code.cut_out, extent=(left, right, bottom, top), aspect="auto")
-        places = code.bands.mean(axis=1).reindex(lines).to_numpy()
-        pitch = (code.bands["bottom"] - code.bands["top"]).median()
         axes.set_ylim(bottom, top)
     else:
+        places = np.arange(len(lines), dtype=float)
+        line_height = 1.0
         for place, line in zip(places, lines, strict=True):
             # A page's renderer would drop ordinary spaces at the start.
             text = panel.texts.get(line, "").replace(" ", "\N{NO-BREAK SPACE}")
             axes.text(0.01, place, text, family="monospace", size=_TEXT_POINTS, va="center")
         axes.set_ylim(len(lines) - 0.5, -0.5)
-    at_left = axes.get_yaxis_transform()
+
+    number_style: dict[str, Any] = {"size": _TEXT_POINTS, "ha": "right", "va": "center", "color": "0.4"}
     for place, line in zip(places, lines, strict=True):
         if not np.isnan(place):
-            axes.text(
-                0,
-                place,
-                f"{line} ",
-                transform=at_left,
-                size=_TEXT_POINTS,
-                ha="right",
-                va="center",
-                color="0.4",
-            )
+            axes.text(0, place, f"{line} ", transform=axes.get_yaxis_transform(), **number_style)
     axes.set_axis_off()
     axes.set_title(panel.task[:60], size=9, loc="left")
-    return places, 0.75 * pitch
+    return places, 0.75 * line_height
+
+
+def _draw_difference(
+    axes: Axes, seconds: pd.DataFrame, groups: list[str], places: np.ndarray, bar_height: float
+) -> None:
+    """Draw the last group's seconds less the first's, in the colour of the group that read longer."""
+    first, *_, last = sorted(seconds, key=groups.index)
+    differences = seconds[last] - seconds[first]
+    colours = [_colour(groups, last if difference > 0 else first) for difference in differences]
+    axes.barh(places, differences, bar_height, color=colours)
+    mark_zero(axes)
+    reach = 1.1 * (differences.abs().max() or 1)
+    axes.set(xlim=(-reach, reach), xlabel="seconds")
+    axes.set_title(f"{last[:18]} minus\n{first[:18]}", size=9)
 
 
 def _colour(groups: list[str], group: str) -> str:
+    """Pick a group's colour. There may be one more group than colours, and it is grey."""
     return (*COLOURS, "0.5")[groups.index(group)]

@@ -1,5 +1,6 @@
-"""Each test of a comparison as a sentence that could stand in a paper."""
+"""Word each test of a comparison as a sentence that could stand in a paper, and pick the tests to show."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -8,143 +9,191 @@ import pandas as pd
 from gazeload.analysis.describe.factors import Conditions
 from gazeload_base.wording import NO_VALUE, SIGNIFICANCE_LEVEL, figure_text, p_text
 
+# A row of the table of differences.
+Row = dict[str, Any]
+# The rows of one measure, one factor and one part of the study answer one question.
+QUESTION_KEYS = ["part", "factor", "measure"]
 # A ratio above this is not a size that anybody would look for.
 _LARGEST_RATIO = 100
-Row = dict[str, Any]
 
 
-def with_answers(table: pd.DataFrame, design: Conditions) -> pd.DataFrame:
-    pairs = table[table["test"] == "pair"].dropna(subset="effect_size")
-    widest = pairs.loc[
-        pairs["effect_size"].abs().groupby([pairs[key] for key in ("part", "factor", "measure")]).idxmax()
-    ]
-    of_question = {(row["part"], row["factor"], row["measure"]): row for row in widest.to_dict("records")}
-    answers = [
-        _answer(row, of_question.get((row["part"], row["factor"], row["measure"])), design)
-        for row in table.to_dict("records")
-    ]
-    return table.assign(answer=answers)
+def with_answers(tests: pd.DataFrame, design: Conditions) -> pd.DataFrame:
+    """Add each test's `answer` to the table of differences."""
+    pairs = tests[tests["test"] == "pair"].dropna(subset="effect_size")
+    widest = pairs["effect_size"].abs().groupby([pairs[key] for key in QUESTION_KEYS]).idxmax()
+    question_of = itemgetter(*QUESTION_KEYS)
+    widest_pairs = {question_of(row): row for row in pairs.loc[widest].to_dict("records")}
+    answers = [_answer(row, widest_pairs.get(question_of(row)), design) for row in tests.to_dict("records")]
+    return tests.assign(answer=answers)
 
 
 def overall_answer(tests: pd.DataFrame) -> str:
-    """`tests` is the table of differences."""
-    own = leading(tests)
-    count, here = own["differs"].sum(), (~own["differs"] & (own["these_tasks_p"] < SIGNIFICANCE_LEVEL)).sum()
-    text = f"{count} of {own['p'].count()} tests show{'s' * int(count == 1)} a difference"
-    text += ", after Holm's correction for their number" * int(own["p"].count() > 1)
-    text = f"{text}." if own["p"].count() else "Nothing could be tested for readers and tasks in general."
-    return text + f" {here} show{'s' * int(here == 1)} one for the study's own tasks only." * bool(here)
+    """Say how many of the questions in the table of differences show one."""
+    questions = leading(tests)
+    tested = questions["p"].count()
+    differing = questions["differs"].sum()
+    if tested:
+        correction = ", after Holm's correction for their number" if tested > 1 else ""
+        text = f"{differing} of {tested} tests {_show(differing)} a difference{correction}."
+    else:
+        text = "Nothing could be tested for readers and tasks in general."
+    on_these_tasks = _differs_on_these_tasks_only(questions).sum()
+    if on_these_tasks:
+        text += f" {on_these_tasks} {_show(on_these_tasks)} one for the study's own tasks only."
+    return text
+
+
+def _show(count: int) -> str:
+    return "shows" if count == 1 else "show"
 
 
 def shown_answers(tests: pd.DataFrame) -> list[str]:
-    """The sentences that claim something: first in general, and then for the study's own tasks."""
-    here = ~tests["differs"] & (tests["these_tasks_p"] < SIGNIFICANCE_LEVEL)
-    return [*tests.loc[tests["differs"], "answer"], *tests.loc[here, "answer"]]
+    """List the answers that claim something: first in general, and then for the study's own tasks."""
+    answers = tests["answer"]
+    return [*answers[tests["differs"]], *answers[_differs_on_these_tasks_only(tests)]]
+
+
+def _differs_on_these_tasks_only(tests: pd.DataFrame) -> pd.Series:
+    return ~tests["differs"] & (tests["these_tasks_p"] < SIGNIFICANCE_LEVEL)
 
 
 def leading(tests: pd.DataFrame) -> pd.DataFrame:
-    """The rows without the pairs that follow an omnibus test."""
-    return tests[_omnibus_p(tests).isna() | (tests["test"] != "pair")]
+    """Drop the pairs that follow an omnibus test."""
+    has_omnibus = _omnibus_p(tests).notna()
+    return tests[~(has_omnibus & (tests["test"] == "pair"))]
 
 
 def worth_showing(tests: pd.DataFrame) -> pd.DataFrame:
-    """The rows without the pairs whose omnibus test has shown nothing."""
-    return tests[~(_omnibus_p(tests) >= SIGNIFICANCE_LEVEL) | (tests["test"] != "pair")]
+    """Drop the pairs whose omnibus test has shown nothing."""
+    has_shown_nothing = _omnibus_p(tests) >= SIGNIFICANCE_LEVEL
+    return tests[~(has_shown_nothing & (tests["test"] == "pair"))]
 
 
 def _omnibus_p(tests: pd.DataFrame) -> pd.Series:
-    questions = [tests[key] for key in ("measure", "factor", "within")]
-    return (
-        tests["p_adjusted"]
-        .where(tests["test"] == "omnibus")
-        .groupby(questions, dropna=False)
-        .transform("first")
-    )
+    """Give each row the adjusted p of its question's omnibus test, where there is one."""
+    omnibus_p = tests["p_adjusted"].where(tests["test"] == "omnibus")
+    questions = [tests["measure"], tests["factor"], tests["within"]]
+    return omnibus_p.groupby(questions, dropna=False).transform("first")
 
 
-def _answer(row: Row, widest: Row | None, design: Conditions) -> str:
+def _answer(row: Row, widest_pair: Row | None, design: Conditions) -> str:
+    """Word one test. `widest_pair` is the pair of its question that has the largest effect."""
+    has_test = not np.isnan(row["p"])
     if row["differs"]:
-        text = f"{_finding(row, design)} ({_details(row, widest)})."
-    elif row["these_tasks_p"] < SIGNIFICANCE_LEVEL or (np.isnan(row["p"]) and pd.notna(row["these_tasks_p"])):
-        text = f"{_answer_on_these_tasks(row, design)} For others of their kind, "
-        text += "there is no test." if np.isnan(row["p"]) else f"that {_not_shown(row, widest)}"
-    elif np.isnan(row["p"]):
-        text = f"there is no test of {_subject(row, design)}."
+        text = f"{_claim(row, design)} ({_details(row, widest_pair)})."
+    elif has_test and row["these_tasks_p"] < SIGNIFICANCE_LEVEL:
+        in_general = _not_shown(row, widest_pair)
+        text = f"{_answer_on_these_tasks(row, design)} For others of their kind, that {in_general}"
+    elif has_test:
+        text = f"{_subject(row, design)} {_not_shown(row, widest_pair)}"
+    elif pd.notna(row["these_tasks_p"]):
+        text = f"{_answer_on_these_tasks(row, design)} For others of their kind, there is no test."
     else:
-        text = f"{_subject(row, design)} {_not_shown(row, widest)}"
-    text = f"where {design.within.name} is {row['within']}, {text}" if design.within else text
+        text = f"there is no test of {_subject(row, design)}."
+    if design.within:
+        text = f"where {design.within.name} is {row['within']}, {text}"
     return text[0].upper() + text[1:]
 
 
 def _answer_on_these_tasks(row: Row, design: Conditions) -> str:
-    name, neutral = ("ratio", 1) if pd.notna(row["added"]) else ("difference", 0)
-    own = row | {
-        name: row["these_tasks_effect"],
-        f"{name}_low": row["these_tasks_low"],
-        f"{name}_high": row["these_tasks_high"],
-        "effect_size": row["these_tasks_effect"] - neutral,
+    """Word the test that allows for the sampling of participants only."""
+    scale = _scale(row)
+    no_effect = 1 if scale == "ratio" else 0
+    row = row | {
+        scale: row["these_tasks_effect"],
+        f"{scale}_low": row["these_tasks_low"],
+        f"{scale}_high": row["these_tasks_high"],
+        # Only its sign is used.
+        "effect_size": row["these_tasks_effect"] - no_effect,
     }
     figures = f"adjusted {p_text(row['these_tasks_p'])}"
-    if pd.notna(row["first"]):
-        figures = f"{_estimate(own)}; {figures}"
+    if _is_one_contrast(row):
+        figures = f"{_estimate(row)}; {figures}"
     scope = "on these very tasks in this very order" if row["follows_order"] else "on these very tasks"
     if row["these_tasks_p"] < SIGNIFICANCE_LEVEL:
-        return f"{scope}, {_finding(own, design)} ({figures})."
-    return f"{scope}, {_subject(own, design)} is not shown ({figures})."
+        return f"{scope}, {_claim(row, design)} ({figures})."
+    return f"{scope}, {_subject(row, design)} is not shown ({figures})."
 
 
-def _not_shown(row: Row, widest: Row | None) -> str:
-    """An interval that misses "no difference" would else seem to contradict it."""
-    why = " once the number of tests is allowed for" * (row["p"] < SIGNIFICANCE_LEVEL)
-    return f"is not shown{why} ({_details(row, widest)}). {_would_be_found(row)}"
+def _not_shown(row: Row, widest_pair: Row | None) -> str:
+    # Without the reason, an interval that misses "no difference" would seem to contradict the answer.
+    reason = " once the number of tests is allowed for" if row["p"] < SIGNIFICANCE_LEVEL else ""
+    return f"is not shown{reason} ({_details(row, widest_pair)}). {_what_would_be_found(row)}"
 
 
-def _details(row: Row, widest: Row | None) -> str:
-    statistic = f"F({row['contrasts']:.1f}, {row['freedom']:.1f}) = {row['f']:.2f}"
-    parts = [_estimate(row) if pd.notna(row["first"]) else statistic, f"adjusted {p_text(row['p_adjusted'])}"]
-    if row["test"] == "omnibus" and widest:
-        parts.append(f"the widest pair is {widest['second']} against {widest['first']}, {_estimate(widest)}")
+def _details(row: Row, widest_pair: Row | None) -> str:
+    """Give a test's estimate or its F, its adjusted p, and for an omnibus test its widest pair."""
+    if _is_one_contrast(row):
+        parts = [_estimate(row)]
+    else:
+        parts = [f"F({row['contrasts']:.1f}, {row['freedom']:.1f}) = {row['f']:.2f}"]
+    parts.append(f"adjusted {p_text(row['p_adjusted'])}")
+    if row["test"] == "omnibus" and widest_pair:
+        groups = f"{widest_pair['second']} against {widest_pair['first']}"
+        parts.append(f"the widest pair is {groups}, {_estimate(widest_pair)}")
     return "; ".join(parts)
 
 
 def _subject(row: Row, design: Conditions) -> str:
+    """Name what a test looks for, as in "a trend of the reading time with age"."""
     title, factor = row["title"], row["factor"]
     if row["test"] == "interaction":
-        first, second = (one.name for one in design.factors[:2])
-        return f"an interaction of {first} and {second} in the {title}"
+        return f"an interaction of {design.factors[0].name} and {design.factors[1].name} in the {title}"
     if row["test"] == "trend":
         return f"a trend of the {title} with {factor}"
-    if pd.isna(row["first"]):
-        return f"a difference in the {title} between the groups of {factor}"
-    return f"a difference in the {title} between {factor} {row['second']} and {row['first']}"
+    if _is_one_contrast(row):
+        return f"a difference in the {title} between {factor} {row['second']} and {row['first']}"
+    return f"a difference in the {title} between the groups of {factor}"
 
 
-def _finding(row: Row, design: Conditions) -> str:
-    title, factor, rises = row["title"], row["factor"], row["effect_size"] > 0
-    way = "higher" if rises else "lower"
+def _claim(row: Row, design: Conditions) -> str:
+    """State what a test has shown, as in "the reading time rises with age"."""
+    title, factor = row["title"], row["factor"]
+    rises = row["effect_size"] > 0
+    comparative = "higher" if rises else "lower"
     if row["test"] == "interaction":
-        first, second = (one.name for one in design.factors[:2])
-        step = f": the step from {row['from']} to {row['to']} is {way} "
-        step += f"at {row['second']} than at {row['first']}"
-        return f"the effect of {first} on the {title} depends on {second}{step * pd.notna(row['first'])}"
+        claim = f"the effect of {design.factors[0].name} on the {title} depends on {design.factors[1].name}"
+        if _is_one_contrast(row):
+            step = f"the step from {row['from']} to {row['to']}"
+            claim += f": {step} is {comparative} at {row['second']} than at {row['first']}"
+        return claim
     if row["test"] == "trend":
         return f"the {title} {'rises' if rises else 'falls'} with {factor}"
     if row["test"] == "omnibus":
         return f"the {title} differs between the groups of {factor}"
-    return f"the {title} is {way} where {factor} is {row['second']} than where it is {row['first']}"
+    return f"the {title} is {comparative} where {factor} is {row['second']} than where it is {row['first']}"
 
 
 def _estimate(row: Row) -> str:
-    name = "ratio" if pd.notna(row["added"]) else "difference"
-    value, low, high = (figure_text(row[f"{name}{end}"]) for end in ("", "_low", "_high"))
-    words = f"{name} of the {name}s" if row["test"] == "interaction" else name
-    words = f"from {row['first']} to {row['second']}, {words}" if row["test"] == "trend" else words
-    shifted = f", with {row['added']:.3g} added as some values are 0" * (row["added"] > 0)
-    return f"{words} {value}" + f", 95% interval {low} to {high}" * (low != NO_VALUE) + shifted
+    """Give the ratio or the difference, with its interval."""
+    scale = _scale(row)
+    value, low, high = (figure_text(row[name]) for name in (scale, f"{scale}_low", f"{scale}_high"))
+    if row["test"] == "interaction":
+        text = f"{scale} of the {scale}s {value}"
+    elif row["test"] == "trend":
+        text = f"from {row['first']} to {row['second']}, {scale} {value}"
+    else:
+        text = f"{scale} {value}"
+    if low != NO_VALUE:
+        text += f", 95% interval {low} to {high}"
+    if row["added"] > 0:
+        text += f", with {row['added']:.3g} added as some values are 0"
+    return text
 
 
-def _would_be_found(row: Row) -> str:
-    is_ratio, size = pd.notna(row["added"]), row["detectable"]
-    if not size < (_LARGEST_RATIO if is_ratio else np.inf):
-        return "The study is too small to tell."
-    return f"A {'ratio' if is_ratio else 'difference'} of {figure_text(size)} would be found 4 times in 5."
+def _what_would_be_found(row: Row) -> str:
+    scale = _scale(row)
+    largest = _LARGEST_RATIO if scale == "ratio" else np.inf
+    if row["detectable"] < largest:
+        return f"A {scale} of {figure_text(row['detectable'])} would be found 4 times in 5."
+    return "The study is too small to tell."
+
+
+def _scale(row: Row) -> str:
+    """Tell whether the test's effect is a "ratio" or a "difference"."""
+    return "ratio" if pd.notna(row["added"]) else "difference"
+
+
+def _is_one_contrast(row: Row) -> bool:
+    """Tell whether the test compares two things, and so has an estimate."""
+    return pd.notna(row["first"])

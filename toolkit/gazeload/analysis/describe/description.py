@@ -1,4 +1,4 @@
-"""The tables of `describe`, from a study to a `Description`."""
+"""Make the tables of `describe`, from a study to a `Description`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,9 +6,16 @@ from functools import partial
 
 import pandas as pd
 
-from gazeload.analysis.describe.factors import Conditions, with_conditions
+from gazeload.analysis.describe.factors import (
+    ComparisonOptions,
+    Conditions,
+    conditions_of,
+    derived_columns,
+    reject_doubtful_measures,
+    with_conditions,
+)
 from gazeload.analysis.describe.group_tests import group_differences, group_means
-from gazeload.analysis.describe.measures import KIND_PREFIX, chosen_measures
+from gazeload.analysis.describe.measures import KIND_PREFIX, Compared, chosen_measures
 from gazeload.analysis.describe.reading import (
     kind_shares,
     line_dwell,
@@ -30,19 +37,22 @@ from gazeload.analysis.describe.summaries import (
     trial_labels,
     without_doubtful,
 )
-from gazeload.analysis.label_findings import labelled_rows
+from gazeload.analysis.label_findings import labels_by_target
 from gazeload.io.display import notebook_html
-from gazeload.study.code import study_areas
-from gazeload.study.folder import Study
+from gazeload.study.code import study_areas, with_derived_code
+from gazeload.study.folder import Study, StudyArg, as_study, recording_of
+from gazeload.study.quality_gate import admitted
 from gazeload.study.schema import OUTSIDE_TRIALS
-from gazeload.study.sources import Place, Source
+from gazeload.study.sources import Place, Source, known_sources
 from gazeload.tables.features import study_table
 from gazeload_base.errors import InputError, argument
+from gazeload_base.findings import for_result, listening
 from gazeload_features.core.areas import area_table, transition_table
 from gazeload_features.core.levels import AREA, TRIAL_KEYS
 from gazeload_features.core.recording import Recording
 
 _Tables = dict[str, pd.DataFrame]
+_OPTIONAL_TABLES = ("token_kinds", "areas", "transitions", "transition_matrix", "groups", "differences")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -91,72 +101,116 @@ class Description:
         return f"Description(trials={len(self.trials)}, tasks={len(self.tasks)})"
 
     def _repr_html_(self) -> str:
-        tables = description_tables(vars(self)).items()
-        cells = {name.replace("_", " ").capitalize(): table.cells for name, table in tables}
+        tables = description_tables(vars(self))
+        cells = {name.replace("_", " ").capitalize(): table.cells for name, table in tables.items()}
         return notebook_html("How the code was read", "", cells)
 
 
-def reading_tables(study: Study, recording: Recording | None, sources: Mapping[Place, Source]) -> _Tables:
-    fixations, tokens, found = placed_fixations(study), study_tokens(sources), {}
-    on_code = fixations.dropna(subset="line").astype({"line": "int64"})
-    trials = (
-        recorded_trials(recording, on_code if len(on_code) else fixations)
-        if recording
-        else ready_made_trials(study)
-    )
-    trials, by_token = _in_trials(trials), token_dwell(on_code, tokens, sources)
-    if len(by_token):
-        trials = trials.join(kind_shares(by_token).add_prefix(KIND_PREFIX), on=TRIAL_KEYS)
-        found["token_kinds"] = token_kinds(by_token, tokens)
-    return found | {"trials": trials, "lines": line_dwell(on_code), "tokens": by_token}
+@dataclass(frozen=True)
+class DescribedStudy:
+    """The outcome of `describe`, with the study, the code and the design that its page also shows."""
+
+    result: Description
+    study: Study
+    sources: Mapping[Place, Source]
+    tokens: pd.DataFrame
+    design: Conditions | None
 
 
-def area_tables(study: Study, recording: Recording | None, sources: Mapping[Place, Source]) -> _Tables:
-    """Transitions are between the user's own areas if there are any, as constructs would cut those up."""
-    if recording is None or (areas := study_areas(study, sources)) is None:
-        return {}
-    if (table := area_table(recording, areas, study.config.feature_settings())).empty:
-        return {}
-    moves = transition_table(recording, areas[areas["given"] == areas["given"].any()])
-    return {"areas": _in_trials(table), "transitions": moves, "transition_matrix": transition_matrix(moves)}
+def describe_study(study: StudyArg, options: ComparisonOptions, despite_errors: bool) -> DescribedStudy:
+    """Read a study, measure its reading, sum up its labels, and run any comparison."""
+    with listening() as findings:
+        study = admitted(as_study(study), despite_errors)
+        sources = known_sources(study)
+        recording = None
+        if study.fixations is not None:
+            recording = with_derived_code(recording_of(study, "trial"), sources)
+        tokens = study_tokens(sources)
+
+        tables = {name: pd.DataFrame() for name in _OPTIONAL_TABLES}
+        tables |= _reading_tables(study, recording, sources, tokens)
+        trials = tables["trials"]
+        derived = derived_columns(study, trials)
+        reject_doubtful_measures(study, derived, options.measures)
+        design = conditions_of(study, trials, derived, options) if options.by else None
+        tables |= _area_tables(study, recording, sources)
+
+        all_labels = labels_by_target(study, recording, None)
+        sound_labels = without_doubtful(all_labels, study.config)
+        doubtful_targets = [target for target, level in all_labels if (target, level) not in sound_labels]
+        labels = trial_labels(sound_labels, trials)
+        measures = chosen_measures(
+            options.measures,
+            trials,
+            tables["areas"],
+            user_areas=[] if study.areas is None else list(study.areas[AREA]),
+            labels=labels.of_trials,
+            feature_table=partial(study_table, study, "trial"),
+        )
+        measure_values = pd.DataFrame({measure.name: measure.values for measure in measures}, trials.index)
+
+        units = derived[[*TRIAL_KEYS, "family"]]
+        tables["summary"] = summary(trials, units, labels, has_lines=len(tables["lines"]) > 0)
+        tables["tasks"] = by_task(trials, units, labels, tokens)
+        tables["participants"] = by_participant(trials, labels, study.participants)
+        tables["trials"] = with_conditions(study, derived, labels.numbers, measure_values, doubtful_targets)
+        tables["correlations"] = correlations(trials, labels)
+        tables["agreement"] = agreement(sound_labels, study.highlights)
+        if design:
+            tables |= _comparison_tables(measures, design, are_named=bool(options.measures))
+    result = Description(**tables, **for_result(list(findings)))
+    return DescribedStudy(result, study, sources, tokens, design)
 
 
-def summary_tables(
-    study: Study,
-    recording: Recording | None,
-    found: _Tables,
-    made: pd.DataFrame,
-    design: Conditions | None,
-    names: Sequence[str],
-    tokens: pd.DataFrame,
+def _reading_tables(
+    study: Study, recording: Recording | None, sources: Mapping[Place, Source], tokens: pd.DataFrame
 ) -> _Tables:
-    trials, units = found["trials"], made[[*TRIAL_KEYS, "family"]]
-    every = labelled_rows(study, recording, None)
-    labelled = without_doubtful(every, study.config)
-    doubtful = [target for target, level in every if (target, level) not in labelled]
-    labels, given = trial_labels(labelled, trials), [] if study.areas is None else list(study.areas[AREA])
-    features = partial(study_table, study, "trial")
-    measures = chosen_measures(names, trials, found["areas"], given, labels.of_trials, features)
-    compared = pd.DataFrame({one.name: one.values for one in measures}, trials.index)
-    tables = {
-        "summary": summary(trials, units, labels, has_lines=len(found["lines"]) > 0),
-        "tasks": by_task(trials, units, labels, tokens),
-        "participants": by_participant(trials, labels, study.participants),
-        "trials": with_conditions(study, made, labels.numbers, compared, doubtful),
-        "correlations": correlations(trials, labels),
-        "agreement": agreement(labelled, study.highlights),
-    }
-    if design:
-        if not (measures := [one for one in measures if names or not design.uses(one.name)]):
-            raise InputError(
-                f"The study has none of the usual measures. Name some with {argument('measures')}."
-            )
-        tables |= {
-            "groups": group_means(measures, design),
-            "differences": group_differences(measures, design),
-        }
+    """Measure the reading of each trial, line and token."""
+    fixations = placed_fixations(study)
+    on_code = fixations.dropna(subset="line").astype({"line": "int64"})
+    if recording is None:
+        trials = ready_made_trials(study)
+    else:
+        trials = recorded_trials(recording, on_code if len(on_code) else fixations)
+    by_token = token_dwell(on_code, tokens, sources)
+    tables = {"trials": _in_trials(trials), "lines": line_dwell(on_code), "tokens": by_token}
+    if len(by_token):
+        shares = kind_shares(by_token).add_prefix(KIND_PREFIX)
+        tables["trials"] = tables["trials"].join(shares, on=TRIAL_KEYS)
+        tables["token_kinds"] = token_kinds(by_token, tokens)
     return tables
 
 
+def _area_tables(study: Study, recording: Recording | None, sources: Mapping[Place, Source]) -> _Tables:
+    """Measure the reading of each area of interest, and count the transitions between areas."""
+    if recording is None:
+        return {}
+    areas = study_areas(study, sources)
+    if areas is None:
+        return {}
+    measures = area_table(recording, areas, study.config.feature_settings())
+    if measures.empty:
+        return {}
+    # The code's constructs would cut up the user's own areas.
+    if areas["given"].any():
+        areas = areas[areas["given"]]
+    transitions = transition_table(recording, areas)
+    return {
+        "areas": _in_trials(measures),
+        "transitions": transitions,
+        "transition_matrix": transition_matrix(transitions),
+    }
+
+
+def _comparison_tables(measures: Sequence[Compared], design: Conditions, are_named: bool) -> _Tables:
+    """Compare the groups. A usual measure is skipped if it is itself a factor or a covariate."""
+    if not are_named:
+        measures = [measure for measure in measures if not design.uses(measure.name)]
+    if not measures:
+        raise InputError(f"The study has none of the usual measures. Name some with {argument('measures')}.")
+    return {"groups": group_means(measures, design), "differences": group_differences(measures, design)}
+
+
 def _in_trials(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the rows of what was recorded between the trials."""
     return table[~table["task"].str.startswith(OUTSIDE_TRIALS)].reset_index(drop=True)

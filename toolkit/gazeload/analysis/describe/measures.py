@@ -1,9 +1,10 @@
 """The measures that can be compared: their names, their titles and their scales."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,8 +19,8 @@ from gazeload_features.core.levels import AREA, TRIAL_KEYS
 from gazeload_features.core.registry import MEASURES, measure_key
 
 KIND_PREFIX = "dwell_on_"
-# The title and the unit of each figure that `describe` makes itself.
-_OWN = {
+# For the figures that `describe` makes itself. Any other is a ratio, and has its name as its title.
+_TITLES_AND_UNITS = {
     READING_TIME: ("reading time", "s"),
     FIXATIONS: ("number of fixations", "count"),
     "mean_fixation_ms": ("mean fixation duration", "ms"),
@@ -33,9 +34,11 @@ _OWN = {
 }
 _USUAL = (READING_TIME, FIXATIONS, "mean_fixation_ms", *READING_ORDER)
 _USUAL_IN_AREAS = ("dwell_ms", "fixations", "entries")
-_TIMES_AND_COUNTS = ("s", "ms", "count")
-# A label without a unit is taken as a time or a count if it has more values than a rating, and this skew.
-_MOST_STEPS, _SKEWED = 11, 1
+_UNITS_OF_TIMES_AND_COUNTS = ("s", "ms", "count")
+# A label without a unit is taken as a time or a count if it has more values than a rating, and is skewed.
+_MOST_STEPS_OF_A_RATING = 11
+_LEAST_SKEW = 1
+_MOST_NAMED = 40
 
 
 @dataclass(frozen=True)
@@ -50,97 +53,165 @@ class Compared:
     @cached_property
     def is_ratio(self) -> bool:
         """Whether it is a time or a count. No group is looked at for this, so it can't favour a result."""
-        is_skewed = not self.unit and self.values.nunique() > _MOST_STEPS and self.values.skew() > _SKEWED
-        return bool((self.unit in _TIMES_AND_COUNTS or is_skewed) and self.values.min() >= 0)
+        if self.unit:
+            is_time_or_count = self.unit in _UNITS_OF_TIMES_AND_COUNTS
+        else:
+            has_many_values = self.values.nunique() > _MOST_STEPS_OF_A_RATING
+            is_time_or_count = has_many_values and self.values.skew() > _LEAST_SKEW
+        return bool(is_time_or_count and self.values.min() >= 0)
 
     @cached_property
     def added(self) -> float:
-        """What is added before the logarithm is taken, which 0 does not have."""
+        """What is added before the logarithm is taken: half the least positive value, if any is 0."""
         if not self.is_ratio:
             return np.nan
-        return 0 if self.values.min() > 0 else np.nan_to_num(self.values[self.values > 0].min() / 2, nan=1)
+        if self.values.min() > 0:
+            return 0
+        smallest_positive = self.values[self.values > 0].min()
+        return np.nan_to_num(smallest_positive / 2, nan=1)
 
     @cached_property
     def tested(self) -> pd.Series:
+        """The values as the model gets them: logarithms for a time or a count."""
         return np.log(self.values + self.added) if self.is_ratio else self.values
 
 
+class _InArea(NamedTuple):
+    """A `column` of the table of areas, for one `area`."""
+
+    column: str
+    area: str
+    measure: Compared
+
+
 def title_of(name: str) -> str:
-    """The plain name of a column of the table of trials."""
+    """Give a column of the table of trials its plain name."""
     if name.startswith(KIND_PREFIX):
         return f"share of the dwell on {name.removeprefix(KIND_PREFIX)} tokens"
-    return _OWN[name][0] if name in _OWN else name.replace("_", " ")
-
-
-def area_measures(trials: pd.DataFrame, areas: pd.DataFrame) -> dict[str, tuple[str, str, Compared]]:
-    """Each measure in each area, as in `dwell_ms_in_loop`, with the names of the measure and the area."""
-    found = {}
-    for area, own in areas.groupby(AREA, sort=False) if len(areas) else ():
-        values = trials[TRIAL_KEYS].merge(own, "left").set_axis(trials.index)
-        for column, (measure, _) in area_columns().items():
-            if column in values:
-                name, title = f"{column}_in_{area}", f"{measure.title or title_of(column)} in '{area}'"
-                found[name] = column, area, Compared(name, title, measure.unit, values[column])
-    return found
+    if name in _TITLES_AND_UNITS:
+        return _TITLES_AND_UNITS[name][0]
+    return name.replace("_", " ")
 
 
 def chosen_measures(
-    names: Sequence[str],
+    patterns: Sequence[str],
     trials: pd.DataFrame,
     areas: pd.DataFrame,
-    given_areas: Sequence[str],
+    user_areas: Sequence[str],
     labels: pd.DataFrame,
-    features: Callable[[], pd.DataFrame],
+    feature_table: Callable[[], pd.DataFrame],
 ) -> list[Compared]:
-    """Those that are named, or else the usual ones. `features` gives the trials' feature table on demand."""
-    own = {
-        name: Compared(name, title_of(name), _OWN.get(name, ("", "ratio"))[1], trials[name].astype(float))
-        for name in trials.columns.drop(TRIAL_KEYS)
-    }
-    in_areas = area_measures(trials, areas)
-    if not names:
-        usual = [one for name, one in own.items() if name in _USUAL or name.startswith(KIND_PREFIX)]
-        return usual + [
-            one
-            for column, area, one in in_areas.values()
-            if column in _USUAL_IN_AREAS and area in given_areas
-        ]
-    offered = own | {name: one for name, (*_, one) in in_areas.items()}
-    offered |= {name: Compared(name, f"label '{name}'", "", values) for name, values in labels.items()}
-    features, chosen = cache(features), dict[str, Compared]()
-    for name in names:
-        found = [offered[one] for one in _matching(name, list(offered))] or [
-            one
-            for column, area, one in in_areas.values()
-            if _matching(name, [column, f"{AREA}__{column}"]) and (area in given_areas or not given_areas)
-        ]
-        if not (found := found or _features_named(name, trials, features())):
+    """Find the measures that the patterns name. Without any, return the usual ones.
+
+    A pattern is tried on the trials' measures and labels, then on the measures of areas without the area's
+    name, and last on the trials' features. Those are slow, so `feature_table` computes them on demand.
+    """
+    offered = _trial_measures(trials)
+    in_areas = _area_measures(trials, areas)
+    if not patterns:
+        return _usual_measures(offered.values(), in_areas.values(), user_areas)
+
+    for name, entry in in_areas.items():
+        offered[name] = entry.measure
+    for name, values in labels.items():
+        offered[name] = Compared(name, f"label '{name}'", "", values)
+    feature_table = cache(feature_table)
+    chosen = {}
+    for pattern in patterns:
+        matches = (
+            [offered[name] for name in _matching(pattern, list(offered))]
+            or _matching_in_each_area(pattern, in_areas.values(), user_areas)
+            or _matching_features(pattern, trials, feature_table())
+        )
+        if not matches:
             raise InputError(
-                f"{argument('measures')} names '{name}', which this study does not have. Name a label of "
+                f"{argument('measures')} names '{pattern}', which this study does not have. Name a label of "
                 "trials that is a number, a feature of trials from the feature reference, or "
-                f"any of: {some(offered, 40)}."
+                f"any of: {some(offered, _MOST_NAMED)}."
             )
-        chosen |= {one.name: one for one in found}
+        for measure in matches:
+            chosen[measure.name] = measure
     return list(chosen.values())
 
 
-def _features_named(name: str, trials: pd.DataFrame, table: pd.DataFrame) -> list[Compared]:
-    """A measure's name, with or without its group, stands for its mean or else its first statistic."""
-    columns = [one for one in table.select_dtypes("number") if "__" in one]
-    stands_for: dict[str, str] = {}
-    for one in sorted(columns, key=lambda column: not column.endswith("__mean")):
-        stands_for.setdefault(measure_key(one), one)
-    found = _matching(name, columns) or [
-        one for key, one in stands_for.items() if _matching(name, [key, key.partition("__")[2]])
+def _trial_measures(trials: pd.DataFrame) -> dict[str, Compared]:
+    measures = {}
+    for name in trials.columns.drop(TRIAL_KEYS):
+        _, unit = _TITLES_AND_UNITS.get(name, ("", "ratio"))
+        measures[name] = Compared(name, title_of(name), unit, trials[name].astype(float))
+    return measures
+
+
+def _area_measures(trials: pd.DataFrame, areas: pd.DataFrame) -> dict[str, _InArea]:
+    """Take each measure in each area, under a name such as `dwell_ms_in_loop`."""
+    if areas.empty:
+        return {}
+    measures = {}
+    for area, rows in areas.groupby(AREA, sort=False):
+        values = _for_each_trial(rows, trials)
+        for column, (definition, _) in area_columns().items():
+            if column in values:
+                name = f"{column}_in_{area}"
+                title = f"{definition.title or title_of(column)} in '{area}'"
+                measures[name] = _InArea(column, area, Compared(name, title, definition.unit, values[column]))
+    return measures
+
+
+def _usual_measures(
+    of_trials: Iterable[Compared], in_areas: Iterable[_InArea], user_areas: Sequence[str]
+) -> list[Compared]:
+    """Select the leading measures of trials, and those of each of the user's areas."""
+    usual = [
+        measure for measure in of_trials if measure.name in _USUAL or measure.name.startswith(KIND_PREFIX)
     ]
-    values = trials[TRIAL_KEYS].merge(table[[*TRIAL_KEYS, *found]], "left").set_axis(trials.index)
-    units = {one: MEASURES[key].unit for one in found if (key := measure_key(one)) in MEASURES}
+    usual += [
+        measure for column, area, measure in in_areas if column in _USUAL_IN_AREAS and area in user_areas
+    ]
+    return usual
+
+
+def _matching_in_each_area(
+    pattern: str, in_areas: Iterable[_InArea], user_areas: Sequence[str]
+) -> list[Compared]:
+    """Take a name such as `dwell_ms` for that measure in each of the user's areas, or else in all areas."""
     return [
-        Compared(one, statistic_title(one), units.get(one, ""), values[one].astype(float)) for one in found
+        measure
+        for column, area, measure in in_areas
+        if _matching(pattern, [column, f"{AREA}__{column}"]) and (area in user_areas or not user_areas)
+    ]
+
+
+def _matching_features(pattern: str, trials: pd.DataFrame, table: pd.DataFrame) -> list[Compared]:
+    """Find features by their full names, or else by the names of their measures."""
+    features = [name for name in table.select_dtypes("number") if "__" in name]
+    names = _matching(pattern, features) or _main_statistics(pattern, features)
+    values = _for_each_trial(table[[*TRIAL_KEYS, *names]], trials)
+    measures = []
+    for name in names:
+        key = measure_key(name)
+        unit = MEASURES[key].unit if key in MEASURES else ""
+        measures.append(Compared(name, statistic_title(name), unit, values[name].astype(float)))
+    return measures
+
+
+def _main_statistics(pattern: str, features: list[str]) -> list[str]:
+    """Take a measure's name, with or without its group, for its mean or else its first statistic."""
+    main_statistic: dict[str, str] = {}
+    for feature in sorted(features, key=lambda name: not name.endswith("__mean")):
+        main_statistic.setdefault(measure_key(feature), feature)
+    return [
+        feature
+        for key, feature in main_statistic.items()
+        if _matching(pattern, [key, key.partition("__")[2]])
     ]
 
 
 def _matching(pattern: str, names: Sequence[str]) -> list[str]:
+    """Select the names that equal the pattern, or else those that match its wildcards."""
     wanted = normal_name(pattern)
-    exact = [name for name in names if normal_name(name) == wanted]
-    return exact or [name for name in names if fnmatchcase(normal_name(name), wanted)]
+    equal = [name for name in names if normal_name(name) == wanted]
+    return equal or [name for name in names if fnmatchcase(normal_name(name), wanted)]
+
+
+def _for_each_trial(rows: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
+    return trials[TRIAL_KEYS].merge(rows, "left").set_axis(trials.index)

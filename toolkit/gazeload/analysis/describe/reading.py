@@ -15,7 +15,9 @@ from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import MEASURES, measure_key
 from gazeload_features.syntax.tokens import TOKEN_KINDS, tokens_of
 
-READING_TIME, FIXATIONS, COMPLEXITY = "reading_seconds", "fixations", "complexity"
+READING_TIME = "reading_seconds"
+FIXATIONS = "fixations"
+COMPLEXITY = "complexity"
 READING_ORDER = (
     "vertical_next",
     "vertical_later",
@@ -31,6 +33,7 @@ READING_ORDER = (
     "execution_order",
     "repeated_execution_order",
 )
+# The feature behind each column of the table of trials.
 _FEATURES = {
     **{name: f"scanpath__{name}__mean" for name in READING_ORDER},
     "saccade_length": "saccade__amplitude__mean",
@@ -38,30 +41,56 @@ _FEATURES = {
 }
 _FIXATION_COLUMNS = [*TRIAL_KEYS, "onset_ms", "duration_ms", "file", "line", "column", "word", "x", "y"]
 _TOKEN_COLUMNS = {"task": "str", "file": "str", "line": int, "column": int, "token": "str", "kind": "str"}
-# Where nearly all fixations lie on their word's first character, only the word was recorded.
-_ONLY_WORDS = 0.9
+# Where more than this share of the fixations lie on their word's first character, only words were recorded.
+_MOST_AT_WORD_START = 0.9
+
+
+def placed_fixations(study: Study) -> pd.DataFrame:
+    """Return the fixations with every column that a description reads, whether the study has it or not."""
+    table = pd.DataFrame() if study.fixations is None else study.fixations
+    table = table.reindex(columns=_FIXATION_COLUMNS)
+    return table.astype({"file": "str", "word": "str", "line": float, "column": float}).fillna({"file": ""})
 
 
 def recorded_trials(recording: Recording, on_code: pd.DataFrame) -> pd.DataFrame:
-    """A row for each trial. `on_code` has the fixations that the reading time and the counts are of."""
-    everything = recording.fixations.eval("end_ms = onset_ms + duration_ms").groupby(TRIAL_KEYS)
+    """Measure each trial. The reading time and the count of fixations are those of `on_code`."""
+    trials = recording.fixations.eval("end_ms = onset_ms + duration_ms").groupby(TRIAL_KEYS)
     durations = on_code.groupby(TRIAL_KEYS)["duration_ms"]
     table = pd.DataFrame(
         {
-            "seconds": (everything["end_ms"].max() - everything["onset_ms"].min()) / 1000,
-            "all_fixations": everything.size(),
+            "seconds": (trials["end_ms"].max() - trials["onset_ms"].min()) / 1000,
+            "all_fixations": trials.size(),
             READING_TIME: durations.sum() / 1000,
             FIXATIONS: durations.size(),
             "mean_fixation_ms": durations.mean(),
         }
     )
-    table = table.join(_features(recording)) if "line" in recording.inputs() else table
+    if "line" in recording.inputs():
+        table = table.join(_order_and_complexity(recording))
     return table.reset_index().dropna(axis=1, how="all")
 
 
+def _order_and_complexity(recording: Recording) -> pd.DataFrame:
+    """Compute those measures of reading order and of the code that the recording has the inputs for."""
+    inputs = recording.inputs()
+    features = {
+        name: feature
+        for name, feature in _FEATURES.items()
+        if inputs.issuperset(MEASURES[measure_key(feature)].inputs)
+    }
+    # The findings would say which fixations a model leaves out, and here is no model.
+    with listening(quiet=True):
+        table = extract(recording, "trial", required={measure_key(feature) for feature in features.values()})
+    table = table.set_index(TRIAL_KEYS)[list(features.values())].set_axis(list(features), axis=1)
+    if COMPLEXITY in table:
+        # McCabe's cyclomatic complexity is one more than the number of branches.
+        table[COMPLEXITY] += 1
+    return table
+
+
 def ready_made_trials(study: Study) -> pd.DataFrame:
-    """The same, as far as the coarsest ready-made table tells."""
-    level = next(one for one in ("trial", "fragment", "line", "fixation") if one in study.ready_made)
+    """Measure each trial's reading time and fixations, as far as the coarsest ready-made table tells."""
+    level = next(name for name in ("trial", "fragment", "line", "fixation") if name in study.ready_made)
     sums = {"fixation__duration__sum": READING_TIME, "fixation__count__sum": FIXATIONS}
     rows = study_table(study, level).reindex(columns=[*TRIAL_KEYS, *sums]).rename(columns=sums)
     table = rows.groupby(TRIAL_KEYS).sum(min_count=1)
@@ -70,32 +99,14 @@ def ready_made_trials(study: Study) -> pd.DataFrame:
     return table.reset_index().dropna(axis=1, how="all")
 
 
-def _features(recording: Recording) -> pd.DataFrame:
-    inputs = recording.inputs()
-    possible = {
-        name: one for name, one in _FEATURES.items() if inputs >= set(MEASURES[measure_key(one)].inputs)
-    }
-    # They would say which fixations a model leaves out, and here is no model.
-    with listening(quiet=True):
-        found = extract(recording, "trial", required=set(map(measure_key, possible.values())))
-    table = found.set_index(TRIAL_KEYS)[list(possible.values())].set_axis(list(possible), axis=1)
-    return table.assign(**{COMPLEXITY: table[COMPLEXITY] + 1}) if COMPLEXITY in table else table
-
-
-def placed_fixations(study: Study) -> pd.DataFrame:
-    """With every column that a description reads, whether the study has it or not."""
-    table = (pd.DataFrame() if study.fixations is None else study.fixations).reindex(
-        columns=_FIXATION_COLUMNS
-    )
-    return table.astype({"file": "str", "word": "str", "line": float, "column": float}).fillna({"file": ""})
-
-
 def line_dwell(on_code: pd.DataFrame) -> pd.DataFrame:
+    """Count each trial's fixations and dwell on each line."""
     by_line = on_code.groupby([*TRIAL_KEYS, "file", "line"])["duration_ms"]
     return by_line.agg(fixations="size", dwell_ms="sum").reset_index()
 
 
 def study_tokens(sources: Mapping[Place, Source]) -> pd.DataFrame:
+    """List the tokens of all tasks' code, each with its place and its kind."""
     tables = [
         tokens_of(source.text, source.language).assign(task=task, file=file)
         for (task, file), source in sources.items()
@@ -105,77 +116,80 @@ def study_tokens(sources: Mapping[Place, Source]) -> pd.DataFrame:
 
 
 def token_dwell(on_code: pd.DataFrame, tokens: pd.DataFrame, sources: Mapping[Place, Source]) -> pd.DataFrame:
-    """A row for each token that a participant fixated."""
-    files, parts = dict(iter(tokens.groupby(["task", "file"]))), []
-    for place, own in on_code.dropna(subset="column").groupby(["task", "file"]):
-        if place in files:
-            places = own[["line", "column", "word"]].drop_duplicates()
-            shares = _shares(places, files[place], _is_by_word(own, sources[place].text))
-            parts.append(own.merge(shares).eval("dwell_ms = duration_ms * share"))
+    """Sum each participant's dwell on each token that they fixated."""
+    columns = ["participant", *tokens, "dwell_ms"]
+    tokens_by_file = dict(iter(tokens.groupby(["task", "file"])))
+    parts = []
+    for file, fixations in on_code.dropna(subset="column").groupby(["task", "file"]):
+        if file in tokens_by_file:
+            places = fixations[["line", "column", "word"]].drop_duplicates()
+            is_by_word = _is_recorded_by_word(fixations, sources[file].text)
+            shares = _token_shares(places, tokens_by_file[file], is_by_word)
+            parts.append(fixations.merge(shares).eval("dwell_ms = duration_ms * share"))
     if not parts:
-        return tokens.head(0).reindex(columns=["participant", *tokens, "dwell_ms"])
-    dwell = pd.concat(parts).groupby(["participant", "at"])["dwell_ms"].sum().reset_index("participant")
-    return dwell.join(tokens)[["participant", *tokens, "dwell_ms"]].reset_index(drop=True)
+        return tokens.head(0).reindex(columns=columns)
+    dwell = pd.concat(parts).groupby(["participant", "token_index"])["dwell_ms"].sum()
+    return dwell.reset_index("participant").join(tokens)[columns].reset_index(drop=True)
 
 
-def kind_shares(dwell: pd.DataFrame) -> pd.DataFrame:
-    """For each trial, the share of its dwell on tokens that each kind got."""
-    by_kind = dwell.groupby([*TRIAL_KEYS, "kind"])["dwell_ms"].sum().unstack(fill_value=0)
+def _is_recorded_by_word(fixations: pd.DataFrame, text: str) -> bool:
+    """Tell whether the fixations' columns only say on which word they lay."""
+    lines = dict(enumerate(text.split("\n"), 1))
+    total = at_start = 0
+    for (line, column, word), count in fixations[["line", "column", "word"]].dropna().value_counts().items():
+        # A fixation on a word of one character is always at its start.
+        if len(word) > 1:
+            total += count
+            if lines.get(line, "").startswith(word[:2], int(column) - 1):
+                at_start += count
+    return at_start > _MOST_AT_WORD_START * total
+
+
+def _token_shares(places: pd.DataFrame, tokens: pd.DataFrame, is_by_word: bool) -> pd.DataFrame:
+    """Find the tokens that the fixations at each place count for, and the share of each.
+
+    That is the nearest token on the line. Where only the word is known, its tokens share by their characters.
+    """
+    spans_by_line = {}
+    for line, on_line in tokens.groupby("line"):
+        starts = on_line["column"].to_numpy()
+        stops = starts + on_line["token"].str.len().to_numpy()
+        spans_by_line[line] = on_line.index.to_numpy(), starts, stops
+
+    rows = []
+    for line, column, word in places[places["line"].isin(list(spans_by_line))].itertuples(index=False):
+        indexes, starts, stops = spans_by_line[line]
+        width = len(word) if is_by_word and isinstance(word, str) else 1
+        # A negative overlap is the distance to the token.
+        overlap = np.minimum(stops, column + width) - np.maximum(starts, column)
+        weights = overlap.clip(0)
+        if not weights.any():
+            weights[overlap.argmax()] = 1
+        for position in np.flatnonzero(weights):
+            rows.append((line, column, word, indexes[position], weights[position] / weights.sum()))
+    dtypes = {**places.dtypes, "token_index": int, "share": float}
+    return pd.DataFrame(rows, columns=list(dtypes)).astype(dtypes)
+
+
+def kind_shares(by_token: pd.DataFrame, amount: str = "dwell_ms") -> pd.DataFrame:
+    """Compute each kind of token's share of a column's sum, for each trial."""
+    by_kind = by_token.groupby([*TRIAL_KEYS, "kind"])[amount].sum().unstack(fill_value=0)
     return by_kind.div(by_kind.sum(axis=1), axis=0).filter(TOKEN_KINDS)
 
 
 def token_kinds(dwell: pd.DataFrame, tokens: pd.DataFrame) -> pd.DataFrame:
-    """Each kind's share of the dwell beside its share of the characters, as means over the trials."""
-    sizes = tokens.assign(characters=tokens["token"].str.replace(r"\s", "", regex=True).str.len())
-    shown = (
-        dwell[[*TRIAL_KEYS, "file"]]
-        .drop_duplicates()
-        .merge(sizes.groupby(["task", "file", "kind"], as_index=False)["characters"].sum())
-    )
+    """Set each kind's share of the dwell beside its share of the characters, as means over the trials."""
+    sized = tokens.assign(characters=tokens["token"].str.replace(r"\s", "", regex=True).str.len())
+    by_file = sized.groupby(["task", "file", "kind"], as_index=False)["characters"].sum()
+    in_seen_files = dwell[[*TRIAL_KEYS, "file"]].drop_duplicates().merge(by_file)
     table = pd.DataFrame(
         {
             "tokens": tokens["kind"].value_counts(),
             "dwell_ms": dwell.groupby("kind")["dwell_ms"].sum(),
             "dwell_share": kind_shares(dwell).mean(),
-            "character_share": kind_shares(shown.rename(columns={"characters": "dwell_ms"})).mean(),
+            "character_share": kind_shares(in_seen_files, "characters").mean(),
         }
     )
     table = table.dropna(subset="character_share").fillna(0).sort_values("dwell_share", ascending=False)
-    return table.eval("dwell_per_character = dwell_share / character_share").rename_axis("kind").reset_index()
-
-
-def _is_by_word(fixations: pd.DataFrame, text: str) -> bool:
-    lines = dict(enumerate(text.split("\n"), 1))
-    counts = fixations[["line", "column", "word"]].dropna().value_counts()
-    counts = counts[[len(word) > 1 for *_, word in counts.index]]
-    at_start = [
-        lines.get(line, "").startswith(word[:2], int(column) - 1) for line, column, word in counts.index
-    ]
-    return bool(len(counts)) and counts[at_start].sum() > _ONLY_WORDS * counts.sum()
-
-
-def _shares(places: pd.DataFrame, tokens: pd.DataFrame, is_by_word: bool) -> pd.DataFrame:
-    """For each place, the tokens that its fixations count for.
-
-    That is the nearest one on its line. Where only the word is known, they share it by their characters.
-    """
-    lines = {
-        line: (
-            own.index.to_numpy(),
-            own["column"].to_numpy(),
-            (own["column"] + own["token"].str.len()).to_numpy(),
-        )
-        for line, own in tokens.groupby("line")
-    }
-    rows = []
-    for line, column, word in places[places["line"].isin(list(lines))].itertuples(index=False):
-        numbers, starts, stops = lines[line]
-        width = len(word) if is_by_word and isinstance(word, str) else 1
-        overlap = np.minimum(stops, column + width) - np.maximum(starts, column)
-        weights = overlap.clip(0) if overlap.max() > 0 else np.arange(len(overlap)) == overlap.argmax()
-        rows += [
-            (line, column, word, numbers[at], weights[at] / weights.sum()) for at in np.flatnonzero(weights)
-        ]
-    return pd.DataFrame(rows, columns=[*places, "at", "share"]).astype(
-        {**places.dtypes, "at": int, "share": float}
-    )
+    table["dwell_per_character"] = table["dwell_share"] / table["character_share"]
+    return table.rename_axis("kind").reset_index()
