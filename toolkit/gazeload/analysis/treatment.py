@@ -19,45 +19,53 @@ from gazeload_features.core.counting import fixations_that_count
 from gazeload_features.core.levels import TRIAL_KEYS
 
 
-def study_facts(study: Study, level: str | None = None, findings: Collection[Finding] = ()) -> dict[str, Any]:
-    """Collect what was done to a study, as plain data that a run keeps.
+def study_facts(study: Study, level: str | None = None) -> dict[str, Any]:
+    """Collect what was excluded, corrected and left out of a study.
 
-    `findings` are those that the command has acted on. A ready-made table of the `level` owes nothing to the
-    fixations.
+    If the study has a ready-made table of the `level`, what was done to its fixations does not matter.
     """
     config = study.config
-    is_computed = study.fixations is not None and level not in study.ready_made
-    facts = config.model_dump(include={"title", "citation", "simulated"}) | {"is_computed": is_computed}
+    fixations = None if level in study.ready_made else study.fixations
+    facts = config.model_dump(include={"title", "citation", "simulated"})
+    facts["is_computed"] = fixations is not None
     facts["exclude"] = [exclusion.model_dump() for exclusion in _applied_exclusions(study)]
     facts["missing"] = {
         name: list(values.missing) for name, values in config.labels.items() if values.missing
     }
-    facts |= finding_facts(findings)
-    if is_computed:
-        assert study.fixations is not None
+    if fixations is not None:
+        trials = fixations[TRIAL_KEYS].drop_duplicates()
         facts["fixations"] = config.setup.fixations
-        facts["counts"] = _fixation_counts(study, study.fixations)
-        facts |= _correction_facts(study, study.fixations[TRIAL_KEYS].drop_duplicates())
+        facts["counts"] = _fixation_counts(study, fixations)
+        facts |= _offset_facts(study, trials)
+        facts |= _drift_facts(study, trials)
     return facts
 
 
 def finding_facts(findings: Collection[Finding]) -> dict[str, int]:
     """Count the trials that were used in spite of an error, and those that lost their pupil features."""
-    fates = {"despite_errors": "used despite an error", "without_pupil": "gets no pupil features"}
+
+    # A finding's code names the cause, and one cause such as `data_loss` has several outcomes.
+    # Only its words tell which outcome it had.
+    def count_trials(outcome: str) -> int:
+        return len({finding.who for finding in findings if outcome in finding.message + finding.remedy})
+
     return {
-        name: len({finding.who for finding in findings if fate in finding.message + finding.remedy})
-        for name, fate in fates.items()
+        "despite_errors": count_trials("used despite an error"),
+        "without_pupil": count_trials("gets no pupil features"),
     }
 
 
 def _applied_exclusions(study: Study) -> list[Exclusion]:
     """List each exclusion once. An entry that matches nothing has excluded nothing."""
+    entries = study.config.exclude
     applied = list(study.excluded)
-    for level in study.ready_made if len(applied) < len(study.config.exclude) else ():
-        raw = open_ready_made(study, level)
-        keys = raw.frame[[]].assign(**{key: raw.text(key) if key in raw else "" for key in TRIAL_KEYS})
-        applied += [exclusion for exclusion in study.config.exclude if exclusion.matches(keys).any()]
-    return list({entry.who: entry for entry in study.config.exclude if entry in applied}.values())
+    if len(applied) < len(entries):
+        for level in study.ready_made:
+            raw = open_ready_made(study, level)
+            keys = raw.frame[[]].assign(**{key: raw.text(key) if key in raw else "" for key in TRIAL_KEYS})
+            applied += [exclusion for exclusion in entries if exclusion.matches(keys).any()]
+    by_ids = {exclusion.who: exclusion for exclusion in entries if exclusion in applied}
+    return list(by_ids.values())
 
 
 def _fixation_counts(study: Study, fixations: pd.DataFrame) -> dict[str, int]:
@@ -67,39 +75,38 @@ def _fixation_counts(study: Study, fixations: pd.DataFrame) -> dict[str, int]:
     with listening(quiet=True), suppress(InputError):
         recording = full_recording(study, "trial")
         used = fixations_that_count(recording, "trial", recording.inputs())
-    has_lines = "line" in fixations and fixations["line"].notna().any()
-    off_code = int(fixations["line"].isna().sum()) if has_lines else 0
-    return {
-        "fixations": len(fixations),
-        "off_code": off_code,
-        "ignored": len(fixations) - len(used) - off_code if has_lines else 0,
-        "empty_trials": len(trials_in(fixations)) - len(trials_in(used)) if has_lines else 0,
-    }
+    counts = {"fixations": len(fixations), "off_code": 0, "ignored": 0, "empty_trials": 0}
+    if "line" in fixations and fixations["line"].notna().any():
+        counts["off_code"] = int(fixations["line"].isna().sum())
+        counts["ignored"] = len(fixations) - len(used) - counts["off_code"]
+        counts["empty_trials"] = len(trials_in(fixations)) - len(trials_in(used))
+    return counts
 
 
-def _correction_facts(study: Study, trials: pd.DataFrame) -> dict[str, Any]:
-    config, drift = study.config, study.drift_correction
-    facts: dict[str, Any] = {
-        "offset": [
-            offset.model_dump() for offset in config.offset if offset.y and offset.matches(trials).any()
-        ],
-        "offset_trials": int((offset_shifts(trials, config.offset) != 0).sum()),
-    }
-    if drift is None:
-        return facts
+def _offset_facts(study: Study, trials: pd.DataFrame) -> dict[str, Any]:
+    """List the offsets of study.toml that move any of the trials, and count the moved trials."""
+    offsets = study.config.offset
+    applied = [offset for offset in offsets if offset.y and offset.matches(trials).any()]
+    is_moved = offset_shifts(trials, offsets) != 0
+    return {"offset": [offset.model_dump() for offset in applied], "offset_trials": int(is_moved.sum())}
+
+
+def _drift_facts(study: Study, trials: pd.DataFrame) -> dict[str, Any]:
+    """Tell which trials the estimated correction spared, and how far it moved the others."""
+    if study.drift_correction is None:
+        return {}
     is_uncorrected = pd.Series(False, trials.index)
-    for entry in config.uncorrected:
+    for entry in study.config.uncorrected:
         is_uncorrected |= entry.matches(trials)
-    facts["uncorrected"] = list(map("/".join, trials_in(trials[is_uncorrected])))
-    drift = drift.merge(trials)
-    if len(drift):
-        kind = kind_of_correction(drift)
-        sizes = drift_by_trial(drift)["drift_px"]
-        moved = sizes[sizes > 0]
-        facts |= {"corrects_drift": kind == "drift", "corrects_offsets": kind == "offset"}
-        facts["moved"] = {
-            "trials": len(moved),
-            "of": len(trials),
-            "pixels": moved.median() if len(moved) else 0,
-        }
+    facts: dict[str, Any] = {"uncorrected": ["/".join(trial) for trial in trials_in(trials[is_uncorrected])]}
+
+    correction = study.drift_correction.merge(trials)
+    if len(correction):
+        kind = kind_of_correction(correction)
+        pixels = drift_by_trial(correction)["drift_px"]
+        pixels = pixels[pixels > 0]
+        facts["corrects_drift"] = kind == "drift"
+        facts["corrects_offsets"] = kind == "offset"
+        median = pixels.median() if len(pixels) else 0
+        facts["moved"] = {"trials": len(pixels), "of": len(trials), "pixels": median}
     return facts
