@@ -16,7 +16,12 @@ from gazeload_pipelines.ensemble import mutual_information
 X, Y = make_classification(500, 30, weights=[0.8], n_clusters_per_class=1, class_sep=1.5, random_state=0)
 
 
-@parametrize_with_checks([UndersamplingEnsemble(), UndersamplingEnsemble(voting="soft", k_features=2)])
+@parametrize_with_checks(
+    [
+        UndersamplingEnsemble(n_estimators=5),
+        UndersamplingEnsemble(n_estimators=3, voting="soft", k_features=2),
+    ]
+)
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
 

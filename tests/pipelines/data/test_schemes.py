@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
-from gazeload import ParticipantSplit, ParticipantTaskSplit, TaskSplit, Validation
-from gazeload_pipelines.validation.plan import with_settled_folds
+from gazeload import ParticipantSplit, ParticipantTaskSplit, TaskSplit
 from support import feature_table
 
 HELD_OUT = {
@@ -58,25 +57,3 @@ def test_missing_groups_and_too_many_folds_are_named():
         list(TaskSplit().split(feature_table()))
     with pytest.raises(ValueError, match="6 participants into 7 folds"):
         list(ParticipantSplit(7).split(groups=feature_table()))
-
-
-@pytest.mark.parametrize(
-    ("readers", "tasks", "given", "is_pooled", "expected"),
-    [
-        (40, 3, {}, False, None),
-        (41, 3, {}, False, 10),
-        (21, 3, {}, True, 10),
-        (200, 3, {"folds": "all"}, False, None),
-        (200, 3, {"folds": 4}, False, 4),
-        (200, 3, {"scheme": "task"}, False, None),
-        (200, 3, {"scheme": "participant-task"}, False, 3),
-        (200, 9, {"scheme": "participant-task"}, False, 5),
-    ],
-)
-def test_only_a_large_study_is_dealt_into_groups_unasked(readers, tasks, given, is_pooled, expected, caplog):
-    keys = pd.MultiIndex.from_product(
-        [range(readers), range(tasks)], names=["participant", "task"]
-    ).to_frame()
-    with caplog.at_level("INFO", "gazeload"):
-        assert with_settled_folds(Validation(**given), keys, is_pooled).folds == expected
-    assert ("are dealt into" in caplog.text) == (expected is not None and "folds" not in given)

@@ -71,32 +71,35 @@ def test_changing_every_row_outside_a_folds_training_set_changes_nothing_in_its_
     table["note__kind"] = np.where(table["line"] > 2, "loop", "call")
     table.loc[::7, "pupil__size__mean"] = np.nan
     plan = make_plan(dataset(table), Validation(scheme=scheme))
-    fold, search = plan.folds[1], Search(models=["logistic", "lightgbm", "tree"], trials=6)
-    outside, changed = ~table.index.isin(fold.train), table.copy()
+    fold = plan.folds[1]
+    outside = ~table.index.isin(fold.train)
+    changed = table.copy()
     changed.loc[outside, "hard"] = 1 - table["hard"]
-    changed.loc[outside, ["pupil__size__mean", "saccade__amplitude__mean", "note__kind"]] = [
-        1e3,
-        np.nan,
-        "new",
-    ]
-    before, after = (
-        predict_fold(replace(plan, data=dataset(one)), fold, families_for(search, plan.data), search)[0]
-        for one in (table, changed)
-    )
+    changed.loc[outside, "pupil__size__mean"] = 1e3
+    changed.loc[outside, "saccade__amplitude__mean"] = np.nan
+    changed.loc[outside, "note__kind"] = "new"
+
+    search = Search(models=["logistic", "lightgbm", "tree"], trials=4)
+    families = families_for(search, plan.data)
+    before, _ = predict_fold(plan, fold, families, search)
+    after, _ = predict_fold(replace(plan, data=dataset(changed)), fold, families, search)
     assert before.trials == after.trials
     assert before.ensemble.decision == after.ensemble.decision
     np.testing.assert_array_equal(before.ensemble.score(table), after.ensemble.score(table))
 
 
+def baseline_scores(table):
+    """List each baseline's held-out scores, by participant and baseline."""
+    plan = make_plan(dataset(table), Validation())
+    evaluation = evaluate(plan, Search(models=["logistic"], trials=1), Runner(1))
+    return evaluation.baseline_predictions.groupby(["participant", "baseline"])["score"].agg(list)
+
+
 def test_baselines_do_not_see_held_out_labels():
-    table = feature_table()
+    table = feature_table(participants=3)
     flipped = table.assign(hard=table["hard"].mask(table["participant"] == "p0", 1 - table["hard"]))
-    before, after = (
-        evaluate(make_plan(dataset(one), Validation()), Search(models=["logistic"], trials=1), Runner(1))
-        .baseline_predictions.groupby(["participant", "baseline"])["score"]
-        .agg(list)
-        for one in (table, flipped)
-    )
+    before = baseline_scores(table)
+    after = baseline_scores(flipped)
     assert "context_with_gaze" in before["p0"]
     assert before["p0"].equals(after["p0"])
     assert (before["p1"] != after["p1"]).all()

@@ -114,7 +114,8 @@ def test_columns_of_any_name_and_type_are_features():
 
 def rows_that_reveal_their_group():
     """Simulated: the label belongs to the group, so it can be recalled, and not predicted for a new group."""
-    rng, groups = np.random.default_rng(0), np.repeat(np.arange(30), 6)
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(30), 6)
     X = pd.DataFrame(rng.normal(size=(30, 5))[groups] + rng.normal(0, 0.01, (180, 5))).add_prefix("x")
     return X, groups % 2, groups
 
@@ -139,10 +140,10 @@ def test_metadata_routing_brings_the_groups_to_the_search():
     X, y, groups = rows_that_reveal_their_group()
     classifier = GazeClassifier(models=["extra-trees"], trials=1, metric="roc_auc")
     with config_context(enable_metadata_routing=True):
-        found = cross_validate(
+        results = cross_validate(
             classifier, X, y, cv=GroupKFold(3), params={"groups": groups}, return_estimator=True
         )
-    assert max(map(inner_auc, found["estimator"])) < 0.8
+    assert max(map(inner_auc, results["estimator"])) < 0.8
 
 
 def test_a_metric_that_does_not_suit_the_target_is_refused():
@@ -153,7 +154,8 @@ def test_a_metric_that_does_not_suit_the_target_is_refused():
 
 @pytest.mark.parametrize("model", ["logistic", "lasso", "lightgbm", "gaussian-process"])
 def test_scikit_learns_global_settings_change_no_score(model):
-    table, classifier = feature_table(), GazeClassifier(models=[model], trials=6)
+    table = feature_table()
+    classifier = GazeClassifier(models=[model], trials=6)
     expected = classifier.fit(table, table["hard"]).predict_proba(table)
     with config_context(enable_metadata_routing=True, transform_output="pandas"):
         np.testing.assert_allclose(classifier.fit(table, table["hard"]).predict_proba(table), expected)

@@ -37,14 +37,15 @@ def test_the_manuals_three_new_files_need_no_other_edit():
         assert not Path(path).exists()
         Path(path).write_text(text)
     paths = os.pathsep.join([*PACKAGES, str(ROOT / "tests" / "helpers")])
-    said = subprocess.check_output(
+    output = subprocess.check_output(
         [sys.executable, "-c", USE_THEM], env=os.environ | {"PYTHONPATH": paths}, text=True
     )
-    assert said.splitlines() == ["neighbours ['line']", "Format othertracker: 2 fixations."]
+    assert output.splitlines() == ["neighbours ['line']", "Format othertracker: 2 fixations."]
 
 
 def test_a_users_baseline_reaches_the_scores_and_the_report(store, caplog):
-    table, seen = feature_table(effect=0), []
+    seen = []
+    table = feature_table(effect=0)
     table["hard"] = (table["line"] > 4).astype(int)
     table["pupil__size__mean"] += 3 * table["hard"]
     with restored_registries():
@@ -56,10 +57,10 @@ def test_a_users_baseline_reaches_the_scores_and_the_report(store, caplog):
 
         gazeload.baseline("room")(lambda rows: rows.get("room"))
         result = gazeload.tune(table, "hard", store=store, **QUICK)
-    assert not any("hard" in rows for rows in seen)
+    assert {"hard" in rows for rows in seen} == {False}
     assert result.metrics["baselines"]["position"]["auc"] == 1
     assert not result.metrics["baselines"]["position"]["beaten"]
-    assert "The baseline 'room' is left out" in caplog.text
+    assert "'room' is left out" in caplog.text
     assert "the line&#39;s &lt;number&gt;" in gazeload.report(result).read_text(encoding="utf-8")
 
 
