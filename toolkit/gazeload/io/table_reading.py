@@ -4,9 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -23,7 +22,6 @@ from gazeload_base.findings import warn
 from gazeload_base.wording import some
 
 _SHORTEST_BYTES, _LONGEST_HEADER = 50_000_000, 4096
-_PART_BYTES = 8_000_000
 _ID = pa.dictionary(pa.int32(), pa.string())
 _UNTIDY_ID = r"""^$|^[\s']|\s$|["\x00]"""
 
@@ -42,35 +40,18 @@ def read_long_csv(path: Path, ids: Collection[str], numbers: Collection[str]) ->
         header = read_bytes(path, _LONGEST_HEADER).partition(b"\n")[0].rstrip().decode("latin-1").split(",")
         if len(set(header) & set(types)) < len(header):
             return None
-        frame = _in_parts(path, header, types).to_pandas(
-            split_blocks=True, self_destruct=True, use_threads=False
-        )
+        frame = pyarrow.csv.read_csv(
+            path,
+            pyarrow.csv.ReadOptions(column_names=header, skip_rows=1),
+            pyarrow.csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=NO_NUMBER),
+        ).to_pandas(split_blocks=True, self_destruct=True, use_threads=False)
     except (OSError, pa.ArrowInvalid):
         return None
     pa.default_memory_pool().release_unused()
     if any(frame[name].cat.categories.str.contains(_UNTIDY_ID).any() for name in header if name in ids):
         return None
     return RawTable(frame.set_axis(frame.index + 2), str(path), {name: name for name in types}, ",")
-
-
-def _in_parts(path: Path, header: list[str], types: dict[str, pa.DataType]) -> pa.Table:
-    """Arrow's own threads would read the whole text ahead, so each of ours takes some rows at a time."""
-
-    def parsed(span: tuple[int, int]) -> pa.Table:
-        with path.open("rb") as file:
-            file.seek(span[0])
-            return pyarrow.csv.read_csv(
-                pa.py_buffer(file.read(span[1] - span[0])),
-                pyarrow.csv.ReadOptions(use_threads=False, column_names=header),
-                pyarrow.csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(column_types=types, null_values=NO_NUMBER),
-            )
-
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        starts = {file.seek(at) + len(file.readline()) for at in range(0, size, _PART_BYTES)}
-    with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        return pa.concat_tables(threads.map(parsed, pairwise(sorted({*starts, size}))))
 
 
 PathArg = str | PathLike[str]
