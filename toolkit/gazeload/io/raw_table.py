@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from gazeload_base.errors import InputError
 from gazeload_base.wording import some
-from gazeload_features.core.trial_runs import rise_in_runs, run_starts
+from gazeload_features.core.trial_runs import rise_in_runs
 
 MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float")
@@ -134,17 +134,8 @@ class RawTable:
         # Only `read_long_csv` makes categories of a text file's cells, and it has found them tidy.
         if self.separator and cells.dtype == "category":
             return cells
-        if cells.dtype == "str":
-            # A few ids repeat through a long table, and mostly need no change.
-            distinct = cells.iloc[run_starts(cells)]
-            if self._tidied(distinct, strip).equals(distinct):
-                return cells
-        return self._tidied(cells, strip)
-
-    def _tidied(self, cells: pd.Series, strip: bool) -> pd.Series:
         if not isinstance(cells.dtype, pd.StringDtype):
-            is_text = cells.dtype == object and pd.api.types.infer_dtype(cells) == "string"
-            cells = cells if is_text else cells.astype(object).map(_as_text, na_action="ignore")
+            cells = cells.astype(object).map(_as_text, na_action="ignore")
         cells = cells.astype("str").str.strip() if strip else cells.astype("str")
         if self.separator and cells.str.startswith("'").any():
             cells = cells.str.replace(_GUARDED, r"\1", regex=True)
