@@ -1,8 +1,9 @@
-"""The main job: tune under nested validation, track the study, and register the model."""
+"""`tune`: search for a model under nested validation, score it on held-out rows, and store it all."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -47,16 +48,18 @@ from gazeload_pipelines.validation.plan import (
     with_settled_folds,
 )
 
-_FILES = (
-    *(f"{name}.csv" for name in ALL_TABLES),
-    SHAP_FILE,
-    "metrics.json",
-    *REPORT_FILES,
-)
+_RESULT_FILES = (*(f"{name}.csv" for name in ALL_TABLES), SHAP_FILE, "metrics.json", *REPORT_FILES)
+_RESULT_COLUMNS = {"fold", "repeat", "label", "score", "predicted", "baseline"}
 # A fold holds its table in several encodings, for each inner fold.
 _BYTES_PER_CELL = 100
-_PLAIN_FOLDS = 5
-_NEW = {"participant": "participants", "task": "tasks", "participant-task": "participants on new tasks"}
+# These two are for a plain table, which has neither tasks nor gaze.
+_DEFAULT_PLAIN_FOLDS = 5
+_FEWEST_PLAIN_GROUPS = 4
+_HELD_OUT_BY_SCHEME = {
+    "participant": "new participants",
+    "task": "new tasks",
+    "participant-task": "new participants on new tasks",
+}
 
 
 def tune(
@@ -129,104 +132,161 @@ def tune(
         >>> len(result.shap) == len(result.predictions)
         True
     """
-    target = Target(target) if isinstance(target, str) else target
-    validation, search = validation or Validation(), search or Search()
+    if isinstance(target, str):
+        target = Target(target)
+    validation = validation or Validation()
+    search = search or Search()
+    columns = columns or Columns()
     if register is not None:
         check_model_name(register)
-    destination = None if out is None else Destination(Path(out), _FILES, study_files(data))
+    destination = None if out is None else Destination(Path(out), _RESULT_FILES, study_files(data))
+
     with open_runner(jobs, scheduler, progress) as runner:
+        # 1. Measure the features, and give each row its label.
         rows = load_rows(
             data,
             target,
             level,
-            columns or Columns(),
+            columns,
             search,
             settings,
-            runner.spread,
-            validation.scheme,
-            covariates,
-            despite_errors,
+            spread=runner.spread,
+            scheme=validation.scheme,
+            covariates=covariates,
+            despite_errors=despite_errors,
         )
-        # The folds are checked first, as the series may take minutes to encode.
-        validation = _checked(validation, rows)
+
+        # 2. Plan the folds. They are checked before the table is built, whose series may take minutes.
+        validation = _settle_folds(validation, rows)
         training = training_table(rows, search, validation.scheme, progress)
         plan = make_plan(training.dataset(), validation)
         _check_search(plan, search)
+        _tell_of_missing_baselines(plan)
+        _tell_of_useless_history(plan, search)
+        _check_key_names(plan)
         runner.fit_memory(_BYTES_PER_CELL * plan.data.features.size)
+
+        # 3. Test whether the gaze tells anything about the label. This needs no model.
         evidence = None if plan.data.is_plain else weigh_evidence(rows, target)
-        location, keys = Store.at(store), (study_key(target, training, plan, search), code_key(plan, search))
-        with open_journal(location, *keys, storage and reach_storage(storage)) as journal:
+
+        # 4. Open the journal, from which an interrupted call carries on.
+        location = Store.at(store)
+        work_digest = study_key(target, training, plan, search)
+        code_digest = code_key(plan, search)
+        database_url = reach_storage(storage) if storage else None
+        with open_journal(location, work_digest, code_digest, database_url) as journal:
             # A store that can't be used fails now, and not after the work.
             location.ensure()
+
+            # 5. Search and score in each outer fold, and search once more on all rows.
             evaluation = evaluate(plan, search, runner, journal)
-            metrics = with_answers(evaluation.metrics, target.name, evidence, _new_units(plan))
-            evaluation = replace(evaluation, metrics=metrics | for_result(rows.findings))
+            evaluation = _add_answers(evaluation, target, evidence, rows)
             _tell_of_one_class_folds(evaluation)
             _tell_of_failed_trials(evaluation.trials)
-            # This loads MLflow and matplotlib, for which the folds need not wait.
+
+            # 6. Store the run. The import loads MLflow and matplotlib, for which the folds need not wait.
             from gazeload.api.tune_storing import store_study
 
-            about = row_facts(rows, target, columns or Columns())
             return store_study(
-                location, journal, target, training, evaluation, about, register, destination, report
+                location,
+                journal,
+                target,
+                training,
+                evaluation,
+                row_facts(rows, target, columns),
+                register=register,
+                destination=destination,
+                with_report=report,
             )
 
 
-def _checked(validation: Validation, rows: LabelledRows) -> Validation:
-    """The validation with its number of folds settled, if these rows allow it."""
-    labelled, is_pooled = rows.labels.notna().to_numpy(), rows.inputs.level == PARTICIPANT
-    keys = rows.table.loc[labelled, fold_keys(rows.table, rows.inputs)]
+def _settle_folds(validation: Validation, rows: LabelledRows) -> Validation:
+    """Fill in the number of folds, and check that the labelled rows can be held out in that way."""
+    is_labelled = rows.labels.notna().to_numpy()
+    keys = rows.table.loc[is_labelled, fold_keys(rows.table, rows.inputs)]
     if rows.inputs.level == ROW:
-        return _for_plain_table(validation, keys)
+        return _settle_plain_folds(validation, keys)
+
+    is_pooled = rows.inputs.level == PARTICIPANT
     validation = with_settled_folds(validation, keys, is_pooled)
     if not is_pooled:
+        # This raises if the rows can't be dealt into such folds.
         planned_folds(keys, validation)
-        check_label_is_held_out(keys, rows.labels[labelled].to_numpy(), validation)
+        check_label_is_held_out(keys, rows.labels[is_labelled].to_numpy(), validation)
     return validation
 
 
-def _for_plain_table(validation: Validation, keys: pd.DataFrame) -> Validation:
+def _settle_plain_folds(validation: Validation, keys: pd.DataFrame) -> Validation:
+    """Settle the folds of a plain table, whose rows or groups of rows stand in for participants."""
     if scheme_named(validation.scheme).held_out != (PARTICIPANT,):
         raise InputError(
             f"The table has no column 'task' to hold out. Name it with {argument('Columns.task')}, or leave "
             f"out {argument('Validation.scheme')}."
         )
     groups = keys[PARTICIPANT].nunique()
-    if groups < _PLAIN_FOLDS - 1:
-        raise InputError(f"Too few rows or groups of rows to hold some out: {groups}. Give at least 4.")
+    if groups < _FEWEST_PLAIN_GROUPS:
+        raise InputError(
+            f"Too few rows or groups of rows to hold some out: {groups}. "
+            f"Give at least {_FEWEST_PLAIN_GROUPS}."
+        )
     if validation.folds is None:
-        return replace(validation, folds=min(_PLAIN_FOLDS, groups))
+        return replace(validation, folds=min(_DEFAULT_PLAIN_FOLDS, groups))
     return replace(validation, folds=validation.groups)
 
 
-def _new_units(plan: Plan) -> str:
-    """Name what the held-out scores are for."""
-    scheme, keys = plan.validation.scheme, plan.data.keys
-    if plan.data.is_plain:
-        return "new rows" if keys[PARTICIPANT].is_unique else "new groups of rows"
-    return f"new {_NEW[scheme]}" if scheme in _NEW else f"the rows that '{scheme}' holds out"
-
-
 def _check_search(plan: Plan, search: Search) -> None:
-    families = families_for(search, plan.data)
-    check_search(plan.data, families, search)
-    check_storable(families)
-    if search.encoders != Search().encoders and not any(reads_code(family.reads) for family in families):
+    """Refuse a search whose models can't be fitted to these data, or can't be stored afterwards."""
+    model_families = families_for(search, plan.data)
+    check_search(plan.data, model_families, search)
+    check_storable(model_families)
+
+    names_encoders = search.encoders != Search().encoders
+    if names_encoders and not any(reads_code(family.reads) for family in model_families):
         notice(
             f"No model here reads the code, so no encoder is used. {argument('Search.models', 'sequence')} "
             "does."
         )
-    for one in registered_baselines():
-        is_expected = isinstance(one, DerivedBaseline) or not (one.name == READING_TIME or plan.data.is_plain)
-        if is_expected and one.inputs(plan.data) is None:
-            notice(f"The baseline '{one.name}' is left out, as the data lack what it reads.")
-    if search.history and {"participant", "family"} <= set(plan.scheme.held_out):
+
+
+def _tell_of_missing_baselines(plan: Plan) -> None:
+    for baseline in registered_baselines():
+        # Reading time has an answer of its own, and a plain table is not meant to have the others.
+        is_optional = baseline.name == READING_TIME or plan.data.is_plain
+        is_expected = isinstance(baseline, DerivedBaseline) or not is_optional
+        if is_expected and baseline.inputs(plan.data) is None:
+            notice(f"The baseline '{baseline.name}' is left out, as the data lack what it reads.")
+
+
+def _tell_of_useless_history(plan: Plan, search: Search) -> None:
+    if search.history and {PARTICIPANT, "family"} <= set(plan.scheme.held_out):
         notice(f"Both the reader and the task are new, so {argument('Search.history')} has little to add.")
-    if clashing := {"fold", "repeat", "label", "score", "predicted", "baseline"} & set(plan.data.keys):
+
+
+def _check_key_names(plan: Plan) -> None:
+    clashing = _RESULT_COLUMNS & set(plan.data.keys)
+    if clashing:
         raise InputError(f"The key '{min(clashing)}' is also a column of the results. Rename it.")
 
 
+def _add_answers(
+    evaluation: Evaluation, target: Target, evidence: dict[str, Any] | None, rows: LabelledRows
+) -> Evaluation:
+    """Add the three answers to the metrics, with the warnings and the trials that were left out."""
+    metrics = with_answers(evaluation.metrics, target.name, evidence, _held_out_phrase(evaluation.plan))
+    metrics |= for_result(rows.findings)
+    return replace(evaluation, metrics=metrics)
+
+
+def _held_out_phrase(plan: Plan) -> str:
+    """Name what the held-out scores are for, such as "new participants"."""
+    if plan.data.is_plain:
+        return "new rows" if plan.data.keys[PARTICIPANT].is_unique else "new groups of rows"
+    scheme = plan.validation.scheme
+    return _HELD_OUT_BY_SCHEME.get(scheme, f"the rows that '{scheme}' holds out")
+
+
 def _tell_of_one_class_folds(evaluation: Evaluation) -> None:
+    """Tell of folds whose training rows, or whose held-out rows, all have the same label."""
     one_class = evaluation.metrics["one_class_folds"]
     if one_class["train"]:
         notice(f"Without {some(one_class['train'])}, all training rows have one label, and it is predicted.")
@@ -237,9 +297,12 @@ def _tell_of_one_class_folds(evaluation: Evaluation) -> None:
         )
 
 
-def _tell_of_failed_trials(trials: pd.DataFrame) -> None:
-    if len(failed := trials[trials["state"] == "fail"]):
-        notice(
-            f"{len(failed):,} of {len(trials):,} trials failed and were skipped, the first "
-            f"({failed['model'].iloc[0]}) with {failed['error'].iloc[0]}. trials.csv lists them."
-        )
+def _tell_of_failed_trials(search_trials: pd.DataFrame) -> None:
+    failed = search_trials[search_trials["state"] == "fail"]
+    if failed.empty:
+        return
+    first = failed.iloc[0]
+    notice(
+        f"{len(failed):,} of {len(search_trials):,} trials failed and were skipped, the first "
+        f"({first['model']}) with {first['error']}. trials.csv lists them."
+    )

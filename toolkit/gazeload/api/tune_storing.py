@@ -1,11 +1,11 @@
-"""Putting an evaluated study into the store. After an interruption, the same steps complete it."""
+"""The last step of `tune`: log the evaluated study as a run, write its files, and register its model."""
 
 import hashlib
 import json
 import platform
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +20,7 @@ from gazeload.io.cache import key_of
 from gazeload.io.destination import Destination
 from gazeload.io.writing import write_json, write_table
 from gazeload.model.building import build_model
+from gazeload.model.model import Model
 from gazeload.model.trained import needed_inputs
 from gazeload.reports.report_data import read_report_data, write_explanations, write_study_facts
 from gazeload.reports.run_report import write_report
@@ -50,6 +51,7 @@ from gazeload_pipelines.validation.evaluation import SHAPLEY_PREFIX, Evaluation
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+# These facts become tags of a registered version.
 _VERSION_FACTS = (
     "target",
     "level",
@@ -68,91 +70,81 @@ def store_study(
     target: Target,
     training: TrainingTable,
     evaluation: Evaluation,
-    about: dict[str, Any],
+    row_facts: dict[str, Any],
+    *,
     register: str | None,
-    out: Destination | None,
+    destination: Destination | None,
     with_report: bool,
 ) -> TuneResult:
-    """Log the study of this `journal` as a run, copy its files to `out`, and register its model.
+    """Log the study as a run, copy its files to the `destination`, and register its model.
 
-    `about` has the facts of its rows, for the methods text.
+    The run keeps the tag `OPEN_STUDY_TAG` until the last step is done. After an interruption, the same call
+    finds it by that tag and completes it, so no study is logged twice.
     """
-    model, unseen = (
-        build_model(training, target, evaluation.plan, evaluation.search, evaluation.final),
-        unseen_lines(training.study),
-    )
-    evaluation = _with_shown_keys(evaluation, model.level)
-    facts, scores = _facts(journal.key, model.target, training, evaluation, len(unseen)), evaluation.metrics
-    name = f"{target.name}, {model.level}, new {new_unit(facts)}" + " (simulated)" * facts["simulated"]
-    # Runs of another budget share the journal, and must not be taken for this one.
-    key = key_of(journal.key, evaluation.search.trials, evaluation.search.seconds)
-    studies = evaluation.studies.assign(storage=evaluation.studies["study_name"].map(journal.storage_of))
-    tags = {FORMAT_TAG: str(FORMAT), OPEN_STUDY_TAG: key} | description_tag(scores["verdict"])
-    shap, predictions = evaluation.shap, evaluation.predictions
-    folds = predictions.groupby([name for name in ("repeat", "fold") if name in predictions]).ngroup()
-    explained = importance_tables(shap, training.inputs, folds) if shap else {}
+    # 1. Assemble the model and the result.
+    model = build_model(training, target, evaluation.plan, evaluation.search, evaluation.final)
+    unseen = unseen_lines(training.study)
+    evaluation = _drop_inner_keys(evaluation, model.level)
+    facts = _study_facts(journal.key, model.target, training, evaluation, len(unseen))
+    result = _assemble_result(store, journal, training, evaluation, model, unseen)
 
-    def written(run_id: str, folder: Path) -> TuneResult:
-        result = TuneResult(
-            run_id=run_id,
-            metrics={**scores, "study": {"run_id": run_id, **facts}},
-            predictions=evaluation.predictions,
-            importance=evaluation.importance,
-            folds=evaluation.folds,
-            trials=evaluation.trials,
-            studies=studies,
-            model=model,
-            reference=None,
-            unseen=unseen,
-            store=str(store.folder or store.uri),
-            feature_trials=evaluation.feature_trials,
-            setting_importance=evaluation.setting_importance,
-            _shap=shap,
-            **explained,
-        )
-        _write_files(result, training, evaluation, about, folder)
-        if with_report:
-            write_report(read_report_data(folder), folder)
-        return result
+    # Runs of another budget share the journal, and must not be taken for this one.
+    run_key = key_of(journal.key, evaluation.search.trials, evaluation.search.seconds)
+    tags = {FORMAT_TAG: str(FORMAT), OPEN_STUDY_TAG: run_key}
+    tags |= description_tag(evaluation.metrics["verdict"])
 
     experiment = store.ensure()
     with store.client() as client, tempfile.TemporaryDirectory() as scratch:
-        if run_id := interrupted_run(client, experiment, key):
-            result = written(run_id, Path(scratch))
+        folder = Path(scratch)
+
+        # 2. Write the files, and log them in a new run unless an interrupted call has done that.
+        run_id = interrupted_run(client, experiment, run_key)
+        if run_id:
+            result = _assign_run(result, run_id, facts)
+            _write_files(folder, result, training, evaluation, row_facts, with_report)
         else:
-            with open_run(client, experiment, name, tags) as run_id:
-                result = written(run_id, Path(scratch))
-                write_mlflow_model(model, Path(scratch, MODEL_FOLDER))
-                log_study(client, run_id, facts, model.trained.libraries, evaluation, result, Path(scratch))
-        if out is not None:
-            with out.replaced() as folder:
-                inner = shutil.ignore_patterns(RECORD_FOLDER, MODEL_FOLDER)
-                shutil.copytree(scratch, folder, dirs_exist_ok=True, ignore=inner)
+            with open_run(client, experiment, _run_name(facts), tags) as run_id:
+                result = _assign_run(result, run_id, facts)
+                _write_files(folder, result, training, evaluation, row_facts, with_report)
+                write_mlflow_model(model, folder / MODEL_FOLDER)
+                log_values(client, run_id, _run_parameters(result, facts), _run_metrics(result, evaluation))
+                client.log_artifacts(run_id, scratch)
+                _log_folds(client, experiment, result)
+
+        # 3. Hand the files and the model to the user.
+        if destination is not None:
+            _copy_files(folder, destination)
         if register is not None:
-            shown = {one: str(facts[one]) for one in _VERSION_FACTS} | {"scheme": new_unit(facts)}
-            shown |= {one: str(scores[one]) for one in (scores["primary_metric"], "beats_baselines")}
             with store.lock("registry"):
-                result = replace(result, reference=register_version(client, register, run_id, shown))
+                reference = register_version(client, register, run_id, _version_tags(result))
+            result = replace(result, reference=reference)
+
         client.delete_tag(run_id, OPEN_STUDY_TAG)
     return result
 
 
-def _with_shown_keys(evaluation: Evaluation, level: str) -> Evaluation:
+def _drop_inner_keys(evaluation: Evaluation, level: str) -> Evaluation:
     """Take out the keys that only the folds and the baselines needed."""
-    names = ("predictions", "baseline_predictions", "contributions")
-    tables = {name: getattr(evaluation, name) for name in names}
-    if level == PARTICIPANT:
-        tables = {name: table.drop(columns="task") for name, table in tables.items()}
-    if level == ROW:
-        tables = {name: with_row_numbers(table) for name, table in tables.items()}
+    tables = {}
+    for name in ("predictions", "baseline_predictions", "contributions"):
+        table = getattr(evaluation, name)
+        if level == PARTICIPANT:
+            table = table.drop(columns="task")
+        elif level == ROW:
+            table = with_row_numbers(table)
+        tables[name] = table
     return replace(evaluation, **tables)
 
 
-def _facts(
-    key: str, target: Target, training: TrainingTable, evaluation: Evaluation, unseen: int
+def _study_facts(
+    journal_key: str, target: Target, training: TrainingTable, evaluation: Evaluation, unseen_count: int
 ) -> dict[str, Any]:
-    """What was run, for the run's parameters and for `study` in metrics.json."""
-    plan, study, inputs = evaluation.plan, training.study, training.inputs
+    """Describe what was run, for the run's parameters and for `study` in metrics.json."""
+    plan = evaluation.plan
+    study = training.study
+    inputs = training.inputs
+    is_ready_made = study is None or measured_level(inputs.level) in study.ready_made
+    covariates = [] if training.covariates is None else [name.strip() for name in training.covariates]
     return {
         "target": target.name,
         "description": target.description,
@@ -160,100 +152,193 @@ def _facts(
         "level": inputs.level,
         **asdict(plan.validation),
         "rows": len(plan.data),
-        **_unit_counts(plan.data.keys, inputs, unseen),
+        **_unit_counts(plan.data.keys, inputs, unseen_count),
         "encoders": list(inputs.encoders),
         "simulated": bool(study and study.config.simulated),
         "data_fingerprint": training.fingerprint(),
         "folds_fingerprint": plan.fingerprint(),
         "labels_fingerprint": hashlib.sha256(plan.data.labels.tobytes()).hexdigest()[:16],
-        "inputs": needed_inputs(inputs, study is None or measured_level(inputs.level) in study.ready_made),
-        "covariates": [] if training.covariates is None else [name.strip() for name in training.covariates],
-        "journal": key,
+        "inputs": needed_inputs(inputs, is_ready_made),
+        "covariates": covariates,
+        "journal": journal_key,
         "cut": target.cut,
         "positive": target.positive,
         "classes": list(target.order),
         "search": asdict(evaluation.search) | {"encoders": list(inputs.encoders)},
-        "features": training.settings
-        and under(training.settings, evaluation.final.feature_choice).model_dump(),
-        **(
-            {"given_features": training.settings.model_dump()}
-            if training.remeasuring and training.settings
-            else {}
-        ),
-        "final": {f"recipe_{rank}": recipe for rank, recipe in enumerate(evaluation.final.recipes, 1)},
+        **_feature_settings(training, evaluation),
+        "final": _by_rank(evaluation.final.recipes),
     }
 
 
-def _unit_counts(keys: pd.DataFrame, inputs: Inputs, unseen: int) -> dict[str, Any]:
+def _unit_counts(keys: pd.DataFrame, inputs: Inputs, unseen_count: int) -> dict[str, Any]:
+    """Count the participants and the tasks, or the groups of a plain table's rows."""
     units = keys[PARTICIPANT].nunique()
     if inputs.level == ROW:
-        return {"groups": units, "grouped_by": inputs.aliases[PARTICIPANT] if units < len(keys) else None}
+        is_grouped = units < len(keys)
+        return {"groups": units, "grouped_by": inputs.aliases[PARTICIPANT] if is_grouped else None}
     tasks = keys["task"].str.split(TASK_SEPARATOR).explode().nunique()
-    return {"participants": units, "tasks": tasks, "unseen_lines": unseen}
+    return {"participants": units, "tasks": tasks, "unseen_lines": unseen_count}
+
+
+def _feature_settings(training: TrainingTable, evaluation: Evaluation) -> dict[str, Any]:
+    """Give the final model's feature settings and, if those were tuned, the ones that the user gave."""
+    if training.settings is None:
+        return {"features": None}
+    settings = {"features": under(training.settings, evaluation.final.feature_choice).model_dump()}
+    if training.remeasuring:
+        settings["given_features"] = training.settings.model_dump()
+    return settings
+
+
+def _by_rank(configurations: Iterable[Any]) -> dict[str, Any]:
+    return {f"recipe_{rank}": configuration for rank, configuration in enumerate(configurations, 1)}
+
+
+def _assemble_result(
+    store: Store,
+    journal: OpenJournal,
+    training: TrainingTable,
+    evaluation: Evaluation,
+    model: Model,
+    unseen: pd.DataFrame,
+) -> TuneResult:
+    """Make the result, which belongs to no run until `_assign_run` gives it one."""
+    predictions = evaluation.predictions
+    optuna_studies = evaluation.studies
+    storages = optuna_studies["study_name"].map(journal.storage_of)
+
+    shap_tables = {}
+    if evaluation.shap is not None:
+        fold_columns = [name for name in ("repeat", "fold") if name in predictions]
+        fold_numbers = predictions.groupby(fold_columns).ngroup()
+        shap_tables = importance_tables(evaluation.shap, training.inputs, fold_numbers)
+
+    return TuneResult(
+        run_id="",
+        metrics=evaluation.metrics,
+        predictions=predictions,
+        importance=evaluation.importance,
+        feature_importance=shap_tables.get("feature_importance"),
+        measure_importance=shap_tables.get("measure_importance"),
+        folds=evaluation.folds,
+        trials=evaluation.trials,
+        studies=optuna_studies.assign(storage=storages),
+        feature_trials=evaluation.feature_trials,
+        setting_importance=evaluation.setting_importance,
+        model=model,
+        reference=None,
+        unseen=unseen,
+        store=str(store.folder or store.uri),
+        _shap=evaluation.shap,
+    )
+
+
+def _assign_run(result: TuneResult, run_id: str, facts: dict[str, Any]) -> TuneResult:
+    study = {"run_id": run_id, **facts}
+    return replace(result, run_id=run_id, metrics=result.metrics | {"study": study})
+
+
+def _run_name(facts: dict[str, Any]) -> str:
+    name = f"{facts['target']}, {facts['level']}, new {new_unit(facts)}"
+    return f"{name} (simulated)" if facts["simulated"] else name
 
 
 def _write_files(
-    result: TuneResult, training: TrainingTable, evaluation: Evaluation, about: dict[str, Any], folder: Path
+    folder: Path,
+    result: TuneResult,
+    training: TrainingTable,
+    evaluation: Evaluation,
+    row_facts: dict[str, Any],
+    with_report: bool,
 ) -> None:
+    """Write the result's tables and metrics, the record that later commands read, and the report."""
     for name in ALL_TABLES:
-        if (table := getattr(result, name)) is not None:
+        table = getattr(result, name)
+        if table is not None:
             write_table(table, folder / f"{name}.csv")
     write_json(result.metrics, folder / "metrics.json")
+
     write_record(training, evaluation, folder)
-    model = result.model
-    write_study_facts(
-        training.study, model.target.name, measured_level(model.level), model.trained.libraries, folder
-    )
-    explained = int(evaluation.contributions.filter(like=SHAPLEY_PREFIX).notna().any(axis=1).sum())
-    record = folder / RECORD_FOLDER
-    write_json(read_facts(record) | about | {"explained_rows": explained}, record / "about.json")
+    _write_methods_facts(folder, result.model, training, evaluation, row_facts)
     write_explanations(result.predictions, evaluation.shap, evaluation.final.ensemble, folder)
 
+    if with_report:
+        write_report(read_report_data(folder), folder)
 
-def log_study(
-    client: "MlflowClient",
-    run_id: str,
-    settings: Mapping[str, Any],
-    libraries: Mapping[str, str],
-    evaluation: Evaluation,
-    result: TuneResult,
-    files: Path,
+
+def _write_methods_facts(
+    folder: Path, model: Model, training: TrainingTable, evaluation: Evaluation, row_facts: dict[str, Any]
 ) -> None:
-    versions = {"gazeload": version("gazeload"), "python": platform.python_version(), **libraries}
-    importance = evaluation.importance.set_index("group")
-    figures = {
+    """Write about.json, which has what the methods text says of the study and of its rows."""
+    level = measured_level(model.level)
+    write_study_facts(training.study, model.target.name, level, model.trained.libraries, folder)
+
+    record = folder / RECORD_FOLDER
+    is_explained = evaluation.contributions.filter(like=SHAPLEY_PREFIX).notna().any(axis=1)
+    facts = read_facts(record) | row_facts
+    facts["explained_rows"] = int(is_explained.sum())
+    write_json(facts, record / "about.json")
+
+
+def _run_parameters(result: TuneResult, facts: dict[str, Any]) -> dict[str, Any]:
+    """Collect what MLflow shows as the run's parameters."""
+    answers = {name: answer["answer"] for name, answer in result.metrics["answers"].items()}
+    evidence = result.metrics["evidence"]
+    versions = {"gazeload": version("gazeload"), "python": platform.python_version()}
+    versions.update(result.model.trained.libraries)
+    return {
+        **facts,
+        "answers": answers,
+        "evidence": {"adjusted_for": evidence["adjusted_for"]} if evidence else {},
+        "version": versions,
+    }
+
+
+def _run_metrics(result: TuneResult, evaluation: Evaluation) -> dict[str, Any]:
+    """Collect what MLflow shows as the run's metrics: the scores, the groups, and the leading measures."""
+    groups = result.importance.set_index("group")
+    metrics = {
         **evaluation.metrics,
-        "gain": importance["gain"].to_dict(),
-        "importance": importance["share"].to_dict(),
-        "impurity": importance["impurity_share"].to_dict(),
+        "gain": groups["gain"].to_dict(),
+        "importance": groups["share"].to_dict(),
+        "impurity": groups["impurity_share"].to_dict(),
     }
     if result.measure_importance is not None:
-        leaders = (
-            result.measure_importance.drop_duplicates("measure").head(_LOGGED_MEASURES).set_index("measure")
-        )
-        figures |= {"shap": leaders["mean_abs_shap"].to_dict(), "direction": leaders["direction"].to_dict()}
-    answers = {name: one["answer"] for name, one in evaluation.metrics["answers"].items()}
-    tested = evaluation.metrics["evidence"]
-    evidence = {"adjusted_for": tested["adjusted_for"]} if tested else {}
-    log_values(
-        client, run_id, {**settings, "answers": answers, "evidence": evidence, "version": versions}, figures
-    )
-    client.log_artifacts(run_id, str(files))
-    experiment = client.get_run(run_id).info.experiment_id
-    for fold in evaluation.folds.to_dict("records"):
-        trials = evaluation.trials[
-            evaluation.trials["repeat"].eq(fold["repeat"]) & evaluation.trials["fold"].eq(fold["fold"])
-        ]
-        _log_fold(client, experiment, run_id, fold, trials)
+        measures = result.measure_importance.drop_duplicates("measure").set_index("measure")
+        leaders = measures.head(_LOGGED_MEASURES)
+        metrics["shap"] = leaders["mean_abs_shap"].to_dict()
+        metrics["direction"] = leaders["direction"].to_dict()
+    return metrics
 
 
-def _log_fold(
-    client: "MlflowClient", experiment: str, parent: str, fold: dict[str, Any], trials: pd.DataFrame
-) -> None:
-    place = {name: fold.pop(name) for name in ("repeat", "fold", "held_out")}
-    recipes = {f"recipe_{rank}": recipe for rank, recipe in enumerate(json.loads(fold.pop("recipes")), 1)}
-    name = f"fold {place['fold']}: {place['held_out']}"
-    run_id = ended_run(client, experiment, name, {"mlflow.parentRunId": parent}, "FINISHED")
-    losses = trials[["trial", "inner_loss"]].dropna().itertuples(index=False)
-    steps = [("inner_loss", loss, int(step)) for step, loss in losses]
-    log_values(client, run_id, {**place, **recipes}, fold, steps)
+def _log_folds(client: "MlflowClient", experiment: str, result: TuneResult) -> None:
+    """Log each outer fold as a child run, with its scores and the inner loss of each search trial."""
+    tags = {"mlflow.parentRunId": result.run_id}
+    trials = result.trials
+    for fold in result.folds.to_dict("records"):
+        in_fold = trials["repeat"].eq(fold["repeat"]) & trials["fold"].eq(fold["fold"])
+        losses = trials.loc[in_fold, ["trial", "inner_loss"]].dropna()
+        steps = [("inner_loss", loss, int(trial)) for trial, loss in losses.itertuples(index=False)]
+
+        # What is not taken out of the fold's row as a parameter is a score.
+        parameters = {name: fold.pop(name) for name in ("repeat", "fold", "held_out")}
+        parameters |= _by_rank(json.loads(fold.pop("recipes")))
+        name = f"fold {parameters['fold']}: {parameters['held_out']}"
+        run_id = ended_run(client, experiment, name, tags, "FINISHED")
+        log_values(client, run_id, parameters, fold, steps)
+
+
+def _copy_files(folder: Path, destination: Destination) -> None:
+    only_for_the_store = shutil.ignore_patterns(RECORD_FOLDER, MODEL_FOLDER)
+    with destination.replaced() as scratch:
+        shutil.copytree(folder, scratch, dirs_exist_ok=True, ignore=only_for_the_store)
+
+
+def _version_tags(result: TuneResult) -> dict[str, str]:
+    """Collect what the registry needs to list a version, and to compare it with the champion."""
+    facts = result.metrics["study"]
+    tags = {name: str(facts[name]) for name in _VERSION_FACTS}
+    tags["scheme"] = new_unit(facts)
+    for name in (result.metrics["primary_metric"], "beats_baselines"):
+        tags[name] = str(result.metrics[name])
+    return tags
