@@ -1,8 +1,11 @@
 """`importance`: compare the feature groups of runs, and log the comparison."""
 
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from gazeload.analysis.group_comparison import (
     FIGURE_NAMES,
@@ -71,53 +74,65 @@ def importance(
     if not runs:
         raise InputError("Name at least one run, by its id or by the result of `tune`.")
     destination = None if out is None else Destination(Path(out), _FILES)
-    places = dict(located(run, store) for run in runs)
-    records = [read_record(location, run_id) for run_id, location in places.items()]
+    stores = dict(located(run, store) for run in runs)
+    records = [read_record(location, run_id) for run_id, location in stores.items()]
+
     with open_runner(jobs, scheduler, progress) as runner:
-        examined = [_examine(record, places[record.run_id], runner) for record in records]
-    tables = {
-        "groups": pd.concat([group_table(run, records) for run in examined], ignore_index=True),
-        "top_features": pd.concat(map(top_features, examined), ignore_index=True),
-        "differences": share_differences(examined),
-    }
-    figure = plot_groups(tables["groups"])
-    compared = {one.run_id: ComparedRun(one.metrics, one.facts) for one in records}
+        examined = [_examine(record, stores[record.run_id], runner) for record in records]
+    groups = pd.concat([group_table(run, records) for run in examined], ignore_index=True)
+    features = pd.concat([top_features(run) for run in examined], ignore_index=True)
+    differences = share_differences(examined)
+    tables = {"groups": groups, "top_features": features, "differences": differences}
+
+    figure = plot_groups(groups)
+    compared = {record.run_id: ComparedRun(record.metrics, record.facts) for record in records}
     page = comparison_page(compared, **tables)
-    answer = "\n".join(comparison_answers(compared, tables["groups"], tables["differences"]))
+    answer = "\n".join(comparison_answers(compared, groups, differences))
 
-    def write(folder: Path) -> None:
-        (folder / COMPARISON_PAGE).write_text(page, encoding="utf-8")
-        for name, table in tables.items():
-            write_table(table, folder / f"{name}.csv")
-        for suffix in ("png", "svg"):
-            figure.savefig(folder / f"groups.{suffix}", dpi=150)
-
-    figures = {
-        run[:8]: rows.set_index("group")[list(FIGURE_NAMES)].to_dict()
-        for run, rows in tables["groups"].groupby("run")
-    }
-    params = {"runs": " ".join(record.run_id for record in records)}
-    run_id = publish(places[records[0].run_id], "feature groups", answer, params, figures, write, destination)
+    first_store = stores[records[0].run_id]
+    parameters = {"runs": " ".join(record.run_id for record in records)}
+    metrics = _run_metrics(groups)
+    write_files = partial(_write_files, page, tables, figure)
+    run_id = publish(first_store, "feature groups", answer, parameters, metrics, write_files, destination)
     return GroupComparison(run_id=run_id, answer=answer, figure=figure, **tables)
 
 
 def _examine(record: Record, store: Store, runner: Runner) -> ExaminedRun:
+    """Train a run's models again without each group and with each alone, and resample all its figures."""
     bootstrap = bootstrap_of(record.plan)
-    families = {
-        configuration.family.name: configuration.family
-        for fold in record.recipes
-        for chosen in fold.values()
-        for configuration, _ in chosen
-    }
-    code = key_of(
-        [described(family.estimator) for family in families.values()],
-        own_code(),
-        library_versions(name for family in families.values() for name in family.libraries),
-    )
-    with open_journal(store, key_of(record.run_id), code) as journal:
-        stage = f"Retraining {record.run_id[:8]}"
-        retrained = ablate(
+    stage = f"Retraining {record.run_id[:8]}"
+    with open_journal(store, key_of(record.run_id), _code_digest(record)) as journal:
+        ablation_draws = ablate(
             record.plan, record.recipes, record.fold_features, bootstrap, runner, stage, journal
         )
-    draws = group_draws(record.plan, bootstrap, record.shapley, record.gains) | retrained
-    return ExaminedRun(record, bootstrap, draws)
+    shapley_draws = group_draws(record.plan, bootstrap, record.shapley, record.gains)
+    return ExaminedRun(record, bootstrap, shapley_draws | ablation_draws)
+
+
+def _code_digest(record: Record) -> str:
+    """Digest all code behind a run's models, so that no fold is taken up after that has changed."""
+    model_families = {}
+    for fold in record.recipes:
+        for chosen in fold.values():
+            for configuration, _ in chosen:
+                model_families[configuration.family.name] = configuration.family
+    estimators = [described(family.estimator) for family in model_families.values()]
+    libraries = [name for family in model_families.values() for name in family.libraries]
+    return key_of(estimators, own_code(), library_versions(libraries))
+
+
+def _run_metrics(groups: pd.DataFrame) -> dict[str, Any]:
+    """Nest the numbers for MLflow by run, by figure and by group."""
+    metrics = {}
+    for run_id, rows in groups.groupby("run"):
+        figures = rows.set_index("group")[list(FIGURE_NAMES)]
+        metrics[run_id[:8]] = figures.to_dict()
+    return metrics
+
+
+def _write_files(page: str, tables: dict[str, pd.DataFrame], figure: Figure, folder: Path) -> None:
+    (folder / COMPARISON_PAGE).write_text(page, encoding="utf-8")
+    for name, table in tables.items():
+        write_table(table, folder / f"{name}.csv")
+    for suffix in ("png", "svg"):
+        figure.savefig(folder / f"groups.{suffix}", dpi=150)

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gazeload.io.destination import Destination
 from gazeload.io.table_reading import PathArg
@@ -11,10 +12,14 @@ from gazeload.reports.run_report import write_report
 from gazeload.tracking.names import MODEL_FOLDER
 from gazeload.tracking.runs import StoredRun, finished_run, located
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
 
 def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg | None = None) -> Path:
-    """Write the report of a tuning study, from its run alone. A run that has no report yet also gets this
-    one.
+    """Write the report of a tuning study, from its run alone.
+
+    A run that has no report yet also gets this one.
 
     Args:
         run: The result of `tune`, or the id of its run, of which the start is enough.
@@ -30,25 +35,35 @@ def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg |
         >>> gazeload.report(result, "paper").as_posix()
         'paper/report.html'
     """
-    run, location = located(run, store)
-    place = Path(out or f"report-{run[:8]}")
-    page = place if place.suffix.lower() == ".html" else place / REPORT_PAGE
-    destination = Destination(page.parent, [page.name] if page == place else REPORT_FILES)
-    with (
-        location.client() as client,
-        tempfile.TemporaryDirectory() as fetched,
-        tempfile.TemporaryDirectory() as made,
-    ):
-        finished_run(location, client, run)
-        files = {one.path for one in client.list_artifacts(run)}
-        for name in files - {MODEL_FOLDER, *(name.partition("/")[0] for name in REPORT_FILES)}:
-            client.download_artifacts(run, name, fetched)
-        write_report(read_report_data(Path(fetched)), Path(made))
-        if REPORT_PAGE not in files:
-            client.log_artifacts(run, made)
+    run_id, location = located(run, store)
+    path = Path(out or f"report-{run_id[:8]}")
+    is_page_alone = path.suffix.lower() == ".html"
+    if is_page_alone:
+        page = path
+        destination = Destination(path.parent, [path.name])
+    else:
+        page = path / REPORT_PAGE
+        destination = Destination(path, REPORT_FILES)
+
+    with location.client() as client, tempfile.TemporaryDirectory() as report_folder:
+        finished_run(location, client, run_id)
+        artifacts = {artifact.path for artifact in client.list_artifacts(run_id)}
+        _write_from_artifacts(client, run_id, artifacts, Path(report_folder))
+        if REPORT_PAGE not in artifacts:
+            client.log_artifacts(run_id, report_folder)
+
         with destination.replaced() as scratch:
-            if page == place:
-                shutil.copy(Path(made, REPORT_PAGE), scratch / page.name)
+            if is_page_alone:
+                shutil.copy(Path(report_folder, REPORT_PAGE), scratch / page.name)
             else:
-                shutil.copytree(made, scratch, dirs_exist_ok=True)
+                shutil.copytree(report_folder, scratch, dirs_exist_ok=True)
     return page
+
+
+def _write_from_artifacts(client: "MlflowClient", run_id: str, artifacts: set[str], folder: Path) -> None:
+    """Download the run's files, apart from its model and any earlier report, and write the report of them."""
+    earlier_report = {name.partition("/")[0] for name in REPORT_FILES}
+    with tempfile.TemporaryDirectory() as downloads:
+        for name in artifacts - earlier_report - {MODEL_FOLDER}:
+            client.download_artifacts(run_id, name, downloads)
+        write_report(read_report_data(Path(downloads)), folder)
