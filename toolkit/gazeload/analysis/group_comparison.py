@@ -59,40 +59,53 @@ class GroupComparison:
         return f"GroupComparison(run_id={self.run_id!r})"
 
     def _repr_html_(self) -> str:
-        self.figure.savefig(picture := io.BytesIO(), format="png")
-        plot = (
-            f'<img alt="Feature groups" src="data:image/png;base64,{b64encode(picture.getvalue()).decode()}">'
-        )
-        figures = self.groups.assign(run=self.groups["run"].str[:8])
-        figures = figures[["run", "group", *FIGURE_NAMES, "p", "gain_metric", "metric"]]
+        """Show the answer, the groups and their plot in a notebook."""
+        table = self.groups.assign(run=self.groups["run"].str[:8])
+        table = table[["run", "group", *FIGURE_NAMES, "p", "gain_metric", "metric"]]
         text = f"{self.answer} The plot below has their 95% intervals."
-        return notebook_html("Feature groups", text, {"By run and group": figures}) + plot
+
+        png = io.BytesIO()
+        self.figure.savefig(png, format="png")
+        encoded = b64encode(png.getvalue()).decode()
+        plot = f'<img alt="Feature groups" src="data:image/png;base64,{encoded}">'
+        return notebook_html("Feature groups", text, {"By run and group": table}) + plot
 
 
 @dataclass(frozen=True)
 class ExaminedRun:
+    """A stored run, with the bootstrap `draws` of its groups, by figure and then by group.
+
+    The first entry of each array is the estimate itself.
+    """
+
     record: Record
     bootstrap: Bootstrap
     draws: dict[str, dict[str, Floats]]
 
 
 def group_table(run: ExaminedRun, records: Sequence[Record]) -> pd.DataFrame:
-    record, kind = run.record, run.record.plan.data.kind
-    about = {"run": record.run_id, "study": record.name, "metric": kind.primary_metric}
-    columns = [*about, "group", *(figure + end for figure in FIGURE_NAMES for end in ("", "_low", "_high"))]
-    table = group_estimates(run.bootstrap, run.draws).assign(**about).reindex(columns=columns)
-    return table.assign(
-        p=table["group"].map(_p_values(record)).astype(float),
-        gain_metric=kind.loss_title,
-        label=[_label(group, record, records) for group in table["group"]],
-    )
+    """Make one run's rows of `GroupComparison.groups`. `records` are those of all compared runs."""
+    record = run.record
+    kind = record.plan.data.kind
+    columns = ["run", "study", "metric", "group"]
+    for figure in FIGURE_NAMES:
+        columns += [figure, f"{figure}_low", f"{figure}_high"]
+
+    table = group_estimates(run.bootstrap, run.draws)
+    table = table.assign(run=record.run_id, study=record.name, metric=kind.primary_metric)
+    table = table.reindex(columns=columns)
+    table["p"] = table["group"].map(_p_values(record)).astype(float)
+    table["gain_metric"] = kind.loss_title
+    table["label"] = [_label(group, record, records) for group in table["group"]]
+    return table
 
 
 def _p_values(record: Record) -> dict[str, float]:
     """Take the test's p for each group, unless that holds a series or a column which the test left aside."""
-    evidence, data = record.metrics["evidence"], record.plan.data
+    evidence = record.metrics["evidence"]
     if evidence is None:
         return {}
+    data = record.plan.data
     untested = {data.groups.get(name) for name in (*data.series, *data.not_gaze)}
     return {group: p for group, p in evidence["groups"].items() if group not in untested}
 
@@ -107,25 +120,34 @@ def _label(group: str, record: Record, records: Sequence[Record]) -> str:
 
 
 def top_features(run: ExaminedRun) -> pd.DataFrame:
-    features = run.record.feature_importance.reindex(columns=_FEATURE_COLUMNS).assign(run=run.record.run_id)
+    """Take each group's leading rows of the run's `feature_importance`."""
+    record = run.record
+    features = record.feature_importance.reindex(columns=_FEATURE_COLUMNS).assign(run=record.run_id)
     used = features[features["mean_abs_shap"] > 0].drop_duplicates("feature")
-    named = used.assign(statistic=used["statistic"].fillna(used["feature"]))
-    return (
-        named.groupby("group")
-        .head(_TOP_FEATURES)
-        .drop(columns=["class"] * (not run.record.plan.data.kind.outputs))
-    )
+    used = used.assign(statistic=used["statistic"].fillna(used["feature"]))
+    leaders = used.groupby("group").head(_TOP_FEATURES)
+    if record.plan.data.kind.outputs:
+        return leaders
+    return leaders.drop(columns="class")
 
 
 def share_differences(examined: Sequence[ExaminedRun]) -> pd.DataFrame:
+    """Subtract the shares of every two runs, for each group that holds the same features in both.
+
+    Only runs with the same rows and folds share their bootstrap draws, so only those get an interval.
+    """
     rows = []
     for first, second in combinations(examined, 2):
-        paired = first.record.plan.is_paired_with(second.record.plan)
-        for group, before in first.draws["share"].items():
-            if first.record.members[group] == second.record.members.get(group):
-                change = second.draws["share"][group] - before
-                estimate = asdict(first.bootstrap.estimate(change)) if paired else {"value": change[0]}
-                about = {"run": second.record.run_id, "against": first.record.run_id, "group": group}
-                rows.append({**about, "paired": paired, **estimate})
+        is_paired = first.record.plan.is_paired_with(second.record.plan)
+        pair = {"run": second.record.run_id, "against": first.record.run_id, "paired": is_paired}
+        for group, first_shares in first.draws["share"].items():
+            if first.record.members[group] != second.record.members.get(group):
+                continue
+            differences = second.draws["share"][group] - first_shares
+            if is_paired:
+                estimate = asdict(first.bootstrap.estimate(differences))
+            else:
+                estimate = {"value": differences[0]}
+            rows.append({**pair, "group": group, **estimate})
     table = pd.DataFrame(rows, columns=["run", "against", "group", "paired", "value", "low", "high"])
     return table.rename(columns={"value": "share_difference"})

@@ -23,6 +23,7 @@ from gazeload_base.wording import (
 )
 from gazeload_features.core.levels import ROW
 from gazeload_pipelines.data.dataset import TIME_GROUP
+from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
 BALANCED_NOTE = (
     "Balanced figures are the ICPC paper's: scored on undersampled test sets, they flatter precision."
@@ -47,19 +48,69 @@ GROUP_FIGURES = {
     "alone": "{metric} alone",
     "loss_when_dropped": "{metric} lost when dropped",
 }
+# A weaker rank correlation between a feature and its SHAP values is not called a direction.
 _CLEAR_DIRECTION = 0.3
 
 
-def score_cells(metrics: dict[str, Any], baselines: Collection[dict[str, Any]]) -> list[list[str]]:
-    """For each metric: its name, the model's score with its interval, and each baseline's score."""
+def scores_title(study: dict[str, Any], folds: int) -> str:
+    """Say what was scored. `study` is that part of the metrics."""
+    title = "Held-out scores on simulated data" if study["simulated"] else "Held-out scores"
+    rows = "rows" if study["level"] == ROW else f"{study['level']} rows"
+    return f"{title}: {study['target']}, new {new_unit(study)}, {study['rows']:,} {rows} in {folds} folds"
+
+
+def score_table(metrics: dict[str, Any]) -> pd.DataFrame:
+    """Make a row for each metric, with the model's score and its interval, and each baseline's score."""
+    baselines = tested_baselines(metrics["baselines"]).values()
+    rows = []
+    for name, (low, high) in metrics["intervals"].items():
+        baseline_scores = [number(baseline[name]) for baseline in baselines]
+        rows.append([metric_title(name), with_interval(metrics[name], low, high), *baseline_scores])
+    titles = [baseline["title"] for baseline in baselines]
+    return pd.DataFrame(rows, columns=["metric", "model [95% interval]", *titles])
+
+
+def ladder_rows(metrics: dict[str, Any]) -> list[list[str]]:
+    """Make a row for each step of the ladder, with its title and its score."""
     return [
-        [
-            metric_title(name),
-            with_interval(metrics[name], *interval),
-            *(number(one[name]) for one in baselines),
-        ]
-        for name, interval in metrics["intervals"].items()
+        [step["title"], with_interval(step["value"], step["low"], step["high"])] for step in metrics["ladder"]
     ]
+
+
+def lead_rows(baselines: dict[str, dict[str, Any]]) -> list[list[str]]:
+    """Make a row of the `LEAD_COLUMNS` for each baseline."""
+    rows = []
+    for baseline in baselines.values():
+        if baseline["beaten"]:
+            outcome = "better"
+        elif beats_the_model(baseline):
+            outcome = "worse"
+        else:
+            outcome = NOT_SHOWN
+        comparison = f"{baseline.get('leader', 'model')} over {baseline['title']}"
+        lead = with_interval(**baseline["difference"])
+        rows.append([comparison, metric_title(baseline["measure"]), lead, outcome])
+    return rows
+
+
+def protocol_metrics(metrics: dict[str, Any]) -> list[str]:
+    """Name the metrics of the paper that has this level of rows: ICPC's for code, and FSE's for trials."""
+    level = metrics["study"]["level"]
+    if level in ("line", "fragment"):
+        return [name for name in metrics if name.startswith("balanced_") and name not in metrics["intervals"]]
+    if level == "trial" and "mean_fold_auc" in metrics:
+        return ["mean_fold_auc"]
+    return []
+
+
+def context_note(has_code: bool, covariates: Collection[str]) -> str:
+    """Say what the context baseline knows."""
+    known = ["reading time", "the number of fixations"]
+    if has_code:
+        known.append("the code")
+    known.extend(covariates)
+    known.append("the training labels of the same code or reader")
+    return f"Context knows {listed(known)}."
 
 
 def group_cells(groups: pd.DataFrame, loss: str, metric: str) -> pd.DataFrame:
@@ -77,11 +128,15 @@ def group_cells(groups: pd.DataFrame, loss: str, metric: str) -> pd.DataFrame:
     if "impurity_share" in groups and TIME_GROUP not in set(groups["group"]):
         cells["impurity share"] = groups["impurity_share"].map(number)
     if "p" in groups:
-        cells["tells, by the test"] = [
-            NO_VALUE if math.isnan(p) else f"{YES if p <= SIGNIFICANCE_LEVEL else NOT_SHOWN} ({p_text(p)})"
-            for p in groups["p"]
-        ]
+        cells["tells, by the test"] = [_test_text(p) for p in groups["p"]]
     return cells
+
+
+def _test_text(p: float) -> str:
+    if math.isnan(p):
+        return NO_VALUE
+    answer = YES if p <= SIGNIFICANCE_LEVEL else NOT_SHOWN
+    return f"{answer} ({p_text(p)})"
 
 
 def comparison_note(groups: Collection[str]) -> str:
@@ -106,65 +161,40 @@ def paper_group_table(metrics: Mapping[str, Any]) -> Table | None:
 
 
 def measure_cells(measures: pd.DataFrame) -> pd.DataFrame:
-    """The leading rows of `measure_importance` or `feature_importance`."""
-    return feature_cells(measures[measures["mean_abs_shap"] > 0].head(MOST_LEADERS))
+    """Write out the leading rows of `measure_importance` or `feature_importance`."""
+    used = measures[measures["mean_abs_shap"] > 0]
+    return feature_cells(used.head(MOST_LEADERS))
 
 
 def feature_cells(rows: pd.DataFrame) -> pd.DataFrame:
-    is_pooled = "leading_feature" in rows
-    cells = rows[["measure" if is_pooled else "feature", *["class"] * ("class" in rows), "group"]].copy()
+    """Write out rows of `measure_importance` or `feature_importance`."""
+    are_measures = "leading_feature" in rows
+    names = ["measure" if are_measures else "feature"]
+    if "class" in rows:
+        names.append("class")
+    cells = rows[[*names, "group"]].copy()
     cells["mean SHAP value, unsigned"] = rows["mean_abs_shap"].map(number)
     cells["first in folds"] = rows["leads_in_folds"].map("{:.0%}".format)
-    if is_pooled:
+
+    directions = [direction_text(direction) for direction in rows["direction"]]
+    for position, agrees in enumerate(rows.get("agrees", [])):
+        if not agrees:
+            directions[position] += DISAGREE
+
+    if are_measures:
         cells["leading feature"] = rows["leading_feature"].map(feature_title)
+        cells["more of that"] = directions
     else:
         cells["feature"] = rows["feature"].map(feature_title)
-    notes = ["" if agrees else DISAGREE for agrees in rows.get("agrees", [True] * len(rows))]
-    cells["more of that"] = [
-        direction_text(one) + note for one, note in zip(rows["direction"], notes, strict=True)
-    ]
-    return cells if is_pooled else cells.assign(column=rows["feature"])
+        cells["more of that"] = directions
+        cells["column"] = rows["feature"]
+    return cells
 
 
 def direction_text(direction: float) -> str:
+    """Say what more of a feature does, from the rank correlation of its values with their SHAP values."""
     if math.isnan(direction):
         return NO_VALUE
     if abs(direction) < _CLEAR_DIRECTION:
         return "goes both ways"
     return "raises the score" if direction > 0 else "lowers the score"
-
-
-def protocol_metrics(metrics: dict[str, Any]) -> list[str]:
-    """The figures of the paper whose kind of rows these are, if there is one."""
-    if metrics["study"]["level"] in ("line", "fragment"):
-        return [name for name in metrics if name.startswith("balanced_") and name not in metrics["intervals"]]
-    return ["mean_fold_auc"] * (metrics["study"]["level"] == "trial" and "mean_fold_auc" in metrics)
-
-
-def context_note(has_code: bool, covariates: Collection[str]) -> str:
-    known = ["reading time", "the number of fixations", *["the code"] * has_code, *covariates]
-    return f"Context knows {listed([*known, 'the training labels of the same code or reader'])}."
-
-
-def ladder_rows(metrics: dict[str, Any]) -> list[list[str]]:
-    return [[one["title"], with_interval(one["value"], one["low"], one["high"])] for one in metrics["ladder"]]
-
-
-def lead_rows(baselines: dict[str, dict[str, Any]]) -> list[list[str]]:
-    """For each baseline: what is compared, the lead with its interval, and its outcome."""
-    rows = []
-    for one in baselines.values():
-        lead = one["difference"]
-        measure = metric_title(one["measure"])
-        compared = f"{one.get('leader', 'model')} over {one['title']}"
-        outcome = "better" if one["beaten"] else "worse" if beats_the_model(one) else "not shown"
-        rows.append([compared, measure, with_interval(**lead), outcome])
-    return rows
-
-
-def scores_title(study: dict[str, Any], folds: int) -> str:
-    rows = "rows" if study["level"] == ROW else f"{study['level']} rows"
-    return (
-        f"Held-out scores{' on simulated data' * study['simulated']}: {study['target']}, "
-        f"new {new_unit(study)}, {study['rows']:,} {rows} in {folds} folds"
-    )

@@ -1,6 +1,6 @@
 """A run's three answers, and what they let an author claim."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from gazeload_base.wording import (
@@ -13,7 +13,7 @@ from gazeload_base.wording import (
     metric_title,
     number,
 )
-from gazeload_features.core.levels import ROW
+from gazeload_features.core.levels import PARTICIPANT, ROW
 from gazeload_pipelines.validation.baselines.baseline_registry import (
     CHANCE,
     CONTEXT,
@@ -22,13 +22,14 @@ from gazeload_pipelines.validation.baselines.baseline_registry import (
 )
 
 Metrics = Mapping[str, Any]
-# For each scheme: whom a score is for, and whom it says nothing about.
-_NEW = {
-    "participant": ("readers whom the model had not seen", "new code"),
-    "task": ("code that the model had not seen", "new readers"),
-    "participant-task": ("new readers of new code", ""),
+# For each scheme: whom the scores are for, and what they say nothing about.
+_SCORED_BY_SCHEME = {
+    "participant": "readers whom the model had not seen",
+    "task": "code that the model had not seen",
+    "participant-task": "new readers of new code",
 }
-_OF_LEVEL = {
+_UNTESTED_BY_SCHEME = {"participant": "new code", "task": "new readers"}
+_ROWS_BY_LEVEL = {
     "line": "each line that a participant looked at",
     "fragment": "each fragment that a participant looked at",
     "trial": "each trial, which is one participant on one task",
@@ -37,32 +38,23 @@ _OF_LEVEL = {
 
 
 def with_answers(
-    scores: dict[str, Any], target: str, evidence: dict[str, Any] | None, new: str
+    scores: dict[str, Any], target: str, evidence: dict[str, Any] | None, held_out: str
 ) -> dict[str, Any]:
-    """Lead the scores by the `verdict` and its `answers`, which are for what is `new`.
+    """Put the `verdict` and its `answers` before the scores.
 
-    A table without gaze has no `evidence`, and only the first answer.
+    `held_out` says what the scores are for, such as "new participants". A table without gaze has no
+    `evidence`, and only the first answer.
     """
-    baselines = scores["baselines"]
-    answers = {
-        "predicts": _answer(
-            "Does the model predict?",
-            baselines[CHANCE]["beaten"],
-            " ".join([_predicts(scores, target, new), *_defeats(scores)]),
-        ),
-    }
+    answers = {"predicts": _predicts(scores, target, held_out)}
     if evidence:
-        answers["beats_reading_time"] = _answer(
-            "Does it beat reading time alone?",
-            READING_TIME in baselines and baselines[READING_TIME]["beaten"],
-            _beats_time(scores),
-        )
+        answers["beats_reading_time"] = _beats_reading_time(scores)
         answers["gaze_tells"] = _answer(
             "Does the gaze tell anything more?", evidence["tells"], evidence["sentence"]
         )
+    beats_chance = scores["baselines"][CHANCE]["beaten"]
     return {
-        "verdict": " ".join(one["sentence"] for one in answers.values()),
-        "beats_baselines": baselines[CHANCE]["beaten"] and (evidence is None or evidence["tells"]),
+        "verdict": " ".join(answer["sentence"] for answer in answers.values()),
+        "beats_baselines": beats_chance and (evidence is None or evidence["tells"]),
         "answers": answers,
         **scores,
         "ladder": scores["ladder"] if evidence else [],
@@ -74,40 +66,46 @@ def _answer(question: str, is_shown: bool, sentence: str) -> dict[str, str]:
     return {"question": question, "answer": YES if is_shown else NOT_SHOWN, "sentence": sentence}
 
 
-def _predicts(scores: dict[str, Any], target: str, new: str) -> str:
-    metric, chance = scores["verdict_metric"], scores["baselines"][CHANCE]
-    low, high = (number(end, 2) for end in scores["intervals"][metric])
-    return (
-        f"The model {'predicts' if chance['beaten'] else 'was not shown to predict'} '{target}' for {new} "
-        f"({metric_title(metric)} {number(scores[metric], 2)}, 95% interval {low} to {high}; chance has "
-        f"{number(chance[metric], 2)})."
+def _predicts(scores: Metrics, target: str, held_out: str) -> dict[str, str]:
+    """Answer whether the model beats chance, and name each baseline that beats the model."""
+    metric = scores["verdict_metric"]
+    chance = scores["baselines"][CHANCE]
+    low, high = scores["intervals"][metric]
+    claim = "predicts" if chance["beaten"] else "was not shown to predict"
+    sentence = (
+        f"The model {claim} '{target}' for {held_out} ({metric_title(metric)} {number(scores[metric], 2)}, "
+        f"95% interval {number(low, 2)} to {number(high, 2)}; chance has {number(chance[metric], 2)})."
     )
-
-
-def _defeats(scores: dict[str, Any]) -> Iterator[str]:
-    """Name each baseline that beats the model. Reading time has an answer of its own."""
     for name, baseline in tested_baselines(scores["baselines"]).items():
+        # Reading time has an answer of its own.
         if name != READING_TIME and beats_the_model(baseline):
             rival = "the context without gaze" if name == CONTEXT else baseline["phrase"]
-            yield f"It scores below {rival}, {_beside_the_model(baseline)}."
+            sentence += f" It scores below {rival}, {_lead_phrase(baseline)}."
+    return _answer("Does the model predict?", chance["beaten"], sentence)
 
 
-def _beats_time(scores: dict[str, Any]) -> str:
-    time = scores["baselines"].get(READING_TIME)
-    if time is None:
-        return "The model was not shown to beat reading time alone, as the table has no column for that."
-    if time["beaten"]:
+def _beats_reading_time(scores: Metrics) -> dict[str, str]:
+    """Answer whether the model beats the baseline that knows only the reading time."""
+    question = "Does it beat reading time alone?"
+    baseline = scores["baselines"].get(READING_TIME)
+    if baseline is None:
+        sentence = "The model was not shown to beat reading time alone, as the table has no column for that."
+        return _answer(question, False, sentence)
+
+    if baseline["beaten"]:
         claim = "beats"
-    elif beats_the_model(time):
+    elif beats_the_model(baseline):
         claim = "scores below"
     else:
         claim = "was not shown to beat"
-    return f"The model {claim} reading time alone, {_beside_the_model(time)}."
+    sentence = f"The model {claim} reading time alone, {_lead_phrase(baseline)}."
+    return _answer(question, baseline["beaten"], sentence)
 
 
-def _beside_the_model(baseline: dict[str, Any]) -> str:
+def _lead_phrase(baseline: Metrics) -> str:
     """Give a baseline's score, and the model's lead over it."""
-    metric, lead = baseline["measure"], baseline["difference"]
+    metric = baseline["measure"]
+    lead = baseline["difference"]
     value, low, high = (end_text(lead[name], sign="+") for name in ("value", "low", "high"))
     return (
         f"whose {metric_title(metric)} is {number(baseline[metric], 2)} (difference {value}, "
@@ -115,13 +113,27 @@ def _beside_the_model(baseline: dict[str, Any]) -> str:
     )
 
 
+def beats_the_model(baseline: Metrics) -> bool:
+    """Tell whether the whole interval of the model's lead over a baseline lies below zero."""
+    high = baseline["difference"]["high"]
+    return high is not None and high < 0
+
+
 def what_was_predicted(study: Metrics) -> str:
-    """`study` is that part of the metrics."""
-    rule = f", which is positive above {study['cut']:g}" if study["cut"] is not None else ""
-    rule = f", which is positive where it is '{study['positive']}'" if study["positive"] else rule
-    rule = f" ({listed(study['classes'])})" if study["classes"] else rule
-    meaning = f" It means: {study['description'].strip().removesuffix('.')}." * bool(study["description"])
-    return f"The label to predict is '{study['target']}'{rule}.{meaning}"
+    """Name the label, and say how it was read. `study` is that part of the metrics."""
+    if study["classes"]:
+        rule = f" ({listed(study['classes'])})"
+    elif study["positive"]:
+        rule = f", which is positive where it is '{study['positive']}'"
+    elif study["cut"] is not None:
+        rule = f", which is positive above {study['cut']:g}"
+    else:
+        rule = ""
+    text = f"The label to predict is '{study['target']}'{rule}."
+    if study["description"]:
+        meaning = study["description"].strip().removesuffix(".")
+        text += f" It means: {meaning}."
+    return text
 
 
 def new_unit(study: Metrics) -> str:
@@ -132,87 +144,109 @@ def new_unit(study: Metrics) -> str:
 
 
 def for_whom(study: Metrics) -> str:
-    if study["level"] == ROW:
-        groups = f" in {study['groups']:,} groups by '{study['grouped_by']}'" * bool(study["grouped_by"])
-        unseen = "groups" if groups else "rows"
-        return (
-            f"The table has {counted(study['rows'], ROW)}{groups}. All scores are for {unseen} that the "
-            "model had not seen."
-        )
-    new = _NEW.get(study["scheme"], (f"what the scheme '{study['scheme']}' holds out",))[0]
-    whose = f" of {counted(study['participants'], 'participant')}" * (study["level"] != "participant")
-    return (
-        f"The model scores {_OF_LEVEL[study['level']]}: {counted(study['rows'], study['level'])}{whose} "
-        f"on {counted(study['tasks'], 'task')}. All scores are for {new}."
-    )
+    """Say which rows were scored, and for whom the scores hold."""
+    level = study["level"]
+    rows = counted(study["rows"], level)
+    if level == ROW:
+        held_out = "rows"
+        if study["grouped_by"]:
+            rows += f" in {study['groups']:,} groups by '{study['grouped_by']}'"
+            held_out = "groups"
+        return f"The table has {rows}. All scores are for {held_out} that the model had not seen."
 
-
-def beats_the_model(baseline: Metrics) -> bool:
-    """Tell whether the whole interval of the model's lead over a baseline lies below zero."""
-    high = baseline["difference"]["high"]
-    return high is not None and high < 0
-
-
-def claims(metrics: Metrics) -> dict[str, str]:
-    """Say what may and may not be claimed. A run without the three answers has neither."""
-    answers = metrics["answers"]
-    if "gaze_tells" not in answers:
-        return {}
-    predicts, beats_time, tells = (
-        answers[name]["answer"] == YES for name in ("predicts", "beats_reading_time", "gaze_tells")
-    )
-    study, evidence = metrics["study"], metrics["evidence"]
-    target = f"'{study['target']}'"
-    new, untested = _NEW.get(study["scheme"], ("held-out cases", ""))
-    may, may_not = [], []
-
-    if not predicts:
-        may_not.append(f"that {target} can be predicted")
-    elif beats_time:
-        may.append(f"{target} can be predicted for {new}, better than by reading time alone")
-    else:
-        may.append(f"{target} can be predicted for {new}")
-        may_not.append("that the model is better than reading time")
-    baselines = tested_baselines(metrics["baselines"]).values()
-    if predicts and (better := [baseline["phrase"] for baseline in baselines if beats_the_model(baseline)]):
-        may_not.append(f"that the model is as good as {' or '.join(better)}")
-
-    if tells:
-        beyond = f" beyond {listed(evidence['adjusted_for'])}" if evidence["adjusted_for"] else ""
-        may.append(f"gaze is linked to {target}{beyond}")
-        may_not.append("that one causes the other")
-    else:
-        may_not.append("that gaze adds anything, or that it adds nothing")
-
-    if predicts and untested and study["level"] != "participant":
-        may_not.append(f"anything about {untested}")
-    if study["simulated"]:
-        may_not.append("anything about real readers, as the data are simulated")
-    allowed = f"that {', and that '.join(may)}." if may else "only that this study has shown no effect."
-    return {
-        "You may claim": allowed,
-        "You may not claim": "; nor ".join(may_not) + "." + _reconciled(evidence, predicts, beats_time),
-    }
+    if level != PARTICIPANT:
+        rows += f" of {counted(study['participants'], 'participant')}"
+    tasks = counted(study["tasks"], "task")
+    scheme = study["scheme"]
+    held_out = _SCORED_BY_SCHEME.get(scheme, f"what the scheme '{scheme}' holds out")
+    return f"The model scores {_ROWS_BY_LEVEL[level]}: {rows} on {tasks}. All scores are for {held_out}."
 
 
 def telling_text(evidence: Metrics) -> str:
     """Say how the groups' own answers fit the third one."""
     if not evidence["has_gaze"]:
         return "No feature is known to be gaze, so none was tested."
-    if groups := [name for name, p in evidence["groups"].items() if p <= SIGNIFICANCE_LEVEL]:
-        return f"The gaze is shown to tell in the group{'s' * (len(groups) > 1)} {listed(groups)}."
+    groups = [name for name, p in evidence["groups"].items() if p <= SIGNIFICANCE_LEVEL]
+    if groups:
+        noun = "group" if len(groups) == 1 else "groups"
+        return f"The gaze is shown to tell in the {noun} {listed(groups)}."
     if evidence["tells"]:
         return "The gaze as a whole tells, but no one group is shown to."
     return "The gaze is not shown to tell anything more, as a whole or in any one group."
 
 
-def _reconciled(evidence: Metrics, predicts: bool, beats_time: bool) -> str:
-    """Explain answers that seem to contradict each other."""
-    tells = evidence["tells"]
+def claims(metrics: Metrics) -> dict[str, str]:
+    """Say what may and may not be claimed. A run without the three answers has neither."""
+    if "gaze_tells" not in metrics["answers"]:
+        return {}
+    allowed = ", and that ".join(_allowed_claims(metrics))
+    forbidden = "; nor ".join(_forbidden_claims(metrics))
+    return {
+        "You may claim": f"that {allowed}." if allowed else "only that this study has shown no effect.",
+        "You may not claim": f"{forbidden}.{_reconcile_answers(metrics)}",
+    }
+
+
+def _is_shown(metrics: Metrics, question: str) -> bool:
+    return metrics["answers"][question]["answer"] == YES
+
+
+def _allowed_claims(metrics: Metrics) -> list[str]:
+    """List what the answers show. Each entry continues "You may claim that"."""
+    study = metrics["study"]
+    allowed = []
+    if _is_shown(metrics, "predicts"):
+        held_out = _SCORED_BY_SCHEME.get(study["scheme"], "held-out cases")
+        claim = f"'{study['target']}' can be predicted for {held_out}"
+        if _is_shown(metrics, "beats_reading_time"):
+            claim += ", better than by reading time alone"
+        allowed.append(claim)
+    if _is_shown(metrics, "gaze_tells"):
+        claim = f"gaze is linked to '{study['target']}'"
+        adjusted_for = metrics["evidence"]["adjusted_for"]
+        if adjusted_for:
+            claim += f" beyond {listed(adjusted_for)}"
+        allowed.append(claim)
+    return allowed
+
+
+def _forbidden_claims(metrics: Metrics) -> list[str]:
+    """List what the answers don't show. Each entry continues "You may not claim"."""
+    study = metrics["study"]
+    predicts = _is_shown(metrics, "predicts")
+    forbidden = []
+    if predicts:
+        if not _is_shown(metrics, "beats_reading_time"):
+            forbidden.append("that the model is better than reading time")
+        baselines = tested_baselines(metrics["baselines"]).values()
+        better = [baseline["phrase"] for baseline in baselines if beats_the_model(baseline)]
+        if better:
+            forbidden.append(f"that the model is as good as {' or '.join(better)}")
+    else:
+        forbidden.append(f"that '{study['target']}' can be predicted")
+
+    if _is_shown(metrics, "gaze_tells"):
+        forbidden.append("that one causes the other")
+    else:
+        forbidden.append("that gaze adds anything, or that it adds nothing")
+
+    untested = _UNTESTED_BY_SCHEME.get(study["scheme"])
+    if predicts and untested and study["level"] != PARTICIPANT:
+        forbidden.append(f"anything about {untested}")
+    if study["simulated"]:
+        forbidden.append("anything about real readers, as the data are simulated")
+    return forbidden
+
+
+def _reconcile_answers(metrics: Metrics) -> str:
+    """Explain answers that seem to contradict each other, in a sentence that is appended to others."""
+    evidence = metrics["evidence"]
+    predicts = _is_shown(metrics, "predicts")
+    beats_time = _is_shown(metrics, "beats_reading_time")
     if predicts and evidence["not_gaze"]:
         return " The model also reads columns that were not named as gaze, and may owe its score to them."
-    if beats_time and not tells:
+    if beats_time and not evidence["tells"]:
         return " The lead over reading time may come from features that reveal the code or the reader."
-    if tells and not (predicts and beats_time):
+    if evidence["tells"] and not (predicts and beats_time):
         return " A link can be real and yet too weak to improve a prediction."
     return ""

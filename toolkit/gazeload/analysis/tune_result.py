@@ -12,7 +12,7 @@ from gazeload.analysis.result_tables import (
     group_cells,
     ladder_rows,
     paper_group_table,
-    score_cells,
+    score_table,
     scores_title,
 )
 from gazeload.io.display import notebook_html
@@ -20,7 +20,6 @@ from gazeload.model.model import Model
 from gazeload.study.code import unseen_lines
 from gazeload_base.wording import metric_title
 from gazeload_pipelines.explain.feature_shap import ShapValues
-from gazeload_pipelines.validation.baselines.baseline_registry import tested_baselines
 
 if TYPE_CHECKING:
     import shap
@@ -81,37 +80,38 @@ class TuneResult:
 
     @cached_property
     def shap(self) -> "shap.Explanation | None":
-        return self._shap and self._shap.explanation()
+        if self._shap is None:
+            return None
+        return self._shap.explanation()
 
     @property
     def shap_rows(self) -> pd.DataFrame:
-        return self.predictions.iloc[self._shap.features.index if self._shap else []]
+        positions = [] if self._shap is None else self._shap.features.index
+        return self.predictions.iloc[positions]
 
     def __repr__(self) -> str:
         return f"TuneResult(run_id={self.run_id!r}, verdict={self.metrics['verdict']!r})"
 
     def _repr_html_(self) -> str:
-        baselines = tested_baselines(self.metrics["baselines"]).values()
-        evidence = self.metrics["evidence"]
-        columns = ["metric", "model [95% interval]", *(one["title"] for one in baselines)]
-        tables = {
-            "Scores beside the baselines": pd.DataFrame(
-                score_cells(self.metrics, baselines), columns=columns
-            ),
-        }
+        """Show the verdict and the main tables in a notebook."""
+        metrics = self.metrics
+        tables = {"Scores beside the baselines": score_table(metrics)}
+
+        evidence = metrics["evidence"]
         if evidence:
-            tables["How well each step predicts"] = pd.DataFrame(
-                ladder_rows(self.metrics), columns=["knowing", metric_title(self.metrics["verdict_metric"])]
-            )
-            tables["The groups that tell, by the test"] = telling_groups(
-                evidence["groups"], evidence["directions"]
-            )
-        tables["The groups that the model uses"] = group_cells(
-            self.importance, self.model.trained.kind.loss_title, self.metrics["primary_metric"]
-        )
-        if paper_groups := paper_group_table(self.metrics):
+            columns = ["knowing", metric_title(metrics["verdict_metric"])]
+            tables["How well each step predicts"] = pd.DataFrame(ladder_rows(metrics), columns=columns)
+            telling = telling_groups(evidence["groups"], evidence["directions"])
+            tables["The groups that tell, by the test"] = telling
+
+        loss = self.model.trained.kind.loss_title
+        used = group_cells(self.importance, loss, metrics["primary_metric"])
+        tables["The groups that the model uses"] = used
+        paper_groups = paper_group_table(metrics)
+        if paper_groups is not None:
             tables[PAPER_GROUPS_TITLE] = paper_groups.cells
         if self.measure_importance is not None:
             tables["The measures that move the scores most"] = self.measure_importance.head(_SHOWN_MEASURES)
-        title = scores_title(self.metrics["study"], len(self.folds))
-        return notebook_html(title, self.metrics["verdict"], tables)
+
+        title = scores_title(metrics["study"], len(self.folds))
+        return notebook_html(title, metrics["verdict"], tables)
