@@ -1,48 +1,52 @@
-"""Changing a folder so that it is the old one or the new one, whatever fails or is killed meanwhile."""
+"""Changing a folder all at once, or not at all.
 
-import ctypes
+New files are written to a hidden scratch folder. The moves that put them in place are first listed in an undo
+journal. If a move fails, the earlier ones are undone at once. After a kill, the next command that writes to
+the folder undoes them, and until then no file is lost and no new file stands beside one that it outdates.
+"""
+
 import json
 import os
 import shutil
-import sys
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from gazeload_base.errors import InputError
 
-# The receipts, scratch folders and their locks all begin with this.
+# The file of checksums, the scratch folders and their locks all begin with this.
 HIDDEN = ".gazeload-"
-_SCRATCH = HIDDEN + "[0-9a-f]" * 12
-# It lists the moves of a change for as long as that is unfinished.
+_SCRATCH_DIGITS = 12
+_SCRATCH_PATTERN = HIDDEN + "[0-9a-f]" * _SCRATCH_DIGITS
+# It lies in a scratch folder for as long as a change is unfinished.
 _JOURNAL = "moves.json"
-_MOST_LINKS = 10_000
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+# A source and a target, both relative to the folder that is changed.
+_Move = tuple[Path, Path]
 
 
 def check_folder_destination(path: Path, *, empty: bool = False) -> None:
-    """Fail before the work is done, not after it. A change that a kill left unfinished is undone first."""
-    nearest = _nearest(path)
+    """Refuse a folder that can't be written to, after undoing any change that a kill left unfinished."""
+    nearest = _nearest_existing(path)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Can't write to {path}: {nearest} is not a writable folder. Choose another place.")
-    _tidy(nearest)
-    if empty and path.exists() and any(not one.name.startswith(HIDDEN) for one in path.iterdir()):
+    _clean_up_after_kills(nearest)
+    if empty and path.exists() and _visible_entries(path):
         raise InputError(
             f"{path} already holds files, and they are not overwritten. Name a new or empty folder."
         )
 
 
 def is_half_changed(folder: Path) -> bool:
-    return any(folder.glob(f"{_SCRATCH}/{_JOURNAL}"))
+    return any(folder.glob(f"{_SCRATCH_PATTERN}/{_JOURNAL}"))
 
 
 @contextmanager
 def staged_folder(path: Path) -> Iterator[Path]:
-    """A scratch folder whose files move into `path` only if the block succeeds."""
+    """Yield a scratch folder, whose files move into `path` only if the block succeeds."""
     with scratch_for(path) as files:
         yield files
         move_in(files, path)
@@ -50,15 +54,19 @@ def staged_folder(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def scratch_for(path: Path) -> Iterator[Path]:
-    """An empty folder on the same disk as `path`, which is removed in the end."""
+    """Yield an empty folder on the same disk as `path`, and remove it in the end."""
     try:
-        _tidy(nearest := _nearest(path))
+        nearest = _nearest_existing(path)
+        _clean_up_after_kills(nearest)
         with _new_scratch(nearest) as scratch:
-            (files := scratch / "files").mkdir()
+            files = scratch / "files"
+            files.mkdir()
             yield files
     except OSError as error:
-        remedy = " Close any program that has one of its files open." * isinstance(error, PermissionError)
-        raise InputError(f"Can't write to {path}: {error.strerror or error}.{remedy}") from error
+        message = f"Can't write to {path}: {error.strerror or error}."
+        if isinstance(error, PermissionError):
+            message += " Close any program that has one of its files open."
+        raise InputError(message) from error
 
 
 def move_in(files: Path, folder: Path, outdated: Collection[str] = (), kept_in: str | None = None) -> None:
@@ -67,54 +75,74 @@ def move_in(files: Path, folder: Path, outdated: Collection[str] = (), kept_in: 
     Those are deleted, or with `kept_in` moved to a new subfolder of that name.
     """
     folder = folder.resolve()
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            files.replace(folder)
-        except OSError:
-            # Another process may have made it meanwhile, and then the files join those that are there.
-            if not folder.exists():
-                raise
-        else:
-            return
-    entries = sorted(files.iterdir(), key=lambda one: not one.name.startswith(HIDDEN))
-    if (
-        not outdated
-        and sum(not one.name.startswith(HIDDEN) for one in entries) == 1
-        and entries[-1].is_file()
-    ):
-        for entry in entries:
-            entry.replace(folder / entry.name)
+    if not folder.exists() and _rename_to_new_folder(files, folder):
         return
-    with _new_scratch(folder) as work:
-        files.replace(work / "new")
-        moves = _moves(folder, work.name, outdated, kept_in)
-        with _stood_in_for(folder) as real:
-            _carry_out(real, work.name, moves)
+
+    visible = _visible_entries(files)
+    if not outdated and len(visible) == 1 and visible[0].is_file():
+        # One file is replaced in one step, so it needs no journal. Its checksum has to be there first.
+        for hidden in list(files.glob(f"{HIDDEN}*")):
+            hidden.replace(folder / hidden.name)
+        visible[0].replace(folder / visible[0].name)
+        return
+
+    with _new_scratch(folder) as scratch:
+        files.replace(scratch / "new")
+        (scratch / "old" / "kept").mkdir(parents=True)
+        _carry_out(_plan_moves(scratch, outdated, kept_in), scratch / _JOURNAL)
 
 
-def _moves(folder: Path, work: str, outdated: Collection[str], kept_in: str | None) -> list[tuple[str, str]]:
-    """From where to where, by paths within the folder."""
-    new, old = Path(work, "new"), Path(work, "old")
-    (folder / old / "kept").mkdir(parents=True)
-    moves = [
-        (Path(name), old / "kept" / name if kept_in else old / str(number))
-        for number, name in enumerate(outdated)
-    ]
-    pending = sorted(Path(one.name) for one in (folder / new).iterdir())
-    for name in pending:
-        is_there = name.as_posix() not in outdated and os.path.lexists(folder / name)
-        if is_there and (folder / name).is_dir() and (folder / new / name).is_dir():
-            pending += sorted(name / one.name for one in (folder / new / name).iterdir())
-        else:
-            moves += [*[(name, old / str(len(moves)))] * is_there, (new / name, name)]
-    moves += [(old / "kept", Path(kept_in))] if kept_in and outdated else []
-    return [(source.as_posix(), target.as_posix()) for source, target in moves]
+def _rename_to_new_folder(files: Path, folder: Path) -> bool:
+    """Give the files' folder its final name. This fails if another process has made that one meanwhile."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        files.replace(folder)
+    except OSError:
+        if not folder.exists():
+            raise
+        return False
+    return True
 
 
-def _carry_out(folder: Path, work: str, moves: list[tuple[str, str]]) -> None:
-    journal = folder / work / _JOURNAL
-    journal.write_text(json.dumps(moves), encoding="utf-8")
+def _plan_moves(scratch: Path, outdated: Collection[str], kept_in: str | None) -> list[_Move]:
+    """List the moves that put the scratch folder's `new` files into the folder around it.
+
+    All old files leave before the first new one comes, so that a kill never mixes two results.
+    """
+    folder = scratch.parent
+    new = Path(scratch.name, "new")
+    old = Path(scratch.name, "old")
+    moves_out: list[_Move] = []
+    moves_in: list[_Move] = []
+
+    for name in outdated:
+        target = old / "kept" / name if kept_in else old / str(len(moves_out))
+        moves_out.append((Path(name), target))
+
+    pending = sorted(Path(entry.name) for entry in (folder / new).iterdir())
+    while pending:
+        path = pending.pop(0)
+        current = folder / path
+        replacement = folder / new / path
+        is_taken = os.path.lexists(current) and path.as_posix() not in outdated
+        if is_taken and current.is_dir() and replacement.is_dir():
+            # Two subfolders are merged, as the user's own files may lie in the old one.
+            pending += sorted(path / entry.name for entry in replacement.iterdir())
+            continue
+        if is_taken:
+            moves_out.append((path, old / str(len(moves_out))))
+        moves_in.append((new / path, path))
+
+    if kept_in and outdated:
+        moves_in.append((old / "kept", Path(kept_in)))
+    return moves_out + moves_in
+
+
+def _carry_out(moves: list[_Move], journal: Path) -> None:
+    """Write the moves to the journal and make them. If any fails, undo them all."""
+    folder = journal.parents[1]
+    entries = [(source.as_posix(), target.as_posix()) for source, target in moves]
+    journal.write_text(json.dumps(entries), encoding="utf-8")
     try:
         for source, target in moves:
             (folder / source).replace(folder / target)
@@ -125,82 +153,44 @@ def _carry_out(folder: Path, work: str, moves: list[tuple[str, str]]) -> None:
 
 
 def _undo(journal: Path) -> None:
-    """This can itself be interrupted and repeated. A journal that was cut short has had no move yet."""
-    folder, moves = journal.parents[1].resolve(), []
-    with suppress(ValueError):
+    """Take back those of a journal's moves that were made. This can itself be interrupted and repeated."""
+    folder = journal.parents[1].resolve()
+    try:
         moves = [(folder / source, folder / target) for source, target in json.loads(journal.read_bytes())]
+    except ValueError:
+        # A journal that was cut short has had no move yet.
+        moves = []
     for source, target in reversed(moves):
-        is_inside = all(one.parent.resolve().is_relative_to(folder) for one in (source, target))
-        if is_inside and os.path.lexists(target) and not os.path.lexists(source):
+        # A journal may have come with somebody else's folder.
+        is_inside = all(path.parent.resolve().is_relative_to(folder) for path in (source, target))
+        was_made = os.path.lexists(target) and not os.path.lexists(source)
+        if is_inside and was_made:
             target.replace(source)
     journal.unlink()
 
 
-@contextmanager
-def _stood_in_for(folder: Path) -> Iterator[Path]:
-    """Where the folder can be changed unseen, while a copy made of links takes its place.
-
-    Only Linux swaps two folders in one step. Elsewhere the folder is changed where it is, and after a kill
-    its journal lets the next command undo that.
-    """
-    with ExitStack() as stack:
-        try:
-            _tidy(folder.parent)
-            hidden = stack.enter_context(_new_scratch(folder.parent)) / "folder"
-            linked = _linked_copy(folder, hidden)
-            _swap(folder, hidden)
-        except OSError:
-            hidden = folder
-        try:
-            yield hidden
-        finally:
-            if hidden != folder and not is_half_changed(hidden):
-                _swap(folder, hidden)
-                # Another program may have saved a file into the copy meanwhile.
-                for path in (one for one in hidden.rglob("*") if one.is_file() and not one.is_symlink()):
-                    if path.stat().st_ino not in linked:
-                        path.replace(folder / path.relative_to(hidden))
-
-
-def _linked_copy(folder: Path, copy: Path) -> set[int]:
-    """Returns the numbers by which the system knows the copy's files."""
-    # After a kill, a shell within the folder would be left in the hidden one.
-    is_unfit = sys.platform != "linux" or Path.cwd().is_relative_to(folder)
-    if is_unfit or any(islice(folder.rglob("*"), _MOST_LINKS, None)):
-        raise OSError(f"{folder} is changed where it is")
-    ignore = shutil.ignore_patterns(f"{_SCRATCH}*")
-    shutil.copytree(folder, copy, symlinks=True, ignore=ignore, copy_function=os.link)
-    return {one.lstat().st_ino for one in copy.rglob("*")}
-
-
-def _swap(first: Path, second: Path) -> None:
-    rename = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
-    if rename is None or rename(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE):
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-
-
-def _nearest(path: Path) -> Path:
-    return next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
-
-
-def _tidy(folder: Path) -> None:
-    """No process holds the lock of a scratch folder that a kill left behind."""
-    for left in folder.glob(_SCRATCH):
-        with suppress(OSError), _own_scratch(left):
-            if (left / _JOURNAL).exists():
-                _undo(left / _JOURNAL)
+def _clean_up_after_kills(folder: Path) -> None:
+    """Undo and remove each scratch folder whose lock no process holds."""
+    for scratch in folder.glob(_SCRATCH_PATTERN):
+        with suppress(OSError), _locked_scratch(scratch):
+            if (scratch / _JOURNAL).exists():
+                _undo(scratch / _JOURNAL)
 
 
 @contextmanager
 def _new_scratch(folder: Path) -> Iterator[Path]:
-    with _own_scratch(folder / f"{HIDDEN}{uuid.uuid4().hex[:12]}") as scratch:
+    name = HIDDEN + uuid.uuid4().hex[:_SCRATCH_DIGITS]
+    with _locked_scratch(folder / name) as scratch:
         scratch.mkdir()
         yield scratch
 
 
 @contextmanager
-def _own_scratch(scratch: Path) -> Iterator[Path]:
-    """Hold its lock, and remove both in the end. This raises a TimeoutError if another process holds it."""
+def _locked_scratch(scratch: Path) -> Iterator[Path]:
+    """Hold a scratch folder's lock, and remove both in the end.
+
+    This raises a `TimeoutError` if another process holds the lock.
+    """
     lock = FileLock(f"{scratch}.lock", blocking=False)
     lock.acquire()
     try:
@@ -212,3 +202,12 @@ def _own_scratch(scratch: Path) -> Iterator[Path]:
         lock.release()
         with suppress(OSError):
             Path(lock.lock_file).unlink()
+
+
+def _nearest_existing(path: Path) -> Path:
+    path = path.absolute()
+    return next(folder for folder in (path, *path.parents) if folder.exists())
+
+
+def _visible_entries(folder: Path) -> list[Path]:
+    return [entry for entry in folder.iterdir() if not entry.name.startswith(HIDDEN)]
