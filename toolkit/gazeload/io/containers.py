@@ -18,11 +18,13 @@ from gazeload_base.wording import some
 LARGEST_TEXT_BYTES = 2**31
 _LARGEST_WORKBOOK_BYTES = 2**29
 # Recordings shrink to a tenth or so. A small file that grows far more than that could exhaust the memory.
-_MOST_DENSE, _HARMLESS_BYTES = 100, 2**26
+_MOST_DENSE = 100
+_HARMLESS_BYTES = 2**26
 _TOO_DENSE = f"unpacks to over {_MOST_DENSE} times its size, which no recording does."
 
 
 def unwrapped_name(path: Path) -> Path:
+    """Remove the suffix .gz, if the path has it."""
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
@@ -31,23 +33,37 @@ def is_workbook(path: Path) -> bool:
 
 
 def read_bytes(path: Path, first: int | None = None) -> bytes:
-    """A file's content, or its `first` bytes. One that ends in .gz is unpacked."""
+    """Read a file's content, or its `first` bytes. One that ends in .gz is unpacked."""
     is_packed = unwrapped_name(path) != path
-    too_large = f"{path} is over the limit of 2 GiB for a text file. Split it, or save it as Parquet."
-    if first is None and path.stat().st_size > LARGEST_TEXT_BYTES:
-        raise InputError(too_large)
     try:
+        if first is None:
+            _check_size(path, is_packed)
         with gzip.open(path) if is_packed else path.open("rb") as stream:
-            # Unpacking and dropping the bytes tells the size without the memory.
-            if is_packed and first is None:
-                most = min(LARGEST_TEXT_BYTES, _most_unpacked(path))
-                if stream.seek(most + 1) > most:
-                    too_dense = f"{path} is over the limit: it {_TOO_DENSE} If it is one, unpack it first."
-                    raise InputError(too_large if most == LARGEST_TEXT_BYTES else too_dense)
-            stream.seek(0)
             return stream.read(first or -1)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} can't be unpacked: {error}. Restore it.") from error
+
+
+def _check_size(path: Path, is_packed: bool) -> None:
+    """Refuse a text file that is too large to read, as it lies on the disk or unpacked."""
+    too_large = f"{path} is over the limit of 2 GiB for a text file. Split it, or save it as Parquet."
+    if path.stat().st_size > LARGEST_TEXT_BYTES:
+        raise InputError(too_large)
+    if not is_packed:
+        return
+
+    limit = min(LARGEST_TEXT_BYTES, _most_unpacked_bytes(path))
+    # Seeking unpacks the bytes and drops them, which tells the size without the memory.
+    with gzip.open(path) as stream:
+        if stream.seek(limit + 1) <= limit:
+            return
+    if limit == LARGEST_TEXT_BYTES:
+        raise InputError(too_large)
+    raise InputError(f"{path} is over the limit: it {_TOO_DENSE} If it is one, unpack it first.")
+
+
+def _most_unpacked_bytes(path: Path) -> int:
+    return max(_HARMLESS_BYTES, _MOST_DENSE * path.stat().st_size)
 
 
 @dataclass(frozen=True)
@@ -59,17 +75,18 @@ class Workbook:
 
 
 def read_workbook(path: Path) -> Workbook:
-    """A formula counts as the value that was saved with it."""
+    """Read the sheets of an Excel workbook. A formula counts as the value that was saved with it."""
     import openpyxl
 
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
-        if size > min(_LARGEST_WORKBOOK_BYTES, _most_unpacked(path)):
+        if size > min(_LARGEST_WORKBOOK_BYTES, _most_unpacked_bytes(path)):
             raise InputError(f"{path} is over the limit of 512 MiB unpacked, or {_TOO_DENSE} Save it as CSV.")
         # It warns of styles and extensions, which do not matter here.
         with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
-            values, formulas = (openpyxl.load_workbook(stream, True, data_only=one) for one in (True, False))
+            values = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+            formulas = openpyxl.load_workbook(stream, read_only=True, data_only=False)
             book = Workbook()
             for sheet in values.worksheets:
                 _add_sheet(book, sheet, formulas[sheet.title])
@@ -83,36 +100,46 @@ def read_workbook(path: Path) -> Workbook:
 
 
 def _add_sheet(book: Workbook, sheet: Any, formulas: Any) -> None:
+    """Add a sheet that is visible and has a value. `formulas` is the same sheet, with its formulas."""
+    # Some programs state a wrong size for their sheets.
     sheet.reset_dimensions()
     formulas.reset_dimensions()
     rows = list(sheet.iter_rows(values_only=True))
-    if not any(cell is not None for row in rows for cell in row):
+    if all(value is None for row in rows for value in row):
         return
     if sheet.sheet_state != "visible":
         book.omissions.append(f"The sheet '{sheet.title}' is hidden, so it is not read. Unhide it to use it.")
         return
-    if unsaved := [
-        cell.coordinate
-        for row, cells in zip(
-            rows, formulas.iter_rows() if any(None in row for row in rows) else (), strict=False
-        )
-        for value, cell in zip(row, cells, strict=False)
-        if value is None and cell.data_type == "f"
-    ]:
+
+    unsaved = _unsaved_formulas(rows, formulas)
+    if unsaved:
         book.omissions.append(
             f"In the sheet '{sheet.title}', each formula in these cells has no saved value, and counts as "
             f"empty: {some(unsaved)}. To compute them, open the workbook and save it again."
         )
-    width = max(map(len, rows))
-    csv.writer(text := io.StringIO()).writerows(
-        [
-            *(cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in row),
-            *[None] * (width - len(row)),
-        ]
-        for row in rows
-    )
-    book.sheets[sheet.title] = text.getvalue().encode()
+    book.sheets[sheet.title] = _as_csv(rows)
 
 
-def _most_unpacked(path: Path) -> int:
-    return max(_HARMLESS_BYTES, _MOST_DENSE * path.stat().st_size)
+def _unsaved_formulas(rows: list[tuple[Any, ...]], formulas: Any) -> list[str]:
+    """List the cells, such as "B2", that have a formula and no value."""
+    # Without an empty cell, the sheet need not be parsed a second time.
+    if not any(None in row for row in rows):
+        return []
+    coordinates = []
+    for values, cells in zip(rows, formulas.iter_rows(), strict=False):
+        for value, cell in zip(values, cells, strict=False):
+            if value is None and cell.data_type == "f":
+                coordinates.append(cell.coordinate)
+    return coordinates
+
+
+def _as_csv(rows: list[tuple[Any, ...]]) -> bytes:
+    """Write a sheet's rows as CSV, all of one width, with durations in seconds."""
+    width = max(len(row) for row in rows)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for row in rows:
+        cells = [value.total_seconds() if isinstance(value, timedelta) else value for value in row]
+        padding = [None] * (width - len(row))
+        writer.writerow(cells + padding)
+    return text.getvalue().encode()

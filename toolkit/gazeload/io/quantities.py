@@ -12,9 +12,15 @@ import pandas as pd
 from gazeload.io.raw_table import MISSING, RawTable, are_most
 from gazeload_base.findings import notice
 
-SECONDS, DATES = "seconds", "seconds since 1970"
-_SHARES, _MILLIMETRES, _MINUTES_AND_SECONDS = "shares of 1", "millimetres", "seconds, from minutes:seconds"
-_UNCLEAR_DATES, _PLAIN = "unclear dates", ""
+# The units that cells are converted to, as messages name them.
+SECONDS = "seconds"
+_DATES = "seconds since 1970"
+_MINUTES_AND_SECONDS = "seconds, from minutes:seconds"
+_SHARES = "shares of 1"
+_MILLIMETRES = "millimetres"
+_UNCLEAR_DATES = "unclear dates"
+_PLAIN = ""
+
 _DAY = 86_400
 _SECONDS_IN = {
     "ns nanoseconds": 1e-9,
@@ -37,6 +43,7 @@ _UNITS: dict[str, tuple[str, float]] = {
     **dict.fromkeys(["\N{DEGREE SIGN}", "deg", "degree", "degrees"], ("degrees", 1)),
     **{unit: (unit, 1) for unit in ("px", "Hz", "bpm", "$", "\N{EURO SIGN}", "\N{POUND SIGN}")},
 }
+
 _NUMBER = r"[+-]?(?:\d[\d.,']*|[.,]\d+)(?:[eE][+-]?\d+)?"
 _MEASUREMENT = (
     rf"^(?P<currency>[$\N{{EURO SIGN}}\N{{POUND SIGN}}])?(?P<number>{_NUMBER})(?P<unit> *[^\d\s]*)$"
@@ -47,6 +54,7 @@ _DURATION = (
     rf"-?{_CLOCK}|-?\d+ days?,? \+?{_CLOCK}"
     r"|-?P(?:-?\d+D)?T(?:[\d.]+[HMS])+|(?:[\d.]+ ?(?:h|min|ms|m|s) ?){2,}"
 )
+_SHORT_DURATION = r"\d+:[0-5]\d([.,]\d+)?"
 _TIME_OF_DAY = r"\d\d?:[0-5]\d(?::[0-5]\d)? ?[AaPp][Mm]"
 _DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.]*(?: ?(?:Z|[+-]\d\d:?\d\d))?)?"
 _OTHER_DATE = r"(?:\d\d?/\d\d?/\d\d(?:\d\d)?|\d\d?[.-]\d\d?[.-]\d{4}|\d{4}/\d\d?/\d\d?)(?:,? \d\d?:.*)?"
@@ -69,11 +77,12 @@ class Quantities:
 
     @classmethod
     def of(cls, raw: RawTable, column: str) -> "Quantities":
+        """Find the unit and the number of each cell of a column."""
         cells = raw.text(column).dropna()
         known = cells[~cells.str.lower().isin([*MISSING, "nat"])]
         spelled = known.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
-        parts = _measurements(spelled)
-        for unit, seconds in _times(spelled):
+        parts = _split_measurements(spelled)
+        for unit, seconds in _parse_times(spelled):
             parts.loc[seconds.index, ["unit", "factor", "number"]] = [unit, 1.0, None]
             parts.loc[seconds.index, "seconds"] = seconds
         parts.loc[spelled.str.fullmatch(_OTHER_DATE), "unit"] = _UNCLEAR_DATES
@@ -89,7 +98,7 @@ class Quantities:
 
     @property
     def are_dates(self) -> bool:
-        return self.unit in (DATES, _UNCLEAR_DATES)
+        return self.unit in (_DATES, _UNCLEAR_DATES)
 
     @property
     def fill_the_column(self) -> bool:
@@ -97,9 +106,10 @@ class Quantities:
         if self.unit == _PLAIN:
             return False
         is_quantity = self.parts["unit"].notna()
-        if self.unit.startswith("'"):
+        is_unknown_unit = self.unit.startswith("'")
+        if is_unknown_unit:
             # "1 easy" and "2 hard" are labels. An unknown unit has to stand behind most of the numbers.
-            is_quantity = self.parts["unit"] == self.unit
+            is_quantity = self._has_common_unit
             if is_quantity[~self.known.duplicated()].mean() <= 0.5:
                 return False
         # "More than 5 years" beside "2 years" is a step of a scale, and no stray word.
@@ -113,68 +123,100 @@ class Quantities:
         return self.parts.loc[~self._is_plain_zero, "factor"].nunique() == 1
 
     def told_numbers(self, as_written: bool = False) -> pd.Series:
-        """Give every row's number, in `unit` unless `as_written`, and tell so. A cell that is none raises."""
-        raw, column, parts = self.raw, self.column, self.parts
-        raw.reject(
-            parts["unit"] == _UNCLEAR_DATES,
-            column,
+        """Give every row's number, in `unit` unless `as_written`, and tell the user how it was read.
+
+        A cell that is no such number raises.
+        """
+        self._reject_misfits()
+        raw = self.raw
+        # The table's other columns may have to settle what a comma means.
+        without_units = raw.frame.assign(**{self.column: self.parts["number"].astype("str")})
+        numbers = RawTable.as_named(without_units, raw.name, raw.separator).numbers(self.column)
+        numbers = numbers.reindex(raw.frame.index).fillna(self.parts["seconds"])
+        if not as_written:
+            numbers = numbers * self.parts["factor"].reindex(numbers.index)
+
+        row = self._has_common_unit.idxmax()
+        example = f"'{self.known[row]}' is {numbers[row]:.12g}"
+        is_time = self.parts["seconds"].notna().any()
+        if is_time or not as_written:
+            example += f", in {self.unit}"
+        notice(f"{raw.name}, column '{self.column}' is read as numbers: {example}.")
+        return numbers
+
+    def _reject_misfits(self) -> None:
+        """Raise for a date that is unclear, and for a cell that is not in the column's unit."""
+        self.raw.reject(
+            self.parts["unit"] == _UNCLEAR_DATES,
+            self.column,
             "is a date whose day and month can't be told apart. Write dates as 2024-12-31, or leave the "
             "column out.",
         )
-        fits = parts["unit"] == self.unit
-        raw.reject(
+        fits = self._has_common_unit
+        self.raw.reject(
             ~fits & ~self._is_plain_zero,
-            column,
+            self.column,
             f"is not a number like '{self.known[fits].iloc[0]}'. Write all cells of the column in one way, "
             "and leave unknown ones empty.",
         )
-        # The table's other columns may have to settle what a comma means.
-        written = raw.frame.assign(**{column: parts["number"].astype("str")})
-        numbers = RawTable.as_named(written, raw.name, raw.separator).numbers(column)
-        numbers = numbers.reindex(raw.frame.index).fillna(parts["seconds"])
-        if not as_written:
-            numbers = numbers * parts["factor"].reindex(numbers.index)
-        row = fits.idxmax()
-        reading = (
-            f"{raw.name}, column '{column}' is read as numbers: '{self.known[row]}' is {numbers[row]:.12g}"
-        )
-        is_time = parts["seconds"].notna().any()
-        notice(f"{reading}, in {self.unit}." if is_time or not as_written else f"{reading}.")
-        return numbers
+
+    @property
+    def _has_common_unit(self) -> pd.Series:
+        return self.parts["unit"] == self.unit
 
     @property
     def _is_plain_zero(self) -> pd.Series:
         return self.known.str.fullmatch(r"0([.,]0*)?")
 
 
-def _measurements(cells: pd.Series) -> pd.DataFrame:
+def _split_measurements(cells: pd.Series) -> pd.DataFrame:
     """Split each cell that is a number with a unit, or a plain one, into the columns of `parts`."""
-    found = cells.astype(object).str.extract(_MEASUREMENT).astype("str")
-    written = found["currency"].fillna("") + found["unit"].str.strip()
-    units = written.map({name: unit for name, (unit, _) in _UNITS.items()} | {"": _PLAIN}).astype(object)
+    pieces = cells.astype(object).str.extract(_MEASUREMENT).astype("str")
+    written_units = pieces["currency"].fillna("") + pieces["unit"].str.strip()
+
+    unit_of = {written: unit for written, (unit, _) in _UNITS.items()}
+    unit_of[""] = _PLAIN
+    units = written_units.map(unit_of).astype(object)
+    factor_of = {written: factor for written, (_, factor) in _UNITS.items()}
+    factors = written_units.map(factor_of).astype(float).fillna(1)
+
     # "12 words" and "1.5x" are measurements, but "2a" and "3rd" are names.
-    stands_apart = found["unit"].str.startswith(" ") | found["number"].str.contains(r"[.,]\d")
-    is_unknown = units.isna() & stands_apart & written.str.match(r"\pL|\x{b0}")
-    units[is_unknown] = "'" + written[is_unknown].str.replace(r"^(\pL{3,})s$", r"\1", regex=True) + "'"
-    factors = written.map({name: factor for name, (_, factor) in _UNITS.items()}).astype(float).fillna(1)
+    stands_apart = pieces["unit"].str.startswith(" ") | pieces["number"].str.contains(r"[.,]\d")
+    is_unknown = units.isna() & stands_apart & written_units.str.match(r"\pL|\x{b0}")
+    # An unknown unit is named by its singular, in quotes.
+    singulars = written_units[is_unknown].str.replace(r"^(\pL{3,})s$", r"\1", regex=True)
+    units[is_unknown] = "'" + singulars + "'"
+
     return pd.DataFrame(
-        {"unit": units, "factor": factors, "number": found["number"].astype(object), "seconds": np.nan}
+        {"unit": units, "factor": factors, "number": pieces["number"].astype(object), "seconds": np.nan}
     )
 
 
-def _times(cells: pd.Series) -> list[tuple[str, pd.Series]]:
-    """Give the seconds of the cells that are written as a time, for each way of doing so."""
-    durations = cells[cells.str.fullmatch(_DURATION)].str.replace(r",(\d)", r".\1", regex=True)
-    short = cells[cells.str.fullmatch(r"\d+:[0-5]\d([.,]\d+)?")].str.replace(",", ".")
-    of_day = pd.to_datetime(cells[cells.str.fullmatch(_TIME_OF_DAY)], format="mixed", errors="coerce")
-    dates = pd.to_datetime(cells[cells.str.fullmatch(_DATE)], format="ISO8601", utc=True, errors="coerce")
-    minutes = short.str.replace(":.*", "", regex=True).astype(float)
-    spans = [
-        (SECONDS, pd.to_timedelta(durations, errors="coerce")),
-        (SECONDS, of_day - of_day.dt.normalize()),
-        (DATES, dates - pd.Timestamp("1970-01-01", tz="UTC")),
-    ]
+def _parse_times(cells: pd.Series) -> list[tuple[str, pd.Series]]:
+    """Give the unit and the seconds of the cells that are written as a time, for each way of doing so."""
+
+    def matching(pattern: str) -> pd.Series:
+        return cells[cells.str.fullmatch(pattern)]
+
+    def in_seconds(spans: pd.Series) -> pd.Series:
+        return (spans / pd.Timedelta(seconds=1)).dropna()
+
+    duration_texts = matching(_DURATION).str.replace(r",(\d)", r".\1", regex=True)
+    durations = pd.to_timedelta(duration_texts, errors="coerce")
+
+    times_of_day = pd.to_datetime(matching(_TIME_OF_DAY), format="mixed", errors="coerce")
+    since_midnight = times_of_day - times_of_day.dt.normalize()
+
+    dates = pd.to_datetime(matching(_DATE), format="ISO8601", utc=True, errors="coerce")
+    since_1970 = dates - pd.Timestamp("1970-01-01", tz="UTC")
+
+    short_durations = matching(_SHORT_DURATION).str.replace(",", ".")
+    minutes = short_durations.str.replace(":.*", "", regex=True).astype(float)
+    seconds = short_durations.str.replace(".*:", "", regex=True).astype(float)
+
     return [
-        *((unit, (span / pd.Timedelta(seconds=1)).dropna()) for unit, span in spans),
-        (_MINUTES_AND_SECONDS, 60 * minutes + short.str.replace(".*:", "", regex=True).astype(float)),
+        (SECONDS, in_seconds(durations)),
+        (SECONDS, in_seconds(since_midnight)),
+        (_DATES, in_seconds(since_1970)),
+        (_MINUTES_AND_SECONDS, 60 * minutes + seconds),
     ]

@@ -16,43 +16,41 @@ from gazeload_base.errors import InputError
 from gazeload_base.wording import some
 from gazeload_features.core.trial_runs import rise_in_runs
 
+# How people write that a value is unknown, in lower case, and how programs do.
 MISSING = ["", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
+NO_NUMBER = ["", "NA", "."]
+
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float")
+_ID_COLUMNS = ["participant", "task", "family", "file", "fragment", "word"]
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 _SPACING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _NUMBER_LIKE = rf"[+-]?[\d.,{_SPACING}]*\d[\d.,]*(e[+-]?\d+)?"
-NO_NUMBER = ["", "NA", "."]
-# Undoes the apostrophe that `write_table` puts before text that a spreadsheet would run.
+# The apostrophe that `write_table` puts before text that a spreadsheet would run.
 _GUARDED = r"^'('*[=+\-@])"
 
 
 def normal_name(name: object) -> str:
-    """The spelling in which column names are compared."""
+    """Spell a column's name in the way in which names are compared."""
     return re.sub(r"[\s-]+", "_", str(name).strip().casefold())
 
 
 def first_name(name: str) -> str:
-    """The name that a column shares with an earlier one, where it has been numbered for that."""
+    """Remove the number that a column got for having the name of an earlier one."""
     return re.sub(r" \(\d+\)$", "", name)
 
 
-def unguard(text: str) -> str:
-    return re.sub(_GUARDED, r"\1", text)
-
-
 def name_lookup(known: Collection[str], aliases: Mapping[str, str]) -> dict[str, str]:
-    """From the spellings that a header may use to our own names. `aliases` maps ours to the user's."""
+    """Map the spellings that a header may use to our own names. `aliases` maps ours to the user's."""
     lookup = {normal_name(name): name for name in known}
-    return lookup | {normal_name(theirs): ours for ours, theirs in aliases.items() if ours in known}
+    for ours, theirs in aliases.items():
+        if ours in known:
+            lookup[normal_name(theirs)] = ours
+    return lookup
 
 
 def are_most(is_number: pd.Series, cells: pd.Series) -> bool:
     """Tell whether numbers fill most cells, or are most of the distinct values beside a common word."""
     return bool(is_number.mean() > 0.5 or is_number[~cells.duplicated()].mean() > 0.5)
-
-
-class LackingColumnError(InputError):
-    """A table lacks a column that it needs."""
 
 
 class CellError(InputError):
@@ -73,25 +71,12 @@ class RawTable:
     def __init__(
         self, frame: pd.DataFrame, name: str, lookup: Mapping[str, str], separator: str = ""
     ) -> None:
-        self.name, self.separator = name, separator
-        headers = [unguard(str(header).strip()) for header in frame.columns]
-        # Where both spellings stand in one table, the user's own name wins and ours is just another column.
-        claimed = {
-            lookup[key] for key in map(normal_name, headers) if key != normal_name(lookup.get(key, key))
-        }
-        names = [_own_name(header, lookup, claimed) for header in headers]
-        for repeated, count in Counter(filter(None, names)).items():
-            if count > 1 and (repeated in lookup.values() or "__" in repeated):
-                raise InputError(
-                    f"{name} has {count} columns named '{repeated}'. Rename or remove all but one."
-                )
-        seen = Counter[str]()
-        for position, one in enumerate(names):
-            seen[one] += 1
-            names[position] += f" ({seen[one]})" * (bool(one) and seen[one] > 1)
-        self.unnamed = frame.set_axis(range(1, len(names) + 1), axis=1).loc[:, [not name for name in names]]
-        frame = frame.set_axis(names, axis=1).loc[:, [bool(name) for name in names]]
-        self.frame = _without_blank_rows(frame)
+        self.name = name
+        self.separator = separator
+        names = _column_names(frame.columns, lookup, name)
+        is_named = np.array([bool(column) for column in names], dtype=bool)
+        self.unnamed = frame.set_axis(range(1, len(names) + 1), axis=1).loc[:, ~is_named]
+        self.frame = _without_blank_rows(frame.set_axis(names, axis=1).loc[:, is_named])
 
     @classmethod
     def as_named(cls, frame: pd.DataFrame, name: str, separator: str = "") -> "RawTable":
@@ -107,9 +92,12 @@ class RawTable:
         return column in self.frame
 
     def require(self, columns: Collection[str], remedy: str) -> None:
-        if absent := [column for column in columns if column not in self]:
-            raise LackingColumnError(
-                f"{self.name} lacks the column{'s' * (len(absent) > 1)} {some(map(repr, absent))}. "
+        """Raise if any of these columns is absent."""
+        absent = [repr(column) for column in columns if column not in self]
+        if absent:
+            noun = "column" if len(absent) == 1 else "columns"
+            raise InputError(
+                f"{self.name} lacks the {noun} {some(absent)}. "
                 f"It has: {some(self.frame.columns, 12)}. {remedy}"
             )
 
@@ -119,50 +107,54 @@ class RawTable:
             self._fail(wrong.index[wrong.to_numpy(dtype=bool)], column, problem)
 
     def reject_duplicates(self, keys: pd.DataFrame, remedy: str) -> None:
+        """Raise if two rows have the same keys."""
+        # Samples are mostly in order, and seeing that takes a tenth of the time of `duplicated`.
         if rise_in_runs(keys):
             return
-        repeated = keys.duplicated()
-        if repeated.any():
-            row = repeated.idxmax()
-            first = keys.loc[:row].duplicated(keep="last").idxmax()
+        is_repeated = keys.duplicated()
+        if is_repeated.any():
+            row = is_repeated.idxmax()
+            first_row = keys.loc[:row].duplicated(keep="last").idxmax()
             key = ", ".join(f"{column} {value}" for column, value in keys.loc[row].items())
-            raise InputError(f"{self.name}, rows {first} and {row}: duplicate key ({key}). {remedy}")
+            raise InputError(f"{self.name}, rows {first_row} and {row}: duplicate key ({key}). {remedy}")
 
     def text(self, column: str, strip: bool = True) -> pd.Series:
-        """A column as text, less outer spaces. Only an empty cell is missing, as `NA` may be a name."""
+        """Read a column as text, less outer spaces. Only an empty cell is missing, as `NA` may be a name."""
         cells = self.frame[column]
         # Only `read_long_csv` makes categories of a text file's cells, and it has found them tidy.
         if self.separator and cells.dtype == "category":
             return cells
         if not isinstance(cells.dtype, pd.StringDtype):
             cells = cells.astype(object).map(_as_text, na_action="ignore")
-        cells = cells.astype("str").str.strip() if strip else cells.astype("str")
+        cells = cells.astype("str")
+        if strip:
+            cells = cells.str.strip()
         if self.separator and cells.str.startswith("'").any():
             cells = cells.str.replace(_GUARDED, r"\1", regex=True)
         return cells.where(cells != "")
 
     def numbers(self, column: str) -> pd.Series:
+        """Read a column as floats, in any locale's spelling. A cell that is no number raises."""
         cells = self.frame[column]
         if pd.api.types.is_numeric_dtype(cells):
             return cells.astype(float)
-        # A request's numbers need no parsing. Whole ones can be too large for a float, though.
+        # Plain numbers are tried first: parsing takes 9 times as long on a request, and 25 times on a file.
         if cells.dtype == object and pd.api.types.infer_dtype(cells) in _NUMERIC_OBJECTS:
+            # A whole number can be too large for a float.
             with suppress(OverflowError, TypeError):
                 return cells.astype(float)
-        try:
-            values = _cast(cells) if self.separator == "," else None
-        except pa.ArrowInvalid:
-            values = None
-        return self._spelled_numbers(column) if values is None else values
+        if self.separator == ",":
+            with suppress(pa.ArrowInvalid):
+                return _cast(cells)
+        return self._parse_numbers(column)
 
     def ungrouped_numbers(self, column: str) -> pd.Series:
-        """A column of a program's export as numbers.
-
-        Those have no thousands separators, so any mark is decimal.
-        """
-        with suppress(pa.ArrowInvalid):
-            if self.frame[column].dtype == "str":
-                return _cast(self.frame[column])
+        """Read a column of a program's export, in which a point or a comma always marks decimals."""
+        cells = self.frame[column]
+        # Plain numbers are tried first, as tidying the cells takes 7 times as long.
+        if cells.dtype == "str":
+            with suppress(pa.ArrowInvalid):
+                return _cast(cells)
         try:
             return _cast(self._known_cells(column).str.replace(",", "."))
         except pa.ArrowInvalid:
@@ -173,6 +165,7 @@ class RawTable:
         return self.numbers(column) if self.has_mostly_numbers(column) else self.text(column)
 
     def has_mostly_numbers(self, column: str) -> bool:
+        """Tell whether most known cells are numbers, or true and false. An empty column counts too."""
         if pd.api.types.is_numeric_dtype(self.frame[column]):
             return True
         known = self._known_cells(column).dropna()
@@ -188,12 +181,14 @@ class RawTable:
         return not (dtype.ordered and pd.api.types.is_numeric_dtype(dtype.categories))
 
     def _known_cells(self, column: str) -> pd.Series:
+        """Read a column as text in lower case, in which every mark for an unknown value is missing."""
         cells = self.text(column).str.lower().str.replace("\N{MINUS SIGN}", "-")
         return cells.where(~cells.isin(MISSING))
 
-    def _spelled_numbers(self, column: str) -> pd.Series:
+    def _parse_numbers(self, column: str) -> pd.Series:
+        """Parse numbers as people write them, with thousands separators or decimal commas."""
         cells = self._known_cells(column).replace({"true": "1", "false": "0"})
-        cells = _without_grouping(cells)
+        cells = _remove_thousands_separators(cells)
         self._reject_doubtful_marks(column, cells)
         cells = cells.str.replace(",", ".")
         self.reject(
@@ -204,30 +199,36 @@ class RawTable:
         return _cast(cells)
 
     def _reject_doubtful_marks(self, column: str, cells: pd.Series) -> None:
-        """1,234 and 1.234 are each a thousand times apart in two locales, so the table has to settle it."""
-        for mark, other in (",.", ".,"):
-            marked = cells.str.contains(mark, regex=False)
-            if not marked.any() or not cells[marked].str.fullmatch(_maybe_thousands(mark)).all():
+        """Refuse numbers such as 1,234 and 1.234, unless the table shows that their mark is decimal."""
+        for mark in ",.":
+            is_marked = cells.str.contains(mark, regex=False)
+            if not is_marked.any():
                 continue
-            usual = (
-                self.separator == ";" if mark == "," else self.separator != ";" or not column.endswith("_ms")
-            )
-            if mark not in self._decimal_marks and (other in self._decimal_marks or not usual):
+            may_be_thousands = cells[is_marked].str.fullmatch(_maybe_thousands(mark)).all()
+            if may_be_thousands and not self._is_decimal_mark(mark, column):
                 self._fail(
-                    marked.index[marked],
+                    is_marked.index[is_marked],
                     column,
                     f"is ambiguous: '{mark}' may mark decimals or thousands. Save the table without "
                     "thousands separators, and with decimal points and commas between the columns.",
                     AmbiguousNumberError,
                 )
 
+    def _is_decimal_mark(self, mark: str, column: str) -> bool:
+        """Judge a mark by the table's other numbers, or else by what is usual with the file's separator."""
+        if self._decimal_marks:
+            return mark in self._decimal_marks
+        has_semicolons = self.separator == ";"
+        if mark == ",":
+            return has_semicolons
+        # Where semicolons are usual, points group thousands, and times in ms are that large.
+        return not (has_semicolons and column.endswith("_ms"))
+
     @cached_property
     def _decimal_marks(self) -> set[str]:
         """The marks that some measurement uses in a way that can't be a thousands separator."""
         marks: set[str] = set()
-        for column in self.frame.columns.difference(
-            ["participant", "task", "family", "file", "fragment", "word"]
-        ):
+        for column in self.frame.columns.difference(_ID_COLUMNS):
             cells = self.text(column)
             for mark in {",", "."} - marks:
                 decimals = cells[cells.str.fullmatch(rf"[+-]?\d*[{mark}]\d+")]
@@ -238,54 +239,98 @@ class RawTable:
     def _fail(
         self, rows: pd.Index, column: str, problem: str, error: type[CellError] = CellError
     ) -> NoReturn:
+        """Raise an error that shows the first of these rows, and counts the others."""
         cell = self.text(column).fillna("")[rows[0]]
         others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
         shown = f"'{cell[:60]}'" if cell else "the cell"
         raise error(f"{self.name}, row {rows[0]}{others}, column '{column}': {shown} {problem}")
 
 
-def _own_name(header: str, lookup: Mapping[str, str], claimed: Collection[str]) -> str:
-    """Empty for a column without a name, such as the index that pandas writes."""
+def _column_names(columns: pd.Index, lookup: Mapping[str, str], table_name: str) -> list[str]:
+    """Give each column our name for it, or else its header. A column without a header gets an empty name."""
+    headers = [re.sub(_GUARDED, r"\1", str(column).strip()) for column in columns]
+    # Where both spellings stand in one table, the user's own name wins and ours is just another column.
+    aliased = set()
+    for spelling in map(normal_name, headers):
+        if spelling in lookup and spelling != normal_name(lookup[spelling]):
+            aliased.add(lookup[spelling])
+    names = [_column_name(header, lookup, aliased) for header in headers]
+
+    for name, count in Counter(filter(None, names)).items():
+        is_needed = name in lookup.values() or "__" in name
+        if count > 1 and is_needed:
+            raise InputError(
+                f"{table_name} has {count} columns named '{name}'. Rename or remove all but one."
+            )
+    return _number_repeats(names)
+
+
+def _column_name(header: str, lookup: Mapping[str, str], aliased: Collection[str]) -> str:
+    """Name one column. `aliased` has those of our names for which the table has a column of the user's."""
+    # This is how pandas names an index that it wrote without a header.
     if re.fullmatch(r"Unnamed: \d+", header):
         return ""
     ours = lookup.get(normal_name(header))
-    if ours in claimed and normal_name(header) == normal_name(ours):
+    if ours in aliased and normal_name(header) == normal_name(ours):
         return f"{header} (replaced)"
-    return ours or (header.lower() if "__" in header else header)
+    if ours:
+        return ours
+    is_feature = "__" in header
+    return header.lower() if is_feature else header
+
+
+def _number_repeats(names: list[str]) -> list[str]:
+    """Turn a second "note" into "note (2)". `first_name` undoes that."""
+    counts = Counter[str]()
+    numbered = []
+    for name in names:
+        counts[name] += 1
+        is_repeat = name and counts[name] > 1
+        numbered.append(f"{name} ({counts[name]})" if is_repeat else name)
+    return numbered
 
 
 def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    blank = np.ones(len(frame), dtype=bool)
+    """Drop the rows in which every cell is missing, empty or only spaces."""
+    is_blank = np.ones(len(frame), dtype=bool)
     for _, cells in frame.items():
-        is_text = isinstance(cells.dtype, pd.StringDtype)
-        blank &= (cells.isna() | (cells == "") | cells.str.isspace() if is_text else cells.isna()).to_numpy(
-            dtype=bool
-        )
-        if not blank.any():
+        is_empty = cells.isna()
+        if isinstance(cells.dtype, pd.StringDtype):
+            is_empty = is_empty | (cells == "") | cells.str.isspace()
+        is_blank &= is_empty.to_numpy(dtype=bool)
+        if not is_blank.any():
             return frame
-    return frame[~blank]
+    return frame[~is_blank]
 
 
-def _without_grouping(cells: pd.Series) -> pd.Series:
-    """Removes a thousands separator, if some cell of the column shows that it can't be a decimal mark."""
-    for marks, decimal in ((",", "."), (".", ","), (_SPACING, ".,")):
-        grouped = cells.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+([{decimal}]\d+)?")
-        if (grouped & ~cells.str.fullmatch(_maybe_thousands(",."))).any():
-            return cells.mask(grouped, cells.str.replace(f"[{marks}]", "", regex=True))
+def _remove_thousands_separators(cells: pd.Series) -> pd.Series:
+    """Remove a thousands separator, if some cell of the column shows that it can't be a decimal mark."""
+    for separators, decimal_marks in ((",", "."), (".", ","), (_SPACING, ".,")):
+        pattern = rf"[+-]?[1-9]\d{{0,2}}([{separators}]\d{{3}})+([{decimal_marks}]\d+)?"
+        is_grouped = cells.str.fullmatch(pattern)
+        is_doubtful = cells.str.fullmatch(_maybe_thousands(",."))
+        if (is_grouped & ~is_doubtful).any():
+            return cells.mask(is_grouped, cells.str.replace(f"[{separators}]", "", regex=True))
     return cells
 
 
-def _maybe_thousands(mark: str) -> str:
-    return rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}"
+def _maybe_thousands(marks: str) -> str:
+    """Make the pattern of a number such as 1,234, whose one mark may be decimal or group thousands."""
+    return rf"[+-]?[1-9]\d{{0,2}}[{marks}]\d{{3}}"
 
 
 def _cast(cells: pd.Series) -> pd.Series:
-    """Numbers as programs write them. Any other spelling raises ArrowInvalid."""
+    """Convert numbers as programs write them. Any other spelling raises `ArrowInvalid`."""
     text = pa.array(cells)
     is_missing = pc.is_in(text, pa.array(NO_NUMBER, text.type))
-    known = pc.if_else(is_missing, None, text) if pc.any(is_missing).as_py() else text
-    return pd.Series(pc.cast(known, pa.float64()).to_numpy(zero_copy_only=False), cells.index, copy=False)
+    if pc.any(is_missing).as_py():
+        text = pc.if_else(is_missing, None, text)
+    numbers = pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+    return pd.Series(numbers, index=cells.index, copy=False)
 
 
 def _as_text(value: object) -> str:
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    """Spell a cell. An id of 3 stays "3" where a gap has made its column one of floats."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
