@@ -15,36 +15,8 @@ from gazeload.io.cache import cache_folder
 from gazeload.io.staging import HIDDEN, check_folder_destination, move_in, scratch_for
 from gazeload_base.errors import InputError, argument
 
-# A line has a file's checksum, and then either two spaces and its name, or one space and JSON.
-RECEIPTS = f"{HIDDEN}written"
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def receipt(folder: Path, name: str) -> bytes:
-    return os.fsencode(f"{checksum(folder / name)}  {name}")
-
-
-def origin_receipt(path: Path, origin: dict[str, Any]) -> bytes:
-    return f"{checksum(path)} {json.dumps(origin)}".encode()
-
-
-def receipts_in(folder: Path) -> list[bytes]:
-    with suppress(OSError):
-        return (folder / RECEIPTS).read_bytes().splitlines()
-    return []
-
-
-def origin_of(path: Path) -> dict[str, Any]:
-    """What a file was made from, if it is as gazeload wrote it and still in its folder."""
-    if lines := [line for line in receipts_in(path.parent) if line[64:66] == b" {"]:
-        with suppress(OSError, ValueError, RecursionError):
-            own = checksum(path).encode()
-            return next((json.loads(line[65:]) for line in reversed(lines) if line.startswith(own)), {})
-    return {}
+# A line has a file's checksum, and then either two spaces and its name, or one space and its origin as JSON.
+_CHECKSUMS_FILE = f"{HIDDEN}written"
 
 
 @dataclass(frozen=True)
@@ -57,67 +29,126 @@ class Destination:
     folder: Path
     names: Sequence[str]
     inputs: Sequence[Path] = ()
-    _at_first: dict[str, tuple[int, int]] = field(default_factory=dict, init=False)
+    _first_stamps: set[tuple[str, int, int]] = field(default_factory=set, init=False)
 
     def __post_init__(self) -> None:
         self._check()
-        self._at_first.update(self._stamps())
+        self._first_stamps.update(self._stamps())
 
     @classmethod
     def of_file(cls, path: Path, suffixes: Sequence[str], inputs: Sequence[Path] = ()) -> "Destination":
+        """Make the destination of a result that is one file, with one of these suffixes."""
         if path.suffix.lower() not in suffixes or path.is_dir():
             raise InputError(f"Can't write to {path}. Name a file that ends in {' or '.join(suffixes)}.")
         return cls(path.parent, [path.name], inputs)
 
     @contextmanager
     def replaced(self, origin: dict[str, Any] | None = None) -> Iterator[Path]:
-        """A scratch folder, whose files take the place of the earlier result if the block succeeds.
+        """Yield a scratch folder, whose files take the place of the earlier result if the block succeeds.
 
-        Their receipts also keep their `origin`, if one is given.
+        An `origin` says what they were made from, and `origin_of` finds it again.
         """
-        with ExitStack() as turn, scratch_for(self.folder) as scratch:
+        with ExitStack() as locks, scratch_for(self.folder) as scratch:
             yield scratch
-            # Commands take turns from here until their files are in place, if the cache can hold a lock.
-            with suppress(OSError):
-                cache_folder("locks").mkdir(parents=True, exist_ok=True)
-                turn.enter_context(FileLock(cache_folder("locks") / "results.lock"))
+
+            _wait_for_turn(locks)
             self._check()
-            if not self._stamps().items() <= self._at_first.items():
+            if not self._stamps() <= self._first_stamps:
                 raise InputError(
                     f"Another command has written its result to {self.folder} meanwhile, and that one is "
                     f"kept. Run this one again with another {argument('out')}."
                 )
+
             written = [path.relative_to(scratch).as_posix() for path in scratch.rglob("*") if path.is_file()]
             assert set(written) <= set(self.names), "a file that is not named would not be checked"
-            receipts = [receipt(scratch, name) for name in written]
-            receipts += [origin_receipt(scratch / name, origin) for name in written] if origin else []
-            earlier = [line for line in receipts_in(self.folder) if line not in receipts]
-            (scratch / RECEIPTS).write_bytes(b"".join(line + b"\n" for line in [*earlier, *receipts]))
+            self._write_checksums(scratch, written, origin)
             outdated = [name for name in self.names if name not in written and (self.folder / name).exists()]
             move_in(scratch, self.folder, outdated)
 
     def _check(self) -> None:
-        for folder in dict.fromkeys([self.folder, *((self.folder / name).parent for name in self.names)]):
+        """Raise unless every file of the result can be written without harm to an input or a user's file."""
+        subfolders = [(self.folder / name).parent for name in self.names]
+        for folder in dict.fromkeys([self.folder, *subfolders]):
             check_folder_destination(folder)
-        inputs, receipts = {path.resolve() for path in self.inputs}, set(receipts_in(self.folder))
+
+        inputs = {path.resolve() for path in self.inputs}
+        checksum_lines = set(_read_checksum_lines(self.folder))
         for name in self.names:
             path = self.folder / name
             if path.resolve() in inputs:
-                fate = "would be overwritten" if path.exists() else "would be read as one of its tables"
-                whose = "is an input" if path.exists() else "lies in the study"
-                raise InputError(f"{path} {whose}, and {fate}. Choose another {argument('out')}.")
-            if os.path.lexists(path) and not self._is_ours(name, receipts):
+                if path.exists():
+                    harm = "is an input, and would be overwritten"
+                else:
+                    harm = "lies in the study, and would be read as one of its tables"
+                raise InputError(f"{path} {harm}. Choose another {argument('out')}.")
+            if os.path.lexists(path) and not self._is_ours(name, checksum_lines):
                 raise InputError(
                     f"{path} is not as gazeload wrote it, and would be overwritten. Move it away, or choose "
                     f"another {argument('out')}."
                 )
 
-    def _stamps(self) -> dict[str, tuple[int, int]]:
-        found = {name: (self.folder / name).stat() for name in self.names if (self.folder / name).exists()}
-        return {name: (one.st_ino, one.st_mtime_ns) for name, one in found.items()}
-
-    def _is_ours(self, name: str, receipts: set[bytes]) -> bool:
+    def _is_ours(self, name: str, checksum_lines: set[bytes]) -> bool:
         try:
-            return (self.folder / name).is_file() and receipt(self.folder, name) in receipts
+            return (self.folder / name).is_file() and _checksum_line(self.folder, name) in checksum_lines
         except OSError:
             return False
+
+    def _stamps(self) -> set[tuple[str, int, int]]:
+        """Give the name, the inode and the time of change of each result file that is there now."""
+        stamps = set()
+        for name in self.names:
+            path = self.folder / name
+            if path.exists():
+                status = path.stat()
+                stamps.add((name, status.st_ino, status.st_mtime_ns))
+        return stamps
+
+    def _write_checksums(self, scratch: Path, written: list[str], origin: dict[str, Any] | None) -> None:
+        """Write the folder's checksums to the scratch folder, followed by those of the new files."""
+        new_lines = [_checksum_line(scratch, name) for name in written]
+        if origin:
+            for name in written:
+                new_lines.append(f"{checksum(scratch / name)} {json.dumps(origin)}".encode())
+        earlier_lines = [line for line in _read_checksum_lines(self.folder) if line not in new_lines]
+        content = b"".join(line + b"\n" for line in earlier_lines + new_lines)
+        (scratch / _CHECKSUMS_FILE).write_bytes(content)
+
+
+def origin_of(path: Path) -> dict[str, Any]:
+    """Tell what a file was made from, if it is as gazeload wrote it and still in its folder."""
+    origins = {}
+    for line in _read_checksum_lines(path.parent):
+        digest, _, rest = line.partition(b" ")
+        if rest.startswith(b"{"):
+            origins[digest] = rest
+    # Without any origin, the checksum of a large file is spared.
+    if not origins:
+        return {}
+    try:
+        return json.loads(origins.get(checksum(path).encode(), b"{}"))
+    except (OSError, ValueError, RecursionError):
+        return {}
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _checksum_line(folder: Path, name: str) -> bytes:
+    return os.fsencode(f"{checksum(folder / name)}  {name}")
+
+
+def _read_checksum_lines(folder: Path) -> list[bytes]:
+    try:
+        return (folder / _CHECKSUMS_FILE).read_bytes().splitlines()
+    except OSError:
+        return []
+
+
+def _wait_for_turn(locks: ExitStack) -> None:
+    """Take the lock under which commands put their results in place, if the cache can hold one."""
+    with suppress(OSError):
+        folder = cache_folder("locks")
+        folder.mkdir(parents=True, exist_ok=True)
+        locks.enter_context(FileLock(folder / "results.lock"))
