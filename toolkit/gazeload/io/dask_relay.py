@@ -1,6 +1,8 @@
 """Relaying checkpoints through Dask's scheduler, as its workers reach neither the store nor a database.
 
-A job that is run again after its worker's death finds its finished trials there.
+A job that is run again after its worker's death finds its finished trials there. The scheduler's metadata
+has each pickled result or trial under [root, "entries", checkpoint, label]. The same path with "labels" only
+says that it exists, which is cheap to poll.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,8 +19,8 @@ from gazeload_pipelines.execution.checkpoint import Checkpoint, Result, as_journ
 from gazeload_pipelines.search.trials import begin_trial, open_study
 
 
-class _Trial(NamedTuple):
-    """A finished trial, with what is needed to make its study."""
+class _RelayedTrial(NamedTuple):
+    """A finished search trial, with what is needed to make its Optuna study."""
 
     study_name: str
     direction: str
@@ -26,7 +28,7 @@ class _Trial(NamedTuple):
     trial: FrozenTrial
 
     @classmethod
-    def of(cls, study: optuna.Study, trial: FrozenTrial) -> "_Trial":
+    def of(cls, study: optuna.Study, trial: FrozenTrial) -> "_RelayedTrial":
         return cls(study.study_name, study.direction.name.lower(), study.user_attrs["value"], trial)
 
     @property
@@ -40,96 +42,110 @@ class SchedulerCheckpoint(Checkpoint):
 
     @cached_property
     def storage(self) -> BaseStorage:
-        own = Checkpoint()
-        for entry in _held(distributed.get_client(), self.name).values():
-            if isinstance(entry, _Trial):
-                _study_in(own, entry).add_trial(entry.trial)
-        return own.storage
+        """An Optuna storage in memory, which begins with the trials that the scheduler has."""
+        in_memory = Checkpoint()
+        for entry in _fetch_entries(distributed.get_client(), self.name).values():
+            if isinstance(entry, _RelayedTrial):
+                _open_optuna_study(in_memory, entry).add_trial(entry.trial)
+        return in_memory.storage
 
     def read(self, key: str) -> Result | None:
-        entry = distributed.get_client().get_metadata([_root(self.name), "entries", self.name, key], None)
-        return entry and cloudpickle.loads(entry)
+        path = [_root_key(self.name), "entries", self.name, key]
+        pickled = distributed.get_client().get_metadata(path, None)
+        return None if pickled is None else cloudpickle.loads(pickled)
 
     def write(self, key: str, result: Result) -> None:
-        _hold(distributed.get_client(), self.name, key, result)
+        _send_entry(distributed.get_client(), self.name, key, result)
 
     def after_trial(self, study: optuna.Study, trial: FrozenTrial) -> None:
-        entry = _Trial.of(study, trial)
-        _hold(distributed.get_client(), self.name, entry.label, entry)
+        entry = _RelayedTrial.of(study, trial)
+        _send_entry(distributed.get_client(), self.name, entry.label, entry)
 
 
 class Relay:
-    """Hands what the checkpoints have kept to the scheduler, and keeps what the workers add there.
+    """The link between the stored checkpoints on this machine and the workers' `checkpoints`.
 
-    It stays there until the jobs are done, so what workers finish after the command is killed is kept too.
+    Making one sends what is stored to the scheduler. All stays there until the jobs are done, so what workers
+    finish after the command is killed is kept too.
     """
 
-    def __init__(self, client: Any, kept: Sequence[Checkpoint]) -> None:
+    def __init__(self, client: Any, stored_checkpoints: Sequence[Checkpoint]) -> None:
         self._client = client
-        self._kept = kept
-        self._known: dict[str, set[str]] = {}
-        self.checkpoints = [SchedulerCheckpoint(checkpoint.name) for checkpoint in kept]
-        for checkpoint in kept:
-            entries = checkpoint.results() | {entry.label: entry for entry in _trials_in(checkpoint)}
-            self._known[checkpoint.name] = set(entries)
+        self._stored_checkpoints = stored_checkpoints
+        self._root = _root_key(stored_checkpoints[0].name)
+        self._stored_labels: dict[str, set[str]] = {}
+        self.checkpoints = [SchedulerCheckpoint(checkpoint.name) for checkpoint in stored_checkpoints]
+        for checkpoint in stored_checkpoints:
+            trials = {entry.label: entry for entry in _finished_trials(checkpoint)}
+            entries = checkpoint.results() | trials
+            self._stored_labels[checkpoint.name] = set(entries)
             for label, entry in entries.items():
-                _hold(client, checkpoint.name, label, entry)
+                _send_entry(client, checkpoint.name, label, entry)
 
     def collect(self) -> None:
-        labels = self._client.get_metadata([_root(self._kept[0].name), "labels"], {})
-        for checkpoint in self._kept:
-            known = self._known[checkpoint.name]
-            if labels.get(checkpoint.name, {}).keys() <= known:
+        """Store what the workers have added to the scheduler since the last call."""
+        labels = self._client.get_metadata([self._root, "labels"], {})
+        for checkpoint in self._stored_checkpoints:
+            stored_labels = self._stored_labels[checkpoint.name]
+            if labels.get(checkpoint.name, {}).keys() <= stored_labels:
                 continue
-            for label, entry in _held(self._client, checkpoint.name).items():
-                if label in known:
+            for label, entry in _fetch_entries(self._client, checkpoint.name).items():
+                if label in stored_labels:
                     continue
-                if isinstance(entry, _Trial):
-                    _keep_trial(checkpoint, entry)
+                if isinstance(entry, _RelayedTrial):
+                    _store_trial(checkpoint, entry)
                 else:
                     checkpoint.write(label, entry)
-                known.add(label)
+                stored_labels.add(label)
 
     def clear(self) -> None:
-        self._client.set_metadata([_root(self._kept[0].name)], {})
+        self._client.set_metadata([self._root], {})
 
 
-def _root(name: str) -> str:
-    return f"gazeload-{name.partition('/')[0]}"
+def _root_key(checkpoint_name: str) -> str:
+    journal_key = checkpoint_name.partition("/")[0]
+    return f"gazeload-{journal_key}"
 
 
-def _hold(client: Any, name: str, label: str, entry: Result | _Trial) -> None:
-    client.set_metadata([_root(name), "entries", name, label], cloudpickle.dumps(entry))
-    client.set_metadata([_root(name), "labels", name, label], True)
+def _send_entry(client: Any, checkpoint_name: str, label: str, entry: Result | _RelayedTrial) -> None:
+    root = _root_key(checkpoint_name)
+    client.set_metadata([root, "entries", checkpoint_name, label], cloudpickle.dumps(entry))
+    client.set_metadata([root, "labels", checkpoint_name, label], True)
 
 
-def _held(client: Any, name: str) -> dict[str, Result | _Trial]:
-    entries = client.get_metadata([_root(name), "entries", name], {})
+def _fetch_entries(client: Any, checkpoint_name: str) -> dict[str, Result | _RelayedTrial]:
+    entries = client.get_metadata([_root_key(checkpoint_name), "entries", checkpoint_name], {})
     return {label: cloudpickle.loads(entries[label]) for label in sorted(entries)}
 
 
 @quiet_optuna()
-def _study_in(checkpoint: Checkpoint, entry: _Trial) -> optuna.Study:
+def _open_optuna_study(checkpoint: Checkpoint, entry: _RelayedTrial) -> optuna.Study:
     return open_study(checkpoint, entry.study_name, entry.direction, entry.title)
 
 
-def _trials_in(checkpoint: Checkpoint) -> Iterator[_Trial]:
+def _finished_trials(checkpoint: Checkpoint) -> Iterator[_RelayedTrial]:
+    """Yield the finished trials of all the Optuna studies that belong to a checkpoint."""
     for name in optuna.get_all_study_names(checkpoint.storage):
         # A database also holds the studies of other jobs.
-        if f"{name}/".startswith(f"{checkpoint.name}/"):
-            study = optuna.load_study(study_name=name, storage=checkpoint.storage)
-            yield from (_Trial.of(study, trial) for trial in study.trials if trial.state.is_finished())
+        if not f"{name}/".startswith(f"{checkpoint.name}/"):
+            continue
+        optuna_study = optuna.load_study(study_name=name, storage=checkpoint.storage)
+        for trial in optuna_study.trials:
+            if trial.state.is_finished():
+                yield _RelayedTrial.of(optuna_study, trial)
 
 
 @as_journal_error()
 @quiet_optuna()
-def _keep_trial(checkpoint: Checkpoint, entry: _Trial) -> None:
+def _store_trial(checkpoint: Checkpoint, entry: _RelayedTrial) -> None:
     """Add a worker's trial to its study, or finish the one that a killed run on this machine had begun."""
-    study, finished = _study_in(checkpoint, entry), entry.trial
-    if len(study.get_trials(deepcopy=False)) == finished.number:
-        study.add_trial(finished)
+    optuna_study = _open_optuna_study(checkpoint, entry)
+    finished = entry.trial
+    if len(optuna_study.get_trials(deepcopy=False)) == finished.number:
+        optuna_study.add_trial(finished)
         return
-    begin_trial(study, checkpoint, finished.number)
+
+    begin_trial(optuna_study, checkpoint, finished.number)
     storage = checkpoint.storage
     study_id = storage.get_study_id_from_name(entry.study_name)
     trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, finished.number)

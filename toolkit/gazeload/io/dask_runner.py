@@ -13,16 +13,17 @@ from typing import Any
 import cloudpickle
 import distributed
 
-import gazeload.io.plugins
 from gazeload.io.cache import library_versions, own_code
 from gazeload.io.dask_relay import Relay
+from gazeload.io.plugins import loaded_plugins
 from gazeload_base.errors import InputError
 from gazeload_base.findings import notice
 from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal
 from gazeload_pipelines.execution.parallel import Finished, Job, Runner, on_one_thread
 
-_RELAY_SECONDS, _PATIENCE_SECONDS = 0.3, 10
+_POLL_SECONDS = 0.3
+_SECONDS_UNTIL_NOTICE = 10
 _LOSSES = (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError)
 # Thread limits and a network's graph belong to a whole process.
 _ONE_JOB_AT_A_TIME = threading.Lock()
@@ -30,38 +31,101 @@ _ONE_JOB_AT_A_TIME = threading.Lock()
 _NOT_ON_WORKERS = ("mlflow", "skops")
 
 
+@contextmanager
+def on_cluster(address: str, progress: Progress | None) -> Iterator["DaskRunner"]:
+    """Connect to a Dask scheduler, and yield a runner that uses its workers."""
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"Can't reach a Dask scheduler at {address} ({error}). Give the address that `dask scheduler` "
+            "prints, such as tcp://127.0.0.1:8786."
+        ) from error
+    for plugin in loaded_plugins:
+        cloudpickle.register_pickle_by_value(plugin)
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        if any(threads > 1 for threads in client.nthreads().values()):
+            notice("A Dask worker runs one job at a time. Start more of them, each with --nthreads 1.")
+        yield DaskRunner(client, progress)
+
+
 class DaskRunner(Runner):
+    """A runner whose jobs are the tasks of a Dask client."""
+
     def __init__(self, client: Any, progress: Progress | None) -> None:
         super().__init__(1, progress)
-        self._client, self.spread = client, self._spread
+        self._client = client
+        self.spread = self._spread
+
+    def run(self, stage: str, jobs: Sequence[Job]) -> list[Any]:
+        with self._explaining_losses():
+            return super().run(stage, jobs)
 
     def resume(
         self, stage: str, jobs: Mapping[str, Callable[[Checkpoint], Any]], journal: Journal
     ) -> list[Any]:
+        """Run jobs that each take a checkpoint, and relay what the workers finish to the journal."""
         if not jobs:
             return []
-        with self._losses_named():
-            relay = Relay(self._client, list(map(journal, jobs)))
-            given = list(map(partial, jobs.values(), relay.checkpoints))
+        with self._explaining_losses():
+            relay = Relay(self._client, [journal(name) for name in jobs])
+            relayed_jobs = [
+                partial(job, checkpoint)
+                for job, checkpoint in zip(jobs.values(), relay.checkpoints, strict=True)
+            ]
             try:
-                results = self._collect(stage, len(given), self._finished(given, relay.collect))
+                results = self._collect(stage, len(jobs), self._finished(relayed_jobs, relay.collect))
             finally:
                 if self._client.status == "running":
                     relay.collect()
             relay.clear()
         return results
 
-    def run(self, stage: str, jobs: Sequence[Job]) -> list[Any]:
-        with self._losses_named():
-            return super().run(stage, jobs)
-
     def _spread(self, jobs: Sequence[Job]) -> list[Any]:
-        with self._losses_named():
-            tasks = [self._submit(self._sent([job]), 0) for job in jobs]
-            return self._collect("Computing features", len(jobs), self._awaited(tasks, lambda: None))
+        """Run the parts of a feature extraction. They share no data, so each is sent by itself."""
+        with self._explaining_losses():
+            futures = [self._submit(self._send([job]), 0) for job in jobs]
+            return self._collect("Computing features", len(jobs), self._as_completed(futures))
+
+    def _finished(self, jobs: Sequence[Job], meanwhile: Callable[[], None] | None = None) -> Finished:
+        # Pickled together, the table that the jobs share is sent once.
+        sent_jobs = self._send(jobs)
+        futures = [self._submit(sent_jobs, position) for position in range(len(jobs))]
+        yield from self._as_completed(futures, meanwhile)
+
+    def _send(self, jobs: Sequence[Job]) -> Any:
+        """Send pickled jobs as a task, which the scheduler can make again when a worker dies.
+
+        Scattered data would be lost with that worker.
+        """
+        return self._client.submit(bytes, cloudpickle.dumps(jobs), pure=False)
+
+    def _submit(self, sent_jobs: Any, position: int) -> Any:
+        return self._client.submit(
+            _run_on_worker, installation(), sent_jobs, position, pure=False, priority=-position
+        )
+
+    def _as_completed(self, futures: list[Any], meanwhile: Callable[[], None] | None = None) -> Finished:
+        """Yield each future's position and result as it finishes, and call `meanwhile` at every poll."""
+        waiting = dict(enumerate(futures))
+        notice_time = time.monotonic() + _SECONDS_UNTIL_NOTICE
+        while waiting:
+            done = [position for position, future in waiting.items() if future.done()]
+            if meanwhile is not None:
+                meanwhile()
+            for position in done:
+                future = waiting.pop(position)
+                yield position, cloudpickle.loads(future.result())
+            if time.monotonic() > notice_time and not self._client.nthreads():
+                notice("The scheduler has no workers. Waiting for some.")
+                notice_time = float("inf")
+            if not done:
+                time.sleep(_POLL_SECONDS)
 
     @contextmanager
-    def _losses_named(self) -> Iterator[None]:
+    def _explaining_losses(self) -> Iterator[None]:
+        """Turn the errors of a lost scheduler or of lost workers into a message for the user."""
         try:
             yield
         except Exception as error:
@@ -71,49 +135,6 @@ class DaskRunner(Runner):
                 "The cluster lost its scheduler, or a job's workers again and again. Look at its logs; the "
                 "same command then carries on."
             ) from error
-
-    def _finished(self, jobs: Sequence[Job], meanwhile: Callable[[], None] = lambda: None) -> Finished:
-        # Pickled together, the table that the jobs share is sent once.
-        sent = self._sent(jobs)
-        tasks = [self._submit(sent, position) for position in range(len(jobs))]
-        yield from self._awaited(tasks, meanwhile)
-
-    def _sent(self, jobs: Sequence[Job]) -> Any:
-        """As a task, which the scheduler can make again when a worker dies. Scattered data would be lost."""
-        return self._client.submit(bytes, cloudpickle.dumps(jobs), pure=False)
-
-    def _submit(self, sent: Any, position: int) -> Any:
-        return self._client.submit(_run, installation(), sent, position, pure=False, priority=-position)
-
-    def _awaited(self, tasks: list[Any], meanwhile: Callable[[], None]) -> Finished:
-        waiting, deadline = dict(enumerate(tasks)), time.monotonic() + _PATIENCE_SECONDS
-        while waiting:
-            done = [position for position, task in waiting.items() if task.done()]
-            meanwhile()
-            for position in done:
-                yield position, cloudpickle.loads(waiting.pop(position).result())
-            if time.monotonic() > deadline and not self._client.nthreads():
-                notice("The scheduler has no workers. Waiting for some.")
-                deadline = float("inf")
-            time.sleep(0 if done else _RELAY_SECONDS)
-
-
-@contextmanager
-def on_cluster(address: str, progress: Progress | None) -> Iterator[DaskRunner]:
-    try:
-        client = distributed.Client(address, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(
-            f"Can't reach a Dask scheduler at {address} ({error}). Give the address that `dask scheduler` "
-            "prints, such as tcp://127.0.0.1:8786."
-        ) from error
-    for plugin in gazeload.io.plugins.loaded_plugins:
-        cloudpickle.register_pickle_by_value(plugin)
-    with client, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        if max(client.nthreads().values(), default=1) > 1:
-            notice("A Dask worker runs one job at a time. Start more of them, each with --nthreads 1.")
-        yield DaskRunner(client, progress)
 
 
 @cache
@@ -128,6 +149,7 @@ def installation() -> dict[str, str]:
 
 
 def _refuse_another_installation(wanted: Mapping[str, str]) -> None:
+    """Raise if this worker's code or libraries differ from those of the machine that sent the job."""
     here = installation()
     if here["gazeload"] != wanted["gazeload"]:
         raise InputError("A Dask worker has another gazeload than this machine. Install the same on all.")
@@ -144,7 +166,8 @@ def _refuse_another_installation(wanted: Mapping[str, str]) -> None:
         )
 
 
-def _run(wanted: Mapping[str, str], sent: bytes, position: int) -> bytes:
+def _run_on_worker(wanted: Mapping[str, str], pickled_jobs: bytes, position: int) -> bytes:
     _refuse_another_installation(wanted)
     with _ONE_JOB_AT_A_TIME:
-        return cloudpickle.dumps(on_one_thread(cloudpickle.loads(sent)[position]))
+        job = cloudpickle.loads(pickled_jobs)[position]
+        return cloudpickle.dumps(on_one_thread(job))

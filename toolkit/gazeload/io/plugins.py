@@ -12,6 +12,7 @@ loaded_plugins: list[ModuleType] = []
 
 
 def load_plugin(path: Path) -> None:
+    """Import a user's Python file under the name of its stem."""
     spec = importlib.util.spec_from_file_location(path.stem, path) if path.is_file() else None
     if spec is None or spec.loader is None:
         raise InputError(f"{path} is not a Python file. Name a plugin that ends in .py.")
@@ -19,6 +20,7 @@ def load_plugin(path: Path) -> None:
         raise InputError(f"{path} is named like a module that is already loaded. Rename it.")
     # Worker processes and stored models find the plugin's classes by importing it under this name.
     sys.path.append(str(path.resolve().parent))
-    sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules[path.stem])
-    loaded_plugins.append(sys.modules[path.stem])
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[path.stem] = module
+    spec.loader.exec_module(module)
+    loaded_plugins.append(module)

@@ -11,6 +11,8 @@ from gazeload_pipelines.execution.parallel import Runner
 def open_runner(
     jobs: int | None, scheduler: str | None, progress: Progress | None
 ) -> AbstractContextManager[Runner]:
+    """Open a runner on this machine, or on the Dask cluster that has this `scheduler`."""
+    # This also refuses a wrong number of `jobs` where a cluster does the work.
     local = Runner(jobs, progress)
     if scheduler is None:
         return nullcontext(local)
