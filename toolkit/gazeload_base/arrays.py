@@ -12,14 +12,14 @@ Bools = NDArray[np.bool_]
 
 
 def starts_run(values: NDArray[Any]) -> Bools:
-    """True where a value differs from the one before it, and for the first."""
+    """Flag each value that differs from the one before it, and the first."""
     flags = np.ones(len(values), dtype=bool)
     flags[1:] = values[1:] != values[:-1]
     return flags
 
 
 def previous(values: NDArray[Any], segment: Ints) -> NDArray[Any]:
-    """Each value's predecessor in its segment. A segment's first value is its own predecessor."""
+    """Give each value's predecessor in its segment. A segment's first value is its own predecessor."""
     return np.where(starts_run(segment), values, np.roll(values, 1))
 
 
@@ -33,17 +33,25 @@ def number_rows(*columns: NDArray[Any]) -> Ints:
 
 
 def ratio(top: NDArray[Any], bottom: NDArray[Any], otherwise: float = np.nan) -> Floats:
-    """Division whose result is `otherwise` where the divisor is 0."""
+    """Divide, and give `otherwise` where the divisor is 0."""
     shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
-    return np.divide(top, bottom, out=np.full(shape, otherwise, dtype=float), where=bottom != 0)
+    quotients = np.full(shape, otherwise, dtype=float)
+    return np.divide(top, bottom, out=quotients, where=bottom != 0)
 
 
 def derive_seed(seed: int, *path: int) -> int:
-    """A seed of its own for each part of the work, so results do not depend on the order it is done in."""
-    return int(np.random.SeedSequence(seed, spawn_key=path).generate_state(1)[0] >> 1)
+    """Derive a seed for one part of the work, so that results do not depend on the order of the parts."""
+    state = np.random.SeedSequence(seed, spawn_key=path).generate_state(1)[0]
+    # Some libraries take only a signed 32-bit number.
+    return int(state >> 1)
 
 
 def mean_of_known(arrays: Sequence[Floats]) -> Floats:
-    """The mean of equally shaped arrays, of those that have a value. Missing where none has."""
-    known = sum((~np.isnan(one) for one in arrays), np.zeros(np.shape(arrays[0]), np.int8))
-    return ratio(sum((np.nan_to_num(one) for one in arrays), np.zeros(np.shape(arrays[0]))), known)
+    """Average equally shaped arrays, at each place over those that have a value. NaN where none has."""
+    shape = np.shape(arrays[0])
+    totals = np.zeros(shape)
+    counts = np.zeros(shape, dtype=np.intp)
+    for array in arrays:
+        totals = totals + np.nan_to_num(array)
+        counts = counts + ~np.isnan(array)
+    return ratio(totals, counts)

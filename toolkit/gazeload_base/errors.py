@@ -17,26 +17,32 @@ class StoreError(GazeloadError):
     """A store can't be reached, or it lacks the run or the model that was asked for."""
 
 
+# Takes a parameter's name and its value or None, and writes them as the user would.
 Spelling = Callable[[str, object], str]
 
 
 def _in_python(name: str, value: object) -> str:
+    """Spell a parameter as in `jobs`, `jobs=1` or `Validation(folds=...)`."""
     owner, _, parameter = name.rpartition(".")
-    given = f"{parameter}={'...' if value is None else repr(value)}"
-    return f"`{owner}({given})`" if owner else f"`{parameter if value is None else given}`"
+    spelled_value = "..." if value is None else repr(value)
+    if owner:
+        return f"`{owner}({parameter}={spelled_value})`"
+    if value is None:
+        return f"`{parameter}`"
+    return f"`{parameter}={spelled_value}`"
 
 
 _spelling: ContextVar[Spelling] = ContextVar("spelling", default=_in_python)
 
 
 def argument(name: str, value: object = None) -> str:
-    """An option as its user would write it. `name` is a parameter, as in `jobs` or `Validation.folds`."""
+    """Spell an option as its user would. `name` is a parameter, such as `jobs` or `Validation.folds`."""
     return _spelling.get()(name, value)
 
 
 @contextmanager
 def arguments_spelled(spelling: Spelling) -> Iterator[None]:
-    """Within this block, messages name options in another way, such as by their flags."""
+    """Make the messages within this block name options in another way, such as by their flags."""
     token = _spelling.set(spelling)
     try:
         yield

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from gazeload_base.errors import InputError, argument
-from gazeload_base.wording import some
+from gazeload_base.wording import counted, some
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES = ("error", "warning", "note")
 Trial = tuple[str, str]
 # A trial that is left out has to be found again, so more of those are named.
-_NAMED = {"error": 40, "warning": 5, "note": 5}
+_MOST_NAMED = {"error": 40, "warning": 5, "note": 5}
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Finding:
     """An `error` makes something useless, a `warning` may bias a result, and a `note` informs.
 
     `code` names the cause. Without a participant and a task, it is about all the data. `toml` has any
-    lines that can be pasted into study.toml. What each severity does is decided in `policy.heed`.
+    lines that can be pasted into study.toml. What each severity does is decided in `handle_findings`.
     """
 
     severity: Severity
@@ -35,52 +35,20 @@ class Finding:
 
     @property
     def who(self) -> str:
+        """The trial, participant or task that it is about, such as "P01/T02". Empty for all the data."""
         return "/".join(filter(None, [self.participant, self.task]))
 
 
-def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Findings of several trials, participants or tasks are one group if their cause and remedy are one."""
-    groups: dict[object, list[Finding]] = {}
-    for one in findings:
-        cause = (one.severity, one.code, one.remedy, one.participant is None, one.task is None)
-        groups.setdefault(cause if one.who else one, []).append(one)
-    return list(groups.values())
+@dataclass(frozen=True)
+class _Listener:
+    """What one `listening` block has heard, in order, and whether it keeps that to itself."""
+
+    heard: dict[Finding, None]
+    is_quiet: bool
 
 
-def in_words(group: Sequence[Finding]) -> str:
-    """The first finding of one cause in full, and whom the others concern."""
-    first = group[0]
-    parts = [f"{first.who}:" if first.who else "", first.message]
-    if others := list(dict.fromkeys(one.who for one in group if one.who != first.who)):
-        unit = "trial" if first.participant and first.task else "task" if first.task else "participant"
-        parts.append(
-            f"The same kind of finding holds for {len(others):,} more {unit}{'s' * (len(others) > 1)}: "
-            f"{some(others, _NAMED[first.severity])}."
-        )
-    return " ".join(filter(None, [*parts, first.remedy]))
-
-
-def sentences(findings: Iterable[Finding], *severities: Severity) -> list[str]:
-    return [in_words(group) for group in by_cause(findings) if group[0].severity in severities]
-
-
-def for_result(findings: Sequence[Finding]) -> dict[str, Any]:
-    """The `warnings`, by cause, and each trial that is `left_out` with its reason."""
-    reasons: dict[Trial, list[str]] = {}
-    for one in findings:
-        if one.severity == "error" and one.participant and one.task:
-            reasons.setdefault((one.participant, one.task), []).append(one.message)
-    return {
-        "warnings": sentences(findings, "error", "warning"),
-        "left_out": [
-            {"participant": participant, "task": task, "reason": " ".join(messages)}
-            for (participant, task), messages in sorted(reasons.items())
-        ],
-    }
-
-
-# From the innermost: what each listener has heard, in order, and whether it keeps that to itself.
-_listeners: ContextVar[tuple[tuple[dict[Finding, None], bool], ...]] = ContextVar("listeners", default=())
+# The innermost comes first.
+_listeners: ContextVar[tuple[_Listener, ...]] = ContextVar("listeners", default=())
 
 
 def handle_findings(
@@ -92,21 +60,26 @@ def handle_findings(
     Any other error means that the data could be read in two ways. It stops the command, even despite errors.
     """
     findings = list(findings)
-    if stops := [one for one in findings if one.severity == "error" and one.task is None]:
-        texts = (f"{in_words(group)}\n{group[0].toml}".strip() for group in by_cause(stops))
-        raise InputError("\n".join(texts))
-    told, useless = [], set[Trial]()
-    for one in findings:
-        if one.severity != "error" or one.participant is None or one.task is None:
-            told.append(one)
+    fatal = [finding for finding in findings if finding.severity == "error" and finding.task is None]
+    if fatal:
+        messages = [f"{in_words(group)}\n{group[0].toml}".strip() for group in by_cause(fatal)]
+        raise InputError("\n".join(messages))
+
+    to_tell = []
+    useless_trials = set[Trial]()
+    for finding in findings:
+        if finding.severity != "error" or finding.participant is None or finding.task is None:
+            to_tell.append(finding)
         elif despite_errors:
-            told.append(replace(one, severity="warning", remedy="Such a trial is used despite an error."))
+            to_tell.append(
+                replace(finding, severity="warning", remedy="Such a trial is used despite an error.")
+            )
         else:
-            useless.add((one.participant, one.task))
+            useless_trials.add((finding.participant, finding.task))
             remedy = f"Such a trial {fate}, unless you give {argument('despite_errors')}."
-            told.append(replace(one, remedy=remedy))
-    _tell(told)
-    return useless
+            to_tell.append(replace(finding, remedy=remedy))
+    _tell(to_tell)
+    return useless_trials
 
 
 def notice(message: str) -> None:
@@ -117,9 +90,8 @@ def notice(message: str) -> None:
 def warn(code: str, message: str, remedy: str = "", trials: Collection[Trial] = ()) -> None:
     """Tell what may bias a result. Without `trials`, it is about all of them."""
     finding = Finding("warning", code, message, remedy)
-    handle_findings(
-        [replace(finding, participant=participant, task=task) for participant, task in trials] or [finding]
-    )
+    of_trials = [replace(finding, participant=participant, task=task) for participant, task in trials]
+    handle_findings(of_trials or [finding])
 
 
 @contextmanager
@@ -128,23 +100,78 @@ def listening(quiet: bool = False) -> Iterator[Collection[Finding]]:
 
     If `quiet`, it goes no further, unless the block fails.
     """
-    heard = dict[Finding, None]()
-    token, has_failed = _listeners.set(((heard, quiet), *_listeners.get())), True
+    listener = _Listener({}, quiet)
+    token = _listeners.set((listener, *_listeners.get()))
+    has_failed = True
     try:
-        yield heard
+        yield listener.heard
         has_failed = False
     finally:
         _listeners.reset(token)
         if quiet and has_failed:
-            _tell(list(heard))
+            _tell(list(listener.heard))
 
 
 def _tell(findings: list[Finding]) -> None:
-    """What no listener keeps becomes warnings of the logger `gazeload`, one for each cause."""
-    for heard, is_quiet in _listeners.get():
-        findings = [one for one in findings if one not in heard]
-        heard.update(dict.fromkeys(findings))
-        if is_quiet:
+    """Hand findings to the listeners, and log what none of them keeps, in one warning for each cause."""
+    for listener in _listeners.get():
+        findings = [finding for finding in findings if finding not in listener.heard]
+        listener.heard.update(dict.fromkeys(findings))
+        if listener.is_quiet:
             return
+    logger = logging.getLogger("gazeload")
     for group in by_cause(findings):
-        logging.getLogger("gazeload").warning("%s", in_words(group), extra={"severity": group[0].severity})
+        logger.warning("%s", in_words(group), extra={"severity": group[0].severity})
+
+
+def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Group the findings of several trials, participants or tasks that have one cause and one remedy."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        scope = (finding.participant is None, finding.task is None)
+        cause = (finding.severity, finding.code, finding.remedy, scope)
+        # A finding about all the data is grouped only with its equals.
+        key = cause if finding.who else finding
+        groups.setdefault(key, []).append(finding)
+    return list(groups.values())
+
+
+def in_words(group: Sequence[Finding]) -> str:
+    """Write out the first finding of one cause, and name whom the others concern."""
+    first = group[0]
+    parts = []
+    if first.who:
+        parts.append(f"{first.who}:")
+    parts.append(first.message)
+
+    others = dict.fromkeys(finding.who for finding in group if finding.who != first.who)
+    if others:
+        count = counted(len(others), f"more {_unit_of(first)}")
+        names = some(others, _MOST_NAMED[first.severity])
+        parts.append(f"The same kind of finding holds for {count}: {names}.")
+    parts.append(first.remedy)
+    return " ".join(filter(None, parts))
+
+
+def _unit_of(finding: Finding) -> str:
+    if finding.participant and finding.task:
+        return "trial"
+    return "task" if finding.task else "participant"
+
+
+def sentences(findings: Iterable[Finding], *severities: Severity) -> list[str]:
+    """Write out the findings of these severities, in one text for each cause."""
+    return [in_words(group) for group in by_cause(findings) if group[0].severity in severities]
+
+
+def for_result(findings: Sequence[Finding]) -> dict[str, Any]:
+    """Make a result's `warnings`, by cause, and list each trial that is `left_out` with its reason."""
+    reasons: dict[Trial, list[str]] = {}
+    for finding in findings:
+        if finding.severity == "error" and finding.participant and finding.task:
+            reasons.setdefault((finding.participant, finding.task), []).append(finding.message)
+    left_out = [
+        {"participant": participant, "task": task, "reason": " ".join(messages)}
+        for (participant, task), messages in sorted(reasons.items())
+    ]
+    return {"warnings": sentences(findings, "error", "warning"), "left_out": left_out}

@@ -8,33 +8,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+NO_VALUE = "-"
+YES = "yes"
+NOT_SHOWN = "not shown"
+SIGNIFICANCE_LEVEL = 0.05
 
-def some(names: Iterable[object], shown: int = 5) -> str:
-    """The first few names, and how many more there are."""
-    listed = [str(name) for name in names]
-    rest = len(listed) - shown
-    return ", ".join(listed[:shown]) + (f" and {rest} more" if rest > 0 else "")
-
-
-def natural(name: str) -> tuple[list[str | int], str]:
-    """The key that sorts ids as people do, with P2 before P10."""
-    parts = re.split(r"([0-9]{1,18})", name.casefold())
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)], name
-
-
-def in_natural_order(table: "pd.DataFrame", column: str) -> "pd.DataFrame":
-    names = table[column].tolist()
-    return table.iloc[sorted(range(len(names)), key=lambda at: natural(names[at]))].reset_index(drop=True)
-
-
-def trials_in(rows: "pd.DataFrame") -> list[tuple[str, str]]:
-    return list(rows[["participant", "task"]].drop_duplicates().itertuples(index=False, name=None))
-
-
-def some_trials(rows: "pd.DataFrame") -> str:
-    return some(map("/".join, trials_in(rows)))
-
-
+_SMALLEST_SHOWN_P = 0.001
+# Anything smaller is the noise of floating-point arithmetic, and is written as zero.
+_ROUNDING_ERROR = 1e-8
 _METRIC_TITLES = {
     "f1": "F1",
     "auc": "AUC",
@@ -46,66 +27,124 @@ _METRIC_TITLES = {
 }
 
 
-def metric_title(name: str) -> str:
-    return " ".join(_METRIC_TITLES.get(word, word) for word in name.split("_"))
-
-
-NO_VALUE, YES, NOT_SHOWN = "-", "yes", "not shown"
-
-SIGNIFICANCE_LEVEL = 0.05
-
-_ROUNDING = 1e-8
+def some(names: Iterable[object], shown: int = 5) -> str:
+    """List the first few names, and say how many more there are."""
+    texts = [str(name) for name in names]
+    text = ", ".join(texts[:shown])
+    if len(texts) > shown:
+        text += f" and {len(texts) - shown} more"
+    return text
 
 
 def listed(words: Iterable[str]) -> str:
+    """Join words as in "a, b and c"."""
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def p_number(p: float) -> str:
-    """With enough digits that one above the level never reads as the level itself."""
-    if p < 0.001:
-        return "< 0.001"
-    return f"{p:.4f}" if SIGNIFICANCE_LEVEL < p < 0.0505 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+def counted(count: float, thing: str) -> str:
+    """Write a count with its noun, as in "1 task" and "1,200 tasks"."""
+    noun = thing if int(count) == 1 else f"{thing}s"
+    return f"{count:,.0f} {noun}"
 
 
-def p_text(p: float) -> str:
-    return f"p {'= ' * (p >= 0.001)}{p_number(p)}"
+def natural(name: str) -> tuple[list[str | int], str]:
+    """Make the key that sorts ids as people do, with P2 before P10."""
+    # Text and digits alternate, beginning with text that may be empty.
+    parts = re.split(r"([0-9]{1,18})", name.casefold())
+    key = [int(part) if position % 2 else part for position, part in enumerate(parts)]
+    return key, name
 
 
-def number(value: float | None, digits: int = 3) -> str:
-    return NO_VALUE if value is None or math.isnan(value) else f"{value:z.{digits}f}"
+def in_natural_order(table: "pd.DataFrame", column: str) -> "pd.DataFrame":
+    """Sort a table by a column of ids, with P2 before P10."""
+    keys = [natural(name) for name in table[column]]
+    order = sorted(range(len(keys)), key=lambda position: keys[position])
+    return table.iloc[order].reset_index(drop=True)
+
+
+def trials_in(rows: "pd.DataFrame") -> list[tuple[str, str]]:
+    """List each distinct pair of a participant and a task."""
+    trials = rows[["participant", "task"]].drop_duplicates()
+    return list(trials.itertuples(index=False, name=None))
+
+
+def some_trials(rows: "pd.DataFrame") -> str:
+    """List the first few trials of these rows, as in "P01/T02"."""
+    return some("/".join(trial) for trial in trials_in(rows))
+
+
+def metric_title(name: str) -> str:
+    """Turn a metric's name, such as `balanced_f1`, into words."""
+    return " ".join(_METRIC_TITLES.get(word, word) for word in name.split("_"))
 
 
 def label_text(label: Any, is_binary: bool) -> str:
-    return (
-        ("no", "yes")[int(label)] if is_binary else f"{label:.3g}" if isinstance(label, float) else str(label)
-    )
+    """Write a label: a binary one as "no" or "yes", and a number with three digits."""
+    if is_binary:
+        return ("no", "yes")[int(label)]
+    if isinstance(label, float):
+        return f"{label:.3g}"
+    return str(label)
 
 
-def end_text(value: float, digits: int = 3, sign: str = "") -> str:
-    """An end of an interval, with as many digits as show on which side of zero it lies."""
-    is_hidden = 0 < abs(value) < 0.5 * 10**-digits and abs(value) >= _ROUNDING
-    return f"{value:{sign}z.{-math.floor(math.log10(abs(value))) if is_hidden else digits}f}"
-
-
-def with_interval(value: float | None, low: float | None, high: float | None) -> str:
-    is_known = low is not None and high is not None and not math.isnan(low)
-    return number(value) + (f" [{end_text(low or 0)}, {end_text(high or 0)}]" if is_known else "")
+def number(value: float | None, digits: int = 3) -> str:
+    """Write a number with so many decimals, or a dash if it is unknown."""
+    if value is None or math.isnan(value):
+        return NO_VALUE
+    return f"{value:z.{digits}f}"
 
 
 def figure_text(value: float) -> str:
-    """About three digits, whatever the size."""
+    """Write a number with about three digits, whatever its size."""
     if math.isnan(value):
         return NO_VALUE
-    if abs(value) >= 100:
-        return f"{value:z,.0f}" if abs(value) < 1e9 else f"{value:.1e}"
-    return end_text(value, 1 if abs(value) >= 10 else 2 if abs(value) >= 0.1 else 3)
+    size = abs(value)
+    if size >= 1e9:
+        return f"{value:.1e}"
+    if size >= 100:
+        return f"{value:z,.0f}"
+    if size >= 10:
+        return end_text(value, 1)
+    if size >= 0.1:
+        return end_text(value, 2)
+    return end_text(value, 3)
 
 
-def counted(count: float, thing: str) -> str:
-    return f"{count:,.0f} {thing}{'s' * (int(count) != 1)}"
+def end_text(value: float, digits: int = 3, sign: str = "") -> str:
+    """Write an end of an interval, with as many decimals as show on which side of zero it lies."""
+    size = abs(value)
+    if _ROUNDING_ERROR <= size < 0.5 * 10**-digits:
+        digits = -math.floor(math.log10(size))
+    return f"{value:{sign}z.{digits}f}"
+
+
+def with_interval(value: float | None, low: float | None, high: float | None) -> str:
+    """Write a number as in "0.512 [0.401, 0.620]", or alone if its interval is unknown."""
+    if low is None or high is None or math.isnan(low):
+        return number(value)
+    return f"{number(value)} [{end_text(low)}, {end_text(high)}]"
+
+
+def p_number(p: float) -> str:
+    """Write a p-value, with enough digits that one above the level never reads as the level itself."""
+    if p < _SMALLEST_SHOWN_P:
+        return f"< {_SMALLEST_SHOWN_P}"
+    if SIGNIFICANCE_LEVEL < p < 0.0505:
+        return f"{p:.4f}"
+    if p < 0.1:
+        return f"{p:.3f}"
+    return f"{p:.2f}"
+
+
+def p_text(p: float) -> str:
+    """Write a p-value as in "p = 0.031" and "p < 0.001"."""
+    if p >= _SMALLEST_SHOWN_P:
+        return f"p = {p_number(p)}"
+    return f"p {p_number(p)}"
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>$~&|#@]", r"\\\g<0>", " ".join(text.split()))
+    """Put text on one line, and escape all that Markdown would interpret."""
+    line = " ".join(text.split())
+    return re.sub(r"[\\`*_\[\]<>$~&|#@]", r"\\\g<0>", line)
