@@ -11,7 +11,7 @@ from gazeload.tracking.store import Store
 
 
 class _WholeLines(BaseJournalBackend):
-    """Reads a journal that another process may be writing, or that a kill has torn."""
+    """A reader of a journal that another process may be writing, or that a kill has torn."""
 
     def __init__(self, path):
         self.entries = list(map(json.loads, path.read_bytes().split(b"\n")[:-1]))
@@ -24,24 +24,32 @@ class _WholeLines(BaseJournalBackend):
 
 
 def kept_trials(store):
-    """The search, number and duration of each finished trial. A repeated trial has a new duration."""
-    found = []
+    """List the journal, search, number and duration of each finished trial.
+
+    A trial that was repeated has a new duration.
+    """
+    trials = []
     for path in Path(store, "tuning").glob("*/*.log"):
         storage = JournalStorage(_WholeLines(path))
         for study in storage.get_all_studies():
-            for trial in storage.get_all_trials(storage.get_study_id_from_name(study.study_name)):
+            search = study.study_name.partition("/")[2]
+            study_id = storage.get_study_id_from_name(study.study_name)
+            for trial in storage.get_all_trials(study_id):
                 if trial.state.is_finished():
-                    name = study.study_name.partition("/")[2]
-                    found.append((path.parent.name, name, trial.number, trial.user_attrs.get("seconds")))
-    return found
+                    trials.append((path.parent.name, search, trial.number, trial.user_attrs.get("seconds")))
+    return trials
 
 
-def assert_one_whole_study(store, name):
+def assert_one_whole_study(store, model_name):
+    """Assert that the store has one finished study, whose model is the only version and the champion."""
     with Store.at(store).client() as client:
-        experiment = [client.get_experiment_by_name("gazeload").experiment_id]
-        runs = client.search_runs(experiment)
-        assert "RUNNING" not in {one.info.status for one in client.search_runs(experiment, "", ViewType.ALL)}
-        assert {one.info.status for one in runs} == {"FINISHED"}
-        (run,) = {one.data.tags.get("mlflow.parentRunId", one.info.run_id) for one in runs}
-        assert [one.run_id for one in client.search_model_versions(f"name = '{name}'")] == [run]
-        assert int(client.get_registered_model(name).aliases["champion"]) == 1
+        experiments = [client.get_experiment_by_name("gazeload").experiment_id]
+        runs = client.search_runs(experiments)
+        with_deleted_runs = client.search_runs(experiments, run_view_type=ViewType.ALL)
+        versions = client.search_model_versions(f"name = '{model_name}'")
+        aliases = client.get_registered_model(model_name).aliases
+    assert "RUNNING" not in {run.info.status for run in with_deleted_runs}
+    assert {run.info.status for run in runs} == {"FINISHED"}
+    (study_run_id,) = {run.data.tags.get("mlflow.parentRunId", run.info.run_id) for run in runs}
+    assert [version.run_id for version in versions] == [study_run_id]
+    assert int(aliases["champion"]) == 1

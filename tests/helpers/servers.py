@@ -25,13 +25,13 @@ def listens(port):
 
 @contextmanager
 def dask_cluster():
-    """The scheduler's address, and the processes of two workers."""
-    port, dask = free_port(), [sys.executable, "-m", "dask"]
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    """Yield the scheduler's address, and the processes of two workers."""
+    port = free_port()
     address = f"tcp://127.0.0.1:{port}"
+    dask = [sys.executable, "-m", "dask"]
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        options = {"cwd": folder, **_QUIET}
-        stack.enter_context(started(*dask, "scheduler", "--port", port, *local, **options))
+        scheduler = [*dask, "scheduler", "--port", port, *local]
         worker = [
             *dask,
             "worker",
@@ -43,53 +43,46 @@ def dask_cluster():
             folder,
             *local,
         ]
-        workers = [stack.enter_context(started(*worker, **options)) for _ in range(2)]
+        stack.enter_context(started(*scheduler, cwd=folder, **_QUIET))
+        workers = [stack.enter_context(started(*worker, cwd=folder, **_QUIET)) for _ in range(2)]
         wait_for(lambda: listens(port))
         yield address, workers
 
 
 @contextmanager
 def postgresql():
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if not found:
+    """Yield the URL of an empty database."""
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if not initdb:
         pytest.skip("PostgreSQL's initdb is not installed")
-    port, programs = free_port(), Path(found).resolve().parent
+    programs = Path(initdb).resolve().parent
+    port = free_port()
     url = f"postgresql://gazeload@127.0.0.1:{port}/postgres"
 
     def accepts():
         try:
-            return psycopg.connect(url).close() is None
+            psycopg.connect(url).close()
         except psycopg.OperationalError:
             return False
+        return True
 
     with tempfile.TemporaryDirectory() as folder:
         # It refuses to run as root.
-        options = {"cwd": folder, "user": "nobody" if os.name == "posix" and os.geteuid() == 0 else None}
-        if options["user"]:
-            shutil.chown(folder, options["user"])
-        making = [
-            programs / "initdb",
-            "-D",
-            "data",
-            "-U",
-            "gazeload",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--no-sync",
-        ]
-        subprocess.run(making, check=True, stdout=subprocess.DEVNULL, **options)
-        with started(
-            programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", **options, **_QUIET
-        ):
+        user = None
+        if os.name == "posix" and os.geteuid() == 0:
+            user = "nobody"
+            shutil.chown(folder, user)
+        create = [programs / "initdb", "-D", "data", "-U", "gazeload", "-A", "trust", "-EUTF8", "--no-sync"]
+        subprocess.run(create, check=True, stdout=subprocess.DEVNULL, cwd=folder, user=user)
+        serve = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", ""]
+        with started(*serve, cwd=folder, user=user, **_QUIET):
             wait_for(accepts)
             yield url
 
 
 @contextmanager
 def mlflow_server():
-    """Its files are reached only through it."""
+    """Yield the URL of a tracking server, whose files are reached only through it."""
     from gazeload.tracking.database import create_database
 
     port = free_port()
@@ -97,18 +90,9 @@ def mlflow_server():
         create_database(Path(folder, "mlflow.db"))
         with closing(sqlite3.connect(Path(folder, "mlflow.db"))) as database, database:
             database.execute("DELETE FROM experiments WHERE name = 'gazeload'")
-        words = [
-            "server",
-            "--host",
-            "127.0.0.1",
-            "--port",
-            port,
-            "--workers",
-            1,
-            "--backend-store-uri",
-            "sqlite:///mlflow.db",
-        ]
+        server = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", port]
+        server += ["--workers", 1, "--backend-store-uri", "sqlite:///mlflow.db"]
         environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-        with started(sys.executable, "-m", "mlflow", *words, cwd=folder, env=environment, **_QUIET):
+        with started(*server, cwd=folder, env=environment, **_QUIET):
             wait_for(lambda: listens(port))
             yield f"http://127.0.0.1:{port}"

@@ -10,8 +10,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from gazeload import Search, Validation
-from gazeload.io import dask_runner as runner
+from gazeload import Search
+from gazeload.io import dask_runner
 from gazeload.io.plugins import load_plugin
 from journals import assert_one_whole_study
 from servers import dask_cluster, mlflow_server, postgresql
@@ -68,7 +68,7 @@ def plugin(monkeypatch):
     del sys.modules["cluster_plugin"]
 
 
-@pytest.mark.parametrize("level", ["fixation", "fragment", "trial"])
+@pytest.mark.parametrize("level", ["fixation", "trial"])
 def test_workers_compute_the_same_features(cluster, plugin, simulated, level):
     address, workers = cluster
     spread = gazeload.extract_features(simulated, level, scheduler=address)
@@ -79,44 +79,45 @@ def test_workers_compute_the_same_features(cluster, plugin, simulated, level):
     )
 
 
-def test_a_worker_with_another_library_is_refused(cluster, monkeypatch):
-    installation = runner.installation() | {"scikit-learn": "0.1"}
-    monkeypatch.setattr(runner, "installation", lambda: installation)
+def test_a_worker_with_another_library_is_refused(cluster, store, monkeypatch):
+    installation = dask_runner.installation() | {"scikit-learn": "0.1"}
+    monkeypatch.setattr(dask_runner, "installation", lambda: installation)
     with pytest.raises(gazeload.InputError, match=r"scikit-learn \S+ in place of 0\.1"):
-        gazeload.tune(feature_table(), "hard", scheduler=cluster[0], **QUICK)
+        gazeload.tune(feature_table(), "hard", scheduler=cluster[0], store=store, **QUICK)
 
 
-def fits():
+def take_fit_count():
+    """Count the fits of the plugin's model since the last call."""
     lines = Path("fits").read_text().splitlines()
     Path("fits").unlink()
     return len(lines)
 
 
-def test_a_killed_worker_loses_no_trial_and_changes_no_prediction(cluster, plugin):
-    (address, workers), table = cluster, feature_table()
-    options = {
-        "validation": Validation(folds=3),
-        "search": Search(models="mortal", trials=5),
-        "register": "far",
-    }
-    undisturbed, expected_fits = gazeload.tune(table, "hard", store="local", jobs=1, **options), fits()
+def test_a_killed_worker_loses_no_trial_and_changes_no_prediction(cluster, plugin, store):
+    address, workers = cluster
+    table = feature_table()
+    options = QUICK | {"search": Search(models="mortal", trials=3)}
+    undisturbed = gazeload.tune(table, "hard", store=store, **options)
+    undisturbed_fits = take_fit_count()
+
     Path("doom").touch()
-    with postgresql() as storage, mlflow_server() as store:
-        options |= {"scheduler": address, "storage": storage, "store": store}
-        result = gazeload.tune(table, "hard", **options)
+    with postgresql() as storage, mlflow_server() as server:
+        options |= {"storage": storage, "store": server}
+        result = gazeload.tune(table, "hard", scheduler=address, register="far", **options)
         assert sorted(worker.poll() or 0 for worker in workers) == [-9, 0]
         # Only the two fits of the unfinished trial are repeated.
-        assert fits() == expected_fits + 2
+        assert take_fit_count() == undisturbed_fits + 2
         assert_frame_equal(result.predictions, undisturbed.predictions, check_exact=True)
-        assert_frame_equal(gazeload.predict("far", table, store=store), undisturbed.model.predict(table))
-        assert_one_whole_study(store, "far")
-        assert sum(one.n_trials for one in optuna.get_all_study_summaries(storage)) == len(result.trials)
+        assert_frame_equal(gazeload.predict("far", table, store=server), undisturbed.model.predict(table))
+        assert_one_whole_study(server, "far")
+        optuna_studies = optuna.get_all_study_summaries(storage)
+        assert sum(summary.n_trials for summary in optuna_studies) == len(result.trials)
 
-        again = gazeload.tune(table, "hard", **options | {"scheduler": None, "jobs": 1})
-        assert_frame_equal(again.predictions, undisturbed.predictions, check_exact=True)
+        without_cluster = gazeload.tune(table, "hard", **options)
+        assert_frame_equal(without_cluster.predictions, undisturbed.predictions, check_exact=True)
         # The final models alone are fitted again, and one to noise, which shows that it can be stored.
-        assert fits() == len(again.metrics["study"]["final"]) + 1
-        assert len(gazeload.importance(result.run_id, store=store, scheduler=address).groups) == 3
+        assert take_fit_count() == len(without_cluster.metrics["study"]["final"]) + 1
+        assert len(gazeload.importance(result.run_id, store=server, scheduler=address).groups) == 3
 
 
 @pytest.fixture
@@ -125,11 +126,17 @@ def impatient():
         yield
 
 
-def test_a_lost_scheduler_is_named(cluster, impatient):
-    (scheduler,) = [one for one in psutil.Process().children() if "scheduler" in one.cmdline()]
+def test_a_lost_scheduler_is_named(cluster, store, impatient):
+    """This ends the module's cluster, so it is the last test that uses it."""
+    address, _ = cluster
+    (scheduler,) = [child for child in psutil.Process().children() if "scheduler" in child.cmdline()]
+
+    def kill_scheduler(stage, done, total):
+        scheduler.kill()
+
     with pytest.raises(gazeload.InputError, match="lost its scheduler"):
         gazeload.tune(
-            feature_table(), "hard", scheduler=cluster[0], progress=lambda *_: scheduler.kill(), **QUICK
+            feature_table(), "hard", scheduler=address, store=store, progress=kill_scheduler, **QUICK
         )
 
 

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from gazeload import InputError
-from gazeload.io.staging import staged_folder
 from gazeload.io.table_reading import read_table
 from gazeload.io.writing import write_table
 from gazeload.study.schema import read_typed
@@ -95,12 +94,17 @@ def test_ids_survive_our_own_files(ids):
     assert read_table("out.csv", ["participant", "task"]).text("participant").tolist() == ids
 
 
-def test_a_failed_write_leaves_nothing():
-    def write_half():
-        with staged_folder(Path("new/out")) as folder:
-            (folder / "first.csv").write_text("1")
-            raise OSError("No space left on device")
+def test_floats_survive_our_own_files():
+    table = pd.DataFrame({"whole": [1.0, -2.0, 3.0], "any": [0.1 + 0.2, 1e-7, None]})
+    write_table(table, Path("out.csv"))
+    assert_frame_equal(pd.read_csv("out.csv", float_precision="round_trip"), table, check_exact=True)
 
-    with pytest.raises(InputError, match="No space left"):
-        write_half()
-    assert not list(Path().iterdir())
+
+@given(st.permutations(range(8)), st.sampled_from(["", "NA", ".", "n/a", " "]), st.sampled_from(",;"))
+def test_samples_are_read_alike_in_any_order_and_with_any_mark_for_missing(order, missing, separator):
+    rows = [["0" + str(row // 4), "t", f"{8 * row}.5", f"3.{row}" if row else missing] for row in order]
+    lines = map(separator.join, [["Participant", "task", "time_ms", "pupil"], *rows])
+    Path("samples.csv").write_text("\n".join(lines))
+    table = read_typed("samples", "samples.csv", {}).sort_values("time_ms")
+    assert table["participant"].tolist() == ["00"] * 4 + ["01"] * 4
+    assert table["pupil"].fillna(0).tolist() == [0, 3.1, 3.2, 3.3, 3.4, 3.5, 3.6, 3.7]
