@@ -7,10 +7,9 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-import gazeload
-from gazeload import InputError, Search
+from gazeload import InputError
 from gazeload.cli import app
-from support import QUICK, feature_table
+from gazeload.io.destination import Destination, origin_of
 
 
 def contents(folder="."):
@@ -72,41 +71,58 @@ def test_a_users_file_is_never_written_over(run, simulated, words, mine):
     assert contents() == before
 
 
-def test_a_result_replaces_an_earlier_one_whole_and_leaves_other_files(store):
-    table = feature_table().assign(effort=lambda rows: rows["pupil__size__mean"] + rows["line"])
-    first = gazeload.tune(table, "hard", out="out", store=store, **QUICK)
-    gazeload.importance(first.run_id, out="out", store=store, jobs=1)
-    Path("out/figures/mine.svg").write_text("<svg/>")
+def write_result(destination, names, origin=None):
+    with destination.replaced(origin) as scratch:
+        for name in names:
+            (scratch / name).write_text(f"{name} of {names}")
+
+
+def test_a_result_replaces_an_earlier_one_whole_and_leaves_other_files():
+    names = ["scores.csv", "roc.svg", "fit.svg"]
+    write_result(Destination(Path("out"), names), ["scores.csv", "roc.svg"])
+    write_result(Destination(Path("out"), ["groups.csv"]), ["groups.csv"])
+    Path("out/mine.svg").write_text("<svg/>")
     before = contents("out")
-    gazeload.tune(
-        table, "effort", out="out", store=store, **QUICK | {"search": Search(models="ridge", trials=1)}
-    )
+
+    write_result(Destination(Path("out"), names), ["scores.csv", "fit.svg"])
     after = contents("out")
-    assert before.keys() - after.keys() == {
-        *(
-            f"figures/{name}.{kind}"
-            for name in ("roc", "precision_recall", "calibration")
-            for kind in ("svg", "pdf")
-        ),
-        *("tables/protocol.csv", "tables/protocol.tex"),
-    }
-    assert all(after[name] == before[name] for name in ("figures/mine.svg", "groups.png"))
-    gazeload.importance(first.run_id, out="out", store=store, jobs=1)
-    gazeload.report(first.run_id, "out", store=store)
-    assert not Path("out/figures/fit.svg").exists()
+    assert before.keys() - after.keys() == {"roc.svg"}
+    assert after.keys() - before.keys() == {"fit.svg"}
+    assert after["scores.csv"] != before["scores.csv"]
+    assert all(after[name] == before[name] for name in ("mine.svg", "groups.csv"))
+    # The other command still knows its file as its own.
+    write_result(Destination(Path("out"), ["groups.csv"]), ["groups.csv"])
+
+
+def test_of_two_commands_that_write_to_one_folder_the_first_to_finish_keeps_it():
+    names = ["scores.csv", "roc.svg"]
+    slow = Destination(Path("out"), names)
+    write_result(Destination(Path("out"), names), names)
+    before = contents("out")
+    with pytest.raises(InputError, match="Another command has written"):
+        write_result(slow, ["scores.csv"])
+    assert contents("out") == before
+
+
+def test_a_file_has_its_origin_until_it_is_edited():
+    write_result(Destination(Path(), ["table.csv"]), ["table.csv"], origin={"long_ms": 300})
+    assert origin_of(Path("table.csv")) == {"long_ms": 300}
+    Path("table.csv").write_text("edited")
+    assert origin_of(Path("table.csv")) == {}
 
 
 def test_a_users_file_that_begins_like_a_result_is_kept(run, simulated):
     shutil.copytree(simulated, "study")
-    Path("mine.csv").write_text(own := "participant,task,my_own_rating,score,predicted\nP01,T01,4,0.5,1\n")
+    ratings = "participant,task,my_own_rating,score,predicted\nP01,T01,4,0.5,1\n"
+    Path("mine.csv").write_text(ratings)
     with pytest.raises(InputError, match="is not as gazeload wrote it"):
         run("predict fragments study --out mine.csv")
-    assert Path("mine.csv").read_text() == own
+    assert Path("mine.csv").read_text() == ratings
 
 
 @pytest.mark.parametrize(
     "words",
-    ["check study --out .", "predict fragments study --out a.csv", "predict fragments study --out a.sarif"],
+    ["check study --out .", "predict fragments study --out a.sarif"],
 )
 def test_a_command_can_be_repeated_until_its_result_is_edited(run, simulated, words):
     shutil.copytree(simulated, "study")

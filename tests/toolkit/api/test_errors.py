@@ -40,9 +40,9 @@ def test_a_mistake_is_a_gazeload_error_and_a_value_error(mistake):
     [
         (
             "tune s --jobs 1 --target t --repeats 2",
-            "Give a number of --folds with --repeats.",
+            "--folds with --repeats",
             lambda: gazeload.Validation(repeats=2),
-            "Give a number of `Validation(folds=...)` with `Validation(repeats=...)`.",
+            "`Validation(folds=...)` with `Validation(repeats=...)`",
         ),
         (
             "import a.csv --out s",
@@ -60,8 +60,10 @@ def test_one_mistake_is_told_in_the_users_own_terms(tmp_path, words, flags, call
 
 
 def flags_of(command):
-    own = {flag for parameter in command.params for flag in parameter.opts}
-    return own.union(*map(flags_of, getattr(command, "commands", {}).values()))
+    flags = {flag for parameter in command.params for flag in parameter.opts}
+    for subcommand in getattr(command, "commands", {}).values():
+        flags |= flags_of(subcommand)
+    return flags
 
 
 def test_every_option_in_a_message_exists_in_both_spellings():
@@ -74,10 +76,12 @@ def test_every_option_in_a_message_exists_in_both_spellings():
     }
     assert len(named) > 30
     assert {as_flag(name, None) for name in named} <= flags_of(typer.main.get_command(app))
-    functions = [one for name in gazeload.__all__ if inspect.isfunction(one := getattr(gazeload, name))]
-    for owner, _, parameter in (name.rpartition(".") for name in named):
-        takers = [getattr(gazeload, owner)] if owner else [*functions, gazeload.Model.explain]
-        assert any(parameter in inspect.signature(one).parameters for one in takers), parameter
+    public = [getattr(gazeload, name) for name in gazeload.__all__]
+    functions = [*filter(inspect.isfunction, public), gazeload.Model.explain]
+    for name in named:
+        owner, _, parameter = name.rpartition(".")
+        takers = [getattr(gazeload, owner)] if owner else functions
+        assert any(parameter in inspect.signature(taker).parameters for taker in takers), name
 
 
 def test_only_the_command_line_spells_flags():

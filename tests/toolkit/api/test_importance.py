@@ -1,3 +1,5 @@
+"""Comparing the feature groups of stored runs."""
+
 from pathlib import Path
 
 import pandas as pd
@@ -12,18 +14,33 @@ from support import QUICK, feature_table
 
 
 @pytest.fixture(scope="module")
-def runs(store):
+def results(store):
     """Pupil size tells `hard`. The saccade sum only repeats reading time, which tells `slow`."""
     table = feature_table(participants=9)
     table["slow"] = (table["fixation__duration__sum"] > 450).astype(int)
     table["saccade__horizontal__sum"] = table["fixation__duration__sum"] / 250 + table["line"] / 100
-    settings = [("hard", {}), ("slow", {}), ("hard", {"validation": Validation(scheme="task")})]
-    return [gazeload.tune(table, target, store=store, **QUICK | more).run_id for target, more in settings]
+    table["code__nesting__value"] = table["line"] % 3
+    by_task = QUICK | {"validation": Validation(scheme="task", folds=2)}
+    return [
+        gazeload.tune(table, "hard", store=store, **QUICK),
+        gazeload.tune(table, "slow", store=store, **QUICK),
+        gazeload.tune(table, "hard", store=store, **by_task),
+    ]
 
 
 @pytest.fixture(scope="module")
-def comparison(runs, store):
-    return gazeload.importance(*runs, store=store, jobs=1)
+def runs(results):
+    return [result.run_id for result in results]
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("out")
+
+
+@pytest.fixture(scope="module")
+def comparison(results, out):
+    return gazeload.importance(*results, out=out, jobs=1)
 
 
 def test_every_figure_points_to_the_telling_group(comparison, runs):
@@ -41,15 +58,11 @@ def test_a_sum_that_repeats_reading_time_counts_as_time(comparison, runs):
     assert not (groups["p"] <= 0.05).any()
 
 
-def test_a_group_alone_scores_as_the_baseline_of_the_same_inputs(store):
-    table = feature_table(participants=8).assign(
-        code__nesting__value=lambda rows: rows["line"] + rows["hard"]
-    )
-    result = gazeload.tune(table, "hard", store=store, **QUICK)
-    comparison = gazeload.importance(result, jobs=1)
-    alone, baselines = comparison.groups.set_index("group")["alone"], result.metrics["baselines"]
+def test_a_group_alone_scores_as_the_baseline_of_the_same_inputs(comparison, results):
+    result = results[0]
+    alone = comparison.groups.set_index(["run", "group"]).loc[result.run_id, "alone"]
+    baselines = result.metrics["baselines"]
     assert alone["code"] == pytest.approx(baselines["no_gaze"]["average_precision"])
-    assert alone["time"] == pytest.approx(baselines["reading_time"]["average_precision"])
     assert comparison.top_features["feature"][0] == result.feature_importance["feature"][0]
 
 
@@ -65,14 +78,22 @@ def test_a_group_is_dropped_with_the_same_features_as_it_is_credited_with(store)
     assert "total saccade amplitude is higher" in result.metrics["evidence"]["sentence"]
 
 
-def test_groups_with_other_features_are_not_compared(runs, store):
+def test_groups_with_other_features_are_not_compared_and_their_names_stay_text(runs, store, browser_page):
     table = feature_table(participants=9).assign(saccade__horizontal__sum=lambda rows: rows["line"])
-    columns = Columns(groups={"saccade": "saccade__*"})
+    table["skin__level__mean"] = table["line"] % 2
+    name = r"$\cost$ <b>"
+    columns = Columns(groups={"saccade": "saccade__*", name: "skin__*"})
     regrouped = gazeload.tune(table, "hard", columns=columns, store=store, **QUICK)
-    both = gazeload.importance(runs[0], regrouped.run_id, store=store, jobs=1)
+    both = gazeload.importance(runs[0], regrouped.run_id, out="out", store=store, jobs=1)
     assert both.differences["group"].tolist() == ["pupil"]
-    assert both.groups.groupby("group")["label"].nunique().to_dict() == {"pupil": 1, "saccade": 2, "time": 2}
+    labels = both.groups.groupby("group")["label"].nunique()
+    assert labels[["pupil", "saccade", "time"]].tolist() == [1, 2, 2]
     assert "saccade and time" in both.answer.splitlines()[-1]
+
+    assert r"$\cost$ &lt;b&gt;" in Path("out/groups.svg").read_text(encoding="utf-8")
+    page = visit(browser_page, "out/importance.html")
+    assert name in page.locator(".exhibit td").all_inner_texts()
+    assert_is_fit_to_share(page)
 
 
 def test_only_a_group_that_is_shown_to_gain_is_named_and_every_figure_has_its_metric(run, runs, store):
@@ -96,7 +117,7 @@ def test_only_runs_with_the_same_folds_are_paired(comparison, runs):
 
 def test_the_tables_and_the_plot_are_logged(comparison, store):
     with Store.at(store).client() as client:
-        files = {one.path for one in client.list_artifacts(comparison.run_id)}
+        files = {artifact.path for artifact in client.list_artifacts(comparison.run_id)}
         description = client.get_run(comparison.run_id).data.tags["mlflow.note.content"]
     assert "pupil" in description
     assert files == {
@@ -109,13 +130,12 @@ def test_the_tables_and_the_plot_are_logged(comparison, store):
     }
 
 
-def test_the_page_of_two_paired_runs_opens_with_its_answers(comparison, runs, store, browser_page):
-    both = gazeload.importance(*runs[:2], out="out", store=store, jobs=1)
-    page = visit(browser_page, "out/importance.html")
+def test_the_page_opens_with_its_answers(comparison, runs, out, browser_page):
+    page = visit(browser_page, out / "importance.html")
     answers = page.locator("#answer p").all_inner_texts()
     assert "pupil" in answers[0]
     assert "time" in answers[1]
-    row = both.differences.query("group == 'pupil'").iloc[0]
+    row = comparison.differences.query("group == 'pupil'").iloc[0]
     assert f"{row['low']:.3f}, {row['high']:.3f}]" in page.inner_text(
         "#table-differences tr:has-text('pupil')"
     )
@@ -123,18 +143,9 @@ def test_the_page_of_two_paired_runs_opens_with_its_answers(comparison, runs, st
     assert_is_fit_to_share(page)
 
 
-def test_a_users_group_name_stays_text_in_the_plot_and_the_page(store, browser_page):
-    columns = Columns(groups={r"$\cost$ <b>": ["pupil__*"]})
-    run = gazeload.tune(feature_table(), "hard", columns=columns, store=store, **QUICK).run_id
-    gazeload.importance(run, out="out", store=store, jobs=1)
-    assert r"$\cost$ &lt;b&gt;" in Path("out/groups.svg").read_text(encoding="utf-8")
-    page = visit(browser_page, "out/importance.html")
-    assert page.locator(".exhibit td").first.inner_text() == r"$\cost$ <b>"
-    assert_is_fit_to_share(page)
-
-
 class Counted(LogisticRegression):
-    fits, interrupts = 0, False
+    fits = 0
+    interrupts = False
 
     def fit(self, X, y):
         if Counted.interrupts:
@@ -156,9 +167,11 @@ def test_after_an_interruption_only_the_other_folds_are_trained(store):
         gazeload.importance(result, jobs=1, progress=interrupt_within_the_second_fold)
     in_one_fold = Counted.fits
     groups = gazeload.importance(result.run_id[:8].upper(), store=store, jobs=1).groups
-    assert Counted.fits == 3 * in_one_fold > 0
+    assert Counted.fits == 2 * in_one_fold > 0
     assert groups["gain"].tolist() == pytest.approx(result.importance["gain"].tolist())
     assert groups["alone"].notna().all()
+    reading_time = result.metrics["baselines"]["reading_time"]["average_precision"]
+    assert groups.set_index("group").loc["time", "alone"] == pytest.approx(reading_time)
 
 
 def test_what_is_not_a_study_is_named(comparison, store):

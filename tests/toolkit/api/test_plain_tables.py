@@ -46,6 +46,7 @@ def test_the_commands_speak_of_neither_gaze_nor_readers(run, store):
         assert not ABOUT_GAZE.findall(text)
     predictions = pd.read_csv("out/predictions.csv")
     assert list(predictions) == ["row", "fold", "label", "score", "predicted"]
+    assert predictions["fold"].nunique() == 5
     assert predictions["row"].tolist() == list(range(1, 121))
     assert predictions["label"].equals(plain_table()["y"])
 
@@ -101,8 +102,13 @@ def test_rows_of_one_patient_stop_the_command_until_they_are_held_out_together(s
         (plain_table(), {"validation": Validation(scheme="task")}, "no column 'task' to hold out"),
         (plain_table(), {"search": Search(history=True)}, "no tasks to recall"),
         (plain_table(), {"columns": Columns(participant="site")}, "meant to be 'site'"),
+        (
+            plain_table().assign(site=np.arange(120) % 3),
+            {"columns": Columns(participant="site")},
+            "Too few rows or groups of rows to hold some out: 3. Give at least 4",
+        ),
     ],
-    ids=["gaze", "scheme", "history", "unknown column"],
+    ids=["gaze", "scheme", "history", "unknown column", "three groups"],
 )
 def test_what_needs_trials_is_refused(table, options, message):
     with pytest.raises(InputError, match=message):

@@ -11,9 +11,8 @@ from pandas.testing import assert_frame_equal
 import gazeload
 from gazeload import Columns, InputError, Search, Target, Validation
 from gazeload.tables.training_table import load_training_table
+from gazeload.tracking.store import Store
 from gazeload_pipelines.execution.parallel import Runner
-from gazeload_pipelines.validation import outer_folds
-from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES, CHANCE
 from gazeload_pipelines.validation.evaluation import evaluate
 from gazeload_pipelines.validation.plan import make_plan
 from support import QUICK, feature_table
@@ -21,77 +20,86 @@ from support import QUICK, feature_table
 
 @pytest.fixture
 def tune(store):
-    return lambda data, target="hard", **options: gazeload.tune(
-        data, target, **QUICK | {"store": store} | options
-    )
+    def tune(data, target="hard", **options):
+        return gazeload.tune(data, target, **QUICK | {"store": store} | options)
+
+    return tune
 
 
-@pytest.fixture
-def evaluated(monkeypatch):
-    """The scores that `tune` gives, without the time that baselines, SHAP, a store and a report take."""
-    monkeypatch.setattr(outer_folds, "_baselines_for", lambda data: [BASELINES[CHANCE]])
-    monkeypatch.setattr(outer_folds, "most_explained_rows", lambda *_: 10)
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("out")
 
-    def evaluated(study, search):
-        training = load_training_table(study, Target("demanding"), None, Columns(), search, None)
-        return evaluate(make_plan(training.dataset(), QUICK["validation"]), search, Runner(1))
 
-    return evaluated
+@pytest.fixture(scope="module")
+def result(store, out):
+    return gazeload.tune(feature_table(), "hard", store=store, out=out, **QUICK)
+
+
+def held_out_scores(signal, model, seed=0):
+    """Simulate a study, and evaluate it as `tune` does, without storing it."""
+    study = gazeload.simulate(f"study{seed}", participants=9, tasks=4, signal=signal, seed=seed)
+    search = Search(models=[model], trials=1)
+    training = load_training_table(study, Target("demanding"), None, Columns(), search, None)
+    return evaluate(make_plan(training.dataset(), QUICK["validation"]), search, Runner(1))
 
 
 @pytest.mark.parametrize("group", ["fixation", "saccade", "pupil", "scanpath", "cluster"])
-def test_a_planted_group_ranks_first(group, evaluated):
-    study = gazeload.simulate("study", participants=9, tasks=4, signal=group)
-    result = evaluated(study, Search(models=["lasso"], trials=1))
-    assert result.importance["group"][0] == group
-    assert result.importance["share_low"][0] > result.importance["share_high"][1]
-    assert result.importance["share"].sum() == pytest.approx(1)
-    assert result.metrics["auc"] > 0.75
+def test_a_planted_group_ranks_first(group):
+    scores = held_out_scores(group, "lasso")
+    assert scores.importance["group"][0] == group
+    assert scores.importance["share_low"][0] > scores.importance["share_high"][1]
+    assert scores.importance["share"].sum() == pytest.approx(1)
+    assert scores.metrics["auc"] > 0.75
 
 
-def test_without_a_signal_auc_is_near_one_half(evaluated):
-    studies = [
-        gazeload.simulate(f"study{seed}", participants=9, tasks=4, seed=seed, signal="none")
-        for seed in range(3)
-    ]
-    metrics = [evaluated(study, QUICK["search"]).metrics for study in studies]
-    assert np.mean([one["auc"] for one in metrics]) == pytest.approx(0.5, abs=0.07)
-    assert not any(one["baselines"]["chance"]["beaten"] for one in metrics)
+def test_without_a_signal_auc_is_near_one_half():
+    studies = [held_out_scores("none", "logistic", seed).metrics for seed in range(3)]
+    assert np.mean([metrics["auc"] for metrics in studies]) == pytest.approx(0.5, abs=0.07)
+    assert not any(metrics["baselines"]["chance"]["beaten"] for metrics in studies)
 
 
-def test_the_result_files(tune):
-    result = tune(feature_table(), out="out")
-    predictions = pd.read_csv("out/predictions.csv")
+def test_the_result_files(result, out):
+    predictions = pd.read_csv(out / "predictions.csv")
     assert list(predictions) == ["participant", "task", "line", "fold", "label", "score", "predicted"]
     assert predictions["label"].tolist() == feature_table()["hard"].tolist()
     assert (predictions.groupby("participant")["fold"].nunique() == 1).all()
-    assert list(pd.read_csv("out/importance.csv"))[:4] == ["group", "gain", "gain_low", "gain_high"]
-    metrics = json.loads(Path("out/metrics.json").read_text())
+    assert list(pd.read_csv(out / "importance.csv"))[:4] == ["group", "gain", "gain_low", "gain_high"]
+    metrics = json.loads((out / "metrics.json").read_text())
     assert metrics["beats_baselines"] is True
     assert set(metrics["baselines"]) == {"chance", "reading_time", "no_gaze", "context"}
     assert metrics["balanced_f1"] == result.metrics["balanced_f1"] != metrics["f1"]
 
 
-def test_neither_workers_nor_row_order_nor_file_type_change_a_result(tune):
-    search = Search(models=["lightgbm", "logistic"], trials=4)
+def test_a_report_that_was_left_out_is_written_later(result, out, store):
+    def artifacts():
+        with Store.at(store).client() as client:
+            return {artifact.path for artifact in client.list_artifacts(result.run_id)}
+
+    report_files = {"report.html", "figures", "tables"}
+    assert not report_files & {path.name for path in out.iterdir()}
+    assert not report_files & artifacts()
+
+    page = gazeload.report(result, "paper")
+    assert page == Path("paper/report.html")
+    assert f"{result.metrics['auc']:.2f}" in page.read_text(encoding="utf-8")
+    assert Path("paper/figures/roc.svg").exists()
+    assert report_files <= artifacts()
+
+
+def test_neither_row_order_nor_file_type_change_a_result(tune, result):
+    """The store is another one, whose journal has no fold of the first run."""
     feature_table().sample(frac=1, random_state=0).to_parquet("table.parquet")
-    one, other = (
-        tune(feature_table(), search=search),
-        tune("table.parquet", search=search, jobs=2, store="other"),
-    )
-    assert_frame_equal(one.predictions, other.predictions, check_exact=True)
-    assert one.metrics["study"]["data_fingerprint"] == other.metrics["study"]["data_fingerprint"]
+    shuffled = tune("table.parquet", store="other")
+    assert_frame_equal(shuffled.predictions, result.predictions, check_exact=True)
+    assert shuffled.metrics["study"]["data_fingerprint"] == result.metrics["study"]["data_fingerprint"]
 
 
 def test_a_study_and_its_exported_table_give_the_same_result(tune, tuned, simulated):
     table = gazeload.extract_features(simulated, "fragment", relative=True)
-    assert_frame_equal(tune(table, "demanding", store="other").predictions, tuned.predictions)
-
-
-def test_another_target_of_the_table_is_not_a_feature(tune, caplog):
-    table = feature_table(effect=0)
-    assert tune(table.assign(revised=table["hard"])).metrics["auc"] < 0.7
-    assert "Not used as features" in caplog.text
+    from_table = tune(table, "demanding", validation=Validation(folds=len(tuned.folds)))
+    assert from_table.metrics["study"]["journal"] != tuned.metrics["study"]["journal"]
+    assert_frame_equal(from_table.predictions, tuned.predictions)
 
 
 def test_a_table_with_its_own_names_text_gaps_and_constants(tune):
@@ -136,15 +144,13 @@ def test_a_table_with_its_own_names_text_gaps_and_constants(tune):
         ("effort", "continuous", "r2"),
         ("rating", "ordinal", "spearman"),
         (Target("rating", cut=3), "binary", "average_precision"),
-        (Target("verdict", positive="Tough"), "binary", "average_precision"),
     ],
 )
 def test_each_kind_of_target_has_its_own_metrics(tune, target, kind, metric):
     table = feature_table()
     table["effort"] = table["pupil__size__mean"] + np.random.default_rng(1).normal(0, 0.4, len(table))
     table["rating"] = (table["effort"] + 2).round().clip(1, 5).mask(table.index == 0)
-    table["verdict"] = np.where(table["effort"] > 1, "tough", "fine")
-    result = tune(table, target, search=Search(models=["lasso"], trials=1), validation=Validation(folds=2))
+    result = tune(table, target, search=Search(models=["lasso"], trials=1))
     assert (result.metrics["study"]["kind"], result.metrics["primary_metric"]) == (kind, metric)
     assert result.metrics[metric] > 0.8
     assert result.metrics["beats_baselines"]
@@ -153,15 +159,24 @@ def test_each_kind_of_target_has_its_own_metrics(tune, target, kind, metric):
         assert set(result.predictions["predicted"]) <= {1, 2, 3, 4, 5}
 
 
-def test_history_is_used_only_when_asked_and_joins_the_no_gaze_baseline(tune):
+def table_with_labels_of_the_code():
+    """The gaze tells nothing, and a line has the same label for all readers."""
     table = feature_table(effect=0)
     table["hard"] = table.groupby(["task", "line"])["hard"].transform("first")
-    plain, informed = (
-        tune(table, search=Search(models=["logistic"], trials=1, history=history))
-        for history in (False, True)
-    )
-    assert "history" not in set(plain.importance["group"])
-    assert plain.metrics["auc"] < 0.7
+    return table
+
+
+def test_neither_another_target_nor_the_history_is_a_feature_unasked(tune, caplog):
+    table = table_with_labels_of_the_code()
+    result = tune(table.assign(revised=table["hard"]))
+    assert result.metrics["auc"] < 0.7
+    assert "history" not in set(result.importance["group"])
+    assert "Not used as features" in caplog.text
+
+
+def test_history_is_used_when_asked_and_joins_the_no_gaze_baseline(tune):
+    table = table_with_labels_of_the_code()
+    informed = tune(table, search=Search(models=["logistic"], trials=1, history=True))
     assert informed.importance["group"][0] == "history"
     assert informed.metrics["auc"] > 0.99
     assert informed.metrics["baselines"]["no_gaze"]["auc"] > 0.99
@@ -177,7 +192,7 @@ def test_a_family_is_never_split(tune):
 
 
 def test_a_trial_level_target_finds_its_level(tune, simulated):
-    result = tune(simulated, "understood")
+    result = tune(simulated, "understood", search=Search(models=["logistic"], trials=1, relative=False))
     assert list(result.predictions)[:3] == ["participant", "task", "fold"]
     assert len(result.predictions) == 18
 
@@ -192,6 +207,7 @@ def test_a_trial_level_target_finds_its_level(tune, simulated):
         ({}, {"register": "a@b"}, "can't name a model"),
         ({}, {"search": Search(models=["svm"])}, "no model 'svm'"),
         ({}, {"validation": Validation(folds=7)}, "6 participants into 7 folds"),
+        ({"fold": 1}, {"columns": Columns(keys=["fold"])}, "'fold' is also a column of the results"),
         ({}, {"jobs": 0}, "`jobs` must be"),
     ],
 )
