@@ -9,9 +9,29 @@ from gazeload_base.errors import InputError
 Read = Callable[[ExportFile], Iterable[Export]]
 PLAIN_TABLE = "table"
 
+# Two readers may recognise one file, so their order must not depend on which module imports which.
+_PRECEDENCE = (
+    "eyelink",
+    "begaze",
+    "bids",
+    "codegrits",
+    "dataviewer",
+    "gazepoint",
+    "imotions",
+    "itrace-export",
+    "itrace-toolkit",
+    "itrace",
+    "smi",
+    "tobii",
+    "tobii-sdk",
+    "tobii-fixations",
+)
+
 
 @dataclass(frozen=True)
 class Reader:
+    """A format's name, its test of a file, and its function that reads the file."""
+
     name: str
     recognises: Callable[[ExportFile], object]
     read: Read
@@ -52,17 +72,35 @@ def reader(name: str, *, recognises: Callable[[ExportFile], object]) -> Callable
 
 
 def registered_readers() -> list[Reader]:
-    """In the order in which they are asked: the user's from the latest, ours, and then the plain table."""
-    ours = [one for one in READERS.values() if getattr(one.read, "__module__", "").startswith("gazeload.")]
-    theirs = [one for one in reversed(READERS.values()) if one not in ours]
-    return sorted([*theirs, *ours], key=lambda one: one.name == PLAIN_TABLE)
+    """List the readers in the order in which they are asked: the user's from the latest, and then ours."""
+    built_in = []
+    custom = []
+    for file_reader in READERS.values():
+        if getattr(file_reader.read, "__module__", "").startswith("gazeload."):
+            built_in.append(file_reader)
+        else:
+            custom.append(file_reader)
+    return [*reversed(custom), *sorted(built_in, key=_precedence)]
 
 
 def reader_named(name: str) -> Reader:
-    if name.casefold() not in {known.casefold() for known in READERS}:
-        raise InputError(f"Unknown format '{name}'. Use one of: {', '.join(sorted(READERS))}.")
-    return next(one for one in READERS.values() if one.name.casefold() == name.casefold())
+    """Find a reader by its name, in any letter case."""
+    for file_reader in READERS.values():
+        if file_reader.name.casefold() == name.casefold():
+            return file_reader
+    raise InputError(f"Unknown format '{name}'. Use one of: {', '.join(sorted(READERS))}.")
 
 
 def reader_for(file: ExportFile) -> Reader | None:
-    return next((one for one in registered_readers() if one.recognises(file)), None)
+    """Find the first reader that recognises the file."""
+    for file_reader in registered_readers():
+        if file_reader.recognises(file):
+            return file_reader
+    return None
+
+
+def _precedence(file_reader: Reader) -> tuple[bool, int, str]:
+    """Sort the readers of `_PRECEDENCE` first, any others by name, and the plain table last."""
+    name = file_reader.name
+    rank = _PRECEDENCE.index(name) if name in _PRECEDENCE else len(_PRECEDENCE)
+    return name == PLAIN_TABLE, rank, name
