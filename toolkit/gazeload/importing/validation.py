@@ -9,9 +9,8 @@ import pandas as pd
 
 from gazeload.importing.import_options import Trials
 from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile
-from gazeload.importing.readers.plain_table import without_lost_marks
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
-from gazeload.importing.readers.sample_rows import MEDIA, positive_median
+from gazeload.importing.readers.sample_rows import MEDIA, positive_median, without_lost_marks
 from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.importing.recordings.trials import TrialTables
 from gazeload.importing.stimuli.ink import open_picture

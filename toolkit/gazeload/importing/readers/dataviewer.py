@@ -1,7 +1,7 @@
 """The fixation and sample reports of EyeLink Data Viewer."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -15,10 +15,11 @@ from gazeload.importing.readers.vendor_table import (
     has_header,
     parse_vendor_table,
     per_eye,
+    read_vendor_table,
     squashed,
-    tell_of_unused_columns,
 )
 from gazeload.io.table_reading import decode
+from gazeload_base.arrays import Ints
 from gazeload_base.errors import argument
 
 _SPELLINGS = {
@@ -41,78 +42,78 @@ _SPELLINGS = {
     "message": "samplemessage",
     **per_eye({"x": "EYEgazex", "y": "EYEgazey", "pupil": "EYEpupilsize"}),
 }
-_OWN_VARIABLES = re.compile(
+_VENDOR_HEADER = re.compile(
     r"(CURRENT|NEXT|PREVIOUS|LEFT|RIGHT|AVERAGE|SAMPLE|TRIAL|IP|IA|VIDEO|RESOLUTION)_|EYE_", re.I
 )
 _REMEDY = "Export a fixation report from Data Viewer with that variable."
 
 
 def _is_report(file: ExportFile) -> bool:
-    return has_header(file, "currentfix(duration|start)") or has_header(
-        file, "timestamp", "(left|right|average)(gazex|pupilsize)"
-    )
+    if has_header(file, "currentfix(duration|start)"):
+        return True
+    return has_header(file, "timestamp", "(left|right|average)(gazex|pupilsize)")
 
 
 @reader("dataviewer", recognises=_is_report)
 def read_report(file: ExportFile) -> Iterator[Export]:
-    table = _parse(file.text(), file.name, file.options.columns)
-    tell_of_unused_columns(file, table)
-    is_samples = "time_ms" in table and "duration_ms" not in table
-    rows = _samples(table) if is_samples else _fixations(table)
-    if not is_samples and "onset_ms" not in rows:
-        rows["onset_ms"] = _rebuilt_onsets(file, table, rows)
-    tasks = _value(table, "task").fillna(rows["trial"])
+    """Read a recording for each participant in a report of samples or of fixations."""
+    table = read_vendor_table(file, _SPELLINGS, _experiment_variables)
+    is_sample_report = "time_ms" in table and "duration_ms" not in table
+    if is_sample_report:
+        rows = _samples(table)
+    else:
+        rows = _fixations(table)
+        if "onset_ms" not in rows:
+            rows["onset_ms"] = _rebuilt_onsets(file, table, rows)
+    tasks = _text(table, "task").fillna(rows["trial"])
     for participant, part in rows.groupby("participant", sort=False):
-        # A report may have been sorted, and its trials' numbers still tell their order.
-        numbers = pd.to_numeric(part["trial"], errors="coerce")
-        is_numbered = (
-            "trial" in table and numbers.nunique() == part["trial"].nunique() and numbers.notna().all()
-        )
-        part = part.assign(trial=pd.factorize(numbers if is_numbered else part["trial"], sort=is_numbered)[0])
+        part = part.assign(trial=_number_trials(table, part["trial"]))
         trials = tasks[part.index].groupby(part["trial"]).first().to_frame("task")
-        yield Export(
-            participant=participant or None,
-            samples=part if is_samples else None,
-            fixations=None if is_samples else part,
-            trials=with_variables(trials, trial_variables(table, part["trial"])),
-            messages=_messages(part, table) if is_samples else None,
-        )
-
-
-def _messages(samples: pd.DataFrame, table: VendorTable) -> pd.DataFrame:
-    """Those that were sent during one sample share its cell."""
-    cells = messages_of(samples["time_ms"], _value(table, "message"))
-    return cells.assign(text=cells["text"].str.split(r"\s*;\s*")).explode("text").astype({"text": "str"})
+        trials = with_variables(trials, trial_variables(table, part["trial"]))
+        if is_sample_report:
+            messages = _messages(part, table)
+            yield Export(participant=participant or None, samples=part, trials=trials, messages=messages)
+        else:
+            yield Export(participant=participant or None, fixations=part, trials=trials)
 
 
 def read_fixation_report(content: bytes, name: str, variables: Sequence[str] = ()) -> pd.DataFrame:
-    """One row per fixation, in the order of each trial.
+    """Read one row per fixation, in the order of each trial.
 
     It has participant, trial, duration_ms and the trial `variables` as text, and where the report has them
     onset_ms, x, y, pupil, area and word.
     """
-    table = _parse(decode(content, name), name, {variable: variable for variable in variables})
-    return _fixations(table).assign(**{variable: _value(table, variable) for variable in variables})
+    columns = {variable: variable for variable in variables}
+    table = parse_vendor_table(decode(content, name), name, _SPELLINGS, columns, _experiment_variables)
+    return _fixations(table).assign(**{variable: _text(table, variable) for variable in variables})
 
 
 def onsets_from_durations(report: pd.DataFrame, saccades: pd.Series | float = 0) -> pd.Series:
-    """Each fixation starts where the one before it ends, or the saccade after that one."""
+    """Start each fixation where the one before it ends, or the saccade after that one."""
     steps = report["duration_ms"] + saccades
     return steps.groupby([report["participant"], report["trial"]]).cumsum() - steps
 
 
-def _parse(text: str, name: str, own: Mapping[str, str]) -> VendorTable:
-    return parse_vendor_table(
-        text, name, _SPELLINGS, own, lambda headers: [one for one in headers if not _OWN_VARIABLES.match(one)]
-    )
+def _experiment_variables(headers: list[str]) -> list[str]:
+    return [header for header in headers if not _VENDOR_HEADER.match(header)]
 
 
-def _value(table: VendorTable, name: str) -> pd.Series:
+def _text(table: VendorTable, name: str) -> pd.Series:
+    """Read a column in which a full stop marks a missing value."""
     cells = table.text(name)
     return cells.where(cells != ".")
 
 
-def _keys(table: VendorTable) -> pd.DataFrame:
+def _number_trials(table: VendorTable, labels: pd.Series) -> Ints:
+    """Number the trials from 0. A report may have been sorted, so its own numbers give the order."""
+    numbers = pd.to_numeric(labels, errors="coerce")
+    if "trial" in table and numbers.notna().all() and numbers.nunique() == labels.nunique():
+        return pd.factorize(numbers, sort=True)[0]
+    return pd.factorize(labels)[0]
+
+
+def _trial_keys(table: VendorTable) -> pd.DataFrame:
+    """Read each row's participant and trial. Without a column of trials, the task tells them apart."""
     if "trial" not in table and "task" in table:
         table = replace(table, headers=table.headers | {"trial": table.headers["task"]})
     remedy = (
@@ -120,51 +121,62 @@ def _keys(table: VendorTable) -> pd.DataFrame:
         f"with {argument('Reading.columns', {'task': 'NAME'})}."
     )
     table.require("trial", "the column 'TRIAL_INDEX'", remedy)
-    keys = pd.DataFrame({name: _value(table, name) for name in ("participant", "trial")})
-    for name in keys.columns.intersection(list(table.headers)):
-        table.reject(keys[name].isna(), name, "has no value, but every row needs one. Remove the row.")
+    keys = pd.DataFrame({name: _text(table, name) for name in ("participant", "trial")})
+    for name in keys:
+        if name in table:
+            table.reject(keys[name].isna(), name, "has no value, but every row needs one. Remove the row.")
     return keys.fillna({"participant": ""})
 
 
 def _samples(table: VendorTable) -> pd.DataFrame:
-    """Timed from the start of their trial, as a fixation report is."""
-    keys, times = _keys(table), table.times()
-    starts = table.numbers("trial_start").fillna(
-        times.groupby([keys["participant"], keys["trial"]]).transform("min")
-    )
+    """Read the samples, timed from the start of their trial as a fixation report is."""
+    keys = _trial_keys(table)
+    times = table.times()
+    first_times = times.groupby([keys["participant"], keys["trial"]]).transform("min")
+    starts = table.numbers("trial_start").fillna(first_times)
     return keys.join(table.measurements([*SIGNALS, *EYE_SIGNALS])).assign(time_ms=times - starts)
 
 
+def _messages(samples: pd.DataFrame, table: VendorTable) -> pd.DataFrame:
+    """Read the messages. Those that were sent during one sample share its cell."""
+    messages = messages_of(samples["time_ms"], _text(table, "message"))
+    messages = messages.assign(text=messages["text"].str.split(r"\s*;\s*"))
+    return messages.explode("text").astype({"text": "str"})
+
+
 def _fixations(table: VendorTable) -> pd.DataFrame:
+    """Read the fixations, in the order of their index within each trial."""
     table.require("duration_ms", "the column 'CURRENT_FIX_DURATION'", _REMEDY)
-    keys = _keys(table)
+    keys = _trial_keys(table)
     rows = keys.join(table.measurements(["onset_ms", "duration_ms", *SIGNALS, "area"]))
-    table.reject(
-        ~(rows["duration_ms"] > 0), "duration_ms", "is not a duration above 0. Correct or remove the row."
-    )
+    problem = "is not a duration above 0. Correct or remove the row."
+    table.reject(~(rows["duration_ms"] > 0), "duration_ms", problem)
     if "area" in table:
         label = "nearest_word" if "nearest" in squashed(table.headers["area"]) else "word"
-        # A full stop is a word as well as the mark of a missing value, and only the id tells which.
-        rows = rows.assign(word=table.text(label).where(rows["area"].notna())) if label in table else rows
+        if label in table:
+            # A full stop is a word as well as the mark of a missing value, and only the id tells which.
+            rows["word"] = table.text(label).where(rows["area"].notna())
     if "order" not in table:
         return rows
     order = table.numbers("order")
     table.raw.reject_duplicates(keys.assign(fixation=order), "Export each recording once.")
     trial = keys.groupby(list(keys), sort=False).ngroup()
-    return rows.loc[pd.DataFrame({"trial": trial, "order": order}).sort_values(["trial", "order"]).index]
+    positions = pd.DataFrame({"trial": trial, "order": order}).sort_values(["trial", "order"])
+    return rows.loc[positions.index]
 
 
 def _rebuilt_onsets(file: ExportFile, table: VendorTable, rows: pd.DataFrame) -> pd.Series:
+    """Work out the onsets of a report that has none: from the ends, the labels or the durations."""
     if "end_ms" in table:
         return table.times("end_ms") - rows["duration_ms"]
-    labelled = table.text("label").str.extract(r"(?i)^Fixation: *(\d+) *ms$")[0]
-    if labelled.notna().all():
+    label_times = table.text("label").str.extract(r"(?i)^Fixation: *(\d+) *ms$")[0]
+    if label_times.notna().all():
         file.note(
             "read", "The report has no CURRENT_FIX_START, so the onsets are those in CURRENT_FIX_LABEL."
         )
-        return labelled.astype(float)
-    between = (
-        "with the saccades' durations between them" if "saccade_ms" in table else "so saccades take no time"
-    )
-    file.note("assumed", f"The report has no onsets. They are rebuilt from the durations, {between}.")
+        return label_times.astype(float)
+    how = "so saccades take no time"
+    if "saccade_ms" in table:
+        how = "with the saccades' durations between them"
+    file.note("assumed", f"The report has no onsets. They are rebuilt from the durations, {how}.")
     return onsets_from_durations(rows, table.numbers("saccade_ms").fillna(0)[rows.index])

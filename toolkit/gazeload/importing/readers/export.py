@@ -82,8 +82,7 @@ class ExportFile:
             kind: "read", "assumed" or "dropped".
             text: A whole sentence.
         """
-        if (finding := Finding("note", kind, text)) not in self.notes:
-            self.notes.append(finding)
+        self._add(Finding("note", kind, text))
 
     def drop(self, rows: pd.Index, what: str) -> None:
         """Tell the user of rows that are left out, if there are any.
@@ -115,11 +114,13 @@ class ExportFile:
             count: How many there are. Nothing is noted of none.
             where: Words that follow the first such number.
         """
-        if count:
-            total, where = self._counted.get(what, (0, where))
-            self._counted[what] = total + count, where
-            self.notes[:] = [one for one in self.notes if not one.message.startswith(f"{what}: ")]
-            self.note(kind, f"{what}: {total + count:,}{where}.")
+        if not count:
+            return
+        earlier_count, where = self._counted.get(what, (0, where))
+        total = earlier_count + count
+        self._counted[what] = total, where
+        self.notes[:] = [note for note in self.notes if not note.message.startswith(f"{what}: ")]
+        self.note(kind, f"{what}: {total:,}{where}.")
 
     def warn(self, code: str, text: str) -> None:
         """Tell the user that the study may be wrong because of this file.
@@ -128,7 +129,10 @@ class ExportFile:
             code: A word for the cause.
             text: Whole sentences, with the remedy.
         """
-        if (finding := Finding("warning", code, text)) not in self.notes:
+        self._add(Finding("warning", code, text))
+
+    def _add(self, finding: Finding) -> None:
+        if finding not in self.notes:
             self.notes.append(finding)
 
 
@@ -175,7 +179,6 @@ class Export:
     pixels_per_degree: float | None = None
     pupil_unit: str | None = None
     simulated: bool = False
-    # For each trial, the name of its file of interest areas, or the areas themselves.
     areas: dict[int, str | pd.DataFrame] = field(default_factory=dict)
     gaze_unit: str | None = None
     origin: str | None = None
@@ -187,20 +190,26 @@ class Export:
         return [table for table in (self.samples, self.fixations) if table is not None]
 
 
+def time_column(table: pd.DataFrame) -> str:
+    """Name the column that times the rows of a table of samples or of fixations."""
+    return "time_ms" if "time_ms" in table else "onset_ms"
+
+
 def short_paths(paths: Iterable[str]) -> dict[str, str]:
-    """Each path's file name, with as many of its folders as tell it from the others."""
-    parts = {path: parts_of(path) or ("_",) for path in paths}
-    short = {}
-    for path, own in parts.items():
-        others = [other for other in set(parts.values()) - {own} if other[-1] == own[-1]]
-        length = next(
-            (n for n in range(1, len(own)) if all(other[-n:] != own[-n:] for other in others)), len(own)
-        )
-        short[path] = "/".join(own[-length:])
-    return short
+    """Shorten each path to its file name, with as many of its folders as tell it from the others."""
+    parts_by_path = {path: path_parts(path) or ("_",) for path in paths}
+    distinct = set(parts_by_path.values())
+    shortened = {}
+    for path, parts in parts_by_path.items():
+        namesakes = [other for other in distinct - {parts} if other[-1] == parts[-1]]
+        length = 1
+        while length < len(parts) and any(other[-length:] == parts[-length:] for other in namesakes):
+            length += 1
+        shortened[path] = "/".join(parts[-length:])
+    return shortened
 
 
-def parts_of(path: str) -> tuple[str, ...]:
-    """The parts of a path without any drive or `..`, so that they can't lead out of a folder."""
+def path_parts(path: str) -> tuple[str, ...]:
+    """Split a path of any system, without its drive or `..`, so that it can't lead out of a folder."""
     parts = PurePosixPath(path.replace("\\", "/")).parts
     return tuple(part for part in parts if part.strip("./") and ":" not in part)

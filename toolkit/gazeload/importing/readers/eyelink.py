@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gazeload.importing.readers.box_files import parse_interest_areas
-from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile
+from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile, time_column
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
 from gazeload.importing.readers.sample_rows import (
@@ -27,9 +27,57 @@ from gazeload_base.arrays import Floats, Ints
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some
 
+SIMULATED_HEADER = "** CONVERTED FROM simulated data, by gazeload"
+
+_SIGNATURE = re.compile(r"(?im)^(\*\* CONVERTED FROM|(MSG|START)[ \t]+\d+[ \t]|EFIX[ \t]+[LR][ \t])")
+_BARE_SAMPLE = re.compile(r"(?m)^\d+([ \t]+(\.|-?\d+\.\d)){3}")
 _UNUSED = re.compile(r"(?i)(\*\*|>>>|[#;/]|([SE](SACC|BLINK)|SFIX|INPUT|BUTTON|VPRESCALER|LOST_DATA\w*)\b)")
 # A number before the text says how long before the message its event took place.
 _MESSAGE = re.compile(r"(?is)\s*MSG\s+(\S+)\s*(?:(-?\d{1,9})\s+(?=\S))?(.*)")
+_TRIAL_START = re.compile(r"(?i)^TRIALID\b(.*)")
+_TRIAL_END = re.compile(r"(?i)^TRIAL_RESULT\b")
+_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?$"
+_BYTES_AT_ONCE = 2**23
+# A sample has a time, then x, y and pupil of one eye or of two. Velocities, resolution and flags may follow.
+_ONE_EYE_FIELDS = 4
+_TWO_EYE_FIELDS = 7
+
+
+def _is_asc(file: ExportFile) -> bool:
+    if _SIGNATURE.search(file.head):
+        return True
+    return unwrapped_name(file.path).suffix.lower() == ".asc" and bool(_BARE_SAMPLE.search(file.head))
+
+
+@reader("eyelink", recognises=_is_asc)
+def read_asc(file: ExportFile) -> Iterator[Export]:
+    """Read the samples, one eye's fixations, and what the messages say of trials, variables and areas."""
+    samples, events = _read_rows(file)
+    fixations = _one_eye_fixations(file, events, samples)
+    messages = pd.DataFrame(events.messages, columns=["time_ms", "text"]).astype({"text": "str"})
+    spans = _trial_spans(file, messages, events.blocks)
+    for table in (samples, fixations):
+        if table is not None:
+            table["trial"] = trial_at(spans, table[time_column(table)])
+
+    # Variables are sent when the trial is over, at times after its TRIAL_RESULT.
+    trial_messages = messages.assign(trial=trial_at(spans.assign(end_ms=np.inf), messages["time_ms"]))
+    variables = _trial_variables(_split_variable_lists(trial_messages), len(spans) - 1).reindex(spans.index)
+    participants = _variable_for(file, variables, "participant")
+    tasks = _variable_for(file, variables, "task")
+    tasks = spans["task"] if tasks is None else tasks.fillna(spans["task"])
+    yield Export(
+        participant=_only_participant(file, participants),
+        samples=samples,
+        fixations=fixations,
+        trials=with_variables(tasks.to_frame("task"), variables),
+        messages=messages,
+        screen=_screen(messages),
+        pixels_per_degree=positive_median(pd.Series(events.resolutions, dtype=float)),
+        pupil_unit=events.pupil_unit,
+        areas=_interest_areas(file, trial_messages[trial_messages["trial"] != NO_TRIAL]),
+        simulated=SIMULATED_HEADER in file.head,
+    )
 
 
 @dataclass
@@ -45,7 +93,9 @@ class RecordingBlock:
 
 
 @dataclass
-class Events:
+class AscEvents:
+    """All that a file's rows say, apart from its samples. `unread` has the numbers of the damaged rows."""
+
     name: str
     blocks: list[RecordingBlock] = field(default_factory=list)
     fixations: list[tuple[str, float, float, float, float, float]] = field(default_factory=list)
@@ -56,61 +106,79 @@ class Events:
     _in_calibration: bool = False
 
     def read(self, row: int, text: str) -> None:
+        """Take in one row that is no sample."""
         if not text.strip() or _UNUSED.match(text.lstrip()):
             return
         try:
-            self._read(row, text)
+            self._dispatch(row, text)
         except InputError:
             raise
         except (ValueError, IndexError):
             self.unread.append(row)
 
-    def _read(self, row: int, text: str) -> None:
+    def _dispatch(self, row: int, text: str) -> None:
+        """Read a row by its first word. A damaged one raises a ValueError or an IndexError."""
         word, *fields = text.upper().split()
-        continues_calibration, self._in_calibration = self._in_calibration, False
+        continues_calibration = self._in_calibration
+        self._in_calibration = False
         if word == "MSG" and (message := _MESSAGE.fullmatch(text)):
-            self.messages.append((_time(message[1]) - int(message[2] or 0), message[3].strip()))
-            self._in_calibration = message[3].startswith("!CAL")
+            time, offset, content = message.groups()
+            self.messages.append((_time(time) - int(offset or 0), content.strip()))
+            self._in_calibration = content.startswith("!CAL")
         elif word == "EFIX":
-            eye = EYES["LR".index(fields[0])]
-            first = 6 if self.blocks and self.blocks[-1].has_href_events else 4
-            x, y, pupil = (
-                math.nan if cell == "." else _number(cell) for cell in [*fields, "."][first : first + 3]
-            )
-            scale = self.blocks[-1].prescaler if self.blocks else 1
-            self.fixations.append((eye, _time(fields[1]), _time(fields[3]), x / scale, y / scale, pupil))
+            self._add_fixation(fields)
         elif word == "START":
             self.blocks.append(RecordingBlock(row, _time(fields[0]), _eyes(fields)))
         elif word == "END":
-            if "RES" in fields and "." not in fields:
-                across, down = map(_number, fields[fields.index("RES") + 1 :][:2])
-                self.resolutions.append((across + down) / 2)
+            self._add_resolution(fields)
         elif word in ("SAMPLES", "EVENTS"):
             self._describe_block(row, word, fields)
         elif word == "PRESCALER":
             self.blocks[-1].prescaler = max(_number(fields[0]), 1)
         elif word == "PUPIL":
-            before, self.pupil_unit = self.pupil_unit, f"EyeLink {fields[0].lower()}"
-            if before not in (None, self.pupil_unit):
-                raise InputError(
-                    f"{self.name}, row {row}: the pupil's unit changes between area and diameter. "
-                    f"Split the file there."
-                )
+            self._set_pupil_unit(row, f"EyeLink {fields[0].lower()}")
         elif continues_calibration:
             self._in_calibration = True
         else:
             raise ValueError(text)
 
+    def _add_fixation(self, fields: list[str]) -> None:
+        """Read the eye, the onset, the end and the duration, and then x, y and any pupil."""
+        eye = EYES["LR".index(fields[0])]
+        first = 6 if self.blocks and self.blocks[-1].has_href_events else 4
+        cells = [*fields, "."][first : first + 3]
+        x, y, pupil = (math.nan if cell == "." else _number(cell) for cell in cells)
+        scale = self.blocks[-1].prescaler if self.blocks else 1
+        self.fixations.append((eye, _time(fields[1]), _time(fields[3]), x / scale, y / scale, pupil))
+
+    def _add_resolution(self, fields: list[str]) -> None:
+        """Read a block's pixels per degree, which it states across and down."""
+        if "RES" in fields and "." not in fields:
+            first = fields.index("RES") + 1
+            across, down = map(_number, fields[first : first + 2])
+            self.resolutions.append((across + down) / 2)
+
     def _describe_block(self, row: int, word: str, fields: list[str]) -> None:
-        if fields[0] == "PUPIL" or (word, fields[0]) == ("SAMPLES", "HREF"):
+        """Read which eyes and which kind of positions the block's samples or events have."""
+        positions = fields[0]
+        if positions == "PUPIL" or (word == "SAMPLES" and positions == "HREF"):
             raise InputError(
-                f"{self.name}, row {row}: the positions are {fields[0]}, not screen pixels. "
+                f"{self.name}, row {row}: the positions are {positions}, not screen pixels. "
                 "Convert the EDF file again with GAZE data."
             )
         if not self.blocks:
             self.blocks.append(RecordingBlock(row, -math.inf, ()))
-        self.blocks[-1].eyes = _eyes(fields) or self.blocks[-1].eyes
-        self.blocks[-1].has_href_events |= fields[0] == "HREF"
+        block = self.blocks[-1]
+        block.eyes = _eyes(fields) or block.eyes
+        block.has_href_events |= positions == "HREF"
+
+    def _set_pupil_unit(self, row: int, unit: str) -> None:
+        if self.pupil_unit not in (None, unit):
+            raise InputError(
+                f"{self.name}, row {row}: the pupil's unit changes between area and diameter. "
+                "Split the file there."
+            )
+        self.pupil_unit = unit
 
 
 def _eyes(fields: list[str]) -> tuple[str, ...]:
@@ -118,194 +186,183 @@ def _eyes(fields: list[str]) -> tuple[str, ...]:
 
 
 def _number(cell: str) -> float:
-    if not math.isfinite(number := float(cell.replace(",", "."))):
+    number = float(cell.replace(",", "."))
+    if not math.isfinite(number):
         raise ValueError(cell)
     return number
 
 
 def _time(cell: str) -> float:
-    if (time := _number(cell)) < 0:
+    time = _number(cell)
+    if time < 0:
         raise ValueError(cell)
     return time
 
 
-_BYTES_AT_ONCE = 2**23
-
-_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?$"
-
-# A time, then x, y and pupil of one eye or of two. Velocities, resolution and flags may follow.
-ONE_EYE_FIELDS, TWO_EYE_FIELDS = 4, 7
-
-
-def split_rows(content: bytes) -> Iterator[tuple[Ints, pa.Array, list[tuple[int, str]]]]:
-    """For each part of the file: the numbers and the text of its sample rows, and its other rows."""
-    start, row = 0, 1
-    ending = b"\n" if b"\n" in content else b"\r"
-    while start < len(content):
-        stop = content.find(ending, start + _BYTES_AT_ONCE) + 1 or len(content)
-        codes = np.frombuffer(content, np.uint8, stop - start, start)
-        offsets = np.concatenate([[0], np.flatnonzero(codes[:-1] == ending[0]) + 1, [len(codes)]])
-        rows = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(codes))
-        first = codes[offsets[:-1]]
-        is_sample = (first >= ord("0")) & (first <= ord("9"))
-        numbers = np.arange(row, row + len(rows))
-        others = zip(numbers[~is_sample].tolist(), rows.filter(~is_sample).to_pylist(), strict=True)
-        yield numbers[is_sample], rows.filter(is_sample), list(others)
-        start, row = stop, row + len(rows)
-
-
-def parse_fields(rows: pa.Array, count: int) -> Floats:
-    """The first fields of each row. `.` is NaN, and a field that is absent or no number is infinite."""
-    split = pc.ascii_split_whitespace(rows, max_splits=count)
-    starts, lengths = split.offsets.to_numpy()[:-1], np.diff(split.offsets.to_numpy())
-    values = np.empty((len(rows), count))
-    for position in range(count):
-        cells = split.values.take(starts + np.minimum(position, lengths - 1))
-        values[:, position] = np.where(position < lengths, _numbers(cells), np.inf)
-    return values
-
-
-def _numbers(cells: pa.Array) -> Floats:
-    cells = pc.if_else(pc.equal(cells, "."), None, cells)
-    try:
-        return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        cells = pc.replace_substring(cells, ",", ".")
-        cells = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, "inf")
-        return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
-
-
-SIMULATED_HEADER = "** CONVERTED FROM simulated data, by gazeload"
-
-_SIGNATURE = re.compile(r"(?im)^(\*\* CONVERTED FROM|(MSG|START)[ \t]+\d+[ \t]|EFIX[ \t]+[LR][ \t])")
-
-_BARE_SAMPLE = re.compile(r"(?m)^\d+([ \t]+(\.|-?\d+\.\d)){3}")
-
-_TRIAL_START, _TRIAL_END = re.compile(r"(?i)^TRIALID\b(.*)"), re.compile(r"(?i)^TRIAL_RESULT\b")
-
-
-def _is_asc(file: ExportFile) -> object:
-    return _SIGNATURE.search(file.head) or (
-        unwrapped_name(file.path).suffix.lower() == ".asc" and _BARE_SAMPLE.search(file.head)
-    )
-
-
-@reader("eyelink", recognises=_is_asc)
-def read_asc(file: ExportFile) -> Iterator[Export]:
-    events, parts = Events(file.name), list[pd.DataFrame]()
-    for numbers, rows, others in split_rows(file.text().encode()):
-        for number, text in others:
+def _read_rows(file: ExportFile) -> tuple[pd.DataFrame | None, AscEvents]:
+    """Read the samples in bulk, and the far fewer other rows one by one."""
+    events = AscEvents(file.name)
+    parts: list[pd.DataFrame] = []
+    for sample_numbers, sample_rows, other_rows in _split_rows(file.text().encode()):
+        for number, text in other_rows:
             events.read(number, text)
-        parts += _samples(numbers, rows, events)
+        parts += _parse_samples(sample_numbers, sample_rows, events)
     file.drop(pd.Index(sorted(events.unread)), "Rows that are no whole sample, event or message")
     samples = pd.concat(parts, ignore_index=True) if parts else None
-    del parts
-    fixations = _one_eye_fixations(file, events, samples)
-    messages = pd.DataFrame(events.messages, columns=["time_ms", "text"]).astype({"text": "str"})
-    spans = _spans(file, messages, events.blocks)
-    for table, time in ((samples, "time_ms"), (fixations, "onset_ms")):
-        if table is not None:
-            table["trial"] = trial_at(spans, table[time])
-    # Variables are sent when the trial is over, at times after its TRIAL_RESULT.
-    sent = messages.assign(trial=trial_at(spans.assign(end_ms=np.inf), messages["time_ms"]))
-    variables = _variables(_with_single_variables(sent), len(spans) - 1).reindex(spans.index)
-    named = {ours: _variable(file, variables, ours) for ours in ("participant", "task")}
-    tasks = spans["task"] if named["task"] is None else named["task"].fillna(spans["task"])
-    yield Export(
-        participant=_participant(file, named["participant"]),
-        samples=samples,
-        fixations=fixations,
-        trials=with_variables(tasks.to_frame("task"), variables),
-        messages=messages,
-        screen=_screen(messages),
-        pixels_per_degree=positive_median(pd.Series(events.resolutions, dtype=float)),
-        pupil_unit=events.pupil_unit,
-        areas=_areas(file, sent[sent["trial"] != NO_TRIAL]),
-        simulated=SIMULATED_HEADER in file.head,
-    )
+    return samples, events
 
 
-def _samples(numbers: Ints, rows: pa.Array, events: Events) -> Iterator[pd.DataFrame]:
-    """A table for each run of blocks that track the same eyes."""
-    layouts = [((), 1.0), *((block.eyes, block.prescaler) for block in events.blocks)]
-    distinct = list(dict.fromkeys(layouts))
-    block = np.searchsorted([block.row for block in events.blocks], numbers)
-    layout = np.array([distinct.index(one) for one in layouts])[block]
-    for kind in np.flatnonzero(np.bincount(layout)):
-        (eyes, prescaler), chosen = distinct[kind], layout == kind
-        own = rows.filter(chosen)
-        if not eyes:
-            has_two = ~np.isinf(parse_fields(own[:100], TWO_EYE_FIELDS)).any(axis=1)
-            eyes = EYES if has_two.mean() >= 0.5 else ()
-        values = parse_fields(own, TWO_EYE_FIELDS if len(eyes) == 2 else ONE_EYE_FIELDS)
-        whole = ~np.isinf(values[:, :ONE_EYE_FIELDS]).any(axis=1)
-        events.unread += numbers[chosen][~whole].tolist()
+def _split_rows(content: bytes) -> Iterator[tuple[Ints, pa.Array, list[tuple[int, str]]]]:
+    """Yield for each part of the file the numbers and the text of its sample rows, and its other rows."""
+    line_end = b"\n" if b"\n" in content else b"\r"
+    start = 0
+    first_row = 1
+    while start < len(content):
+        stop = content.find(line_end, start + _BYTES_AT_ONCE) + 1 or len(content)
+        part = np.frombuffer(content, np.uint8, stop - start, start)
+        row_starts = np.flatnonzero(part[:-1] == line_end[0]) + 1
+        offsets = np.concatenate([[0], row_starts, [len(part)]])
+        # Arrow reads the rows where they lie, without a string for each.
+        rows = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(part))
+        first_bytes = part[offsets[:-1]]
+        is_sample = (first_bytes >= ord("0")) & (first_bytes <= ord("9"))
+        numbers = np.arange(first_row, first_row + len(rows))
+        other_rows = zip(numbers[~is_sample].tolist(), rows.filter(~is_sample).to_pylist(), strict=True)
+        yield numbers[is_sample], rows.filter(is_sample), list(other_rows)
+        start = stop
+        first_row += len(rows)
+
+
+def _parse_samples(numbers: Ints, rows: pa.Array, events: AscEvents) -> Iterator[pd.DataFrame]:
+    """Yield a table for each layout of the rows, which the eyes and the prescaler of their block decide."""
+    # The first layout is that of any rows before the first block.
+    block_layouts = [((), 1.0), *((block.eyes, block.prescaler) for block in events.blocks)]
+    layouts = list(dict.fromkeys(block_layouts))
+    block_of_row = np.searchsorted([block.row for block in events.blocks], numbers)
+    layout_of_row = np.array([layouts.index(layout) for layout in block_layouts])[block_of_row]
+    for position in np.flatnonzero(np.bincount(layout_of_row)):
+        eyes, prescaler = layouts[position]
+        has_layout = layout_of_row == position
+        layout_rows = rows.filter(has_layout)
+        if not eyes and _seem_binocular(layout_rows):
+            eyes = EYES
+        values = _parse_fields(layout_rows, _TWO_EYE_FIELDS if len(eyes) == 2 else _ONE_EYE_FIELDS)
+        is_whole = ~np.isinf(values[:, :_ONE_EYE_FIELDS]).any(axis=1)
+        events.unread += numbers[has_layout][~is_whole].tolist()
+        values[np.isinf(values)] = np.nan
         suffixes = [f"_{eye}" for eye in eyes] or [""]
         columns = ["time_ms", *(signal + suffix for suffix in suffixes for signal in SIGNALS)]
         scales = [prescaler if name[0] in "xy" else 1 for name in columns]
-        yield pd.DataFrame(np.where(np.isinf(values), np.nan, values)[whole] / scales, columns=columns)
+        yield pd.DataFrame(values[is_whole] / scales, columns=columns)
 
 
-def _one_eye_fixations(file: ExportFile, events: Events, samples: pd.DataFrame | None) -> pd.DataFrame | None:
-    """In a block that tracks both eyes: the chosen eye's, or else the better tracked one's."""
+def _seem_binocular(rows: pa.Array) -> bool:
+    """Tell whether most of the first rows have numbers for two eyes."""
+    values = _parse_fields(rows[:100], _TWO_EYE_FIELDS)
+    has_two_eyes = ~np.isinf(values).any(axis=1)
+    return bool(has_two_eyes.mean() >= 0.5)
+
+
+def _parse_fields(rows: pa.Array, count: int) -> Floats:
+    """Parse the first fields of each row, into the shape (rows, count).
+
+    A `.` is NaN, and a field that is absent or no number is infinite.
+    """
+    split = pc.ascii_split_whitespace(rows, max_splits=count)
+    offsets = split.offsets.to_numpy()
+    starts = offsets[:-1]
+    lengths = np.diff(offsets)
+    values = np.empty((len(rows), count))
+    for position in range(count):
+        cells = split.values.take(starts + np.minimum(position, lengths - 1))
+        values[:, position] = np.where(position < lengths, _parse_numbers(cells), np.inf)
+    return values
+
+
+def _parse_numbers(cells: pa.Array) -> Floats:
+    """Cast the cells at once. Only if that fails, look for decimal commas and damaged cells."""
+    cells = pc.if_else(pc.equal(cells, "."), None, cells)
+    try:
+        numbers = pc.cast(cells, pa.float64())
+    except pa.ArrowInvalid:
+        cells = pc.replace_substring(cells, ",", ".")
+        cells = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, "inf")
+        numbers = pc.cast(cells, pa.float64())
+    return numbers.to_numpy(zero_copy_only=False)
+
+
+def _one_eye_fixations(
+    file: ExportFile, events: AscEvents, samples: pd.DataFrame | None
+) -> pd.DataFrame | None:
+    """Keep the chosen eye's fixations, or else the better tracked eye's in each block that tracks both."""
     if not events.fixations:
         return None
-    table = pd.DataFrame(events.fixations, columns=["eye", "onset_ms", "duration_ms", *SIGNALS])
-    fixated = table.groupby("eye")["duration_ms"].sum()
+    fixations = pd.DataFrame(events.fixations, columns=["eye", "onset_ms", "duration_ms", *SIGNALS])
+    eye = file.options.eye or _better_tracked_eye(fixations, samples)
+    is_kept = fixations["eye"] == eye
+    reason = ""
+    if not file.options.eye:
+        block_starts = sorted(block.start_ms for block in events.blocks)
+        block = np.searchsorted(block_starts, fixations["onset_ms"], "right")
+        is_kept = is_kept | ~is_kept.groupby(block).transform("any")
+        reason = f", as it was tracked better; {argument('Reading.eye')} chooses"
+    dropped = (~is_kept).sum()
+    if dropped:
+        file.rows_left["The other eye's fixations"] += dropped
+        file.note("dropped", f"The other eye's {dropped:,} fixations. The {eye} eye's are used{reason}.")
+    return fixations[is_kept].drop(columns="eye")
+
+
+def _better_tracked_eye(fixations: pd.DataFrame, samples: pd.DataFrame | None) -> str:
+    """Choose the eye with more samples, or else with more time in fixations."""
+    fixated_ms = fixations.groupby("eye")["duration_ms"].sum()
     tracked = {eye: 0 if samples is None else samples.filter([f"x_{eye}"]).count().sum() for eye in EYES}
-    eye = file.options.eye or max(fixated.index, key=lambda eye: (tracked[eye], fixated[eye], eye))
-    block = np.searchsorted(sorted(one.start_ms for one in events.blocks), table["onset_ms"], "right")
-    is_chosen = table["eye"] == eye
-    kept = is_chosen if file.options.eye else is_chosen | ~is_chosen.groupby(block).transform("any")
-    if not kept.all():
-        file.rows_left["The other eye's fixations"] += (~kept).sum()
-        why = "" if file.options.eye else f", as it was tracked better; {argument('Reading.eye')} chooses"
-        file.note("dropped", f"The other eye's {(~kept).sum():,} fixations. The {eye} eye's are used{why}.")
-    return table[kept].drop(columns="eye")
+    return max(fixated_ms.index, key=lambda eye: (tracked[eye], fixated_ms[eye], eye))
 
 
-def _spans(file: ExportFile, messages: pd.DataFrame, blocks: list[RecordingBlock]) -> pd.DataFrame:
+def _trial_spans(file: ExportFile, messages: pd.DataFrame, blocks: list[RecordingBlock]) -> pd.DataFrame:
+    """Find the trials by their TRIALID messages, or else take each block as one."""
     spans = spans_between(messages, _TRIAL_START, _TRIAL_END)
-    if spans.empty:
-        file.note("assumed", "There is no TRIALID message, so each recording block is a trial.")
-        starts = sorted(block.start_ms for block in blocks)
-        spans = pd.DataFrame({"start_ms": starts or [-np.inf], "end_ms": np.inf, "task": None})
-    return spans
+    if not spans.empty:
+        return spans
+    file.note("assumed", "There is no TRIALID message, so each recording block is a trial.")
+    starts = sorted(block.start_ms for block in blocks)
+    return pd.DataFrame({"start_ms": starts or [-np.inf], "end_ms": np.inf, "task": None})
 
 
-def _with_single_variables(messages: pd.DataFrame) -> pd.DataFrame:
-    """TRIAL_VAR_DATA lists the values for the names in the last TRIAL_VAR_LABELS. Each becomes a message."""
-    names, added = list[str](), []
-    for trial, text in messages.loc[
-        messages["text"].str.contains("TRIAL_VAR_"), ["trial", "text"]
-    ].to_numpy():
+def _split_variable_lists(messages: pd.DataFrame) -> pd.DataFrame:
+    """Add a message for each value in a TRIAL_VAR_DATA, under its name in the last TRIAL_VAR_LABELS."""
+    lists = messages[messages["text"].str.contains("TRIAL_VAR_")]
+    names: list[str] = []
+    added = []
+    for trial, text in lists[["trial", "text"]].to_numpy():
         command, *words = text.removeprefix("!V").split()
-        names = words if command == "TRIAL_VAR_LABELS" else names
-        if command == "TRIAL_VAR_DATA":
+        if command == "TRIAL_VAR_LABELS":
+            names = words
+        elif command == "TRIAL_VAR_DATA":
             added += [(trial, f"var {name} {value}") for name, value in zip(names, words, strict=False)]
-    return (
-        pd.concat([messages, pd.DataFrame(added, columns=["trial", "text"])], ignore_index=True)
-        if added
-        else messages
-    )
+    if not added:
+        return messages
+    return pd.concat([messages, pd.DataFrame(added, columns=["trial", "text"])], ignore_index=True)
 
 
-def _variables(messages: pd.DataFrame, last_trial: int) -> pd.DataFrame:
-    """Data Viewer's `!V TRIAL_VAR name value`, and PyGaze's `var name value`.
+def _trial_variables(messages: pd.DataFrame, last_trial: int) -> pd.DataFrame:
+    """Tabulate Data Viewer's `!V TRIAL_VAR name value` and PyGaze's `var name value`, with a row a trial."""
+    sent = messages["text"].str.extract(r"(?is)^(?:!V\s+TRIAL_VAR|var)\s+(?P<name>\S+)\s*(?P<value>.*)")
+    sent = sent.assign(trial=messages["trial"]).dropna()
+    # One that is sent before the first trial, and not again in the last, is always sent before its trial.
+    trials = sent.groupby("name")["trial"]
+    is_sent_early = (trials.transform("min") == NO_TRIAL) & (trials.transform("max") < last_trial)
+    sent["trial"] += is_sent_early
+    sent = sent.drop_duplicates(["trial", "name"], keep="last")
+    table = sent.pivot(index="trial", columns="name", values="value")
+    return table[sent["name"].unique()].replace(["", "."], None).rename_axis(columns=None)
 
-    One that is sent before the first trial, and not again in the last, is always sent before its trial.
-    """
-    found = messages["text"].str.extract(r"(?is)^(?:!V\s+TRIAL_VAR|var)\s+(?P<name>\S+)\s*(?P<value>.*)")
-    found = found.assign(trial=messages["trial"]).dropna()
-    trials = found.groupby("name")["trial"]
-    found["trial"] += (trials.transform("min") == NO_TRIAL) & (trials.transform("max") < last_trial)
-    found = found.drop_duplicates(["trial", "name"], keep="last")
-    table = found.pivot(index="trial", columns="name", values="value")
-    return table[found["name"].unique()].replace(["", "."], None).rename_axis(columns=None)
 
-
-def _variable(file: ExportFile, variables: pd.DataFrame, ours: str) -> pd.Series | None:
-    if (wanted := file.options.columns.get(ours)) is None:
+def _variable_for(file: ExportFile, variables: pd.DataFrame, ours: str) -> pd.Series | None:
+    """Find the trial variable that the user has named as the participant or the task."""
+    wanted = file.options.columns.get(ours)
+    if wanted is None:
         return None
     for name in variables:
         if normal_name(name) == normal_name(wanted):
@@ -316,8 +373,9 @@ def _variable(file: ExportFile, variables: pd.DataFrame, ours: str) -> pd.Series
     )
 
 
-def _participant(file: ExportFile, values: pd.Series | None) -> str | None:
-    names = [] if values is None else values.dropna().unique()
+def _only_participant(file: ExportFile, participants: pd.Series | None) -> str | None:
+    """Take the one name that all trials give their participant."""
+    names = [] if participants is None else participants.dropna().unique()
     if len(names) > 1:
         raise InputError(
             f"{file.name} is one recording, but names the participants {some(names)}. Check which variable "
@@ -327,20 +385,25 @@ def _participant(file: ExportFile, values: pd.Series | None) -> str | None:
 
 
 def _screen(messages: pd.DataFrame) -> tuple[int, int] | None:
-    corners = (
-        messages["text"]
-        .str.extract(r"^(?:GAZE|DISPLAY)_COORDS[\s=]+\S+\s+\S+\s+(\d{1,5})\S*\s+(\d{1,5})")
-        .dropna()
-    )
+    """Read the screen's size from the last message that states its corners."""
+    pattern = r"^(?:GAZE|DISPLAY)_COORDS[\s=]+\S+\s+\S+\s+(\d{1,5})\S*\s+(\d{1,5})"
+    corners = messages["text"].str.extract(pattern).dropna()
+    if corners.empty:
+        return None
+    right, bottom = map(int, corners.iloc[-1])
     # Some programs give the last pixel, and others the size, which is even.
-    return screen_size(*(int(edge) + int(edge) % 2 for edge in corners.iloc[-1])) if len(corners) else None
+    return screen_size(right + right % 2, bottom + bottom % 2)
 
 
-def _areas(file: ExportFile, messages: pd.DataFrame) -> dict[int, str | pd.DataFrame]:
+def _interest_areas(file: ExportFile, messages: pd.DataFrame) -> dict[int, str | pd.DataFrame]:
+    """Find for each trial the name of its file of interest areas, or the areas that its messages draw."""
     commands = messages["text"].str.extract(r"(?is)^!V\s+IAREA\s+(.*)")[0].dropna()
     areas: dict[int, str | pd.DataFrame] = {}
     for trial, texts in commands.groupby(messages["trial"]):
         paths = texts.str.extract(r"(?i)^FILE\s+(.+)")[0].dropna()
-        place = f"The IAREA messages of {file.name}, trial {trial + 1}"
-        areas[trial] = paths.iloc[0] if len(paths) else parse_interest_areas("\n".join(texts), place)
+        if len(paths):
+            areas[trial] = paths.iloc[0]
+        else:
+            name = f"The IAREA messages of {file.name}, trial {trial + 1}"
+            areas[trial] = parse_interest_areas("\n".join(texts), name)
     return areas

@@ -12,9 +12,9 @@ from gazeload.importing.readers.reading_options import EYES, USUAL_SCREEN
 from gazeload.importing.readers.sample_rows import (
     collapse_fixations,
     messages_of,
-    recordings,
     screen_size,
-    showings,
+    split_recordings,
+    trials_by_stimulus,
 )
 from gazeload.importing.readers.vendor_table import VendorTable, has_header, per_eye, read_vendor_table
 from gazeload_base.errors import argument
@@ -32,100 +32,123 @@ _SPELLINGS = {
     **per_eye({"px": "EYEpd", "px_valid": "EYEpv"}, "l", "r"),
     **per_eye({"x": "EYEpogx", "y": "EYEpogy", "valid": "EYEpogv"}, "l", "r"),
 }
-_FEWEST_STEPS = 4
+_FEWEST_SACCADES = 4
 
 
 @reader("gazepoint", recognises=lambda file: has_header(file, "[fb]pogx", "[fb]pogy"))
 def read_gazepoint(file: ExportFile) -> Iterator[Export]:
+    """Read either file, whose times are seconds and whose places are fractions of the screen."""
     table = read_vendor_table(file, _SPELLINGS)
-    if "time_ms" in table or not ("onset_ms" in table and "duration_ms" in table):
-        table.require("time_ms", "the column TIME", "Export it again with that column.")
-        seconds = table.times()
-    else:
-        seconds = table.times("onset_ms") + table.times("duration_ms")
-    known = _screen(file, table)
-    screen = known or USUAL_SCREEN
-    unit = "mm" if any(f"mm_{eye}" in table for eye in EYES) else "px"
-    rows = pd.DataFrame({"time_ms": 1000 * seconds, **_gaze(table, screen), **_pupils(table, unit)})
-    ids = _valid(table, "fixation", "fpogv")
-    stated = (1000 * table.measurements(["onset_ms", "duration_ms"])).assign(
-        x=table.numbers("fpogx") * screen[0], y=table.numbers("fpogy") * screen[1]
+    seconds = _seconds(table)
+    known_screen = _screen(file, table)
+    width, height = known_screen or USUAL_SCREEN
+    pupil_unit = "mm" if any(f"mm_{eye}" in table for eye in EYES) else "px"
+    rows = pd.DataFrame(
+        {"time_ms": 1000 * seconds, **_gaze(table, width, height), **_pupils(table, pupil_unit)}
     )
-    for participant, part in recordings(table, rows):
-        trial, trials = showings(table.text("task")[part.index])
+    ids = _valid_numbers(table, "fixation", "fpogv")
+    stated = 1000 * table.measurements(["onset_ms", "duration_ms"])
+    stated = stated.assign(x=table.numbers("fpogx") * width, y=table.numbers("fpogy") * height)
+    # Both files of a recording have its start in the header of their times.
+    start = re.search(r"\(.+\)", table.headers.get("time_ms", ""))
+    for participant, part in split_recordings(table, rows):
+        trial, trials = trials_by_stimulus(table.text("task")[part.index])
         part = part.assign(trial=trial)
         # Ids and times start again with each stimulus.
-        own_ids = (ids[part.index].astype("str") + "/" + trial.astype("str")).where(ids.notna())
-        fixations = collapse_fixations(stated.loc[part.index].join(part[["time_ms", "trial"]]), own_ids)
+        ids_with_trial = ids[part.index].astype("str") + "/" + trial.astype("str")
+        fixation_rows = stated.loc[part.index].join(part[["time_ms", "trial"]])
+        fixations = collapse_fixations(fixation_rows, ids_with_trial.where(ids.notna()))
         has_samples = len(fixations) < len(part)
         if not has_samples:
             fixations["pupil"] = part.filter(like="pupil").mean(axis=1).to_numpy()
+        # A message stays in its column until the next one.
         texts = table.text("message")[part.index]
-        started = re.search(r"\(.+\)", table.headers.get("time_ms", ""))
         yield Export(
             participant=participant,
             samples=part if has_samples else None,
             fixations=fixations if len(fixations) else None,
             trials=trials,
             messages=messages_of(part["time_ms"], texts.where(texts != texts.shift())),
-            recording=f"Gazepoint {started[0]} {participant}" if started else None,
-            screen=known,
+            recording=f"Gazepoint {start[0]} {participant}" if start else None,
+            screen=known_screen,
             usual_screen=USUAL_SCREEN,
-            pupil_unit=unit,
+            pupil_unit=pupil_unit,
         )
 
 
-def _valid(table: VendorTable, name: str, flag: str) -> pd.Series:
-    """Gazepoint repeats the last good value where it has none, so only the flag tells."""
+def _seconds(table: VendorTable) -> pd.Series:
+    """Read each row's time, or else how far its fixation has got."""
+    if "time_ms" not in table and "onset_ms" in table and "duration_ms" in table:
+        return table.times("onset_ms") + table.times("duration_ms")
+    table.require("time_ms", "the column TIME", "Export it again with that column.")
+    return table.times()
+
+
+def _valid_numbers(table: VendorTable, name: str, flag: str) -> pd.Series:
+    """Read a column where its flag is not 0. Elsewhere, Gazepoint repeats the last good value."""
     return table.numbers(name).where(table.numbers(flag) != 0)
 
 
-def _gaze(table: VendorTable, screen: tuple[int, int]) -> dict[str, pd.Series]:
+def _gaze(table: VendorTable, width: int, height: int) -> dict[str, pd.Series]:
+    """Read the gaze in pixels: the best point of gaze or else the fixation's, and each eye's."""
     point = "bpog" if "bpogx" in table else "fpog"
     gaze = {}
-    for axis, size in zip("xy", screen, strict=True):
-        gaze[axis] = _valid(table, point + axis, f"{point}v") * size
+    for axis, size in (("x", width), ("y", height)):
+        gaze[axis] = _valid_numbers(table, point + axis, f"{point}v") * size
         for eye in EYES:
-            if f"{axis}_{eye}" in table:
-                gaze[f"{axis}_{eye}"] = _valid(table, f"{axis}_{eye}", f"valid_{eye}") * size
+            name = f"{axis}_{eye}"
+            if name in table:
+                gaze[name] = _valid_numbers(table, name, f"valid_{eye}") * size
     return gaze
 
 
 def _pupils(table: VendorTable, unit: str) -> dict[str, pd.Series]:
-    sizes = {
-        eye: _valid(table, f"{unit}_{eye}", f"{unit}_valid_{eye}") for eye in EYES if f"{unit}_{eye}" in table
-    }
-    # LPUPILD and RPUPILD of older versions are in metres.
-    return {f"pupil_{eye}": size * (1000 if size.max() < 0.1 else 1) for eye, size in sizes.items()}
+    """Read each eye's pupil in this unit, "mm" or "px"."""
+    pupils = {}
+    for eye in EYES:
+        if f"{unit}_{eye}" in table:
+            sizes = _valid_numbers(table, f"{unit}_{eye}", f"{unit}_valid_{eye}")
+            # LPUPILD and RPUPILD of older versions are in metres.
+            pupils[f"pupil_{eye}"] = sizes * 1000 if sizes.max() < 0.1 else sizes
+    return pupils
 
 
 def _screen(file: ExportFile, table: VendorTable) -> tuple[int, int] | None:
-    """Positions are fractions of the screen, whose size the export does not state."""
+    """Take the user's screen, or else the one that the saccades suggest. The export does not state it."""
     measured = _screen_from_saccades(table)
     if file.options.screen:
         if measured and not np.allclose(measured, file.options.screen, rtol=0.01):
-            file.note(
-                "assumed", "The screen is as given, though its saccades suggest {}x{}.".format(*measured)
-            )
+            width, height = measured
+            file.note("assumed", f"The screen is as given, though its saccades suggest {width}x{height}.")
         return file.options.screen
-    screen = measured or USUAL_SCREEN
+    width, height = measured or USUAL_SCREEN
     basis = "going by the saccades' lengths" if measured else "the most common size"
     file.note(
         "assumed",
-        f"The screen has {screen[0]}x{screen[1]} pixels, {basis}. If not, give {argument('Reading.screen')}.",
+        f"The screen has {width}x{height} pixels, {basis}. If not, give {argument('Reading.screen')}.",
     )
     return measured
 
 
 def _screen_from_saccades(table: VendorTable) -> tuple[int, int] | None:
-    """SACCADE_MAG is the distance between two fixations in pixels, so Pythagoras gives both sides."""
+    """Solve for both sides of the screen by least squares.
+
+    SACCADE_MAG is the distance between two fixations in pixels, so its square is (dx width)² + (dy height)².
+    """
     points = table.measurements(["fpogx", "fpogy", "step"])
     if points.shape[1] < 3:
         return None
     points = points[points["step"] > 0]
-    squares = np.square(points[["fpogx", "fpogy"]].diff().assign(step=points["step"]).dropna().to_numpy())
-    if len(squares) < _FEWEST_STEPS or not np.isfinite(squares).all():
+    saccades = points[["fpogx", "fpogy"]].diff().assign(step=points["step"]).dropna()
+    squares = np.square(saccades.to_numpy())
+    if len(squares) < _FEWEST_SACCADES or not np.isfinite(squares).all():
         return None
-    sides = np.linalg.lstsq(squares[:, :2], squares[:, 2])[0]
-    fits = (sides > 0).all() and np.allclose(np.sqrt(squares[:, :2] @ sides), np.sqrt(squares[:, 2]), atol=1)
-    return screen_size(*np.sqrt(sides)) if fits else None
+    squared_fractions = squares[:, :2]
+    squared_lengths = squares[:, 2]
+    squared_sides = np.linalg.lstsq(squared_fractions, squared_lengths)[0]
+    if not (squared_sides > 0).all():
+        return None
+    fitted_lengths = np.sqrt(squared_fractions @ squared_sides)
+    if not np.allclose(fitted_lengths, np.sqrt(squared_lengths), atol=1):
+        return None
+    return screen_size(*np.sqrt(squared_sides))

@@ -13,9 +13,9 @@ from gazeload.importing.readers.sample_rows import (
     collapse_fixations,
     messages_of,
     positive_median,
-    recordings,
     screen_size,
-    showings,
+    split_recordings,
+    trials_by_stimulus,
     without_marked_gaze,
 )
 from gazeload.importing.readers.vendor_table import VendorTable, has_header, per_eye, read_vendor_table
@@ -54,86 +54,108 @@ def _is_imotions(file: ExportFile) -> object:
 
 @reader("imotions", recognises=_is_imotions)
 def read_imotions(file: ExportFile) -> Iterator[Export]:
-    # The rows that describe the channels repeat their names, so they could pass for the header.
-    marker = re.search(r'(?im)^"?#DATA\b', file.head)
-    skipped = len(file.head[: marker.end()].splitlines()) if marker else 0
-    table = read_vendor_table(file, _SPELLINGS, skip_rows=skipped)
-    if "time_ms" not in table:
-        raise NoRecordingError(
-            f"{file.name} lacks the column Timestamp, so it is no sensor data. Export those."
-        )
-    # Older exports repeat the tracker's last values in other sensors' rows, whose TimeSignal may be empty.
-    sources = table.text("source")
-    is_tracker = sources.str.contains(r"(?i)\bET\b|eye")
-    is_other = is_tracker.any() & sources.str.contains("[A-Za-z]") & ~is_tracker
-    is_timed = ~is_other | table.numbers("time_ms").notna()
+    """Read the eye tracker's rows from among those of all sensors."""
+    table = _open(file)
+    is_other_sensor = _is_other_sensor(table)
+    is_timed = ~is_other_sensor | table.numbers("time_ms").notna()
     file.pass_over((~is_timed).sum(), "Rows of other sensors without a time")
     table = table.only(is_timed)
+    is_other_sensor = is_other_sensor[is_timed]
+
     signals = [name for name in (*SIGNALS, *EYE_SIGNALS) if name in table]
     if not signals and "fixation" not in table:
         raise InputError(f"{file.name} has no eye tracker's columns, such as ET_GazeLeftx. Export them too.")
     rows = without_marked_gaze(table.measurements(signals), _LOST).assign(time_ms=table.times())
-    stated = table.measurements(["onset_ms", "duration_ms"])
-    stated = stated.assign(x=table.numbers("fixation_x"), y=table.numbers("fixation_y"))
-    ids = table.numbers("fixation").where(lambda ids: (ids >= 0) & ~is_other[ids.index])
-    stimuli, (screen, density, distance) = _stimuli(table), _geometry(file)
-    is_sample = pd.concat([table.text(name).notna() for name in signals or ["fixation"]], axis=1).any(axis=1)
-    is_sample &= ~is_other[is_sample.index]
-    file.pass_over((~is_sample).sum(), "Rows of events or other sensors")
     if "event_id" in table:
         rows["event_id"] = table.text("event_id")
-    slides = (table.text("slide_event") + " " + stimuli.fillna("")).str.strip()
-    for participant, part in recordings(table, rows):
-        trial, trials = showings(stimuli[part.index])
+    stated = table.measurements(["onset_ms", "duration_ms"])
+    stated = stated.assign(x=table.numbers("fixation_x"), y=table.numbers("fixation_y"))
+    ids = table.numbers("fixation")
+    ids = ids.where((ids >= 0) & ~is_other_sensor)
+    stimuli = _stimuli(table)
+    screen, pixels_per_mm, distance_mm = _geometry(file)
+
+    is_filled = pd.concat([table.text(name).notna() for name in signals or ["fixation"]], axis=1)
+    is_sample = is_filled.any(axis=1) & ~is_other_sensor
+    file.pass_over((~is_sample).sum(), "Rows of events or other sensors")
+    slide_events = (table.text("slide_event") + " " + stimuli.fillna("")).str.strip()
+    for participant, part in split_recordings(table, rows):
+        trial, trials = trials_by_stimulus(stimuli[part.index])
         part = part.assign(trial=trial)
-        samples = part[is_sample[part.index]]
+        fixation_rows = stated.loc[part.index].join(part[["time_ms", "trial"]])
         yield Export(
             participant=participant or _respondent(file),
-            samples=samples if signals else None,
-            fixations=_fixations(stated.loc[part.index].join(part[["time_ms", "trial"]]), ids),
+            samples=part[is_sample[part.index]] if signals else None,
+            fixations=_fixations(fixation_rows, ids[part.index]),
             trials=trials,
-            messages=messages_of(part["time_ms"], table.text("message").fillna(slides)),
+            messages=messages_of(part["time_ms"], table.text("message").fillna(slide_events)),
             screen=screen,
-            pixels_per_mm=density,
-            distance_mm=positive_median(table.numbers("distance")[part.index]) or distance,
+            pixels_per_mm=pixels_per_mm,
+            distance_mm=positive_median(table.numbers("distance")[part.index]) or distance_mm,
             pupil_unit="mm",
         )
 
 
+def _open(file: ExportFile) -> VendorTable:
+    """Parse the table below #DATA. The rows above it repeat the channels' names, as a header would."""
+    marker = re.search(r'(?im)^"?#DATA\b', file.head)
+    preamble_rows = len(file.head[: marker.end()].splitlines()) if marker else 0
+    table = read_vendor_table(file, _SPELLINGS, skip_rows=preamble_rows)
+    if "time_ms" not in table:
+        raise NoRecordingError(
+            f"{file.name} lacks the column Timestamp, so it is no sensor data. Export those."
+        )
+    return table
+
+
+def _is_other_sensor(table: VendorTable) -> pd.Series:
+    """Tell the rows that name another sensor, in which older exports repeat the tracker's last values."""
+    sources = table.text("source")
+    is_tracker = sources.str.contains(r"(?i)\bET\b|eye")
+    return is_tracker.any() & sources.str.contains("[A-Za-z]") & ~is_tracker
+
+
 def _respondent(file: ExportFile) -> str | None:
-    found = re.search(r'(?im)^"?#Respondent Name"?[ :]*[,;\t] *(?:"([^"]*)"|([^,;\t\r\n]*))', file.head)
-    return (found[1] or found[2] or "").strip() or None if found else None
+    match = re.search(r'(?im)^"?#Respondent Name"?[ :]*[,;\t] *(?:"([^"]*)"|([^,;\t\r\n]*))', file.head)
+    if not match:
+        return None
+    quoted, bare = match.groups()
+    return (quoted or bare or "").strip() or None
 
 
 def _stimuli(table: VendorTable) -> pd.Series:
-    """Some exports name the stimulus only in the rows of its slide events."""
-    names, events = table.text("task"), table.text("slide_event").str.casefold()
-    after_its_end = events.where(names.notna()).shift().isin(["endslide"]) & names.isna()
+    """Find each row's stimulus, which some exports name only in the rows of its slide events."""
+    names = table.text("task")
+    events = table.text("slide_event").str.casefold().where(names.notna())
+    is_after_end = events.shift().isin(["endslide"]) & names.isna()
     # The blank slide before a stimulus has that stimulus's name.
-    slides = table.text("slide_type").where(names.notna()).ffill()
-    return names.mask(after_its_end, "").ffill().mask(slides.str.contains("(?i)interslide"), "")
+    slide_types = table.text("slide_type").where(names.notna()).ffill()
+    is_blank_slide = slide_types.str.contains("(?i)interslide")
+    return names.mask(is_after_end, "").ffill().mask(is_blank_slide, "")
 
 
 def _geometry(file: ExportFile) -> tuple[tuple[int, int] | None, float | None, float | None]:
-    """The screen, its pixels a millimetre and its distance, from the settings of the fixation filter."""
-    stated = dict(
-        re.findall(
-            r"\b(screenResolution\w+|screenDistance|monitorSize)=([1-9][0-9]*(?:\.[0-9]+)?)", file.head
-        )
-    )
-    screen = screen_size(stated.get("screenResolutionWidth"), stated.get("screenResolutionHeight"))
-    density = None
-    if screen and "monitorSize" in stated:
-        density = math.hypot(*screen) / (_MM_PER_INCH * float(stated["monitorSize"]))
-        file.note("read", f"The screen is {screen[0]}x{screen[1]} and {screen[0] / density:.0f} mm wide.")
-    return screen, density, 10 * float(stated["screenDistance"]) if "screenDistance" in stated else None
+    """Read the screen, its pixels per mm and its distance in mm from the settings of the fixation filter."""
+    pattern = r"\b(screenResolution\w+|screenDistance|monitorSize)=([1-9][0-9]*(?:\.[0-9]+)?)"
+    settings = dict(re.findall(pattern, file.head))
+    screen = screen_size(settings.get("screenResolutionWidth"), settings.get("screenResolutionHeight"))
+    pixels_per_mm = None
+    if screen and "monitorSize" in settings:
+        width, height = screen
+        diagonal_mm = _MM_PER_INCH * float(settings["monitorSize"])
+        pixels_per_mm = math.hypot(width, height) / diagonal_mm
+        file.note("read", f"The screen is {width}x{height} and {width / pixels_per_mm:.0f} mm wide.")
+    distance_mm = 10 * float(settings["screenDistance"]) if "screenDistance" in settings else None
+    return screen, pixels_per_mm, distance_mm
 
 
 def _fixations(rows: pd.DataFrame, ids: pd.Series) -> pd.DataFrame | None:
-    if ids[rows.index].isna().all():
+    """Collect the vendor's fixations, on the clock of the samples."""
+    if ids.isna().all():
         return None
-    fixations = collapse_fixations(rows, ids[rows.index])
-    first_rows = collapse_fixations(rows[["time_ms", "trial"]], ids[rows.index])["onset_ms"]
+    fixations = collapse_fixations(rows, ids)
+    stated_onsets = fixations["onset_ms"]
+    first_samples = collapse_fixations(rows[["time_ms", "trial"]], ids)["onset_ms"]
     # Older versions count a fixation's start from its stimulus, not from the recording.
-    apart = (fixations["onset_ms"] - first_rows).abs().groupby(fixations["trial"]).transform("median")
-    return fixations.assign(onset_ms=fixations["onset_ms"].where(apart <= _SAME_CLOCK_MS, first_rows))
+    usual_gap = (stated_onsets - first_samples).abs().groupby(fixations["trial"]).transform("median")
+    return fixations.assign(onset_ms=stated_onsets.where(usual_gap <= _SAME_CLOCK_MS, first_samples))

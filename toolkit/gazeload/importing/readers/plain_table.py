@@ -6,130 +6,40 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.readers.export import Export, ExportFile, NoRecordingError
+from gazeload.importing.readers.export import Export, ExportFile, NoRecordingError, time_column
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader
-from gazeload.importing.readers.reading_options import (
-    COLUMNS,
-    EYE_SIGNALS,
-    EYE_SUFFIXES,
-    EYES,
-    MS_PER_UNIT,
-    SIGNALS,
-)
+from gazeload.importing.readers.reading_options import COLUMNS, EYE_SIGNALS, EYES, MS_PER_UNIT, SIGNALS
 from gazeload.importing.readers.sample_rows import (
     collapse_fixations,
+    fixations_of_one_eye,
     messages_of,
-    pairs_in,
+    split_points,
     trial_variables,
     with_variables,
+    without_lost_marks,
 )
 from gazeload.importing.readers.vendor_table import (
     VendorTable,
     has_header,
+    header_pattern,
     match_headers,
     parse_vendor_table,
     squashed,
 )
-from gazeload.io.raw_table import RawTable
 from gazeload.io.table_reading import read_table
 from gazeload_base.errors import InputError, argument
 
-_FIXATION, _OTHER_EVENT = (
-    r"(e?fix|fixation|visual intake)s?([ _-]?(l|r|left|right))?",
-    r"e?(sacc|saccade|blink)s?([ _-]?\w+)?",
-)
+_SPELLINGS = {name: squashed(name) for name in COLUMNS}
+_TIMES = ("time_ms", "onset_ms", "duration_ms", "end_ms")
+_FIXATION_TIMES = ["onset_ms", "duration_ms"]
+_GAZE = (*SIGNALS, *EYE_SIGNALS)
+_NUMBERS = (*_TIMES, *_GAZE, "line", "column")
+_PARQUET_SIGNATURE = b"PAR1"
+_ROWS_TO_FIND_POINTS = 1000
+
+_FIXATION_EVENT = r"(e?fix|fixation|visual intake)s?([ _-]?(l|r|left|right))?"
+_OTHER_EVENT = r"e?(sacc|saccade|blink)s?([ _-]?\w+)?"
 _EYE_WORDS = {"l": "left", "left": "left", "r": "right", "right": "right"}
-_FAR_OFF_SCREEN = 9999
-
-
-def is_fixation(file: ExportFile, table: VendorTable) -> pd.Series:
-    """Which rows belong to fixations, where some column tells them from saccades and blinks."""
-    for header in table.variables:
-        words = table.raw.text(header).str.casefold()
-        kinds = pd.Series(words.dropna().unique(), dtype="str")
-        if kinds.str.fullmatch(_FIXATION).any() and kinds.str.fullmatch(_OTHER_EVENT).any():
-            flags = words.str.fullmatch(_FIXATION)
-            file.pass_over((~flags).sum(), f"Rows that by the column '{header}' are not of fixations")
-            return flags
-    return pd.Series(True, table.raw.frame.index)
-
-
-def eye_of_rows(table: VendorTable) -> pd.Series | None:
-    """Each row's eye, where a column names both."""
-    for header in table.variables:
-        words = table.raw.text(header).str.casefold()
-        if "eye" not in header.casefold():
-            words = words.where(words.str.fullmatch(_FIXATION)).str.extract(r"[ _-](\w+)$")[0]
-        if (eyes := words.map(_EYE_WORDS)).nunique() == len(EYES):
-            return eyes
-    return None
-
-
-def of_one_eye(file: ExportFile, fixations: pd.DataFrame, eyes: pd.Series) -> pd.DataFrame:
-    """In a trial that has both eyes' fixations: the chosen eye's, or else the better tracked one's."""
-    eyes = eyes[fixations.index]
-    if eyes.isna().all():
-        return fixations
-    eye = file.options.eye or fixations["duration_ms"].groupby(eyes).sum().idxmax()
-    if eye not in set(eyes):
-        raise InputError(
-            f"{file.name} has no fixations of the {eye} eye. Leave out {argument('Reading.eye')}."
-        )
-    kept = (eyes == eye) | ~(eyes == eye).groupby(fixations["trial"]).transform("any")
-    file.drop(kept.index[~kept], f"The other eye's fixations ({argument('Reading.eye')} chooses the eye)")
-    return fixations[kept]
-
-
-def with_both_eyes(samples: pd.DataFrame, eyes: pd.Series) -> pd.DataFrame:
-    """Rows for each eye become columns for each. An eye takes the other's time, if that is near enough."""
-    eyes, signals = eyes[samples.index], list(samples.columns.intersection(SIGNALS))
-    left, right = (
-        samples[eyes == eye]
-        .rename(columns={name: f"{name}_{eye}" for name in signals})
-        .sort_values("time_ms")
-        for eye in EYES
-    )
-    is_paired = left["trial"].isin(right["trial"])
-    reach = left["time_ms"].groupby(left["trial"]).diff().median()
-    other = right[["time_ms", "trial", *(f"{name}_right" for name in signals)]]
-    both = pd.merge_asof(
-        left[is_paired],
-        other,
-        on="time_ms",
-        by="trial",
-        direction="nearest",
-        tolerance=reach / 2 if reach > 0 else None,
-    )
-    alone = right[~right["trial"].isin(left["trial"])]
-    return pd.concat([both.set_axis(left.index[is_paired]), left[~is_paired], alone]).sort_index()
-
-
-def without_lost_marks(file: ExportFile, rows: pd.DataFrame, origin: str | None = None) -> pd.DataFrame:
-    """Blank each recurring point that is no place: (0, 0), far off any screen, or the only negative one."""
-    rows, is_centred = rows.copy(deep=False), (file.options.origin or origin or "").startswith("centre")
-    for end in EYE_SUFFIXES:
-        if not {f"x{end}", f"y{end}"} <= set(rows):
-            continue
-        x, y = rows[f"x{end}"], rows[f"y{end}"]
-        is_far, is_corner = (x.abs() >= _FAR_OFF_SCREEN) & (y.abs() >= _FAR_OFF_SCREEN), (x <= 0) & (y <= 0)
-        counts = pd.concat([x, y], axis=1)[is_far | is_corner].value_counts()
-        for (across, down), count in counts.head(3).items():
-            at, negatives = (x == across) & (y == down), ((x < 0) | (y < 0)).sum()
-            is_round = across == down and ((across in (0, -1) and not is_centred) or abs(across) >= 999)
-            if (is_round or (across < 0 and count > 0.9 * negatives and not is_centred)) and (
-                count > 1 or is_far[at].all()
-            ):
-                rows.loc[at, [f"x{end}", f"y{end}"]] = None
-                if f"pupil{end}" in rows:
-                    rows.loc[at & (rows[f"pupil{end}"] == across), f"pupil{end}"] = None
-                file.count(
-                    "assumed", f"Rows with gaze at exactly ({across:g}, {down:g}), which is lost", count
-                )
-    return rows
-
-
-TIMES = ("time_ms", "onset_ms", "duration_ms", "end_ms")
-
 _UNIT_WORDS = {
     "s": "s|secs?|seconds?",
     "ms": "ms|msecs?|milliseconds?",
@@ -137,87 +47,16 @@ _UNIT_WORDS = {
     "ns": "ns|nanoseconds?",
 }
 
-# A typical fixation's duration, and the time from one onset to the next as a multiple of it.
-_DURATIONS_MS, _STEPS = (20, 5000), (0.2, 100)
-
-
-def in_milliseconds(file: ExportFile, table: VendorTable, rows: pd.DataFrame) -> pd.DataFrame:
-    """A header's unit counts first, and then the user's. Onsets and durations must also fit each other."""
-    stated = {
-        name: "ms" if _is_clock(table, name) else _unit_in(table.headers[name], name)
-        for name in TIMES
-        if name in rows
-    }
-    units = {name: unit or file.options.time_unit or "ms" for name, unit in stated.items()}
-    if "onset_ms" in rows and "duration_ms" in rows:
-        duration, steps = rows["duration_ms"].median(), rows["onset_ms"].diff()
-        if (
-            not stated["duration_ms"]
-            and not _is_within(duration, units["duration_ms"], _DURATIONS_MS)
-            and _is_within(duration, "ms", _DURATIONS_MS)
-        ):
-            units["duration_ms"] = "ms"
-            file.note(
-                "assumed", f"By their size, the durations in '{table.headers['duration_ms']}' are in ms."
-            )
-        step = steps[steps > 0].median() / (duration * MS_PER_UNIT[units["duration_ms"]] or 1)
-        fitting = [unit for unit in MS_PER_UNIT if _is_within(step, unit, _STEPS)]
-        is_own_name = squashed(table.headers["onset_ms"]) == "onsetms"
-        if not (stated["onset_ms"] or is_own_name) and fitting and units["onset_ms"] not in fitting:
-            units |= {name: fitting[0] for name in ("onset_ms", "end_ms") if name in units}
-            file.note(
-                "assumed",
-                f"To fit the durations, the onsets in '{table.headers['onset_ms']}' are in {fitting[0]}.",
-            )
-    return rows.assign(**{name: rows[name] * MS_PER_UNIT[unit] for name, unit in units.items()})
-
-
-def clock_times(table: VendorTable, name: str) -> pd.Series | None:
-    """Milliseconds from times of day, with or without their date, if the column holds such."""
-    if not _is_clock(table, name):
-        return None
-    cells = table.text(name).str.replace(",", ".")
-    dated = cells.where(cells.str.match(r"\d{4}-"), "1970-01-01 " + cells)
-    times = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")
-    table.reject(times.isna() & cells.notna(), name, "is not a time such as 2024-03-01 10:00:00.020.")
-    return (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(1, "ms")
-
-
-def _is_clock(table: VendorTable, name: str) -> bool:
-    first = table.raw.frame[table.headers[name]].head(5).astype("str")
-    return bool(first.str.match(r"\s*(\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d:\d\d").any())
-
-
-def _unit_in(header: str, ours: str) -> str | None:
-    """Our own names end in "ms" whatever the user has put there."""
-    if squashed(header) == squashed(ours):
-        return None
-    found = (
-        unit
-        for unit, words in _UNIT_WORDS.items()
-        if re.search(rf"[\s_(\[.]({words})[)\]]?$", header.casefold())
-    )
-    return next(found, None)
-
-
-def _is_within(value: float, unit: str, limits: tuple[float, float]) -> bool:
-    return bool(limits[0] <= value * MS_PER_UNIT[unit] <= limits[1])
-
-
-_SPELLINGS = {name: squashed(name) for name in COLUMNS}
-
-_NUMBERS = (*TIMES, *SIGNALS, *EYE_SIGNALS, "line", "column")
-
-_PEEK = 1000
-
-_FIXATION_TIMES = ["onset_ms", "duration_ms"]
+_TYPICAL_DURATIONS_MS = (20, 5000)
+# The time from one onset to the next, as a multiple of a fixation's duration.
+_TYPICAL_STEPS = (0.2, 100)
 
 
 def _is_table(file: ExportFile) -> bool:
-    times = [re.escape(squashed(file.options.columns.get(name, name))) for name in TIMES]
-    if file.first_bytes.startswith(b"PAR1"):
+    if file.first_bytes.startswith(_PARQUET_SIGNATURE):
         return True
-    return any(has_header(file, pattern) for pattern in times[:2])
+    headers = [file.options.columns.get(name, name) for name in ("time_ms", "onset_ms")]
+    return any(has_header(file, header_pattern(header)) for header in headers)
 
 
 @reader(PLAIN_TABLE, recognises=_is_table)
@@ -226,79 +65,100 @@ def read_plain_table(file: ExportFile) -> Iterator[Export]:
 
 
 def table_exports(file: ExportFile, showing: str | None = None) -> Iterator[Export]:
-    """`showing` is the header of a column that tells a task's repeats apart."""
+    """Read a recording for each participant. `showing` is a header that tells a task's repeats apart."""
     table = _open(file)
-    of_fixations = is_fixation(file, table)
-    table = table if "time_ms" in table else table.only(of_fixations)
-    rows, eyes = _typed(file, table), eye_of_rows(table)
-    # Pupil Labs' software names its fractions so, and counts them from the bottom.
-    is_pupil_labs = squashed(table.headers.get("x", "")) == "normposx"
+    is_fixation = _fixation_rows(file, table)
+    if "time_ms" not in table:
+        table = table.only(is_fixation)
+    rows = _typed_rows(file, table)
+    eyes = _eye_of_rows(table)
     for name in ("participant", "task"):
         if name in table:
-            table.reject(
-                table.text(name).isna(), name, f"is empty, but every row needs a {name}. Fill it in."
-            )
-    tasks, participants = table.text("task").fillna(""), table.text("participant").fillna("")
-    used = set(table.variables)
-    for participant, part in rows.groupby(participants, sort=False):
-        keys = [tasks, *([table.raw.text(showing).fillna("")] if showing else [])]
-        part = part.assign(trial=part.groupby([one[part.index] for one in keys], sort=False).ngroup())
+            problem = f"is empty, but every row needs a {name}. Fill it in."
+            table.reject(table.text(name).isna(), name, problem)
+
+    # Pupil Labs' software names its fractions so, and counts them from the bottom.
+    is_pupil_labs = squashed(table.headers.get("x", "")) == "normposx"
+    tasks = table.text("task").fillna("")
+    trial_keys = [tasks]
+    if showing:
+        trial_keys.append(table.raw.text(showing).fillna(""))
+    used_variables = set(table.variables)
+    for participant, part in rows.groupby(table.text("participant").fillna(""), sort=False):
+        trial = part.groupby([key[part.index] for key in trial_keys], sort=False).ngroup()
+        part = part.assign(trial=trial)
         names = tasks[part.index].groupby(part["trial"]).first().rename_axis(None)
         variables = trial_variables(table, part["trial"])
-        used &= set(variables)
-        trials = with_variables(pd.DataFrame({"task": names.where(names != "")}), variables)
-        samples, fixations = _samples_and_fixations(table, part, of_fixations)
-        if eyes is not None and samples is not None:
-            own = eyes[part.index]
-            one_eye = part[own == (file.options.eye or own.mode()[0])]
-            samples = with_both_eyes(samples, eyes)
-            file.pass_over(len(part) - len(samples), "Rows of the second eye, which join those of the first")
-            fixations = _samples_and_fixations(table, one_eye, of_fixations)[1]
-        elif eyes is not None and fixations is not None:
-            fixations = of_one_eye(file, fixations, eyes)
+        used_variables &= set(variables)
+        samples, fixations = _samples_and_fixations(file, table, part, is_fixation, eyes)
         yield Export(
             participant=participant or None,
             samples=samples,
             fixations=fixations,
-            trials=trials,
+            trials=with_variables(pd.DataFrame({"task": names.where(names != "")}), variables),
             messages=messages_of(part["time_ms"], table.text("message")) if "time_ms" in part else None,
             origin="bottom-left" if is_pupil_labs else None,
         )
-    if unused := [name for name in table.variables if name not in used]:
+    unused = [name for name in table.variables if name not in used_variables]
+    if unused:
         file.note("dropped", f"Columns that are empty, or change within a trial: {', '.join(unused)}.")
 
 
 def _open(file: ExportFile) -> VendorTable:
-    mapped = [theirs for ours, theirs in file.options.columns.items() if ours in (*SIGNALS, *EYE_SIGNALS)]
-    mapped = mapped or [theirs for ours, theirs in file.options.columns.items() if ours in TIMES]
+    """Parse the table. A text file that has none of the columns that the user named is no recording."""
     try:
-        return _parsed(file)
+        return _parse(file)
     except InputError as error:
         # A response log may lie among the exports, and share their column of times.
-        if file.head and mapped and not any(has_header(file, re.escape(squashed(name))) for name in mapped):
+        columns = file.options.columns
+        gaze_headers = [theirs for ours, theirs in columns.items() if ours in _GAZE]
+        time_headers = [theirs for ours, theirs in columns.items() if ours in _TIMES]
+        headers = gaze_headers or time_headers
+        if file.head and headers and not any(has_header(file, header_pattern(name)) for name in headers):
             raise NoRecordingError(str(error)) from None
         raise
 
 
-def _parsed(file: ExportFile) -> VendorTable:
-    if not file.first_bytes.startswith(b"PAR1"):
-        return parse_vendor_table(
-            file.text(), file.name, _SPELLINGS, file.options.columns, list, unescaped_quotes=False
-        )
-    raw: RawTable = read_table(file.path, ())
-    cells = list(raw.frame)
-    headers = match_headers(cells, _SPELLINGS, file.options.columns, file.name)
-    return VendorTable(raw, headers, [name for name in cells if name not in headers.values()], cells)
+def _parse(file: ExportFile) -> VendorTable:
+    """Parse text or Parquet. Each column that we have no name for may be a trial variable."""
+    columns = file.options.columns
+    if not file.first_bytes.startswith(_PARQUET_SIGNATURE):
+        return parse_vendor_table(file.text(), file.name, _SPELLINGS, columns, list, unescaped_quotes=False)
+    raw = read_table(file.path, ())
+    all_headers = list(raw.frame)
+    headers = match_headers(all_headers, _SPELLINGS, columns, file.name)
+    variables = [header for header in all_headers if header not in headers.values()]
+    return VendorTable(raw, headers, variables, all_headers)
 
 
-def _typed(file: ExportFile, table: VendorTable) -> pd.DataFrame:
-    """People type and save such tables, so their numbers get the full scrutiny."""
-    columns = {name: _numbers(table, name) for name in _NUMBERS if name in table}
-    for name in (name for name in list(columns) if name[0] == "x" and f"y{name[1:]}" not in table):
-        if (pairs := _pairs(table, name)) is not None:
-            columns[f"y{name[1:]}"] = pairs[1]
-    rows = pd.DataFrame(columns, table.raw.frame.index).replace([np.inf, -np.inf], np.nan)
-    rows = in_milliseconds(file, table, rows)
+def _fixation_rows(file: ExportFile, table: VendorTable) -> pd.Series:
+    """Tell which rows belong to fixations, where some column tells them from saccades and blinks."""
+    for header in table.variables:
+        words = table.raw.text(header).str.casefold()
+        kinds = pd.Series(words.dropna().unique(), dtype="str")
+        if kinds.str.fullmatch(_FIXATION_EVENT).any() and kinds.str.fullmatch(_OTHER_EVENT).any():
+            is_fixation = words.str.fullmatch(_FIXATION_EVENT)
+            file.pass_over((~is_fixation).sum(), f"Rows that by the column '{header}' are not of fixations")
+            return is_fixation
+    return pd.Series(True, table.raw.frame.index)
+
+
+def _eye_of_rows(table: VendorTable) -> pd.Series | None:
+    """Find each row's eye, where a column names both. It may do so as in "Fixation L"."""
+    for header in table.variables:
+        words = table.raw.text(header).str.casefold()
+        if "eye" not in header.casefold():
+            events = words.where(words.str.fullmatch(_FIXATION_EVENT))
+            words = events.str.extract(r"[ _-](\w+)$")[0]
+        eyes = words.map(_EYE_WORDS)
+        if eyes.nunique() == len(EYES):
+            return eyes
+    return None
+
+
+def _typed_rows(file: ExportFile, table: VendorTable) -> pd.DataFrame:
+    """Read our columns, with times in ms and with lost gaze missing."""
+    rows = _in_milliseconds(file, table, _numeric_columns(table))
     if "onset_ms" in rows and "end_ms" in rows and "duration_ms" not in rows:
         rows["duration_ms"] = rows["end_ms"] - rows["onset_ms"]
     if "time_ms" not in rows and not set(_FIXATION_TIMES) <= set(rows):
@@ -307,46 +167,169 @@ def _typed(file: ExportFile, table: VendorTable) -> pd.DataFrame:
             f"{', '.join(table.all_headers)}. Name yours, as in "
             f"{argument('Reading.columns', {'time_ms': 'Time'})}."
         )
-    time = "time_ms" if "time_ms" in rows else "onset_ms"
-    table.reject(
-        rows[time].isna(), time, "is not a time, but every row needs one. Correct or remove the row."
-    )
-    signals = rows.columns.intersection([*SIGNALS, *EYE_SIGNALS])
+    time = time_column(rows)
+    problem = "is not a time, but every row needs one. Correct or remove the row."
+    table.reject(rows[time].isna(), time, problem)
+
+    signals = rows.columns.intersection(_GAZE)
     is_marked = rows[signals].isin(file.options.missing)
     rows[signals] = rows[signals].mask(is_marked)
-    if count := int(is_marked.any(axis=1).sum()):
+    marked_rows = int(is_marked.any(axis=1).sum())
+    if marked_rows:
         file.has_marked_rows = True
-        file.note("read", f"{argument('Reading.missing')} marks lost gaze in {count:,} rows.")
+        file.note("read", f"{argument('Reading.missing')} marks lost gaze in {marked_rows:,} rows.")
     rows = without_lost_marks(file, rows)
-    return rows.assign(**{name: table.text(name) for name in ("file", "word", "event_id") if name in table})
+    texts = {name: table.text(name) for name in ("file", "word", "event_id") if name in table}
+    return rows.assign(**texts)
+
+
+def _numeric_columns(table: VendorTable) -> pd.DataFrame:
+    """Read the columns of numbers. A column of points that is named as an x gives its y too."""
+    columns = {name: _numbers(table, name) for name in _NUMBERS if name in table}
+    for name in list(columns):
+        y_name = f"y{name[1:]}"
+        if name.startswith("x") and y_name not in table and _holds_points(table, name):
+            columns[y_name] = split_points(table.text(name))[1]
+    return pd.DataFrame(columns, table.raw.frame.index).replace([np.inf, -np.inf], np.nan)
 
 
 def _numbers(table: VendorTable, name: str) -> pd.Series:
-    """A place may be the first of a pair, and a time may be a time of day."""
-    if name[0] in "xy" and (pairs := _pairs(table, name)) is not None:
-        return pairs[int(name[0] == "y")]
-    if name in TIMES and (times := clock_times(table, name)) is not None:
-        return times
+    """Read a column, in which a place may be half of a point, and a time may be a time of day."""
+    axis = name[0]
+    if axis in "xy" and _holds_points(table, name):
+        return split_points(table.text(name))["xy".index(axis)]
+    if name in _TIMES and _holds_clock_times(table, name):
+        return _clock_times(table, name)
+    # People type and save such tables, so their numbers get the full scrutiny.
     return table.raw.numbers(table.headers[name])
 
 
-def _pairs(table: VendorTable, name: str) -> pd.DataFrame | None:
-    cells = table.raw.frame[table.headers[name]]
-    if not cells.head(_PEEK).astype("str").str.match(r"\s*[(\[]").any():
+def _holds_points(table: VendorTable, name: str) -> bool:
+    first_cells = table.raw.frame[table.headers[name]].head(_ROWS_TO_FIND_POINTS).astype("str")
+    return bool(first_cells.str.match(r"\s*[(\[]").any())
+
+
+def _holds_clock_times(table: VendorTable, name: str) -> bool:
+    first_cells = table.raw.frame[table.headers[name]].head(5).astype("str")
+    return bool(first_cells.str.match(r"\s*(\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d:\d\d").any())
+
+
+def _clock_times(table: VendorTable, name: str) -> pd.Series:
+    """Turn times of day, with or without their date, into milliseconds."""
+    cells = table.text(name).str.replace(",", ".")
+    dated = cells.where(cells.str.match(r"\d{4}-"), "1970-01-01 " + cells)
+    times = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")
+    table.reject(times.isna() & cells.notna(), name, "is not a time such as 2024-03-01 10:00:00.020.")
+    return (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(1, "ms")
+
+
+def _in_milliseconds(file: ExportFile, table: VendorTable, rows: pd.DataFrame) -> pd.DataFrame:
+    """Convert the times to ms. A header's unit counts first, and then the user's."""
+    units = {}
+    for name in _TIMES:
+        if name in rows:
+            units[name] = _stated_unit(table, name) or file.options.time_unit or "ms"
+    if "onset_ms" in rows and "duration_ms" in rows:
+        _correct_fixation_units(file, table, rows, units)
+    return rows.assign(**{name: rows[name] * MS_PER_UNIT[unit] for name, unit in units.items()})
+
+
+def _correct_fixation_units(
+    file: ExportFile, table: VendorTable, rows: pd.DataFrame, units: dict[str, str]
+) -> None:
+    """Change those `units` that no header states, until durations are plausible and onsets fit them."""
+    duration = rows["duration_ms"].median()
+    is_plausible = _is_within(duration, units["duration_ms"], _TYPICAL_DURATIONS_MS)
+    is_plausible_in_ms = _is_within(duration, "ms", _TYPICAL_DURATIONS_MS)
+    if is_plausible_in_ms and not is_plausible and not _stated_unit(table, "duration_ms"):
+        units["duration_ms"] = "ms"
+        file.note("assumed", f"By their size, the durations in '{table.headers['duration_ms']}' are in ms.")
+
+    onset_header = table.headers["onset_ms"]
+    if _stated_unit(table, "onset_ms") or squashed(onset_header) == "onsetms":
+        return
+    steps = rows["onset_ms"].diff()
+    duration_ms = duration * MS_PER_UNIT[units["duration_ms"]]
+    relative_step = steps[steps > 0].median() / (duration_ms or 1)
+    fitting = [unit for unit in MS_PER_UNIT if _is_within(relative_step, unit, _TYPICAL_STEPS)]
+    if fitting and units["onset_ms"] not in fitting:
+        units["onset_ms"] = fitting[0]
+        if "end_ms" in units:
+            units["end_ms"] = fitting[0]
+        file.note("assumed", f"To fit the durations, the onsets in '{onset_header}' are in {fitting[0]}.")
+
+
+def _stated_unit(table: VendorTable, name: str) -> str | None:
+    """Read the unit of a column of times from the end of its header."""
+    if _holds_clock_times(table, name):
+        return "ms"
+    header = table.headers[name]
+    # Our own names end in "ms" whatever the user has put there.
+    if squashed(header) == squashed(name):
         return None
-    return pairs_in(table.text(name))
+    for unit, words in _UNIT_WORDS.items():
+        if re.search(rf"[\s_(\[.]({words})[)\]]?$", header.casefold()):
+            return unit
+    return None
+
+
+def _is_within(value: float, unit: str, limits: tuple[float, float]) -> bool:
+    return bool(limits[0] <= value * MS_PER_UNIT[unit] <= limits[1])
 
 
 def _samples_and_fixations(
-    table: VendorTable, rows: pd.DataFrame, of_fixations: pd.Series
+    file: ExportFile, table: VendorTable, rows: pd.DataFrame, is_fixation: pd.Series, eyes: pd.Series | None
 ) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
+    """Split one participant's rows. `eyes` has each row's eye, if the table has rows for both."""
     if "time_ms" not in rows:
-        return None, rows
+        return None, rows if eyes is None else fixations_of_one_eye(file, rows, eyes)
     samples = rows.drop(columns=_FIXATION_TIMES, errors="ignore")
-    if "fixation" not in table and "onset_ms" not in rows:
-        return samples, None
-    ids = table.text("fixation")[rows.index] if "fixation" in table else rows["onset_ms"].astype("str")
-    ids = ids.where(~ids.str.fullmatch(r"(?i)-1(\.0)?|na|nan|\.") & of_fixations[ids.index])
+    if eyes is not None:
+        samples = _eyes_side_by_side(samples, eyes)
+        file.pass_over(len(rows) - len(samples), "Rows of the second eye, which join those of the first")
+        eyes = eyes[rows.index]
+        rows = rows[eyes == (file.options.eye or eyes.mode()[0])]
+    return samples, _fixations_among_samples(table, rows, is_fixation)
+
+
+def _fixations_among_samples(
+    table: VendorTable, rows: pd.DataFrame, is_fixation: pd.Series
+) -> pd.DataFrame | None:
+    """Collect the fixations, if the samples name theirs by an id or by its onset."""
+    if "fixation" in table:
+        ids = table.text("fixation")[rows.index]
+    elif "onset_ms" in rows:
+        ids = rows["onset_ms"].astype("str")
+    else:
+        return None
+    is_missing = ids.str.fullmatch(r"(?i)-1(\.0)?|na|nan|\.")
+    ids = ids.where(~is_missing & is_fixation[ids.index])
     rows = rows.sort_values(["trial", "time_ms"])
+    ids_with_trial = ids + "/" + rows["trial"].astype("str")
     stated = rows.filter(["time_ms", "trial", *_FIXATION_TIMES])
-    return samples, collapse_fixations(stated, (ids + "/" + rows["trial"].astype("str"))[rows.index])
+    return collapse_fixations(stated, ids_with_trial[rows.index])
+
+
+def _eyes_side_by_side(samples: pd.DataFrame, eyes: pd.Series) -> pd.DataFrame:
+    """Turn rows for each eye into columns for each. The right eye takes the left's time, if that is near."""
+    eyes = eyes[samples.index]
+    signals = list(samples.columns.intersection(SIGNALS))
+
+    def rows_of(eye: str) -> pd.DataFrame:
+        names = {name: f"{name}_{eye}" for name in signals}
+        return samples[eyes == eye].rename(columns=names).sort_values("time_ms")
+
+    left = rows_of("left")
+    right = rows_of("right")
+    is_paired = left["trial"].isin(right["trial"])
+    interval = left["time_ms"].groupby(left["trial"]).diff().median()
+    paired = pd.merge_asof(
+        left[is_paired],
+        right[["time_ms", "trial", *(f"{name}_right" for name in signals)]],
+        on="time_ms",
+        by="trial",
+        direction="nearest",
+        tolerance=interval / 2 if interval > 0 else None,
+    ).set_axis(left.index[is_paired])
+    right_alone = right[~right["trial"].isin(left["trial"])]
+    return pd.concat([paired, left[~is_paired], right_alone]).sort_index()

@@ -1,4 +1,4 @@
-"""What a user can tell the readers."""
+"""What a user can tell the readers, and our names for columns and units."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,17 +16,15 @@ SIGNALS = ("x", "y", "pupil")
 EYE_SIGNALS = tuple(f"{signal}_{eye}" for eye in EYES for signal in SIGNALS)
 PLACES = ("line", "column", "file", "word")
 COLUMNS = (
-    *(
-        "participant",
-        "task",
-        "time_ms",
-        "onset_ms",
-        "duration_ms",
-        "end_ms",
-        "fixation",
-        "message",
-        "event_id",
-    ),
+    "participant",
+    "task",
+    "time_ms",
+    "onset_ms",
+    "duration_ms",
+    "end_ms",
+    "fixation",
+    "message",
+    "event_id",
     *SIGNALS,
     *EYE_SIGNALS,
     *PLACES,
@@ -69,13 +67,19 @@ class Reading:
     skip_damaged: bool = False
 
     def __post_init__(self) -> None:
-        given = [("time unit", self.time_unit, tuple(MS_PER_UNIT)), ("eye", self.eye, EYES)]
-        given += [("gaze unit", self.gaze_unit, GAZE_UNITS), ("origin", self.origin, ORIGINS)]
-        for what, value, known in [*given, *(("column", name, COLUMNS) for name in self.columns)]:
-            if value not in (None, *known):
-                raise InputError(f"Unknown {what} '{value}'. Use one of: {', '.join(known)}.")
+        _check_choice("time unit", self.time_unit, tuple(MS_PER_UNIT))
+        _check_choice("eye", self.eye, EYES)
+        _check_choice("gaze unit", self.gaze_unit, GAZE_UNITS)
+        _check_choice("origin", self.origin, ORIGINS)
+        for name in self.columns:
+            _check_choice("column", name, COLUMNS)
         if self.screen is not None and (len(self.screen) != 2 or min(self.screen) < 1):
             raise InputError(
                 "The screen needs a width and a height in pixels, as in "
                 f"{argument('Reading.screen', (1920, 1080))}."
             )
+
+
+def _check_choice(what: str, value: str | None, choices: tuple[str, ...]) -> None:
+    if value is not None and value not in choices:
+        raise InputError(f"Unknown {what} '{value}'. Use one of: {', '.join(choices)}.")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from gazeload.importing.readers.export import Export, ExportFile
@@ -13,13 +12,15 @@ from gazeload.importing.readers.reading_options import EYE_SIGNALS, EYES, MS_PER
 from gazeload.importing.readers.sample_rows import (
     collapse_fixations,
     messages_of,
-    pairs_in,
     positive_median,
-    recordings,
     sampling_interval,
+    screen_in_head,
     screen_size,
-    showings,
+    split_points,
+    split_recordings,
+    text_in_head,
     trial_variables,
+    trials_by_stimulus,
     with_variables,
     without_lost_eyes,
 )
@@ -32,7 +33,9 @@ from gazeload.importing.readers.vendor_table import (
 )
 from gazeload_base.errors import argument
 
-_SCREEN, _MM, _UNIT = "(dacspx|adcspx|rcspx|px)?", "(dacs|adcs|rcs)mm", "(ms|us)?"
+_SCREEN = "(dacspx|adcspx|rcspx|px)?"
+_MM = "(dacs|adcs|rcs)mm"
+_UNIT = "(ms|us)?"
 _SPELLINGS = {
     "participant": "participantname",
     "recording": "recordingname",
@@ -57,50 +60,78 @@ _SPELLINGS = {
     "height": "recordingresolutionheight(px)?",
     "resolution": "recordingresolution",
 }
+
+_SDK_POINT = "EYEgazepointondisplayarea"
+_SDK_SPELLINGS = {
+    "participant": "participant",
+    "task": "task stimulus",
+    "message": "message msg event",
+    "time_ms": "systemtimestamp devicetimestamp",
+    **per_eye(
+        {
+            "point": _SDK_POINT,
+            "x": f"{_SDK_POINT}(x|0)",
+            "y": f"{_SDK_POINT}(y|1)",
+            "pupil": "EYEpupildiameter",
+        }
+    ),
+    **per_eye({"validity": "EYEgazepointvalid(ity)?", "pupil_validity": "EYEpupilvalid(ity)?"}),
+}
+
+_LIST_SPELLINGS = {
+    "task": "stimuliname medianame",
+    "onset_ms": "timestamp",
+    "duration_ms": "fixationduration",
+    **{axis: f"fixationpoint{axis} mappedfixationpoint{axis}" for axis in "xy"},
+}
+
 # The slowest tracker takes 33 ms a sample, and the fastest 833 microseconds.
 _SHORTEST_INTERVAL_US = 250
 _WORST_USABLE_VALIDITY = 1
 
 
 def _is_tobii(file: ExportFile) -> bool:
-    return has_header(file, f"recordingtimestamp{_UNIT}") or has_header(
-        file, "gazepointx(left|right)", "validity(left|right)"
-    )
+    if has_header(file, f"recordingtimestamp{_UNIT}"):
+        return True
+    return has_header(file, "gazepointx(left|right)", "validity(left|right)")
 
 
 @reader("tobii", recognises=_is_tobii)
 def read_tobii(file: ExportFile) -> Iterator[Export]:
+    """Read an export of Pro Lab or Studio, which has a row for each sample and for each event."""
     table = read_vendor_table(file, _SPELLINGS, _participant_variables)
     table.require("time_ms", "the column 'Recording timestamp'", "Export it again with that column.")
     # Without pixels, there may be fractions of the stimulus, which is then taken to fill the screen.
-    is_fractional = {"fraction_x", "fraction_y"} <= table.headers.keys() and not any(
-        name in table for name in ("x", "x_left", "x_right", "fixation_x")
-    )
+    has_pixels = any(name in table for name in ("x", "x_left", "x_right", "fixation_x"))
+    is_fractional = not has_pixels and "fraction_x" in table and "fraction_y" in table
     if is_fractional:
-        table = replace(
-            table, headers=table.headers | {axis: table.headers[f"fraction_{axis}"] for axis in "xy"}
-        )
+        fractions = {axis: table.headers[f"fraction_{axis}"] for axis in "xy"}
+        table = replace(table, headers=table.headers | fractions)
+
     rows = table.measurements([*SIGNALS, *EYE_SIGNALS]).assign(time_ms=table.times())
     rows = without_lost_eyes(rows, {eye: _is_lost(table, eye) for eye in EYES})
-    events = (table.text("event") + " " + table.text("event_value").fillna("")).str.strip()
-    events = events.fillna(table.text("external_event"))
+    events = table.text("event") + " " + table.text("event_value").fillna("")
+    events = events.str.strip().fillna(table.text("external_event"))
     is_sample = _is_sample(table, rows, events)
     file.pass_over((~is_sample).sum(), "Rows of events or other sensors")
     rows["time_ms"] *= _ms_per_unit(file, table, rows.loc[is_sample, "time_ms"])
-    stimuli, stated = table.text("task"), _stated_fixations(table)
-    screens, scale = _screens(table), table.numbers("x_mm")
-    for participant, part in recordings(table, rows):
+
+    stimuli = table.text("task")
+    stated = _stated_fixations(table)
+    screens = _screens(table)
+    x_mm = table.numbers("x_mm")
+    for participant, part in split_recordings(table, rows):
         samples = part[is_sample[part.index]]
-        trial, trials = showings(stimuli[samples.index])
+        trial, trials = trials_by_stimulus(stimuli[samples.index])
         samples = samples.assign(trial=trial)
         yield Export(
-            participant=participant or _in_preamble(file),
+            participant=participant or text_in_head(file, r"(?im)^Participant:[ \t;,]*([^\t;,\r\n]+)"),
             samples=samples,
             fixations=_fixations(file, samples, stated.loc[samples.index]),
             trials=with_variables(trials, trial_variables(table, trial)),
             messages=messages_of(part["time_ms"], events),
             screen=screen_size(*screens.loc[part.index[0]]),
-            pixels_per_mm=_slope(scale[samples.index], samples.get("x_left")),
+            pixels_per_mm=_pixels_per_mm(x_mm[samples.index], samples.get("x_left")),
             distance_mm=positive_median(table.numbers("distance")[samples.index]),
             pupil_unit="mm",
             gaze_unit="fraction" if is_fractional else None,
@@ -108,20 +139,18 @@ def read_tobii(file: ExportFile) -> Iterator[Export]:
 
 
 def _participant_variables(headers: list[str]) -> list[str]:
-    """Both programs put them between the participant's name and the recording's."""
+    """Pick the headers between the participant's name and the recording's, where both programs put them."""
     names = [squashed(header) for header in headers]
-    if not {"participantname", "recordingname"} <= set(names):
+    if "participantname" not in names or "recordingname" not in names:
         return []
     return headers[names.index("participantname") + 1 : names.index("recordingname")]
 
 
-def _in_preamble(file: ExportFile) -> str | None:
-    found = re.search(r"(?im)^Participant:[ \t;,]*([^\t;,\r\n]+)", file.head)
-    return found[1].strip() if found else None
-
-
 def _is_lost(table: VendorTable, eye: str) -> pd.Series:
-    """Pro Lab writes words. Studio writes codes from 0, which is certain, to 4. PyGaze writes 1 for valid."""
+    """Tell in which rows an eye is lost.
+
+    Pro Lab writes words. Studio writes codes from 0, which is certain, to 4. PyGaze writes 1 for valid.
+    """
     validity = table.text(f"validity_{eye}")
     codes = pd.to_numeric(validity, errors="coerce")
     if "pygaze_mark" in table:
@@ -130,17 +159,23 @@ def _is_lost(table: VendorTable, eye: str) -> pd.Series:
 
 
 def _is_sample(table: VendorTable, rows: pd.DataFrame, events: pd.Series) -> pd.Series:
+    """Tell the tracker's rows, also those with lost gaze, from those of events and other sensors."""
     has_gaze = rows.drop(columns="time_ms").notna().any(axis=1)
     if "sensor" in table:
         return has_gaze | (table.text("sensor").str.casefold() == "eye tracker")
-    judged = table.text("validity_left").notna() | table.text("validity_right").notna()
-    return has_gaze | (judged if judged.any() else events.isna())
+    has_validity = table.text("validity_left").notna() | table.text("validity_right").notna()
+    if has_validity.any():
+        return has_gaze | has_validity
+    return has_gaze | events.isna()
 
 
 def _ms_per_unit(file: ExportFile, table: VendorTable, times: pd.Series) -> float:
-    stated = re.search("(ms|us)$", squashed(table.headers["time_ms"]))
-    if unit := file.options.time_unit or (stated and stated[1]):
-        return MS_PER_UNIT[unit]
+    """Find the unit of the timestamps: the user's, or else the header's, or else by their spacing."""
+    if file.options.time_unit:
+        return MS_PER_UNIT[file.options.time_unit]
+    header_unit = squashed(table.headers["time_ms"])[-2:]
+    if header_unit in ("ms", "us"):
+        return MS_PER_UNIT[header_unit]
     if sampling_interval(times) < _SHORTEST_INTERVAL_US:
         return 1
     file.note("assumed", "By their spacing, the timestamps are microseconds.")
@@ -148,149 +183,146 @@ def _ms_per_unit(file: ExportFile, table: VendorTable, times: pd.Series) -> floa
 
 
 def _stated_fixations(table: VendorTable) -> pd.DataFrame:
-    is_fixation = table.text("movement").str.casefold() == "fixation" if "movement" in table else True
-    ids = table.numbers("fixation") if "fixation" in table else _runs(table)
-    stated = table.measurements(["duration_ms"]).assign(id=ids.where(ids.notna() & is_fixation))
+    """Read what each row states of its fixation: the `id`, and any of `duration_ms`, `x` and `y`."""
+    ids = table.numbers("fixation") if "fixation" in table else _number_movements(table)
+    if "movement" in table:
+        ids = ids.where(table.text("movement").str.casefold() == "fixation")
+    stated = table.measurements(["duration_ms"]).assign(id=ids)
+    if "fixation_x" not in table:
+        return stated
     # Studio gives fixation points within the stimulus alone. The samples tell where on the screen they are.
-    in_media = [squashed(table.headers.get(name, "mcspx")).endswith("mcspx") for name in ("fixation_x", "x")]
-    if "fixation_x" in table and in_media != [True, False]:
-        stated = stated.assign(x=table.numbers("fixation_x"), y=table.numbers("fixation_y"))
-    return stated
+    has_gaze_on_screen = "x" in table and not _is_within_stimulus(table, "x")
+    if has_gaze_on_screen and _is_within_stimulus(table, "fixation_x"):
+        return stated
+    return stated.assign(x=table.numbers("fixation_x"), y=table.numbers("fixation_y"))
 
 
-def _runs(table: VendorTable) -> pd.Series:
-    """Stands in for the index column, which can be left out of an export."""
+def _is_within_stimulus(table: VendorTable, name: str) -> bool:
+    """Tell whether a column is in Tobii's media coordinate system (MCS)."""
+    return squashed(table.headers[name]).endswith("mcspx")
+
+
+def _number_movements(table: VendorTable) -> pd.Series:
+    """Number the runs of one type and duration, as the index column can be left out of an export."""
     marks = table.text("movement") + table.text("duration_ms").fillna("")
     return (marks != marks.shift()).cumsum().where(marks.notna())
 
 
 def _fixations(file: ExportFile, samples: pd.DataFrame, stated: pd.DataFrame) -> pd.DataFrame | None:
-    if stated["id"].isna().all():
+    """Collect the vendor's fixations. There are none if its filter was Raw."""
+    ids = stated["id"]
+    if ids.isna().all():
         return None
-    fixations = collapse_fixations(
-        stated.drop(columns="id").join(samples[["time_ms", "trial"]]), stated["id"]
-    )
+    rows = stated.drop(columns="id").join(samples[["time_ms", "trial"]])
+    fixations = collapse_fixations(rows, ids)
     interval = sampling_interval(samples["time_ms"])
-    if interval and (fixations["duration_ms"] / fixations["spanned_ms"]).median() > _SHORTEST_INTERVAL_US:
+    units_per_ms = (fixations["duration_ms"] / fixations["spanned_ms"]).median()
+    if interval and units_per_ms > _SHORTEST_INTERVAL_US:
         fixations["duration_ms"] *= MS_PER_UNIT["us"]
-    if (fixations["samples"] == 1).mean() > 0.9 and fixations["duration_ms"].median() <= 1.5 * interval:
+    share_of_single_samples = (fixations["samples"] == 1).mean()
+    if share_of_single_samples > 0.9 and fixations["duration_ms"].median() <= 1.5 * interval:
         file.count("dropped", "Fixations that are single samples, as the filter was Raw", len(fixations))
         return None
     # An export can begin in the middle of a fixation.
-    early = fixations["duration_ms"].iloc[0] - fixations["spanned_ms"].iloc[0]
-    if len(fixations) > 1 and pd.notna(stated["id"].iloc[0]) and early > 2 * interval:
-        fixations.loc[fixations.index[0], "onset_ms"] -= early
+    unseen_ms = fixations["duration_ms"].iloc[0] - fixations["spanned_ms"].iloc[0]
+    if len(fixations) > 1 and pd.notna(ids.iloc[0]) and unseen_ms > 2 * interval:
+        fixations.loc[fixations.index[0], "onset_ms"] -= unseen_ms
     return fixations
 
 
 def _screens(table: VendorTable) -> pd.DataFrame:
+    """Read the width and the height of the screen in each row."""
     if "resolution" in table:
         return table.text("resolution").str.extract(r"(\d+)\D+(\d+)")
     return pd.concat([table.numbers("width"), table.numbers("height")], axis=1)
 
 
-def _slope(millimetres: pd.Series, pixels: pd.Series | None) -> float | None:
-    both = pd.DataFrame({"mm": millimetres, "px": np.nan if pixels is None else pixels}).dropna()
-    return (
-        float(both["px"].std() / both["mm"].std()) if both["mm"].std() > 1 and both["px"].std() > 1 else None
-    )
+def _pixels_per_mm(millimetres: pd.Series, pixels: pd.Series | None) -> float | None:
+    """Estimate the screen's density from the spread of the same gaze in both units."""
+    if pixels is None:
+        return None
+    both = pd.DataFrame({"mm": millimetres, "px": pixels}).dropna()
+    spread_mm = both["mm"].std()
+    spread_px = both["px"].std()
+    return float(spread_px / spread_mm) if spread_mm > 1 and spread_px > 1 else None
 
 
-_POINT = "EYEgazepointondisplayarea"
-
-_SDK = {
-    "participant": "participant",
-    "task": "task stimulus",
-    "message": "message msg event",
-    "time_ms": "systemtimestamp devicetimestamp",
-    **per_eye({"point": _POINT, "x": f"{_POINT}(x|0)", "y": f"{_POINT}(y|1)", "pupil": "EYEpupildiameter"}),
-    **per_eye({"validity": "EYEgazepointvalid(ity)?", "pupil_validity": "EYEpupilvalid(ity)?"}),
-}
-
-_LIST = {
-    "task": "stimuliname medianame",
-    "onset_ms": "timestamp",
-    "duration_ms": "fixationduration",
-    **{axis: f"fixationpoint{axis} mappedfixationpoint{axis}" for axis in "xy"},
-}
+def _is_sdk_table(file: ExportFile) -> bool:
+    return has_header(file, "(system|device)timestamp", "(left|right)gazepointondisplayarea[x0]?")
 
 
-@reader(
-    "tobii-sdk",
-    recognises=lambda file: has_header(
-        file, "(system|device)timestamp", "(left|right)gazepointondisplayarea[x0]?"
-    ),
-)
+@reader("tobii-sdk", recognises=_is_sdk_table)
 def read_sdk_table(file: ExportFile) -> Iterator[Export]:
-    table = read_vendor_table(file, _SDK)
+    """Read the gaze data of the Pro SDK, whose places are fractions of the screen."""
+    table = read_vendor_table(file, _SDK_SPELLINGS)
     table.require("time_ms", "the column system_time_stamp", "Save it with the gaze.")
-    rows = pd.concat([_eye(table, eye) for eye in EYES], axis=1).dropna(axis=1, how="all")
-    rows["time_ms"], beside = _times(file, table), _messages_beside(file)
+    rows = pd.concat([_sdk_signals(table, eye) for eye in EYES], axis=1).dropna(axis=1, how="all")
+    rows["time_ms"] = _sdk_times(file, table)
+    other_messages = _messages_beside(file)
     if not file.options.screen:
         file.note("assumed", f"The screen is 1920x1080. {argument('Reading.screen')} gives another.")
-    for participant, part in recordings(table, rows):
-        trial, trials = showings(table.text("task")[part.index])
+    for participant, part in split_recordings(table, rows):
+        trial, trials = trials_by_stimulus(table.text("task")[part.index])
+        messages = messages_of(part["time_ms"], table.text("message"))
         yield Export(
             participant=participant,
             samples=part.assign(trial=trial),
             trials=trials,
-            messages=pd.concat([messages_of(part["time_ms"], table.text("message")), *beside]),
+            messages=pd.concat([messages, *other_messages]),
             usual_screen=USUAL_SCREEN,
             gaze_unit="fraction",
             pupil_unit="mm",
         )
 
 
-def _times(file: ExportFile, table: VendorTable) -> pd.Series:
+def _sdk_times(file: ExportFile, table: VendorTable) -> pd.Series:
     return table.times() * MS_PER_UNIT[file.options.time_unit or "us"]
 
 
+def _sdk_signals(table: VendorTable, eye: str) -> pd.DataFrame:
+    """Read one eye's gaze and pupil. A point is two columns, or one with a pair such as (0.2, 0.3)."""
+    points = split_points(table.text(f"point_{eye}"))
+    is_gaze_lost = _is_false(table.text(f"validity_{eye}"))
+    is_pupil_lost = _is_false(table.text(f"pupil_validity_{eye}"))
+    signals = {}
+    for position, name in enumerate([f"x_{eye}", f"y_{eye}"]):
+        signals[name] = table.numbers(name).fillna(points[position]).mask(is_gaze_lost)
+    signals[f"pupil_{eye}"] = table.numbers(f"pupil_{eye}").mask(is_pupil_lost)
+    return pd.DataFrame(signals)
+
+
+def _is_false(cells: pd.Series) -> pd.Series:
+    return cells.str.casefold().isin(["0", "0.0", "false"])
+
+
 def _messages_beside(file: ExportFile) -> list[pd.DataFrame]:
-    """Titta saves its messages in a file of their own, named as that of the gaze."""
+    """Read the messages that Titta saves in a file of their own, named as that of the gaze."""
     names = {re.sub(r"(?i)gaze(?!.*gaze)", word, file.path.name) for word in ("msg", "messages")}
-    found = []
+    messages = []
     for path in sorted(file.path.with_name(name) for name in names - {file.path.name}):
-        if path.is_file() and has_header(other := ExportFile(path), "systemtimestamp", "msg|message"):
-            table = read_vendor_table(other, _SDK)
-            found.append(messages_of(_times(file, table), table.text("message")))
+        companion = ExportFile(path)
+        if path.is_file() and has_header(companion, "systemtimestamp", "msg|message"):
+            table = read_vendor_table(companion, _SDK_SPELLINGS)
+            messages.append(messages_of(_sdk_times(file, table), table.text("message")))
             file.companions.add(path)
-    return found
+    return messages
 
 
-def _eye(table: VendorTable, eye: str) -> pd.DataFrame:
-    """A point is two columns, or one with a pair such as (0.2, 0.3)."""
-    pair = pairs_in(table.text(f"point_{eye}"))
-    is_lost = {
-        name: table.text(f"{name}_{eye}").str.casefold().isin(["0", "0.0", "false"])
-        for name in ("validity", "pupil_validity")
-    }
-    signals = {
-        axis: table.numbers(f"{axis}_{eye}").fillna(pair[at]).mask(is_lost["validity"])
-        for at, axis in enumerate("xy")
-    }
-    return pd.DataFrame(
-        signals | {"pupil": table.numbers(f"pupil_{eye}").mask(is_lost["pupil_validity"])}
-    ).add_suffix(f"_{eye}")
+def _is_fixation_list(file: ExportFile) -> bool:
+    has_fixations = has_header(file, "fixationindex", "timestamp", "fixationduration", "mappedfixationpointx")
+    return has_fixations and not has_header(file, "timestamp", "(gazepoint|validity).*")
 
 
-def _is_list(file: ExportFile) -> bool:
-    is_of_samples = has_header(file, "timestamp", "(gazepoint|validity).*")
-    return (
-        has_header(file, "fixationindex", "timestamp", "fixationduration", "mappedfixationpointx")
-        and not is_of_samples
-    )
-
-
-@reader("tobii-fixations", recognises=_is_list)
+@reader("tobii-fixations", recognises=_is_fixation_list)
 def read_fixation_list(file: ExportFile) -> Iterator[Export]:
-    table = read_vendor_table(file, _LIST)
-    trial, trials = showings(table.text("task"))
-    subject = re.search(r"(?im)^(?:Subject|Participant):[ \t;,]*([^\t;,\n]+)", file.head)
-    screen = re.search(r"(?im)^(?:Screen|Recording) resolution:\W*(\d+)\D+(\d+)", file.head)
+    """Read the list of fixations that Studio's early versions export."""
+    table = read_vendor_table(file, _LIST_SPELLINGS)
+    trial, trials = trials_by_stimulus(table.text("task"))
+    is_fractional = re.search(r"(?im)^Coordinate unit:\W*Normali", file.head)
     yield Export(
-        participant=subject[1].strip() if subject else None,
+        participant=text_in_head(file, r"(?im)^(?:Subject|Participant):[ \t;,]*([^\t;,\n]+)"),
         fixations=table.measurements(["onset_ms", "duration_ms", "x", "y"]).assign(trial=trial),
         trials=trials,
-        screen=screen_size(*screen.groups()) if screen else None,
-        gaze_unit="fraction" if re.search(r"(?im)^Coordinate unit:\W*Normali", file.head) else None,
+        screen=screen_in_head(file, r"(?im)^(?:Screen|Recording) resolution:\W*(\d+)\D+(\d+)"),
+        gaze_unit="fraction" if is_fractional else None,
     )

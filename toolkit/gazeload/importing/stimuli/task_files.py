@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from gazeload.importing.readers.export import ExportFile, parts_of
+from gazeload.importing.readers.export import ExportFile, path_parts
 from gazeload_base.errors import InputError
 from gazeload_base.wording import some
 
@@ -65,7 +65,7 @@ def best_fitting(files: list[ExportFile], tasks: Collection[str]) -> dict[str, l
 
 def by_path(files: list[ExportFile], recorded: str, hints: Iterable[str]) -> ExportFile | None:
     """The file for a path on the recording computer. Of namesakes, one in a folder named as a hint wins."""
-    wanted, folded = parts_of(recorded.casefold()), {hint.casefold() for hint in hints}
+    wanted, folded = path_parts(recorded.casefold()), {hint.casefold() for hint in hints}
     found = []
     for file in files:
         if wanted and (name := file.path.name.casefold()).endswith(wanted[-1]):
