@@ -10,9 +10,9 @@ from gazeload.importing.input_files import InputFiles, tell_of_other_files
 from gazeload.importing.labels import read_labels
 from gazeload.importing.new_study import settings_for, study_tables
 from gazeload.importing.notes import note, notes_table, warnings_of
-from gazeload.importing.recordings.joining import paired, with_editor_lines
+from gazeload.importing.recordings.joining import join_recordings
 from gazeload.importing.recordings.read_recordings import ReadRecording, read_recordings
-from gazeload.importing.recordings.samples import to_pixels
+from gazeload.importing.recordings.samples import clean_signals, to_pixels
 from gazeload.importing.recordings.trials import (
     cut_by_messages,
     join_repeats,
@@ -27,7 +27,6 @@ from gazeload.importing.validation import (
     check_cuts,
     check_fit,
     check_rows,
-    check_signals,
     check_trials,
     check_unknown_screens,
     check_unused_events,
@@ -78,7 +77,7 @@ def assemble_study(
         check_unknown_screens(recordings, layout, screens)
         _prove(layout, inputs, screens, stimuli)
         tables = study_tables(
-            layout, labels.for_tasks(gaze.names, trials), path_labels(trials), earlier_tasks
+            layout, labels.for_tasks(gaze.stimulus_names, trials), path_labels(trials), earlier_tasks
         )
         tables |= _correction(layout, stimuli, progress)
         settings = settings_for(recordings, layout, screens, _left_out(inputs, trials))
@@ -92,9 +91,9 @@ def _whole_recordings(
     """In pixels, joined with their other files, and cut into the trials that the user asked for."""
     check_rows(recordings)
     for recording in recordings:
-        check_signals(recording)
+        clean_signals(recording)
         to_pixels(recording, detection)
-    read, recordings = recordings, with_editor_lines(paired(recordings))
+    read, recordings = recordings, join_recordings(recordings)
     for recording in recordings:
         cut_by_messages(recording, trials)
         check_cuts(recording, trials.start is not None)
@@ -119,10 +118,10 @@ def _left_out(inputs: InputFiles, trials: Trials) -> list[str]:
 
 def _prove(layout: Layout, inputs: InputFiles, screens: Screens, stimuli: Stimuli) -> None:
     gaze, boxes = layout.gaze, layout.boxes
-    check_unused_events(tell_of_other_files(inputs), gaze.names)
-    tell_of_unused([*inputs.code, *inputs.pictures, *inputs.boxes], gaze.names)
+    check_unused_events(tell_of_other_files(inputs), gaze.stimulus_names)
+    tell_of_unused([*inputs.code, *inputs.pictures, *inputs.boxes], gaze.stimulus_names)
     _tell_of_lines(gaze.fixations)
-    for what, ids in {"tasks": gaze.names, "participants": list(screens.own)}.items():
+    for what, ids in {"tasks": gaze.stimulus_names, "participants": list(screens.own)}.items():
         if twins := lookalikes(ids):
             warn("ids", f"These are different {what}, though they look alike: {twins}.")
     if stimuli.placement and not (layout.shown.images or screens.others()):

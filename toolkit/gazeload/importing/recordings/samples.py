@@ -1,80 +1,130 @@
-"""A recording's samples in pixels, in order, on distinct times, and with its eyes combined."""
+"""A recording's samples: with lost gaze missing, in pixels, in order, and with the eyes combined."""
 
 import math
 
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.readers.export import ExportFile
+from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
-from gazeload.importing.readers.reading_options import EYE_SUFFIXES, EYES, SIGNALS
-from gazeload.importing.recordings.read_recordings import ReadRecording
+from gazeload.importing.readers.reading_options import EYES, SIGNALS
+from gazeload.importing.readers.sample_rows import gaze_suffixes, positive_median, without_lost_marks
+from gazeload.importing.recordings.read_recordings import ReadRecording, replace_tables
 from gazeload_base.arrays import Floats, mean_of_known, starts_run
 from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 from gazeload_features.signals.detection import LONGEST_INTERVAL_MS, Detection
 
-_WIDEST_FRACTION, _WIDEST_DEGREES, _MOST_NEGATIVE, _FEWEST_TO_JUDGE = 2, 45, 0.3, 20
+_SMALLEST_PUPIL_MM = 1
+_LARGEST_PUPIL_MM = 10
+_UNIT_NAMES = {"px": "pixels", "fraction": "fractions of the screen", "deg": "degrees"}
+# Where an origin lies, in fractions of the screen from its top left. Any other is the centre.
+_CORNERS = {"top-left": (0, 0), "bottom-left": (0, 1)}
+_WIDEST_FRACTION = 2
+_WIDEST_DEGREES = 45
+_MOST_NEGATIVE_SHARE = 0.3
+_FEWEST_TO_JUDGE = 20
+_SHORTEST_INTERVAL_MS = 0.2
+_MOST_AT_ONE_TIME = 4
+
+
+def clean_signals(recording: ReadRecording) -> None:
+    """Blank any marks for lost gaze, and warn of a pupil that is missing or can't be in its stated unit."""
+    export = recording.export
+    file = recording.file
+    # The reader of plain tables has done so already.
+    if recording.format != PLAIN_TABLE:
+        replace_tables(export, lambda table: without_lost_marks(file, table, export.origin))
+    usual_pupil = _usual_pupil(export)
+    if usual_pupil is None:
+        unused = [] if export.trials is None else list(export.trials.filter(regex="(?i)pupil"))
+        if unused:
+            file.warn("pupil", f"Its gaze has no pupil size, although it has the column {some(unused)}.")
+    elif export.pupil_unit == "mm" and not _SMALLEST_PUPIL_MM <= usual_pupil <= _LARGEST_PUPIL_MM:
+        file.warn(
+            "pupil",
+            f"Its pupil is typically {usual_pupil:.3g}, which is not in mm. Its unit counts as unknown.",
+        )
+        export.pupil_unit = "unknown"
+
+
+def _usual_pupil(export: Export) -> float | None:
+    """Take the median of the first column that has any pupil size."""
+    for table in export.tables():
+        for _, sizes in table.filter(like="pupil").items():
+            median = positive_median(sizes)
+            if median is not None:
+                return median
+    return None
 
 
 def to_pixels(recording: ReadRecording, detection: Detection) -> None:
-    export, options, name = recording.export, recording.file.options, recording.file.name
-    is_told = recording.format in (PLAIN_TABLE, "bids")
-    unit, origin = (
-        (is_told and options.gaze_unit) or export.gaze_unit,
-        (is_told and options.origin) or export.origin,
-    )
-    pairs = [
-        (table, [f"x{end}", f"y{end}"])
-        for table in export.tables()
-        for end in EYE_SUFFIXES
-        if f"x{end}" in table and f"y{end}" in table
+    """Convert the recording's gaze, in place, to pixels from the screen's top left."""
+    export = recording.export
+    file = recording.file
+    point_columns = [
+        (table, [f"x{suffix}", f"y{suffix}"]) for table in export.tables() for suffix in gaze_suffixes(table)
     ]
-    if not pairs:
+    if not point_columns:
         return
-    if recording.format == PLAIN_TABLE and len(points := _known_points(pairs)):
-        unit = unit or _unit_of(points, name)
-        if origin is None and unit != "deg" and (points < 0).mean().max() > _MOST_NEGATIVE:
-            raise InputError(
-                f"{name}: many gaze positions are negative, so their origin seems to be the screen's centre. "
-                f"Give {argument('Reading.origin', 'centre')} if y rises upward, centre-down if it does not, "
-                f"or else top-left, and {argument('Reading.screen')}."
-            )
-    unit, origin = unit or "px", origin or ("centre" if unit == "deg" else "top-left")
-    if (unit, origin) == ("px", "top-left"):
+    unit, origin = _unit_and_origin(recording, point_columns)
+    if unit == "px" and origin == "top-left":
         return
-    said = {"px": "pixels", "fraction": "fractions of the screen", "deg": "degrees"}[unit]
-    if (screen := options.screen or export.screen or export.usual_screen) is None:
+    screen = file.options.screen or export.screen or export.usual_screen
+    if screen is None:
         raise InputError(
-            f"{name}: the gaze positions are {said}, with the origin {origin}. "
+            f"{file.name}: the gaze positions are {_UNIT_NAMES[unit]}, with the origin {origin}. "
             f"Give {argument('Reading.screen')}."
         )
-    start = np.multiply(screen, {"top-left": (0, 0), "bottom-left": (0, 1)}.get(origin, (0.5, 0.5)))
-    directions = [1, -1 if origin in ("bottom-left", "centre") else 1]
-    scale = (
-        screen
-        if unit == "fraction"
-        else _distance_in_pixels(recording, detection, screen[0])
-        if unit == "deg"
-        else 1
+    width, height = screen
+    origin_in_pixels = np.multiply(screen, _CORNERS.get(origin, (0.5, 0.5)))
+    directions = [1, -1] if origin in ("bottom-left", "centre") else [1, 1]
+    for table, columns in point_columns:
+        offsets = table[columns].to_numpy()
+        if unit == "fraction":
+            offsets = offsets * screen
+        elif unit == "deg":
+            offsets = np.tan(np.radians(offsets)) * _distance_in_pixels(recording, detection, width)
+        table[columns] = origin_in_pixels + offsets * directions
+    file.note(
+        "assumed",
+        f"Its places are {_UNIT_NAMES[unit]} with the origin {origin}, on a screen of {width}x{height}.",
     )
-    for table, names in pairs:
-        places = np.tan(np.radians(table[names].to_numpy())) if unit == "deg" else table[names].to_numpy()
-        table[names] = start + places * scale * directions
-    recording.file.note(
-        "assumed", f"Its places are {said} with the origin {origin}, on a screen of {screen[0]}x{screen[1]}."
-    )
 
 
-def _known_points(pairs: list[tuple[pd.DataFrame, list[str]]]) -> pd.DataFrame:
-    return pd.DataFrame(np.vstack([table[names].to_numpy() for table, names in pairs])).dropna()
+def _unit_and_origin(
+    recording: ReadRecording, point_columns: list[tuple[pd.DataFrame, list[str]]]
+) -> tuple[str, str]:
+    """Take what the user or the reader states of the places. A plain table's are judged by their range."""
+    file = recording.file
+    unit = recording.export.gaze_unit
+    origin = recording.export.origin
+    if recording.format in (PLAIN_TABLE, "bids"):
+        unit = file.options.gaze_unit or unit
+        origin = file.options.origin or origin
+    if recording.format == PLAIN_TABLE:
+        points = pd.DataFrame(np.vstack([table[columns].to_numpy() for table, columns in point_columns]))
+        points = points.dropna()
+        if len(points):
+            unit = unit or _infer_unit(points, file.name)
+        if origin is None and unit != "deg" and _are_often_negative(points):
+            raise InputError(
+                f"{file.name}: many gaze positions are negative, so their origin seems to be the screen's "
+                f"centre. Give {argument('Reading.origin', 'centre')} if y rises upward, centre-down if it "
+                f"does not, or else top-left, and {argument('Reading.screen')}."
+            )
+    default_origin = "centre" if unit == "deg" else "top-left"
+    return unit or "px", origin or default_origin
 
 
-def _unit_of(points: pd.DataFrame, name: str) -> str:
+def _infer_unit(points: pd.DataFrame, name: str) -> str:
+    """Tell fractions from pixels by how far the points reach, and refuse what seems to be degrees."""
     reach = points.abs().quantile(0.95).max()
-    if reach <= _WIDEST_FRACTION and (points % 1 > 0).any(axis=None):
+    has_decimals = (points % 1 > 0).any(axis=None)
+    if reach <= _WIDEST_FRACTION and has_decimals:
         return "fraction"
-    is_fine = len(points) >= _FEWEST_TO_JUDGE and (points % 1 > 0).any(axis=None)
-    if reach <= _WIDEST_DEGREES and (is_fine or (points < 0).mean().max() > _MOST_NEGATIVE):
+    are_fine = has_decimals and len(points) >= _FEWEST_TO_JUDGE
+    if reach <= _WIDEST_DEGREES and (are_fine or _are_often_negative(points)):
         raise InputError(
             f"{name}: the gaze positions reach only {reach:g}, so their unit seems to be degrees. Give "
             f"{argument('Reading.gaze_unit', 'deg')} and the screen's size and distance, or else "
@@ -83,106 +133,128 @@ def _unit_of(points: pd.DataFrame, name: str) -> str:
     return "px"
 
 
+def _are_often_negative(points: pd.DataFrame) -> bool:
+    return bool((points < 0).mean().max() > _MOST_NEGATIVE_SHARE)
+
+
+def screen_geometry(export: Export, detection: Detection, width: int) -> tuple[float | None, float | None]:
+    """Find the pixels per mm and the distance in mm of a screen of this width. The user's come first."""
+    pixels_per_mm = width / detection.screen_mm if detection.screen_mm else export.pixels_per_mm
+    return pixels_per_mm, detection.distance_mm or export.distance_mm
+
+
 def _distance_in_pixels(recording: ReadRecording, detection: Detection, width: int) -> float:
-    density = width / detection.screen_mm if detection.screen_mm else recording.export.pixels_per_mm
-    distance = detection.distance_mm or recording.export.distance_mm
-    if not (density and distance and math.isfinite(density * distance)):
+    pixels_per_mm, distance_mm = screen_geometry(recording.export, detection, width)
+    if not (pixels_per_mm and distance_mm and math.isfinite(pixels_per_mm * distance_mm)):
         raise InputError(
             f"{recording.file.name}: to turn degrees into pixels, give {argument('Detection.screen_mm')} and "
             f"{argument('Detection.distance_mm')}."
         )
-    return density * distance
-
-
-_SHORTEST_INTERVAL_MS = 0.2
-
-_FEWEST_TO_JUDGE_SLOW = 20
-
-_MOST_AT_ONE_TIME = 4
+    return pixels_per_mm * distance_mm
 
 
 def tidy_samples(samples: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
+    """Sort the samples by trial and time, make their times distinct, and combine the eyes."""
     file.drop(samples.index[samples["time_ms"].isna()], "Samples without a time")
     samples = samples.dropna(subset="time_ms").drop(columns="event_id", errors="ignore")
     order = np.lexsort([samples["time_ms"], samples["trial"]])
-    samples = samples if (np.diff(order) == 1).all() else samples.iloc[order]
-    _check_unit(samples, file)
-    samples = _with_one_gaze(samples.assign(time_ms=_distinct_times(samples, file)), file)
+    # Most recordings are in order, which spares a copy.
+    if not (np.diff(order) == 1).all():
+        samples = samples.iloc[order]
+    _check_time_unit(samples, file)
+    samples = samples.assign(time_ms=_distinct_times(samples, file))
+    samples = _combine_eyes(samples, file)
     return samples.loc[:, samples.notna().any()]
 
 
-def gaze_point(samples: pd.DataFrame) -> Floats:
-    """A row of x and one of y."""
-    return np.array([_combined(samples, axis) for axis in "xy"])
-
-
-def each_eye(samples: pd.DataFrame) -> list[Floats]:
-    """The gaze point of each eye, where the two are known apart."""
-    both = [[f"{axis}_{eye}" for axis in "xy"] for eye in EYES]
-    if all(name in samples for names in both for name in names):
-        return [samples[names].to_numpy().T for names in both]
-    return [gaze_point(samples)]
-
-
-def _combined(samples: pd.DataFrame, signal: str) -> Floats:
-    eyes = [samples[f"{signal}_{eye}"].to_numpy() for eye in EYES if f"{signal}_{eye}" in samples]
-    of_eyes = eyes[0] if len(eyes) == 1 else mean_of_known(eyes) if eyes else np.full(len(samples), np.nan)
-    return (
-        samples[signal].fillna(pd.Series(of_eyes, samples.index)).to_numpy() if signal in samples else of_eyes
-    )
-
-
-def _with_one_gaze(samples: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
-    samples = samples.reset_index(drop=True)
-    pupils = samples.filter(like="pupil")
-    samples[pupils.columns] = pupils.where(pupils > 0)
-    if eye := file.options.eye:
-        own = [signal for signal in SIGNALS if f"{signal}_{eye}" in samples]
-        others = samples.filter(regex=f"_{EYES[EYES.index(eye) - 1]}$").columns
-        if len(others) and not own:
-            raise InputError(
-                f"{file.name} has no samples of the {eye} eye. Leave out {argument('Reading.eye')}."
-            )
-        samples = samples.drop(columns=[*others, *own], errors="ignore")
-    combined = {signal: _combined(samples, signal) for signal in SIGNALS}
-    lone = [
-        f"{signal}_{eye}"
-        for signal in SIGNALS
-        for eye in EYES
-        if not all(f"{signal}_{one}" in samples for one in EYES)
-    ]
-    return samples.drop(columns=lone, errors="ignore").assign(**combined)
-
-
-def _check_unit(samples: pd.DataFrame, file: ExportFile) -> None:
-    steps = np.diff(samples["time_ms"])[np.diff(samples["trial"]) == 0]
+def _check_time_unit(samples: pd.DataFrame, file: ExportFile) -> None:
+    """Refuse samples that follow each other faster or slower than any tracker's."""
+    is_within_trial = np.diff(samples["trial"]) == 0
+    steps = np.diff(samples["time_ms"])[is_within_trial]
     if not (steps > 0).any():
         return
-    usual = float(np.median(steps[steps > 0]))
-    if usual < _SHORTEST_INTERVAL_MS or (usual > LONGEST_INTERVAL_MS and len(steps) >= _FEWEST_TO_JUDGE_SLOW):
+    interval = float(np.median(steps[steps > 0]))
+    is_too_slow = interval > LONGEST_INTERVAL_MS and len(steps) >= _FEWEST_TO_JUDGE
+    if interval < _SHORTEST_INTERVAL_MS or is_too_slow:
+        likely_unit = "s" if interval < 1 else "us"
         raise InputError(
-            f"{file.name}: samples are typically {usual:g} ms apart, so the unit of its times is wrong. "
-            f"Give it, as in {argument('Reading.time_unit', 's' if usual < 1 else 'us')}."
+            f"{file.name}: samples are typically {interval:g} ms apart, so the unit of its times is wrong. "
+            f"Give it, as in {argument('Reading.time_unit', likely_unit)}."
         )
 
 
 def _distinct_times(samples: pd.DataFrame, file: ExportFile) -> Floats:
-    """Above 1000 Hz, timestamps in whole milliseconds repeat."""
+    """Spread the samples that share a timestamp over its millisecond, as trackers above 1000 Hz need."""
     times = samples["time_ms"].to_numpy().round(4)
     is_first = starts_run(times) | starts_run(samples["trial"].to_numpy())
     if is_first.all():
         return times
-    starts, run = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-    counts = np.diff(starts, append=len(times))
-    if np.median(counts) > _MOST_AT_ONE_TIME:
+    run_starts = np.flatnonzero(is_first)
+    run_lengths = np.diff(run_starts, append=len(times))
+    usual_length = np.median(run_lengths)
+    if usual_length > _MOST_AT_ONE_TIME:
         raise InputError(
-            f"{file.name}: typically {np.median(counts):.0f} samples share one time. If they are of several "
+            f"{file.name}: typically {usual_length:.0f} samples share one time. If they are of several "
             "trials, name the columns with "
             f"{argument('Reading.columns', {'participant': 'NAME', 'task': 'NAME'})}. Else export the times "
             "with all their digits."
         )
-    ahead = np.diff(times[starts], append=np.inf)
-    room = np.where(ahead > 0, ahead, 1).clip(max=1)
     what = "Samples that repeat a timestamp, and are spread evenly over its millisecond"
     file.count("assumed", what, int((~is_first).sum()))
-    return times + (np.arange(len(times)) - starts[run]) * (room / counts)[run]
+    time_to_next_run = np.diff(times[run_starts], append=np.inf)
+    room = np.where(time_to_next_run > 0, time_to_next_run, 1).clip(max=1)
+    run = np.cumsum(is_first) - 1
+    position_in_run = np.arange(len(times)) - run_starts[run]
+    return times + position_in_run * (room / run_lengths)[run]
+
+
+def _combine_eyes(samples: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
+    """Add an x, a y and a pupil of both eyes. An eye keeps its own column only if the other has one too."""
+    samples = samples.reset_index(drop=True)
+    pupils = samples.filter(like="pupil")
+    samples[pupils.columns] = pupils.where(pupils > 0)
+    if file.options.eye:
+        samples = _keep_one_eye(samples, file, file.options.eye)
+    combined = {signal: _combined_signal(samples, signal) for signal in SIGNALS}
+    unpaired = []
+    for signal in SIGNALS:
+        columns = [f"{signal}_{eye}" for eye in EYES]
+        if not all(column in samples for column in columns):
+            unpaired += columns
+    return samples.drop(columns=unpaired, errors="ignore").assign(**combined)
+
+
+def _keep_one_eye(samples: pd.DataFrame, file: ExportFile, eye: str) -> pd.DataFrame:
+    """Drop the other eye's columns, and the tracker's means of each signal that this eye has itself."""
+    other_eye = "right" if eye == "left" else "left"
+    other_columns = samples.filter(regex=f"_{other_eye}$").columns
+    signals = [signal for signal in SIGNALS if f"{signal}_{eye}" in samples]
+    if len(other_columns) and not signals:
+        raise InputError(f"{file.name} has no samples of the {eye} eye. Leave out {argument('Reading.eye')}.")
+    return samples.drop(columns=[*other_columns, *signals], errors="ignore")
+
+
+def _combined_signal(samples: pd.DataFrame, signal: str) -> Floats:
+    """Take the tracker's own value for both eyes, or else the mean of the eyes that have one."""
+    eyes = [samples[f"{signal}_{eye}"].to_numpy() for eye in EYES if f"{signal}_{eye}" in samples]
+    if not eyes:
+        mean = np.full(len(samples), np.nan)
+    elif len(eyes) == 1:
+        mean = eyes[0]
+    else:
+        mean = mean_of_known(eyes)
+    if signal not in samples:
+        return mean
+    return samples[signal].fillna(pd.Series(mean, samples.index)).to_numpy()
+
+
+def gaze_point(samples: pd.DataFrame) -> Floats:
+    """Combine the eyes into one gaze, with the shape (2, samples) for x and y."""
+    return np.array([_combined_signal(samples, axis) for axis in "xy"])
+
+
+def gaze_of_each_eye(samples: pd.DataFrame) -> list[Floats]:
+    """List each eye's gaze where the two are known apart, or else the one gaze, shaped (2, samples)."""
+    if all(f"_{eye}" in gaze_suffixes(samples) for eye in EYES):
+        return [samples[[f"x_{eye}", f"y_{eye}"]].to_numpy().T for eye in EYES]
+    return [gaze_point(samples)]

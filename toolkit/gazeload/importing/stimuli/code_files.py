@@ -46,9 +46,9 @@ def with_code(
     tables, full_paths = _with_short_file_names(
         [gaze.fixations, *([] if gaze.samples is None else [gaze.samples])]
     )
-    sources = {name: path for name, path in named.items() if name in gaze.names}
+    sources = {name: path for name, path in named.items() if name in gaze.stimulus_names}
     shown_as = tables[0]["task"].map(gaze.stimuli).astype("str")
-    shown, elsewhere = _find_code(tables[0], shown_as, gaze.names, full_paths, code, sources)
+    shown, elsewhere = _find_code(tables[0], shown_as, gaze.stimulus_names, full_paths, code, sources)
     sizes = {name: tab_sizes[path] for name, path in full_paths.items() if path in tab_sizes}
     fixations, *samples = (with_tabs_counted_once(table, gaze.stimuli, shown, sizes) for table in tables)
     if elsewhere.any():

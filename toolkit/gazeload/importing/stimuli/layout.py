@@ -33,7 +33,7 @@ class Layout:
 def laid_out(
     gaze: TrialTables, shown: Shown, inputs: InputFiles, screens: Screens, stimuli: Stimuli
 ) -> Layout:
-    shown, names = shown.copy(), gaze.names
+    shown, names = shown.copy(), gaze.stimulus_names
     pictures = pictures_by_task(inputs.pictures, names, screens)
     drawn = find_boxes(gaze, inputs.boxes, shown, stimuli.editor, names)
     # Fractions of an unknown screen are fractions of a picture that fills it.
