@@ -19,8 +19,8 @@ from gazeload.importing.recordings.trials import (
     leave_out_skipped,
     trial_tables,
 )
-from gazeload.importing.stimuli.code_files import tell_of_unused, with_code
-from gazeload.importing.stimuli.layout import Layout, laid_out
+from gazeload.importing.stimuli.code_files import attach_code
+from gazeload.importing.stimuli.layout import Layout, lay_out
 from gazeload.importing.stimuli.participant_screens import Screens
 from gazeload.importing.validation import (
     check_copies,
@@ -73,7 +73,7 @@ def assemble_study(
         screens = Screens.of(recordings, labels.tables.get("participants"))
         gaze = trial_tables(recordings, detection)
         check_copies(gaze)
-        layout = laid_out(*with_code(gaze, inputs.code, labels.sources, tab_sizes), inputs, screens, stimuli)
+        layout = lay_out(*attach_code(gaze, inputs.code, labels.sources, tab_sizes), inputs, screens, stimuli)
         check_unknown_screens(recordings, layout, screens)
         _prove(layout, inputs, screens, stimuli)
         tables = study_tables(
@@ -82,7 +82,7 @@ def assemble_study(
         tables |= _correction(layout, stimuli, progress)
         settings = settings_for(recordings, layout, screens, _left_out(inputs, trials))
     warnings = [*warnings_of(inputs.files), *(one for one in told if one.severity != "note")]
-    return Assembled(tables, layout.shown.files, settings, notes_table(inputs.files, told), warnings)
+    return Assembled(tables, layout.stimulus_files.files, settings, notes_table(inputs.files, told), warnings)
 
 
 def _whole_recordings(
@@ -119,15 +119,18 @@ def _left_out(inputs: InputFiles, trials: Trials) -> list[str]:
 def _prove(layout: Layout, inputs: InputFiles, screens: Screens, stimuli: Stimuli) -> None:
     gaze, boxes = layout.gaze, layout.boxes
     check_unused_events(tell_of_other_files(inputs), gaze.stimulus_names)
-    tell_of_unused([*inputs.code, *inputs.pictures, *inputs.boxes], gaze.stimulus_names)
+    for file in (*inputs.code, *inputs.pictures, *inputs.boxes):
+        if not file.notes:
+            tasks = some(gaze.stimulus_names)
+            file.note("dropped", f"Its name fits no task, and no editor's log names it. The tasks: {tasks}.")
     _tell_of_lines(gaze.fixations)
-    for what, ids in {"tasks": gaze.stimulus_names, "participants": list(screens.own)}.items():
+    for what, ids in {"tasks": gaze.stimulus_names, "participants": list(screens.sizes)}.items():
         if twins := lookalikes(ids):
             warn("ids", f"These are different {what}, though they look alike: {twins}.")
-    if stimuli.placement and not (layout.shown.images or screens.others()):
+    if stimuli.placement and not (layout.stimulus_files.images or screens.others()):
         handle_findings([idle("Stimuli.placement", "there is no screenshot, and nobody had another screen")])
     if boxes is not None:
-        for is_pictured, own in boxes.groupby(boxes["task"].isin(layout.pictured)):
+        for is_pictured, own in boxes.groupby(boxes["task"].isin(layout.pictured_tasks)):
             check_fit(gaze.fixations, own, screens, bool(is_pictured))
     check_trials(gaze.fixations, gaze.samples, boxes)
 

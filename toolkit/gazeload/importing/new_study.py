@@ -10,7 +10,7 @@ from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.importing.stimuli.layout import Layout
 from gazeload.importing.stimuli.participant_screens import Screens
-from gazeload.importing.stimuli.task_files import Shown
+from gazeload.importing.stimuli.task_files import StimulusFiles
 from gazeload.io.raw_table import normal_name
 from gazeload.study.provenance import code_checksum
 from gazeload.study.schema import OUTSIDE_TRIALS, SCHEMAS
@@ -26,7 +26,7 @@ def settings_for(
     recordings: list[ReadRecording], layout: Layout, screens: Screens, left_out: list[str]
 ) -> dict[str, Any]:
     """Make the settings. `left_out` names what the user had the import leave out, for the methods text."""
-    fixations, samples, files = layout.gaze.fixations, layout.gaze.samples, layout.shown.files
+    fixations, samples, files = layout.gaze.fixations, layout.gaze.samples, layout.stimulus_files.files
     measured = [table for table in (fixations, samples) if table is not None and "pupil" in table]
     with_pupil = {
         name for table in measured for name in table.loc[table["pupil"].notna(), "participant"].unique()
@@ -86,9 +86,9 @@ def _assumed_screens(recordings: list[ReadRecording], layout: Layout, screens: S
         assumed.append(f"the screen was {listed(guesses)}")
     if usual := [recording.export.usual_screen for recording in recordings if recording.is_on_usual_screen]:
         assumed.append("gaze in fractions of the screen was on one of {}x{} pixels".format(*usual[0] or ()))
-    if layout.pictured and (screens.size is None or screens.is_assumed):
+    if layout.pictured_tasks and (screens.size is None or screens.is_assumed):
         assumed.append("each screenshot showed the whole screen")
-    unknown = [name for name, (size, _) in screens.own.items() if size is None]
+    unknown = screens.unknown()
     if screens.size and unknown and screens.others():
         width, height = screens.size
         assumed.append(f"the screen had {width}x{height} pixels for {counted(len(unknown), 'participant')}")
@@ -138,7 +138,7 @@ def study_tables(
         "participants": participants,
         ORDER_TABLE: order_of(gaze.spans),
         "highlights": given.get("highlights"),
-        "tasks": _tasks(gaze.stimuli, layout.shown, given.get("tasks"), earlier_tasks),
+        "tasks": _tasks(gaze.stimuli, layout.stimulus_files, given.get("tasks"), earlier_tasks),
         "fragments": _for_repeats(given.get("fragments"), gaze.stimuli),
         "areas": _for_repeats(given.get("areas"), gaze.stimuli),
         "boxes": None if layout.boxes is None else _in_schema("boxes", layout.boxes),
@@ -154,7 +154,7 @@ def _in_schema(name: str, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _tasks(
-    stimuli: dict[str, str], shown: Shown, given: pd.DataFrame | None, earlier: pd.DataFrame | None
+    stimuli: dict[str, str], shown: StimulusFiles, given: pd.DataFrame | None, earlier: pd.DataFrame | None
 ) -> pd.DataFrame | None:
     """Make the table of tasks. A repeat is of one family with its first showing, so that they share a fold.
 

@@ -174,7 +174,7 @@ _TOLERATED_SHARE, _TOLERATED_COUNT = 0.1, 5
 
 def check_unknown_screens(recordings: list[ReadRecording], layout: Layout, screens: Screens) -> None:
     """Refuse an assumed screen if another common one would give other fixations or other lines."""
-    _check_fixations([recording for recording in recordings if screens.own[recording.participant][0] is None])
+    _check_fixations([recording for recording in recordings if screens.sizes[recording.participant] is None])
     for recording in recordings:
         if recording.is_on_usual_screen:
             _check_lines(recording, layout, screens)
@@ -199,11 +199,13 @@ def _check_fixations(recordings: list[ReadRecording]) -> None:
 
 
 def _check_lines(recording: ReadRecording, layout: Layout, screens: Screens) -> None:
-    tasks = [task for participant, task in layout.placed if participant == recording.participant]
+    tasks = [task for participant, task in layout.placed_trials if participant == recording.participant]
     usual = recording.export.usual_screen
     if screens.is_assumed:
         # Fractions of the screen are fractions of a screenshot that fills it, whatever its pixels are.
-        tasks = [task for task in tasks if not (task in layout.pictured and layout.placement == "stretch")]
+        tasks = [
+            task for task in tasks if not (task in layout.pictured_tasks and layout.placement == "stretch")
+        ]
         tasks = [task for task in tasks if _screenshot_size(layout, task) != usual]
     elif screens.size == usual:
         # The other recordings bear the usual screen out.
@@ -216,8 +218,8 @@ def _check_lines(recording: ReadRecording, layout: Layout, screens: Screens) -> 
 
 
 def _screenshot_size(layout: Layout, task: str) -> tuple[int, int] | None:
-    path = layout.shown.images.get(layout.gaze.stimuli[task])
-    return None if path is None else open_picture(layout.shown.files[path], path).size
+    path = layout.stimulus_files.images.get(layout.gaze.stimuli[task])
+    return None if path is None else open_picture(layout.stimulus_files.files[path], path).size
 
 
 def check_trials(fixations: pd.DataFrame, samples: pd.DataFrame | None, boxes: pd.DataFrame | None) -> None:

@@ -1,4 +1,4 @@
-"""The source files of each task."""
+"""The source files of each task, and an editor's places within them."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,113 +10,128 @@ from gazeload.importing.notes import note
 from gazeload.importing.readers.export import ExportFile, short_paths
 from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.recordings.trials import TrialTables
-from gazeload.importing.stimuli.task_files import Shown, by_path, by_task
+from gazeload.importing.stimuli.task_files import StimulusFiles, file_by_path, file_by_task
 from gazeload.study.sources import read_source
 from gazeload_base.errors import argument
 from gazeload_base.wording import some
 
 
-def with_tabs_counted_once(
-    table: pd.DataFrame, stimuli: dict[str, str], shown: Shown, tab_sizes: dict[str, int]
-) -> pd.DataFrame:
-    """With another `column` on the lines with tabs, in the files that `tab_sizes` has by short name."""
-    if not (tab_sizes and {"file", "line", "column"} <= set(table)):
-        return table
-    table, rows = table.copy(deep=False), table[table["file"].isin(tab_sizes) & table["column"].notna()]
-    for (stimulus, file), own in rows.groupby([rows["task"].map(stimuli), "file"]):
-        lines, size = (
-            shown.files.get(f"{shown.sources.get(stimulus)}/{file}", b"").decode().split("\n"),
-            tab_sizes[file],
-        )
-        for number, columns in own.groupby("line")["column"]:
-            if number <= len(lines) and "\t" in (line := lines[int(number) - 1]):
-                ends = [len(line[: at + 1].expandtabs(size)) for at in range(len(line))]
-                table.loc[columns.index, "column"] = np.searchsorted(ends, columns) + 1.0
-                note("assumed", f"The editor showed a tab as {size} columns, which is its default.")
-    return table
+def attach_code(
+    gaze: TrialTables, code: list[ExportFile], named_sources: dict[str, Path], tab_sizes: dict[str, int]
+) -> tuple[TrialTables, StimulusFiles]:
+    """Find each task's code, and fit an editor's files and columns to that code.
 
-
-def with_code(
-    gaze: TrialTables, code: list[ExportFile], named: dict[str, Path], tab_sizes: dict[str, int]
-) -> tuple[TrialTables, Shown]:
-    """Each task's code, and the gaze with an editor's places as they are in that code.
-
-    `named` has the paths that a table of tasks gives, and `tab_sizes` goes by the editor's own paths.
+    `named_sources` has the paths that a table of tasks gives, and `tab_sizes` goes by the editor's own paths.
     """
-    tables, full_paths = _with_short_file_names(
-        [gaze.fixations, *([] if gaze.samples is None else [gaze.samples])]
-    )
-    sources = {name: path for name, path in named.items() if name in gaze.stimulus_names}
-    shown_as = tables[0]["task"].map(gaze.stimuli).astype("str")
-    shown, elsewhere = _find_code(tables[0], shown_as, gaze.stimulus_names, full_paths, code, sources)
-    sizes = {name: tab_sizes[path] for name, path in full_paths.items() if path in tab_sizes}
-    fixations, *samples = (with_tabs_counted_once(table, gaze.stimuli, shown, sizes) for table in tables)
-    if elsewhere.any():
-        files = some(fixations.loc[elsewhere, "file"].unique())
-        note(
-            "assumed",
-            f"{elsewhere.sum():,} fixations on files that were not given are off the code: {files}.",
-        )
-        fixations = fixations.assign(
-            **{name: fixations[name].mask(elsewhere) for name in PLACES if name in fixations}
-        )
-    return replace(gaze, fixations=fixations, samples=next(iter(samples), None)), shown
+    gaze, full_paths = _shorten_file_names(gaze)
+    stimulus_files = _find_code(gaze, full_paths, code, named_sources)
+    tab_sizes = {name: tab_sizes[path] for name, path in full_paths.items() if path in tab_sizes}
+    fixations = _count_tabs_once(gaze.fixations, gaze.stimuli, stimulus_files, tab_sizes)
+    samples = gaze.samples
+    if samples is not None:
+        samples = _count_tabs_once(samples, gaze.stimuli, stimulus_files, tab_sizes)
+    fixations = _blank_other_files(fixations, gaze.stimuli, stimulus_files)
+    return replace(gaze, fixations=fixations, samples=samples), stimulus_files
 
 
-def _with_short_file_names(tables: list[pd.DataFrame]) -> tuple[list[pd.DataFrame], dict[str, str]]:
-    """An editor's paths are those of the recording computer. Also returns a full path for each short one."""
-    short = short_paths(
-        {path for table in tables if "file" in table for path in table["file"].dropna().unique()}
-    )
-    renamed = [
-        table.assign(file=table["file"].map(short).astype("str")) if "file" in table else table
-        for table in tables
-    ]
-    return renamed, {name: path for path, name in sorted(short.items())}
+def _shorten_file_names(gaze: TrialTables) -> tuple[TrialTables, dict[str, str]]:
+    """Shorten the paths of the recording computer. Also return a full path for each short one."""
+    paths = set()
+    for table in (gaze.fixations, gaze.samples):
+        if table is not None and "file" in table:
+            paths.update(table["file"].dropna().unique())
+    short_names = short_paths(paths)
+
+    def shorten(table: pd.DataFrame | None) -> pd.DataFrame | None:
+        if table is None or "file" not in table:
+            return table
+        return table.assign(file=table["file"].map(short_names).astype("str"))
+
+    full_paths = {name: path for path, name in sorted(short_names.items())}
+    return replace(gaze, fixations=shorten(gaze.fixations), samples=shorten(gaze.samples)), full_paths
 
 
 def _find_code(
-    fixations: pd.DataFrame,
-    stimuli: pd.Series,
-    all_stimuli: list[str],
-    full_paths: dict[str, str],
-    code: list[ExportFile],
-    named: dict[str, Path],
-) -> tuple[Shown, pd.Series]:
-    """Match the source files to the stimuli.
-
-    Also returns which fixations are on a file that was not given, in a task for which others were. `stimuli`
-    has each fixation's stimulus, and `named` the paths that a table of tasks gives.
-    """
-    shown, used = Shown(), set[ExportFile]()
-    files = fixations["file"] if "file" in fixations else pd.Series(None, fixations.index, dtype="str")
-    opened = files.dropna().groupby(stimuli).unique()
+    gaze: TrialTables, full_paths: dict[str, str], code: list[ExportFile], named_sources: dict[str, Path]
+) -> StimulusFiles:
+    """Match source files to stimuli: by an editor's log, or else by a table of tasks, or else by name."""
+    stimulus_files = StimulusFiles()
+    stimulus_names = gaze.stimulus_names
+    used: set[ExportFile] = set()
+    opened = _opened_files(gaze)
     for stimulus, names in opened.items():
-        found = {name: by_path(code, full_paths[name], [stimulus]) for name in names}
-        if texts := {
-            name: read_source(file.path, argument("Stimuli.code")) for name, file in found.items() if file
-        }:
-            shown.add_project(stimulus, texts)
-        for file in filter(None, found.values()):
-            used.add(file)
-            file.note("read", f"It is code of {stimulus}.")
-    for stimulus, path in named.items():
-        if stimulus not in opened:
-            for file in (file for file in code if file.path.resolve() == path.resolve()):
+        texts = {}
+        files = {name: file_by_path(code, full_paths[name], [stimulus]) for name in names}
+        for name, file in files.items():
+            if file:
+                texts[name] = read_source(file.path, argument("Stimuli.code"))
+                used.add(file)
+                file.note("read", f"It is code of {stimulus}.")
+        if texts:
+            stimulus_files.add_project(stimulus, texts)
+
+    for stimulus, path in named_sources.items():
+        if stimulus in opened or stimulus not in stimulus_names:
+            continue
+        for file in code:
+            if file.path.resolve() == path.resolve():
                 used.add(file)
                 file.note("read", f"It is the code of {stimulus}.")
-            shown.add_code(stimulus, path.name, read_source(path, f"The source of {stimulus}"))
-    others = [one for one in all_stimuli if one not in opened and one not in named]
-    for stimulus, file in by_task([file for file in code if file not in used], others).items():
-        shown.add_code(stimulus, file.path.name, read_source(file.path, argument("Stimuli.code")))
+        stimulus_files.add_code(stimulus, path.name, read_source(path, f"The source of {stimulus}"))
+
+    unmatched = [name for name in stimulus_names if name not in opened and name not in named_sources]
+    unused = [file for file in code if file not in used]
+    for stimulus, file in file_by_task(unused, unmatched).items():
+        stimulus_files.add_code(stimulus, file.path.name, read_source(file.path, argument("Stimuli.code")))
         file.note("read", f"It is the code of {stimulus}.")
-    kept = (stimuli.map(shown.sources).astype("str") + "/" + files).isin(shown.files)
-    return shown, files.notna() & stimuli.isin(shown.sources) & ~kept
+    return stimulus_files
 
 
-def tell_of_unused(files: list[ExportFile], stimuli: list[str]) -> None:
-    for file in files:
-        if not file.notes:
-            file.note(
-                "dropped", f"Its name fits no task, and no editor's log names it. The tasks: {some(stimuli)}."
-            )
+def _opened_files(gaze: TrialTables) -> dict[str, list[str]]:
+    """List for each stimulus the editor's files that were fixated."""
+    if "file" not in gaze.fixations:
+        return {}
+    stimuli = gaze.fixations["task"].map(gaze.stimuli).astype("str")
+    names = gaze.fixations["file"].dropna().groupby(stimuli).unique()
+    return {stimulus: list(files) for stimulus, files in names.items()}
+
+
+def _count_tabs_once(
+    table: pd.DataFrame, stimuli: dict[str, str], stimulus_files: StimulusFiles, tab_sizes: dict[str, int]
+) -> pd.DataFrame:
+    """Turn columns on the screen into columns of characters, in the files that `tab_sizes` names."""
+    if not tab_sizes or not {"file", "line", "column"} <= set(table):
+        return table
+    table = table.copy(deep=False)
+    rows = table[table["file"].isin(tab_sizes) & table["column"].notna()]
+    for (stimulus, file), file_rows in rows.groupby([rows["task"].map(stimuli), "file"]):
+        path = f"{stimulus_files.sources.get(stimulus)}/{file}"
+        lines = stimulus_files.files.get(path, b"").decode().split("\n")
+        tab_size = tab_sizes[file]
+        for number, columns in file_rows.groupby("line")["column"]:
+            line = lines[int(number) - 1] if number <= len(lines) else ""
+            if "\t" in line:
+                ends = [len(line[:stop].expandtabs(tab_size)) for stop in range(1, len(line) + 1)]
+                table.loc[columns.index, "column"] = np.searchsorted(ends, columns) + 1.0
+                note("assumed", f"The editor showed a tab as {tab_size} columns, which is its default.")
+    return table
+
+
+def _blank_other_files(
+    fixations: pd.DataFrame, stimuli: dict[str, str], stimulus_files: StimulusFiles
+) -> pd.DataFrame:
+    """Blank the places on files that were not given, in each task for which others were."""
+    if "file" not in fixations:
+        return fixations
+    files = fixations["file"]
+    stimulus = fixations["task"].map(stimuli).astype("str")
+    paths = stimulus.map(stimulus_files.sources).astype("str") + "/" + files
+    is_elsewhere = files.notna() & stimulus.isin(stimulus_files.sources) & ~paths.isin(stimulus_files.files)
+    if not is_elsewhere.any():
+        return fixations
+    names = some(files[is_elsewhere].unique())
+    note(
+        "assumed", f"{is_elsewhere.sum():,} fixations on files that were not given are off the code: {names}."
+    )
+    places = {name: fixations[name].mask(is_elsewhere) for name in PLACES if name in fixations}
+    return fixations.assign(**places)

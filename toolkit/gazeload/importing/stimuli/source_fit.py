@@ -1,10 +1,16 @@
-"""Fitting a source text to the ink of its screenshot, which gives every word a box."""
+"""Fitting a source text to the ink of its screenshot, which gives every word a box.
+
+The text is typeset in a few kinds of font. Each of its lines is matched, by the widths of its words and
+spaces, with every place in the picture at which it could begin. The lines are then aligned with the rows of
+ink by dynamic programming. A word here is a run of characters without a space.
+"""
 
 import re
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,197 +22,36 @@ from gazeload_base.arrays import Floats, Ints
 from gazeload_features.screen.boxes import EXTENT
 from gazeload_features.syntax.words import Words
 
-_SIZE = 200
+# The share of its lines that must fit, for a source to fit.
+LEAST_FIT = 0.85
+# The mean agreement of its words at which a line fits.
+_LEAST_AGREEMENT = 0.6
+_FEWEST_WORDS = 12
+_TITLE_ROWS = 2
+_TRIED_LINES = 12
+_LONGEST_LINE = 400
+# Glyphs are measured at this size in pixels.
+_MEASURING_SIZE = 200
+# The least gap that is a space, as a share of the font's space.
+_LEAST_SPACE = 0.55
+# In the font's size: how far the edge of a word's ink, and the start of a line, may be from where expected.
+_EDGE_ERROR = 0.17
+_INDENT_ERROR = 2.0
 
 
 @dataclass(frozen=True)
 class Font:
-    """One of matplotlib's fonts, which stands for all like it. Their words' widths vary by `leeway`."""
+    """One of matplotlib's fonts, which stands for all like it. Their words' widths vary by `width_error`."""
 
     file: str
-    leeway: float
+    width_error: float
 
 
 FONTS = (Font("DejaVuSansMono.ttf", 0.02), Font("DejaVuSans.ttf", 0.07), Font("STIXGeneral.ttf", 0.07))
 
 
 @dataclass(frozen=True)
-class SetLine:
-    """A line's runs without a space. Lengths are in the font's size.
-
-    `spans` has each run's offsets in the text, and `ink` where its ink begins and ends. `edges` tells where
-    each character begins, and `middle` how far the middle of this line's ink lies below that of any text.
-    """
-
-    number: int
-    text: str
-    spans: np.ndarray
-    ink: Floats
-    edges: Floats
-    middle: float
-    space: float
-    leeway: float
-
-
-def set_lines(text: str, font: Font) -> list[SetLine]:
-    """The lines that are not blank."""
-    lines, space = [], _glyph(font, " ")[0]
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
-        advance, left, top, right, bottom = np.array([_glyph(font, letter) for letter in line]).T
-        is_tab = np.array([letter == "\t" for letter in line])
-        edges = np.r_[0, np.where(is_tab, 4 * space, advance).cumsum()]
-        spans = np.array([run.span() for run in re.finditer(r"\S+", line)])
-        first, last = spans[:, 0], spans[:, 1] - 1
-        ink = np.column_stack([edges[first] + left[first], edges[last] + right[last]])
-        is_inked = np.array([not letter.isspace() for letter in line])
-        middle = (
-            top[is_inked].min() + bottom[is_inked].max() - _glyph(font, "l")[2] - _glyph(font, "p")[4]
-        ) / 2
-        lines.append(SetLine(number, line, spans, ink, edges, middle, space, font.leeway))
-    return lines
-
-
-@cache
-def _glyph(font: Font, letter: str) -> tuple[float, ...]:
-    """The advance, and the left, top, right and bottom of the ink."""
-    letter = " " if letter.isspace() else letter
-    mask, (x, y) = loaded_font(font).getmask2(letter)
-    left, top, right, bottom = mask.getbbox() or (0, 0, 0, 0)
-    sizes = loaded_font(font).getlength(letter), x + left, y + top, x + right, y + bottom
-    return tuple(size / _SIZE for size in sizes)
-
-
-@cache
-def loaded_font(font: Font) -> ImageFont.FreeTypeFont:
-    # Importing matplotlib would take longer than all the rest.
-    package = find_spec("matplotlib")
-    assert package is not None
-    return ImageFont.truetype(Path(str(package.origin)).parent / "mpl-data/fonts/ttf" / font.file, _SIZE)
-
-
-# How far the edge of a word's ink may lie from where it is expected, in the font's size.
-_EDGE_ERROR = 0.17
-
-
-@dataclass(frozen=True)
-class Stretches:
-    """Stretches of inked columns, in all rows of text. Their `left` and `right` count on from row to row.
-
-    `rows` has each row's top and bottom, and `stride` is what one row adds to a position. `runs` has the
-    edges of the runs of text that the rows are made from.
-    """
-
-    left: Floats
-    right: Floats
-    row: Ints
-    rows: Floats
-    stride: int
-    runs: Floats
-
-    @classmethod
-    def of(cls, ink: Ink) -> "Stretches":
-        runs = ink.runs.eval("width = right - left").sort_values("width", ascending=False)
-        # What is much taller than the long runs of text is the edge of a button, or an icon.
-        heights = runs["bottom"] - runs["top"]
-        runs = runs[heights <= 1.45 * np.quantile(heights, 0.5, weights=runs["width"], method="inverted_cdf")]
-        rows: list[tuple[int, int]] = []
-        for top, bottom in runs[["top", "bottom"]].to_numpy():
-            if not any(abs(top + bottom - sum(row)) < 0.8 * ink.height for row in rows):
-                rows.append((top, bottom))
-        rows, stride = sorted(rows, key=sum), 2 * ink.mask.shape[1]
-        # An underscore may lie just below the letters.
-        inked = np.zeros((len(rows), stride), dtype=bool)
-        for number, (top, bottom) in enumerate(rows):
-            inked[number, : stride // 2] = ink.mask[top : bottom + round(0.25 * ink.height)].any(axis=0)
-        edges = np.flatnonzero(np.diff(inked.ravel(), prepend=False, append=False)).astype(float)
-        return cls(
-            edges[::2],
-            edges[1::2],
-            (edges[::2] // stride).astype(np.intp),
-            np.array(rows),
-            stride,
-            runs[list(EXTENT)].to_numpy(),
-        )
-
-    def words(self, least_gap: float) -> "Stretches":
-        """Those that no such gap parts are joined."""
-        opens = np.r_[True, self.left[1:] - self.right[:-1] >= least_gap]
-        return replace(self, left=self.left[opens], right=self.right[np.roll(opens, -1)], row=self.row[opens])
-
-    def middle_of(self, row: int, left: float, right: float) -> float:
-        """The height of the text in this part of a row. The row may be that of other text beside it."""
-        corners = np.array([left, self.rows[row, 0], right, self.rows[row, 1]])
-        shared = np.minimum(self.runs[:, 2:], corners[2:]) - np.maximum(self.runs[:, :2], corners[:2])
-        areas = shared.clip(0).prod(axis=1)
-        return float(np.mean(self.runs[areas.argmax(), 1::2] if areas.any() else self.rows[row]))
-
-
-@dataclass(frozen=True)
-class Match:
-    """For each word of a line and each stretch that the line could begin at: its agreement, and its edges."""
-
-    agreement: Floats
-    left: Floats
-    right: Floats
-
-
-def matched(line: SetLine, found: Stretches, size: float) -> Match:
-    """Each word takes the stretches that suit it best, so that errors of width don't add up along a line."""
-    left, right, last = found.left, found.right, len(found.left) - 1
-    gaps, space = np.r_[left[1:] - right[:-1], np.inf], line.space * size
-    widths, spaces = np.diff(line.ink)[:, 0] * size, np.r_[line.ink[1:, 0] - line.ink[:-1, 1], np.inf] * size
-    # Within a word no gap is as wide as a space with its margins.
-    wide = np.r_[0, (gaps > 1.05 * space + 0.12 * size).cumsum()]
-    at, rows, parts = np.arange(last + 1), np.arange(last + 1), []
-    for width, expected in zip(widths, spaces, strict=True):
-        ends = (right.searchsorted(left[at] + width)[:, None] + [-2, -1, 0, 1]).clip(at[:, None], last)
-        errors = np.square(
-            (right[ends] - left[at, None] - width) / (_EDGE_ERROR * size + line.leeway * width)
-        )
-        if np.isfinite(expected):
-            errors += np.square((gaps[ends] - expected) / (_EDGE_ERROR * size + 0.2 * expected)).clip(max=4)
-        else:
-            errors += 4 * (gaps[ends] < 1.5 * space + 0.2 * size)
-        errors += 3 * (wide[ends] - wide[at, None]) + 99 * (found.row[at] != found.row)[:, None]
-        best = errors.argmin(axis=1)
-        end = ends[rows, best]
-        parts.append((np.exp(-errors[rows, best] / 2), left[at], right[end]))
-        at = np.minimum(end + 1, last)
-    agreement, starts, stops = map(np.array, zip(*parts, strict=True))
-    # A line begins after a clear gap.
-    agreement[0] *= np.where(np.roll(gaps, 1) > 0.8 * space, 1, 0.1)
-    return Match(agreement, starts - found.row * found.stride, stops - found.row * found.stride)
-
-
-def word_boxes(line: SetLine, found: Floats, size: float) -> pd.DataFrame:
-    """The left and right edge of the characters of each word, from those of each run's ink."""
-    rows = []
-    for (first, stop), ink, seen in zip(line.spans, line.ink, found.T, strict=True):
-        cells = seen + (line.edges[[first, stop]] - ink) * size
-        edges = np.interp(line.edges[first : stop + 1], line.edges[[first, stop]], cells)
-        words = Words.of(line.text[first:stop])
-        rows += [
-            (edges[start], edges[end], line.number, first + start + 1, word)
-            for start, end, word in zip(words.starts, words.stops, words.spelled(), strict=True)
-        ]
-    return pd.DataFrame(rows, columns=["left", "right", "line", "column", "text"])
-
-
-# A line fits where its words agree this well on average, and a source where this share of its lines does.
-_FITTING_LINE, LEAST_FIT = 0.6, 0.85
-
-_TITLE_ROWS = 2
-
-_TRIED_LINES, _FEWEST_WORDS, _LONGEST_LINE = 12, 12, 400
-
-# In the font's size: a space is at least this wide, and a line may begin this far from its indent.
-_LEAST_SPACE, _INDENT_ERROR = 0.55, 2.0
-
-
-@dataclass(frozen=True)
-class Fit:
+class SourceFit:
     """The words' `boxes`. Of the `expected` lines that should be in the picture, `fitting` ones match it."""
 
     boxes: pd.DataFrame
@@ -218,146 +63,421 @@ class Fit:
         return self.fitting / self.expected
 
 
-def fit_source(text: str, ink: Ink) -> Fit:
-    """The best fit over a few kinds of font. The picture may show only a part of the source."""
+@dataclass(frozen=True)
+class TypesetLine:
+    """A line of the source as a font sets it. Lengths are in the font's size.
+
+    Attributes:
+        number: The line's number in the source.
+        text: Its text.
+        spans: Where each word begins and ends in the text, with the shape (words, 2).
+        ink: Where each word's ink begins and ends, with the shape (words, 2).
+        edges: Where each character begins, and where the last one ends.
+        middle: How far the middle of this line's ink lies below that of any text.
+        space: The width of a space.
+        width_error: As in `Font`.
+    """
+
+    number: int
+    text: str
+    spans: Ints
+    ink: Floats
+    edges: Floats
+    middle: float
+    space: float
+    width_error: float
+
+
+@dataclass(frozen=True)
+class InkSegments:
+    """The stretches of inked columns in all rows of text, with the rows laid end to end.
+
+    Attributes:
+        left: Where each segment begins, counting on from row to row.
+        right: Where each ends.
+        row: The row of each.
+        rows: Each row's top and bottom, with the shape (rows, 2).
+        stride: What one row adds to a position.
+        runs: The edges of the runs of text that the rows are made from, with the shape (runs, 4).
+    """
+
+    left: Floats
+    right: Floats
+    row: Ints
+    rows: Floats
+    stride: int
+    runs: Floats
+
+    @classmethod
+    def of(cls, ink: Ink) -> "InkSegments":
+        """Find the rows of text, the widest runs first, and the segments in each."""
+        runs = ink.runs.assign(width=ink.runs["right"] - ink.runs["left"])
+        runs = runs.sort_values("width", ascending=False)
+        # What is much taller than the long runs of text is the edge of a button, or an icon.
+        heights = runs["bottom"] - runs["top"]
+        usual_height = np.quantile(heights, 0.5, weights=runs["width"], method="inverted_cdf")
+        runs = runs[heights <= 1.45 * usual_height]
+        rows: list[tuple[int, int]] = []
+        for top, bottom in runs[["top", "bottom"]].to_numpy():
+            if not any(abs(top + bottom - sum(row)) < 0.8 * ink.height for row in rows):
+                rows.append((top, bottom))
+        rows.sort(key=sum)
+
+        # Each row is followed by as much blank space, so that no word reaches into the next.
+        width = ink.mask.shape[1]
+        stride = 2 * width
+        # An underscore may lie just below the letters.
+        descent = round(0.25 * ink.height)
+        is_inked = np.zeros((len(rows), stride), dtype=bool)
+        for number, (top, bottom) in enumerate(rows):
+            is_inked[number, :width] = ink.mask[top : bottom + descent].any(axis=0)
+        edges = np.flatnonzero(np.diff(is_inked.ravel(), prepend=False, append=False)).astype(float)
+        left, right = edges[::2], edges[1::2]
+        row = (left // stride).astype(np.intp)
+        return cls(left, right, row, np.array(rows), stride, runs[list(EXTENT)].to_numpy())
+
+    @property
+    def x(self) -> Floats:
+        """Where each segment begins in the picture."""
+        return self.left - self.row * self.stride
+
+    def joined(self, least_gap: float) -> "InkSegments":
+        """Join the neighbours that lie closer together than this."""
+        is_first = np.r_[True, self.left[1:] - self.right[:-1] >= least_gap]
+        is_last = np.roll(is_first, -1)
+        return replace(self, left=self.left[is_first], right=self.right[is_last], row=self.row[is_first])
+
+    def middle_of(self, row: int, left: float, right: float) -> float:
+        """Find the y of the text in this part of a row. The row may be that of other text beside it."""
+        top, bottom = self.rows[row]
+        overlaps = np.minimum(self.runs[:, 2:], [right, bottom]) - np.maximum(self.runs[:, :2], [left, top])
+        areas = overlaps.clip(0).prod(axis=1)
+        if areas.any():
+            _, top, _, bottom = self.runs[areas.argmax()]
+        return float((top + bottom) / 2)
+
+
+@dataclass(frozen=True)
+class LineMatch:
+    """How a line matches the ink from each segment on. The arrays have the shape (words, segments).
+
+    `agreement` is from 0 to 1, and `left` and `right` are the edges in the picture that each word then has.
+    """
+
+    agreement: Floats
+    left: Floats
+    right: Floats
+
+
+def fit_source(text: str, ink: Ink) -> SourceFit:
+    """Find the best fit over a few kinds of font. The picture may show only a part of the source."""
     if ink.runs.empty or not text.strip():
-        return Fit(pd.DataFrame())
-    stretches, fits = Stretches.of(ink), []
+        return SourceFit(pd.DataFrame())
+    segments = InkSegments.of(ink)
+    fits = []
     for font in FONTS:
-        lines = set_lines("\n".join(line[:_LONGEST_LINE] for line in text.split("\n")), font)
-        size = _likeliest_size(lines, stretches, ink.height)
-        fits.append(_fitted(lines, stretches.words(_LEAST_SPACE * lines[0].space * size), size))
-        if fits[-1].share == 1:
+        lines = _typeset(text, font)
+        size = _likeliest_size(lines, segments, ink.height)
+        fit = _fit_lines(lines, segments.joined(_LEAST_SPACE * lines[0].space * size), size)
+        fits.append(fit)
+        if fit.share == 1:
             break
     return max(fits, key=lambda fit: (fit.share >= LEAST_FIT, fit.fitting, fit.share))
 
 
-def _merits(line: SetLine, match: Match) -> Floats:
-    """Long words are better evidence than short ones, and a word that disagrees is evidence against."""
-    return np.sqrt(np.diff(line.spans)[:, 0]) @ (match.agreement - 0.4)
+@cache
+def loaded_font(font: Font) -> ImageFont.FreeTypeFont:
+    """Load a font from matplotlib's files. Importing matplotlib would take longer than all the rest."""
+    package = find_spec("matplotlib")
+    assert package is not None
+    folder = Path(str(package.origin)).parent / "mpl-data/fonts/ttf"
+    return ImageFont.truetype(folder / font.file, _MEASURING_SIZE)
 
 
-def _likeliest_size(lines: list[SetLine], stretches: Stretches, height: float) -> float:
-    """Some long lines from all over the text are tried at each size."""
-    parts = np.array_split(np.arange(len(lines)), min(len(lines), max(_TRIED_LINES, len(lines) // 8)))
-    tried = [max((lines[at] for at in part), key=lambda line: len(line.spans)) for part in parts]
+class _GlyphMetrics(NamedTuple):
+    """A character's advance and the edges of its ink, in the font's size."""
 
-    def merit(size: float) -> float:
-        found = stretches.words(_LEAST_SPACE * lines[0].space * size)
-        return sum(max(0, _merits(line, matched(line, found, size)).max()) ** 2 for line in tried)
-
-    coarse = max(height * np.geomspace(0.8, 2.8, 22), key=merit)
-    return float(max(coarse * np.linspace(0.96, 1.04, 9), key=merit))
+    advance: float
+    left: float
+    top: float
+    right: float
+    bottom: float
 
 
-def _fitted(lines: list[SetLine], found: Stretches, size: float) -> Fit:
-    matches = [matched(line, found, size) for line in lines]
-    merits = np.array([_merits(line, match) for line, match in zip(lines, matches, strict=True)])
-    starts, indents = (
-        found.left - found.row * found.stride,
-        np.array([line.ink[0, 0] * size for line in lines]),
-    )
-    chosen = _in_order(merits, found)
-    sure = [(at, start) for at, start in chosen.items() if merits[at, start] > 1.5] or list(chosen.items())
-    if not sure:
-        return Fit(pd.DataFrame())
-    # The long lines tell where the code's margin is. That keeps short ones from line numbers and other text.
-    own, seen = indents[[at for at, _ in sure]], starts[[start for _, start in sure]]
-    slope, margin = siegelslopes(seen, own) if np.ptp(own) > size else (1, np.median(seen - own))
-    astray = np.abs(starts - (margin + slope * indents[:, None])) / (_INDENT_ERROR * size)
-    # A line that does not agree still takes a row of ink that is in its place.
-    chosen = _in_order(
-        np.where(astray < 1 + 0.5 * indents[:, None] / size, (merits.clip(0) + 0.3) / (1 + 2 * astray), -1),
-        found,
-    )
-    fitting = [at for at, start in chosen.items() if matches[at].agreement[:, start].mean() > _FITTING_LINE]
-    # A few words fit somewhere by luck, so they count only in a picture that has little else.
-    is_all = len(fitting) == len(lines) >= len(found.rows) / 2
-    if sum(len(lines[at].spans) for at in fitting) < _FEWEST_WORDS and not is_all:
-        return Fit(pd.DataFrame())
-    middles = {
-        at: found.middle_of(found.row[start], starts[start], starts[start] + np.ptp(lines[at].ink) * size)
-        - lines[at].middle * size
-        for at, start in chosen.items()
-    }
-    first, last, others = _shown(lines, middles, fitting, found, margin, size)
-    shown = [at for at in chosen if first <= at <= last]
-    half = min([1.4 * size, *np.diff([middles[at] for at in shown]).clip(size)]) / 2
-    boxes = [
-        word_boxes(lines[at], _edges(lines[at], matches[at], chosen[at], size, at in fitting), size).assign(
-            top=middles[at] - half, bottom=middles[at] + half
-        )
-        for at in shown
-    ]
-    return Fit(pd.concat(boxes, ignore_index=True), len(set(fitting) & set(shown)), last - first + 1 + others)
+@cache
+def _measure_glyph(font: Font, letter: str) -> _GlyphMetrics:
+    if letter.isspace():
+        letter = " "
+    mask, (x, y) = loaded_font(font).getmask2(letter)
+    left, top, right, bottom = mask.getbbox() or (0, 0, 0, 0)
+    pixels = loaded_font(font).getlength(letter), x + left, y + top, x + right, y + bottom
+    return _GlyphMetrics(*(length / _MEASURING_SIZE for length in pixels))
 
 
-def _edges(line: SetLine, match: Match, start: int, size: float, fits: bool) -> Floats:
-    """The words' edges as they were found or, in a line that does not fit, as the font has them."""
-    if (
-        fits
-        and (match.agreement[:, start] > 0).all()
-        and match.right[:, start].max() - match.left[0, start] < 1.3 * np.ptp(line.ink) * size + size
-    ):
-        return np.array([match.left[:, start], match.right[:, start]])
-    return (line.ink.T - line.ink[0, 0]) * size + match.left[0, start]
+def _typeset(text: str, font: Font) -> list[TypesetLine]:
+    """Typeset the lines that are not blank. A tab is four spaces wide."""
+    space = _measure_glyph(font, " ").advance
+    text_top = _measure_glyph(font, "l").top
+    text_bottom = _measure_glyph(font, "p").bottom
+    lines = []
+    for number, whole_line in enumerate(text.split("\n"), 1):
+        line = whole_line[:_LONGEST_LINE]
+        if not line.strip():
+            continue
+        advance, left, top, right, bottom = np.array([_measure_glyph(font, letter) for letter in line]).T
+        is_tab = np.array([letter == "\t" for letter in line])
+        edges = np.r_[0, np.where(is_tab, 4 * space, advance).cumsum()]
+        spans = np.array([word.span() for word in re.finditer(r"\S+", line)])
+        first = spans[:, 0]
+        last = spans[:, 1] - 1
+        ink = np.column_stack([edges[first] + left[first], edges[last] + right[last]])
+        is_inked = np.array([not letter.isspace() for letter in line])
+        middle = (top[is_inked].min() + bottom[is_inked].max() - text_top - text_bottom) / 2
+        lines.append(TypesetLine(number, line, spans, ink, edges, middle, space, font.width_error))
+    return lines
 
 
-def _in_order(merits: Floats, found: Stretches) -> dict[int, int]:
-    """For each line that is placed, the stretch at which it begins. Later lines are in lower rows."""
-    best = pd.DataFrame(merits.T).groupby(found.row).idxmax().to_numpy().T
-    gains = np.take_along_axis(merits, best, axis=1)
-    totals = np.zeros((len(gains) + 1, gains.shape[1] + 1))
-    for at, own in enumerate(gains):
-        totals[at + 1, 1:] = np.maximum.accumulate(np.maximum(totals[at, 1:], totals[at, :-1] + own))
-    chosen, (at, row) = {}, gains.shape
-    while at and row:
-        if totals[at, row] == totals[at, row - 1]:
-            row -= 1
-        elif totals[at, row] == totals[at - 1, row]:
-            at -= 1
+def _match_line(line: TypesetLine, segments: InkSegments, size: float) -> LineMatch:
+    """Match a line, in a font of this size in pixels, with the ink from every segment on.
+
+    Each word takes the segments that suit it best, so that errors of width don't add up along a line.
+    """
+    left, right = segments.left, segments.right
+    last = len(left) - 1
+    gap_after = np.r_[left[1:] - right[:-1], np.inf]
+    space = line.space * size
+    word_widths = np.diff(line.ink)[:, 0] * size
+    word_gaps = np.r_[line.ink[1:, 0] - line.ink[:-1, 1], np.inf] * size
+    # Within a word no gap is as wide as a space with its margins.
+    wide_gaps_before = np.r_[0, (gap_after > 1.05 * space + 0.12 * size).cumsum()]
+
+    line_starts = np.arange(len(left))
+    word_starts = line_starts
+    agreements, word_lefts, word_rights = [], [], []
+    for width, gap in zip(word_widths, word_gaps, strict=True):
+        # The word may end in one of four segments. These arrays have the shape (segments, 4).
+        starts = word_starts[:, None]
+        nearest_ends = right.searchsorted(left[word_starts] + width)
+        ends = (nearest_ends[:, None] + [-2, -1, 0, 1]).clip(starts, last)
+        width_tolerance = _EDGE_ERROR * size + line.width_error * width
+        errors = np.square((right[ends] - left[starts] - width) / width_tolerance)
+        if np.isfinite(gap):
+            gap_tolerance = _EDGE_ERROR * size + 0.2 * gap
+            errors += np.square((gap_after[ends] - gap) / gap_tolerance).clip(max=4)
         else:
-            at, row = at - 1, row - 1
-            chosen[at] = int(best[at, row])
-    return dict(sorted(chosen.items()))
+            # The line's last word is followed by more than a space.
+            errors += 4 * (gap_after[ends] < 1.5 * space + 0.2 * size)
+        wide_gaps_within = wide_gaps_before[ends] - wide_gaps_before[starts]
+        has_left_the_row = segments.row[word_starts] != segments.row
+        errors += 3 * wide_gaps_within + 99 * has_left_the_row[:, None]
+
+        best = errors.argmin(axis=1)
+        word_ends = ends[line_starts, best]
+        agreements.append(np.exp(-errors[line_starts, best] / 2))
+        word_lefts.append(left[word_starts])
+        word_rights.append(right[word_ends])
+        word_starts = np.minimum(word_ends + 1, last)
+
+    # A line begins after a clear gap.
+    agreements[0] *= np.where(np.roll(gap_after, 1) > 0.8 * space, 1, 0.1)
+    row_offsets = segments.row * segments.stride
+    return LineMatch(
+        np.array(agreements), np.array(word_lefts) - row_offsets, np.array(word_rights) - row_offsets
+    )
 
 
-def _shown(
-    lines: list[SetLine],
-    middles: dict[int, float],
-    fitting: list[int],
-    found: Stretches,
-    margin: float,
-    size: float,
+def _start_scores(line: TypesetLine, match: LineMatch) -> Floats:
+    """Score each segment as the line's start. Long words weigh more, and a misfit counts against."""
+    word_lengths = np.diff(line.spans)[:, 0]
+    return np.sqrt(word_lengths) @ (match.agreement - 0.4)
+
+
+def _likeliest_size(lines: list[TypesetLine], segments: InkSegments, glyph_height: float) -> float:
+    """Search a coarse and then a fine grid of font sizes, with some long lines from all over the text."""
+    count = min(len(lines), max(_TRIED_LINES, len(lines) // 8))
+    tried_lines = []
+    for positions in np.array_split(np.arange(len(lines)), count):
+        part = [lines[position] for position in positions]
+        tried_lines.append(max(part, key=lambda line: len(line.spans)))
+
+    def score(size: float) -> float:
+        words = segments.joined(_LEAST_SPACE * lines[0].space * size)
+        best_scores = [_start_scores(line, _match_line(line, words, size)).max() for line in tried_lines]
+        return sum(max(0, best) ** 2 for best in best_scores)
+
+    coarse_size = max(glyph_height * np.geomspace(0.8, 2.8, 22), key=score)
+    return float(max(coarse_size * np.linspace(0.96, 1.04, 9), key=score))
+
+
+def _fit_lines(lines: list[TypesetLine], segments: InkSegments, size: float) -> SourceFit:
+    """Place the lines in the picture, and count those that fit. A line's `index` is its place in `lines`."""
+    matches = [_match_line(line, segments, size) for line in lines]
+    scores = np.array([_start_scores(line, match) for line, match in zip(lines, matches, strict=True)])
+    placed = _place_lines(lines, scores, segments, size)
+    if placed is None:
+        return SourceFit(pd.DataFrame())
+    starts, margin = placed
+    fitting = [
+        index
+        for index, start in starts.items()
+        if matches[index].agreement[:, start].mean() > _LEAST_AGREEMENT
+    ]
+    # A few words fit somewhere by luck, so they count only in a picture that has little else.
+    fills_the_picture = len(fitting) == len(lines) and len(lines) >= len(segments.rows) / 2
+    fitting_words = sum(len(lines[index].spans) for index in fitting)
+    if fitting_words < _FEWEST_WORDS and not fills_the_picture:
+        return SourceFit(pd.DataFrame())
+
+    middles = {index: _line_middle(lines[index], segments, start, size) for index, start in starts.items()}
+    first, last, stray_rows = _shown_range(lines, middles, fitting, _code_rows(segments, margin, size), size)
+    shown = [index for index in starts if first <= index <= last]
+    steps = np.diff([middles[index] for index in shown]).clip(size)
+    half_height = min([1.4 * size, *steps]) / 2
+    tables = []
+    for index in shown:
+        ink_edges = _ink_edges(lines[index], matches[index], starts[index], size, index in fitting)
+        boxes = _word_boxes(lines[index], ink_edges, size)
+        tables.append(boxes.assign(top=middles[index] - half_height, bottom=middles[index] + half_height))
+    expected = last - first + 1 + stray_rows
+    return SourceFit(pd.concat(tables, ignore_index=True), len(set(fitting) & set(shown)), expected)
+
+
+def _place_lines(
+    lines: list[TypesetLine], scores: Floats, segments: InkSegments, size: float
+) -> tuple[dict[int, int], float] | None:
+    """Find the segment at which each line begins, and the x of the code's margin.
+
+    `scores` has the shape (lines, segments). The lines are aligned twice. The first time tells where the
+    margin is, which the second time keeps short lines away from line numbers and other text.
+    """
+    starts = _align(scores, segments)
+    if not starts:
+        return None
+    sure_starts = {index: start for index, start in starts.items() if scores[index, start] > 1.5} or starts
+    indents = np.array([line.ink[0, 0] * size for line in lines])
+    sure_indents = indents[list(sure_starts)]
+    sure_x = segments.x[list(sure_starts.values())]
+    if np.ptp(sure_indents) > size:
+        # Siegel's repeated medians also tell how wide the picture's indents are.
+        slope, margin = siegelslopes(sure_x, sure_indents)
+    else:
+        slope, margin = 1, np.median(sure_x - sure_indents)
+
+    expected_x = margin + slope * indents[:, None]
+    errors = np.abs(segments.x - expected_x) / (_INDENT_ERROR * size)
+    is_near = errors < 1 + 0.5 * indents[:, None] / size
+    # A line that does not agree still takes a row of ink that is in its place.
+    near_scores = (scores.clip(0) + 0.3) / (1 + 2 * errors)
+    return _align(np.where(is_near, near_scores, -1), segments), margin
+
+
+def _align(scores: Floats, segments: InkSegments) -> dict[int, int]:
+    """Align the lines with the rows in their order, by Needleman-Wunsch without a penalty for gaps.
+
+    `scores` has the shape (lines, segments). The result has the first segment of each line that is placed.
+    """
+    best_segments = pd.DataFrame(scores.T).groupby(segments.row).idxmax().to_numpy().T  # (lines, rows)
+    gains = np.take_along_axis(scores, best_segments, axis=1)
+    line_count, row_count = gains.shape
+    totals = np.zeros((line_count + 1, row_count + 1))
+    for index, line_gains in enumerate(gains):
+        placed_or_not = np.maximum(totals[index, 1:], totals[index, :-1] + line_gains)
+        totals[index + 1, 1:] = np.maximum.accumulate(placed_or_not)
+
+    starts = {}
+    index, row = line_count, row_count
+    while index and row:
+        if totals[index, row] == totals[index, row - 1]:
+            row -= 1
+        elif totals[index, row] == totals[index - 1, row]:
+            index -= 1
+        else:
+            index -= 1
+            row -= 1
+            starts[index] = int(best_segments[index, row])
+    return dict(sorted(starts.items()))
+
+
+def _line_middle(line: TypesetLine, segments: InkSegments, start: int, size: float) -> float:
+    """Find the y of a line's middle, as if it had both tall and descending letters."""
+    left = segments.x[start]
+    right = left + np.ptp(line.ink) * size
+    return segments.middle_of(segments.row[start], left, right) - line.middle * size
+
+
+def _code_rows(segments: InkSegments, margin: float, size: float) -> Floats:
+    """List the y of each row that has ink near the code's margin."""
+    is_near = (segments.x > margin - size) & (segments.x < margin + 12 * size)
+    return segments.rows[np.unique(segments.row[is_near])].mean(axis=1)
+
+
+def _shown_range(
+    lines: list[TypesetLine], middles: dict[int, float], fitting: list[int], rows: Floats, size: float
 ) -> tuple[int, int, int]:
-    """The first and the last line that should be in the picture, and how many other rows lie among them.
+    """Find the first and the last line that should be in the picture, and count the rows that no line has.
 
     A picture may begin or end within the source. But where its text goes on, the source has to as well.
+    `middles` has the y of each placed line, and `rows` that of each row of code in the picture.
     """
-    pitch = np.median(
-        np.diff([middles[at] for at in fitting]) / np.diff([lines[at].number for at in fitting])
-        if len(fitting) > 1
-        else [size]
-    )
-    starts = found.left - found.row * found.stride
-    rows = found.rows[np.unique(found.row[(starts > margin - size) & (starts < margin + 12 * size)])].mean(
-        axis=1
-    )
-    ends, beyond = [], 0
-    for at, step in ((fitting[0], -1), (fitting[-1], 1)):
-        middle = middles[at]
-        while 0 <= at + step < len(lines):
-            reach = (abs(lines[at + step].number - lines[at].number) + 0.7) * pitch
-            ahead = [row for row in rows[::step] if 0.6 * size < step * (row - middle) < reach]
-            if not ahead:
-                break
-            at, middle = at + step, ahead[0]
-        ends.append(at)
-        distances = np.sort(step * (rows - middle))
-        distances = distances[distances > 0.6 * size]
-        beyond += int(np.cumprod(np.diff(distances, prepend=0) < 2.7 * pitch).sum())
-    is_part = ends != [0, len(lines) - 1]
-    taken = np.array([middle for at, middle in middles.items() if ends[0] <= at <= ends[1]])
+    pitch = size
+    if len(fitting) > 1:
+        distances = np.diff([middles[index] for index in fitting])
+        line_steps = np.diff([lines[index].number for index in fitting])
+        pitch = float(np.median(distances / line_steps))
+    first, rows_above = _follow_rows(lines, fitting[0], middles[fitting[0]], -1, rows, pitch, size)
+    last, rows_below = _follow_rows(lines, fitting[-1], middles[fitting[-1]], 1, rows, pitch, size)
+
+    taken = np.array([middle for index, middle in middles.items() if first <= index <= last])
     between = rows[(rows > taken.min()) & (rows < taken.max())]
-    skipped = int((np.abs(between[:, None] - taken).min(axis=1) > 0.8 * size).sum())
-    return ends[0], ends[1], skipped + (beyond if is_part and beyond > _TITLE_ROWS else 0)
+    to_nearest_line = np.abs(between[:, None] - taken).min(axis=1)
+    stray_rows = int((to_nearest_line > 0.8 * size).sum())
+    is_whole_source = first == 0 and last == len(lines) - 1
+    if not is_whole_source and rows_above + rows_below > _TITLE_ROWS:
+        stray_rows += rows_above + rows_below
+    return first, last, stray_rows
+
+
+def _follow_rows(
+    lines: list[TypesetLine], index: int, y: float, direction: int, rows: Floats, pitch: float, size: float
+) -> tuple[int, int]:
+    """Go up (-1) or down (1) from the line at `y`, for as long as the next line has a row of ink.
+
+    Returns the last such line, and how many more rows of text follow closely on it.
+    """
+    while 0 <= index + direction < len(lines):
+        line_step = abs(lines[index + direction].number - lines[index].number)
+        reach = (line_step + 0.7) * pitch
+        ahead = [row for row in rows[::direction] if 0.6 * size < direction * (row - y) < reach]
+        if not ahead:
+            break
+        index += direction
+        y = ahead[0]
+    distances = np.sort(direction * (rows - y))
+    steps = np.diff(distances[distances > 0.6 * size], prepend=0)
+    return index, int(np.cumprod(steps < 2.7 * pitch).sum())
+
+
+def _ink_edges(line: TypesetLine, match: LineMatch, start: int, size: float, fits: bool) -> Floats:
+    """Take the edges of each word's ink as they were found or, if the line does not fit, as typeset.
+
+    The result has the shape (words, 2).
+    """
+    lefts = match.left[:, start]
+    rights = match.right[:, start]
+    is_too_wide = rights.max() - lefts[0] >= 1.3 * np.ptp(line.ink) * size + size
+    if fits and not is_too_wide and (match.agreement[:, start] > 0).all():
+        return np.column_stack([lefts, rights])
+    return (line.ink - line.ink[0, 0]) * size + lefts[0]
+
+
+def _word_boxes(line: TypesetLine, ink_edges: Floats, size: float) -> pd.DataFrame:
+    """Split each word into the tokens that a study calls words, and find the left and right edge of each."""
+    rows = []
+    for (first, stop), typeset_ink, seen_ink in zip(line.spans, line.ink, ink_edges, strict=True):
+        typeset_edges = line.edges[[first, stop]]
+        seen_edges = seen_ink + (typeset_edges - typeset_ink) * size
+        character_edges = np.interp(line.edges[first : stop + 1], typeset_edges, seen_edges)
+        tokens = Words.of(line.text[first:stop])
+        for start, end, token in zip(tokens.starts, tokens.stops, tokens.spelled(), strict=True):
+            rows.append((character_edges[start], character_edges[end], line.number, first + start + 1, token))
+    return pd.DataFrame(rows, columns=["left", "right", "line", "column", "text"])
