@@ -1,1 +1,1 @@
-"""Making a study, in stages: `input_files`, `readers`, `recordings`, `stimuli` with `labels`, and `proof`."""
+"""Making a study from exports, code and labels. `assembly` has the steps, and `importer` writes it."""

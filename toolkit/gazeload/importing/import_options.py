@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 
@@ -38,7 +37,8 @@ class Trials:
     skip: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "skip", (self.skip,) if isinstance(self.skip, str) else tuple(self.skip))
+        skip = (self.skip,) if isinstance(self.skip, str) else tuple(self.skip)
+        object.__setattr__(self, "skip", skip)
         if self.end and not self.start:
             raise InputError(f"{argument('Trials.end')} needs {argument('Trials.start')}. Give that too.")
         if self.pattern is not None and not re.search(_FIELD, self.pattern):
@@ -46,7 +46,8 @@ class Trials:
                 f"{argument('Trials.pattern')} needs {{participant}}, {{task}} or a label's name, as in "
                 "{participant}_{task}."
             )
-        for expression in (self.start, self.end, self.pattern and self._path_expression()):
+        path_expression = self._path_expression() if self.pattern else None
+        for expression in (self.start, self.end, path_expression):
             try:
                 re.compile(expression or "")
             except re.error as error:
@@ -58,24 +59,36 @@ class Trials:
         Args:
             task: The task's name.
         """
-        return any(fnmatchcase(task.casefold(), one.casefold()) or task == one for one in self.skip)
+        if task in self.skip:
+            return True
+        return any(fnmatchcase(task.casefold(), pattern.casefold()) for pattern in self.skip)
 
     def named_by(self, path: Path) -> dict[str, str]:
+        # The pattern's fields in a file's path. A docstring would put this into the API reference.
         if self.pattern is None:
             return {}
-        for name in (path.absolute().with_suffix(""), path.absolute()):
-            if found := re.search(self._path_expression(), name.as_posix()):
-                return found.groupdict()
+        path_with_suffix = path.absolute()
+        for candidate in (path_with_suffix.with_suffix(""), path_with_suffix):
+            match = re.search(self._path_expression(), candidate.as_posix())
+            if match:
+                return match.groupdict()
         raise InputError(
             f"{path} does not fit the pattern '{self.pattern}'. Rename it, or change "
             f"{argument('Trials.pattern')}."
         )
 
     def _path_expression(self) -> str:
+        """Translate the pattern into a regular expression for the end of a path."""
         parts = re.split(rf"({_FIELD}|\*)", (self.pattern or "").replace("\\", "/"))
-        fields = ("[^/]*" if part == "*" else f"(?P<{part[1:-1]}>[^/]+?)" for part in parts[1::2])
-        pairs = zip_longest(map(re.escape, parts[::2]), fields, fillvalue="")
-        return f"(?i)/{''.join(text + field for text, field in pairs)}$"
+        expression = ""
+        for part in parts:
+            if part == "*":
+                expression += "[^/]*"
+            elif re.fullmatch(_FIELD, part):
+                expression += f"(?P<{part[1:-1]}>[^/]+?)"
+            else:
+                expression += re.escape(part)
+        return f"(?i)/{expression}$"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,9 +126,13 @@ class Stimuli:
 
 
 def as_paths(paths: Paths) -> list[Path]:
-    return [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    """Make a list of one path or of several."""
+    if isinstance(paths, str | PathLike):
+        return [Path(paths)]
+    return [Path(path) for path in paths]
 
 
 def path_labels(trials: Trials) -> list[str]:
-    """The names in the pattern that are labels."""
-    return [name[1:-1] for name in re.findall(_FIELD, trials.pattern or "") if name[1:-1] not in TRIAL_KEYS]
+    """List the pattern's fields that are labels."""
+    names = [field[1:-1] for field in re.findall(_FIELD, trials.pattern or "")]
+    return [name for name in names if name not in TRIAL_KEYS]

@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 import tomlkit
 
-from gazeload.importing.assembly import Assembled, assemble_study
+from gazeload.importing.assembly import AssembledStudy, assemble_study
 from gazeload.importing.import_options import Paths, Stimuli, Trials, as_paths
-from gazeload.importing.input_files import find_input_files
-from gazeload.importing.notes import NOTES_FILE, note, notes_table
+from gazeload.importing.input_files import InputFiles, find_input_files
+from gazeload.importing.labels import LABEL_TABLES
+from gazeload.importing.notes import NOTES_FILE, note, notes_table, warnings_among
 from gazeload.importing.overwriting import EarlierStudy
 from gazeload.importing.readers.reading_options import Reading
 from gazeload.io.display import notebook_html
@@ -24,7 +25,7 @@ from gazeload.study.file_matching import executed_lines, ignored_lines
 from gazeload.study.folder import assemble, find_tables
 from gazeload.study.schema import read_typed
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import handle_findings, listening
+from gazeload_base.findings import Finding, handle_findings, listening
 from gazeload_base.progress import Progress
 from gazeload_base.wording import some
 from gazeload_features.core.levels import TRIAL_KEYS
@@ -97,45 +98,35 @@ def import_study(
         >>> len(imported.trials)
         4
     """
-    folder, stimuli = Path(out), stimuli or Stimuli()
+    folder = Path(out)
+    stimuli = stimuli or Stimuli()
     earlier = _study_at(folder, overwrite)
+    earlier_tasks = earlier.tasks if earlier else None
     try:
         inputs = find_input_files(
             as_paths(files), as_paths(stimuli.code), _paths_and_frames(labels), reading or Reading(), folder
         )
         study = assemble_study(
-            inputs, trials or Trials(), detection or Detection(), stimuli, progress, earlier and earlier.tasks
+            inputs, trials or Trials(), detection or Detection(), stimuli, progress, earlier_tasks
         )
     except MemoryError:
         raise InputError("These files are too large for the free memory. Import fewer at once.") from None
     except OSError as error:
         raise InputError(f"{error.filename} can't be read: {error.strerror}.") from error
     _check_tables(study.tables)
-    with scratch_for(folder) as scratch:
-        _write(study, scratch)
-        settings, outdated, backup = tomlkit.dumps(study.settings), list[str](), None
-        with listening(quiet=True) as told:
-            if earlier:
-                settings = earlier.merged_settings(study.settings, study.tables)
-                outdated = earlier.carry_over(scratch, study.tables, [file.path for file in inputs.files])
-                backup = earlier.free_subfolder()
-                names = some(outdated, 20)
-                note("assumed", f"These files of the earlier study are set aside in {backup}: {names}.")
-        notes = pd.concat([notes_table([], told), study.notes], ignore_index=True)
-        write_table(notes, scratch / NOTES_FILE)
-        (scratch / CONFIG_FILE).write_text(settings, encoding="utf-8", newline="")
-        move_in(scratch, folder, outdated, backup)
-    handle_findings([*study.warnings, *(finding for finding in told if finding.severity != "note")])
-    return ImportResult(folder=folder, trials=_counts(study.tables), notes=notes)
+    notes, overwrite_warnings = _write_study(study, folder, earlier, inputs)
+    handle_findings(study.warnings + overwrite_warnings)
+    return ImportResult(folder=folder, trials=_count_by_trial(study.tables), notes=notes)
 
 
 def _paths_and_frames(labels: Any) -> list[Path | pd.DataFrame]:
-    given = [labels] if isinstance(labels, str | PathLike | pd.DataFrame) else labels
-    return [one if isinstance(one, pd.DataFrame) else Path(one) for one in given]
+    if isinstance(labels, str | PathLike | pd.DataFrame):
+        labels = [labels]
+    return [source if isinstance(source, pd.DataFrame) else Path(source) for source in labels]
 
 
 def _study_at(folder: Path, overwrite: bool) -> EarlierStudy | None:
-    """The study that the import will replace. Any other folder must be empty."""
+    """Open the study that the import will replace. Any other folder must be empty."""
     check_folder_destination(folder)
     if not (folder.is_dir() and "fixations" in find_tables(folder)):
         check_folder_destination(folder, empty=True)
@@ -148,23 +139,51 @@ def _study_at(folder: Path, overwrite: bool) -> EarlierStudy | None:
 
 
 def _check_tables(tables: dict[str, pd.DataFrame]) -> None:
-    """What would make the study unreadable is refused now, by the rules that will read it."""
+    """Refuse what would make the study unreadable, by the rules that will read it."""
     if tables["fixations"].empty:
         return
     typed = {"fixations": read_typed("fixations", tables["fixations"], {})}
-    for name in tables.keys() & {"trials", "participants", "highlights", "tasks", "fragments", "areas"}:
-        typed[name] = read_typed(name, tables[name], {})
-        typed[name].attrs = tables[name].attrs or typed[name].attrs
+    for kind in LABEL_TABLES:
+        if kind in tables:
+            typed[kind] = read_typed(kind, tables[kind], {})
+            typed[kind].attrs = tables[kind].attrs or typed[kind].attrs
+    tasks = typed.pop("tasks", None)
     # A trial that has variables but no fixations is no mistake of the user's.
-    known = {name: table for name, table in typed.items() if name != "tasks"}
-    if "trials" in known and known["trials"].attrs["name"] == "the trials":
-        del known["trials"]
-    assemble("the import", known)
-    ignored_lines(typed.get("tasks"))
-    executed_lines(typed.get("tasks"))
+    if "trials" in typed and typed["trials"].attrs["name"] == "the trials":
+        del typed["trials"]
+    assemble("the import", typed)
+    ignored_lines(tasks)
+    executed_lines(tasks)
 
 
-def _write(study: Assembled, folder: Path) -> None:
+def _write_study(
+    study: AssembledStudy, folder: Path, earlier: EarlierStudy | None, inputs: InputFiles
+) -> tuple[pd.DataFrame, list[Finding]]:
+    """Write the study beside its folder, add what an earlier one keeps, and move it in at once.
+
+    Returns all notes, and the warnings about the earlier study.
+    """
+    settings = tomlkit.dumps(study.settings)
+    outdated = []
+    backup = None
+    with scratch_for(folder) as scratch:
+        _write_tables_and_files(study, scratch)
+        with listening(quiet=True) as findings:
+            if earlier:
+                settings = earlier.merged_settings(study.settings, study.tables)
+                outdated = earlier.carry_over(scratch, study.tables, [file.path for file in inputs.files])
+                backup = earlier.free_subfolder()
+                names = some(outdated, 20)
+                note("assumed", f"These files of the earlier study are set aside in {backup}: {names}.")
+        notes = pd.concat([notes_table([], findings), study.notes], ignore_index=True)
+        write_table(notes, scratch / NOTES_FILE)
+        (scratch / CONFIG_FILE).write_text(settings, encoding="utf-8", newline="")
+        move_in(scratch, folder, outdated, backup)
+    return notes, warnings_among(findings)
+
+
+def _write_tables_and_files(study: AssembledStudy, folder: Path) -> None:
+    """Write the samples as Parquet, the other tables as CSV, and the code and the screenshots."""
     for name, table in study.tables.items():
         if name == "samples":
             write_table(table, folder / "samples.parquet")
@@ -175,12 +194,14 @@ def _write(study: Assembled, folder: Path) -> None:
         (folder / path).write_bytes(content)
 
 
-def _counts(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def _count_by_trial(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Count each trial's samples, its fixations, and those of them that are on a line."""
     fixations = tables["fixations"]
-    parts = {
-        "samples": tables.get("samples", fixations.head(0)),
+    no_rows = fixations.head(0)
+    rows_to_count = {
+        "samples": tables.get("samples", no_rows),
         "fixations": fixations,
-        "on_lines": fixations[fixations["line"].notna()] if "line" in fixations else fixations.head(0),
+        "on_lines": fixations.dropna(subset="line") if "line" in fixations else no_rows,
     }
-    counts = {name: table.groupby(TRIAL_KEYS, sort=False).size() for name, table in parts.items()}
+    counts = {name: rows.groupby(TRIAL_KEYS, sort=False).size() for name, rows in rows_to_count.items()}
     return pd.concat(counts, axis=1).fillna(0).astype("int64").reset_index()

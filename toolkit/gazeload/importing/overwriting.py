@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,9 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
-from gazeload.importing.label_merging import list_stale_labels, merge_table, read_cells
+from gazeload.importing.label_merging import is_among, merge_table, read_cells, write_stale_labels
 from gazeload.importing.labels import LABEL_TABLES
-from gazeload.importing.new_study import OTHER_VARIABLES
+from gazeload.importing.new_study import OTHER_VARIABLES, without_empty_values
 from gazeload.importing.notes import NOTES_FILE, note
 from gazeload.io.table_reading import decode, read_table
 from gazeload.study.config import CONFIG_FILE, Offset, StudyConfig, read_config
@@ -24,13 +23,15 @@ from gazeload.study.folder import READY_MADE_FOLDER, find_ready_made, find_table
 from gazeload.study.provenance import STALE_FILE
 from gazeload.study.schema import SCHEMAS
 from gazeload.study.trial_order import ORDER_TABLE
+from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import warn
 from gazeload_base.wording import some, trials_in
 from gazeload_features.core.levels import TRIAL_KEYS
 
-_STATED_BY_IMPORT = ("format", "simulated", "setup")
 _CHECKSUMS = "code_checksums"
+# These entries of study.toml describe the import, and so are never the user's.
+_STATED_BY_IMPORT = ("format", "simulated", "setup", _CHECKSUMS)
 
 
 @dataclass(frozen=True)
@@ -44,24 +45,28 @@ class EarlierStudy:
 
     @classmethod
     def at(cls, folder: Path) -> "EarlierStudy":
+        """Read the study's settings and its table of tasks."""
         path = folder / CONFIG_FILE
         config = read_config(path)
         text = decode(path.read_bytes(), str(path)) if path.is_file() else ""
-        tasks = find_tables(folder).get("tasks")
-        return cls(folder, config, text, read_cells("tasks", tasks, config.columns) if tasks else None)
+        tasks_path = find_tables(folder).get("tasks")
+        tasks = read_cells("tasks", tasks_path, config.columns) if tasks_path else None
+        return cls(folder, config, text, tasks)
 
     def carry_over(
         self, new: Path, tables: Mapping[str, pd.DataFrame], inputs: Collection[Path]
     ) -> list[str]:
         """Add what the user wrote to the study in the folder `new`, and list the files that are outdated."""
         earlier_tables = find_tables(self.folder)
-        gone = self._gone(tables["fixations"])
-        for kind in (kind for kind in LABEL_TABLES if kind in tables and kind in earlier_tables):
+        for kind in LABEL_TABLES:
+            if kind not in tables or kind not in earlier_tables:
+                continue
+            gone = self._gone_keys(kind, tables["fixations"])
             try:
-                merge_table(kind, earlier_tables[kind], new / f"{kind}.csv", self.config.columns, gone[kind])
+                merge_table(kind, earlier_tables[kind], new / f"{kind}.csv", self.config.columns, gone)
             except InputError as error:
                 warn("replaced", f"Nothing is kept of the earlier {kind} table. {error}")
-        list_stale_labels(self.folder, new, self.config)
+        write_stale_labels(self.folder, new, self.config)
         outdated = self._outdated(new, tables)
         for path in inputs:
             if any(path.resolve().is_relative_to(entry.resolve()) for entry in outdated):
@@ -78,38 +83,36 @@ class EarlierStudy:
     def merged_settings(self, settings: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> str:
         """Write the import's settings into the text of the earlier study.toml."""
         document = tomlkit.parse(self.text)
-        settings = {**settings, _CHECKSUMS: self._checksums(settings, tables.get("tasks"))}
-        settings = {name: value for name, value in settings.items() if value}
-        for name in (*_STATED_BY_IMPORT, _CHECKSUMS):
-            if isinstance(settings.get(name), dict) and name in document:
-                # A table is changed where it stands, as it holds the comments that follow it.
-                for key in set(document[name]) - set(settings[name]):
-                    del document[name][key]
-                document[name].update(settings[name])
-            else:
-                document.pop(name, None)
+        checksums = self._checksums(settings, tables.get("tasks"))
+        settings = without_empty_values({**settings, _CHECKSUMS: checksums})
+        for name in _STATED_BY_IMPORT:
+            _renew_entry(document, name, settings.get(name))
         self._drop_unfit_offsets(document, tables)
         for name, value in settings.items():
             if name not in document:
                 document[name] = value
             elif name == "pupil":
+                # The user's values come first.
                 document[name].update({**value, **document[name]})
             elif name == "exclude":
-                stated = [exclusion.ids for exclusion in self.config.exclude]
-                document[name].extend(entry for entry in value if {"task": entry["task"]} not in stated)
-        own = [name for name in document if name not in (*_STATED_BY_IMPORT, _CHECKSUMS)]
-        if kept := [name for name in own if document[name] != settings.get(name)]:
+                excluded = [exclusion.ids for exclusion in self.config.exclude]
+                document[name].extend(entry for entry in value if {"task": entry["task"]} not in excluded)
+        user_entries = [name for name in document if name not in _STATED_BY_IMPORT]
+        kept = [name for name in user_entries if document[name] != settings.get(name)]
+        if kept:
             note("assumed", f"These entries of the earlier {CONFIG_FILE} are kept: {some(kept, 12)}.")
         return tomlkit.dumps(document)
 
     def free_subfolder(self) -> str:
-        return next(
-            name for number in count(1) if not (self.folder / (name := f"replaced-{number}")).exists()
-        )
+        """Name the first subfolder `replaced-N` that does not exist."""
+        number = 1
+        while (self.folder / f"replaced-{number}").exists():
+            number += 1
+        return f"replaced-{number}"
 
     @cached_property
     def _fixations(self) -> pd.DataFrame:
-        """Read each earlier fixation's trial, `y` and `line`. There are none if the table is unreadable."""
+        """The trial, `y` and `line` of each earlier fixation. There are none if the table is unreadable."""
         columns = [*TRIAL_KEYS, "y", "line"]
         try:
             path = find_tables(self.folder)["fixations"]
@@ -121,14 +124,11 @@ class EarlierStudy:
             return pd.DataFrame(columns=columns)
         return table.reindex(columns=columns)
 
-    def _gone(self, fixations: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        """Find for each kind of table the keys that had fixations and have none now."""
-        gone = {}
-        for kind in LABEL_TABLES:
-            keys = list(SCHEMAS[kind].unique or TRIAL_KEYS)
-            before, now = (table[keys].drop_duplicates() for table in (self._fixations, fixations))
-            gone[kind] = before[~pd.MultiIndex.from_frame(before).isin(pd.MultiIndex.from_frame(now))]
-        return gone
+    def _gone_keys(self, kind: str, fixations: pd.DataFrame) -> pd.DataFrame:
+        """Find the keys of this kind of table that had fixations, and have none now."""
+        keys = list(SCHEMAS[kind].unique or TRIAL_KEYS)
+        earlier_keys = self._fixations[keys].drop_duplicates()
+        return earlier_keys[~is_among(earlier_keys, fixations[keys].drop_duplicates(), keys)]
 
     def _outdated(self, new: Path, tables: Mapping[str, pd.DataFrame]) -> list[Path]:
         """List what the import replaces or makes stale. A file that no command reads is the user's."""
@@ -149,14 +149,16 @@ class EarlierStudy:
 
     def _checksums(self, settings: Mapping[str, Any], tasks: pd.DataFrame | None) -> dict[str, str]:
         """Keep the checksums of earlier code that a task still names, beside those of the imported code."""
-        tasks = self.tasks if tasks is None else tasks
+        if tasks is None:
+            tasks = self.tasks
         sources = [] if tasks is None or "source" not in tasks else tasks["source"].dropna()
-        folders = tuple(f"{source}/" for source in sources)
+        prefixes = tuple(f"{source}/" for source in sources)
         earlier = self.config.code_checksums
-        kept = {name: value for name, value in earlier.items() if f"{name}/".startswith(folders)}
+        kept = {path: value for path, value in earlier.items() if f"{path}/".startswith(prefixes)}
         return kept | settings.get(_CHECKSUMS, {})
 
     def _drop_unfit_offsets(self, document: tomlkit.TOMLDocument, tables: Mapping[str, pd.DataFrame]) -> None:
+        """Remove the user's offsets from the settings, where they do not hold for the new gaze."""
         offsets = self.config.offset
         unfit = [position for position, offset in enumerate(offsets) if not self._still_fits(offset, tables)]
         if not unfit:
@@ -171,19 +173,28 @@ class EarlierStudy:
     def _still_fits(self, offset: Offset, tables: Mapping[str, pd.DataFrame]) -> bool:
         """Tell whether an offset holds. It does for the same gaze, unless a new correction includes it."""
         keeps_own_boxes = "boxes" in find_tables(self.folder) and self._fixations["line"].isna().all()
-        if (
-            not ("boxes" in tables or keeps_own_boxes)
-            or "y" not in tables["fixations"]
-            or DRIFT_TABLE in tables
-        ):
+        has_boxes = "boxes" in tables or keeps_own_boxes
+        if not has_boxes or "y" not in tables["fixations"] or DRIFT_TABLE in tables:
             return False
         trials = self._fixations[TRIAL_KEYS].drop_duplicates()
-        moved = trials[offset.matches(trials)]
-        old, new = (
-            np.sort(table.merge(moved)["y"].dropna().to_numpy(dtype=float))
-            for table in (self._fixations, tables["fixations"])
-        )
-        return len(old) == len(new) and np.allclose(old, new, atol=0.5)
+        moved_trials = trials[offset.matches(trials)]
+        old_y = _sorted_y(self._fixations.merge(moved_trials))
+        new_y = _sorted_y(tables["fixations"].merge(moved_trials))
+        return len(old_y) == len(new_y) and np.allclose(old_y, new_y, atol=0.5)
+
+
+def _sorted_y(fixations: pd.DataFrame) -> Floats:
+    return np.sort(fixations["y"].dropna().to_numpy(dtype=float))
+
+
+def _renew_entry(document: tomlkit.TOMLDocument, name: str, value: object) -> None:
+    """Change a table where it stands, as it holds the comments that follow it. Remove any other entry."""
+    if isinstance(value, dict) and name in document:
+        for key in set(document[name]) - set(value):
+            del document[name][key]
+        document[name].update(value)
+    else:
+        document.pop(name, None)
 
 
 def _copy_missing(source: Path, target: Path, passed_over: Collection[Path]) -> None:
