@@ -4,72 +4,101 @@ A line has its own facts. A fragment or a trial has those of all its lines that 
 that the baseline without gaze learns nothing of the gaze from them.
 """
 
-from collections.abc import Iterable
+from typing import NamedTuple
 
 import pandas as pd
 
 from gazeload_base.arrays import Floats
 from gazeload_features.core.gaze import Gaze
-from gazeload_features.core.levels import LEVELS
+from gazeload_features.core.levels import LEVELS, TRIAL_KEYS
 from gazeload_features.core.registry import OWN, measure
-from gazeload_features.syntax.analysis import KINDS
+from gazeload_features.syntax.analysis import LINE_KINDS
 from gazeload_features.syntax.structure import source_keys
 
+
+class _CodeMeasure(NamedTuple):
+    """A measure that takes one `statistic` of one `fact` about lines, over the lines of a row."""
+
+    name: str
+    fact: str
+    statistic: str
+    description: str
+    unit: str = "count"
+    levels: tuple[str, ...] = LEVELS
+
+
 _SEVERAL_LINES = ("fragment", "trial")
-_DEFINITIONS: dict[str, tuple[str, str]] = {}
+_CODE_MEASURES = [
+    _CodeMeasure("lines", "characters", "count", "The lines that are not ignored.", levels=_SEVERAL_LINES),
+    _CodeMeasure("characters", "characters", "sum", "The characters, without indentation."),
+    _CodeMeasure(
+        "nesting", "nesting", "mean", "The functions, loops and conditionals around a line, on average."
+    ),
+    _CodeMeasure(
+        "deepest_nesting", "nesting", "max", "The same, for the deepest line.", levels=_SEVERAL_LINES
+    ),
+    _CodeMeasure("operators", "operators", "sum", "The operators, assignments included."),
+    _CodeMeasure("identifiers", "identifiers", "sum", "The names, each time that they occur."),
+    _CodeMeasure("calls", "calls", "sum", "The calls of functions and constructors."),
+    _CodeMeasure("branches", "branches", "sum", "The decisions that cyclomatic complexity counts."),
+    *(
+        _CodeMeasure(f"{kind}_share", kind, "mean", f"The share of lines whose kind is {kind}.", unit="ratio")
+        for kind in LINE_KINDS
+    ),
+]
 
 
-def _register(
-    name: str, fact: str, statistic: str, unit: str, description: str, levels: Iterable[str] = LEVELS
-) -> None:
-    def compute(gaze: Gaze) -> Floats:
-        return gaze.once(_facts_of_rows)[name]
+def _register(definition: _CodeMeasure) -> None:
+    """Register the measure that a definition describes."""
 
-    _DEFINITIONS[name] = fact, statistic
-    measure(
+    @measure(
         group="code",
-        name=name,
-        title=f"{name.replace('_', ' ')} in the code",
+        name=definition.name,
+        title=f"{definition.name.replace('_', ' ')} in the code",
         inputs=["line", "source"],
-        levels=levels,
+        levels=definition.levels,
         statistics=["value"],
-        unit=unit,
+        unit=definition.unit,
         source=OWN,
-        description=description,
-    )(compute)
+        description=definition.description,
+    )
+    def compute(gaze: Gaze) -> Floats:
+        return gaze.once(_code_measures)[definition.name]
 
 
-_register("lines", "characters", "count", "count", "The lines that are not ignored.", _SEVERAL_LINES)
-_register("characters", "characters", "sum", "count", "The characters, without indentation.")
-_register(
-    "nesting", "nesting", "mean", "count", "The functions, loops and conditionals around a line, on average."
-)
-_register("deepest_nesting", "nesting", "max", "count", "The same, for the deepest line.", _SEVERAL_LINES)
-_register("operators", "operators", "sum", "count", "The operators, assignments included.")
-_register("identifiers", "identifiers", "sum", "count", "The names, each time that they occur.")
-_register("calls", "calls", "sum", "count", "The calls of functions and constructors.")
-_register("branches", "branches", "sum", "count", "The decisions that cyclomatic complexity counts.")
-for _kind in KINDS:
-    _register(f"{_kind}_share", _kind, "mean", "ratio", f"The share of lines whose kind is {_kind}.")
+for _definition in _CODE_MEASURES:
+    _register(_definition)
 
 
-def _facts_of_rows(gaze: Gaze) -> dict[str, Floats]:
-    """For each fixation, the measures of the row that it belongs to."""
-    assert gaze.code.lines is not None
-    fixations, lines = gaze.fixations, gaze.code.lines[~gaze.code.is_ignored(gaze.code.lines)]
-    place = source_keys(fixations)
-    if gaze.level == "trial":
-        keys = ["participant", "task"]
-        lines = fixations[["participant", *place]].drop_duplicates().merge(lines, on=place)
-    elif gaze.level == "fragment":
-        keys, lines = [*place, "fragment"], lines.assign(fragment=gaze.code.fragment_of(lines))
-    else:
-        keys = [*place, "line"]
-    row = pd.concat([lines[keys], fixations[keys]]).groupby(keys, sort=False).ngroup().to_numpy()
-    facts = list(dict.fromkeys(fact for fact, _ in _DEFINITIONS.values()))
-    grouped = pd.DataFrame(lines[facts].to_numpy(dtype=float)).groupby(row[: len(lines)])
-    of_fixations = {
-        how: grouped.agg(how).reindex(row[len(lines) :]).to_numpy(dtype=float)
-        for how in {how for _, how in _DEFINITIONS.values()}
+def _code_measures(gaze: Gaze) -> dict[str, Floats]:
+    """Compute all these measures. Each fixation gets those of the table's row that it belongs to."""
+    lines, keys = _lines_with_keys(gaze)
+    # Lines and fixations are numbered together, so that the same key gets the same number in both.
+    all_keys = pd.concat([lines[keys], gaze.fixations[keys]])
+    row_numbers = all_keys.groupby(keys, sort=False).ngroup().to_numpy()
+    row_of_line = row_numbers[: len(lines)]
+    row_of_fixation = row_numbers[len(lines) :]
+
+    facts = list(dict.fromkeys(definition.fact for definition in _CODE_MEASURES))
+    facts_by_row = pd.DataFrame(lines[facts].to_numpy(dtype=float)).groupby(row_of_line)
+    # Each of these arrays has the shape (fixations, facts).
+    statistics = {}
+    for statistic in {definition.statistic for definition in _CODE_MEASURES}:
+        statistics[statistic] = facts_by_row.agg(statistic).reindex(row_of_fixation).to_numpy(dtype=float)
+    return {
+        definition.name: statistics[definition.statistic][:, facts.index(definition.fact)]
+        for definition in _CODE_MEASURES
     }
-    return {name: of_fixations[how][:, facts.index(fact)] for name, (fact, how) in _DEFINITIONS.items()}
+
+
+def _lines_with_keys(gaze: Gaze) -> tuple[pd.DataFrame, list[str]]:
+    """Select the lines of code that count, and name the columns that assign them to the level's rows."""
+    assert gaze.code.lines is not None
+    lines = gaze.code.lines[~gaze.code.is_ignored(gaze.code.lines)]
+    source = source_keys(gaze.fixations)
+    if gaze.level == "trial":
+        files_read = gaze.fixations[["participant", *source]].drop_duplicates()
+        return files_read.merge(lines, on=source), TRIAL_KEYS
+    if gaze.level == "fragment":
+        return lines.assign(fragment=gaze.code.fragment_of(lines)), [*source, "fragment"]
+    return lines, [*source, "line"]
