@@ -1,4 +1,8 @@
-"""From a recording to a feature table at one level."""
+"""Extracting a feature table from a recording.
+
+The steps are: choose the fixations that count, compute each measure for every one of them, and aggregate
+those values by the rows of the level.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +16,7 @@ from gazeload_base.arrays import Bools, Floats
 from gazeload_base.errors import InputError
 from gazeload_base.findings import notice, warn
 from gazeload_base.wording import some, trials_in
-from gazeload_features.core.counting import fixations_that_count, with_departures
+from gazeload_features.core.counting import fixations_that_count, with_off_code_counts
 from gazeload_features.core.gaze import Gaze
 from gazeload_features.core.levels import check_level, key_columns
 from gazeload_features.core.recording import SAMPLE_INPUTS, SOURCE_INPUT, Recording, describe_input
@@ -21,8 +25,10 @@ from gazeload_features.core.settings import FeatureSettings
 from gazeload_features.core.signal_quality import off_the_clock, without_useless_pupil
 from gazeload_features.core.trial_runs import rows_by_trial
 
+# A function that runs jobs, perhaps on several workers, and returns their results in order.
 Spread = Callable[[Sequence[Callable[[], Any]]], list[Any]]
-_TRIALS_IN_A_JOB = 16
+
+_TRIALS_PER_JOB = 16
 
 
 def extract(
@@ -32,64 +38,97 @@ def extract(
     required: Collection[str] | None = None,
     spread: Spread | None = None,
 ) -> pd.DataFrame:
-    """One row for each fixation, line, fragment or trial that was looked at, sorted by its key.
+    """Compute the feature table of a recording.
 
-    By default every measure of the level is computed, and those whose input is absent are left out with a
-    notice. With `required` (keys such as `pupil__size_mean`), exactly those are, or it is an error.
-    `spread` runs the jobs that each compute the measures of some trials.
+    Args:
+        recording: The trials to measure.
+        level: What a row stands for: a fixation, or a line, fragment or trial that was looked at.
+        settings: The windows and thresholds of the measures.
+        required: The keys of the measures to compute, such as `pupil__size_mean`. It is an error if one of
+            them can't be computed. The default is every measure of the level whose inputs are present.
+        spread: Runs the jobs, each of which measures a few trials. By default, all are measured at once.
+
+    Returns:
+        The level's key columns and the features, sorted by the key.
     """
-    gaze, inputs = gaze_of(recording, level, settings or FeatureSettings()), recording.inputs()
-    measures = _available(level, inputs) if required is None else _required(level, inputs, required)
-    return measured(gaze, measures, spread)
+    gaze = gaze_of(recording, level, settings or FeatureSettings())
+    inputs = recording.inputs()
+    if required is None:
+        return measured(gaze, _available_measures(level, inputs), spread)
+    return measured(gaze, _required_measures(level, inputs, required), spread)
 
 
 def gaze_of(recording: Recording, level: str, settings: FeatureSettings) -> Gaze:
+    """Prepare what the measures are given: the fixations that count, and the usable samples."""
     check_level(level)
     inputs = recording.inputs()
     fixations = fixations_that_count(recording, level, inputs)
     if level == "trial" and "line" in inputs:
-        fixations = with_departures(fixations, recording.fixations)
+        fixations = with_off_code_counts(fixations, recording.fixations)
     samples = without_useless_pupil(recording.samples, settings.pupil)
     return Gaze(replace(recording, fixations=fixations, samples=samples), settings, level)
 
 
 def measured(gaze: Gaze, measures: list[Measure], spread: Spread | None = None) -> pd.DataFrame:
-    fixations, level = gaze.fixations, gaze.level
+    """Compute these measures, and aggregate them into the feature table of the gaze's level."""
     if spread:
-        values = pd.concat(
-            spread([partial(_all_values, measures, part) for part in _parts(gaze)]), ignore_index=True
-        )
+        jobs = [partial(_value_table, measures, batch) for batch in _batches_of_trials(gaze)]
+        values = pd.concat(spread(jobs), ignore_index=True)
     else:
-        values = _all_values(measures, gaze)
-    unsampled = _unsampled(values, measures, gaze)
-    keys = fixations[key_columns(level, fixations.columns)]
-    if level == "fixation":
+        values = _value_table(measures, gaze)
+
+    lacks_input = _find_missing_inputs(values, measures, gaze)
+    _drop_values_off_the_clock(values, lacks_input, measures, gaze)
+
+    keys = gaze.fixations[key_columns(gaze.level, gaze.fixations.columns)]
+    if gaze.level == "fixation":
         return pd.concat([keys, values.add_suffix("__value")], axis=1)
-    return _aggregate(keys, values, unsampled, measures, level)
+    return _aggregate(keys, values, lacks_input, measures, gaze.level)
 
 
-def _available(level: str, inputs: set[str]) -> list[Measure]:
-    measures = [entry for entry in registered_measures() if level in entry.levels]
-    measures = [
-        entry
-        for entry in measures
-        if entry.instead_of is None or (entry.instead_of not in inputs and inputs.issuperset(entry.inputs))
-    ]
-    for absent in sorted({name for entry in measures for name in entry.inputs} - inputs):
-        affected = [entry.key for entry in measures if absent in entry.inputs]
-        notice(f"Left out for lack of {describe_input(absent)}: {some(affected)}.")
-    return [entry for entry in measures if inputs.issuperset(entry.inputs)]
+def compute_measure(measure: Measure, gaze: Gaze) -> Floats:
+    """Compute one measure for each fixation. An infinite value counts as missing."""
+    values = np.asarray(measure.compute(gaze), dtype=float)
+    if values.shape != (len(gaze.fixations),):
+        raise InputError(
+            f"The measure '{measure.key}' must return one number for each of the {len(gaze.fixations):,} "
+            f"fixations, but returned the shape {values.shape}."
+        )
+    return np.where(np.isinf(values), np.nan, values)
 
 
-def _required(level: str, inputs: set[str], required: Collection[str]) -> list[Measure]:
-    measures = [entry for entry in registered_measures() if entry.key in required and level in entry.levels]
-    if unknown := sorted(set(required) - {entry.key for entry in measures}):
+def _available_measures(level: str, inputs: set[str]) -> list[Measure]:
+    """Select the level's measures whose inputs are present, and give notice of those that are left out."""
+    measures = []
+    for measure in registered_measures():
+        if level not in measure.levels:
+            continue
+        # A stand-in is not missed: it is left out in silence, both if it is not needed and if it can't serve.
+        is_stand_in = measure.instead_of is not None
+        if is_stand_in and (measure.instead_of in inputs or not inputs.issuperset(measure.inputs)):
+            continue
+        measures.append(measure)
+
+    for name in _absent_inputs(measures, inputs):
+        affected = [measure.key for measure in measures if name in measure.inputs]
+        notice(f"Left out for lack of {describe_input(name)}: {some(affected)}.")
+    return [measure for measure in measures if inputs.issuperset(measure.inputs)]
+
+
+def _required_measures(level: str, inputs: set[str], keys: Collection[str]) -> list[Measure]:
+    """Select the measures with these keys, and refuse if one is unknown or lacks an input."""
+    of_level = [measure for measure in registered_measures() if level in measure.levels]
+    measures = [measure for measure in of_level if measure.key in keys]
+
+    unknown = sorted(set(keys) - {measure.key for measure in measures})
+    if unknown:
         raise InputError(
             f"These measures are needed but not registered at the {level} level: {some(unknown)}. "
             "Load the code that registers them, or give a feature table."
         )
-    if absent := sorted({name for entry in measures for name in entry.inputs} - inputs):
-        affected = [entry.key for entry in measures if not inputs.issuperset(entry.inputs)]
+    absent = _absent_inputs(measures, inputs)
+    if absent:
+        affected = [measure.key for measure in measures if not inputs.issuperset(measure.inputs)]
         raise InputError(
             f"The data lack {' and '.join(map(describe_input, absent))}, needed for {some(affected)}. "
             "Add that input, or use a model that was trained without it."
@@ -97,78 +136,103 @@ def _required(level: str, inputs: set[str], required: Collection[str]) -> list[M
     return measures
 
 
-def _parts(gaze: Gaze) -> Iterator[Gaze]:
-    """A measure's values depend on their own trial alone, so any grouping of trials gives the same."""
+def _absent_inputs(measures: list[Measure], inputs: set[str]) -> list[str]:
+    needed = {name for measure in measures for name in measure.inputs}
+    return sorted(needed - inputs)
+
+
+def _batches_of_trials(gaze: Gaze) -> Iterator[Gaze]:
+    """Split the gaze into batches of whole trials. No value changes, as each depends on its trial alone."""
     trials = list(rows_by_trial(gaze.fixations))
-    samples_of = {} if gaze.samples is None else rows_by_trial(gaze.samples)
-    for first in range(0, len(trials), _TRIALS_IN_A_JOB):
-        own = gaze.fixations[(gaze.trial >= first) & (gaze.trial < first + _TRIALS_IN_A_JOB)]
-        samples = gaze.samples
-        if samples is not None:
-            rows = [samples_of.get(trial, slice(0)) for trial in trials[first : first + _TRIALS_IN_A_JOB]]
-            samples = pd.concat([samples.iloc[one] for one in rows])
-        yield Gaze(Recording(own.reset_index(drop=True), samples, gaze.code), gaze.settings, gaze.level)
+    sample_rows = {} if gaze.samples is None else rows_by_trial(gaze.samples)
+    for first in range(0, len(trials), _TRIALS_PER_JOB):
+        stop = first + _TRIALS_PER_JOB
+        is_in_batch = (gaze.trial >= first) & (gaze.trial < stop)
+        fixations = gaze.fixations[is_in_batch].reset_index(drop=True)
+        samples = None
+        if gaze.samples is not None:
+            positions = [sample_rows.get(trial, slice(0)) for trial in trials[first:stop]]
+            samples = pd.concat([gaze.samples.iloc[rows] for rows in positions])
+        yield Gaze(Recording(fixations, samples, gaze.code), gaze.settings, gaze.level)
 
 
-def _all_values(measures: list[Measure], gaze: Gaze) -> pd.DataFrame:
-    return _frame({entry.key: values_of(entry, gaze) for entry in measures}, len(gaze.fixations))
+def _value_table(measures: list[Measure], gaze: Gaze) -> pd.DataFrame:
+    """Compute a table with a row for each fixation and a column for each measure."""
+    columns = {measure.key: compute_measure(measure, gaze) for measure in measures}
+    return _float_table(columns, len(gaze.fixations))
 
 
-def values_of(entry: Measure, gaze: Gaze) -> Floats:
-    values = np.asarray(entry.compute(gaze), dtype=float)
-    if values.shape != (len(gaze.fixations),):
-        raise InputError(
-            f"The measure '{entry.key}' must return one number for each of the {len(gaze.fixations):,} "
-            f"fixations, but returned the shape {values.shape}."
-        )
-    return np.where(np.isinf(values), np.nan, values)
+def _find_missing_inputs(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> dict[str, Bools]:
+    """Find the trials whose samples or code gave no value at all, and warn of them.
 
-
-def _unsampled(values: pd.DataFrame, measures: list[Measure], gaze: Gaze) -> dict[str, Bools]:
-    """For each measure made from samples or code: whether a fixation gave it nothing to work on.
-
-    Those of fixations on another clock than the samples are taken out of `values`.
+    Returns:
+        For each measure that is made from samples or code, whether each fixation belongs to such a trial.
     """
-    flags: dict[str, Bools] = {}
-    sampled = [entry.key for entry in measures if set(entry.inputs) & set(SAMPLE_INPUTS)]
-    astray = np.zeros(len(values), dtype=bool)
-    if sampled and gaze.samples is not None:
-        astray = off_the_clock(gaze.fixations, gaze.samples)
+    lacks_input = {}
     for name in (*SAMPLE_INPUTS, SOURCE_INPUT):
-        if keys := [entry.key for entry in measures if name in entry.inputs]:
-            lacking = np.bincount(gaze.trial, ~np.isnan(values[keys].to_numpy()).all(axis=1))[gaze.trial] == 0
-            flags |= {key: lacking | astray if key in sampled else lacking for key in keys}
-            if lacking.any():
-                message = f"It has nothing usable in {describe_input(name)}."
-                remedy = f"The measures made from {describe_input(name)} are missing there."
-                warn("no_input", message, remedy, trials_in(gaze.fixations[lacking]))
-    if astray.any():
-        values.loc[astray, sampled] = np.nan
-    return flags
+        keys = [measure.key for measure in measures if name in measure.inputs]
+        if not keys:
+            continue
+        has_value = ~np.isnan(values[keys].to_numpy()).all(axis=1)
+        is_empty_trial = np.bincount(gaze.trial, weights=has_value) == 0
+        is_lacking = is_empty_trial[gaze.trial]
+        for key in keys:
+            lacks_input[key] = is_lacking
+        if is_lacking.any():
+            message = f"It has nothing usable in {describe_input(name)}."
+            remedy = f"The measures made from {describe_input(name)} are missing there."
+            warn("no_input", message, remedy, trials_in(gaze.fixations[is_lacking]))
+    return lacks_input
+
+
+def _drop_values_off_the_clock(
+    values: pd.DataFrame, lacks_input: dict[str, Bools], measures: list[Measure], gaze: Gaze
+) -> None:
+    """Treat the fixations on another clock than the samples as having none. Both tables change in place."""
+    keys = [measure.key for measure in measures if set(measure.inputs) & set(SAMPLE_INPUTS)]
+    if not keys or gaze.samples is None:
+        return
+    is_off = off_the_clock(gaze.fixations, gaze.samples)
+    if is_off.any():
+        values.loc[is_off, keys] = np.nan
+        for key in keys:
+            lacks_input[key] = lacks_input[key] | is_off
 
 
 def _aggregate(
-    keys: pd.DataFrame, values: pd.DataFrame, unsampled: dict[str, Bools], measures: list[Measure], level: str
+    keys: pd.DataFrame,
+    values: pd.DataFrame,
+    lacks_input: dict[str, Bools],
+    measures: list[Measure],
+    level: str,
 ) -> pd.DataFrame:
-    row = keys.groupby(list(keys.columns)).ngroup().to_numpy()
-    first = np.unique(row, return_index=True)[1]
-    grouped = values.groupby(row)
+    """Take each measure's statistics over the fixations that share a key."""
+    row_of_fixation = keys.groupby(list(keys.columns)).ngroup().to_numpy()
+    _, first_fixations = np.unique(row_of_fixation, return_index=True)
+    values_by_row = values.groupby(row_of_fixation)
 
     @cache
-    def of_all(statistic: str) -> Floats:
-        return (grouped.first() if statistic == "value" else grouped.agg(statistic)).to_numpy()
+    def of_all_measures(statistic: str) -> Floats:
+        """Take one statistic of all measures at once. The result has the shape (rows, measures)."""
+        if statistic == "value":
+            return values_by_row.first().to_numpy()
+        return values_by_row.agg(statistic).to_numpy()
 
     features = {}
-    for position, entry in enumerate(measures):
-        for statistic in entry.statistics_at(level):
-            column = of_all(statistic)[:, position]
-            # An empty sum is 0, but an absent input must not pass for one.
-            if statistic == "sum" and entry.key in unsampled:
-                column = np.where(np.bincount(row, ~unsampled[entry.key]) == 0, np.nan, column)
-            features[f"{entry.key}__{statistic}"] = column
-    return pd.concat([keys.iloc[first].reset_index(drop=True), _frame(features, len(first))], axis=1)
+    for position, measure in enumerate(measures):
+        for statistic in measure.statistics_at(level):
+            column = of_all_measures(statistic)[:, position]
+            if statistic == "sum" and measure.key in lacks_input:
+                # An empty sum is 0, but an absent input must not pass for one.
+                fixations_with_input = np.bincount(row_of_fixation, weights=~lacks_input[measure.key])
+                column = np.where(fixations_with_input == 0, np.nan, column)
+            features[f"{measure.key}__{statistic}"] = column
+
+    row_keys = keys.iloc[first_fixations].reset_index(drop=True)
+    return pd.concat([row_keys, _float_table(features, len(row_keys))], axis=1)
 
 
-def _frame(columns: dict[str, Floats], length: int) -> pd.DataFrame:
-    """In one block, which pandas handles many times faster."""
-    return pd.DataFrame(np.reshape(list(columns.values()), (-1, length)).T, columns=list(columns), copy=False)
+def _float_table(columns: dict[str, Floats], length: int) -> pd.DataFrame:
+    """Join columns into a table of one block, which pandas handles many times faster than separate ones."""
+    block = np.reshape(list(columns.values()), (-1, length))
+    return pd.DataFrame(block.T, columns=list(columns), copy=False)

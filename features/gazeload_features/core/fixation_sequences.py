@@ -1,4 +1,4 @@
-"""A trial as a course of fixations over words: the input of sequence models and of the reference methods."""
+"""A trial as a sequence of fixations on words: the input of sequence models and of the reference methods."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,20 +12,24 @@ from gazeload_base.errors import InputError
 from gazeload_features.core.counting import fixations_that_count
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording, describe_input
-from gazeload_features.core.statistics import over_windows
+from gazeload_features.core.statistics import window_statistics
 from gazeload_features.syntax.structure import OTHER_FRAGMENT
 from gazeload_features.syntax.words import Words
 
-_WINDOW_MS, _WINDOW_STEP_MS = 10_000, 5_000
-_AREAS = 8
-_AREAS_WITHOUT_FRAGMENTS = 3
+_WINDOW_MS = 10_000
+_WINDOW_STEP_MS = 5_000
+_AREA_COUNT = 8
+_AREA_COUNT_WITHOUT_FRAGMENTS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class FixationSequence:
-    """One trial's fixations that count. `files` are those it looked at, by name.
+    """One trial's fixations that count, and the words that they lie on.
 
-    Their words count on from one file to the next, and `fixated` is each fixation's among them.
+    Attributes:
+        fixations: The fixations in their order. `sequence["duration_ms"]` gives a column as floats.
+        files: The words of each file that was looked at, by the file's name.
+        fixated: The number of each fixation's word. The words count on from one file to the next.
     """
 
     fixations: pd.DataFrame
@@ -38,103 +42,153 @@ class FixationSequence:
     @property
     def amplitudes(self) -> Floats:
         """The distance to each fixation from the one before, in lines and columns. 0 for a file's first."""
-        steps = np.hypot(*(np.diff(self[name], prepend=np.nan) for name in ("line", "column")))
-        return np.where(starts_run(self.fixations["file"].to_numpy()), 0, np.nan_to_num(steps))
+        line_steps = np.diff(self["line"], prepend=np.nan)
+        column_steps = np.diff(self["column"], prepend=np.nan)
+        distances = np.nan_to_num(np.hypot(line_steps, column_steps))
+        enters_file = starts_run(self.fixations["file"].to_numpy())
+        return np.where(enters_file, 0, distances)
 
 
 def counted_fixations(recording: Recording) -> pd.DataFrame:
-    """The fixations that count, with their `file` (empty if unnamed) and the number of their large `area`."""
-    if absent := [name for name in ("line", "column") if name not in recording.inputs()]:
-        raise InputError(
-            f"This model follows the gaze from word to word, so it needs {describe_input(absent[0])}. Add it."
-        )
-    fixations = fixations_that_count(recording, "trial", recording.inputs())
+    """Select the fixations that count, with their `file` (empty if unnamed) and their fragment's number.
+
+    That number is the column `area`. It is missing for a fixation that lies in no fragment.
+    """
+    inputs = recording.inputs()
+    for name in ("line", "column"):
+        if name not in inputs:
+            raise InputError(
+                f"This model follows the gaze from word to word, so it needs {describe_input(name)}. Add it."
+            )
+    fixations = fixations_that_count(recording, "trial", inputs)
     fixations = fixations.assign(area=_fragment_numbers(fixations, recording))
-    return fixations if "file" in fixations else fixations.assign(file="")
+    if "file" not in fixations:
+        fixations = fixations.assign(file="")
+    return fixations
 
 
 def courses_of(
     fixations: pd.DataFrame, code: Mapping[tuple[str, str], Words]
 ) -> dict[tuple[str, str], FixationSequence]:
-    """Each trial's course, by participant and task. `code` has the words of every file that was fixated."""
-    courses = {}
+    """Build each trial's fixation sequence, by participant and task.
+
+    Args:
+        fixations: The result of `counted_fixations`.
+        code: The words of every file that was fixated, by task and file.
+    """
+    sequences = {}
     for (participant, task), trial in fixations.groupby(TRIAL_KEYS, sort=False):
-        fixated, files = np.zeros(len(trial), dtype=np.intp), dict[str, Words]()
-        lines, columns = trial["line"].to_numpy(), trial["column"].to_numpy(dtype=float, na_value=np.nan)
+        lines = trial["line"].to_numpy()
+        columns = trial["column"].to_numpy(dtype=float, na_value=np.nan)
+        files = {}
+        fixated = np.zeros(len(trial), dtype=np.intp)
+        earlier_words = 0
         for file, rows in trial.groupby("file").indices.items():
-            fixated[rows] = sum(map(len, files.values())) + code[task, file].at(lines[rows], columns[rows])
-            files[file] = code[task, file]
-        courses[participant, task] = FixationSequence(trial, files, fixated)
-    return courses
+            words = code[task, file]
+            files[file] = words
+            fixated[rows] = earlier_words + words.at(lines[rows], columns[rows])
+            earlier_words += len(words)
+        sequences[participant, task] = FixationSequence(trial, files, fixated)
+    return sequences
 
 
-def by_window(course: FixationSequence, values: Floats, statistics: list[str]) -> Floats:
-    """Statistics of a value per fixation, in every window that holds a fixation (Fritz et al. 2014)."""
-    times, known = course["onset_ms"] - course["onset_ms"][0], ~np.isnan(values)
-    latest = np.unique(times // _WINDOW_STEP_MS)
-    starts = (
-        np.unique(np.subtract.outer(latest, range(_WINDOW_MS // _WINDOW_STEP_MS)).clip(0)) * _WINDOW_STEP_MS
+def by_window(sequence: FixationSequence, values: Floats, statistics: list[str]) -> Floats:
+    """Take statistics of a value per fixation in sliding windows, after Fritz et al. (2014).
+
+    Only windows that hold a fixation are kept. The result has the shape (windows, statistics).
+    """
+    times = sequence["onset_ms"] - sequence["onset_ms"][0]
+    # Window n starts after n steps. A fixation lies in the last window that has started, and in a few before.
+    last_windows = np.unique(times // _WINDOW_STEP_MS)
+    steps_back = range(_WINDOW_MS // _WINDOW_STEP_MS)
+    windows = np.unique(np.subtract.outer(last_windows, steps_back).clip(0))
+    start_times = windows * _WINDOW_STEP_MS
+
+    is_known = ~np.isnan(values)
+    starts, stops = times[is_known].searchsorted([start_times, start_times + _WINDOW_MS])
+    columns = window_statistics(values[is_known], starts, stops)
+    columns["count"] = (stops - starts).astype(float)
+    return np.column_stack([columns[name] for name in statistics])
+
+
+def by_word(sequence: FixationSequence) -> Floats:
+    """Compute each fixated word's reading times per character, after Al Madi et al. (2021).
+
+    Returns:
+        An array of the shape (fixated words, 4): the first-fixation, single-fixation, gaze and total
+        duration. The single-fixation duration is 0 for a word that was fixated again.
+    """
+    durations = sequence["duration_ms"]
+    words, first_fixations, word_of_fixation, fixation_counts = np.unique(
+        sequence.fixated, return_index=True, return_inverse=True, return_counts=True
     )
-    first, stop = times[known].searchsorted([starts, starts + _WINDOW_MS])
-    found = over_windows(values[known], first, stop) | {"count": (stop - first).astype(float)}
-    return np.column_stack([found[name] for name in statistics])
+    visit_of_fixation = np.cumsum(starts_run(sequence.fixated)) - 1
+    visit_durations = np.bincount(visit_of_fixation, weights=durations)
+
+    first_fixation_ms = durations[first_fixations]
+    single_fixation_ms = first_fixation_ms * (fixation_counts == 1)
+    gaze_ms = visit_durations[visit_of_fixation[first_fixations]]
+    total_ms = np.bincount(word_of_fixation, weights=durations)
+
+    word_lengths = np.concatenate([file.stops - file.starts for file in sequence.files.values()])
+    reading_times = np.column_stack([first_fixation_ms, single_fixation_ms, gaze_ms, total_ms])
+    return reading_times / word_lengths[words, None]
 
 
-def by_word(course: FixationSequence) -> Floats:
-    """For each fixated word, per character: its first-fixation, single-fixation, gaze and total duration
-    (Al Madi et al. 2021). The second is 0 for a word that was fixated again."""
-    durations, visit = course["duration_ms"], np.cumsum(starts_run(course.fixated)) - 1
-    words, first, word, counts = np.unique(
-        course.fixated, return_index=True, return_inverse=True, return_counts=True
-    )
-    lengths = np.concatenate([one.stops - one.starts for one in course.files.values()])[words]
-    first_visits = np.bincount(visit, durations)[visit[first]]
-    measures = [
-        durations[first],
-        durations[first] * (counts == 1),
-        first_visits,
-        np.bincount(word, durations),
-    ]
-    return np.column_stack(measures) / lengths[:, None]
+def area_fixations(sequence: FixationSequence) -> Floats:
+    """Count, sum and average the durations, in all and by area, after Harada and Nakayama (2021).
+
+    The result has one row.
+    """
+    counts, sums, means = _area_statistics(sequence, sequence["duration_ms"])
+    return np.concatenate([counts, sums, means])[None]
 
 
-def area_fixations(course: FixationSequence) -> Floats:
-    """One row: the count, sum and mean of the durations, in all and by area (Harada and Nakayama 2021)."""
-    return np.concatenate(_by_area(course, course["duration_ms"]))[None]
+def area_paths(sequence: FixationSequence) -> Floats:
+    """Sum and average the saccades' amplitudes, in all and by area, and add the areas' transition matrix.
+
+    The result has one row.
+    """
+    _, path_lengths, mean_amplitudes = _area_statistics(sequence, sequence.amplitudes)
+    moves = np.zeros((_AREA_COUNT, _AREA_COUNT))
+    for origin, destination in pairwise(_area_numbers(sequence)):
+        moves[origin, destination] += 1
+    transition_matrix = np.nan_to_num(ratio(moves, moves.sum(axis=1, keepdims=True)))
+    return np.concatenate([path_lengths, mean_amplitudes, transition_matrix.ravel()])[None]
 
 
-def area_paths(course: FixationSequence) -> Floats:
-    """One row: the path's length and mean step, in all and by area, and each move's chance between areas."""
-    moves = np.zeros((_AREAS, _AREAS))
-    for origin, goal in pairwise(_areas(course)):
-        moves[origin, goal] += 1
-    chances = np.nan_to_num(ratio(moves, np.broadcast_to(moves.sum(axis=1, keepdims=True), moves.shape)))
-    return np.concatenate([*_by_area(course, course.amplitudes)[1:], chances.ravel()])[None]
+def _area_statistics(sequence: FixationSequence, values: Floats) -> tuple[Floats, Floats, Floats]:
+    """Count, sum and average a value per fixation. Each result has the trial's, and then each area's."""
+    areas = _area_numbers(sequence)
+    area_counts = np.bincount(areas, minlength=_AREA_COUNT)
+    area_sums = np.bincount(areas, weights=values, minlength=_AREA_COUNT)
+    counts = np.array([area_counts.sum(), *area_counts], dtype=float)
+    sums = np.array([area_sums.sum(), *area_sums], dtype=float)
+    return counts, sums, np.nan_to_num(ratio(sums, counts))
 
 
-def _by_area(course: FixationSequence, values: Floats) -> tuple[Floats, Floats, Floats]:
-    counts, sums = (
-        np.bincount(_areas(course), weights, _AREAS) for weights in (np.ones(len(values)), values)
-    )
-    number, total = (np.array([one.sum(), *one], dtype=float) for one in (counts, sums))
-    return number, total, np.nan_to_num(ratio(total, number))
+def _area_numbers(sequence: FixationSequence) -> Ints:
+    """Number each fixation's area: its fragment, or without fragments, its third of the words.
 
-
-def _areas(course: FixationSequence) -> Ints:
-    """The task's fragments, with the last area for all that follow and for code outside them. Else thirds."""
-    if np.isnan(course["area"]).all():
-        return course.fixated * _AREAS_WITHOUT_FRAGMENTS // sum(map(len, course.files.values()))
-    return np.nan_to_num(course["area"], nan=_AREAS).clip(0, _AREAS - 1).astype(np.intp)
+    The last area also takes all later fragments, and the code outside the fragments.
+    """
+    fragment_numbers = sequence["area"]
+    if np.isnan(fragment_numbers).all():
+        word_count = sum(len(words) for words in sequence.files.values())
+        return sequence.fixated * _AREA_COUNT_WITHOUT_FRAGMENTS // word_count
+    last_area = _AREA_COUNT - 1
+    return np.nan_to_num(fragment_numbers, nan=last_area).clip(0, last_area).astype(np.intp)
 
 
 def _fragment_numbers(fixations: pd.DataFrame, recording: Recording) -> pd.Series:
+    """Number each fixation's fragment from 0, in the order of its task's code. It is missing outside them."""
     fragments = recording.code.fragments
     if fragments is None:
         return pd.Series(np.nan, fixations.index)
-    ordered = fragments.sort_values([name for name in ("file", "first_line") if name in fragments])
-    ordered = ordered[ordered["fragment"] != OTHER_FRAGMENT].drop_duplicates(["task", "fragment"])
-    numbers = ordered.assign(number=ordered.groupby("task").cumcount()).set_index(["task", "fragment"])[
-        "number"
-    ]
-    named = fixations[["task"]].assign(fragment=recording.code.fragment_of(fixations))
-    return named.join(numbers, on=["task", "fragment"])["number"]
+    keys = ["task", "fragment"]
+    fragments = fragments.sort_values([name for name in ("file", "first_line") if name in fragments])
+    fragments = fragments[fragments["fragment"] != OTHER_FRAGMENT].drop_duplicates(keys)
+    fragments = fragments.assign(number=fragments.groupby("task").cumcount())
+
+    fixated = fixations[["task"]].assign(fragment=recording.code.fragment_of(fixations))
+    return fixated.join(fragments.set_index(keys)["number"], on=keys)["number"]

@@ -16,8 +16,7 @@ Result = TypeVar("Result")
 
 
 class Gaze:
-    """What a measure is given: the fixations of every trial end to end, sorted by participant, task and
-    onset.
+    """What a measure is given: all trials' fixations end to end, sorted by participant, task and onset.
 
     Fixations off the code and on ignored lines are already gone. `gaze["duration_ms"]` gives a column of the
     fixations as an array of floats. gazeload makes this object for you.
@@ -42,21 +41,23 @@ class Gaze:
         self._results: dict[Callable[[Gaze], Any], Any] = {}
 
     def __getitem__(self, column: str) -> Floats:
-        """A numeric column of the fixations, with NaN where a value is missing."""
+        """Give a numeric column of the fixations, with NaN where a value is missing."""
         return self.fixations[column].to_numpy(dtype=float, na_value=np.nan)
 
     @cached_property
     def trial(self) -> Ints:
         """Each fixation's trial, numbered from 0."""
         starts = run_starts(self.fixations["participant"], self.fixations["task"])
-        return np.repeat(np.arange(len(starts)), np.diff(starts, append=len(self.fixations)))
+        fixation_counts = np.diff(starts, append=len(self.fixations))
+        return np.repeat(np.arange(len(starts)), fixation_counts)
 
     @cached_property
     def file_id(self) -> Ints:
         """Each fixation's file, as a number that no other trial uses."""
         if "file" not in self.fixations:
             return self.trial
-        return number_rows(self.trial, pd.factorize(self.fixations["file"], sort=True)[0])
+        file_codes, _ = pd.factorize(self.fixations["file"], sort=True)
+        return number_rows(self.trial, file_codes)
 
     @cached_property
     def line_id(self) -> Ints:
@@ -68,7 +69,8 @@ class Gaze:
         """Each fixation's fragment at that level, and else its line, as a number that no other trial uses."""
         if "fragment" not in self.fixations:
             return self.line_id
-        return number_rows(self.file_id, pd.factorize(self.fixations["fragment"], sort=True)[0])
+        fragment_codes, _ = pd.factorize(self.fixations["fragment"], sort=True)
+        return number_rows(self.file_id, fragment_codes)
 
     def once(self, compute: Callable[["Gaze"], Result]) -> Result:
         """Work something out once for all the measures that ask for it.
@@ -85,15 +87,25 @@ class Gaze:
 
 
 class RemeasuredGaze(Gaze):
-    """The same fixations under other settings. All that come from one such share what is `kept`."""
+    """The same fixations under other settings, for a search over the feature settings.
+
+    One that is made from another `RemeasuredGaze` shares its `shared` results. See `reuse_across_settings`.
+    """
 
     def __init__(self, gaze: Gaze, settings: FeatureSettings) -> None:
         self.shared: dict[object, Any] = {}
-        vars(self).update(vars(gaze), settings=settings, _results={})
+        # This also takes over the cached numbers of trials and lines, and `shared` if the other has it.
+        vars(self).update(vars(gaze))
+        self.settings = settings
+        self._results = {}
 
 
-def kept(gaze: Gaze, key: object, items: Iterable[Result]) -> Iterable[Result]:
-    """Items that depend on no setting but those in the key. A gaze that is measured once keeps none."""
+def reuse_across_settings(gaze: Gaze, key: object, items: Iterable[Result]) -> Iterable[Result]:
+    """Keep lazily computed items for when the same gaze is measured again under other settings.
+
+    The items must depend on no setting but those in the key. A gaze that is measured only once keeps
+    nothing, which saves the memory.
+    """
     if not isinstance(gaze, RemeasuredGaze):
         return items
     if key not in gaze.shared:

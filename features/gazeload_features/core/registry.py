@@ -13,6 +13,7 @@ from gazeload_features.core.levels import AREA, LEVELS
 from gazeload_features.core.recording import INPUTS
 from gazeload_features.core.statistics import STATISTICS
 
+# Where the built-in measures were published.
 ICPC_2022 = "Abbad-Andaloussi et al. 2022"
 BUSJAHN_2015 = "Busjahn et al. 2015"
 PEITEK_2020 = "Peitek et al. 2020"
@@ -21,11 +22,13 @@ OWN = "gazeload"
 
 Compute = Callable[[Gaze], ArrayLike]
 
-_NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
+_VALID_NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
 
 
 @dataclass(frozen=True)
 class Measure:
+    """A registered measure. `measure` explains the fields."""
+
     group: str
     name: str
     compute: Compute
@@ -41,6 +44,7 @@ class Measure:
 
     @property
     def key(self) -> str:
+        """The start of its features' names."""
         return f"{self.group}__{self.name}"
 
     @property
@@ -48,7 +52,10 @@ class Measure:
         return getattr(self.compute, "__module__", "").startswith("gazeload_features.")
 
     def statistics_at(self, level: str) -> tuple[str, ...]:
-        return ("value",) if self.per_area and level != "trial" else self.statistics
+        """Name the statistics by which a row of this level sums the measure up."""
+        if self.per_area and level != "trial":
+            return ("value",)
+        return self.statistics
 
 
 MEASURES: dict[str, Measure] = {}
@@ -100,46 +107,53 @@ def measure(
     """
 
     def register(compute: Compute) -> Compute:
-        entry = Measure(
+        docstring = inspect.getdoc(compute) or ""
+        declared = Measure(
             group=group,
             name=name or compute.__name__,
             compute=compute,
-            levels=_chosen("level", levels, (*LEVELS, AREA)),
-            inputs=_chosen("input", inputs, INPUTS),
-            statistics=_chosen("statistic", statistics, (*STATISTICS, "value")),
+            levels=_known_names("level", levels, (*LEVELS, AREA)),
+            inputs=_known_names("input", inputs, INPUTS),
+            statistics=_known_names("statistic", statistics, (*STATISTICS, "value")),
             per_area=per_area,
             unit=unit,
             source=source,
-            description=description or (inspect.getdoc(compute) or "").partition("\n")[0],
-            instead_of=instead_of and _chosen("input", instead_of, INPUTS)[0],
+            description=description or docstring.partition("\n")[0],
+            instead_of=instead_of and _known_names("input", instead_of, INPUTS)[0],
             title=title,
         )
-        for part in (entry.group, entry.name):
-            if not _NAME.fullmatch(part):
-                raise InputError(
-                    f"'{part}' can't name a group or measure. "
-                    "Use lower-case words joined by single underscores."
-                )
-        if entry.key in MEASURES:
-            raise InputError(f"The measure '{entry.key}' is already registered. Choose another name.")
-        MEASURES[entry.key] = entry
+        _check_key(declared)
+        MEASURES[declared.key] = declared
         return compute
 
     return register
 
 
 def registered_measures() -> list[Measure]:
+    """List all measures in the order of a feature table's columns."""
     return list(MEASURES.values())
 
 
 def measure_key(column: str) -> str:
-    """The `<group>__<measure>` that a feature column comes from."""
+    """Give the `<group>__<measure>` that a feature column comes from."""
     return column.rpartition("__")[0]
 
 
-def _chosen(kind: str, given: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
-    chosen = (given,) if isinstance(given, str) else tuple(given)
-    for name in chosen:
+def _known_names(kind: str, names: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
+    """Turn one name or several into a tuple, and refuse any that is not `known`."""
+    names = (names,) if isinstance(names, str) else tuple(names)
+    for name in names:
         if name not in known:
             raise InputError(f"Unknown {kind} '{name}'. Use any of: {', '.join(known)}.")
-    return chosen
+    return names
+
+
+def _check_key(declared: Measure) -> None:
+    """Refuse a key that is taken, or that could not be told from a feature's name again."""
+    for part in (declared.group, declared.name):
+        if not _VALID_NAME.fullmatch(part):
+            raise InputError(
+                f"'{part}' can't name a group or measure. Use lower-case words joined by single underscores."
+            )
+    if declared.key in MEASURES:
+        raise InputError(f"The measure '{declared.key}' is already registered. Choose another name.")

@@ -1,4 +1,4 @@
-"""Every window and threshold. Most defaults are the ICPC 2022 paper's."""
+"""The measures' windows and thresholds. docs/features.md explains each; most defaults are ICPC 2022's."""
 
 from typing import Literal, Self
 
@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, Pos
 
 
 class Section(BaseModel):
+    """A section of a study's settings file. It is frozen, and refuses unknown names."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
@@ -49,6 +51,8 @@ class ClusterSettings(Section):
 
 
 class FeatureSettings(Section):
+    """The settings of all feature groups."""
+
     fixation: FixationSettings = FixationSettings()
     pupil: PupilSettings = PupilSettings()
     scanpath: ScanpathSettings = ScanpathSettings()

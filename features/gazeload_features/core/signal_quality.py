@@ -7,45 +7,71 @@ from gazeload_base.arrays import Bools, Floats
 from gazeload_features.core.settings import PupilSettings
 from gazeload_features.core.trial_runs import rows_by_trial
 
-# With these shares of its fixations outside the samples' time, a trial is doubtful, or wrong.
-DOUBTFUL_SHARE, WRONG_SHARE = 0.1, 0.5
+# With these shares of its fixations outside the samples' time, a trial's clock is doubtful, or wrong.
+DOUBTFUL_SHARE = 0.1
+WRONG_SHARE = 0.5
+# With these shares of its samples lost, a trial's signal is doubtful, or useless.
+DOUBTFUL_LOSS = 0.2
+USELESS_LOSS = 0.5
 
 
 def usual_interval(times: Floats) -> float:
-    """Taken over several samples at a time, as timestamps are rounded, or come in bursts."""
-    reach = min(12, max(1, len(times) // 4))
-    over_several = float(np.median(times[reach:] - times[:-reach])) / reach
-    return min(over_several, 1.25 * float(np.quantile(np.diff(times), 0.75))) or over_several
+    """Estimate the sampling interval from two or more rising times."""
+    # Timestamps are rounded, or come in bursts, so the interval is measured over several samples.
+    lag = min(12, max(1, len(times) // 4))
+    averaged = float(np.median(times[lag:] - times[:-lag])) / lag
+    # Frequent gaps would stretch that, so the single steps set a limit, unless most of them are 0.
+    limit = 1.25 * float(np.quantile(np.diff(times), 0.75))
+    if limit == 0:
+        return averaged
+    return min(averaged, limit)
+
+
+def last_time_when(flags: Bools, times: Floats) -> Floats:
+    """Give each sample the latest flagged time at or before its own, or -inf."""
+    return np.maximum.accumulate(np.where(flags, times, -np.inf))
+
+
+def next_time_when(flags: Bools, times: Floats) -> Floats:
+    """Give each sample the earliest flagged time at or after its own, or inf."""
+    flagged_times = np.where(flags, times, np.inf)
+    return np.minimum.accumulate(flagged_times[::-1])[::-1]
 
 
 def is_unsampled(fixations: pd.DataFrame, times: Floats) -> Bools:
+    """Flag the fixations that end before the first of the samples' times, or begin after the last."""
     onsets = fixations["onset_ms"].to_numpy()
-    return (onsets + fixations["duration_ms"].to_numpy() < times.min()) | (onsets > times.max())
+    ends = onsets + fixations["duration_ms"].to_numpy()
+    return (ends < times.min()) | (onsets > times.max())
 
 
 def off_the_clock(fixations: pd.DataFrame, samples: pd.DataFrame) -> Bools:
-    """The fixations that the samples say nothing about.
+    """Flag the fixations that their trial's samples say nothing about.
 
-    Where most lie outside the samples' time, the others only meet the samples of some other moment.
+    Where most lie outside the samples' time, the others only meet the samples of some other moment, so the
+    whole trial is flagged.
     """
-    flags, sampled = np.zeros(len(fixations), dtype=bool), rows_by_trial(samples)
-    times, spans = samples["time_ms"].to_numpy(), fixations[["onset_ms", "duration_ms"]]
+    sample_rows = rows_by_trial(samples)
+    times = samples["time_ms"].to_numpy()
+    spans = fixations[["onset_ms", "duration_ms"]]
+    is_off = np.zeros(len(fixations), dtype=bool)
     for trial, rows in rows_by_trial(fixations).items():
-        if trial in sampled:
-            outside = is_unsampled(spans.iloc[rows], times[sampled[trial]])
-            flags[rows] = outside & (outside.mean() >= DOUBTFUL_SHARE) | (outside.mean() >= WRONG_SHARE)
-    return flags
-
-
-# With these shares of its samples lost, a trial's signal is doubtful, or useless.
-DOUBTFUL_LOSS, USELESS_LOSS = 0.2, 0.5
+        if trial not in sample_rows:
+            continue
+        is_outside = is_unsampled(spans.iloc[rows], times[sample_rows[trial]])
+        share_outside = is_outside.mean()
+        if share_outside >= WRONG_SHARE:
+            is_off[rows] = True
+        elif share_outside >= DOUBTFUL_SHARE:
+            is_off[rows] = is_outside
+    return is_off
 
 
 def lost_share(times: Floats, recorded: int) -> float:
     """Compare the number of `recorded` values with the samples that these two or more rising times span."""
     # Some trackers write no row for a sample that they lost.
-    expected = max(len(times), round(np.ptp(times) / usual_interval(times)) + 1)
-    return 1 - recorded / expected
+    spanned = round(np.ptp(times) / usual_interval(times)) + 1
+    return 1 - recorded / max(len(times), spanned)
 
 
 def pupil_loss(times: Floats, sizes: pd.Series, settings: PupilSettings) -> float:
@@ -61,9 +87,10 @@ def without_useless_pupil(samples: pd.DataFrame | None, settings: PupilSettings)
     times = samples["time_ms"].to_numpy(dtype=float)
     is_useless = np.zeros(len(samples), dtype=bool)
     for rows in rows_by_trial(samples).values():
-        own_times = np.sort(times[rows])
-        if len(own_times) > 1:
-            is_useless[rows] = pupil_loss(own_times, samples["pupil"].iloc[rows], settings) >= USELESS_LOSS
+        trial_times = np.sort(times[rows])
+        if len(trial_times) > 1:
+            loss = pupil_loss(trial_times, samples["pupil"].iloc[rows], settings)
+            is_useless[rows] = loss >= USELESS_LOSS
     if not is_useless.any():
         return samples
     pupils = samples.filter(["pupil", "pupil_left", "pupil_right"])

@@ -5,37 +5,55 @@ import numpy as np
 from gazeload_base.arrays import Floats, Ints, ratio
 
 STATISTICS = ("mean", "sum", "max", "min", "median", "std")
-_CELLS_AT_ONCE = 500_000
+
+# This bounds the memory of the matrix that holds a batch of windows.
+_CELLS_PER_BATCH = 500_000
 
 
-def over_windows(values: Floats, starts: Ints, stops: Ints) -> dict[str, Floats]:
-    """The statistics of each `values[start:stop]`. Windows may overlap or be empty; `values` has no NaN."""
+def window_statistics(values: Floats, starts: Ints, stops: Ints) -> dict[str, Floats]:
+    """Take every statistic of each window `values[start:stop]`.
+
+    Args:
+        values: The numbers, without NaN.
+        starts: Each window's first position. Windows may overlap or be empty.
+        stops: The position after each window's last.
+
+    Returns:
+        For each statistic, an array of the shape (windows,).
+    """
     counts = stops - starts
-    result = {name: np.full(len(counts), 0.0 if name == "sum" else np.nan) for name in STATISTICS}
-    filled = np.flatnonzero(counts)
-    step = max(1, _CELLS_AT_ONCE // int(counts.max(initial=1)))
-    for first in range(0, len(filled), step):
-        chunk = filled[first : first + step]
-        for name, column in _over_filled_windows(values, starts[chunk], counts[chunk]).items():
-            result[name][chunk] = column
-    return result
+    statistics = {name: np.full(len(counts), np.nan) for name in STATISTICS}
+    statistics["sum"][:] = 0
+
+    filled_windows = np.flatnonzero(counts)
+    batch_size = max(1, _CELLS_PER_BATCH // int(counts.max(initial=1)))
+    for first in range(0, len(filled_windows), batch_size):
+        batch = filled_windows[first : first + batch_size]
+        for name, column in _filled_window_statistics(values, starts[batch], counts[batch]).items():
+            statistics[name][batch] = column
+    return statistics
 
 
-def _over_filled_windows(values: Floats, starts: Ints, counts: Ints) -> dict[str, Floats]:
+def _filled_window_statistics(values: Floats, starts: Ints, counts: Ints) -> dict[str, Floats]:
+    """Take the statistics of windows that are not empty, as the rows of one sorted matrix."""
     offsets = np.arange(counts.max())
-    inside = offsets < counts[:, None]
-    # Padding sorts last, so each row's values stay inside its own count.
-    cells = np.where(inside, values.take(starts[:, None] + offsets, mode="clip"), np.inf)
+    is_inside = offsets < counts[:, None]
+    cells = values.take(starts[:, None] + offsets, mode="clip")
+    # The padding sorts last, so `is_inside` still marks each window's values afterwards.
+    cells = np.where(is_inside, cells, np.inf)
     cells.sort(axis=1)
+
+    sums = cells.sum(axis=1, where=is_inside)
+    means = sums / counts
+    sums_of_squares = np.square(cells - means[:, None]).sum(axis=1, where=is_inside)
     rows = np.arange(len(counts))
-    total = cells.sum(axis=1, where=inside)
-    mean = total / counts
-    squares = np.square(cells - mean[:, None]).sum(axis=1, where=inside)
+    lower_middles = cells[rows, (counts - 1) // 2]
+    upper_middles = cells[rows, counts // 2]
     return {
-        "mean": mean,
-        "sum": total,
+        "mean": means,
+        "sum": sums,
         "max": cells[rows, counts - 1],
         "min": cells[:, 0],
-        "median": (cells[rows, (counts - 1) // 2] + cells[rows, counts // 2]) / 2,
-        "std": np.sqrt(ratio(squares, counts - 1)),
+        "median": (lower_middles + upper_middles) / 2,
+        "std": np.sqrt(ratio(sums_of_squares, counts - 1)),
     }

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,12 +11,12 @@ import pandas as pd
 from gazeload_base.arrays import Floats, Ints
 from gazeload_base.findings import warn
 from gazeload_base.wording import trials_in
-from gazeload_features.core.gaze import Gaze, kept
+from gazeload_features.core.gaze import Gaze, reuse_across_settings
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.registry import ICPC_2022, OWN, measure
-from gazeload_features.core.statistics import STATISTICS, over_windows
+from gazeload_features.core.statistics import STATISTICS, window_statistics
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.signals.peaks import peaks_of
+from gazeload_features.signals.peaks import find_peaks
 from gazeload_features.signals.pupil_cleaning import baseline_of, clean_pupil, recorded_pupil
 
 _measure = partial(measure, group="pupil", inputs=["onset_ms", "samples.pupil"], source=ICPC_2022)
@@ -26,8 +28,8 @@ _of_fixations = partial(
     statistics=[name for name in STATISTICS if name != "sum"],
     source=OWN,
 )
-_SUBJECTS = {"size": "the pupil's size", "peak_amplitude": "the prominence of the peaks"}
-_WINDOW_MEASURES = [f"{subject}_{statistic}" for subject in _SUBJECTS for statistic in STATISTICS]
+# The two series of a trial that a window's statistics are taken of.
+_SERIES = {"size": "the pupil's size", "peak_amplitude": "the prominence of the peaks"}
 
 
 @_measure(title="number of pupil peaks", unit="count")
@@ -36,18 +38,22 @@ def peak_count(gaze: Gaze) -> Floats:
     return gaze.once(_window_measures)["peak_count"]
 
 
-def _register_statistic(name: str) -> None:
-    subject, _, statistic = name.rpartition("_")
-    description = f"The {statistic} of {_SUBJECTS[subject]} in the window."
-    # The spread within a window is another matter than the level, and may go the other way.
-    title = f"{'fluctuation of ' * (statistic == 'std')}pupil {subject}".replace("_", " ")
-    _measure(name=name, title=title, unit="as recorded", description=description)(
-        lambda gaze: gaze.once(_window_measures)[name]
-    )
+def _register_window_statistic(series: str, statistic: str) -> None:
+    """Register the measure that is one statistic of one of the `_SERIES` in the window."""
+    name = f"{series}_{statistic}"
+    title = f"pupil {series.replace('_', ' ')}"
+    if statistic == "std":
+        # The spread within a window is another matter than the level, and may go the other way.
+        title = f"fluctuation of {title}"
+    description = f"The {statistic} of {_SERIES[series]} in the window."
+
+    @_measure(name=name, title=title, unit="as recorded", description=description)
+    def compute(gaze: Gaze) -> Floats:
+        return gaze.once(_window_measures)[name]
 
 
-for _name in _WINDOW_MEASURES:
-    _register_statistic(_name)
+for _series, _statistic in product(_SERIES, STATISTICS):
+    _register_window_statistic(_series, _statistic)
 
 
 @_of_fixations(title="pupil size", unit="as recorded")
@@ -60,55 +66,72 @@ def fixation_size(gaze: Gaze) -> Floats:
 def fixation_dilation(gaze: Gaze) -> Floats:
     """The same, as a change from the median of the trial's fixations."""
     sizes = pd.Series(fixation_size(gaze))
-    return (sizes / sizes.groupby(gaze.trial).transform("median") - 1).to_numpy()
+    trial_medians = sizes.groupby(gaze.trial).transform("median")
+    return (sizes / trial_medians - 1).to_numpy()
+
+
+class _TrialSeries(NamedTuple):
+    """One of the `_SERIES` in one trial, and the positions of that trial's fixations."""
+
+    name: str
+    rows: Ints
+    times: Floats
+    values: Floats
 
 
 def _window_measures(gaze: Gaze) -> dict[str, Floats]:
-    """Every pupil measure. All stay missing in a trial that has no usable sample."""
-    onsets, settings = gaze["onset_ms"], gaze.settings.pupil
-    result = {name: np.full(len(onsets), np.nan) for name in ("peak_count", *_WINDOW_MEASURES)}
-    cleaning = settings.model_dump_json(exclude={"window_start_ms", "window_end_ms"})
-    for rows, subject, at, values in kept(gaze, cleaning, _subjects(gaze)):
-        starts = at.searchsorted(onsets[rows] + settings.window_start_ms)
-        stops = at.searchsorted(onsets[rows] + settings.window_end_ms, "right")
-        for statistic, column in over_windows(values, starts, stops).items():
-            result[f"{subject}_{statistic}"][rows] = column
-        if subject == "peak_amplitude":
-            result["peak_count"][rows] = stops - starts
-    return result
+    """Compute every measure of the samples. All stay missing in a trial that has no usable sample."""
+    onsets = gaze["onset_ms"]
+    settings = gaze.settings.pupil
+    names = [f"{series}_{statistic}" for series, statistic in product(_SERIES, STATISTICS)]
+    measures = {name: np.full(len(onsets), np.nan) for name in ("peak_count", *names)}
+
+    # Cleaning is the slow part, and a search over windows need not repeat it.
+    cleaning_settings = settings.model_dump_json(exclude={"window_start_ms", "window_end_ms"})
+    for series in reuse_across_settings(gaze, cleaning_settings, _trial_series(gaze)):
+        starts = series.times.searchsorted(onsets[series.rows] + settings.window_start_ms)
+        stops = series.times.searchsorted(onsets[series.rows] + settings.window_end_ms, "right")
+        for statistic, column in window_statistics(series.values, starts, stops).items():
+            measures[f"{series.name}_{statistic}"][series.rows] = column
+        if series.name == "peak_amplitude":
+            measures["peak_count"][series.rows] = stops - starts
+    return measures
 
 
-def _subjects(gaze: Gaze) -> Iterator[tuple[Ints, str, Floats, Floats]]:
-    """For each trial and subject: the fixations' positions, the subject, and its times and values."""
-    for rows, times, sizes in _trial_signals(gaze):
-        if (known := ~np.isnan(sizes)).any():
-            peaks, amplitudes = peaks_of(sizes)
-            yield rows, "size", times[known], sizes[known]
-            yield rows, "peak_amplitude", times[peaks], amplitudes
+def _trial_series(gaze: Gaze) -> Iterator[_TrialSeries]:
+    """Yield the sizes and the peaks of each trial that has a usable sample."""
+    for rows, times, sizes in _cleaned_signals(gaze):
+        is_known = ~np.isnan(sizes)
+        if is_known.any():
+            peaks, prominences = find_peaks(sizes)
+            yield _TrialSeries("size", rows, times[is_known], sizes[is_known])
+            yield _TrialSeries("peak_amplitude", rows, times[peaks], prominences)
 
 
-def _trial_signals(gaze: Gaze) -> Iterator[tuple[Ints, Floats, Floats]]:
-    """For each trial with samples: its fixations' positions, and its cleaned times and sizes."""
+def _cleaned_signals(gaze: Gaze) -> Iterator[tuple[Ints, Floats, Floats]]:
+    """Yield, for each trial with samples, its fixations' positions and its cleaned times and sizes."""
     assert gaze.samples is not None
-    settings, without_baseline = gaze.settings.pupil, []
-    signals = gaze.samples.filter(["time_ms", "pupil", "pupil_left", "pupil_right"])
-    samples_of = rows_by_trial(gaze.samples)
+    settings = gaze.settings.pupil
+    samples = gaze.samples.filter(["time_ms", "pupil", "pupil_left", "pupil_right"])
+    sample_rows = rows_by_trial(gaze.samples)
+    rows_without_baseline = []
     for trial, rows in gaze.fixations.groupby(TRIAL_KEYS, sort=False).indices.items():
-        if trial not in samples_of:
+        if trial not in sample_rows:
             continue
-        times, sizes = recorded_pupil(signals.iloc[samples_of[trial]], settings)
+        times, sizes = recorded_pupil(samples.iloc[sample_rows[trial]], settings)
         if not settings.cleaned:
-            start = times[0]
+            trial_start = times[0]
             times, sizes = clean_pupil(times, sizes, settings)
             if settings.baseline_ms and len(times):
-                baseline = baseline_of(times, sizes, start, settings)
+                baseline = baseline_of(times, sizes, trial_start, settings)
                 sizes = sizes - baseline if settings.baseline == "subtract" else sizes / baseline
-                without_baseline += [rows[0]] if np.isnan(baseline) else []
+                if np.isnan(baseline):
+                    rows_without_baseline.append(rows[0])
         yield rows, times, sizes
-    if without_baseline:
+    if rows_without_baseline:
         warn(
             "lost_baseline",
             "The pupil is lost for its whole baseline, so it gets no pupil features.",
             "A longer pupil.baseline_wait_ms may reach it.",
-            trials_in(gaze.fixations.iloc[without_baseline]),
+            trials_in(gaze.fixations.iloc[rows_without_baseline]),
         )

@@ -1,4 +1,8 @@
-"""Finding fixations in one trial's gaze samples, at any sampling rate."""
+"""Finding fixations in one trial's gaze samples, at any sampling rate.
+
+The steps are: cut the samples into `stretches` of unbroken gaze, get the settings `adapted` to their noise,
+and `find_fixations` in them with I-VT or I-DT.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,21 +12,27 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
-from gazeload_base.arrays import Bools, Floats, mean_of_known
+from gazeload_base.arrays import Floats, mean_of_known
 from gazeload_base.errors import InputError
-from gazeload_features.core.signal_quality import usual_interval
+from gazeload_features.core.signal_quality import last_time_when, next_time_when, usual_interval
 
 Method = Literal["auto", "vendor", "ivt", "idt"]
-USUAL_VELOCITY = 30.0
+
+# No tracker is slower, so nothing is known of the gaze between samples that lie further apart.
+LONGEST_INTERVAL_MS = 400
+# In degrees a second.
+_USUAL_VELOCITY = 30.0
+_FASTEST_SACCADE = 1000
 # Eyes rest most of the time, so the median speed is that of the noise, whose tail is long.
 _NOISE_HEADROOM = 6
-_FASTEST_SACCADE = 1000
+_MAY_BE_ZERO = ("max_gap_ms", "merge_ms", "merge_angle", "min_duration_ms")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Detection:
-    """How fixations are found among gaze samples. Angles are degrees of visual angle, and the defaults are
-    Tobii's.
+    """How fixations are found among gaze samples.
+
+    Angles are degrees of visual angle, and the defaults are Tobii's.
 
     Args:
         method: "ivt" goes by velocity, "idt" by dispersion, and "vendor" takes the export's own fixations.
@@ -57,164 +67,203 @@ class Detection:
         if self.method not in get_args(Method):
             raise InputError(f"Unknown method '{self.method}'. Use one of: {', '.join(get_args(Method))}.")
         for name, value in vars(self).items():
-            may_be_zero = name in ("max_gap_ms", "merge_ms", "merge_angle", "min_duration_ms")
-            if (
-                name != "method"
-                and value is not None
-                and not (0 < value <= 10_000 or (may_be_zero and value == 0))
-            ):
+            if name == "method" or value is None or (value == 0 and name in _MAY_BE_ZERO):
+                continue
+            if not 0 < value <= 10_000:
                 raise InputError(f"The detection's {name} is {value}. Give a positive number up to 10,000.")
 
     @property
     def shortest_ms(self) -> float:
-        usual = 100 if self.method == "idt" else 60
-        return usual if self.min_duration_ms is None else self.min_duration_ms
+        if self.min_duration_ms is not None:
+            return self.min_duration_ms
+        return 100 if self.method == "idt" else 60
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """Unbroken gaze on an even grid, which takes the jitter out of the times. `points` are degrees."""
+    """Unbroken gaze on an even grid, which takes the jitter out of the times.
+
+    `points` are in degrees, and have the shape (2, samples). `interval` is the trial's sampling interval.
+    """
 
     times: Floats
     points: Floats
     interval: float
 
-    def calmed(self, samples: int) -> "Stretch":
+    def median_filtered(self, samples: int) -> "Stretch":
+        """Apply a moving median over this many samples, rounded up to an odd number."""
         if samples <= 1:
             return self
-        points = [median_filter(axis, int(samples) | 1, mode="nearest") for axis in self.points]
+        odd_width = int(samples) | 1
+        points = [median_filter(axis, odd_width, mode="nearest") for axis in self.points]
         return Stretch(self.times, np.array(points), self.interval)
 
     def speeds(self, window_ms: float) -> Floats:
-        steps, index = max(1, round(window_ms / self.interval)), np.arange(len(self.times))
-        before, after = (index - (steps + 1) // 2).clip(0), (index + steps // 2).clip(max=index[-1])
+        """Measure the speed at each sample in degrees a second, between the ends of a window around it."""
+        steps = max(1, round(window_ms / self.interval))
+        positions = np.arange(len(self.times))
+        before = (positions - (steps + 1) // 2).clip(0)
+        after = (positions + steps // 2).clip(max=positions[-1])
         distances = np.hypot(*(self.points[:, after] - self.points[:, before]))
-        return 1000 * distances / (np.maximum(after - before, 1) * self.interval)
+        spans_ms = np.maximum(after - before, 1) * self.interval
+        return 1000 * distances / spans_ms
 
 
-# No tracker is slower, so nothing is known of the gaze between samples that lie further apart.
-LONGEST_INTERVAL_MS = 400
+class _Fixation(NamedTuple):
+    """A fixation that may yet be merged or discarded. Its centre is x + yj."""
 
-
-def stretches(times: Floats, eyes: Sequence[Floats], detection: Detection) -> list[Stretch]:
-    """Cut a trial's samples into stretches of unbroken gaze.
-
-    `times` rise, and each eye has a row of x and one of y. A lost sample is NaN, or absent.
-    """
-    if len(times) < 2:
-        return []
-    interval = usual_interval(times)
-    expected = min(interval, LONGEST_INTERVAL_MS)
-    longest_step = expected + max(detection.max_gap_ms, expected / 2)
-    # Each eye is filled in first, or the mean of the two would jump whenever one drops out.
-    points = mean_of_known([_filled(times, eye, longest_step) for eye in eyes])
-    valid = ~np.isnan(points).any(axis=0)
-    times, points = times[valid], points[:, valid]
-    found = []
-    for first, stop in pairwise([0, *np.flatnonzero(np.diff(times) > longest_step) + 1, len(times)]):
-        if stop - first > 1:
-            span = times[stop - 1] - times[first]
-            grid = np.linspace(times[first], times[stop - 1], max(1, round(span / interval)) + 1)
-            even = [np.interp(grid, times[first:stop], axis[first:stop]) for axis in points]
-            found.append(Stretch(grid, np.array(even), interval))
-    return found
-
-
-def _filled(times: Floats, points: Floats, longest_step: float) -> Floats:
-    valid = ~np.isnan(points).any(axis=0)
-    if not valid.any():
-        return np.full_like(points, np.nan)
-    before = np.maximum.accumulate(np.where(valid, times, -np.inf))
-    after = np.minimum.accumulate(np.where(valid, times, np.inf)[::-1])[::-1]
-    filled = [np.interp(times, times[valid], axis[valid]) for axis in points]
-    return np.where(after - before <= longest_step, filled, np.nan)
-
-
-def adapted(detection: Detection, parts: list[Stretch]) -> Detection:
-    """The settings with the noise reduction and the threshold that one recording needs, unless the user set
-    them.
-    """
-
-    def noise(median_samples: int) -> float:
-        speeds = [part.calmed(median_samples).speeds(detection.window_ms) for part in parts]
-        return float(np.median(np.concatenate(speeds))) if speeds else 0
-
-    width, velocity = detection.median_samples, detection.velocity
-    is_noisy = noise(1) >= (velocity or USUAL_VELOCITY)
-    if width is None:
-        width = 3 if is_noisy or detection.method == "idt" else 1
-    if velocity is None:
-        needed = round(_NOISE_HEADROOM * noise(width)) if is_noisy else 0
-        velocity = min(max(USUAL_VELOCITY, needed), _FASTEST_SACCADE)
-    return replace(detection, median_samples=width, velocity=velocity)
-
-
-def find_fixations(parts: list[Stretch], detection: Detection) -> Floats:
-    """The onset and duration of each fixation. Its borders lie halfway between two samples."""
-    found: list[_Rest] = []
-    for part in (part.calmed(detection.median_samples or 1) for part in parts):
-        borders = np.concatenate(
-            [part.times[:1], part.times[1:] - part.interval / 2, part.times[-1:] + part.interval]
-        )
-        for first, stop in (_compact_runs if detection.method == "idt" else _slow_runs)(part, detection):
-            x, y = part.points[:, first:stop].mean(axis=1)
-            found.append(_Rest(borders[first], borders[stop], complex(x, y)))
-            while _merge_last(found, detection):
-                pass
-    spans = np.array([(rest.start, rest.end - rest.start) for rest in found]).reshape(-1, 2)
-    return spans[spans[:, 1].round(6) >= detection.shortest_ms]
-
-
-class _Rest(NamedTuple):
     start: float
     end: float
     centre: complex
 
 
-def _merge_last(found: list[_Rest], detection: Detection) -> bool:
-    """Noise can put a stray run between two parts of one fixation, so all the recent runs are candidates."""
-    last = found[-1]
-    for index in reversed(range(len(found) - 1)):
-        earlier = found[index]
+def stretches(times: Floats, eyes: Sequence[Floats], detection: Detection) -> list[Stretch]:
+    """Cut a trial's samples into stretches of unbroken gaze.
+
+    `times` rise, and each eye's points have the shape (2, samples). A lost sample is NaN, or absent.
+    """
+    if len(times) < 2:
+        return []
+    interval = usual_interval(times)
+    expected_step = min(interval, LONGEST_INTERVAL_MS)
+    longest_step = expected_step + max(detection.max_gap_ms, expected_step / 2)
+
+    # Each eye is filled in first, or the mean of the two would jump whenever one drops out.
+    points = mean_of_known([_fill_short_gaps(times, eye, longest_step) for eye in eyes])
+    is_known = ~np.isnan(points).any(axis=0)
+    times, points = times[is_known], points[:, is_known]
+
+    long_gaps = np.flatnonzero(np.diff(times) > longest_step) + 1
+    return [
+        _on_even_grid(times[first:stop], points[:, first:stop], interval)
+        for first, stop in pairwise([0, *long_gaps, len(times)])
+        if stop - first > 1
+    ]
+
+
+def adapted(detection: Detection, parts: list[Stretch]) -> Detection:
+    """Choose the noise reduction and the threshold that a recording needs, unless the user has set them."""
+
+    def noise_speed(median_samples: int) -> float:
+        if not parts:
+            return 0
+        speeds = [part.median_filtered(median_samples).speeds(detection.window_ms) for part in parts]
+        return float(np.median(np.concatenate(speeds)))
+
+    is_noisy = noise_speed(1) >= (detection.velocity or _USUAL_VELOCITY)
+    median_samples = detection.median_samples
+    if median_samples is None:
+        median_samples = 3 if is_noisy or detection.method == "idt" else 1
+
+    velocity = detection.velocity
+    if velocity is None:
+        velocity = _USUAL_VELOCITY
+        if is_noisy:
+            above_noise = round(_NOISE_HEADROOM * noise_speed(median_samples))
+            velocity = min(max(velocity, above_noise), _FASTEST_SACCADE)
+    return replace(detection, median_samples=median_samples, velocity=velocity)
+
+
+def find_fixations(parts: list[Stretch], detection: Detection) -> Floats:
+    """Find a trial's fixations, merge the close ones, and discard the short ones.
+
+    Returns:
+        Onsets and durations, in the shape (fixations, 2). A fixation's borders lie halfway between samples.
+    """
+    find_runs = _idt_runs if detection.method == "idt" else _ivt_runs
+    fixations: list[_Fixation] = []
+    for part in parts:
+        smoothed = part.median_filtered(detection.median_samples or 1)
+        inner_borders = part.times[1:] - part.interval / 2
+        borders = np.concatenate([part.times[:1], inner_borders, part.times[-1:] + part.interval])
+        for first, stop in find_runs(smoothed, detection):
+            x, y = smoothed.points[:, first:stop].mean(axis=1)
+            fixations.append(_Fixation(borders[first], borders[stop], complex(x, y)))
+            while _merge_last(fixations, detection):
+                pass
+    spans = np.array([(start, end - start) for start, end, _ in fixations]).reshape(-1, 2)
+    durations = spans[:, 1]
+    return spans[durations.round(6) >= detection.shortest_ms]
+
+
+def _fill_short_gaps(times: Floats, points: Floats, longest_step: float) -> Floats:
+    """Interpolate the lost points whose known neighbours are at most `longest_step` apart."""
+    x, y = points
+    is_known = ~np.isnan(x) & ~np.isnan(y)
+    if not is_known.any():
+        return np.full_like(points, np.nan)
+    previous_known = last_time_when(is_known, times)
+    next_known = next_time_when(is_known, times)
+    filled = [np.interp(times, times[is_known], axis[is_known]) for axis in points]
+    return np.where(next_known - previous_known <= longest_step, filled, np.nan)
+
+
+def _on_even_grid(times: Floats, points: Floats, interval: float) -> Stretch:
+    steps = max(1, round((times[-1] - times[0]) / interval))
+    grid = np.linspace(times[0], times[-1], steps + 1)
+    resampled = [np.interp(grid, times, axis) for axis in points]
+    return Stretch(grid, np.array(resampled), interval)
+
+
+def _merge_last(fixations: list[_Fixation], detection: Detection) -> bool:
+    """Merge the last fixation into an earlier one that is close in time and place, and tell if there was one.
+
+    Noise can put a stray run between two parts of one fixation, so all the recent ones are candidates.
+    """
+    last = fixations[-1]
+    for position in reversed(range(len(fixations) - 1)):
+        earlier = fixations[position]
         if last.start - earlier.end > detection.merge_ms:
             break
         if abs(last.centre - earlier.centre) <= detection.merge_angle:
-            share = (last.end - last.start) / (last.end - last.start + earlier.end - earlier.start)
-            found[index:] = [
-                _Rest(earlier.start, last.end, earlier.centre + share * (last.centre - earlier.centre))
-            ]
+            last_duration = last.end - last.start
+            last_weight = last_duration / (last_duration + earlier.end - earlier.start)
+            centre = earlier.centre + last_weight * (last.centre - earlier.centre)
+            fixations[position:] = [_Fixation(earlier.start, last.end, centre)]
             return True
     return False
 
 
-def _slow_runs(part: Stretch, detection: Detection) -> Iterator[tuple[int, int]]:
-    """I-VT, after Olsen (2012)."""
-    is_slow: Bools = part.speeds(detection.window_ms) < (detection.velocity or USUAL_VELOCITY)
+def _ivt_runs(part: Stretch, detection: Detection) -> Iterator[tuple[int, int]]:
+    """Find the start and stop of each run of slow samples. This is I-VT, after Olsen (2012)."""
+    is_slow = part.speeds(detection.window_ms) < (detection.velocity or _USUAL_VELOCITY)
     edges = np.flatnonzero(np.diff(is_slow, prepend=False, append=False))
     return zip(edges[::2], edges[1::2], strict=True)
 
 
-def _compact_runs(part: Stretch, detection: Detection) -> Iterator[tuple[int, int]]:
-    """I-DT, after Salvucci and Goldberg (2000)."""
-    count, width = len(part.times), max(2, int(np.ceil(detection.shortest_ms / part.interval - 1e-6)))
-    ahead = {"size": width, "origin": -(width // 2)}
-    spreads = (maximum_filter1d(part.points, **ahead) - minimum_filter1d(part.points, **ahead)).sum(axis=0)
-    candidates = np.flatnonzero(spreads[: max(0, count - width + 1)] <= detection.dispersion)
-    stop = 0
-    while (position := candidates.searchsorted(stop)) < len(candidates):
-        first, reach = int(candidates[position]), width
-        while True:
-            reach *= 4
-            window = part.points[:, first : first + reach]
-            grown = (np.maximum.accumulate(window, axis=1) - np.minimum.accumulate(window, axis=1)).sum(
-                axis=0
-            )
-            stop = first + int(grown.searchsorted(detection.dispersion, "right"))
-            if stop < first + reach:
-                break
+def _idt_runs(part: Stretch, detection: Detection) -> Iterator[tuple[int, int]]:
+    """Find the start and stop of each run of close samples. This is I-DT (Salvucci and Goldberg 2000)."""
+    width = max(2, int(np.ceil(detection.shortest_ms / part.interval - 1e-6)))
+    # With this origin, a sample's window begins at the sample.
+    origin = -(width // 2)
+    maxima = maximum_filter1d(part.points, width, origin=origin)
+    minima = minimum_filter1d(part.points, width, origin=origin)
+    window_count = max(0, len(part.times) - width + 1)
+    dispersions = (maxima - minima).sum(axis=0)[:window_count]
+    compact_starts = np.flatnonzero(dispersions <= detection.dispersion)
+
+    position = 0
+    while position < len(compact_starts):
+        first = int(compact_starts[position])
+        stop = first + _compact_length(part.points[:, first:], width, detection.dispersion)
+
         # A saccade's tail may have used up the dispersion, so that mere noise ended the run. A rest that is
-        # too short to open a window of its own would be lost.
-        rest = part.points[:, stop : stop + width] - np.median(part.points[:, first:stop], axis=1)[:, None]
-        near = int(np.cumprod(np.abs(rest).sum(axis=0) <= detection.dispersion / 4).sum())
-        stop += near if near < width else 0
+        # too short to open a window of its own would be lost, and is taken in.
+        centre = np.median(part.points[:, first:stop], axis=1)[:, None]
+        distances = np.abs(part.points[:, stop : stop + width] - centre).sum(axis=0)
+        rest_length = int(np.cumprod(distances <= detection.dispersion / 4).sum())
+        if rest_length < width:
+            stop += rest_length
         yield first, stop
+        position = int(compact_starts.searchsorted(stop))
+
+
+def _compact_length(points: Floats, width: int, dispersion: float) -> int:
+    """Count the first points that stay within the dispersion. A growing window spares a pass over all."""
+    while True:
+        width *= 4
+        window = points[:, :width]
+        extents = np.maximum.accumulate(window, axis=1) - np.minimum.accumulate(window, axis=1)
+        length = int(extents.sum(axis=0).searchsorted(dispersion, "right"))
+        if length < width:
+            return length

@@ -9,111 +9,158 @@ import scipy  # Its submodules load on first use, and `signal` takes half a seco
 
 from gazeload_base.arrays import Bools, Floats, mean_of_known
 from gazeload_features.core.settings import PupilSettings
+from gazeload_features.core.signal_quality import last_time_when, next_time_when
 
 # Rounding keeps the filter's numerical ripple on a flat signal from counting as peaks.
 _DECIMALS = 9
 # A speed is taken over one sample at 60 Hz. Over less, a fast tracker's noise would hide the eyelid.
-_SPEED_OVER_MS, _LONGEST_DIP_MS = 16, 200
+_SPEED_SPAN_MS = 16
+_LONGEST_DIP_MS = 200
 
 
-def of_both_eyes(times: Floats, left: Floats, right: Floats) -> Floats:
-    """Their mean. Pupils differ in size, so a lost eye is estimated from the other, or it would jump."""
-    left, right = (np.where(eye > 0, eye, np.nan) for eye in (left, right))
-    both = ~np.isnan(left + right)
-    half = np.interp(times, times[both], (right - left)[both] / 2) if both.any() else 0
-    return mean_of_known([left + half, right - half])
+def recorded_pupil(samples: pd.DataFrame, settings: PupilSettings) -> tuple[Floats, Floats]:
+    """Take one trial's times, rising, and its sizes before cleaning. Two eyes are averaged."""
+    order = np.argsort(samples["time_ms"].to_numpy(dtype=float), kind="stable")
+
+    def sorted_column(name: str) -> Floats:
+        return samples[name].to_numpy(dtype=float, na_value=np.nan)[order]
+
+    times = sorted_column("time_ms")
+    if not settings.cleaned and "pupil_left" in samples and "pupil_right" in samples:
+        left = sorted_column("pupil_left")
+        right = sorted_column("pupil_right")
+        # In a study of several trackers, only some trials have both eyes.
+        if (left > 0).any() or (right > 0).any():
+            return times, average_eyes(times, left, right)
+    return times, sorted_column("pupil")
 
 
-def baseline_of(times: Floats, sizes: Floats, start: float, settings: PupilSettings) -> float:
-    """The median of a cleaned signal in a trial's first moments, or if those are lost, in the next ones."""
-    if len(times) and start + settings.baseline_ms < times[0] <= start + settings.baseline_wait_ms:
-        start = times[0]
-    early = sizes[(times <= start + settings.baseline_ms) & ~np.isnan(sizes)]
-    return float(np.median(early)) if len(early) else np.nan
+def average_eyes(times: Floats, left: Floats, right: Floats) -> Floats:
+    """Average the sizes of both pupils.
+
+    Pupils differ in size, so a lost eye is estimated from the other. Otherwise the mean would jump.
+    """
+    left = np.where(left > 0, left, np.nan)
+    right = np.where(right > 0, right, np.nan)
+    has_both = ~np.isnan(left + right)
+    half_difference = np.zeros(len(times))
+    if has_both.any():
+        half_difference = np.interp(times, times[has_both], (right - left)[has_both] / 2)
+    return mean_of_known([left + half_difference, right - half_difference])
 
 
 def clean_pupil(times: Floats, sizes: Floats, settings: PupilSettings) -> tuple[Floats, Floats]:
-    """Times and sizes on an even grid at the recording's own rate, with a NaN after each unbroken stretch.
+    """Remove artefacts, blinks and outliers from a signal, fill its short gaps, and smooth it.
 
     A sample is lost when its size is missing or not above 0, or when its row is absent.
-    """
-    nothing = np.empty(0), np.empty(0)
-    if len(times) < 2:
-        return nothing
-    interval = float(np.median(np.diff(times)))
-    start, end = times[0], times[-1]
-    times, sizes = times[sizes > 0], sizes[sizes > 0]
-    if settings.speed_mads:
-        is_true = ~_too_fast(times, sizes, interval, settings.speed_mads)
-        times, sizes = times[is_true], sizes[is_true]
-    keep = ~_beside_blink(times, start - interval, end + interval, interval, settings)
-    if not keep.any():
-        return nothing
-    keep &= np.abs(sizes - sizes[keep].mean()) <= settings.outlier_sd * sizes[keep].std() + 10.0**-_DECIMALS
-    if not keep.any():
-        return nothing
-    times, sizes = times[keep], sizes[keep]
 
-    breaks = np.flatnonzero(np.diff(times) > settings.max_gap_ms + 1.5 * interval) + 1
-    grids, signals = [], []
-    for first, stop in pairwise([0, *breaks, len(times)]):
-        span = times[first], times[stop - 1]
-        grid = np.linspace(*span, round((span[1] - span[0]) / interval) + 1)
-        signal = _low_pass(np.interp(grid, times[first:stop], sizes[first:stop]), 1000 / interval, settings)
+    Returns:
+        Times and sizes on an even grid at the recording's own rate, with a NaN after each unbroken stretch.
+        Both are empty if nothing is left.
+    """
+    if len(times) < 2:
+        return np.empty(0), np.empty(0)
+    interval = float(np.median(np.diff(times)))
+    times, sizes = _valid_samples(times, sizes, interval, settings)
+    if len(times) == 0:
+        return np.empty(0), np.empty(0)
+
+    long_gaps = np.flatnonzero(np.diff(times) > settings.max_gap_ms + 1.5 * interval) + 1
+    grids = []
+    signals = []
+    for first, stop in pairwise([0, *long_gaps, len(times)]):
+        start_ms, end_ms = times[first], times[stop - 1]
+        grid = np.linspace(start_ms, end_ms, round((end_ms - start_ms) / interval) + 1)
+        resampled = np.interp(grid, times[first:stop], sizes[first:stop])
+        smoothed = _low_pass(resampled, 1000 / interval, settings)
         grids.append(np.append(grid, grid[-1]))
-        signals.append(np.append(signal.round(_DECIMALS), np.nan))
+        signals.append(np.append(smoothed.round(_DECIMALS), np.nan))
     return np.concatenate(grids), np.concatenate(signals)
 
 
+def baseline_of(times: Floats, sizes: Floats, start: float, settings: PupilSettings) -> float:
+    """Take the median of a cleaned signal in the first moments after the trial's `start`.
+
+    If those are lost, the baseline begins with the signal, unless that comes too late. Then it is NaN.
+    """
+    if len(times) and start + settings.baseline_ms < times[0] <= start + settings.baseline_wait_ms:
+        start = times[0]
+    early_sizes = sizes[(times <= start + settings.baseline_ms) & ~np.isnan(sizes)]
+    if len(early_sizes) == 0:
+        return np.nan
+    return float(np.median(early_sizes))
+
+
+def _valid_samples(
+    times: Floats, sizes: Floats, interval: float, settings: PupilSettings
+) -> tuple[Floats, Floats]:
+    """Drop the samples that are lost, change too fast, lie beside a blink, or are outliers."""
+    before_first = times[0] - interval
+    after_last = times[-1] + interval
+    is_recorded = sizes > 0
+    times, sizes = times[is_recorded], sizes[is_recorded]
+
+    if settings.speed_mads:
+        is_artefact = _too_fast(times, sizes, interval, settings.speed_mads)
+        times, sizes = times[~is_artefact], sizes[~is_artefact]
+
+    is_distorted = _beside_blink(times, before_first, after_last, interval, settings)
+    times, sizes = times[~is_distorted], sizes[~is_distorted]
+    if len(times) == 0:
+        return times, sizes
+
+    limit = settings.outlier_sd * sizes.std() + 10.0**-_DECIMALS
+    is_usual = np.abs(sizes - sizes.mean()) <= limit
+    return times[is_usual], sizes[is_usual]
+
+
 def _too_fast(times: Floats, sizes: Floats, interval: float, mads: float) -> Bools:
-    """Kret and Sjak-Shie's (2019) filter of dilation speed, and all between a dip's fall and its rise."""
-    lag = max(1, round(_SPEED_OVER_MS / interval))
+    """Flag outliers of dilation speed (Kret and Sjak-Shie 2019), and all from a dip's fall to its rise."""
+    lag = max(1, round(_SPEED_SPAN_MS / interval))
     if len(times) <= lag:
         return np.zeros(len(times), dtype=bool)
-    spans, changes = times[lag:] - times[:-lag], sizes[lag:] - sizes[:-lag]
-    steps, none = np.where(spans <= _LONGEST_DIP_MS, changes / spans, 0), np.zeros(lag)
-    speeds = np.maximum(np.abs(np.r_[steps, none]), np.abs(np.r_[none, steps]))
-    usual = np.median(speeds)
+    spans = times[lag:] - times[:-lag]
+    changes = sizes[lag:] - sizes[:-lag]
+    slopes = np.where(spans <= _LONGEST_DIP_MS, changes / spans, 0)
+    slopes_before = np.concatenate([np.zeros(lag), slopes])
+    slopes_after = np.concatenate([slopes, np.zeros(lag)])
+    speeds = np.maximum(np.abs(slopes_after), np.abs(slopes_before))
+
+    median_speed = np.median(speeds)
+    median_deviation = np.median(np.abs(speeds - median_speed))
     # A signal in coarse steps has no spread of speeds, and no pupil changes by its own size in a second.
-    limit = max(usual + mads * np.median(np.abs(speeds - usual)), np.median(sizes) / 1000)
-    last_fall = np.maximum.accumulate(np.where(np.r_[none, steps] < -limit, times, -np.inf))
-    next_rise = np.minimum.accumulate(np.where(np.r_[steps, none] > limit, times, np.inf)[::-1])[::-1]
-    return (speeds > limit) | (next_rise - last_fall <= _LONGEST_DIP_MS)
+    limit = max(median_speed + mads * median_deviation, np.median(sizes) / 1000)
+
+    last_fall = last_time_when(slopes_before < -limit, times)
+    next_rise = next_time_when(slopes_after > limit, times)
+    is_in_dip = next_rise - last_fall <= _LONGEST_DIP_MS
+    return (speeds > limit) | is_in_dip
 
 
 def _beside_blink(
-    times: Floats, before: float, after: float, interval: float, settings: PupilSettings
+    times: Floats, before_first: float, after_last: float, interval: float, settings: PupilSettings
 ) -> Bools:
-    """The eyelid distorts the valid samples on both sides of a blink."""
-    edges = np.concatenate([[before], times, [after]])
+    """Flag the samples on both sides of a blink, which the eyelid distorts.
+
+    The two times just outside the recording let a loss at its start or its end count as a blink.
+    """
+    edges = np.concatenate([[before_first], times, [after_last]])
     lost_ms = np.diff(edges) - interval
     is_blink = lost_ms >= max(settings.blink_min_ms, interval / 2)
-    last_reopening = np.maximum.accumulate(np.where(is_blink[:-1], times, -np.inf))
-    next_closing = np.minimum.accumulate(np.where(is_blink[1:], times, np.inf)[::-1])[::-1]
-    return np.minimum(times - last_reopening, next_closing - times) < settings.blink_margin_ms
+    since_blink = times - last_time_when(is_blink[:-1], times)
+    until_blink = next_time_when(is_blink[1:], times) - times
+    return np.minimum(since_blink, until_blink) < settings.blink_margin_ms
 
 
 def _low_pass(signal: Floats, rate_hz: float, settings: PupilSettings) -> Floats:
+    """Apply a zero-phase Butterworth filter, unless the rate is too low for its cut-off."""
     if settings.lowpass_hz >= rate_hz / 2:
         return signal
     sections = _butterworth(settings.lowpass_order, settings.lowpass_hz, rate_hz)
-    return scipy.signal.sosfiltfilt(
-        sections, signal, padlen=min(len(signal) - 1, round(rate_hz / settings.lowpass_hz))
-    )
+    padding = min(len(signal) - 1, round(rate_hz / settings.lowpass_hz))
+    return scipy.signal.sosfiltfilt(sections, signal, padlen=padding)
 
 
 @lru_cache(maxsize=16)
 def _butterworth(order: int, cutoff_hz: float, rate_hz: float) -> Floats:
     return scipy.signal.butter(order, cutoff_hz, fs=rate_hz, output="sos")
-
-
-def recorded_pupil(samples: pd.DataFrame, settings: PupilSettings) -> tuple[Floats, Floats]:
-    """One trial's times, rising, and its sizes before cleaning."""
-    order = np.argsort(samples["time_ms"].to_numpy(dtype=float), kind="stable")
-    both = ["pupil_left", "pupil_right"]
-    names = both if set(both) <= set(samples) and not settings.cleaned else []
-    times, sizes, *eyes = (
-        samples[name].to_numpy(dtype=float, na_value=np.nan)[order] for name in ("time_ms", "pupil", *names)
-    )
-    # In a study of several trackers, only some trials have both eyes.
-    return times, of_both_eyes(times, *eyes) if eyes and (np.array(eyes) > 0).any() else sizes

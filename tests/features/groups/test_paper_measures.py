@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.cluster import DBSCAN
 
 from gazeload import extract_features
-from gazeload_features.core.statistics import STATISTICS, over_windows
+from gazeload_features.core.statistics import STATISTICS, window_statistics
 from support import fixations
 
 NAN = np.nan
@@ -87,7 +87,7 @@ def test_clusters_are_those_of_dbscan(rows):
 @given(st.lists(st.floats(-100, 100), max_size=12), st.integers(0, 12), st.integers(0, 12))
 def test_window_statistics_are_those_of_pandas(numbers, one, other):
     start, stop = sorted((min(one, len(numbers)), min(other, len(numbers))))
-    found = over_windows(np.array(numbers), np.array([start, 0]), np.array([stop, len(numbers)]))
+    found = window_statistics(np.array(numbers), np.array([start, 0]), np.array([stop, len(numbers)]))
     for name in STATISTICS:
         expected = pd.Series(numbers[start:stop], dtype=float).agg(name)
         assert found[name][0] == pytest.approx(expected, nan_ok=True, abs=1e-9)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from gazeload import extract_features
 from gazeload_features.core.settings import PupilSettings
-from gazeload_features.signals.peaks import peaks_of
-from gazeload_features.signals.pupil_cleaning import clean_pupil, of_both_eyes
+from gazeload_features.signals.peaks import find_peaks
+from gazeload_features.signals.pupil_cleaning import average_eyes, clean_pupil
 from support import fixations
 
 
@@ -71,7 +71,7 @@ def test_a_trial_that_is_all_lost_gives_nothing():
 
 def test_the_mean_of_two_eyes_does_not_jump_when_one_is_lost():
     left, right = np.array([3, 3, np.nan, 3, 0]), np.array([4, -1, 4, 4, np.nan])
-    assert of_both_eyes(np.arange(5.0), left, right) == pytest.approx([3.5] * 4 + [np.nan], nan_ok=True)
+    assert average_eyes(np.arange(5.0), left, right) == pytest.approx([3.5] * 4 + [np.nan], nan_ok=True)
 
 
 @pytest.mark.parametrize(("baseline", "expected"), [("subtract", 1), ("divide", 1.25)])
@@ -108,6 +108,6 @@ def test_peaks_are_scipys(signal):
     walled = np.where(np.isnan(signal), np.inf, signal)
     expected = scipy.signal.find_peaks(walled)[0]
     expected = expected[np.isfinite(walled[expected])]
-    peaks, prominences = peaks_of(signal)
+    peaks, prominences = find_peaks(signal)
     np.testing.assert_array_equal(peaks, expected)
     np.testing.assert_array_equal(prominences, scipy.signal.peak_prominences(walled, expected)[0])
