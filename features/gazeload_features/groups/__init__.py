@@ -1,1 +1,1 @@
-"""The built-in measures, a module per group and one for reading. Importing one registers its measures."""
+"""The built-in measures, by subject. Importing a module registers its measures."""

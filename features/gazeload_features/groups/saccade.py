@@ -15,7 +15,8 @@ _measure = partial(measure, group="saccade", inputs=["line", "column"], source=I
 def amplitude(gaze: Gaze) -> Floats:
     """Euclidean distance from the previous fixation in (line, column); missing across files."""
     distance = np.hypot(_step(gaze, "line"), _step(gaze, "column"))
-    return np.where(gaze.file_id == previous(gaze.file_id, gaze.trial), distance, np.nan)
+    is_same_file = gaze.file_id == previous(gaze.file_id, gaze.trial)
+    return np.where(is_same_file, distance, np.nan)
 
 
 @_measure(title="saccades to another line", unit="0/1", inputs=["line"])
@@ -36,10 +37,12 @@ def same_place(gaze: Gaze) -> Floats:
     return np.where(starts_run(gaze.line_id), 0.0, 1 - _changed_column(gaze))
 
 
-def _step(gaze: Gaze, column: str) -> Floats:
-    return np.where(starts_run(gaze.trial), 0.0, gaze[column] - np.roll(gaze[column], 1))
+def _step(gaze: Gaze, axis: str) -> Floats:
+    """Subtract the previous fixation's `line` or `column` from each one's. A trial's first gets 0."""
+    positions = gaze[axis]
+    return np.where(starts_run(gaze.trial), 0.0, positions - np.roll(positions, 1))
 
 
 def _changed_column(gaze: Gaze) -> Floats:
-    """1 or 0, and missing where either column is."""
+    """Give 1 where the column has changed, 0 where not, and NaN where either column is missing."""
     return np.abs(np.sign(_step(gaze, "column")))

@@ -47,27 +47,37 @@ def entropy(gaze: Gaze) -> Floats:
 
 
 class _Graphs(NamedTuple):
+    """For each fixation, the figures of its window's graph."""
+
     transitions: Floats
     nodes: Floats
     entropy: Floats
 
 
 def _window_graphs(gaze: Gaze) -> _Graphs:
-    onset = gaze["onset_ms"]
-    elapsed = onset - onset[starts_run(gaze.trial)][gaze.trial]
+    """Compute the graphs of all windows of the study at once."""
+    onsets = gaze["onset_ms"]
+    trial_onsets = onsets[starts_run(gaze.trial)]
+    elapsed = onsets - trial_onsets[gaze.trial]
     window = number_rows(gaze.trial, elapsed // gaze.settings.scanpath.window_ms)
-    per_window = partial(np.bincount, minlength=window[-1] + 1)
+    sum_by_window = partial(np.bincount, minlength=window[-1] + 1)
 
+    # These arrays have an entry for each transition.
     arrivals = np.flatnonzero(starts_run(gaze.line_id) & ~starts_run(window))
-    within, origin, destination = window[arrivals], gaze.line_id[arrivals - 1], gaze.line_id[arrivals]
-    transition_count = per_window(within).astype(float)
+    transition_windows = window[arrivals]
+    origins = gaze.line_id[arrivals - 1]
+    destinations = gaze.line_id[arrivals]
+    transition_counts = sum_by_window(transition_windows).astype(float)
 
-    end_window = np.tile(within, 2)
-    node = number_rows(end_window, np.concatenate([origin, destination]))
-    node_count = per_window(end_window[np.unique(node, return_index=True)[1]]).astype(float)
+    # A node is a line at either end of a transition, and counts once in each window.
+    end_windows = np.tile(transition_windows, 2)
+    node = number_rows(end_windows, np.concatenate([origins, destinations]))
+    _, first_ends = np.unique(node, return_index=True)
+    node_counts = sum_by_window(end_windows[first_ends]).astype(float)
 
-    # Entropy is the mean surprise of a window's transitions.
-    pair = number_rows(within, origin, destination)
-    surprise = np.log2(transition_count[within] / np.bincount(pair)[pair])
-    bits = ratio(per_window(within, weights=surprise), transition_count)
-    return _Graphs(transition_count[window], node_count[window], bits[window])
+    # Entropy is the mean surprisal of a window's transitions.
+    edge = number_rows(transition_windows, origins, destinations)
+    edge_counts = np.bincount(edge)
+    surprisals = np.log2(transition_counts[transition_windows] / edge_counts[edge])
+    entropies = ratio(sum_by_window(transition_windows, weights=surprisals), transition_counts)
+    return _Graphs(transition_counts[window], node_counts[window], entropies[window])

@@ -19,7 +19,8 @@ _of_departures = partial(
 def log_word_duration(gaze: Gaze) -> Floats:
     """The logarithm of the summed durations on a word, once for each word that was fixated."""
     word = gaze.once(_word_ids)
-    return np.where(refixation(gaze), np.nan, np.log1p(np.bincount(word, gaze["duration_ms"]))[word])
+    word_durations = np.bincount(word, weights=gaze["duration_ms"])
+    return np.where(refixation(gaze), np.nan, np.log1p(word_durations)[word])
 
 
 @_of_words(title="time on a letter", group="fixation", unit="log ms", statistics=["mean", "median"])
@@ -48,5 +49,6 @@ def off_code_count(gaze: Gaze) -> Floats:
 
 
 def _word_ids(gaze: Gaze) -> Ints:
-    """A word is its text on its line."""
-    return number_rows(gaze.line_id, pd.factorize(gaze.fixations["word"], sort=True)[0])
+    """Number each fixation's word. The same text on the same line is one word."""
+    text_codes, _ = pd.factorize(gaze.fixations["word"], sort=True)
+    return number_rows(gaze.line_id, text_codes)
