@@ -10,8 +10,6 @@ from gazeload.study.config import CONFIG_FILE, read_config
 from gazeload_base.progress import Progress
 from gazeload_pipelines.search.options import Search, Validation
 
-SIGNAL = "pupil"
-
 
 def demo(
     folder: PathArg = "gazeload-demo",
@@ -35,7 +33,7 @@ def demo(
     """
     study = Path(folder, "study")
     if not read_config(study / CONFIG_FILE).simulated:
-        simulate(study, signal=SIGNAL)
+        simulate(study, signal="pupil")
     return tune(
         study,
         "demanding",
