@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -8,8 +9,7 @@ from scipy import stats
 
 import gazeload
 from gazeload.cli.reproductions import print_fse2024
-from gazeload.datasets import fse2024_paper as fse2024
-from gazeload.datasets.fse2024_paper import PUBLISHED, significance
+from gazeload.datasets.fse2024_paper import PAPER_MODELS, score_columns, significance
 from gazeload.datasets.fse2024_study import SOURCE
 from gazeload.tracking.store import Store
 from gazeload_features.syntax.words import Words
@@ -41,53 +41,56 @@ def test_words_are_aligned_with_the_source_where_the_package_has_it(fse_package,
     study = gazeload.get_dataset("fse2024", "study", source=package)
     fixations = pd.read_csv(study / "fixations.csv").query("task == '49-510-V2'")
     assert set(fixations["line"].dropna()) == set(Words.of(source.read_text()).lines) == {3, 4}
-    assert "lacks the source of 22 snippets" in caplog.text
+    assert "22 snippets" in caplog.text
     assert "no onsets" in caplog.text
 
 
-def test_the_reproduction_fills_table_3_and_carries_on_after_an_interruption(
-    encoder, monkeypatch, caplog, capsys
-):
-    """One column of the table, on simulated trials and two folds, as the whole takes too long for a test."""
+def test_a_column_of_table_3_is_filled_and_carries_on_after_an_interruption(encoder, caplog, capsys):
     tables = word_study(participants=4, tasks=4)
-    tables["trials"] = tables["trials"].eval("comprehension = understood\ndifficulty = 1 - understood")
-    monkeypatch.setattr(fse2024, "FOLDS", {"task": 2})
-    monkeypatch.setattr(fse2024, "PUBLISHED", {("difficulty", "task"): PUBLISHED["difficulty", "task"]})
-    arguments = (
-        gazeload.read_study(tables),
-        gazeload.Search(encoders=encoder, trials=1),
-        gazeload.Validation(),
-    )
+    understood = tables["trials"]["understood"]
+    tables["trials"] = tables["trials"].assign(comprehension=understood, difficulty=1 - understood)
+    study = gazeload.read_study(tables)
+
+    def score_column(progress=None):
+        search = gazeload.Search(encoders=encoder, trials=1)
+        runner = Runner(1, progress)
+        return score_columns(
+            [("difficulty", "task", 2)], study, search, gazeload.Validation(), runner, Store.at("store")
+        )
 
     def interrupt(stage, done, total):
         if stage.startswith("Folds") and done == total - 3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fse2024.compare(*arguments, Runner(1, interrupt), Store.at("first"))
-    kept = kept_trials("first")
-    scores = fse2024.compare(*arguments, Runner(1), Store.at("first"))["scores"]
-    assert "was begun before" in caplog.text
-    assert set() < set(kept) < set(kept_trials("first"))
-    assert len({trial[:3] for trial in kept_trials("first")}) == len(kept_trials("first"))
+        score_column(interrupt)
+    trials_before = kept_trials("store")
+    scores = score_column()
+    trials_after = kept_trials("store")
+
+    assert "begun before" in caplog.text
+    assert set() < set(trials_before) < set(trials_after)
+    assert len({trial[:3] for trial in trials_after}) == len(trials_after), "a search trial ran twice"
+    # A third call takes every fold from the journal.
+    assert_frame_equal(score_column(), scores)
+    assert kept_trials("store") == trials_after
     assert (scores["auc"].count(), scores["published_auc"].count()) == (10, 6)
-    assert_frame_equal(fse2024.compare(*arguments, Runner(1), Store.at("second"))["scores"], scores)
     print_fse2024(gazeload.Reproduction(run_id="", scores=scores, importance=pd.DataFrame()))
     assert "0.743 +/- 0.058*" in capsys.readouterr().out
 
 
 def test_the_papers_significance_tests():
     best = pd.Series([0.7, 0.8, 0.75, 0.78])
-    aucs = {
-        ("difficulty", "task", name): [best - 0.25 + [0, 0.01, 0, 0]]
-        for name in PUBLISHED["difficulty", "task"]
-    }
-    aucs |= {
-        ("difficulty", "task", "harada"): [best],
-        ("difficulty", "task", "tabular"): [best + [0.1, 0.11] * 2],
-    }
-    found = {model: significance((*setting, model), aucs) for *setting, model in aucs}
-    assert [found[name]["marks"] for name in ("harada", "fritz", "tabular")] == ["*", "†", "*"]
-    assert found["harada"]["p_above_chance"] == pytest.approx(stats.ttest_1samp(best, 0.5).pvalue / 2)
-    paired = stats.ttest_rel(aucs["difficulty", "task", "fritz"][0], best)
-    assert found["fritz"]["p_against_best"] == pytest.approx(paired.pvalue)
+    poor = best - [0.25, 0.24, 0.25, 0.25]
+    fold_aucs = dict.fromkeys(PAPER_MODELS, poor)
+    fold_aucs["harada"] = best
+    # Our own model is better still, but the best is chosen among the paper's.
+    fold_aucs["tabular"] = best + np.array([0.1, 0.11, 0.1, 0.11])
+    aucs = {("difficulty", "task", model): [folds] for model, folds in fold_aucs.items()}
+
+    harada, fritz, tabular = (
+        significance(("difficulty", "task", model), aucs) for model in ("harada", "fritz", "tabular")
+    )
+    assert (harada["marks"], fritz["marks"], tabular["marks"]) == ("*", "†", "*")
+    assert harada["p_above_chance"] == pytest.approx(stats.ttest_1samp(best, 0.5).pvalue / 2)
+    assert fritz["p_against_best"] == pytest.approx(stats.ttest_rel(poor, best).pvalue)

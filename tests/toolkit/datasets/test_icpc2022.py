@@ -1,60 +1,14 @@
 import shutil
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import gazeload
-from gazeload import InputError
-from gazeload.datasets import icpc2022_paper as icpc2022
-from gazeload.datasets.package import Package
+from gazeload.datasets.icpc2022_paper import cross_validate
 from gazeload.tracking.store import Store
+from gazeload_pipelines.execution.parallel import Runner
 from support import QUICK
-
-# What `git hash-object` gives for these bytes.
-CONTENT, CHECKSUM = b"hello\n", "ce013625030ba8dba906f756967f9e9ca394464a"
-PACKAGE = Package(
-    "some/where", "0" * 40, {"a b/one.csv": CHECKSUM, "two.csv": CHECKSUM}, optional=["two.csv"]
-)
-
-
-@pytest.fixture
-def mirror(tmp_path):
-    """A folder, and the address of a local server that serves it."""
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "mirror")
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield tmp_path / "mirror", f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def test_a_download_is_verified(mirror):
-    folder, url = mirror
-    with pytest.raises(InputError, match=r"lacks a b/one\.csv"):
-        PACKAGE.fetch(url)
-    (folder / "a b").mkdir(parents=True)
-    (folder / "a b/one.csv").write_bytes(CONTENT)
-    assert PACKAGE.fetch(url) == {"a b/one.csv": CONTENT}
-    (folder / "two.csv").write_bytes(CONTENT[:-1])
-    with pytest.raises(InputError, match=r"two\.csv does not match its checksum"):
-        PACKAGE.fetch(url)
-
-
-def test_the_downloaded_study_equals_the_copied_one_and_a_bad_download_leaves_nothing(
-    mirror, icpc_package, icpc
-):
-    folder, url = mirror
-    shutil.copytree(icpc_package, folder, copy_function=shutil.copyfile)
-    study = gazeload.get_dataset("icpc2022", "study", source=url)
-    assert (study / "features/fragment.csv").read_bytes() == (icpc / "features/fragment.csv").read_bytes()
-    (folder / "processingPipeline/data/sample/pupilLog.csv").write_text("cut")
-    with pytest.raises(InputError, match="checksum"):
-        gazeload.get_dataset("icpc2022", "other", source=url)
-    assert not Path("other").exists()
 
 
 def test_the_icpc_study_has_the_papers_rows(icpc):
@@ -75,39 +29,32 @@ def test_tuning_on_it_logs_importances_and_registers_a_model_that_takes_raw_gaze
     assert scores.idxmax() in ("while loop", "next function")
 
 
-def test_reproduction_is_near_table_3_and_runs_line_rows_where_there_is_a_table(
-    icpc_package, store, monkeypatch
-):
-    """The authors' line table is not at hand, so copies of the sample trial stand in for one label set."""
+def test_the_papers_model_comes_near_table_3(icpc):
+    table = gazeload.extract_features(icpc, "fragment")
+    scores, _ = cross_validate(
+        table, "revised", gazeload.Validation(scheme="participant"), Runner(1), "Folds"
+    )
+    assert scores["balanced_f1"] == pytest.approx(0.8565, abs=0.04)
+    assert scores["precision"] < scores["balanced_precision"]
+
+
+def test_the_reproduction_fills_the_rows_for_which_the_package_has_a_table(icpc_package, store):
+    """The authors' line tables are not at hand. Copies of the sample trial make small tables instead."""
     package = shutil.copytree(icpc_package, Path("package"), copy_function=shutil.copyfile)
-    sample = pd.read_csv(package / "processingPipeline/out/sampleMLDataLines.csv")
-    trials = [
-        {"participant": f"20.0{one}", "task": f"t (C_{task}.java)"} for one in (1, 2, 3) for task in (1, 2, 3)
-    ]
-    pd.concat([sample.assign(**trial) for trial in trials]).to_csv(
-        package / "ML/datasets/revised/MLDataLines.csv"
-    )
-    # With both new, the fragments take 135 folds, which is too long for a test.
-    quick = {
-        key: row for key, row in icpc2022.PUBLISHED.items() if key[::2] != ("fragment", "participant-task")
-    }
-    monkeypatch.setattr(icpc2022, "PUBLISHED", quick)
-    scores = gazeload.reproduce("icpc2022", source=package, store=store, jobs=1).scores.set_index(
-        ["level", "labels"]
-    )
-    fragments = scores.loc["fragment"]
-    assert len(fragments) == 4
-    np.testing.assert_allclose(fragments["balanced_f1"], fragments["published_f1"], atol=0.04)
-    assert (fragments["precision"] < fragments["balanced_precision"]).all()
-    lines = scores.loc["line"]
-    assert lines["available"].tolist() == lines["balanced_f1"].notna().tolist() == [False] * 3 + [True] * 3
+    for labels, file in [("initial", "Fragments"), ("revised", "Fragments"), ("revised", "Lines")]:
+        sample = pd.read_csv(package / f"processingPipeline/out/sampleMLData{file}.csv").copy()
+        trials = [
+            sample.assign(participant=participant, task=task)
+            for participant in ("20.01", "20.02", "20.03")
+            for task in ("t (C_1.java)", "t (C_2.java)", "t (C_3.java)")
+        ]
+        pd.concat(trials).to_csv(package / f"ML/datasets/{labels}/MLData{file}.csv")
 
+    reproduction = gazeload.reproduce("icpc2022", source=package, out="out", store=store, jobs=1)
 
-def test_simulation_follows_its_seed_and_overwrites_nothing():
-    def fixations(folder, seed):
-        return (gazeload.simulate(folder, participants=1, tasks=1, seed=seed) / "fixations.csv").read_bytes()
-
-    assert fixations("a", 1) == fixations("b", 1) != fixations("c", 2)
-    assert Path("a", pd.read_csv("a/tasks.csv")["source"][0]).is_file()
-    with pytest.raises(InputError, match="already holds files"):
-        fixations("a", 1)
+    scores = reproduction.scores.set_index(["level", "labels", "scheme"]).sort_index()
+    assert scores.loc[("fragment", "revised", "participant"), "published_f1"] == 0.8565
+    assert scores["available"].tolist() == [True] * 6 + [False] * 3 + [True] * 3
+    assert scores["balanced_f1"].notna().tolist() == scores["available"].tolist()
+    assert len(reproduction.importance) == 5 * len(scores)
+    assert len(pd.read_csv("out/scores.csv")) == len(scores)

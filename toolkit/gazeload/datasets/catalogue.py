@@ -8,10 +8,8 @@ from gazeload.io.table_reading import PathArg
 from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
 
-_DATASETS = {
-    "icpc2022": (icpc2022_study.PACKAGE, icpc2022_study.write_study),
-    "fse2024": (fse2024_study.PACKAGE, fse2024_study.write_study),
-}
+# Each of these modules has a `PACKAGE`, and `write_study` to turn its files into a study.
+_DATASETS = {"icpc2022": icpc2022_study, "fse2024": fse2024_study}
 
 
 def get_dataset(
@@ -31,9 +29,9 @@ def get_dataset(
     """
     if name not in _DATASETS:
         raise InputError(f"Unknown data set '{name}'. Use one of: {', '.join(_DATASETS)}.")
-    package, write_study = _DATASETS[name]
+    dataset = _DATASETS[name]
     check_folder_destination(Path(folder), empty=True)
-    files = package.fetch(source if source is None or isinstance(source, str) else Path(source), progress)
+    files = dataset.PACKAGE.fetch(source, progress)
     with staged_folder(Path(folder)) as scratch:
-        write_study(files, scratch)
+        dataset.write_study(files, scratch)
     return Path(folder)

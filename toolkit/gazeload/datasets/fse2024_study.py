@@ -18,11 +18,12 @@ from gazeload_base.findings import notice
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.syntax.words import with_unix_line_ends
 
+# Paths in the authors' repository.
 REPORT = "raw_fixation_reports/fix_report_{}.txt"
 BOXES = "code_snippets_and_comprehension_tasks/IAs/IA-{}.ias"
 SOURCE = "code_snippets_and_comprehension_tasks/code_snippets/original_naming/{}.py"
 AREAS = "code_snippets_and_comprehension_tasks/IAs/AOI_IA_IDXS.csv"
-# " 2" marks a second sitting of the same person.
+# The checksum of each sitting's report. " 2" marks a second sitting of the same person.
 SITTINGS = {
     "P001": "318cc50c653a0f8171de265efeb38adb680b3db8",
     "P101": "3b0b716725fe0bfdd5f75535a56669cec3729ebb",
@@ -92,7 +93,11 @@ PACKAGE = Package(
     },
     optional=[SOURCE.format(snippet) for snippet in SNIPPETS],
 )
-_SNIPPET, _RATING, _ANSWER, _CORRECT = "code_snippet_id", "CS_SUBJ_DIFFICULTY", "KEY_STROKE", "correct_option"
+# The authors' own columns in the fixation reports.
+_SNIPPET = "code_snippet_id"
+_RATING = "CS_SUBJ_DIFFICULTY"
+_ANSWER = "KEY_STROKE"
+_CORRECT = "correct_option"
 _CODE_PANE_PX = (430, 1400)
 # The paper cuts at the study's mean rating. The cut defines the target, so no fold estimates it again.
 _MEAN_RATING = 2.855
@@ -118,70 +123,78 @@ _REMEDY = f"Use the file of github.com/{PACKAGE.repository}."
 
 
 def write_study(files: Mapping[str, bytes], folder: Path) -> None:
-    reports = pd.concat([_report(files, REPORT.format(sitting)) for sitting in SITTINGS], ignore_index=True)
-    notice("The reports have no onsets. They are rebuilt from the durations, so saccades take no time.")
-    if rebuilt := sum(SOURCE.format(snippet) not in files for snippet in SNIPPETS):
-        notice(
-            f"The package lacks the source of {rebuilt} snippets. Their text is rebuilt from the word boxes."
-        )
-    (folder / "code").mkdir()
-    words = pd.concat(
-        {task: _write_code(files, task, folder) for task in map(_task, SNIPPETS)}, names=["task"]
+    """Turn the package's files into a study, in an empty folder."""
+    reports = pd.concat(
+        [_read_report(files, REPORT.format(sitting)) for sitting in SITTINGS], ignore_index=True
     )
-    tasks = words.index.unique("task")
+    notice("The reports have no onsets. They are rebuilt from the durations, so saccades take no time.")
+    without_source = [snippet for snippet in SNIPPETS if SOURCE.format(snippet) not in files]
+    if without_source:
+        notice(
+            f"The package lacks the source of {len(without_source)} snippets. "
+            "Their text is rebuilt from the word boxes."
+        )
+
+    (folder / "code").mkdir()
+    words_by_task = {_task_id(snippet): _write_code(files, snippet, folder / "code") for snippet in SNIPPETS}
+    words = pd.concat(words_by_task, names=["task"])
+
+    trials = reports.drop_duplicates(TRIAL_KEYS)
     tables = {
-        "fixations": _fixations(reports, words),
-        "trials": _trials(reports),
-        ORDER_TABLE: reports.drop_duplicates(TRIAL_KEYS).rename(columns={"trial": ORDER})[
-            [*TRIAL_KEYS, ORDER]
-        ],
-        "tasks": pd.DataFrame(
-            {
-                "task": tasks,
-                "source": "code/" + tasks + ".py",
-                "family": tasks.str.replace(r"-V\d+$", "", regex=True),
-            }
-        ),
-        "fragments": _fragments(files[AREAS], words),
+        "fixations": _fixation_table(reports, words),
+        "trials": _label_table(trials),
+        ORDER_TABLE: trials.rename(columns={"trial": ORDER})[[*TRIAL_KEYS, ORDER]],
+        "tasks": _task_table(words.index.unique("task")),
+        "fragments": _fragment_table(files[AREAS], words),
     }
     for name, table in tables.items():
         write_table(table, folder / f"{name}.csv")
     (folder / CONFIG_FILE).write_text(_CONFIG, encoding="utf-8")
 
 
-def _task(snippet: str) -> str:
-    """One snippet has another id in the reports than in the names of its files."""
+def _task_id(snippet: str) -> str:
+    """Give a snippet's id in the reports. One has another id there than in the names of its files."""
     return snippet.replace("10-177", "10-117")
 
 
-def _report(files: Mapping[str, bytes], path: str) -> pd.DataFrame:
-    """Less the trials that the paper discards, which are those on snippets without boxes."""
+def _read_report(files: Mapping[str, bytes], path: str) -> pd.DataFrame:
+    """Read one sitting's fixations. As in the paper, the trials on snippets without boxes are dropped."""
     report = read_fixation_report(files[path], path, [_SNIPPET, _RATING, _ANSWER, _CORRECT])
-    if absent := [column for column in ("x", "y", "pupil", "area") if column not in report]:
-        raise InputError(f"{path} lacks each fixation's {absent[0]}. {_REMEDY}")
+    for column in ("x", "y", "pupil", "area"):
+        if column not in report:
+            raise InputError(f"{path} lacks each fixation's {column}. {_REMEDY}")
     report = report.assign(onset_ms=onsets_from_durations(report), task=report[_SNIPPET])
-    return report[report["task"].isin(list(map(_task, SNIPPETS)))]
+    tasks = [_task_id(snippet) for snippet in SNIPPETS]
+    return report[report["task"].isin(tasks)]
 
 
-def _write_code(files: Mapping[str, bytes], task: str, folder: Path) -> pd.DataFrame:
-    snippet = next(snippet for snippet in SNIPPETS if _task(snippet) == task)
-    boxes, source = BOXES.format(snippet), SOURCE.format(snippet)
-    areas = read_interest_areas(files[boxes], boxes)
-    text = with_unix_line_ends(decode(files[source], source)) if source in files else rebuild_text(areas)
-    (folder / "code" / f"{task}.py").write_text(text, encoding="utf-8", newline="\n")
-    return align_words(areas, text, source if source in files else boxes)
+def _write_code(files: Mapping[str, bytes], snippet: str, folder: Path) -> pd.DataFrame:
+    """Write a snippet's code into the folder, and return the place of each of its word boxes in that code."""
+    boxes_path = BOXES.format(snippet)
+    source_path = SOURCE.format(snippet)
+    boxes = read_interest_areas(files[boxes_path], boxes_path)
+    if source_path in files:
+        origin = source_path
+        text = with_unix_line_ends(decode(files[source_path], source_path))
+    else:
+        origin = boxes_path
+        text = rebuild_text(boxes)
+    (folder / f"{_task_id(snippet)}.py").write_text(text, encoding="utf-8", newline="\n")
+    return align_words(boxes, text, origin)
 
 
-def _fixations(reports: pd.DataFrame, words: pd.DataFrame) -> pd.DataFrame:
-    """Fixations on the question and the answers stay, without a line."""
-    area = reports["area"].where(reports["x"].between(*_CODE_PANE_PX)).astype("Int64")
-    table = reports.drop(columns="word", errors="ignore").assign(area=area).join(words, on=["task", "area"])
+def _fixation_table(reports: pd.DataFrame, words: pd.DataFrame) -> pd.DataFrame:
+    """Give each fixation the place of its word box. Those on the question and the answers get no line."""
+    is_on_code = reports["x"].between(*_CODE_PANE_PX)
+    table = reports.drop(columns="word", errors="ignore")
+    table = table.assign(area=reports["area"].where(is_on_code).astype("Int64"))
+    table = table.join(words, on=["task", "area"])
     columns = [*TRIAL_KEYS, "onset_ms", "duration_ms", "line", "column", "word", "x", "y", "pupil"]
     return table[columns].convert_dtypes()
 
 
-def _trials(reports: pd.DataFrame) -> pd.DataFrame:
-    trials = reports.drop_duplicates(TRIAL_KEYS)
+def _label_table(trials: pd.DataFrame) -> pd.DataFrame:
+    """Derive the labels from one row of the reports for each trial."""
     rating = pd.to_numeric(trials[_RATING], errors="coerce").convert_dtypes()
     return trials[TRIAL_KEYS].assign(
         comprehension=(trials[_ANSWER] == trials[_CORRECT]).astype(int),
@@ -191,18 +204,27 @@ def _trials(reports: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _fragments(content: bytes, words: pd.DataFrame) -> pd.DataFrame:
-    """The authors' large areas, each from the line of its first word to the line before the next area."""
+def _task_table(tasks: pd.Index) -> pd.DataFrame:
+    """List each task's source and family. The versions of one snippet are a family."""
+    families = tasks.str.replace(r"-V\d+$", "", regex=True)
+    return pd.DataFrame({"task": tasks, "source": "code/" + tasks + ".py", "family": families})
+
+
+def _fragment_table(content: bytes, words: pd.DataFrame) -> pd.DataFrame:
+    """Read the authors' large areas. Each runs from its first word's line to the line before the next."""
     columns = [_SNIPPET, "AOI_ID", "IA_idx_start"]
     raw = parse_text(content, AREAS, name_lookup(columns, {}))
     raw.require(columns, _REMEDY)
-    areas = pd.DataFrame(
+    fragments = pd.DataFrame(
         {
-            "task": raw.text(_SNIPPET).map(_task),
+            "task": raw.text(_SNIPPET).map(_task_id),
             "fragment": "area " + raw.text("AOI_ID"),
             "area": raw.numbers("IA_idx_start").clip(1).astype("Int64"),
         }
-    ).join(words["line"].rename("first_line"), on=["task", "area"], how="inner")
-    after_the_end = areas["task"].map(words.groupby("task")["line"].max()) + 1
-    following = areas.groupby("task")["first_line"].shift(-1).fillna(after_the_end)
-    return areas.drop(columns="area").assign(last_line=following.astype(int) - 1)
+    )
+    fragments = fragments.join(words["line"].rename("first_line"), on=["task", "area"], how="inner")
+
+    last_lines = words.groupby("task")["line"].max()
+    after_the_end = fragments["task"].map(last_lines) + 1
+    next_starts = fragments.groupby("task")["first_line"].shift(-1).fillna(after_the_end)
+    return fragments.drop(columns="area").assign(last_line=next_starts.astype(int) - 1)

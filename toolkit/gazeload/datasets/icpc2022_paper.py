@@ -1,4 +1,4 @@
-"""Tables 3 and 4 of Abbad-Andaloussi, Sorg and Weber (ICPC 2022), for printing beside our own figures."""
+"""Reproducing Tables 3 and 4 of Abbad-Andaloussi, Sorg and Weber (ICPC 2022)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from gazeload.datasets.icpc2022_study import LABEL_SETS
 from gazeload.io.table_reading import PathArg
 from gazeload.study.folder import Study
 from gazeload.tables.features import study_table
@@ -26,104 +27,116 @@ from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.outer_folds import gather_predictions, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
-SCORES = ("f1", "recall", "accuracy", "precision")
-GROUPS = ("fixation", "saccade", "pupil", "scanpath", "cluster")
-# (level, labels, scheme): Table 3 in the order of SCORES, then Table 4 in the order of GROUPS.
-PUBLISHED = {
-    ("fragment", "initial", "participant"): (
-        (0.8498, 0.8547, 0.8516, 0.8625),
-        (0.118, 0.653, 0.147, 0.076, 0.006),
-    ),
-    ("fragment", "initial", "task"): ((0.8079, 0.8086, 0.8421, 0.8529), (0.093, 0.680, 0.159, 0.062, 0.007)),
-    ("fragment", "initial", "participant-task"): (
-        (0.7978, 0.8284, 0.8416, 0.8115),
-        (0.110, 0.655, 0.164, 0.064, 0.007),
-    ),
-    ("fragment", "revised", "participant"): (
-        (0.8565, 0.8425, 0.8624, 0.8861),
-        (0.082, 0.702, 0.151, 0.059, 0.005),
-    ),
-    ("fragment", "revised", "task"): ((0.8146, 0.8026, 0.8447, 0.8582), (0.094, 0.700, 0.141, 0.055, 0.010)),
-    ("fragment", "revised", "participant-task"): (
-        (0.8114, 0.8432, 0.8556, 0.8221),
-        (0.092, 0.694, 0.147, 0.062, 0.006),
-    ),
-    ("line", "initial", "participant"): (
-        (0.6751, 0.6736, 0.6994, 0.7123),
-        (0.102, 0.134, 0.587, 0.174, 0.003),
-    ),
-    ("line", "initial", "task"): ((0.6517, 0.6598, 0.6792, 0.6894), (0.126, 0.151, 0.524, 0.198, 0.002)),
-    ("line", "initial", "participant-task"): (
-        (0.6474, 0.7073, 0.7080, 0.6951),
-        (0.132, 0.157, 0.547, 0.158, 0.006),
-    ),
-    ("line", "revised", "participant"): (
-        (0.6857, 0.6901, 0.7075, 0.7178),
-        (0.155, 0.126, 0.539, 0.176, 0.004),
-    ),
-    ("line", "revised", "task"): ((0.6722, 0.6743, 0.7030, 0.7160), (0.162, 0.135, 0.563, 0.135, 0.004)),
-    ("line", "revised", "participant-task"): (
-        (0.6596, 0.7335, 0.7148, 0.6896),
-        (0.167, 0.115, 0.553, 0.158, 0.007),
-    ),
-}
-# The columns that tell the rows of the scores apart.
+# The columns that tell the rows of the scores apart. Their values are the keys of both tables below.
 KEYS = ("level", "labels", "scheme")
-_PAPER = Search(models=["paper"], relative=False)
+
+_METRICS = ("f1", "recall", "accuracy", "precision")
+_TABLE_3 = {
+    ("fragment", "initial", "participant"): (0.8498, 0.8547, 0.8516, 0.8625),
+    ("fragment", "initial", "task"): (0.8079, 0.8086, 0.8421, 0.8529),
+    ("fragment", "initial", "participant-task"): (0.7978, 0.8284, 0.8416, 0.8115),
+    ("fragment", "revised", "participant"): (0.8565, 0.8425, 0.8624, 0.8861),
+    ("fragment", "revised", "task"): (0.8146, 0.8026, 0.8447, 0.8582),
+    ("fragment", "revised", "participant-task"): (0.8114, 0.8432, 0.8556, 0.8221),
+    ("line", "initial", "participant"): (0.6751, 0.6736, 0.6994, 0.7123),
+    ("line", "initial", "task"): (0.6517, 0.6598, 0.6792, 0.6894),
+    ("line", "initial", "participant-task"): (0.6474, 0.7073, 0.7080, 0.6951),
+    ("line", "revised", "participant"): (0.6857, 0.6901, 0.7075, 0.7178),
+    ("line", "revised", "task"): (0.6722, 0.6743, 0.7030, 0.7160),
+    ("line", "revised", "participant-task"): (0.6596, 0.7335, 0.7148, 0.6896),
+}
+_GROUPS = ("fixation", "saccade", "pupil", "scanpath", "cluster")
+_TABLE_4 = {
+    ("fragment", "initial", "participant"): (0.118, 0.653, 0.147, 0.076, 0.006),
+    ("fragment", "initial", "task"): (0.093, 0.680, 0.159, 0.062, 0.007),
+    ("fragment", "initial", "participant-task"): (0.110, 0.655, 0.164, 0.064, 0.007),
+    ("fragment", "revised", "participant"): (0.082, 0.702, 0.151, 0.059, 0.005),
+    ("fragment", "revised", "task"): (0.094, 0.700, 0.141, 0.055, 0.010),
+    ("fragment", "revised", "participant-task"): (0.092, 0.694, 0.147, 0.062, 0.006),
+    ("line", "initial", "participant"): (0.102, 0.134, 0.587, 0.174, 0.003),
+    ("line", "initial", "task"): (0.126, 0.151, 0.524, 0.198, 0.002),
+    ("line", "initial", "participant-task"): (0.132, 0.157, 0.547, 0.158, 0.006),
+    ("line", "revised", "participant"): (0.155, 0.126, 0.539, 0.176, 0.004),
+    ("line", "revised", "task"): (0.162, 0.135, 0.563, 0.135, 0.004),
+    ("line", "revised", "participant-task"): (0.167, 0.115, 0.553, 0.158, 0.007),
+}
+_PAPER_SEARCH = Search(models=["paper"], relative=False)
 
 
 def protocol(
     seed: int, encoders: Sequence[PathArg], space: str, trials: int | None, repeats: int | None
 ) -> tuple[Search, Validation, dict[str, object]]:
-    """What these options of `reproduce` mean for this paper, and the parameters to log."""
-    if encoders or space != "compact" or (trials, repeats) != (None, None):
+    """Turn the options of `reproduce` into this paper's search and validation, and the parameters to log."""
+    if encoders or space != "compact" or trials is not None or repeats is not None:
         options = ", ".join(map(argument, ("encoders", "space", "trials", "repeats")))
         raise InputError(f"icpc2022 has nothing to tune. Leave out {options}.")
-    return _PAPER, Validation(seed=seed), {}
+    return _PAPER_SEARCH, Validation(seed=seed), {}
 
 
 def compare(
     study: Study, search: Search, validation: Validation, runner: Runner, store: Store
 ) -> dict[str, pd.DataFrame]:
+    """Compute our figures for both tables, and set them beside the published ones.
+
+    A row for which the study has no table or no labels is not `available`, and has no figures of ours.
+    """
     tables = {level: study_table(study, level) for level in study.ready_made}
-    scores, importance = [], []
-    for (level, labels, scheme), (their_scores, their_shares) in PUBLISHED.items():
-        setting = {
-            "level": level,
-            "labels": labels,
-            "scheme": scheme,
-            "available": labels in tables.get(level, ()),
-        }
-        ours: dict[str, float] = {}
-        shares = np.full(len(GROUPS), np.nan)
-        if setting["available"]:
-            plan = make_plan(
-                _training_table(tables[level], labels).dataset(), replace(validation, scheme=scheme)
+    score_rows = []
+    importance_rows = []
+    for key, published_scores in _TABLE_3.items():
+        level, labels, scheme = key
+        is_available = level in tables and labels in tables[level]
+        scores: dict[str, float] = {}
+        shares = np.full(len(_GROUPS), np.nan)
+        if is_available:
+            stage = f"{level}, {labels}, new {scheme}"
+            scores, shares = cross_validate(
+                tables[level], labels, replace(validation, scheme=scheme), runner, stage
             )
-            ours, shares = _run(plan, runner, f"{level}, {labels}, new {scheme}")
-        published = {f"published_{metric}": value for metric, value in zip(SCORES, their_scores, strict=True)}
-        scores.append(setting | published | ours)
-        for group, theirs, share in zip(GROUPS, their_shares, shares, strict=True):
-            importance.append(setting | {"group": group, "published": theirs, "impurity_share": share})
-    return {"scores": pd.DataFrame(scores), "importance": pd.DataFrame(importance)}
+
+        setting = {"level": level, "labels": labels, "scheme": scheme, "available": is_available}
+        published = {
+            f"published_{name}": score for name, score in zip(_METRICS, published_scores, strict=True)
+        }
+        score_rows.append({**setting, **published, **scores})
+        for group, published_share, share in zip(_GROUPS, _TABLE_4[key], shares, strict=True):
+            importance_rows.append(
+                {**setting, "group": group, "published": published_share, "impurity_share": share}
+            )
+    return {"scores": pd.DataFrame(score_rows), "importance": pd.DataFrame(importance_rows)}
+
+
+def cross_validate(
+    table: pd.DataFrame, labels: str, validation: Validation, runner: Runner, stage: str
+) -> tuple[dict[str, float], Floats]:
+    """Cross-validate the paper's model on one set of labels.
+
+    Returns:
+        The plain and the balanced metrics, and each feature group's mean share of the decrease in impurity.
+    """
+    plan = make_plan(_training_table(table, labels).dataset(), validation)
+    results = runner.run(stage, [partial(_run_fold, plan, fold) for fold in plan.folds])
+    fold_predictions, fold_shares = zip(*results, strict=True)
+    (predictions,) = gather_predictions(plan, fold_predictions)
+
+    truth = plan.data.labels
+    balanced = balanced_metrics(truth, predictions.predicted, plan.fold_numbers()[0], plan.validation.seed)
+    metrics = plan.data.kind.metrics(truth, predictions)
+    return metrics | balanced, np.mean(fold_shares, axis=0)
 
 
 def _training_table(table: pd.DataFrame, labels: str) -> TrainingTable:
-    table = table.drop(columns={"initial", "revised"} - {labels}, errors="ignore")
+    """Prepare a feature table for one set of labels. The other set must not become a feature."""
+    other_labels = [name for name in LABEL_SETS if name != labels]
+    table = table.drop(columns=other_labels, errors="ignore")
     return TrainingTable(
-        table, *labels_of(Target(labels), table[labels]), choose_inputs(table, labels, Columns(), _PAPER)
+        table,
+        *labels_of(Target(labels), table[labels]),
+        choose_inputs(table, labels, Columns(), _PAPER_SEARCH),
     )
-
-
-def _run(plan: Plan, runner: Runner, stage: str) -> tuple[dict[str, float], Floats]:
-    per_fold, shares = zip(
-        *runner.run(stage, [partial(_run_fold, plan, fold) for fold in plan.folds]), strict=True
-    )
-    (given,), labels = gather_predictions(plan, per_fold), plan.data.labels
-    balanced = balanced_metrics(labels, given.predicted, plan.fold_numbers()[0], plan.validation.seed)
-    return plan.data.kind.metrics(labels, given) | balanced, np.mean(shares, axis=0)
 
 
 def _run_fold(plan: Plan, fold: OuterFold) -> tuple[Predictions, Floats]:
-    tuned, given = predict_fold(plan, fold, families_named(_PAPER.models, plan.data.kind), _PAPER)
-    return given, group_impurity(tuned.ensemble, plan.data.paper_groups, GROUPS)
+    model_families = families_named(_PAPER_SEARCH.models, plan.data.kind)
+    tuned, predictions = predict_fold(plan, fold, model_families, _PAPER_SEARCH)
+    return predictions, group_impurity(tuned.ensemble, plan.data.paper_groups, _GROUPS)

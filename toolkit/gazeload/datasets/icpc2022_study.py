@@ -16,12 +16,14 @@ from gazeload.io.writing import write_table
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.folder import READY_MADE_FOLDER
 from gazeload_base.errors import InputError
+from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.relative import with_trial_rows
 from gazeload_features.core.statistics import STATISTICS
 
 LABEL_SETS = ("initial", "revised")
 _TABLES = {"fragment": "ML/datasets/{}/MLDataFragments.csv", "line": "ML/datasets/{}/MLDataLines.csv"}
-_KEYS = {
+# The authors' columns for a row's key within its trial, and for its label.
+_KEY_AND_LABEL = {
     "fragment": ("fragment", "label_fragmentHighlighted_"),
     "line": ("source_file_line", "label_LineHighlighted_"),
 }
@@ -45,6 +47,7 @@ PACKAGE = Package(
     optional=[_TABLES["line"].format(labels) for labels in LABEL_SETS],
 )
 
+# Our name for each of the authors' measures, and for each of their features.
 MEASURE_NAMES = {
     "Fixation Duration": "fixation__duration",
     "Fixation Duration 250": "fixation__long_duration",
@@ -75,6 +78,7 @@ FEATURE_NAMES = {
     "SpaceTimeCluster_countUniqueClusters": "cluster__temporal_count__sum",
 }
 
+# What is known of the one public trial.
 _SAMPLE_TRIAL = {"participant": "P01", "task": "C_5"}
 _SAMPLE_IGNORED_LINES = "2 5 7 10 14 19 25 26 27 28 31 32 33 34"
 _SAMPLE_FRAGMENTS = [
@@ -108,56 +112,63 @@ reason = "bad calibration, as in the paper"
 
 
 def write_study(files: Mapping[str, bytes], folder: Path) -> None:
+    """Turn the package's files into a study, in an empty folder."""
     (folder / READY_MADE_FOLDER).mkdir()
     for level, path in _TABLES.items():
-        tables = [
-            _feature_table(files, path.format(labels), level, labels)
-            for labels in LABEL_SETS
-            if path.format(labels) in files
-        ]
-        if tables:
-            table = with_trial_rows(_with_all_labels(tables, level))
-            write_table(table, folder / READY_MADE_FOLDER / f"{level}.csv")
-    highlights = pd.concat([_highlights(files, labels) for labels in LABEL_SETS])
+        label_sets = [labels for labels in LABEL_SETS if path.format(labels) in files]
+        if not label_sets:
+            continue
+        tables = [_read_features(files, level, labels) for labels in label_sets]
+        table = with_trial_rows(_join_label_sets(tables, level))
+        write_table(table, folder / READY_MADE_FOLDER / f"{level}.csv")
+
+    highlights = pd.concat([_read_highlights(files, labels) for labels in LABEL_SETS])
     write_table(highlights, folder / "highlights.csv")
     (folder / CONFIG_FILE).write_text(_CONFIG + _EXCLUSION, encoding="utf-8")
     _write_sample(files, highlights, folder / "sample")
 
 
-def _open(files: Mapping[str, bytes], path: str, columns: list[str]) -> RawTable:
+def _read_table(files: Mapping[str, bytes], path: str, columns: list[str]) -> RawTable:
     raw = parse_text(files[path], path, name_lookup(columns, {}))
     raw.require(columns, f"Use the file of github.com/{PACKAGE.repository}.")
     return raw
 
 
-def _feature_table(files: Mapping[str, bytes], path: str, level: str, labels: str) -> pd.DataFrame:
-    key, label = _KEYS[level]
-    raw = _open(files, path, ["participant", "task", key, label, *FEATURE_NAMES])
+def _read_features(files: Mapping[str, bytes], level: str, labels: str) -> pd.DataFrame:
+    """Read one of the authors' feature tables, under our names."""
+    key, label = _KEY_AND_LABEL[level]
+    raw = _read_table(files, _TABLES[level].format(labels), [*TRIAL_KEYS, key, label, *FEATURE_NAMES])
     # The authors' task ids read "t7_eclipse (C_5.java)", and their highlights say "C_5".
     tasks = raw.text("task").str.replace(r"^.*\((.+)\.java\)$", r"\1", regex=True)
-    keys = {
+    columns = {
         "participant": raw.text("participant"),
         "task": tasks,
         level: raw.text(key),
         labels: raw.text(label),
     }
-    return pd.DataFrame(keys | {ours: raw.numbers(theirs) for theirs, ours in FEATURE_NAMES.items()})
+    for their_name, our_name in FEATURE_NAMES.items():
+        columns[our_name] = raw.numbers(their_name)
+    return pd.DataFrame(columns)
 
 
-def _with_all_labels(tables: list[pd.DataFrame], level: str) -> pd.DataFrame:
-    keys = ["participant", "task", level]
-    indexed = [table.set_index(keys) for table in tables]
-    features = [table[list(FEATURE_NAMES.values())].sort_index() for table in indexed]
-    if not features[0].index.is_unique or not features[0].equals(features[-1]):
+def _join_label_sets(tables: list[pd.DataFrame], level: str) -> pd.DataFrame:
+    """Join the one or two tables of a level, which have the same features, into one with all their labels."""
+    feature_names = list(FEATURE_NAMES.values())
+    tables = [table.set_index([*TRIAL_KEYS, level]) for table in tables]
+    features = tables[0][feature_names].sort_index()
+    other_features = tables[-1][feature_names].sort_index()
+    if not features.index.is_unique or not features.equals(other_features):
         raise InputError(
             f"The {level} tables must differ in their labels alone. Use the authors' files unchanged."
         )
-    labels = [table.drop(columns=list(FEATURE_NAMES.values())) for table in indexed]
-    return pd.concat([*labels, features[0]], axis=1).copy().reset_index()
+    labels = [table.drop(columns=feature_names) for table in tables]
+    # Copying joins the many columns into a few blocks, or pandas would warn of them.
+    return pd.concat([*labels, features], axis=1).copy().reset_index()
 
 
-def _highlights(files: Mapping[str, bytes], labels: str) -> pd.DataFrame:
-    raw = _open(files, _HIGHLIGHTS.format(labels), ["participant", "code", "line"])
+def _read_highlights(files: Mapping[str, bytes], labels: str) -> pd.DataFrame:
+    """Read the lines that were highlighted in one set of labels."""
+    raw = _read_table(files, _HIGHLIGHTS.format(labels), ["participant", "code", "line"])
     return pd.DataFrame(
         {
             "participant": raw.text("participant"),
@@ -169,17 +180,17 @@ def _highlights(files: Mapping[str, bytes], labels: str) -> pd.DataFrame:
 
 
 def _write_sample(files: Mapping[str, bytes], highlights: pd.DataFrame, folder: Path) -> None:
-    def renamed(path: str, names: dict[str, str]) -> pd.DataFrame:
-        raw = _open(files, path, list(names))
-        return pd.DataFrame(_SAMPLE_TRIAL | {ours: raw.text(theirs) for theirs, ours in names.items()})
-
-    place = {"source_file_line": "line", "source_file_col": "column"}
+    """Write the one public trial as a study of its own, in a new folder."""
+    fixation_columns = {
+        "Timestamp": "onset_ms",
+        "Fixation Duration": "duration_ms",
+        "source_file_line": "line",
+        "source_file_col": "column",
+    }
     task = _SAMPLE_TRIAL["task"]
     tables = {
-        "fixations": renamed(
-            _FIXATIONS, {"Timestamp": "onset_ms", "Fixation Duration": "duration_ms", **place}
-        ),
-        "samples": renamed(_PUPIL, {"Timestamp": "time_ms", "pupilSize": "pupil"}),
+        "fixations": _read_sample_log(files, _FIXATIONS, fixation_columns),
+        "samples": _read_sample_log(files, _PUPIL, {"Timestamp": "time_ms", "pupilSize": "pupil"}),
         "highlights": highlights.merge(pd.DataFrame([_SAMPLE_TRIAL])),
         "tasks": pd.DataFrame({"task": [task], "ignore_lines": [_SAMPLE_IGNORED_LINES]}),
         "fragments": pd.DataFrame(
@@ -191,3 +202,10 @@ def _write_sample(files: Mapping[str, bytes], highlights: pd.DataFrame, folder: 
     for name, table in tables.items():
         write_table(table, folder / f"{name}.csv")
     (folder / CONFIG_FILE).write_text(_CONFIG, encoding="utf-8")
+
+
+def _read_sample_log(files: Mapping[str, bytes], path: str, our_names: dict[str, str]) -> pd.DataFrame:
+    """Read these columns of a log of the public trial under our names, and add the trial's ids."""
+    raw = _read_table(files, path, list(our_names))
+    columns = {our_name: raw.text(their_name) for their_name, our_name in our_names.items()}
+    return pd.DataFrame(_SAMPLE_TRIAL | columns)

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import requests
 
+from gazeload.io.table_reading import PathArg
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import notice
 from gazeload_base.progress import Progress
@@ -27,39 +28,50 @@ class Package:
     checksums: Mapping[str, str]
     optional: Collection[str] = ()
 
-    def fetch(self, source: str | Path | None, progress: Progress | None = None) -> dict[str, bytes]:
-        """Get the content of each of the files.
+    def fetch(self, source: PathArg | None, progress: Progress | None = None) -> dict[str, bytes]:
+        """Get the content of each of the files, by its path.
 
-        `source` is a folder or the URL of a mirror; by default, GitHub.
+        `source` is a folder or the URL of a mirror. The default is GitHub.
         """
-        base = source or f"https://raw.githubusercontent.com/{self.repository}/{self.commit}"
-        is_url = str(base).startswith(("http://", "https://"))
+        if not source:
+            source = f"https://raw.githubusercontent.com/{self.repository}/{self.commit}"
+        elif not isinstance(source, str):
+            source = Path(source)
+        is_url = str(source).startswith(("http://", "https://"))
+
         files = {}
         for done, path in enumerate(self.checksums, 1):
-            content = self._download(str(base), path) if is_url else self._copy(Path(base), path)
+            content = self._download(str(source), path) if is_url else self._read(Path(source), path)
             if content is not None:
                 files[path] = content
             elif path not in self.optional:
                 raise InputError(
-                    f"{base} lacks {path}. Give {argument('source')} a copy of github.com/{self.repository}."
+                    f"{source} lacks {path}. "
+                    f"Give {argument('source')} a copy of github.com/{self.repository}."
                 )
             if progress and is_url:
                 progress("Downloading", done, len(self.checksums))
         return files
 
-    def _copy(self, folder: Path, path: str) -> bytes | None:
-        if not (folder / path).is_file():
+    def _read(self, folder: Path, path: str) -> bytes | None:
+        """Read a file from a folder, or give None if it is absent.
+
+        A folder is the user's own to change, so a file that differs only gets a notice.
+        """
+        file = folder / path
+        if not file.is_file():
             return None
-        content = (folder / path).read_bytes()
-        # git on Windows rewrites line ends at checkout, and a folder is the user's own to change.
-        if self.checksums[path] not in (blob_id(content), blob_id(content.replace(b"\r\n", b"\n"))):
-            notice(
-                f"{folder / path} differs from the file at commit {self.commit[:7]}, and is used as it is."
-            )
+        content = file.read_bytes()
+        # git on Windows rewrites line ends at checkout.
+        with_unix_line_ends = content.replace(b"\r\n", b"\n")
+        if self.checksums[path] not in (_git_blob_id(content), _git_blob_id(with_unix_line_ends)):
+            notice(f"{file} differs from the file at commit {self.commit[:7]}, and is used as it is.")
         return content
 
-    def _download(self, base: str, path: str) -> bytes | None:
-        url, content = f"{base.rstrip('/')}/{quote(path)}", bytearray()
+    def _download(self, base_url: str, path: str) -> bytes | None:
+        """Download a file and verify it, or give None if the server does not have it."""
+        url = f"{base_url.rstrip('/')}/{quote(path)}"
+        content = bytearray()
         try:
             with requests.get(url, stream=True, timeout=30) as response:
                 if response.status_code == requests.codes.not_found:
@@ -68,13 +80,14 @@ class Package:
                 for chunk in response.iter_content(2**20):
                     content += chunk
                     if len(content) > _LARGEST_FILE_BYTES:
+                        # An endless answer must not fill the memory. It fails its checksum below.
                         break
         except requests.RequestException as error:
             raise InputError(
                 f"Can't download {url} ({type(error).__name__}). Check the connection, "
                 f"or give {argument('source')} a copy of github.com/{self.repository}."
             ) from error
-        if blob_id(content) != self.checksums[path]:
+        if _git_blob_id(content) != self.checksums[path]:
             raise InputError(
                 f"{url} does not match its checksum, so nothing was written. Try again, or use "
                 f"{argument('source')}."
@@ -82,5 +95,5 @@ class Package:
         return bytes(content)
 
 
-def blob_id(content: bytes | bytearray) -> str:
+def _git_blob_id(content: bytes | bytearray) -> str:
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()

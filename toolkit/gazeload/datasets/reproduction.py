@@ -20,6 +20,7 @@ from gazeload.tracking.store import Store
 from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
 
+# Each of these modules has `protocol`, `compare` and `KEYS`.
 _PAPERS = {"icpc2022": icpc2022_paper, "fse2024": fse2024_paper}
 
 
@@ -87,22 +88,27 @@ def reproduce(
         raise InputError(f"Unknown paper '{name}'. Use one of: {', '.join(_PAPERS)}.")
     paper = _PAPERS[name]
     search, validation, params = paper.protocol(seed, encoders, space, trials, repeats)
-    location = Store.at(store)
+    tracking_store = Store.at(store)
     destination = None if out is None else Destination(Path(out), ("scores.csv", "importance.csv"))
-    with open_runner(jobs, scheduler, progress) as runner, tempfile.TemporaryDirectory() as scratch:
-        study = read_study(get_dataset(name, Path(scratch, name), source=source, progress=progress))
-        location.ensure()
-        tables = paper.compare(study, search, validation, runner, location)
 
-    def write(folder: Path) -> None:
+    with open_runner(jobs, scheduler, progress) as runner, tempfile.TemporaryDirectory() as scratch:
+        folder = get_dataset(name, Path(scratch, name), source=source, progress=progress)
+        study = read_study(folder)
+        tracking_store.ensure()
+        tables = paper.compare(study, search, validation, runner, tracking_store)
+
+    def write_tables(folder: Path) -> None:
         for stem, table in tables.items():
             write_table(table, folder / f"{stem}.csv")
 
-    figures = {"-".join(row[key] for key in paper.KEYS): row for row in tables["scores"].to_dict("records")}
+    figures = {}
+    for row in tables["scores"].to_dict("records"):
+        row_name = "-".join(row[key] for key in paper.KEYS)
+        figures[row_name] = row
     text = f"The scores of {name} as gazeload reproduces them. scores.csv has them beside the published ones."
+    params = {"seed": seed, **params}
     run_id = publish(
-        location, f"reproduction of {name}", text, {"seed": seed, **params}, figures, write, destination
+        tracking_store, f"reproduction of {name}", text, params, figures, write_tables, destination
     )
-    return Reproduction(
-        run_id=run_id, scores=tables["scores"], importance=tables.get("importance", pd.DataFrame())
-    )
+    importance = tables.get("importance", pd.DataFrame())
+    return Reproduction(run_id=run_id, scores=tables["scores"], importance=importance)
