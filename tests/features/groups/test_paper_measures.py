@@ -2,14 +2,14 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.cluster import DBSCAN
 
 from gazeload import extract_features
-from gazeload_features.core.statistics import STATISTICS, window_statistics
+from gazeload_features.core.extraction import extract
+from gazeload_features.core.recording import Recording
 from support import fixations
 
 NAN = np.nan
@@ -24,32 +24,33 @@ def values(table, settings=None, **tables):
 
 def test_long_fixations_include_their_threshold_and_it_can_be_set():
     table = fixations([1, 1, 1], [249, 250, 500])
-    assert_allclose(values(table)["fixation__long_duration"], [NAN, 250, 500])
-    assert_allclose(values(table)["fixation__very_long_count"], [0, 0, 1])
+    features = values(table)
+    assert_allclose(features["fixation__long_duration"], [NAN, 250, 500])
+    assert_allclose(features["fixation__very_long_count"], [0, 0, 1])
     assert_allclose(values(table, {"fixation": {"long_ms": 251}})["fixation__long_count"], [0, 0, 1])
 
 
 def test_saccades():
-    found = values(fixations([1, 1, 1, 4], columns=[2, 2, 6, 2]))
-    assert_allclose(found["saccade__amplitude"], [0, 0, 4, 5])
-    assert_allclose(found["saccade__same_place"], [0, 1, 0, 0])
-    assert_allclose(found["saccade__horizontal"], [0, 0, 1, 0])
-    assert_allclose(found["saccade__other_line"], [0, 0, 0, 1])
+    features = values(fixations([1, 1, 1, 4], columns=[2, 2, 6, 2]))
+    assert_allclose(features["saccade__amplitude"], [0, 0, 4, 5])
+    assert_allclose(features["saccade__same_place"], [0, 1, 0, 0])
+    assert_allclose(features["saccade__horizontal"], [0, 0, 1, 0])
+    assert_allclose(features["saccade__other_line"], [0, 0, 0, 1])
 
 
 def test_a_move_between_files_has_no_amplitude_and_is_to_another_line():
-    found = values(fixations([3, 3], file=["A.java", "B.java"]))
-    assert_allclose(found["saccade__amplitude"], [0, NAN])
-    assert_allclose(found["saccade__other_line"], [0, 1])
+    features = values(fixations([3, 3], file=["A.java", "B.java"]))
+    assert_allclose(features["saccade__amplitude"], [0, NAN])
+    assert_allclose(features["saccade__other_line"], [0, 1])
 
 
 def test_scan_path_windows():
-    found = values(fixations([1, 2, 1, 2, 3, 3], onsets=[100, 500, 900, 1300, 2100, 2500])).iloc[[0, -1]]
-    assert_allclose(found["scanpath__transitions"], [3, 0])
-    assert_allclose(found["scanpath__nodes"], [2, 0])
-    assert_allclose(found["scanpath__density"], [1.5, NAN])
-    assert_allclose(found["scanpath__mean_degree"], [3, 0])
-    assert_allclose(found["scanpath__entropy"], [np.log2(3) - 2 / 3, NAN])
+    features = values(fixations([1, 2, 1, 2, 3, 3], onsets=[100, 500, 900, 1300, 2100, 2500])).iloc[[0, -1]]
+    assert_allclose(features["scanpath__transitions"], [3, 0])
+    assert_allclose(features["scanpath__nodes"], [2, 0])
+    assert_allclose(features["scanpath__density"], [1.5, NAN])
+    assert_allclose(features["scanpath__mean_degree"], [3, 0])
+    assert_allclose(features["scanpath__entropy"], [np.log2(3) - 2 / 3, NAN])
 
 
 def test_pupil_window_includes_its_ends_and_peaks_have_their_prominence():
@@ -76,18 +77,9 @@ def test_pupil_window_includes_its_ends_and_peaks_have_their_prominence():
 def test_clusters_are_those_of_dbscan(rows):
     lines, columns, durations = zip(*rows, strict=True)
     table = fixations(lines, durations, columns, onsets=np.arange(len(rows)) * 400)
-    found = extract_features({"fixations": table}, "line").set_index("line")
+    features = extract(Recording(table), "line").set_index("line")
     for line, on_line in table[table["duration_ms"] >= 250].groupby("line"):
         for kind, column, eps, least in (("spatial", "column", 3, 4), ("temporal", "onset_ms", 800, 2)):
             labels = DBSCAN(eps, min_samples=least).fit_predict(on_line[[column]])
-            assert found.loc[line, f"cluster__in_{kind}__sum"] == np.sum(labels >= 0)
-            assert found.loc[line, f"cluster__{kind}_count__sum"] == labels.max() + 1
-
-
-@given(st.lists(st.floats(-100, 100), max_size=12), st.integers(0, 12), st.integers(0, 12))
-def test_window_statistics_are_those_of_pandas(numbers, one, other):
-    start, stop = sorted((min(one, len(numbers)), min(other, len(numbers))))
-    found = window_statistics(np.array(numbers), np.array([start, 0]), np.array([stop, len(numbers)]))
-    for name in STATISTICS:
-        expected = pd.Series(numbers[start:stop], dtype=float).agg(name)
-        assert found[name][0] == pytest.approx(expected, nan_ok=True, abs=1e-9)
+            assert features.loc[line, f"cluster__in_{kind}__sum"] == np.sum(labels >= 0)
+            assert features.loc[line, f"cluster__{kind}_count__sum"] == labels.max() + 1

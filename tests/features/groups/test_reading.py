@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from gazeload import extract_features
+from gazeload_features.core.extraction import extract
+from gazeload_features.core.recording import Recording
 from support import fixations
 
 NAN = np.nan
@@ -17,6 +19,11 @@ STUDY = {
         {"task": "t", "fragment": ["a", "b"], "first_line": [1, 4], "last_line": [3, 7]}
     ),
 }
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return {level: extract_features(STUDY, level) for level in ("line", "fragment", "trial")}
 
 
 @pytest.mark.parametrize(
@@ -34,20 +41,20 @@ STUDY = {
         ("scanpath__linearity__mean", [0, 0, 0.5, 1], [0, 2 / 3]),
     ],
 )
-def test_worked_example(column, by_line, by_fragment):
-    assert_allclose(extract_features(STUDY, "line")[column], by_line)
-    assert_allclose(extract_features(STUDY, "fragment")[column], by_fragment)
+def test_worked_example(tables, column, by_line, by_fragment):
+    assert_allclose(tables["line"][column], by_line)
+    assert_allclose(tables["fragment"][column], by_fragment)
 
 
-def test_a_trial_takes_statistics_over_its_lines():
-    (trial,) = extract_features(STUDY, "trial").iloc
+def test_a_trial_takes_statistics_over_its_lines(tables):
+    (trial,) = tables["trial"].iloc
     assert trial["fixation__total_duration__mean"] == 910 / 4
     assert trial["saccade__skipped__mean"] == 1 / 4
     assert trial["scanpath__linearity__mean"] == 2 / 5
 
 
-def test_coverage_counts_only_lines_that_are_not_ignored():
-    assert_allclose(extract_features(STUDY, "fragment")["scanpath__coverage__mean"], [1, 0.5])
+def test_coverage_counts_only_lines_that_are_not_ignored(tables):
+    assert_allclose(tables["fragment"]["scanpath__coverage__mean"], [1, 0.5])
     sparse = {**STUDY, "fixations": fixations([1, 9])}
     assert_allclose(extract_features(sparse, "trial")["scanpath__coverage__mean"], [2 / 8])
 
@@ -65,9 +72,13 @@ def test_the_other_fragment_has_no_place_to_go_past_or_cover():
 )
 def test_go_past_time_equals_a_plain_walk(rows):
     files, lines, durations = zip(*rows, strict=True)
-    found = extract_features({"fixations": fixations(lines, durations, file=files)}, "line")
-    for file, line, time in found[["file", "line", "fixation__go_past_duration__value"]].to_numpy():
-        walk = [row[1:] for row in rows if row[0] == file]
-        walk = walk[[place for place, _ in walk].index(line) :]
-        stop = next((index for index, (place, _) in enumerate(walk) if place > line), len(walk))
-        assert time == sum(duration for _, duration in walk[:stop])
+    features = extract(Recording(fixations(lines, durations, file=files)), "line")
+    for file, line, go_past_ms in features[["file", "line", "fixation__go_past_duration__value"]].to_numpy():
+        in_file = [row[1:] for row in rows if row[0] == file]
+        first = [fixated for fixated, _ in in_file].index(line)
+        expected = 0
+        for fixated, duration in in_file[first:]:
+            if fixated > line:
+                break
+            expected += duration
+        assert go_past_ms == expected

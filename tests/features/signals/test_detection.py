@@ -6,13 +6,15 @@ from hypothesis import strategies as st
 from gazeload import Detection
 from gazeload_features.signals.detection import adapted, find_fixations, stretches
 
-ONSETS, PLACES = np.array([0, 340, 580, 1120]), np.array([[0, 4, 4, -3], [0, 0, 3, 1]])
+ONSETS = np.array([0, 340, 580, 1120])
+PLACES = np.array([[0, 4, 4, -3], [0, 0, 3, 1]])
 DURATIONS = [300, 200, 500, 280]
 
 
 def simulated_gaze(rate, jitter=0.0, noise=0.02, seed=0):
     """Four fixations, with saccades of 40 ms between them. Places are degrees."""
-    rng, interval = np.random.default_rng(seed), 1000 / rate
+    rng = np.random.default_rng(seed)
+    interval = 1000 / rate
     times = np.arange(0, 1400, interval)
     times += rng.uniform(-jitter, jitter, len(times)) * interval
     corners = np.column_stack([ONSETS, ONSETS + DURATIONS]).ravel()
@@ -29,9 +31,9 @@ def detect(times, *eyes, **settings):
 @given(rate=st.integers(30, 2000), jitter=st.floats(0, 0.4), seed=st.integers(0, 99))
 @example(rate=1498, jitter=0.0, seed=0)
 def test_the_same_fixations_at_any_rate_and_with_jitter(method, rate, jitter, seed):
-    found = detect(*simulated_gaze(rate, jitter, seed=seed), method=method)
-    assert found[:, 0] == pytest.approx(ONSETS, abs=15 + 1500 / rate)
-    assert found[:, 1] == pytest.approx(DURATIONS, abs=25 + 2500 / rate)
+    onsets, durations = detect(*simulated_gaze(rate, jitter, seed=seed), method=method).T
+    assert onsets == pytest.approx(ONSETS, abs=15 + 1500 / rate)
+    assert durations == pytest.approx(DURATIONS, abs=25 + 2500 / rate)
 
 
 @pytest.mark.parametrize("as_rows", [True, False])
@@ -52,11 +54,9 @@ def test_an_eye_that_drops_out_makes_no_saccade():
 def test_a_spike_is_smoothed_or_merged_over():
     times, points = simulated_gaze(100)
     points[0, 80] += 3
-    counts = [
-        len(detect(times, points, **one))
-        for one in ({"merge_ms": 0}, {}, {"merge_ms": 0, "median_samples": 3})
-    ]
-    assert counts == [5, 4, 4]
+    assert len(detect(times, points, merge_ms=0)) == 5
+    assert len(detect(times, points)) == 4
+    assert len(detect(times, points, merge_ms=0, median_samples=3)) == 4
 
 
 def test_short_fixations_are_discarded():

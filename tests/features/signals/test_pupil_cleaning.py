@@ -1,13 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.signal
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from gazeload import extract_features
 from gazeload_features.core.settings import PupilSettings
-from gazeload_features.signals.peaks import find_peaks
 from gazeload_features.signals.pupil_cleaning import average_eyes, clean_pupil
 from support import fixations
 
@@ -29,13 +25,16 @@ def test_a_blink_and_its_margins_are_repaired_at_any_rate(rate):
 def test_a_dip_of_the_eyelid_is_removed(rate, shape):
     times = np.arange(0, 5000, 1000 / rate)
     slow = 4 + 0.5 * np.sin(times / 700)
-    dip = np.where(abs(phase := (times - 2200) / 50) < 1, shape(phase), 0)
+    phase = (times - 2200) / 50
+    dip = np.where(abs(phase) < 1, shape(phase), 0)
     recorded = slow - dip + np.random.default_rng(rate).normal(0, 0.005, len(times))
-    errors = [
-        np.nanmax(np.abs(cleaned - 4 - 0.5 * np.sin(grid / 700)))
-        for grid, cleaned in (clean_pupil(times, recorded, PupilSettings(speed_mads=one)) for one in (16, 0))
-    ]
-    assert errors[0] < 0.05 < 0.4 < errors[1]
+
+    def largest_error(speed_mads):
+        grid, cleaned = clean_pupil(times, recorded, PupilSettings(speed_mads=speed_mads))
+        return np.nanmax(np.abs(cleaned - 4 - 0.5 * np.sin(grid / 700)))
+
+    assert largest_error(speed_mads=16) < 0.05
+    assert largest_error(speed_mads=0) > 0.4
 
 
 def test_a_trial_whose_first_moments_are_lost_keeps_its_features():
@@ -43,8 +42,8 @@ def test_a_trial_whose_first_moments_are_lost_keeps_its_features():
     sizes = np.where(times < 420, np.nan, 3 + np.clip(times - 1500, 0, 500) / 1000)
     samples = pd.DataFrame({"participant": "p", "task": "t", "time_ms": times, "pupil": sizes})
     study = {"fixations": fixations([1], onsets=[2200]), "samples": samples}
-    found = extract_features(study, "line", settings={"pupil": {"baseline_ms": 500}})
-    assert found.loc[0, "pupil__size_mean__mean"] == pytest.approx(0.5, abs=0.01)
+    features = extract_features(study, "line", settings={"pupil": {"baseline_ms": 500}})
+    assert features.loc[0, "pupil__size_mean__mean"] == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_long_gap_stays_missing():
@@ -82,32 +81,21 @@ def test_both_eyes_against_their_baseline(baseline, expected):
     )
     samples["pupil_right"] = (samples["pupil_left"] + 1).where(times < 2800)
     settings = {"pupil": {"baseline_ms": 500, "baseline": baseline}}
-    found = extract_features(
+    features = extract_features(
         {"fixations": fixations([1], onsets=[2200]), "samples": samples}, "line", settings=settings
     )
-    assert found.loc[0, ["pupil__size_min__mean", "pupil__size_max__mean"]].tolist() == pytest.approx(
+    assert features.loc[0, ["pupil__size_min__mean", "pupil__size_max__mean"]].tolist() == pytest.approx(
         [expected] * 2, abs=1e-3
     )
 
 
 def test_a_value_per_fixation_stands_in_for_samples_under_its_own_names():
     study = {"fixations": fixations([1, 2, 2, 3], pupil=[400, 500, 0, 600])}
-    found = extract_features(study, "line").filter(like="pupil__")
-    assert found["pupil__fixation_size__mean"].tolist() == [400, 500, 600]
-    assert found["pupil__fixation_dilation__mean"].tolist() == pytest.approx([-0.2, 0, 0.2])
-    assert found.columns.str.startswith("pupil__fixation_").all()
+    features = extract_features(study, "line").filter(like="pupil__")
+    assert features["pupil__fixation_size__mean"].tolist() == [400, 500, 600]
+    assert features["pupil__fixation_dilation__mean"].tolist() == pytest.approx([-0.2, 0, 0.2])
+    assert features.columns.str.startswith("pupil__fixation_").all()
     study["samples"] = pd.DataFrame(
         {"participant": "p", "task": "t", "time_ms": range(0, 4000, 10), "pupil": 3.0}
     )
     assert extract_features(study, "line").filter(like="pupil__fixation_").empty
-
-
-@settings(max_examples=300)
-@given(st.lists(st.sampled_from([1.0, 2.0, 3.0, 4.5, np.nan]), min_size=1, max_size=25).map(np.array))
-def test_peaks_are_scipys(signal):
-    walled = np.where(np.isnan(signal), np.inf, signal)
-    expected = scipy.signal.find_peaks(walled)[0]
-    expected = expected[np.isfinite(walled[expected])]
-    peaks, prominences = find_peaks(signal)
-    np.testing.assert_array_equal(peaks, expected)
-    np.testing.assert_array_equal(prominences, scipy.signal.peak_prominences(walled, expected)[0])

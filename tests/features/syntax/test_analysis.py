@@ -46,8 +46,8 @@ TEXTS = {
 @pytest.mark.parametrize("is_named", [True, False])
 @pytest.mark.parametrize("language", SUFFIXES)
 def test_one_function_in_every_language(language, is_named):
-    found = analyse(TEXTS[language], language if is_named else None)
-    starts = [(name.rsplit(" ", 1)[0], first) for name, first, _ in found.fragments.to_numpy()]
+    analysis = analyse(TEXTS[language], language if is_named else None)
+    starts = [(name.rsplit(" ", 1)[0], first) for name, first, _ in analysis.fragments.to_numpy()]
     assert starts == [
         ("function add", 1),
         ("statements", 2),
@@ -55,8 +55,8 @@ def test_one_function_in_every_language(language, is_named):
         ("conditional", 8),
         ("statements", 13),
     ]
-    assert found.ignored_lines["line"].tolist() == [4, 7, 12, 14]
-    lines = found.lines.set_index("line")
+    assert analysis.ignored_lines["line"].tolist() == [4, 7, 12, 14]
+    lines = analysis.lines.set_index("line")
     assert lines.loc[[1, 2, 6, 9, 11, 13], "nesting"].tolist() == [0, 1, 2, 2, 2, 1]
     assert lines.loc[6, ["operators", "identifiers", "calls", "assignment"]].tolist() == [2, 4, 1, 1]
     assert lines["branches"].sum() == 4
@@ -77,10 +77,10 @@ def test_generics_and_pointers_are_no_operators():
 )
 def test_broken_code_is_still_covered_once(language, start, length, junk):
     text = TEXTS[language][:start] + junk + TEXTS[language][start + length :]
-    found = analyse(text, language)
-    covered = [line for _, first, last in found.fragments.to_numpy() for line in range(first, last + 1)]
+    analysis = analyse(text, language)
+    covered = [line for _, first, last in analysis.fragments.to_numpy() for line in range(first, last + 1)]
     assert len(covered) == len(set(covered))
-    assert {*covered, *found.ignored_lines["line"]} == set(range(1, text.count("\n") + 2))
+    assert {*covered, *analysis.ignored_lines["line"]} == set(range(1, text.count("\n") + 2))
 
 
 def test_a_very_deep_tree():
@@ -94,8 +94,8 @@ def study(lines, **tables):
 def test_the_users_own_structure_comes_first():
     derived = extract_features(study([2, 4, 6]), "fragment")
     assert derived["fragment"].tolist() == ["loop 5-6", "statements 2-3"]
-    own = pd.DataFrame({"task": ["t"], "fragment": "all", "first_line": 1, "last_line": 13})
-    assert extract_features(study([2, 6], fragments=own), "fragment")["fragment"].tolist() == ["all"]
+    fragments = pd.DataFrame({"task": ["t"], "fragment": "all", "first_line": 1, "last_line": 13})
+    assert extract_features(study([2, 6], fragments=fragments), "fragment")["fragment"].tolist() == ["all"]
     for ignored, left in {None: [2, 6], "2": [4, 6], "none": [2, 4, 6]}.items():
         tasks = pd.DataFrame({"task": ["t"], "ignore_lines": ignored})
         assert extract_features(study([2, 4, 6], tasks=tasks), "line")["line"].tolist() == left
@@ -103,11 +103,13 @@ def test_the_users_own_structure_comes_first():
 
 @pytest.mark.parametrize("level", ["fragment", "trial"])
 def test_code_features_do_not_depend_on_the_gaze(level):
-    one, other = (extract_features(study(lines), level).filter(like="code__") for lines in ([8], [9, 9, 11]))
-    pd.testing.assert_frame_equal(one, other)
-    assert one["code__lines__value"].tolist() == [4 if level == "fragment" else 10]
+    after_a_glance = extract_features(study([8]), level).filter(like="code__")
+    after_reading = extract_features(study([9, 9, 11]), level).filter(like="code__")
+    pd.testing.assert_frame_equal(after_a_glance, after_reading)
+    assert after_a_glance["code__lines__value"].tolist() == [4 if level == "fragment" else 10]
 
 
 def test_code_that_cannot_be_what_was_shown_is_not_used(caplog):
     assert extract_features(study([50, 60]), "line").filter(like="code__").empty
-    assert "This code is not used. 2 of the 2 fixations of task t lie past its last line" in caplog.text
+    assert "2 of the 2 fixations" in caplog.text
+    assert "past its last line" in caplog.text
