@@ -42,7 +42,7 @@ _WHOLE_INPUT = "gazeload_input"
 _TRY_EXPORT = """
 import sys, mlflow.pyfunc
 mlflow.pyfunc.load_model(sys.argv[1])
-import gazeload, gazeload.store.readiness as readiness
+import gazeload, gazeload.tracking.registry as readiness
 readiness.require_measures(dict.fromkeys(sys.argv[3:], ""))
 readiness.score_once(gazeload.Model.load(sys.argv[2]))
 """
