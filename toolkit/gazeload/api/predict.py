@@ -1,4 +1,4 @@
-"""Scoring new data with a registered model."""
+"""`predict`: scoring a study, a table or a tracker's exports with a trained model."""
 
 import tempfile
 from collections.abc import Sequence
@@ -74,54 +74,96 @@ def predict(
         >>> scores.equals(gazeload.predict("demand", new))
         True
     """
-    importing = {"stimuli": stimuli, "reading": reading, "trials": trials, "detection": detection}
-    asked = ScoringOptions(None, contributions, shap, despite_errors, whole_trials)
-    return score(reference, data, store, asked, out, importing, repository).like(data)
+    import_options = {"stimuli": stimuli, "reading": reading, "trials": trials, "detection": detection}
+    options = ScoringOptions(
+        contributions=contributions, shap=shap, despite_errors=despite_errors, whole_trials=whole_trials
+    )
+    scored = score(reference, data, store, options, out, import_options, repository)
+    return scored.aligned_with(data)
 
 
 def score(
     reference: str | Model,
     data: DataArg | Sequence[PathArg],
     store: PathArg | None,
-    asked: ScoringOptions,
+    options: ScoringOptions,
     out: PathArg | None,
-    importing: dict[str, Any],
+    import_options: dict[str, Any],
     repository: PathArg | None,
 ) -> ScoredRows:
+    """Do the work of `predict`, and return the scores together with what the console shows beside them."""
     paths = as_paths(data) if isinstance(data, str | PathLike | Sequence) else []
-    inputs = [file for one in (data, *paths) for file in study_files(one)]
-    destination = None if out is None else Destination.of_file(Path(out), SCORE_SUFFIXES, inputs)
+    input_files = [file for source in (data, *paths) for file in study_files(source)]
+    destination = None
+    if out is not None:
+        destination = Destination.of_file(Path(out), SCORE_SUFFIXES, input_files)
     if repository is not None and not Path(repository).is_dir():
         raise InputError(f"{repository} is not a folder. Give {argument('repository')} the root of the code.")
+
     model = as_model(reference, store)
-    has_options = any(option not in (None, type(option)()) for option in importing.values())
-    if len(paths) > 1 or (paths and _is_export(paths[0], has_options)):
-        with tempfile.TemporaryDirectory() as scratch:
-            with listening(quiet=True) as heard:
-                notes = import_study(paths, scratch, **importing).notes
-            told = notes[notes["kind"].isin(["assumed", "dropped"])].drop_duplicates("note").to_numpy()
-            earlier = [
-                Finding("note", kind, f"{file}: {note}" if file else note) for file, kind, note in told
-            ]
-            # The gate finds those of single trials again.
-            earlier += [one for one in heard if not one.who]
-            scored = score_rows(model.trained, scratch, replace(asked, pupil_cleaned=False), earlier)
-            # The code is read while its folder is there.
-            _ = scored.lines
-    elif has_options:
+    has_import_options = not all(map(_is_default, import_options.values()))
+    if _are_exports(paths, has_import_options):
+        scored = _score_exports(model, paths, options, import_options)
+    elif has_import_options:
         raise InputError(
             "The options of an import apply to exports, and this is a study or a table. Leave them out."
         )
     else:
-        scored = score_rows(model.trained, paths[0] if paths else data, asked)
+        scored = score_rows(model.trained, paths[0] if paths else data, options)
+
     if destination:
-        save_scores(scored, reference if isinstance(reference, str) else "", destination, repository)
+        model_name = reference if isinstance(reference, str) else ""
+        save_scores(scored, model_name, destination, repository)
     return scored
 
 
-def _is_export(path: Path, has_options: bool) -> bool:
-    """A table under our own names is one only if it has samples, or options say how to read it."""
+def _is_default(option: Any) -> bool:
+    """Tell whether an option of the import is None, or an object such as `Reading()` with nothing set."""
+    return option is None or option == type(option)()
+
+
+def _are_exports(paths: Sequence[Path], has_import_options: bool) -> bool:
+    """Tell a tracker's exports from a study or a table that can be scored as it is."""
+    if len(paths) != 1:
+        return len(paths) > 1
+    path = paths[0]
+    if path.is_dir():
+        is_study = "fixations" in find_tables(path) or find_ready_made(path)
+        return not is_study
     if not path.is_file():
-        return path.is_dir() and "fixations" not in find_tables(path) and not find_ready_made(path)
-    found = reader_for(file := ExportFile(path))
-    return has_options or (found is not None and (found.name != PLAIN_TABLE or has_header(file, "timems")))
+        return False
+
+    file = ExportFile(path)
+    file_reader = reader_for(file)
+    if has_import_options:
+        return True
+    if file_reader is None:
+        return False
+    # A table under our own column names needs an import only if it holds samples.
+    return file_reader.name != PLAIN_TABLE or has_header(file, "timems")
+
+
+def _score_exports(
+    model: Model, paths: Sequence[Path], options: ScoringOptions, import_options: dict[str, Any]
+) -> ScoredRows:
+    """Import the exports as a temporary study, and score that."""
+    with tempfile.TemporaryDirectory() as study_folder:
+        with listening(quiet=True) as import_findings:
+            imported = import_study(paths, study_folder, **import_options)
+        findings = _notes_as_findings(imported.notes)
+        # Those about a participant or a task are found again when the study is scored.
+        findings += [finding for finding in import_findings if not finding.who]
+        scored = score_rows(model.trained, study_folder, replace(options, pupil_cleaned=False), findings)
+        # The code is read, and kept, while its folder is still there.
+        _ = scored.lines
+    return scored
+
+
+def _notes_as_findings(notes: pd.DataFrame) -> list[Finding]:
+    """Pass on what an import assumed or dropped, each note once."""
+    notable = notes[notes["kind"].isin(["assumed", "dropped"])].drop_duplicates("note")
+    findings = []
+    for file, kind, note in notable.to_numpy():
+        message = f"{file}: {note}" if file else note
+        findings.append(Finding("note", kind, message))
+    return findings

@@ -54,11 +54,12 @@ class Model:
         return f"Model(target={self.target.name!r}, level={self.level!r})"
 
     def _repr_html_(self) -> str:
-        groups = Counter(self.trained.inputs.groups.values()) if self.trained.inputs.tabular else {}
+        inputs = self.trained.inputs
+        group_sizes = Counter(inputs.groups.values()) if inputs.tabular else {}
         return notebook_html(
             f"A model of the {self.target.kind} target '{self.target.name}' for each {self.level}",
             f"It needs {self.trained.needs}.",
-            {"Feature groups": pd.DataFrame(groups.items(), columns=["group", "features"])},
+            {"Feature groups": pd.DataFrame(group_sizes.items(), columns=["group", "features"])},
         )
 
     def predict(
@@ -94,8 +95,8 @@ class Model:
             Where a score may be off or is withheld, the column `warning` says why. `attrs` has all
             `warnings` and `notes`.
         """
-        asked = ScoringOptions(pupil_cleaned, contributions, shap, despite_errors, whole_trials)
-        return score_rows(self.trained, data, asked).like(data)
+        options = ScoringOptions(pupil_cleaned, contributions, shap, despite_errors, whole_trials)
+        return score_rows(self.trained, data, options).aligned_with(data)
 
     def shap(self, data: DataArg) -> "shap.Explanation":
         """Explain the scores of new data by their features, for the plots of the `shap` package.
@@ -127,16 +128,17 @@ class Model:
             A row for each word of the code, with its place, its `fixations` and their `duration_ms`. Its
             `attribution` is the trial's score less the score without those fixations.
         """
-        if POSITION not in (name for part in self.trained.ensemble.models for name in part.encoder.series):
+        ensemble = self.trained.ensemble
+        reads_gaze = any(POSITION in model.encoder.series for model in ensemble.models)
+        if not reads_gaze:
             raise InputError(
                 "Only a sequence model that reads the gaze can explain words. Tune with "
                 f"{argument('Search.models', 'sequence')}, or have this model's scores explained by their "
                 f"features, with {argument('shap')} in `predict`."
             )
-        rows = self.trained.reader.read(data, None, (participant, task))
-        return attribute_words(
-            self.trained.ensemble, self.trained.inputs.features(rows.table), rows.courses[0]
-        )
+        rows = self.trained.row_reader.read(data, only_trial=(participant, task))
+        features = self.trained.inputs.features(rows.table)
+        return attribute_words(ensemble, features, rows.sequences[0])
 
     def save(self, folder: PathArg) -> None:
         """Write the model as plain data, which later releases can load.

@@ -1,67 +1,91 @@
-"""One step for each earlier format of a stored model. No other code knows that there were any."""
+"""Upgrading the manifest of a stored model, one step for each earlier format.
 
+No other code knows that there were earlier formats.
+"""
+
+from itertools import chain
 from typing import Any
 
 from gazeload.tables.given_tables import differing
 from gazeload_features.core.settings import FeatureSettings
 
 Manifest = dict[str, Any]
-# The settings that turn off what the cleaning of the pupil did not do then.
+# These settings turn off the steps of pupil cleaning that came with format 3.
 PUPIL_BEFORE_FORMAT_3 = {"speed_mads": 0, "baseline_wait_ms": 0}
 
 
-def upgraded_manifest(manifest: Manifest) -> Manifest:
-    """The manifest in today's format. The stored files stay as they are."""
-    for step in (_from_format_1, _from_format_2, _from_format_3)[manifest["format"] - 1 :]:
-        manifest = step(manifest)
-    return manifest
+def upgrade_manifest(manifest: Manifest) -> None:
+    """Bring a manifest to today's format, in place. The stored files stay as they are."""
+    steps = (_from_format_1, _from_format_2, _from_format_3)
+    for step in steps[manifest["format"] - 1 :]:
+        step(manifest)
 
 
-def _from_format_1(manifest: Manifest) -> Manifest:
-    """It knew no classes, no corrections of the gaze, and not its own search."""
-    for part in manifest["predictor"]["components"]:
-        part.setdefault("of_class", None)
-        part["encoder"].setdefault("series", [])
-    if extraction := manifest["extraction"]:
-        manifest["extraction"] = {"derives": False, "boxes": None, "correction": None} | extraction
-    return {"familiar": None, "background_groups": None, "search": None} | manifest
-
-
-def _from_format_2(manifest: Manifest) -> Manifest:
-    """It had no norms of its tasks, and of the settings that were chosen for it kept only the tuned ones."""
-    if familiar := manifest["familiar"]:
-        manifest["familiar"] = {"trials": []} | familiar
-    settings = manifest["extraction"] and manifest["extraction"]["settings"]
-    if settings:
-        manifest["extraction"] |= {"screen": None, "executed": None}
-        settings["pupil"] |= PUPIL_BEFORE_FORMAT_3
-    tuned = (manifest["search"] or {}).get("feature_settings", {})
-    changed = differing(FeatureSettings.model_validate(settings), FeatureSettings()) if settings else []
-    chosen = [one for one in changed if one.partition("=")[0] in tuned]
-    return manifest | {"task_norms": None, "measuring": {"settings": settings, "chosen": chosen}}
-
-
-def _from_format_3(manifest: Manifest) -> Manifest:
-    """It did not know which trials are whole, nor its features' typical sizes, and it held no pipelines."""
-    if familiar := manifest["familiar"]:
-        manifest["familiar"] = familiar | {"typical_sizes": {}}
+def _from_format_1(manifest: Manifest) -> None:
+    """Add what format 1 lacked: classes, corrections of the gaze, and a record of the search."""
     for component in manifest["predictor"]["components"]:
-        _with_pipeline_steps(component)
-    return manifest | {"whole_marks": None}
+        component.setdefault("of_class", None)
+        component["encoder"].setdefault("series", [])
+    study_memory = manifest["extraction"]
+    if study_memory:
+        study_memory.setdefault("derives", False)
+        study_memory.setdefault("boxes", None)
+        study_memory.setdefault("correction", None)
+    for key in ("familiar", "background_groups", "search"):
+        manifest.setdefault(key, None)
 
 
-def _with_pipeline_steps(component: Manifest) -> None:
-    """Tell a component's encoder, selector and ensemble, of which only its members' columns were kept."""
-    encoder, members = component["encoder"], component["members"]
-    columns = dict.fromkeys([*encoder["fills"], *encoder["flagged"], *encoder["categories"]])
-    encoder.update(type="normal-scores" if "knots" in encoder else "table", columns=list(columns), scales={})
+def _from_format_2(manifest: Manifest) -> None:
+    """Add what format 2 lacked: the norms of tasks, and the settings that were chosen for the model.
+
+    Of the chosen settings, only the tuned ones can be recovered.
+    """
+    training_ranges = manifest["familiar"]
+    if training_ranges:
+        training_ranges.setdefault("trials", [])
+    manifest["task_norms"] = None
+
+    study_memory = manifest["extraction"]
+    if not study_memory:
+        manifest["measuring"] = {"settings": None, "chosen": []}
+        return
+    study_memory.update(screen=None, executed=None)
+    settings = study_memory["settings"]
+    settings["pupil"].update(PUPIL_BEFORE_FORMAT_3)
+    search = manifest["search"] or {}
+    tuned_names = search.get("feature_settings", {})
+    changed = differing(FeatureSettings.model_validate(settings), FeatureSettings())
+    chosen = [assignment for assignment in changed if assignment.partition("=")[0] in tuned_names]
+    manifest["measuring"] = {"settings": settings, "chosen": chosen}
+
+
+def _from_format_3(manifest: Manifest) -> None:
+    """Add what format 3 lacked: the hashes of whole trials, the features' typical sizes, and pipelines."""
+    training_ranges = manifest["familiar"]
+    if training_ranges:
+        training_ranges["typical_sizes"] = {}
+    for component in manifest["predictor"]["components"]:
+        _add_pipeline_steps(component)
+    manifest["whole_marks"] = None
+
+
+def _add_pipeline_steps(component: Manifest) -> None:
+    """Infer a component's encoder, selector and ensemble from what format 3 kept of its members."""
+    encoder = component["encoder"]
+    columns = dict.fromkeys(chain(encoder["fills"], encoder["flagged"], encoder["categories"]))
+    encoder_type = "normal-scores" if "knots" in encoder else "table"
+    encoder.update(type=encoder_type, columns=list(columns), scales={})
     component.update(history=encoder["history"], selector=None)
+
+    members = component["members"]
     if not members or members[0]["file"].endswith((".json", ".npz")):
         return
-    if members[0].get("by_step"):
+    first_member = members[0]
+    if first_member.get("by_step"):
         component["by_step"] = True
-    elif len(members) > 1 or members[0]["votes"]:
-        component["undersampling"] = {"k_features": None, "voting": "hard" if members[0]["votes"] else "soft"}
+    elif len(members) > 1 or first_member["votes"]:
+        voting = "hard" if first_member["votes"] else "soft"
+        component["undersampling"] = {"k_features": None, "voting": voting}
     else:
-        selected = members[0]["columns"]
+        selected = first_member["columns"]
         component["selector"] = {"type": "correlation", "params": {"k": len(selected)}, "columns": selected}

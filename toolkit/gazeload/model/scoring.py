@@ -1,13 +1,14 @@
-"""Scoring new data with a trained model."""
+"""Scoring new data with a trained model. Every interface, from Python to HTTP, goes through `score_rows`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import pandas as pd
 
 from gazeload.model.rows import Rows
-from gazeload.model.screening import Doubt, is_withheld, with_warnings, withheld
+from gazeload.model.screening import Doubt, is_withheld
 from gazeload.model.trained import Trained
 from gazeload.study.folder import DataArg
 from gazeload.tables.feature_titles import measure_titles
@@ -16,7 +17,7 @@ from gazeload.tables.plain_tables import with_row_numbers
 from gazeload.tables.pooling import TaskNorms
 from gazeload_base.arrays import Bools
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import Finding, handle_findings, listening, sentences, warn
+from gazeload_base.findings import Finding, handle_findings, in_words, listening, sentences, warn
 from gazeload_base.wording import some
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS
 from gazeload_features.core.relative import TRIAL_ROWS
@@ -40,9 +41,14 @@ class ScoringOptions:
 class ScoredRows:
     """A model's scores, with what the outputs show beside them.
 
-    `table` has the rows of a feature table in their order, and all others by their key.
-    `warnings` say why scores may be off or are withheld, and `notes` what was assumed or left out.
-    `in_training` tells for each row whether the model was trained on its trial, if the model can tell.
+    Attributes:
+        model: The model that scored.
+        table: The keys and the scores. A feature table's rows keep their order, and others go by their key.
+        warnings: Why scores may be off or are withheld.
+        notes: What was assumed or left out.
+        rows: The data as they were read.
+        in_training: For each row, whether the model was trained on its trial. None if the model can't tell.
+        shap: The SHAP values, if they were asked for.
     """
 
     model: Trained
@@ -52,29 +58,6 @@ class ScoredRows:
     rows: Rows
     in_training: pd.Series | None
     shap: ShapValues | None
-
-    @cached_property
-    def lines(self) -> pd.DataFrame:
-        """The code, line by line. Its faults are among the warnings already."""
-        with listening(quiet=True):
-            return self.rows.lines()
-
-    @property
-    def given(self) -> pd.DataFrame:
-        """The rows that have a score, by their key and without their warnings."""
-        given = self.table.dropna(subset="score").drop(columns="warning", errors="ignore")
-        return given.sort_values(self.model.inputs.result_keys(given))
-
-    def like(self, data: object) -> pd.DataFrame:
-        """Return the scores, with the rows and the index of `data` if that is a DataFrame of features."""
-        is_pooled = self.model.level == PARTICIPANT and (self.rows.table["task"] != ONE_TASK).any()
-        if not isinstance(data, pd.DataFrame) or self.rows.study is not None or is_pooled:
-            return self.table
-        table = self.table.set_axis(self.rows.table.index).reindex(range(1, len(data) + 1))
-        is_blank = ~table.index.isin(self.rows.table.index)
-        if is_blank.any():
-            table.loc[is_blank, "warning"] = "The row is empty."
-        return table.set_axis(data.index)
 
     @property
     def kind(self) -> TargetKind:
@@ -88,87 +71,189 @@ class ScoredRows:
     def measures(self) -> dict[str, str]:
         return measure_titles(self.model.inputs)
 
+    @property
+    def given(self) -> pd.DataFrame:
+        """The rows that have a score, sorted by their key and without their warnings."""
+        table = self.table.dropna(subset="score").drop(columns="warning", errors="ignore")
+        return table.sort_values(self.model.inputs.result_keys(table))
+
+    @cached_property
+    def lines(self) -> pd.DataFrame:
+        """The code, line by line."""
+        # Its faults are among the warnings already.
+        with listening(quiet=True):
+            return self.rows.read_lines()
+
+    def aligned_with(self, data: object) -> pd.DataFrame:
+        """Return the scores, with the rows and the index of `data` if that is a DataFrame of features."""
+        if not isinstance(data, pd.DataFrame) or self.rows.study is not None:
+            return self.table
+        is_pooled = self.model.level == PARTICIPANT and (self.rows.table["task"] != ONE_TASK).any()
+        if is_pooled:
+            return self.table
+
+        # Empty rows were skipped in reading, and get their places back.
+        row_numbers = self.rows.table.index
+        table = self.table.set_axis(row_numbers).reindex(range(1, len(data) + 1))
+        is_empty = ~table.index.isin(row_numbers)
+        if is_empty.any():
+            table.loc[is_empty, "warning"] = "The row is empty."
+        return table.set_axis(data.index)
+
 
 def score_rows(
-    model: Trained, data: DataArg, asked: ScoringOptions, earlier: Sequence[Finding] = ()
+    model: Trained, data: DataArg, options: ScoringOptions, earlier_findings: Sequence[Finding] = ()
 ) -> ScoredRows:
-    """`earlier` has the findings of making the data. All findings go into the result, and also to the log."""
-    if (asked.contributions or asked.shap) and model.background is None:
+    """Read the data, screen its rows, score them, and withhold the scores that would be wrong.
+
+    All findings go to the log and into the result, including the `earlier_findings` of importing the data.
+    """
+    _check_options(model, options)
+    ranges = model.training_ranges
+
+    with listening() as findings:
+        handle_findings(earlier_findings)
+        rows = model.row_reader.read(data, options.pupil_cleaned)
+        table = rows.table.reset_index(drop=True)
+        has_error = _flag_errors(model, rows, table, options.despite_errors)
+        if model.level == PARTICIPANT:
+            table, has_error = _pool_trials(model, table, has_error)
+        if ranges:
+            handle_findings(ranges.warnings(table, rows.study))
+        # The findings so far concern whole trials. The doubts that follow each have their own rows.
+        trial_findings = list(findings)
+        features, doubts = _screen(model, rows, table, options)
+        for doubt in doubts:
+            warn("row", str(doubt))
+    warnings = sentences(findings, "error", "warning")
+    notes = sentences(findings, "note")
+
+    scores, shap = _predict_and_explain(model, features, options)
+    scores = _withhold(scores, has_error | is_withheld(doubts, len(table)))
+    keys = table[model.inputs.keys(table)]
+    scores = _add_warning_column(keys.join(scores), trial_findings, doubts)
+    if model.level == ROW:
+        scores = with_row_numbers(scores)
+    scores.attrs = {"warnings": warnings, "notes": notes}
+
+    in_training = ranges.was_trained_on(table, model.inputs) if ranges else None
+    return ScoredRows(model, scores, warnings, notes, rows, in_training, shap)
+
+
+def _check_options(model: Trained, options: ScoringOptions) -> None:
+    """Refuse an explanation that this model can't give."""
+    if (options.contributions or options.shap) and model.background is None:
         raise InputError("This model was stored without the rows that contributions need. Tune it again.")
-    if asked.shap and model.inputs.series:
+    if options.shap and model.inputs.series:
         raise InputError(
             "A model that reads series has no SHAP values. Ask for the groups' "
             f"{argument('contributions')}, or have `explain` show the words' parts."
         )
-    with listening() as heard:
-        handle_findings(earlier)
-        rows = model.reader.read(data, asked.pupil_cleaned)
-        read, has_error = _to_score(rows, model, asked.despite_errors)
-        handle_findings(model.familiar.warnings(read, rows.study) if model.familiar else ())
-        # These name their trials, and a doubt has its own rows.
-        findings = list(heard)
-        features, doubts = _screened(model, rows, read, asked)
-        for doubt in doubts:
-            warn("row", str(doubt))
-    warnings, notes = sentences(heard, "error", "warning"), sentences(heard, "note")
-    table, shap = _explained_scores(model, features, asked)
-    keys = model.inputs.keys(read)
-    table = withheld(read[keys].join(table), keys, has_error | is_withheld(doubts, len(read)))
-    table = with_warnings(table, findings, doubts)
-    if model.level == ROW:
-        table = with_row_numbers(table)
-    table.attrs = {"warnings": warnings, "notes": notes}
-    in_training = model.familiar.recognised(read, model.inputs) if model.familiar else None
-    return ScoredRows(model, table, warnings, notes, rows, in_training, shap)
 
 
-def _to_score(rows: Rows, model: Trained, despite_errors: bool) -> tuple[pd.DataFrame, Bools]:
-    """Return the rows to score, and flag those whose trial has an error."""
-    table = rows.table.reset_index(drop=True)
+def _flag_errors(model: Trained, rows: Rows, table: pd.DataFrame, despite_errors: bool) -> Bools:
+    """Handle the findings about the data, and flag the rows whose trial an error makes useless."""
+    findings = list(rows.findings)
+    if model.training_ranges:
+        findings += model.training_ranges.errors(table, rows.study)
     fate = "does not count for its participant" if model.level == PARTICIPANT else "gets no score"
-    unusable = model.familiar.errors(table, rows.study) if model.familiar else []
-    has_error = in_trials(table, handle_findings([*rows.findings, *unusable], despite_errors, fate))
-    if model.level != PARTICIPANT:
-        return table, has_error
-    has_none = pd.Series(has_error).groupby(table[PARTICIPANT]).transform("all").to_numpy()
-    norms = model.norms or TaskNorms()
-    if unknown := norms.unknown_among(table["task"]):
-        message = f"The model does not know what is usual on {some(unknown)}, so its scores may be off."
+    useless_trials = handle_findings(findings, despite_errors, fate)
+    return in_trials(table, useless_trials)
+
+
+def _pool_trials(model: Trained, trials: pd.DataFrame, has_error: Bools) -> tuple[pd.DataFrame, Bools]:
+    """Pool each participant's usable trials into one row, and flag the participants who have none."""
+    norms = model.task_norms or TaskNorms()
+    unknown_tasks = norms.unknown_among(trials["task"])
+    if unknown_tasks:
+        message = f"The model does not know what is usual on {some(unknown_tasks)}, so its scores may be off."
         warn("unfamiliar", message)
+
+    participants = trials[PARTICIPANT]
+    has_only_errors = pd.Series(has_error).groupby(participants).transform("all").to_numpy()
+    # A participant with only errors still needs a row, whose score is withheld later.
+    kept = trials[~has_error | has_only_errors]
     # Rounding must not depend on the order of the rows.
-    usable = table[~has_error | has_none].sort_values(TRIAL_KEYS)
-    pooled = norms.pooled(usable, list(model.inputs.groups)).set_index(PARTICIPANT)
-    pooled = pooled.loc[table[PARTICIPANT].unique()].reset_index()
-    return pooled, pooled[PARTICIPANT].isin(table.loc[has_none, PARTICIPANT]).to_numpy()
+    pooled = norms.pooled(kept.sort_values(TRIAL_KEYS), list(model.inputs.groups))
+    pooled = pooled.set_index(PARTICIPANT).loc[participants.unique()].reset_index()
+    return pooled, pooled[PARTICIPANT].isin(participants[has_only_errors]).to_numpy()
 
 
-def _screened(
-    model: Trained, rows: Rows, read: pd.DataFrame, asked: ScoringOptions
+def _screen(
+    model: Trained, rows: Rows, table: pd.DataFrame, options: ScoringOptions
 ) -> tuple[pd.DataFrame, list[Doubt]]:
-    """Make the model's features of the rows, and find what is wrong with any of them."""
+    """Make the model's features of the table, and find what is wrong with any of its rows."""
     screening = model.screening
-    read, doubts = screening.with_known_categories(read)
+    table, doubts = screening.with_known_categories(table)
+
     # Earlier labels of a task say nothing about other code under its name.
-    tasks = read["task"].mask(read["task"].isin(rows.recoded), read["task"] + " (other code)")
-    features = model.inputs.features(read.assign(task=tasks))
+    tasks = table["task"]
+    tasks = tasks.mask(tasks.isin(rows.tasks_with_other_code), tasks + " (other code)")
+    features = model.inputs.features(table.assign(task=tasks))
+
     # A study is whole by definition, unless its table of features says otherwise.
-    if not asked.whole_trials and (rows.study is None or TRIAL_ROWS in read):
+    may_be_partial = rows.study is None or TRIAL_ROWS in table
+    if may_be_partial and not options.whole_trials:
         doubts += screening.parts(rows.table)
+
     errors = list(screening.missing_features(features))
-    if rows.is_given:
-        errors += screening.other_units(read, features)
-    doubts += [error.as_warning() for error in errors] if asked.despite_errors else errors
+    if rows.is_ready_made:
+        errors += screening.other_units(table, features)
+    if options.despite_errors:
+        errors = [error.as_warning() for error in errors]
+    doubts += errors
     return features, [doubt for doubt in doubts if doubt.rows.any()]
 
 
-def _explained_scores(
-    model: Trained, features: pd.DataFrame, asked: ScoringOptions
+def _predict_and_explain(
+    model: Trained, features: pd.DataFrame, options: ScoringOptions
 ) -> tuple[pd.DataFrame, ShapValues | None]:
-    ensemble, background, kind, shap = model.ensemble, model.background, model.kind, None
-    table = pd.DataFrame(kind.columns(ensemble.predict(features)))
-    if asked.contributions and background:
-        table = table.join(background.contributions(ensemble, features))
-    if asked.shap and background:
-        shap = shap_values(ensemble, features, background.rows, kind.outputs)
-        table = table.join(shap.reported().table().drop(columns=[BASE] * (BASE in table)))
-    return table, shap
+    """Score every row, and add the columns of any explanations that were asked for."""
+    predictions = model.ensemble.predict(features)
+    scores = pd.DataFrame(model.kind.columns(predictions))
+    if options.contributions and model.background:
+        scores = scores.join(model.background.contributions(model.ensemble, features))
+
+    shap = None
+    if options.shap and model.background:
+        shap = shap_values(model.ensemble, features, model.background.rows, model.kind.outputs)
+        shap_columns = shap.reported().table()
+        if BASE in scores:
+            shap_columns = shap_columns.drop(columns=BASE)
+        scores = scores.join(shap_columns)
+    return scores, shap
+
+
+def _withhold(scores: pd.DataFrame, is_useless: Bools) -> pd.DataFrame:
+    """Empty the useless rows. Integer columns stay integers, of a type that can have gaps."""
+    if not is_useless.any():
+        return scores
+    integer_columns = scores.select_dtypes("integer").columns
+    scores = scores.astype(dict.fromkeys(integer_columns, "Int64"))
+    return scores[~is_useless].reindex(scores.index)
+
+
+def _add_warning_column(
+    scores: pd.DataFrame, findings: Sequence[Finding], doubts: Sequence[Doubt]
+) -> pd.DataFrame:
+    """Add the column `warning` if any row has one, as a file of scores has no other place for them."""
+    id_columns = list(scores.filter(TRIAL_KEYS))
+    texts_by_scope: dict[tuple[str | None, ...], list[str]] = {}
+    for finding in findings:
+        if finding.severity != "note":
+            scope = (finding.participant, finding.task)[: len(id_columns)]
+            texts_by_scope.setdefault(scope, []).append(in_words([finding]))
+
+    cells = []
+    for position, ids in enumerate(scores[id_columns].itertuples(index=False, name=None)):
+        texts: list[str] = []
+        # A finding that names no participant, or no task, is about all of them.
+        id_or_all = [(name, None) for name in ids]
+        for scope in product(*id_or_all):
+            texts += texts_by_scope.get(scope, ())
+        texts += [doubt.reason for doubt in doubts if doubt.rows[position]]
+        cells.append(" ".join(texts) or None)
+
+    if not any(cells):
+        return scores
+    return scores.assign(warning=pd.Series(cells, index=scores.index, dtype="str"))

@@ -1,8 +1,7 @@
-"""What a model remembers of its training study, so that new fixations get the same features."""
+"""What a model remembers of its training study, so that new data get the same features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -30,88 +29,26 @@ from gazeload_features.core.settings import FeatureSettings
 from gazeload_features.screen.boxes import Size
 from gazeload_features.screen.trial_layout import misfit
 
-
-@dataclass(frozen=True)
-class Measuring:
-    """`settings` is None where they are unknown. `chosen` are those that were set or tuned for the model."""
-
-    settings: FeatureSettings | None = None
-    chosen: Sequence[str] = ()
-
-    def to_json(self) -> dict[str, Any]:
-        return {"settings": self.settings and self.settings.model_dump(), "chosen": list(self.chosen)}
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Measuring":
-        settings = stored["settings"] and FeatureSettings.model_validate(stored["settings"])
-        return cls(settings, stored["chosen"])
-
-    def errors(self, table: pd.DataFrame, made_with: FeatureSettings | None) -> list[Finding]:
-        """A table of unknown origin will hardly have settings that were chosen for this model alone."""
-        if self.settings is None:
-            return []
-        needed = self.chosen if made_with is None else differing(self.settings, made_with)
-        has_samples = any(name.startswith(("pupil__size", "pupil__peak")) for name in table)
-        of_pupil = "pupil.window" if self.settings.pupil.cleaned else "pupil."
-        matters = [
-            not one.startswith("pupil.") or (has_samples and one.startswith(of_pupil)) for one in needed
-        ]
-        if not (needed := list(compress(needed, matters))):
-            return []
-        doubt = "does not say that it was" if made_with is None else "was not"
-        message = (
-            f"The table {doubt} made with the model's settings: {', '.join(needed)}. Give the study itself, "
-            "or make the table with those."
-        )
-        return [Finding("error", "settings", message, "", *trial) for trial in trials_in(table)]
-
-
-_SAME_SCREEN = 0.9
-
-
-def correction_of(study: Study) -> Correction | None:
-    if study.drift_correction is not None:
-        return kind_of_correction(study.drift_correction)
-    return "offset" if study.config.offset else None
-
-
-def corrected_as(correction: Correction, study: Study, remembered: pd.DataFrame | None) -> Study:
-    """Correct each trial by itself. A study that has this correction, or a fuller one, stays as it is."""
-    if study.fixations is None or correction_of(study) in (correction, "drift"):
-        return study
-    trained = f"The model was trained on gaze that was corrected for {correction}"
-    boxes = remembered if study.boxes is None else study.boxes
-    trials = [trial for _, trial in correctable(study.fixations, boxes).groupby(TRIAL_KEYS)]
-    if study.boxes is None and remembered is not None:
-        trials = [trial for trial in trials if _is_on_screen(trial, remembered)]
-    if not trials:
-        lack = "That needs x, y and the code's boxes, so these lines are used as they are."
-        warn("uncorrected", f"{trained}. {lack}")
-        return study
-    # Estimated together, a trial's lines and scores would depend on which other trials came with it.
-    drift = pd.concat([estimated_correction(correction, trial, boxes) for trial in trials], ignore_index=True)
-    notice(f"{trained}, so this is too. {drift_summary(drift)}")
-    return replace(study, fixations=placed(study.fixations, boxes, (), drift))
-
-
-def _is_on_screen(trial: pd.DataFrame, boxes: pd.DataFrame) -> bool:
-    """Tell whether these boxes give the lines that the trial's fixations have."""
-    if "line" not in trial:
-        return True
-    lines = with_places(trial, boxes, pd.Series(True, trial.index))["line"]
-    return bool((lines.fillna(0) == trial["line"].fillna(0)).mean() >= _SAME_SCREEN)
-
-
-_TABLES = ("fragments", "ignored", "boxes", "executed")
+# A trial was on a remembered screen if that screen's boxes give this share of its fixations their own lines.
+_SAME_SCREEN_SHARE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Extraction:
-    """The feature settings, the training tasks' fragments and ignored lines, and the user's column names.
+class StudyMemory:
+    """How a model's training study was measured, and what that study knew of its tasks.
 
-    `sources` has its training code, `executed` the order in which that runs, and `boxes` where it was on the
-    screen. A model that never `derives` was trained on the given fragments and ignored lines alone.
-    `correction` is "drift" or "offset" if the training study's gaze was corrected in that way.
+    Attributes:
+        settings: The feature settings.
+        fragments: The fragments of the training tasks.
+        ignored: Their ignored lines.
+        aliases: The user's names for our columns.
+        sources: The training code. Each entry begins with its task.
+        derives: Whether fragments and ignored lines are also derived from the code. Models of format 1 may
+            have been trained on the given ones alone.
+        boxes: Where the training code was on the screen.
+        correction: "drift" or "offset" if the training gaze was corrected in that way.
+        screen: The size of the training screen.
+        executed: The order in which the training code runs.
     """
 
     settings: FeatureSettings
@@ -126,23 +63,22 @@ class Extraction:
     executed: pd.DataFrame | None = None
 
     @classmethod
-    def of(cls, study: Study, settings: FeatureSettings) -> "Extraction":
-        sources = to_remember(known_sources(study))
-        aliases, ignored = dict(study.config.columns), ignored_lines(study.tasks)
+    def of(cls, study: Study, settings: FeatureSettings) -> "StudyMemory":
+        """Remember a training study that was measured with these settings."""
         return cls(
-            settings,
-            study.fragments,
-            ignored,
-            aliases,
-            sources,
+            settings=settings,
+            sources=to_remember(known_sources(study)),
+            fragments=study.fragments,
+            ignored=ignored_lines(study.tasks),
+            aliases=dict(study.config.columns),
             boxes=study.boxes,
-            correction=correction_of(study),
+            correction=_correction_of(study),
             screen=study.config.setup.screen,
             executed=executed_lines(study.tasks),
         )
 
     def to_json(self) -> dict[str, Any]:
-        tables = {name: getattr(self, name) for name in _TABLES}
+        """Give the form in which a model's manifest keeps this."""
         return {
             "settings": self.settings.model_dump(),
             "aliases": self.aliases,
@@ -150,133 +86,289 @@ class Extraction:
             "derives": self.derives,
             "correction": self.correction,
             "screen": self.screen,
-            **{name: None if table is None else table.to_dict("list") for name, table in tables.items()},
+            "fragments": _table_to_json(self.fragments),
+            "ignored": _table_to_json(self.ignored),
+            "boxes": _table_to_json(self.boxes),
+            "executed": _table_to_json(self.executed),
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Extraction":
-        fragments, ignored = (stored[name] and _table(stored[name]) for name in ("fragments", "ignored"))
-        boxes = read_typed("boxes", pd.DataFrame(stored["boxes"]), {}) if stored["boxes"] else None
-        settings = FeatureSettings.model_validate(stored["settings"])
+    def from_json(cls, stored: dict[str, Any]) -> "StudyMemory":
+        """Read what `to_json` gave."""
+        boxes = None
+        if stored["boxes"]:
+            boxes = read_typed("boxes", pd.DataFrame(stored["boxes"]), {})
         return cls(
-            settings,
-            fragments,
-            ignored,
-            stored["aliases"],
-            stored["sources"],
-            stored["derives"],
-            boxes,
-            stored["correction"],
-            stored["screen"] and tuple(stored["screen"]),
-            stored["executed"] and _table(stored["executed"]),
+            settings=FeatureSettings.model_validate(stored["settings"]),
+            fragments=_line_table_from_json(stored["fragments"]),
+            ignored=_line_table_from_json(stored["ignored"]),
+            aliases=stored["aliases"],
+            sources=stored["sources"],
+            derives=stored["derives"],
+            boxes=boxes,
+            correction=stored["correction"],
+            screen=stored["screen"] and tuple(stored["screen"]),
+            executed=_line_table_from_json(stored["executed"]),
         )
 
-    def for_study(self, study: Study) -> tuple["Extraction", set[str]]:
-        """What of this holds for a new study, and its tasks with a training task's name but other code."""
+    def for_study(self, study: Study) -> tuple["StudyMemory", set[str]]:
+        """Forget the tasks that have other code in a new study, and tell the user what is still recalled.
+
+        Returns:
+            The memory that holds for this study, and the tasks with a training task's name but other code.
+        """
         if study.fixations is None:
             return self, set()
-        given, other = compared_with(study, self.sources)
-        tasks, with_code = set(study.fixations["task"].unique()), {task for task, *_ in self.sources}
-        if recalled := sorted(tasks & with_code - given):
-            notice(f"No code is given for {some(recalled)}, so the training study's remembered code is used.")
-        if other:
-            notice(
-                f"The code of {some(sorted(other))} is not that of the training study, so it counts as new."
-            )
-        own = set() if study.fragments is None else set(study.fragments["task"])
-        if self.fragments is not None and (
-            recalled := sorted(tasks & set(self.fragments["task"]) - with_code - own)
-        ):
-            # Without the training code, nothing can tell whether the given code is the same.
-            severity: Severity = "warning" if given & set(recalled) else "note"
-            message = (
-                f"No fragments are given for {some(recalled)}, so the training study's remembered ones are "
-                "used."
-            )
-            remedy = "If the code is other code, give its fragments, or give the task another name."
-            handle_findings([Finding(severity, "remembered", message, remedy)])
-        tables = {name: getattr(self, name) for name in _TABLES}
-        kept = {
-            name: _other_tasks(table, pd.DataFrame({"task": list(other)})) for name, table in tables.items()
-        }
-        return replace(self, **kept) if other else self, other  # type: ignore[arg-type]
+        tasks_with_code, changed_tasks = compared_with(study, self.sources)
+        tasks = set(study.fixations["task"].unique())
+        tasks_with_remembered_code = {task for task, *_ in self.sources}
 
-    def placed(self, study: Study) -> tuple[Study, list[Finding]]:
-        """Fixations that have only pixels are placed on the training study's screens, if they fit those."""
+        recalled = sorted((tasks & tasks_with_remembered_code) - tasks_with_code)
+        if recalled:
+            notice(f"No code is given for {some(recalled)}, so the training study's remembered code is used.")
+        if changed_tasks:
+            names = some(sorted(changed_tasks))
+            notice(f"The code of {names} is not that of the training study, so it counts as new.")
+        self._tell_of_recalled_fragments(study, tasks - tasks_with_remembered_code, tasks_with_code)
+
+        if not changed_tasks:
+            return self, changed_tasks
+        memory = replace(
+            self,
+            fragments=_without_tasks(self.fragments, changed_tasks),
+            ignored=_without_tasks(self.ignored, changed_tasks),
+            boxes=_without_tasks(self.boxes, changed_tasks),
+            executed=_without_tasks(self.executed, changed_tasks),
+        )
+        return memory, changed_tasks
+
+    def place_gaze(self, study: Study) -> tuple[Study, list[Finding]]:
+        """Place fixations that have no lines on the training screens, and correct the gaze as in training.
+
+        Returns:
+            The study, and an error for each trial that does not fit those screens.
+        """
         errors = []
         if self.boxes is not None and study.fixations is not None and "line" not in study.fixations:
             fixations = placed(study.fixations, self.boxes, ())
             study = replace(study, fixations=fixations, boxes=self.boxes)
-            if {"x", "y"} <= set(fixations):
+            if "x" in fixations and "y" in fixations:
                 notice("The fixations have no lines, so they are placed on the training study's screens.")
-                errors = list(self._other_screens(study, fixations, self.boxes))
-        return corrected_as(self.correction, study, self.boxes) if self.correction else study, errors
+                errors = self._screen_errors(fixations, study.config.setup.screen, self.boxes)
+        if self.correction:
+            study = _correct_gaze(study, self.correction, self.boxes)
+        return study, errors
 
-    def _other_screens(self, study: Study, fixations: pd.DataFrame, boxes: pd.DataFrame) -> Iterator[Finding]:
-        screen = study.config.setup.screen
-        is_other = screen and self.screen and screen != self.screen
-        for _, own in fixations.groupby("participant"):
-            if how := "Its screen is not the training study's." if is_other else misfit(own, boxes):
-                message = f"{how} Give the fixations their lines, or give the boxes of their own screen."
-                yield from (Finding("error", "screen", message, "", *trial) for trial in trials_in(own))
-
-    def settings_for(self, study: Study, cleaned: bool | None) -> FeatureSettings:
-        """The feature settings for a new study.
+    def settings_for(self, study: Study, pupil_cleaned: bool | None) -> FeatureSettings:
+        """Choose the feature settings for a new study: those of training, but for `pupil.cleaned`.
 
         Whether samples are cleaned is a fact about the data, so a caller or a study that states it is
         believed.
         """
-        if cleaned is None and "cleaned" in study.config.pupil.model_fields_set:
-            cleaned = study.config.pupil.cleaned
-        if cleaned is not None:
-            pupil = self.settings.pupil.model_copy(update={"cleaned": cleaned})
+        if pupil_cleaned is None and "cleaned" in study.config.pupil.model_fields_set:
+            pupil_cleaned = study.config.pupil.cleaned
+        if pupil_cleaned is not None:
+            pupil = self.settings.pupil.model_copy(update={"cleaned": pupil_cleaned})
             return self.settings.model_copy(update={"pupil": pupil})
         if self.settings.pupil.cleaned and study.samples is not None and "pupil" in study.samples:
-            # A tracker writes 0 where it lost the pupil, and a signal less its baseline also goes below 0.
-            is_raw = ((sizes := study.samples["pupil"]) == 0).any() and sizes.min() == 0
-            message = "The model was trained on cleaned samples, and these do not say whether they are."
-            remedy = (
-                "They hold sizes of 0, as raw ones do. " if is_raw else "They are taken as cleaned. "
-            ) + "Say which they are with `pupil_cleaned`, or with `cleaned` under [pupil] in study.toml."
-            handle_findings([Finding("error" if is_raw else "warning", "cleaned", message, remedy)])
+            handle_findings([_unstated_cleaning(study.samples["pupil"])])
         return self.settings
 
     def recording(self, study: Study, level: str) -> Recording:
-        """The study's own description of a task comes first; other tasks get the training study's."""
+        """Make the recording of a new study. What it does not say of a task comes from the training study."""
         recording = recording_of(study, level)
-        described = study.tasks if study.tasks is not None and "ignore_lines" in study.tasks else None
-        stored = code_structure(
+        code = recording.code
+        tasks_with_ignored_lines = None
+        if study.tasks is not None and "ignore_lines" in study.tasks:
+            tasks_with_ignored_lines = study.tasks
+        remembered = code_structure(
             recording.fixations,
-            fragments=_other_tasks(self.fragments, study.fragments),
-            ignored_lines=_other_tasks(self.ignored, described),
-            executed=_other_tasks(self.executed, recording.code.executed),
+            fragments=_without_tasks(self.fragments, _tasks_in(study.fragments)),
+            ignored_lines=_without_tasks(self.ignored, _tasks_in(tasks_with_ignored_lines)),
+            executed=_without_tasks(self.executed, _tasks_in(code.executed)),
         )
         code = replace(
-            recording.code,
-            fragments=joined(recording.code.fragments, stored.fragments),
-            ignored_lines=joined(recording.code.ignored_lines, stored.ignored_lines),
-            executed=joined(recording.code.executed, stored.executed),
+            code,
+            fragments=joined(code.fragments, remembered.fragments),
+            ignored_lines=joined(code.ignored_lines, remembered.ignored_lines),
+            executed=joined(code.executed, remembered.executed),
         )
         recording = replace(recording, code=code)
         if self.derives:
             recording = with_derived_code(recording, known_sources(study, self.sources))
         if level == "fragment" and study.fragments is None:
-            known = () if recording.code.fragments is None else recording.code.fragments["task"]
-            tasks = recording.fixations["task"]
-            on_code = tasks[recording.fixations["line"].notna()] if "line" in recording.fixations else tasks
-            if unknown := sorted(set(on_code.unique()) - set(known)):
-                raise InputError(
-                    f"The model scores fragments, but knows none for the task {some(unknown)}. "
-                    "Give them in a `fragments` table (task, fragment, first_line, last_line), or "
-                    "give the code."
-                )
+            _require_fragments(recording)
         return recording
 
+    def _tell_of_recalled_fragments(self, study: Study, tasks: set[str], tasks_with_code: set[str]) -> None:
+        """Say which of these tasks, whose training code is not remembered, get the remembered fragments."""
+        recalled = (tasks & _tasks_in(self.fragments)) - _tasks_in(study.fragments)
+        if not recalled:
+            return
+        # Without the training code, nothing can tell whether the given code is the same.
+        severity: Severity = "warning" if recalled & tasks_with_code else "note"
+        names = some(sorted(recalled))
+        message = f"No fragments are given for {names}, so the training study's remembered ones are used."
+        remedy = "If the code is other code, give its fragments, or give the task another name."
+        handle_findings([Finding(severity, "remembered", message, remedy)])
 
-def _table(columns: dict[str, list[Any]]) -> pd.DataFrame:
-    return pd.DataFrame(columns).astype({name: "int64" if "line" in name else "str" for name in columns})
+    def _screen_errors(
+        self, fixations: pd.DataFrame, screen: Size | None, boxes: pd.DataFrame
+    ) -> list[Finding]:
+        """Make an error for each trial of a participant who had another screen than the training study."""
+        has_other_size = screen and self.screen and screen != self.screen
+        errors = []
+        for _, participant_fixations in fixations.groupby("participant"):
+            if has_other_size:
+                cause: str | None = "Its screen is not the training study's."
+            else:
+                cause = misfit(participant_fixations, boxes)
+            if not cause:
+                continue
+            message = f"{cause} Give the fixations their lines, or give the boxes of their own screen."
+            for trial in trials_in(participant_fixations):
+                errors.append(Finding("error", "screen", message, "", *trial))
+        return errors
 
 
-def _other_tasks(stored: pd.DataFrame | None, own: pd.DataFrame | None) -> pd.DataFrame | None:
-    kept = stored if stored is None or own is None else stored[~stored["task"].isin(own["task"])]
-    return kept if kept is not None and len(kept) else None
+@dataclass(frozen=True)
+class ExpectedSettings:
+    """The feature settings with which a model's training table was made.
+
+    `settings` is None where they are unknown. `chosen` lists those that were set or tuned for this model,
+    each as "name=value".
+    """
+
+    settings: FeatureSettings | None = None
+    chosen: Sequence[str] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {"settings": self.settings and self.settings.model_dump(), "chosen": list(self.chosen)}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "ExpectedSettings":
+        settings = stored["settings"] and FeatureSettings.model_validate(stored["settings"])
+        return cls(settings, stored["chosen"])
+
+    def errors(self, table: pd.DataFrame, made_with: FeatureSettings | None) -> list[Finding]:
+        """Make an error for each trial of a feature table that was `made_with` other settings."""
+        if self.settings is None:
+            return []
+        if made_with is None:
+            # A table of unknown origin will hardly have settings that were chosen for this model alone.
+            unmet = self.chosen
+            claim = "does not say that it was"
+        else:
+            unmet = differing(self.settings, made_with)
+            claim = "was not"
+
+        unmet = [setting for setting in unmet if _affects(setting, table, self.settings.pupil.cleaned)]
+        if not unmet:
+            return []
+        message = (
+            f"The table {claim} made with the model's settings: {', '.join(unmet)}. Give the study itself, "
+            "or make the table with those."
+        )
+        return [Finding("error", "settings", message, "", *trial) for trial in trials_in(table)]
+
+
+def _affects(setting: str, table: pd.DataFrame, is_pupil_cleaned: bool) -> bool:
+    """Tell whether a setting can have changed the table's features. Those of the pupil often can't."""
+    if not setting.startswith("pupil."):
+        return True
+    if is_pupil_cleaned and not setting.startswith("pupil.window"):
+        return False
+    return any(column.startswith(("pupil__size", "pupil__peak")) for column in table)
+
+
+def _correction_of(study: Study) -> Correction | None:
+    if study.drift_correction is not None:
+        return kind_of_correction(study.drift_correction)
+    if study.config.offset:
+        return "offset"
+    return None
+
+
+def _correct_gaze(study: Study, correction: Correction, remembered_boxes: pd.DataFrame | None) -> Study:
+    """Correct each trial by itself. A study that has this correction, or a fuller one, stays as it is."""
+    if study.fixations is None or _correction_of(study) in (correction, "drift"):
+        return study
+    boxes = remembered_boxes if study.boxes is None else study.boxes
+    trials = [trial for _, trial in correctable(study.fixations, boxes).groupby(TRIAL_KEYS)]
+    if study.boxes is None and remembered_boxes is not None:
+        trials = [trial for trial in trials if _is_on_screen(trial, remembered_boxes)]
+
+    lead = f"The model was trained on gaze that was corrected for {correction}"
+    if not trials:
+        message = f"{lead}. That needs x, y and the code's boxes, so these lines are used as they are."
+        warn("uncorrected", message)
+        return study
+    # Estimated together, a trial's lines and scores would depend on which other trials came with it.
+    estimates = [estimated_correction(correction, trial, boxes) for trial in trials]
+    drift = pd.concat(estimates, ignore_index=True)
+    notice(f"{lead}, so this is too. {drift_summary(drift)}")
+    return replace(study, fixations=placed(study.fixations, boxes, (), drift))
+
+
+def _is_on_screen(trial: pd.DataFrame, boxes: pd.DataFrame) -> bool:
+    """Tell whether these boxes give the lines that the trial's fixations have."""
+    if "line" not in trial:
+        return True
+    every_fixation = pd.Series(True, index=trial.index)
+    lines = with_places(trial, boxes, every_fixation)["line"]
+    agrees = lines.fillna(0) == trial["line"].fillna(0)
+    return bool(agrees.mean() >= _SAME_SCREEN_SHARE)
+
+
+def _unstated_cleaning(pupil_sizes: pd.Series) -> Finding:
+    """Make the finding for samples that don't say whether they are cleaned: an error if they look raw."""
+    message = "The model was trained on cleaned samples, and these do not say whether they are."
+    remedy = "Say which they are with `pupil_cleaned`, or with `cleaned` under [pupil] in study.toml."
+    # A tracker writes 0 where it lost the pupil. A signal less its baseline also goes below 0.
+    looks_raw = (pupil_sizes == 0).any() and pupil_sizes.min() == 0
+    if looks_raw:
+        return Finding("error", "cleaned", message, f"They hold sizes of 0, as raw ones do. {remedy}")
+    return Finding("warning", "cleaned", message, f"They are taken as cleaned. {remedy}")
+
+
+def _require_fragments(recording: Recording) -> None:
+    """Refuse a recording in which the code of some task was read, but has no fragments."""
+    fixations = recording.fixations
+    read_tasks = fixations["task"]
+    if "line" in fixations:
+        read_tasks = read_tasks[fixations["line"].notna()]
+    unknown = sorted(set(read_tasks.unique()) - _tasks_in(recording.code.fragments))
+    if unknown:
+        raise InputError(
+            f"The model scores fragments, but knows none for the task {some(unknown)}. "
+            "Give them in a `fragments` table (task, fragment, first_line, last_line), or give the code."
+        )
+
+
+def _tasks_in(table: pd.DataFrame | None) -> set[str]:
+    if table is None:
+        return set()
+    return set(table["task"])
+
+
+def _without_tasks(table: pd.DataFrame | None, tasks: Collection[str]) -> pd.DataFrame | None:
+    """Drop the rows of these tasks. Return None if no row is left."""
+    if table is not None and tasks:
+        table = table[~table["task"].isin(tasks)]
+    if table is None or len(table) == 0:
+        return None
+    return table
+
+
+def _table_to_json(table: pd.DataFrame | None) -> dict[str, list[Any]] | None:
+    if table is None:
+        return None
+    return table.to_dict("list")
+
+
+def _line_table_from_json(columns: dict[str, list[Any]] | None) -> pd.DataFrame | None:
+    """Read a table whose columns are line numbers or text."""
+    if not columns:
+        return None
+    types = {name: "int64" if "line" in name else "str" for name in columns}
+    return pd.DataFrame(columns).astype(types)

@@ -1,4 +1,4 @@
-"""All that a model has learned and remembers, and its stored form."""
+"""The inside of a `Model`: what it has learned and remembers, its stored form, and the data it needs."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -12,10 +12,10 @@ import pandas as pd
 
 from gazeload.io.cache import library_versions
 from gazeload.io.writing import read_with_series, write_json, write_with_series
-from gazeload.model.old_manifests import upgraded_manifest
+from gazeload.model.old_manifests import upgrade_manifest
 from gazeload.model.rows import RowReader
 from gazeload.model.screening import Screening
-from gazeload.model.study_memory import Extraction, Measuring
+from gazeload.model.study_memory import ExpectedSettings, StudyMemory
 from gazeload.model.training_ranges import TrainingRanges
 from gazeload.tables.inputs import Inputs
 from gazeload.tables.pooling import TaskNorms
@@ -31,134 +31,77 @@ from gazeload_pipelines.models.averaging import AveragingEnsemble
 from gazeload_pipelines.models.storage import load_ensemble, save_ensemble
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
 
+_FORMAT = 4
+_MANIFEST_FILE = "manifest.json"
+_BACKGROUND_FILE = "background.parquet"
+
+_SAMPLES_PREFIX = "samples."
+_EXAMPLE_TASK = "example"
+_EXAMPLE_TRIAL = {"participant": "someone", "task": _EXAMPLE_TASK}
+_EXAMPLE_CODE = "total = 0\nfor number in range(4):\n    total += number\nprint(total)\n"
+
+Row = dict[str, Any]
+
 
 @dataclass(frozen=True, eq=False)
 class Background:
+    """Typical training rows against which scores are explained, and the group of each of their features."""
+
     rows: pd.DataFrame
     groups: dict[str, str]
 
     @classmethod
     def of(cls, ensemble: AveragingEnsemble, data: Dataset, seed: int) -> "Background":
-        return cls(typical_rows(ensemble, data, seed).reset_index(drop=True), dict(data.groups))
+        rows = typical_rows(ensemble, data, seed).reset_index(drop=True)
+        return cls(rows, dict(data.groups))
 
     def contributions(self, ensemble: AveragingEnsemble, features: pd.DataFrame) -> pd.DataFrame:
-        """Split each row's score into the parts of the feature groups.
+        """Split each row's score into the Shapley values of the feature groups.
 
-        `base` is the mean score of these rows. With a row's contributions it adds up to its score.
+        The column `base` is the background's mean score. With a row's contributions it adds up to its score.
         """
-        names = list(dict.fromkeys(self.groups.values()))
-        values = GroupGame.play(ensemble, features, self.rows, self.groups, names).contributions()
-        table = pd.DataFrame(values, columns=[f"contribution__{name}" for name in names])
-        means = [
-            np.full((len(features), 1), one.score(one.encode(self.rows)).mean()) for one in ensemble.models
-        ]
-        table.insert(0, "base", ensemble.average_reported(means, ensemble.score(features))[:, 0])
+        group_names = list(dict.fromkeys(self.groups.values()))
+        game = GroupGame.play(ensemble, features, self.rows, self.groups, group_names)
+        table = pd.DataFrame(game.contributions(), columns=[f"contribution__{name}" for name in group_names])
+
+        mean_scores = []
+        for model in ensemble.models:
+            mean_score = model.score(model.encode(self.rows)).mean()
+            mean_scores.append(np.full((len(features), 1), mean_score))
+        base = ensemble.average_reported(mean_scores, ensemble.score(features))
+        table.insert(0, "base", base[:, 0])
         return table
-
-
-_EXAMPLE_CODE = "total = 0\nfor number in range(4):\n    total += number\nprint(total)\n"
-
-
-def input_names(inputs: Inputs) -> set[str] | None:
-    """The inputs of its measures and series, or None where some feature comes from no known measure."""
-    level = measured_level(inputs.level)
-    known = {one.key: one.inputs for one in registered_measures() if level in one.levels}
-    keys = {measure_key(column) for column in inputs.groups}
-    if inputs.level == ROW or not keys <= known.keys():
-        return None
-    names = {"onset_ms", "duration_ms", *(name for key in keys for name in known[key])}
-    names |= {"line"} if level != "trial" else set()
-    names |= {"line", "column", SOURCE_INPUT} if inputs.series else set()
-    return names | ({"pupil"} if WINDOW_PUPIL in inputs.series else set())
-
-
-def made_up_tables(
-    inputs: Inputs, takes_gaze: bool, features: dict[str, Any]
-) -> dict[str, list[dict[str, Any]]]:
-    """The rows of a small example that has all that the model needs, under the names of a study's tables.
-
-    A model that takes no gaze gets one row with these `features`.
-    """
-    if inputs.level == ROW:
-        return {"features": [features]}
-    trial, level = {"participant": "someone", "task": "example"}, measured_level(inputs.level)
-    if (names := input_names(inputs)) is None or not takes_gaze:
-        key = {level: 1 if level == "line" else "loop"} if level != "trial" else {}
-        row = trial | dict.fromkeys(inputs.extra_keys, "a") | key | features
-        if inputs.relative:
-            row[TRIAL_ROWS] = 1
-        if inputs.level == PARTICIPANT:
-            del row["task"]
-        return {"features": [row]}
-    file = {"file": "example.py"} if names & {"file", "samples.file"} else {}
-
-    def gaze(time: int, prefix: str) -> dict[str, Any]:
-        line = 1 + time // 250 % 4
-        word = _EXAMPLE_CODE.split("\n")[line - 1].split()[0]
-        known = {
-            "line": line,
-            "column": 5,
-            "word": word,
-            "x": 140,
-            "y": 80 + 20 * line,
-            "pupil": 3.5 + line / 50,
-        }
-        return trial | file | {name: value for name, value in known.items() if prefix + name in names}
-
-    tables = {
-        "fixations": [gaze(time, "") | {"onset_ms": time, "duration_ms": 220} for time in range(0, 1000, 250)]
-    }
-    if any(name.startswith("samples.") for name in names):
-        tables["samples"] = [gaze(time, "samples.") | {"time_ms": time} for time in range(0, 2000, 20)]
-    if SOURCE_INPUT in names:
-        tables["sources"] = [{"task": trial["task"], **file, "text": _EXAMPLE_CODE}]
-    if EXECUTION_INPUT in names:
-        tables["tasks"] = [{"task": trial["task"], EXECUTION_INPUT: "1 2 3 2 3 4"}]
-    if level == "fragment":
-        tables["fragments"] = [
-            {"task": trial["task"], **file, "fragment": "loop", "first_line": 2, "last_line": 3}
-        ]
-    return tables
-
-
-def needed_inputs(inputs: Inputs, is_ready_made: bool) -> str:
-    if (names := input_names(inputs)) is None:
-        return f"a feature table with its {len(inputs.groups):,} columns"
-    columns = [name for name in INPUTS if name in names and name not in (SOURCE_INPUT, EXECUTION_INPUT)]
-    parts = [
-        f"fixations ({', '.join(name for name in columns if '.' not in name)})",
-        *(f"{name.partition('.')[2]} samples" for name in columns if "." in name),
-        *["code"] * (SOURCE_INPUT in names),
-        *["its execution order"] * (EXECUTION_INPUT in names),
-        *(f"the encoder {name}" for name in inputs.encoders),
-    ]
-    return ", ".join(parts) + ", or their feature table" * is_ready_made
-
-
-_FORMAT = 4
-
-_MANIFEST = "manifest.json"
-
-_BACKGROUND = "background.parquet"
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """What is inside a `Model`. `search` has the scheme, families and budget that it was chosen with.
+    """All that a model has learned, and all that it remembers of its training data.
 
-    By its `whole_marks`, it recognises the trials in a table that are whole.
+    `training_ranges`, `background`, `search` and `whole_hashes` may be None in a model of an earlier format.
+
+    Attributes:
+        target: What it predicts.
+        inputs: The columns that it takes, and what it derives from them.
+        ensemble: The fitted estimators.
+        study_memory: How to measure new gaze. It is None if the model was trained on a bare feature table.
+        training_ranges: What its training data were like.
+        background: The rows against which its scores are explained.
+        search: The scheme, the model families and the budget with which it was chosen.
+        task_norms: For a model of participants, what is usual on each task.
+        expected_settings: The feature settings with which a feature table must have been made.
+        whole_hashes: The hashes by which it recognises the whole trials in a table.
     """
 
     target: Target
     inputs: Inputs
     ensemble: AveragingEnsemble
-    extraction: Extraction | None
-    familiar: TrainingRanges | None
+    study_memory: StudyMemory | None
+    training_ranges: TrainingRanges | None
     background: Background | None
     search: dict[str, Any] | None
-    norms: TaskNorms | None
-    measuring: Measuring
-    whole_marks: list[str] | None
+    task_norms: TaskNorms | None
+    expected_settings: ExpectedSettings
+    whole_hashes: list[str] | None
 
     @property
     def level(self) -> str:
@@ -175,67 +118,201 @@ class Trained:
 
     @property
     def needs(self) -> str:
-        return needed_inputs(self.inputs, self.extraction is None)
+        """The data that it needs, in words."""
+        return needed_inputs(self.inputs, is_ready_made=self.study_memory is None)
 
     @property
-    def example_tables(self) -> dict[str, list[dict[str, Any]]]:
-        return made_up_tables(self.inputs, self.extraction is not None, self.screening.usual_values())
+    def example_tables(self) -> dict[str, list[Row]]:
+        """Made-up rows that it can score: the tables of a tiny study by name, or one row of `features`."""
+        input_names = _input_names(self.inputs)
+        if input_names is None or self.study_memory is None:
+            keys = _example_keys(self.inputs)
+            row = keys | self.screening.usual_values()
+            if self.inputs.relative and self.level != ROW:
+                row[TRIAL_ROWS] = 1
+            return {"features": [row]}
+        return _example_study(input_names, measured_level(self.level))
 
     @property
-    def reader(self) -> RowReader:
-        return RowReader(self.inputs, self.extraction, self.measuring)
+    def row_reader(self) -> RowReader:
+        return RowReader(self.inputs, self.study_memory, self.expected_settings)
 
     @cached_property
     def screening(self) -> Screening:
-        references = self.background.rows if self.background else None
-        gaps = pd.DataFrame() if references is None else references.isna()
-        return Screening(self.inputs, self.ensemble, self.familiar, self.whole_marks, references, gaps)
+        references = None
+        gaps = pd.DataFrame()
+        if self.background:
+            references = self.background.rows
+            gaps = references.isna()
+        return Screening(
+            self.inputs, self.ensemble, self.training_ranges, self.whole_hashes, references, gaps
+        )
 
     def write(self, folder: Path) -> None:
+        """Write the manifest, the estimators and the background rows into an existing folder."""
+        # The keys belong to the stored format, so some differ from the names of the fields.
         manifest = {
             "format": _FORMAT,
             "target": asdict(self.target),
             "inputs": asdict(self.inputs),
-            "extraction": self.extraction and self.extraction.to_json(),
+            "extraction": self.study_memory and self.study_memory.to_json(),
             "predictor": save_ensemble(self.ensemble, folder),
-            "familiar": self.familiar and asdict(self.familiar),
+            "familiar": self.training_ranges and asdict(self.training_ranges),
             "background_groups": self.background and self.background.groups,
             "search": self.search,
-            "task_norms": self.norms and asdict(self.norms),
-            "measuring": self.measuring.to_json(),
-            "whole_marks": self.whole_marks,
+            "task_norms": self.task_norms and asdict(self.task_norms),
+            "measuring": self.expected_settings.to_json(),
+            "whole_marks": self.whole_hashes,
         }
         if self.background:
-            write_with_series(self.background.rows, self.inputs.series, folder / _BACKGROUND)
-        write_json(manifest, folder / _MANIFEST)
+            write_with_series(self.background.rows, self.inputs.series, folder / _BACKGROUND_FILE)
+        write_json(manifest, folder / _MANIFEST_FILE)
 
     @classmethod
     def read(cls, folder: Path) -> "Trained":
+        """Read a folder that `write` made, in this format or any earlier one."""
         try:
-            manifest = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
-            if manifest["format"] not in range(1, _FORMAT + 1):
-                raise StoreError(
-                    f"The model has format {manifest['format']}, and this gazeload reads up to {_FORMAT}. "
-                    "Upgrade gazeload."
-                )
-            manifest = upgraded_manifest(manifest)
-            ensemble = load_ensemble(manifest["predictor"], folder, kind_named(manifest["target"]["kind"]))
-            inputs, background = Inputs(**manifest["inputs"]), None
-            if groups := manifest["background_groups"]:
-                background = Background(read_with_series(folder / _BACKGROUND, inputs.series), groups)
+            manifest = _read_manifest(folder)
+            kind = kind_named(manifest["target"]["kind"])
+            ensemble = load_ensemble(manifest["predictor"], folder, kind)
+            inputs = Inputs(**manifest["inputs"])
+            background = None
+            if manifest["background_groups"]:
+                rows = read_with_series(folder / _BACKGROUND_FILE, inputs.series)
+                background = Background(rows, manifest["background_groups"])
         except (OSError, ValueError, KeyError, RecursionError, BadZipFile) as error:
             raise StoreError(
                 f"This is not a whole gazeload model ({error}). Restore it, or tune again."
             ) from error
         return cls(
-            Target(**manifest["target"]),
-            inputs,
-            ensemble,
-            manifest["extraction"] and Extraction.from_json(manifest["extraction"]),
-            manifest["familiar"] and TrainingRanges(**manifest["familiar"]),
-            background,
-            manifest["search"],
-            manifest["task_norms"] and TaskNorms(**manifest["task_norms"]),
-            Measuring.from_json(manifest["measuring"]),
-            manifest["whole_marks"],
+            target=Target(**manifest["target"]),
+            inputs=inputs,
+            ensemble=ensemble,
+            study_memory=manifest["extraction"] and StudyMemory.from_json(manifest["extraction"]),
+            training_ranges=manifest["familiar"] and TrainingRanges(**manifest["familiar"]),
+            background=background,
+            search=manifest["search"],
+            task_norms=manifest["task_norms"] and TaskNorms(**manifest["task_norms"]),
+            expected_settings=ExpectedSettings.from_json(manifest["measuring"]),
+            whole_hashes=manifest["whole_marks"],
         )
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    """Read a model's manifest, and bring it to today's format."""
+    manifest = json.loads((folder / _MANIFEST_FILE).read_text(encoding="utf-8"))
+    if manifest["format"] not in range(1, _FORMAT + 1):
+        raise StoreError(
+            f"The model has format {manifest['format']}, and this gazeload reads up to {_FORMAT}. "
+            "Upgrade gazeload."
+        )
+    upgrade_manifest(manifest)
+    return manifest
+
+
+def needed_inputs(inputs: Inputs, is_ready_made: bool) -> str:
+    """Say in words what data a model needs. It `is_ready_made` if it was trained on a given feature table."""
+    input_names = _input_names(inputs)
+    if input_names is None:
+        return f"a feature table with its {len(inputs.groups):,} columns"
+
+    fixation_columns = []
+    signals = []
+    for name in INPUTS:
+        if name not in input_names or name in (SOURCE_INPUT, EXECUTION_INPUT):
+            continue
+        if name.startswith(_SAMPLES_PREFIX):
+            signals.append(name.removeprefix(_SAMPLES_PREFIX))
+        else:
+            fixation_columns.append(name)
+
+    parts = [f"fixations ({', '.join(fixation_columns)})"]
+    parts += [f"{signal} samples" for signal in signals]
+    if SOURCE_INPUT in input_names:
+        parts.append("code")
+    if EXECUTION_INPUT in input_names:
+        parts.append("its execution order")
+    parts += [f"the encoder {name}" for name in inputs.encoders]
+    if is_ready_made:
+        parts.append("or their feature table")
+    return ", ".join(parts)
+
+
+def _input_names(inputs: Inputs) -> set[str] | None:
+    """Collect the inputs of a model's measures and series. Return None if a feature has no known measure."""
+    if inputs.level == ROW:
+        return None
+    level = measured_level(inputs.level)
+    measures = {measure.key: measure for measure in registered_measures() if level in measure.levels}
+    names = {"onset_ms", "duration_ms"}
+    for column in inputs.groups:
+        key = measure_key(column)
+        if key not in measures:
+            return None
+        names.update(measures[key].inputs)
+    if level != "trial":
+        names.add("line")
+    if inputs.series:
+        names.update(["line", "column", SOURCE_INPUT])
+    if WINDOW_PUPIL in inputs.series:
+        names.add("pupil")
+    return names
+
+
+def _example_keys(inputs: Inputs) -> Row:
+    """Make up the key of one row of a feature table."""
+    if inputs.level == ROW:
+        return {}
+    keys: Row = dict(_EXAMPLE_TRIAL)
+    keys.update(dict.fromkeys(inputs.extra_keys, "a"))
+    if inputs.level == "line":
+        keys["line"] = 1
+    elif inputs.level == "fragment":
+        keys["fragment"] = "loop"
+    elif inputs.level == PARTICIPANT:
+        del keys["task"]
+    return keys
+
+
+def _example_study(input_names: set[str], level: str) -> dict[str, list[Row]]:
+    """Make up the tables of a study of one trial that has these inputs."""
+    file_cell = {}
+    if input_names & {"file", "samples.file"}:
+        file_cell["file"] = "example.py"
+    trial_cells = _EXAMPLE_TRIAL | file_cell
+
+    fixations = []
+    for time in range(0, 1000, 250):
+        gaze = _example_gaze(time, input_names)
+        fixations.append({**trial_cells, **gaze, "onset_ms": time, "duration_ms": 220})
+    tables = {"fixations": fixations}
+
+    signals = {name.removeprefix(_SAMPLES_PREFIX) for name in input_names if name.startswith(_SAMPLES_PREFIX)}
+    if signals:
+        tables["samples"] = [
+            {**trial_cells, **_example_gaze(time, signals), "time_ms": time} for time in range(0, 2000, 20)
+        ]
+    if SOURCE_INPUT in input_names:
+        tables["sources"] = [{"task": _EXAMPLE_TASK, **file_cell, "text": _EXAMPLE_CODE}]
+    if EXECUTION_INPUT in input_names:
+        tables["tasks"] = [{"task": _EXAMPLE_TASK, EXECUTION_INPUT: "1 2 3 2 3 4"}]
+    if level == "fragment":
+        tables["fragments"] = [
+            {"task": _EXAMPLE_TASK, **file_cell, "fragment": "loop", "first_line": 2, "last_line": 3}
+        ]
+    return tables
+
+
+def _example_gaze(time_ms: int, columns: set[str]) -> Row:
+    """Make up these columns for a gaze that goes down the example's code, one line in 250 ms."""
+    line = 1 + time_ms // 250 % 4
+    line_text = _EXAMPLE_CODE.splitlines()[line - 1]
+    gaze = {
+        "line": line,
+        "column": 5,
+        "word": line_text.split()[0],
+        "x": 140,
+        "y": 80 + 20 * line,
+        "pupil": 3.5 + line / 50,
+    }
+    return {column: value for column, value in gaze.items() if column in columns}

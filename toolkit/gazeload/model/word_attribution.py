@@ -1,56 +1,66 @@
-"""What the fixations on each word add to one trial's score."""
-
-from dataclasses import replace
+"""Attributing a trial's score to the words of the code, by occlusion."""
 
 import numpy as np
 import pandas as pd
 
-from gazeload.study.folder import Study, recording_of
-from gazeload_base.errors import InputError, argument
-from gazeload_base.wording import some_trials
+from gazeload_base.arrays import Floats
 from gazeload_features.core.fixation_sequences import FixationSequence
-from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_pipelines.data.dataset import DURATION, FIXATED, POSITION, as_cells
 from gazeload_pipelines.models.averaging import AveragingEnsemble
 
 
-def only_trial(study: Study, participant: str | None, task: str | None) -> Study:
-    fixations = recording_of(study, "trial").fixations
-    chosen = fixations
-    for column, value in zip(TRIAL_KEYS, (participant, task), strict=True):
-        chosen = chosen if value is None else chosen[chosen[column] == str(value)]
-    if (count := len(chosen[TRIAL_KEYS].drop_duplicates())) != 1:
-        raise InputError(
-            f"{count} trials of {study.name} match, and one is explained at a time. Choose it with "
-            f"{argument('participant')} and {argument('task')} from: "
-            f"{some_trials(chosen if count else fixations)}."
-        )
-    return replace(study, fixations=chosen)
-
-
 def attribute_words(
-    ensemble: AveragingEnsemble, features: pd.DataFrame, course: FixationSequence
+    ensemble: AveragingEnsemble, features: pd.DataFrame, sequence: FixationSequence
 ) -> pd.DataFrame:
-    """A word's fixations are taken out, and the others stretched over their time.
+    """List the words of the code, each with its fixations and with what they add to the trial's score.
 
-    The length and any trial features stay as they are, or every word would just show how long it was read.
+    The first row of `features` is the trial.
     """
-    words = pd.concat(
-        pd.DataFrame({"file": file, "line": one.lines, "column": one.columns, "word": one.spelled()})
-        for file, one in course.files.items()
-    ).reset_index(drop=True)
-    seen = np.unique(course.fixated)
-    # With only one word fixated, no reading is left to compare with.
-    removed = seen if len(seen) > 1 else seen[:0]
-    kept = [course.fixated != word for word in (-1, *removed)]
-    variants = features.iloc[np.zeros(len(kept), dtype=int)]
-    for name in {FIXATED, POSITION, DURATION} & set(features):
-        variants[name] = as_cells([features[name].iloc[0][steps] for steps in kept])
-    scores, attribution = ensemble.score(variants), np.zeros(len(words))
-    scores = scores if scores.ndim == 1 else scores[:, scores[0].argmax()]
-    attribution[removed] = scores[0] - scores[1:]
-    return words.drop(columns=[] if any(course.files) else "file").assign(
-        fixations=np.bincount(course.fixated, minlength=len(words)),
-        duration_ms=np.bincount(course.fixated, course["duration_ms"], len(words)),
-        attribution=attribution,
+    words = _words_of(sequence)
+    return words.assign(
+        fixations=np.bincount(sequence.fixated, minlength=len(words)),
+        duration_ms=np.bincount(sequence.fixated, sequence["duration_ms"], minlength=len(words)),
+        attribution=_occlusion_attributions(ensemble, features, sequence, len(words)),
     )
+
+
+def _words_of(sequence: FixationSequence) -> pd.DataFrame:
+    """List each word of the code with its place. The column `file` is there only if the files have names."""
+    tables = []
+    for file, code in sequence.files.items():
+        columns = {"file": file, "line": code.lines, "column": code.columns, "word": code.spelled()}
+        tables.append(pd.DataFrame(columns))
+    words = pd.concat(tables, ignore_index=True)
+    if not any(sequence.files):
+        words = words.drop(columns="file")
+    return words
+
+
+def _occlusion_attributions(
+    ensemble: AveragingEnsemble, features: pd.DataFrame, sequence: FixationSequence, word_count: int
+) -> Floats:
+    """Subtract, for each word, the score without its fixations from the trial's. The shape is (words,).
+
+    The remaining fixations are rescaled to fill the time. The length and any trial features stay as they are,
+    or every word would just show how long it was read.
+    """
+    occluded_words = np.unique(sequence.fixated)
+    if len(occluded_words) == 1:
+        # Without its only fixated word, the trial has no reading to compare with.
+        occluded_words = occluded_words[:0]
+
+    # The first variant is the trial as it was. Each of the others lacks one word.
+    kept_fixations = [np.ones(len(sequence.fixated), dtype=bool)]
+    kept_fixations += [sequence.fixated != word for word in occluded_words]
+    variants = features.iloc[np.zeros(len(kept_fixations), dtype=int)]
+    for name in {FIXATED, POSITION, DURATION} & set(features):
+        series = features[name].iloc[0]
+        variants[name] = as_cells([series[is_kept] for is_kept in kept_fixations])
+
+    scores = ensemble.score(variants)
+    if scores.ndim > 1:
+        predicted_class = scores[0].argmax()
+        scores = scores[:, predicted_class]
+    attributions = np.zeros(word_count)
+    attributions[occluded_words] = scores[0] - scores[1:]
+    return attributions

@@ -185,6 +185,6 @@ def _scores(model: Model, body: Body) -> dict[str, Any]:
     scored = score_rows(model.trained, data, asked)
     told = {"warnings": scored.warnings, "notes": scored.notes}
     return {
-        "predictions": scored.like(data).to_dict("records"),
+        "predictions": scored.aligned_with(data).to_dict("records"),
         **{name: sentences for name, sentences in told.items() if sentences},
     }

@@ -59,7 +59,7 @@ def _signature(model: Model) -> ModelSignature:
     text = [spelling for name in _IDS for spelling in (name, name.title(), name.upper())]
     text = [] if model.level == ROW else [*text, "word"]
     text += [*trained.inputs.extra_keys, *trained.inputs.text]
-    for aliases in (trained.inputs.aliases, trained.extraction.aliases if trained.extraction else {}):
+    for aliases in (trained.inputs.aliases, trained.study_memory.aliases if trained.study_memory else {}):
         text += [theirs for ours, theirs in aliases.items() if ours in text]
     types: dict[str, Any] = dict.fromkeys(text, "string")
     of_fixations = () if model.level == ROW else SCHEMAS["fixations"].columns

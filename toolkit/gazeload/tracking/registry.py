@@ -49,7 +49,7 @@ def own_measures(model: Model) -> dict[str, str]:
 
 def plugins_by_measure(model: Model) -> dict[str, str]:
     """Name the file of each own measure, or give "" for one of a notebook."""
-    if model.trained.extraction is None:
+    if model.trained.study_memory is None:
         # It was trained on a bare feature table, and needs no more than another.
         return {}
     paths = {
@@ -263,7 +263,7 @@ def load_version(store: Store, version: Any) -> Model:
         metadata = mlflow.models.Model.load(str(folder)).metadata or {}
     if PLUGINS in metadata:
         STORED_PLUGINS[model] = metadata[PLUGINS]
-    elif version.tags.get("inputs", "").startswith("fixations") and model.trained.extraction is not None:
+    elif version.tags.get("inputs", "").startswith("fixations") and model.trained.study_memory is not None:
         # Earlier versions name no plugins, but one that took fixations had a measure for each feature.
         STORED_PLUGINS[model] = dict.fromkeys(map(measure_key, model.trained.inputs.groups), "")
     return model
