@@ -78,7 +78,7 @@ def runs_page(store: PathArg | None) -> str:
     """Where the interface lists the runs. Its first page is about the traces of language models."""
     location = Store.at(store)
     with location.client() as client:
-        experiment = location.experiment(client)
+        experiment = location.find_experiment(client)
     place = f"/{experiment.experiment_id}/runs" if experiment else ""
     return f"/#/experiments{place}?workflowType=machine_learning"
 

@@ -26,13 +26,13 @@ from gazeload.model.model import Model
 from gazeload.serving.ports import LOOPBACK, listen
 from gazeload.serving.request_bodies import LARGEST_REQUEST_BYTES, MEDIA_TYPES, Body, refusal
 from gazeload.serving.workers import Offer, WorkerError, WorkerPool
+from gazeload.tracking.readiness import check_ready
 from gazeload.tracking.registry import (
     as_model,
-    check_ready,
+    find_version,
     load_version,
-    metrics_of,
-    name_and_alias,
-    version_of,
+    read_version_metrics,
+    split_reference,
 )
 from gazeload.tracking.store import Store
 from gazeload_base.errors import InputError, argument
@@ -73,9 +73,9 @@ def offer_of(model: Model, name: str | None = None, version: int | None = None, 
 
 def registered_offer(store: Store, reference: str) -> Offer:
     """Load the version that the reference means now, and make its offer."""
-    version = version_of(store, reference)
+    version = find_version(store, reference)
     model = load_version(store, version)
-    return offer_of(model, version.name, int(version.version), metrics_of(store, version))
+    return offer_of(model, version.name, int(version.version), read_version_metrics(store, version))
 
 
 def follow(store: Store, reference: str, pool: WorkerPool, ended: threading.Event) -> None:
@@ -83,7 +83,7 @@ def follow(store: Store, reference: str, pool: WorkerPool, ended: threading.Even
     complaint, refused_version, next_try = "", None, 0.0
     while not ended.wait(_SECONDS_BETWEEN_LOOKS):
         try:
-            wanted = int(version_of(store, reference).version)
+            wanted = int(find_version(store, reference).version)
             if wanted == refused_version and time.monotonic() < next_try:
                 continue
             if wanted != pool.offer.named["version"]:
@@ -156,7 +156,7 @@ def serve(
             pool = stack.enter_context(closing(WorkerPool(count, offer)))
         except WorkerError as error:
             raise InputError(f"The model can't be served. {error}") from error
-        if isinstance(reference, str) and not name_and_alias(reference)[1].isdecimal():
+        if isinstance(reference, str) and not split_reference(reference)[1].isdecimal():
             stack.callback((ended := threading.Event()).set)
             threading.Thread(
                 target=follow, args=(Store.of_models(store), reference, pool, ended), daemon=True

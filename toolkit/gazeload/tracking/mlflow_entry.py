@@ -1,4 +1,7 @@
-"""Copied into every stored model as its MLflow entry point, so it may use gazeload's public API only."""
+"""The entry point by which MLflow loads a stored model.
+
+Every stored model holds a copy of this file, so it may use gazeload's public API only.
+"""
 
 import warnings
 from functools import wraps
@@ -32,6 +35,7 @@ def _pass_inputs_whole() -> None:
     def predict(self: Any, data: Any, *arguments: Any, **options: Any) -> Any:
         schema = self.metadata.get_input_schema()
         if schema is not None and _WHOLE_INPUT in schema.input_names():
+            # The first model to be loaded installs this wrapper for all, so the names in it must not change.
             data = pd.DataFrame({_WHOLE_INPUT: [SimpleNamespace(given=data)]})
         return stock_predict(self, data, *arguments, **options)
 
@@ -39,39 +43,51 @@ def _pass_inputs_whole() -> None:
     mlflow.pyfunc.PyFuncModel.predict = predict
 
 
-def _data(given: Any) -> Any:
+def _read_input(model_input: Any) -> Any:
     """Turn any of MLflow's forms of input into a table, or into a study's tables by name."""
-    if isinstance(given, pd.DataFrame) and _WHOLE_INPUT in given:
-        given = given[_WHOLE_INPUT].iloc[0].given
-    if isinstance(given, list):
-        return _table(given)
-    if not isinstance(given, dict):
-        return given
-    parts = {name: _plain(part) for name, part in given.items()}
-    if any(map(_is_table, parts.values())):
-        return {name: _table(part) for name, part in parts.items()}
-    return _table(parts)
+    if isinstance(model_input, pd.DataFrame) and _WHOLE_INPUT in model_input:
+        model_input = model_input[_WHOLE_INPUT].iloc[0].given
+    if isinstance(model_input, list):
+        return _as_table(model_input)
+    if not isinstance(model_input, dict):
+        return model_input
+    parts = _without_arrays(model_input)
+    if any(_is_table(part) for part in parts.values()):
+        return {name: _as_table(part) for name, part in parts.items()}
+    return _as_table(parts)
 
 
 def _is_table(part: Any) -> bool:
+    """Tell one of a study's tables from a column of values."""
     if isinstance(part, list):
         return bool(part) and isinstance(part[0], dict)
     return isinstance(part, dict | pd.DataFrame)
 
 
-def _table(content: Any) -> pd.DataFrame:
+def _as_table(content: Any) -> pd.DataFrame:
     """Make a table of a list of rows, of columns by name, or of a single row."""
     if isinstance(content, pd.DataFrame):
         return content
     if isinstance(content, list):
-        return pd.DataFrame([{name: _plain(cell) for name, cell in row.items()} for row in content])
-    is_one_row = not any(map(pd.api.types.is_list_like, content.values()))
-    return pd.DataFrame([content] if is_one_row else content)
+        return pd.DataFrame([_without_arrays(row) for row in content])
+    if any(pd.api.types.is_list_like(column) for column in content.values()):
+        return pd.DataFrame(content)
+    return pd.DataFrame([content])
 
 
-def _plain(value: Any) -> Any:
+def _without_arrays(values: dict[str, Any]) -> dict[str, Any]:
     """Undo the arrays that MLflow's server makes of JSON's lists and values."""
-    return value.tolist() if isinstance(value, np.ndarray) else value
+    return {
+        name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()
+    }
+
+
+def _with_none_for_nan(scores: pd.DataFrame) -> pd.DataFrame:
+    """Put None into the gaps. MLflow would write NaN, which is no JSON."""
+    columns_with_gaps = scores.columns[scores.isna().any()]
+    if columns_with_gaps.empty:
+        return scores
+    return scores.astype(dict.fromkeys(columns_with_gaps, object)).where(scores.notna(), None)
 
 
 # MLflow asks for type hints, but would read them as a signature, which coerces ids and numbers.
@@ -79,18 +95,16 @@ with warnings.catch_warnings(record=True):
 
     class GazeloadModel(mlflow.pyfunc.PythonModel):
         def load_context(self, context: Any) -> None:
-            for plugin in (context.model_config or {}).get("plugins", []):
+            config = context.model_config or {}
+            for plugin in config.get("plugins", []):
                 import_module(plugin)
             self._model = gazeload.Model.load(context.artifacts["bundle"])
             _pass_inputs_whole()
 
         def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
-            scores = self._model.predict(_data(model_input), **(params or {}))
-            gaps = scores.columns[scores.isna().any()]
-            if gaps.empty:
-                return scores
-            # MLflow would write NaN, which is no JSON.
-            return scores.astype(dict.fromkeys(gaps, object)).where(scores.notna(), None)
+            options = params or {}
+            scores = self._model.predict(_read_input(model_input), **options)
+            return _with_none_for_nan(scores)
 
 
 mlflow.models.set_model(GazeloadModel())

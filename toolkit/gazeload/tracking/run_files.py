@@ -1,4 +1,4 @@
-"""The files that let a stored study be taken up again: its rows, and how they were validated."""
+"""A run's files: the record from which its models can be trained again, and its tables of results."""
 
 import json
 import tempfile
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from mlflow import MlflowClient
 
 from gazeload.io.table_reading import read_table
 from gazeload.io.writing import read_with_series, write_json, write_with_series
@@ -29,7 +30,15 @@ from gazeload_pipelines.validation.evaluation import GAIN_PREFIX, SHAPLEY_PREFIX
 from gazeload_pipelines.validation.plan import Plan, make_plan, planned_folds
 
 ABOUT_FILE = "about.json"
-_TEXT = (
+_STUDY_FILE = "study.json"
+_TABLE_FILE = "table.parquet"
+_LABELS_FILE = "labels.parquet"
+_CONTRIBUTIONS_FILE = "contributions.parquet"
+_FOLD_FEATURES_FILE = "features-of-fold-{}.parquet"
+_FEATURE_IMPORTANCE_FILE = "feature_importance.csv"
+
+# In a table of results, all other columns hold numbers.
+_TEXT_COLUMNS = (
     "participant",
     "task",
     "file",
@@ -53,39 +62,21 @@ _TEXT = (
 )
 
 
-def read_facts(record: Path) -> dict[str, Any]:
-    return read_json(record / ABOUT_FILE) if (record / ABOUT_FILE).exists() else {}
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_text(encoding="utf-8"))
-
-
-def read_result_table(path: Path, keys: Sequence[str] = ()) -> pd.DataFrame:
-    raw = read_table(path, ["participant", "task", "group", "fold", "line"])
-    table = pd.DataFrame(
-        {
-            name: raw.text(name) if name in (*_TEXT, *keys) else raw.ungrouped_numbers(name)
-            for name in raw.frame
-        }
-    )
-    return (
-        table.fillna({"file": ""}).astype({"line": "int64"} if "line" in table else {}).reset_index(drop=True)
-    )
-
-
-_FOLD_FEATURES = "features-of-fold-{}.parquet"
-
-_FEATURES = "feature_importance.csv"
-
-
 @dataclass(frozen=True)
 class Record:
     """A stored study, read back so that its models can be trained again.
 
-    `recipes` has each fold's chosen recipes, and `fold_features` any features that it measured with settings
-    or norms of its own. `shapley` and `gains` go by repeat, row and group. Gains that the run did not keep
-    are missing. The `facts` of its study and its `feature_importance` may be empty.
+    Attributes:
+        run_id: The id of its run.
+        name: The name of its run.
+        plan: Its data and its folds.
+        recipes: Each fold's chosen configurations, with their weights.
+        fold_features: For each fold, any features that it measured with settings or norms of its own.
+        shapley: The groups' Shapley values, of the shape (repeats, rows, groups).
+        gains: The groups' gains, of the same shape. Those that the run did not keep are NaN.
+        metrics: The content of its metrics.json.
+        facts: The content of its about.json, which may be empty.
+        feature_importance: Its table of that name, which may be empty.
     """
 
     run_id: str
@@ -107,15 +98,16 @@ class Record:
 
 
 def write_record(training: TrainingTable, evaluation: Evaluation, run_folder: Path) -> None:
+    """Write a study's rows, and how they were validated, into the run's folder `record`."""
     folder = run_folder / RECORD_FOLDER
     folder.mkdir()
-    write_with_series(training.table, training.inputs.series, folder / "table.parquet")
-    training.labels.to_frame("label").to_parquet(folder / "labels.parquet", index=False)
-    evaluation.contributions.to_parquet(folder / "contributions.parquet", index=False)
+    write_with_series(training.table, training.inputs.series, folder / _TABLE_FILE)
+    training.labels.to_frame("label").to_parquet(folder / _LABELS_FILE, index=False)
+    evaluation.contributions.to_parquet(folder / _CONTRIBUTIONS_FILE, index=False)
     evaluation.baseline_predictions.to_parquet(folder / "baselines.parquet", index=False)
-    for number, features in enumerate(evaluation.fold_features):
+    for fold, features in enumerate(evaluation.fold_features):
         if not features.empty:
-            features.to_parquet(folder / _FOLD_FEATURES.format(number), index=False)
+            features.to_parquet(folder / _FOLD_FEATURES_FILE.format(fold), index=False)
     study = {
         "format": FORMAT,
         "kind": training.kind.name,
@@ -126,28 +118,85 @@ def write_record(training: TrainingTable, evaluation: Evaluation, run_folder: Pa
         "folds_fingerprint": evaluation.plan.fingerprint(),
         "recipes": [json.loads(recipes) for recipes in evaluation.folds["recipes"]],
     }
-    write_json(study, folder / "study.json")
+    write_json(study, folder / _STUDY_FILE)
 
 
 def read_record(store: Store, run_id: str) -> Record:
+    """Read the record of a finished run, in this format or any earlier one, and rebuild its folds."""
     with store.client() as client, tempfile.TemporaryDirectory() as scratch:
         run = finished_run(store, client, run_id)
         folder = Path(client.download_artifacts(run_id, RECORD_FOLDER, scratch))
-        study = json.loads((folder / "study.json").read_text(encoding="utf-8"))
-        labels, contributions = (
-            pd.read_parquet(folder / f"{one}.parquet") for one in ("labels", "contributions")
-        )
-        metrics = json.loads(Path(client.download_artifacts(run_id, "metrics.json", scratch)).read_bytes())
-        features, facts = pd.DataFrame(), read_facts(folder)
-        if _FEATURES in {one.path for one in client.list_artifacts(run_id)}:
-            features = read_result_table(Path(client.download_artifacts(run_id, _FEATURES, scratch)))
-        table = read_with_series(folder / "table.parquet", study["inputs"]["series"])
-        paths = [folder / _FOLD_FEATURES.format(number) for number in range(len(study["recipes"]))]
-        fold_features = [pd.read_parquet(path) if path.exists() else pd.DataFrame() for path in paths]
-    upgrade(stored := RunFiles(study, metrics, {"feature_importance": features}))
-    features = stored.tables["feature_importance"]
+        study = read_json(folder / _STUDY_FILE)
+        labels = pd.read_parquet(folder / _LABELS_FILE)["label"]
+        contributions = pd.read_parquet(folder / _CONTRIBUTIONS_FILE)
+        table = read_with_series(folder / _TABLE_FILE, study["inputs"]["series"])
+        fold_features = [_read_fold_features(folder, fold) for fold in range(len(study["recipes"]))]
+        facts = read_facts(folder)
+        metrics = read_json(Path(client.download_artifacts(run_id, "metrics.json", scratch)))
+        feature_importance = _download_feature_importance(client, run_id, scratch)
+    files = RunFiles(study, metrics, {"feature_importance": feature_importance})
+    upgrade(files)
+
+    plan = _rebuild_plan(run_id, study, table, labels)
+    return Record(
+        run_id=run_id,
+        name=run.info.run_name,
+        plan=plan,
+        recipes=_rebuild_recipes(study, plan),
+        fold_features=fold_features,
+        shapley=_group_values(contributions, SHAPLEY_PREFIX, plan),
+        gains=_group_values(contributions, GAIN_PREFIX, plan),
+        metrics=metrics,
+        facts=facts,
+        feature_importance=files.tables["feature_importance"],
+    )
+
+
+def read_facts(record: Path) -> dict[str, Any]:
+    """Read the about.json in a run's folder `record`. A run without one has no facts."""
+    path = record / ABOUT_FILE
+    if not path.exists():
+        return {}
+    return read_json(path)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def read_result_table(path: Path, keys: Sequence[str] = ()) -> pd.DataFrame:
+    """Read one of a run's CSV files, so that ids stay text. `keys` names further columns of text."""
+    raw = read_table(path, ["participant", "task", "group", "fold", "line"])
+    columns = {}
+    for name in raw.frame:
+        if name in _TEXT_COLUMNS or name in keys:
+            columns[name] = raw.text(name)
+        else:
+            columns[name] = raw.ungrouped_numbers(name)
+    table = pd.DataFrame(columns).fillna({"file": ""})
+    if "line" in table:
+        table = table.astype({"line": "int64"})
+    return table.reset_index(drop=True)
+
+
+def _read_fold_features(folder: Path, fold: int) -> pd.DataFrame:
+    path = folder / _FOLD_FEATURES_FILE.format(fold)
+    if not path.exists():
+        return pd.DataFrame()
+    return pd.read_parquet(path)
+
+
+def _download_feature_importance(client: MlflowClient, run_id: str, scratch: str) -> pd.DataFrame:
+    file_names = {artifact.path for artifact in client.list_artifacts(run_id)}
+    if _FEATURE_IMPORTANCE_FILE not in file_names:
+        return pd.DataFrame()
+    return read_result_table(Path(client.download_artifacts(run_id, _FEATURE_IMPORTANCE_FILE, scratch)))
+
+
+def _rebuild_plan(run_id: str, study: dict[str, Any], table: pd.DataFrame, labels: pd.Series) -> Plan:
+    """Split the stored rows into folds again, and check that these are the run's own folds."""
     kind = kind_named(study["kind"], study["classes"])
-    training = TrainingTable(table, labels["label"], kind, Inputs(**study["inputs"]))
+    training = TrainingTable(table, labels, kind, Inputs(**study["inputs"]))
     plan = make_plan(training.dataset(), Validation(**study["validation"]))
     if not study["stratified"]:
         plan = replace(plan, folds=planned_folds(plan.data.keys, plan.validation))
@@ -155,25 +204,26 @@ def read_record(store: Store, run_id: str) -> Record:
         raise StoreError(
             f"The folds of run {run_id} can't be rebuilt with the libraries installed here. Tune again."
         )
-    shape = plan.validation.repeats, len(plan.data), -1
-    shapley, gains = (
-        contributions.reindex(columns=[prefix + one for one in plan.data.group_names])
-        .to_numpy()
-        .reshape(shape)
-        for prefix in (SHAPLEY_PREFIX, GAIN_PREFIX)
-    )
-    families = families_for(Search(**study["search"]), plan.data)
-    recipes = [
-        {
-            name: [
-                (Configuration.from_recipe(recipe, families), recipe["weight"])
-                for recipe in fold
-                if recipe.get(CLASS) == name
+    return plan
+
+
+def _rebuild_recipes(study: dict[str, Any], plan: Plan) -> list[FoldRecipes]:
+    """Turn each fold's stored recipes into weighted configurations, by the class that they are for."""
+    model_families = families_for(Search(**study["search"]), plan.data)
+    folds = []
+    for stored_recipes in study["recipes"]:
+        by_class = {}
+        for class_name in plan.data.parts():
+            recipes = [recipe for recipe in stored_recipes if recipe.get(CLASS) == class_name]
+            by_class[class_name] = [
+                (Configuration.from_recipe(recipe, model_families), recipe["weight"]) for recipe in recipes
             ]
-            for name in plan.data.parts()
-        }
-        for fold in study["recipes"]
-    ]
-    return Record(
-        run_id, run.info.run_name, plan, recipes, fold_features, shapley, gains, metrics, facts, features
-    )
+        folds.append(by_class)
+    return folds
+
+
+def _group_values(contributions: pd.DataFrame, prefix: str, plan: Plan) -> Floats:
+    """Take each group's column with this prefix. The result has the shape (repeats, rows, groups)."""
+    columns = [prefix + group for group in plan.data.group_names]
+    values = contributions.reindex(columns=columns).to_numpy()
+    return values.reshape(plan.validation.repeats, len(plan.data), -1)

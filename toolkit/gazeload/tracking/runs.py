@@ -1,4 +1,4 @@
-"""MLflow runs that are whole or marked as killed, and finding them again."""
+"""MLflow runs: writing them so that each is whole or marked as killed, and finding them again."""
 
 import math
 import re
@@ -21,9 +21,11 @@ from gazeload.tracking.store import Store, all_pages, missing_as
 from gazeload_base.errors import InputError, StoreError
 from gazeload_base.wording import markdown_text, some
 
-# Holds the study's key until its results are written and its model is registered.
+# This tag holds the study's key until its results are written and its model is registered.
 OPEN_STUDY_TAG = "gazeload.open_study"
 _LONGEST_PARAMETER = 6000
+_LONGEST_RUN_NAME = 250
+_LONGEST_KEY = 80
 _MOST_RUNS = 50_000
 
 
@@ -37,75 +39,27 @@ class StoredRun(Protocol):
     def store(self) -> str | None: ...
 
 
-def located(run: str | StoredRun, store: PathArg | None) -> tuple[str, Store]:
-    """A run's whole id and its store, which is the result's own unless another is named."""
-    if isinstance(run, str):
-        return _whole_id(run.strip().lower(), Store.at(store)), Store.at(store)
-    if not hasattr(run, "store"):
-        raise InputError(f"A {type(run).__name__} is not a run. Give the result of `tune`, or its run's id.")
-    return run.run_id, Store.at(store or run.store)
-
-
-def _whole_id(start: str, store: Store) -> str:
-    if not re.fullmatch(r"[0-9a-f]{1,31}", start):
-        return start
-    with store.client() as client:
-        experiments = [experiment.experiment_id for experiment in all_pages(client.search_experiments)]
-        runs = client.search_runs(experiments, f"attributes.run_id LIKE '{start}%'", max_results=_MOST_RUNS)
-    # Each fold is a run too, and nobody means those.
-    found = [one.info.run_id for one in [one for one in runs if FORMAT_TAG in one.data.tags] or runs]
-    if len(found) > 1:
-        raise StoreError(f"The ids of several runs begin with '{start}': {some(found)}. Give more of it.")
-    return found[0] if found else start
-
-
 @contextmanager
 def open_run(client: MlflowClient, experiment: str, name: str, tags: Mapping[str, str]) -> Iterator[str]:
-    """A run counts as killed until it is whole, as a process that is killed can't say so itself."""
+    """Create a run, yield its id, and mark it as finished once the block has succeeded.
+
+    Until then it counts as killed, as a process that is killed can't say so itself.
+    """
     run_id = ended_run(client, experiment, name, tags, "KILLED")
     yield run_id
     client.set_terminated(run_id, "FINISHED")
 
 
-def interrupted_run(client: MlflowClient, experiment: str, key: str) -> str | None:
-    """The study's run that is whole, but whose command did not end. Its half-written runs are deleted."""
-    whole = None
-    for run in client.search_runs([experiment], f"tags.`{OPEN_STUDY_TAG}` = '{key}'"):
-        if run.info.status == "FINISHED":
-            whole = run.info.run_id
-            continue
-        children = f"tags.mlflow.parentRunId = '{run.info.run_id}'"
-        for one in (*client.search_runs([experiment], children, max_results=_MOST_RUNS), run):
-            client.set_terminated(one.info.run_id, "KILLED")
-            client.delete_run(one.info.run_id)
-    return whole
-
-
-def finished_run(store: Store, client: MlflowClient, run_id: str) -> Run:
-    with missing_as(f"The store {store.name} has no run '{run_id}'. Give the id that `tune` gave."):
-        run = client.get_run(run_id)
-    if int(run.data.tags.get(FORMAT_TAG, 0)) > FORMAT:
-        raise StoreError(f"Run {run_id} was stored by a later gazeload. Upgrade gazeload.")
-    if FORMAT_TAG not in run.data.tags or run.info.status != "FINISHED":
-        raise StoreError(
-            f"The run {run_id} is not a finished study of this gazeload. Give the id that `tune` gave."
-        )
-    return run
-
-
 def ended_run(client: MlflowClient, experiment: str, name: str, tags: Mapping[str, str], status: str) -> str:
-    run_id = client.create_run(experiment, run_name=name[:250], tags=dict(tags)).info.run_id
+    """Create a run that has its final status at once, so that none is left running. Return its id."""
+    run = client.create_run(experiment, run_name=name[:_LONGEST_RUN_NAME], tags=dict(tags))
+    run_id = run.info.run_id
     try:
         client.set_terminated(run_id, status)
     except (KeyboardInterrupt, SystemExit):
         client.set_terminated(run_id, "KILLED")
         raise
     return run_id
-
-
-def description_tag(text: str) -> dict[str, str]:
-    """MLflow shows it as Markdown, in which users' names must stay text."""
-    return {"mlflow.note.content": "\n\n".join(map(markdown_text, text.split("\n")))[:_LONGEST_PARAMETER]}
 
 
 def publish(
@@ -140,33 +94,94 @@ def log_values(
     figures: Mapping[str, Any],
     steps: Sequence[tuple[str, float, int]] = (),
 ) -> None:
-    """Nested names are joined with dots. Only finite numbers among the figures become metrics."""
-    client.log_batch(
-        run_id,
-        metrics=[
-            *(_metric(name, value) for name, value in _flat(figures) if _is_finite(value)),
-            *(_metric(*one) for one in steps),
-        ],
-        params=[Param(name, str(value)[:_LONGEST_PARAMETER]) for name, value in _flat(params)],
-    )
+    """Log parameters and metrics in one batch. The names of nested values are joined with dots.
+
+    Only the finite numbers among the `figures` become metrics. `steps` has further metrics, each as its name,
+    its value and its step.
+    """
+    now_ms = int(time.time() * 1000)
+    metrics = []
+    for name, value in _flatten(figures):
+        if isinstance(value, int | float) and math.isfinite(value):
+            metrics.append(Metric(name, float(value), now_ms, step=0))
+    for name, value, step in steps:
+        metrics.append(Metric(name, float(value), now_ms, step))
+    parameters = [Param(name, str(value)[:_LONGEST_PARAMETER]) for name, value in _flatten(params)]
+    client.log_batch(run_id, metrics=metrics, params=parameters)
 
 
-def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    # MLflow allows few characters in a name, and users name groups.
-    plain = {key: re.sub(r"[^\w-]", "_", key[:80]) for key in values}
-    uses = Counter(plain.values())
+def description_tag(text: str) -> dict[str, str]:
+    """Make the tag that MLflow shows as a run's description. Users' names are escaped, as it is Markdown."""
+    paragraphs = [markdown_text(line) for line in text.split("\n")]
+    return {"mlflow.note.content": "\n\n".join(paragraphs)[:_LONGEST_PARAMETER]}
+
+
+def located(run: str | StoredRun, store: PathArg | None) -> tuple[str, Store]:
+    """Find a run's whole id and its store, which is the result's own unless another is named."""
+    if isinstance(run, str):
+        run_store = Store.at(store)
+        return _complete_id(run.strip().lower(), run_store), run_store
+    if not hasattr(run, "store"):
+        raise InputError(f"A {type(run).__name__} is not a run. Give the result of `tune`, or its run's id.")
+    return run.run_id, Store.at(store or run.store)
+
+
+def finished_run(store: Store, client: MlflowClient, run_id: str) -> Run:
+    """Get a run, which must be a finished study in a format that this gazeload reads."""
+    with missing_as(f"The store {store.name} has no run '{run_id}'. Give the id that `tune` gave."):
+        run = client.get_run(run_id)
+    if int(run.data.tags.get(FORMAT_TAG, 0)) > FORMAT:
+        raise StoreError(f"Run {run_id} was stored by a later gazeload. Upgrade gazeload.")
+    if FORMAT_TAG not in run.data.tags or run.info.status != "FINISHED":
+        raise StoreError(
+            f"The run {run_id} is not a finished study of this gazeload. Give the id that `tune` gave."
+        )
+    return run
+
+
+def interrupted_run(client: MlflowClient, experiment: str, key: str) -> str | None:
+    """Find the study's run that is whole but whose command did not end, and delete its half-written runs."""
+    whole_run_id = None
+    for run in client.search_runs([experiment], f"tags.`{OPEN_STUDY_TAG}` = '{key}'"):
+        if run.info.status == "FINISHED":
+            whole_run_id = run.info.run_id
+            continue
+        is_child = f"tags.mlflow.parentRunId = '{run.info.run_id}'"
+        children = client.search_runs([experiment], is_child, max_results=_MOST_RUNS)
+        for half_written in (*children, run):
+            client.set_terminated(half_written.info.run_id, "KILLED")
+            client.delete_run(half_written.info.run_id)
+    return whole_run_id
+
+
+def _complete_id(prefix: str, store: Store) -> str:
+    """Find the id of the one run that begins with the prefix. Without such a run, return the prefix."""
+    if not re.fullmatch(r"[0-9a-f]{1,31}", prefix):
+        return prefix
+    with store.client() as client:
+        experiments = [experiment.experiment_id for experiment in all_pages(client.search_experiments)]
+        runs = client.search_runs(experiments, f"attributes.run_id LIKE '{prefix}%'", max_results=_MOST_RUNS)
+    # Each fold is a run too, and nobody means those.
+    study_runs = [run for run in runs if FORMAT_TAG in run.data.tags]
+    run_ids = [run.info.run_id for run in study_runs or runs]
+    if len(run_ids) > 1:
+        raise StoreError(f"The ids of several runs begin with '{prefix}': {some(run_ids)}. Give more of it.")
+    return run_ids[0] if run_ids else prefix
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each value of a nested mapping, under a dotted name that MLflow allows.
+
+    MLflow allows few characters in a name, and users name groups. Names that become equal get a hash.
+    """
+    allowed_keys = {key: re.sub(r"[^\w-]", "_", key[:_LONGEST_KEY]) for key in values}
+    uses = Counter(allowed_keys.values())
     for key, value in values.items():
-        is_shared = uses[plain[key]] > 1 and plain[key] != key
-        name = prefix + plain[key] + (f"-{key_of(key)[:6]}" if is_shared else "")
+        allowed_key = allowed_keys[key]
+        name = prefix + allowed_key
+        if uses[allowed_key] > 1 and allowed_key != key:
+            name += f"-{key_of(key)[:6]}"
         if isinstance(value, Mapping):
-            yield from _flat(value, f"{name}.")
+            yield from _flatten(value, f"{name}.")
         else:
             yield name, value
-
-
-def _is_finite(value: Any) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)
-
-
-def _metric(name: str, value: float, step: int = 0) -> Metric:
-    return Metric(name, float(value), int(time.time() * 1000), step)

@@ -7,30 +7,44 @@ from typing import Any
 
 import pandas as pd
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import RegisteredModel
 
 from gazeload.io.table_reading import PathArg
 from gazeload.tracking.names import check_model_name
-from gazeload.tracking.registry import CHAMPION, completed, metric_among, registered_model
+from gazeload.tracking.registry import (
+    CHAMPION,
+    complete_registration,
+    find_registered_model,
+    primary_metric_in,
+)
 from gazeload.tracking.store import Store, all_pages
 from gazeload_base.errors import InputError, StoreError, argument
 from gazeload_base.findings import notice
 from gazeload_base.wording import some
 
-_TAGS = ("target", "level", "scheme", "inputs", "folds_fingerprint", "labels_fingerprint")
+_TEXT_TAGS = ("target", "level", "scheme", "inputs", "folds_fingerprint", "labels_fingerprint")
+_BOOLEAN_TAGS = ("beats_baselines", "simulated")
 _COLUMNS = [
     "name",
     "version",
     "aliases",
-    *_TAGS[:3],
+    "target",
+    "level",
+    "scheme",
     "metric",
     "score",
     "beats_baselines",
     "simulated",
-    *_TAGS[3:],
+    "inputs",
+    "folds_fingerprint",
+    "labels_fingerprint",
     "run_id",
 ]
-_EARLIER_HOLDERS = "gazeload.earlier.{}"
-_MOST_REMEMBERED = 100
+# MLflow keeps "latest" and names such as "v2" for versions.
+_ALIAS = re.compile(r"(?i)(?!latest$|v?\d+$)[a-z0-9_-]{1,64}")
+# This tag of a registered model lists the versions that an alias had before, for a rollback.
+_HISTORY_TAG = "gazeload.earlier.{alias}"
+_LONGEST_HISTORY = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,12 +81,15 @@ def list_models(name: str | None = None, *, store: PathArg | None = None) -> pd.
         >>> gazeload.list_models()[["name", "version", "target"]].to_dict("records")
         [{'name': 'demand', 'version': 1, 'target': 'demanding'}]
     """
-    location = Store.of_models(store)
-    with location.client() as client:
-        models = (
-            [registered_model(location, client, name)] if name else all_pages(client.search_registered_models)
-        )
-        rows = [row for model in models for row in _versions(client, completed(location, client, model))]
+    model_store = Store.of_models(store)
+    rows = []
+    with model_store.client() as client:
+        if name:
+            models = [find_registered_model(model_store, client, name)]
+        else:
+            models = all_pages(client.search_registered_models)
+        for model in models:
+            rows += _version_rows(client, complete_registration(model_store, client, model))
     return pd.DataFrame(rows, columns=_COLUMNS).sort_values(["name", "version"], ignore_index=True)
 
 
@@ -103,72 +120,101 @@ def promote(
         >>> gazeload.promote("demand", 1, alias="paper")
         Promotion(name='demand', alias='paper', version=1, previous=None)
     """
-    if not re.fullmatch(r"(?i)(?!latest$|v?\d+$)[a-z0-9_-]{1,64}", alias):
+    if not _ALIAS.fullmatch(alias):
         raise InputError(
             f"'{alias}' can't be an alias. Use letters, digits, '_' and '-', and no version's name."
         )
     if rollback and version is not None:
         raise InputError(f"{argument('rollback')} finds the version by itself. Give either it or a version.")
     check_model_name(name)
-    location, key = Store.of_models(store), _EARLIER_HOLDERS.format(alias)
-    with location.client() as client:
-        model = registered_model(location, client, name)
-        versions = pd.DataFrame(_versions(client, model), columns=_COLUMNS).set_index("version").sort_index()
-        holders = {known: int(number) for known, number in model.aliases.items()}
+
+    model_store = Store.of_models(store)
+    history_tag = _HISTORY_TAG.format(alias=alias)
+    with model_store.client() as client:
+        model = find_registered_model(model_store, client, name)
+        versions = pd.DataFrame(_version_rows(client, model), columns=_COLUMNS)
+        versions = versions.set_index("version").sort_index()
+        holders = {known_alias: int(number) for known_alias, number in model.aliases.items()}
         previous = holders.get(alias)
-        earlier = [number for number in json.loads(model.tags.get(key, "[]")) if number in versions.index]
-        if rollback and not earlier:
-            raise StoreError(f"{name}@{alias} has had no other version. Name the one that it should have.")
-        if version is None:
-            version = earlier.pop() if rollback else _best(name, versions, previous or holders.get(CHAMPION))
-        if version not in versions.index:
-            raise StoreError(
-                f"The model '{name}' has no version {version}. It has: {some(versions.index, 20)}."
-            )
-        if previous and versions.loc[[previous, version], ["target", "level"]].nunique().max() > 1:
-            notice(
-                f"Version {version} has another target or level than version {previous}, so its scores "
-                "differ in kind."
-            )
-        earlier += [previous] if previous not in (None, version) and not rollback else []
+        stored_history = json.loads(model.tags.get(history_tag, "[]"))
+        history = [number for number in stored_history if number in versions.index]
+
+        if rollback:
+            if not history:
+                raise StoreError(
+                    f"{name}@{alias} has had no other version. Name the one that it should have."
+                )
+            version = history.pop()
+        elif version is None:
+            version = _best_version(name, versions, previous or holders.get(CHAMPION))
+        _check_move(name, versions, previous, version)
+
+        if not rollback and previous not in (None, version):
+            history.append(previous)
         client.set_registered_model_alias(name, alias, str(version))
-        client.set_registered_model_tag(name, key, json.dumps(earlier[-_MOST_REMEMBERED:]))
+        client.set_registered_model_tag(name, history_tag, json.dumps(history[-_LONGEST_HISTORY:]))
     return Promotion(name=name, alias=alias, version=int(version), previous=previous)
 
 
-def _best(name: str, versions: pd.DataFrame, holder: int | None) -> int:
-    """A tie leaves the alias where it is."""
+def _best_version(name: str, versions: pd.DataFrame, holder: int | None) -> int:
+    """Find the best of the versions that were scored as the alias's holder was. On a tie, the holder wins."""
     if holder is None:
         raise StoreError(
             f"The model '{name}' has no champion whose folds would say what to compare. Name a version."
         )
-    alike = versions[["target", "level", "metric", "folds_fingerprint"]].eq(versions.loc[holder])
+    setups = versions[["target", "level", "metric", "folds_fingerprint"]]
+    has_same_setup = setups.eq(setups.loc[holder]).all(axis=1)
     labels = versions["labels_fingerprint"]
-    same = alike[["target", "level", "metric", "folds_fingerprint"]].all(axis=1)
-    same &= (labels == labels[holder]) | (labels == "") | (labels[holder] == "")
-    if not same.all():
+    # Versions of earlier formats have no fingerprint of their labels.
+    is_unknown = labels == ""
+    may_have_same_labels = (labels == labels[holder]) | is_unknown | is_unknown[holder]
+    is_comparable = has_same_setup & may_have_same_labels
+    if not is_comparable.all():
         notice(
             f"Not compared, as their target, labels or folds differ from version {holder}'s: version "
-            f"{some(versions.index[~same])}."
+            f"{some(versions.index[~is_comparable])}."
         )
-    scores = versions.loc[same, "score"].astype(float).fillna(float("-inf"))
-    return holder if scores[holder] >= scores.max() else int(scores.idxmax())
+
+    scores = versions.loc[is_comparable, "score"].astype(float).fillna(float("-inf"))
+    if scores[holder] >= scores.max():
+        return holder
+    return int(scores.idxmax())
 
 
-def _versions(client: MlflowClient, model: Any) -> list[dict[str, Any]]:
-    rows, quote = [], '"' if "'" in model.name else "'"
-    for one in all_pages(client.search_model_versions, filter_string=f"name = {quote}{model.name}{quote}"):
-        metric = metric_among(one.tags)
-        aliases = sorted(alias for alias, number in model.aliases.items() if int(number) == int(one.version))
-        rows.append(
-            {
-                "name": model.name,
-                "version": int(one.version),
-                "aliases": ", ".join(aliases),
-                "run_id": one.run_id,
-            }
-            | {name: one.tags.get(name, "") for name in _TAGS}
-            | {name: one.tags.get(name) == "True" for name in ("beats_baselines", "simulated")}
-            | {"metric": metric, "score": float(one.tags.get(metric, "nan"))}
+def _check_move(name: str, versions: pd.DataFrame, previous: int | None, version: int) -> None:
+    """Refuse a version that does not exist, and tell of one that predicts something else."""
+    if version not in versions.index:
+        raise StoreError(f"The model '{name}' has no version {version}. It has: {some(versions.index, 20)}.")
+    if previous is None:
+        return
+    purposes = versions.loc[[previous, version], ["target", "level"]]
+    if purposes.nunique().max() > 1:
+        notice(
+            f"Version {version} has another target or level than version {previous}, so its scores "
+            "differ in kind."
         )
+
+
+def _version_rows(client: MlflowClient, model: RegisteredModel) -> list[dict[str, Any]]:
+    """Describe each version of a model as a row of `list_models`."""
+    quote = '"' if "'" in model.name else "'"
+    versions = all_pages(client.search_model_versions, filter_string=f"name = {quote}{model.name}{quote}")
+    rows = []
+    for version in versions:
+        number = int(version.version)
+        aliases = sorted(alias for alias, holder in model.aliases.items() if int(holder) == number)
+        metric = primary_metric_in(version.tags)
+        row = {
+            "name": model.name,
+            "version": number,
+            "aliases": ", ".join(aliases),
+            "run_id": version.run_id,
+            "metric": metric,
+            "score": float(version.tags.get(metric, "nan")),
+        }
+        for tag in _TEXT_TAGS:
+            row[tag] = version.tags.get(tag, "")
+        for tag in _BOOLEAN_TAGS:
+            row[tag] = version.tags.get(tag) == "True"
+        rows.append(row)
     return rows
