@@ -1,1 +1,1 @@
-"""Scoring new data with a trained model, into a table, a file or over HTTP."""
+"""The servers: one that scores over HTTP, and MLflow's own interface on a store."""

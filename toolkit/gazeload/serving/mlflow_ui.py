@@ -1,4 +1,4 @@
-"""MLflow's own UI on a store."""
+"""`ui`: running MLflow's own web interface on a store."""
 
 import os
 import signal
@@ -8,6 +8,7 @@ import tempfile
 import time
 import webbrowser
 from collections.abc import Callable
+from typing import IO
 
 import requests
 
@@ -16,7 +17,8 @@ from gazeload.serving.ports import LOOPBACK, listen
 from gazeload.tracking.store import Store, without_password
 from gazeload_base.errors import StoreError
 
-_LINES_OF_A_FAILURE = 15
+# So many of the last lines of MLflow's log are shown when it fails.
+_SHOWN_LOG_LINES = 15
 
 
 def ui(
@@ -35,7 +37,8 @@ def ui(
         browser: Whether to open the list of runs in a web browser.
         on_ready: A function that is called with the address once it answers.
     """
-    location, page = Store.at(store), runs_page(store)
+    shown_store = Store.at(store)
+    page = runs_page(store)
 
     def announce(address: str) -> None:
         if on_ready:
@@ -43,48 +46,55 @@ def ui(
         if browser:
             webbrowser.open(address + page)
 
-    if location.uri.startswith(("http://", "https://")):
-        announce(location.name)
+    if shown_store.uri.startswith(("http://", "https://")):
+        # A tracking server has the interface already.
+        announce(shown_store.name)
         return
-    with listen(LOOPBACK, port) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "mlflow", "server", "--host", LOOPBACK, "--port", str(port)]
-    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
-    if location.artifact_root:
-        command += ["--no-serve-artifacts", "--default-artifact-root", location.artifact_root]
-    # The URIs go by environment, as they may hold a password and command lines are public.
-    settings = {
-        "MLFLOW_BACKEND_STORE_URI": location.uri,
-        "MLFLOW_REGISTRY_STORE_URI": location.registry.uri,
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    }
-    with (
-        tempfile.TemporaryFile() as log,
-        subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log) as server,
-    ):
+
+    with listen(LOOPBACK, port) as free_socket:
+        port = free_socket.getsockname()[1]
+    address = f"http://{LOOPBACK}:{port}"
+    with tempfile.TemporaryFile() as log, _start_mlflow(shown_store, port, log) as server:
         try:
-            if _comes_up(server, f"http://{LOOPBACK}:{port}"):
-                announce(f"http://{LOOPBACK}:{port}")
-            if server.wait() not in (0, -signal.SIGINT, -signal.SIGTERM):
-                log.seek(0)
-                last_lines = log.read().decode(errors="replace").splitlines()[-_LINES_OF_A_FAILURE:]
-                cause = "\n".join(map(without_password, last_lines))
-                raise StoreError(f"MLflow's UI stopped with status {server.returncode}. It said:\n{cause}")
+            if _wait_until_up(server, address):
+                announce(address)
+            status = server.wait()
+            if status not in (0, -signal.SIGINT, -signal.SIGTERM):
+                raise StoreError(f"MLflow's UI stopped with status {status}. It said:\n{_last_lines(log)}")
         finally:
             server.terminate()
 
 
 def runs_page(store: PathArg | None) -> str:
-    """Where the interface lists the runs. Its first page is about the traces of language models."""
-    location = Store.at(store)
-    with location.client() as client:
-        experiment = location.find_experiment(client)
-    place = f"/{experiment.experiment_id}/runs" if experiment else ""
-    return f"/#/experiments{place}?workflowType=machine_learning"
+    """Give the path at which the interface lists the runs. Its first page is about language models."""
+    shown_store = Store.at(store)
+    with shown_store.client() as client:
+        experiment = shown_store.find_experiment(client)
+    path = "/#/experiments"
+    if experiment:
+        path += f"/{experiment.experiment_id}/runs"
+    return f"{path}?workflowType=machine_learning"
 
 
-def _comes_up(server: subprocess.Popen[bytes], address: str) -> bool:
+def _start_mlflow(store: Store, port: int, log: IO[bytes]) -> subprocess.Popen[bytes]:
+    """Start MLflow's server on loopback, with all its output going to the log."""
+    command = [sys.executable, "-m", "mlflow", "server", "--host", LOOPBACK, "--port", str(port)]
+    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    if store.artifact_root:
+        command += ["--no-serve-artifacts", "--default-artifact-root", store.artifact_root]
+    # The URIs go by environment, as they may hold a password and command lines are public.
+    environment = os.environ | {
+        "MLFLOW_BACKEND_STORE_URI": store.uri,
+        "MLFLOW_REGISTRY_STORE_URI": store.registry.uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    return subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+
+
+def _wait_until_up(server: subprocess.Popen[bytes], address: str) -> bool:
+    """Wait until the server answers or ends, and tell whether it is healthy."""
     with requests.Session() as session:
+        # A proxy in the user's environment could not reach loopback.
         session.trust_env = False
         while server.poll() is None:
             try:
@@ -92,3 +102,9 @@ def _comes_up(server: subprocess.Popen[bytes], address: str) -> bool:
             except requests.RequestException:
                 time.sleep(0.3)
     return False
+
+
+def _last_lines(log: IO[bytes]) -> str:
+    log.seek(0)
+    lines = log.read().decode(errors="replace").splitlines()
+    return "\n".join(without_password(line) for line in lines[-_SHOWN_LOG_LINES:])
