@@ -1,4 +1,4 @@
-"""A model of each family and a store, from simulated data. Run this once when a format number is added:
+"""Make a model of each family and a store, from simulated data. Run this once when a format is added:
 
 python tests/helpers/stored_formats.py tests/fixtures/format-N
 """
@@ -14,20 +14,16 @@ from pathlib import Path
 import pandas as pd
 
 import gazeload
-from gazeload import Columns, Search, Target, Validation
-from gazeload.model.building import build_model
-from gazeload.tables.training_table import load_training_table
+from final_models import final_model_and_scores
+from gazeload import Search, Target, Validation
 from gazeload_pipelines.families.family_registry import FAMILIES
-from gazeload_pipelines.search.choice import search_models
-from gazeload_pipelines.search.options import families_for
-from gazeload_pipelines.validation.plan import make_plan
 from simulated_words import OTHERS, tiny_encoder, word_study
 
 FAMILY_NAMES = list(dict.fromkeys(family.name for family in FAMILIES.values()))
 
 
 def small_study():
-    """Its tasks differ in their last line, and two in their labels, so the code alone tells something."""
+    """Make a study in which the code alone tells something: tasks differ in code, and two in labels."""
     tables = word_study(participants=6, tasks=4)
     tables["sources"]["text"] += [f"\n{f'{word} ' * 30}" for word in OTHERS[:4]]
     trials = tables["trials"]
@@ -35,24 +31,20 @@ def small_study():
     return tables
 
 
-def trained(family, tables, encoder):
-    """The model that `tune` stores, and the scores that training gives its rows, without the outer folds."""
-    target = Target("rating" if family == "ridge" else "understood")
-    search = Search(models=family, trials=1, encoders=encoder)
-    training = load_training_table(tables, target, None, Columns(), search, None)
-    plan = make_plan(training.dataset(), Validation())
-    final = search_models(plan.data, plan.scheme, families_for(search, plan.data), search, 0)
-    model = build_model(training, target, plan, search, final)
-    return model, final.ensemble.score(plan.data.features)
+def train_family(family, tables, encoder):
+    """Train a model of this family, and return it with the scores that training gives its rows."""
+    target = "rating" if family == "ridge" else "understood"
+    return final_model_and_scores(tables, target, search=Search(models=family, trials=1, encoders=encoder))
 
 
 def write_models():
-    tables, scores = small_study(), {}
+    tables = small_study()
+    scores = {}
     for name, table in tables.items():
         table.to_csv(f"words/{name}.csv", index=False)
     encoder = tiny_encoder(Path("encoder"))
     for family in FAMILY_NAMES:
-        model, scores[family] = trained(family, tables, encoder)
+        model, scores[family] = train_family(family, tables, encoder)
         model.save(f"models/{family}")
         manifest = Path(f"models/{family}/manifest.json")
         manifest.write_text(manifest.read_text().replace(str(encoder.resolve()), "simulated/encoder"))
@@ -60,7 +52,7 @@ def write_models():
 
 
 def write_class_models():
-    """Models of the targets with named classes, and of a whole participant."""
+    """Write models of the targets with named classes, and of a whole participant."""
     study = gazeload.simulate("people", participants=9, tasks=2)
     # Two readers lack a task, so that the models keep norms that matter.
     with (study / "study.toml").open("a") as file:

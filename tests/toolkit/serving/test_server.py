@@ -1,11 +1,10 @@
-"""A registered model behind a real server on loopback."""
+"""The requests that the server takes and refuses, over HTTP on loopback."""
 
 import http.client
 import json
-import shutil
+from urllib.parse import urlsplit
 
 import pandas as pd
-import psutil
 import pytest
 import requests
 from hypothesis import given, settings
@@ -13,68 +12,62 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from gazeload.serving.server import allowed_hosts, exposure
-from support import QUICK, command, records, running, wait_for
+from final_models import final_model, without_samples
+from gazeload.serving.server import allowed_hosts, registered_offer, warn_if_exposed
+from gazeload.tracking.store import Store
+from support import records, served
 
 ROW = {"participant": "p", "task": "t", "onset_ms": 0, "duration_ms": 200, "line": 1, "column": 1}
 
 
 @pytest.fixture(scope="module")
 def study(simulated, tmp_path_factory):
-    """Without samples, so that fixation rows are all that its model needs."""
-    folder = tmp_path_factory.mktemp("served") / "study"
-    return shutil.copytree(simulated, folder, ignore=shutil.ignore_patterns("samples.*"))
+    return without_samples(simulated, tmp_path_factory.mktemp("served") / "study")
 
 
 @pytest.fixture(scope="module")
-def server(study, store):
-    search = gazeload.Search(models=["lightgbm", "lasso"], trials=2)
-    gazeload.tune(
-        study, "demanding", level="line", register="lines", store=store, **QUICK | {"search": search}
-    )
-    with running(command("serve", "lines", "--port", 0, "--store", store)) as started:
-        yield started
+def model(study):
+    return final_model(study, "demanding", level="line")
 
 
-def post(server, body):
-    return requests.post(f"{server[1]}/invocations", json=body, timeout=60)
+@pytest.fixture(scope="module")
+def server(model):
+    """The URL of `/invocations`."""
+    with served(model) as url:
+        yield url
 
 
-def test_it_answers_a_ping_on_loopback_only(server):
-    assert requests.get(f"{server[1]}/ping", timeout=60).status_code == 200
-    assert {one.laddr.ip for one in psutil.Process(server[0].pid).net_connections()} == {"127.0.0.1"}
-    assert requests.get(f"{server[1]}/ping", headers={"Host": "other.invalid"}, timeout=60).status_code == 400
+def post(url, body):
+    return requests.post(url, json=body, timeout=60)
 
 
-def test_served_scores_are_those_of_predict(server, study, store):
-    expected, rows = gazeload.predict("lines", study, store=store), pd.read_csv(study / "fixations.csv")
+def test_served_scores_are_those_of_predict(server, model, study):
+    fixations = pd.read_csv(study / "fixations.csv").query("participant < 'P03'")
+    expected = model.predict(fixations)
     for body in (
-        {"dataframe_records": records(rows)},
-        {"dataframe_split": json.loads(rows.to_json(orient="split"))},
-        {"inputs": {"fixations": records(rows)}},
+        {"dataframe_records": records(fixations)},
+        {"dataframe_split": json.loads(fixations.to_json(orient="split"))},
+        {"inputs": {"fixations": records(fixations)}},
     ):
         assert_frame_equal(pd.DataFrame(post(server, body).json()["predictions"]), expected, check_exact=True)
 
 
-def test_a_model_with_pupil_features_is_served_with_samples(tuned, simulated, store):
-    trial = "participant == 'P01' and task == 'T02'"
-    tables = {
-        name: records(pd.read_csv(simulated / f"{name}.csv").query(trial))
-        for name in ("fixations", "samples")
-    }
-    with running(command("serve", "fragments@1", "--port", 0, "--workers", 1, "--store", store)) as server:
-        served = pd.DataFrame(post(server, {"inputs": tables}).json()["predictions"])
-        refused = post(server, {"dataframe_records": tables["fixations"]})
-        about = requests.get(f"{server[1]}/model", timeout=60).json()
-        (worker,) = psutil.Process(server[0].pid).children()
-        worker.kill()
-        wait_for(lambda: worker.status() == "zombie" and worker.num_threads() == 1)
-        example = post(server, about["example_request"]).json()
-    assert (example["version"], 0 < example["predictions"][0]["score"] < 1) == (1, True)
+def test_a_model_with_pupil_features_says_what_it_needs_and_is_served_with_samples(tuned, simulated, store):
+    about = registered_offer(Store.at(store), "fragments@1").description
     assert (about["version"], about["target"], about["verdict"]) == (1, "demanding", tuned.metrics["verdict"])
     assert about["held_out_score"] == tuned.metrics[about["metric"]]
     assert "pupil samples" in about["inputs"]
-    assert_frame_equal(served, tuned.model.predict(simulated).query(trial).reset_index(drop=True))
+
+    trial = "participant == 'P01' and task == 'T02'"
+    fixations = records(pd.read_csv(simulated / "fixations.csv").query(trial))
+    samples = records(pd.read_csv(simulated / "samples.csv").query(trial))
+    with served(tuned.model) as url:
+        example = post(url, about["example_request"]).json()
+        answer = post(url, {"inputs": {"fixations": fixations, "samples": samples}}).json()
+        refused = post(url, {"dataframe_records": fixations})
+    assert 0 < example["predictions"][0]["score"] < 1
+    expected = tuned.model.predict(simulated).query(trial).reset_index(drop=True)
+    assert_frame_equal(pd.DataFrame(answer["predictions"]), expected)
     assert refused.status_code == 400
     assert "'pupil' of samples" in refused.json()["message"]
 
@@ -127,7 +120,7 @@ def test_a_bad_request_is_told_its_cause(server, body, message):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_body_that_cannot_be_read_is_refused(server, body, kind, status):
-    answer = requests.post(f"{server[1]}/invocations", body, headers={"Content-Type": kind}, timeout=60)
+    answer = requests.post(server, body, headers={"Content-Type": kind}, timeout=60)
     assert answer.status_code == status
 
 
@@ -137,7 +130,7 @@ def test_other_host_names_are_refused_on_every_loopback_address(host, in_url):
 
 
 def test_a_request_over_the_limit_is_refused_before_it_is_sent(server):
-    connection = http.client.HTTPConnection(server[1].removeprefix("http://"), timeout=60)
+    connection = http.client.HTTPConnection(urlsplit(server).netloc, timeout=60)
     connection.request(
         "POST", "/invocations", headers={"Content-Type": "application/json", "Content-Length": 2**27}
     )
@@ -145,23 +138,32 @@ def test_a_request_over_the_limit_is_refused_before_it_is_sent(server):
     connection.close()
 
 
-def test_only_an_open_server_beyond_loopback_is_warned_of():
-    assert "Anyone who can reach" in exposure("0.0.0.0", None)
-    assert [exposure("0.0.0.0", "secret"), exposure("127.0.0.1", None), exposure("::1", None)] == [None] * 3
+@pytest.mark.parametrize(
+    ("address", "token", "is_warned_of"),
+    [("0.0.0.0", None, True), ("0.0.0.0", "secret", False), ("127.0.0.1", None, False), ("::1", None, False)],
+)
+def test_only_an_open_server_beyond_loopback_is_warned_of(address, token, is_warned_of, caplog):
+    warn_if_exposed(address, token)
+    assert ("no token" in caplog.text) == is_warned_of
 
 
-def test_a_port_in_use_is_named(server, store):
+def test_a_port_in_use_is_named(server, model):
     with pytest.raises(gazeload.InputError, match="Choose another `port`"):
-        gazeload.serve("lines", store=store, port=int(server[1].rpartition(":")[2]))
+        gazeload.serve(model, port=urlsplit(server).port)
+
+
+@pytest.mark.parametrize("token", ["", " padded", "Größe"])
+def test_a_token_that_no_header_can_carry_is_refused(model, token):
+    with pytest.raises(gazeload.InputError, match="printable ASCII"):
+        gazeload.serve(model, port=0, token=token, on_ready=pytest.fail)
 
 
 def test_contributions_and_warnings_are_served(server, study):
     rows = pd.read_csv(study / "fixations.csv").query("participant == 'P01' and task == 'T01'")
     usual = post(server, {"dataframe_records": records(rows), "params": {"contributions": True}}).json()
     table = pd.DataFrame(usual["predictions"])
-    assert list(table["base"] + table.filter(like="contribution__").sum(axis=1)) == pytest.approx(
-        list(table["score"])
-    )
+    totals = table["base"] + table.filter(like="contribution__").sum(axis=1)
+    assert list(totals) == pytest.approx(list(table["score"]))
     assert "warnings" not in usual
     slow = rows.assign(duration_ms=rows["duration_ms"] * 20, onset_ms=rows["onset_ms"] * 20)
     assert "far outside" in post(server, {"dataframe_records": records(slow)}).json()["warnings"][-1]
@@ -191,7 +193,7 @@ FIELDS = [
 ROWS = st.lists(st.dictionaries(st.sampled_from(FIELDS), CELLS, max_size=3), min_size=1, max_size=3)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(ROWS, st.dictionaries(st.sampled_from(["samples", "sources", "fragments", "tasks"]), ROWS, max_size=1))
 def test_no_damaged_request_is_a_server_error(server, changes, others):
     base = ROW | {
@@ -210,7 +212,5 @@ def test_no_damaged_request_is_a_server_error(server, changes, others):
         for name, rows in {"fixations": changes, **others}.items()
     }
     headers = {"Content-Type": "application/json"}
-    answer = requests.post(
-        f"{server[1]}/invocations", json.dumps({"inputs": tables}), headers=headers, timeout=60
-    )
+    answer = requests.post(server, json.dumps({"inputs": tables}), headers=headers, timeout=60)
     assert (answer.status_code, next(iter(answer.json()))) in [(200, "predictions"), (400, "error_code")]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -15,23 +14,16 @@ import requests
 from pandas.testing import assert_frame_equal
 
 import gazeload
+from final_models import final_model, without_samples
 from gazeload.tracking.store import Store
-from support import QUICK, free_port, records, served, started, wait_for
+from support import free_port, records, served, started, wait_for
 
-PLUGIN = """
-import gazeload
-
-
-@gazeload.measure(group="mine", inputs=["duration_ms"])
-def squared(gaze):
-    return gaze["duration_ms"] ** 2
-"""
 # Without `site`, the files that point to gazeload's installation are not read.
 ELSEWHERE = f"""
 import importlib.util, json, sys
 sys.path.append({sysconfig.get_path("purelib")!r})
 import mlflow.pyfunc
-assert not importlib.util.find_spec("gazeload") and not importlib.util.find_spec("my_measures")
+assert not importlib.util.find_spec("gazeload") and not importlib.util.find_spec("lab_measures")
 scores = mlflow.pyfunc.load_model("exported").predict(json.load(sys.stdin))
 print(json.dumps(list(scores["score"])))
 """
@@ -73,7 +65,8 @@ def test_stock_mlflow_answers_as_our_server_does(tuned, simulated, tables, store
         (table.rename(columns=str.title).to_csv(), "text/csv; charset=utf-8"),
         (table.to_parquet(), "application/vnd.apache.parquet"),
     ]
-    port, words = free_port(), ["models", "serve", "-m", "models:/fragments/1", "--env-manager", "local"]
+    port = free_port()
+    words = ["models", "serve", "-m", "models:/fragments/1", "--env-manager", "local"]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = os.environ | {"MLFLOW_TRACKING_URI": Store.at(store).uri, "PATH": path}
 
@@ -91,10 +84,10 @@ def test_stock_mlflow_answers_as_our_server_does(tuned, simulated, tables, store
         with served(tuned.model) as url:
             ours = answers(url)
         theirs = wait_for(lambda: answers(f"http://127.0.0.1:{port}/invocations"))
-    for own, other in zip(ours, theirs, strict=True):
-        assert "predictions" in own, own
-        assert "predictions" in other, other
-        assert_frame_equal(pd.DataFrame(other["predictions"]), pd.DataFrame(own["predictions"]))
+    for our_answer, their_answer in zip(ours, theirs, strict=True):
+        assert "predictions" in our_answer, our_answer
+        assert "predictions" in their_answer, their_answer
+        assert_frame_equal(pd.DataFrame(their_answer["predictions"]), pd.DataFrame(our_answer["predictions"]))
     assert len({json.dumps(answer["predictions"]) for answer in ours[: len(different)]}) == len(different)
     expected = tuned.model.predict(table)
     assert set(expected["participant"]) == {"20.10", "007", "20.1"}
@@ -104,13 +97,15 @@ def test_stock_mlflow_answers_as_our_server_does(tuned, simulated, tables, store
         assert list(scores["score"]) == pytest.approx(list(expected["score"]))
 
 
-def test_the_signature_refuses_and_drops_nothing_that_the_model_takes(tuned, simulated, tables):
-    stock = mlflow.pyfunc.load_model(str(gazeload.export_model(tuned.model, "out")))
+@pytest.fixture(scope="module")
+def exported(tuned, tmp_path_factory):
+    return str(gazeload.export_model(tuned.model, tmp_path_factory.mktemp("exported")))
+
+
+def test_the_signature_refuses_and_drops_nothing_that_the_model_takes(exported, tuned, simulated, tables):
+    stock = mlflow.pyfunc.load_model(exported)
     assert stock.metadata.get_input_schema().input_dict()["participant"].type.name == "string"
     table = gazeload.extract_features(simulated, "fragment").query("participant == 'P01'")[::-1]
-    with_other_settings = gazeload.extract_features(
-        simulated, "fragment", settings={"fixation": {"long_ms": 77}}
-    )
     for data in (
         table.assign(participant=1),
         table.astype({"task": "category"}).rename(columns=str.upper),
@@ -118,26 +113,28 @@ def test_the_signature_refuses_and_drops_nothing_that_the_model_takes(tuned, sim
         {name: pd.DataFrame(rows) for name, rows in tables.items()},
     ):
         assert_frame_equal(stock.predict(data), tuned.model.predict(data))
+    # A table tells its settings in its `attrs`.
+    with_other_settings = gazeload.extract_features(
+        simulated, "fragment", settings={"fixation": {"long_ms": 77}}
+    )
     assert stock.predict(with_other_settings)["score"].isna().all()
 
 
-def test_an_exported_model_scores_without_gazeload_and_without_its_plugin(run, simulated, tables, store):
-    Path("plugins").mkdir()
-    Path("plugins/my_measures.py").write_text(PLUGIN)
-    words = ["--folds", 2, "--model", "logistic", "--trials", 1, "--jobs", 1, "--register", "leaving"]
-    plugin = ["--plugin", "plugins/my_measures.py"]
-    assert run(*plugin, "tune", simulated, "--target", "demanding", *words, "--store", store)[0] == 0
-    assert run("models", "export", "leaving", "exported", "--store", store)[0] == 0
-    expected = gazeload.predict(
-        "leaving", {name: pd.DataFrame(rows) for name, rows in tables.items()}, store=store
-    )
-    assert "mine__squared" in Path("exported/artifacts/bundle/manifest.json").read_text()
-    assert "already holds files" in run("models", "export", "leaving", "exported", "--store", store)[2]
-    shutil.rmtree("plugins")
+def test_an_exported_model_scores_without_gazeload_and_without_its_plugin(
+    run, needy, tables, store, monkeypatch
+):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    export = ["models", "export", needy.name, "exported", "--store", store]
+    status, _, complaint = run("--plugin", needy.plugin, *export)
+    del sys.modules[needy.plugin.stem]
+    assert status == 0, complaint
+    assert "mine__cubed" in Path("exported/artifacts/bundle/manifest.json").read_text()
+    assert "already holds files" in run(*export)[2]
+
+    expected = gazeload.predict(needy.name, pd.DataFrame(tables["fixations"]), store=store)
     program = [sys.executable, "-I", "-S", "-c", ELSEWHERE]
-    assert json.loads(subprocess.check_output(program, input=json.dumps(tables).encode())) == list(
-        expected["score"]
-    )
+    printed = subprocess.check_output(program, input=json.dumps(tables).encode())
+    assert json.loads(printed) == list(expected["score"])
     pinned = [line.partition("==")[0] for line in Path("exported/requirements.txt").read_text().splitlines()]
     assert {"mlflow", "tree-sitter", "lightgbm"} <= set(pinned)
     assert "gazeload" not in pinned
@@ -154,18 +151,16 @@ def test_a_plugin_that_needs_another_file_is_not_exported_alone(run, tuned, stor
     assert "lab_helpers" in complaint
 
 
-def test_a_model_names_no_path_of_the_machine_that_saved_it(tuned):
+def test_a_model_names_no_path_of_the_machine_that_saved_it(exported):
     """Such a path from Windows would keep it from loading on Linux."""
-    flavor = mlflow.models.Model.load(str(gazeload.export_model(tuned.model, "out"))).flavors[
-        "python_function"
-    ]
+    flavor = mlflow.models.Model.load(exported).flavors["python_function"]
     assert flavor["model_code_path"] == "mlflow_entry.py"
     assert set(flavor["artifacts"]["bundle"].values()) == {"artifacts/bundle"}
 
 
-def test_a_measure_from_a_notebook_is_not_exported(simulated, store):
+def test_a_measure_from_a_notebook_is_not_exported(simulated):
     gazeload.measure(group="mine", inputs=["duration_ms"], name="same")(lambda gaze: gaze["duration_ms"])
-    model = gazeload.tune(simulated, "demanding", store=store, **QUICK).model
+    model = final_model(without_samples(simulated, Path("study")), "understood")
     with pytest.raises(gazeload.InputError, match="mine__same, whose code can't be exported"):
         gazeload.export_model(model, "out")
     assert not Path("out").exists()

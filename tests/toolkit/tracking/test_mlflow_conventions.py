@@ -19,6 +19,7 @@ import gazeload
 from gazeload.serving.mlflow_ui import runs_page
 from gazeload.serving.server import registered_offer
 from gazeload.tracking.database import create_database
+from gazeload.tracking.runs import located
 from gazeload.tracking.store import Store
 from support import QUICK, feature_table
 
@@ -33,12 +34,23 @@ def without_users_variables(monkeypatch):
 
 def test_an_sqlite_uri_is_the_store_in_its_folder(monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")
-    by_uri, by_folder = Store.at(None), Store.at("mlruns")
+    by_uri = Store.at(None)
+    by_folder = Store.at("mlruns")
     assert (by_uri.uri, by_uri.journals, by_uri.artifact_root) == (
         by_folder.uri,
         Path("mlruns/tuning").resolve(),
         Path("mlruns/artifacts").resolve().as_uri(),
     )
+
+
+@pytest.mark.parametrize("uri", ["file:./mlruns", "databricks", "sqlite:mlflow.db"])
+def test_a_uri_of_mlflows_is_not_taken_for_a_folder(run, monkeypatch, uri):
+    feature_table().to_parquet("table.parquet")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    status, _, complaint = run("tune", "table.parquet", "--target", "hard", "--jobs", 1)
+    assert status == 1
+    assert "names a kind of store" in complaint
+    assert list(Path().iterdir()) == [Path("table.parquet")]
 
 
 def test_the_variables_place_the_run_and_the_model_which_both_survive_a_move(monkeypatch):
@@ -61,7 +73,8 @@ def test_the_variables_place_the_run_and_the_model_which_both_survive_a_move(mon
 
     # A run is found in any experiment, and a model without the store of its run.
     monkeypatch.delenv("MLFLOW_EXPERIMENT_NAME")
-    assert gazeload.report(result.run_id[:8], "report.html").exists()
+    run_id, _ = located(result.run_id[:8], None)
+    assert run_id == result.run_id
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     assert gazeload.load_model("models:/apart/1").target.name == "hard"
 
@@ -98,8 +111,8 @@ def test_only_experiments_whose_files_came_along_follow_a_move():
             client.log_text(run.info.run_id, name, "note.txt")
     Path("lab").rename("moved")
     with Store.at("moved").client() as client:
-        found = [client.get_experiment_by_name(name).artifact_location for name in places]
-    assert found == [Path("moved/mlruns/2").resolve().as_uri(), str(places["outside"])]
+        locations = [client.get_experiment_by_name(name).artifact_location for name in places]
+    assert locations == [Path("moved/mlruns/2").resolve().as_uri(), str(places["outside"])]
 
 
 def test_a_version_outlives_its_run(tuned, simulated, store):
@@ -118,13 +131,27 @@ def test_a_version_outlives_its_run(tuned, simulated, store):
     assert about["held_out_score"] == tuned.metrics[about["metric"]]
 
 
-def test_importing_gazeload_leaves_mlflows_warnings_on():
-    script = "import gazeload.store.location, logging, mlflow; logging.getLogger('mlflow.x').warning('mine')"
-    bare = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
-    done = subprocess.run(
-        [sys.executable, "-c", script], env=bare, capture_output=True, text=True, check=True
-    )
-    assert "mine" in done.stderr
+IMPORTING = """
+import logging, sys
+import gazeload.tracking.store
+print("mlflow" in sys.modules)
+
+import gazeload.tracking.registry
+from mlflow.telemetry.utils import is_telemetry_disabled
+print(is_telemetry_disabled())
+logging.getLogger("mlflow.users").warning("my warning")
+"""
+
+
+def test_mlflow_is_loaded_late_with_its_telemetry_off_and_its_warnings_on():
+    # MLflow also turns its telemetry off by itself under pytest and in CI, so those signs are removed.
+    kept = ("PATH", "PYTHONPATH", "SYSTEMROOT", "HOME", "USERPROFILE")
+    environment = {name: os.environ[name] for name in kept if name in os.environ}
+    program = [sys.executable, "-c", IMPORTING]
+    process = subprocess.run(program, env=environment, capture_output=True, text=True, check=True)
+    is_loaded_early, is_telemetry_off = process.stdout.split()
+    assert (is_loaded_early, is_telemetry_off) == ("False", "True")
+    assert "my warning" in process.stderr
 
 
 def test_using_a_store_leaves_the_users_settings_as_they_were(tuned, store):

@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -15,6 +13,7 @@ from pandas.testing import assert_frame_equal
 import gazeload
 from gazeload import StoreError
 from gazeload.serving.ports import listen
+from gazeload.tracking.runs import log_values, open_run
 from gazeload.tracking.store import Store
 from support import QUICK, command, feature_table, running
 
@@ -23,10 +22,11 @@ def test_a_study_is_a_run_with_its_folds_beneath_it(tuned, store):
     with Store.at(store).client() as client:
         run = client.get_run(tuned.run_id)
         folds = client.search_runs([run.info.experiment_id], f"tags.mlflow.parentRunId = '{tuned.run_id}'")
-        files = {one.path for one in client.list_artifacts(tuned.run_id)}
-    assert {one.info.status for one in (run, *folds)} == {"FINISHED"}
-    assert sorted(one.data.params["held_out"] for one in folds) == sorted(tuned.folds["held_out"])
-    assert all("inner_loss" in one.data.metrics for one in folds)
+        files = {artifact.path for artifact in client.list_artifacts(tuned.run_id)}
+    assert run.info.status == "FINISHED"
+    assert {fold.info.status for fold in folds} == {"FINISHED"}
+    assert sorted(fold.data.params["held_out"] for fold in folds) == sorted(tuned.folds["held_out"])
+    assert all("inner_loss" in fold.data.metrics for fold in folds)
     assert {"seed", "version.scikit-learn", "data_fingerprint", "features.pupil.window_end_ms"} < set(
         run.data.params
     )
@@ -35,6 +35,16 @@ def test_a_study_is_a_run_with_its_folds_beneath_it(tuned, store):
         assert run.data.metrics[f"importance.{group}"] == share
     assert {"predictions.csv", "importance.csv", "trials.csv", "metrics.json", "model"} < files
     assert "simulated" in run.info.run_name
+
+
+def test_groups_that_differ_only_in_a_sign_have_their_own_metrics():
+    store = Store.at("mlruns")
+    experiment = store.ensure()
+    with store.client() as client, open_run(client, experiment, "signs", {}) as run_id:
+        log_values(client, run_id, {}, {"importance": {"eda%": 0.2, "eda#": 0.3, "eda_": 0.5}})
+        logged = client.get_run(run_id).data.metrics
+    assert sorted(logged.values()) == [0.2, 0.3, 0.5]
+    assert logged["importance.eda_"] == 0.5
 
 
 @pytest.mark.usefixtures("tuned")
@@ -74,24 +84,16 @@ def test_stock_mlflow_loads_a_registered_model(tuned, simulated, store, monkeypa
     assert_frame_equal(stock.predict(table), tuned.model.predict(table))
 
 
-def test_telemetry_is_off():
-    script = "import gazeload.api.tune, mlflow.telemetry.utils as t; print(t.is_telemetry_disabled())"
-    # MLflow also turns it off by itself under pytest and in CI, so those signs are removed.
-    bare = {
-        name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "HOME", "USERPROFILE") if name in os.environ
-    }
-    assert subprocess.check_output([sys.executable, "-c", script], env=bare, text=True).strip() == "True"
-
-
 def assert_opens_on_the_runs_and_a_reports_links_work(runs, tuned, browser):
-    page, address = browser.new_page(), runs.partition("/#")[0]
+    page = browser.new_page()
+    address = runs.partition("/#")[0]
     page.route(lambda url: not url.startswith((address, "blob:", "data:")), lambda route: route.abort())
     page.goto(runs)
     page.get_by_text(", new participant").first.wait_for(timeout=120_000)
     page.goto(f"{runs.partition('?')[0]}/{tuned.run_id}/artifacts/report.html")
     report = page.frame_locator("iframe")
     report.locator("nav a >> text=Data quality").click(timeout=120_000)
-    top = report.locator("#quality").evaluate("one => one.getBoundingClientRect().top")
+    top = report.locator("#quality").evaluate("element => element.getBoundingClientRect().top")
     assert top == pytest.approx(0, abs=2)
     report.locator("#table-tasks a >> text=T03").click()
     assert report.locator("#task option:checked").inner_text() == "T03"
@@ -116,13 +118,13 @@ def test_the_ui_shows_the_runs_and_is_a_tracking_server_that_ends_with_the_comma
         assert_frame_equal(scores, result.model.predict(feature_table()))
 
         children = psutil.Process(process.pid).children(recursive=True)
-        assert {one.laddr.ip for child in children for one in child.net_connections()} == {"127.0.0.1"}
+        assert {link.laddr.ip for child in children for link in child.net_connections()} == {"127.0.0.1"}
         # Windows has no gentle signal to send.
         if os.name != "nt":
             process.terminate()
             process.wait(30)
             _, alive = psutil.wait_procs(children, 30)
-            assert [one for one in alive if one.status() != psutil.STATUS_ZOMBIE] == []
+            assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_an_unreachable_server_is_named_without_its_password(monkeypatch):

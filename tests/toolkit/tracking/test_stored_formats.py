@@ -1,4 +1,4 @@
-"""What was stored at each released format opens whole, and every family scores alike everywhere."""
+"""What was stored at each released format opens whole, and what is stored today scores as in training."""
 
 import html
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import alembic.command
 import alembic.config
+import mlflow.pyfunc
 import numpy as np
 import optuna
 import pandas as pd
@@ -18,7 +19,7 @@ import requests
 from optuna.storages.journal import JournalFileBackend
 
 import gazeload
-from stored_formats import FAMILY_NAMES, small_study, trained
+from stored_formats import small_study, train_family
 from support import FIXTURES, records, served
 
 ARCHIVES = sorted(FIXTURES.glob("format-*.tar.xz"))
@@ -34,10 +35,11 @@ def assert_stored_scores(scores):
     np.testing.assert_allclose(scores["score"], pd.read_csv("scores.csv")["score"], atol=1e-6)
 
 
-@pytest.mark.parametrize("family", FAMILY_NAMES)
+# test_model.py stores each family of a table, and `sequence-features` has the parts of all other networks.
+@pytest.mark.parametrize("family", ["lightgbm", "ridge", "fritz", "al-madi", "harada", "sequence-features"])
 def test_scores_agree_in_training_in_predict_and_over_http(family, encoder):
     tables = small_study()
-    model, in_training = trained(family, tables, encoder)
+    model, in_training = train_family(family, tables, encoder)
     model.save("model")
     loaded = gazeload.Model.load("model")
     with served(loaded) as url:
@@ -51,17 +53,17 @@ def test_scores_agree_in_training_in_predict_and_over_http(family, encoder):
 def test_a_stored_model_of_each_family_gives_its_scores(unpacked):
     expected = pd.read_csv("models/scores.csv")
     assert len(expected.columns) >= 17
-    for family, scores in expected.items():
-        given = gazeload.Model.load(f"models/{family}").predict("words")["score"]
-        np.testing.assert_allclose(given, scores, rtol=0, atol=1e-6, err_msg=family)
+    for family, stored_scores in expected.items():
+        scores = gazeload.Model.load(f"models/{family}").predict("words")["score"]
+        np.testing.assert_allclose(scores, stored_scores, rtol=0, atol=1e-6, err_msg=family)
 
 
 @pytest.mark.parametrize("archive", ARCHIVES[1:], ids=lambda archive: archive.name)
-@pytest.mark.parametrize("name", ["nominal", "ordered"])
-def test_a_stored_model_of_classes_gives_its_scores(archive, name):
+def test_a_stored_model_of_classes_gives_its_scores(archive):
     shutil.unpack_archive(archive)
-    scores = gazeload.Model.load(f"class-models/{name}").predict("people")
-    pd.testing.assert_frame_equal(scores, pd.read_csv(f"class-models/{name}.csv"), atol=1e-6)
+    for name in ("nominal", "ordered"):
+        scores = gazeload.Model.load(f"class-models/{name}").predict("people")
+        pd.testing.assert_frame_equal(scores, pd.read_csv(f"class-models/{name}.csv"), atol=1e-6)
 
 
 def test_a_store_from_elsewhere_opens_whole_after_being_zipped(unpacked):
@@ -71,7 +73,8 @@ def test_a_store_from_elsewhere_opens_whole_after_being_zipped(unpacked):
     assert_stored_scores(gazeload.predict("demand", "study", store="store"))
     (run,) = gazeload.list_models(store="store")["run_id"]
     (stored,) = Path("store").rglob(f"{run}/artifacts/metrics.json")
-    metrics, page = json.loads(stored.read_bytes()), gazeload.report(run, store="store").read_text("utf-8")
+    metrics = json.loads(stored.read_bytes())
+    page = gazeload.report(run, store="store").read_text("utf-8")
     assert "Simulated data" in page
     assert all(sentence in html.unescape(page) for sentence in metrics["verdict"].split(". "))
     groups = gazeload.importance(run, store="store", jobs=1).groups["group"]
@@ -79,6 +82,13 @@ def test_a_store_from_elsewhere_opens_whole_after_being_zipped(unpacked):
     (journal,) = Path("store/tuning").glob("*/final.log")
     storage = optuna.storages.JournalStorage(JournalFileBackend(str(journal)))
     assert len(optuna.load_study(study_name=None, storage=storage).trials) == 2
+
+
+def test_stock_mlflow_scores_with_the_entry_point_that_a_model_was_stored_with(unpacked):
+    description = min(Path("store").rglob("MLmodel"))
+    stock = mlflow.pyfunc.load_model(str(description.parent))
+    tables = {name: pd.read_csv(f"study/{name}.csv").to_dict("records") for name in ("fixations", "samples")}
+    assert_stored_scores(stock.predict(tables))
 
 
 def revision(database):

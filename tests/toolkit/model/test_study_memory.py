@@ -1,23 +1,26 @@
-"""What the code's text adds to tuning and to a stored model."""
+"""What a model remembers of its study: the code, the order in which that runs, and the settings."""
 
 import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
 import gazeload
+from final_models import final_model, without_samples
 from support import QUICK
+
+SETTINGS = {"fixation": {"long_ms": 320}}
 
 
 @pytest.fixture(scope="module")
 def study(simulated, tmp_path_factory):
     """Its code is all that describes its tasks, and nobody looks at line 2 of T01."""
-    folder = shutil.copytree(simulated, tmp_path_factory.mktemp("bare") / "study")
-    for name in ("samples.csv", "fragments.csv"):
-        (folder / name).unlink()
+    folder = without_samples(simulated, tmp_path_factory.mktemp("code") / "study")
+    (folder / "fragments.csv").unlink()
     pd.read_csv(folder / "tasks.csv")[["task", "source"]].to_csv(folder / "tasks.csv", index=False)
     looked = pd.read_csv(folder / "fixations.csv").query("not (task == 'T01' and line == 2)")
     looked.to_csv(folder / "fixations.csv", index=False)
@@ -25,8 +28,14 @@ def study(simulated, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def result(study, store, tmp_path_factory):
-    return gazeload.tune(study, "demanding", level="fragment", store=store, out=study.parent / "out", **QUICK)
+def result(study, store):
+    options = {"settings": SETTINGS, "store": store, "out": study.parent / "out"}
+    return gazeload.tune(study, "demanding", level="fragment", **options, **QUICK)
+
+
+def stored_and_loaded(model):
+    model.save("model")
+    return gazeload.Model.load("model")
 
 
 def test_the_baseline_without_gaze_has_the_code_and_nothing_else(result):
@@ -53,23 +62,33 @@ def test_a_model_remembers_its_code_and_asks_for_new_code(study, result):
     assert_frame_equal(scores.assign(task="T02"), expected)
 
 
-def test_a_model_remembers_the_order_in_which_its_code_runs(study, store):
+def test_a_model_remembers_its_feature_settings(study, result):
+    model = stored_and_loaded(result.model)
+    scores = model.predict(study)
+    assert_frame_equal(model.predict(gazeload.extract_features(study, "fragment", settings=SETTINGS)), scores)
+    with_defaults = gazeload.extract_features(study, "fragment")
+    refused = model.predict(with_defaults)
+    assert refused["score"].isna().all()
+    assert refused["warning"].str.contains("long_ms").all()
+    assert not np.allclose(model.predict(with_defaults, despite_errors=True)["score"], scores["score"])
+
+
+def test_a_model_remembers_the_order_in_which_its_code_runs(study):
     folder = shutil.copytree(study, Path("study"))
-    pd.read_csv(folder / "tasks.csv").assign(execution_order="3-12 5-9").to_csv(
-        folder / "tasks.csv", index=False
-    )
-    gazeload.tune(folder, "understood", store=store, register="runs", **QUICK)
-    model, looked = gazeload.load_model("runs", store=store), pd.read_csv(folder / "fixations.csv")
+    tasks = pd.read_csv(folder / "tasks.csv").assign(execution_order="3-12 5-9")
+    tasks.to_csv(folder / "tasks.csv", index=False)
+    model = stored_and_loaded(final_model(folder, "understood"))
+    looked = pd.read_csv(folder / "fixations.csv")
     assert_frame_equal(model.predict(looked), model.predict(folder))
     sources = pd.DataFrame({"task": ["new"], "text": "x = 1\n" * 40})
     with pytest.raises(gazeload.InputError, match="`execution_order` in tasks"):
         model.predict({"fixations": looked.query("task == 'T02'").assign(task="new"), "sources": sources})
 
 
-def test_a_model_stored_before_structure_was_derived_derives_none(study, store):
+def test_a_model_stored_before_structure_was_derived_derives_none(study):
     looked = pd.read_csv(study / "fixations.csv")
     tables = {"fixations": looked, "highlights": pd.read_csv(study / "highlights.csv")}
-    gazeload.tune(tables, "demanding", store=store, **QUICK).model.save("model")
+    final_model(tables, "demanding").save("model")
     manifest = json.loads(Path("model/manifest.json").read_text())
     manifest["extraction"]["derives"] = False
     Path("model/manifest.json").write_text(json.dumps(manifest))
