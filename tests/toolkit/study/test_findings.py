@@ -1,51 +1,48 @@
 """What `check` finds in a study reaches the commands that rely on it, and costs no more than it must."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import gazeload
 from gazeload import InputError, read_study
+from gazeload.study.trial_measures import trial_seconds
+from study_folders import offered_config, set_config, write_study
 
 
 @pytest.fixture
 def tables(simulated):
     """The fixations, samples and labels of three simulated readers."""
-    names = ("fixations", "samples", "trials", "highlights", "fragments")
-    found = {name: pd.read_csv(simulated / f"{name}.csv") for name in names}
-    return {
-        name: table.query("participant < 'P04'") if "participant" in table else table
-        for name, table in found.items()
-    }
+    tables = {"fragments": pd.read_csv(simulated / "fragments.csv")}
+    for name in ("fixations", "samples", "trials", "highlights"):
+        tables[name] = pd.read_csv(simulated / f"{name}.csv").query("participant < 'P04'")
+    return tables
 
 
-def on_screen(participants=3, shift=lambda participant: 0, scale=lambda participant: 1):
-    """Simulated gaze on eight lines of 30 pixels, with each one's `shift` in pixels and `scale`."""
-    rng, widths = np.random.default_rng(0), np.array([500, 150, 400, 100, 600, 250, 120, 450])
+def on_screen(shifts=(0, 0, 0), scales=(1, 1, 1)):
+    """Simulate gaze on eight lines of 30 pixels, with a shift in pixels and a scale for each participant."""
+    rng = np.random.default_rng(0)
+    widths = np.array([500, 150, 400, 100, 600, 250, 120, 450])
     tops = 100 + 30 * np.arange(8)
-    lines = pd.DataFrame(
+    boxes = pd.DataFrame(
         {"line": range(1, 9), "left": 100, "right": 100 + widths, "top": tops, "bottom": tops + 30}
     )
     trials = []
-    for participant in range(participants):
+    for participant, (shift, scale) in enumerate(zip(shifts, scales, strict=True)):
         for task in "ab":
-            seen = rng.integers(0, 8, 80)
-            x = 100 + rng.random(80) * widths[seen]
-            y = tops[seen] + rng.normal(15, 3, 80) + shift(participant)
-            gaze = {"onset_ms": 500 * np.arange(80), "duration_ms": rng.integers(100, 400, 80)}
-            gaze |= {"x": x * scale(participant), "y": y * scale(participant)}
-            trials.append(pd.DataFrame({"participant": f"P{participant}", "task": task} | gaze))
-    return {"fixations": pd.concat(trials), "boxes": pd.concat(lines.assign(task=task) for task in "ab")}
-
-
-def written(tables, config=""):
-    Path("study").mkdir(exist_ok=True)
-    Path("study/study.toml").write_text(config)
-    for name, table in tables.items():
-        table.to_csv(f"study/{name}.csv", index=False)
-    return "study"
+            lines = rng.integers(0, 8, 80)
+            x = 100 + rng.random(80) * widths[lines]
+            y = tops[lines] + rng.normal(15, 3, 80) + shift
+            trial = {
+                "participant": f"P{participant}",
+                "task": task,
+                "onset_ms": 500 * np.arange(80),
+                "duration_ms": rng.integers(100, 400, 80),
+                "x": x * scale,
+                "y": y * scale,
+            }
+            trials.append(pd.DataFrame(trial))
+    return {"fixations": pd.concat(trials), "boxes": pd.concat(boxes.assign(task=task) for task in "ab")}
 
 
 def left_out(table):
@@ -54,7 +51,7 @@ def left_out(table):
 
 def test_one_readers_offset_is_told_by_every_command_that_uses_lines():
     assert gazeload.extract_features(on_screen(), "line").attrs["warnings"] == []
-    study = on_screen(shift=lambda participant: 30 * (participant == 1))
+    study = on_screen(shifts=(0, 30, 0))
     for warnings in (
         gazeload.extract_features(study, "line").attrs["warnings"],
         gazeload.describe(study).warnings,
@@ -63,25 +60,25 @@ def test_one_readers_offset_is_told_by_every_command_that_uses_lines():
 
 
 def test_a_whole_study_that_is_a_line_off_stops_until_its_offsets_are_added():
-    study = written(on_screen(shift=lambda participant: 30))
+    study = write_study(on_screen(shifts=(30, 30, 30)))
     with pytest.raises(InputError, match="In 6 of 6 trials"):
         gazeload.describe(study)
     with pytest.raises(InputError, match="below the code") as refusal:
         gazeload.extract_features(study, "line")
-    written({}, str(refusal.value).partition("\n")[2])
+    set_config(offered_config(refusal))
     right = read_study(on_screen()).fixations["line"].to_numpy()
     assert (read_study(study).fixations["line"].to_numpy() == right).mean() > 0.98
     assert gazeload.extract_features(study, "line").attrs["warnings"] == []
 
 
 def test_an_offset_does_not_stop_a_study_whose_lines_come_from_elsewhere():
-    study = on_screen(shift=lambda participant: 30)
+    study = on_screen(shifts=(30, 30, 30))
     study["fixations"]["line"] = read_study(on_screen()).fixations["line"].to_numpy()
     assert len(gazeload.extract_features(study, "trial")) == 6
 
 
 def test_gaze_from_another_screen_is_left_out_while_the_screen_is_unknown():
-    table = gazeload.extract_features(on_screen(scale=lambda participant: 1 + (participant == 2) / 2), "line")
+    table = gazeload.extract_features(on_screen(scales=(1, 1, 1.5)), "line")
     assert left_out(table) == {("P2", "a"), ("P2", "b")}
     assert "0.667 times as large" in table.attrs["left_out"][0]["reason"]
 
@@ -96,7 +93,8 @@ def test_the_fixations_of_both_eyes_are_an_error_of_their_trials(tables):
 
 @pytest.mark.parametrize("fault", ["lost", "other clock"])
 def test_a_useless_pupil_costs_only_the_pupil_features(tables, fault):
-    whole, samples = gazeload.extract_features(tables, "trial"), tables["samples"].copy()
+    whole = gazeload.extract_features(tables, "trial")
+    samples = tables["samples"].copy()
     is_faulty = samples["participant"] == "P01"
     if fault == "lost":
         samples.loc[is_faulty & (samples.index % 10 < 6), "pupil"] = np.nan
@@ -114,6 +112,7 @@ def test_a_jump_of_the_clock_is_found_and_its_trial_has_no_length(tables):
     described = gazeload.describe({"fixations": fixations})
     assert "pauses" in described.warnings[0]
     assert len(described.trials) == 9
+    assert trial_seconds(fixations).isna().tolist() == [True] + [False] * 8
 
 
 def test_a_copied_recording_does_not_count_as_a_second_participant(tables):
@@ -126,7 +125,7 @@ def test_a_copied_recording_does_not_count_as_a_second_participant(tables):
 
 @pytest.mark.parametrize("known_by", ["boxes", "sources"])
 def test_lines_beyond_the_code_are_named_with_their_task(known_by):
-    study = on_screen(participants=1)
+    study = on_screen(shifts=[0], scales=[1])
     if known_by == "sources":
         sources = pd.DataFrame({"task": ["a", "b"], "text": "x = 1\n" * 8})
         study = {"fixations": read_study(study).fixations, "sources": sources}

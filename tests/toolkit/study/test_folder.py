@@ -1,10 +1,13 @@
+"""Reading a study folder: its tables, its study.toml, and what is wrong with either."""
+
+import gzip
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from gazeload import InputError, extract_features, read_study
+from gazeload import InputError, describe, evidence, extract_features, import_study, read_study
 from support import fixations
 
 FIXATIONS = pd.concat([fixations([1, 2, 3, 5], participant=name) for name in ("p", "q")])
@@ -12,6 +15,7 @@ FRAGMENTS = "task,fragment,first_line,last_line\nt,a,1,2\nt,b,3,4\n"
 
 
 def study(table=FIXATIONS, toml=None, **texts):
+    """Write a study folder with these fixations, and a CSV file for each further text."""
     Path("study").mkdir(exist_ok=True)
     table.to_csv("study/fixations.csv", index=False)
     for name, text in texts.items():
@@ -85,6 +89,8 @@ def test_study_toml_gives_names_settings_and_exclusions(caplog):
     [
         ({"toml": "[pupil]\nclean = true"}, "'pupil.clean' is unknown.*cleaned"),
         ({"toml": "[pupil"}, "not valid TOML"),
+        ({"toml": "title = " + "[" * 10**5}, "nested too deeply"),
+        ({"toml": "[[offset]]\ntask = 't'\ny = 1\nx = 1"}, "'offset.0.x' is unknown.*participant, task, y"),
         ({"toml": "format = 2"}, "Upgrade gazeload"),
         ({"toml": "[scanpath]\nwindow_ms = 0"}, "scanpath.window_ms"),
         ({"toml": "[[exclude]]\nparticipant = 20.10"}, "Put it in quotes"),
@@ -100,6 +106,7 @@ def test_study_toml_gives_names_settings_and_exclusions(caplog):
         ),
         ({"table": fixations([1, 1], file=["A", "B"]), "fragments": FRAGMENTS}, "spans several files"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_fault_is_named(files, message):
     with pytest.raises(InputError, match=message):
@@ -109,3 +116,44 @@ def test_a_fault_is_named(files, message):
 def test_a_folder_that_is_no_study_is_named():
     with pytest.raises(InputError, match=r"has no fixations\.csv"):
         read_study(".")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "column"),
+    [
+        ("trial_order", "participant,task,order\np,t,1\nq,t,\n", "order"),
+        ("areas", "task,area,first_line,last_line\nt,head,1,2\nt,loop,3,\n", "last_line"),
+    ],
+)
+def test_one_empty_cell_is_named_and_does_not_discard_its_sheet(name, text, column):
+    with pytest.raises(InputError, match=rf"{name}\.csv, row 3, column '{column}'"):
+        describe(study(**{name: text}))
+
+
+@pytest.mark.parametrize("sheet", ["id,age\n1,2\n", "participant,age\np,2\np,3\n", "participant,a\nP,2\n"])
+def test_a_folder_with_an_unusable_sheet_still_opens_and_says_why(sheet, caplog):
+    assert read_study(study(participants=sheet)).participants is None
+    assert "not used. study/participants.csv" in caplog.text
+
+
+def test_with_distinct_ids_only_the_row_of_an_id_without_recording_is_unused():
+    folder = study(toml="distinct_ids = true", participants="participant,age\np,20\nP,30\nq,40\n")
+    assert extract_features(folder, "participant")["age"].tolist() == [20, 40]
+
+
+def test_a_small_file_that_unpacks_to_a_huge_one_is_refused():
+    header = gzip.compress(b"participant,task,onset_ms,duration_ms,line\n")
+    block = gzip.compress(b"P01,loop,0,200,1\n" * 2**20)
+    Path("gaze.csv.gz").write_bytes(header + block * 100)
+    with pytest.raises(InputError, match="unpacks to over 100 times"):
+        import_study("gaze.csv.gz", "study")
+    with pytest.raises(InputError, match="unpacks to over 100 times"):
+        evidence("gaze.csv.gz", "x")
+
+
+def test_an_export_with_deeply_nested_settings_is_refused():
+    Path("bids").mkdir()
+    Path("bids/sub-1_task-a_recording-eye1_physio.tsv.gz").write_bytes(gzip.compress(b"0\t1\t1\n2\t1\t1\n"))
+    Path("bids/sub-1_task-a_recording-eye1_physio.json").write_text("[" * 10**5)
+    with pytest.raises(InputError, match=r"physio\.json is not a JSON object"):
+        import_study("bids", "imported")

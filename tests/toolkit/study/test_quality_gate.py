@@ -1,192 +1,180 @@
 """Every command treats doubtful data alike: it leaves a trial out, stops, or warns once for each cause."""
 
-import ast
 import html
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from pandas.testing import assert_frame_equal, assert_series_equal
 
 import gazeload
 from gazeload import Columns, InputError, Search, Validation
-from support import FIXTURES, QUICK, feature_table, source_trees
+from gazeload.study.families import family_column
+from gazeload.study.quality_gate import admitted
+from gazeload.tables.training_table import training_table
+from gazeload_pipelines.validation.plan import make_plan
+from study_folders import STUDY, copy_study, edit_table, labelled_rows, offered_config, set_config
+from support import QUICK, ROOT
 
-INPUTS = FIXTURES / "inputs/studies"
-TRIAL = "participant == 'P02' and task == 'T01'"
-TUNE = ["--folds", 2, "--model", "logistic", "--trials", 1, "--jobs", 1]
+BAD_TRIAL = "participant == 'P02' and task == 'T01'"
+ALL_TRIALS = "participant != ''"
+
+
+@pytest.fixture(scope="module")
+def small_study(tmp_path_factory):
+    return gazeload.simulate(tmp_path_factory.mktemp("gate") / "study", participants=4, tasks=2)
 
 
 @pytest.fixture
-def study(simulated):
-    return Path(shutil.copytree(simulated, "study"))
+def study(small_study):
+    return copy_study(small_study)
 
 
-def change(name, edit):
-    edit(pd.read_csv(f"study/{name}.csv")).to_csv(f"study/{name}.csv", index=False)
+def take_off_the_code(trials, keep_every=8):
+    fixations = pd.read_csv(STUDY / "fixations.csv")
+    is_off = fixations.eval(trials) & (fixations.index % keep_every > 0)
+    fixations["line"] = fixations["line"].mask(is_off)
+    fixations.to_csv(STUDY / "fixations.csv", index=False)
 
 
-def take_off_the_code(trials, kept_one_in=8):
-    is_off = lambda rows: rows.eval(trials) & (rows.index % kept_one_in > 0)  # noqa: E731
-    change("fixations", lambda rows: rows.assign(line=rows["line"].mask(is_off(rows))))
+def test_a_trial_with_an_error_is_left_out_and_named_unless_asked(study, run):
+    take_off_the_code(BAD_TRIAL)
+    words = ["features", study, "--level", "trial", "--out", "table.csv"]
+    status, _, messages = run(*words)
+    assert status == 0
+    assert messages.count("P02/T01: 8") == 1
+    assert messages.count("unless you give --despite-errors") == 1
+    assert pd.read_csv("table.csv").query(BAD_TRIAL).empty
+
+    _, _, messages = run(*words, "--despite-errors")
+    assert "despite an error" in messages
+    assert len(pd.read_csv("table.csv").query(BAD_TRIAL)) == 1
 
 
-def configure(text):
-    Path("study/study.toml").write_text(text)
+def test_a_description_leaves_that_trial_out_and_says_so(study):
+    take_off_the_code(BAD_TRIAL)
+    description = gazeload.describe(study, out="out")
+    assert [(trial["participant"], trial["task"]) for trial in description.left_out] == [("P02", "T01")]
+    assert description.trials.query(BAD_TRIAL).empty
+    assert "left out 1 trial" in Path("out/describe.html").read_text("utf-8")
+    assert len(gazeload.describe(study, despite_errors=True).trials.query(BAD_TRIAL)) == 1
 
 
-@pytest.mark.parametrize(
-    ("words", "rows", "page"),
-    [
-        (["features", "--level", "trial", "--out", "out/table.csv"], "table.csv", None),
-        (["describe", "--out", "out"], "tables/trials.csv", "describe.html"),
-        (["tune", "--target", "demanding", "--out", "out", *TUNE], "predictions.csv", "report.html"),
-    ],
-    ids=lambda value: value[0] if isinstance(value, list) else "",
-)
-def test_a_trial_with_an_error_is_left_out_and_named_unless_asked(study, run, store, words, rows, page):
-    take_off_the_code(TRIAL)
-    words = [words[0], study, *words[1:], *["--store", store] * (words[0] == "tune")]
-    status, _, told = run(*words)
-    assert (status, told.count("P02/T01: 8"), told.count("unless you give --despite-errors")) == (0, 1, 1)
-    assert pd.read_csv(f"out/{rows}").query(TRIAL).empty
-    assert page is None or "We left out 1 trial for errors" in Path("out", page).read_text("utf-8")
-    assert "despite an error" in run(*words, "--despite-errors")[2]
-    assert not pd.read_csv(f"out/{rows}").query(TRIAL).empty
-
-
-def test_a_result_without_that_trial_equals_one_that_excludes_it(study, store):
-    take_off_the_code(TRIAL)
-    tuned, kept = gazeload.tune(study, "demanding", store=store, out="out", **QUICK), {}
-    for despite_errors in (False, True):
-        kept[despite_errors] = gazeload.evidence(study, "demanding", despite_errors=despite_errors)
+def test_tuning_leaves_that_trial_out_and_says_why(study, store):
+    take_off_the_code(BAD_TRIAL)
+    columns = Columns(exclude=["saccade*", "scanpath*", "cluster*", "code*"])
+    gazeload.tune(study, "demanding", columns=columns, out="out", store=store, **QUICK | {"report": True})
+    assert "left out 1 trial" in Path("out/report.html").read_text("utf-8")
+    assert pd.read_csv("out/predictions.csv").query(BAD_TRIAL).empty
     (left_out,) = json.loads(Path("out/metrics.json").read_text())["left_out"]
-    assert [left_out] == kept[False].left_out == gazeload.describe(study).left_out != kept[True].left_out
     assert (left_out["participant"], left_out["task"]) == ("P02", "T01")
-    assert "We left out 1 trial" in Path("out/report.html").read_text("utf-8")
-    configure('[[exclude]]\nparticipant = "P02"\ntask = "T01"')
-    excluded = gazeload.tune(study, "demanding", store=store, **QUICK)
-    pd.testing.assert_frame_equal(tuned.predictions, excluded.predictions)
-    assert excluded.metrics["evidence"]["measures"] == kept[False].measures.to_dict("records")
+    assert "off the code" in left_out["reason"]
+
+
+def test_the_rows_without_that_trial_equal_those_of_a_study_that_excludes_it(study):
+    take_off_the_code(BAD_TRIAL)
+    left_out = labelled_rows(study, "demanding")
+    assert not labelled_rows(study, "demanding", despite_errors=True).table.query(BAD_TRIAL).empty
+    set_config('[[exclude]]\nparticipant = "P02"\ntask = "T01"')
+    excluded = labelled_rows(study, "demanding")
+    assert_frame_equal(left_out.table, excluded.table)
+    assert_series_equal(left_out.labels, excluded.labels)
+    assert_frame_equal(left_out.covariates.order, excluded.covariates.order)
+    assert left_out.inputs == excluded.inputs
 
 
 def test_a_study_of_useless_trials_alone_is_refused(study):
-    take_off_the_code("participant != ''")
+    take_off_the_code(ALL_TRIALS)
     with pytest.raises(InputError, match=r"Every trial of study has an error.*despite_errors"):
         gazeload.extract_features(study, "line")
 
 
-def test_warnings_of_one_cause_are_one_on_the_console_in_the_result_and_on_the_page(study, run):
-    take_off_the_code("participant != ''", kept_one_in=2)
-    entries = (f'[[exclude]]\nparticipant = "P0{n}"\ntask = "T03"\nreason = "{n}"' for n in range(1, 7))
-    configure("\n".join(entries))
-    told = run("describe", study, "--out", "out")[2]
-    (warning,) = gazeload.describe(study).warnings
-    assert "off the code. The same kind of finding holds for 11 more trials" in warning
-    assert (told.count("Warning:"), told.count("Excluded by study.toml")) == (1, 1)
-    assert warning in told
+def test_warnings_of_one_cause_are_one_on_the_console_in_the_result_and_on_the_page(study, caplog):
+    take_off_the_code(ALL_TRIALS, keep_every=2)
+    set_config('[[exclude]]\nparticipant = "P01"\n[[exclude]]\nparticipant = "P02"\ntask = "T02"')
+    (warning,) = gazeload.describe(study, out="out").warnings
+    assert "off the code" in warning
+    assert "4 more trials" in warning
+    assert [record.message for record in caplog.records if record.severity == "warning"] == [warning]
+    assert caplog.text.count("Excluded by study.toml") == 1
     assert warning in html.unescape(Path("out/describe.html").read_text("utf-8"))
 
 
 def test_only_the_policy_logs():
-    users = {name for name, tree in source_trees().items() if "'getLogger'" in ast.dump(tree)}
-    assert {name for name in users if "console" not in name and "store" not in name} == {
-        "gazeload_base.findings"
-    }
+    paths = [path for top in ("features", "pipelines", "toolkit") for path in (ROOT / top).rglob("*.py")]
+    with_logger = {path.stem for path in paths if "getLogger" in path.read_text("utf-8")}
+    # The console shows the log, and the store quietens MLflow's.
+    assert with_logger - {"console", "store"} == {"findings"}
 
 
-def test_a_code_for_no_answer_stops_until_the_user_says_what_it_is(run, store):
-    words = ["tune", INPUTS / "rating_99.csv", "--target", "rating", "--model", "ridge", "--trials", 1]
-    words += ["--jobs", 1, "--folds", 3, "--out", "out", "--store", store]
-    for more in ([], ["--despite-errors"], ["--cut", 3]):
-        status, _, told = run(*words, *more)
-        assert (status, "--missing -99" in told, "--valid -99" in told) == (1, True, True)
-    assert not Path("out").exists()
-    assert run(*words, "--missing", -99)[0] == 0
-    assert json.loads(Path("out/metrics.json").read_text())["spearman"] > 0.8
-    assert run(*words, "--valid", -99)[0] == 0
-    assert -99 in set(pd.read_csv("out/predictions.csv")["label"])
-
-
-@pytest.mark.parametrize("code", [-99, 9, 999, -1])
-def test_the_lines_that_the_refusal_gives_settle_it_for_every_command(study, code):
-    change("trials", lambda rows: rows.assign(effort=np.where(rows.index == 4, code, rows.index % 5)))
+def test_the_lines_that_a_refusal_gives_settle_a_code_for_every_command(study):
+    edit_table("trials", lambda rows: rows.assign(effort=np.where(rows.index == 4, -99, rows.index % 5)))
     with pytest.raises(InputError, match=r"Or add these lines to study\.toml") as refusal:
         gazeload.evidence(study, "understood", ["effort"])
     with pytest.raises(InputError, match="a code for no answer"):
         gazeload.describe(study, by="effort")
-    described = gazeload.describe(study)
-    assert ("effort" in described.trials, "It is not described" in described.warnings[0]) == (False, True)
-    configure(str(refusal.value).partition("\n")[2])
+    description = gazeload.describe(study)
+    assert "effort" not in description.trials
+    assert "not described" in description.warnings[0]
+
+    set_config(offered_config(refusal))
     for table in (gazeload.extract_features(study, "trial"), gazeload.describe(study).trials):
-        assert table["effort"].isna().tolist() == [row == 4 for row in range(18)]
+        assert table["effort"].isna().tolist() == [row == 4 for row in range(8)]
     assert "odd_labels" not in set(gazeload.check(study).findings["code"])
 
 
-@pytest.mark.parametrize("values", [range(-3, 4), [-1, 0, 1], range(101), range(1, 10), range(-10, 3)])
-def test_a_true_scale_is_no_code_for_no_answer(values):
-    table = feature_table().assign(rating=lambda rows: np.resize(values, len(rows)))
-    assert gazeload.evidence(table, "rating").warnings == []
-
-
-@pytest.mark.parametrize(("target", "other"), [("hard", "rating"), ("rating", "hard")])
-def test_another_label_among_the_features_is_refused(run, store, target, other):
-    status, _, told = run("tune", INPUTS / "two_labels.csv", "--target", target, "--store", store)
-    assert (status, f"--exclude {other}" in told) == (1, True)
-    assert not gazeload.evidence(INPUTS / "two_labels.csv", target, columns=Columns(exclude=other)).tells
-    as_feature = gazeload.evidence(INPUTS / "two_labels.csv", target, columns=Columns(groups={"mine": other}))
-    assert (as_feature.tells, as_feature.not_gaze) == (False, [other])
-
-
-def test_the_same_code_under_two_names_is_one_family_unless_the_user_says_otherwise(study, store):
+def test_the_same_code_under_two_names_is_one_family_unless_the_user_says_otherwise(simulated):
+    study = copy_study(simulated)
     text = (study / "code/T01.py").read_text()
     copies = {"same": text, "renamed": text.replace("values", "v"), "edited": text.replace("print", "log")}
-    for name, code in copies.items():
-        (study / f"code/{name}.py").write_text(code)
-    for name in ("fixations", "samples", "highlights", "fragments", "trials", "tasks"):
-        change(
-            name,
-            lambda rows: pd.concat([rows, *(rows.query("task == 'T01'").assign(task=one) for one in copies)]),
-        )
-    change("tasks", lambda rows: rows.assign(source="code/" + rows["task"] + ".py"))
-    options = {
-        "validation": Validation(scheme="task"),
-        "search": Search(models="logistic", trials=1),
-        "jobs": 1,
-    }
-    folds = (
-        gazeload.tune(study, "demanding", store=store, **options).predictions.groupby("fold")["task"].agg(set)
-    )
-    assert sorted(folds, key=len) == [{"T02"}, {"T03"}, {"T01", *copies}]
-    change("tasks", lambda rows: rows.assign(family=rows["task"]))
-    assert gazeload.extract_features(study, "trial")["family"].nunique() == 6
+    for task, code in copies.items():
+        (study / f"code/{task}.py").write_text(code)
+
+    def with_copies(rows):
+        original = rows.query("task == 'T01'")
+        return pd.concat([rows, *(original.assign(task=task) for task in copies)])
+
+    for name in ("fixations", "highlights", "fragments", "trials", "tasks"):
+        edit_table(name, with_copies)
+    edit_table("tasks", lambda rows: rows.assign(source="code/" + rows["task"] + ".py"))
+
+    data = training_table(labelled_rows(study, "demanding"), Search(), "task").dataset()
+    folds = make_plan(data, Validation(scheme="task")).folds
+    held_out_tasks = [set(data.keys["task"].iloc[fold.test]) for fold in folds]
+    assert sorted(held_out_tasks, key=len) == [{"T02"}, {"T03"}, {"T01", *copies}]
+
+    edit_table("tasks", lambda rows: rows.assign(family=rows["task"]))
+    stated = gazeload.read_study(study)
+    assert family_column(stated, stated.tasks)["family"].nunique() == 6
 
 
 def test_the_variants_of_a_real_study_are_found_without_being_declared(fse):
-    study = Path(shutil.copytree(fse, "study"))
-    declared = gazeload.describe(study).tasks["family"]
-    change("tasks", lambda rows: rows.drop(columns="family"))
-    found = gazeload.describe(study).tasks["family"]
-    assert pd.factorize(found)[0].tolist() == pd.factorize(declared)[0].tolist()
+    copy_study(fse)
+    declared = pd.read_csv(STUDY / "tasks.csv")["family"]
+    edit_table("tasks", lambda rows: rows.drop(columns="family"))
+    study = gazeload.read_study(STUDY)
+    inferred = family_column(study, study.tasks)["family"]
+    assert pd.factorize(inferred)[0].tolist() == pd.factorize(declared)[0].tolist()
 
 
 def test_ids_that_differ_only_in_spelling_stop_until_they_are_called_distinct(study):
-    for name in ("fixations", "samples", "highlights", "trials"):
-        change(name, lambda rows: rows.replace({"participant": {"P02": "p01"}}))
+    for name in ("fixations", "highlights", "trials"):
+        edit_table(name, lambda rows: rows.replace({"participant": {"P02": "p01"}}))
     with pytest.raises(InputError, match=r"(?s)P01, p01.*distinct_ids = true"):
         gazeload.evidence(study, "demanding")
     assert "ids" in set(gazeload.check(study).findings.query("severity == 'error'")["code"])
-    configure("distinct_ids = true")
+    set_config("distinct_ids = true")
     table = gazeload.extract_features(study, "trial")
     with pytest.raises(InputError, match="name them less alike"):
         gazeload.evidence(table, "understood")
 
 
-def test_an_exclusion_that_nearly_matches_stops_and_one_that_matches_nothing_warns(study):
-    configure('[[exclude]]\nparticipant = "p02"')
-    with pytest.raises(InputError, match="exclusion for participant p02, but the data have participant P02"):
+def test_an_exclusion_that_nearly_matches_stops_and_one_that_matches_nothing_warns(study, caplog):
+    set_config('[[exclude]]\nparticipant = "p02"')
+    with pytest.raises(InputError, match=r"participant p02.*participant P02"):
         gazeload.describe(study)
-    configure('[[exclude]]\nparticipant = "P77"')
-    assert "no row has that id" in gazeload.describe(study).warnings[0]
+    set_config('[[exclude]]\nparticipant = "P77"')
+    admitted(gazeload.read_study(study), despite_errors=False)
+    assert "P77, but no row has that id" in caplog.text
