@@ -51,35 +51,36 @@ def test_a_long_text_is_read_in_windows_and_special_tokens_in_it_are_text(encode
 
 def test_results_are_cached_and_a_damaged_one_is_made_again(encoder):
     folder = shutil.copytree(encoder, "copy")
-    own, words = CodeEncoder.named(folder), Words.of("alpha beta")
-    first = own.embed(words)
+    copy = CodeEncoder.named(folder)
+    words = Words.of("alpha beta")
+    first = copy.embed(words)
     (stored,) = Path("cache/embeddings").rglob("output.pkl")
     stored.write_bytes(stored.read_bytes()[:150])
-    assert np.array_equal(own.embed(words), first)
+    assert np.array_equal(copy.embed(words), first)
     shutil.rmtree(folder)
-    assert np.array_equal(own.embed(words), first)
+    assert np.array_equal(copy.embed(words), first)
     with pytest.raises(InputError, match="GAZELOAD_ENCODER"):
-        own.embed(Words.of("new code"))
+        copy.embed(Words.of("new code"))
 
 
 def test_other_weights_never_stand_in_but_a_moved_encoder_does(encoder, tmp_path, monkeypatch):
-    own = CodeEncoder.named(shutil.copytree(encoder, "copy"))
+    copy = CodeEncoder.named(shutil.copytree(encoder, "copy"))
     tiny_encoder(tmp_path / "copy", seed=1)
     with pytest.raises(InputError, match="has other weights"):
-        own.embed(Words.of("alpha"))
+        copy.embed(Words.of("alpha"))
     monkeypatch.setenv("GAZELOAD_ENCODER", str(encoder))
-    assert own.embed(Words.of("alpha")).shape == (1, 24)
+    assert copy.embed(Words.of("alpha")).shape == (1, 24)
 
 
 def test_a_hub_name_is_found_among_the_downloaded_models(encoder, tmp_path, monkeypatch):
-    repository, commit = tmp_path / "hub/models--lab--tiny", "0" * 40
+    repository = tmp_path / "hub/models--lab--tiny"
+    commit = "0" * 40
     shutil.copytree(encoder, repository / "snapshots" / commit)
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text(commit)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
-    assert CodeEncoder.named("lab/tiny") == CodeEncoder(
-        "lab/tiny", CodeEncoder.named(str(encoder)).fingerprint
-    )
+    fingerprint = CodeEncoder.named(str(encoder)).fingerprint
+    assert CodeEncoder.named("lab/tiny") == CodeEncoder("lab/tiny", fingerprint)
 
 
 @pytest.mark.parametrize(
@@ -93,14 +94,14 @@ def test_an_encoder_that_is_not_there(name, message):
 
 @pytest.mark.parametrize("damaged", ["tokenizer", "weights", "config"])
 def test_an_encoder_that_is_not_whole(encoder, damaged):
-    folder = shutil.copytree(
-        encoder,
-        Path("copy"),
-        ignore=shutil.ignore_patterns(*["tok*", "vocab*", "merges*"] * (damaged == "tokenizer")),
-    )
-    if damaged == "weights":
+    folder = shutil.copytree(encoder, Path("copy"))
+    if damaged == "tokenizer":
+        for path in folder.iterdir():
+            if path.name.startswith(("tok", "vocab", "merges")):
+                path.unlink()
+    elif damaged == "weights":
         (folder / "model.safetensors").write_bytes(b"cut")
-    if damaged == "config":
+    else:
         config = folder / "config.json"
         config.write_text(config.read_text().replace('"num_hidden_layers": 1', '"num_hidden_layers": 2'))
     with pytest.raises(InputError, match="can't be loaded"):

@@ -2,7 +2,6 @@
 
 import datetime
 import io
-import shutil
 from decimal import Decimal
 from pathlib import Path
 
@@ -13,12 +12,14 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import gazeload
-from gazeload import Columns, InputError, Search, Target
+from gazeload import Columns, InputError, Target
 from gazeload.io.table_reading import read_table
 from gazeload.study.label_values import placeholders_among
 from gazeload.tables.given_tables import feature_column
-from gazeload.tables.labelled_rows import load_rows
+from study_folders import add_to_config, copy_study, edit_table, labelled_rows
+from support import FIXTURES
 
+INPUTS = FIXTURES / "inputs/studies"
 SECONDS = [0.24, 250.0, 90_061.5]
 SPANS = pd.Series(pd.to_timedelta(SECONDS, unit="s"))
 DAYS = pd.Series(pd.to_datetime(["1970-01-02 00:00", "2024-02-01 00:00", "2024-02-01 10:30"]))
@@ -31,31 +32,27 @@ def trials(seed=0):
     return table.assign(pupil_mean=rng.normal(4, 1, 72).round(2), hard=rng.integers(0, 2, 72))
 
 
-def loaded(data, target="hard", covariates=(), **columns):
-    target = Target(target) if isinstance(target, str) else target
-    return load_rows(data, target, None, Columns(**columns), Search(), None, covariates=covariates)
-
-
 def column_of(cells, numeric=None, form="DataFrame"):
-    table = source = pd.DataFrame({"participant": range(len(cells)), "x": cells})
-    if form == "json":
+    """Read these cells as a feature, after a round trip through a form of table."""
+    table = pd.DataFrame({"participant": range(len(cells)), "x": cells})
+    source = f"table.{form}"
+    if form == "DataFrame":
+        source = table
+    elif form == "json":
         source = pd.read_json(io.StringIO(table.to_json(date_format="iso")), dtype=False)
-    elif form != "DataFrame":
-        source = f"table.{form}"
-        getattr(table, {"xlsx": "to_excel"}.get(form, f"to_{form}"))(source, index=False)
+    else:
+        writers = {"csv": table.to_csv, "parquet": table.to_parquet, "xlsx": table.to_excel}
+        writers[form](source, index=False)
     return feature_column(read_table(source, ["participant"]), "x", numeric)
 
 
 @pytest.fixture
 def study(simulated):
-    return Path(shutil.copytree(simulated, "study", ignore=shutil.ignore_patterns("samples.csv")))
+    return copy_study(simulated)
 
 
-def add_to_trials(**columns):
-    sheet = pd.read_csv("study/trials.csv")
-    sheet.assign(**{name: np.resize(cells, len(sheet)) for name, cells in columns.items()}).to_csv(
-        "study/trials.csv", index=False
-    )
+def add_to_trials(name, cells):
+    edit_table("trials", lambda rows: rows.assign(**{name: np.resize(cells, len(rows))}))
 
 
 @pytest.mark.parametrize(
@@ -143,51 +140,55 @@ def test_an_estimator_learns_from_durations_and_numbered_categories(written):
 def test_a_table_keeps_numbered_categories_in_parquet_and_has_one_spelling_of_each():
     styles = np.resize(["jumpy", "Jumpy", "jumpy ", "linear"], 72)
     trials().assign(kind=pd.Categorical(np.arange(72) % 4), style=styles).to_parquet("table.parquet")
-    rows = loaded("table.parquet")
+    rows = labelled_rows("table.parquet", "hard")
     assert rows.inputs.text == ["kind", "style"]
     assert set(rows.table["style"]) == {"jumpy", "linear"}
 
 
 def test_a_faulty_column_stops_only_where_it_is_used():
     table = trials().assign(ratio=["#DIV/0!", *range(71)])
-    assert list(loaded(table, exclude="ratio").inputs.groups) == ["pupil_mean"]
+    assert list(labelled_rows(table, "hard", exclude="ratio").inputs.groups) == ["pupil_mean"]
     for use in ({}, {"target": "ratio"}, {"covariates": ["ratio"]}, {"dwell": "ratio"}):
+        options = {"target": "hard"} | use
         with pytest.raises(InputError, match="row 1, column 'ratio': '#DIV/0!'"):
-            loaded(table, **use)
+            labelled_rows(table, **options)
 
 
 def test_no_column_is_dropped_without_a_word():
     table = trials().assign(comment=[f"note {row}" for row in range(72)], lab="a", **{"": 1.5})
-    told = " ".join(finding.message for finding in loaded(table).findings)
-    assert "'comment' has 72 different texts" in told
-    assert "tell nothing: lab" in told
-    assert "no name, and are not used: 7" in told
+    messages = " ".join(finding.message for finding in labelled_rows(table, "hard").findings)
+    assert "'comment' has 72 different texts" in messages
+    assert "tell nothing: lab" in messages
+    assert "no name, and are not used: 7" in messages
 
 
 def test_a_target_keeps_its_unit_and_its_categories():
     steps = np.arange(72) % 3
     percent = trials().assign(y=[f"{step * 25}%" for step in steps])
-    assert loaded(percent, Target("y", cut=30), exclude="hard").labels.tolist() == list(steps == 2)
-    assert loaded(percent, Target("y", order="50%,25%,0%"), exclude="hard").labels.tolist() == list(3 - steps)
+    assert labelled_rows(percent, Target("y", cut=30), exclude="hard").labels.tolist() == list(steps == 2)
+    assert labelled_rows(percent, Target("y", order="50%,25%,0%"), exclude="hard").labels.tolist() == list(
+        3 - steps
+    )
     words = pd.Categorical.from_codes(steps, ["low", "medium", "high"], ordered=True)
-    kind = loaded(trials().assign(y=words), "y", exclude="hard").kind
+    kind = labelled_rows(trials().assign(y=words), "y", exclude="hard").kind
     assert (kind.name, kind.classes) == ("ordinal", ("low", "medium", "high"))
     numbered = trials().assign(y=pd.Categorical(steps))
-    assert loaded(numbered, "y", exclude="hard").kind.name == "nominal"
-    assert loaded(numbered, Target("y", cut=0), exclude="hard").labels.tolist() == list(steps > 0)
+    assert labelled_rows(numbered, "y", exclude="hard").kind.name == "nominal"
+    assert labelled_rows(numbered, Target("y", cut=0), exclude="hard").labels.tolist() == list(steps > 0)
 
 
 def test_a_sheets_durations_are_numbers_as_a_target_a_covariate_and_a_factor(study):
-    add_to_trials(took=[f"0:01:{second:02}" for second in range(18)], pause=["250 ms", "500 ms"])
-    assert loaded(study, "took").labels.tolist() == list(range(60, 78))
-    covariates = loaded(study, "demanding", ["took", "pause"]).covariates.named
+    add_to_trials("took", [f"0:01:{second:02}" for second in range(18)])
+    add_to_trials("pause", ["250 ms", "500 ms"])
+    assert labelled_rows(study, "took").labels.tolist() == list(range(60, 78))
+    covariates = labelled_rows(study, "demanding", ["took", "pause"]).covariates.named
     assert set(covariates["took"]) == set(range(60, 78))
     assert set(covariates["pause"]) == {"250 ms", "500 ms"}
     assert gazeload.read_study(study).trials["took"].iloc[0] == "0:01:00"
 
 
 def test_a_stray_word_in_a_sheet_is_named_wherever_the_column_is_used(study):
-    add_to_trials(rating=[1, 2, 3, "#DIV/0!", *[1, 2, 3, 4, 5] * 3])
+    add_to_trials("rating", [1, 2, 3, "#DIV/0!", *[1, 2, 3, 4, 5] * 3])
     cell = "trials.csv, row 5, column 'rating': '#DIV/0!'"
     for use in (
         lambda: gazeload.describe(study, by="rating"),
@@ -197,9 +198,8 @@ def test_a_stray_word_in_a_sheet_is_named_wherever_the_column_is_used(study):
         with pytest.raises(InputError, match=cell):
             use()
     assert gazeload.check(study).findings["message"].str.contains(cell).any()
-    with (study / "study.toml").open("a") as config:
-        config.write('\n[[exclude]]\nparticipant = "P02"\n')
-    assert set(loaded(study, "rating").labels) == {1, 2, 3, 4, 5}
+    add_to_config('[[exclude]]\nparticipant = "P02"')
+    assert set(labelled_rows(study, "rating").labels) == {1, 2, 3, 4, 5}
 
 
 @pytest.mark.parametrize(
@@ -216,6 +216,14 @@ def test_a_stray_word_in_a_sheet_is_named_wherever_the_column_is_used(study):
         (range(18, 66), [99]),
         ([0.25, 3.5], [-99.9]),
         (["yes", "no"], [-99]),
+        (range(5), [9]),
+        (range(5), [999]),
+        (range(5), [-1]),
+        (range(-3, 4), []),
+        ([-1, 0, 1], []),
+        (range(101), []),
+        (range(1, 10), []),
+        (range(-10, 3), []),
         ([1, 2, 3, 9], []),
         ([1, 1, 1, 1, 1, 2, 2, 3, 4, 5, 9], []),
         ([-1, 1], []),
@@ -237,20 +245,54 @@ def test_every_code_is_named_and_stops_the_command_until_it_is_settled():
         gazeload.evidence(table, "load")
     with pytest.raises(InputError, match="has -1 in 1 row"):
         gazeload.evidence(table, Target("load", missing=[-9]))
-    assert loaded(table, Target("load", missing=[-9, -1])).labels.count() == 70
+    assert labelled_rows(table, Target("load", missing=[-9, -1])).labels.count() == 70
+
+
+def test_a_command_names_the_options_that_settle_a_code(run, store):
+    path = INPUTS / "rating_99.csv"
+    for options in ([], ["--despite-errors"], ["--cut", 3]):
+        status, _, messages = run(
+            "tune", path, "--target", "rating", "--out", "out", "--store", store, *options
+        )
+        assert status == 1
+        assert "--missing -99" in messages
+        assert "--valid -99" in messages
+    assert not Path("out").exists()
+
+    ratings = pd.read_csv(path)["rating"]
+    as_missing = labelled_rows(path, Target("rating", missing=[-99])).labels
+    assert sorted(as_missing.dropna()) == sorted(ratings[ratings != -99])
+    assert sorted(labelled_rows(path, Target("rating", valid=[-99])).labels) == sorted(ratings)
+    assert run("evidence", path, "--target", "rating", "--cut", 3, "--missing", -99)[0] == 0
+
+
+@pytest.mark.parametrize(("target", "other"), [("hard", "rating"), ("rating", "hard")])
+def test_another_label_among_the_features_is_refused(run, store, target, other):
+    path = INPUTS / "two_labels.csv"
+    status, _, messages = run("tune", path, "--target", target, "--store", store)
+    assert status == 1
+    assert f"--exclude {other}" in messages
+    assert other not in labelled_rows(path, target, exclude=other).inputs.groups
+    assert labelled_rows(path, target, groups={"mine": other}).inputs.not_gaze == [other]
+
+
+def test_a_label_that_is_called_a_feature_does_not_make_the_gaze_tell():
+    result = gazeload.evidence(INPUTS / "two_labels.csv", "hard", columns=Columns(groups={"mine": "rating"}))
+    assert not result.tells
+    assert result.not_gaze == ["rating"]
 
 
 def test_a_code_among_a_tables_features_stops_the_command():
     table = trials().assign(pupil_mean=lambda rows: rows["pupil_mean"].mask(rows.index == 3, -999))
     with pytest.raises(InputError, match="'pupil_mean' has -999 in 1 row"):
         gazeload.evidence(table, "hard")
-    assert loaded(table, Target("hard", valid=[-999])).table["pupil_mean"].min() == -999
+    assert labelled_rows(table, Target("hard", valid=[-999])).table["pupil_mean"].min() == -999
 
 
 def test_a_group_takes_a_name_with_a_comma(run):
     table = trials().rename(columns={"pupil_mean": "Amplitude, mean (deg)"}).assign(blinks=np.arange(72) % 7)
     table.to_csv("table.csv", index=False)
-    status, said, _ = run(
-        "evidence", "table.csv", "--target", "hard", "--group", "gaze=Amplitude, mean (deg),blinks"
-    )
-    assert (status, "2 features" in " ".join(said.split())) == (0, True)
+    group = "gaze=Amplitude, mean (deg),blinks"
+    status, output, _ = run("evidence", "table.csv", "--target", "hard", "--group", group)
+    assert status == 0
+    assert "2 features" in " ".join(output.split())
