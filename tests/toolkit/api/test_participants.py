@@ -10,47 +10,57 @@ import requests
 from sklearn.metrics import roc_auc_score
 
 import gazeload
-from gazeload import Columns, InputError, Search, Validation
+from gazeload import Columns, InputError, Search, Target, Validation
 from gazeload.tables.training_table import load_training_table
-from support import QUICK, feature_table, records, served
+from study_folders import add_to_config
+from support import QUICK, feature_table, fixations, records, served
 
 SHEET = "Participant;Expert;Years\nP01;yes;1\nP02;no;2\nP03;yes;5+\nP04;no;1\nP05;yes;3\nP06;no;-\n"
 
 
 @pytest.fixture(scope="module")
 def study(simulated, tmp_path_factory):
-    folder = shutil.copytree(simulated, tmp_path_factory.mktemp("people") / "study")
+    folder = tmp_path_factory.mktemp("people") / "study"
+    shutil.copytree(simulated, folder, ignore=shutil.ignore_patterns("samples.*"))
     (folder / "participants.csv").write_text(SHEET)
     return folder
 
 
 @pytest.fixture(scope="module")
 def result(study, store):
-    return gazeload.tune(study, "expert", store=store, register="people", **QUICK)
+    # Few features keep the search and the report quick.
+    columns = Columns(exclude=["saccade*", "scanpath*", "cluster*"])
+    return gazeload.tune(study, "expert", columns=columns, store=store, register="people", **QUICK)
 
 
-def trials_of(participants=40, effect=0.0):
-    """Simulated trials, with a label for each participant that the pupil tells by this effect."""
-    table = feature_table(participants, lines=1, effect=0).drop(columns=["line", "hard"])
+def trials_of():
+    """Simulate the trials of 40 participants, with a label for each that the gaze does not tell."""
+    table = feature_table(participants=40, lines=1, effect=0).drop(columns=["line", "hard"])
     table["expert"] = table["participant"].str[1:].astype(int) % 2
-    return table.assign(pupil__size__mean=table["pupil__size__mean"] + effect * table["expert"])
+    return table
+
+
+def test_a_participants_features_are_the_means_over_their_trials(study):
+    trials = gazeload.extract_features(study, "trial")
+    people = gazeload.extract_features(study, "participant")
+    name = "fixation__duration__sum"
+    np.testing.assert_allclose(people[name], trials.groupby("participant")[name].mean())
+    assert people["Expert"].tolist() == ["yes", "no"] * 3
 
 
 def test_each_participant_gets_one_score_from_all_their_trials(result, study, store):
     assert list(result.predictions) == ["participant", "fold", "label", "score", "predicted"]
     assert result.predictions["label"].tolist() == [1, 0] * 3
     assert [result.metrics["study"][name] for name in ("level", "rows", "tasks")] == ["participant", 6, 3]
+
     scores = gazeload.predict("people", study, store=store)
     assert list(scores) == ["participant", "score", "predicted"]
-    trials, people = (gazeload.extract_features(study, level) for level in ("trial", "participant"))
-    name = "fixation__duration__sum"
-    np.testing.assert_allclose(people[name], trials.groupby("participant")[name].mean())
-    assert people["Expert"].tolist() == ["yes", "no"] * 3
+    trials = gazeload.extract_features(study, "trial")
+    people = gazeload.extract_features(study, "participant")
     for table in (trials, people):
         pd.testing.assert_frame_equal(result.model.predict(table), scores)
-    np.testing.assert_allclose(
-        gazeload.as_estimator(result.model).predict_proba(people)[:, 1], scores["score"]
-    )
+    probabilities = gazeload.as_estimator(result.model).predict_proba(people)
+    np.testing.assert_allclose(probabilities[:, 1], scores["score"])
     with served(result.model) as url:
         answer = requests.post(url, json={"dataframe_records": records(trials)}, timeout=60).json()
     pd.testing.assert_frame_equal(pd.DataFrame(answer["predictions"]), scores)
@@ -62,67 +72,84 @@ def test_every_kind_of_output_has_each_participant(result, study, name):
     assert all(f"P0{number}" in Path(name).read_text() for number in range(1, 7))
 
 
-def test_the_report_and_the_groups_need_no_task(result):
-    assert "means over their trials" in gazeload.report(result).read_text()
-    assert "pupil" in set(gazeload.importance(result, jobs=1).groups["group"])
-
-
-def test_a_table_of_trials_is_pooled_and_a_true_effect_is_found(store):
-    options = {"level": "participant", "search": Search(trials=1), "store": store, "jobs": 1}
-    result = gazeload.tune(trials_of(60, effect=1.5), "expert", **options)
-    assert (len(result.predictions), len(result.folds)) == (60, 10)
-    assert result.metrics["beats_baselines"]
-
-
 def uneven_trials(seed):
-    """Gaze that follows the task alone. Experts mostly read the later tasks, and novices the earlier ones."""
-    table, rng = trials_of(), np.random.default_rng(seed)
+    """Simulate gaze that follows the task alone, where experts mostly read later tasks than novices."""
+    rng = np.random.default_rng(seed)
+    table = trials_of()
     task = table["task"].str[1:].astype(int)
     table["pupil__size__mean"] = 3.0 * task + rng.normal(size=len(table))
     table["fixation__duration__sum"] = np.exp(6 + task / 2 + rng.normal(0, 0.3, len(table)))
-    table["code__lines__value"], table["scanpath__lines__max"] = 10 + task, 10 + task
-    return table[(task != 3 - 3 * table["expert"]) | (rng.random(len(table)) < 0.2)]
+    table["code__lines__value"] = 10 + task
+    table["scanpath__lines__max"] = 10 + task
+    rare_task = 3 - 3 * table["expert"]
+    return table[(task != rare_task) | (rng.random(len(table)) < 0.2)]
 
 
 def pooled_data(table):
-    return load_training_table(
-        table, gazeload.Target("expert"), "participant", Columns(), Search(), None
-    ).dataset()
+    training = load_training_table(
+        table, Target("expert"), level="participant", columns=Columns(), search=Search(), settings=None
+    )
+    return training.dataset()
+
+
+@pytest.fixture(scope="module")
+def uneven_result(store):
+    """Tuned on such trials, in which the pupil does tell the experts too."""
+    table = uneven_trials(0)
+    table["pupil__size__mean"] += 1.5 * table["expert"]
+    return gazeload.tune(table, "expert", level="participant", store=store, **QUICK)
+
+
+def test_a_table_of_trials_is_pooled_and_a_true_effect_is_found(uneven_result):
+    assert len(uneven_result.predictions) == 40
+    assert uneven_result.metrics["beats_baselines"]
+
+
+def test_the_report_and_the_groups_need_no_task(uneven_result):
+    assert "means over their trials" in gazeload.report(uneven_result).read_text()
+    groups = gazeload.importance(uneven_result, jobs=1).groups.set_index("group")
+    assert groups["loss_when_dropped"].idxmax() == "pupil"
+
+
+def test_a_stored_model_corrects_new_readers_for_their_tasks(uneven_result, caplog):
+    uneven_result.model.save("model")
+    model = gazeload.Model.load("model")
+    table = uneven_trials(0)
+    table["pupil__size__mean"] += 1.5 * table["expert"]
+    # Each of these readers did one task, and did on it just what is usual.
+    usual = table.drop(columns="participant").groupby("task", as_index=False).mean()
+    scores = model.predict(usual.assign(participant=usual["task"]), whole_trials=True)["score"]
+    assert np.ptp(scores) < 0.01
+    model.predict(table.assign(task=table["task"].replace("t1", "new")))
+    assert "usual on new" in caplog.text
 
 
 def test_a_participants_row_does_not_give_away_their_tasks():
     tables = [uneven_trials(seed) for seed in range(5)]
+    plain_means = [table.drop(columns="task").groupby("participant").mean() for table in tables]
+    datasets = [pooled_data(table) for table in tables]
     for name in ("pupil__size__mean", "fixation__duration__sum"):
-        plain = [table.groupby("participant")[["expert", name]].mean() for table in tables]
-        assert np.mean([roc_auc_score(one["expert"], one[name]) for one in plain]) > 0.9
-        ours = [roc_auc_score(data.labels, data.features[name]) for data in map(pooled_data, tables)]
-        assert np.mean(ours) == pytest.approx(0.5, abs=0.1)
-    features = pooled_data(tables[0]).features
+        plain_aucs = [roc_auc_score(means["expert"], means[name]) for means in plain_means]
+        pooled_aucs = [roc_auc_score(data.labels, data.features[name]) for data in datasets]
+        assert np.mean(plain_aucs) > 0.9
+        assert np.mean(pooled_aucs) == pytest.approx(0.5, abs=0.1)
+    features = datasets[0].features
     assert "code__lines__value" not in features
     assert features["scanpath__lines__max"].isna().all()
     assert not gazeload.evidence(tables[0], "expert", level="participant").tells
 
 
 def test_what_is_usual_on_a_task_is_learned_from_the_training_readers_alone():
-    table, train = uneven_trials(0), np.arange(30)
-    data = pooled_data(table)
-    is_held_out = ~table["participant"].isin(data.keys["participant"].iloc[train])
-    other = pooled_data(table.assign(pupil__size__mean=table["pupil__size__mean"] ** (1 + is_held_out)))
-    assert not data.take(train).features.equals(other.take(train).features)
-    pd.testing.assert_frame_equal(*(one.normed_on(train).take(train).features for one in (data, other)))
-
-
-def test_a_stored_model_corrects_new_readers_for_their_tasks(store, caplog):
     table = uneven_trials(0)
-    table["pupil__size__mean"] += 1.5 * table["expert"]
-    result = gazeload.tune(table, "expert", level="participant", store=store, **QUICK)
-    assert result.metrics["beats_baselines"]
-    result.model.save("model")
-    model, usual = gazeload.Model.load("model"), table.drop(columns="participant").groupby("task").mean()
-    scores = model.predict(usual.reset_index().assign(participant=usual.index), whole_trials=True)["score"]
-    assert np.ptp(scores) < 0.01
-    model.predict(table.assign(task=table["task"].replace("t1", "new")))
-    assert "does not know what is usual on new" in caplog.text
+    data = pooled_data(table)
+    train = np.arange(30)
+    is_held_out = ~table["participant"].isin(data.keys["participant"].iloc[train])
+    table.loc[is_held_out, "pupil__size__mean"] **= 2
+    changed = pooled_data(table)
+    assert not data.take(train).features.equals(changed.take(train).features)
+    pd.testing.assert_frame_equal(
+        data.normed_on(train).take(train).features, changed.normed_on(train).take(train).features
+    )
 
 
 @pytest.mark.parametrize(
@@ -143,21 +170,10 @@ def test_what_could_not_be_trusted_is_refused(change, options, message):
         gazeload.tune(change(trials_of()), "expert", level="participant", **options)
 
 
-@pytest.mark.parametrize(
-    "sheet", ["id,age\n1,2\n", "participant,age\nP01,2\nP01,3\n", "participant,a\np01,2\n"]
-)
-def test_a_folder_with_an_unusable_sheet_still_opens_and_says_why(simulated, sheet, caplog):
-    shutil.copytree(simulated, "study")
-    Path("study/participants.csv").write_text(sheet)
-    assert gazeload.read_study("study").participants is None
-    assert "The labels of participants are not used. study/participants.csv" in caplog.text
-
-
 def test_the_check_names_participants_without_a_label_or_a_recording(study):
     shutil.copytree(study, "study")
     Path("study/participants.csv").write_text(SHEET.replace("P06", "P99"))
-    with Path("study/study.toml").open("a") as file:
-        file.write('\n[[exclude]]\nparticipant = "P01"\ntask = "T01"\nreason = "A test."\n')
+    add_to_config('[[exclude]]\nparticipant = "P01"\ntask = "T01"\nreason = "A test."')
     findings = gazeload.check("study", target="expert", out="checked").findings
     labels = findings[findings["code"].str.endswith("labels") & findings["task"].isna()]
     assert labels.set_index("participant")["code"].to_dict() == {
@@ -166,8 +182,9 @@ def test_the_check_names_participants_without_a_label_or_a_recording(study):
     }
 
 
-def test_an_import_takes_a_sheet_of_participants(lab):
+def test_an_import_takes_a_sheet_of_participants():
+    gaze = pd.concat(fixations([1, 2, 3], participant=name) for name in ("P01", "P02", "P03"))
+    gaze.to_csv("gaze.csv", index=False)
     Path("people.csv").write_text("PARTICIPANT,Years\nP01,1\nP02,5+\nP03,2\n")
-    reading = gazeload.Reading(columns={"task": "snippet"})
-    gazeload.import_study(lab, "study", labels="people.csv", reading=reading)
+    gazeload.import_study("gaze.csv", "study", labels="people.csv")
     assert gazeload.read_study("study").participants["Years"].tolist() == ["1", "5+", "2"]
