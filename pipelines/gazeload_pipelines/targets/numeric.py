@@ -15,29 +15,33 @@ _MOST_ORDINAL_LEVELS = 11
 
 
 class StraightLine(Calibration):
+    """A linear regression on the estimator's output."""
+
     @staticmethod
     def scale_of(labels: Floats) -> tuple[float, float]:
         return labels.mean(), labels.std() or 1.0
 
     @staticmethod
-    def evidence(raw: Floats) -> Floats:
-        return raw
-
-    @staticmethod
-    def response(linear: Floats) -> Floats:
-        return linear
+    def evidence(outputs: Floats) -> Floats:
+        return outputs
 
     @staticmethod
     def link(scores: Floats) -> Floats:
         return scores
 
     @staticmethod
-    def loss(linear: Floats, wanted: Floats) -> Floats:
-        return np.square(linear - wanted) / 2
+    def response(linear: Floats) -> Floats:
+        return linear
+
+    @staticmethod
+    def loss(linear: Floats, labels: Floats) -> Floats:
+        return np.square(linear - labels) / 2
 
 
 @dataclass(frozen=True)
 class NearestLevel(Decision):
+    """The decision for the nearest of the `levels` that the training labels have."""
+
     levels: list[float]
 
     @classmethod
@@ -45,17 +49,22 @@ class NearestLevel(Decision):
         return cls(np.unique(labels).tolist())
 
     def apply(self, scores: Floats) -> Floats:
-        return np.array(self.levels)[np.abs(scores[:, None] - self.levels).argmin(axis=1)]
+        levels = np.array(self.levels)
+        distances = np.abs(scores[:, None] - levels)
+        return levels[distances.argmin(axis=1)]
 
 
 class Continuous(TargetKind):
+    """A target that is any number. The score is the prediction."""
+
     name = "continuous"
     precedence = 2
     estimator_type = "regressor"
     label_type = float
     calibration = StraightLine
     decision: ClassVar[type[Decision]] = Decision
-    primary_metric = verdict_metric = "r2"
+    primary_metric = "r2"
+    verdict_metric = "r2"
     loss_title = "squared error"
     brief_metrics = ("mae",)
     figures = ("fit",)
@@ -63,29 +72,33 @@ class Continuous(TargetKind):
     def suits(self, values: Sequence[float]) -> bool:
         return True
 
-    def weighted_metrics(self, labels: Floats, given: Predictions, weights: Floats) -> dict[str, Floats]:
-        shares = _as_shares(weights)
-        r2 = 1 - ratio(shares @ np.square(given.scores - labels), variance(labels, shares))
-        return {"r2": r2, **self._closeness(labels, given, shares)}
+    def best_guess(self, labels: Floats) -> float:
+        return float(np.quantile(labels, 0.5, method="lower"))
 
     def losses(self, labels: Floats, scores: Floats) -> Floats:
         return np.square(scores - labels)
 
-    def best_guess(self, labels: Floats) -> float:
-        return float(np.quantile(labels, 0.5, method="lower"))
+    def weighted_metrics(
+        self, labels: Floats, predictions: Predictions, weights: Floats
+    ) -> dict[str, Floats]:
+        """Compute R squared, and the metrics of the scores."""
+        shares = _as_shares(weights)
+        mean_squared_error = shares @ np.square(predictions.scores - labels)
+        r2 = 1 - ratio(mean_squared_error, variance(labels, shares))
+        return {"r2": r2, **self._score_metrics(labels, predictions, shares)}
 
-    def _closeness(self, labels: Floats, given: Predictions, shares: Floats) -> dict[str, Floats]:
-        """Measure the errors of the scores, before any rounding to a level.
+    def _score_metrics(self, labels: Floats, predictions: Predictions, shares: Floats) -> dict[str, Floats]:
+        """Compute the rank correlation and the errors of the scores, before any rounding to a level.
 
-        Chance gets the best constant for each: its score, the mean, for the RMSE, and its prediction, the
-        median, for the MAE.
+        Chance gets the best constant for each error: its score, the mean, for the RMSE, and its prediction,
+        the median, for the MAE.
         """
-        is_chance = given.base is not None and np.array_equal(given.scores, given.base)
-        guesses = given.predicted if is_chance else given.scores
+        is_chance = predictions.base is not None and np.array_equal(predictions.scores, predictions.base)
+        guesses = predictions.predicted if is_chance else predictions.scores
         return {
-            "spearman": rank_correlation(labels, self.ranking(given), shares),
+            "spearman": rank_correlation(labels, self.ranking(predictions), shares),
             "mae": shares @ np.abs(guesses - labels),
-            "rmse": np.sqrt(shares @ np.square(given.scores - labels)),
+            "rmse": np.sqrt(shares @ np.square(predictions.scores - labels)),
         }
 
 
@@ -95,20 +108,29 @@ class Ordinal(Continuous):
     name = "ordinal"
     precedence = 1
     decision = NearestLevel
-    primary_metric = verdict_metric = "spearman"
+    primary_metric = "spearman"
+    verdict_metric = "spearman"
 
     def suits(self, values: Sequence[float]) -> bool:
         return len(values) <= _MOST_ORDINAL_LEVELS and all(value % 1 == 0 for value in values)
 
-    def weighted_metrics(self, labels: Floats, given: Predictions, weights: Floats) -> dict[str, Floats]:
-        shares, errors = _as_shares(weights), given.predicted - labels
-        by_chance = variance(labels, shares) + variance(given.predicted, shares) + np.square(shares @ errors)
+    def weighted_metrics(
+        self, labels: Floats, predictions: Predictions, weights: Floats
+    ) -> dict[str, Floats]:
+        """Compute the metrics of the scores, and Cohen's quadratic kappa and the accuracy of the levels."""
+        shares = _as_shares(weights)
+        errors = predictions.predicted - labels
+        mean_squared_error = shares @ np.square(errors)
+        # This is the mean squared error if predictions and labels were paired at random.
+        squared_bias = np.square(shares @ errors)
+        by_chance = variance(labels, shares) + variance(predictions.predicted, shares) + squared_bias
         return {
-            **self._closeness(labels, given, shares),
-            "quadratic_kappa": 1 - ratio(shares @ np.square(errors), by_chance),
+            **self._score_metrics(labels, predictions, shares),
+            "quadratic_kappa": 1 - ratio(mean_squared_error, by_chance),
             "accuracy": shares @ (errors == 0),
         }
 
 
 def _as_shares(weights: Floats) -> Floats:
+    """Scale each resample's weights to add up to 1."""
     return ratio(weights, weights.sum(axis=1, keepdims=True))

@@ -1,4 +1,4 @@
-"""What a kind of target has to say for itself, and the registry of kinds."""
+"""The base class of the kinds of target, and their registry."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,26 +15,45 @@ from gazeload_pipelines.targets.metrics import Predictions
 
 BALANCED = "balanced"
 THRESHOLD_RULES = (BALANCED, "f1", "accuracy")
+KINDS: dict[str, "TargetKind"] = {}
 # Folds' base rates that vary by less than this share of the scores' spread move an AUC by under 0.01.
 _NEGLIGIBLE_DRIFT = 0.05
+_WHOLE_NUMBER = r"-?(0|[1-9][0-9]{0,15})"
+
+
+def kind_named(name: str, classes: Sequence[str] = ()) -> "TargetKind":
+    """Look up a kind of target, and give it these classes."""
+    if name not in KINDS:
+        raise InputError(f"Unknown kind of target '{name}'. Use one of: {', '.join(KINDS)}.")
+    return replace(KINDS[name], classes=tuple(classes))
+
+
+def kind_suiting(values: Sequence[float]) -> "TargetKind":
+    """Choose the kind of a target that has these distinct values."""
+    suitable = [kind for kind in KINDS.values() if kind.suits(values)]
+    return min(suitable, key=lambda kind: kind.precedence)
 
 
 @dataclass(frozen=True)
 class Decision:
-    """Turns scores into predicted labels. This plain one predicts the score itself."""
+    """A rule that turns scores into predicted labels. This plain one predicts the score itself."""
 
     @classmethod
     def fit(cls, scores: Floats, labels: Floats, rule: str | float) -> Self:
-        """Choose it from a training set's inner held-out scores. `rule` is the search's threshold."""
+        """Choose it from a training set's inner held-out scores. `rule` is the kind's `threshold`."""
         return cls()
 
     def apply(self, scores: Floats) -> Floats:
+        """Predict a label for each row's score."""
         return scores
 
 
 @dataclass(frozen=True)
 class TargetKind(ABC):
-    """A subclass is registered by being defined in this folder."""
+    """A kind of target, with its labels, metrics, calibration and decision.
+
+    A subclass is registered by being defined in this folder.
+    """
 
     name: ClassVar[str]
     # Where the user names no kind, the labels get the first one, by this number, that suits them.
@@ -54,6 +73,7 @@ class TargetKind(ABC):
     # Whether a prediction marks some rows, as positive, and leaves the others.
     marks_rows: ClassVar[bool] = False
 
+    # One of `THRESHOLD_RULES`, or a fixed threshold.
     threshold: str | float = BALANCED
     # The names of the labels 1, 2, 3 and so on, where they have any.
     classes: tuple[str, ...] = ()
@@ -62,104 +82,107 @@ class TargetKind(ABC):
         if "name" in vars(cls):
             KINDS[cls.name] = cls()
 
+    # Labels
+
     @abstractmethod
     def suits(self, values: Sequence[float]) -> bool:
-        """Whether a target with these distinct values is of this kind."""
+        """Tell whether a target with these distinct values is of this kind."""
 
     def coded(self, labels: pd.Series, target: str) -> pd.Series:
-        """The labels as models learn them."""
+        """Check the labels of the named target, and code them as models learn them."""
         return labels
+
+    def as_given(self, labels: Floats) -> np.ndarray:
+        """Turn coded labels back into those that the user wrote."""
+        if not self.classes:
+            return labels.astype(self.label_type)
+        names = pd.Series(self.classes)
+        if names.str.fullmatch(_WHOLE_NUMBER).all():
+            names = names.astype(int)
+        return names.to_numpy()[labels.astype(int) - 1]
+
+    def as_learned(self, cells: pd.Series) -> Floats:
+        """Code labels that `as_given` has made."""
+        if not self.classes:
+            return cells.to_numpy(dtype=float)
+        return pd.Index(self.classes).get_indexer(cells.astype(str)) + 1.0
+
+    def parts(self, labels: Floats) -> dict[str | None, tuple["TargetKind", Floats]]:
+        """Split the target into those that get a model each, by their class. Most kinds are one part."""
+        return {None: (self, labels)}
+
+    # Predictions
 
     @property
     def outputs(self) -> tuple[str, ...]:
         """The classes that have a score each. Most kinds have one score, and so none."""
         return ()
 
-    def as_given(self, labels: Floats) -> np.ndarray:
-        """The labels as the user wrote them."""
-        if not self.classes:
-            return labels.astype(self.label_type)
-        names = pd.Series(self.classes)
-        if names.str.fullmatch(r"-?(0|[1-9][0-9]{0,15})").all():
-            names = names.astype(int)
-        return names.to_numpy()[labels.astype(int) - 1]
-
-    def as_learned(self, cells: pd.Series) -> Floats:
-        """The inverse of `as_given`."""
-        if not self.classes:
-            return cells.to_numpy(dtype=float)
-        return pd.Index(self.classes).get_indexer(cells.astype(str)) + 1.0
-
-    def columns(self, given: Predictions) -> dict[str, np.ndarray]:
-        """Predictions as the columns of a result."""
-        return {"score": given.scores, "predicted": self.as_given(given.predicted)}
-
-    def scores_in(self, table: pd.DataFrame) -> Floats:
-        """The scores that `columns` put into a table."""
-        return table["score"].to_numpy(dtype=float)
-
-    def parts(self, labels: Floats) -> dict[str | None, tuple["TargetKind", Floats]]:
-        """The targets that get a model each, by the class that they stand for. Most kinds are one part."""
-        return {None: (self, labels)}
-
     def joined(self, parts: Sequence[Predictions]) -> Predictions:
-        """The predictions that those of its parts add up to."""
+        """Join the predictions for the target's `parts`."""
         return parts[0]
-
-    def predictions_in(self, table: pd.DataFrame, chance: pd.DataFrame | None) -> Predictions:
-        """The inverse of `columns`. `chance` has that baseline's scores for the same rows, as their base."""
-        base = None if chance is None else self.scores_in(chance)
-        return Predictions(self.scores_in(table), self.as_learned(table["predicted"]), base)
-
-    @abstractmethod
-    def weighted_metrics(self, labels: Floats, given: Predictions, weights: Floats) -> dict[str, Floats]:
-        """Every metric, once per row of `weights`. A metric is NaN where it is undefined."""
-
-    def metrics(self, labels: Floats, given: Predictions) -> dict[str, float]:
-        values = self.weighted_metrics(labels, given, np.ones((1, len(labels))))
-        return {name: float(value[0]) for name, value in values.items()}
-
-    def published_metrics(
-        self, labels: Floats, given: Predictions, fold: Ints, seed: int
-    ) -> dict[str, float]:
-        """Figures that follow a paper's protocol. They have no interval."""
-        return {}
-
-    @abstractmethod
-    def losses(self, labels: Floats, scores: Floats) -> Floats:
-        """Each row's loss, by which the search judges a trial."""
 
     @abstractmethod
     def best_guess(self, labels: Floats) -> float:
-        """The label that is predicted from these training labels alone."""
+        """Choose the label to predict from these training labels alone."""
 
     def chance(self, labels: Floats, count: int) -> Predictions:
+        """Predict `count` rows from these training labels alone."""
         base = np.full(count, labels.mean())
-        return Predictions(base, np.full(count, self.best_guess(labels)), base)
+        predicted = np.full(count, self.best_guess(labels))
+        return Predictions(scores=base, predicted=predicted, base=base)
 
-    def ranking(self, given: Predictions) -> Floats:
-        """What ranks rows of different folds: their scores, less their base where that could matter.
+    def columns(self, predictions: Predictions) -> dict[str, np.ndarray]:
+        """Turn predictions into the columns of a result."""
+        return {"score": predictions.scores, "predicted": self.as_given(predictions.predicted)}
+
+    def scores_in(self, table: pd.DataFrame) -> Floats:
+        """Read the scores that `columns` has put into a table."""
+        return table["score"].to_numpy(dtype=float)
+
+    def predictions_in(self, table: pd.DataFrame, chance: pd.DataFrame | None) -> Predictions:
+        """Read predictions from a table. Their base is the chance baseline's scores for the same rows."""
+        base = None if chance is None else self.scores_in(chance)
+        return Predictions(self.scores_in(table), self.as_learned(table["predicted"]), base)
+
+    # Metrics
+
+    @abstractmethod
+    def losses(self, labels: Floats, scores: Floats) -> Floats:
+        """Compute each row's loss, by which the search judges a trial."""
+
+    @abstractmethod
+    def weighted_metrics(
+        self, labels: Floats, predictions: Predictions, weights: Floats
+    ) -> dict[str, Floats]:
+        """Compute every metric for each resample, or NaN where it is undefined.
+
+        `weights` has the shape (resamples, rows), and each metric (resamples,).
+        """
+
+    def metrics(self, labels: Floats, predictions: Predictions) -> dict[str, float]:
+        """Compute every metric, with all rows weighted alike."""
+        metrics = self.weighted_metrics(labels, predictions, np.ones((1, len(labels))))
+        return {name: float(values[0]) for name, values in metrics.items()}
+
+    def published_metrics(
+        self, labels: Floats, predictions: Predictions, fold: Ints, seed: int
+    ) -> dict[str, float]:
+        """Compute the figures that follow a paper's protocol. They have no interval."""
+        return {}
+
+    def ranking(self, predictions: Predictions) -> Floats:
+        """Give the values by which rows of different folds are ranked: their scores, less their base.
 
         The more positive a fold's test rows are, the less so are its training rows, and the lower its base.
         Weak scores would so rank below chance. Clear ones are left as they are, for anyone to check.
         """
-        if given.base is None:
-            return given.scores
-        linear, base = self.calibration.link(given.scores), self.calibration.link(given.base)
+        if predictions.base is None:
+            return predictions.scores
+        linear_scores = self.calibration.link(predictions.scores)
+        linear_base = self.calibration.link(predictions.base)
         # Rounding errors must not break ties, and they grow with the target's unit.
-        size = np.abs(linear).max(initial=0) or 1.0
-        evidence = size * ((linear - base) / size).round(12)
-        return evidence if base.std() > _NEGLIGIBLE_DRIFT * evidence.std() and np.ptp(base) else given.scores
-
-
-KINDS: dict[str, TargetKind] = {}
-
-
-def kind_named(name: str, classes: Sequence[str] = ()) -> TargetKind:
-    if name not in KINDS:
-        raise InputError(f"Unknown kind of target '{name}'. Use one of: {', '.join(KINDS)}.")
-    return replace(KINDS[name], classes=tuple(classes))
-
-
-def kind_suiting(values: Sequence[float]) -> TargetKind:
-    return min((kind for kind in KINDS.values() if kind.suits(values)), key=lambda kind: kind.precedence)
+        size = np.abs(linear_scores).max(initial=0) or 1.0
+        evidence = size * ((linear_scores - linear_base) / size).round(12)
+        base_matters = linear_base.std() > _NEGLIGIBLE_DRIFT * evidence.std() and np.ptp(linear_base)
+        return evidence if base_matters else predictions.scores
