@@ -1,8 +1,12 @@
-"""Ridge regression that learns how much to trust each block of columns."""
+"""Bayesian ridge regression that learns a prior variance for each block of columns.
+
+This is type II maximum likelihood (MacKay 1992), with a prior on each variance. The result is the mean of a
+Gaussian process with a linear kernel for each block. scikit-learn's `BayesianRidge` has one variance for all
+columns, and its Gaussian process costs rows cubed.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -11,22 +15,27 @@ from scipy.optimize import minimize
 
 from gazeload_base.arrays import Floats, Ints
 
-_NOISE = 0.6
-# The logarithm of a block's variance has Student's t for its prior: firm for few rows, and open to many.
-_PRIOR_DEGREES = 4
-_LOG_VARIANCES = (-12.0, 3.0)
+# The share of the labels' variance that is expected to be noise.
+_NOISE_SHARE = 0.6
+# Each log-variance has Student's t for its prior: firm for few rows, and open to many.
+_PRIOR_DEGREES_OF_FREEDOM = 4
+_LOG_VARIANCE_BOUNDS = (-12.0, 3.0)
+# The usual standard error of a block's log-variance.
+_BLOCK_STANDARD_ERROR = 0.6
 # The chance that some useless column is singled out.
-_FALSE_ALARMS, _MOST_SINGLED_OUT = 0.01, 4
-_OPEN_PRIOR_SCALE = 2.0
-_USUAL_ERROR = 0.6
+_FALSE_ALARM_RATE = 0.01
+_MOST_SINGLED_OUT = 4
+_WIDE_PRIOR_SCALE = 2.0
 
 
 @dataclass(frozen=True)
 class ColumnBlock:
-    """Columns whose coefficients have one variance. Blocks may overlap, and their variances then add up.
+    """Columns whose coefficients have one prior variance. Where blocks overlap, their variances add up.
 
-    `share` is the part of the labels' variance that the block is expected to explain, and `size` the variance
-    of its columns, summed.
+    Attributes:
+        columns: The positions of the columns.
+        share: The part of the labels' variance that the block is expected to explain.
+        size: The sum of the columns' variances.
     """
 
     columns: Ints
@@ -34,101 +43,150 @@ class ColumnBlock:
     size: float
 
 
-# scikit-learn's BayesianRidge has one variance for all columns, and its Gaussian process costs rows cubed.
 def block_ridge(
     gram: Floats,
     moments: Floats,
     rows: int,
     blocks: Sequence[ColumnBlock],
     prior_scale: float,
-    free: Sequence[int] = (),
+    candidates: Sequence[int] = (),
 ) -> Floats:
-    """The coefficients for standardised labels y, from X'X and X'y.
+    """Compute the posterior mean of the coefficients of X, for standardised labels y.
 
-    The blocks' variances and the noise maximise the marginal likelihood under their priors, whose scale is
-    `prior_scale`. That is the mean of a Gaussian process with one kernel for each block. A `free` column that
-    tells more than any of so many would by luck becomes a block of its own, so that the rest don't drown it.
+    Args:
+        gram: X'X, of shape (columns, columns).
+        moments: X'y, of shape (columns,).
+        rows: The number of rows of X.
+        blocks: Sets of columns, which together hold all.
+        prior_scale: How far a log-variance may stray from what is expected.
+        candidates: Columns that may be singled out. One that tells more than any of so many would by luck
+            becomes a block of its own, so that the rest of its block does not drown it.
     """
-    blocks, candidates, logs = list(blocks), np.array(free, dtype=int), np.empty(0)
-    by_luck = stats.chi2.isf(_FALSE_ALARMS / max(1, len(candidates)), 1)
+    blocks = list(blocks)
+    remaining = np.array(candidates, dtype=int)
+    critical_value = stats.chi2.isf(_FALSE_ALARM_RATE / max(1, len(remaining)), 1)
+    log_variances = np.empty(0)
     for _ in range(_MOST_SINGLED_OUT + 1):
         regression = _Regression(gram, moments, rows, blocks, prior_scale)
-        logs = regression.best_logs(np.r_[logs, regression.prior[len(logs) :]])
-        fit = regression.fit(logs)
-        # Each column's own estimate, as if it had no prior, and that estimate's squared z-score.
-        settled = fit.settled[candidates].clip(1e-9, 1 - 1e-9)
-        own = fit.coefficients[candidates] / settled
-        evidence = np.square(own) * settled / (1 - settled) / fit.variances[candidates]
-        if not len(candidates) or evidence.max() < by_luck:
+        of_new_blocks = regression.prior_centers[len(log_variances) :]
+        log_variances = regression.optimise(start=np.r_[log_variances, of_new_blocks])
+        posterior = regression.posterior(log_variances)
+
+        estimates, squared_z_scores = posterior.unshrunk(remaining)
+        if not len(remaining) or squared_z_scores.max() < critical_value:
             break
-        best = evidence.argmax()
-        blocks.append(ColumnBlock(candidates[[best]], own[best] ** 2, 1))
+        best = squared_z_scores.argmax()
+        blocks.append(ColumnBlock(remaining[[best]], share=estimates[best] ** 2, size=1))
+        remaining = np.delete(remaining, best)
         # That column has made its block look better than the rest of it is.
-        candidates, prior_scale = np.delete(candidates, best), max(prior_scale, _OPEN_PRIOR_SCALE)
-    return fit.coefficients
+        prior_scale = max(prior_scale, _WIDE_PRIOR_SCALE)
+    return posterior.coefficients
 
 
-class _Fit(NamedTuple):
-    """`settled` is how far the data, and not the prior, decide each coefficient."""
+@dataclass(frozen=True)
+class _Posterior:
+    """The coefficients' posterior under fixed variances. Each array has the shape (columns,).
 
-    variances: Floats
+    `determined` is how far the data, and not the prior, decide each coefficient: MacKay's gamma.
+    """
+
+    log_variances: Floats
+    prior_variances: Floats
     coefficients: Floats
-    settled: Floats
+    determined: Floats
     half_log_determinant: float
+
+    def unshrunk(self, columns: Ints) -> tuple[Floats, Floats]:
+        """Estimate each of these coefficients as if it had no prior. Also return the squared z-scores."""
+        determined = self.determined[columns].clip(1e-9, 1 - 1e-9)
+        estimates = self.coefficients[columns] / determined
+        squared_z_scores = (
+            np.square(estimates) * determined / (1 - determined) / self.prior_variances[columns]
+        )
+        return estimates, squared_z_scores
 
 
 class _Regression:
-    """Its `logs` are the logarithms of the noise's variance and then of each block's."""
+    """The regression on fixed blocks. Its `log_variances` are those of the noise and then of each block."""
 
     def __init__(
         self, gram: Floats, moments: Floats, rows: int, blocks: list[ColumnBlock], prior_scale: float
     ) -> None:
-        self.gram, self.moments, self.rows, self.prior_scale = gram, moments, rows, prior_scale
-        self.prior = np.log([_NOISE, *(block.share for block in blocks)])
-        self._last: tuple[Floats, _Fit] | None = None
+        self.gram = gram
+        self.moments = moments
+        self.rows = rows
+        self.prior_scale = prior_scale
+        self.prior_centers = np.log([_NOISE_SHARE, *(block.share for block in blocks)])
+        # What a variance of 1 in each block adds to each coefficient's prior variance.
         self.membership = np.zeros((len(gram), len(blocks)))
         for number, block in enumerate(blocks):
             self.membership[block.columns, number] = 1 / block.size
+        self._latest: _Posterior | None = None
 
-    def fit(self, logs: Floats) -> _Fit:
-        if self._last and np.array_equal(logs, self._last[0]):
-            return self._last[1]
-        variances = self.membership @ np.exp(logs[1:])
-        scale = np.sqrt(variances / np.exp(logs[0]))
-        # All is done in one array, as copies of it would take as long as the algebra.
-        matrix = self.gram * scale
-        matrix *= scale[:, None]
-        matrix.flat[:: len(scale) + 1] += 1
+    def optimise(self, start: Floats) -> Floats:
+        """Find the most probable log-variances."""
+        # The noise is known far more exactly than a block. In standard errors, half the steps are enough.
+        standard_errors = np.full(len(start), _BLOCK_STANDARD_ERROR)
+        standard_errors[0] = np.sqrt(2 / self.rows)
+
+        def scaled_cost(scaled: Floats) -> tuple[float, Floats]:
+            cost, gradient = self._cost(scaled * standard_errors)
+            return cost, gradient * standard_errors
+
+        result = minimize(
+            scaled_cost,
+            start / standard_errors,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=np.outer(1 / standard_errors, _LOG_VARIANCE_BOUNDS),
+            options={"gtol": 0.2, "maxiter": 40},
+        )
+        return standard_errors * result.x
+
+    def posterior(self, log_variances: Floats) -> _Posterior:
+        """Solve for the coefficients. The latest solution is kept, as the optimum is asked for again."""
+        if self._latest and np.array_equal(log_variances, self._latest.log_variances):
+            return self._latest
+        prior_variances = self.membership @ np.exp(log_variances[1:])
+        scales = np.sqrt(prior_variances / np.exp(log_variances[0]))
+
+        # I + S X'X S is made, factored and inverted in one array, as copies take as long as the algebra.
+        matrix = self.gram * scales
+        matrix *= scales[:, None]
+        matrix.flat[:: len(scales) + 1] += 1
         factor = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
         half_log_determinant = np.log(factor.diagonal()).sum()
-        inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-        coefficients = scale * (inverse @ (scale * self.moments) @ inverse)
-        settled = 1 - np.einsum("ij,ij->j", inverse, inverse)
-        self._last = logs, _Fit(variances, coefficients, settled, half_log_determinant)
-        return self._last[1]
+        inverse_factor, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
 
-    def best_logs(self, start: Floats) -> Floats:
-        # The noise is known far more exactly than a block. In units of that, half the steps are enough.
-        units = np.r_[np.sqrt(2 / self.rows), np.full(len(start) - 1, _USUAL_ERROR)]
-
-        def cost(steps: Floats) -> tuple[float, Floats]:
-            value, slopes = self._cost(steps * units)
-            return value, slopes * units
-
-        bounds, options = np.outer(1 / units, _LOG_VARIANCES), {"gtol": 0.2, "maxiter": 40}
-        return (
-            units
-            * minimize(cost, start / units, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        coefficients = scales * (inverse_factor @ (scales * self.moments) @ inverse_factor)
+        determined = 1 - np.einsum("ij,ij->j", inverse_factor, inverse_factor)
+        self._latest = _Posterior(
+            log_variances, prior_variances, coefficients, determined, half_log_determinant
         )
+        return self._latest
 
-    def _cost(self, logs: Floats) -> tuple[float, Floats]:
-        """The negative logarithm of the posterior, and its slopes."""
-        fit = self.fit(logs)
-        misfit = (self.rows - self.moments @ fit.coefficients) / np.exp(logs[0])
-        pulls = fit.settled - np.square(fit.coefficients) / fit.variances
-        of_blocks = np.exp(logs[1:]) * ((pulls / fit.variances) @ self.membership)
-        slopes = np.r_[self.rows - misfit - pulls.sum(), of_blocks] / 2
-        away, width = logs - self.prior, _PRIOR_DEGREES * self.prior_scale**2
-        penalty = (_PRIOR_DEGREES + 1) / 2 * np.log1p(np.square(away) / width).sum()
-        value = (self.rows * logs[0] + misfit) / 2 + fit.half_log_determinant + penalty
-        return value, slopes + (_PRIOR_DEGREES + 1) * away / (width + np.square(away))
+    def _cost(self, log_variances: Floats) -> tuple[float, Floats]:
+        """Compute the negative log-posterior of the log-variances, and its gradient."""
+        likelihood_cost, likelihood_gradient = self._negative_log_likelihood(log_variances)
+        prior_cost, prior_gradient = self._negative_log_prior(log_variances)
+        return likelihood_cost + prior_cost, likelihood_gradient + prior_gradient
+
+    def _negative_log_likelihood(self, log_variances: Floats) -> tuple[float, Floats]:
+        """Compute the negative log marginal likelihood, and its gradient."""
+        posterior = self.posterior(log_variances)
+        misfit = (self.rows - self.moments @ posterior.coefficients) / np.exp(log_variances[0])
+        cost = (self.rows * log_variances[0] + misfit) / 2 + posterior.half_log_determinant
+
+        by_column = posterior.determined - np.square(posterior.coefficients) / posterior.prior_variances
+        by_block = np.exp(log_variances[1:]) * ((by_column / posterior.prior_variances) @ self.membership)
+        by_noise = self.rows - misfit - by_column.sum()
+        return cost, np.r_[by_noise, by_block] / 2
+
+    def _negative_log_prior(self, log_variances: Floats) -> tuple[float, Floats]:
+        """Compute the negative log-density of Student's t, and its gradient."""
+        deviations = log_variances - self.prior_centers
+        width = _PRIOR_DEGREES_OF_FREEDOM * self.prior_scale**2
+        squares = np.square(deviations)
+        cost = (_PRIOR_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(squares / width).sum()
+        gradient = (_PRIOR_DEGREES_OF_FREEDOM + 1) * deviations / (width + squares)
+        return cost, gradient
