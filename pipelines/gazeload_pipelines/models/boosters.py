@@ -1,4 +1,7 @@
-"""LightGBM and XGBoost, which are imported from here so that a missing OpenMP is told in one line."""
+"""LightGBM's and XGBoost's own boosters behind one interface.
+
+Both libraries are imported from here, so that a missing OpenMP is told in one line.
+"""
 
 from typing import Any, Self
 
@@ -32,7 +35,7 @@ def native_booster(estimator: Any) -> Any:
     return None
 
 
-def booster_output(booster: Any, X: Any) -> Floats:
+def _booster_output(booster: Any, X: Any) -> Floats:
     """Predict numbers, or the positive class's probabilities."""
     if isinstance(booster, lightgbm.Booster):
         return np.asarray(booster.predict(np.asarray(X), num_threads=1))
@@ -40,7 +43,7 @@ def booster_output(booster: Any, X: Any) -> Floats:
 
 
 def split_gains(booster: Any) -> Floats:
-    """Sum what the splits on each column have gained."""
+    """Sum what the splits on each column have gained. The result has the shape (columns,)."""
     if isinstance(booster, lightgbm.Booster):
         return booster.feature_importance("gain").astype(float)
     gains = booster.get_score(importance_type="total_gain")
@@ -57,15 +60,20 @@ class NativeBooster(BaseEstimator):
         self.estimator = estimator
 
     def fit(self, X: Any, y: Any) -> Self:
-        self.booster_ = native_booster(clone(self.estimator).fit(X, y))
+        fitted = clone(self.estimator).fit(X, y)
+        self.booster_ = native_booster(fitted)
         return self
 
 
 class NativeBoosterRegressor(RegressorMixin, NativeBooster):
+    """A loaded booster that predicts a number."""
+
     def predict(self, X: Any) -> Floats:
-        return booster_output(self.booster_, X)
+        return _booster_output(self.booster_, X)
 
 
 class NativeBoosterClassifier(BinaryClassifierMixin, NativeBooster):
+    """A loaded booster that predicts a binary label."""
+
     def positive_probability(self, X: Any) -> Floats:
-        return booster_output(self.booster_, X)
+        return _booster_output(self.booster_, X)

@@ -1,4 +1,4 @@
-"""Small scikit-learn estimators that the families build on."""
+"""Small scikit-learn estimators that the model families build on."""
 
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from gazeload_pipelines.data.dataset import Cells, stacked
 
 
 def output_of(estimator: Any, X: Any) -> Floats:
-    """Predict each row's probability of being positive, or its number."""
+    """Predict each row's probability of being positive, or its number. The result has the shape (rows,)."""
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X), dtype=float)[:, 1]
     return np.asarray(estimator.predict(X), dtype=float).ravel()
@@ -35,6 +35,7 @@ class BinaryClassifierMixin(ClassifierMixin):
         return np.arange(2)
 
     def positive_probability(self, X: Any) -> Floats:
+        """Predict each row's probability of the label 1."""
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> Floats:
@@ -47,7 +48,7 @@ class BinaryClassifierMixin(ClassifierMixin):
 
 # TransformedTargetRegressor can't be put together again from a stored booster and two numbers.
 class StandardizedTargetRegressor(RegressorMixin, BaseEstimator):
-    """Fits a regressor to the standardised target, so that it learns the same in any unit.
+    """A regressor that is fitted to the standardised target, so that it learns the same in any unit.
 
     Trees ignore gains below a fixed size, and XGBoost holds its labels in single precision.
     """
@@ -56,6 +57,7 @@ class StandardizedTargetRegressor(RegressorMixin, BaseEstimator):
         self.regressor = regressor
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Standardise the target, and fit a copy of the regressor to it."""
         y = np.asarray(y, dtype=float)
         self.mean_ = float(y.mean())
         self.scale_ = float(y.std()) or 1.0
@@ -69,22 +71,25 @@ class StandardizedTargetRegressor(RegressorMixin, BaseEstimator):
 
 
 class StepwiseClassifier(BinaryClassifierMixin, BaseEstimator):
-    """Every step learns its trial's label, with both classes weighted alike. A trial gets their mean."""
+    """A classifier of trials that scores each step of their series, such as a word, and takes the mean."""
 
     def __init__(self, estimator: Any = None) -> None:
         self.estimator = estimator
 
     def fit(self, X: Cells, y: Any) -> Self:
+        """Teach every step its trial's label, with both classes weighted alike."""
         steps, trial_of_step = stacked(X)
         labels = np.asarray(y).astype(int)[trial_of_step]
-        parameter = "sample_weight"
+        weight_parameter = "sample_weight"
         if isinstance(self.estimator, Pipeline):
-            parameter = f"{self.estimator.steps[-1][0]}__{parameter}"
-        weights = {parameter: compute_sample_weight("balanced", labels)}
-        self.estimator_ = clone(self.estimator).fit(steps, labels, **weights)
+            last_step_name, _ = self.estimator.steps[-1]
+            weight_parameter = f"{last_step_name}__sample_weight"
+        fit_params = {weight_parameter: compute_sample_weight("balanced", labels)}
+        self.estimator_ = clone(self.estimator).fit(steps, labels, **fit_params)
         return self
 
     def positive_probability(self, X: Cells) -> Floats:
+        """Average the scores of each trial's steps."""
         steps, trial_of_step = stacked(X)
         if hasattr(self.estimator_, "predict_proba"):
             scores = self.estimator_.predict_proba(steps)[:, 1]

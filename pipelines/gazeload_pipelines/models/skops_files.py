@@ -59,18 +59,22 @@ _LIBRARY_MODULES = (
 
 
 def to_skops(estimator: Any) -> bytes:
-    return import_skops().dumps(estimator)
+    """Write an estimator as the content of a skops file."""
+    return _import_skops().dumps(estimator)
 
 
 def from_skops(content: bytes) -> Any:
-    needed = import_skops().get_untrusted_types(data=content)
-    if refused := [name for name in _not_of_our_libraries(needed) if name not in TRUSTED_TYPES]:
+    """Load an estimator, unless it holds a type that neither our libraries nor the user vouch for."""
+    skops = _import_skops()
+    needed = skops.get_untrusted_types(data=content)
+    refused = [name for name in needed if not _is_library_type(name) and name not in TRUSTED_TYPES]
+    if refused:
         raise StoreError(
             f"The model holds types that are not trusted: {', '.join(refused)}. Load the code that registers "
             "its estimator, as a plugin or by importing it, and list them there in `trusted_types`."
         )
     try:
-        return import_skops().loads(content, trusted=needed)
+        return skops.loads(content, trusted=needed)
     except Exception as error:
         # The estimator may be the user's, and can raise anything as it is put together.
         raise StoreError(
@@ -81,41 +85,45 @@ def from_skops(content: bytes) -> Any:
 
 def foreign_types(content: bytes) -> list[str]:
     """List the types in a skops file that load only where the user's own code has registered them."""
-    return _not_of_our_libraries(import_skops().get_untrusted_types(data=content))
+    needed = _import_skops().get_untrusted_types(data=content)
+    return [name for name in needed if not _is_library_type(name)]
 
 
 def full_name(thing: Any) -> str:
     """Give the name by which skops knows a class, a function, or the class of an object."""
-    code = thing if hasattr(thing, "__name__") and hasattr(thing, "__module__") else type(thing)
-    return f"{code.__module__}.{code.__name__}"
+    is_class_or_function = hasattr(thing, "__name__") and hasattr(thing, "__module__")
+    if not is_class_or_function:
+        thing = type(thing)
+    return f"{thing.__module__}.{thing.__name__}"
 
 
-def _not_of_our_libraries(names: list[str]) -> list[str]:
+def _is_library_type(name: str) -> bool:
     # The usual models need no more than the first set, which spares them the imports for the second.
-    return [
-        name for name in names if name not in _LIBRARY_TYPES and name not in _defined_in_library_modules()
-    ]
+    return name in _LIBRARY_TYPES or name in _defined_in_library_modules()
 
 
 @cache
 def _defined_in_library_modules() -> set[str]:
+    """Collect the full names of the classes and functions that the trusted modules define."""
     names = set()
     for module_name in _LIBRARY_MODULES:
         for _, member in inspect.getmembers(import_module(module_name), callable):
+            name = full_name(member)
             # A module also has what it imports from elsewhere.
-            if full_name(member).startswith(f"{module_name}."):
-                names.add(full_name(member))
+            if name.startswith(f"{module_name}."):
+                names.add(name)
     return names
 
 
 @cache
-def import_skops() -> Any:
-    """Where PyTorch and Dask are installed, importing skops would load them: 4.9 s in place of 0.7 s."""
-    adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("torch", "dask")} - set(sys.modules)
-    blocked: dict[str, Any] = dict.fromkeys(adapters)
+def _import_skops() -> Any:
+    """Import skops without PyTorch and Dask, which it would load if they are there: 0.7 s, and not 4.9 s."""
+    adapters = {f"sklearn.externals.array_api_compat.{library}" for library in ("torch", "dask")}
+    # Python refuses to import a module that is None in `sys.modules`.
+    blocked: dict[str, Any] = dict.fromkeys(adapters - set(sys.modules))
     sys.modules.update(blocked)
     try:
         return import_module("skops.io")
     finally:
-        for name in adapters:
+        for name in blocked:
             del sys.modules[name]
