@@ -4,7 +4,7 @@ Where the factor varies within participants, tasks or families, each of those ha
 slope. Where it does not, each has a random intercept.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import combinations
@@ -21,13 +21,20 @@ from gazeload_pipelines.independence.mixed_model import Estimates, MixedModel, R
 
 # A pooled variance misleads where one group is over 1.5 times another's size, and Welch's separate variances
 # do where a group has under 5 members. Both are the usual rules of thumb for a t test.
-_UNEQUAL_SIZES, _FEWEST_FOR_OWN_VARIANCE = 1.5, 5
+_UNEQUAL_SIZES = 1.5
+_FEWEST_FOR_OWN_VARIANCE = 5
 _NOISE = "noise"
 
 
 @dataclass(frozen=True)
 class Coded:
-    """A factor: each trial's level, and a flag for each level but the first or else the trend's column."""
+    """A factor of trials, coded for the model.
+
+    Attributes:
+        levels: Each trial's level, numbered from 0.
+        columns: A dummy variable for each level but the first, or else the one column of a trend.
+        is_trend: Whether the levels lie on a scale.
+    """
 
     levels: Ints
     columns: Floats
@@ -35,14 +42,29 @@ class Coded:
 
     @cached_property
     def slopes(self) -> Floats:
-        """Orthonormal contrasts of the levels, under which random slopes favour none of them."""
-        _, firsts, levels = np.unique(self.levels, return_index=True, return_inverse=True)
-        of_levels = self.columns[firsts]
-        return orthonormal(of_levels - of_levels.mean(axis=0))[levels]
+        """Each trial's orthonormal contrasts of the levels, under which random slopes favour no level."""
+        _, first_trials, level_of_trial = np.unique(self.levels, return_index=True, return_inverse=True)
+        level_columns = self.columns[first_trials]
+        contrasts = orthonormal(level_columns - level_columns.mean(axis=0))
+        return contrasts[level_of_trial]
+
+
+class FixedEffects(NamedTuple):
+    """The units that get a fixed effect each, and an orthonormal basis of all that is held constant."""
+
+    units: list[str]
+    basis: Floats
 
 
 class VarianceComponent(NamedTuple):
-    """The name of a variance. `slopes` are places among the term's factors, and an intercept has none."""
+    """The name of a variance.
+
+    Attributes:
+        part: The part of the study that has it, or None if all parts share it.
+        unit: What varies: participants, families, tasks or the noise.
+        slopes: The positions of the term's factors whose slope varies. An intercept has none.
+        group: The group of those units that has it, or None if all groups share it.
+    """
 
     part: int | None
     unit: str
@@ -54,8 +76,11 @@ class VarianceComponent(NamedTuple):
 class Term:
     """One factor, or the interaction of two. Each table and array has a row for each trial.
 
-    `units` names each trial's participant, task and family. The `adjusters` are held constant. The units
-    in `always_random` get no fixed effects.
+    Attributes:
+        factors: The one or two factors.
+        units: Each trial's participant, task and family.
+        adjusters: The columns that are held constant.
+        always_random: The units that get no fixed effects.
     """
 
     factors: Sequence[Coded]
@@ -65,7 +90,8 @@ class Term:
 
     @cached_property
     def columns(self) -> Floats:
-        return reduce(_products, [factor.columns for factor in self.factors])
+        """The columns whose coefficients are tested."""
+        return reduce(_interaction, [factor.columns for factor in self.factors])
 
     @cached_property
     def codes(self) -> dict[str, Ints]:
@@ -73,43 +99,52 @@ class Term:
         return {unit: pd.factorize(self.units[unit])[0] for unit in (READER, FAMILY, TASK)}
 
     @cached_property
-    def fixed(self) -> tuple[list[str], Floats] | None:
-        """The units that get a fixed effect each, and an orthonormal basis of all that is held constant.
-
-        It is None where the term follows from the adjusters.
-        """
-        basis = orthonormal(np.column_stack([np.ones(len(self.units)), *self.adjusters]))
-        if not self._is_estimable(basis):
+    def fixed(self) -> FixedEffects | None:
+        """The fixed effects beside the term's own, or None where the term follows from the adjusters."""
+        intercept = np.ones(len(self.units))
+        basis = orthonormal(np.column_stack([intercept, *self.adjusters]))
+        if not self._is_estimable_beside(basis):
             return None
-        units = []
+        fixed_units = []
         cells = number_rows(*(factor.levels for factor in self.factors))
         for unit, codes in self.codes.items():
-            if unit not in self.always_random and mostly_varies(cells, codes):
-                wider = np.column_stack([basis, orthonormal(residuals(basis, _dummies(codes)))])
-                if self._is_estimable(wider):
-                    units.append(unit)
-                    basis = wider
-        return units, basis
+            if unit in self.always_random or not mostly_varies(cells, codes):
+                continue
+            unit_basis = orthonormal(residuals(basis, _dummy_variables(codes)))
+            wider_basis = np.column_stack([basis, unit_basis])
+            if self._is_estimable_beside(wider_basis):
+                fixed_units.append(unit)
+                basis = wider_basis
+        return FixedEffects(fixed_units, basis)
 
-    def samples(self, unit: str) -> bool:
-        """Whether the result is to hold for other participants, or other families, than the term's own.
+    @property
+    def has_variants(self) -> bool:
+        """Whether some family has several tasks."""
+        return bool(self.codes[TASK].max() > self.codes[FAMILY].max())
+
+    def generalises_over(self, unit: str) -> bool:
+        """Tell whether the result is to hold for other participants, or other families, than the term's own.
 
         With only one of them, within which the factors vary, it holds for that one.
         """
+        if self.codes[unit].max() > 0:
+            return True
         within = self.codes[READER if unit == READER else TASK]
-        is_compared_within = all(mostly_varies(factor.levels, within) for factor in self.factors)
-        return self.codes[unit].max() > 0 or not is_compared_within
+        return not all(mostly_varies(factor.levels, within) for factor in self.factors)
 
     def has_lone_group(self, unit: str, levels: Sequence[int] | None) -> bool:
-        """Whether a group is a single participant or family. `levels` are the compared ones, or else all."""
-        groups = [factor.levels for factor in self.factors if not factor.is_trend]
-        if not groups or not self.samples(unit):
+        """Tell whether a group is a single participant or family. Without `levels`, all groups count."""
+        groupings = [factor.levels for factor in self.factors if not factor.is_trend]
+        if not groupings or not self.generalises_over(unit):
             return False
-        sizes = _distinct(self.codes[unit], number_rows(*groups))
-        return bool((sizes if levels is None else sizes[list(levels)]).min() < 2)
+        sizes = _count_distinct(self.codes[unit], number_rows(*groupings))
+        if levels is not None:
+            sizes = sizes[list(levels)]
+        return bool(sizes.min() < 2)
 
-    def _is_estimable(self, basis: Floats) -> bool:
-        return orthonormal(residuals(basis, self.columns)).shape[1] == self.columns.shape[1]
+    def _is_estimable_beside(self, basis: Floats) -> bool:
+        rank = orthonormal(residuals(basis, self.columns)).shape[1]
+        return rank == self.columns.shape[1]
 
 
 class TermModel:
@@ -120,9 +155,8 @@ class TermModel:
 
     def __init__(self, parts: Sequence[Term]) -> None:
         self.parts = parts
-        self._has_variants = any(term.codes[TASK].max() > term.codes[FAMILY].max() for term in parts)
-        self.mixed_model = MixedModel([self._block(number) for number in range(len(parts))])
-        self._of_tasks = [name for name in self.components() if name.unit in (TASK, FAMILY)]
+        self.mixed_model = MixedModel(self._row_blocks())
+        self._task_components = [name for name in self.components() if name.unit in (TASK, FAMILY)]
 
     @staticmethod
     def of(parts: Sequence[Term]) -> "TermModel":
@@ -130,24 +164,23 @@ class TermModel:
         model = TermModel(parts)
         if model.mixed_model.is_identified:
             return model
-        square = _LatinSquareModel(parts)
-        return square if square.mixed_model.is_identified else model
+        latin_square = _LatinSquareModel(parts)
+        return latin_square if latin_square.mixed_model.is_identified else model
 
     def components(self, part: int | None = None) -> list[VarianceComponent]:
         """Name the random effects of one part, or of all."""
-        names = [
-            name
-            for name in self.mixed_model.names
-            if isinstance(name, VarianceComponent) and name.unit != _NOISE
-        ]
-        return [name for name in names if part is None or name.part in (None, part)]
+        names = [name for name in self.mixed_model.names if isinstance(name, VarianceComponent)]
+        names = [name for name in names if name.unit != _NOISE]
+        if part is None:
+            return names
+        return [name for name in names if name.part in (None, part)]
 
     def fixed_units(self, part: int) -> list[str]:
-        fixed = self.parts[part].fixed
-        return fixed[0] if fixed else []
+        """Name the units that have fixed effects in one part."""
+        return _fixed_effects(self.parts[part]).units
 
     def fit(self, values: Sequence[Floats]) -> list[Estimates]:
-        """Fit one measure, which has an array for each part."""
+        """Fit one measure, which has an array for each part. Return the estimates of each part."""
         return self.mixed_model.fit(values)
 
     def tests(
@@ -158,124 +191,164 @@ class TermModel:
         A group that is a single participant or family has no test, as it can't be told from that one.
         """
         term = self.parts[part]
-        contrasts = np.eye(term.columns.shape[1])
-        if pair is not None:
-            of_levels = np.vstack([np.zeros(len(contrasts)), contrasts])
-            contrasts = of_levels[[pair[1]]] - of_levels[[pair[0]]]
-        contrasts = self._among_coefficients(part, contrasts)
-        general = estimates.test(contrasts)
-        untested = WaldTest(general.value)
+        contrasts = self._contrasts(part, pair)
+        in_general = estimates.test(contrasts)
+        untested = WaldTest(in_general.value)
         if term.has_lone_group(READER, pair):
             return untested, untested
         if len(self.parts) == 1 and term.has_lone_group(FAMILY, pair):
-            general = untested
-        return general, estimates.test(contrasts, without=self._of_tasks)
+            in_general = untested
+        return in_general, estimates.test(contrasts, without=self._task_components)
 
-    def _among_coefficients(self, part: int, contrasts: Floats) -> Floats:
-        return contrasts
+    def _contrasts(self, part: int, pair: tuple[int, int] | None) -> Floats:
+        """Make the contrasts of the whole term or of a pair of levels: (contrasts, coefficients)."""
+        width = self.parts[part].columns.shape[1]
+        if pair is None:
+            return np.eye(width)
+        # The first level has no coefficient of its own.
+        level_coefficients = np.vstack([np.zeros(width), np.eye(width)])
+        first, second = pair
+        return level_coefficients[[second]] - level_coefficients[[first]]
 
-    def _block(self, number: int) -> RowBlock:
-        term = self.parts[number]
-        assert term.fixed is not None
-        random: dict[Hashable, Floats] = dict(self._random_effects(number))
-        return RowBlock(term.fixed[1], term.columns, random, VarianceComponent(number, _NOISE))
+    def _row_blocks(self) -> list[RowBlock]:
+        """Make an independent block of each part."""
+        blocks = []
+        for part, term in enumerate(self.parts):
+            random: dict[Hashable, Floats] = dict(self._random_effects(part).items())
+            noise = VarianceComponent(part, _NOISE)
+            blocks.append(RowBlock(_fixed_effects(term).basis, term.columns, random, noise))
+        return blocks
 
-    def _random_effects(self, number: int) -> Iterator[tuple[VarianceComponent, Floats]]:
-        term = self.parts[number]
-        assert term.fixed is not None
-        units = [unit for unit in (READER, FAMILY) if term.samples(unit)]
-        if FAMILY in units and self._has_variants:
+    def _random_effects(self, part: int) -> dict[VarianceComponent, Floats]:
+        """Make the columns of each variance component of one part."""
+        term = self.parts[part]
+        units = [unit for unit in (READER, FAMILY) if term.generalises_over(unit)]
+        if FAMILY in units and any(other.has_variants for other in self.parts):
             units.append(TASK)
+
+        effects = {}
         for unit in units:
             is_shared = unit != READER and len(self.parts) > 1
-            part = None if is_shared else number
+            owner = None if is_shared else part
             groups = None if is_shared else _unequal_groups(term, unit)
-            for slopes, columns in _intercepts_and_slopes(term, unit):
-                if groups is not None:
-                    for group in range(groups.max() + 1):
-                        own = columns * (groups == group)[:, None]
-                        yield VarianceComponent(part, unit, slopes, group), own[:, own.any(axis=0)]
-                # With one trial each, the participants are the noise.
-                elif unit != READER or term.units[READER].duplicated().any():
-                    yield VarianceComponent(part, unit, slopes), columns
+            # With one trial each, the participants are the noise.
+            if groups is None and unit == READER and term.units[READER].is_unique:
+                continue
+            for slopes, columns in _intercepts_and_slopes(term, unit).items():
+                for group, group_columns in _split_by_group(columns, groups).items():
+                    effects[VarianceComponent(owner, unit, slopes, group)] = group_columns
+        return effects
 
 
 class _LatinSquareModel(TermModel):
-    """All parts in one block, with a random intercept for each participant.
+    """The model with all parts in one block, and a random intercept for each participant.
 
     Where each participant has one trial of each level, their fixed effects would also take up how the tasks
     differ. Their slopes are then the noise.
     """
 
     def __init__(self, parts: Sequence[Term]) -> None:
-        self.parts = [replace(term, always_random=(READER,)) for term in parts]
-        self._has_variants = any(term.codes[TASK].max() > term.codes[FAMILY].max() for term in parts)
-        effects = [dict(self._random_effects(number)) for number in range(len(parts))]
-        self._of_tasks = list({name: None for own in effects for name in own if name.unit != READER})
-        random: dict[Hashable, Floats] = {}
-        for name in self._of_tasks:
-            columns = [own.get(name, term.columns[:, :0]) for own, term in zip(effects, parts, strict=True)]
-            random[name] = block_diag(*columns)
-        readers, _ = pd.factorize(pd.concat([term.units[READER] for term in parts]))
-        random[VarianceComponent(None, READER)] = _dummies(readers)
-        adjusters = block_diag(*(term.fixed[1] for term in self.parts if term.fixed))
-        tested = block_diag(*(term.columns for term in parts))
-        self.mixed_model = MixedModel([RowBlock(adjusters, tested, random, VarianceComponent(None, _NOISE))])
+        super().__init__([replace(term, always_random=(READER,)) for term in parts])
 
     def fit(self, values: Sequence[Floats]) -> list[Estimates]:
-        return self.mixed_model.fit([np.concatenate(values)]) * len(self.parts)
+        (estimates,) = self.mixed_model.fit([np.concatenate(values)])
+        return [estimates] * len(self.parts)
 
-    def _among_coefficients(self, part: int, contrasts: Floats) -> Floats:
+    def _contrasts(self, part: int, pair: tuple[int, int] | None) -> Floats:
+        """Place a part's contrasts among the coefficients of all parts."""
         widths = [term.columns.shape[1] for term in self.parts]
-        return np.pad(contrasts, [(0, 0), (sum(widths[:part]), sum(widths[part + 1 :]))])
+        before = sum(widths[:part])
+        after = sum(widths[part + 1 :])
+        return np.pad(super()._contrasts(part, pair), [(0, 0), (before, after)])
+
+    def _row_blocks(self) -> list[RowBlock]:
+        """Make one block, in which the parts have only the participants' intercepts in common."""
+        part_effects = [self._random_effects(part) for part in range(len(self.parts))]
+        task_components = [name for effects in part_effects for name in effects if name.unit != READER]
+        random: dict[Hashable, Floats] = {}
+        for name in dict.fromkeys(task_components):
+            part_columns = []
+            for term, effects in zip(self.parts, part_effects, strict=True):
+                no_columns = term.columns[:, :0]
+                part_columns.append(effects.get(name, no_columns))
+            random[name] = block_diag(*part_columns)
+        readers, _ = pd.factorize(pd.concat([term.units[READER] for term in self.parts]))
+        random[VarianceComponent(None, READER)] = _dummy_variables(readers)
+
+        adjusters = block_diag(*(_fixed_effects(term).basis for term in self.parts))
+        tested = block_diag(*(term.columns for term in self.parts))
+        return [RowBlock(adjusters, tested, random, VarianceComponent(None, _NOISE))]
 
 
 def mostly_varies(levels: Ints, units: Ints) -> bool:
-    """Whether at least half of the trials belong to a unit that has several levels."""
-    return bool((_distinct(levels, units)[units] > 1).mean() >= 0.5)
+    """Tell whether at least half of the trials belong to a unit that has several levels."""
+    has_several_levels = _count_distinct(levels, units) > 1
+    return bool(has_several_levels[units].mean() >= 0.5)
 
 
-def _intercepts_and_slopes(term: Term, unit: str) -> Iterator[tuple[tuple[int, ...], Floats]]:
-    """Give the unit a slope for each factor that varies within it, and one for their interaction."""
-    assert term.fixed is not None
+def _fixed_effects(term: Term) -> FixedEffects:
+    assert term.fixed is not None, "a term that follows from its adjusters has no model"
+    return term.fixed
+
+
+def _intercepts_and_slopes(term: Term, unit: str) -> dict[tuple[int, ...], Floats]:
+    """Make a unit's random effects, by the positions of the factors whose slope they are.
+
+    It has a slope for each factor that varies within it and for their interaction, and an intercept unless
+    that is fixed.
+    """
     codes = term.codes[unit]
-    intercepts = _dummies(codes)
-    if unit not in term.fixed[0]:
-        yield (), intercepts
-    varying = [
-        place for place, factor in enumerate(term.factors) if _distinct(factor.levels, codes).max() > 1
-    ]
+    intercepts = _dummy_variables(codes)
+    effects: dict[tuple[int, ...], Floats] = {}
+    if unit not in _fixed_effects(term).units:
+        effects[()] = intercepts
+    varying = [position for position, factor in enumerate(term.factors) if _varies_within(factor, codes)]
     for size in range(1, len(varying) + 1):
-        for places in combinations(varying, size):
-            yield places, reduce(_products, [term.factors[place].slopes for place in places], intercepts)
+        for positions in combinations(varying, size):
+            slopes = [term.factors[position].slopes for position in positions]
+            effects[positions] = reduce(_interaction, slopes, intercepts)
+    return effects
 
 
 def _unequal_groups(term: Term, unit: str) -> Ints | None:
     """Return each trial's group of that unit, if each group is to have its own variance (Welch)."""
     codes = term.codes[unit]
-    between = [
-        factor.levels
-        for factor in term.factors
-        if not factor.is_trend and _distinct(factor.levels, codes).max() == 1
-    ]
+    between = [factor for factor in term.factors if not (factor.is_trend or _varies_within(factor, codes))]
     if not between:
         return None
-    groups = number_rows(*between)
-    sizes = _distinct(codes, groups)
-    if sizes.min() < _FEWEST_FOR_OWN_VARIANCE or sizes.max() <= _UNEQUAL_SIZES * sizes.min():
-        return None
-    return groups
+    groups = number_rows(*(factor.levels for factor in between))
+    sizes = _count_distinct(codes, groups)
+    are_large = sizes.min() >= _FEWEST_FOR_OWN_VARIANCE
+    are_unequal = sizes.max() > _UNEQUAL_SIZES * sizes.min()
+    return groups if are_large and are_unequal else None
 
 
-def _distinct(values: Ints, groups: Ints) -> Ints:
+def _split_by_group(columns: Floats, groups: Ints | None) -> dict[int | None, Floats]:
+    """Give each group the columns of its own units. Without groups, all columns go under None."""
+    if groups is None:
+        return {None: columns}
+    by_group: dict[int | None, Floats] = {}
+    for group in range(groups.max() + 1):
+        masked = columns * (groups == group)[:, None]
+        by_group[group] = masked[:, masked.any(axis=0)]
+    return by_group
+
+
+def _varies_within(factor: Coded, units: Ints) -> bool:
+    return bool(_count_distinct(factor.levels, units).max() > 1)
+
+
+def _count_distinct(values: Ints, groups: Ints) -> Ints:
     """Count the different values in each group. Both are numbered from 0."""
     width = values.max() + 1
-    return np.bincount(np.unique(groups * width + values) // width)
+    distinct_pairs = np.unique(groups * width + values)
+    return np.bincount(distinct_pairs // width)
 
 
-def _dummies(codes: Ints) -> Floats:
+def _dummy_variables(codes: Ints) -> Floats:
     return (codes[:, None] == np.arange(codes.max() + 1)).astype(float)
 
 
-def _products(first: Floats, second: Floats) -> Floats:
+def _interaction(first: Floats, second: Floats) -> Floats:
+    """Multiply each column of the first with each column of the second."""
     return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)

@@ -11,12 +11,16 @@ import numpy as np
 from scipy import optimize, special, stats
 
 from gazeload_base.arrays import Floats
-from gazeload_pipelines.independence.adjustment import ROUNDING, orthonormal, without_rounding
+from gazeload_pipelines.independence.adjustment import ROUNDING, orthonormal, project_out, without_rounding
 
 # The noise is kept above this share of the measure's variance, so that the covariance has an inverse.
 _LEAST_NOISE = 1e-8
-_MOST_STEPS, _MOST_HALVINGS, _CONVERGED = 100, 20, 1e-7
-_POWER = 0.8
+_MOST_STEPS = 100
+_MOST_HALVINGS = 20
+# A smaller fall of the deviance ends the fit.
+_CONVERGED = 1e-7
+# An effect is called detectable where a test has this chance to find it.
+POWER = 0.8
 # scipy searches no further than this for a noncentrality.
 _MOST_NONCENTRAL = 1e4
 
@@ -36,9 +40,11 @@ class WaldTest:
 
     @property
     def p(self) -> float:
+        """The p-value of the F statistic."""
         return float(special.fdtrc(self.contrasts, self.degrees_of_freedom, self.f))
 
     def interval(self, level: float) -> tuple[float, float]:
+        """Compute the confidence interval that goes with this significance level."""
         margin = special.stdtrit(self.degrees_of_freedom, 1 - level / 2) * self.error
         return self.value - margin, self.value + margin
 
@@ -46,13 +52,13 @@ class WaldTest:
 def detectable(error: Floats, contrasts: Floats, degrees_of_freedom: Floats, level: Floats) -> Floats:
     """Compute the effect that a test at this level finds 4 times in 5."""
     critical = stats.f.isf(level, contrasts, degrees_of_freedom)
-    noncentrality = special.ncfdtrinc(contrasts, degrees_of_freedom, 1 - _POWER, critical)
+    noncentrality = special.ncfdtrinc(contrasts, degrees_of_freedom, 1 - POWER, critical)
     return np.where(noncentrality < _MOST_NONCENTRAL, np.sqrt(noncentrality) * error, np.nan)
 
 
 def residuals(basis: Floats, values: Floats) -> Floats:
     """Remove the span of an orthonormal basis from each column. One that lies in it becomes zeros."""
-    return without_rounding(values - basis @ (basis.T @ values), values)
+    return without_rounding(project_out(basis, values), values)
 
 
 class RowBlock:
@@ -66,6 +72,15 @@ class RowBlock:
         tested: The columns whose coefficients are wanted. They must not follow from the adjusters.
         random: The columns of each variance component, by its name.
         noise: The name of the residual variance.
+
+    Attributes:
+        names: The names of the variance components, of which the noise is the last.
+        size: The number of tested coefficients.
+        noise_count: The degrees of freedom of the pure noise.
+        degrees_of_freedom: Those of each component.
+        patterns: What a variance of 1 in each component adds to the covariance of the coefficients and the
+            residuals, of shape (components, size + directions, size + directions).
+        residual_patterns: The residuals' part of that.
     """
 
     def __init__(
@@ -74,34 +89,37 @@ class RowBlock:
         self.names = [*random, noise]
         self.size = tested.shape[1]
         adjusted = residuals(adjusters, tested)
-        self._weights = np.linalg.pinv(adjusted).T
-        self._fixed = np.column_stack([adjusters, orthonormal(adjusted)])
-        beyond_fixed = [residuals(self._fixed, columns) for columns in random.values()]
-        self._directions = orthonormal(np.column_stack([tested[:, :0], *beyond_fixed]))
-        self.noise_count = len(tested) - self._fixed.shape[1] - self._directions.shape[1]
+        self._least_squares = np.linalg.pinv(adjusted)
+        self._fixed_basis = np.column_stack([adjusters, orthonormal(adjusted)])
+        beyond_fixed = [residuals(self._fixed_basis, columns) for columns in random.values()]
+        self._random_basis = orthonormal(np.column_stack([tested[:, :0], *beyond_fixed]))
 
+        residual_count = len(tested) - self._fixed_basis.shape[1]
+        self.noise_count = residual_count - self._random_basis.shape[1]
         ranks = [orthonormal(columns).shape[1] for columns in beyond_fixed]
-        self.degrees_of_freedom = np.array([*ranks, len(tested) - self._fixed.shape[1]])
+        self.degrees_of_freedom = np.array([*ranks, residual_count])
 
         patterns = []
         for columns, beyond in zip(random.values(), beyond_fixed, strict=True):
-            loadings = np.vstack([self._weights.T @ columns, self._directions.T @ beyond])
+            loadings = np.vstack([self._least_squares @ columns, self._random_basis.T @ beyond])
             patterns.append(loadings @ loadings.T)
-        of_noise = np.eye(self.size + self._directions.shape[1])
-        of_noise[: self.size, : self.size] = self._weights.T @ self._weights
-        # What a variance of 1 in each component adds to the covariance of coefficients and residuals.
-        self.patterns = np.array([*patterns, of_noise])
+        noise_pattern = np.eye(self.size + self._random_basis.shape[1])
+        noise_pattern[: self.size, : self.size] = self._least_squares @ self._least_squares.T
+        self.patterns = np.array([*patterns, noise_pattern])
         self.residual_patterns = self.patterns[:, self.size :, self.size :].copy()
 
     def reduce(self, values: Floats) -> "_Reduced":
-        left = values - self._fixed @ (self._fixed.T @ values)
-        along = self._directions.T @ left
-        noise_squares = np.square(left - self._directions @ along).sum()
-        return _Reduced(self._weights.T @ values, along, noise_squares)
+        """Reduce one measure's values to their sufficient statistics."""
+        beyond_fixed = project_out(self._fixed_basis, values)
+        along_random = self._random_basis.T @ beyond_fixed
+        noise = beyond_fixed - self._random_basis @ along_random
+        return _Reduced(self._least_squares @ values, along_random, np.square(noise).sum())
 
 
 @dataclass(frozen=True)
 class _Reduced:
+    """One measure's sufficient statistics in one `RowBlock`."""
+
     coefficients: Floats
     residuals: Floats
     noise_squares: float
@@ -109,7 +127,10 @@ class _Reduced:
 
 @dataclass(frozen=True)
 class _Likelihood:
-    """At some variances. Fisher scoring moves to where `information @ variances` equals `target`."""
+    """The restricted likelihood at some variances.
+
+    Fisher scoring moves to where `information @ variances` equals `target`.
+    """
 
     variances: Floats
     deviance: float
@@ -118,55 +139,72 @@ class _Likelihood:
 
 
 class MixedModel:
-    """Independent blocks of rows. A variance component is shared by all blocks that have its name."""
+    """A model of independent blocks of rows. A variance component is shared by all blocks that have its name.
+
+    Attributes:
+        names: The names of all variance components.
+        positions: For each block, the positions of its components among those names.
+        least_variances: The lower bound of each variance.
+        own_degrees_of_freedom: Those of each component's own line in an analysis of variance.
+    """
 
     def __init__(self, blocks: Sequence[RowBlock]) -> None:
         self.blocks = blocks
         self.names = list(dict.fromkeys(name for block in blocks for name in block.names))
-        self.places = [np.array([self.names.index(name) for name in block.names]) for block in blocks]
-        self._is_noise = np.zeros(len(self.names))
-        self._is_noise[[places[-1] for places in self.places]] = 1
-        self.least_variances = _LEAST_NOISE * self._is_noise
-
-        # The degrees of freedom of each component's own line in an analysis of variance.
+        self.positions = [np.array([self.names.index(name) for name in block.names]) for block in blocks]
+        # These variances explain everything by noise. Each fit starts from them.
+        self._only_noise = np.zeros(len(self.names))
         self.own_degrees_of_freedom = np.zeros(len(self.names))
-        for block, places in zip(blocks, self.places, strict=True):
-            self.own_degrees_of_freedom[places] += block.degrees_of_freedom
-
-        # No data can tell a change of the variances in these directions. Each is a column.
-        no_data = [_Reduced(np.empty(0), np.zeros(block.residual_patterns.shape[1]), 0) for block in blocks]
-        eigenvalues, eigenvectors, scales = _decompose(self._likelihood(self._is_noise, no_data).information)
-        unknowable = eigenvectors[:, eigenvalues <= ROUNDING] / scales[:, None]
-        self._unknowable = unknowable / np.linalg.norm(unknowable, axis=0)
+        for block, positions in zip(blocks, self.positions, strict=True):
+            self._only_noise[positions[-1]] = 1
+            self.own_degrees_of_freedom[positions] += block.degrees_of_freedom
+        self.least_variances = _LEAST_NOISE * self._only_noise
+        self._unknowable = self._unknowable_directions()
 
     @property
     def is_identified(self) -> bool:
         """Whether data can tell all the variances that the coefficients' errors depend on."""
-        for block, places in zip(self.blocks, self.places, strict=True):
+        for block, positions in zip(self.blocks, self.positions, strict=True):
             gradient = np.zeros((len(self.names), 1))
-            gradient[places, 0] = np.einsum("jaa->j", block.patterns[:, : block.size, : block.size])
+            coefficient_patterns = block.patterns[:, : block.size, : block.size]
+            gradient[positions, 0] = np.trace(coefficient_patterns, axis1=1, axis2=2)
             if self.is_unknowable(gradient):
                 return False
         return True
 
     def is_unknowable(self, gradients: Floats) -> bool:
-        """Whether no data can tell a sum of the variances with these weights, which are a column each."""
-        return bool((np.abs(self._unknowable.T @ gradients) > np.sqrt(ROUNDING) * gradients.max()).any())
+        """Tell whether no data can tell some weighted sum of the variances. Each column is one sum."""
+        overlaps = np.abs(self._unknowable.T @ gradients)
+        return bool((overlaps > np.sqrt(ROUNDING) * gradients.max()).any())
 
     def fit(self, values: Sequence[Floats]) -> list["Estimates"]:
         """Fit one measure, which has an array for each block. Return the estimates of each block."""
         joined = np.concatenate(values)
         center = joined.mean()
         # What rounding leaves of a measure that does not vary must not pass for a precise difference.
-        scale = joined.std() if joined.std() > ROUNDING * np.abs(joined).max() else np.inf
-        data = [block.reduce((own - center) / scale) for block, own in zip(self.blocks, values, strict=True)]
-        best = self._likelihood(self._is_noise, data)
+        varies = joined.std() > ROUNDING * np.abs(joined).max()
+        unit = joined.std() if varies else 0
+        data = []
+        for block, block_values in zip(self.blocks, values, strict=True):
+            standardised = (block_values - center) / (unit or np.inf)
+            data.append(block.reduce(standardised))
+
+        best = self._likelihood(self._only_noise, data)
         for _ in range(_MOST_STEPS):
-            previous, best = best, self._improve(best, data)
-            if previous.deviance - best.deviance < _CONVERGED:
+            previous_deviance = best.deviance
+            best = self._improve(best, data)
+            if previous_deviance - best.deviance < _CONVERGED:
                 break
-        unit = scale if np.isfinite(scale) else 0
         return [Estimates(self, number, reduced, best, unit) for number, reduced in enumerate(data)]
+
+    def _unknowable_directions(self) -> Floats:
+        """Find the changes of the variances that no data can tell: the null space of the information."""
+        sizes = [block.residual_patterns.shape[1] for block in self.blocks]
+        no_data = [_Reduced(np.empty(0), np.zeros(size), 0) for size in sizes]
+        information = self._likelihood(self._only_noise, no_data).information
+        eigenvalues, eigenvectors, scales = _decompose(information)
+        null_space = eigenvectors[:, eigenvalues <= ROUNDING] / scales[:, None]
+        return null_space / np.linalg.norm(null_space, axis=0)
 
     def _improve(self, current: _Likelihood, data: Sequence[_Reduced]) -> _Likelihood:
         """Take a step of Fisher scoring that keeps the variances positive. Halve it while it overshoots."""
@@ -183,19 +221,21 @@ class MixedModel:
         return current
 
     def _likelihood(self, variances: Floats, data: Sequence[_Reduced]) -> _Likelihood:
+        """Sum the blocks' deviances, their Fisher information and their targets."""
         deviance = 0.0
         information = np.zeros((len(variances), len(variances)))
         target = np.zeros(len(variances))
-        for block, places, reduced in zip(self.blocks, self.places, data, strict=True):
-            covariance = np.einsum("j,jab->ab", variances[places], block.residual_patterns)
+        for block, positions, reduced in zip(self.blocks, self.positions, data, strict=True):
+            covariance = np.einsum("j,jab->ab", variances[positions], block.residual_patterns)
             precision = np.linalg.inv(covariance)
             weighted = precision @ reduced.residuals
             relative = precision @ block.residual_patterns
-            deviance += np.linalg.slogdet(covariance)[1] + reduced.residuals @ weighted
-            information[places[:, None], places] += np.einsum("iab,jba->ij", relative, relative) / 2
-            target[places] += block.residual_patterns @ weighted @ weighted / 2
+            deviance += np.linalg.slogdet(covariance).logabsdet + reduced.residuals @ weighted
+            information[positions[:, None], positions] += np.einsum("iab,jba->ij", relative, relative) / 2
+            target[positions] += block.residual_patterns @ weighted @ weighted / 2
 
-            last = places[-1]
+            # The pure noise tells only of the last component.
+            last = positions[-1]
             noise = variances[last]
             deviance += block.noise_count * np.log(noise) + reduced.noise_squares / noise
             information[last, last] += block.noise_count / noise**2 / 2
@@ -204,24 +244,29 @@ class MixedModel:
 
 
 class Estimates:
-    """One block's coefficients by generalised least squares, and the tests of their contrasts."""
+    """One block's coefficients by generalised least squares, and the tests of their contrasts.
+
+    The fit is that of a standardised measure, which `unit` turns back into its own.
+    """
 
     def __init__(
         self, model: MixedModel, number: int, reduced: _Reduced, fit: _Likelihood, unit: float
     ) -> None:
-        block, places = model.blocks[number], model.places[number]
+        block = model.blocks[number]
+        positions = model.positions[number]
         size = block.size
-        covariance = np.einsum("j,jab->ab", fit.variances[places], block.patterns)
+        covariance = np.einsum("j,jab->ab", fit.variances[positions], block.patterns)
         # The least-squares coefficients are freed of the error that the residuals give away.
         regression = np.linalg.solve(covariance[size:, size:], covariance[size:, :size]).T
         weights = np.column_stack([np.eye(size), -regression])
         self._coefficients = reduced.coefficients - regression @ reduced.residuals
         self._patterns = np.zeros((len(model.names), size, size))
-        self._patterns[places] = weights @ block.patterns @ weights.T
+        self._patterns[positions] = weights @ block.patterns @ weights.T
         self._model = model
         self._unit = unit
 
-        self._variances = fit.variances * (fit.variances > model.least_variances + ROUNDING)
+        is_above_bound = fit.variances > model.least_variances + ROUNDING
+        self._variances = np.where(is_above_bound, fit.variances, 0)
         # lmerTest takes a variance that is estimated as 0 for certain, and so errs too often with few tasks.
         self._variance_covariance = _pseudo_inverse(fit.information)
 
@@ -232,8 +277,8 @@ class Estimates:
         """
         values = contrasts @ self._coefficients
         value = values[0] * self._unit if len(values) == 1 else np.nan
-        counts = np.array([name not in without for name in self._model.names])
-        patterns = contrasts @ self._patterns @ contrasts.T * counts[:, None, None]
+        adds_error = np.array([name not in without for name in self._model.names])
+        patterns = contrasts @ self._patterns @ contrasts.T * adds_error[:, None, None]
         covariance = np.einsum("j,jab->ab", self._variances, patterns)
         eigenvalues, eigenvectors = np.linalg.eigh(covariance)
         # How each component moves the variance of each uncorrelated contrast: (components, contrasts).
@@ -241,11 +286,6 @@ class Estimates:
         if self._model.is_unknowable(gradients) or eigenvalues.min() <= ROUNDING:
             return WaldTest(value)
 
-        uncertainties = np.einsum("ik,ij,jk->k", gradients, self._variance_covariance, gradients)
-        # A variance at 0 can take Satterthwaite's figure below that of every mean square behind it.
-        is_involved = gradients.max(axis=1) > np.sqrt(ROUNDING) * gradients.max()
-        fewest = self._model.own_degrees_of_freedom[is_involved].min()
-        degrees_of_freedom = np.maximum(2 * np.square(eigenvalues) / uncertainties, fewest)
         precision = np.linalg.inv(covariance)
         # The first group has no coefficient of its own, and moves all the others' at once.
         least_precision = min(precision.diagonal().min(), precision.sum())
@@ -254,8 +294,16 @@ class Estimates:
             error=self._unit / np.sqrt(least_precision),
             f=float(values @ precision @ values) / len(values),
             contrasts=len(values),
-            degrees_of_freedom=_joint_degrees_of_freedom(degrees_of_freedom),
+            degrees_of_freedom=_joint_degrees_of_freedom(self._satterthwaite(eigenvalues, gradients)),
         )
+
+    def _satterthwaite(self, variances: Floats, gradients: Floats) -> Floats:
+        """Approximate the degrees of freedom of uncorrelated contrasts that have these variances."""
+        uncertainties = np.einsum("ik,ij,jk->k", gradients, self._variance_covariance, gradients)
+        # A component at 0 can take Satterthwaite's figure below that of every mean square behind it.
+        is_involved = gradients.max(axis=1) > np.sqrt(ROUNDING) * gradients.max()
+        fewest = self._model.own_degrees_of_freedom[is_involved].min()
+        return np.maximum(2 * np.square(variances) / uncertainties, fewest)
 
 
 def _joint_degrees_of_freedom(of_each: Floats) -> float:
@@ -276,6 +324,7 @@ def _decompose(information: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _pseudo_inverse(information: Floats) -> Floats:
+    """Invert the information, but for its null space."""
     eigenvalues, eigenvectors, scales = _decompose(information)
     is_kept = eigenvalues > ROUNDING
     vectors = eigenvectors[:, is_kept] / scales[:, None]
