@@ -1,7 +1,6 @@
 """SHAP values and gains, from `tune` and `predict` to the files and the store."""
 
-import subprocess
-import sys
+import re
 
 import matplotlib
 import numpy as np
@@ -10,118 +9,154 @@ import pytest
 import shap
 
 import gazeload
-from gazeload import Search, Target, Validation
+from gazeload import Columns, Search, Target, Validation
 from gazeload.tracking.store import Store
-from support import QUICK, feature_table
-
-
-def mixed_table():
-    """Simulated: a large pupil and short saccades tell the label. One column is text, and one has gaps."""
-    table, rng = feature_table(participants=8), np.random.default_rng(1)
-    table["saccade__amplitude__mean"] -= 1.5 * table["hard"]
-    table["pupil__size__max"] = table["pupil__size__mean"].where(rng.random(len(table)) < 0.8)
-    table["screen__side"] = rng.choice(["left", "right"], len(table))
-    return table.join(pd.DataFrame(rng.normal(size=(len(table), 12))).add_prefix("noise__n"))
+from support import QUICK, ROOT, feature_table
 
 
 @pytest.fixture(scope="module")
 def table():
-    return mixed_table()
+    """Simulated: a large pupil and short saccades tell the label. One column is text, and one has gaps."""
+    table = feature_table(participants=8)
+    rng = np.random.default_rng(1)
+    table["saccade__amplitude__mean"] -= 1.5 * table["hard"]
+    table["pupil__size__max"] = table["pupil__size__mean"].where(rng.random(len(table)) < 0.8)
+    table["screen__side"] = rng.choice(["left", "right"], len(table))
+    noise = pd.DataFrame(rng.normal(size=(len(table), 12))).add_prefix("noise__n")
+    return table.join(noise)
 
 
 @pytest.fixture(scope="module")
-def result(table, store, tmp_path_factory):
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("out")
+
+
+@pytest.fixture(scope="module")
+def result(table, store, out):
     search = Search(models=["lightgbm", "gaussian-process"], trials=2, history=True)
-    options = {"validation": Validation(folds=2, repeats=2), "out": tmp_path_factory.mktemp("out")}
-    return gazeload.tune(table, "hard", search=search, store=store, jobs=1, **options), options["out"]
+    validation = Validation(folds=2, repeats=2)
+    return gazeload.tune(
+        table, "hard", search=search, validation=validation, store=store, out=out, jobs=1, report=False
+    )
 
 
-def test_the_explanation_is_in_the_order_of_the_predictions_and_can_be_plotted(result, table):
-    explanation, predictions = result[0].shap, result[0].predictions
-    np.testing.assert_allclose(
-        explanation.base_values + explanation.values.sum(1), predictions["score"], atol=1e-9
-    )
-    assert (
-        explanation[:, "pupil__size__mean"].data.tolist()
-        == predictions.merge(table, "left")["pupil__size__mean"].tolist()
-    )
+@pytest.fixture(scope="module")
+def large_table():
+    """A plain table with more rows than are explained. The target is the sum of its two features."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(6000, 2)), columns=["width", "height"])
+    table["size"] = table["width"] + table["height"] + rng.normal(0, 0.1, len(table))
+    return table
+
+
+@pytest.fixture(scope="module")
+def large_result(large_table, store):
+    options = QUICK | {"search": Search(models=["ridge"], trials=1)}
+    columns = Columns(groups={"width": "width", "height": "height"})
+    return gazeload.tune(large_table, "size", columns=columns, store=store, **options)
+
+
+def test_the_explanation_is_in_the_order_of_the_predictions(result, table):
+    predicted_rows = result.predictions.merge(table, "left")
+    assert result.shap[:, "pupil__size__mean"].data.tolist() == predicted_rows["pupil__size__mean"].tolist()
+    # Values are made to add up to a score, so this tells only whose score that is.
+    totals = result.shap.base_values + result.shap.values.sum(axis=1)
+    np.testing.assert_allclose(totals, result.predictions["score"], atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:All-NaN slice")
+def test_shap_can_plot_the_explanation(result):
     matplotlib.use("agg")
-    assert "pupil" in shap.plots.beeswarm(explanation, show=False).get_yticklabels()[-1].get_text()
-    shap.plots.bar(explanation, show=False)
-    shap.plots.waterfall(explanation[3], show=False)
-    shap.plots.scatter(explanation[:, "saccade__amplitude__mean"], show=False)
+    beeswarm = shap.plots.beeswarm(result.shap, show=False)
+    assert "pupil" in beeswarm.get_yticklabels()[-1].get_text()
+    shap.plots.bar(result.shap, show=False)
+    shap.plots.waterfall(result.shap[3], show=False)
+    shap.plots.scatter(result.shap[:, "saccade__amplitude__mean"], show=False)
     matplotlib.pyplot.close("all")
 
 
-def test_the_planted_measures_lead_with_their_signs(result):
-    tuned, out = result
-    features, measures = (pd.read_csv(out / f"{name}_importance.csv") for name in ("feature", "measure"))
-    assert np.sign(measures.set_index("measure")["direction"][:2]).to_dict() == {
-        "pupil size": 1,
-        "saccade amplitude": -1,
-    }
-    assert measures.loc[0, "features"] == 4
-    assert features["leads_in_folds"].sum() == pytest.approx(1)
-    for row in features.head(6).itertuples():
-        own = tuned.shap[:, row.feature]
-        assert row.mean_abs_shap == pytest.approx(np.abs(own.values).mean())
-        assert row.direction == pytest.approx(
-            pd.Series(own.data).corr(pd.Series(own.values), "spearman"), nan_ok=True
-        )
+def test_the_planted_measures_and_groups_lead_with_their_signs(result, out):
+    measures = pd.read_csv(out / "measure_importance.csv", index_col="measure")
+    assert np.sign(measures["direction"][:2]).to_dict() == {"pupil size": 1, "saccade amplitude": -1}
+    assert measures["features"].iloc[0] == 4
     groups = pd.read_csv(out / "importance.csv")
     assert list(groups)[:4] == ["group", "gain", "gain_low", "gain_high"]
     assert groups.loc[groups["gain_low"] > 0, "group"].tolist() == ["pupil", "saccade"]
 
 
-def test_they_are_logged(result, store):
-    tuned, out = result
+def test_a_features_importance_and_direction_follow_from_its_values(result, out):
+    features = pd.read_csv(out / "feature_importance.csv")
+    assert features["leads_in_folds"].sum() == pytest.approx(1)
+    for row in features.head(6).itertuples():
+        explanation = result.shap[:, row.feature]
+        correlation = pd.Series(explanation.data).corr(pd.Series(explanation.values), "spearman")
+        assert row.mean_abs_shap == pytest.approx(np.abs(explanation.values).mean())
+        assert row.direction == pytest.approx(correlation, nan_ok=True)
+
+
+def test_they_are_logged(result, out, store):
     with Store.at(store).client() as client:
-        files = {one.path for one in client.list_artifacts(tuned.run_id)}
-        metrics = client.get_run(tuned.run_id).data.metrics
+        files = {artifact.path for artifact in client.list_artifacts(result.run_id)}
+        metrics = client.get_run(result.run_id).data.metrics
     assert {"feature_importance.csv", "measure_importance.csv", "shap_values.parquet"} < files
     assert metrics["direction.saccade_amplitude"] < 0 < metrics["gain.pupil"]
     stored = pd.read_parquet(out / "shap_values.parquet")
-    assert stored.loc[:, :"fold"].equals(tuned.predictions.loc[:, :"fold"])
-    np.testing.assert_array_equal(stored.filter(like="shap__"), tuned.shap.values)
+    assert stored.loc[:, :"fold"].equals(result.predictions.loc[:, :"fold"])
+    np.testing.assert_array_equal(stored.filter(like="shap__"), result.shap.values)
 
 
 def test_new_rows_are_explained_alike_alone_and_among_others(result, table):
-    model = result[0].model
-    scores = gazeload.predict(model, table, shap=True, contributions=True)
-    for prefix in ("shap__", "contribution__"):
-        np.testing.assert_allclose(
-            scores["base"] + scores.filter(like=prefix).sum(axis=1), scores["score"], atol=1e-9
-        )
-    np.testing.assert_allclose(model.shap(table[:6]).values, scores.filter(like="shap__")[:6], atol=1e-9)
+    among_others = gazeload.predict(result.model, table, shap=True).filter(like="shap__")
+    alone = result.model.shap(table[:6])
+    np.testing.assert_allclose(alone.values, among_others[:6], atol=1e-9)
 
 
-def test_a_large_study_explains_a_stated_sample(table, store, monkeypatch):
-    monkeypatch.setattr("gazeload_pipelines.explain.feature_shap._MOST_ROWS", 96)
-    search = Search(models=["ridge"], trials=1)
-    rated = table.assign(hard=table["hard"] + table["line"] / 7)
-    tuned = gazeload.tune(rated, "hard", out="out", store=store, **QUICK | {"search": search})
-    scores = tuned.shap_rows["score"]
-    assert len(scores) == tuned.metrics["shap_rows"] == 96
+@pytest.mark.parametrize("prefix", ["shap__", "contribution__"])
+def test_new_rows_get_the_exact_values_of_an_additive_model(prefix, large_result):
+    """Where rows differ in one feature, their values differ in it alone, and as much as their scores."""
+    rows = pd.DataFrame({"width": [0.0, 1.5, 0.0], "height": [0.0, 0.0, -1.0]})
+    scores = gazeload.predict(large_result.model, rows, shap=True, contributions=True)
+    numbers = scores.select_dtypes("number")
+    changes = numbers[1:] - numbers.iloc[0]
+    np.testing.assert_allclose(changes["score"], [1.5, -1], atol=0.15)
+    values = changes[[f"{prefix}width", f"{prefix}height"]]
+    np.testing.assert_allclose(values, np.diag(changes["score"]), atol=1e-9)
+
+
+def test_a_large_study_explains_a_stated_sample(large_result):
+    scores = large_result.shap_rows["score"]
+    assert len(scores) == large_result.metrics["shap_rows"] == 5000
     assert scores.index.is_monotonic_increasing
-    np.testing.assert_allclose(tuned.shap.base_values + tuned.shap.values.sum(1), scores)
-    assert "A random sample of 96 of the 192 scores" in gazeload.report(tuned).read_text(encoding="utf-8")
+    # Each feature adds its own value to the target, and the sampled scores are those of the sampled rows.
+    assert np.abs(large_result.shap.values - large_result.shap.data).mean() < 0.3
+    assert np.abs(scores - large_result.shap.data.sum(axis=1)).mean() < 0.1
+    page = gazeload.report(large_result).read_text(encoding="utf-8")
+    assert "5,000 of the 6,000" in page
 
 
 def test_each_class_has_its_own_values_and_direction(table, store):
-    named = table.assign(hard=np.where(table["hard"], "hard", np.where(table["line"] % 2, "odd", "even")))
-    tuned = gazeload.tune(named, Target("hard", kind="nominal"), store=store, **QUICK)
-    own = tuned.shap[:, :, "hard"]
-    np.testing.assert_allclose(
-        own.base_values + own.values.sum(1), tuned.predictions["score__hard"], atol=1e-9
-    )
-    directions = tuned.measure_importance.query("measure == 'pupil size'").set_index("class")["direction"]
+    parity = np.where(table["line"] % 2, "odd", "even")
+    named = table[["participant", "task", "line", "pupil__size__mean"]]
+    named = named.assign(hard=np.where(table["hard"], "hard", parity))
+    result = gazeload.tune(named, Target("hard", kind="nominal"), store=store, **QUICK)
+    directions = result.measure_importance.query("measure == 'pupil size'").set_index("class")["direction"]
     assert np.sign(directions).to_dict() == {"hard": 1, "odd": -1, "even": -1}
-    scores = tuned.model.predict(named, shap=True)
-    np.testing.assert_allclose(
-        scores["base"] + scores.filter(like="shap__").sum(axis=1), scores["score"], atol=1e-9
-    )
+    pupil = result.shap[:, :, "hard"][:, "pupil__size__mean"]
+    assert np.corrcoef(pupil.data, pupil.values)[0, 1] > 0.7
+
+    # A table of scores has the values of each row's predicted class.
+    scores = result.model.predict(named, shap=True)
+    by_class = result.model.shap(named)
+    predicted = [list(by_class.output_names).index(name) for name in scores["predicted"]]
+    expected = by_class.values[np.arange(len(named)), :, predicted]
+    np.testing.assert_allclose(scores.filter(like="shap__"), expected, atol=1e-9)
 
 
-def test_shap_is_not_loaded_to_tune_or_serve():
-    script = "import sys, gazeload.api.tune_storing, gazeload.serving.server; sys.exit('shap' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+def test_no_module_loads_shap_as_it_is_imported():
+    """It takes seconds to load, which only those who explain trees or plot should pay."""
+    paths = [
+        path for folder in ("features", "pipelines", "toolkit") for path in (ROOT / folder).rglob("*.py")
+    ]
+    sources = [path.read_text(encoding="utf-8") for path in paths]
+    assert any("import shap\n" in source for source in sources)
+    assert not any(re.search(r"^(import|from) shap\b", source, re.MULTILINE) for source in sources)
