@@ -111,6 +111,13 @@ def test_new_rows_are_explained_alike_alone_and_among_others(result, table):
     np.testing.assert_allclose(alone.values, among_others[:6], atol=1e-9)
 
 
+def test_contributions_lead_from_the_base_to_the_score(result, table):
+    """Unlike SHAP values, they are not made to add up."""
+    scores = gazeload.predict(result.model, table, contributions=True)
+    totals = scores["base"] + scores.filter(like="contribution__").sum(axis=1)
+    np.testing.assert_allclose(totals, scores["score"], atol=1e-9)
+
+
 @pytest.mark.parametrize("prefix", ["shap__", "contribution__"])
 def test_new_rows_get_the_exact_values_of_an_additive_model(prefix, large_result):
     """Where rows differ in one feature, their values differ in it alone, and as much as their scores."""
