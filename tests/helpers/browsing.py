@@ -10,20 +10,25 @@ import pandas as pd
 
 from gazeload.tables.feature_titles import feature_title
 
-_SCROLLING = """[document.documentElement, ...document.querySelectorAll("div, figure:not(.wide)")]
-    .filter(one => one.clientWidth && one.scrollWidth > one.clientWidth + 1).map(one => one.id ||
-    one.tagName)"""
-_COLUMNS = """[...document.querySelectorAll(".exhibit table")].flatMap(table => [...table.rows[0].cells].map(
-    (_, at) => [...table.tBodies[0]?.rows ?? []].map(row => row.cells[at].textContent)))"""
-_OFFERS = """[...document.querySelectorAll(".exhibit")].map(one => [one.tagName,
-    [...one.querySelectorAll("a[download]")].map(link => [link.download, link.href.split(",")[1]])])"""
-_SMALLEST_TEXT = """Math.min(99, ...[...document.querySelectorAll("figure.exhibit text")].filter(
-    one => one.checkVisibility()).map(one => parseFloat(getComputedStyle(one).fontSize)
-    * Math.hypot(one.getScreenCTM().a, one.getScreenCTM().b)))"""
-_PROSE = """[...document.querySelectorAll("p, li, summary, figcaption, #data")].map(one => one.innerText)"""
-_LINES = """[...document.querySelectorAll("p, li, tr, figure text, #why > div")].map(
-    one => one.innerText ?? one.textContent)"""
-_RAW_NAME = r"\b[a-z]+__\w+__\w+"
+_SIDEWAYS_SCROLLERS = """[document.documentElement, ...document.querySelectorAll("div, figure:not(.wide)")]
+    .filter(box => box.clientWidth && box.scrollWidth > box.clientWidth + 1)
+    .map(box => box.id || box.tagName)"""
+_TABLE_COLUMNS = """[...document.querySelectorAll(".exhibit table")].flatMap(
+    table => [...table.rows[0].cells].map(
+        (_, column) => [...table.tBodies[0]?.rows ?? []].map(row => row.cells[column].textContent)))"""
+_DOWNLOADS = """[...document.querySelectorAll(".exhibit")].map(exhibit => [
+    exhibit.tagName,
+    [...exhibit.querySelectorAll("a[download]")].map(link => [link.download, link.href.split(",")[1]])])"""
+_SMALLEST_TEXT = """Math.min(99, ...[...document.querySelectorAll("figure.exhibit text")]
+    .filter(text => text.checkVisibility())
+    .map(text => parseFloat(getComputedStyle(text).fontSize)
+        * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
+_PROSE = """[...document.querySelectorAll("p, li, summary, figcaption, #data")]
+    .map(element => element.innerText)"""
+_LINES = """[...document.querySelectorAll("p, li, tr, figure text, #why > div")]
+    .map(element => element.innerText ?? element.textContent)"""
+_RAW_FEATURE_NAME = r"\b[a-z]+__\w+__\w+"
+_SENTENCES_WITHOUT_A_SPACE = r"[a-z\d)]\.[A-Z][a-z]+[ :]"
 
 
 def visit(page, path, place=""):
@@ -32,24 +37,37 @@ def visit(page, path, place=""):
 
 
 def offered_files(page):
-    """What each figure and table offers to save, which is both of its forms."""
+    """Collect what each figure and table offers to save, which must be both of its forms."""
     files = {}
-    for tag, links in page.evaluate(_OFFERS):
-        assert [Path(name).suffix for name, _ in links] == (
-            [".svg", ".pdf"] if tag == "FIGURE" else [".csv", ".tex"]
-        )
-        files |= {name: base64.b64decode(content) for name, content in links}
+    for tag, links in page.evaluate(_DOWNLOADS):
+        suffixes = [Path(name).suffix for name, _ in links]
+        assert suffixes == ([".svg", ".pdf"] if tag == "FIGURE" else [".csv", ".tex"])
+        for name, content in links:
+            files[name] = base64.b64decode(content)
     return files
 
 
 def assert_is_fit_to_share(page):
-    page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
-    assert [column for column in page.evaluate(_COLUMNS) if set(column) == {"-"}] == []
-    assert page.locator("svg:not([aria-hidden]):not([role=img][aria-label*=' '])").count() == 0
+    """Check that a page reads well, prints, can be saved in parts, and fits a phone."""
+    page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+    _assert_reads_well(page)
     assert page.evaluate("getComputedStyle(document.querySelector('td')).printColorAdjust") == "exact"
-    assert [text for text in page.evaluate(_PROSE) if re.search(r"[a-z\d)]\.[A-Z][a-z]+[ :]", text)] == []
+    _assert_offers_sound_files(page)
+    _assert_fits_a_phone(page)
+
+
+def _assert_reads_well(page):
+    empty_columns = [column for column in page.evaluate(_TABLE_COLUMNS) if set(column) == {"-"}]
+    assert empty_columns == []
+    unlabelled_figures = page.locator("svg:not([aria-hidden]):not([role=img][aria-label*=' '])")
+    assert unlabelled_figures.count() == 0
+    assert [text for text in page.evaluate(_PROSE) if re.search(_SENTENCES_WITHOUT_A_SPACE, text)] == []
     for line in page.evaluate(_LINES):
-        assert all(feature_title(name).lower() in line.lower() for name in re.findall(_RAW_NAME, line)), line
+        for name in re.findall(_RAW_FEATURE_NAME, line):
+            assert feature_title(name).lower() in line.lower()
+
+
+def _assert_offers_sound_files(page):
     for name, content in offered_files(page).items():
         if name.endswith(".svg"):
             assert ElementTree.fromstring(content).tag == "{http://www.w3.org/2000/svg}svg"
@@ -58,7 +76,10 @@ def assert_is_fit_to_share(page):
             assert b"/Type3" not in content
         elif name.endswith(".csv"):
             assert pd.read_csv(io.BytesIO(content)).shape[1] > 1
+
+
+def _assert_fits_a_phone(page):
     page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate(_SCROLLING) == []
+    assert page.evaluate(_SIDEWAYS_SCROLLERS) == []
     assert page.evaluate(_SMALLEST_TEXT) >= 7.5
     page.set_viewport_size({"width": 1280, "height": 720})
