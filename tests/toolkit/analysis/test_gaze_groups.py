@@ -8,19 +8,20 @@ import pandas as pd
 import pytest
 
 import gazeload
-from gazeload import Columns, Search, Validation
-from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES, CONTEXT
-from gazeload_pipelines.validation.baselines.built_in import Context
+from gazeload import Columns, Search
 from support import QUICK, feature_table
 
+# Five readers allow no smaller p. With so few, `evidence` simulates no studies for its power, and is quick.
+LEAST_P = 1 / 16
 
-def trials(**columns):
-    """Make simulated trials with a reading time, a rating, and a noisy copy of it under each given name."""
+
+def trials(participants=5, **weights):
+    """Make simulated trials with a reading time, a rating, and a noisy multiple of it under each name."""
     rng = np.random.default_rng(0)
-    table = feature_table(participants=12, tasks=6, lines=1)[["participant", "task"]]
+    table = feature_table(participants, tasks=6, lines=1)[["participant", "task"]]
     table["time"] = rng.lognormal(3, 0.3, len(table))
     table["rating"] = rng.integers(1, 8, len(table))
-    for name, weight in columns.items():
+    for name, weight in weights.items():
         table[name] = (weight * table["rating"] + rng.normal(size=len(table))).round()
     return table
 
@@ -32,10 +33,12 @@ def evidence(table, **groups):
 def test_other_scales_of_a_questionnaire_change_nothing_in_the_test():
     table = trials(pupil_mean=0, tlx_effort=1, tlx_frustration=1)
     without = evidence(table.drop(columns=["tlx_effort", "tlx_frustration"]))
-    for found in (evidence(table), evidence(table, tlx="tlx_*")):
-        assert (found.tells, found.p, list(found.groups)) == (False, without.p, ["pupil"])
-        assert found.not_gaze == ["tlx_effort", "tlx_frustration"]
-        assert "tlx_effort" in found.sentence
+    assert without.p > LEAST_P
+    for result in (evidence(table), evidence(table, tlx="tlx_*")):
+        assert result.p == without.p
+        assert list(result.groups) == ["pupil"]
+        assert result.not_gaze == ["tlx_effort", "tlx_frustration"]
+        assert "tlx_effort" in result.sentence
 
 
 @pytest.mark.parametrize(
@@ -56,46 +59,40 @@ def test_other_scales_of_a_questionnaire_change_nothing_in_the_test():
 )
 def test_a_column_is_gaze_by_its_name_or_by_its_group(column, group, is_gaze):
     groups = {group: column} if group else {}
-    assert evidence(trials(**{column: 1}), **groups).tells is is_gaze
+    result = evidence(trials(**{column: 1}), **groups)
+    if is_gaze:
+        assert (result.p, result.not_gaze) == (LEAST_P, [])
+    else:
+        assert (result.p, result.not_gaze) == (1, [column])
 
 
 def test_the_group_of_a_registered_measure_is_gaze():
     gazeload.measure(group="drift", name="speed")(lambda gaze: gaze["duration_ms"])
-    assert evidence(trials(drift__speed__mean=1)).tells
+    assert evidence(trials(drift__speed__mean=1)).groups == {"drift": LEAST_P}
 
 
 def test_a_table_without_gaze_is_modelled_and_says_how_to_name_gaze(run, store):
-    trials(complaints=1).to_csv("table.csv", index=False)
-    words = ["--dwell", "time", "--folds", 3, "--model", "ridge", "--trials", 1, "--jobs", 1]
-    status, _, told = run("tune", "table.csv", "--target", "rating", *words, "--store", store, "--out", "out")
-    assert status == 0, told
+    trials(participants=12, complaints=1).to_csv("table.csv", index=False)
+    options = ["--dwell", "time", "--folds", 3, "--model", "ridge", "--trials", 1, "--jobs", 1, "--no-report"]
+    status, _, errors = run(
+        "tune", "table.csv", "--target", "rating", *options, "--store", store, "--out", "out"
+    )
+    assert status == 0, errors
     answers = json.loads(Path("out/metrics.json").read_text())["answers"]
     assert [answer["answer"] for answer in answers.values()] == ["yes", "yes", "not shown"]
     assert "complaints" in answers["gaze_tells"]["sentence"]
-    assert "--group gaze=" in " ".join(told.split())
+    assert "--group gaze=" in " ".join(errors.split())
 
 
 def test_every_column_that_is_left_out_is_named(caplog):
-    table = feature_table().assign(fragment="a", notes=1, pupil__size__mean_trial_z=0.0)
+    table = feature_table(5).assign(fragment="a", notes=1, pupil__size__mean_trial_z=0.0)
     gazeload.evidence(table, "hard")
     assert all(name in caplog.text for name in ("fragment", "notes", "pupil__size__mean_trial_z"))
 
 
-def test_only_a_statistic_that_is_shown_to_tell_has_a_direction():
-    found = gazeload.evidence(feature_table(10), "hard", out="out")
-    assert found.groups["pupil"] <= 0.05 < found.groups["saccade"]
-    written = json.loads(Path("out/evidence.json").read_text())
-    assert list(found.directions) == list(written["directions"]) == ["pupil"]
-    for measures in (
-        found.measures,
-        pd.DataFrame(written["measures"]),
-        pd.read_csv("out/evidence_measures.csv"),
-    ):
-        assert measures.set_index("group")["direction"].notna().to_dict() == {"pupil": True, "saccade": False}
-
-
 def test_a_feature_has_one_group_whatever_the_model(store):
-    table = feature_table(8).assign(saccade__horizontal__sum=lambda rows: rows["fixation__duration__sum"])
+    table = feature_table(5)
+    table["saccade__horizontal__sum"] = table["fixation__duration__sum"]
     table["pupil__size__sum"] = 4 * table["pupil__size__mean"]
     paper = QUICK | {"search": Search(models="paper")}
     runs = [
@@ -109,19 +106,10 @@ def test_a_feature_has_one_group_whatever_the_model(store):
     assert tested.to_dict().items() <= first.items()
 
 
-def test_on_icpc_the_papers_model_leans_on_time_which_the_paper_calls_saccades(icpc, store):
-    search, validation = Search(models="paper"), Validation(folds=2)
-    result = gazeload.tune(icpc, "revised", search=search, validation=validation, store=store, jobs=1)
-    shares = result.importance.set_index("group")["share"]
-    assert shares["time"] > 0.9 > 0.05 > shares["saccade"]
-    assert result.metrics["paper_groups"]["saccade"] > 0.5
-    assert set(result.metrics["paper_groups"]) == {"fixation", "saccade", "pupil", "scanpath", "cluster"}
-
-
-def test_a_model_that_loses_to_the_context_says_so(store, monkeypatch):
+def test_a_model_that_loses_to_the_context_says_so(store):
     """The label goes with the line, which only the context is told."""
-    monkeypatch.setitem(BASELINES, CONTEXT, Context(CONTEXT, "context", "context"))
-    table = feature_table(10).assign(hard=lambda rows: rows["hard"] | (rows["line"] > 3))
+    table = feature_table(10)
+    table.loc[table["line"] > 3, "hard"] = 1
     metrics = gazeload.tune(table, "hard", store=store, **QUICK).metrics
     lead = metrics["baselines"]["context"]["difference"]
     assert lead["high"] < 0

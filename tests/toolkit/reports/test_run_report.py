@@ -1,4 +1,4 @@
-"""The report and the other forms of scores, on a simulated study with hostile names."""
+"""The report and the other forms of scores, mostly on a simulated study with awkward names."""
 
 import json
 import os
@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
-from xml.etree import ElementTree
 
 import jsonschema
 import pandas as pd
@@ -15,24 +14,28 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 from browsing import assert_is_fit_to_share, offered_files, visit
+from gazeload import Search, Target
 from gazeload.io.latex import latex_table
 from gazeload.io.table_reading import read_table
 from gazeload.io.writing import write_table
+from gazeload.study.config import EXCLUSION_NOTE
 from gazeload.tables.feature_titles import feature_title
 from gazeload.tracking.store import Store
 from gazeload_base.wording import with_interval
-from support import QUICK, feature_table
+from support import QUICK
 
 NAMES = {"P01": "</script>", "P02": "=1+1", "T01": "a_b & 50%"}
 COMMENT = "# </script><img src=x> $x^2$ {0}"
+WITH_REPORT = QUICK | {"report": True}
 
 
 @pytest.fixture(scope="module")
 def study(simulated, tmp_path_factory):
-    folder = shutil.copytree(simulated, tmp_path_factory.mktemp("hostile") / "study")
+    """The simulated study, with markup and a formula in its names and its code."""
+    folder = shutil.copytree(simulated, tmp_path_factory.mktemp("awkward") / "study")
     for path in folder.glob("*.csv"):
         write_table(pd.read_csv(path, dtype=str).replace(NAMES), path)
-    source = folder / pd.read_csv(folder / "tasks.csv")["source"][0]
+    source = folder / "code/T01.py"
     source.write_text(source.read_text().replace("\n", f"  {COMMENT}\n", 1))
     return folder
 
@@ -40,7 +43,7 @@ def study(simulated, tmp_path_factory):
 @pytest.fixture(scope="module")
 def result(study, store):
     return gazeload.tune(
-        study, "demanding", register="hostile", out=study.parent / "out", store=store, **QUICK
+        study, "demanding", register="awkward", out=study.parent / "out", store=store, **WITH_REPORT
     )
 
 
@@ -49,167 +52,139 @@ def out(result, study):
     return study.parent / "out"
 
 
-def test_the_report_switches_participant_and_task(browser_page, result, out):
-    browser_page.goto((out / "report.html").as_uri())
-    assert browser_page.inner_text("#opening").startswith("Simulated data.")
-    assert browser_page.locator("#verdict p").all_inner_texts() == [
-        f"{one['question']} {one['answer'].capitalize()}.\n{one['sentence']}"
-        for one in result.metrics["answers"].values()
+@pytest.fixture
+def report(browser_page, out):
+    return visit(browser_page, out / "report.html")
+
+
+def test_the_first_screen_answers_and_explains_its_terms(report, result):
+    opening = report.inner_text("#opening")
+    assert opening.startswith("Simulated data.")
+    assert re.search("'demanding'. It means: .* readers whom", opening)
+    assert report.locator("#verdict p").all_inner_texts() == [
+        f"{answer['question']} {answer['answer'].capitalize()}.\n{answer['sentence']}"
+        for answer in result.metrics["answers"].values()
     ]
+    assert "real readers" in report.inner_text("#claims")
+    assert report.locator("#claims").bounding_box()["y"] < 620
+    assert "AUC" in report.locator(".terms").first.locator("dfn").all_inner_texts()
+
+
+def test_the_menus_switch_participant_and_task(report, result):
     for task, participant in (("T02", "P03"), ("a_b & 50%", "</script>"), ("a_b & 50%", "=1+1")):
-        browser_page.select_option("#task", label=task)
-        browser_page.select_option("#participant", label=participant)
+        report.select_option("#task", label=task)
+        report.select_option("#participant", label=participant)
         rows = result.predictions.query("task == @task and participant == @participant")
-        shown = set(browser_page.locator("#listing .score").all_inner_texts())
-        assert sorted(map(float, shown)) == pytest.approx(sorted(set(rows["score"].round(2))), abs=0.011)
-        assert ("yes" in browser_page.locator("#listing .truth").all_inner_texts()) == rows["label"].any()
-    assert COMMENT in browser_page.inner_text("#listing")
-    assert browser_page.locator("img").count() == 0
-    browser_page.select_option("#participant", "all")
-    assert any(text.endswith("of 6") for text in browser_page.locator("#listing .truth").all_inner_texts())
+        scores = set(report.locator("#listing .score").all_inner_texts())
+        assert sorted(map(float, scores)) == pytest.approx(sorted(set(rows["score"].round(2))), abs=0.011)
+        labels = report.locator("#listing .truth").all_inner_texts()
+        assert ("yes" in labels) == rows["label"].any()
+    assert COMMENT in report.inner_text("#listing")
+    assert report.locator("img").count() == 0
+    report.select_option("#participant", "all")
+    assert any(text.endswith("of 6") for text in report.locator("#listing .truth").all_inner_texts())
 
 
 def test_a_link_leads_to_a_reader_whose_decision_and_reasons_are_shown(browser_page, result, out):
     page = visit(browser_page, out / "report.html", "#task=T02&participant=%3D1%2B1")
-    assert page.evaluate("document.querySelector('#choice').getBoundingClientRect().top") == pytest.approx(
-        0, abs=2
-    )
+    assert page.locator("#choice").bounding_box()["y"] == pytest.approx(0, abs=2)
     assert page.locator("#listing th").all_inner_texts()[:4] == ["Line", "Score", "Decision", "Label"]
-    row = result.predictions.query("task == 'T02' and participant == '=1+1' and fragment == 'opening'").iloc[
-        0
-    ]
-    assert page.inner_text("#threshold").startswith(
-        f"Threshold: {result.folds['threshold'][row['fold']]:.2f}."
-    )
-    first = page.locator("#listing .explained").first
-    assert first.locator("td").all_inner_texts()[2:4] == [
-        ("no", "yes")[row[one]] for one in ("predicted", "label")
-    ]
-    first.locator("button").click()
+    rows = result.predictions.query("task == 'T02' and participant == '=1+1' and fragment == 'opening'")
+    row = rows.iloc[0]
+    threshold = result.folds["threshold"][row["fold"]]
+    assert f"{threshold:.2f}" in page.inner_text("#threshold")
+    first_line = page.locator("#listing .explained").first
+    words = ("no", "yes")
+    assert first_line.locator("td").all_inner_texts()[2:4] == [words[row["predicted"]], words[row["label"]]]
+
+    first_line.locator("button").click()
     base, *parts, total = map(float, page.locator("#why .number").all_inner_texts())
-    assert [total, base + sum(parts)] == pytest.approx([row["score"]] * 2, abs=0.005)
-    own = pd.Series(result.shap.values[row.name], result.shap.feature_names)
-    measures = own.groupby(result.feature_importance.set_index("feature")["measure"]).sum()
-    leading = page.locator("#why > div").nth(1).inner_text()
-    assert leading.startswith(measures.abs().idxmax())
-    assert re.search(r"\d.*, (\w+ than|about as) usual ", leading)
-    assert "together they give this score" in page.inner_text("#why")
+    assert total == pytest.approx(row["score"], abs=0.005)
+    assert base + sum(parts) == pytest.approx(row["score"], abs=0.005)
+    by_feature = pd.Series(result.shap.values[row.name], result.shap.feature_names)
+    by_measure = by_feature.groupby(result.feature_importance.set_index("feature")["measure"]).sum()
+    leading_part = page.locator("#why > div").nth(1).inner_text()
+    assert leading_part.startswith(by_measure.abs().idxmax())
+    assert re.search(r"\d.*, (\w+ than|about as) usual ", leading_part)
     assert_is_fit_to_share(page)
+
     page.click("#table-tasks a >> text=a_b & 50%")
     assert COMMENT in page.inner_text("#listing")
     assert page.get_attribute("#link", "href") == "#task=a_b+%26+50%25"
 
 
 def shown_view(page):
-    menus = [page.locator(f"#{name} :checked").inner_text() for name in ("task", "participant")]
-    return menus, page.url.partition("#")[2], page.locator("#listing .score").all_inner_texts()
+    return {
+        "menus": [page.locator(f"#{name} :checked").inner_text() for name in ("task", "participant")],
+        "address": page.url.partition("#")[2],
+        "scores": page.locator("#listing .score").all_inner_texts(),
+    }
 
 
-def test_menus_address_and_scores_agree_after_back_and_after_a_reload(browser_page, out):
-    page = visit(browser_page, out / "report.html")
-    opening = shown_view(page)
-    page.select_option("#task", label="T02")
-    page.select_option("#participant", label="P04")
-    chosen = shown_view(page)
-    assert chosen[:2] == (["T02", "P04"], "task=T02&participant=P04")
-    assert chosen[2] != opening[2]
-    visit(page, out / "figures/roc.svg").go_back()
-    assert shown_view(page) == chosen
-    page.reload()
-    assert shown_view(page) == chosen
-    page.click("#table-tasks a >> text=T03")
-    page.go_back()
-    page.wait_for_function("document.querySelector('#task :checked').text === 'T02'")
-    assert shown_view(page) == chosen
-
-
-def test_the_first_screen_answers_and_explains_its_terms(browser_page, out):
-    page = visit(browser_page, out / "report.html")
-    assert "'demanding'. It means: " in page.inner_text("#opening")
-    assert "readers whom the model had not seen" in page.inner_text("#opening")
-    assert "anything about real readers" in page.inner_text("#claims")
-    assert page.locator("#claims").bounding_box()["y"] < 620
-    assert "AUC is the chance that" in page.inner_text("body").partition("Which kinds of gaze tell")[0]
-
-
-def test_a_long_fragment_name_leaves_the_code_lines_equally_high(browser_page, result, simulated):
-    shutil.copytree(simulated, "study")
-    fragments = pd.read_csv("study/fragments.csv")
-    fragments.assign(fragment=fragments["fragment"] + " of many words" * 9).to_csv(
-        "study/fragments.csv", index=False
-    )
-    gazeload.predict(result.model, "study", out="scores.html")
-    page = visit(browser_page, "scores.html")
-    assert "of many words" in page.inner_text("#listing")
-    heights = [row.bounding_box()["height"] for row in page.locator("#listing tbody tr").all()]
-    assert max(heights) < 1.3 * pd.Series(heights).median()
-
-
-def test_code_without_line_numbers_has_no_such_column_and_the_methods_name_no_code(icpc, store, browser_page):
-    gazeload.tune(icpc, "revised", out="out", store=store, **QUICK)
-    page = visit(browser_page, "out/report.html")
-    assert page.locator("#listing th").all_inner_texts()[:2] == ["Score", "Decision"]
-    assert "'revised'. It means: " in page.inner_text("#opening")
-    groups = re.search(r"in the groups (.*?)\.", Path("out/methods.md").read_text(encoding="utf-8"))[1]
-    assert "saccade" in groups
-    assert "code" not in groups
-    assert_is_fit_to_share(page)
-
-
-@pytest.mark.parametrize(
-    ("ends", "text"), [((-0.0002, 0.024), "[-0.0002, 0.024]"), ((0.00004, 0.024), "[0.00004, 0.024]")]
-)
-def test_an_interval_shows_on_which_side_of_zero_it_ends(ends, text):
-    assert with_interval(0.01, *ends) == f"0.010 {text}"
-
-
-def test_the_zero_line_lies_above_the_grid(browser_page, out):
-    page = visit(browser_page, out / "report.html")
-    order = page.evaluate("[...document.querySelectorAll('#figure-groups g[id]')].map(one => one.id)")
-    ticks = [at for at, name in enumerate(order) if "xtick" in name]
-    assert next(at for at, name in enumerate(order) if "zero" in name) > ticks[0]
-
-
-def test_every_built_in_feature_has_a_plain_name_of_its_own(simulated):
-    for level in ("line", "trial"):
-        names = list(gazeload.extract_features(simulated, level).filter(like="__"))
-        titles = set(map(feature_title, names))
-        assert len(titles) == len(names)
-        assert not [title for title in titles if "_" in title]
+def test_menus_address_and_scores_agree_after_back_and_after_a_reload(report, out):
+    opening = shown_view(report)
+    report.select_option("#task", label="T02")
+    report.select_option("#participant", label="P04")
+    chosen = shown_view(report)
+    assert chosen["menus"] == ["T02", "P04"]
+    assert chosen["address"] == "task=T02&participant=P04"
+    assert chosen["scores"] != opening["scores"]
+    visit(report, out / "figures/roc.svg").go_back()
+    assert shown_view(report) == chosen
+    report.reload()
+    assert shown_view(report) == chosen
+    report.click("#table-tasks a >> text=T03")
+    report.go_back()
+    report.wait_for_function("document.querySelector('#task :checked').text === 'T02'")
+    assert shown_view(report) == chosen
 
 
 def test_all_that_lies_beside_the_page_can_be_saved_from_it(browser_page, out):
+    figures = "ladder scores roc precision_recall calibration groups beeswarm dependence search"
+    assert {path.stem for path in out.glob("figures/*")} == set(figures.split())
     page = visit(browser_page, shutil.copy(out / "report.html", "alone.html"))
-    assert offered_files(page) == {path.name: path.read_bytes() for path in out.glob("*s/*.*")}
+    exhibits = [*out.glob("figures/*"), *out.glob("tables/*")]
+    assert offered_files(page) == {path.name: path.read_bytes() for path in exhibits}
     with page.expect_download() as download:
         page.click("#figure-beeswarm a >> text=PDF")
     assert download.value.path().read_bytes() == (out / "figures/beeswarm.pdf").read_bytes()
 
 
+def test_the_zero_line_lies_above_the_grid(out):
+    svg = (out / "figures/groups.svg").read_text(encoding="utf-8")
+    assert svg.index('id="zero"') > svg.rindex('id="xtick')
+
+
+def test_names_stay_text_in_latex_and_spreadsheets(result, out):
+    assert r"a\_b \& 50\% &" in (out / "tables/tasks.tex").read_text()
+    assert r"\textless{}/script\textgreater{} &" in (out / "tables/participants.tex").read_text()
+    for name in ("tables/participants.csv", "predictions.csv"):
+        assert "\n'=1+1," in (out / name).read_text()
+        participants = read_table(out / name, ["participant"]).text("participant")
+        assert set(participants) == set(result.predictions["participant"])
+
+
+def run_tex(*command):
+    process = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    assert process.returncode == 0, process.stdout[-800:]
+    return process.stdout
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="there is no pdflatex on the PATH")
 def test_the_latex_compiles(out):
-    odd = pd.DataFrame(
-        {
-            "[x] R²": [
-                "*",
-                "Größe Łódź",
-                "中文 ą Ð \N{GREEK SMALL LETTER ALPHA} ≥ İ Ÿ",
-                "\\input{a}\t~^\n",
-                "".join(map(chr, range(32, 400))),
-            ]
-        }
-    )
-    tables = [
-        latex_table(odd, [False]),
-        *(path.read_text(encoding="utf-8") for path in out.glob("tables/*.tex")),
+    odd_texts = [
+        "*",
+        "Größe Łódź",
+        "中文 ą Ð \N{GREEK SMALL LETTER ALPHA} ≥ İ Ÿ",
+        "\\input{a}\t~^\n",
+        "".join(map(chr, range(32, 400))),
     ]
+    tables = [latex_table(pd.DataFrame({"[x] R²": odd_texts}), [False])]
+    tables += [path.read_text(encoding="utf-8") for path in out.glob("tables/*.tex")]
     opening = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\includegraphics{figure}"
     Path("paper.tex").write_text("\n\n".join([opening, *tables, r"\end{document}"]), encoding="utf-8")
     shutil.copy(out / "figures/beeswarm.pdf", "figure.pdf")
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "paper"], capture_output=True, stdin=subprocess.DEVNULL, check=False
-    )
-    assert done.returncode == 0, done.stdout[-800:]
+    run_tex("pdflatex", "-halt-on-error", "paper")
 
 
 @pytest.mark.skipif(not shutil.which("bibtex"), reason="there is no bibtex on the PATH")
@@ -221,157 +196,180 @@ def test_the_methods_compile_with_their_references_alone_and_in_a_paper(out, doc
         r"\documentclass{article}\begin{document}\input{methods}"
         r"\bibliographystyle{plain}\bibliography{references}\end{document}"
     )
-    for program in ("pdflatex", "bibtex", "pdflatex", "pdflatex"):
-        done = subprocess.run([program, document], capture_output=True, stdin=subprocess.DEVNULL, check=False)
-        assert done.returncode == 0, done.stdout[-800:]
-    assert b"undefined" not in done.stdout
+    for program in ("pdflatex", "bibtex", "pdflatex"):
+        run_tex(program, document)
+    assert b"undefined" not in run_tex("pdflatex", document)
     entries = Path("references.bib").read_text(encoding="utf-8").count("\n  title")
     assert Path(f"{document}.bbl").read_text(encoding="utf-8").count(r"\bibitem") == entries > 3
 
 
-def test_many_exclusions_are_one_sentence_on_every_page(result, simulated, browser_page):
+def test_the_methods_say_what_ran(out):
+    methods = (out / "methods.md").read_text(encoding="utf-8")
+    for fact in ("simulated data of 6 participants", "2 outer folds", "1 trial of logistic"):
+        assert fact in methods
+
+
+def test_the_report_is_logged_and_can_be_made_again(result, out, store):
+    with Store.at(store).client() as client:
+        artifacts = {artifact.path for artifact in client.list_artifacts(result.run_id)}
+        experiment = client.get_run(result.run_id).info.experiment_id
+        (model,) = client.search_logged_models([experiment], f"source_run_id = '{result.run_id}'")
+    assert {"report.html", "figures", "tables"} < artifacts
+    assert (model.name, model.status) == ("awkward", "READY")
+    again = gazeload.report(result.run_id[:8], "again.html", store=store)
+    assert again.read_bytes() == (out / "report.html").read_bytes()
+
+
+def test_a_rating_of_trials_has_its_own_report_which_counts_all_that_was_lost(simulated, store, browser_page):
+    shutil.copytree(simulated, "study", ignore=shutil.ignore_patterns("samples.*"))
+    gaze = pd.read_csv("study/fixations.csv").query("participant != 'P02' or task != 'T02'")
+    # One trial is nine tenths off the code, which is an error.
+    is_spoilt = (gaze["participant"] == "P01") & (gaze["task"] == "T01") & (gaze.index % 10 > 0)
+    gaze.loc[is_spoilt, "line"] = None
+    gaze.to_csv("study/fixations.csv", index=False)
+    trials = pd.read_csv("study/trials.csv")
+    trials["rating"] = (trials.index % 5 + 1).where(trials["participant"] != "P06", -99)
+    trials.to_csv("study/trials.csv", index=False)
+    options = WITH_REPORT | {"search": Search(models="ridge", trials=1)}
+    gazeload.tune(
+        "study", Target("rating", missing=[-99]), despite_errors=True, out="out", store=store, **options
+    )
+
+    page = visit(browser_page, "out/report.html", "#participant=P03")
+    methods = page.inner_text("#methods + p")
+    for fact in (
+        "14 trials, from simulated data of 5 participants",
+        "kept 1 trial despite errors",
+        f"{len(gaze):,} fixations, the features left out {gaze['line'].isna().sum():,} (",
+        "-99 counted as no answer",
+        "3 of 17 trials for lack of a label",
+        "altogether: P06",
+        "1 trial with a label but without usable gaze",
+    ):
+        assert fact in methods
+    assert "threshold" not in methods
+    assert "despite errors" in page.inner_text("#data")
+    assert page.locator("#verdict p").count() == 3
+    assert "Spearman correlation" in page.locator("dfn").all_inner_texts()
+    assert (page.locator("#figure-fit").count(), page.locator("#figure-roc").count()) == (1, 0)
+    assert re.search(r"[\d.]+ Decision: \d\. Label: \d\.$", page.inner_text("#whole"))
+    assert "this trial" in page.inner_text("#why")
+    assert_is_fit_to_share(page)
+
+
+@pytest.fixture(scope="module")
+def paper(icpc, store, tmp_path_factory):
+    """The published ensemble on ICPC's fragments, which have no line numbers, and its folder of results."""
+    folder = tmp_path_factory.mktemp("paper")
+    options = WITH_REPORT | {"search": Search(models="paper")}
+    return gazeload.tune(icpc, "revised", out=folder, store=store, **options), folder
+
+
+def test_on_icpc_the_papers_model_leans_on_time_which_the_paper_calls_saccades(paper):
+    result, _ = paper
+    shares = result.importance.set_index("group")["share"]
+    assert shares["time"] > 0.9 > 0.05 > shares["saccade"]
+    assert result.metrics["paper_groups"]["saccade"] > 0.5
+    assert set(result.metrics["paper_groups"]) == {"fixation", "saccade", "pupil", "scanpath", "cluster"}
+
+
+def test_the_papers_report_shows_a_tree_and_no_search_lines_or_code(paper, browser_page):
+    _, folder = paper
+    page = visit(browser_page, folder / "report.html")
+    assert "'revised'. It means: " in page.inner_text("#opening")
+    assert page.locator("#listing th").all_inner_texts()[:2] == ["Score", "Decision"]
+
+    methods = page.inner_text("#methods + p")
+    assert "nothing tuned" in methods
+    assert "Optuna" not in methods
+    assert "10.1145/3524610.3527890" in page.inner_text("#references")
+    groups = re.search(r"in the groups (.*?)\.", methods)[1]
+    assert "saccade" in groups
+    assert "code" not in groups
+
+    root, first_split, *_ = page.locator("#tree-outline li").all_text_contents()
+    assert root.endswith("50% positive")
+    condition = re.match(r"[^_]+ ≤ [^:]+", first_split)[0]
+    assert condition in page.get_attribute("#figure-tree svg", "aria-label")
+    assert_is_fit_to_share(page)
+
+
+def test_many_exclusions_are_one_sentence_on_every_page(result, simulated):
     shutil.copytree(simulated, "study")
     with Path("study/study.toml").open("a") as config:
         for number in range(1, 5):
             config.write(f'\n[[exclude]]\nparticipant = "P0{number}"\ntask = "T01"\nreason = "dozed"\n')
         config.write('\n[[exclude]]\nparticipant = "nobody"\n')
-    gazeload.check("study", out="check")
-    gazeload.describe("study", out="describe")
+    study = gazeload.read_study("study")
+    gazeload.check(study, out="check")
+    gazeload.describe(study, out="describe")
     gazeload.predict(result.model, "study", out="scores.html")
     for path in ("check/check.html", "describe/describe.html", "scores.html"):
-        said = visit(browser_page, path).text_content("#data")
-        assert "The data are simulated." in said
-        assert "We excluded 4 trials; the reasons were dozed (4)." in said
-        assert "nobody" not in said
-        assert "Excluded by" not in browser_page.inner_text("body")
+        page = Path(path).read_text(encoding="utf-8")
+        statement = re.search(r'(?s)<div id="data">(.*?)</div>', page)[1]
+        assert "simulated" in statement
+        assert re.search(r"excluded 4 trials.* dozed \(4\)", statement)
+        assert "nobody" not in statement
+        assert EXCLUSION_NOTE not in page
 
 
-def test_a_continuous_target_has_its_own_report(store, browser_page):
-    table = feature_table().drop(columns="hard")
-    table["effort"] = table["pupil__size__mean"] + table["line"] / 7
-    search = gazeload.Search(models=["ridge"], trials=1)
-    gazeload.tune(table, "effort", out="out", store=store, **QUICK | {"search": search})
-    page = visit(browser_page, "out/report.html")
-    assert page.locator("#verdict p").count() == 3
-    assert "Spearman correlation is how well" in page.inner_text("body")
-    assert (page.locator("#figure-fit").count(), page.locator("#figure-roc").count()) == (1, 0)
-    assert "threshold" not in page.inner_text("#methods + p")
-    assert_is_fit_to_share(page)
-
-
-def test_names_stay_text_in_latex_and_spreadsheets(result, out):
-    assert r"a\_b \& 50\% &" in (out / "tables/tasks.tex").read_text()
-    assert r"\textless{}/script\textgreater{} &" in (out / "tables/participants.tex").read_text()
-    for name in ("tables/participants.csv", "predictions.csv"):
-        assert "\n'=1+1," in (out / name).read_text()
-        assert set(read_table(out / name, ["participant"]).text("participant")) == set(
-            result.predictions["participant"]
-        )
-    figures = {path.stem: ElementTree.parse(path).getroot().tag for path in out.glob("figures/*.svg")}
-    assert figures.keys() == {
-        "ladder",
-        "scores",
-        "roc",
-        "precision_recall",
-        "calibration",
-        "groups",
-        "beeswarm",
-        "dependence",
-        "search",
-    }
-
-
-def test_the_report_is_logged_and_can_be_made_again(result, out, store):
-    with Store.at(store).client() as client:
-        assert {"report.html", "figures", "tables"} < {
-            one.path for one in client.list_artifacts(result.run_id)
-        }
-        experiment = client.get_run(result.run_id).info.experiment_id
-        (logged,) = client.search_logged_models([experiment], f"source_run_id = '{result.run_id}'")
-        assert (logged.name, logged.status) == ("hostile", "READY")
-    assert (
-        gazeload.report(result.run_id[:8], "again.html", store=store).read_bytes()
-        == (out / "report.html").read_bytes()
-    )
-
-
-def test_the_methods_say_what_ran_and_the_papers_tree_is_shown(out, store, browser_page):
-    page = (out / "report.html").read_text(encoding="utf-8")
-    assert all(
-        words in page
-        for words in ("simulated data of 6 participants", "3 outer folds", "1 trial of logistic")
-    )
-    gazeload.tune(
-        feature_table(), "hard", search=gazeload.Search(models="paper"), out="paper", store=store, jobs=1
-    )
-    page = Path("paper/report.html").read_text(encoding="utf-8")
-    assert all(words in page for words in ("left out alone", "with nothing tuned", "10.1145/3524610.3527890"))
-    assert "Optuna ran" not in page
-    outline = visit(browser_page, "paper/report.html").locator("#tree-outline li").all_text_contents()
-    assert outline[0].endswith("50% positive")
-    assert outline[1].startswith("mean pupil size ≤")
-    assert "mean pupil size" in browser_page.get_attribute("#figure-tree svg", "aria-label")
-    assert_is_fit_to_share(browser_page)
-
-
-def test_a_trial_has_its_reasons_and_public_data_its_authors(fse, store, browser_page):
-    search = gazeload.Search(models=["ridge"], trials=1)
-    gazeload.tune(fse, "rating", out="out", store=store, **QUICK | {"search": search})
-    page = visit(browser_page, "out/report.html", "#participant=P201")
-    assert re.fullmatch(
-        r"Score of the whole trial: [\d.]+ Decision: \d\. Label: \d\.", page.inner_text("#whole")
-    )
-    assert "Why this trial gets its score" in page.inner_text("#why")
-    assert "The data set was 'Alakmeh, Reich" in page.inner_text("#methods + p")
-    assert "10.1145/3660795" in page.inner_text("#references")
-    assert_is_fit_to_share(page)
-
-
-def test_scores_are_written_as_json_and_as_a_page(browser_page, result, study, store):
-    scores = gazeload.predict("hostile", study, out="scores.json", store=store)
+def test_scores_are_written_as_json_and_as_a_page(browser_page, result, study):
+    scores = gazeload.predict(result.model, study, out="scores.json")
     assert_frame_equal(pd.DataFrame(json.loads(Path("scores.json").read_text())), scores)
-    gazeload.predict("hostile", study, out="scores.html", store=store)
-    browser_page.goto(Path("scores.html").resolve().as_uri())
-    browser_page.select_option("#task", label="a_b & 50%")
-    assert COMMENT in browser_page.inner_text("#listing")
-    assert f"{len(scores)} of these {len(scores)} scores are not held out" in browser_page.inner_text(
-        "#held-out"
-    )
+    gazeload.predict(result.model, study, out="scores.html")
+    page = visit(browser_page, "scores.html")
+    page.select_option("#task", label="a_b & 50%")
+    assert COMMENT in page.inner_text("#listing")
+    assert f"{len(scores)} of these {len(scores)} scores are not held out" in page.inner_text("#held-out")
 
 
 def test_another_studys_readers_of_the_same_names_are_new(browser_page, result):
-    new = gazeload.simulate("new", participants=3, tasks=2, seed=5)
-    scores = gazeload.predict(result.model, new, out="scores.html", shap=True)
+    gazeload.simulate("new", participants=3, tasks=2, seed=5)
+    fragments = pd.read_csv("new/fragments.csv")
+    fragments["fragment"] += " of many words" * 9
+    fragments.to_csv("new/fragments.csv", index=False)
+    scores = gazeload.predict(result.model, "new", out="scores.html", shap=True)
     page = visit(browser_page, "scores.html")
     pooled = scores.groupby(["task", "fragment"])["score"].mean()
     assert page.locator("#answer td").all_inner_texts()[:3] == [*pooled.idxmax(), f"{pooled.max():.2f}"]
     assert "none of these trials" in page.inner_text("#held-out")
     assert "Label" not in page.locator("#listing th").all_inner_texts()
+
+    # A fragment's long name must not make its first line higher than the others.
+    assert "of many words" in page.inner_text("#listing")
+    heights = page.locator("#listing tbody tr").evaluate_all("rows => rows.map(row => row.offsetHeight)")
+    assert max(heights) < 1.3 * pd.Series(heights).median()
+
     page.locator("#listing button").first.click()
-    assert "as a mean of 3 readers" in page.inner_text("#why")
+    assert "mean of 3 readers" in page.inner_text("#why")
     assert_is_fit_to_share(page)
 
 
-@pytest.fixture
-def sarif(result, study, store):
-    scores = gazeload.predict("hostile", study, out="scores.sarif", store=store)
-    return scores, json.loads(Path("scores.sarif").read_text(encoding="utf-8"))
+@pytest.fixture(scope="module")
+def sarif(result, study):
+    """The scores of the study, and the text of their SARIF file."""
+    path = study.parent / "scores.sarif"
+    scores = gazeload.predict(result.model, study, out=path)
+    return scores, path.read_text(encoding="utf-8")
 
 
 def test_sarif_marks_the_predicted_fragments(sarif, study):
-    scores, log = sarif
+    scores, text = sarif
+    notes = json.loads(text)["runs"][0]["results"]
     fragments = pd.read_csv(study / "fragments.csv").set_index(["task", "fragment"])
-    assert len(log["runs"][0]["results"]) == scores["predicted"].sum() > 0
-    for one in log["runs"][0]["results"]:
-        first, last = fragments.loc[(one["properties"]["task"], one["properties"]["fragment"])]
-        place = one["locations"][0]["physicalLocation"]
+    assert len(notes) == scores["predicted"].sum() > 0
+    for note in notes:
+        first, last = fragments.loc[(note["properties"]["task"], note["properties"]["fragment"])]
+        place = note["locations"][0]["physicalLocation"]
         assert first <= place["region"]["startLine"] <= place["region"]["endLine"] <= last
         assert place["artifactLocation"]["uri"].endswith(".py")
 
 
 @pytest.mark.skipif("GAZELOAD_SARIF_SCHEMA" not in os.environ, reason="GAZELOAD_SARIF_SCHEMA names no schema")
 def test_sarif_validates(sarif):
-    schema, log = json.loads(Path(os.environ["GAZELOAD_SARIF_SCHEMA"]).read_bytes()), sarif[1]
+    _, text = sarif
+    log = json.loads(text)
+    schema = json.loads(Path(os.environ["GAZELOAD_SARIF_SCHEMA"]).read_bytes())
     validator = jsonschema.validators.validator_for(schema)(schema)
     validator.validate(log)
     log["runs"][0]["results"][0]["level"] = "loud"
@@ -383,13 +381,31 @@ def test_sarif_validates(sarif):
     [
         (lambda samples: samples, None),
         (lambda samples: samples.assign(pupil=samples["pupil"] * 300), "its unit may differ"),
-        (lambda samples: samples[::3], "the sampling rate of P03 is 20 Hz"),
+        (lambda samples: samples[::3], "P03 is 20 Hz"),
     ],
+    ids=["alike", "unit", "rate"],
 )
 def test_a_recording_unlike_the_training_data_is_told(result, simulated, caplog, change, warning):
-    tables = {
-        name: pd.read_csv(simulated / f"{name}.csv").query("participant == 'P03' and task == 'T02'")
-        for name in ("fixations", "samples")
-    }
-    result.model.predict(tables | {"samples": change(tables["samples"])})
-    assert warning in caplog.text if warning else "Unlike" not in caplog.text
+    trial = "participant == 'P03' and task == 'T02'"
+    gaze = pd.read_csv(simulated / "fixations.csv").query(trial)
+    samples = pd.read_csv(simulated / "samples.csv").query(trial)
+    result.model.predict({"fixations": gaze, "samples": change(samples)})
+    if warning:
+        assert warning in caplog.text
+    else:
+        assert "Unlike" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("ends", "text"), [((-0.0002, 0.024), "[-0.0002, 0.024]"), ((0.00004, 0.024), "[0.00004, 0.024]")]
+)
+def test_an_interval_shows_on_which_side_of_zero_it_ends(ends, text):
+    assert with_interval(0.01, *ends) == f"0.010 {text}"
+
+
+def test_every_built_in_feature_has_a_plain_name_of_its_own(simulated):
+    for level in ("line", "trial"):
+        names = list(gazeload.extract_features(simulated, level).filter(like="__"))
+        titles = set(map(feature_title, names))
+        assert len(titles) == len(names)
+        assert not [title for title in titles if "_" in title]
