@@ -11,6 +11,7 @@ import pandas as pd
 
 import gazeload
 
+INPUTS = Path(__file__).parents[1] / "fixtures" / "inputs"
 TICKS = 133_755_699_786_101_422
 # Four fixations of 200 ms, on lines 1, 2, 4 and 3, at 100 Hz.
 POINTS = [(200, 110), (400, 130), (250, 170), (520, 150)]
@@ -30,8 +31,25 @@ def imported(*paths, **options):
         path.stem: pd.read_csv(path, dtype=ids, keep_default_na=False, na_values=[""])
         for path in folder.glob("*.csv")
     }
-    samples = pd.read_parquet(path) if (path := folder / "samples.parquet").exists() else None
+    samples_path = folder / "samples.parquet"
+    samples = pd.read_parquet(samples_path) if samples_path.exists() else None
     return SimpleNamespace(**tables, samples=samples, folder=folder, notes=" ".join(result.notes["note"]))
+
+
+def warnings_of(study):
+    return " ".join(study.import_notes.query("kind == 'warning'")["note"])
+
+
+def imported_case(name, *, columns=(), code=(), labels=(), placement=None, trials=None, **reading):
+    """Import a file or a folder of fixtures/inputs. `code` and `labels` lie beside it."""
+    folder = (INPUTS / name).parent
+    return imported(
+        INPUTS / name,
+        stimuli=gazeload.Stimuli(code=[folder / path for path in code], placement=placement),
+        reading=gazeload.Reading(columns=dict(columns), **reading),
+        trials=trials,
+        labels=[folder / path for path in labels],
+    )
 
 
 def saved(name, content):
@@ -47,7 +65,7 @@ def table(columns, separator=",", **options):
 
 def asc():
     rows = ["** CONVERTED FROM made_up.edf", "MSG\t0 TRIALID loop", "START\t0 \tLEFT\tSAMPLES\tEVENTS"]
-    rows += [f"{one.t}\t{one.x:.1f}\t{one.y:.1f}\t{one.pupil}\t..." for one in GAZE.itertuples()]
+    rows += [f"{row.t}\t{row.x:.1f}\t{row.y:.1f}\t{row.pupil}\t..." for row in GAZE.itertuples()]
     rows += [f"EFIX L {200 * n} {200 * n + 190} 200 {x} {y} 900" for n, (x, y) in enumerate(POINTS)]
     return "\n".join([*rows, "END\t800 \tSAMPLES\tEVENTS\tRES\t40.0\t40.0", ""])
 
@@ -142,10 +160,10 @@ def event_ids(gaze):
 
 def itrace_core(gaze=GAZE, session=7, task="loop"):
     rows = [
-        f'<response event_id="{event}" tracker_time="{round(one.t * 1000)}" x="{one.x}" y="{one.y}" '
-        f'left_pupil_diameter="{one.pupil}" left_validation="1" '
+        f'<response event_id="{event}" tracker_time="{round(row.t * 1000)}" x="{row.x}" y="{row.y}" '
+        f'left_pupil_diameter="{row.pupil}" left_validation="1" '
         'right_pupil_diameter="9" right_validation="0"/>'
-        for event, one in zip(event_ids(gaze), gaze.itertuples(), strict=True)
+        for event, row in zip(event_ids(gaze), gaze.itertuples(), strict=True)
     ]
     head = f'<itrace_core session_id="{session}" task_name="{task}" participant_id="P1">'
     return "\n".join([head, "<gazes>", *rows, "</gazes>", "</itrace_core>"])
@@ -153,9 +171,9 @@ def itrace_core(gaze=GAZE, session=7, task="loop"):
 
 def itrace_plugin(gaze=GAZE, session=7, paths=r"C:\work\src\Loop.java"):
     rows = [
-        f'<response event_id="{event}" x="{one.x}" y="{one.y}" source_file_path="{one.path}" '
-        f'source_file_line="{one.line}" source_file_col="{one.fixation % 5 + 1}"/>'
-        for event, one in zip(event_ids(gaze), gaze.assign(path=paths).itertuples(), strict=True)
+        f'<response event_id="{event}" x="{row.x}" y="{row.y}" source_file_path="{row.path}" '
+        f'source_file_line="{row.line}" source_file_col="{row.fixation % 5 + 1}"/>'
+        for event, row in zip(event_ids(gaze), gaze.assign(path=paths).itertuples(), strict=True)
     ]
     return "\n".join(
         [f'<itrace_plugin session_id="{session}">', "<gazes>", *rows, "</gazes></itrace_plugin>"]

@@ -48,11 +48,17 @@ def font_of(path, size):
 
 
 def render(text, font="bold", theme="light", size=18, clutter=True, uneven=False, seed=0):
-    """A picture of 1600 by 1000 pixels, and each word's line, column and middle."""
-    rng, (paper, panel, faint, *inks) = np.random.default_rng(seed), THEMES[theme]
-    draw = ImageDraw.Draw(picture := Image.new("RGB", (1600, 1000), paper))
-    code, prose = font_of(FONTS.get(font, font), size), font_of(FOLDER / "DejaVuSerif.ttf", 17)
-    left, y, pitch, rows = int(rng.integers(90, 200)), 90.0, size * rng.uniform(1.3, 1.55), []
+    """Draw a picture of 1600 by 1000 pixels. Also return each word's line, column and middle."""
+    rng = np.random.default_rng(seed)
+    paper, panel, faint, *inks = THEMES[theme]
+    picture = Image.new("RGB", (1600, 1000), paper)
+    draw = ImageDraw.Draw(picture)
+    code = font_of(FONTS.get(font, font), size)
+    prose = font_of(FOLDER / "DejaVuSerif.ttf", 17)
+    left = int(rng.integers(90, 200))
+    pitch = size * rng.uniform(1.3, 1.55)
+    y = 90.0
+    rows = []
     if clutter:
         draw.rectangle((0, 0, 1600, 44), panel)
         draw.text((left, 12), "Task 3 of 8: read the program below", inks[0], prose)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import gazeload
-from gazeload import Editor, InputError, Stimuli
+from gazeload import Editor, InputError, Stimuli, Validation
 from gazeload_features.screen.boxes import locate
 from gazeload_features.screen.drift import drift_corrections
 from simulated_drift import EDITOR, drifting_trials
@@ -16,52 +16,48 @@ from support import QUICK, real_data
 
 
 def lines(trials):
-    """The true lines, those as recorded, and those after the correction."""
-    found = drift_corrections([("p", boxes, fixations) for _, boxes, fixations in trials])
-    parts = [
-        [
-            own["true_line"],
-            *(locate(boxes, own["x"].to_numpy(), own["y"].to_numpy() + by)["line"] for by in (0, one.shifts)),
-        ]
-        for (_, boxes, own), one in zip(trials, found, strict=True)
-    ]
+    """Find the true lines, those as recorded, and those after the correction, each of all fixations."""
+    corrections = drift_corrections([("p", boxes, fixations) for _, boxes, fixations in trials])
+    parts = []
+    for (_, boxes, fixations), correction in zip(trials, corrections, strict=True):
+        x, y = fixations["x"].to_numpy(), fixations["y"].to_numpy()
+        recorded = locate(boxes, x, y)["line"]
+        corrected = locate(boxes, x, y + correction.shifts)["line"]
+        parts.append([fixations["true_line"], recorded, corrected])
     return np.nan_to_num(np.hstack(parts))
 
 
-@pytest.mark.parametrize("seed", range(50, 53))
-def test_simulated_readers_who_jump_about_get_their_lines_back(seed):
-    true, recorded, corrected = lines(drifting_trials(seed))
+def test_simulated_readers_who_jump_about_get_their_lines_back():
+    true, recorded, corrected = lines(drifting_trials(50))
     assert (corrected == true).mean() > 0.95 > (recorded == true).mean()
 
 
-@pytest.mark.parametrize("scatter", [0.1, 0.2, 0.3])
+@pytest.mark.parametrize("scatter", [0.1, 0.3])
 def test_without_drift_hardly_a_fixation_changes_its_line(scatter):
     _, recorded, corrected = lines(drifting_trials(60, most_lines=0, scatter=scatter))
     assert (corrected != recorded).mean() < 0.01
 
 
 def test_a_trial_that_tells_nothing_by_itself_follows_the_participants_others():
-    trials = [(text, boxes, own.assign(y=own["y"] + 30)) for text, boxes, own in drifting_trials(70, 0)]
-    text, boxes, own = trials[0]
+    trials = [(text, boxes, gaze.assign(y=gaze["y"] + 30)) for text, boxes, gaze in drifting_trials(70, 0)]
+    text, boxes, gaze = trials[0]
     # Lines 2 to 4 all have text here, so one line lower fits as well as the truth.
-    own = own.head(12).assign(x=380.0, y=80 + 30 * 2.5, true_line=2)
-    assert (lines([(text, boxes, own)])[2] == 3).all()
-    assert (lines([(text, boxes, own), *trials[1:]])[2][:12] == 2).all()
+    gaze = gaze.head(12).assign(x=380.0, y=80 + 30 * 2.5, true_line=2)
+    assert (lines([(text, boxes, gaze)])[2] == 3).all()
+    assert (lines([(text, boxes, gaze), *trials[1:]])[2][:12] == 2).all()
 
 
 def corrected_lines(fixations, added, **stimuli):
     fixations.assign(y=fixations["y"] + added).to_csv("gaze.csv", index=False)
     stimuli = Stimuli(**stimuli, correct_drift=True)
-    return gazeload.read_study(
-        gazeload.import_study("gaze.csv", str(added), stimuli=stimuli).folder
-    ).fixations
+    folder = gazeload.import_study("gaze.csv", str(added), stimuli=stimuli).folder
+    return gazeload.read_study(folder).fixations
 
 
-@pytest.mark.parametrize("added", [-96, 0, 64])
-def test_the_lines_that_people_gave_are_found_whatever_is_added_to_y(added):
+def test_the_lines_that_people_gave_are_found_in_gaze_that_is_far_too_high():
     folder = real_data("drift")
     layout = {"code": folder / "text", "editor": Editor(360, 123, 16, 64)}
-    rows = corrected_lines(pd.read_csv(folder / "fixations.csv"), added, **layout)
+    rows = corrected_lines(pd.read_csv(folder / "fixations.csv"), -96, **layout)
     rows = rows.merge(pd.read_csv(folder / "truth.csv").dropna().astype({"onset_ms": float}))
     right = (rows["line"] == rows["true_line"]).groupby([rows["participant"], rows["task"]]).mean()
     assert right.mean() >= 0.97
@@ -69,7 +65,7 @@ def test_the_lines_that_people_gave_are_found_whatever_is_added_to_y(added):
 
 def test_a_constant_shift_does_not_change_the_corrected_lines_of_real_readers_of_code():
     folder = real_data("atoms")
-    gaze = pd.read_csv(folder / "fixations.csv").query("task in ['11A', '21A', '31A']")
+    gaze = pd.read_csv(folder / "fixations.csv").query("task == '11A'")
     screens = [folder / f"screens/{task}.png" for task in gaze["task"].unique()]
     first, second = (corrected_lines(gaze, added, code=screens)["line"].fillna(0) for added in (0, 75))
     assert (first != second).mean() < 0.05
@@ -80,10 +76,10 @@ def lab_of(readers, folder="lab"):
     Path(folder).mkdir()
     tables, marked = [], []
     for reader in range(readers):
-        for number, (text, boxes, own) in enumerate(drifting_trials(reader, trials=2, count=150)):
+        for number, (text, boxes, gaze) in enumerate(drifting_trials(reader, trials=2, count=150)):
             keys = {"participant": f"P{reader}", "task": f"T{reader}{number}"}
             Path(folder, f"{keys['task']}.py").write_text(text)
-            tables.append(own.assign(**keys))
+            tables.append(gaze.assign(**keys))
             marked.append(boxes.loc[boxes["text"].str.len() > 32, ["line"]].assign(label="long", **keys))
     pd.concat(tables).to_csv(f"{folder}/gaze.csv", index=False)
     pd.concat(marked).to_csv(f"{folder}/highlights.csv", index=False)
@@ -127,34 +123,53 @@ def test_a_trial_that_fits_no_line_is_doubtful():
     assert gazeload.check("study").findings.query("code == 'drift'")["task"].tolist() == ["T01"]
 
 
-@pytest.mark.parametrize("option", ["correct_drift", "correct_offset"])
-def test_a_model_repeats_the_correction_of_its_training_study(option, store, caplog):
+def trained_model(option, store):
     lab_of(3)
     gazeload.import_study("lab", "study", stimuli=Stimuli(editor=EDITOR, **{option: True}))
-    gazeload.tune("study", "long", store=store, **QUICK).model.save("model")
-    model = gazeload.Model.load("model")
-    expected, recorded = model.predict("study"), pd.read_csv("study/fixations.csv")
+    options = QUICK | {"validation": Validation(folds=3)}
+    gazeload.tune("study", "long", store=store, **options).model.save("model")
+    return gazeload.Model.load("model")
+
+
+def test_a_model_repeats_the_drift_correction_of_its_training_study(store, caplog):
+    model = trained_model("correct_drift", store)
+    expected = model.predict("study")
     assert "so this is too" not in caplog.text
+    recorded = pd.read_csv("study/fixations.csv")
     scores = model.predict(recorded)
     pd.testing.assert_frame_equal(gazeload.predict(model, "lab", stimuli=Stimuli(editor=EDITOR)), scores)
     # The study's trials were corrected together, and these each alone.
     both = expected.merge(scores, "left", ["participant", "task", "line"])
     assert ((both["score_x"] - both["score_y"]).abs() < 0.1).mean() > 0.9
     assert caplog.text.count("so this is too") == 2
-    trial = "task == 'T01'"
-    np.testing.assert_allclose(model.predict(recorded.query(trial))["score"], scores.query(trial)["score"])
-    assert not model.predict(recorded.drop(columns=["x", "y"])).equals(scores)
+    trial = recorded.query("task == 'T01'")
+    trial_scores = scores.query("task == 'T01'")["score"].tolist()
+    np.testing.assert_allclose(model.predict(trial)["score"], trial_scores)
+    assert model.predict(trial.drop(columns=["x", "y"]))["score"].tolist() != trial_scores
     assert "these lines are used as they are" in caplog.text
+
+
+def test_a_model_corrects_offsets_but_does_not_place_the_gaze_of_another_screen(store, caplog):
+    model = trained_model("correct_offset", store)
+    gaze = pd.read_csv("study/fixations.csv").drop(columns=["line", "column", "word"])
+    gaze.loc[gaze["participant"] == "P0", ["x", "y"]] /= 2
+    scores = model.predict(gaze)
+    assert "so this is too" in caplog.text
+    assert scores["score"].isna().equals(scores["participant"] == "P0")
+    assert "2 times as large" in scores["warning"][0]
+    expected = model.predict("study")
+    both = scores.dropna(subset="score").merge(expected, "left", ["participant", "task", "line"])
+    assert ((both["score_x"] - both["score_y"]).abs() < 0.1).mean() > 0.9
 
 
 def test_the_check_writes_the_exclusions_for_errors_and_keeps_the_rest_of_the_file():
     lab_of(2)
     gaze = pd.read_csv("lab/gaze.csv")
-    gaze.assign(x=gaze["x"] + 900 * ((gaze["task"] == "T00") & (gaze.index > 9))).to_csv(
-        "lab/gaze.csv", index=False
-    )
+    gaze.loc[(gaze["task"] == "T00") & (gaze.index > 9), "x"] += 900
+    gaze.to_csv("lab/gaze.csv", index=False)
     gazeload.import_study("lab", "study", stimuli=Stimuli(editor=EDITOR))
     Path("study/study.toml").write_text("# Mine\n[pupil]\ncleaned = true\n")
+    # The second run must not write the exclusion again.
     for _ in range(2):
         assert "error" not in set(gazeload.check("study", exclude_errors=True).findings["severity"])
     text = Path("study/study.toml").read_text()

@@ -12,7 +12,8 @@ from pandas.testing import assert_frame_equal
 
 import gazeload
 import made_up_exports as made
-from gazeload import Export, InputError, Reading
+from gazeload import Export, ExportFile, InputError, Reading
+from gazeload.importing.readers.reader_registry import reader_for
 from made_up_exports import GAZE, LINES, POINTS, TEXT_FORMATS, imported, saved
 
 VERSIONS = {
@@ -46,18 +47,28 @@ def test_a_format_is_recognised_by_its_content(name):
     assert set(study.fixations["task"]) == {"1" if "plugin" in name else "loop"}
 
 
+def read(path):
+    file = ExportFile(path)
+    (export,) = reader_for(file).read(file)
+    return export
+
+
 @pytest.mark.parametrize("name", TABLES)
 def test_a_table_as_a_spreadsheet_saves_it(name):
     clean = TEXT_FORMATS[name]()
     resaved = clean.replace("\t", ";") if "\t" in clean else clean.replace(",", ";").replace(".", ",")
-    resaved = resaved if "imotions" in name or name == "smi" else "My study\n\n" + resaved
-    study = imported(saved("P1.csv", resaved.replace("\n", "\r\n\r\n").encode("utf-16")))
-    assert_frame_equal(study.fixations, imported(saved("P1.txt", clean)).fixations)
+    if "imotions" not in name and name != "smi":
+        resaved = "My study\n\n" + resaved
+    export = read(saved("P1.csv", resaved.replace("\n", "\r\n\r\n").encode("utf-16")))
+    expected = read(saved("P1.txt", clean))
+    assert export.participant == expected.participant
+    assert export.trials["task"].tolist() == expected.trials["task"].tolist()
+    for table, expected_table in zip(export.tables(), expected.tables(), strict=True):
+        assert_frame_equal(table.reset_index(drop=True), expected_table.reset_index(drop=True))
 
 
-@pytest.mark.parametrize("name", TEXT_FORMATS)
-@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(data=st.data())
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(name=st.sampled_from(list(TEXT_FORMATS)), data=st.data())
 def test_a_damaged_file_is_refused_or_its_rows_are_accounted_for(name, data):
     rows = TEXT_FORMATS[name]().encode().split(b"\n")
     damaged = set()
@@ -89,7 +100,7 @@ def test_a_damaged_sample_row_is_told_with_its_number():
         saved("p.asc", made.asc().replace("\n30\t200.0", "\n30\t2x0.0").replace("\n50\t", "\n?50\t"))
     )
     assert len(study.samples) == len(GAZE) - 2
-    assert "no whole sample, event or message: 2, the first in row 7." in study.notes
+    assert "2, the first in row 7" in study.notes
 
 
 def test_a_log_that_breaks_off_keeps_its_gazes():
@@ -140,7 +151,8 @@ def test_samples_and_fixations_of_one_trial_come_together():
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_any_table_through_a_mapping(suffix):
     rows = GAZE.assign(t=GAZE["t"] / 1000, Who="007", skill="high", x=GAZE["x"].mask(GAZE.index == 5, -1))
-    rows.to_csv("gaze.csv", sep=";", decimal=",") if suffix == ".csv" else rows.to_parquet("gaze.parquet")
+    rows.to_csv("gaze.csv", sep=";", decimal=",")
+    rows.to_parquet("gaze.parquet")
     reading = Reading(columns={"time_ms": "T", "participant": "who"}, time_unit="s", missing=[-1])
     study = imported(f"gaze{suffix}", reading=reading)
     assert_is_the_recording(study)

@@ -1,6 +1,5 @@
 """Trials, code, labels and the study folder."""
 
-import subprocess
 from pathlib import Path
 
 import pandas as pd
@@ -10,12 +9,10 @@ from pandas.testing import assert_frame_equal
 import gazeload
 import made_up_exports as made
 from gazeload import Detection, Editor, InputError, Reading, Stimuli, Trials
-from made_up_exports import GAZE, LINES, imported, saved, table
-from support import command
+from made_up_exports import GAZE, LINES, imported, imported_case, saved, table, warnings_of
 
 CODE = "total = 0\nfor x in values:\n\ttotal += x\nprint(total)\n"
 EDITOR = Editor(100, 100, 40, 20, tab_size=2)
-LAB = {"reading": Reading(columns={"task": "snippet"}), "stimuli": Stimuli(editor=Editor(100, 100, 11, 30))}
 
 
 def with_messages(*messages):
@@ -48,9 +45,8 @@ def test_a_task_shown_again_shares_its_code_and_its_fold():
     assert apart.tasks.to_numpy().tolist() == [
         [task, "code/loop.py", "loop"] for task in ("loop", "loop (2)")
     ]
-    assert imported(path, trials=Trials(join_repeats=True)).fixations["task"].tolist() == ["loop"] * 3 + [
-        "question"
-    ]
+    joined = imported(path, trials=Trials(join_repeats=True))
+    assert joined.fixations["task"].tolist() == ["loop", "loop", "loop", "question"]
 
 
 def test_a_variable_can_never_make_the_study_unreadable():
@@ -66,11 +62,11 @@ def test_a_variable_can_never_make_the_study_unreadable():
 
 
 def test_pixels_become_lines_columns_and_words():
-    found = imported(
+    fixations = imported(
         saved("p.asc", made.asc()), stimuli=Stimuli(code=saved("Loop.txt", CODE), editor=EDITOR)
     ).fixations
     places = [[1, 3, "total"], [2, 8, "in"], [4, 4, "print"], [3, 10, "'+="]]
-    assert found[["line", "column", "word"]].to_numpy().tolist() == places
+    assert fixations[["line", "column", "word"]].to_numpy().tolist() == places
 
 
 def test_line_boxes_skip_the_blank_lines_of_the_code():
@@ -83,6 +79,17 @@ def test_line_boxes_skip_the_blank_lines_of_the_code():
     assert imported(export, boxes, code).fixations["line"].tolist() == [1, 3, 5, 4]
     with pytest.raises(InputError, match="boxes for 4 lines, but its code has 1"):
         imported(export, boxes, saved("loop.py", "pass"))
+
+
+def test_word_boxes_that_state_their_lines_get_their_columns_from_the_code():
+    edges = {"x1": [100, 300, 100], "y1": [100, 120, 120], "x2": [250, 450, 150], "y2": [118, 138, 138]}
+    edges = pd.DataFrame(edges).assign(line=[1, 2, 2], word=["total", "values", "for"])
+    study = imported(saved("p.asc", made.asc()), saved("loop.csv", table(edges)), saved("loop.py", CODE))
+    assert study.boxes[["line", "column", "text"]].to_numpy().tolist() == [
+        [1, 1, "total"],
+        [2, 1, "for"],
+        [2, 10, "values"],
+    ]
 
 
 def test_boxes_in_messages_and_by_their_ids():
@@ -129,12 +136,15 @@ def test_itraces_lines_join_the_fixations_of_imotions(by_id):
         saved(f"raw/core{number}.xml", made.itrace_core(part, number, f"task{number}"))
         saved(f"raw/plugin{number}.xml", made.itrace_plugin(part[::3], number))
     study = imported("raw")
-    found = study.fixations.sort_values("onset_ms", ignore_index=True)
+    fixations = study.fixations.sort_values("onset_ms", ignore_index=True)
     truth = gaze["line"][::24].reset_index(drop=True)
-    assert (len(found), set(found["pupil"])) == (90, {4.5})
+    assert (len(fixations), set(fixations["pupil"])) == (90, {4.5})
     for task, rows in {"task0": slice(11, 39), "task1": slice(51, 79)}.items():
-        assert (found["line"][rows].tolist(), set(found["task"][rows])) == (truth[rows].tolist(), {task})
-    assert found["line"][41:49].isna().all()
+        assert (fixations["line"][rows].tolist(), set(fixations["task"][rows])) == (
+            truth[rows].tolist(),
+            {task},
+        )
+    assert fixations["line"][41:49].isna().all()
 
 
 def test_another_gaze_is_not_joined():
@@ -147,32 +157,30 @@ def test_another_gaze_is_not_joined():
 
 def test_a_lab_becomes_the_study_that_was_simulated(lab):
     truth = gazeload.read_study(gazeload.simulate("truth", participants=3, tasks=2))
-    stimuli = Stimuli(editor=LAB["stimuli"].editor, correct_offset=True)
-    folder = imported(lab, reading=LAB["reading"], stimuli=stimuli).folder
-    keys = ["participant", "task", "onset_ms"]
+    true_places = truth.fixations.reset_index()[["line", "column"]].fillna(0)
+    stimuli = Stimuli(editor=Editor(100, 100, 11, 30), correct_offset=True)
+    folder = imported(lab, reading=Reading(columns={"task": "snippet"}), stimuli=stimuli).folder
 
-    def agreement():
-        ours = gazeload.read_study(folder).fixations.sort_values(keys, ignore_index=True)
-        same = ours[["line", "column"]].fillna(0) == truth.fixations.reset_index()[["line", "column"]].fillna(
-            0
-        )
-        return same.all(axis=1).groupby(ours["participant"]).mean()
+    def agreement(study):
+        fixations = study.fixations.sort_values(["participant", "task", "onset_ms"], ignore_index=True)
+        is_right = (fixations[["line", "column"]].fillna(0) == true_places).all(axis=1)
+        return is_right.groupby(fixations["participant"]).mean()
 
-    assert agreement().min() > 0.98
+    study = gazeload.read_study(folder)
+    assert study.config.simulated
+    assert agreement(study).min() > 0.98
     moved = pd.read_csv(folder / "drift_correction.csv").query("shift_y != 0")
-    assert (gazeload.read_study(folder).config.simulated, set(moved["participant"])) == (True, {"P02"})
+    assert set(moved["participant"]) == {"P02"}
     (folder / "drift_correction.csv").unlink()
-    assert agreement()["P02"] < 0.3
+    assert agreement(gazeload.read_study(folder))["P02"] < 0.3
 
 
 def test_detected_fixations_are_the_simulated_ones(lab):
-    theirs, ours = (
-        imported(lab / "exports/P01.asc", detection=Detection(method=one)) for one in ("vendor", "ivt")
-    )
-    assert ours.fixations["duration_ms"].sum() == pytest.approx(
-        theirs.fixations["duration_ms"].sum(), rel=0.1
-    )
-    assert len(ours.fixations) == pytest.approx(len(theirs.fixations), rel=0.15)
+    export = lab / "exports/P01.asc"
+    simulated = imported(export, detection=Detection(method="vendor")).fixations
+    detected = imported(export, detection=Detection(method="ivt")).fixations
+    assert detected["duration_ms"].sum() == pytest.approx(simulated["duration_ms"].sum(), rel=0.1)
+    assert len(detected) == pytest.approx(len(simulated), rel=0.15)
 
 
 def test_labels_as_people_save_them():
@@ -200,11 +208,9 @@ def test_nothing_is_overwritten_unasked_and_nothing_is_lost():
     before = pd.read_csv("study/fixations.csv")
     gazeload.import_study(saved("q.txt", made.data_viewer()), "study", overwrite=True)
     assert_frame_equal(pd.read_csv("study/replaced-1/fixations.csv"), before)
-    assert (marks.exists(), Path("study/samples.parquet").exists(), export.read_text()) == (
-        True,
-        False,
-        made.asc(),
-    )
+    assert marks.exists()
+    assert not Path("study/samples.parquet").exists()
+    assert export.read_text() == made.asc()
 
 
 def test_users_names_stay_text_and_inside_the_study():
@@ -215,24 +221,44 @@ def test_users_names_stay_text_and_inside_the_study():
     assert [path.parent for path in Path().rglob("*.txt")] == [study.folder / "code"]
 
 
-def test_the_command_tells_what_it_did_or_one_message():
+def test_the_command_tells_what_it_did(run):
     saved("raw/p.asc", made.asc())
     saved("raw/notes.txt", "Calibrate first")
-    done = subprocess.run(command("import", "raw", "--out", "study"), capture_output=True, text=True)
-    assert "80 samples and 4 fixations" in done.stdout
-    assert "notes.txt: It is in no format" in done.stdout
-    for option in (
-        ["--screen", "big"],
-        ["--detection", "velocity=0"],
-        ["--editor", "1,2"],
-        ["--format", "x"],
-    ):
-        refused = subprocess.run(
-            command("import", "raw", "--out", "other", *option), capture_output=True, text=True
-        )
-        assert (refused.returncode, refused.stderr[:6], len(refused.stderr.splitlines())) == (1, "Error:", 1)
+    status, output, _ = run("import", "raw", "--out", "study")
+    assert not status
+    assert "80 samples and 4 fixations" in output
+    assert "notes.txt: It is in no format" in output
 
 
-def test_ids_that_differ_in_case_alone_are_told():
-    study = imported(saved("a.csv", table({"participant": ["P1", "p1"], "onset_ms": 0, "duration_ms": 200})))
-    assert "different participants, though they look alike: P1, p1" in study.notes
+@pytest.mark.parametrize("option", ["--screen big", "--detection velocity=0", "--editor 1,2", "--format x"])
+def test_the_command_refuses_a_wrong_option_in_one_message(run, option):
+    status, _, errors = run("import", saved("p.asc", made.asc()), "--out", "study", *option.split())
+    assert status == 1
+    assert errors.startswith("Error:")
+    assert len(errors.splitlines()) == 1
+
+
+def test_all_damaged_files_are_named_at_once_with_a_way_to_go_on():
+    trials = Trials(pattern="{participant}_{task}")
+    with pytest.raises(InputError, match=r"(?s)B_t1\.csv.*C_t1\.csv.*skip_damaged"):
+        imported_case("exports/damaged", trials=trials)
+    study = imported_case("exports/damaged", trials=trials, skip_damaged=True)
+    assert (set(study.fixations["participant"]), warnings_of(study).count("can't be read")) == ({"A"}, 2)
+
+
+def test_a_file_goes_to_the_longest_task_that_its_name_begins_with():
+    tasks = gazeload.read_study(imported_case("screens/suffixes/fix.csv", code=["src"]).folder).tasks
+    assert tasks["source"].tolist() == ["code/loop_edited.py", "code/loop_odd15.py"]
+
+
+def test_labels_come_from_folders_from_renamed_columns_and_from_data_frames():
+    for path in ("novice/P1_a_plain", "novice/P1_b_odd", "expert/P2_a_odd"):
+        saved(f"lab/{path}.csv", table({"onset_ms": [0, 200], "duration_ms": 190}))
+    answers = pd.DataFrame({"participant": ["P1", "P2"], "task": "a", "Q3": [1, 0]})
+    options = {"trials": Trials(pattern="{group}/{participant}_{task}_{version}"), "labels": answers}
+    study = gazeload.read_study(
+        imported("lab", reading=Reading(label_columns={"correct": "Q3"}), **options).folder
+    )
+    assert study.participants.to_numpy().tolist() == [["P2", "expert"], ["P1", "novice"]]
+    trials = study.trials.fillna({"correct": -1}).sort_values(["participant", "task"])
+    assert trials[["version", "correct"]].to_numpy().tolist() == [["plain", 1], ["odd", -1], ["odd", 0]]

@@ -83,16 +83,16 @@ def test_samples_that_repeat_a_fixation():
         "FPOGV": 1,
     }
     path = saved("p.csv", table(columns | {"FPOGD": [0.016, 0.033, 0.050]}))
-    found = imported(path, reading=Reading(screen=(800, 600))).fixations
-    assert found[["onset_ms", "duration_ms", "x", "y"]].to_numpy().tolist() == [[1000, 50, 400, 150]]
+    detected = imported(path, reading=Reading(screen=(800, 600))).fixations
+    assert detected[["onset_ms", "duration_ms", "x", "y"]].to_numpy().tolist() == [[1000, 50, 400, 150]]
 
 
 @pytest.mark.parametrize("method", ["ivt", "idt"])
 def test_last_fixation(method):
     x = np.repeat([100, np.nan, 300], 20)
     path = saved("p.csv", table({"time_ms": np.arange(60) * 10, "x": x, "y": x * 0 + 100}))
-    found = imported(path, detection=Detection(method=method)).fixations
-    assert found[["onset_ms", "duration_ms", "x"]].to_numpy().tolist() == [[0, 200, 100], [400, 200, 300]]
+    detected = imported(path, detection=Detection(method=method)).fixations
+    assert detected[["onset_ms", "duration_ms", "x"]].to_numpy().tolist() == [[0, 200, 100], [400, 200, 300]]
 
 
 def test_wrong_unit():

@@ -26,9 +26,9 @@ def imported(*names, code=(), labels=(), detection=None, trials=None, **reading)
     paths = [name if Path(name).exists() else INPUTS / name for name in names]
     options = {"stimuli": Stimuli(code=code), "reading": Reading(**reading), "detection": detection}
     notes = gazeload.import_study(paths, "study", labels=labels, trials=trials, **options).notes
-    found = {path.stem: path for path in Path("study").iterdir()}
-    samples = pd.read_parquet(found["samples"]) if "samples" in found else pd.DataFrame()
-    return pd.read_csv(found["fixations"]), samples, " ".join(notes["note"])
+    samples_path = Path("study/samples.parquet")
+    samples = pd.read_parquet(samples_path) if samples_path.exists() else pd.DataFrame()
+    return pd.read_csv("study/fixations.csv"), samples, " ".join(notes["note"])
 
 
 def table(text, name="gaze.csv"):
@@ -112,11 +112,11 @@ def test_what_is_ambiguous_is_refused_with_its_cause(names, cause):
 
 
 def test_degrees_become_pixels():
-    found = imported(
+    fixations = imported(
         "degrees.csv", gaze_unit="deg", screen=SCREEN, detection=Detection(screen_mm=500, distance_mm=600)
     )[0]
-    np.testing.assert_allclose(found["x"], 500 + 1200 * np.tan(np.radians([-8, 0, 8])), atol=0.01)
-    assert found["y"][0] < 400 < found["y"][2]
+    np.testing.assert_allclose(fixations["x"], 500 + 1200 * np.tan(np.radians([-8, 0, 8])), atol=0.01)
+    assert fixations["y"][0] < 400 < fixations["y"][2]
 
 
 @pytest.mark.parametrize("mark", [(0, 0), (-1, -1), (9999, 9999), (-32768, -32768), (-1280, -1024)])
@@ -141,8 +141,10 @@ def test_samples_with_a_row_for_each_eye_are_one_gaze():
 
 def test_a_unit_in_a_header_counts():
     name = table("Start (s),Length [\N{MICRO SIGN}s] / 1.0,200000 / 1.5,300000")
-    found = imported(name, columns={"onset_ms": "Start (s)", "duration_ms": "Length [\N{MICRO SIGN}s]"})[0]
-    assert found[["onset_ms", "duration_ms"]].to_numpy().tolist() == [[1000, 200], [1500, 300]]
+    fixations = imported(name, columns={"onset_ms": "Start (s)", "duration_ms": "Length [\N{MICRO SIGN}s]"})[
+        0
+    ]
+    assert fixations[["onset_ms", "duration_ms"]].to_numpy().tolist() == [[1000, 200], [1500, 300]]
 
 
 def test_listed_trial_variables_and_the_screen_of_a_packed_file_are_read():
@@ -196,8 +198,8 @@ def test_atom_counts_from_zero_and_a_tab_by_its_width(code, column):
 
 
 def test_paths_that_vs_code_has_encoded_are_found():
-    found = imported("vscode_percent/log.xml", code=INPUTS / "vscode_percent/code")[0]
-    assert found[["file", "line"]].to_numpy().tolist() == [["Main.java", 1], ["My Task.java", 2]]
+    fixations = imported("vscode_percent/log.xml", code=INPUTS / "vscode_percent/code")[0]
+    assert fixations[["file", "line"]].to_numpy().tolist() == [["Main.java", 1], ["My Task.java", 2]]
 
 
 def test_a_bids_folder_is_read_with_its_inherited_sidecars():
@@ -229,8 +231,8 @@ def test_a_bids_folder_is_read_with_its_inherited_sidecars():
         ]
         name.with_suffix(".tsv.gz").write_bytes(gzip.compress("\n".join(rows).encode()))
         name.with_suffix(".json").write_text(json.dumps({"RecordedEye": eye}))
-    found = imported("bids")[0]
-    assert found[["participant", "task", "x", "y"]].to_numpy().tolist() == [
+    fixations = imported("bids")[0]
+    assert fixations[["participant", "task", "x", "y"]].to_numpy().tolist() == [
         ["sub-01", "loop", 400, 100],
         ["sub-01", "sort", 400, 600],
     ]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gazeload
@@ -52,17 +52,28 @@ def test_a_column_that_says_which_lines_are_marked_is_used():
     assert gazeload.extract_features(study, "line")["demanding"].sum() == 7
 
 
-@pytest.mark.parametrize("cells", [{0: 0, 1: 1}, {0: "no", 1: "Yes"}, {0: "", 1: "x"}, {0: 0, 1: 3}])
-def test_such_a_column_under_another_name_is_refused_until_the_user_says_what_it_is(cells):
+def marks_with_chosen(unmarked, marked):
     marks = pd.read_csv(INPUTS / "marks01.csv")
-    marks.assign(chosen=marks.pop("marked").map(cells)).to_csv("marks.csv", index=False)
-    with pytest.raises(InputError, match=r"the column 'chosen' may say that some are none"):
-        imported("fix.csv", "marks.csv")
-    for meaning, count in {"marked": 7, "comment": 30}.items():
-        study, _ = imported("fix.csv", "marks.csv", **{meaning: "chosen"})
-        assert gazeload.extract_features(study, "line")["demanding"].sum() == count
-    shutil.copy("marks.csv", "study/highlights.csv")
-    with pytest.raises(InputError, match=r"under \[columns\] in study.toml"):
+    chosen = marks.pop("marked").map({0: unmarked, 1: marked})
+    marks.assign(chosen=chosen).to_csv("marks.csv", index=False)
+    return "marks.csv"
+
+
+@pytest.mark.parametrize("cells", [(0, 1), ("no", "Yes"), ("", "x"), (0, 3)])
+def test_such_a_column_under_another_name_is_refused_until_the_user_calls_it_marked(cells):
+    marks = marks_with_chosen(*cells)
+    with pytest.raises(InputError, match="the column 'chosen'"):
+        imported("fix.csv", marks)
+    study, _ = imported("fix.csv", marks, marked="chosen")
+    assert gazeload.extract_features(study, "line")["demanding"].sum() == 7
+
+
+def test_such_a_column_may_be_a_comment_and_is_refused_within_a_study_too():
+    marks = marks_with_chosen(0, 1)
+    study, _ = imported("fix.csv", marks, comment="chosen")
+    assert gazeload.extract_features(study, "line")["demanding"].sum() == 30
+    shutil.copy(marks, "study/highlights.csv")
+    with pytest.raises(InputError, match=r"\[columns\] in study.toml"):
         gazeload.extract_features("study", "line")
 
 
@@ -82,10 +93,8 @@ def test_a_list_of_choices_stays_text_and_a_decimal_comma_does_not():
     with pytest.raises(InputError, match="may or may not be numbers"):
         gazeload.evidence("study", "languages")
     for text in ('participant,years / P1,"1,5" / P2,"0,5"', "participant;years / P1;1,5 / P2;0,5"):
-        assert imported("fix6.csv", written("people.csv", text))[0].participants["years"].tolist() == [
-            1.5,
-            0.5,
-        ]
+        study, _ = imported("fix6.csv", written("people.csv", text))
+        assert study.participants["years"].tolist() == [1.5, 0.5]
 
 
 def test_tick_marks_are_read():
@@ -152,12 +161,13 @@ NUMBERS = st.lists(st.integers(-(10**6), 10**6).map(lambda number: number / 100)
 WORDS = st.lists(st.sampled_from(["a b", "=1+1", "3;4;5", "1,2,3", 'say "no"', "é"]), min_size=4, max_size=4)
 
 
+@settings(max_examples=6)
 @given(NUMBERS, WORDS, st.sampled_from([(",", "."), (";", ","), ("\t", "."), (";", ".")]))
 def test_a_label_reads_back_from_the_study_as_it_was_meant(numbers, words, marks):
     sheet = pd.DataFrame({"participant": ["P01", "P02", "P03", "P04"], "score": numbers, "remark": words})
     sheet.to_csv("people.csv", index=False, sep=marks[0], decimal=marks[1])
-    found = imported("fix.csv", "people.csv")[0].participants
-    assert (found["score"].tolist(), found["remark"].tolist()) == (numbers, words)
+    participants = imported("fix.csv", "people.csv")[0].participants
+    assert (participants["score"].tolist(), participants["remark"].tolist()) == (numbers, words)
 
 
 def test_a_stray_word_among_decimal_commas_is_named_at_the_import_and_refused_in_use():

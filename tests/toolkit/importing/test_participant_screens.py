@@ -1,4 +1,4 @@
-"""A screen that no file states is asked for where the result depends on it, and else is told of."""
+"""Participants' screens. One that no file states is asked for where the result depends on it."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ import pytest
 import gazeload
 import made_up_exports as made
 from gazeload import Editor, InputError, Reading, Stimuli
-from made_up_exports import imported, saved
+from made_up_exports import imported, imported_case, saved, warnings_of
 
 ASKED = r"Give `Reading\(screen"
 
@@ -26,10 +26,8 @@ def test_lines_from_fractions_of_an_unknown_screen_are_not_guessed():
     with pytest.raises(InputError, match=ASKED):
         imported(export, stimuli=stimuli)
     for screen, lines in {(1920, 1080): [1, 2, 4, 3], (1920, 1200): [2, 3, 5, 4]}.items():
-        assert (
-            imported(export, stimuli=stimuli, reading=Reading(screen=screen)).fixations["line"].tolist()
-            == lines
-        )
+        study = imported(export, stimuli=stimuli, reading=Reading(screen=screen))
+        assert study.fixations["line"].tolist() == lines
     assert "one of 1920x1080 pixels" in gazeload.read_study(imported(export).folder).config.setup.fixations
 
 
@@ -40,4 +38,37 @@ def test_the_screen_is_asked_for_only_if_another_one_gives_other_fixations():
     clear = imported(sweeps(150))
     assert len(clear.fixations) == 60
     stated = gazeload.read_study(clear.folder).config.setup.fixations
-    assert "assumed that the screen was 1920 pixels across, 531 mm wide and 650 mm away" in stated
+    assert all(fact in stated for fact in ("assumed", "1920 pixels", "531 mm", "650 mm"))
+
+
+def test_a_screen_is_asked_for_where_the_gaze_does_not_fit_the_picture():
+    code = ["T01.png", "T01.py"]
+    with pytest.raises(InputError, match=r"2 times as large.*Give `Reading\(screen"):
+        imported_case("screens/retina/gaze1.csv", code=code)
+    known = imported_case("screens/retina/gaze1.csv", code=code, screen=(1920, 1080))
+    fractions = imported_case("screens/retina/gazepoint.csv", code=code)
+    assert known.fixations["line"].notna().mean() > 0.95
+    assert (known.fixations["line"].fillna(0) == fractions.fixations["line"].fillna(0)).mean() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "readers"),
+    [
+        ("commonest", {"code": ["loop.py", "loop.png"], "placement": "fit"}, "ABC"),
+        ("one_each", {"code": ["loop.py", "shots"]}, "AB"),
+    ],
+)
+def test_readers_with_different_screens_get_the_same_lines(name, options, readers):
+    study = imported_case(f"screens/{name}/fix.csv", labels=["people.csv"], **options)
+    lines = study.fixations.groupby("participant")["line"]
+    assert lines.count().to_dict() == dict.fromkeys(readers, 12)
+    assert lines.agg(tuple).nunique() == 1
+
+
+def test_a_screen_that_is_not_known_is_named_and_a_placement_that_is_not_is_asked_for():
+    options = {"code": ["loop.py", "loop.png"], "labels": ["people.csv"], "screen": (800, 600)}
+    assert "that of C is not known" in warnings_of(
+        imported_case("screens/not_in_sheet/fix.csv", placement="fit", **options)
+    )
+    with pytest.raises(InputError, match=r"another screen or display scaling: B.*placement"):
+        imported_case("screens/not_in_sheet/fix.csv", **options)

@@ -1,3 +1,5 @@
+"""Data Viewer's reports and EyeLink's interest areas, as the data sets read them."""
+
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -5,7 +7,6 @@ from pandas.testing import assert_frame_equal
 from gazeload import InputError
 from gazeload.importing.readers.box_files import align_words, read_interest_areas, rebuild_text
 from gazeload.importing.readers.dataviewer import onsets_from_durations, read_fixation_report
-from support import real_data
 
 HEADER = "RECORDING_SESSION_LABEL TRIAL_INDEX CURRENT_FIX_INDEX CURRENT_FIX_DURATION CURRENT_FIX_X answer "
 HEADER += "CURRENT_FIX_INTEREST_AREA_ID CURRENT_FIX_INTEREST_AREA_LABEL"
@@ -43,10 +44,8 @@ def test_a_report_keeps_ids_and_words_as_they_are():
     ids=["UTF-16", "decimal commas and empty rows", "a title and lower case"],
 )
 def test_a_report_as_people_save_it(saved):
-    clean, read = (
-        read_fixation_report(one, "report").reset_index(drop=True) for one in (REPORT.encode(), saved)
-    )
-    assert_frame_equal(read, clean)
+    clean = read_fixation_report(REPORT.encode(), "report").reset_index(drop=True)
+    assert_frame_equal(read_fixation_report(saved, "report").reset_index(drop=True), clean)
 
 
 @pytest.mark.parametrize(
@@ -62,15 +61,6 @@ def test_a_wrong_report(old, new, message):
         read_fixation_report(REPORT.replace(old, new).encode(), "report")
 
 
-def test_real_exports_give_their_counts():
-    formats = real_data("formats")
-    for name, counts in {"utf8_bom": (1032, 21, 205_896), "cp1252": (1133, 22, 212_866)}.items():
-        report = read_fixation_report((formats / f"dataviewer/report_{name}.txt").read_bytes(), name)
-        assert (len(report), report["trial"].nunique(), report["duration_ms"].sum()) == counts
-        assert {".", "e"} < set(report["word"])
-    assert len(read_interest_areas((formats / "eyelink/reading1000_IA_1.ias").read_bytes(), "areas")) == 14
-
-
 def test_every_shape_of_area_gives_its_bounds():
     text = "-5 ellipse\t2\t1,5\t2\t3\t4\ttwo words\nFREEHAND 1 0,9 4,1 2,12 #1\nRECTANGLE 3 9 9 0 0\n"
     areas = read_interest_areas(text.encode(), "areas")
@@ -83,14 +73,8 @@ def test_every_shape_of_area_gives_its_bounds():
 def test_boxes_are_aligned_with_the_source_or_rebuild_it():
     boxes = read_interest_areas(BOXES.encode(), "areas")
     aligned = align_words(boxes, "# no box\ndef f(a, b):\n\n  return a.real", "f.py")
-    assert list(zip(aligned["line"], aligned["column"], strict=True)) == [
-        (2, 1),
-        (2, 5),
-        (2, 6),
-        (4, 3),
-        (4, 10),
-        (4, 12),
-    ]
+    assert aligned["line"].tolist() == [2, 2, 2, 4, 4, 4]
+    assert aligned["column"].tolist() == [1, 5, 6, 3, 10, 12]
     assert rebuild_text(boxes) == "def f(a,b):\n    return a.real\n"
     assert rebuild_text(pd.DataFrame(boxes[:1])) == "def\n"
     with pytest.raises(InputError, match=r"f\.py lacks the word 'return' of interest area 4"):

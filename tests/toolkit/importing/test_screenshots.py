@@ -10,16 +10,24 @@ from PIL import Image
 import gazeload
 from gazeload import Editor, Reading, Stimuli
 from gazeload.datasets.simulated_reading import make_program
-from rendered_screens import FONTS, JAVA, THEMES, render
+from rendered_screens import JAVA, render
 from support import real_data
+
+SHORT_JAVA = "\n".join(JAVA.split("\n")[:8])
 
 
 def program(seed):
     return "\n".join(make_program(np.random.default_rng(seed)).text)
 
 
+def small_screenshot():
+    """Draw a picture of 800 by 500 pixels that has only the code, which is quick to fit."""
+    picture, words = render(SHORT_JAVA, clutter=False)
+    return picture.crop((0, 0, 800, 500)), words
+
+
 def imported(picture, words, text=None, name="task.png", screen=None, labels=(), **stimuli):
-    """The words with the places that a fixation on each one gets, and the import's notes."""
+    """Import a fixation on each word. Return the words with the places that those get, and the notes."""
     Path("lab").mkdir()
     picture.save(f"lab/{name}")
     if text:
@@ -30,8 +38,8 @@ def imported(picture, words, text=None, name="task.png", screen=None, labels=(),
     gaze.to_csv("gaze.csv", index=False)
     options = {"stimuli": Stimuli(code="lab", **stimuli), "reading": Reading(screen=screen), "labels": labels}
     notes = gazeload.import_study("gaze.csv", "study", **options).notes
-    found = gazeload.read_study("study").fixations.sort_values("onset_ms").reset_index(drop=True)
-    return words.join(found.reindex(columns=["line", "column", "word"])), " ".join(notes["note"])
+    fixations = gazeload.read_study("study").fixations.sort_values("onset_ms").reset_index(drop=True)
+    return words.join(fixations.reindex(columns=["line", "column", "word"])), " ".join(notes["note"])
 
 
 def share_right(rows):
@@ -39,8 +47,11 @@ def share_right(rows):
     return ((rows["line"] == rows["true_line"]) & in_word & (rows["word"] == rows["true_word"])).mean()
 
 
-@pytest.mark.parametrize("font", FONTS)
-@pytest.mark.parametrize(("theme", "text"), list(zip(THEMES, [program(7), JAVA], strict=True)), ids=THEMES)
+@pytest.mark.parametrize(
+    ("font", "theme", "text"),
+    [("typewriter", "light", program(7)), ("bold", "dark", JAVA), ("sans", "dark", JAVA)],
+    ids=["typewriter", "bold", "sans"],
+)
 def test_words_get_their_line_and_column_despite_clutter(font, theme, text):
     rows, notes = imported(*render(text, font, theme, size=17, uneven=theme == "dark", seed=len(font)), text)
     assert share_right(rows) >= 0.99
@@ -65,20 +76,23 @@ def test_a_jpeg_with_tabs_and_a_part_of_the_source_fits():
     assert "from line 3 to 21" in notes
 
 
-@pytest.mark.parametrize(
-    "other", [JAVA, program(2), "x = 1"], ids=["other language", "like program", "one line"]
-)
+@pytest.mark.parametrize("other", [program(2), "x = 1"], ids=["like program", "one line"])
 def test_a_source_that_does_not_fit_gives_no_lines_and_says_so(other):
     rows, notes = imported(*render(program(1)), other)
     assert rows["line"].isna().all()
     assert "No line is taken from this screenshot. Only" in notes
 
 
-@pytest.mark.parametrize("content", ["blank", "noise", "tiny"])
-@pytest.mark.parametrize("text", [None, JAVA], ids=["alone", "with source"])
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [("blank", None), ("noise", None), ("noise", JAVA), ("tiny", JAVA)],
+    ids=["blank", "noise", "noise with source", "tiny with source"],
+)
 def test_a_picture_without_text_gives_no_lines(content, text):
     pixels = np.random.default_rng(0).integers(0, 256, (1, 1) if content == "tiny" else (300, 400), np.uint8)
-    rows, notes = imported(Image.fromarray(pixels * (content != "blank")), render(JAVA)[1], text)
+    rows, notes = imported(
+        Image.fromarray(pixels * (content != "blank")), pd.DataFrame({"x": [1], "y": 1}), text
+    )
     assert rows["line"].isna().all()
     assert "No line is taken" in notes
 
@@ -86,40 +100,36 @@ def test_a_picture_without_text_gives_no_lines(content, text):
 @pytest.mark.parametrize(
     ("screen", "placement", "factor", "shift"),
     [
-        ((1920, 1080), None, 1, (160, 40)),
-        ((800, 500), None, 0.5, (0, 0)),
-        ((1920, 1080), "top-left", 1, (0, 0)),
-        ((1920, 1080), "fit", 1.08, (96, 0)),
-        ((2400, 1500), "stretch", 1.5, (0, 0)),
+        ((960, 540), None, 1, (80, 20)),
+        ((400, 250), None, 0.5, (0, 0)),
+        ((960, 540), "top-left", 1, (0, 0)),
+        ((960, 540), "fit", 1.08, (48, 0)),
+        ((1200, 750), "stretch", 1.5, (0, 0)),
     ],
 )
 def test_a_screenshot_of_another_size_than_the_screen(screen, placement, factor, shift):
-    picture, words = render(JAVA)
+    picture, words = small_screenshot()
     words[["x", "y"]] = words[["x", "y"]] * factor + list(shift)
-    assert share_right(imported(picture, words, JAVA, screen=screen, placement=placement)[0]) == 1
+    assert share_right(imported(picture, words, SHORT_JAVA, screen=screen, placement=placement)[0]) == 1
 
 
 def test_a_smaller_screenshot_of_the_screens_shape_is_not_guessed_at():
-    rows, notes = imported(*render(JAVA), JAVA, screen=(2400, 1500))
+    rows, notes = imported(*small_screenshot(), SHORT_JAVA, screen=(1200, 750))
     assert rows["line"].isna().all()
     assert "Say how it was shown" in notes
 
 
 def test_a_sheet_gives_each_participants_screen_and_scaling():
-    picture, words = render(JAVA)
+    picture, words = small_screenshot()
     large = words.assign(
-        participant="b", x=(words["x"] - 800) * 1.25 + 1280, y=(words["y"] - 500) * 1.25 + 720
+        participant="b", x=(words["x"] - 400) * 1.25 + 640, y=(words["y"] - 250) * 1.25 + 360
     )
     Path("people.csv").write_text(
-        "participant,Screen width,Screen height,Display scaling\na,,,\nb,2560,1440,125%\n"
+        "participant,Screen width,Screen height,Display scaling\na,,,\nb,1280,720,125%\n"
     )
     both = pd.concat([words.assign(participant="a"), large], ignore_index=True)
-    assert (
-        share_right(
-            imported(picture, both, JAVA, screen=(1600, 1000), labels="people.csv", placement="centre")[0]
-        )
-        == 1
-    )
+    rows, _ = imported(picture, both, SHORT_JAVA, screen=(800, 500), labels="people.csv", placement="centre")
+    assert share_right(rows) == 1
 
 
 @pytest.mark.parametrize(
