@@ -19,20 +19,20 @@ from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.backend import keras, tf
 from gazeload_pipelines.models.sequence.batches import (
     Batcher,
-    beside_the_sequence,
-    distinct_steps,
+    bypass_inputs,
+    distinct_trials,
     scales_of,
-    with_short_tails,
+    squash_tails,
 )
 from gazeload_pipelines.models.sequence.estimators import BATCH_TRIALS, epoch_batches
-from gazeload_pipelines.models.sequence.network import Engine, GazeNetwork, Shape
+from gazeload_pipelines.models.sequence.network import Engine, GazeNetwork, GraphShape
 from measuring import add_source_option, public_study
 
 
 class PaddedNetwork(GazeNetwork):
     """The default architecture, with `words` as a table of every word of the study."""
 
-    def __init__(self, shape: Shape, words: np.ndarray, ours: GazeNetwork) -> None:
+    def __init__(self, shape: GraphShape, words: np.ndarray, ours: GazeNetwork) -> None:
         super().__init__(shape, seed=0)
         self.set_weights(ours.get_weights())
         self.words, self.lstm = (
@@ -91,13 +91,13 @@ def main() -> None:
         training = load_training_table(folder, target, None, gazeload.Columns(), search, None)
     design, series, labels = Architecture(binary=True), training.inputs.series, training.labels.to_numpy()
     cells, rows, rng = training.table[series].to_numpy(), np.arange(len(labels)), np.random.default_rng(0)
-    readings, beside = distinct_steps(cells, series, 0)[0], beside_the_sequence(cells, series)
+    readings, beside = distinct_trials(cells, series, 0)[0], bypass_inputs(cells, series)
     scales = scales_of(readings, beside)
     batcher, beside = (
         Batcher(readings, scales, design.window),
-        np.float32(with_short_tails(beside, scales) * [1, 0]),
+        np.float32(squash_tails(beside, scales) * [1, 0]),
     )
-    shape = Shape(design, scales["words"].shape[1])
+    shape = GraphShape(design, scales["words"].shape[1])
     engine = Engine(shape)
     engine.restart(0, design.learning_rate)
 

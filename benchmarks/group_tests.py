@@ -18,10 +18,10 @@ import numpy as np
 import pandas as pd
 
 import gazeload
-from gazeload.analysis.describe.answers import leading
+from gazeload.analysis.describe.answers import question_rows
 from gazeload.analysis.describe.factors import design_of
 from gazeload.analysis.describe.group_tests import group_differences
-from gazeload.analysis.describe.measures import Compared
+from gazeload.analysis.describe.measures import ComparedMeasure
 
 _MEASURES, _SLOPES = 16, 0.3
 _DEFAULTS = {"by": ["a"], "covariates": [], "interaction": False, "within": None, "order": (), "nominal": ()}
@@ -145,7 +145,7 @@ def tests_of(study: Simulated, table: pd.DataFrame, logarithms: pd.DataFrame, **
     units = table[["participant", "task", "family"]]
     design = design_of(units, lambda name, _: table[name].astype(float), **options)
     measures = [
-        Compared(f"m{number}", f"m{number}", "ratio", values) for number, values in logarithms.items()
+        ComparedMeasure(f"m{number}", f"m{number}", "ratio", values) for number, values in logarithms.items()
     ]
     found = group_differences(measures, design)
     return found[found["factor"] == ("a by b" if options["interaction"] else "a")]
@@ -160,7 +160,7 @@ def error_rates(study: Simulated, studies: int, rng: np.random.Generator) -> str
         return [tests_of(study, *draw_study(study, effect, slopes, rng)) for _ in range(studies)]
 
     null, on_average, planted = simulate(0, 0), simulate(0, _SLOPES), simulate(1.5, 0)
-    single = pd.concat(map(leading, on_average))["p"]
+    single = pd.concat(map(question_rows, on_average))["p"]
     return (
         f"null {np.mean([tests['differs'].any() for tests in null]):.3f}, "
         f"on average {np.mean([tests['differs'].any() for tests in on_average]):.3f} "

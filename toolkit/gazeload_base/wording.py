@@ -48,7 +48,7 @@ def counted(count: float, thing: str) -> str:
     return f"{count:,.0f} {noun}"
 
 
-def natural(name: str) -> tuple[list[str | int], str]:
+def natural_key(name: str) -> tuple[list[str | int], str]:
     """Make the key that sorts ids as people do, with P2 before P10."""
     # Text and digits alternate, beginning with text that may be empty.
     parts = re.split(r"([0-9]{1,18})", name.casefold())
@@ -58,7 +58,7 @@ def natural(name: str) -> tuple[list[str | int], str]:
 
 def in_natural_order(table: "pd.DataFrame", column: str) -> "pd.DataFrame":
     """Sort a table by a column of ids, with P2 before P10."""
-    keys = [natural(name) for name in table[column]]
+    keys = [natural_key(name) for name in table[column]]
     order = sorted(range(len(keys)), key=lambda position: keys[position])
     return table.iloc[order].reset_index(drop=True)
 

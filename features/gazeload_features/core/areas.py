@@ -82,7 +82,7 @@ def area_columns() -> dict[str, tuple[Measure, str]]:
     return columns
 
 
-def measurable(areas: pd.DataFrame, fixations: pd.DataFrame) -> pd.DataFrame:
+def measurable_areas(areas: pd.DataFrame, fixations: pd.DataFrame) -> pd.DataFrame:
     """Drop the areas that end within a line, in tasks whose fixations have no column.
 
     Such an area would get the gaze on the whole line. The result always has both limits of the columns.

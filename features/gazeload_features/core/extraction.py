@@ -51,14 +51,14 @@ def extract(
     Returns:
         The level's key columns and the features, sorted by the key.
     """
-    gaze = gaze_of(recording, level, settings or FeatureSettings())
+    gaze = prepare_gaze(recording, level, settings or FeatureSettings())
     inputs = recording.inputs()
     if required is None:
-        return measured(gaze, _available_measures(level, inputs), spread)
-    return measured(gaze, _required_measures(level, inputs, required), spread)
+        return compute_features(gaze, _available_measures(level, inputs), spread)
+    return compute_features(gaze, _required_measures(level, inputs, required), spread)
 
 
-def gaze_of(recording: Recording, level: str, settings: FeatureSettings) -> Gaze:
+def prepare_gaze(recording: Recording, level: str, settings: FeatureSettings) -> Gaze:
     """Prepare what the measures are given: the fixations that count, and the usable samples."""
     check_level(level)
     inputs = recording.inputs()
@@ -69,7 +69,7 @@ def gaze_of(recording: Recording, level: str, settings: FeatureSettings) -> Gaze
     return Gaze(replace(recording, fixations=fixations, samples=samples), settings, level)
 
 
-def measured(gaze: Gaze, measures: list[Measure], spread: Spread | None = None) -> pd.DataFrame:
+def compute_features(gaze: Gaze, measures: list[Measure], spread: Spread | None = None) -> pd.DataFrame:
     """Compute these measures, and aggregate them into the feature table of the gaze's level."""
     if spread:
         jobs = [partial(_value_table, measures, batch) for batch in _batches_of_trials(gaze)]

@@ -67,7 +67,7 @@ def counted_fixations(recording: Recording) -> pd.DataFrame:
     return fixations
 
 
-def courses_of(
+def fixation_sequences(
     fixations: pd.DataFrame, code: Mapping[tuple[str, str], Words]
 ) -> dict[tuple[str, str], FixationSequence]:
     """Build each trial's fixation sequence, by participant and task.
@@ -92,7 +92,7 @@ def courses_of(
     return sequences
 
 
-def by_window(sequence: FixationSequence, values: Floats, statistics: list[str]) -> Floats:
+def window_features(sequence: FixationSequence, values: Floats, statistics: list[str]) -> Floats:
     """Take statistics of a value per fixation in sliding windows, after Fritz et al. (2014).
 
     Only windows that hold a fixation are kept. The result has the shape (windows, statistics).
@@ -111,7 +111,7 @@ def by_window(sequence: FixationSequence, values: Floats, statistics: list[str])
     return np.column_stack([columns[name] for name in statistics])
 
 
-def by_word(sequence: FixationSequence) -> Floats:
+def word_reading_times(sequence: FixationSequence) -> Floats:
     """Compute each fixated word's reading times per character, after Al Madi et al. (2021).
 
     Returns:

@@ -115,7 +115,9 @@ def line_pitch(boxes: pd.DataFrame) -> float:
     return max(pitch, height / 2, 1)
 
 
-def shown_at(picture: Size, screen: Size, placement: str, scaling: float = 1) -> tuple[Floats, Floats]:
+def picture_to_screen(
+    picture: Size, screen: Size, placement: str, scaling: float = 1
+) -> tuple[Floats, Floats]:
     """Compute the factors and the shifts, across and down, that turn a picture's pixels into the screen's.
 
     `scaling` is the display's, which enlarges a picture unless that is sized to the screen anyway.

@@ -1,7 +1,7 @@
 """Finding fixations in one trial's gaze samples, at any sampling rate.
 
-The steps are: cut the samples into `stretches` of unbroken gaze, get the settings `adapted` to their noise,
-and `find_fixations` in them with I-VT or I-DT.
+The steps are `split_into_stretches` of unbroken gaze, `adapt_to_noise`, and `find_fixations` with I-VT or
+I-DT.
 """
 
 from collections.abc import Iterator, Sequence
@@ -117,7 +117,7 @@ class _Fixation(NamedTuple):
     centre: complex
 
 
-def stretches(times: Floats, eyes: Sequence[Floats], detection: Detection) -> list[Stretch]:
+def split_into_stretches(times: Floats, eyes: Sequence[Floats], detection: Detection) -> list[Stretch]:
     """Cut a trial's samples into stretches of unbroken gaze.
 
     `times` rise, and each eye's points have the shape (2, samples). A lost sample is NaN, or absent.
@@ -141,7 +141,7 @@ def stretches(times: Floats, eyes: Sequence[Floats], detection: Detection) -> li
     ]
 
 
-def adapted(detection: Detection, parts: list[Stretch]) -> Detection:
+def adapt_to_noise(detection: Detection, parts: list[Stretch]) -> Detection:
     """Choose the noise reduction and the threshold that a recording needs, unless the user has set them."""
 
     def noise_speed(median_samples: int) -> float:

@@ -32,7 +32,7 @@ READER_COLUMN = HISTORY_COLUMNS[READER]
 
 # The series that the network reads. The fixated word comes twice, so that an explanation can take away
 # what it says while its position stays, and the reverse.
-FIXATED = "code__fixated_word__series"
+FIXATED_WORD = "code__fixated_word__series"
 POSITION = "position__word__series"
 DURATION = "duration__ms__series"
 LENGTH = "length__fixations__series"
@@ -186,7 +186,9 @@ class Dataset:
     @property
     def code_series(self) -> list[str]:
         """The series of the code's word vectors, which do not depend on where the reader looked."""
-        return [name for name in self.columns_in([CODE_GROUP]) if name in self.series and name != FIXATED]
+        return [
+            name for name in self.columns_in([CODE_GROUP]) if name in self.series and name != FIXATED_WORD
+        ]
 
     def code_vectors(self) -> pd.DataFrame:
         """Average each row's word vectors, so that a baseline too can learn which code is hard."""
@@ -204,12 +206,12 @@ class FeatureSpace:
 
     Attributes:
         ranges: The values of each searched parameter.
-        openings: The parameters of the trials that come before any are sampled.
+        fixed_trials: The parameters of the trials that come before any are sampled.
         settings: Turns a value of each parameter into feature settings.
     """
 
     ranges: Mapping[str, range]
-    openings: Sequence[Mapping[str, Any]] = ()
+    fixed_trials: Sequence[Mapping[str, Any]] = ()
     settings: Callable[[FeatureChoice], FeatureChoice] = dict
 
 
@@ -248,7 +250,7 @@ def reads_code(names: Iterable[str]) -> bool:
     return embeddings_column(0) in names
 
 
-def stretched(series: NDArray[Any], length: int) -> NDArray[Any]:
+def resample_series(series: NDArray[Any], length: int) -> NDArray[Any]:
     """Resample a series to this many steps, by repeating or skipping some."""
     if len(series) == length:
         return series
@@ -256,7 +258,7 @@ def stretched(series: NDArray[Any], length: int) -> NDArray[Any]:
     return series[steps]
 
 
-def stacked(cells: Cells) -> tuple[Floats, Ints]:
+def stack_series(cells: Cells) -> tuple[Floats, Ints]:
     """Stack the series of all trials into one matrix, with a trial's series side by side.
 
     Returns:
@@ -266,7 +268,7 @@ def stacked(cells: Cells) -> tuple[Floats, Ints]:
     for row in cells:
         # Explanations mix the series of different trials, so their lengths may differ.
         length = len(row[0])
-        matrices.append(np.hstack([stretched(series, length) for series in row]))
+        matrices.append(np.hstack([resample_series(series, length) for series in row]))
     lengths = [len(matrix) for matrix in matrices]
     return np.vstack(matrices), np.repeat(np.arange(len(matrices)), lengths)
 

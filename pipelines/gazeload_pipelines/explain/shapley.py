@@ -88,7 +88,7 @@ class GroupGame:
         return (-losses @ self.weights).round(12)
 
 
-def typical_rows(ensemble: AveragingEnsemble, data: Dataset, seed: int) -> pd.DataFrame:
+def background_rows(ensemble: AveragingEnsemble, data: Dataset, seed: int) -> pd.DataFrame:
     """Choose background rows. They are spread evenly over the scores, so that their mean is the data's."""
     shuffled = np.random.default_rng(seed).permutation(len(data))
     candidates = data.features.iloc[shuffled[:_MOST_CANDIDATES]]

@@ -6,7 +6,14 @@ from typing import Any, Self
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from gazeload_pipelines.data.dataset import DURATION, FIXATED, LENGTH, POSITION, Dataset, embeddings_column
+from gazeload_pipelines.data.dataset import (
+    DURATION,
+    FIXATED_WORD,
+    LENGTH,
+    POSITION,
+    Dataset,
+    embeddings_column,
+)
 from gazeload_pipelines.families.family import TABLE, Configuration, Family, Params, RowGroups
 from gazeload_pipelines.families.family_registry import register_family
 from gazeload_pipelines.models.sequence.architecture import Architecture
@@ -49,10 +56,10 @@ _CODE = embeddings_column(0)
 _GAZE = (POSITION, DURATION, LENGTH)
 # What each mode reads. The code comes first.
 _MODES = {
-    "sequence": (_CODE, FIXATED, *_GAZE),
+    "sequence": (_CODE, FIXATED_WORD, *_GAZE),
     "sequence-fixations": _GAZE,
     "sequence-code": (_CODE,),
-    "sequence-features": (_CODE, FIXATED, *_GAZE, TABLE),
+    "sequence-features": (_CODE, FIXATED_WORD, *_GAZE, TABLE),
 }
 # The settings that have no effect in a mode without code.
 _CODE_SETTINGS = {"bottleneck", "window", "positions"}

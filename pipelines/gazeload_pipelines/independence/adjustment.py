@@ -136,7 +136,7 @@ def encode_covariate(
     """
     is_number = pd.api.types.is_numeric_dtype(cells) and cells.notna().any()
     if not is_number or (numbers_may_be_names and cells.nunique() <= MOST_LEVELS):
-        return pool(flags(cells))
+        return pool(dummy_variables(cells))
     values = pool(standardise(cells.to_frame()))[:, 0]
     is_missing = pool(cells.isna().to_numpy(dtype=float))
     return np.column_stack([spline(values, sample_size), is_missing])
@@ -154,7 +154,7 @@ def covariate_columns(cells: pd.Series, units: pd.DataFrame) -> Floats:
     return encode_covariate(cells, numbers_may_be_names=values_are_shared, sample_size=cells.nunique())
 
 
-def flags(cells: pd.Series, most: int | None = None) -> Floats:
+def dummy_variables(cells: pd.Series, most: int | None = None) -> Floats:
     """Make a dummy variable for each of the `most` commonest values. To be missing is a value too."""
     codes, _ = pd.factorize(cells, sort=True, use_na_sentinel=False)
     commonest_first = np.argsort(-np.bincount(codes), kind="stable")

@@ -27,7 +27,7 @@ _NOISE = "noise"
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedFactor:
     """A factor of trials, coded for the model.
 
     Attributes:
@@ -83,7 +83,7 @@ class Term:
         always_random: The units that get no fixed effects.
     """
 
-    factors: Sequence[Coded]
+    factors: Sequence[CodedFactor]
     units: pd.DataFrame
     adjusters: Sequence[Floats] = ()
     always_random: tuple[str, ...] = ()
@@ -334,7 +334,7 @@ def _split_by_group(columns: Floats, groups: Ints | None) -> dict[int | None, Fl
     return by_group
 
 
-def _varies_within(factor: Coded, units: Ints) -> bool:
+def _varies_within(factor: CodedFactor, units: Ints) -> bool:
     return bool(_count_distinct(factor.levels, units).max() > 1)
 
 

@@ -13,8 +13,8 @@ from gazeload_pipelines.data.identities import FAMILY, NAME, PLACE, READER, ROW,
 from gazeload_pipelines.independence.adjustment import (
     MOST_LEVELS,
     Adjustment,
+    dummy_variables,
     encode_covariate,
-    flags,
     spline,
     standardise,
 )
@@ -260,13 +260,13 @@ def _unit_columns(rows: _PooledRows) -> tuple[list[Floats], list[str]]:
     columns = []
     adjusted_units = [unit for unit in (rows.crossed_unit, rows.block_unit) if unit]
     if rows.comparable_sets is not None:
-        columns.append(flags(pd.Series(rows.comparable_sets)))
+        columns.append(dummy_variables(pd.Series(rows.comparable_sets)))
     each_row = np.arange(len(rows.units))
     if READER in rows.units and _is_shared(rows.units[READER], each_row):
-        columns.append(flags(rows.units[READER]))
+        columns.append(dummy_variables(rows.units[READER]))
         adjusted_units.append(READER)
     if PLACE not in adjusted_units and rows.is_shared_by_clusters(NAME):
-        columns.append(flags(rows.units[NAME], _MOST_NAMES))
+        columns.append(dummy_variables(rows.units[NAME], _MOST_NAMES))
     return columns, list(dict.fromkeys(adjusted_units))
 
 
@@ -276,7 +276,7 @@ def _as_numbers(table: pd.DataFrame) -> pd.DataFrame:
     parts = [numbers]
     for name, cells in table.items():
         if name not in numbers:
-            dummies = flags(cells, MOST_LEVELS)
+            dummies = dummy_variables(cells, MOST_LEVELS)
             parts.append(pd.DataFrame(dummies, table.index, columns=[name] * dummies.shape[1]))
     return pd.concat(parts, axis=1)
 

@@ -35,7 +35,7 @@ _TIE = 1e-5
 _LARGEST_EFFECTS = {"classifier": 3.0, "regressor": 1.0}
 _STUDIES = 500
 # The first so many simulated studies only find the range of the effect, and are not averaged.
-_SETTLING = 60
+_SETTLING_STUDIES = 60
 _FLIPS_IN_A_STUDY = 400
 # Beyond so many rows, all those studies would take minutes.
 _MANY_ROWS = 10_000
@@ -239,11 +239,11 @@ def detectable_effect(test: FlipTest, rng: np.random.Generator) -> float | None:
         labels = simulate_labels(planted)
         p = test.p_values(labels, test.signs(rng, _FLIPS_IN_A_STUDY))[0]
         is_found = p <= SIGNIFICANCE_LEVEL
-        step = max(0.1, 1 - study / _SETTLING)
+        step = max(0.1, 1 - study / _SETTLING_STUDIES)
         size = min(2 * largest, size * np.exp(step * (POWER - is_found)))
         sizes.append(size)
 
-    geometric_mean = float(np.exp(np.log(sizes[_SETTLING:]).mean()))
+    geometric_mean = float(np.exp(np.log(sizes[_SETTLING_STUDIES:]).mean()))
     return geometric_mean if geometric_mean <= largest else None
 
 

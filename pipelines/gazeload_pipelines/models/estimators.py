@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_sample_weight
 
 from gazeload_base.arrays import Floats, Ints
-from gazeload_pipelines.data.dataset import Cells, stacked
+from gazeload_pipelines.data.dataset import Cells, stack_series
 
 
 def output_of(estimator: Any, X: Any) -> Floats:
@@ -78,7 +78,7 @@ class StepwiseClassifier(BinaryClassifierMixin, BaseEstimator):
 
     def fit(self, X: Cells, y: Any) -> Self:
         """Teach every step its trial's label, with both classes weighted alike."""
-        steps, trial_of_step = stacked(X)
+        steps, trial_of_step = stack_series(X)
         labels = np.asarray(y).astype(int)[trial_of_step]
         weight_parameter = "sample_weight"
         if isinstance(self.estimator, Pipeline):
@@ -90,7 +90,7 @@ class StepwiseClassifier(BinaryClassifierMixin, BaseEstimator):
 
     def positive_probability(self, X: Cells) -> Floats:
         """Average the scores of each trial's steps."""
-        steps, trial_of_step = stacked(X)
+        steps, trial_of_step = stack_series(X)
         if hasattr(self.estimator_, "predict_proba"):
             scores = self.estimator_.predict_proba(steps)[:, 1]
         else:

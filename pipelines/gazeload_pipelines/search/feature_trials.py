@@ -76,7 +76,7 @@ class _GroupSearch:
 
     def run(self, space: FeatureSpace, count: int, seed: int) -> list[FrozenTrial]:
         """Run `count` trials. The first has the study's own settings, which need not lie in the space."""
-        fixed_trials = [{}, *space.openings]
+        fixed_trials = [{}, *space.fixed_trials]
         sampler = ResumableTPESampler(seed, startup_trials=len(fixed_trials) + _RANDOM_TRIALS)
         title = f"{self.data.kind.loss_title} on the inner folds"
         optuna_study = open_study(self.checkpoint, self.study_name, "minimize", title, sampler=sampler)

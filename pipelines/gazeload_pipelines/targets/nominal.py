@@ -92,7 +92,10 @@ class Nominal(TargetKind):
 
     def columns(self, predictions: Predictions) -> dict[str, np.ndarray]:
         """Give the predicted class with its score, and then the score of each class."""
-        columns = {"score": predictions.scores.max(axis=1), "predicted": self.as_given(predictions.predicted)}
+        columns = {
+            "score": predictions.scores.max(axis=1),
+            "predicted": self.decode_labels(predictions.predicted),
+        }
         for position, name in enumerate(self.classes):
             columns[CLASS_SCORE + name] = predictions.scores[:, position]
         return columns

@@ -92,7 +92,7 @@ class TargetKind(ABC):
         """Check the labels of the named target, and code them as models learn them."""
         return labels
 
-    def as_given(self, labels: Floats) -> np.ndarray:
+    def decode_labels(self, labels: Floats) -> np.ndarray:
         """Turn coded labels back into those that the user wrote."""
         if not self.classes:
             return labels.astype(self.label_type)
@@ -101,8 +101,8 @@ class TargetKind(ABC):
             names = names.astype(int)
         return names.to_numpy()[labels.astype(int) - 1]
 
-    def as_learned(self, cells: pd.Series) -> Floats:
-        """Code labels that `as_given` has made."""
+    def encode_labels(self, cells: pd.Series) -> Floats:
+        """Code labels that `decode_labels` has made."""
         if not self.classes:
             return cells.to_numpy(dtype=float)
         return pd.Index(self.classes).get_indexer(cells.astype(str)) + 1.0
@@ -134,7 +134,7 @@ class TargetKind(ABC):
 
     def columns(self, predictions: Predictions) -> dict[str, np.ndarray]:
         """Turn predictions into the columns of a result."""
-        return {"score": predictions.scores, "predicted": self.as_given(predictions.predicted)}
+        return {"score": predictions.scores, "predicted": self.decode_labels(predictions.predicted)}
 
     def scores_in(self, table: pd.DataFrame) -> Floats:
         """Read the scores that `columns` has put into a table."""
@@ -143,7 +143,7 @@ class TargetKind(ABC):
     def predictions_in(self, table: pd.DataFrame, chance: pd.DataFrame | None) -> Predictions:
         """Read predictions from a table. Their base is the chance baseline's scores for the same rows."""
         base = None if chance is None else self.scores_in(chance)
-        return Predictions(self.scores_in(table), self.as_learned(table["predicted"]), base)
+        return Predictions(self.scores_in(table), self.encode_labels(table["predicted"]), base)
 
     # Metrics
 

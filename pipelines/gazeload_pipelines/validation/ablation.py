@@ -22,7 +22,7 @@ from gazeload_pipelines.validation.outer_folds import gather_predictions, pack_p
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 # The configurations that one fold chose for each part of the target, each with its weight.
-FoldRecipes = dict[str | None, list[tuple[Configuration, float]]]
+FoldConfigurations = dict[str | None, list[tuple[Configuration, float]]]
 # What a model is retrained on: ("dropped", group), ("alone", group), or all features.
 Variant = tuple[str, str]
 _ALL_FEATURES: Variant = ("all", "")
@@ -30,7 +30,7 @@ _ALL_FEATURES: Variant = ("all", "")
 
 def ablate(
     plan: Plan,
-    recipes: Sequence[FoldRecipes],
+    recipes: Sequence[FoldConfigurations],
     fold_features: Sequence[pd.DataFrame],
     bootstrap: Bootstrap,
     runner: Runner,
@@ -63,7 +63,7 @@ def ablate(
 
 
 def _ablate_fold(
-    plan: Plan, fold: OuterFold, features: pd.DataFrame, recipes: FoldRecipes, checkpoint: Checkpoint
+    plan: Plan, fold: OuterFold, features: pd.DataFrame, recipes: FoldConfigurations, checkpoint: Checkpoint
 ) -> dict[Variant, Predictions]:
     """Predict a fold's test rows by every variant, unless the checkpoint has those predictions."""
 
@@ -83,7 +83,7 @@ class _Retraining:
 
     train: Dataset
     test: Dataset
-    recipes: FoldRecipes
+    recipes: FoldConfigurations
     scheme: type[Scheme]
     seed: int
 

@@ -20,7 +20,7 @@ from gazeload_pipelines.search.setting_importance import setting_importance
 from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.bootstrap import Bootstrap
-from gazeload_pipelines.validation.outer_folds import FoldResult, gather, gather_predictions, run_folds
+from gazeload_pipelines.validation.outer_folds import FoldResult, gather_folds, gather_predictions, run_folds
 from gazeload_pipelines.validation.permutation import null_scores, p_value
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 from gazeload_pipelines.validation.scoring import held_out_metrics
@@ -97,8 +97,8 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = Chec
     baselines = {}
     for name in results[0].baselines:
         baselines[name] = gather_predictions(plan, [result.baselines[name] for result in results])
-    shapley = gather(plan, [result.shapley for result in results])
-    gains = gather(plan, [result.gains for result in results])
+    shapley = gather_folds(plan, [result.shapley for result in results])
+    gains = gather_folds(plan, [result.gains for result in results])
     fold_features = [
         _fold_features(plan, fold, result) for fold, result in zip(plan.folds, results, strict=True)
     ]
@@ -207,7 +207,7 @@ def _prediction_table(plan: Plan, keys: pd.DataFrame, repeats: list[Predictions]
     labels = np.tile(plan.data.labels, len(repeats))
     scores = np.concatenate([predictions.scores for predictions in repeats])
     predicted = np.concatenate([predictions.predicted for predictions in repeats])
-    return keys.assign(label=kind.as_given(labels), **kind.columns(Predictions(scores, predicted)))
+    return keys.assign(label=kind.decode_labels(labels), **kind.columns(Predictions(scores, predicted)))
 
 
 def _baseline_table(plan: Plan, keys: pd.DataFrame, baselines: dict[str, list[Predictions]]) -> pd.DataFrame:

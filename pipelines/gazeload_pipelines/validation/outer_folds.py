@@ -14,7 +14,7 @@ from gazeload_pipelines.data.dataset import Dataset, FeatureChoice
 from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal, pack, unpack
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.feature_shap import most_explained_rows, shap_values
-from gazeload_pipelines.explain.shapley import GroupGame, group_impurity, typical_rows
+from gazeload_pipelines.explain.shapley import GroupGame, background_rows, group_impurity
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.families.undersampled import PAPER
 from gazeload_pipelines.models.averaging import AveragingEnsemble
@@ -166,7 +166,7 @@ def _examine_fold(
     test = data.take(fold.test)
     ensemble = tuned.ensemble
 
-    background = typical_rows(ensemble, train, fold.seed)
+    background = background_rows(ensemble, train, fold.seed)
     shapley, gains = _explain_groups(ensemble, data, fold, background)
     shap = [] if data.series else _explain_features(ensemble, data, fold, background)
     baseline_predictions = {
@@ -230,7 +230,7 @@ def _paper_impurity(ensemble: AveragingEnsemble, train: Dataset) -> dict[str, fl
     return dict(zip(names, shares.tolist(), strict=True))
 
 
-def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
+def gather_folds(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
     """Join the folds' values for their test rows into one array of the shape (repeats, rows, ...)."""
     values = np.empty((plan.validation.repeats, len(plan.data), *per_fold[0].shape[1:]))
     for fold, fold_values in zip(plan.folds, per_fold, strict=True):
@@ -240,13 +240,13 @@ def gather(plan: Plan, per_fold: Sequence[Floats]) -> Floats:
 
 def gather_predictions(plan: Plan, per_fold: Sequence[Predictions]) -> list[Predictions]:
     """Join the folds' predictions into those for all rows, once for each repeat."""
-    scores = gather(plan, [predictions.scores for predictions in per_fold])
-    predicted = gather(plan, [predictions.predicted for predictions in per_fold])
+    scores = gather_folds(plan, [predictions.scores for predictions in per_fold])
+    predicted = gather_folds(plan, [predictions.predicted for predictions in per_fold])
     bases = [predictions.base for predictions in per_fold if predictions.base is not None]
     # An uncalibrated model has no base, and some folds' bases alone would be of no use.
     if len(bases) < len(per_fold):
         return list(map(Predictions, scores, predicted))
-    return list(map(Predictions, scores, predicted, gather(plan, bases)))
+    return list(map(Predictions, scores, predicted, gather_folds(plan, bases)))
 
 
 def pack_predictions(predictions: Predictions) -> list[str]:

@@ -4,10 +4,10 @@ import pandas as pd
 from gazeload_features.core.fixation_sequences import (
     area_fixations,
     area_paths,
-    by_window,
-    by_word,
     counted_fixations,
-    courses_of,
+    fixation_sequences,
+    window_features,
+    word_reading_times,
 )
 from gazeload_features.core.recording import Recording
 from gazeload_features.syntax.structure import CodeStructure
@@ -19,7 +19,7 @@ TEXT = "ab cdef\n\n  g(h)\n"
 
 def sequence_of(table, fragments=None):
     counted = counted_fixations(Recording(table, code=CodeStructure(fragments)))
-    return courses_of(counted, {("t", file): Words.of(TEXT) for file in ("", "a", "b")})["p", "t"]
+    return fixation_sequences(counted, {("t", file): Words.of(TEXT) for file in ("", "a", "b")})["p", "t"]
 
 
 def test_words_count_on_through_the_files():
@@ -30,12 +30,12 @@ def test_words_count_on_through_the_files():
 
 def test_windows_of_ten_seconds_move_by_five_and_skip_empty_ones():
     sequence = sequence_of(fixations([1] * 4, [100, 200, 300, 400], onsets=[50, 5049, 10_050, 1e12]))
-    windows = by_window(sequence, sequence["duration_ms"], ["count", "sum"])
+    windows = window_features(sequence, sequence["duration_ms"], ["count", "sum"])
     assert windows.tolist() == [[2, 300], [1, 300], [1, 300], [1, 400], [1, 400]]
 
 
 def test_word_durations_are_per_character():
-    durations = by_word(sequence_of(fixations([1] * 4, [100, 60, 400, 40], columns=[1, 2, 5, 1])))
+    durations = word_reading_times(sequence_of(fixations([1] * 4, [100, 60, 400, 40], columns=[1, 2, 5, 1])))
     assert durations.tolist() == [[50, 0, 80, 100], [100, 100, 100, 100]]
 
 

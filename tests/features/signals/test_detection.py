@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gazeload import Detection
-from gazeload_features.signals.detection import adapted, find_fixations, stretches
+from gazeload_features.signals.detection import adapt_to_noise, find_fixations, split_into_stretches
 
 ONSETS = np.array([0, 340, 580, 1120])
 PLACES = np.array([[0, 4, 4, -3], [0, 0, 3, 1]])
@@ -23,8 +23,8 @@ def simulated_gaze(rate, jitter=0.0, noise=0.02, seed=0):
 
 
 def detect(times, *eyes, **settings):
-    parts = stretches(times, eyes, Detection(**settings))
-    return find_fixations(parts, adapted(Detection(**settings), parts))
+    parts = split_into_stretches(times, eyes, Detection(**settings))
+    return find_fixations(parts, adapt_to_noise(Detection(**settings), parts))
 
 
 @pytest.mark.parametrize("method", ["ivt", "idt"])

@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import gazeload
 from gazeload import ParticipantSplit
 from gazeload_pipelines.explain.feature_shap import most_explained_rows, shap_values
-from gazeload_pipelines.explain.shapley import typical_rows
+from gazeload_pipelines.explain.shapley import background_rows
 from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.families.family_registry import FAMILIES, families_named
 from gazeload_pipelines.search.inner import InnerValidation
@@ -36,7 +36,7 @@ def planted(kind="binary"):
 def error_against_exact(ensemble, data):
     """Compare with shap's own weighting of every coalition. The error is a share of the values' size."""
     rows = data.features[:12]
-    background = typical_rows(ensemble, data, 0)
+    background = background_rows(ensemble, data, 0)
 
     def score(matrix):
         return ensemble.score(pd.DataFrame(matrix, columns=rows.columns))
@@ -58,7 +58,7 @@ def test_values_are_near_the_exact_ones_and_have_the_planted_signs(model, kind, 
     if model == "time-and-code":
         return
 
-    explained = shap_values(ensemble, data.features, typical_rows(ensemble, data, 0))
+    explained = shap_values(ensemble, data.features, background_rows(ensemble, data, 0))
     values = pd.DataFrame(explained.values[..., 0], columns=data.features.columns)
     assert values.abs().mean().idxmin() == "fixation__duration__sum"
     signs = values.drop(columns="fixation__duration__sum").corrwith(data.features, method="spearman")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import shap
 
-from gazeload_pipelines.explain.shapley import GroupGame, group_impurity, typical_rows
+from gazeload_pipelines.explain.shapley import GroupGame, background_rows, group_impurity
 from support import BINARY, dataset, feature_table
 
 
@@ -81,7 +81,7 @@ def test_sampled_orders_of_many_groups_are_exact_for_an_additive_model(fit):
 def test_gains_add_up_to_the_fall_in_loss_and_go_to_the_telling_group(fit):
     data = dataset(feature_table())
     ensemble = fit(data, "logistic", "lightgbm")
-    background = typical_rows(ensemble, data, 0)
+    background = background_rows(ensemble, data, 0)
     scores = ensemble.score(data.features)
     base = ensemble.score(background).mean()
     assert base == pytest.approx(scores.mean(), abs=0.01)

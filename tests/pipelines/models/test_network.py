@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 from gazeload import ParticipantSplit, TaskSplit
 from gazeload_pipelines.data.dataset import (
     DURATION,
-    FIXATED,
+    FIXATED_WORD,
     LENGTH,
     POSITION,
     Dataset,
@@ -20,13 +20,13 @@ from gazeload_pipelines.data.schemes import Fold
 from gazeload_pipelines.families.family import Configuration, Family
 from gazeload_pipelines.families.family_registry import families_named
 from gazeload_pipelines.models.sequence.architecture import Architecture
-from gazeload_pipelines.models.sequence.batches import Batcher, distinct_steps
+from gazeload_pipelines.models.sequence.batches import Batcher, distinct_trials
 from gazeload_pipelines.models.sequence.estimators import epoch_batches, fit_network
 from gazeload_pipelines.search.inner import InnerValidation, stopping_splits
 from simulated_words import VECTOR_WIDTH
 from support import BINARY
 
-SERIES = [embeddings_column(0), FIXATED, POSITION, DURATION, LENGTH]
+SERIES = [embeddings_column(0), FIXATED_WORD, POSITION, DURATION, LENGTH]
 SPLIT = Fold(np.arange(12, 48), np.arange(12), "")
 
 
@@ -133,8 +133,8 @@ def test_the_fused_lstm_equals_keras_own_with_a_mask():
 
 def test_a_window_ends_with_its_own_code():
     cells, _ = simulated_trials([2, 2], words=3)
-    cells[:, SERIES.index(FIXATED)] = as_cells([np.array([2, 1]), np.array([0, 0])])
-    trials, _ = distinct_steps(cells, SERIES, encoder=0)
+    cells[:, SERIES.index(FIXATED_WORD)] = as_cells([np.array([2, 1]), np.array([0, 0])])
+    trials, _ = distinct_trials(cells, SERIES, encoder=0)
     scales = {"words": np.array([0, 1]), "durations": np.array([0, 1])}
     batch = Batcher(trials, scales, window=3).batch(np.arange(2))
     assert batch["windows"].tolist() == [[1, 2, -1], [0, 1, 2], [-1, 3, 4], [-1, 3, 4]]

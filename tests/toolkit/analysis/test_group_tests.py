@@ -12,7 +12,7 @@ from scipy import stats
 from gazeload import InputError, describe
 from gazeload.analysis.describe.factors import design_of
 from gazeload.analysis.describe.group_tests import group_differences
-from gazeload.analysis.describe.measures import Compared
+from gazeload.analysis.describe.measures import ComparedMeasure
 from support import fixations
 
 
@@ -28,7 +28,9 @@ def compare(table, values, by="a", unit="ratio", **options):
     defaults = {"covariates": (), "interaction": False, "within": None, "order": (), "nominal": ()}
     units = table[["participant", "task", "family"]]
     design = design_of(units, lambda name, _: table[name], list(by), **defaults | options)
-    measures = [Compared(f"m{name}", "time", unit, column) for name, column in pd.DataFrame(values).items()]
+    measures = [
+        ComparedMeasure(f"m{name}", "time", unit, column) for name, column in pd.DataFrame(values).items()
+    ]
     return group_differences(measures, design)
 
 

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 import gazeload
 from gazeload import Columns, InputError, Search, Target, Validation
 from gazeload.tables.training_table import load_training_table
-from gazeload.tables.tunable_features import SPACES, under
+from gazeload.tables.tunable_features import SPACES, apply_choice
 from gazeload.tracking.run_files import read_record
 from gazeload.tracking.store import Store
 from gazeload_pipelines.execution.checkpoint import StoredCheckpoint
@@ -139,7 +139,7 @@ def feature_choices(draw):
 @given(choice=feature_choices())
 def test_measuring_only_the_changed_groups_gives_what_a_whole_extraction_does(training, choice):
     level = training.inputs.level
-    chosen_settings = under(training.settings, choice).model_dump()
+    chosen_settings = apply_choice(training.settings, choice).model_dump()
     whole = load_training_table(
         training.study,
         Target(TARGETS[level]),

@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 import gazeload
 from gazeload import Columns, InputError, Search, Validation
 from gazeload.study.families import family_column
-from gazeload.study.quality_gate import admitted
+from gazeload.study.quality_gate import admit_study
 from gazeload.tables.training_table import training_table
 from gazeload_pipelines.validation.plan import make_plan
 from study_folders import STUDY, copy_study, edit_table, labelled_rows, offered_config, set_config
@@ -176,5 +176,5 @@ def test_an_exclusion_that_nearly_matches_stops_and_one_that_matches_nothing_war
     with pytest.raises(InputError, match=r"participant p02.*participant P02"):
         gazeload.describe(study)
     set_config('[[exclude]]\nparticipant = "P77"')
-    admitted(gazeload.read_study(study), despite_errors=False)
+    admit_study(gazeload.read_study(study), despite_errors=False)
     assert "P77, but no row has that id" in caplog.text

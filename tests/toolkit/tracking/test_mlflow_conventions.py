@@ -19,7 +19,7 @@ import gazeload
 from gazeload.serving.mlflow_ui import runs_page
 from gazeload.serving.server import registered_offer
 from gazeload.tracking.database import create_database
-from gazeload.tracking.runs import located
+from gazeload.tracking.runs import locate_run
 from gazeload.tracking.store import Store
 from support import QUICK, feature_table
 
@@ -73,7 +73,7 @@ def test_the_variables_place_the_run_and_the_model_which_both_survive_a_move(mon
 
     # A run is found in any experiment, and a model without the store of its run.
     monkeypatch.delenv("MLFLOW_EXPERIMENT_NAME")
-    run_id, _ = located(result.run_id[:8], None)
+    run_id, _ = locate_run(result.run_id[:8], None)
     assert run_id == result.run_id
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     assert gazeload.load_model("models:/apart/1").target.name == "hard"

@@ -17,7 +17,7 @@ from gazeload.study.placement_findings import (
     structure_findings,
 )
 from gazeload.study.quality_gate import analysis_findings
-from gazeload.study.recording_findings import judged, recording_findings, trial_finding
+from gazeload.study.recording_findings import judged_trials, recording_findings, trial_finding
 from gazeload.study.sources import Place, Source, known_sources
 from gazeload.study.trial_measures import harm_by_trial, trial_measures
 from gazeload.study.trial_order import order_findings
@@ -170,7 +170,7 @@ def _participant_figures(trials: pd.DataFrame, findings: pd.DataFrame) -> pd.Dat
 
 def _missing_input_findings(study: Study, trials: pd.DataFrame) -> Iterator[Finding]:
     """Warn of a study without lines, and of each trial without samples or without a pupil baseline."""
-    trials, task_has_code = judged(trials)
+    trials, task_has_code = judged_trials(trials)
     if len(task_has_code) and not task_has_code.any():
         message = "No fixation has a line, so only whole trials can be modelled."
         remedy = f"Import again with boxes, or with the code and {argument('Stimuli.editor')}."

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from gazeload.analysis.evidence_wording import statement, telling_groups, telling_measures
 from gazeload.io.display import notebook_html
 from gazeload.tables.feature_titles import measure_title, statistic_title
-from gazeload.tables.input_choice import CONTEXT_GROUP, COUNT
+from gazeload.tables.input_choice import CONTEXT_GROUP, COUNT, NAMED_COLUMNS
 from gazeload.tables.labelled_rows import LabelledRows
 from gazeload.tables.target import Target
 from gazeload_base.arrays import Bools, Floats
@@ -25,7 +25,6 @@ from gazeload_pipelines.independence.design import Design, Question, design_of
 from gazeload_pipelines.independence.sign_flips import FlipTest, detectable_effect
 
 MEASURE_COLUMNS = ["measure", "group", "p", "statistic", "direction", "correlation", "agrees", "feature"]
-_MOST_NAMED_COLUMNS = 40
 _CLUSTER_TITLES = {
     READER: "participants",
     FAMILY: "tasks or task families",
@@ -92,7 +91,7 @@ def weigh_evidence(rows: LabelledRows, target: Target) -> dict[str, Any]:
     seed is fixed, so the same rows always get the same answer.
     """
     if rows.inputs.not_gaze:
-        names = some(rows.inputs.not_gaze, _MOST_NAMED_COLUMNS)
+        names = some(rows.inputs.not_gaze, NAMED_COLUMNS)
         notice(
             f"Not tested, as their names do not say that they are gaze: {names}. A model may still use them. "
             f"Name any that are gaze with {argument('Columns.groups', {'gaze': 'COLUMNS'})}."

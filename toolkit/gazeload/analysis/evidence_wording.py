@@ -22,7 +22,7 @@ TEST_NOTE = (
     "the adjustment, and is given only if that statistic is itself shown to tell."
 )
 DISAGREE = "; its statistics disagree"
-MOST_LEADERS = 12
+MOST_SHOWN_MEASURES = 12
 
 
 def statement(evidence: Mapping[str, Any]) -> str:
@@ -104,7 +104,7 @@ def telling_groups(groups: Mapping[str, float], directions: Mapping[str, Mapping
 
 def telling_measures(measures: pd.DataFrame) -> pd.DataFrame:
     """Write out the test's answer for the measures that come nearest to telling."""
-    leaders = measures.head(MOST_LEADERS)
+    leaders = measures.head(MOST_SHOWN_MEASURES)
     directions = leaders["direction"].astype("string")
     directions = directions.where(leaders["agrees"].astype(bool), directions + DISAGREE)
     return _answer_cells(leaders.assign(direction=directions), ["measure", "group"])

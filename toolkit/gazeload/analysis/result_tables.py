@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.analysis.evidence_wording import DISAGREE, MOST_LEADERS
+from gazeload.analysis.evidence_wording import DISAGREE, MOST_SHOWN_MEASURES
 from gazeload.analysis.three_answers import beats_the_model, new_unit
 from gazeload.io.display import Table
 from gazeload.tables.feature_titles import feature_title
@@ -163,7 +163,7 @@ def paper_group_table(metrics: Mapping[str, Any]) -> Table | None:
 def measure_cells(measures: pd.DataFrame) -> pd.DataFrame:
     """Write out the leading rows of `measure_importance` or `feature_importance`."""
     used = measures[measures["mean_abs_shap"] > 0]
-    return feature_cells(used.head(MOST_LEADERS))
+    return feature_cells(used.head(MOST_SHOWN_MEASURES))
 
 
 def feature_cells(rows: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from gazeload.study.label_values import known_labels, without_values
 from gazeload.tables.given_tables import Columns
 from gazeload.tables.labelled_rows import LabelledRows
 from gazeload.tables.target import Target
-from gazeload_base.wording import natural, trials_in
+from gazeload_base.wording import natural_key, trials_in
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS, key_columns
 
 
@@ -33,7 +33,9 @@ def _row_counts(rows: LabelledRows, labelled: pd.DataFrame, target: Target) -> d
     level = rows.inputs.level
     unlabelled_participants = []
     if level != ROW:
-        unlabelled_participants = sorted(set(table[PARTICIPANT]) - set(labelled[PARTICIPANT]), key=natural)
+        unlabelled_participants = sorted(
+            set(table[PARTICIPANT]) - set(labelled[PARTICIPANT]), key=natural_key
+        )
 
     if level == PARTICIPANT:
         total = table[PARTICIPANT].nunique()

@@ -38,7 +38,7 @@ from gazeload_features.core.levels import PARTICIPANT, ROW
 from gazeload_features.core.relative import TRIAL_ROWS
 from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named
-from gazeload_pipelines.explain.shapley import typical_rows
+from gazeload_pipelines.explain.shapley import background_rows
 from gazeload_pipelines.families.family import Family
 from gazeload_pipelines.models.encoding import has_names
 from gazeload_pipelines.search.choice import check_failures, check_search, search_models
@@ -142,7 +142,7 @@ class _GazeEstimator(BaseEstimator):
         """Note what the training rows were like, to recognise later rows that can't be scored rightly."""
         ranges = TrainingRanges.of(table, self.inputs_, None)
         marks = whole_marks(table, self.inputs_)
-        references = typical_rows(self.ensemble_, data, seed)
+        references = background_rows(self.ensemble_, data, seed)
         missing_patterns = data.features.isna().drop_duplicates()
         return Screening(self.inputs_, self.ensemble_, ranges, marks, references, missing_patterns)
 
@@ -374,7 +374,7 @@ def as_estimator(model: Model) -> GazeClassifier | GazeRegressor:
 
     estimator.threshold_ = getattr(trained.ensemble.decision, "threshold", None)
     if model.target.order:
-        names = trained.kind.as_given(np.arange(1.0, len(model.target.order) + 1))
+        names = trained.kind.decode_labels(np.arange(1.0, len(model.target.order) + 1))
         # scikit-learn's scorers count on sorted classes.
         estimator.classes_ = np.sort(names)
         estimator.ensemble_ = trained.ensemble.reorder_classes(np.argsort(names))

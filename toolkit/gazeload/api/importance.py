@@ -15,7 +15,7 @@ from gazeload.analysis.group_comparison import (
     share_differences,
     top_features,
 )
-from gazeload.io.cache import described, key_of, library_versions, own_code
+from gazeload.io.cache import describe_code, key_of, library_versions, own_code_digest
 from gazeload.io.destination import Destination
 from gazeload.io.runners import open_runner
 from gazeload.io.table_reading import PathArg
@@ -29,7 +29,7 @@ from gazeload.reports.importance_page import (
 )
 from gazeload.tracking.journals import open_journal
 from gazeload.tracking.run_files import Record, read_record
-from gazeload.tracking.runs import StoredRun, located, publish
+from gazeload.tracking.runs import StoredRun, locate_run, publish
 from gazeload.tracking.store import Store
 from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
@@ -74,7 +74,7 @@ def importance(
     if not runs:
         raise InputError("Name at least one run, by its id or by the result of `tune`.")
     destination = None if out is None else Destination(Path(out), _FILES)
-    stores = dict(located(run, store) for run in runs)
+    stores = dict(locate_run(run, store) for run in runs)
     records = [read_record(location, run_id) for run_id, location in stores.items()]
 
     with open_runner(jobs, scheduler, progress) as runner:
@@ -116,9 +116,9 @@ def _code_digest(record: Record) -> str:
         for chosen in fold.values():
             for configuration, _ in chosen:
                 model_families[configuration.family.name] = configuration.family
-    estimators = [described(family.estimator) for family in model_families.values()]
+    estimators = [describe_code(family.estimator) for family in model_families.values()]
     libraries = [name for family in model_families.values() for name in family.libraries]
-    return key_of(estimators, own_code(), library_versions(libraries))
+    return key_of(estimators, own_code_digest(), library_versions(libraries))
 
 
 def _run_metrics(groups: pd.DataFrame) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from gazeload.io.table_reading import PathArg
 from gazeload.reports.report_data import REPORT_FILES, REPORT_PAGE, read_report_data
 from gazeload.reports.run_report import write_report
 from gazeload.tracking.names import MODEL_FOLDER
-from gazeload.tracking.runs import StoredRun, finished_run, located
+from gazeload.tracking.runs import StoredRun, get_finished_run, locate_run
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -35,7 +35,7 @@ def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg |
         >>> gazeload.report(result, "paper").as_posix()
         'paper/report.html'
     """
-    run_id, location = located(run, store)
+    run_id, location = locate_run(run, store)
     path = Path(out or f"report-{run_id[:8]}")
     is_page_alone = path.suffix.lower() == ".html"
     if is_page_alone:
@@ -46,7 +46,7 @@ def report(run: str | StoredRun, out: PathArg | None = None, *, store: PathArg |
         destination = Destination(path, REPORT_FILES)
 
     with location.client() as client, tempfile.TemporaryDirectory() as report_folder:
-        finished_run(location, client, run_id)
+        get_finished_run(location, client, run_id)
         artifacts = {artifact.path for artifact in client.list_artifacts(run_id)}
         _write_from_artifacts(client, run_id, artifacts, Path(report_folder))
         if REPORT_PAGE not in artifacts:

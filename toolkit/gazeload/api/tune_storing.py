@@ -29,7 +29,7 @@ from gazeload.tables.inputs import Inputs
 from gazeload.tables.plain_tables import with_row_numbers
 from gazeload.tables.target import Target
 from gazeload.tables.training_table import TrainingTable
-from gazeload.tables.tunable_features import under
+from gazeload.tables.tunable_features import apply_choice
 from gazeload.tracking.journals import OpenJournal
 from gazeload.tracking.mlflow_models import write_mlflow_model
 from gazeload.tracking.names import ALL_TABLES, FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER
@@ -37,11 +37,11 @@ from gazeload.tracking.registry import register_version
 from gazeload.tracking.run_files import read_facts, write_record
 from gazeload.tracking.runs import (
     OPEN_STUDY_TAG,
+    create_ended_run,
     description_tag,
-    ended_run,
-    interrupted_run,
     log_values,
     open_run,
+    recover_interrupted_run,
 )
 from gazeload.tracking.store import Store
 from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level
@@ -98,7 +98,7 @@ def store_study(
         folder = Path(scratch)
 
         # 2. Write the files, and log them in a new run unless an interrupted call has done that.
-        run_id = interrupted_run(client, experiment, run_key)
+        run_id = recover_interrupted_run(client, experiment, run_key)
         if run_id:
             result = _assign_run(result, run_id, facts)
             _write_files(folder, result, training, evaluation, row_facts, with_report)
@@ -184,7 +184,7 @@ def _feature_settings(training: TrainingTable, evaluation: Evaluation) -> dict[s
     """Give the final model's feature settings and, if those were tuned, the ones that the user gave."""
     if training.settings is None:
         return {"features": None}
-    settings = {"features": under(training.settings, evaluation.final.feature_choice).model_dump()}
+    settings = {"features": apply_choice(training.settings, evaluation.final.feature_choice).model_dump()}
     if training.remeasuring:
         settings["given_features"] = training.settings.model_dump()
     return settings
@@ -324,7 +324,7 @@ def _log_folds(client: "MlflowClient", experiment: str, result: TuneResult) -> N
         parameters = {name: fold.pop(name) for name in ("repeat", "fold", "held_out")}
         parameters |= _by_rank(json.loads(fold.pop("recipes")))
         name = f"fold {parameters['fold']}: {parameters['held_out']}"
-        run_id = ended_run(client, experiment, name, tags, "FINISHED")
+        run_id = create_ended_run(client, experiment, name, tags, "FINISHED")
         log_values(client, run_id, parameters, fold, steps)
 
 

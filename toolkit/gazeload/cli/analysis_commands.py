@@ -183,12 +183,12 @@ def _parse_orders(assignments: list[str], factors: list[str]) -> dict[str, list[
 
 def _print_answers(tests: "pd.DataFrame", has_chosen_measures: bool) -> None:
     """Print the differences that are shown, and an answer for each measure that the user asked about."""
-    from gazeload.analysis.describe.answers import leading, overall_answer, shown_answers
+    from gazeload.analysis.describe.answers import overall_answer, question_rows, shown_answers
 
     say(f"\n{overall_answer(tests)}", "bold")
     answers = shown_answers(tests)
     if has_chosen_measures:
-        answers += [answer for answer in leading(tests)["answer"] if answer not in answers]
+        answers += [answer for answer in question_rows(tests)["answer"] if answer not in answers]
     for answer in answers[:_MOST_ANSWERS]:
         say(f"- {answer}")
 

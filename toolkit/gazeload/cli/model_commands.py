@@ -64,18 +64,18 @@ def predict(
         contributions=contributions, shap=shap, despite_errors=despite_errors, whole_trials=whole_trials
     )
     scored = score(reference, data, store, options, out, importing, repository)
-    if top and len(scored.given):
+    if top and len(scored.with_scores):
         _print_scores(scored, top)
     if out is not None:
-        say(f"Wrote {len(scored.given):,} scores to {out}.")
-    unscored = len(scored.table) - len(scored.given)
+        say(f"Wrote {len(scored.with_scores):,} scores to {out}.")
+    unscored = len(scored.table) - len(scored.with_scores)
     if unscored:
         say(f"{unscored:,} of {len(scored.table):,} rows get no score. The warnings say why.")
 
 
 def _print_scores(scored: "ScoredRows", top: int) -> None:
     """Print the score of every trial or participant, or of the `top` lines or fragments with their code."""
-    table = scored.given
+    table = scored.with_scores
     level = scored.model.level
     target = scored.model.target.name
     if level in ("trial", "participant"):
@@ -106,9 +106,9 @@ def _print_scores(scored: "ScoredRows", top: int) -> None:
 
 def _source_text(row: dict[str, Any], scored: "ScoredRows") -> str:
     """Give the first lines of a row's code, shortened for the terminal."""
-    from gazeload.study.code import lines_of
+    from gazeload.study.code import lines_of_row
 
-    lines = lines_of(row, scored.lines, scored.model.level)["text"]
+    lines = lines_of_row(row, scored.lines, scored.model.level)["text"]
     shown = []
     for line in lines.head(_SHOWN_LINES):
         text = line.strip().expandtabs(1)[:_SHOWN_CHARACTERS]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from gazeload.io.cache import key_of, library_versions, own_code
+from gazeload.io.cache import key_of, library_versions, own_code_digest
 from gazeload.io.table_reading import PathArg
 from gazeload.study.folder import Study
 from gazeload.tables.given_tables import Columns
@@ -28,7 +28,7 @@ from gazeload_pipelines.models.sequence.estimators import NETWORK_LIBRARIES
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.targets.binary import fold_aucs
 from gazeload_pipelines.validation.baselines.baseline_registry import BASELINES
-from gazeload_pipelines.validation.outer_folds import gather, predict_fold
+from gazeload_pipelines.validation.outer_folds import gather_folds, predict_fold
 from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
 
 # The columns that tell the rows of the scores apart.
@@ -152,7 +152,7 @@ def score_columns(
             jobs[cell.job_name(fold)] = partial(_checkpointed_scores, cell, fold)
     fingerprints = [table.fingerprint() for table in tables.values()]
     inputs_key = key_of(fingerprints, asdict(search), validation.seed)
-    code_key = key_of(own_code(), library_versions(NETWORK_LIBRARIES))
+    code_key = key_of(own_code_digest(), library_versions(NETWORK_LIBRARIES))
     with open_journal(store, inputs_key, code_key) as journal:
         results = runner.resume("Folds of all models", jobs, journal)
     scores_by_job = dict(zip(jobs, results, strict=True))
@@ -235,7 +235,7 @@ def _held_out_scores(cell: _Cell, fold: OuterFold, checkpoint: Checkpoint) -> Fl
 def _fold_aucs(cell: _Cell, scores_by_job: Mapping[str, Floats]) -> list[pd.Series]:
     """Compute the folds' AUCs for each grouping."""
     fold_scores = [scores_by_job[cell.job_name(fold)] for fold in cell.plan.folds]
-    groupings = zip(gather(cell.plan, fold_scores), cell.plan.fold_numbers(), strict=True)
+    groupings = zip(gather_folds(cell.plan, fold_scores), cell.plan.fold_numbers(), strict=True)
     return [pd.Series(fold_aucs(cell.plan.data.labels, scores, folds)) for scores, folds in groupings]
 
 

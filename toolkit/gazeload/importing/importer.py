@@ -22,7 +22,7 @@ from gazeload.io.table_reading import PathArg
 from gazeload.io.writing import write_table
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.file_matching import executed_lines, ignored_lines
-from gazeload.study.folder import assemble, find_tables
+from gazeload.study.folder import build_study, find_tables
 from gazeload.study.schema import read_typed
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import Finding, handle_findings, listening
@@ -151,7 +151,7 @@ def _check_tables(tables: dict[str, pd.DataFrame]) -> None:
     # A trial that has variables but no fixations is no mistake of the user's.
     if "trials" in typed and typed["trials"].attrs["name"] == "the trials":
         del typed["trials"]
-    assemble("the import", typed)
+    build_study("the import", typed)
     ignored_lines(tasks)
     executed_lines(tasks)
 

@@ -27,7 +27,7 @@ from gazeload.study.provenance import (
 from gazeload.study.schema import SCHEMAS
 from gazeload_base.errors import InputError
 from gazeload_base.findings import handle_findings, warn
-from gazeload_base.wording import natural, some
+from gazeload_base.wording import natural_key, some
 
 # The import names its own copies of the code and the screenshots in these columns of tasks.csv.
 _PATH_COLUMNS = ("source", "image")
@@ -168,7 +168,9 @@ def write_stale_labels(earlier: Path, new: Path, config: StudyConfig) -> None:
     stale = {key: lines for key, lines in stale.items() if key not in imported or lines <= imported[key]}
     if not stale:
         return
-    rows = [(labels, task, " ".join(sorted(lines, key=natural))) for (labels, task), lines in stale.items()]
+    rows = [
+        (labels, task, " ".join(sorted(lines, key=natural_key))) for (labels, task), lines in stale.items()
+    ]
     write_table(pd.DataFrame(rows, columns=STALE_COLUMNS), new / STALE_FILE)
     finding = stale_finding(earlier, stale)
     message = f"{finding.message} Other commands stop at that."

@@ -15,7 +15,7 @@ from gazeload.io.raw_table import AmbiguousNumberError, RawTable, name_lookup, n
 from gazeload.io.table_reading import parse_text, read_table
 from gazeload.study.highlights import MARKED, doubtful_columns
 from gazeload.study.label_values import TICKS, known_labels, label_column
-from gazeload.study.schema import SCHEMAS, has_whole_participants, typed
+from gazeload.study.schema import SCHEMAS, has_whole_participants, typed_table
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import handle_findings
 from gazeload_base.wording import some
@@ -206,7 +206,7 @@ def _typed_table(kind: str, raw: RawTable, file: ExportFile) -> pd.DataFrame:
         f"Name yours with {argument('Reading.label_columns')}."
     )
     raw.require(schema.required, remedy)
-    table = typed(kind, raw)
+    table = typed_table(kind, raw)
     for name in table.columns.difference(schema.columns):
         table[name] = _plain_label(table[name], raw, name, file)
     return table

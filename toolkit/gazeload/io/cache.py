@@ -80,7 +80,7 @@ def library_versions(others: Iterable[str] = ()) -> dict[str, str]:
 
 
 @cache
-def own_code() -> str:
+def own_code_digest() -> str:
     """Digest gazeload's source. In a clone, code changes while the version stays."""
     digest = hashlib.sha256()
     for package in PACKAGES:
@@ -90,7 +90,7 @@ def own_code() -> str:
     return digest.hexdigest()
 
 
-def described(thing: Any) -> str:
+def describe_code(thing: Any) -> str:
     """Describe an estimator or a class, which may be a user's, by its settings and the code of its parts."""
     parts = {"": thing}
     if hasattr(thing, "get_params") and not inspect.isclass(thing):

@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle
 import distributed
 
-from gazeload.io.cache import library_versions, own_code
+from gazeload.io.cache import library_versions, own_code_digest
 from gazeload.io.dask_relay import Relay
 from gazeload.io.plugins import loaded_plugins
 from gazeload_base.errors import InputError
@@ -145,7 +145,7 @@ def installation() -> dict[str, str]:
     if "xgboost-cpu" in versions:
         versions["xgboost"] = versions.pop("xgboost-cpu")
     used = {name: number for name, number in versions.items() if name not in _NOT_ON_WORKERS}
-    return {"gazeload": own_code(), "Python": sysconfig.get_python_version(), **used}
+    return {"gazeload": own_code_digest(), "Python": sysconfig.get_python_version(), **used}
 
 
 def _refuse_another_installation(wanted: Mapping[str, str]) -> None:

@@ -122,7 +122,7 @@ class Quantities:
         """Whether all cells are written in the very same unit."""
         return self.parts.loc[~self._is_plain_zero, "factor"].nunique() == 1
 
-    def told_numbers(self, as_written: bool = False) -> pd.Series:
+    def to_numbers(self, as_written: bool = False) -> pd.Series:
         """Give every row's number, in `unit` unless `as_written`, and tell the user how it was read.
 
         A cell that is no such number raises.

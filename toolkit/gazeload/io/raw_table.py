@@ -34,7 +34,7 @@ def normal_name(name: object) -> str:
     return re.sub(r"[\s-]+", "_", str(name).strip().casefold())
 
 
-def first_name(name: str) -> str:
+def unnumbered_name(name: str) -> str:
     """Remove the number that a column got for having the name of an earlier one."""
     return re.sub(r" \(\d+\)$", "", name)
 
@@ -280,7 +280,7 @@ def _column_name(header: str, lookup: Mapping[str, str], aliased: Collection[str
 
 
 def _number_repeats(names: list[str]) -> list[str]:
-    """Turn a second "note" into "note (2)". `first_name` undoes that."""
+    """Turn a second "note" into "note (2)". `unnumbered_name` undoes that."""
     counts = Counter[str]()
     numbered = []
     for name in names:

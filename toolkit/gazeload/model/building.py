@@ -8,7 +8,7 @@ from gazeload.model.study_memory import ExpectedSettings, StudyMemory
 from gazeload.model.trained import Background, Trained
 from gazeload.model.training_ranges import TrainingRanges
 from gazeload.model.whole_trials import whole_marks
-from gazeload.tables.given_tables import differing
+from gazeload.tables.given_tables import differing_settings
 from gazeload.tables.pooling import TaskNorms
 from gazeload.tables.target import Target
 from gazeload.tables.training_table import TrainingTable
@@ -83,5 +83,5 @@ def _expected_settings(training: TrainingTable) -> ExpectedSettings:
     level = measured_level(training.inputs.level)
     if study is None or training.settings is None or level in study.ready_made:
         return ExpectedSettings(training.made_with)
-    chosen = differing(training.settings, study.config.feature_settings())
+    chosen = differing_settings(training.settings, study.config.feature_settings())
     return ExpectedSettings(training.settings, chosen)

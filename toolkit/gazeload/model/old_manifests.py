@@ -6,7 +6,7 @@ No other code knows that there were earlier formats.
 from itertools import chain
 from typing import Any
 
-from gazeload.tables.given_tables import differing
+from gazeload.tables.given_tables import differing_settings
 from gazeload_features.core.settings import FeatureSettings
 
 Manifest = dict[str, Any]
@@ -54,7 +54,7 @@ def _from_format_2(manifest: Manifest) -> None:
     settings["pupil"].update(PUPIL_BEFORE_FORMAT_3)
     search = manifest["search"] or {}
     tuned_names = search.get("feature_settings", {})
-    changed = differing(FeatureSettings.model_validate(settings), FeatureSettings())
+    changed = differing_settings(FeatureSettings.model_validate(settings), FeatureSettings())
     chosen = [assignment for assignment in changed if assignment.partition("=")[0] in tuned_names]
     manifest["measuring"] = {"settings": settings, "chosen": chosen}
 

@@ -10,11 +10,11 @@ from gazeload.io.raw_table import RawTable
 from gazeload.io.table_reading import PathArg, read_table
 from gazeload.model.study_memory import ExpectedSettings, StudyMemory
 from gazeload.study.code import code_lines
-from gazeload.study.folder import DataArg, Study, as_study, assemble, is_table, recording_of
+from gazeload.study.folder import DataArg, Study, as_study, build_study, is_table, recording_of
 from gazeload.study.quality_gate import gate_findings
-from gazeload.study.schema import SCHEMAS, typed
+from gazeload.study.schema import SCHEMAS, typed_table
 from gazeload.study.sources import known_sources
-from gazeload.tables.features import in_step_with, settings_of
+from gazeload.tables.features import refresh_ready_made, settings_of
 from gazeload.tables.given_tables import (
     KEY_COLUMNS,
     in_key_order,
@@ -135,7 +135,7 @@ class RowReader:
                 f"{raw.name} holds fixations, but the model was trained on a feature table and does not know "
                 f"how that was made. Give a table with its columns: {some(self.inputs.groups)}."
             )
-        return assemble(raw.name, {"fixations": typed("fixations", raw)})
+        return build_study(raw.name, {"fixations": typed_table("fixations", raw)})
 
     def _typed_features(self, raw: RawTable) -> pd.DataFrame:
         """Read the keys and the features of a table, which must be at the model's level."""
@@ -202,7 +202,7 @@ class RowReader:
         table = self._typed_features(open_ready_made(study, self._level))
         keys = list(dict.fromkeys([*TRIAL_KEYS, *self.inputs.keys(table)]))
         table = ready_made_rows(in_key_order(table, keys), study)
-        return in_step_with(study, self._level, table)
+        return refresh_ready_made(study, self._level, table)
 
     def _extract_features(self, recording: Recording, settings: FeatureSettings) -> pd.DataFrame:
         required = {measure_key(column) or column for column in self.inputs.groups}

@@ -72,7 +72,7 @@ class ScoredRows:
         return measure_titles(self.model.inputs)
 
     @property
-    def given(self) -> pd.DataFrame:
+    def with_scores(self) -> pd.DataFrame:
         """The rows that have a score, sorted by their key and without their warnings."""
         table = self.table.dropna(subset="score").drop(columns="warning", errors="ignore")
         return table.sort_values(self.model.inputs.result_keys(table))

@@ -6,20 +6,20 @@ from typing import Any
 
 import pandas as pd
 
-from gazeload.study.code import joined, with_derived_code
+from gazeload.study.code import concat_present, with_derived_code
 from gazeload.study.corrections import (
     Correction,
-    correctable,
+    correctable_fixations,
     drift_summary,
     estimated_correction,
     kind_of_correction,
 )
 from gazeload.study.file_matching import code_structure, executed_lines, ignored_lines
 from gazeload.study.folder import Study, recording_of
-from gazeload.study.placing import placed, with_places
+from gazeload.study.placing import place_fixations, with_places
 from gazeload.study.schema import read_typed
-from gazeload.study.sources import compared_with, known_sources, to_remember
-from gazeload.tables.given_tables import differing
+from gazeload.study.sources import compare_with_remembered, known_sources, to_remember
+from gazeload.tables.given_tables import differing_settings
 from gazeload_base.errors import InputError
 from gazeload_base.findings import Finding, Severity, handle_findings, notice, warn
 from gazeload_base.wording import some, trials_in
@@ -119,7 +119,7 @@ class StudyMemory:
         """
         if study.fixations is None:
             return self, set()
-        tasks_with_code, changed_tasks = compared_with(study, self.sources)
+        tasks_with_code, changed_tasks = compare_with_remembered(study, self.sources)
         tasks = set(study.fixations["task"].unique())
         tasks_with_remembered_code = {task for task, *_ in self.sources}
 
@@ -150,7 +150,7 @@ class StudyMemory:
         """
         errors = []
         if self.boxes is not None and study.fixations is not None and "line" not in study.fixations:
-            fixations = placed(study.fixations, self.boxes, ())
+            fixations = place_fixations(study.fixations, self.boxes, ())
             study = replace(study, fixations=fixations, boxes=self.boxes)
             if "x" in fixations and "y" in fixations:
                 notice("The fixations have no lines, so they are placed on the training study's screens.")
@@ -189,9 +189,9 @@ class StudyMemory:
         )
         code = replace(
             code,
-            fragments=joined(code.fragments, remembered.fragments),
-            ignored_lines=joined(code.ignored_lines, remembered.ignored_lines),
-            executed=joined(code.executed, remembered.executed),
+            fragments=concat_present(code.fragments, remembered.fragments),
+            ignored_lines=concat_present(code.ignored_lines, remembered.ignored_lines),
+            executed=concat_present(code.executed, remembered.executed),
         )
         recording = replace(recording, code=code)
         if self.derives:
@@ -259,7 +259,7 @@ class ExpectedSettings:
             unmet = self.chosen
             claim = "does not say that it was"
         else:
-            unmet = differing(self.settings, made_with)
+            unmet = differing_settings(self.settings, made_with)
             claim = "was not"
 
         unmet = [setting for setting in unmet if _affects(setting, table, self.settings.pupil.cleaned)]
@@ -294,7 +294,7 @@ def _correct_gaze(study: Study, correction: Correction, remembered_boxes: pd.Dat
     if study.fixations is None or _correction_of(study) in (correction, "drift"):
         return study
     boxes = remembered_boxes if study.boxes is None else study.boxes
-    trials = [trial for _, trial in correctable(study.fixations, boxes).groupby(TRIAL_KEYS)]
+    trials = [trial for _, trial in correctable_fixations(study.fixations, boxes).groupby(TRIAL_KEYS)]
     if study.boxes is None and remembered_boxes is not None:
         trials = [trial for trial in trials if _is_on_screen(trial, remembered_boxes)]
 
@@ -307,7 +307,7 @@ def _correct_gaze(study: Study, correction: Correction, remembered_boxes: pd.Dat
     estimates = [estimated_correction(correction, trial, boxes) for trial in trials]
     drift = pd.concat(estimates, ignore_index=True)
     notice(f"{lead}, so this is too. {drift_summary(drift)}")
-    return replace(study, fixations=placed(study.fixations, boxes, (), drift))
+    return replace(study, fixations=place_fixations(study.fixations, boxes, (), drift))
 
 
 def _is_on_screen(trial: pd.DataFrame, boxes: pd.DataFrame) -> bool:

@@ -26,7 +26,7 @@ from gazeload_features.core.recording import EXECUTION_INPUT, INPUTS, SOURCE_INP
 from gazeload_features.core.registry import measure_key, registered_measures
 from gazeload_features.core.relative import TRIAL_ROWS
 from gazeload_pipelines.data.dataset import WINDOW_PUPIL, Dataset
-from gazeload_pipelines.explain.shapley import GroupGame, typical_rows
+from gazeload_pipelines.explain.shapley import GroupGame, background_rows
 from gazeload_pipelines.models.averaging import AveragingEnsemble
 from gazeload_pipelines.models.storage import load_ensemble, save_ensemble
 from gazeload_pipelines.targets.target_kind import TargetKind, kind_named
@@ -52,7 +52,7 @@ class Background:
 
     @classmethod
     def of(cls, ensemble: AveragingEnsemble, data: Dataset, seed: int) -> "Background":
-        rows = typical_rows(ensemble, data, seed).reset_index(drop=True)
+        rows = background_rows(ensemble, data, seed).reset_index(drop=True)
         return cls(rows, dict(data.groups))
 
     def contributions(self, ensemble: AveragingEnsemble, features: pd.DataFrame) -> pd.DataFrame:

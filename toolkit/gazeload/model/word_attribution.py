@@ -5,7 +5,7 @@ import pandas as pd
 
 from gazeload_base.arrays import Floats
 from gazeload_features.core.fixation_sequences import FixationSequence
-from gazeload_pipelines.data.dataset import DURATION, FIXATED, POSITION, as_cells
+from gazeload_pipelines.data.dataset import DURATION, FIXATED_WORD, POSITION, as_cells
 from gazeload_pipelines.models.averaging import AveragingEnsemble
 
 
@@ -53,7 +53,7 @@ def _occlusion_attributions(
     kept_fixations = [np.ones(len(sequence.fixated), dtype=bool)]
     kept_fixations += [sequence.fixated != word for word in occluded_words]
     variants = features.iloc[np.zeros(len(kept_fixations), dtype=int)]
-    for name in {FIXATED, POSITION, DURATION} & set(features):
+    for name in {FIXATED_WORD, POSITION, DURATION} & set(features):
         series = features[name].iloc[0]
         variants[name] = as_cells([series[is_kept] for is_kept in kept_fixations])
 

@@ -20,7 +20,7 @@ from gazeload.study.screenshots import Box, screenshot_of
 from gazeload.study.sources import Place, Source
 from gazeload.study.trial_measures import harm_by_trial
 from gazeload_base.findings import SEVERITIES, Trial
-from gazeload_base.wording import NO_VALUE, in_natural_order, natural
+from gazeload_base.wording import NO_VALUE, in_natural_order, natural_key
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.screen.boxes import EDGES, line_pitch
 
@@ -119,7 +119,7 @@ def check_page(checked: CheckedStudy) -> str:
         title=study.config.title or study.name,
         treatment=treatment_of(study_facts(study)),
         config_file=CONFIG_FILE,
-        ids={key: sorted(set(result.trials[key]), key=natural) for key in TRIAL_KEYS},
+        ids={key: sorted(set(result.trials[key]), key=natural_key) for key in TRIAL_KEYS},
         counts=result.findings["severity"].value_counts().to_dict(),
         findings_by_cause=_findings_by_cause(result.findings, cards),
         participant_count=trials["participant"].nunique(),
@@ -183,7 +183,7 @@ def _trial_cards(
         card["remedies"] = _remedies(study, trial, card["findings"], is_moved=trial in corrections)
         changed_share = corrections[trial]["changed"] if trial in corrections else 0
         card["harm"] = max(harm[trial], changed_share)
-    cards.sort(key=lambda card: (natural(card["participant"]), natural(card["task"])))
+    cards.sort(key=lambda card: (natural_key(card["participant"]), natural_key(card["task"])))
     cards.sort(key=lambda card: (_worst_severity(card["findings"]), -card["harm"]))
     return cards
 

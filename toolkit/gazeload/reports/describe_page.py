@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gazeload.analysis.describe.answers import leading, overall_answer, shown_answers
+from gazeload.analysis.describe.answers import overall_answer, question_rows, shown_answers
 from gazeload.analysis.describe.description import DescribedStudy
-from gazeload.analysis.describe.factors import Conditions
+from gazeload.analysis.describe.factors import ComparisonDesign
 from gazeload.analysis.describe.reading import READING_ORDER, placed_fixations
 from gazeload.analysis.describe.shown_tables import TABLES, comparison_names, description_tables
 from gazeload.analysis.treatment import study_facts
@@ -95,7 +95,7 @@ def _answers(tests: pd.DataFrame) -> dict[str, Any]:
     return {
         "overall": overall_answer(tests),
         "shown": shown,
-        "others": [answer for answer in leading(tests)["answer"] if answer not in shown],
+        "others": [answer for answer in question_rows(tests)["answer"] if answer not in shown],
         "counts": _counts_used(tests),
     }
 
@@ -169,7 +169,7 @@ def _draw_differences(tests: pd.DataFrame, figure: Figure) -> None:
 
 
 def _methods_sentences(
-    design: Conditions, tests: pd.DataFrame, facts: Mapping[str, Any], left_out: list[dict[str, str]]
+    design: ComparisonDesign, tests: pd.DataFrame, facts: Mapping[str, Any], left_out: list[dict[str, str]]
 ) -> Iterator[Sentence]:
     """Say what was compared, in which data, and by which models and tests."""
     yield _what_was_compared(design, tests, facts["simulated"])
@@ -199,13 +199,13 @@ def _methods_sentences(
     yield "Contrasts were tested with Satterthwaite's degrees of freedom.", cited("kuznetsova2017")
     if (tests["test"] == "omnibus").any():
         yield "A factor of several groups had one F test, which the tests of its pairs had to follow."
-    test_count = leading(tests)["p"].count()
+    test_count = question_rows(tests)["p"].count()
     if test_count > 1:
         yield f"The p-values were adjusted for the {test_count} tests by Holm's method.", cited("holm1979")
     yield f"The software was gazeload {version('gazeload')}."
 
 
-def _what_was_compared(design: Conditions, tests: pd.DataFrame, is_simulated: bool) -> str:
+def _what_was_compared(design: ComparisonDesign, tests: pd.DataFrame, is_simulated: bool) -> str:
     """Name the measures, the factors with their groups, and the trials."""
     titles = tests["title"].unique()
     measures = f"the {listed(titles)}"

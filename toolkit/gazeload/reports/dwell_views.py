@@ -19,7 +19,7 @@ from gazeload.study.folder import Study
 from gazeload.study.screenshots import Box, Screenshot, screenshot_of
 from gazeload_base.arrays import starts_run
 from gazeload_base.findings import notice
-from gazeload_base.wording import natural
+from gazeload_base.wording import natural_key
 from gazeload_features.core.levels import TRIAL_KEYS
 
 # Milliseconds of dwell, by the reader's position among the participants.
@@ -112,7 +112,7 @@ def reading_view(
     Whatever differs between participants goes by `reader`, their position in `participants`. `groups` has
     each trial's group, in a column for each factor.
     """
-    participants = sorted(fixations["participant"].unique(), key=natural)
+    participants = sorted(fixations["participant"].unique(), key=natural_key)
     reader_of = {name: position for position, name in enumerate(participants)}
     fixations = fixations.assign(reader=fixations["participant"].map(reader_of))
     fixations = fixations.sort_values(["reader", "onset_ms"])
@@ -120,7 +120,7 @@ def reading_view(
     trial_count = fixations.groupby(["reader", "task"]).ngroups
 
     tasks = []
-    for task, of_task in sorted(fixations.groupby("task"), key=lambda pair: natural(pair[0])):
+    for task, of_task in sorted(fixations.groupby("task"), key=lambda pair: natural_key(pair[0])):
         code = code_by_task[task]
         screen = _screen(code, of_task, _MOST_SPOTS // trial_count + 1)
         if screen is None and of_task["line"].isna().all():

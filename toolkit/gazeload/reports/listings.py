@@ -11,7 +11,7 @@ from pygments.token import Comment, Keyword, Number, String
 from gazeload.io.display import Table
 from gazeload.reports.page import GAP, shown_lines
 from gazeload.tables.feature_titles import base_feature, statistic_title, unit_of
-from gazeload_base.wording import NO_VALUE, figure_text, label_text, natural, number
+from gazeload_base.wording import NO_VALUE, figure_text, label_text, natural_key, number
 from gazeload_features.core.levels import PARTICIPANT, ROW
 from gazeload_features.core.relative import Z_SCORE
 from gazeload_pipelines.targets.nominal import CLASS_SCORE, Nominal
@@ -170,7 +170,7 @@ def listings(
     gets a score: a line, a fragment or a whole trial. Whatever differs between participants goes by `reader`,
     their position in `participants`.
     """
-    participants = sorted(scores[PARTICIPANT].unique(), key=natural)
+    participants = sorted(scores[PARTICIPANT].unique(), key=natural_key)
     reader_of = {name: position for position, name in enumerate(participants)}
     unit_keys = ["file"] if level == "trial" else ["file", level]
     unit_keys += [
@@ -184,7 +184,7 @@ def listings(
 
     tasks = []
     by_task = _with_reader_and_file(scores, reader_of).groupby("task")
-    for task, task_scores in sorted(by_task, key=lambda pair: natural(pair[0])):
+    for task, task_scores in sorted(by_task, key=lambda pair: natural_key(pair[0])):
         units = {key: _unit(unit_keys, key, rows, reasons) for key, rows in task_scores.groupby(unit_keys)}
         rows = list(_code_rows(list(units), level, lines[lines["task"] == task], marks))
         if not is_whole_trial:

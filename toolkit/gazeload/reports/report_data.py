@@ -18,7 +18,7 @@ from gazeload.study.file_matching import in_same_files
 from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import known_sources
 from gazeload.tracking.names import ALL_TABLES, RECORD_FOLDER, SHAP_FILE
-from gazeload.tracking.old_runs import RunFiles, upgrade
+from gazeload.tracking.old_runs import RunFiles, upgrade_run
 from gazeload.tracking.run_files import ABOUT_FILE, read_facts, read_json, read_result_table
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.explain.attribution import tree_nodes
@@ -82,7 +82,7 @@ class ReportData:
     @property
     def labels(self) -> Floats:
         """The label of each held-out row, as a number."""
-        return self.kind.as_learned(self.tables["predictions"]["label"])
+        return self.kind.encode_labels(self.tables["predictions"]["label"])
 
     @property
     def has_search(self) -> bool:
@@ -190,7 +190,7 @@ def read_report_data(run_folder: Path) -> ReportData:
     for name in ("feature_importance", "measure_importance"):
         if (run_folder / f"{name}.csv").exists():
             tables[name] = read_result_table(run_folder / f"{name}.csv")
-    upgrade(run)
+    upgrade_run(run)
 
     classes = study["classes"]
     text_columns = list(inputs["extra_keys"])

@@ -33,7 +33,8 @@ def write_report(data: ReportData, folder: Path) -> None:
     code_listings = None
     if has_listing(study["level"], data.kind):
         scores = scores.assign(
-            label=data.kind.as_learned(scores["label"]), predicted=data.kind.as_learned(scores["predicted"])
+            label=data.kind.encode_labels(scores["label"]),
+            predicted=data.kind.encode_labels(scores["predicted"]),
         )
         lines, highlights = data.tables["lines"], data.tables.get("highlights")
         code_listings = listings(scores, study["level"], lines, highlights, reasons)

@@ -11,7 +11,7 @@ import pandas as pd
 import gazeload
 from gazeload.io.cache import key_of
 from gazeload.model.scoring import ScoredRows
-from gazeload.study.code import lines_of
+from gazeload.study.code import lines_of_row
 from gazeload.study.config import CONFIG_FILE
 from gazeload.study.sources import read_source
 from gazeload_base.errors import InputError
@@ -60,7 +60,7 @@ def sarif_log(scored: ScoredRows, repository: Path | None) -> dict[str, Any]:
 def _results(scored: ScoredRows, lines: pd.DataFrame) -> list[dict[str, Any]]:
     """Make a note for each line or fragment that is predicted positive. Of other scores, give all."""
     target, level = scored.model.target.name, scored.model.level
-    scores = scored.given
+    scores = scored.with_scores
     severity = {"kind": "informational", "level": "none"}
     if scored.kind.marks_rows and level in ("line", "fragment"):
         scores = scores[scores["predicted"] == 1]
@@ -71,7 +71,7 @@ def _results(scored: ScoredRows, lines: pd.DataFrame) -> list[dict[str, Any]]:
     for row in scores.to_dict("records"):
         texts, locations = [], []
         if level != PARTICIPANT:
-            row_lines = lines_of(row, lines, level)
+            row_lines = lines_of_row(row, lines, level)
             texts = row_lines["text"].str.strip().tolist()
             locations = _locations(row, row_lines, lines)
         # The fingerprint goes by the text, so that a result stays the same one when its lines move.

@@ -16,7 +16,7 @@ from gazeload.reports.listings import Reasons, has_listing, listings, score_tabl
 from gazeload.reports.page import render
 from gazeload.reports.sarif import sarif_log
 from gazeload.reports.treatment_text import treatment_of
-from gazeload.study.code import lines_of
+from gazeload.study.code import lines_of_row
 from gazeload.study.config import EXCLUSION_NOTE
 from gazeload.study.folder import as_study, is_table
 from gazeload.tables.feature_titles import with_plain_names
@@ -51,7 +51,7 @@ def save_scores(
 def _scores_page(scored: ScoredRows, reference: str) -> str:
     """Make the page of `predict`: the highest scores, whether they are held out, and then every score."""
     level, kind, study = scored.model.level, scored.kind, scored.rows.study
-    scores = scored.given
+    scores = scored.with_scores
     scores = scores.loc[:, ~scores.columns.str.startswith(SHAP_PREFIX)]
     reasons = Reasons(scored.shap, scored.measures) if scored.shap else None
     threshold = {} if scored.threshold is None else {"threshold": scored.threshold}
@@ -62,7 +62,7 @@ def _scores_page(scored: ScoredRows, reference: str) -> str:
             tables["highest"] = _highest_scores(scored)
         if has_listing(level, kind):
             decisions = scores.loc[:, :"score"].assign(
-                predicted=kind.as_learned(scores["predicted"]), **threshold
+                predicted=kind.encode_labels(scores["predicted"]), **threshold
             )
             code_listings = listings(decisions, level, scored.lines, reasons=reasons)
         else:
@@ -93,7 +93,7 @@ def _scores_page(scored: ScoredRows, reference: str) -> str:
 
 def _answer(scored: ScoredRows) -> str:
     """Sum up the scores in a sentence."""
-    scores, level = scored.given, scored.model.level
+    scores, level = scored.with_scores, scored.model.level
     if scores.empty:
         return f"No {level} got a score."
     rows = counted(len(scores), level)
@@ -110,7 +110,7 @@ def _answer(scored: ScoredRows) -> str:
 
 def _highest_scores(scored: ScoredRows) -> Table:
     """Tabulate the highest scores. Lines and fragments are pooled over their readers, and show their code."""
-    scores, level = scored.given, scored.model.level
+    scores, level = scored.with_scores, scored.model.level
     is_code = level in ("line", "fragment")
     keys = list(scores.columns[: scores.columns.get_loc("score")])
     if is_code:
@@ -126,7 +126,7 @@ def _highest_scores(scored: ScoredRows) -> Table:
 
 
 def _short_code(row: dict[str, Any], scored: ScoredRows) -> str:
-    texts = lines_of(row, scored.lines, scored.model.level)["text"].str.strip()
+    texts = lines_of_row(row, scored.lines, scored.model.level)["text"].str.strip()
     return textwrap.shorten(" ".join(texts), _MOST_CHARACTERS, placeholder=" ...")
 
 

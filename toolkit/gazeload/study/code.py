@@ -11,7 +11,7 @@ from gazeload.study.folder import Study, recording_of
 from gazeload.study.sources import Place, Source, known_sources
 from gazeload_base.findings import warn
 from gazeload_base.wording import some
-from gazeload_features.core.areas import measurable
+from gazeload_features.core.areas import measurable_areas
 from gazeload_features.core.levels import AREA, PARTICIPANT
 from gazeload_features.core.recording import Recording
 from gazeload_features.syntax.analysis import analyse, construct_areas
@@ -56,7 +56,7 @@ def code_lines(
     return lines.assign(fragment=fragments, ignored=code.is_ignored(keyed_lines))
 
 
-def lines_of(row: dict[str, Any], lines: pd.DataFrame, level: str) -> pd.DataFrame:
+def lines_of_row(row: dict[str, Any], lines: pd.DataFrame, level: str) -> pd.DataFrame:
     """Select the lines that count in a scored row, from the table of `code_lines`."""
     key = {name: row[name] for name in ("task", "file", level) if name in row}
     is_in_row = lines[list(key)].eq(pd.Series(key)).all(axis=1)
@@ -82,10 +82,10 @@ def study_areas(study: Study, sources: Mapping[Place, Source]) -> pd.DataFrame |
         areas = construct_areas(source.text, source.language)
         areas = areas[~areas[AREA].isin(stated_names)]
         by_file.append(_at_place(areas, place, fixations).assign(given=False))
-    constructs = joined(*by_file)
+    constructs = concat_present(*by_file)
     if constructs is not None:
-        constructs = measurable(constructs, fixations)
-    return joined(stated_areas, constructs)
+        constructs = measurable_areas(constructs, fixations)
+    return concat_present(stated_areas, constructs)
 
 
 def unseen_lines(study: Study | None) -> pd.DataFrame:
@@ -116,7 +116,7 @@ def unseen_lines(study: Study | None) -> pd.DataFrame:
     return unseen.astype({"highlights": "int64"}).sort_values(keys, ignore_index=True)
 
 
-def joined(*tables: pd.DataFrame | None) -> pd.DataFrame | None:
+def concat_present(*tables: pd.DataFrame | None) -> pd.DataFrame | None:
     """Concatenate the tables that have rows. Without any, the result is None."""
     present = [table for table in tables if table is not None and len(table)]
     if not present:
@@ -135,7 +135,7 @@ def _completed_part(recording: Recording, sources: Mapping[Place, Source], part:
         if task not in stated_tasks:
             analysis = analyse(source.text, source.language)
             derived.append(_at_place(getattr(analysis, part), (task, file), recording.fixations))
-    table = joined(stated, *derived)
+    table = concat_present(stated, *derived)
     return stated if table is None else table
 
 
@@ -159,7 +159,7 @@ def _line_table(sources: Mapping[Place, Source]) -> pd.DataFrame:
 def _measurable_areas(areas: pd.DataFrame, fixations: pd.DataFrame) -> pd.DataFrame:
     """Keep the areas of areas.csv that the fixations can measure, and warn of the others."""
     areas = in_same_files(areas, fixations)
-    kept = measurable(areas, fixations)
+    kept = measurable_areas(areas, fixations)
     lost_names = areas.loc[areas.index.difference(kept.index), AREA].unique()
     if len(lost_names):
         warn(

@@ -26,7 +26,7 @@ def estimated_correction(
         Each fixation's key and `y`, the pixels to add to that (`shift_y`), and the chance that its line is
         then right (`certainty`).
     """
-    fixations = correctable(fixations, boxes).sort_values([*TRIAL_KEYS, "onset_ms"])
+    fixations = correctable_fixations(fixations, boxes).sort_values([*TRIAL_KEYS, "onset_ms"])
     if boxes is None or fixations.empty:
         option = argument(f"Stimuli.correct_{kind}")
         raise InputError(
@@ -50,7 +50,7 @@ def estimated_correction(
     return table.assign(shift_y=shifts.round(1) + 0, certainty=certainties.round(3))
 
 
-def correctable(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> pd.DataFrame:
+def correctable_fixations(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> pd.DataFrame:
     """Select the fixations that have pixels, in the tasks that have boxes."""
     if boxes is None or not {"x", "y"} <= set(fixations):
         return fixations.head(0)

@@ -24,7 +24,7 @@ from gazeload.study.ids import (
     selection_findings,
 )
 from gazeload.study.label_values import without_missing_labels
-from gazeload.study.placing import placed, stale_drift_findings
+from gazeload.study.placing import place_fixations, stale_drift_findings
 from gazeload.study.provenance import changed_code_findings
 from gazeload.study.schema import SCHEMAS, TABLE_SUFFIXES, read_typed
 from gazeload_base.errors import InputError, argument
@@ -169,7 +169,7 @@ def _read_frames(frames: Mapping[str, pd.DataFrame]) -> Study:
     if "fixations" not in frames:
         raise InputError("The tables lack 'fixations'. Add it.")
     tables = {name: read_typed(name, frame, aliases={}) for name, frame in frames.items()}
-    return assemble("the given tables", tables)
+    return build_study("the given tables", tables)
 
 
 def _read_folder(folder: Path) -> Study:
@@ -191,7 +191,7 @@ def _read_folder(folder: Path) -> Study:
 
     with listening() as reading_findings:
         tables, cell_errors = _read_tables(paths, config)
-    study = assemble(str(folder), tables, config)
+    study = build_study(str(folder), tables, config)
     findings = (*reading_findings, *cell_errors, *study.findings, *changed_code_findings(folder, config))
     return replace(study, folder=folder, ready_made=ready_made, findings=findings)
 
@@ -244,7 +244,7 @@ def _read_later_table(
 # Joining them into a study
 
 
-def assemble(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | None = None) -> Study:
+def build_study(name: str, tables: dict[str, pd.DataFrame], config: StudyConfig | None = None) -> Study:
     """Make a study of typed tables: place its fixations, apply its study.toml, and compare its ids.
 
     An error among the findings does not stop this, so that `check` can show the study. The entries of
@@ -298,7 +298,7 @@ def _place_fixations(tables: dict[str, pd.DataFrame], config: StudyConfig) -> li
     if drift is not None:
         findings += stale_drift_findings(fixations, config.offset, drift)
 
-    fixations = placed(fixations, tables.get("boxes"), config.offset, drift)
+    fixations = place_fixations(fixations, tables.get("boxes"), config.offset, drift)
     if "file" in fixations:
         fixations = fixations.fillna({"file": ""})
     tables["fixations"] = fixations

@@ -130,7 +130,7 @@ def label_in_use(raw: RawTable, column: str, read_dates: bool = True) -> pd.Seri
     values_recur = distinct_count <= len(quantities.known) / 2
     if values_recur and (distinct_count <= 2 or quantities.are_dates):
         return raw.text(column)
-    return quantities.told_numbers(as_written=quantities.is_in_one_unit)
+    return quantities.to_numbers(as_written=quantities.is_in_one_unit)
 
 
 def _lists_choices(cell: str) -> bool:

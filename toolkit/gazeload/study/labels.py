@@ -146,7 +146,7 @@ def study_column(study: Study, rows: pd.DataFrame, name: str, option: str) -> pd
     return candidates[0]
 
 
-def by_trial(sheet: pd.DataFrame, name: str, rows: pd.DataFrame) -> pd.Series:
+def sheet_column_for_rows(sheet: pd.DataFrame, name: str, rows: pd.DataFrame) -> pd.Series:
     """Look up each row's value in a sheet's column, which is read leniently."""
     return _values_for_rows(sheet, sheet_values(sheet, name).rename(name), rows)
 

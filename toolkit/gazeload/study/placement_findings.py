@@ -6,12 +6,12 @@ from functools import partial
 
 import pandas as pd
 
-from gazeload.io.cache import cached, key_of, library_versions, own_code, table_digest
+from gazeload.io.cache import cached, key_of, library_versions, own_code_digest, table_digest
 from gazeload.study.config import CONFIG_FILE, toml_entry
 from gazeload.study.corrections import (
     DRIFT_TABLE,
     LEAST_CERTAINTY,
-    correctable,
+    correctable_fixations,
     drift_by_trial,
     estimated_correction,
 )
@@ -47,13 +47,15 @@ def placement_measures(study: Study) -> pd.DataFrame:
     """
     if study.fixations is None or study.boxes is None:
         return pd.DataFrame(columns=_MEASURE_COLUMNS)
-    fixations = correctable(study.fixations, study.boxes).filter([*TRIAL_KEYS, "onset_ms", "x", "y", "line"])
+    fixations = correctable_fixations(study.fixations, study.boxes).filter(
+        [*TRIAL_KEYS, "onset_ms", "x", "y", "line"]
+    )
     if fixations.empty:
         return pd.DataFrame(columns=_MEASURE_COLUMNS)
     # Tables without a folder, such as a request's, seldom come twice.
     if study.folder is None:
         return _measure_placement(fixations, study.boxes)
-    key = key_of(table_digest(fixations), table_digest(study.boxes), own_code(), library_versions())
+    key = key_of(table_digest(fixations), table_digest(study.boxes), own_code_digest(), library_versions())
     return cached("placement", key, partial(_measure_placement, fixations, study.boxes))
 
 
@@ -171,7 +173,7 @@ def drift_findings(study: Study) -> Iterator[Finding]:
     if study.fixations is None or study.drift_correction is None:
         return
     certainties = drift_by_trial(study.drift_correction)["certainty"].to_dict()
-    trials = correctable(study.fixations, study.boxes)[TRIAL_KEYS].drop_duplicates()
+    trials = correctable_fixations(study.fixations, study.boxes)[TRIAL_KEYS].drop_duplicates()
     for selection in study.config.uncorrected:
         trials = trials[~selection.matches(trials)]
 

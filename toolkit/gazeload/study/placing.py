@@ -17,7 +17,7 @@ from gazeload_features.screen.boxes import locate
 _ROUNDING_PX = 0.5
 
 
-def placed(
+def place_fixations(
     fixations: pd.DataFrame,
     boxes: pd.DataFrame | None,
     offsets: Sequence[Offset],

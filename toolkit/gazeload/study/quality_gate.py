@@ -18,7 +18,7 @@ from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import in_trials
 
 
-def admitted(study: Study, despite_errors: bool) -> Study:
+def admit_study(study: Study, despite_errors: bool) -> Study:
     """Act on all findings, and return the study without the trials that must not be used."""
     findings = gate_findings(study) + analysis_findings(study)
     useless_trials = handle_findings(findings, despite_errors)

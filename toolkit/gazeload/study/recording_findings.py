@@ -34,7 +34,7 @@ _FEWEST_DURATIONS = 10
 
 def recording_findings(measures: pd.DataFrame) -> Iterator[Finding]:
     """Judge each trial in the table of `trial_measures`."""
-    measures, has_code = judged(measures)
+    measures, has_code = judged_trials(measures)
     # A study in which no task has lines needs none.
     if has_code.any():
         for task in has_code.index[~has_code]:
@@ -75,7 +75,7 @@ def copy_findings(study: Study) -> Iterator[Finding]:
             yield _copied_trial(trial, original)
 
 
-def judged(measures: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+def judged_trials(measures: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     """Drop what was recorded between the trials, and flag the tasks on whose code anybody has a fixation."""
     measures = measures[~measures["task"].str.startswith(OUTSIDE_TRIALS)]
     has_code = (measures["off_code"] < 1).groupby(measures["task"]).any()

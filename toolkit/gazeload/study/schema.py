@@ -73,10 +73,10 @@ def read_typed(name: str, source: PathArg | pd.DataFrame, aliases: Mapping[str, 
         raw = read_long_csv(Path(source), set(columns) & _TEXT_COLUMNS, set(columns) - _TEXT_COLUMNS)
     if raw is None:
         raw = read_table(source, columns, aliases, name)
-    return typed(name, raw)
+    return typed_table(name, raw)
 
 
-def typed(name: str, raw: RawTable) -> pd.DataFrame:
+def typed_table(name: str, raw: RawTable) -> pd.DataFrame:
     """Type and check a raw table by the schema of this name. An optional column without values is dropped."""
     schema = SCHEMAS[name]
     raw.require(schema.required, "Add it, or give your own name for it under [columns] in study.toml.")

@@ -9,7 +9,7 @@ from PIL import Image
 from gazeload.study.config import Setup
 from gazeload.study.folder import Study
 from gazeload_base.findings import notice
-from gazeload_features.screen.boxes import likely_placement, shown_at
+from gazeload_features.screen.boxes import likely_placement, picture_to_screen
 
 # Left, top, right and bottom, in pixels of the screen.
 Box = tuple[float, float, float, float]
@@ -54,6 +54,6 @@ def _edges_on_screen(size: tuple[int, int], setup: Setup) -> Box:
     """Find where a picture of this size was shown. On an unknown screen, it is taken to fill it."""
     screen = setup.screen or size
     placement = setup.placement or likely_placement(size, screen) or "centre"
-    (x_scale, y_scale), (left, top) = shown_at(size, screen, placement)
+    (x_scale, y_scale), (left, top) = picture_to_screen(size, screen, placement)
     width, height = size
     return left, top, left + width * x_scale, top + height * y_scale

@@ -106,7 +106,7 @@ def code_of(study: Study, fixations: pd.DataFrame, remembered: RememberedCode = 
     return code
 
 
-def compared_with(study: Study, remembered: RememberedCode) -> tuple[set[str], set[str]]:
+def compare_with_remembered(study: Study, remembered: RememberedCode) -> tuple[set[str], set[str]]:
     """Find the tasks for which the study has code, and among them those whose remembered code differs."""
     assert study.fixations is not None
     if not _has_code(study):

@@ -8,7 +8,7 @@ import pandas as pd
 from gazeload.io.raw_table import normal_name
 from gazeload.study.folder import Study
 from gazeload.study.label_values import class_key, known_labels
-from gazeload.study.labels import by_trial, study_column
+from gazeload.study.labels import sheet_column_for_rows, study_column
 from gazeload.study.trial_order import ORDER, ORDER_TABLE, known_order, order_columns
 from gazeload.tables.target import Target
 from gazeload.tables.used_columns import without_missing_codes
@@ -110,7 +110,7 @@ def _trial_order(
         sheets += [sheet for sheet in (study.trials, study.participants, study.tasks) if sheet is not None]
     taken_names = {normal_name(name) for sheet in sheets for name in sheet}
     order_names += [name for name in (ORDER, ORDER_TABLE) if name not in taken_names]
-    return by_trial(order, ORDER, table), order_names
+    return sheet_column_for_rows(order, ORDER, table), order_names
 
 
 def _order_column_names(table: pd.DataFrame, study: Study | None) -> list[str]:

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gazeload.io.cache import cached, key_of, library_versions, own_code, table_digest
+from gazeload.io.cache import cached, key_of, library_versions, own_code_digest, table_digest
 from gazeload.io.raw_table import normal_name
 from gazeload.io.runners import open_runner
 from gazeload.study.code import full_recording
 from gazeload.study.config import Settings
 from gazeload.study.families import family_column
 from gazeload.study.folder import Study, StudyArg, as_study
-from gazeload.study.labels import by_trial, label_columns, participant_labels
-from gazeload.study.quality_gate import admitted
+from gazeload.study.labels import label_columns, participant_labels, sheet_column_for_rows
+from gazeload.study.quality_gate import admit_study
 from gazeload.study.trial_order import ORDER, ORDER_NAMES, known_order, order_columns, order_findings
 from gazeload.tables.given_tables import (
     SETTINGS,
@@ -29,13 +29,7 @@ from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import Finding, for_result, handle_findings, listening, notice, warn
 from gazeload_base.wording import some, trials_in
 from gazeload_features.core.extraction import Spread, extract
-from gazeload_features.core.levels import (
-    PARTICIPANT,
-    check_level,
-    key_columns,
-    level_of,
-    measured_level,
-)
+from gazeload_features.core.levels import PARTICIPANT, check_level, key_columns, level_of, measured_level
 from gazeload_features.core.recording import Recording
 from gazeload_features.core.registry import MEASURES, measure_key, registered_measures
 from gazeload_features.core.relative import (
@@ -92,7 +86,7 @@ def extract_features(
             f"A {level} has one row, so nothing can be relative to it. Leave out {argument('relative')}."
         )
     with listening() as findings, open_runner(1, scheduler, None) as runner:
-        study = admitted(as_study(study), despite_errors)
+        study = admit_study(as_study(study), despite_errors)
         table = study_table(study, measured_level(level), settings, runner.spread)
         if level == PARTICIPANT:
             table = _pool_participants(table, study)
@@ -187,7 +181,9 @@ def _cached_features(
             table = extract(recording, level, settings, spread=spread)
         return table, list(findings)
 
-    key = key_of(recording_digest(recording), level, settings.model_dump(), own_code(), library_versions())
+    key = key_of(
+        recording_digest(recording), level, settings.model_dump(), own_code_digest(), library_versions()
+    )
     table, findings = cached("features", key, compute)
     handle_findings(findings)
     return table
@@ -204,10 +200,10 @@ def _read_ready_made(study: Study, level: str, settings: Settings | None) -> pd.
     table = typed_feature_table(open_ready_made(study, level))
     if level_of(table.columns) != level:
         raise InputError(f"{path} lacks the key of the {level} level. Add it, or rename the file.")
-    return in_step_with(study, level, ready_made_rows(table, study))
+    return refresh_ready_made(study, level, ready_made_rows(table, study))
 
 
-def in_step_with(study: Study, level: str, table: pd.DataFrame) -> pd.DataFrame:
+def refresh_ready_made(study: Study, level: str, table: pd.DataFrame) -> pd.DataFrame:
     """Give a ready-made table's recorded trials the features and labels that the study has now.
 
     Offsets, exclusions, settings and labels may have changed since the table was made. Its other columns and
@@ -280,7 +276,7 @@ def _with_trial_order(table: pd.DataFrame, study: Study) -> pd.DataFrame:
     taken_names = {normal_name(name) for name in table.columns.drop(order_columns(table))}
     order_name = next(name for name in ORDER_NAMES if name not in taken_names)
     table = table.drop(columns=[name for name in table if normal_name(name) == order_name])
-    places = by_trial(order, ORDER, table).rename(order_name)
+    places = sheet_column_for_rows(order, ORDER, table).rename(order_name)
     features = [name for name in table if "__" in name]
     return pd.concat([table.drop(columns=features), places, table[features]], axis=1)
 

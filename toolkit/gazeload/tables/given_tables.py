@@ -194,7 +194,7 @@ def feature_column(raw: RawTable, column: str, numeric: bool | None = None) -> p
         return without_infinity(raw, column, raw.numbers(column))
     quantities = Quantities.of(raw, column)
     if quantities.fill_the_column or (numeric and quantities.unit):
-        return quantities.told_numbers()
+        return quantities.to_numbers()
     if numeric or raw.has_mostly_numbers(column):
         # This raises, and names the cell that is no number.
         return raw.numbers(column)
@@ -268,7 +268,7 @@ def settings_behind(table: object) -> FeatureSettings | None:
     return FeatureSettings.model_validate(origin[SETTINGS])
 
 
-def differing(settings: FeatureSettings, other: FeatureSettings) -> list[str]:
+def differing_settings(settings: FeatureSettings, other: FeatureSettings) -> list[str]:
     """List the settings that `other` does not share, each as in `fixation.long_ms=250`."""
     other_values = other.model_dump()
     differences = []

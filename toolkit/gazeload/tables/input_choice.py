@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from gazeload.io.raw_table import first_name, normal_name
+from gazeload.io.raw_table import normal_name, unnumbered_name
 from gazeload.tables.given_tables import KEY_COLUMNS, Columns, without_relative
 from gazeload.tables.inputs import Inputs
 from gazeload_base.errors import InputError, argument
@@ -271,7 +271,7 @@ def _matching_columns(names: Sequence[str], patterns: Sequence[str], option: str
 def _matches(name: str, pattern: str) -> bool:
     """Tell whether a pattern is a column's name, or the name that it repeats, or fits it by wildcards."""
     pattern = normal_name(pattern)
-    if pattern in (normal_name(name), normal_name(first_name(name))):
+    if pattern in (normal_name(name), normal_name(unnumbered_name(name))):
         return True
     return fnmatchcase(normal_name(name), pattern)
 

@@ -15,7 +15,7 @@ from gazeload.study.config import Settings
 from gazeload.study.folder import DataArg, Study, StudyArg, as_study, is_table
 from gazeload.study.ids import lookalike_findings
 from gazeload.study.labels import as_raw, participant_labels, targets_by_level
-from gazeload.study.quality_gate import admitted
+from gazeload.study.quality_gate import admit_study
 from gazeload.study.schema import has_whole_participants
 from gazeload.tables.covariates import Covariates, covariates_of
 from gazeload.tables.feature_checks import feature_code_findings, leak_findings, notice_idle_columns
@@ -157,7 +157,7 @@ def _load_study(
         )
     study = as_study(data)
     level = _level_of_target(study, target_name, level)
-    study = admitted(study, despite_errors)
+    study = admit_study(study, despite_errors)
     table = study_table(study, measured_level(level), settings, spread)
     if level == PARTICIPANT:
         # A label of participants.csv replaces a trial's label of the same name.

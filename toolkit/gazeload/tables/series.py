@@ -19,10 +19,10 @@ from gazeload_features.core.fixation_sequences import (
     FixationSequence,
     area_fixations,
     area_paths,
-    by_window,
-    by_word,
     counted_fixations,
-    courses_of,
+    fixation_sequences,
+    window_features,
+    word_reading_times,
 )
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.recording import Recording, describe_input
@@ -37,7 +37,7 @@ def sequences_for(
     """Find the fixation sequence of each row's trial. `remembered` is the code that a model has stored."""
     fixations = counted_fixations(recording)
     code = code_of(study, fixations, remembered)
-    sequences = courses_of(fixations, code)
+    sequences = fixation_sequences(fixations, code)
     trials = pd.MultiIndex.from_frame(table[TRIAL_KEYS])
     is_unrecorded = ~trials.isin(sequences)
     if is_unrecorded.any():
@@ -85,26 +85,26 @@ def _embeddings(
 
 
 def _fixations_by_window(sequence: FixationSequence) -> Floats:
-    return by_window(sequence, sequence["duration_ms"], ["count", "sum", *_CENTRE_AND_SPREAD])
+    return window_features(sequence, sequence["duration_ms"], ["count", "sum", *_CENTRE_AND_SPREAD])
 
 
 def _saccades_by_window(sequence: FixationSequence) -> Floats:
-    return by_window(sequence, sequence.amplitudes, ["sum", *_CENTRE_AND_SPREAD])
+    return window_features(sequence, sequence.amplitudes, ["sum", *_CENTRE_AND_SPREAD])
 
 
 def _pupil_by_window(sequence: FixationSequence) -> Floats:
-    return by_window(sequence, sequence["pupil"], ["max", "min", *_CENTRE_AND_SPREAD])
+    return window_features(sequence, sequence["pupil"], ["max", "min", *_CENTRE_AND_SPREAD])
 
 
 _GAZE_SERIES: dict[str, Callable[[FixationSequence], NDArray[Any]]] = {
-    dataset.FIXATED: lambda sequence: sequence.fixated,
+    dataset.FIXATED_WORD: lambda sequence: sequence.fixated,
     dataset.POSITION: lambda sequence: sequence.fixated,
     dataset.DURATION: lambda sequence: sequence["duration_ms"],
     dataset.LENGTH: lambda sequence: np.array([len(sequence.fixated)]),
     dataset.WINDOW_FIXATIONS: _fixations_by_window,
     dataset.WINDOW_SACCADES: _saccades_by_window,
     dataset.WINDOW_PUPIL: _pupil_by_window,
-    dataset.WORD_DURATIONS: by_word,
+    dataset.WORD_DURATIONS: word_reading_times,
     dataset.AREA_FIXATIONS: area_fixations,
     dataset.AREA_PATHS: area_paths,
 }

@@ -17,7 +17,7 @@ from gazeload.tables.labelled_rows import LabelledRows, load_rows
 from gazeload.tables.pooling import TaskNorms, pool_trials
 from gazeload.tables.series import sequences_for, with_series
 from gazeload.tables.target import Target
-from gazeload.tables.tunable_features import StudyRemeasuring, under
+from gazeload.tables.tunable_features import StudyRemeasuring, apply_choice
 from gazeload_base.arrays import Bools
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import listening, notice
@@ -116,7 +116,7 @@ class TrainingTable:
         if not choice or self.remeasuring is None or self.settings is None:
             return self
         features = list(self.inputs.groups)
-        settings = under(self.settings, choice)
+        settings = apply_choice(self.settings, choice)
         rows = self.table if self.trials is None else self.trials
         changed = self.remeasuring.table(choice).filter(features).set_axis(rows.index)
         rows = rows.drop(columns=changed.columns).join(changed)

@@ -9,7 +9,7 @@ from gazeload.tables.inputs import Inputs
 from gazeload.tables.pooling import pool_trials
 from gazeload_base.arrays import Bools
 from gazeload_base.findings import listening
-from gazeload_features.core.extraction import gaze_of, measured
+from gazeload_features.core.extraction import compute_features, prepare_gaze
 from gazeload_features.core.gaze import Gaze, RemeasuredGaze
 from gazeload_features.core.levels import PARTICIPANT, measured_level
 from gazeload_features.core.recording import Recording
@@ -52,7 +52,7 @@ SPACES = {
 }
 
 
-def under(settings: FeatureSettings, choice: FeatureChoice) -> FeatureSettings:
+def apply_choice(settings: FeatureSettings, choice: FeatureChoice) -> FeatureSettings:
     """Apply a choice, such as `{"fixation.long_ms": 300}`, to a copy of the settings."""
     for name, value in choice.items():
         group, _, setting = name.partition(".")
@@ -92,7 +92,7 @@ class StudyRemeasuring(Remeasuring):
         groups = {measure.group for measure in measures if measure.instead_of is None}
         spaces = {group: space for group, space in SPACES.items() if group in groups}
         with listening(quiet=True):
-            gaze = gaze_of(recording, measured_level(inputs.level), settings)
+            gaze = prepare_gaze(recording, measured_level(inputs.level), settings)
             gaze = RemeasuredGaze(gaze, settings)
 
         remeasuring = cls(spaces=spaces, gaze=gaze, measures=measures, inputs=inputs, labelled=labelled)
@@ -111,11 +111,11 @@ class StudyRemeasuring(Remeasuring):
 
     def table(self, choice: FeatureChoice) -> pd.DataFrame:
         """Measure the columns that the choice may change, with the keys, for all rows before any pooling."""
-        gaze = RemeasuredGaze(self.gaze, under(self.gaze.settings, choice))
+        gaze = RemeasuredGaze(self.gaze, apply_choice(self.gaze.settings, choice))
         measures = self._affected_measures(_groups_in(choice))
         # The first measuring has told of the recording's faults.
         with listening(quiet=True):
-            return measured(gaze, measures)
+            return compute_features(gaze, measures)
 
     def features(self, choice: FeatureChoice) -> pd.DataFrame:
         """Compute the model's features that the choice may change, for the labelled rows."""

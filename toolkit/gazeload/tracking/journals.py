@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gazeload.io.cache import described, key_of, library_versions, own_code, without_addresses
+from gazeload.io.cache import describe_code, key_of, library_versions, own_code_digest, without_addresses
 from gazeload.tables.features import recording_digest
 from gazeload.tables.target import Target
 from gazeload.tables.training_table import TrainingTable
@@ -98,13 +98,15 @@ def study_key(target: Target, training: TrainingTable, plan: Plan, search: Searc
 def code_key(plan: Plan, search: Search) -> str:
     """Digest all code behind a study: gazeload's, its libraries', and that of any parts of the user's."""
     model_families = families_for(search, plan.data)
-    estimators = [described(family.estimator) for family in model_families]
+    estimators = [describe_code(family.estimator) for family in model_families]
     libraries = [name for family in model_families for name in family.libraries]
     baseline_parts = []
     for baseline in registered_baselines():
-        baseline_parts.append(described(baseline))
-        baseline_parts += [described(part) for part in vars(baseline).values()]
-    return key_of(estimators, described(plan.scheme), baseline_parts, own_code(), library_versions(libraries))
+        baseline_parts.append(describe_code(baseline))
+        baseline_parts += [describe_code(part) for part in vars(baseline).values()]
+    return key_of(
+        estimators, describe_code(plan.scheme), baseline_parts, own_code_digest(), library_versions(libraries)
+    )
 
 
 def reach_storage(storage: str) -> str:

@@ -30,7 +30,7 @@ class RunFiles:
     tables: dict[str, pd.DataFrame]
 
 
-def upgrade(run: RunFiles) -> None:
+def upgrade_run(run: RunFiles) -> None:
     """Fill in what today's code reads. The stored files stay as they are, and a run keeps its verdict.
 
     Every run gets `stratified` in its study, and in its metrics `remarks` for the methods paragraph.

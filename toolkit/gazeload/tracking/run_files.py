@@ -16,8 +16,8 @@ from gazeload.io.writing import read_with_series, write_json, write_with_series
 from gazeload.tables.inputs import Inputs
 from gazeload.tables.training_table import TrainingTable
 from gazeload.tracking.names import FORMAT, RECORD_FOLDER
-from gazeload.tracking.old_runs import RunFiles, upgrade
-from gazeload.tracking.runs import finished_run
+from gazeload.tracking.old_runs import RunFiles, upgrade_run
+from gazeload.tracking.runs import get_finished_run
 from gazeload.tracking.store import Store
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import StoreError
@@ -25,7 +25,7 @@ from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.search.options import Search, Validation, families_for
 from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.target_kind import kind_named
-from gazeload_pipelines.validation.ablation import FoldRecipes
+from gazeload_pipelines.validation.ablation import FoldConfigurations
 from gazeload_pipelines.validation.evaluation import GAIN_PREFIX, SHAPLEY_PREFIX, Evaluation
 from gazeload_pipelines.validation.plan import Plan, make_plan, planned_folds
 
@@ -82,7 +82,7 @@ class Record:
     run_id: str
     name: str
     plan: Plan
-    recipes: list[FoldRecipes]
+    recipes: list[FoldConfigurations]
     fold_features: list[pd.DataFrame]
     shapley: Floats
     gains: Floats
@@ -124,7 +124,7 @@ def write_record(training: TrainingTable, evaluation: Evaluation, run_folder: Pa
 def read_record(store: Store, run_id: str) -> Record:
     """Read the record of a finished run, in this format or any earlier one, and rebuild its folds."""
     with store.client() as client, tempfile.TemporaryDirectory() as scratch:
-        run = finished_run(store, client, run_id)
+        run = get_finished_run(store, client, run_id)
         folder = Path(client.download_artifacts(run_id, RECORD_FOLDER, scratch))
         study = read_json(folder / _STUDY_FILE)
         labels = pd.read_parquet(folder / _LABELS_FILE)["label"]
@@ -135,7 +135,7 @@ def read_record(store: Store, run_id: str) -> Record:
         metrics = read_json(Path(client.download_artifacts(run_id, "metrics.json", scratch)))
         feature_importance = _download_feature_importance(client, run_id, scratch)
     files = RunFiles(study, metrics, {"feature_importance": feature_importance})
-    upgrade(files)
+    upgrade_run(files)
 
     plan = _rebuild_plan(run_id, study, table, labels)
     return Record(
@@ -207,7 +207,7 @@ def _rebuild_plan(run_id: str, study: dict[str, Any], table: pd.DataFrame, label
     return plan
 
 
-def _rebuild_recipes(study: dict[str, Any], plan: Plan) -> list[FoldRecipes]:
+def _rebuild_recipes(study: dict[str, Any], plan: Plan) -> list[FoldConfigurations]:
     """Turn each fold's stored recipes into weighted configurations, by the class that they are for."""
     model_families = families_for(Search(**study["search"]), plan.data)
     folds = []

@@ -45,12 +45,14 @@ def open_run(client: MlflowClient, experiment: str, name: str, tags: Mapping[str
 
     Until then it counts as killed, as a process that is killed can't say so itself.
     """
-    run_id = ended_run(client, experiment, name, tags, "KILLED")
+    run_id = create_ended_run(client, experiment, name, tags, "KILLED")
     yield run_id
     client.set_terminated(run_id, "FINISHED")
 
 
-def ended_run(client: MlflowClient, experiment: str, name: str, tags: Mapping[str, str], status: str) -> str:
+def create_ended_run(
+    client: MlflowClient, experiment: str, name: str, tags: Mapping[str, str], status: str
+) -> str:
     """Create a run that has its final status at once, so that none is left running. Return its id."""
     run = client.create_run(experiment, run_name=name[:_LONGEST_RUN_NAME], tags=dict(tags))
     run_id = run.info.run_id
@@ -116,7 +118,7 @@ def description_tag(text: str) -> dict[str, str]:
     return {"mlflow.note.content": "\n\n".join(paragraphs)[:_LONGEST_PARAMETER]}
 
 
-def located(run: str | StoredRun, store: PathArg | None) -> tuple[str, Store]:
+def locate_run(run: str | StoredRun, store: PathArg | None) -> tuple[str, Store]:
     """Find a run's whole id and its store, which is the result's own unless another is named."""
     if isinstance(run, str):
         run_store = Store.at(store)
@@ -126,7 +128,7 @@ def located(run: str | StoredRun, store: PathArg | None) -> tuple[str, Store]:
     return run.run_id, Store.at(store or run.store)
 
 
-def finished_run(store: Store, client: MlflowClient, run_id: str) -> Run:
+def get_finished_run(store: Store, client: MlflowClient, run_id: str) -> Run:
     """Get a run, which must be a finished study in a format that this gazeload reads."""
     with missing_as(f"The store {store.name} has no run '{run_id}'. Give the id that `tune` gave."):
         run = client.get_run(run_id)
@@ -139,7 +141,7 @@ def finished_run(store: Store, client: MlflowClient, run_id: str) -> Run:
     return run
 
 
-def interrupted_run(client: MlflowClient, experiment: str, key: str) -> str | None:
+def recover_interrupted_run(client: MlflowClient, experiment: str, key: str) -> str | None:
     """Find the study's run that is whole but whose command did not end, and delete its half-written runs."""
     whole_run_id = None
     for run in client.search_runs([experiment], f"tags.`{OPEN_STUDY_TAG}` = '{key}'"):

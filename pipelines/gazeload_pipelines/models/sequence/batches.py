@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from gazeload_base.arrays import Floats, Ints
 from gazeload_pipelines.data.dataset import (
     DURATION,
-    FIXATED,
+    FIXATED_WORD,
     LENGTH,
     POSITION,
     Cells,
     embeddings_column,
-    stretched,
+    resample_series,
 )
 
 Batch = dict[str, NDArray[Any]]
@@ -43,21 +43,21 @@ class TrialSteps:
     def from_series(cls, series: dict[str, Any], encoder: int) -> Self:
         """Bring one row's series to one length. Explanations mix the series of different trials."""
         words = series.get(embeddings_column(encoder))
-        if words is not None and FIXATED not in series:
+        if words is not None and FIXATED_WORD not in series:
             # Code alone is read once through, word by word.
             order = np.arange(len(words))
             return cls(len(words), words, fixated=order, positions=order, log_durations=None)
 
-        present = [name for name in (FIXATED, POSITION, DURATION) if name in series]
+        present = [name for name in (FIXATED_WORD, POSITION, DURATION) if name in series]
         if LENGTH in series:
             length = int(series[LENGTH][0])
         elif present:
             length = len(series[present[0]])
         else:
             length = 1
-        steps = {name: stretched(series[name], length) for name in present}
+        steps = {name: resample_series(series[name], length) for name in present}
         log_durations = np.log1p(steps[DURATION]) if DURATION in steps else None
-        return cls(length, words, steps.get(FIXATED), steps.get(POSITION), log_durations)
+        return cls(length, words, steps.get(FIXATED_WORD), steps.get(POSITION), log_durations)
 
 
 class Batcher:
@@ -113,7 +113,7 @@ class Batcher:
         return np.where(is_inside, windows + self._first_word[id(trial.words)], -1)
 
 
-def distinct_steps(cells: Cells, series: Sequence[str], encoder: int) -> tuple[list[TrialSteps], Ints]:
+def distinct_trials(cells: Cells, series: Sequence[str], encoder: int) -> tuple[list[TrialSteps], Ints]:
     """Return the distinct trials, and each row's position among them.
 
     Explanations repeat a trial many times. Rows are the same trial where they hold the very same arrays.
@@ -130,7 +130,7 @@ def distinct_steps(cells: Cells, series: Sequence[str], encoder: int) -> tuple[l
     return trials, np.array(trial_of_row)
 
 
-def beside_the_sequence(cells: Cells, series: Sequence[str]) -> Floats:
+def bypass_inputs(cells: Cells, series: Sequence[str]) -> Floats:
     """Collect what bypasses the LSTM: the log of the length, which pooling hides, and any trial features."""
     columns = []
     if LENGTH in series:
@@ -149,7 +149,7 @@ def scales_of(trials: Sequence[TrialSteps], beside: Floats) -> dict[str, Floats]
     return {"words": _scale_of(all_words), "durations": _scale_of(all_durations), "beside": _scale_of(beside)}
 
 
-def with_short_tails(beside: Floats, scales: dict[str, Floats]) -> Floats:
+def squash_tails(beside: Floats, scales: dict[str, Floats]) -> Floats:
     """Standardise what bypasses the LSTM, and draw its long tails in."""
     return np.arcsinh(_standardise(beside, scales["beside"]))
 

@@ -20,10 +20,10 @@ from gazeload_pipelines.models.estimators import BinaryClassifierMixin
 from gazeload_pipelines.models.sequence.architecture import Architecture
 from gazeload_pipelines.models.sequence.batches import (
     Batcher,
-    beside_the_sequence,
-    distinct_steps,
+    bypass_inputs,
+    distinct_trials,
     scales_of,
-    with_short_tails,
+    squash_tails,
 )
 
 if TYPE_CHECKING:
@@ -97,9 +97,9 @@ class Network:
 
     def predict(self, cells: Cells) -> Floats:
         """Predict each row's probability of being positive, or its number."""
-        trials, trial_of_row = distinct_steps(cells, self.series, self.architecture.encoder)
+        trials, trial_of_row = distinct_trials(cells, self.series, self.architecture.encoder)
         batcher = Batcher(trials, self.scales, self.architecture.window)
-        head_inputs = self.head_inputs(beside_the_sequence(cells, self.series))
+        head_inputs = self.head_inputs(bypass_inputs(cells, self.series))
         with self.engine() as engine:
             pooled = engine.pooled(batcher, np.arange(len(trials)))
             outputs = engine.outputs(pooled[trial_of_row], head_inputs)
@@ -113,7 +113,7 @@ class Network:
 
         Given every trial feature, the head would overfit.
         """
-        inputs = with_short_tails(beside, self.scales)
+        inputs = squash_tails(beside, self.scales)
         *slopes, intercept = self.scales["linear"]
         lengths = inputs[:, 0] if LENGTH in self.series else np.zeros(len(inputs))
         return np.column_stack([lengths, inputs @ slopes + intercept]).astype(np.float32)
@@ -121,27 +121,27 @@ class Network:
     def engine(self) -> "AbstractContextManager[Engine]":
         """Borrow the traced graphs of this architecture, with these weights in them."""
         require_libraries()
-        from gazeload_pipelines.models.sequence.network import Shape, engine_for
+        from gazeload_pipelines.models.sequence.network import GraphShape, engine_for
 
         word_width = self.scales["words"].shape[1]
-        return engine_for(Shape(self.architecture, word_width), self.weights)
+        return engine_for(GraphShape(self.architecture, word_width), self.weights)
 
 
 def fit_network(
     architecture: Architecture, series: list[str], cells: Cells, labels: Floats, split: Fold, seed: int
 ) -> Network:
     """Train on the split's training rows, and keep the epoch that did best on its held-out ones."""
-    trials, trial_of_row = distinct_steps(cells, series, architecture.encoder)
+    trials, trial_of_row = distinct_trials(cells, series, architecture.encoder)
     if trials[0].positions is None:
         architecture = replace(architecture, positions=False)
-    beside = beside_the_sequence(cells, series)
+    beside = bypass_inputs(cells, series)
 
     training_trials = [trials[number] for number in trial_of_row[split.train]]
     scales = scales_of(training_trials, beside[split.train])
     mean, deviation = (0, 1) if architecture.binary else (labels.mean(), labels.std())
     scales["labels"] = np.array([mean, deviation])
     targets = (labels - mean) / deviation
-    linear_inputs = with_short_tails(beside[split.train], scales)
+    linear_inputs = squash_tails(beside[split.train], scales)
     scales["linear"] = _fit_linear_model(linear_inputs, targets[split.train], architecture.binary)
 
     network = Network(architecture, series, scales, weights=[])

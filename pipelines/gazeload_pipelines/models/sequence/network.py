@@ -27,7 +27,7 @@ _ENGINES_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
-class Shape:
+class GraphShape:
     """All that decides the graph. `word_width` is 0 without code."""
 
     architecture: Architecture
@@ -35,26 +35,26 @@ class Shape:
 
 
 @contextmanager
-def engine_for(shape: Shape, weights: Sequence[Floats] = ()) -> Iterator["Engine"]:
+def engine_for(shape: GraphShape, weights: Sequence[Floats] = ()) -> Iterator["Engine"]:
     """Lend the engine of this shape. It is kept, as tracing takes longer than a small network's training."""
     # These two settings don't change the graph.
     architecture = replace(shape.architecture, encoder=0, learning_rate=0)
     with _ENGINES_LOCK:
-        engine = _cached_engine(Shape(architecture, shape.word_width))
+        engine = _cached_engine(GraphShape(architecture, shape.word_width))
         if weights:
             engine.network.set_weights(weights)
         yield engine
 
 
 @lru_cache(_KEPT_ENGINES)
-def _cached_engine(shape: Shape) -> "Engine":
+def _cached_engine(shape: GraphShape) -> "Engine":
     return Engine(shape)
 
 
 class Engine:
     """A network with its optimizer and its traced graphs, which serve one fit after another."""
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: GraphShape) -> None:
         self.shape = shape
         self.network = GazeNetwork(shape, seed=0)
         self._optimizer = keras.optimizers.Adam(global_clipnorm=1.0)
@@ -133,7 +133,7 @@ class GazeNetwork(keras.Model):
     Stored weights are in the order in which the layers are made here.
     """
 
-    def __init__(self, shape: Shape, seed: int) -> None:
+    def __init__(self, shape: GraphShape, seed: int) -> None:
         super().__init__()
         self.design = shape.architecture
         self.reads_code = shape.word_width > 0

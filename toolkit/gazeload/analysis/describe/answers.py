@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gazeload.analysis.describe.factors import Conditions
+from gazeload.analysis.describe.factors import ComparisonDesign
 from gazeload_base.wording import NO_VALUE, SIGNIFICANCE_LEVEL, figure_text, p_text
 
 # A row of the table of differences.
@@ -17,7 +17,7 @@ QUESTION_KEYS = ["part", "factor", "measure"]
 _LARGEST_RATIO = 100
 
 
-def with_answers(tests: pd.DataFrame, design: Conditions) -> pd.DataFrame:
+def with_answers(tests: pd.DataFrame, design: ComparisonDesign) -> pd.DataFrame:
     """Add each test's `answer` to the table of differences."""
     pairs = tests[tests["test"] == "pair"].dropna(subset="effect_size")
     widest = pairs["effect_size"].abs().groupby([pairs[key] for key in QUESTION_KEYS]).idxmax()
@@ -29,7 +29,7 @@ def with_answers(tests: pd.DataFrame, design: Conditions) -> pd.DataFrame:
 
 def overall_answer(tests: pd.DataFrame) -> str:
     """Say how many of the questions in the table of differences show one."""
-    questions = leading(tests)
+    questions = question_rows(tests)
     tested = questions["p"].count()
     differing = questions["differs"].sum()
     if tested:
@@ -57,7 +57,7 @@ def _differs_on_these_tasks_only(tests: pd.DataFrame) -> pd.Series:
     return ~tests["differs"] & (tests["these_tasks_p"] < SIGNIFICANCE_LEVEL)
 
 
-def leading(tests: pd.DataFrame) -> pd.DataFrame:
+def question_rows(tests: pd.DataFrame) -> pd.DataFrame:
     """Drop the pairs that follow an omnibus test."""
     has_omnibus = _omnibus_p(tests).notna()
     return tests[~(has_omnibus & (tests["test"] == "pair"))]
@@ -76,7 +76,7 @@ def _omnibus_p(tests: pd.DataFrame) -> pd.Series:
     return omnibus_p.groupby(questions, dropna=False).transform("first")
 
 
-def _answer(row: Row, widest_pair: Row | None, design: Conditions) -> str:
+def _answer(row: Row, widest_pair: Row | None, design: ComparisonDesign) -> str:
     """Word one test. `widest_pair` is the pair of its question that has the largest effect."""
     has_test = not np.isnan(row["p"])
     if row["differs"]:
@@ -95,7 +95,7 @@ def _answer(row: Row, widest_pair: Row | None, design: Conditions) -> str:
     return text[0].upper() + text[1:]
 
 
-def _answer_on_these_tasks(row: Row, design: Conditions) -> str:
+def _answer_on_these_tasks(row: Row, design: ComparisonDesign) -> str:
     """Word the test that allows for the sampling of participants only."""
     scale = _scale(row)
     no_effect = 1 if scale == "ratio" else 0
@@ -134,7 +134,7 @@ def _details(row: Row, widest_pair: Row | None) -> str:
     return "; ".join(parts)
 
 
-def _subject(row: Row, design: Conditions) -> str:
+def _subject(row: Row, design: ComparisonDesign) -> str:
     """Name what a test looks for, as in "a trend of the reading time with age"."""
     title, factor = row["title"], row["factor"]
     if row["test"] == "interaction":
@@ -146,7 +146,7 @@ def _subject(row: Row, design: Conditions) -> str:
     return f"a difference in the {title} between the groups of {factor}"
 
 
-def _claim(row: Row, design: Conditions) -> str:
+def _claim(row: Row, design: ComparisonDesign) -> str:
     """State what a test has shown, as in "the reading time rises with age"."""
     title, factor = row["title"], row["factor"]
     rises = row["effect_size"] > 0

@@ -7,15 +7,15 @@ from functools import partial
 import pandas as pd
 
 from gazeload.analysis.describe.factors import (
+    ComparisonDesign,
     ComparisonOptions,
-    Conditions,
     conditions_of,
     derived_columns,
     reject_doubtful_measures,
     with_conditions,
 )
 from gazeload.analysis.describe.group_tests import group_differences, group_means
-from gazeload.analysis.describe.measures import KIND_PREFIX, Compared, chosen_measures
+from gazeload.analysis.describe.measures import KIND_PREFIX, ComparedMeasure, chosen_measures
 from gazeload.analysis.describe.reading import (
     kind_shares,
     line_dwell,
@@ -41,7 +41,7 @@ from gazeload.analysis.label_findings import labels_by_target
 from gazeload.io.display import notebook_html
 from gazeload.study.code import study_areas, with_derived_code
 from gazeload.study.folder import Study, StudyArg, as_study, recording_of
-from gazeload.study.quality_gate import admitted
+from gazeload.study.quality_gate import admit_study
 from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload.study.sources import Place, Source, known_sources
 from gazeload.tables.features import study_table
@@ -114,13 +114,13 @@ class DescribedStudy:
     study: Study
     sources: Mapping[Place, Source]
     tokens: pd.DataFrame
-    design: Conditions | None
+    design: ComparisonDesign | None
 
 
 def describe_study(study: StudyArg, options: ComparisonOptions, despite_errors: bool) -> DescribedStudy:
     """Read a study, measure its reading, sum up its labels, and run any comparison."""
     with listening() as findings:
-        study = admitted(as_study(study), despite_errors)
+        study = admit_study(as_study(study), despite_errors)
         sources = known_sources(study)
         recording = None
         if study.fixations is not None:
@@ -202,7 +202,9 @@ def _area_tables(study: Study, recording: Recording | None, sources: Mapping[Pla
     }
 
 
-def _comparison_tables(measures: Sequence[Compared], design: Conditions, are_named: bool) -> _Tables:
+def _comparison_tables(
+    measures: Sequence[ComparedMeasure], design: ComparisonDesign, are_named: bool
+) -> _Tables:
     """Compare the groups. A usual measure is skipped if it is itself a factor or a covariate."""
     if not are_named:
         measures = [measure for measure in measures if not design.uses(measure.name)]

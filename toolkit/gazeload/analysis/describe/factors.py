@@ -12,15 +12,15 @@ from gazeload.io.raw_table import normal_name
 from gazeload.study.families import family_column
 from gazeload.study.folder import Study
 from gazeload.study.label_values import class_key, placeholder_findings
-from gazeload.study.labels import by_trial, study_column, study_columns
+from gazeload.study.labels import sheet_column_for_rows, study_column, study_columns
 from gazeload.study.trial_order import ORDER, known_order, order_columns
 from gazeload.tables.covariates import typed_covariate
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import handle_findings, notice
-from gazeload_base.wording import natural, some
+from gazeload_base.wording import natural_key, some
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
-from gazeload_pipelines.independence.adjustment import covariate_columns, flags, spline
+from gazeload_pipelines.independence.adjustment import covariate_columns, dummy_variables, spline
 
 # Gives each trial's value in a named column. Its second argument is the option that names the column.
 Lookup = Callable[[str, str], pd.Series]
@@ -93,7 +93,7 @@ class Factor:
 
 
 @dataclass(frozen=True)
-class Conditions:
+class ComparisonDesign:
     """The design of a comparison.
 
     Attributes:
@@ -155,7 +155,7 @@ class Conditions:
         for factor in self.factors:
             if len(term) > 1 or factor.name != term[0].name:
                 other = factor.among(trials)
-                columns += [other.coding, flags(other.groups.isna())]
+                columns += [other.coding, dummy_variables(other.groups.isna())]
         for _, cells in self.covariates.items():
             columns.append(covariate_columns(cells[trials], self.units.loc[trials]))
         if self.trial_order is not None:
@@ -171,7 +171,7 @@ def term_name(term: Sequence[Factor]) -> str:
 
 def conditions_of(
     study: Study, trials: pd.DataFrame, derived: pd.DataFrame, options: ComparisonOptions
-) -> Conditions:
+) -> ComparisonDesign:
     """Build the design from the study's sheets and the `derived_columns` of its trials."""
     named = [*options.by, *options.covariates, *options.measures, options.within or ""]
     trial_order = _order_to_hold(study, trials, named)
@@ -197,7 +197,7 @@ def design_of(
     within: str | None,
     order: Order,
     nominal: Sequence[str],
-) -> Conditions:
+) -> ComparisonDesign:
     """Check the options of a comparison against each other, and build its design from the named columns."""
     named = [*by, *covariates]
     if within:
@@ -221,7 +221,7 @@ def design_of(
         if normal_name(name) in nominal_keys:
             held[name] = held[name].map(class_key, na_action="ignore")
     parts = None if within is None else _parts_factor(within, column(within, "within"))
-    return Conditions(units, factors, pd.DataFrame(held, units.index), interaction, parts)
+    return ComparisonDesign(units, factors, pd.DataFrame(held, units.index), interaction, parts)
 
 
 def _reject_repeats(names: Sequence[str]) -> None:
@@ -284,7 +284,7 @@ def _groups(name: str, cells: pd.Series) -> pd.Series:
 
     def sort_key(key: str) -> Any:
         value = first_values[key]
-        return natural(value) if isinstance(value, str) else value
+        return natural_key(value) if isinstance(value, str) else value
 
     names = {}
     for key in sorted(first_values, key=sort_key):
@@ -312,7 +312,7 @@ def derived_columns(study: Study, trials: pd.DataFrame) -> pd.DataFrame:
     table = trials[TRIAL_KEYS].assign(family=family_column(study, trials).get("family", trials["task"]))
     order = known_order(study, trials, relied_on=False)
     if order is not None and ORDER not in _sheet_names(study):
-        table[ORDER] = by_trial(order, ORDER, trials)
+        table[ORDER] = sheet_column_for_rows(order, ORDER, trials)
     return table.join(trials.drop(columns=TRIAL_KEYS))
 
 
@@ -345,7 +345,7 @@ def _order_to_hold(study: Study, trials: pd.DataFrame, named: Sequence[str]) -> 
         order_names.update(map(normal_name, order_columns(study.trials)))
     if order_names.intersection(map(normal_name, named)):
         return None
-    return by_trial(order, ORDER, trials)
+    return sheet_column_for_rows(order, ORDER, trials)
 
 
 def reject_doubtful_measures(study: Study, derived: pd.DataFrame, names: Sequence[str]) -> None:
@@ -372,7 +372,7 @@ def with_conditions(
         is_label = level != "task" and (name in labels or qualified_name in labels)
         if is_label or name == "family" or name in doubtful:
             continue
-        columns[qualified_name if name in columns else name] = by_trial(sheet, name, derived)
+        columns[qualified_name if name in columns else name] = sheet_column_for_rows(sheet, name, derived)
     return pd.DataFrame(columns)
 
 

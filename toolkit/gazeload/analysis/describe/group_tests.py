@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from gazeload.analysis.describe.answers import QUESTION_KEYS, Row, with_answers
-from gazeload.analysis.describe.factors import Conditions, Factor, term_name
-from gazeload.analysis.describe.measures import Compared
+from gazeload.analysis.describe.factors import ComparisonDesign, Factor, term_name
+from gazeload.analysis.describe.measures import ComparedMeasure
 from gazeload_base.arrays import Floats, number_rows
 from gazeload_base.findings import notice, warn
 from gazeload_base.wording import SIGNIFICANCE_LEVEL, listed, some
 from gazeload_pipelines.data.identities import FAMILY, READER, TASK
 from gazeload_pipelines.independence.adjustment import orthonormal
-from gazeload_pipelines.independence.contrast import Coded, Term, TermModel, mostly_varies
+from gazeload_pipelines.independence.contrast import CodedFactor, Term, TermModel, mostly_varies
 from gazeload_pipelines.independence.mixed_model import Estimates, WaldTest, detectable, residuals
 
 _COLUMNS = [
@@ -64,7 +64,7 @@ _Pair = tuple[int, int] | None
 _Part = str | None
 
 
-def group_means(measures: Sequence[Compared], design: Conditions) -> pd.DataFrame:
+def group_means(measures: Sequence[ComparedMeasure], design: ComparisonDesign) -> pd.DataFrame:
     """Describe each measure in each group and part of the study. An interaction has a group for each cell."""
     values = pd.DataFrame({measure.name: measure.values for measure in measures})
     tables = []
@@ -94,7 +94,7 @@ def _describe_group(name: str, values: pd.DataFrame, units: pd.DataFrame) -> pd.
     )
 
 
-def group_differences(measures: Sequence[Compared], design: Conditions) -> pd.DataFrame:
+def group_differences(measures: Sequence[ComparedMeasure], design: ComparisonDesign) -> pd.DataFrame:
     """Make a row for each test. The pairs of a factor with several groups follow its omnibus test."""
     # Measures that are known for the same trials share their model.
     by_known_trials = defaultdict(list)
@@ -116,7 +116,7 @@ def group_differences(measures: Sequence[Compared], design: Conditions) -> pd.Da
     return with_answers(table, design)[_COLUMNS]
 
 
-def _by_measure(table: pd.DataFrame, measures: Sequence[Compared]) -> pd.DataFrame:
+def _by_measure(table: pd.DataFrame, measures: Sequence[ComparedMeasure]) -> pd.DataFrame:
     """Sort the rows in the order of the measures, and add their titles and units."""
     rows = [(measure.name, measure.title, measure.unit) for measure in measures]
     names = pd.DataFrame(rows, columns=["measure", "title", "unit"])
@@ -145,7 +145,7 @@ def _adjust_p_values(table: pd.DataFrame, p: pd.Series) -> tuple[pd.Series, Floa
     return holm_p.mask(follows_omnibus, pair_p).clip(upper=1), multipliers.to_numpy()
 
 
-def _detectable_sizes(table: pd.DataFrame, levels: Floats, measures: Sequence[Compared]) -> Floats:
+def _detectable_sizes(table: pd.DataFrame, levels: Floats, measures: Sequence[ComparedMeasure]) -> Floats:
     """Compute the difference or ratio that each test finds 4 times in 5, if the measure reaches that far."""
     error, contrasts, degrees_of_freedom = table[["error", "contrasts", "freedom"]].to_numpy(dtype=float).T
     sizes = detectable(error, contrasts, degrees_of_freedom, levels)
@@ -172,7 +172,9 @@ def _tell_limits(table: pd.DataFrame) -> None:
         )
 
 
-def _test_term(measures: Sequence[Compared], term: Sequence[Factor], design: Conditions) -> Iterator[Row]:
+def _test_term(
+    measures: Sequence[ComparedMeasure], term: Sequence[Factor], design: ComparisonDesign
+) -> Iterator[Row]:
     """Test the term in each part of the study. The measures must be known for the same trials."""
     is_known = measures[0].values.notna()
     for factor in term:
@@ -210,7 +212,9 @@ def _test_term(measures: Sequence[Compared], term: Sequence[Factor], design: Con
 class _Fits:
     """A term's model in each part that allows one, and each measure's fit once it has been asked for."""
 
-    def __init__(self, term: Sequence[Factor], design: Conditions, parts: Mapping[_Part, pd.Index]) -> None:
+    def __init__(
+        self, term: Sequence[Factor], design: ComparisonDesign, parts: Mapping[_Part, pd.Index]
+    ) -> None:
         self._trials = parts
         self._has_variants = design.units[TASK].nunique() > design.units[FAMILY].nunique()
         self.terms: dict[_Part, Term] = {}
@@ -235,7 +239,7 @@ class _Fits:
         self._estimates: dict[tuple[str, bool, _Part], Estimates] = {}
 
     def tests(
-        self, measure: Compared, part: _Part, pair: _Pair, *, as_logarithm: bool
+        self, measure: ComparedMeasure, part: _Part, pair: _Pair, *, as_logarithm: bool
     ) -> tuple[WaldTest, WaldTest]:
         """Return the test for tasks in general, and that for these very tasks."""
         if part not in self._models:
@@ -274,11 +278,13 @@ class _Fits:
         return listed(dict.fromkeys(_PLURALS[unit] for unit in units))
 
 
-def _coded(factor: Factor) -> Coded:
-    return Coded(factor.groups.cat.codes.to_numpy(dtype=np.intp), factor.coding, factor.scores is not None)
+def _coded(factor: Factor) -> CodedFactor:
+    return CodedFactor(
+        factor.groups.cat.codes.to_numpy(dtype=np.intp), factor.coding, factor.scores is not None
+    )
 
 
-def _follows_order(term: Sequence[Factor], design: Conditions, is_known: pd.Series) -> bool:
+def _follows_order(term: Sequence[Factor], design: ComparisonDesign, is_known: pd.Series) -> bool:
     """Tell whether the participants met the term's groups at the same places of their order."""
     if design.trial_order is None or not is_known.any():
         return False
@@ -330,7 +336,7 @@ def _pooled_sd(values: Floats, term: Term | None) -> float:
 
 
 def _test_figures(
-    measure: Compared, part: _Part, pair: _Pair, adjusted: _Fits, as_shown: _Fits, pooled_sd: float
+    measure: ComparedMeasure, part: _Part, pair: _Pair, adjusted: _Fits, as_shown: _Fits, pooled_sd: float
 ) -> Row:
     """Collect a test's numbers. Those of a time or a count go by its logarithm, but for the difference."""
 

@@ -42,7 +42,7 @@ _MOST_NAMED = 40
 
 
 @dataclass(frozen=True)
-class Compared:
+class ComparedMeasure:
     """A measure with its value in each trial."""
 
     name: str
@@ -81,7 +81,7 @@ class _InArea(NamedTuple):
 
     column: str
     area: str
-    measure: Compared
+    measure: ComparedMeasure
 
 
 def title_of(name: str) -> str:
@@ -100,7 +100,7 @@ def chosen_measures(
     user_areas: Sequence[str],
     labels: pd.DataFrame,
     feature_table: Callable[[], pd.DataFrame],
-) -> list[Compared]:
+) -> list[ComparedMeasure]:
     """Find the measures that the patterns name. Without any, return the usual ones.
 
     A pattern is tried on the trials' measures and labels, then on the measures of areas without the area's
@@ -114,7 +114,7 @@ def chosen_measures(
     for name, entry in in_areas.items():
         offered[name] = entry.measure
     for name, values in labels.items():
-        offered[name] = Compared(name, f"label '{name}'", "", values)
+        offered[name] = ComparedMeasure(name, f"label '{name}'", "", values)
     feature_table = cache(feature_table)
     chosen = {}
     for pattern in patterns:
@@ -134,11 +134,11 @@ def chosen_measures(
     return list(chosen.values())
 
 
-def _trial_measures(trials: pd.DataFrame) -> dict[str, Compared]:
+def _trial_measures(trials: pd.DataFrame) -> dict[str, ComparedMeasure]:
     measures = {}
     for name in trials.columns.drop(TRIAL_KEYS):
         _, unit = _TITLES_AND_UNITS.get(name, ("", "ratio"))
-        measures[name] = Compared(name, title_of(name), unit, trials[name].astype(float))
+        measures[name] = ComparedMeasure(name, title_of(name), unit, trials[name].astype(float))
     return measures
 
 
@@ -153,13 +153,15 @@ def _area_measures(trials: pd.DataFrame, areas: pd.DataFrame) -> dict[str, _InAr
             if column in values:
                 name = f"{column}_in_{area}"
                 title = f"{definition.title or title_of(column)} in '{area}'"
-                measures[name] = _InArea(column, area, Compared(name, title, definition.unit, values[column]))
+                measures[name] = _InArea(
+                    column, area, ComparedMeasure(name, title, definition.unit, values[column])
+                )
     return measures
 
 
 def _usual_measures(
-    of_trials: Iterable[Compared], in_areas: Iterable[_InArea], user_areas: Sequence[str]
-) -> list[Compared]:
+    of_trials: Iterable[ComparedMeasure], in_areas: Iterable[_InArea], user_areas: Sequence[str]
+) -> list[ComparedMeasure]:
     """Select the leading measures of trials, and those of each of the user's areas."""
     usual = [
         measure for measure in of_trials if measure.name in _USUAL or measure.name.startswith(KIND_PREFIX)
@@ -172,7 +174,7 @@ def _usual_measures(
 
 def _matching_in_each_area(
     pattern: str, in_areas: Iterable[_InArea], user_areas: Sequence[str]
-) -> list[Compared]:
+) -> list[ComparedMeasure]:
     """Take a name such as `dwell_ms` for that measure in each of the user's areas, or else in all areas."""
     return [
         measure
@@ -181,7 +183,7 @@ def _matching_in_each_area(
     ]
 
 
-def _matching_features(pattern: str, trials: pd.DataFrame, table: pd.DataFrame) -> list[Compared]:
+def _matching_features(pattern: str, trials: pd.DataFrame, table: pd.DataFrame) -> list[ComparedMeasure]:
     """Find features by their full names, or else by the names of their measures."""
     features = [name for name in table.select_dtypes("number") if "__" in name]
     names = _matching(pattern, features) or _main_statistics(pattern, features)
@@ -190,7 +192,7 @@ def _matching_features(pattern: str, trials: pd.DataFrame, table: pd.DataFrame) 
     for name in names:
         key = measure_key(name)
         unit = MEASURES[key].unit if key in MEASURES else ""
-        measures.append(Compared(name, statistic_title(name), unit, values[name].astype(float)))
+        measures.append(ComparedMeasure(name, statistic_title(name), unit, values[name].astype(float)))
     return measures
 
 

@@ -13,7 +13,12 @@ from gazeload.importing.recordings.samples import gaze_of_each_eye, screen_geome
 from gazeload.study.schema import LONGEST_TYPICAL_FIXATION_MS, SHORTEST_TYPICAL_FIXATION_MS
 from gazeload_base.arrays import Ints, ratio
 from gazeload_base.errors import InputError, argument
-from gazeload_features.signals.detection import Detection, adapted, find_fixations, stretches
+from gazeload_features.signals.detection import (
+    Detection,
+    adapt_to_noise,
+    find_fixations,
+    split_into_stretches,
+)
 
 # A 24-inch screen at arm's length.
 _USUAL_PIXELS = 1920
@@ -116,8 +121,8 @@ def _run_filter(
     stretches_by_trial = {}
     for trial, rows in samples.groupby("trial"):
         degrees = [gaze / pixels_per_degree for gaze in gaze_of_each_eye(rows)]
-        stretches_by_trial[trial] = stretches(rows["time_ms"].to_numpy(), degrees, detection)
-    settings = adapted(detection, list(chain.from_iterable(stretches_by_trial.values())))
+        stretches_by_trial[trial] = split_into_stretches(rows["time_ms"].to_numpy(), degrees, detection)
+    settings = adapt_to_noise(detection, list(chain.from_iterable(stretches_by_trial.values())))
     tables = []
     for trial, trial_stretches in stretches_by_trial.items():
         times = find_fixations(trial_stretches, settings)

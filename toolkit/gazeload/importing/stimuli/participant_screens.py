@@ -15,7 +15,7 @@ from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import Trial, warn
 from gazeload_base.wording import some
 from gazeload_features.core.trial_runs import rows_by_trial
-from gazeload_features.screen.boxes import PLACEMENTS, Size, shown_at
+from gazeload_features.screen.boxes import PLACEMENTS, Size, picture_to_screen
 
 _COLUMNS = ("screen_width", "screen_height", "display_scaling")
 # The factors and the shifts, across and down, from the study's screen to a participant's.
@@ -90,7 +90,7 @@ class Screens:
             width, height = self.size
             note("read", f"Gaze is brought onto the study's screen of {width}x{height} for {names}.")
             return {
-                (name, task): shown_at(
+                (name, task): picture_to_screen(
                     self.size, self.sizes[name] or self.size, placement, self.scalings[name]
                 )
                 for name, task in moved

@@ -22,7 +22,7 @@ from gazeload_features.screen.boxes import (
     likely_placement,
     line_extents,
     line_pitch,
-    shown_at,
+    picture_to_screen,
 )
 
 # Boxes miss if fewer have ink, or they hold less of the ink around them, or have it further off centre.
@@ -139,7 +139,7 @@ class PlacedPicture:
                 f"It has {picture.width}x{picture.height} pixels and the screen {screen[0]}x{screen[1]}. Say "
                 f"how it was shown with {argument('Stimuli.placement')}: {', '.join(PLACEMENTS)}."
             )
-        self._factors, self._shifts = shown_at(picture.size, screen, self.placement)
+        self._factors, self._shifts = picture_to_screen(picture.size, screen, self.placement)
         self._ink = ink_of(picture)
 
     def find_boxes(self, text: str | None, gaze: Floats) -> tuple[pd.DataFrame, str]:
