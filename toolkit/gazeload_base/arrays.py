@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
+# A matrix in which a cell holds a number or a series. A series is an array with a row for each step.
+Cells = NDArray[Any]
 
 
 def starts_run(values: NDArray[Any]) -> Bools:
@@ -55,3 +57,8 @@ def mean_of_known(arrays: Sequence[Floats]) -> Floats:
         totals = totals + np.nan_to_num(array)
         counts = counts + ~np.isnan(array)
     return ratio(totals, counts)
+
+
+def as_cells(arrays: Sequence[NDArray[Any]]) -> Cells:
+    """Put each array into a cell of one column. `np.array` would join those of equal shape."""
+    return np.fromiter(arrays, dtype=object, count=len(arrays))

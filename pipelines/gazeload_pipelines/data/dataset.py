@@ -9,34 +9,28 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gazeload_base.arrays import Floats, Ints
+from gazeload_base.arrays import Cells, Floats, Ints
 from gazeload_pipelines.data.identities import FAMILY, NAME, PLACE, READER, TASK
 from gazeload_pipelines.data.schemes import with_labels_to_balance
 from gazeload_pipelines.targets.target_kind import TargetKind
 
-# A matrix in which a cell holds a number or a series. A series is an array with a row for each step.
-Cells = NDArray[Any]
 # Feature settings by their full names, such as "pupil.window_start_ms". Others stay as the study has them.
 FeatureChoice = dict[str, Any]
-
 TIME_GROUP = "time"
 CODE_GROUP = "code"
 CODE_VECTORS_GROUP = "code vectors"
 HISTORY_GROUP = "history"
 NO_GAZE_GROUPS = (CODE_GROUP, HISTORY_GROUP)
-
 # Text columns that name a row's code or reader. Models turn them into how those were labelled before.
 HISTORY_COLUMNS = {unit: f"{HISTORY_GROUP}__{unit}" for unit in (PLACE, NAME, TASK, FAMILY, READER)}
 PLACE_COLUMN = HISTORY_COLUMNS[PLACE]
 READER_COLUMN = HISTORY_COLUMNS[READER]
-
 # The series that the network reads. The fixated word comes twice, so that an explanation can take away
 # what it says while its position stays, and the reverse.
 FIXATED_WORD = "code__fixated_word__series"
 POSITION = "position__word__series"
 DURATION = "duration__ms__series"
 LENGTH = "length__fixations__series"
-
 # The series that the reference methods read.
 WINDOW_FIXATIONS = "fixation__by_window__series"
 WINDOW_SACCADES = "saccade__by_window__series"
@@ -271,8 +265,3 @@ def stack_series(cells: Cells) -> tuple[Floats, Ints]:
         matrices.append(np.hstack([resample_series(series, length) for series in row]))
     lengths = [len(matrix) for matrix in matrices]
     return np.vstack(matrices), np.repeat(np.arange(len(matrices)), lengths)
-
-
-def as_cells(arrays: Sequence[NDArray[Any]]) -> Cells:
-    """Put each array into a cell of one column. `np.array` would join those of equal shape."""
-    return np.fromiter(arrays, dtype=object, count=len(arrays))

@@ -10,8 +10,8 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.utils import gen_batches
 
-from gazeload_base.arrays import Bools, Floats, Ints, ratio
-from gazeload_pipelines.data.dataset import Cells, Dataset
+from gazeload_base.arrays import Bools, Cells, Floats, Ints, ratio
+from gazeload_pipelines.data.dataset import Dataset
 from gazeload_pipelines.explain.attribution import (
     CELLS_AT_ONCE,
     antithetic_orders,

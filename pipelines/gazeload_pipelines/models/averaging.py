@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from gazeload_base.arrays import Floats, Ints
-from gazeload_pipelines.data.dataset import PLACE_COLUMN, READER_COLUMN, Cells, Dataset
+from gazeload_base.arrays import Cells, Floats, Ints
+from gazeload_pipelines.data.dataset import PLACE_COLUMN, READER_COLUMN, Dataset
 from gazeload_pipelines.models.encoding import TableEncoder
 from gazeload_pipelines.models.estimators import output_of
 from gazeload_pipelines.models.selection import MostCorrelated

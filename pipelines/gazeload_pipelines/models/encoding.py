@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from gazeload_base.arrays import Floats
-from gazeload_pipelines.data.dataset import Cells
+from gazeload_base.arrays import Cells, Floats
 from gazeload_pipelines.models.normal_scores import normal_score_knots
 
 MOST_CATEGORIES = 30

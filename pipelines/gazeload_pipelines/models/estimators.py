@@ -9,8 +9,8 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_sample_weight
 
-from gazeload_base.arrays import Floats, Ints
-from gazeload_pipelines.data.dataset import Cells, stack_series
+from gazeload_base.arrays import Cells, Floats, Ints
+from gazeload_pipelines.data.dataset import stack_series
 
 
 def output_of(estimator: Any, X: Any) -> Floats:

@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
-from gazeload_base.arrays import Floats, Ints, derive_seed
-from gazeload_pipelines.data.dataset import PLACE_COLUMN, Cells, Dataset
+from gazeload_base.arrays import Cells, Floats, Ints, derive_seed
+from gazeload_pipelines.data.dataset import PLACE_COLUMN, Dataset
 from gazeload_pipelines.data.identities import FAMILY, distinct_units, identities, new_units
 from gazeload_pipelines.data.schemes import Fold, Scheme
 from gazeload_pipelines.families.family import Configuration, RowGroups

@@ -7,13 +7,13 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import r2_score, roc_auc_score
 
 from gazeload import ParticipantSplit, TaskSplit
+from gazeload_base.arrays import as_cells
 from gazeload_pipelines.data.dataset import (
     DURATION,
     FIXATED_WORD,
     LENGTH,
     POSITION,
     Dataset,
-    as_cells,
     embeddings_column,
 )
 from gazeload_pipelines.data.schemes import Fold

@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import roc_auc_score
 
 from gazeload import ParticipantSplit, Search, register_model
-from gazeload_pipelines.data.dataset import AREA_FIXATIONS, as_cells
+from gazeload_base.arrays import as_cells
+from gazeload_pipelines.data.dataset import AREA_FIXATIONS
 from gazeload_pipelines.families.family import Configuration
 from gazeload_pipelines.search.choice import search_models
 from gazeload_pipelines.search.inner import InnerValidation

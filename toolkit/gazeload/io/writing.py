@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gazeload_pipelines.data.dataset import as_cells
+from gazeload_base.arrays import as_cells
 
 TABLE_SUFFIXES = (".csv", ".parquet")
 # Text that a spreadsheet would run, which a plain signed number is not.

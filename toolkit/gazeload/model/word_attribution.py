@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from gazeload_base.arrays import Floats
+from gazeload_base.arrays import Floats, as_cells
 from gazeload_features.core.fixation_sequences import FixationSequence
-from gazeload_pipelines.data.dataset import DURATION, FIXATED_WORD, POSITION, as_cells
+from gazeload_pipelines.data.dataset import DURATION, FIXATED_WORD, POSITION
 from gazeload_pipelines.models.averaging import AveragingEnsemble
 
 

@@ -10,13 +10,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gazeload_base.arrays import Floats, Ints
+from gazeload_base.arrays import Cells, Floats, Ints
 from gazeload_pipelines.data.dataset import (
     DURATION,
     FIXATED_WORD,
     LENGTH,
     POSITION,
-    Cells,
     embeddings_column,
     resample_series,
 )

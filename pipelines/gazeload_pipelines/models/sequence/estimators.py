@@ -12,9 +12,9 @@ from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from gazeload_base.arrays import Floats, Ints, derive_seed
+from gazeload_base.arrays import Cells, Floats, Ints, derive_seed
 from gazeload_base.errors import InputError
-from gazeload_pipelines.data.dataset import LENGTH, Cells
+from gazeload_pipelines.data.dataset import LENGTH
 from gazeload_pipelines.data.schemes import Fold
 from gazeload_pipelines.models.estimators import BinaryClassifierMixin
 from gazeload_pipelines.models.sequence.architecture import Architecture
