@@ -6,7 +6,6 @@ import pytest
 
 import gazeload
 from gazeload import InputError, read_study
-from gazeload.study.trial_measures import trial_seconds
 from study_folders import offered_config, set_config, write_study
 
 
@@ -111,8 +110,7 @@ def test_a_jump_of_the_clock_is_found_and_its_trial_has_no_length(tables):
     fixations.loc[:7, "onset_ms"] += 12 * 3_600_000
     described = gazeload.describe({"fixations": fixations})
     assert "pauses" in described.warnings[0]
-    assert len(described.trials) == 9
-    assert trial_seconds(fixations).isna().tolist() == [True] + [False] * 8
+    assert described.trials["seconds"].isna().tolist() == [True] + [False] * 8
 
 
 def test_a_copied_recording_does_not_count_as_a_second_participant(tables):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from gazeload.study.folder import Study
 from gazeload.study.sources import Place, Source
+from gazeload.study.trial_measures import trial_seconds
 from gazeload.tables.features import study_table
 from gazeload_base.findings import listening
 from gazeload_features.core.extraction import extract
@@ -54,11 +55,11 @@ def placed_fixations(study: Study) -> pd.DataFrame:
 
 def recorded_trials(recording: Recording, on_code: pd.DataFrame) -> pd.DataFrame:
     """Measure each trial. The reading time and the count of fixations are those of `on_code`."""
-    trials = recording.fixations.eval("end_ms = onset_ms + duration_ms").groupby(TRIAL_KEYS)
+    trials = recording.fixations.groupby(TRIAL_KEYS)
     durations = on_code.groupby(TRIAL_KEYS)["duration_ms"]
     table = pd.DataFrame(
         {
-            "seconds": (trials["end_ms"].max() - trials["onset_ms"].min()) / 1000,
+            "seconds": trial_seconds(recording.fixations),
             "all_fixations": trials.size(),
             READING_TIME: durations.sum() / 1000,
             FIXATIONS: durations.size(),
