@@ -10,10 +10,9 @@ import pandas as pd
 
 from gazeload.importing.labels import with_decimal_points
 from gazeload.importing.notes import note
-from gazeload.io.destination import checksum
 from gazeload.io.raw_table import normal_name
 from gazeload.io.table_reading import decode, read_table
-from gazeload.io.writing import write_table
+from gazeload.io.writing import checksum, write_table
 from gazeload.study.config import StudyConfig
 from gazeload.study.folder import find_tables
 from gazeload.study.provenance import (

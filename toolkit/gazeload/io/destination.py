@@ -1,6 +1,5 @@
 """Where a command's result goes. It replaces an earlier result whole, and never any other file."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from filelock import FileLock
 
 from gazeload.io.cache import cache_folder
 from gazeload.io.staging import HIDDEN, check_folder_destination, move_in, scratch_for
+from gazeload.io.writing import checksum
 from gazeload_base.errors import InputError, argument
 
 # A line has a file's checksum, and then either two spaces and its name, or one space and its origin as JSON.
@@ -128,11 +128,6 @@ def origin_of(path: Path) -> dict[str, Any]:
         return json.loads(origins.get(checksum(path).encode(), b"{}"))
     except (OSError, ValueError, RecursionError):
         return {}
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _checksum_line(folder: Path, name: str) -> bytes:

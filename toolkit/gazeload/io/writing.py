@@ -1,5 +1,6 @@
 """Writing tables and JSON, and keeping tables whose cells are arrays."""
 
+import hashlib
 import json
 import math
 import re
@@ -112,3 +113,8 @@ def read_with_series(path: Path, names: Sequence[str]) -> pd.DataFrame:
     for name in names:
         table[name] = as_cells([arrays[f"arr_{number}"] for number in table[name]])
     return table
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
