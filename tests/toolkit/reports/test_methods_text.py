@@ -61,6 +61,15 @@ def test_trials_without_pupil_features_are_counted_whatever_the_cause(simulated)
     assert finding_facts(findings) == {"despite_errors": 0, "without_pupil": 2}
 
 
+def test_a_comparison_says_that_it_kept_a_trial_with_an_error(simulated):
+    gaze = pd.read_csv(simulated / "fixations.csv")
+    gaze.loc[(gaze["participant"] == "P01") & (gaze["task"] == "T01"), "duration_ms"] = 20
+    people = pd.DataFrame({"participant": gaze["participant"].unique(), "group": ["a", "b"] * 3})
+    study = {"fixations": gaze, "participants": people}
+    gazeload.describe(study, by="group", measures="reading_seconds", despite_errors=True, out="out")
+    assert "kept 1 trial despite errors" in Path("out/methods.md").read_text(encoding="utf-8")
+
+
 def test_a_page_states_assumptions_and_uncorrected_trials_and_offers_no_reason_of_its_own(lab):
     gazeload.import_study(
         lab / "exports",

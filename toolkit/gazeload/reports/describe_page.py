@@ -16,7 +16,7 @@ from gazeload.analysis.describe.description import DescribedStudy
 from gazeload.analysis.describe.factors import ComparisonDesign
 from gazeload.analysis.describe.reading import READING_ORDER, placed_fixations
 from gazeload.analysis.describe.shown_tables import TABLES, comparison_names, description_tables
-from gazeload.analysis.treatment import study_facts
+from gazeload.analysis.treatment import finding_facts, study_facts
 from gazeload.io.writing import write_table
 from gazeload.reports.dwell_views import FIGURE_NAMES, ShownCode, dwell_figures, reading_view
 from gazeload.reports.methods_text import METHODS_FILES, Methods, Sentence, cited
@@ -45,7 +45,7 @@ def write_description(described: DescribedStudy, folder: Path) -> None:
     """Write the page with its figures and tables, and for a comparison the methods text."""
     result, study, design = described.result, described.study, described.design
     tables = vars(result)
-    facts = study_facts(study)
+    facts = study_facts(study) | finding_facts(described.findings)
     fixations = placed_fixations(study).merge(result.trials[TRIAL_KEYS])
     lines = code_lines(sources=described.sources)
     code_by_task = {task: ShownCode.of(study, task, lines) for task in fixations["task"].unique()}

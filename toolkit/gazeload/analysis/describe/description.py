@@ -46,7 +46,7 @@ from gazeload.study.schema import OUTSIDE_TRIALS
 from gazeload.study.sources import Place, Source, known_sources
 from gazeload.tables.features import study_table
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import for_result, listening
+from gazeload_base.findings import Finding, for_result, listening
 from gazeload_features.core.areas import area_table, transition_table
 from gazeload_features.core.levels import AREA, TRIAL_KEYS
 from gazeload_features.core.recording import Recording
@@ -115,6 +115,7 @@ class DescribedStudy:
     sources: Mapping[Place, Source]
     tokens: pd.DataFrame
     design: ComparisonDesign | None
+    findings: list[Finding]
 
 
 def describe_study(study: StudyArg, options: ComparisonOptions, despite_errors: bool) -> DescribedStudy:
@@ -159,7 +160,7 @@ def describe_study(study: StudyArg, options: ComparisonOptions, despite_errors: 
         if design:
             tables |= _comparison_tables(measures, design, are_named=bool(options.measures))
     result = Description(**tables, **for_result(list(findings)))
-    return DescribedStudy(result, study, sources, tokens, design)
+    return DescribedStudy(result, study, sources, tokens, design, list(findings))
 
 
 def _reading_tables(
