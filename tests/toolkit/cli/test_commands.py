@@ -81,6 +81,12 @@ def test_help_imports_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
+def test_the_commands_before_tuning_load_no_library_of_learning():
+    modules = "gazeload.import_study, gazeload.extract_features, gazeload.check"
+    script = f"import sys, gazeload; {modules}; print({{'sklearn', 'optuna', 'mlflow'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
 def test_simulate_features_tune_importance_and_predict(run, store):
     assert run("simulate", "s", "--participants", 4, "--tasks", 3, "--signal", "saccade", "--seed", 1)[0] == 0
     assert (
