@@ -213,7 +213,7 @@ def _gaussian_steps(values: Floats, spread: float) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Posterior:
+class _LinePosterior:
     """For each used fixation, the chances of its `levels`, that it is `on_text`, and if so of its `lines`.
 
     `fits` has the log-likelihood of each wander, `wander` is the chosen one, and `moves` are expected counts.
@@ -251,7 +251,7 @@ class _TrialModel:
         np.add.at(moves, (self.kinds, _move_columns(lines_down)), 1)
         return moves
 
-    def posterior(self, tilt: Floats, moves: Floats, wander_odds: Floats) -> _Posterior:
+    def posterior(self, tilt: Floats, moves: Floats, wander_odds: Floats) -> _LinePosterior:
         """Run the forward-backward algorithm, under the likeliest wander given these prior log-odds."""
         counts = moves + _PRIOR_MOVES
         move_chances = counts / counts.sum(axis=1, keepdims=True)
@@ -291,9 +291,11 @@ class _TrialModel:
             pair_counts = line_pairs[self.kinds == kind].sum(axis=0)
             expected_moves.append(np.bincount(self.move_columns.ravel(), pair_counts.ravel(), moves.shape[1]))
         levels = np.einsum("nlg->ng", joint)
-        return _Posterior(levels, lines / on_text[:, None], on_text, fits, wander, np.array(expected_moves))
+        return _LinePosterior(
+            levels, lines / on_text[:, None], on_text, fits, wander, np.array(expected_moves)
+        )
 
-    def refitted_tilt(self, posterior: _Posterior, spread: float) -> Floats:
+    def refitted_tilt(self, posterior: _LinePosterior, spread: float) -> Floats:
         """Regress the errors on the places by generalised least squares, with the wander as a random walk."""
         steps = _WANDERS[posterior.wander].clip(1e-3)
         middles = posterior.lines @ self.trial.middles
@@ -375,7 +377,7 @@ def _constant_correction(layout: TrialLayout, steady: _SteadyErrors, number: int
 
 
 def _varying_correction(
-    layout: TrialLayout, posterior: _Posterior, offset: float, tilt: Floats, unit: float
+    layout: TrialLayout, posterior: _LinePosterior, offset: float, tilt: Floats, unit: float
 ) -> Correction:
     """Correct each used fixation by its likeliest level, and interpolate for the others."""
     levels, _ = _likeliest_level(posterior.levels)

@@ -173,7 +173,7 @@ def test_changed_data_settings_or_code_start_a_new_study(monkeypatch, caplog):
             assert count_journals(search=Search(models="mine")) == count
 
     assert "starts anew" not in caplog.text
-    monkeypatch.setattr("gazeload.tracking.journals.own_code", lambda: "a later release")
+    monkeypatch.setattr("gazeload.tracking.journals.own_code_digest", lambda: "a later release")
     assert count_journals() == 6
     assert "starts anew" in caplog.text
     assert count_journals() == 6

@@ -187,7 +187,7 @@ def test_finished_trials_of_features_are_not_repeated(data, monkeypatch):
 
     first = search()
     # Any further measuring would fail.
-    monkeypatch.setattr("gazeload.tables.tunable_features.measured", None)
+    monkeypatch.setattr("gazeload.tables.tunable_features.compute_features", None)
     assert search() == first
 
 

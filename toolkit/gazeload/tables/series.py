@@ -11,7 +11,7 @@ from gazeload.study.folder import Study
 from gazeload.study.sources import code_of
 from gazeload.tables.code_encoder import CodeEncoder
 from gazeload.tables.inputs import Inputs
-from gazeload_base.arrays import Floats
+from gazeload_base.arrays import Floats, as_cells
 from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
 from gazeload_base.wording import some_trials
@@ -63,7 +63,7 @@ def with_series(
     for number, (name, fingerprint) in enumerate(inputs.encoders.items()):
         encoder = CodeEncoder(name, fingerprint)
         arrays[dataset.embeddings_column(number)] = _embeddings(sequences, encoder, progress)
-    columns = {name: dataset.as_cells(arrays[name]) for name in inputs.series}
+    columns = {name: as_cells(arrays[name]) for name in inputs.series}
     return table.assign(**columns)
 
 
