@@ -1,21 +1,17 @@
 """The last step of `tune`: log the evaluated study as a run, write its files, and register its model."""
 
 import hashlib
-import json
-import platform
 import shutil
 import tempfile
-from collections.abc import Iterable
 from dataclasses import asdict, replace
-from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from gazeload.analysis.feature_importance import importance_tables
-from gazeload.analysis.three_answers import new_unit
 from gazeload.analysis.tune_result import TuneResult
+from gazeload.api.tune_logging import by_rank, log_study, run_name, version_tags
 from gazeload.io.cache import key_of
 from gazeload.io.destination import Destination
 from gazeload.io.writing import write_json, write_table
@@ -35,33 +31,11 @@ from gazeload.tracking.mlflow_models import write_mlflow_model
 from gazeload.tracking.names import ALL_TABLES, FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER
 from gazeload.tracking.registry import register_version
 from gazeload.tracking.run_files import read_facts, write_record
-from gazeload.tracking.runs import (
-    OPEN_STUDY_TAG,
-    create_ended_run,
-    description_tag,
-    log_values,
-    open_run,
-    recover_interrupted_run,
-)
+from gazeload.tracking.runs import OPEN_STUDY_TAG, description_tag, open_run, recover_interrupted_run
 from gazeload.tracking.store import Store
 from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level
 from gazeload_pipelines.data.identities import TASK_SEPARATOR
 from gazeload_pipelines.validation.evaluation import SHAPLEY_PREFIX, Evaluation
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
-
-# These facts become tags of a registered version.
-_VERSION_FACTS = (
-    "target",
-    "level",
-    "scheme",
-    "simulated",
-    "inputs",
-    "folds_fingerprint",
-    "labels_fingerprint",
-)
-_LOGGED_MEASURES = 20
 
 
 def store_study(
@@ -103,20 +77,18 @@ def store_study(
             result = _assign_run(result, run_id, facts)
             _write_files(folder, result, training, evaluation, row_facts, with_report)
         else:
-            with open_run(client, experiment, _run_name(facts), tags) as run_id:
+            with open_run(client, experiment, run_name(facts), tags) as run_id:
                 result = _assign_run(result, run_id, facts)
                 _write_files(folder, result, training, evaluation, row_facts, with_report)
                 write_mlflow_model(model, folder / MODEL_FOLDER)
-                log_values(client, run_id, _run_parameters(result, facts), _run_metrics(result, evaluation))
-                client.log_artifacts(run_id, scratch)
-                _log_folds(client, experiment, result)
+                log_study(client, experiment, result, evaluation, folder)
 
         # 3. Hand the files and the model to the user.
         if destination is not None:
             _copy_files(folder, destination)
         if register is not None:
             with store.lock("registry"):
-                reference = register_version(client, register, run_id, _version_tags(result))
+                reference = register_version(client, register, run_id, version_tags(result))
             result = replace(result, reference=reference)
 
         client.delete_tag(run_id, OPEN_STUDY_TAG)
@@ -166,7 +138,7 @@ def _study_facts(
         "classes": list(target.order),
         "search": asdict(evaluation.search) | {"encoders": list(inputs.encoders)},
         **_feature_settings(training, evaluation),
-        "final": _by_rank(evaluation.final.recipes),
+        "final": by_rank(evaluation.final.recipes),
     }
 
 
@@ -188,10 +160,6 @@ def _feature_settings(training: TrainingTable, evaluation: Evaluation) -> dict[s
     if training.remeasuring:
         settings["given_features"] = training.settings.model_dump()
     return settings
-
-
-def _by_rank(configurations: Iterable[Any]) -> dict[str, Any]:
-    return {f"recipe_{rank}": configuration for rank, configuration in enumerate(configurations, 1)}
 
 
 def _assemble_result(
@@ -238,11 +206,6 @@ def _assign_run(result: TuneResult, run_id: str, facts: dict[str, Any]) -> TuneR
     return replace(result, run_id=run_id, metrics=result.metrics | {"study": study})
 
 
-def _run_name(facts: dict[str, Any]) -> str:
-    name = f"{facts['target']}, {facts['level']}, new {new_unit(facts)}"
-    return f"{name} (simulated)" if facts["simulated"] else name
-
-
 def _write_files(
     folder: Path,
     result: TuneResult,
@@ -280,65 +243,7 @@ def _write_methods_facts(
     write_json(facts, record / "about.json")
 
 
-def _run_parameters(result: TuneResult, facts: dict[str, Any]) -> dict[str, Any]:
-    """Collect what MLflow shows as the run's parameters."""
-    answers = {name: answer["answer"] for name, answer in result.metrics["answers"].items()}
-    evidence = result.metrics["evidence"]
-    versions = {"gazeload": version("gazeload"), "python": platform.python_version()}
-    versions.update(result.model.trained.libraries)
-    return {
-        **facts,
-        "answers": answers,
-        "evidence": {"adjusted_for": evidence["adjusted_for"]} if evidence else {},
-        "version": versions,
-    }
-
-
-def _run_metrics(result: TuneResult, evaluation: Evaluation) -> dict[str, Any]:
-    """Collect what MLflow shows as the run's metrics: the scores, the groups, and the leading measures."""
-    groups = result.importance.set_index("group")
-    metrics = {
-        **evaluation.metrics,
-        "gain": groups["gain"].to_dict(),
-        "importance": groups["share"].to_dict(),
-        "impurity": groups["impurity_share"].to_dict(),
-    }
-    if result.measure_importance is not None:
-        measures = result.measure_importance.drop_duplicates("measure").set_index("measure")
-        leaders = measures.head(_LOGGED_MEASURES)
-        metrics["shap"] = leaders["mean_abs_shap"].to_dict()
-        metrics["direction"] = leaders["direction"].to_dict()
-    return metrics
-
-
-def _log_folds(client: "MlflowClient", experiment: str, result: TuneResult) -> None:
-    """Log each outer fold as a child run, with its scores and the inner loss of each search trial."""
-    tags = {"mlflow.parentRunId": result.run_id}
-    trials = result.trials
-    for fold in result.folds.to_dict("records"):
-        in_fold = trials["repeat"].eq(fold["repeat"]) & trials["fold"].eq(fold["fold"])
-        losses = trials.loc[in_fold, ["trial", "inner_loss"]].dropna()
-        steps = [("inner_loss", loss, int(trial)) for trial, loss in losses.itertuples(index=False)]
-
-        # What is not taken out of the fold's row as a parameter is a score.
-        parameters = {name: fold.pop(name) for name in ("repeat", "fold", "held_out")}
-        parameters |= _by_rank(json.loads(fold.pop("recipes")))
-        name = f"fold {parameters['fold']}: {parameters['held_out']}"
-        run_id = create_ended_run(client, experiment, name, tags, "FINISHED")
-        log_values(client, run_id, parameters, fold, steps)
-
-
 def _copy_files(folder: Path, destination: Destination) -> None:
     only_for_the_store = shutil.ignore_patterns(RECORD_FOLDER, MODEL_FOLDER)
     with destination.replaced() as scratch:
         shutil.copytree(folder, scratch, dirs_exist_ok=True, ignore=only_for_the_store)
-
-
-def _version_tags(result: TuneResult) -> dict[str, str]:
-    """Collect what the registry needs to list a version, and to compare it with the champion."""
-    facts = result.metrics["study"]
-    tags = {name: str(facts[name]) for name in _VERSION_FACTS}
-    tags["scheme"] = new_unit(facts)
-    for name in (result.metrics["primary_metric"], "beats_baselines"):
-        tags[name] = str(result.metrics[name])
-    return tags
