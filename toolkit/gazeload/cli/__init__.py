@@ -6,19 +6,10 @@ import gc
 import io
 import signal
 import sys
-from pathlib import Path
-from typing import Annotated
 
-import typer
-
-import gazeload
-from gazeload.cli import analysis_commands, data_commands, model_commands, reproductions, tune_commands
 from gazeload.cli.commands import app
-from gazeload.cli.console import errors, show_findings
-from gazeload.cli.flags import as_flag
-from gazeload.io.plugins import load_plugin
-from gazeload_base.errors import GazeloadError, arguments_spelled
-from gazeload_base.findings import listening
+from gazeload.cli.console import errors
+from gazeload_base.errors import GazeloadError
 
 
 def main() -> None:
