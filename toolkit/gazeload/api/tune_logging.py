@@ -7,9 +7,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gazeload.analysis.run_names import run_name as run_name
 from gazeload.analysis.three_answers import new_unit
 from gazeload.analysis.tune_result import TuneResult
-from gazeload.tracking.runs import create_ended_run, log_values
+from gazeload.tracking.old_runs import RunFiles
+from gazeload.tracking.registry import ANSWER_PREFIX
+from gazeload.tracking.runs import PARENT_TAG, create_ended_run, log_values
 from gazeload_pipelines.validation.evaluation import Evaluation
 
 if TYPE_CHECKING:
@@ -40,11 +43,6 @@ def log_study(
 
 def by_rank(configurations: Iterable[Any]) -> dict[str, Any]:
     return {f"recipe_{rank}": configuration for rank, configuration in enumerate(configurations, 1)}
-
-
-def run_name(facts: dict[str, Any]) -> str:
-    name = f"{facts['target']}, {facts['level']}, new {new_unit(facts)}"
-    return f"{name} (simulated)" if facts["simulated"] else name
 
 
 def _run_parameters(result: TuneResult, facts: dict[str, Any]) -> dict[str, Any]:
@@ -80,7 +78,7 @@ def _run_metrics(result: TuneResult, evaluation: Evaluation) -> dict[str, Any]:
 
 def _log_folds(client: "MlflowClient", experiment: str, result: TuneResult) -> None:
     """Log each outer fold as a child run, with its scores and the inner loss of each search trial."""
-    tags = {"mlflow.parentRunId": result.run_id}
+    tags = {PARENT_TAG: result.run_id}
     trials = result.trials
     for fold in result.folds.to_dict("records"):
         in_fold = trials["repeat"].eq(fold["repeat"]) & trials["fold"].eq(fold["fold"])
@@ -92,14 +90,19 @@ def _log_folds(client: "MlflowClient", experiment: str, result: TuneResult) -> N
         parameters |= by_rank(json.loads(fold.pop("recipes")))
         name = f"fold {parameters['fold']}: {parameters['held_out']}"
         run_id = create_ended_run(client, experiment, name, tags, "FINISHED")
-        log_values(client, run_id, parameters, fold, steps)
+        # Under the studies' own names, the lucky scores of small folds would lead every search.
+        log_values(client, run_id, parameters, {"fold": fold}, steps)
 
 
-def version_tags(result: TuneResult) -> dict[str, str]:
+def version_tags(result: TuneResult | RunFiles) -> dict[str, str]:
     """Collect what the registry needs to list a version, and to compare it with the champion."""
     facts = result.metrics["study"]
-    tags = {name: str(facts[name]) for name in _VERSION_FACTS}
+    tags = {name: str(facts.get(name, "")) for name in _VERSION_FACTS}
     tags["scheme"] = new_unit(facts)
-    for name in (result.metrics["primary_metric"], "beats_baselines"):
-        tags[name] = str(result.metrics[name])
+    metric = result.metrics["primary_metric"]
+    score = result.metrics[metric]
+    # In metrics.json, a score that is not defined is null.
+    tags[metric] = "nan" if score is None else str(score)
+    for question, answer in result.metrics["answers"].items():
+        tags[ANSWER_PREFIX + question] = answer["answer"]
     return tags

@@ -28,6 +28,9 @@ from gazeload_features.core.registry import measure_key
 from gazeload_pipelines.targets.target_kind import KINDS
 
 CHAMPION = "champion"
+# A version's tags and a run's parameters have each of the three answers under this prefix.
+ANSWER_PREFIX = "answers."
+QUESTIONS = ("predicts", "beats_reading_time", "gaze_tells")
 # A new name is made with this tag, which has all that its first version needs, and loses it once it has one.
 _PENDING_TAG = "gazeload.pending"
 
@@ -146,9 +149,14 @@ def read_version_metrics(store: Store, version: ModelVersion) -> dict[str, Any]:
     return {
         "primary_metric": metric,
         metric: score if math.isfinite(score) else None,
-        "beats_baselines": tags.get("beats_baselines") == "True",
+        "answers": {question: {"answer": answer} for question, answer in answers_in(tags).items()},
         "study": {"scheme": tags.get("scheme"), "simulated": tags.get("simulated") == "True"},
     }
+
+
+def answers_in(values: dict[str, str]) -> dict[str, str]:
+    """Find those of the three answers that a version's tags or a run's parameters have."""
+    return {name: values[ANSWER_PREFIX + name] for name in QUESTIONS if ANSWER_PREFIX + name in values}
 
 
 def primary_metric_in(tags: dict[str, str]) -> str:

@@ -23,6 +23,7 @@ from gazeload_base.wording import markdown_text, some
 
 # This tag holds the study's key until its results are written and its model is registered.
 OPEN_STUDY_TAG = "gazeload.open_study"
+PARENT_TAG = "mlflow.parentRunId"
 _LONGEST_PARAMETER = 6000
 _LONGEST_RUN_NAME = 250
 _LONGEST_KEY = 80
@@ -128,10 +129,15 @@ def locate_run(run: str | StoredRun, store: PathArg | None) -> tuple[str, Store]
     return run.run_id, Store.at(store or run.store)
 
 
+def get_run(store: Store, client: MlflowClient, run_id: str) -> Run:
+    """Get a run of any kind, or else tell the user that the store lacks it."""
+    with missing_as(f"The store {store.name} has no run '{run_id}'. Give the id that `tune` gave."):
+        return client.get_run(run_id)
+
+
 def get_finished_run(store: Store, client: MlflowClient, run_id: str) -> Run:
     """Get a run, which must be a finished study in a format that this gazeload reads."""
-    with missing_as(f"The store {store.name} has no run '{run_id}'. Give the id that `tune` gave."):
-        run = client.get_run(run_id)
+    run = get_run(store, client, run_id)
     if int(run.data.tags.get(FORMAT_TAG, 0)) > FORMAT:
         raise StoreError(f"Run {run_id} was stored by a later gazeload. Upgrade gazeload.")
     if FORMAT_TAG not in run.data.tags or run.info.status != "FINISHED":
@@ -148,7 +154,7 @@ def recover_interrupted_run(client: MlflowClient, experiment: str, key: str) -> 
         if run.info.status == "FINISHED":
             whole_run_id = run.info.run_id
             continue
-        is_child = f"tags.mlflow.parentRunId = '{run.info.run_id}'"
+        is_child = f"tags.{PARENT_TAG} = '{run.info.run_id}'"
         children = client.search_runs([experiment], is_child, max_results=_MOST_RUNS)
         for half_written in (*children, run):
             client.set_terminated(half_written.info.run_id, "KILLED")

@@ -2,28 +2,30 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 from mlflow import MlflowClient
-from mlflow.entities.model_registry import RegisteredModel
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
 from gazeload.io.table_reading import PathArg
 from gazeload.tracking.names import check_model_name
 from gazeload.tracking.registry import (
     CHAMPION,
+    QUESTIONS,
+    answers_in,
     complete_registration,
     find_registered_model,
     primary_metric_in,
 )
-from gazeload.tracking.store import Store, all_pages
+from gazeload.tracking.store import Store, all_pages, missing_as
 from gazeload_base.errors import InputError, StoreError, argument
 from gazeload_base.findings import notice
 from gazeload_base.wording import some
 
 _TEXT_TAGS = ("target", "level", "scheme", "inputs", "folds_fingerprint", "labels_fingerprint")
-_BOOLEAN_TAGS = ("beats_baselines", "simulated")
 _COLUMNS = [
     "name",
     "version",
@@ -33,6 +35,7 @@ _COLUMNS = [
     "scheme",
     "metric",
     "score",
+    *QUESTIONS,
     "beats_baselines",
     "simulated",
     "inputs",
@@ -73,8 +76,9 @@ def list_models(name: str | None = None, *, store: PathArg | None = None) -> pd.
             `mlruns`.
 
     Returns:
-        A row for each version, with its aliases, its held-out `score` and the `inputs` that it needs. Two
-        scores can be compared where both of their fingerprints are the same.
+        A row for each version, with its aliases, its held-out `score` and the `inputs` that it needs. The
+        three answers are in `predicts`, `beats_reading_time` and `gaze_tells`, which are empty where its run
+        has none. Two scores can be compared where both of their fingerprints are the same.
 
     Examples:
         >>> # The example of `tune` has registered this model.
@@ -211,10 +215,21 @@ def _version_rows(client: MlflowClient, model: RegisteredModel) -> list[dict[str
             "run_id": version.run_id,
             "metric": metric,
             "score": float(version.tags.get(metric, "nan")),
+            "simulated": version.tags.get("simulated") == "True",
+            **dict.fromkeys(QUESTIONS, ""),
+            **_answers_of(client, version),
         }
         for tag in _TEXT_TAGS:
             row[tag] = version.tags.get(tag, "")
-        for tag in _BOOLEAN_TAGS:
-            row[tag] = version.tags.get(tag) == "True"
+        row["beats_baselines"] = row["predicts"] == "yes" and row["gaze_tells"] != "not shown"
         rows.append(row)
     return rows
+
+
+def _answers_of(client: MlflowClient, version: ModelVersion) -> dict[str, str]:
+    """Give a version's answers. An earlier version has them only in its run, which may be gone."""
+    answers = answers_in(version.tags)
+    if not answers and version.run_id:
+        with suppress(StoreError), missing_as("The version's run is gone."):
+            answers = answers_in(client.get_run(version.run_id).data.params)
+    return answers
