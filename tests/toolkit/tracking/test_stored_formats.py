@@ -19,6 +19,8 @@ import requests
 from optuna.storages.journal import JournalFileBackend
 
 import gazeload
+from gazeload.analysis.run_names import run_name
+from gazeload.api.register import register_run
 from stored_formats import small_study, train_family
 from support import FIXTURES, records, served
 
@@ -74,6 +76,13 @@ def test_a_store_from_elsewhere_opens_whole_after_being_zipped(unpacked):
     (run,) = gazeload.list_models(store="store")["run_id"]
     (stored,) = Path("store").rglob(f"{run}/artifacts/metrics.json")
     metrics = json.loads(stored.read_bytes())
+    assert run_name(metrics["study"]) == "demanding, new participant, lasso, fragment, 2 trials (simulated)"
+
+    register_run(run, "renamed", store="store")
+    first, again = gazeload.list_models(store="store").drop(columns="name").to_dict("records")
+    assert again == first
+    assert first["predicts"] == (metrics["answers"]["predicts"]["answer"] if "answers" in metrics else "")
+
     page = gazeload.report(run, store="store").read_text("utf-8")
     assert "Simulated data" in page
     assert all(sentence in html.unescape(page) for sentence in metrics["verdict"].split(". "))
