@@ -37,6 +37,7 @@ class Tuned:
         trials: A record of each trial of a model.
         feature_choice: The settings with which the ensemble's features have to be measured.
         feature_trials: A record of each trial of such settings.
+        by_family: The ensemble that each family's trials give alone, if those were asked for.
     """
 
     ensemble: AveragingEnsemble
@@ -44,6 +45,7 @@ class Tuned:
     trials: list[dict[str, Any]]
     feature_choice: FeatureChoice = field(default_factory=dict)
     feature_trials: Sequence[dict[str, Any]] = ()
+    by_family: dict[str, AveragingEnsemble] = field(default_factory=dict)
 
 
 def search_models(
@@ -53,10 +55,11 @@ def search_models(
     search: Search,
     seed: int,
     checkpoint: Checkpoint | None = None,
+    each_family: bool = False,
 ) -> Tuned:
     """Search for the best ensemble on inner folds of these rows, and fit it on all of them.
 
-    A nominal target gets one search for each class.
+    A nominal target gets one search for each class. With `each_family`, every family is also fitted alone.
     """
     checkpoint = checkpoint or Checkpoint()
     feature_choice, feature_trials = search_features(data, scheme, search, seed, checkpoint)
@@ -65,7 +68,9 @@ def search_models(
     for class_name, part in data.remeasured(feature_choice).parts().items():
         inner = InnerValidation(part, scheme, seed)
         study_name = _study_name(checkpoint, class_name, feature_choice)
-        tuned_by_class[class_name] = _search_part(inner, families, search, checkpoint, study_name)
+        tuned_by_class[class_name] = _search_part(
+            inner, families, search, checkpoint, study_name, each_family
+        )
 
     tuned = _join_classes(tuned_by_class, data.kind)
     return replace(tuned, feature_choice=feature_choice, feature_trials=feature_trials)
@@ -77,24 +82,53 @@ def _search_part(
     search: Search,
     checkpoint: Checkpoint,
     study_name: str,
+    each_family: bool,
 ) -> Tuned:
     """Run the trials for one binary or numeric target, weigh the best of them, and refit those."""
     if len(families) == 1 and families[0].own_decision:
         configuration = Configuration(families[0])
         recipe = configuration.to_recipe() | {"weight": 1.0}
-        return Tuned(inner.fit(configuration), recipes=[recipe], trials=[])
+        ensemble = inner.fit(configuration)
+        by_family = {families[0].name: ensemble} if each_family else {}
+        return Tuned(ensemble, recipes=[recipe], trials=[], by_family=by_family)
 
     objective = Objective(inner.data.kind, inner.labels, search.metric)
     trials, results = ModelSearch(inner, families, objective, checkpoint, study_name).run(search)
     weights = ensemble_weights(results, objective, len(inner.data))
-    chosen = [results[number] for number in weights]
-    ensemble = inner.refit(chosen, list(weights.values()))
+    family_weights = _weights_by_family(results, objective, len(inner.data)) if each_family else {}
+    ensemble, *family_ensembles = _refit_averages(inner, results, [weights, *family_weights.values()])
+    by_family = dict(zip(family_weights, family_ensembles, strict=True))
 
     recipes = [trials[number].user_attrs["recipe"] | {"weight": weight} for number, weight in weights.items()]
     records = [
         _trial_record(trial, results.get(trial.number), weights, objective, study_name) for trial in trials
     ]
-    return Tuned(ensemble, recipes, records)
+    return Tuned(ensemble, recipes, records, by_family=by_family)
+
+
+def _weights_by_family(
+    results: dict[int, CrossValidated], objective: Objective, rows: int
+) -> dict[str, dict[int, float]]:
+    """Weigh each family's trials as if no other family had been tried."""
+    results_by_family: dict[str, dict[int, CrossValidated]] = {}
+    for number, result in results.items():
+        results_by_family.setdefault(result.configuration.family.name, {})[number] = result
+    return {name: ensemble_weights(own, objective, rows) for name, own in results_by_family.items()}
+
+
+def _refit_averages(
+    inner: InnerValidation, results: dict[int, CrossValidated], weightings: Sequence[dict[int, float]]
+) -> list[AveragingEnsemble]:
+    """Make an ensemble for each weighting of the trials. A trial that several have is fitted once."""
+    numbers = list(dict.fromkeys(number for weights in weightings for number in weights))
+    refitted = inner.refit([results[number] for number in numbers])
+    models = dict(zip(numbers, refitted, strict=True))
+    ensembles = []
+    for weights in weightings:
+        chosen_models = [models[number] for number in weights]
+        chosen_results = [results[number] for number in weights]
+        ensembles.append(inner.average(chosen_models, chosen_results, list(weights.values())))
+    return ensembles
 
 
 def _trial_record(
@@ -141,7 +175,13 @@ def _join_classes(tuned_by_class: dict[str | None, Tuned], kind: TargetKind) -> 
         ensembles.append(tuned.ensemble)
         recipes += [recipe | {CLASS: class_name} for recipe in tuned.recipes]
         trials += [trial | {CLASS: class_name} for trial in tuned.trials]
-    return Tuned(AveragingEnsemble.join(ensembles, kind), recipes, trials)
+
+    by_family = {}
+    parts = [tuned.by_family for tuned in tuned_by_class.values()]
+    for name in parts[0]:
+        if all(name in part for part in parts):
+            by_family[name] = AveragingEnsemble.join([part[name] for part in parts], kind)
+    return Tuned(AveragingEnsemble.join(ensembles, kind), recipes, trials, by_family=by_family)
 
 
 def check_search(data: Dataset, families: Sequence[Family], search: Search) -> None:

@@ -93,21 +93,24 @@ class InnerValidation:
                 after_fold(number, so_far.scores)
         return self._calibrate(configuration, outputs, histories)
 
-    def refit(self, chosen: Sequence[CrossValidated], weights: Sequence[float]) -> AveragingEnsemble:
-        """Fit the chosen configurations on the whole training set, and average them.
-
-        Their calibrations and the decision come from their inner held-out scores.
-        """
+    def refit(self, results: Sequence[CrossValidated]) -> list[CalibratedModel]:
+        """Fit these configurations on the whole training set, each with its inner folds' calibration."""
         # The inner folds' matrices are no longer needed, and may be large.
         self._encoded_folds.clear()
-        models = []
-        for result, weight in zip(chosen, weights, strict=True):
-            model = self._fit_on_all(result.configuration)
-            models.append(replace(model, calibration=result.calibration, weight=weight))
-        scores = np.average([result.scores for result in chosen], axis=0, weights=weights)
+        return [
+            replace(self._fit_on_all(result.configuration), calibration=result.calibration)
+            for result in results
+        ]
+
+    def average(
+        self, models: Sequence[CalibratedModel], results: Sequence[CrossValidated], weights: Sequence[float]
+    ) -> AveragingEnsemble:
+        """Average refitted models. The decision comes from the inner held-out scores in their `results`."""
+        weighted = [replace(model, weight=weight) for model, weight in zip(models, weights, strict=True)]
+        scores = np.average([result.scores for result in results], axis=0, weights=weights)
         kind = self.data.kind
         decision = kind.decision.fit(scores, self.labels, kind.threshold)
-        return AveragingEnsemble(models, decision)
+        return AveragingEnsemble(weighted, decision)
 
     def fit(self, *configurations: Configuration, weights: Sequence[float] = ()) -> AveragingEnsemble:
         """Cross-validate, fit and average these configurations, without any search.
@@ -119,7 +122,7 @@ class InnerValidation:
         if decision and len(configurations) == 1 and not needs_calibration:
             return AveragingEnsemble([self._fit_on_all(configurations[0])], decision)
         results = [self.cross_validate(configuration) for configuration in configurations]
-        return self.refit(results, weights or [1.0] * len(results))
+        return self.average(self.refit(results), results, weights or [1.0] * len(results))
 
     def _set_data(self, data: Dataset) -> None:
         """Take these features, and number the units that are new under the scheme."""

@@ -20,6 +20,7 @@ from gazeload_pipelines.search.setting_importance import setting_importance
 from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.bootstrap import Bootstrap
+from gazeload_pipelines.validation.family_scores import family_table
 from gazeload_pipelines.validation.outer_folds import FoldResult, gather_folds, gather_predictions, run_folds
 from gazeload_pipelines.validation.permutation import null_scores, p_value
 from gazeload_pipelines.validation.plan import OuterFold, Plan
@@ -56,6 +57,7 @@ class Evaluation:
         baseline_predictions: The same for each baseline.
         contributions: Each feature group's Shapley value and gain, for the rows of `predictions`.
         importance: A row for each feature group.
+        families: A row for the average, and for each model family alone.
         folds: A row for each outer fold.
         trials: A row for each trial of a model. Those of the final search have no fold.
         studies: The Optuna studies that hold the trials.
@@ -73,6 +75,7 @@ class Evaluation:
     baseline_predictions: pd.DataFrame
     contributions: pd.DataFrame
     importance: pd.DataFrame
+    families: pd.DataFrame
     folds: pd.DataFrame
     trials: pd.DataFrame
     studies: pd.DataFrame
@@ -123,6 +126,7 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = Chec
         baseline_predictions=_baseline_table(plan, keys, baselines),
         contributions=_contribution_table(plan, keys, shapley, gains),
         importance=_importance_table(plan, results, bootstrap, shapley, gains),
+        families=family_table(plan, bootstrap, results, model),
         folds=folds,
         trials=trials,
         studies=_study_table(plan, searches),

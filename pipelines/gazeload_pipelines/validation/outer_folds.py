@@ -43,6 +43,7 @@ class FoldResult:
     Attributes:
         predictions: The model's predictions.
         baselines: Each baseline's predictions, by its name.
+        families: The predictions of each model family alone, by its name.
         shapley: Each group's part in each score, of the shape (test rows, groups). It is NaN in the rows that
             a large study leaves unexplained.
         gains: Each group's part in lowering each row's loss, in the same form.
@@ -54,6 +55,7 @@ class FoldResult:
 
     predictions: Predictions
     baselines: dict[str, Predictions]
+    families: dict[str, Predictions]
     shapley: Floats
     gains: Floats
     shap: list[Floats]
@@ -69,7 +71,8 @@ class FoldResult:
         """Give the fields in a form that a checkpoint can hold, with every array as text."""
         return vars(self) | {
             "predictions": pack_predictions(self.predictions),
-            "baselines": [(name, pack_predictions(self.baselines[name])) for name in self.baselines],
+            "baselines": _pack_named(self.baselines),
+            "families": _pack_named(self.families),
             "shapley": pack(self.shapley),
             "gains": pack(self.gains),
             "shap": [pack(array) for array in self.shap],
@@ -81,7 +84,8 @@ class FoldResult:
         """Read what `to_json` has given."""
         arrays: dict[str, Any] = {
             "predictions": unpack_predictions(stored["predictions"]),
-            "baselines": {name: unpack_predictions(packed) for name, packed in stored["baselines"]},
+            "baselines": _unpack_named(stored["baselines"]),
+            "families": _unpack_named(stored["families"]),
             "shapley": unpack(stored["shapley"]),
             "gains": unpack(stored["gains"]),
             "shap": [unpack(text) for text in stored["shap"]],
@@ -113,11 +117,12 @@ def predict_fold(
     families: Sequence[Family],
     search: Search,
     checkpoint: Checkpoint | None = None,
+    each_family: bool = False,
 ) -> tuple[Tuned, Predictions]:
     """Search on a fold's training rows, and predict its test rows with the outcome."""
     data = plan.data.normed_on(fold.train)
     train = data.take(fold.train)
-    tuned = search_models(train, plan.scheme, families, search, fold.seed, checkpoint)
+    tuned = search_models(train, plan.scheme, families, search, fold.seed, checkpoint, each_family)
     test = data.take(fold.test).remeasured(tuned.feature_choice)
     base = data.kind.chance(train.labels, len(test)).base
     return tuned, tuned.ensemble.predict(test.features, base)
@@ -146,7 +151,7 @@ def _run_fold(
     """Compute a fold's result as JSON, unless the checkpoint has one for the same budget."""
 
     def compute() -> dict[str, Any]:
-        tuned, predictions = predict_fold(plan, fold, families, search, checkpoint)
+        tuned, predictions = predict_fold(plan, fold, families, search, checkpoint, each_family=True)
         return _examine_fold(plan, fold, search, baselines, tuned, predictions).to_json()
 
     return checkpoint.result(("fold", search.trials, search.seconds), compute)
@@ -172,9 +177,11 @@ def _examine_fold(
     baseline_predictions = {
         baseline.name: baseline.predict(train, test, plan.scheme, fold.seed) for baseline in baselines
     }
+    base = data.kind.chance(train.labels, len(test)).base
     return FoldResult(
         predictions=predictions,
         baselines=baseline_predictions,
+        families={name: alone.predict(test.features, base) for name, alone in tuned.by_family.items()},
         shapley=shapley,
         gains=gains,
         shap=shap,
@@ -257,3 +264,12 @@ def pack_predictions(predictions: Predictions) -> list[str]:
 def unpack_predictions(packed: list[str]) -> Predictions:
     """Read what `pack_predictions` has written."""
     return Predictions(*map(unpack, packed))
+
+
+def _pack_named(predictions: dict[str, Predictions]) -> list[tuple[str, list[str]]]:
+    """Write named predictions as pairs, whose order any storage keeps."""
+    return [(name, pack_predictions(predictions[name])) for name in predictions]
+
+
+def _unpack_named(packed: list[tuple[str, list[str]]]) -> dict[str, Predictions]:
+    return {name: unpack_predictions(texts) for name, texts in packed}

@@ -48,6 +48,10 @@ class TuneResult:
         shap: A `shap.Explanation` of the scores, in the order of `predictions`. A nominal target has an
             output for each class.
         shap_rows: The rows of `predictions` that `shap` explains: all of them, or in a large study a sample.
+        families: The held-out scores of the `average`, which is the model, and then of each `family` alone,
+            the best first. Each metric has its interval in `_low` and `_high`. `weight` is a family's mean
+            share of the average, and `difference` its lead over it. Picking a family by these scores
+            flatters that family.
         folds: What each fold held out, how it scored, and which models it chose.
         trials: Every trial of every search. Those without a fold belong to the final model.
         studies: The Optuna study of each search, with the `study_name` and the `storage` that open it. The
@@ -68,6 +72,7 @@ class TuneResult:
     folds: pd.DataFrame
     trials: pd.DataFrame
     studies: pd.DataFrame = field(default_factory=pd.DataFrame)
+    families: pd.DataFrame | None = None
     model: Model
     reference: str | None
     unseen: pd.DataFrame = field(default_factory=lambda: unseen_lines(None))
@@ -96,6 +101,11 @@ class TuneResult:
         """Show the verdict and the main tables in a notebook."""
         metrics = self.metrics
         tables = {"Scores beside the baselines": score_table(metrics)}
+
+        if self.families is not None and len(self.families) > 2:
+            metric = metrics["verdict_metric"]
+            columns = ["family", "weight", metric, f"{metric}_low", f"{metric}_high"]
+            tables["Each family alone"] = self.families[columns]
 
         evidence = metrics["evidence"]
         if evidence:

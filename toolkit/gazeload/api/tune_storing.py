@@ -188,6 +188,7 @@ def _assemble_result(
         importance=evaluation.importance,
         feature_importance=shap_tables.get("feature_importance"),
         measure_importance=shap_tables.get("measure_importance"),
+        families=evaluation.families,
         folds=evaluation.folds,
         trials=evaluation.trials,
         studies=optuna_studies.assign(storage=storages),

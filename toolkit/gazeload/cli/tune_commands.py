@@ -286,6 +286,7 @@ def _print_scores(result: "TuneResult") -> None:
     caption = f"Code encoder: {' or '.join(study['encoders'])}." if study["encoders"] else ""
     print_table(scores_title(study, len(result.folds)), headers, rows, caption)
 
+    _print_families(result)
     paper_groups = paper_group_table(metrics)
     if paper_groups:
         print_cells(PAPER_GROUPS_TITLE, paper_groups.cells, PAPER_GROUPS_NOTE)
@@ -295,6 +296,24 @@ def _print_scores(result: "TuneResult") -> None:
     test = metrics.get("permutation")
     if test:
         say(f"Permutation test: p = {test['p_value']:.3f}, from {len(test['null_scores'])} shuffled studies.")
+
+
+def _print_families(result: "TuneResult") -> None:
+    """Print each family's held-out score beside that of their average, where several were tried."""
+    families = result.families
+    if families is None or len(families) <= 2:
+        return
+    metric = result.metrics["verdict_metric"]
+    headers = ["", f"{metric_title(metric)} [95% interval]", "lead over the average", "weight"]
+    rows = []
+    for family in families.to_dict("records"):
+        cells = [
+            with_interval(family.get(name), family.get(f"{name}_low"), family.get(f"{name}_high"))
+            for name in (metric, "difference")
+        ]
+        rows.append([family["family"], *cells, f"{family['weight']:.0%}"])
+    caption = "The model is the average. To pick a family by these scores would flatter it."
+    print_table("Each family alone, on the same held-out rows", headers, rows, caption)
 
 
 def _print_answers(metrics: dict[str, Any]) -> None:

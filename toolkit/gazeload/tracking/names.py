@@ -29,7 +29,9 @@ SHAP_TABLES = ("feature_importance", "measure_importance")
 SHAP_FILE = "shap_values.parquet"
 # Only a search that varied such settings has these.
 SEARCH_TABLES = ("feature_trials", "setting_importance")
-ALL_TABLES = (*RESULT_TABLES, *SHAP_TABLES, *SEARCH_TABLES)
+# A run of an earlier release lacks this one.
+FAMILY_TABLE = "families"
+ALL_TABLES = (*RESULT_TABLES, *SHAP_TABLES, *SEARCH_TABLES, FAMILY_TABLE)
 
 _MODEL_NAME = re.compile(r"\w[\w .-]{0,199}")
 

@@ -44,6 +44,7 @@ _TEXT_COLUMNS = (
     "file",
     "fragment",
     "group",
+    "family",
     "held_out",
     "recipes",
     "state",
