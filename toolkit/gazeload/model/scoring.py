@@ -49,6 +49,7 @@ class ScoredRows:
         rows: The data as they were read.
         in_training: For each row, whether the model was trained on its trial. None if the model can't tell.
         shap: The SHAP values, if they were asked for.
+        features: The rows' features as the model read them.
     """
 
     model: Trained
@@ -58,6 +59,7 @@ class ScoredRows:
     rows: Rows
     in_training: pd.Series | None
     shap: ShapValues | None
+    features: pd.DataFrame
 
     @property
     def kind(self) -> TargetKind:
@@ -137,7 +139,7 @@ def score_rows(
     scores.attrs = {"warnings": warnings, "notes": notes}
 
     in_training = ranges.was_trained_on(table, model.inputs) if ranges else None
-    return ScoredRows(model, scores, warnings, notes, rows, in_training, shap)
+    return ScoredRows(model, scores, warnings, notes, rows, in_training, shap, features)
 
 
 def _check_options(model: Trained, options: ScoringOptions) -> None:
