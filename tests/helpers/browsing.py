@@ -1,12 +1,11 @@
 """What every page owes its reader, checked in the browser."""
 
 import base64
+import csv
 import io
 import re
 from pathlib import Path
 from xml.etree import ElementTree
-
-import pandas as pd
 
 from gazeload.tables.feature_titles import feature_title
 
@@ -27,6 +26,15 @@ _PROSE = """[...document.querySelectorAll("p, li, summary, figcaption, #data")]
     .map(element => element.innerText)"""
 _LINES = """[...document.querySelectorAll("p, li, tr, figure text, #why > div")]
     .map(element => element.innerText ?? element.textContent)"""
+_FIRST_IMPRESSION = """({
+    picture: Math.min(1e6, ...[...document.querySelectorAll("svg[role=img], canvas")]
+        .filter(picture => picture.checkVisibility())
+        .map(picture => picture.getBoundingClientRect().top + scrollY)),
+    words: document.body.innerText.split(/\\s+/).filter(Boolean).length,
+    screens: document.documentElement.scrollHeight / 800})"""
+_TABLES = """[...document.querySelectorAll("div.exhibit")].map(exhibit => [
+    [...exhibit.querySelector("tbody").rows].map(row => [...row.cells].map(cell => cell.textContent)),
+    exhibit.querySelector("a[download$=csv]").href.split(",")[1]])"""
 _RAW_FEATURE_NAME = r"\b[a-z]+__\w+__\w+"
 _SENTENCES_WITHOUT_A_SPACE = r"[a-z\d)]\.[A-Z][a-z]+[ :]"
 
@@ -34,6 +42,33 @@ _SENTENCES_WITHOUT_A_SPACE = r"[a-z\d)]\.[A-Z][a-z]+[ :]"
 def visit(page, path, place=""):
     page.goto(Path(path).resolve().as_uri() + place)
     return page
+
+
+def open_all(page):
+    """Open every fold, and show every row of every table."""
+    page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+    page.evaluate("document.querySelectorAll('.exhibit .more').forEach(button => button.click())")
+    return page
+
+
+def first_impression(page):
+    """Measure a page as it opens at 1280 by 800: its first picture's offset, its words and its screens."""
+    page.set_viewport_size({"width": 1280, "height": 800})
+    return page.evaluate(_FIRST_IMPRESSION)
+
+
+def assert_answers_at_a_glance(page):
+    impression = first_impression(page)
+    assert impression["picture"] <= 650
+    assert impression["words"] <= 1200
+    assert impression["screens"] <= 6
+
+
+def saved_view(page, view, form="SVG"):
+    """Save a view with its button, and return the file's name and its content."""
+    with page.expect_download() as download:
+        page.locator(view).first.locator(f":scope > .save >> text={form}").click()
+    return download.value.suggested_filename, download.value.path().read_bytes()
 
 
 def offered_files(page):
@@ -49,11 +84,23 @@ def offered_files(page):
 
 def assert_is_fit_to_share(page):
     """Check that a page reads well, prints, can be saved in parts, and fits a phone."""
-    page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+    open_all(page)
+    assert_saves_its_tables_as_shown(page)
     _assert_reads_well(page)
     assert page.evaluate("getComputedStyle(document.querySelector('td')).printColorAdjust") == "exact"
     _assert_offers_sound_files(page)
     _assert_fits_a_phone(page)
+
+
+def assert_saves_its_tables_as_shown(page):
+    for shown_rows, content in page.evaluate(_TABLES):
+        _, *saved_rows = csv.reader(io.StringIO(base64.b64decode(content).decode()))
+        # An apostrophe keeps a spreadsheet from running a cell.
+        assert _without_apostrophes(saved_rows) == _without_apostrophes(shown_rows)
+
+
+def _without_apostrophes(rows):
+    return [[cell.lstrip("'") for cell in row] for row in rows]
 
 
 def _assert_reads_well(page):
@@ -74,8 +121,6 @@ def _assert_offers_sound_files(page):
         elif name.endswith(".pdf"):
             assert content.startswith(b"%PDF")
             assert b"/Type3" not in content
-        elif name.endswith(".csv"):
-            assert pd.read_csv(io.BytesIO(content)).shape[1] > 1
 
 
 def _assert_fits_a_phone(page):

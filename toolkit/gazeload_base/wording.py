@@ -123,7 +123,12 @@ def with_interval(value: float | None, low: float | None, high: float | None) ->
     """Write a number as in "0.512 [0.401, 0.620]", or alone if its interval is unknown."""
     if low is None or high is None or math.isnan(low):
         return number(value)
-    return f"{number(value)} [{end_text(low)}, {end_text(high)}]"
+    if value is None or math.isnan(value):
+        return f"{NO_VALUE} [{end_text(low)}, {end_text(high)}]"
+    # Rounded more coarsely than an end, the value would seem to lie outside its interval.
+    digits = max(len(end_text(end).partition(".")[2]) for end in (low, high))
+    is_within = float(end_text(low)) <= float(number(value)) <= float(end_text(high))
+    return f"{number(value, 3 if is_within else digits)} [{end_text(low)}, {end_text(high)}]"
 
 
 def p_number(p: float) -> str:

@@ -19,7 +19,7 @@ _MOST_ROWS = 30
 
 @dataclass(frozen=True)
 class Table:
-    """A table's numbers in full for CSV, and its cells as people read them, less any empty column."""
+    """A table's numbers in full, and its cells as people read them, less any empty column."""
 
     numbers: pd.DataFrame
     cells: pd.DataFrame
@@ -40,11 +40,21 @@ class Table:
 
     @cached_property
     def files(self) -> dict[str, bytes]:
-        """The table as CSV and as LaTeX, by suffix."""
-        csv = io.StringIO()
-        write_csv(self.numbers, csv)
-        tex = latex_table(self.cells, self.are_numbers)
-        return {"csv": csv.getvalue().encode(), "tex": tex.encode()}
+        """The files beside a page, by suffix: the numbers for programs, and the cells for a paper."""
+        return {"csv": _csv(self.numbers), "tex": self.shown_files["tex"]}
+
+    @cached_property
+    def shown_files(self) -> dict[str, bytes]:
+        """The files that a page offers, which have its cells and nothing else, with one line for each row."""
+        cells = self.cells.astype(str).replace(r"[\r\n]+", " ", regex=True)
+        cells.columns = pd.Index([" ".join(name.split()) for name in cells.columns])
+        return {"csv": _csv(cells), "tex": latex_table(cells, self.are_numbers).encode()}
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    text = io.StringIO()
+    write_csv(table, text)
+    return text.getvalue().encode()
 
 
 def notebook_html(title: str, text: str = "", tables: Mapping[str, pd.DataFrame] | None = None) -> str:

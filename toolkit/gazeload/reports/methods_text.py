@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gazeload.io.latex import latex_text
+from gazeload.io.latex import breakable_text, latex_text
 from gazeload_base.wording import listed, markdown_text
 
 METHODS_FILES = ("methods.md", "methods.tex", "references.bib")
@@ -21,7 +21,9 @@ _LATEX = r"""% This file compiles alone. In a paper, \input it and add reference
 \fi
 \makeatother
 
+\begingroup\sloppy
 TEXT
+\par\endgroup
 
 \gazeloadend
 """
@@ -120,7 +122,7 @@ class Methods:
         """The content of each of `METHODS_FILES`."""
         items = "".join(f"- {markdown_text(reference.text)}\n" for reference in self.references)
         markdown = f"## Methods\n\n{markdown_text(self.text)}\n\n## References\n\n{items}"
-        latex_lines = self._written(escape=latex_text, cite=_latex_citation)
+        latex_lines = self._written(escape=breakable_text, cite=_latex_citation)
         latex = _LATEX.replace("TEXT", "\n".join(latex_lines))
         bibtex = "\n".join(reference.bibtex for reference in self.references)
         contents = (markdown.encode(), latex.encode(), bibtex.encode())

@@ -4,6 +4,7 @@ Every value is escaped, so users' text stays text.
 """
 
 import math
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -79,7 +80,9 @@ def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("gazeload.reports"), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters.update(shown=_shown, counted=counted, listed=listed, base64=_base64)
+    environment.filters.update(
+        shown=_shown, counted=counted, listed=listed, base64=_base64, file_name=_file_name
+    )
     return environment
 
 
@@ -89,6 +92,11 @@ def _shown(value: float | None, style: str = "g") -> str:
 
 def _base64(content: bytes) -> str:
     return b64encode(content).decode()
+
+
+def _file_name(text: str) -> str:
+    """Remove what some file system refuses in a name."""
+    return re.sub(r"[\s\\/:*?\"'<>|]+", " ", text).strip()[:150]
 
 
 def shown_lines(is_wanted: pd.Series) -> pd.Series:

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gazeload.reports.page import Picture
+from gazeload_base.wording import figure_text
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers or dashes always differ too.
 BLUE = "#0072B2"
@@ -33,6 +34,8 @@ _SETTINGS: dict[Any, Any] = {
     "legend.fontsize": 9,
 }
 _NAME_WIDTH = 28
+_TITLE_CHARACTERS_AN_INCH = 14
+_TITLE_LINE_INCHES = 0.18
 
 
 @contextmanager
@@ -44,11 +47,20 @@ def our_style() -> Iterator[None]:
         yield
 
 
-def picture(draw: Callable[[Figure], object], width: float, height: float, alternative: str) -> Picture:
-    """Let `draw` fill a figure of this size in inches, and save it. Equal figures give equal files."""
+def picture(
+    draw: Callable[[Figure], object], width: float, height: float, alternative: str, subject: str = ""
+) -> Picture:
+    """Let `draw` fill a figure of this size in inches, and save it. Equal figures give equal files.
+
+    The `subject`, such as the target, is written above it, so that a saved figure says what it is of.
+    """
     svg, pdf = io.StringIO(), io.BytesIO()
+    title = textwrap.fill(subject, int(width * _TITLE_CHARACTERS_AN_INCH), max_lines=3, placeholder="...")
     with our_style():
-        figure = Figure(figsize=(width, height), layout="constrained")
+        title_height = _TITLE_LINE_INCHES * len(title.splitlines())
+        figure = Figure(figsize=(width, height + title_height), layout="constrained")
+        if title:
+            figure.suptitle(title, x=0.01, ha="left", size=9, color="0.3")
         draw(figure)
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
         # To find the layout takes as long as to draw, and once is enough.
@@ -84,6 +96,36 @@ def draw_intervals(axes: Axes, names: Sequence[str], estimates: np.ndarray, colo
     axes.hlines(range(len(names)), lows, highs, colours, linewidth=2)
     axes.scatter(values, range(len(names)), color=colours, zorder=3)
     name_rows(axes, names)
+
+
+def write_values(axes: Axes, texts: Sequence[str]) -> None:
+    """Write a text to the right of each row."""
+    for row, text in enumerate(texts):
+        axes.text(1.02, row, text, transform=axes.get_yaxis_transform(), va="center", size=9)
+
+
+def interval_picture(
+    names: Sequence[str],
+    estimates: np.ndarray,
+    axis_label: str,
+    subject: str,
+    colours: Any = BLUE,
+    zero: bool = False,
+) -> Picture:
+    """Plot a row for each name, with its value in figures too. `estimates` are as in `draw_intervals`."""
+    texts = [figure_text(value) for value in estimates[:, 0]]
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        draw_intervals(axes, names, estimates, colours)
+        write_values(axes, texts)
+        if zero:
+            mark_zero(axes)
+        axes.locator_params(axis="x", nbins=5)
+        axes.set_xlabel(textwrap.fill(f"{axis_label}, with 95% interval", 48))
+
+    values = ", ".join(f"{name} {text}" for name, text in zip(names, texts, strict=True))
+    return picture(draw, 5.4, 0.8 + 0.36 * len(names), f"{axis_label}: {values}.", subject)
 
 
 def wrapped(name: str, lines: int = 2) -> str:
