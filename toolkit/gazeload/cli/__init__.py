@@ -9,6 +9,7 @@ import sys
 
 from gazeload.cli.commands import app
 from gazeload.cli.console import errors
+from gazeload.cli.shell import run_command
 from gazeload_base.errors import GazeloadError
 
 
@@ -23,7 +24,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="gazeload")
+        run_command(app, sys.argv[1:])
     except GazeloadError as error:
         errors.print(f"Error: {error}", style="red", soft_wrap=True)
         sys.exit(1)
