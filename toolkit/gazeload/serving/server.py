@@ -183,7 +183,7 @@ def _describe(model: Model, metrics: dict[str, Any]) -> dict[str, Any]:
         "metric": metric,
         "held_out_score": metrics.get(metric) if metric else None,
         "interval": metrics.get("intervals", {}).get(metric),
-        "beats_baselines": metrics.get("beats_baselines"),
+        "answers": {name: answer["answer"] for name, answer in metrics.get("answers", {}).items()},
         "verdict": metrics.get("verdict"),
         "scheme": study.get("scheme"),
         "simulated": study.get("simulated"),
