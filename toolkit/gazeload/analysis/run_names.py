@@ -49,11 +49,14 @@ def _name(facts: Facts, details: Iterable[str]) -> str:
 
 def _details(facts: Facts) -> list[str]:
     """List all else that may set a run apart, beginning with what is most often compared."""
-    details = [*_data_details(facts), *_validation_details(facts), *_search_details(facts["search"])]
+    details = _data_details(facts)
+    details += _validation_details(facts)
+    details += _search_details(facts["search"])
     return [detail for detail in details if detail]
 
 
 def _data_details(facts: Facts) -> list[str]:
+    """Say which features and rows a run had, and how it read its label. What is unknown is empty."""
     details = [facts.get("group_choice", "")]
     if facts["level"] != ROW:
         details.append(facts["level"])
@@ -81,6 +84,7 @@ def _validation_details(facts: Facts) -> list[str]:
 
 
 def _search_details(search: Facts) -> list[str]:
+    """List the options of the search that differ from their defaults."""
     details = []
     if search["trials"] not in (None, DEFAULT_TRIALS):
         details.append(counted(search["trials"], "trial"))
