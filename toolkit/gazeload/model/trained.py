@@ -122,6 +122,14 @@ class Trained:
         return needed_inputs(self.inputs, is_ready_made=self.study_memory is None)
 
     @property
+    def description(self) -> str:
+        """What it predicts and what it needs, in sentences."""
+        text = f"A model of the {self.target.kind} target '{self.target.name}' for each {self.level}."
+        if self.target.description:
+            text += f" The target means: {self.target.description.strip().removesuffix('.')}."
+        return f"{text} It needs {self.needs}."
+
+    @property
     def example_tables(self) -> dict[str, list[Row]]:
         """Made-up rows that it can score: the tables of a tiny study by name, or one row of `features`."""
         input_names = _input_names(self.inputs)

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import mlflow.pyfunc
+import numpy as np
+import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
@@ -34,9 +36,11 @@ from gazeload_base.findings import notice
 from gazeload_base.wording import some
 from gazeload_features.core.levels import ROW
 from gazeload_pipelines.models.skops_files import foreign_types
+from gazeload_pipelines.targets.metrics import Predictions
 
 _ENTRY = Path(__file__).with_name("mlflow_entry.py")
 _ID_COLUMNS = ("participant", "task", "family", "file", "fragment")
+_TYPE_BY_DTYPE_KIND = {"f": "double", "i": "long"}
 # The entry point has the same constant, but can't be imported from.
 _WHOLE_INPUT = "gazeload_input"
 # Loading an exported folder puts its own copy of gazeload first on the path.
@@ -125,7 +129,12 @@ def write_mlflow_model(model: Model, folder: Path, requirements: Sequence[str] =
             artifacts={BUNDLE: str(bundle)},
             signature=_signature(model),
             pip_requirements=list(requirements),
-            metadata={"target": model.target.name, "level": model.level, PLUGINS: plugins_by_measure(model)},
+            metadata={
+                "description": model.trained.description,
+                "target": model.target.name,
+                "level": model.level,
+                PLUGINS: plugins_by_measure(model),
+            },
             **options,
         )
     _make_paths_relative(folder)
@@ -157,7 +166,24 @@ def _signature(model: Model) -> ModelSignature:
         types.setdefault(name, AnyType())
     columns = [ColSpec(column_type, name, required=False) for name, column_type in types.items()]
     params = [ParamSpec(option.name, "boolean", option.default) for option in fields(ScoringOptions)]
-    return ModelSignature(inputs=Schema(columns), params=ParamSchema(params))
+    return ModelSignature(inputs=Schema(columns), outputs=_output_schema(model), params=ParamSchema(params))
+
+
+def _output_schema(model: Model) -> Schema:
+    """Declare the columns of `Model.predict`, without the explanations that its options add."""
+    trained = model.trained
+    columns = []
+    # `file` is a key only where the data name their files.
+    for key in trained.inputs.result_keys(pd.DataFrame(columns=["file", "line", "fragment"])):
+        key_type = "long" if key in ("line", ROW) else "string"
+        columns.append(ColSpec(key_type, key, required=key != "file"))
+
+    kind = trained.kind
+    scores = np.ones((1, len(kind.outputs))) if kind.outputs else np.ones(1)
+    for name, values in kind.columns(Predictions(scores, predicted=np.ones(1))).items():
+        columns.append(ColSpec(_TYPE_BY_DTYPE_KIND.get(values.dtype.kind, "string"), name))
+    columns.append(ColSpec("string", "warning", required=False))
+    return Schema(columns)
 
 
 def _text_columns(model: Model) -> list[str]:

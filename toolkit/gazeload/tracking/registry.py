@@ -14,16 +14,17 @@ from typing import Any
 import mlflow.models
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
-from mlflow.entities import LoggedModel, LoggedModelOutput
+from mlflow.entities import LoggedModel, LoggedModelOutput, Run
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
 from gazeload.io.table_reading import PathArg
 from gazeload.model.model import Model
 from gazeload.tracking.names import BUNDLE, MODEL_FOLDER, PLUGINS, check_model_name
 from gazeload.tracking.readiness import STORED_PLUGINS, score_once
+from gazeload.tracking.runs import DESCRIPTION_TAG
 from gazeload.tracking.store import Store, missing_as, unless_it_exists, without_password
 from gazeload_base.errors import GazeloadError, InputError, StoreError, argument
-from gazeload_base.wording import some
+from gazeload_base.wording import markdown_text, some
 from gazeload_features.core.registry import measure_key
 from gazeload_pipelines.targets.target_kind import KINDS
 
@@ -33,6 +34,7 @@ ANSWER_PREFIX = "answers."
 QUESTIONS = ("predicts", "beats_reading_time", "gaze_tells")
 # A new name is made with this tag, which has all that its first version needs, and loses it once it has one.
 _PENDING_TAG = "gazeload.pending"
+_LONGEST_DESCRIPTION = 5000
 
 
 def load_model(reference: str, *, store: PathArg | None = None) -> Model:
@@ -204,16 +206,25 @@ def _check_stored_model(client: MlflowClient, run_id: str) -> None:
 
 def _add_version(client: MlflowClient, name: str, run_id: str, tags: dict[str, str]) -> str:
     """Take each step of a registration that is still to do, so that one that was cut short is completed."""
-    logged = _log_model(client, name, run_id, tags)
+    run = client.get_run(run_id)
+    description = _describe_version(run, tags)
+    logged = _log_model(client, name, run, tags, description)
     versions_of_run = client.search_model_versions(f"run_id = '{run_id}'")
     version = next((version for version in versions_of_run if version.name == name), None)
 
     with _defer_interruptions():
         with unless_it_exists():
-            client.create_registered_model(name, {_PENDING_TAG: json.dumps([run_id, tags])})
+            pending = {_PENDING_TAG: json.dumps([run_id, tags])}
+            client.create_registered_model(name, pending, _describe_name(tags))
         if version is None:
-            source = logged.artifact_location
-            version = client.create_model_version(name, source, run_id, tags, model_id=logged.model_id)
+            version = client.create_model_version(
+                name,
+                logged.artifact_location,
+                run_id,
+                tags,
+                description=description,
+                model_id=logged.model_id,
+            )
         number = int(version.version)
 
         registered = client.get_registered_model(name)
@@ -226,19 +237,41 @@ def _add_version(client: MlflowClient, name: str, run_id: str, tags: dict[str, s
     return name if champion == number else f"{name}@{number}"
 
 
-def _log_model(client: MlflowClient, name: str, run_id: str, tags: dict[str, str]) -> LoggedModel:
+def _describe_name(tags: dict[str, str]) -> str:
+    """Describe a new name in Markdown, in words that stay true whatever its later versions predict."""
+    text = f"Models of gazeload, first made to predict '{tags['target']}' for each {tags['level']}."
+    return markdown_text(f"{text} Each version has its own description and held-out score.")
+
+
+def _describe_version(run: Run, tags: dict[str, str]) -> str:
+    """Say in Markdown what a version predicts and needs, and add its run's description, the verdict."""
+    text = f"Predicts '{tags['target']}' for each {tags['level']}."
+    if tags["inputs"]:
+        text += f" It needs {tags['inputs']}."
+    if tags["simulated"] == "True":
+        text += " It was trained on simulated data."
+    paragraphs = [markdown_text(text), run.data.tags.get(DESCRIPTION_TAG, "")]
+    return "\n\n".join(paragraphs).strip()[:_LONGEST_DESCRIPTION]
+
+
+def _log_model(
+    client: MlflowClient, name: str, run: Run, tags: dict[str, str], description: str
+) -> LoggedModel:
     """Copy the run's model into a logged model of MLflow's, unless that is done already.
 
     MLflow's interface lists a model under its experiment only if it is logged apart from its run.
     """
-    run = client.get_run(run_id)
+    run_id = run.info.run_id
     experiment_id = run.info.experiment_id
     logged_before = client.search_logged_models([experiment_id], f"source_run_id = '{run_id}'")
     if logged_before:
         logged = logged_before[0]
     else:
         # The name of a logged model may hold fewer characters than that of a registered one.
-        logged = client.create_logged_model(experiment_id, re.sub(r"\W", "-", name), run_id, params=tags)
+        logged_name = re.sub(r"\W", "-", name)
+        logged = client.create_logged_model(
+            experiment_id, logged_name, run_id, tags={DESCRIPTION_TAG: description}, params=tags
+        )
     if logged.status == "READY":
         return logged
 
@@ -247,7 +280,8 @@ def _log_model(client: MlflowClient, name: str, run_id: str, tags: dict[str, str
         client.log_model_artifacts(logged.model_id, folder)
     if not (run.outputs and run.outputs.model_outputs):
         client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, 0)])
-    for metric in tags.keys() & run.data.metrics.keys():
+    metric = primary_metric_in(tags)
+    if metric in run.data.metrics:
         client.log_metric(run_id, metric, run.data.metrics[metric], model_id=logged.model_id)
     client.finalize_logged_model(logged.model_id, "READY")
     return logged

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run
+from mlflow.entities import DatasetInput, Metric, Param, Run
+from mlflow.exceptions import MlflowException
 
 from gazeload.io.cache import key_of
 from gazeload.io.destination import Destination
@@ -24,10 +25,13 @@ from gazeload_base.wording import markdown_text, some
 # This tag holds the study's key until its results are written and its model is registered.
 OPEN_STUDY_TAG = "gazeload.open_study"
 PARENT_TAG = "mlflow.parentRunId"
+DESCRIPTION_TAG = "mlflow.note.content"
 _LONGEST_PARAMETER = 6000
 _LONGEST_RUN_NAME = 250
 _LONGEST_KEY = 80
 _MOST_RUNS = 50_000
+# MLflow draws a chart for each metric. All figures are in the run's tables.
+_MOST_METRICS = 50
 
 
 class StoredRun(Protocol):
@@ -99,24 +103,35 @@ def log_values(
 ) -> None:
     """Log parameters and metrics in one batch. The names of nested values are joined with dots.
 
-    Only the finite numbers among the `figures` become metrics. `steps` has further metrics, each as its name,
-    its value and its step.
+    Only the finite numbers among the `figures` become metrics, and only as many of the first as there is room
+    for. `steps` has further metrics, each as its name, its value and its step.
     """
     now_ms = int(time.time() * 1000)
     metrics = []
     for name, value in _flatten(figures):
         if isinstance(value, int | float) and math.isfinite(value):
             metrics.append(Metric(name, float(value), now_ms, step=0))
+    room = _MOST_METRICS - len({name for name, _, _ in steps})
+    metrics = metrics[:room]
     for name, value, step in steps:
         metrics.append(Metric(name, float(value), now_ms, step))
     parameters = [Param(name, str(value)[:_LONGEST_PARAMETER]) for name, value in _flatten(params)]
     client.log_batch(run_id, metrics=metrics, params=parameters)
 
 
+def log_datasets(client: MlflowClient, run_id: str, datasets: list[DatasetInput]) -> None:
+    """Record the data sets that a run has used."""
+    try:
+        client.log_inputs(run_id, datasets)
+    except MlflowException:
+        # Of two runs that add the same data set at once, one fails. Its second try finds the other's.
+        client.log_inputs(run_id, datasets)
+
+
 def description_tag(text: str) -> dict[str, str]:
     """Make the tag that MLflow shows as a run's description. Users' names are escaped, as it is Markdown."""
     paragraphs = [markdown_text(line) for line in text.split("\n")]
-    return {"mlflow.note.content": "\n\n".join(paragraphs)[:_LONGEST_PARAMETER]}
+    return {DESCRIPTION_TAG: "\n\n".join(paragraphs)[:_LONGEST_PARAMETER]}
 
 
 def locate_run(run: str | StoredRun, store: PathArg | None) -> tuple[str, Store]:
