@@ -99,7 +99,8 @@ def test_they_are_logged(result, out, store):
         files = {artifact.path for artifact in client.list_artifacts(result.run_id)}
         metrics = client.get_run(result.run_id).data.metrics
     assert {"feature_importance.csv", "measure_importance.csv", "shap_values.parquet"} < files
-    assert metrics["direction.saccade_amplitude"] < 0 < metrics["gain.pupil"]
+    assert metrics["shap.pupil"] > 0
+    assert metrics["gain.pupil"] > 0
     stored = pd.read_parquet(out / "shap_values.parquet")
     assert stored.loc[:, :"fold"].equals(result.predictions.loc[:, :"fold"])
     np.testing.assert_array_equal(stored.filter(like="shap__"), result.shap.values)

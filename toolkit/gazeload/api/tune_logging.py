@@ -1,22 +1,24 @@
-"""What MLflow shows of a tuned study: its name, parameters, metrics, folds and version tags."""
+"""What MLflow shows of a tuned study: its parameters, metrics, data set, folds and version tags."""
 
 import json
 import platform
 from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Dataset, DatasetInput, InputTag
+from mlflow.types import ColSpec, Schema
 
 from gazeload.analysis.run_names import run_name as run_name
 from gazeload.analysis.three_answers import new_unit
 from gazeload.analysis.tune_result import TuneResult
 from gazeload.tracking.old_runs import RunFiles
 from gazeload.tracking.registry import ANSWER_PREFIX
-from gazeload.tracking.runs import PARENT_TAG, create_ended_run, log_values
+from gazeload.tracking.runs import PARENT_TAG, create_ended_run, log_datasets, log_values
+from gazeload_base.wording import YES
 from gazeload_pipelines.validation.evaluation import Evaluation
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
 
 # These facts become tags of a registered version.
 _VERSION_FACTS = (
@@ -28,15 +30,17 @@ _VERSION_FACTS = (
     "folds_fingerprint",
     "labels_fingerprint",
 )
-_LOGGED_MEASURES = 20
+# These facts describe a data set, as far as a study has them.
+_PROFILE_FACTS = ("level", "participants", "tasks", "groups", "simulated")
 
 
 def log_study(
-    client: "MlflowClient", experiment: str, result: TuneResult, evaluation: Evaluation, folder: Path
+    client: MlflowClient, experiment: str, result: TuneResult, evaluation: Evaluation, folder: Path
 ) -> None:
-    """Log a study's values, the files in `folder`, and its folds to the result's run."""
+    """Log a study's values, its data set, the files in `folder`, and its folds to the result's run."""
     facts = {name: fact for name, fact in result.metrics["study"].items() if name != "run_id"}
     log_values(client, result.run_id, _run_parameters(result, facts), _run_metrics(result, evaluation))
+    log_datasets(client, result.run_id, [_training_data(result)])
     client.log_artifacts(result.run_id, str(folder))
     _log_folds(client, experiment, result)
 
@@ -60,23 +64,48 @@ def _run_parameters(result: TuneResult, facts: dict[str, Any]) -> dict[str, Any]
 
 
 def _run_metrics(result: TuneResult, evaluation: Evaluation) -> dict[str, Any]:
-    """Collect what MLflow shows as the run's metrics: the scores, the groups, and the leading measures."""
-    groups = result.importance.set_index("group")
-    metrics = {
-        **evaluation.metrics,
-        "gain": groups["gain"].to_dict(),
-        "importance": groups["share"].to_dict(),
-        "impurity": groups["impurity_share"].to_dict(),
-    }
-    if result.measure_importance is not None:
-        measures = result.measure_importance.drop_duplicates("measure").set_index("measure")
-        leaders = measures.head(_LOGGED_MEASURES)
-        metrics["shap"] = leaders["mean_abs_shap"].to_dict()
-        metrics["direction"] = leaders["direction"].to_dict()
-    return metrics
+    """Collect what MLflow shows as the run's metrics. A run has room for few, so the main ones come first."""
+    metrics = evaluation.metrics
+    main_metrics = (metrics["primary_metric"], metrics["verdict_metric"])
+    logged = {name: value for name, value in metrics.items() if isinstance(value, float)}
+    for name in main_metrics:
+        logged[f"{name}_low"], logged[f"{name}_high"] = metrics["intervals"][name]
+
+    logged["answers"] = {name: answer["answer"] == YES for name, answer in metrics["answers"].items()}
+    for part, name in (("evidence", "p"), ("permutation", "p_value"), ("search_metric", "value")):
+        if metrics.get(part):
+            logged[part] = {name: metrics[part][name]}
+
+    groups = result.importance.set_index("group").sort_values("share", ascending=False)
+    logged["importance"] = groups["share"].to_dict()
+    logged["baselines"] = {}
+    for baseline, scores in metrics["baselines"].items():
+        logged["baselines"][baseline] = {name: scores[name] for name in main_metrics}
+    logged["shap"] = groups["mean_abs_shapley"].to_dict()
+    logged["gain"] = groups["gain"].to_dict()
+    return logged
 
 
-def _log_folds(client: "MlflowClient", experiment: str, result: TuneResult) -> None:
+def _training_data(result: TuneResult) -> DatasetInput:
+    """Describe the table that the study was tuned on. Runs on the very same table share one data set."""
+    facts = result.metrics["study"]
+    inputs = result.model.trained.inputs
+    columns = [ColSpec("string" if name in inputs.text else "double", name) for name in inputs.groups]
+    profile = {name: facts[name] for name in _PROFILE_FACTS if name in facts}
+    profile["num_rows"] = facts["rows"]
+    dataset = Dataset(
+        name=facts.get("data") or "table",
+        digest=facts["data_fingerprint"],
+        # MLflow's own source for a table that a program has made. The run has the rows in its record.
+        source_type="code",
+        source=json.dumps({"tags": {"mlflow.source.name": "gazeload"}}),
+        schema=json.dumps({"mlflow_colspec": Schema(columns).to_dict()}) if columns else None,
+        profile=json.dumps(profile),
+    )
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])
+
+
+def _log_folds(client: MlflowClient, experiment: str, result: TuneResult) -> None:
     """Log each outer fold as a child run, with its scores and the inner loss of each search trial."""
     tags = {PARENT_TAG: result.run_id}
     trials = result.trials
