@@ -1,19 +1,24 @@
 """Real MLflow: the embedded store, a tracking server and the UI."""
 
+import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import mlflow.data
 import mlflow.pyfunc
 import psutil
 import pytest
 import requests
+from mlflow.entities import Dataset, DatasetInput
 from pandas.testing import assert_frame_equal
 
 import gazeload
 from gazeload import StoreError
+from gazeload.serving.mlflow_ui import runs_page
 from gazeload.serving.ports import listen
-from gazeload.tracking.runs import log_values, open_run
+from gazeload.tracking.runs import log_datasets, log_values, open_run
 from gazeload.tracking.store import Store
 from support import QUICK, command, feature_table, running
 
@@ -27,24 +32,60 @@ def test_a_study_is_a_run_with_its_folds_beneath_it(tuned, store):
     assert {fold.info.status for fold in folds} == {"FINISHED"}
     assert sorted(fold.data.params["held_out"] for fold in folds) == sorted(tuned.folds["held_out"])
     assert all("inner_loss" in fold.data.metrics for fold in folds)
+    assert sorted(fold.data.metrics["fold.auc"] for fold in folds) == sorted(tuned.folds["auc"])
     assert {"seed", "version.scikit-learn", "data_fingerprint", "features.pupil.window_end_ms"} < set(
         run.data.params
     )
-    assert run.data.metrics["average_precision"] == tuned.metrics["average_precision"]
-    for group, share in zip(tuned.importance["group"], tuned.importance["share"], strict=True):
-        assert run.data.metrics[f"importance.{group}"] == share
     assert {"predictions.csv", "importance.csv", "trials.csv", "metrics.json", "model"} < files
     assert "simulated" in run.info.run_name
 
 
-def test_groups_that_differ_only_in_a_sign_have_their_own_metrics():
+def test_a_run_has_its_main_metrics_and_its_data_set(tuned, store):
+    with Store.at(store).client() as client:
+        run = client.get_run(tuned.run_id)
+    logged = run.data.metrics
+    assert len(logged) <= 50
+    assert "beats_baselines" not in logged
+    for metric in ("average_precision", "auc"):
+        assert logged[metric] == tuned.metrics[metric]
+        assert [logged[f"{metric}_low"], logged[f"{metric}_high"]] == tuned.metrics["intervals"][metric]
+    for question, answer in tuned.metrics["answers"].items():
+        assert logged[f"answers.{question}"] == (answer["answer"] == "yes")
+    for row in tuned.importance.itertuples():
+        assert logged[f"importance.{row.group}"] == row.share
+        assert logged[f"shap.{row.group}"] == row.mean_abs_shapley
+
+    (used,) = run.inputs.dataset_inputs
+    assert used.dataset.digest == tuned.metrics["study"]["data_fingerprint"]
+    assert json.loads(used.dataset.profile)["num_rows"] == len(tuned.predictions)
+    assert "fixation__duration__sum" in used.dataset.schema
+    assert mlflow.data.get_source(used).to_dict() == json.loads(used.dataset.source)
+
+
+def test_the_first_50_figures_get_a_metric_each_even_if_they_differ_only_in_a_sign():
     store = Store.at("mlruns")
     experiment = store.ensure()
     with store.client() as client, open_run(client, experiment, "signs", {}) as run_id:
-        log_values(client, run_id, {}, {"importance": {"eda%": 0.2, "eda#": 0.3, "eda_": 0.5}})
+        figures = {
+            "importance": {"eda%": 0.2, "eda#": 0.3, "eda_": 0.5},
+            "gain": {f"group{number}": number for number in range(1, 60)},
+        }
+        log_values(client, run_id, {}, figures)
         logged = client.get_run(run_id).data.metrics
-    assert sorted(logged.values()) == [0.2, 0.3, 0.5]
+    assert sorted(logged.values()) == [0.2, 0.3, 0.5, *range(1, 48)]
     assert logged["importance.eda_"] == 0.5
+
+
+def test_runs_that_end_at_once_can_add_the_same_data_set():
+    store = Store.at("mlruns")
+    experiment = store.ensure()
+    with store.client() as client, ThreadPoolExecutor(4) as threads:
+        run_ids = [client.create_run(experiment).info.run_id for _ in range(4)]
+        for digest in "abcde":
+            datasets = [DatasetInput(Dataset("study", digest, "code", "{}"))]
+            jobs = [threads.submit(log_datasets, client, run_id, datasets) for run_id in run_ids]
+            assert [job.exception() for job in jobs] == [None] * 4
+        assert [len(client.get_run(run_id).inputs.dataset_inputs) for run_id in run_ids] == [5] * 4
 
 
 @pytest.mark.usefixtures("tuned")
@@ -82,14 +123,41 @@ def test_stock_mlflow_loads_a_registered_model(tuned, simulated, store, monkeypa
     table = gazeload.extract_features(simulated, "fragment")
     stock = mlflow.pyfunc.load_model("models:/fragments@champion")
     assert_frame_equal(stock.predict(table), tuned.model.predict(table))
+    assert "'demanding' for each fragment" in stock.metadata.metadata["description"]
+    with Store.at(store).client() as client:
+        assert "'demanding'" in client.get_registered_model("fragments").description
+        description = client.get_model_version("fragments", "1").description
+    assert "simulated data" in description
+    assert tuned.metrics["answers"]["predicts"]["sentence"] in description
 
 
-def assert_opens_on_the_runs_and_a_reports_links_work(runs, tuned, browser):
+def assert_lists_the_best_run_first(page, address):
+    with Store.at(address).client() as client:
+        studies = client.search_runs([Store.at(address).ensure()], "metrics.auc >= 0")
+    aucs = [run.data.metrics["auc"] for run in studies]
+    best_names = [run.info.run_name for run in studies if run.data.metrics["auc"] == max(aucs)]
+    assert len(set(aucs)) > 1
+
+    def cell(row, column):
+        return page.locator(f"[row-index='{row}'] [col-id='{column}']")
+
+    cell(1, "metrics.`auc`").wait_for(timeout=120_000)
+    shown = [float(cell(row, "metrics.`auc`").inner_text()) for row in (0, 1)]
+    assert shown == sorted(aucs, reverse=True)[:2]
+    assert cell(0, "attributes.`Run Name`").get_by_role("link").inner_text() in best_names
+    assert page.get_by_text("fold 0:").count() == 0
+    # MLflow's panels leave little room, and the score must not be scrolled out of it.
+    score = cell(0, "metrics.`auc`").bounding_box()
+    table = page.locator(".ag-root").bounding_box()
+    assert score["x"] + score["width"] <= table["x"] + table["width"]
+
+
+def assert_opens_on_the_best_runs_and_a_reports_links_work(runs, tuned, browser):
     page = browser.new_page()
     address = runs.partition("/#")[0]
     page.route(lambda url: not url.startswith((address, "blob:", "data:")), lambda route: route.abort())
     page.goto(runs)
-    page.get_by_text(", new participant").first.wait_for(timeout=120_000)
+    assert_lists_the_best_run_first(page, address)
     page.goto(f"{runs.partition('?')[0]}/{tuned.run_id}/artifacts/report.html")
     report = page.frame_locator("iframe")
     report.locator("nav a >> text=Data quality").click(timeout=120_000)
@@ -103,7 +171,6 @@ def assert_opens_on_the_runs_and_a_reports_links_work(runs, tuned, browser):
 def test_the_ui_shows_the_runs_and_is_a_tracking_server_that_ends_with_the_command(tuned, store, browser):
     shutil.copytree(store, "shown")
     with running(command("ui", "--store", "shown", "--port", 0, "--no-browser"), r"\S*") as (process, runs):
-        assert_opens_on_the_runs_and_a_reports_links_work(runs, tuned, browser)
         address = runs.partition("/#")[0]
         assert "MLflow" in requests.get(address, timeout=30).text
         run = requests.get(f"{address}/api/2.0/mlflow/runs/get", {"run_id": tuned.run_id}, timeout=30).json()
@@ -116,6 +183,10 @@ def test_the_ui_shows_the_runs_and_is_a_tracking_server_that_ends_with_the_comma
         result = gazeload.tune(feature_table(), "hard", register="remote", store=address, **QUICK)
         scores = gazeload.predict("remote", feature_table(), store=address)
         assert_frame_equal(scores, result.model.predict(feature_table()))
+
+        # The newest study decides the metric of the order.
+        assert address + runs_page(address) == runs
+        assert_opens_on_the_best_runs_and_a_reports_links_work(runs, tuned, browser)
 
         children = psutil.Process(process.pid).children(recursive=True)
         assert {link.laddr.ip for child in children for link in child.net_connections()} == {"127.0.0.1"}

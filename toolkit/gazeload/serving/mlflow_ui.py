@@ -9,11 +9,13 @@ import time
 import webbrowser
 from collections.abc import Callable
 from typing import IO
+from urllib.parse import quote, urlencode
 
 import requests
 
 from gazeload.io.table_reading import PathArg
 from gazeload.serving.ports import LOOPBACK, listen
+from gazeload.tracking.ranking_view import ranking_query
 from gazeload.tracking.store import Store, without_password
 from gazeload_base.errors import StoreError
 
@@ -29,6 +31,10 @@ def ui(
     on_ready: Callable[[str], None] | None = None,
 ) -> None:
     """Show a store in MLflow's own web interface, on this machine only, until the program is interrupted.
+
+    It opens on the list of runs without their folds, ranked by AUC, or by R2 or Spearman's correlation if the
+    newest study predicts a number or a rating. For that, it saves the view "Best first" in the store. MLflow
+    forgets a view's columns on a reload, unless you choose "Override saved view".
 
     Args:
         store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
@@ -66,14 +72,15 @@ def ui(
 
 
 def runs_page(store: PathArg | None) -> str:
-    """Give the path at which the interface lists the runs. Its first page is about language models."""
+    """Give the path at which the interface ranks the runs. Its first page is about language models."""
     shown_store = Store.at(store)
+    query = {"workflowType": "machine_learning"}
     with shown_store.client() as client:
         experiment = shown_store.find_experiment(client)
-    path = "/#/experiments"
-    if experiment:
-        path += f"/{experiment.experiment_id}/runs"
-    return f"{path}?workflowType=machine_learning"
+    if experiment is None:
+        return f"/#/experiments?{urlencode(query)}"
+    query |= ranking_query(shown_store, experiment)
+    return f"/#/experiments/{experiment.experiment_id}/runs?{urlencode(query, quote_via=quote)}"
 
 
 def _start_mlflow(store: Store, port: int, log: IO[bytes]) -> subprocess.Popen[bytes]:
