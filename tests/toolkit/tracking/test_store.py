@@ -198,6 +198,13 @@ def test_the_ui_shows_the_runs_and_is_a_tracking_server_that_ends_with_the_comma
             assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
 
 
+def test_a_store_that_can_only_be_read_is_listed_in_order_too(tuned, store):
+    shutil.copy(store / "mlflow.db", "shared.db")
+    page = runs_page(f"sqlite:///file:{Path('shared.db').resolve().as_posix()}?mode=ro&uri=true")
+    assert "orderByKey=metrics." in page
+    assert page.endswith("orderByAsc=false")
+
+
 def test_an_unreachable_server_is_named_without_its_password(monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     with listen("127.0.0.1", 0) as closed:

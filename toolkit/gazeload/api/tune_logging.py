@@ -67,7 +67,7 @@ def _run_metrics(result: TuneResult, evaluation: Evaluation) -> dict[str, Any]:
     """Collect what MLflow shows as the run's metrics. A run has room for few, so the main ones come first."""
     metrics = evaluation.metrics
     main_metrics = (metrics["primary_metric"], metrics["verdict_metric"])
-    logged = {name: value for name, value in metrics.items() if isinstance(value, float)}
+    logged: dict[str, Any] = {name: value for name, value in metrics.items() if isinstance(value, float)}
     for name in main_metrics:
         logged[f"{name}_low"], logged[f"{name}_high"] = metrics["intervals"][name]
 

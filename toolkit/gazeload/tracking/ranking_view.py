@@ -31,12 +31,8 @@ def ranking_query(store: Store, experiment: Experiment) -> dict[str, str]:
     kinds = _kinds_of_target(store, experiment)
     if not kinds:
         return {}
-    order = {
-        "orderByKey": _column("metrics", kinds[0].verdict_metric),
-        "orderByAsc": False,
-        "searchFilter": _WITHOUT_FOLDS,
-    }
-    state = json.dumps(order | _columns(kinds))
+    order = {"orderByKey": _column("metrics", kinds[0].verdict_metric), "searchFilter": _WITHOUT_FOLDS}
+    state = json.dumps({**order, "orderByAsc": False, **_columns(kinds)})
     view = json.dumps({"name": "Best first", "createdAt": experiment.creation_time or 0, "state": state})
     try:
         if experiment.tags.get(_VIEW_TAG) != view:
