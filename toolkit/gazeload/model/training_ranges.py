@@ -11,7 +11,7 @@ from gazeload.study.folder import Study
 from gazeload.tables.inputs import Inputs
 from gazeload_base.arrays import Floats
 from gazeload_base.findings import Finding
-from gazeload_base.wording import some, trials_in
+from gazeload_base.wording import counted, some, trials_in
 from gazeload_features.core.levels import PARTICIPANT, ROW, TRIAL_KEYS
 from gazeload_features.core.signal_quality import usual_interval
 from gazeload_features.core.trial_runs import rows_by_trial
@@ -26,6 +26,9 @@ _RANGE_MARGIN = 0.5
 # A participant is warned of if this many of their features, and this share of all features, are far out.
 _FEWEST_FAR_OUT = 3
 _LEAST_SHARE_FAR_OUT = 0.02
+
+# From this many participants, one feature that is mostly outside its range is no single person's habit.
+_FEWEST_PARTICIPANTS_SHIFTED = 5
 
 # A value is in another unit beyond its training range by the ratio of that range's ends, within these limits.
 _LEAST_UNIT_FACTOR = 5
@@ -109,7 +112,8 @@ class TrainingRanges:
     def warnings(self, table: pd.DataFrame, study: Study | None) -> list[Finding]:
         """Warn of participants whose sampling rate or features are unlike those in training."""
         warnings = []
-        for difference in (self._describe_odd_rates(study), self._describe_far_features(table)):
+        odd_features = self._describe_far_features(table) or self._describe_shifted_features(table)
+        for difference in (self._describe_odd_rates(study), odd_features):
             if difference:
                 message = f"Unlike the training data: {difference} Its scores may be off."
                 warnings.append(Finding("warning", "unfamiliar", message))
@@ -150,6 +154,28 @@ class TrainingRanges:
         return (
             f"for {some(odd_participants.index)}, {len(far_names)} features lie far outside their range: "
             f"{some(far_names, 3)}."
+        )
+
+    def _describe_shifted_features(self, table: pd.DataFrame) -> str | None:
+        """Name the features for which most rows lie outside the training range, as in another study."""
+        trial_count = len(table.filter(TRIAL_KEYS).drop_duplicates())
+        if not self.ranges or trial_count < FEWEST_VALUES:
+            return None
+        values = table[list(self.ranges)].astype(float)
+        least, greatest = np.array(list(self.ranges.values())).T
+        outside_shares = ((values < least) | (values > greatest)).mean().sort_values(ascending=False)
+        shifted = outside_shares[outside_shares > 0.5]
+
+        enough_features = 1.0
+        if table[PARTICIPANT].nunique() < _FEWEST_PARTICIPANTS_SHIFTED:
+            enough_features = max(_FEWEST_FAR_OUT, _LEAST_SHARE_FAR_OUT * len(self.ranges))
+        if len(shifted) < enough_features:
+            return None
+        first = shifted.index[0]
+        return (
+            f"most rows lie outside the training range of {counted(len(shifted), 'feature')}: "
+            f"{some(shifted.index)}. The first is about {values[first].median():.4g}, and was "
+            f"{_range_text(self.ranges[first])}."
         )
 
 
