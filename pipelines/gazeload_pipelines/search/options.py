@@ -19,6 +19,10 @@ from gazeload_pipelines.families.networks import DEFAULT_ENCODERS, SPACES
 from gazeload_pipelines.targets.target_kind import BALANCED, THRESHOLD_RULES, TargetKind
 
 DEFAULT_TRIALS = 12
+# The words of `Search.features`.
+ALL_FEATURES = "all"
+ONLY = "only"
+WITHOUT = "without"
 # The rule that the threshold "auto" stands for under these metrics. Under any other, it is "balanced".
 _THRESHOLD_OF_METRIC = {"accuracy": "accuracy", "f1_micro": "accuracy", "f1": "f1", "jaccard": "f1"}
 
@@ -85,6 +89,8 @@ class Search:
             needs a study with recordings.
         metric: The name of a scikit-learn scorer, such as "roc_auc", by which trials are judged and averaged.
             By default, that is the log loss, or for a number the squared error.
+        features: The feature groups that the model may read: "all", or as in "only pupil,saccade" or "without
+            time". The baselines and the test of whether the gaze tells always have them all.
     """
 
     models: Sequence[str] = ()
@@ -97,11 +103,13 @@ class Search:
     threshold: str | float = "auto"
     tune_features: bool = False
     metric: str | None = None
+    features: str = ALL_FEATURES
 
     def __post_init__(self) -> None:
         if self.space not in SPACES:
             raise InputError(f"Unknown space '{self.space}'. Use one of: {', '.join(SPACES)}.")
         _check_scorer_name(self.metric)
+        group_choice(self.features)
         threshold = _resolve_threshold(self.threshold, self.metric)
         models = _unique_names(self.models)
         encoders = _unique_names(self.encoders) or DEFAULT_ENCODERS[self.space]
@@ -115,6 +123,20 @@ class Search:
         object.__setattr__(self, "encoders", encoders)
         if self.trials is None and self.seconds is None:
             object.__setattr__(self, "trials", DEFAULT_TRIALS)
+
+
+def group_choice(features: str) -> tuple[str, list[str]]:
+    """Split a `Search.features` into its rule, `ONLY` or `WITHOUT`, and the groups that it names."""
+    if features == ALL_FEATURES:
+        return WITHOUT, []
+    rule, _, names = str(features).strip().partition(" ")
+    groups = [name.strip() for name in names.split(",")]
+    if rule not in (ONLY, WITHOUT) or not all(groups):
+        raise InputError(
+            f"{argument('Search.features')} must be all, or as in 'only pupil,saccade' or 'without time', "
+            f"not '{features}'."
+        )
+    return rule, groups
 
 
 def searched_families(search: Search, kind: TargetKind) -> list[Family]:

@@ -1,7 +1,7 @@
 """What each feature group is worth, by retraining without it, and with it alone."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -68,8 +68,8 @@ def _ablate_fold(
     """Predict a fold's test rows by every variant, unless the checkpoint has those predictions."""
 
     def compute() -> dict[str, Any]:
-        data = plan.data.with_values(features)
-        retraining = _Retraining(data.take(fold.train), data.take(fold.test), recipes, plan.scheme, fold.seed)
+        train, test = replace(plan, data=plan.data.with_values(features)).split(fold)
+        retraining = _Retraining(train, test, recipes, plan.scheme, fold.seed)
         variants = retraining.predict_variants()
         return {"predictions": [(*variant, pack_predictions(variants[variant])) for variant in variants]}
 

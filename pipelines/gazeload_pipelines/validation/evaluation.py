@@ -13,7 +13,7 @@ from gazeload_base.arrays import Floats, mean_of_known, ratio
 from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.feature_shap import ShapValues
-from gazeload_pipelines.explain.shapley import shapley_shares
+from gazeload_pipelines.explain.shapley import MOST_EXACT_GROUPS, shapley_shares
 from gazeload_pipelines.search.choice import Tuned, check_failures
 from gazeload_pipelines.search.options import Search
 from gazeload_pipelines.search.setting_importance import setting_importance
@@ -21,7 +21,13 @@ from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.bootstrap import Bootstrap
 from gazeload_pipelines.validation.family_scores import family_table
-from gazeload_pipelines.validation.outer_folds import FoldResult, gather_folds, gather_predictions, run_folds
+from gazeload_pipelines.validation.outer_folds import (
+    FoldResult,
+    gather_folds,
+    gather_predictions,
+    join_folds,
+    search_jobs,
+)
 from gazeload_pipelines.validation.permutation import null_scores, p_value
 from gazeload_pipelines.validation.plan import OuterFold, Plan
 from gazeload_pipelines.validation.scoring import held_out_metrics
@@ -88,13 +94,25 @@ class Evaluation:
 
 def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = Checkpoint) -> Evaluation:
     """Run the search in every outer fold and on all rows, and score and explain the held-out predictions."""
-    results, final = run_folds(plan, search, runner, journal)
+    outcomes = runner.resume("Tuning folds and the final model", search_jobs(plan, search), journal)
+    results, final = join_folds(plan, outcomes)
+    check_trials(plan, results, final)
+    return evaluation_of(plan, search, results, final, null_scores(plan, search, runner, journal))
+
+
+def check_trials(plan: Plan, results: list[FoldResult], final: Tuned) -> None:
+    """Refuse a study in which most of a family's trials failed."""
+    check_failures(_trial_table(plan, [*(result.trials for result in results), final.trials]))
+
+
+def evaluation_of(
+    plan: Plan, search: Search, results: list[FoldResult], final: Tuned, null: Floats
+) -> Evaluation:
+    """Join the folds' results into scores and tables. `null` has the scores of any shuffled studies."""
     searches: list[FoldResult | Tuned] = [*results, final]
     model_trials = [searched.trials for searched in searches]
     feature_trials = [searched.feature_trials for searched in searches]
     trials = _trial_table(plan, model_trials)
-    check_failures(trials)
-    null = null_scores(plan, search, runner, journal)
 
     model = gather_predictions(plan, [result.predictions for result in results])
     baselines = {}
@@ -109,8 +127,9 @@ def evaluate(plan: Plan, search: Search, runner: Runner, journal: Journal = Chec
     folds = _fold_table(plan, results)
 
     bootstrap = bootstrap_of(plan)
-    metrics = held_out_metrics(plan, bootstrap, model, baselines, search.metric)
+    metrics = held_out_metrics(plan.for_baselines, bootstrap, model, baselines, search.metric)
     metrics.update(_fold_metrics(folds, results))
+    metrics["shapley_is_exact"] = len(plan.data.group_names) <= MOST_EXACT_GROUPS
     if len(null):
         observed = metrics[plan.data.kind.verdict_metric]
         metrics["permutation"] = {"p_value": p_value(observed, null), "null_scores": null.tolist()}
@@ -260,14 +279,14 @@ def _fold_table(plan: Plan, results: list[FoldResult]) -> pd.DataFrame:
     """Tabulate what each fold held out, how it scored, and what it chose."""
     rows = []
     for fold, result in zip(plan.folds, results, strict=True):
-        train_labels = plan.data.labels[fold.train]
+        train_labels = plan.training_labels(fold)
         test_labels = plan.data.labels[fold.test]
         is_nominal = result.predictions.scores.ndim > 1
         row = {
             "repeat": fold.repeat,
             "fold": fold.number,
             "held_out": fold.held_out,
-            "train_rows": len(fold.train),
+            "train_rows": len(train_labels),
             "test_rows": len(fold.test),
             "one_class_train": np.ptp(train_labels) == 0,
             "one_class_test": np.ptp(test_labels) == 0,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,7 @@ import pandas as pd
 
 from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_pipelines.data.dataset import Dataset, FeatureChoice
-from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal, pack, unpack
-from gazeload_pipelines.execution.parallel import Runner
+from gazeload_pipelines.execution.checkpoint import Checkpoint, pack, unpack
 from gazeload_pipelines.explain.feature_shap import most_explained_rows, shap_values
 from gazeload_pipelines.explain.shapley import GroupGame, background_rows, group_impurity
 from gazeload_pipelines.families.family import Family
@@ -34,6 +33,9 @@ from gazeload_pipelines.validation.plan import OuterFold, Plan
 _MOST_EXPLAINED_ROWS = 1500
 # The name of the job that searches on all rows.
 _FINAL_SEARCH = "final"
+
+# Jobs by their names. Each takes the checkpoint of its name.
+CheckpointJobs = dict[str, Callable[[Checkpoint], Any]]
 
 
 @dataclass(frozen=True)
@@ -94,20 +96,42 @@ class FoldResult:
         return cls(**stored | arrays)
 
 
-def run_folds(plan: Plan, search: Search, runner: Runner, journal: Journal) -> tuple[list[FoldResult], Tuned]:
-    """Run the search in each outer fold, and once more on all rows.
+def search_jobs(plan: Plan, search: Search, with_baselines: bool = True) -> CheckpointJobs:
+    """Make the jobs that search in each outer fold, and once more on all rows.
 
-    Returns:
-        The folds' results, and the final model. None of that model's own scores is ever reported.
+    `join_folds` reads their results. Without baselines, it also needs the results of `baseline_jobs`.
     """
     families = families_for(search, plan.data)
-    baselines = _baselines_for(plan.data)
+    # A worker has no registry of a user's baselines, so they travel with the job.
+    baselines = _baselines_for(plan.for_baselines.data) if with_baselines else []
+    if plan.source is not None:
+        return {_FINAL_SEARCH: partial(_run_test_fold, plan, families, search, baselines)}
+
     final_seed = derive_seed(plan.validation.seed)
-    jobs: dict[str, Callable[[Checkpoint], Any]] = {}
+    jobs: CheckpointJobs = {}
     jobs[_FINAL_SEARCH] = partial(search_models, plan.data, plan.scheme, families, search, final_seed)
     for fold in plan.folds:
         jobs[fold.name] = partial(_run_fold, plan, fold, families, search, baselines)
-    final, *stored_folds = runner.resume("Tuning folds and the final model", jobs, journal)
+    return jobs
+
+
+def baseline_jobs(plan: Plan) -> CheckpointJobs:
+    """Make a job for each fold's baselines, which all searches that tune no feature settings can share."""
+    baselines = _baselines_for(plan.for_baselines.data)
+    return {fold.name: partial(_run_baselines, plan.for_baselines, fold, baselines) for fold in plan.folds}
+
+
+def join_folds(
+    plan: Plan, outcomes: Sequence[Any], shared_baselines: Sequence[dict[str, Any]] = ()
+) -> tuple[list[FoldResult], Tuned]:
+    """Read the `outcomes` of `search_jobs`, and any results of `baseline_jobs`.
+
+    Returns:
+        The folds' results, and the final model. Only with test data are that model's own scores reported.
+    """
+    final, *stored_folds = outcomes if plan.source is None else outcomes[0]
+    if shared_baselines:
+        stored_folds = [own | shared for own, shared in zip(stored_folds, shared_baselines, strict=True)]
     return [FoldResult.from_json(stored) for stored in stored_folds], final
 
 
@@ -120,12 +144,10 @@ def predict_fold(
     each_family: bool = False,
 ) -> tuple[Tuned, Predictions]:
     """Search on a fold's training rows, and predict its test rows with the outcome."""
-    data = plan.data.normed_on(fold.train)
-    train = data.take(fold.train)
+    train, test = plan.split(fold)
     tuned = search_models(train, plan.scheme, families, search, fold.seed, checkpoint, each_family)
-    test = data.take(fold.test).remeasured(tuned.feature_choice)
-    base = data.kind.chance(train.labels, len(test)).base
-    return tuned, tuned.ensemble.predict(test.features, base)
+    base = train.kind.chance(train.labels, len(test)).base
+    return tuned, tuned.ensemble.predict(test.remeasured(tuned.feature_choice).features, base)
 
 
 def _baselines_for(data: Dataset) -> list[Baseline]:
@@ -154,7 +176,48 @@ def _run_fold(
         tuned, predictions = predict_fold(plan, fold, families, search, checkpoint, each_family=True)
         return _examine_fold(plan, fold, search, baselines, tuned, predictions).to_json()
 
-    return checkpoint.result(("fold", search.trials, search.seconds), compute)
+    return checkpoint.result(_result_name(search, baselines), compute)
+
+
+def _run_test_fold(
+    plan: Plan,
+    families: Sequence[Family],
+    search: Search,
+    baselines: Sequence[Baseline],
+    checkpoint: Checkpoint,
+) -> tuple[Tuned, dict[str, Any]]:
+    """Search on all of the plan's source, and give the model together with its result on the test data."""
+    (fold,) = plan.folds
+    tuned, predictions = predict_fold(plan, fold, families, search, checkpoint, each_family=True)
+
+    def compute() -> dict[str, Any]:
+        return _examine_fold(plan, fold, search, baselines, tuned, predictions).to_json()
+
+    return replace(tuned, by_family={}), checkpoint.result(_result_name(search, baselines), compute)
+
+
+def _result_name(search: Search, baselines: Sequence[Baseline]) -> tuple[object, ...]:
+    name = "fold" if baselines else "fold without baselines"
+    return name, search.trials, search.seconds
+
+
+def _run_baselines(
+    plan: Plan, fold: OuterFold, baselines: Sequence[Baseline], checkpoint: Checkpoint
+) -> dict[str, Any]:
+    """Compute the part `baselines` of a fold's JSON, unless the checkpoint has it."""
+    return checkpoint.result(
+        "baselines", lambda: {"baselines": _pack_named(_predict_baselines(plan, fold, baselines, {}))}
+    )
+
+
+def _predict_baselines(
+    plan: Plan, fold: OuterFold, baselines: Sequence[Baseline], choice: FeatureChoice
+) -> dict[str, Predictions]:
+    """Fit the baselines under the feature settings that the model had, and predict the fold's test rows."""
+    if not baselines:
+        return {}
+    train, test = plan.split(fold, choice)
+    return {baseline.name: baseline.predict(train, test, plan.scheme, fold.seed) for baseline in baselines}
 
 
 def _examine_fold(
@@ -165,22 +228,17 @@ def _examine_fold(
     tuned: Tuned,
     predictions: Predictions,
 ) -> FoldResult:
-    """Explain a fold's model on its test rows, and fit the baselines on the features that the model had."""
-    data = plan.data.normed_on(fold.train).remeasured(tuned.feature_choice)
-    train = data.take(fold.train)
-    test = data.take(fold.test)
+    """Explain a fold's model on its test rows, and score those by each family and each baseline."""
+    train, test = plan.split(fold, tuned.feature_choice)
     ensemble = tuned.ensemble
 
     background = background_rows(ensemble, train, fold.seed)
-    shapley, gains = _explain_groups(ensemble, data, fold, background)
-    shap = [] if data.series else _explain_features(ensemble, data, fold, background)
-    baseline_predictions = {
-        baseline.name: baseline.predict(train, test, plan.scheme, fold.seed) for baseline in baselines
-    }
-    base = data.kind.chance(train.labels, len(test)).base
+    shapley, gains = _explain_groups(ensemble, plan, fold, test, background)
+    shap = [] if test.series else _explain_features(ensemble, plan, fold, test, background)
+    base = train.kind.chance(train.labels, len(test)).base
     return FoldResult(
         predictions=predictions,
-        baselines=baseline_predictions,
+        baselines=_predict_baselines(plan.for_baselines, fold, baselines, tuned.feature_choice),
         families={name: alone.predict(test.features, base) for name, alone in tuned.by_family.items()},
         shapley=shapley,
         gains=gains,
@@ -196,32 +254,31 @@ def _examine_fold(
 
 
 def _explain_groups(
-    ensemble: AveragingEnsemble, data: Dataset, fold: OuterFold, background: pd.DataFrame
+    ensemble: AveragingEnsemble, plan: Plan, fold: OuterFold, test: Dataset, background: pd.DataFrame
 ) -> tuple[Floats, Floats]:
     """Compute the `shapley` and the `gains` of a `FoldResult`."""
-    explained = _rows_to_explain(data, fold, _MOST_EXPLAINED_ROWS)
-    rows = fold.test[explained]
-    groups = data.group_names
-    game = GroupGame.play(ensemble, data.features.iloc[rows], background, data.groups, groups, fold.seed)
-    shapley = np.full((len(fold.test), len(groups)), np.nan)
+    explained = _rows_to_explain(plan, fold, _MOST_EXPLAINED_ROWS)
+    groups = test.group_names
+    game = GroupGame.play(ensemble, test.features.iloc[explained], background, test.groups, groups, fold.seed)
+    shapley = np.full((len(test), len(groups)), np.nan)
     gains = shapley.copy()
     shapley[explained] = game.contributions()
-    gains[explained] = game.gains(data.kind, data.labels[rows])
+    gains[explained] = game.gains(test.kind, test.labels[explained])
     return shapley, gains
 
 
 def _explain_features(
-    ensemble: AveragingEnsemble, data: Dataset, fold: OuterFold, background: pd.DataFrame
+    ensemble: AveragingEnsemble, plan: Plan, fold: OuterFold, test: Dataset, background: pd.DataFrame
 ) -> list[Floats]:
     """Compute the `shap` of a `FoldResult`."""
-    explained = _rows_to_explain(data, fold, most_explained_rows(ensemble, background.shape[1]))
-    shap = shap_values(ensemble, data.features.iloc[fold.test[explained]], background)
+    explained = _rows_to_explain(plan, fold, most_explained_rows(ensemble, background.shape[1]))
+    shap = shap_values(ensemble, test.features.iloc[explained], background)
     return [explained.astype(float), shap.values, shap.base]
 
 
-def _rows_to_explain(data: Dataset, fold: OuterFold, most: int) -> Ints:
+def _rows_to_explain(plan: Plan, fold: OuterFold, most: int) -> Ints:
     """Draw the fold's part of the `most` rows that all folds explain, as positions among its test rows."""
-    share = min(1, most / len(data))
+    share = min(1, most / len(plan.data))
     count = math.ceil(len(fold.test) * share)
     return np.random.default_rng(fold.seed).permutation(len(fold.test))[:count]
 

@@ -9,7 +9,7 @@ import pandas as pd
 from gazeload_base.arrays import Floats, Ints, derive_seed
 from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import notice
-from gazeload_pipelines.data.dataset import Dataset
+from gazeload_pipelines.data.dataset import Dataset, FeatureChoice
 from gazeload_pipelines.data.identities import FAMILY, READER, TASK, identities, is_constant_within
 from gazeload_pipelines.data.schemes import PLURALS, Scheme, scheme_named
 from gazeload_pipelines.search.inner import inner_folds
@@ -43,12 +43,34 @@ class OuterFold:
 
 @dataclass(frozen=True)
 class Plan:
-    """A study's rows, and the outer folds of all its repeats."""
+    """A study's rows, and the outer folds of all its repeats.
+
+    Attributes:
+        data: The rows that are scored.
+        source: The rows of another study, on which the only fold is trained. Its own `train` is then empty.
+        baseline_plan: The same folds over what the baselines read, where the model reads something else.
+    """
 
     data: Dataset
     validation: Validation
     scheme: type[Scheme]
     folds: list[OuterFold]
+    source: Dataset | None = None
+    baseline_plan: "Plan | None" = None
+
+    @property
+    def for_baselines(self) -> "Plan":
+        return self.baseline_plan or self
+
+    def split(self, fold: OuterFold, choice: FeatureChoice | None = None) -> tuple[Dataset, Dataset]:
+        """Make a fold's training and test rows, with the features measured under any `choice` of settings."""
+        if self.source is not None:
+            return self.source.remeasured(choice or {}), self.data.remeasured(choice or {})
+        data = self.data.normed_on(fold.train).remeasured(choice or {})
+        return data.take(fold.train), data.take(fold.test)
+
+    def training_labels(self, fold: OuterFold) -> Floats:
+        return self.data.labels[fold.train] if self.source is None else self.source.labels
 
     def fold_numbers(self) -> Ints:
         """Give the number of the fold that tests each row, in the shape (repeats, rows)."""
@@ -80,10 +102,19 @@ def make_plan(data: Dataset, validation: Validation) -> Plan:
     return Plan(data, validation, scheme_named(validation.scheme), folds)
 
 
+def make_test_plan(source: Dataset, data: Dataset, validation: Validation) -> Plan:
+    """Plan one fold, which is trained on all of `source` and tests all of `data`.
+
+    It has the seed of a final search, so its model is the one that the study gives without test data.
+    """
+    fold = OuterFold(0, 0, np.arange(0), np.arange(len(data)), "the test data", derive_seed(validation.seed))
+    return Plan(data, validation, scheme_named(validation.scheme), [fold], source)
+
+
 def planned_folds(keys: pd.DataFrame, validation: Validation) -> list[OuterFold]:
     """Make the outer folds of every repeat. Refuse them if the training rows of any can't be split again."""
     scheme = scheme_named(validation.scheme)
-    _check_enough_units(keys, scheme)
+    check_enough_units(keys, scheme)
     folds = []
     for repeat in range(validation.repeats):
         splitter = scheme(validation.groups, random_state=derive_seed(validation.seed, repeat))
@@ -147,7 +178,8 @@ def _spans_several(units: pd.DataFrame, unit: str, other: str) -> bool:
     return bool((others_in_unit > 1).mean() > 0.5)
 
 
-def _check_enough_units(keys: pd.DataFrame, scheme: type[Scheme]) -> None:
+def check_enough_units(keys: pd.DataFrame, scheme: type[Scheme]) -> None:
+    """Refuse rows that have too few of the units which the scheme holds out."""
     for column, count in scheme.units(keys).nunique().items():
         if count < _FEWEST_UNITS:
             raise InputError(

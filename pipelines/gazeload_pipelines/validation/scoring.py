@@ -8,7 +8,6 @@ import pandas as pd
 
 from gazeload_base.arrays import Floats
 from gazeload_pipelines.data.dataset import Dataset
-from gazeload_pipelines.explain.shapley import MOST_EXACT_GROUPS
 from gazeload_pipelines.search.objective import scorer_value
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import (
@@ -69,7 +68,6 @@ def held_out_metrics(
         for name, scored in scored_baselines.items()
         if name != WITH_GAZE
     }
-    metrics["shapley_is_exact"] = len(data.group_names) <= MOST_EXACT_GROUPS
     if search_metric:
         values = [_scorer_value(search_metric, data, predictions) for predictions in model]
         metrics["search_metric"] = {"name": search_metric, "value": float(np.mean(values))}

@@ -152,6 +152,8 @@ def for_whom(study: Metrics) -> str:
         if study["grouped_by"]:
             rows += f" in {study['groups']:,} groups by '{study['grouped_by']}'"
             held_out = "groups"
+        if study.get("test"):
+            return f"The table has {rows}. {_trained_elsewhere(study)}"
         return f"The table has {rows}. All scores are for {held_out} that the model had not seen."
 
     if level != PARTICIPANT:
@@ -159,7 +161,14 @@ def for_whom(study: Metrics) -> str:
     tasks = counted(study["tasks"], "task")
     scheme = study["scheme"]
     held_out = _SCORED_BY_SCHEME.get(scheme, f"what the scheme '{scheme}' holds out")
-    return f"The model scores {_ROWS_BY_LEVEL[level]}: {rows} on {tasks}. All scores are for {held_out}."
+    scope = _trained_elsewhere(study) if study.get("test") else f"All scores are for {held_out}."
+    return f"The model scores {_ROWS_BY_LEVEL[level]}: {rows} on {tasks}. {scope}"
+
+
+def _trained_elsewhere(study: Metrics) -> str:
+    rows = counted(study["test"]["trained_on"]["rows"], study["level"])
+    source = study["data"] or "the training data"
+    return f"All scores are for {study['test_data']}, and the model was trained on {rows} of {source}."
 
 
 def telling_text(evidence: Metrics) -> str:
@@ -197,6 +206,8 @@ def _allowed_claims(metrics: Metrics) -> list[str]:
     allowed = []
     if _is_shown(metrics, "predicts"):
         held_out = _SCORED_BY_SCHEME.get(study["scheme"], "held-out cases")
+        if study.get("test"):
+            held_out = f"{study['test_data']} by a model of another study"
         claim = f"'{study['target']}' can be predicted for {held_out}"
         if _is_shown(metrics, "beats_reading_time"):
             claim += ", better than by reading time alone"
@@ -231,7 +242,9 @@ def _forbidden_claims(metrics: Metrics) -> list[str]:
         forbidden.append("that gaze adds anything, or that it adds nothing")
 
     untested = _UNTESTED_BY_SCHEME.get(study["scheme"])
-    if predicts and untested and study["level"] != PARTICIPANT:
+    if predicts and study.get("test"):
+        forbidden.append("anything about further studies")
+    elif predicts and untested and study["level"] != PARTICIPANT:
         forbidden.append(f"anything about {untested}")
     if study["simulated"]:
         forbidden.append("anything about real readers, as the data are simulated")

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import tempfile
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,12 @@ from typing import Any
 import pandas as pd
 
 from gazeload.analysis.feature_importance import importance_tables
+from gazeload.analysis.row_facts import row_facts
+from gazeload.analysis.run_names import run_name
 from gazeload.analysis.tune_result import TuneResult
-from gazeload.api.tune_logging import by_rank, log_study, run_name, version_tags
+from gazeload.api.tune_logging import by_rank, log_study, version_tags
+from gazeload.api.tune_preparing import PreparedStudy
+from gazeload.api.tune_request import data_name
 from gazeload.io.cache import key_of
 from gazeload.io.destination import Destination
 from gazeload.io.writing import write_json, write_table
@@ -30,25 +35,25 @@ from gazeload.tracking.journals import OpenJournal
 from gazeload.tracking.mlflow_models import write_mlflow_model
 from gazeload.tracking.names import ALL_TABLES, FORMAT, FORMAT_TAG, MODEL_FOLDER, RECORD_FOLDER
 from gazeload.tracking.registry import register_version
-from gazeload.tracking.run_files import read_facts, write_record
+from gazeload.tracking.run_files import read_facts, write_record, write_source
 from gazeload.tracking.runs import OPEN_STUDY_TAG, description_tag, open_run, recover_interrupted_run
 from gazeload.tracking.store import Store
 from gazeload_features.core.levels import PARTICIPANT, ROW, measured_level
 from gazeload_pipelines.data.identities import TASK_SEPARATOR
+from gazeload_pipelines.search.options import ALL_FEATURES
 from gazeload_pipelines.validation.evaluation import SHAPLEY_PREFIX, Evaluation
 
 
 def store_study(
     store: Store,
     journal: OpenJournal,
-    target: Target,
-    training: TrainingTable,
+    study: PreparedStudy,
     evaluation: Evaluation,
-    row_facts: dict[str, Any],
     *,
-    register: str | None,
-    destination: Destination | None,
     with_report: bool,
+    register: str | None = None,
+    destination: Destination | None = None,
+    further_tags: Mapping[str, str] | None = None,
 ) -> TuneResult:
     """Log the study as a run, copy its files to the `destination`, and register its model.
 
@@ -56,16 +61,19 @@ def store_study(
     finds it by that tag and completes it, so no study is logged twice.
     """
     # 1. Assemble the model and the result.
-    model = build_model(training, target, evaluation.plan, evaluation.search, evaluation.final)
-    unseen = unseen_lines(training.study)
+    model = build_model(
+        study.training, study.request.target, evaluation.plan, evaluation.search, evaluation.final
+    )
+    unseen = unseen_lines(study.scored.study)
     evaluation = _drop_inner_keys(evaluation, model.level)
-    facts = _study_facts(journal.key, model.target, training, evaluation, len(unseen))
-    result = _assemble_result(store, journal, training, evaluation, model, unseen)
+    facts = _study_facts(journal.key, model.target, study, evaluation, len(unseen))
+    result = _assemble_result(store, journal, study.scored, evaluation, model, unseen)
 
     # Runs of another budget share the journal, and must not be taken for this one.
     run_key = key_of(journal.key, evaluation.search.trials, evaluation.search.seconds)
     tags = {FORMAT_TAG: str(FORMAT), OPEN_STUDY_TAG: run_key}
     tags |= description_tag(evaluation.metrics["verdict"])
+    tags |= further_tags or {}
 
     experiment = store.ensure()
     with store.client() as client, tempfile.TemporaryDirectory() as scratch:
@@ -75,11 +83,11 @@ def store_study(
         run_id = recover_interrupted_run(client, experiment, run_key)
         if run_id:
             result = _assign_run(result, run_id, facts)
-            _write_files(folder, result, training, evaluation, row_facts, with_report)
+            _write_files(folder, result, study, evaluation, with_report)
         else:
             with open_run(client, experiment, run_name(facts), tags) as run_id:
                 result = _assign_run(result, run_id, facts)
-                _write_files(folder, result, training, evaluation, row_facts, with_report)
+                _write_files(folder, result, study, evaluation, with_report)
                 write_mlflow_model(model, folder / MODEL_FOLDER)
                 log_study(client, experiment, result, evaluation, folder)
 
@@ -109,15 +117,21 @@ def _drop_inner_keys(evaluation: Evaluation, level: str) -> Evaluation:
 
 
 def _study_facts(
-    journal_key: str, target: Target, training: TrainingTable, evaluation: Evaluation, unseen_count: int
+    journal_key: str, target: Target, prepared: PreparedStudy, evaluation: Evaluation, unseen_count: int
 ) -> dict[str, Any]:
     """Describe what was run, for the run's parameters and for `study` in metrics.json."""
     plan = evaluation.plan
+    request = prepared.request
+    training = prepared.training
     study = training.study
+    studies = [table.study for table in (training, prepared.scored) if table.study]
     inputs = training.inputs
     is_ready_made = study is None or measured_level(inputs.level) in study.ready_made
     covariates = [] if training.covariates is None else [name.strip() for name in training.covariates]
     return {
+        "data": data_name(request.data),
+        **_test_facts(prepared),
+        "group_choice": "" if request.search.features == ALL_FEATURES else request.search.features,
         "target": target.name,
         "description": target.description,
         "kind": target.kind,
@@ -126,7 +140,7 @@ def _study_facts(
         "rows": len(plan.data),
         **_unit_counts(plan.data.keys, inputs, unseen_count),
         "encoders": list(inputs.encoders),
-        "simulated": bool(study and study.config.simulated),
+        "simulated": any(used.config.simulated for used in studies),
         "data_fingerprint": training.fingerprint(),
         "folds_fingerprint": plan.fingerprint(),
         "labels_fingerprint": hashlib.sha256(plan.data.labels.tobytes()).hexdigest()[:16],
@@ -139,6 +153,23 @@ def _study_facts(
         "search": asdict(evaluation.search) | {"encoders": list(inputs.encoders)},
         **_feature_settings(training, evaluation),
         "final": by_rank(evaluation.final.recipes),
+    }
+
+
+def _test_facts(study: PreparedStudy) -> dict[str, Any]:
+    """Name any test data, and describe the training rows, since all other counts are then the test's."""
+    source = study.plan.source
+    if source is None or study.rows.test_facts is None:
+        return {}
+    trained_on = {"rows": len(source), **_unit_counts(source.keys, study.training.inputs, 0)}
+    trained_on.pop("unseen_lines", None)
+    return {
+        "test_data": data_name(study.request.test) or "other data",
+        "test": {
+            **study.rows.test_facts,
+            "trained_on": trained_on,
+            "fingerprint": study.scored.fingerprint(),
+        },
     }
 
 
@@ -210,9 +241,8 @@ def _assign_run(result: TuneResult, run_id: str, facts: dict[str, Any]) -> TuneR
 def _write_files(
     folder: Path,
     result: TuneResult,
-    training: TrainingTable,
+    study: PreparedStudy,
     evaluation: Evaluation,
-    row_facts: dict[str, Any],
     with_report: bool,
 ) -> None:
     """Write the result's tables and metrics, the record that later commands read, and the report."""
@@ -222,24 +252,26 @@ def _write_files(
             write_table(table, folder / f"{name}.csv")
     write_json(result.metrics, folder / "metrics.json")
 
-    write_record(training, evaluation, folder)
-    _write_methods_facts(folder, result.model, training, evaluation, row_facts)
+    write_record(study.scored, evaluation, folder)
+    if study.plan.source is not None:
+        write_source(study.training.remeasured(evaluation.final.feature_choice), folder)
+    _write_methods_facts(folder, result.model, study, evaluation)
     write_explanations(result.predictions, evaluation.shap, evaluation.final.ensemble, folder)
 
     if with_report:
         write_report(read_report_data(folder), folder)
 
 
-def _write_methods_facts(
-    folder: Path, model: Model, training: TrainingTable, evaluation: Evaluation, row_facts: dict[str, Any]
-) -> None:
+def _write_methods_facts(folder: Path, model: Model, study: PreparedStudy, evaluation: Evaluation) -> None:
     """Write about.json, which has what the methods text says of the study and of its rows."""
     level = measured_level(model.level)
-    write_study_facts(training.study, model.target.name, level, model.trained.libraries, folder)
+    request = study.request
+    target = replace(request.target, name=request.test_target or request.target.name)
+    write_study_facts(study.scored.study, target.name, level, model.trained.libraries, folder)
 
     record = folder / RECORD_FOLDER
     is_explained = evaluation.contributions.filter(like=SHAPLEY_PREFIX).notna().any(axis=1)
-    facts = read_facts(record) | row_facts
+    facts = read_facts(record) | row_facts(study.rows.scored, target, request.columns)
     facts["explained_rows"] = int(is_explained.sum())
     write_json(facts, record / "about.json")
 

@@ -143,6 +143,19 @@ def parse_settings(assignments: list[str] | None) -> dict[str, dict[str, str]]:
     return settings
 
 
+def parse_label_map(assignments: list[str] | None) -> dict[object, object]:
+    """Turn the values of --test-map into the new value of each old one, or None where that is empty."""
+    label_map: dict[object, object] = {}
+    for assignment in assignments or []:
+        # Several pairs are parted by commas, and a single pair may have commas in its words.
+        for pair in assignment.split(",") if assignment.count("=") > 1 else [assignment]:
+            old, sign, new = (part.strip() for part in pair.partition("="))
+            if not old or not sign or old in label_map:
+                raise InputError("--test-map takes each value once, as in --test-map 1=0,2=0,3=,4=1,5=1.")
+            label_map[old] = new or None
+    return label_map
+
+
 def store_words(store: str | None) -> list[str]:
     """List the words that name this store in a command that the user may paste."""
     from gazeload.tracking.store import Store
@@ -167,6 +180,8 @@ def as_flag(name: str, value: object) -> str:
     """Spell an argument of the Python API as its flag, for a message."""
     argument = name.rpartition(".")[2]
     flag = _RENAMED.get(name, "--" + argument.replace("_", "-"))
+    if isinstance(value, dict) and name == "test_map":
+        return f"{flag} " + ",".join(f"{old}={new}" for old, new in value.items())
     if isinstance(value, dict):
         return " ".join(_column_flag(flag, ours, theirs) for ours, theirs in value.items())
     if isinstance(value, list):

@@ -21,6 +21,7 @@ from gazeload.cli.flags import (
     SpaceOption,
     StoreOption,
     column_options,
+    parse_label_map,
     parse_settings,
     store_words,
     target_options,
@@ -89,6 +90,27 @@ def tune(
     relative: Annotated[
         bool, typer.Option(help="Add each feature's share, z-score and rank within its trial.")
     ] = True,
+    features: Annotated[
+        str,
+        typer.Option(
+            metavar="CHOICE",
+            help='The feature groups that the model may read: all, or as in "only pupil" or "without time".',
+        ),
+    ] = "all",
+    test: Annotated[
+        Path | None,
+        typer.Option(metavar="STUDY|TABLE", help="Train on all rows, and score these other data."),
+    ] = None,
+    test_target: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The label's name in the test data, if it is another.")
+    ] = None,
+    test_map: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="THEIRS=OURS,...",
+            help="What the test data's values mean, such as 1=0,2=0,3=,4=1,5=1. An empty one is left out.",
+        ),
+    ] = None,
     threshold: Annotated[
         str,
         typer.Option(
@@ -121,7 +143,8 @@ def tune(
     ] = None,
 ) -> None:
     """Tune and score a model under nested validation. After an interruption, it carries on."""
-    _start_workers(context, 1 if scheduler else jobs)
+    # With test data, there is one search and so one job.
+    start_workers(context, 1 if scheduler or test else jobs)
     validation = gazeload.Validation(
         scheme=scheme, folds=_parse_folds(folds), repeats=repeats, permutations=permutations, seed=seed
     )
@@ -136,6 +159,7 @@ def tune(
         threshold=threshold,
         tune_features=tune_features,
         metric=metric,
+        features=features,
     )
     with progress_bars() as progress:
         result = gazeload.tune(
@@ -156,8 +180,11 @@ def tune(
             storage=storage,
             despite_errors=despite_errors,
             report=report,
+            test=test,
+            test_target=test_target,
+            test_map=parse_label_map(test_map),
         )
-    _print_next_steps(result, data, out, store, report)
+    _print_next_steps(result, test or data, out, store, report)
     _print_scores(result)
     _print_answers(result.metrics)
 
@@ -172,7 +199,7 @@ def demo(
 ) -> None:
     """Run the whole job on a simulated study, with no download."""
     say("Simulating programmers whose pupils widen on demanding code, and tuning a model on them.")
-    _start_workers(context, jobs)
+    start_workers(context, jobs)
     with progress_bars() as progress:
         result = gazeload.demo(folder, store=store, jobs=jobs, progress=progress)
     _print_next_steps(result, folder / "study", folder / "results", store, has_report=True)
@@ -187,7 +214,7 @@ def _parse_folds(text: str | None) -> Any:
     return text
 
 
-def _start_workers(context: typer.Context, jobs: int | None) -> None:
+def start_workers(context: typer.Context, jobs: int | None) -> None:
     """Have the workers load their libraries while this process loads its own."""
     from gazeload_pipelines.execution.parallel import Runner
 
@@ -334,8 +361,8 @@ def _print_comparison(comparison: "GroupComparison") -> None:
     """Print each run's feature groups, and the answer across the runs."""
     from gazeload.analysis.result_tables import USE_NOTE, comparison_note, group_cells
 
-    for run, groups in comparison.groups.groupby("run", sort=False):
+    for _, groups in comparison.groups.groupby("run", sort=False):
         about = groups.iloc[0]
         cells = group_cells(groups, about["gain_metric"], about["metric"])
-        print_cells(f"{about['study']} (run {run[:8]})", cells, comparison_note(set(groups["group"])))
+        print_cells(about["study"], cells, comparison_note(set(groups["group"])))
     say(f"\n{USE_NOTE}\n\n{comparison.answer}")

@@ -24,7 +24,7 @@ def build_model(training: TrainingTable, target: Target, plan: Plan, search: Sea
     study = training.study
     # The search may have chosen other feature settings than those that it began with.
     final = training.remeasured(tuned.feature_choice)
-    final_data = plan.data.remeasured(tuned.feature_choice)
+    final_data = (plan.source or plan.data).remeasured(tuned.feature_choice)
 
     study_memory = None
     if study and final.settings:

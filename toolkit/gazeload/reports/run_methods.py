@@ -145,6 +145,11 @@ def _tabular_sentences(data: ReportData) -> Iterator[Sentence]:
     subject = f"{counted(len(features), 'feature')} {_was_or_were(len(features))}"
     yield f"{subject} {origin}, in the groups {groups}.", _feature_references(data)
 
+    if data.study.get("group_choice"):
+        yield (
+            f"The model had these groups by our choice ({data.study['group_choice']}), while the "
+            "baselines and the test of the gaze had all."
+        )
     if inputs["as_time"]:
         yield "Reading time and the sums that mostly count fixations counted for the group time."
     if inputs["relative"] and _model_families(data) != [PAPER]:
@@ -203,6 +208,9 @@ def _pupil_sentence(settings: dict[str, float | str]) -> str:
 def _validation_sentences(data: ReportData) -> Iterator[Sentence]:
     """Say how the outer folds were made."""
     study = data.study
+    if study.get("test"):
+        yield from _test_sentences(study)
+        return
     method = "nested cross-validation" if data.has_search else "cross-validation"
     fold_count = data.tables["folds"]["fold"].nunique()
     held_out = _what_was_held_out(data)
@@ -213,6 +221,25 @@ def _validation_sentences(data: ReportData) -> Iterator[Sentence]:
     if one_class_folds:
         folds = counted(len(one_class_folds), "fold")
         yield f"In {folds}, all training rows had one label, which was predicted."
+
+
+def _test_sentences(study: dict[str, Any]) -> Iterator[str]:
+    """Say on which other data the model was trained, and how the two were matched."""
+    test = study["test"]
+    trained_on = test["trained_on"]
+    rows = counted(trained_on["rows"], ROW)
+    if "participants" in trained_on:
+        rows += f" of {counted(trained_on['participants'], 'participant')}"
+    yield (
+        f"These rows, of {study['test_data']}, were only tested, as one fold. The model and the baselines "
+        f"were trained on {rows} of {study['data'] or 'other data'} (seed {study['seed']})."
+    )
+    left_out = len(test["only_in_training"]) + len(test["only_in_test"])
+    if left_out:
+        yield f"{counted(left_out, 'feature')} that one of the two lacked {_was_or_were(left_out)} left out."
+    if test["map"]:
+        pairs = [f"{old} as {'unlabelled' if new in (None, '') else new}" for old, new in test["map"].items()]
+        yield f"Of the test data's label '{test['target']}', we counted {listed(pairs)}."
 
 
 def _what_was_held_out(data: ReportData) -> str:
@@ -308,9 +335,12 @@ def _choice_sentences(data: ReportData) -> Iterator[str]:
         )
     else:
         yield "The one chosen model was refitted on all training rows."
+    titles = listed(dict.fromkeys(map(_configuration_title, data.final_configurations)))
+    if data.study.get("test"):
+        yield f"The tested model was of {titles}."
+        return
     counts = listed(f"{family} in {count:,}" for family, count in folds_by_family.most_common())
     yield f"Of the {len(folds):,} folds, the search chose {counts}."
-    titles = listed(dict.fromkeys(map(_configuration_title, data.final_configurations)))
     yield f"For the final model, which was not scored, the same search on all rows chose {titles}."
 
 

@@ -1,7 +1,7 @@
 """Which columns a model takes, and what it derives from them. Training and prediction share this."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -65,6 +65,25 @@ class Inputs:
     def result_keys(self, results: pd.DataFrame) -> list[str]:
         """List the columns that identify a row of the results, where a plain table has row numbers."""
         return [ROW] if self.level == ROW else self.keys(results)
+
+    def narrowed(self, features: Collection[str]) -> "Inputs":
+        """Keep only these of the table's features."""
+
+        def kept(names: Sequence[str]) -> list[str]:
+            return [name for name in names if name in features]
+
+        groups = {name: group for name, group in self.groups.items() if name in features}
+        text = kept(self.text)
+        return replace(
+            self,
+            groups=groups,
+            text=text,
+            dwell=self.dwell if self.dwell in features else None,
+            relative=self.relative and len(text) < len(groups),
+            counts=kept(self.counts),
+            as_time=kept(self.as_time),
+            not_gaze=kept(self.not_gaze),
+        )
 
     def derived_from(self, column: str) -> list[str]:
         """List the features relative to the trial that are derived from this column."""

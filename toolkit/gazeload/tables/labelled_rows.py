@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -83,6 +83,21 @@ class LabelledRows:
 
 
 @dataclass(frozen=True)
+class Counterpart:
+    """The training data that test data are read like.
+
+    Attributes:
+        target: The training data's target, with the kind and the classes that it turned out to have.
+        recode: Turns the test data's label into the training data's values.
+        inputs: The training data's inputs.
+    """
+
+    target: Target
+    recode: Callable[[pd.Series], pd.Series]
+    inputs: Inputs
+
+
+@dataclass(frozen=True)
 class _FeatureTable:
     """A leniently typed table, with the level at which it is modelled and with where it comes from."""
 
@@ -104,6 +119,7 @@ def load_rows(
     scheme: str = "participant",
     covariates: Sequence[str] = (),
     despite_errors: bool = False,
+    like: Counterpart | None = None,
 ) -> LabelledRows:
     """Load the features, labels and covariates of a study or of a user's table.
 
@@ -118,6 +134,7 @@ def load_rows(
         scheme: The name of the validation scheme, which decides whose earlier labels may be recalled.
         covariates: The names of the columns to adjust for.
         despite_errors: Whether to keep a study's trials that have an error.
+        like: For test data, what gives their coding and their features in place of `target` and `columns`.
     """
     if isinstance(covariates, str):
         covariates = [covariates]
@@ -129,7 +146,7 @@ def load_rows(
             loaded = _load_user_table(data, target.name, covariates, level, columns, settings)
         else:
             loaded = _load_study(data, target.name, level, columns, settings, spread, despite_errors)
-        rows = _label_rows(loaded, target, covariates, columns, search, scheme)
+        rows = _label_rows(loaded, target, covariates, columns, search, scheme, like)
 
     if loaded.study is None:
         made_with = settings_behind(data)
@@ -317,6 +334,7 @@ def _label_rows(
     columns: Columns,
     search: Search,
     scheme: str,
+    like: Counterpart | None,
 ) -> LabelledRows:
     """Read a feature table's target, covariates and features strictly, and check them."""
     _check_level_suits_search(loaded, search)
@@ -326,6 +344,9 @@ def _label_rows(
 
     target_column = _find_target_column(loaded, target)
     table, target = _read_target(loaded, target_column, target)
+    if like:
+        table = table.assign(**{target_column: like.recode(table[target_column])})
+        target = replace(like.target, name=target.name)
     labels, kind = _read_labels(table, target_column, target, loaded.level, search)
 
     table, covariates = _read_covariates(table, loaded, covariate_names, target, columns)
@@ -333,7 +354,10 @@ def _label_rows(
     covariates_only = [name for name in covariates.in_table if normal_name(name) not in keys_and_dwell]
     columns = _excluding(columns, covariates_only)
 
-    table, inputs = _read_features(table, loaded, target_column, columns, search, scheme)
+    if like:
+        table, inputs = _read_shared_features(table, loaded, target_column, like.inputs)
+    else:
+        table, inputs = _read_features(table, loaded, target_column, columns, search, scheme)
     if loaded.study is None:
         features = table[list(inputs.groups)]
         handle_findings(feature_code_findings(features, target))
@@ -453,6 +477,28 @@ def _read_features(
     # A sheet's durations were text until now.
     text = [name for name in inputs.text if not pd.api.types.is_numeric_dtype(table[name])]
     return table, replace(inputs, text=text)
+
+
+def _read_shared_features(
+    table: pd.DataFrame, loaded: _FeatureTable, target_column: str, trained: Inputs
+) -> tuple[pd.DataFrame, Inputs]:
+    """Read those of the training data's features for which the test data have values."""
+    if loaded.level != trained.level:
+        raise InputError("The training data are a plain table, and the test data have trials. Give the like.")
+    present = [name for name in trained.groups if name in table and name != target_column]
+    unread = [name for name in present if "__" not in name]
+    table = table.assign(**{name: loaded.sources.read_feature(table[name]) for name in unread})
+    shared = [name for name in present if table[name].notna().any()]
+    if not shared:
+        raise InputError(f"The test data have none of the training data's features: {some(trained.groups)}.")
+
+    for name in shared:
+        if pd.api.types.is_numeric_dtype(table[name]) == (name in trained.text):
+            raise InputError(
+                f"'{name}' holds text in only one of the training and the test data. Write it alike in both, "
+                f"or give {argument('Columns.exclude', [name])}."
+            )
+    return table, trained.narrowed(shared)
 
 
 def _keys_and_dwell(columns: Columns) -> set[str]:

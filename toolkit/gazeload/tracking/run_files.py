@@ -27,15 +27,20 @@ from gazeload_pipelines.search.trials import CLASS
 from gazeload_pipelines.targets.target_kind import kind_named
 from gazeload_pipelines.validation.ablation import FoldConfigurations
 from gazeload_pipelines.validation.evaluation import GAIN_PREFIX, SHAPLEY_PREFIX, Evaluation
-from gazeload_pipelines.validation.plan import Plan, make_plan, planned_folds
+from gazeload_pipelines.validation.plan import Plan, make_plan, make_test_plan, planned_folds
 
 ABOUT_FILE = "about.json"
 _STUDY_FILE = "study.json"
 _TABLE_FILE = "table.parquet"
 _LABELS_FILE = "labels.parquet"
+# A run with test data has those as its rows, and the training rows in this folder of its record.
+_SOURCE_FOLDER = "training"
 _CONTRIBUTIONS_FILE = "contributions.parquet"
 _FOLD_FEATURES_FILE = "features-of-fold-{}.parquet"
 _FEATURE_IMPORTANCE_FILE = "feature_importance.csv"
+
+# A table, and the label of each of its rows.
+_Rows = tuple[pd.DataFrame, pd.Series]
 
 # In a table of results, all other columns hold numbers.
 _TEXT_COLUMNS = (
@@ -101,9 +106,7 @@ class Record:
 def write_record(training: TrainingTable, evaluation: Evaluation, run_folder: Path) -> None:
     """Write a study's rows, and how they were validated, into the run's folder `record`."""
     folder = run_folder / RECORD_FOLDER
-    folder.mkdir()
-    write_with_series(training.table, training.inputs.series, folder / _TABLE_FILE)
-    training.labels.to_frame("label").to_parquet(folder / _LABELS_FILE, index=False)
+    _write_rows(training, folder)
     evaluation.contributions.to_parquet(folder / _CONTRIBUTIONS_FILE, index=False)
     evaluation.baseline_predictions.to_parquet(folder / "baselines.parquet", index=False)
     for fold, features in enumerate(evaluation.fold_features):
@@ -122,15 +125,32 @@ def write_record(training: TrainingTable, evaluation: Evaluation, run_folder: Pa
     write_json(study, folder / _STUDY_FILE)
 
 
+def write_source(training: TrainingTable, run_folder: Path) -> None:
+    """Add the training rows to the record of a run that has test data."""
+    _write_rows(training, run_folder / RECORD_FOLDER / _SOURCE_FOLDER)
+
+
+def _write_rows(rows: TrainingTable, folder: Path) -> None:
+    folder.mkdir()
+    write_with_series(rows.table, rows.inputs.series, folder / _TABLE_FILE)
+    rows.labels.to_frame("label").to_parquet(folder / _LABELS_FILE, index=False)
+
+
+def _read_rows(folder: Path, series: Sequence[str]) -> _Rows:
+    """Read the table and the labels that `_write_rows` has put into a folder."""
+    return read_with_series(folder / _TABLE_FILE, series), pd.read_parquet(folder / _LABELS_FILE)["label"]
+
+
 def read_record(store: Store, run_id: str) -> Record:
     """Read the record of a finished run, in this format or any earlier one, and rebuild its folds."""
     with store.client() as client, tempfile.TemporaryDirectory() as scratch:
         run = get_finished_run(store, client, run_id)
         folder = Path(client.download_artifacts(run_id, RECORD_FOLDER, scratch))
         study = read_json(folder / _STUDY_FILE)
-        labels = pd.read_parquet(folder / _LABELS_FILE)["label"]
         contributions = pd.read_parquet(folder / _CONTRIBUTIONS_FILE)
-        table = read_with_series(folder / _TABLE_FILE, study["inputs"]["series"])
+        series = study["inputs"]["series"]
+        rows = _read_rows(folder, series)
+        source = _read_rows(folder / _SOURCE_FOLDER, series) if (folder / _SOURCE_FOLDER).exists() else None
         fold_features = [_read_fold_features(folder, fold) for fold in range(len(study["recipes"]))]
         facts = read_facts(folder)
         metrics = read_json(Path(client.download_artifacts(run_id, "metrics.json", scratch)))
@@ -138,7 +158,7 @@ def read_record(store: Store, run_id: str) -> Record:
     files = RunFiles(study, metrics, {"feature_importance": feature_importance})
     upgrade_run(files)
 
-    plan = _rebuild_plan(run_id, study, table, labels)
+    plan = _rebuild_plan(run_id, study, rows, source)
     return Record(
         run_id=run_id,
         name=run.info.run_name,
@@ -194,11 +214,15 @@ def _download_feature_importance(client: MlflowClient, run_id: str, scratch: str
     return read_result_table(Path(client.download_artifacts(run_id, _FEATURE_IMPORTANCE_FILE, scratch)))
 
 
-def _rebuild_plan(run_id: str, study: dict[str, Any], table: pd.DataFrame, labels: pd.Series) -> Plan:
+def _rebuild_plan(run_id: str, study: dict[str, Any], rows: _Rows, source: _Rows | None) -> Plan:
     """Split the stored rows into folds again, and check that these are the run's own folds."""
     kind = kind_named(study["kind"], study["classes"])
-    training = TrainingTable(table, labels, kind, Inputs(**study["inputs"]))
-    plan = make_plan(training.dataset(), Validation(**study["validation"]))
+    inputs = Inputs(**study["inputs"])
+    data = TrainingTable(*rows, kind, inputs).dataset()
+    validation = Validation(**study["validation"])
+    if source is not None:
+        return make_test_plan(TrainingTable(*source, kind, inputs).dataset(), data, validation)
+    plan = make_plan(data, validation)
     if not study["stratified"]:
         plan = replace(plan, folds=planned_folds(plan.data.keys, plan.validation))
     if plan.fingerprint() != study["folds_fingerprint"]:
