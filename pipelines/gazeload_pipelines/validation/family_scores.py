@@ -53,7 +53,7 @@ def _mean_weights(results: Sequence[FoldResult]) -> dict[str, float]:
 
 def _with_intervals(bootstrap: Bootstrap, draws: dict[str, Floats]) -> dict[str, float]:
     """Turn each figure's draws into the columns `name`, `name_low` and `name_high`."""
-    columns = {}
+    columns: dict[str, float] = {}
     for name, values in draws.items():
         estimate = bootstrap.estimate(values)
         columns |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import gazeload
+from gazeload.cli.shell import quote
 from gazeload_base.errors import InputError
 
 Command = Callable[..., None]
@@ -181,24 +182,26 @@ def as_flag(name: str, value: object) -> str:
     argument = name.rpartition(".")[2]
     flag = _RENAMED.get(name, "--" + argument.replace("_", "-"))
     if isinstance(value, dict) and name == "test_map":
-        return f"{flag} " + ",".join(f"{old}={new}" for old, new in value.items())
+        pairs = ",".join(f"{old}={new}" for old, new in value.items())
+        return f"{flag} {quote(pairs)}"
     if isinstance(value, dict):
         return " ".join(_column_flag(flag, ours, theirs) for ours, theirs in value.items())
     if isinstance(value, list):
-        return " ".join(f"{flag} {entry}" for entry in value)
+        return " ".join(f"{flag} {quote(entry)}" for entry in value)
     if isinstance(value, tuple):
         size = "x".join(map(str, value))
         return f"{flag} {size}"
     if value in (None, True):
         return flag
-    return f"{flag} {value}"
+    return f"{flag} {quote(value)}"
 
 
 def _column_flag(flag: str, ours: str, theirs: str) -> str:
     """Spell one pair of column names. The participant and the task have flags of their own."""
     if ours in ("participant", "task"):
-        return f"--{ours} {theirs}"
-    return f"{flag} {ours}={theirs}"
+        return f"--{ours} {quote(theirs)}"
+    pair = f"{ours}={theirs}"
+    return f"{flag} {quote(pair)}"
 
 
 def target_options(
