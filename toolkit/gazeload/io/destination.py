@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from gazeload.io.cache import cache_folder
-from gazeload.io.staging import HIDDEN, check_folder_destination, move_in, scratch_for
+from gazeload.io.staging import HIDDEN, check_folder_destination, check_name, move_in, scratch_for
 from gazeload.io.writing import checksum
 from gazeload_base.errors import InputError, argument
 
@@ -75,6 +76,7 @@ class Destination:
         checksum_lines = set(_read_checksum_lines(self.folder))
         for name in self.names:
             path = self.folder / name
+            check_name(path)
             if path.resolve() in inputs:
                 if path.exists():
                     harm = "is an input, and would be overwritten"
@@ -86,6 +88,8 @@ class Destination:
                     f"{path} is not as gazeload wrote it, and would be overwritten. Move it away, or choose "
                     f"another {argument('out')}."
                 )
+            if _is_held_open(path):
+                raise InputError(f"{path} is open in another program, and can't be replaced. Close it.")
 
     def _is_ours(self, name: str, checksum_lines: set[bytes]) -> bool:
         try:
@@ -128,6 +132,17 @@ def origin_of(path: Path) -> dict[str, Any]:
         return json.loads(origins.get(checksum(path).encode(), b"{}"))
     except (OSError, ValueError, RecursionError):
         return {}
+
+
+def _is_held_open(path: Path) -> bool:
+    """Tell whether a program, such as Excel, keeps Windows from replacing a file."""
+    if sys.platform != "win32" or not path.is_file():
+        return False
+    try:
+        path.rename(path)
+    except PermissionError:
+        return True
+    return False
 
 
 def _checksum_line(folder: Path, name: str) -> bytes:

@@ -7,7 +7,9 @@ the folder undoes them, and until then no file is lost and no new file stands be
 
 import json
 import os
+import re
 import shutil
+import sys
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +25,8 @@ _SCRATCH_DIGITS = 12
 _SCRATCH_PATTERN = HIDDEN + "[0-9a-f]" * _SCRATCH_DIGITS
 # It lies in a scratch folder for as long as a change is unfinished.
 _JOURNAL = "moves.json"
+# Windows refuses these characters, and takes these names for devices.
+_UNFIT_FOR_WINDOWS = re.compile(r'[<>:"|?*]|^(?i:con|prn|aux|nul|com[1-9]|lpt[1-9])$')
 
 # A source and a target, both relative to the folder that is changed.
 _Move = tuple[Path, Path]
@@ -30,14 +34,26 @@ _Move = tuple[Path, Path]
 
 def check_folder_destination(path: Path, *, empty: bool = False) -> None:
     """Refuse a folder that can't be written to, after undoing any change that a kill left unfinished."""
+    check_name(path)
     nearest = _nearest_existing(path)
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+    if not nearest.is_dir() or not _is_writable(nearest):
         raise InputError(f"Can't write to {path}: {nearest} is not a writable folder. Choose another place.")
     _clean_up_after_kills(nearest)
     if empty and path.exists() and _visible_entries(path):
         raise InputError(
             f"{path} already holds files, and they are not overwritten. Name a new or empty folder."
         )
+
+
+def check_name(path: Path) -> None:
+    """Refuse a path that this system can't make."""
+    if sys.platform != "win32":
+        return
+    for name in path.relative_to(path.anchor).parts:
+        if _UNFIT_FOR_WINDOWS.search(name):
+            raise InputError(
+                f"Can't write to {path}: Windows does not allow the name {name}. Choose another."
+            )
 
 
 def is_half_changed(folder: Path) -> bool:
@@ -205,8 +221,24 @@ def _locked_scratch(scratch: Path) -> Iterator[Path]:
 
 
 def _nearest_existing(path: Path) -> Path:
+    """Find the path itself, or else the innermost folder above it that exists."""
     path = path.absolute()
-    return next(folder for folder in (path, *path.parents) if folder.exists())
+    for folder in (path, *path.parents):
+        if os.path.exists(folder):  # noqa: PTH110 (`Path.exists` raises where access is denied)
+            return folder
+    raise InputError(f"Can't write to {path}: there is no drive {path.drive}. Choose another place.")
+
+
+def _is_writable(folder: Path) -> bool:
+    """Tell whether files can be made in a folder."""
+    if sys.platform != "win32":
+        return os.access(folder, os.W_OK)
+    # There, `os.access` admits every folder, whatever its permissions are.
+    try:
+        with _new_scratch(folder):
+            return True
+    except OSError:
+        return False
 
 
 def _visible_entries(folder: Path) -> list[Path]:
