@@ -301,12 +301,28 @@ def _combine(kind: str, first: pd.DataFrame | None, second: pd.DataFrame) -> pd.
     keys = list(SCHEMAS[kind].unique)
     combined = pd.concat([first, second], ignore_index=True)
     if keys:
-        if (combined.groupby(keys).nunique() > 1).any(axis=None):
-            raise InputError(
-                f"{name} give different values for one {' and '.join(keys)}. Correct one of them."
-            )
+        _refuse_conflicts(first, second, keys)
         combined = combined.groupby(keys, as_index=False, sort=False).first()
     else:
         combined = combined.drop_duplicates()
     combined.attrs["name"] = name
     return combined
+
+
+def _refuse_conflicts(first: pd.DataFrame, second: pd.DataFrame, keys: list[str]) -> None:
+    """Refuse two tables that have different values for one key, and show the first such cell."""
+    pairs = first[keys].reset_index(names="first_row").merge(second[keys].reset_index(names="second_row"))
+    for column in first.columns.intersection(second.columns).drop(keys):
+        values = first.loc[pairs["first_row"], column].astype(object).reset_index(drop=True)
+        others = second.loc[pairs["second_row"], column].astype(object).reset_index(drop=True)
+        conflicts = pairs.index[values.notna() & others.notna() & (values != others)]
+        if conflicts.empty:
+            continue
+        conflict = conflicts[0]
+        whose = ", ".join(f"{key} {pairs.loc[conflict, key]}" for key in keys)
+        more = f" So do {len(conflicts) - 1:,} more rows." if len(conflicts) > 1 else ""
+        raise InputError(
+            f"{first.attrs['name']} and {second.attrs['name']} give different values in the column "
+            f"'{column}' for {whose}: {values[conflict]} and {others[conflict]}.{more} Correct one of them, "
+            "or rename the column if they mean different things."
+        )

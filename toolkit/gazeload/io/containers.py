@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import warnings
 import zipfile
 import zlib
@@ -117,7 +118,28 @@ def _add_sheet(book: Workbook, sheet: Any, formulas: Any) -> None:
             f"In the sheet '{sheet.title}', each formula in these cells has no saved value, and counts as "
             f"empty: {some(unsaved)}. To compute them, open the workbook and save it again."
         )
-    book.sheets[sheet.title] = _as_csv(rows)
+    book.sheets[sheet.title] = _as_csv(_fill_merged_cells(rows, sheet))
+
+
+def _fill_merged_cells(rows: list[tuple[Any, ...]], sheet: Any) -> list[tuple[Any, ...]]:
+    """Give each row of a merged cell that cell's value, which the file keeps only in the first."""
+    from openpyxl.utils.cell import coordinate_to_tuple
+
+    # A sheet that is opened read-only does not list its merged cells.
+    with sheet._get_source() as source:
+        ranges = re.findall(rb"""mergeCell\s+ref=["']([A-Z]+\d+):[A-Z]+(\d+)""", source.read())
+    filled = list(rows)
+    for corner, last_row in ranges:
+        first_row, column = coordinate_to_tuple(corner.decode())
+        values = rows[first_row - 1] if first_row <= len(rows) else ()
+        if column > len(values):
+            continue
+        for position in range(first_row, min(int(last_row), len(rows))):
+            cells = list(filled[position])
+            cells += [None] * (column - len(cells))
+            cells[column - 1] = values[column - 1]
+            filled[position] = tuple(cells)
+    return filled
 
 
 def _unsaved_formulas(rows: list[tuple[Any, ...]], formulas: Any) -> list[str]:

@@ -151,6 +151,8 @@ class RawTable:
     def ungrouped_numbers(self, column: str) -> pd.Series:
         """Read a column of a program's export, in which a point or a comma always marks decimals."""
         cells = self.frame[column]
+        if pd.api.types.is_numeric_dtype(cells):
+            return cells.astype(float)
         # Plain numbers are tried first, as tidying the cells takes 7 times as long.
         if cells.dtype == "str":
             with suppress(pa.ArrowInvalid):

@@ -172,6 +172,9 @@ def parse_text(
     del text
     frame = parse_rows(body, header, name, unescaped_quotes=unescaped_quotes)
     del body
+    repeats = repeated_headers(frame)
+    if len(repeats):
+        frame = frame.drop(repeats)
     return RawTable(frame, name, lookup, header.separator)
 
 
@@ -223,6 +226,18 @@ def parse_rows(
     if not quoting and b'"' in body and len(frame):
         frame = frame.apply(_strip_wrapping_quotes)
     return frame.set_axis([header.cells[position] for position in kept], axis=1)
+
+
+def repeated_headers(frame: pd.DataFrame) -> pd.Index:
+    """Find the rows that repeat the header, as they do where several files were joined end to end."""
+    named = [(position, header.strip()) for position, header in enumerate(frame.columns) if header.strip()]
+    if len(named) < 2:
+        return frame.index[:0]
+    for position, header in named:
+        # Each of the files may have begun with a byte order mark.
+        cells = frame.iloc[:, position].str.strip('\ufeff" ')
+        frame = frame[cells == header]
+    return frame.index
 
 
 def _reject_stray_quotes(body: bytes, header: Header, name: str) -> None:

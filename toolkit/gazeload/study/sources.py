@@ -153,7 +153,10 @@ def read_source(path: Path, place: str) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{place}: {path} can't be read ({error.strerror}).") from error
-    return with_unix_line_ends(decode(content, str(path))) or " "
+    text = with_unix_line_ends(decode(content, str(path)))
+    if len(text) > _MOST_CHARACTERS:
+        raise _too_long(str(path))
+    return text or " "
 
 
 def _has_code(study: Study) -> bool:

@@ -219,8 +219,11 @@ def _spans_of_events(file: ExportFile, path: Path) -> pd.DataFrame | None:
     tasks = stimuli.map(short_paths(stimuli.dropna())).map(without_picture_suffix, "ignore")
     starts = 1000 * raw.numbers("onset")
     durations = 1000 * raw.numbers("duration")
+    # A duration of 0 is a moment, such as a key press, unless it shows a stimulus or no event has another.
+    if task_column == "stim_file" or not (durations > 0).any():
+        durations = durations.where(durations > 0)
     spans = variables.assign(task=tasks, start_ms=starts, end_ms=starts + durations - 1e-6)
-    spans = _outermost_spans(spans[tasks.notna() & starts.notna()])
+    spans = _outermost_spans(spans[tasks.notna() & starts.notna() & ~(durations <= 0)])
     unused = len(cells) - len(spans)
     if unused:
         file.note("read", f"Events of {path.name} that name no task, or lie within a trial: {unused:,}.")
@@ -228,15 +231,11 @@ def _spans_of_events(file: ExportFile, path: Path) -> pd.DataFrame | None:
 
 
 def _outermost_spans(spans: pd.DataFrame) -> pd.DataFrame:
-    """Sort the spans, and drop those that have no duration or lie within another."""
-    has_duration = spans["end_ms"] > spans["start_ms"]
-    # Events that have no duration at all mark where each stimulus begins.
-    spans = spans[has_duration] if has_duration.any() else spans.assign(end_ms=np.inf)
+    """Sort the spans, and drop those that lie within another. One without an end lasts until the next."""
     spans = spans.sort_values(["start_ms", "end_ms"], ascending=[True, False])
-    if has_duration.any():
-        is_nested = spans["end_ms"] <= spans["end_ms"].cummax().shift()
-        spans = spans[~is_nested]
-    return spans.reset_index(drop=True)
+    latest_ends = spans["end_ms"].cummax().ffill().shift()
+    is_nested = spans["end_ms"].fillna(spans["start_ms"]) <= latest_ends
+    return spans[~is_nested].fillna({"end_ms": np.inf}).reset_index(drop=True)
 
 
 def _sample_trials(file: ExportFile, samples: pd.DataFrame, spans: pd.DataFrame) -> Ints:

@@ -1,5 +1,6 @@
 """What a reader is given, and what it gives back."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -62,8 +63,11 @@ class ExportFile:
     @cached_property
     def head(self) -> str:
         """The start of the text with Unix line ends, by which to recognise it. Empty for a binary file."""
+        start = self.first_bytes
+        if len(start) == _HEAD_BYTES:
+            start = _without_cut_character(start)
         try:
-            return with_unix_line_ends(decode(self.first_bytes, self.name)) if self.first_bytes else ""
+            return with_unix_line_ends(decode(start, self.name)) if start else ""
         except InputError:
             return ""
 
@@ -136,6 +140,17 @@ class ExportFile:
             self.notes.append(finding)
 
 
+def _without_cut_character(start: bytes) -> bytes:
+    """Drop the last character of a text's start if it takes several bytes, as some of them may be cut off."""
+    is_utf16 = b"\0" in start
+    if not is_utf16:
+        return re.sub(rb"[\xc0-\xff][\x80-\xbf]{0,3}\Z", b"", start)
+    # The first half of a surrogate pair has such a byte, in either byte order.
+    while re.search(rb"[\xd8-\xdb]", start[-2:]):
+        start = start[:-2]
+    return start
+
+
 @dataclass(kw_only=True, eq=False)
 class Export:
     """One participant's recording on one clock, as a reader gives it.
@@ -161,8 +176,8 @@ class Export:
         pupil_unit: The unit of the pupil's size, such as "mm".
         simulated: Whether the recording is simulated.
         areas: For each trial, the name of its file of interest areas, or a table of those areas.
-        gaze_unit: "px", "fraction" or "deg", as in `Reading`. Other places than pixels are converted.
-        usual_screen: The screen to take for fractions where none is known. The gaze then has to bear it out.
+        gaze_unit: What its places are, as in `Reading`. Other places than pixels are converted.
+        usual_screen: The screen on which to convert them where none is known. The gaze has to bear it out.
         origin: Where the places count from, as in `Reading`. The default is the top left.
         tab_sizes: For each source file whose columns count a tab by its width on the screen, that width.
     """

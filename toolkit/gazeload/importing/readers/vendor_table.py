@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from gazeload.importing.readers.export import ExportFile, NoRecordingError
 from gazeload.io.raw_table import RawTable
-from gazeload.io.table_reading import find_header, parse_rows
+from gazeload.io.table_reading import find_header, parse_rows, repeated_headers
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some
 
@@ -26,12 +26,14 @@ class VendorTable:
     """An export's table, whose columns are asked for by our own names.
 
     `headers` has the header found for each of our names, and `variables` the others that were kept.
+    `joints` are the rows in which the header stood again.
     """
 
     raw: RawTable
     headers: dict[str, str]
     variables: list[str]
     all_headers: list[str]
+    joints: pd.Index = field(default_factory=lambda: pd.Index([]))
 
     def __contains__(self, name: str) -> bool:
         return name in self.headers
@@ -77,10 +79,36 @@ def read_vendor_table(
 ) -> VendorTable:
     """Parse a whole file with the user's names for columns, and note the columns that are not needed."""
     table = parse_vendor_table(file.text(), file.name, spellings, file.options.columns, variables, skip_rows)
+    note_joints(file, table)
     unused = [header for header in table.all_headers if header and header not in table.raw]
     if unused:
         file.note("read", f"{len(unused):,} of its columns are not needed: {some(unused, 3)}.")
     return table
+
+
+def note_joints(file: ExportFile, table: VendorTable) -> None:
+    """Count the repeated headers, and warn if no column tells the files on both sides of one apart."""
+    if table.joints.empty:
+        return
+    file.drop(table.joints, "Rows that repeat the header")
+    keys = pd.concat([table.text(name) for name in ("participant", "recording", "task", "trial")], axis=1)
+    keys = keys.fillna("")
+    continues_trial = (keys == keys.shift()).all(axis=1)
+    rows_after = keys.index.searchsorted(table.joints)
+    if continues_trial.iloc[rows_after[rows_after < len(keys)]].any():
+        file.warn(
+            "joined",
+            "Its header stands again within a trial, so several files were joined. If those are different "
+            "recordings, import the files themselves.",
+        )
+
+
+def frame_as_vendor_table(file: ExportFile, raw: RawTable, spellings: Spellings) -> VendorTable:
+    """Find the known columns of a table that was no text. All others are its `variables`."""
+    all_headers = list(raw.frame)
+    headers = match_headers(all_headers, spellings, file.options.columns, file.name)
+    variables = [header for header in all_headers if header not in headers.values()]
+    return VendorTable(raw, headers, variables, all_headers)
 
 
 def parse_vendor_table(
@@ -113,10 +141,13 @@ def parse_vendor_table(
             f"{argument('Reading.columns')}."
         )
     frame = parse_rows(text[header.end :].encode(), header, name, positions, unescaped_quotes)
+    joints = repeated_headers(frame)
+    if len(joints):
+        frame = frame.drop(joints)
     raw = RawTable.as_named(frame, name, header.separator)
     if raw.frame.empty:
         raise NoRecordingError(f"{name} has a header but no rows. Export it again.")
-    return VendorTable(raw, headers, variable_headers, header.cells)
+    return VendorTable(raw, headers, variable_headers, header.cells, joints)
 
 
 def match_headers(
