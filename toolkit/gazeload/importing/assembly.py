@@ -21,7 +21,7 @@ from gazeload.importing.recordings.trials import (
 )
 from gazeload.importing.stimuli.code_files import attach_code
 from gazeload.importing.stimuli.layout import Layout, lay_out
-from gazeload.importing.stimuli.participant_screens import Screens
+from gazeload.importing.stimuli.participant_screens import Screens, adopt_stated_screens
 from gazeload.importing.validation import check_copies, check_cuts, check_layout, check_options, check_rows
 from gazeload.study.corrections import DRIFT_TABLE, drift_summary, estimated_correction
 from gazeload_base.errors import InputError, argument
@@ -63,8 +63,9 @@ def assemble_study(
         tab_sizes = {}
         for recording in recordings:
             tab_sizes.update(recording.export.tab_sizes)
+        scalings = adopt_stated_screens(recordings, labels.tables.get("participants"))
         recordings = _prepare_recordings(recordings, trials, detection)
-        screens = Screens.of(recordings, labels.tables.get("participants"))
+        screens = Screens.of(recordings, scalings)
         gaze = trial_tables(recordings, detection)
         check_copies(gaze)
 

@@ -235,7 +235,8 @@ def _screen_assumptions(recordings: list[ReadRecording], layout: Layout, screens
     for recording in recordings:
         if recording.is_on_usual_screen and recording.export.usual_screen:
             width, height = recording.export.usual_screen
-            assumptions.append(f"gaze in fractions of the screen was on one of {width}x{height} pixels")
+            places = "in fractions" if recording.has_fractions else "from the centre"
+            assumptions.append(f"gaze {places} of the screen was on one of {width}x{height} pixels")
             break
     if layout.pictured_tasks and (screens.size is None or screens.is_assumed):
         assumptions.append("each screenshot showed the whole screen")

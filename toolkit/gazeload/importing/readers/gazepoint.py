@@ -41,14 +41,11 @@ def read_gazepoint(file: ExportFile) -> Iterator[Export]:
     table = read_vendor_table(file, _SPELLINGS)
     seconds = _seconds(table)
     known_screen = _screen(file, table)
-    width, height = known_screen or USUAL_SCREEN
     pupil_unit = "mm" if any(f"mm_{eye}" in table for eye in EYES) else "px"
-    rows = pd.DataFrame(
-        {"time_ms": 1000 * seconds, **_gaze(table, width, height), **_pupils(table, pupil_unit)}
-    )
+    rows = pd.DataFrame({"time_ms": 1000 * seconds, **_gaze(table), **_pupils(table, pupil_unit)})
     ids = _valid_numbers(table, "fixation", "fpogv")
     stated = 1000 * table.measurements(["onset_ms", "duration_ms"])
-    stated = stated.assign(x=table.numbers("fpogx") * width, y=table.numbers("fpogy") * height)
+    stated = stated.assign(x=table.numbers("fpogx"), y=table.numbers("fpogy"))
     # Both files of a recording have its start in the header of their times.
     start = re.search(r"\(.+\)", table.headers.get("time_ms", ""))
     for participant, part in split_recordings(table, rows):
@@ -72,6 +69,7 @@ def read_gazepoint(file: ExportFile) -> Iterator[Export]:
             recording=f"Gazepoint {start[0]} {participant}" if start else None,
             screen=known_screen,
             usual_screen=USUAL_SCREEN,
+            gaze_unit="fraction",
             pupil_unit=pupil_unit,
         )
 
@@ -89,16 +87,16 @@ def _valid_numbers(table: VendorTable, name: str, flag: str) -> pd.Series:
     return table.numbers(name).where(table.numbers(flag) != 0)
 
 
-def _gaze(table: VendorTable, width: int, height: int) -> dict[str, pd.Series]:
-    """Read the gaze in pixels: the best point of gaze or else the fixation's, and each eye's."""
+def _gaze(table: VendorTable) -> dict[str, pd.Series]:
+    """Read the gaze: the best point of gaze or else the fixation's, and each eye's."""
     point = "bpog" if "bpogx" in table else "fpog"
     gaze = {}
-    for axis, size in (("x", width), ("y", height)):
-        gaze[axis] = _valid_numbers(table, point + axis, f"{point}v") * size
+    for axis in "xy":
+        gaze[axis] = _valid_numbers(table, point + axis, f"{point}v")
         for eye in EYES:
             name = f"{axis}_{eye}"
             if name in table:
-                gaze[name] = _valid_numbers(table, name, f"valid_{eye}") * size
+                gaze[name] = _valid_numbers(table, name, f"valid_{eye}")
     return gaze
 
 
@@ -121,12 +119,13 @@ def _screen(file: ExportFile, table: VendorTable) -> tuple[int, int] | None:
             width, height = measured
             file.note("assumed", f"The screen is as given, though its saccades suggest {width}x{height}.")
         return file.options.screen
-    width, height = measured or USUAL_SCREEN
-    basis = "going by the saccades' lengths" if measured else "the most common size"
-    file.note(
-        "assumed",
-        f"The screen has {width}x{height} pixels, {basis}. If not, give {argument('Reading.screen')}.",
-    )
+    if measured:
+        width, height = measured
+        file.note(
+            "assumed",
+            f"The screen has {width}x{height} pixels, going by the saccades' lengths. If not, give "
+            f"{argument('Reading.screen')}.",
+        )
     return measured
 
 

@@ -141,12 +141,12 @@ def _pixels_per_degree(recording: ReadRecording, detection: Detection) -> tuple[
     export = recording.export
     if export.pixels_per_degree and not (detection.screen_mm or detection.distance_mm):
         return export.pixels_per_degree, False
-    screen = recording.file.options.screen or export.screen
+    screen = recording.screen
     width = screen[0] if screen else _USUAL_PIXELS
     pixels_per_mm, distance_mm = screen_geometry(export, detection, width)
     # Fractions of the screen give the same angles for any number of pixels, as does the export's own density.
     has_own_density = pixels_per_mm and not detection.screen_mm
-    is_width_assumed = not (screen or recording.is_on_usual_screen or has_own_density)
+    is_width_assumed = not (screen or recording.has_fractions or has_own_density)
 
     option_by_guess = {}
     if is_width_assumed:

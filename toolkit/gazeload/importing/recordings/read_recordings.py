@@ -41,9 +41,19 @@ class ReadRecording:
     counts_by_width: dict[int, int] = field(default_factory=dict)
 
     @property
+    def screen(self) -> tuple[int, int] | None:
+        """Its participant's own screen, or else the one that the user gave for all."""
+        return self.export.screen or self.file.options.screen
+
+    @property
     def is_on_usual_screen(self) -> bool:
-        """Whether its gaze came as fractions of a screen that neither it nor the user has stated."""
-        return bool(self.export.usual_screen) and not (self.export.screen or self.file.options.screen)
+        """Whether its gaze became pixels on a screen that neither it nor the user has stated."""
+        return bool(self.export.usual_screen) and not self.screen
+
+    @property
+    def has_fractions(self) -> bool:
+        """Whether its gaze came as parts of the screen's two sides, which hold for any number of pixels."""
+        return self.export.gaze_unit in ("fraction", "norm")
 
 
 def read_recordings(

@@ -5,19 +5,26 @@ import math
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.readers.export import Export, ExportFile
+from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
 from gazeload.importing.readers.sample_rows import gaze_suffixes, positive_median, without_lost_marks
 from gazeload.importing.recordings.read_recordings import ReadRecording, replace_tables
-from gazeload_base.arrays import Floats, mean_of_known, starts_run
+from gazeload_base.arrays import Floats, Ints, mean_of_known, starts_run
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some
 from gazeload_features.signals.detection import LONGEST_INTERVAL_MS, Detection
 
 _SMALLEST_PUPIL_MM = 1
 _LARGEST_PUPIL_MM = 10
-_UNIT_NAMES = {"px": "pixels", "fraction": "fractions of the screen", "deg": "degrees"}
+_UNIT_NAMES = {
+    "px": "pixels",
+    "fraction": "fractions of the screen",
+    "deg": "degrees",
+    "height": "fractions of the screen's height",
+    "norm": "fractions of half the screen",
+}
+_CENTRED_UNITS = ("deg", "height", "norm")
 # Where an origin lies, in fractions of the screen from its top left. Any other is the centre.
 _CORNERS = {"top-left": (0, 0), "bottom-left": (0, 1)}
 _WIDEST_FRACTION = 2
@@ -26,6 +33,9 @@ _MOST_NEGATIVE_SHARE = 0.3
 _FEWEST_TO_JUDGE = 20
 _SHORTEST_INTERVAL_MS = 0.2
 _MOST_AT_ONE_TIME = 4
+# One gaze seldom moves this far from a sample to the next.
+_FURTHEST_STEP_PIXELS = 50
+_FEWEST_CLASHES = 10
 
 
 def clean_signals(recording: ReadRecording) -> None:
@@ -70,7 +80,7 @@ def to_pixels(recording: ReadRecording, detection: Detection) -> None:
     unit, origin = _unit_and_origin(recording, point_columns)
     if unit == "px" and origin == "top-left":
         return
-    screen = file.options.screen or export.screen or export.usual_screen
+    screen = recording.screen or export.usual_screen
     if screen is None:
         raise InputError(
             f"{file.name}: the gaze positions are {_UNIT_NAMES[unit]}, with the origin {origin}. "
@@ -83,13 +93,17 @@ def to_pixels(recording: ReadRecording, detection: Detection) -> None:
         offsets = table[columns].to_numpy()
         if unit == "fraction":
             offsets = offsets * screen
+        elif unit == "norm":
+            offsets = offsets * screen / 2
+        elif unit == "height":
+            offsets = offsets * height
         elif unit == "deg":
             offsets = np.tan(np.radians(offsets)) * _distance_in_pixels(recording, detection, width)
         table[columns] = origin_in_pixels + offsets * directions
-    file.note(
-        "assumed",
-        f"Its places are {_UNIT_NAMES[unit]} with the origin {origin}, on a screen of {width}x{height}.",
-    )
+    text = f"Its places are {_UNIT_NAMES[unit]} with the origin {origin}, on a screen of {width}x{height}."
+    if recording.is_on_usual_screen:
+        text += f" That is the most common size. If it was another, give {argument('Reading.screen')}."
+    file.note("assumed", text)
 
 
 def _unit_and_origin(
@@ -99,7 +113,7 @@ def _unit_and_origin(
     file = recording.file
     unit = recording.export.gaze_unit
     origin = recording.export.origin
-    if recording.format in (PLAIN_TABLE, "bids"):
+    if recording.format in (PLAIN_TABLE, "bids", "iohub"):
         unit = file.options.gaze_unit or unit
         origin = file.options.origin or origin
     if recording.format == PLAIN_TABLE:
@@ -107,13 +121,13 @@ def _unit_and_origin(
         points = points.dropna()
         if len(points):
             unit = unit or _infer_unit(points, file.name)
-        if origin is None and unit != "deg" and _are_often_negative(points):
+        if origin is None and unit not in _CENTRED_UNITS and _are_often_negative(points):
             raise InputError(
                 f"{file.name}: many gaze positions are negative, so their origin seems to be the screen's "
                 f"centre. Give {argument('Reading.origin', 'centre')} if y rises upward, centre-down if it "
                 f"does not, or else top-left, and {argument('Reading.screen')}."
             )
-    default_origin = "centre" if unit == "deg" else "top-left"
+    default_origin = "centre" if unit in _CENTRED_UNITS else "top-left"
     return unit or "px", origin or default_origin
 
 
@@ -161,10 +175,39 @@ def tidy_samples(samples: pd.DataFrame, file: ExportFile) -> pd.DataFrame:
     # Most recordings are in order, which spares a copy.
     if not (np.diff(order) == 1).all():
         samples = samples.iloc[order]
+    _check_one_gaze(samples, order, file)
     _check_time_unit(samples, file)
     samples = samples.assign(time_ms=_distinct_times(samples, file))
     samples = _combine_eyes(samples, file)
     return samples.loc[:, samples.notna().any()]
+
+
+def _check_one_gaze(samples: pd.DataFrame, order: Ints, file: ExportFile) -> None:
+    """Refuse a trial in which two recordings share a clock. Sorted by time, its gaze leaps back and forth.
+
+    `order` has the position that each of the sorted samples had in the file.
+    """
+    trials = samples["trial"].to_numpy()
+    is_within_trial = (np.diff(trials) == 0) & (trials[1:] != NO_TRIAL)
+    is_same_time = np.diff(samples["time_ms"]) == 0
+    were_apart = np.abs(np.diff(order)) != 1
+    is_suspect = is_within_trial & (is_same_time | were_apart)
+    if is_suspect.sum() < _FEWEST_CLASHES:
+        return
+    steps = np.hypot(*np.diff(gaze_point(samples)))
+    if np.isnan(steps).all():
+        is_clash = is_same_time & were_apart
+    else:
+        is_suspect &= ~np.isnan(steps)
+        is_clash = steps > _FURTHEST_STEP_PIXELS
+    clashes = np.flatnonzero(is_suspect & is_clash)
+    if len(clashes) >= max(_FEWEST_CLASHES, is_suspect.sum() / 2):
+        raise InputError(
+            f"{file.name}: at {samples['time_ms'].iloc[clashes[0]]:g} ms and {len(clashes) - 1:,} more "
+            "times, one trial has two gazes, so several recordings share its clock. Name the columns that "
+            f"tell them apart, with {argument('Reading.columns', {'participant': 'NAME', 'task': 'NAME'})}, "
+            "or import each as a file of its own."
+        )
 
 
 def _check_time_unit(samples: pd.DataFrame, file: ExportFile) -> None:

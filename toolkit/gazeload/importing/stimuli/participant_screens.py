@@ -1,13 +1,14 @@
 """Each participant's screen, and bringing their gaze onto the one screen that the study has."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from gazeload.importing.notes import note
+from gazeload.importing.readers.export import Export
 from gazeload.importing.recordings.read_recordings import ReadRecording
 from gazeload.io.raw_table import normal_name
 from gazeload_base.arrays import Floats
@@ -20,6 +21,9 @@ from gazeload_features.screen.boxes import PLACEMENTS, Size, picture_to_screen
 _COLUMNS = ("screen_width", "screen_height", "display_scaling")
 # The factors and the shifts, across and down, from the study's screen to a participant's.
 Conversion = tuple[Floats, Floats]
+UNCHANGED: Conversion = (np.ones(2), np.zeros(2))
+# With more of its gaze beyond its edges, a screen is larger than was stated.
+_MOST_BEYOND_SCREEN = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,12 @@ class Screens:
     is_assumed: bool = False
 
     @classmethod
-    def of(cls, recordings: list[ReadRecording], participants: pd.DataFrame | None) -> "Screens":
-        """Find the screens in the table of participants, or else in the recordings."""
-        stated = _stated_screens(participants)
-        sizes = {}
-        scalings = {}
+    def of(cls, recordings: list[ReadRecording], stated_scalings: Mapping[str, float]) -> "Screens":
+        """Collect the recordings' screens, and choose the study's."""
+        sizes: dict[str, Size | None] = {}
         for recording in recordings:
-            sizes[recording.participant], scalings[recording.participant] = _screen_of(recording, stated)
+            sizes[recording.participant] = recording.export.screen or sizes.get(recording.participant)
+        scalings = {name: stated_scalings.get(name, 1.0) for name in sizes}
         counts = Counter(size for size in sizes.values() if size)
         commonest = max(sorted(counts), key=lambda size: counts[size], default=None)
         study_size = recordings[0].file.options.screen or commonest
@@ -74,35 +77,94 @@ class Screens:
             if size not in (None, self.size) or self.scalings[name] != 1
         ]
 
-    def conversions(
-        self, trials: list[Trial], placed_trials: list[Trial], placement: str | None
-    ) -> dict[Trial, Conversion]:
-        """Find the conversion for each of these trials that was on another screen.
+    def other_meanings(self, participant: str) -> list["Screens"]:
+        """List what else a scaled display's entry may mean: its size or its gaze may be in scaled pixels."""
+        size = self.sizes[participant] or self.size
+        scaling = self.scalings[participant]
+        if size is None or scaling == 1:
+            return []
+        meanings = [(_scaled(size, scaling), scaling), (_scaled(size, 1 / scaling), 1.0), (size, 1.0)]
+        return [
+            replace(
+                self, sizes=self.sizes | {participant: size}, scalings=self.scalings | {participant: factor}
+            )
+            for size, factor in meanings
+        ]
 
-        That takes a `placement`. Without one, it is an error if such a trial's lines come from its pixels.
+    def screenshot_of(self, participant: str, sizes: Collection[Size]) -> tuple[Size, float] | None:
+        """Find among screenshots of these sizes that of a participant's screen, and how much it was enlarged.
+
+        A scaled display shows what a smaller screen does. The study's own screen has no scaling.
         """
-        others = set(self.others())
-        moved = [(participant, task) for participant, task in trials if participant in others]
-        if not moved:
-            return {}
-        names = some(dict.fromkeys(participant for participant, _ in moved))
+        size = self.sizes[participant] or self.size
+        scaling = self.scalings[participant]
+        if size is None:
+            return None
+        if size in sizes and size != self.size:
+            return size, 1.0
+        smaller = _scaled(size, 1 / scaling)
+        return (smaller, scaling) if smaller in sizes or smaller == self.size else None
+
+    def conversion(
+        self, participant: str, by_screenshot: Mapping[Size, Conversion], placement: str | None
+    ) -> Conversion | None:
+        """Find the conversion to a participant's screen: by its screenshot, or else by the `placement`."""
+        screenshot = self.screenshot_of(participant, by_screenshot)
+        if screenshot:
+            size, enlargement = screenshot
+            factors, shifts = by_screenshot.get(size, UNCHANGED)
+            return factors * enlargement, shifts * enlargement
         if placement and self.size:
-            width, height = self.size
-            note("read", f"Gaze is brought onto the study's screen of {width}x{height} for {names}.")
-            return {
-                (name, task): picture_to_screen(
-                    self.size, self.sizes[name] or self.size, placement, self.scalings[name]
-                )
-                for name, task in moved
-            }
-        needed = f"{argument('Stimuli.placement')} ({', '.join(PLACEMENTS)})"
+            size = self.sizes[participant] or self.size
+            return picture_to_screen(self.size, size, placement, self.scalings[participant])
+        return None
+
+    def describe_others(self, participants: Collection[str]) -> tuple[str, str]:
+        """Say that these participants had another screen, and name the options that convert their gaze."""
+        options = f"{argument('Stimuli.placement')} ({', '.join(PLACEMENTS)})"
         if self.size is None:
-            needed += f" and {argument('Reading.screen')}"
-        problem = f"These had another screen or display scaling: {names}."
-        if set(moved) & set(placed_trials):
-            raise InputError(f"{problem} Their lines depend on where the code was, so give {needed}.")
-        note("assumed", f"{problem} Their pixels are used as they are. To convert them, give {needed}.")
-        return {}
+            options += f" and {argument('Reading.screen')}"
+        return f"These had another screen or display scaling: {some(participants)}.", options
+
+
+def adopt_stated_screens(
+    recordings: list[ReadRecording], participants: pd.DataFrame | None
+) -> dict[str, float]:
+    """Give each recording the screen that the table of participants states, and return their scalings.
+
+    This comes before all else, as fractions, degrees and lines all depend on the screen.
+    """
+    stated = _stated_screens(participants)
+    scalings = stated["display_scaling"].dropna().to_dict()
+    for participant, (width, height, _) in stated.dropna(subset=list(_COLUMNS[:2])).iterrows():
+        exports = [recording.export for recording in recordings if recording.participant == participant]
+        size = int(width), int(height)
+        enlarged = _scaled(size, scalings.get(participant, 1))
+        if enlarged != size and any(_needs_larger_screen(export, size, enlarged) for export in exports):
+            note(
+                "assumed",
+                f"The gaze of {participant} is on {enlarged[0]}x{enlarged[1]} pixels, so the size that is "
+                "stated counts the larger pixels of the display scaling.",
+            )
+            size = enlarged
+        for export in exports:
+            export.screen = size
+    return scalings
+
+
+def _needs_larger_screen(export: Export, size: Size, enlarged: Size) -> bool:
+    """Tell whether an export states the enlarged screen, or has much gaze that only lies on that."""
+    if export.screen == enlarged:
+        return True
+    table = export.tables()[0]
+    x, y = (table.filter(regex=f"^{axis}(_|$)").mean(axis=1) for axis in "xy")
+    is_beyond = (x > size[0]) | (y > size[1])
+    is_on_enlarged = (x <= enlarged[0]) & (y <= enlarged[1])
+    return bool((is_beyond & is_on_enlarged).sum() > _MOST_BEYOND_SCREEN * x.count())
+
+
+def _scaled(size: Size, factor: float) -> Size:
+    return round(size[0] * factor), round(size[1] * factor)
 
 
 def on_one_screen(table: pd.DataFrame, conversions: Mapping[Trial, Conversion]) -> pd.DataFrame:
@@ -115,17 +177,6 @@ def on_one_screen(table: pd.DataFrame, conversions: Mapping[Trial, Conversion]) 
             factors, shifts = conversions[trial]
             points[rows] = ((points[rows] - shifts) / factors).round(3)
     return table.assign(x=points[:, 0], y=points[:, 1])
-
-
-def _screen_of(recording: ReadRecording, stated: pd.DataFrame) -> tuple[Size | None, float]:
-    """Find the size and the display scaling of the screen that a recording's pixels are on."""
-    export = recording.export
-    # Fractions are already on the screen that the user gave, or else on the usual one.
-    if export.usual_screen and not export.screen:
-        return None, 1.0
-    width, height, scaling = stated.reindex([recording.participant]).to_numpy()[0]
-    size = export.screen if np.isnan(width + height) else (int(width), int(height))
-    return size, float(np.nan_to_num(scaling, nan=1))
 
 
 def _stated_screens(participants: pd.DataFrame | None) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from gazeload.importing.stimuli.source_fit import LEAST_FIT, fit_source
 from gazeload.importing.stimuli.task_files import candidates_by_task, only_file
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
+from gazeload_base.wording import some
 from gazeload_features.screen.boxes import (
     EDGES,
     EXTENT,
@@ -47,17 +48,44 @@ def pictures_by_task(
     """Find each task's screenshot. It may have several, if each is of another size and one is the study's."""
     pictures = {}
     for task, candidates in candidates_by_task(files, tasks).items():
-        by_size = {}
+        files_by_size: dict[Size, list[ExportFile]] = {}
         if len(candidates) > 1:
-            by_size = {open_picture(file.content(), file.name).size: file for file in candidates}
-        if screens.size and screens.size in by_size and len(by_size) == len(candidates):
-            main = by_size.pop(screens.size)
-            others = {size: file for size, file in by_size.items() if size in screens.sizes.values()}
-            pictures[task] = Pictures(main, others)
+            for file in candidates:
+                files_by_size.setdefault(open_picture(file.content(), file.name).size, []).append(file)
+        if len(files_by_size) > 1:
+            by_size = {size: only_file(group, f"the task {task}") for size, group in files_by_size.items()}
+            pictures[task] = _pictures_of_screens(task, by_size, screens)
         else:
             pictures[task] = Pictures(only_file(candidates, f"the task {task}"))
         pictures[task].main.note("read", f"It is the screenshot of {task}.")
     return pictures
+
+
+def _pictures_of_screens(task: str, by_size: dict[Size, ExportFile], screens: Screens) -> Pictures:
+    """Sort a task's screenshots of different sizes into the study's, and those that are needed too."""
+    if screens.size is None or screens.size not in by_size:
+        names = some(f"{file.name} of {width}x{height}" for (width, height), file in by_size.items())
+        remedy = "Say who had which: give a sheet of participants with screen_width and screen_height."
+        if screens.size and not screens.is_assumed:
+            width, height = screens.size
+            remedy = (
+                f"None is of the study's screen, {width}x{height}. Add that one, or choose one of these "
+                f"sizes for the study with {argument('Reading.screen')}."
+            )
+        raise InputError(f"The task {task} has a screenshot for each of several screens: {names}. {remedy}")
+    needed = set()
+    for participant in screens.others():
+        for meaning in (screens, *screens.other_meanings(participant)):
+            screenshot = meaning.screenshot_of(participant, by_size)
+            needed.add(screenshot[0] if screenshot else None)
+    main = by_size.pop(screens.size)
+    for size in by_size.keys() - needed:
+        by_size.pop(size).warn(
+            "screen",
+            "It is not used, as nobody is known to have had a screen of its size. If somebody did, give a "
+            "sheet of participants with screen_width and screen_height.",
+        )
+    return Pictures(main, by_size)
 
 
 def boxes_of_screenshot(
