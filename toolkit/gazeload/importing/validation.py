@@ -11,6 +11,7 @@ from gazeload.importing.import_options import Stimuli, Trials
 from gazeload.importing.input_files import InputFiles, note_other_files
 from gazeload.importing.notes import note
 from gazeload.importing.readers.export import NO_TRIAL, ExportFile
+from gazeload.importing.readers.message_variables import sent_variables
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.sample_rows import MEDIA
 from gazeload.importing.recordings.read_recordings import ReadRecording
@@ -42,8 +43,9 @@ _MOST_OUTSIDE_TRIALS = 0.25
 
 _FORMATS_BY_OPTION = {
     "time_unit": (PLAIN_TABLE, "tobii", "tobii-sdk"),
-    "gaze_unit": (PLAIN_TABLE, "bids"),
-    "origin": (PLAIN_TABLE, "bids"),
+    "sample_rate": (PLAIN_TABLE,),
+    "gaze_unit": (PLAIN_TABLE, "bids", "iohub"),
+    "origin": (PLAIN_TABLE, "bids", "iohub"),
     "run": ("itrace-toolkit", "itrace-export"),
 }
 
@@ -137,7 +139,16 @@ def check_cuts(recording: ReadRecording, is_cut_by_user: bool) -> None:
     if share_outside > _MOST_OUTSIDE_TRIALS and not is_cut_by_user:
         file.warn("trials", f"{share_outside:.0%} of its gaze lies in no trial. Check where its trials end.")
     messages = recording.export.messages
-    stimuli = [] if messages is None else _stimuli_named_in(messages["text"].unique())
+    if messages is None:
+        return
+    value_counts = sent_variables(messages).groupby("name")["value"].nunique()
+    if len(all_tasks) == 1 and not is_cut_by_user and (value_counts > 1).any():
+        file.warn(
+            "trials",
+            "It is one trial, but its messages give several values to "
+            f"{some(value_counts.index[value_counts > 1])}. Cut it with {argument('Trials.start')}.",
+        )
+    stimuli = _stimuli_named_in(messages["text"].unique())
     if len(stimuli) > max(1, len(all_tasks)):
         file.warn(
             "trials",
@@ -261,12 +272,12 @@ def _check_assumed_width(recordings: list[ReadRecording]) -> None:
 
 
 def _check_usual_screen(recording: ReadRecording, layout: Layout, screens: Screens) -> None:
-    """Refuse fractions of an unknown screen if the recording's lines depend on its size."""
+    """Refuse gaze on an unknown screen if the recording's lines depend on its size."""
     tasks = [task for participant, task in layout.placed_trials if participant == recording.participant]
     usual = recording.export.usual_screen
     if screens.is_assumed:
         # Fractions of the screen are fractions of a screenshot that fills it, whatever its pixels are.
-        if layout.placement == "stretch":
+        if layout.placement == "stretch" and recording.has_fractions:
             tasks = [task for task in tasks if task not in layout.pictured_tasks]
         tasks = [task for task in tasks if _screenshot_size(layout, task) != usual]
     elif screens.size == usual:
@@ -274,7 +285,7 @@ def _check_usual_screen(recording: ReadRecording, layout: Layout, screens: Scree
         return
     if tasks:
         raise InputError(
-            f"{recording.file.name} gives the gaze as fractions of a screen whose size it does not state. "
+            f"{recording.file.name} gives the gaze relative to a screen whose size it does not state. "
             f"The lines in {some(tasks)} depend on that size. Give {argument('Reading.screen')}."
         )
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 
 from gazeload.importing.readers.box_files import parse_interest_areas
 from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile, time_column
+from gazeload.importing.readers.message_variables import sent_variables, trial_of_messages, trials_of_messages
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
 from gazeload.importing.readers.sample_rows import (
@@ -19,10 +21,8 @@ from gazeload.importing.readers.sample_rows import (
     screen_size,
     spans_between,
     trial_at,
-    with_variables,
 )
 from gazeload.io.containers import unwrapped_name
-from gazeload.io.raw_table import normal_name
 from gazeload_base.arrays import Floats, Ints
 from gazeload_base.errors import InputError, argument
 from gazeload_base.wording import some
@@ -36,6 +36,7 @@ _UNUSED = re.compile(r"(?i)(\*\*|>>>|[#;/]|([SE](SACC|BLINK)|SFIX|INPUT|BUTTON|V
 _MESSAGE = re.compile(r"(?is)\s*MSG\s+(\S+)\s*(?:(-?\d{1,9})\s+(?=\S))?(.*)")
 _TRIAL_START = re.compile(r"(?i)^TRIALID\b(.*)")
 _TRIAL_END = re.compile(r"(?i)^TRIAL_RESULT\b")
+_LOSS = r"(?i)\bMESSAGES?[ _]LOST\b|\bLOST[ _]MESSAGES?\b"
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?$"
 _BYTES_AT_ONCE = 2**23
 # A sample has a time, then x, y and pupil of one eye or of two. Velocities, resolution and flags may follow.
@@ -55,22 +56,19 @@ def read_asc(file: ExportFile) -> Iterator[Export]:
     samples, events = _read_rows(file)
     fixations = _one_eye_fixations(file, events, samples)
     messages = pd.DataFrame(events.messages, columns=["time_ms", "text"]).astype({"text": "str"})
-    spans = _trial_spans(file, messages, events.blocks)
+    spans = _with_lost_trials(file, _trial_spans(file, messages, events.blocks), messages, events.blocks)
+    participant, trials = trials_of_messages(file, messages, spans)
+    trials = trials[~spans["is_lost"] | trials["task"].notna()]
     for table in (samples, fixations):
         if table is not None:
-            table["trial"] = trial_at(spans, table[time_column(table)])
-
-    # Variables are sent when the trial is over, at times after its TRIAL_RESULT.
-    trial_messages = messages.assign(trial=trial_at(spans.assign(end_ms=np.inf), messages["time_ms"]))
-    variables = _trial_variables(_split_variable_lists(trial_messages), len(spans) - 1).reindex(spans.index)
-    participants = _variable_for(file, variables, "participant")
-    tasks = _variable_for(file, variables, "task")
-    tasks = spans["task"] if tasks is None else tasks.fillna(spans["task"])
+            trial = trial_at(spans, table[time_column(table)])
+            table["trial"] = np.where(np.isin(trial, trials.index), trial, NO_TRIAL)
+    trial_messages = messages.assign(trial=trial_of_messages(spans, messages["time_ms"]))
     yield Export(
-        participant=_only_participant(file, participants),
+        participant=participant,
         samples=samples,
         fixations=fixations,
-        trials=with_variables(tasks.to_frame("task"), variables),
+        trials=trials,
         messages=messages,
         screen=_screen(messages),
         pixels_per_degree=positive_median(pd.Series(events.resolutions, dtype=float)),
@@ -87,6 +85,7 @@ class RecordingBlock:
     row: int
     start_ms: float
     eyes: tuple[str, ...]
+    end_ms: float = math.inf
     prescaler: float = 1
     # Such events give their place relative to the head first, and then that on the screen.
     has_href_events: bool = False
@@ -130,7 +129,7 @@ class AscEvents:
         elif word == "START":
             self.blocks.append(RecordingBlock(row, _time(fields[0]), _eyes(fields)))
         elif word == "END":
-            self._add_resolution(fields)
+            self._end_block(fields)
         elif word in ("SAMPLES", "EVENTS"):
             self._describe_block(row, word, fields)
         elif word == "PRESCALER":
@@ -151,8 +150,10 @@ class AscEvents:
         scale = self.blocks[-1].prescaler if self.blocks else 1
         self.fixations.append((eye, _time(fields[1]), _time(fields[3]), x / scale, y / scale, pupil))
 
-    def _add_resolution(self, fields: list[str]) -> None:
-        """Read a block's pixels per degree, which it states across and down."""
+    def _end_block(self, fields: list[str]) -> None:
+        """Read a block's end, and its pixels per degree, which it states across and down."""
+        if self.blocks:
+            self.blocks[-1].end_ms = _time(fields[0])
         if "RES" in fields and "." not in fields:
             first = fields.index("RES") + 1
             across, down = map(_number, fields[first : first + 2])
@@ -330,58 +331,59 @@ def _trial_spans(file: ExportFile, messages: pd.DataFrame, blocks: list[Recordin
     return pd.DataFrame({"start_ms": starts or [-np.inf], "end_ms": np.inf, "task": None})
 
 
-def _split_variable_lists(messages: pd.DataFrame) -> pd.DataFrame:
-    """Add a message for each value in a TRIAL_VAR_DATA, under its name in the last TRIAL_VAR_LABELS."""
-    lists = messages[messages["text"].str.contains("TRIAL_VAR_")]
-    names: list[str] = []
-    added = []
-    for trial, text in lists[["trial", "text"]].to_numpy():
-        command, *words = text.removeprefix("!V").split()
-        if command == "TRIAL_VAR_LABELS":
-            names = words
-        elif command == "TRIAL_VAR_DATA":
-            added += [(trial, f"var {name} {value}") for name, value in zip(names, words, strict=False)]
-    if not added:
-        return messages
-    return pd.concat([messages, pd.DataFrame(added, columns=["trial", "text"])], ignore_index=True)
+def _lost_trial_starts(
+    messages: pd.DataFrame, blocks: list[RecordingBlock], losses: pd.Series
+) -> list[float]:
+    """Find where trials begin whose TRIALID is missing. `losses` has the times of the notices of loss.
+
+    The sign is that something comes a second time with no TRIALID before it: a recording block or a variable
+    after a notice, or a TRIAL_RESULT after a notice or a block.
+    """
+    named_starts = messages.loc[messages["text"].str.match(_TRIAL_START), "time_ms"]
+    results = messages.loc[messages["text"].str.match(_TRIAL_END), "time_ms"]
+    block_starts = pd.Series([block.start_ms for block in blocks], dtype=float)
+
+    # Each has the times of a thing's two occurrences, and those at which a trial may have begun.
+    repeats = []
+    block_ends = [-math.inf, *(block.end_ms for block in blocks)]
+    for block, (earlier, later) in zip(blocks, pairwise(block_ends), strict=True):
+        repeats.append((earlier, later, losses.clip(upper=block.start_ms)[losses.between(earlier, later)]))
+    for earlier, later in pairwise(results):
+        repeats.append((earlier, later, pd.concat([losses, block_starts])))
+    if len(losses):
+        for _, times in sent_variables(messages).groupby("name")["time_ms"]:
+            repeats += [(earlier, later, losses) for earlier, later in pairwise(times)]
+
+    starts: list[float] = []
+    for earlier, later, candidates in repeats:
+        is_explained = any(earlier <= start <= later for start in (*named_starts, *starts))
+        candidates = candidates[candidates.between(earlier, later)]
+        if len(candidates) and not is_explained:
+            starts.append(candidates.min())
+    return starts
 
 
-def _trial_variables(messages: pd.DataFrame, last_trial: int) -> pd.DataFrame:
-    """Tabulate Data Viewer's `!V TRIAL_VAR name value` and PyGaze's `var name value`, with a row a trial."""
-    sent = messages["text"].str.extract(r"(?is)^(?:!V\s+TRIAL_VAR|var)\s+(?P<name>\S+)\s*(?P<value>.*)")
-    sent = sent.assign(trial=messages["trial"]).dropna()
-    # One that is sent before the first trial, and not again in the last, is always sent before its trial.
-    trials = sent.groupby("name")["trial"]
-    is_sent_early = (trials.transform("min") == NO_TRIAL) & (trials.transform("max") < last_trial)
-    sent["trial"] += is_sent_early
-    sent = sent.drop_duplicates(["trial", "name"], keep="last")
-    table = sent.pivot(index="trial", columns="name", values="value")
-    return table[sent["name"].unique()].replace(["", "."], None).rename_axis(columns=None)
-
-
-def _variable_for(file: ExportFile, variables: pd.DataFrame, ours: str) -> pd.Series | None:
-    """Find the trial variable that the user has named as the participant or the task."""
-    wanted = file.options.columns.get(ours)
-    if wanted is None:
-        return None
-    for name in variables:
-        if normal_name(name) == normal_name(wanted):
-            return variables[name]
-    raise InputError(
-        f"{file.name} has no trial variable '{wanted}' for the {ours}. It has: "
-        f"{some(variables, 40) or 'none'}."
+def _with_lost_trials(
+    file: ExportFile, spans: pd.DataFrame, messages: pd.DataFrame, blocks: list[RecordingBlock]
+) -> pd.DataFrame:
+    """Add a span that `is_lost` for each trial without a TRIALID, so that its variables stay its own."""
+    losses = messages.loc[messages["text"].str.contains(_LOSS), "time_ms"]
+    if len(losses):
+        times = some(f"{time:.0f}" for time in losses)
+        file.warn("messages_lost", f"The tracker lost messages at {times} ms. Check the trials' variables.")
+    has_ids = messages["text"].str.match(_TRIAL_START).any()
+    starts = _lost_trial_starts(messages, blocks, losses) if has_ids else []
+    if not starts:
+        return spans.assign(is_lost=False)
+    times = some(f"{time:.0f}" for time in sorted(starts))
+    file.warn(
+        "messages_lost",
+        f"Trials that begin at {times} ms have lost their TRIALID. They are not used, unless a variable "
+        f"names their task ({argument('Reading.columns', {'task': 'NAME'})}) or you add that message.",
     )
-
-
-def _only_participant(file: ExportFile, participants: pd.Series | None) -> str | None:
-    """Take the one name that all trials give their participant."""
-    names = [] if participants is None else participants.dropna().unique()
-    if len(names) > 1:
-        raise InputError(
-            f"{file.name} is one recording, but names the participants {some(names)}. Check which variable "
-            "names them."
-        )
-    return next(iter(names), None)
+    lost_ids = pd.DataFrame({"time_ms": starts, "text": "TRIALID"})
+    spans = spans_between(pd.concat([messages, lost_ids]), _TRIAL_START, _TRIAL_END)
+    return spans.assign(is_lost=spans["start_ms"].isin(starts))
 
 
 def _screen(messages: pd.DataFrame) -> tuple[int, int] | None:

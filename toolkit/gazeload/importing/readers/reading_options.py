@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from gazeload_base.errors import InputError, argument
 
 USUAL_SCREEN = (1920, 1080)
+_HIGHEST_RATE = 5000
 MS_PER_UNIT = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
-GAZE_UNITS = ("px", "fraction", "deg")
+GAZE_UNITS = ("px", "fraction", "deg", "height", "norm")
 ORIGINS = ("top-left", "bottom-left", "centre", "centre-down")
 EYES = ("left", "right")
 # The endings of a signal's columns: for both eyes together, and for each.
@@ -37,8 +38,8 @@ class Reading:
 
     Args:
         format: The name of a reader. By default, each file's content tells its format.
-        columns: The export's name for each of our columns, as in `{"task": "snippet", "time_ms": "t"}`. In an
-            EyeLink ASC file, `participant` and `task` name trial variables.
+        columns: The export's name for each of our columns, as in `{"task": "snippet", "time_ms": "t"}`. In a
+            log of EyeLink or PyGaze, `participant` and `task` name trial variables.
         time_unit: "s", "ms", "us" or "ns", for a plain table or a Tobii export. A unit in a column's own
             header counts first.
         missing: The numbers that stand for lost gaze in a plain table, such as -1.
@@ -46,12 +47,14 @@ class Reading:
             was tracked better.
         screen: The screen's width and height in pixels, where the export does not state them.
         run: The id or the filter of a fixation run in an iTrace Toolkit database. The default is the latest.
-        gaze_unit: What a table's places are: "px", "fraction" of the screen, or "deg" of visual angle.
+        gaze_unit: What a table's places are: "px", "fraction" of the screen, "deg" of visual angle, or
+            PsychoPy's "height" or "norm".
         origin: Where they count from: "top-left", "bottom-left", "centre" with y rising upward, or
             "centre-down" with y rising downward.
         label_columns: The label tables' name for any column that the study is to call otherwise, as in
             `{"participant": "subject_nr", "correct": "Q3"}`.
         skip_damaged: Whether to go on without the exports that can't be read. The notes name them.
+        sample_rate: The samples in a second, for a plain table that has no times or only counts its samples.
     """
 
     format: str | None = None
@@ -65,6 +68,7 @@ class Reading:
     origin: str | None = None
     label_columns: Mapping[str, str] = field(default_factory=dict)
     skip_damaged: bool = False
+    sample_rate: float | None = None
 
     def __post_init__(self) -> None:
         _check_choice("time unit", self.time_unit, tuple(MS_PER_UNIT))
@@ -73,6 +77,11 @@ class Reading:
         _check_choice("origin", self.origin, ORIGINS)
         for name in self.columns:
             _check_choice("column", name, COLUMNS)
+        if self.sample_rate is not None and not 1 <= self.sample_rate <= _HIGHEST_RATE:
+            raise InputError(
+                f"{argument('Reading.sample_rate')} needs the samples in a second, from 1 to "
+                f"{_HIGHEST_RATE:,}. It got {self.sample_rate:g}."
+            )
         if self.screen is not None and (len(self.screen) != 2 or min(self.screen) < 1):
             raise InputError(
                 "The screen needs a width and a height in pixels, as in "

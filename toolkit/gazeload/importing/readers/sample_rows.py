@@ -167,6 +167,30 @@ def collapse_fixations(rows: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
     )
 
 
+def with_onsets_and_durations(rows: pd.DataFrame) -> pd.DataFrame:
+    """Work out `onset_ms` or `duration_ms` where the rows have only the other one and `end_ms`."""
+    if "end_ms" not in rows:
+        return rows
+    if "onset_ms" in rows and "duration_ms" not in rows:
+        return rows.assign(duration_ms=rows["end_ms"] - rows["onset_ms"])
+    if "duration_ms" in rows and "onset_ms" not in rows:
+        return rows.assign(onset_ms=rows["end_ms"] - rows["duration_ms"])
+    return rows
+
+
+def number_runs(marks: pd.Series) -> pd.Series:
+    """Number the unbroken runs of one value, as ids for an export that has none. Missing values get none."""
+    return (marks != marks.shift()).cumsum().where(marks.notna())
+
+
+def is_mouse(file: ExportFile, device: str | None) -> bool:
+    """Tell whether the recorder's `device` is a mouse that stood in for a tracker, and warn of that."""
+    if "mouse" not in (device or "").casefold():
+        return False
+    file.warn("simulated", "Its gaze was simulated with the mouse, so the study counts as simulated.")
+    return True
+
+
 def fixations_of_one_eye(file: ExportFile, fixations: pd.DataFrame, eyes: pd.Series) -> pd.DataFrame:
     """Keep one eye's fixations in each trial that has both: the chosen eye's, or the better tracked one's."""
     eyes = eyes[fixations.index]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gazeload.importing.import_options import Trials
 from gazeload.importing.readers.export import NO_TRIAL, time_column
+from gazeload.importing.readers.message_variables import variable_named, variables_by_trial
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE
 from gazeload.importing.readers.reading_options import PLACES
 from gazeload.importing.readers.sample_rows import spans_between, trial_at
@@ -46,7 +47,24 @@ def cut_by_messages(recording: ReadRecording, options: Trials) -> None:
         raise InputError(
             f"{recording.file.name} has no message that matches '{options.start}'. It has: {some(texts, 12)}."
         )
+    old_count = len(recording.trials)
     cut_into(recording, spans)
+    _renew_variables(recording, spans, variables_by_trial(messages, spans), old_count)
+
+
+def _renew_variables(
+    recording: ReadRecording, spans: pd.DataFrame, sent: pd.DataFrame, old_count: int
+) -> None:
+    """Give the new trials those variables that were sent for each, in place of an old trial's last value."""
+    is_renewed = sent.count() > old_count
+    is_renewed |= ~sent.columns.isin(recording.trials.columns)
+    renewed = sent.loc[:, is_renewed]
+    tasks = variable_named(renewed, recording.file.options.columns.get("task", ""))
+    trials = recording.trials
+    if tasks is not None:
+        trials = trials.assign(task=spans["task"].fillna(tasks))
+    renewed = renewed.rename(columns={"task": "task_variable"})
+    recording.trials = trials.drop(columns=renewed.columns, errors="ignore").join(renewed)
 
 
 def cut_into(recording: ReadRecording, spans: pd.DataFrame) -> None:
