@@ -32,10 +32,15 @@ def import_options(
         list[str] | None, option("OURS=YOURS", "A table's column, such as time_ms=Time.")
     ] = None,
     time_unit: Annotated[str | None, option("UNIT", "A table's unit of time: s, ms, us or ns.")] = None,
+    sample_rate: Annotated[
+        float | None, option("HZ", "The rate of a table's samples that have no times.")
+    ] = None,
     missing: Annotated[
         list[float] | None, option("NUMBER", "A table's mark for lost gaze, such as -1.")
     ] = None,
-    gaze_unit: Annotated[str | None, option("UNIT", "A table's unit of place: px, fraction or deg.")] = None,
+    gaze_unit: Annotated[
+        str | None, option("UNIT", "A table's unit of place: px, fraction, deg, height or norm.")
+    ] = None,
     origin: Annotated[
         str | None,
         option("PLACE", "Where its places count from: top-left, bottom-left, centre or centre-down."),
@@ -97,6 +102,7 @@ def import_options(
         format=format_name,
         columns=columns,
         time_unit=time_unit,
+        sample_rate=sample_rate,
         missing=missing or (),
         eye=eye,
         screen=_parse_screen(screen),

@@ -191,7 +191,7 @@ class _FileSorter:
         if not file.first_bytes.strip():
             return False
 
-        has_named_times = "time_ms" in self._options.columns or "onset_ms" in self._options.columns
+        has_named_times = any(name in self._options.columns for name in ("time_ms", "onset_ms", "end_ms"))
         if self._forced_reader and (file_reader or is_named):
             file_reader = self._forced_reader
         elif file_reader is None and is_named and has_named_times:
@@ -330,5 +330,6 @@ def _describe_formats() -> str:
     )
     return (
         f"The formats are {', '.join(names)}. For another table, name its columns, as in "
-        f"{argument('Reading.columns', {'time_ms': 'Time', 'x': 'GazeX', 'y': 'GazeY'})}."
+        f"{argument('Reading.columns', {'time_ms': 'Time', 'x': 'GazeX', 'y': 'GazeY'})}. "
+        f"Samples without times need {argument('Reading.sample_rate')}."
     )

@@ -6,23 +6,35 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from gazeload.importing.readers.export import Export, ExportFile, NoRecordingError, time_column
+from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile, NoRecordingError, time_column
 from gazeload.importing.readers.reader_registry import PLAIN_TABLE, reader
-from gazeload.importing.readers.reading_options import COLUMNS, EYE_SIGNALS, EYES, MS_PER_UNIT, SIGNALS
+from gazeload.importing.readers.reading_options import COLUMNS, EYE_SIGNALS, MS_PER_UNIT, SIGNALS
 from gazeload.importing.readers.sample_rows import (
     collapse_fixations,
     fixations_of_one_eye,
     messages_of,
+    number_runs,
     split_points,
     trial_variables,
+    with_onsets_and_durations,
     with_variables,
     without_lost_marks,
 )
+from gazeload.importing.readers.telling_columns import (
+    counts_from_bottom,
+    event_rows,
+    eye_of_rows,
+    fixation_rows,
+    showing_header,
+    with_unnamed_keys,
+    without_doubtful_samples,
+)
 from gazeload.importing.readers.vendor_table import (
     VendorTable,
+    frame_as_vendor_table,
     has_header,
     header_pattern,
-    match_headers,
+    note_joints,
     parse_vendor_table,
     squashed,
 )
@@ -37,9 +49,7 @@ _NUMBERS = (*_TIMES, *_GAZE, "line", "column")
 _PARQUET_SIGNATURE = b"PAR1"
 _ROWS_TO_FIND_POINTS = 1000
 
-_FIXATION_EVENT = r"(e?fix|fixation|visual intake)s?([ _-]?(l|r|left|right))?"
-_OTHER_EVENT = r"e?(sacc|saccade|blink)s?([ _-]?\w+)?"
-_EYE_WORDS = {"l": "left", "left": "left", "r": "right", "right": "right"}
+_TIME_HEADER = r"time|stamp|clock|^ts?$|ms$"
 _UNIT_WORDS = {
     "s": "s|secs?|seconds?",
     "ms": "ms|msecs?|milliseconds?",
@@ -55,8 +65,10 @@ _TYPICAL_STEPS = (0.2, 100)
 def _is_table(file: ExportFile) -> bool:
     if file.first_bytes.startswith(_PARQUET_SIGNATURE):
         return True
-    headers = [file.options.columns.get(name, name) for name in ("time_ms", "onset_ms")]
-    return any(has_header(file, header_pattern(header)) for header in headers)
+    names = ["time_ms", "onset_ms", "end_ms"]
+    if file.options.sample_rate:
+        names += _GAZE
+    return any(has_header(file, header_pattern(file.options.columns.get(name, name))) for name in names)
 
 
 @reader(PLAIN_TABLE, recognises=_is_table)
@@ -67,18 +79,22 @@ def read_plain_table(file: ExportFile) -> Iterator[Export]:
 def table_exports(file: ExportFile, showing: str | None = None) -> Iterator[Export]:
     """Read a recording for each participant. `showing` is a header that tells a task's repeats apart."""
     table = _open(file)
-    is_fixation = _fixation_rows(file, table)
-    if "time_ms" not in table:
+    named_keys = [name for name in ("participant", "task") if name in table]
+    table = with_unnamed_keys(file, table)
+    note_joints(file, table)
+    table, is_fixation = fixation_rows(file, table)
+    if is_fixation is not None and not _has_samples(file, table):
         table = table.only(is_fixation)
-    rows = _typed_rows(file, table)
-    eyes = _eye_of_rows(table)
+    eyes = eye_of_rows(table)
+    rows = _typed_rows(file, table, eyes)
+    is_event = event_rows(table, rows) if "time_ms" in rows else pd.Series(False, rows.index)
+    file.pass_over(is_event.sum(), "Rows of events among the samples")
     for name in ("participant", "task"):
-        if name in table:
+        if name in named_keys or (name == "participant" and name in table):
             problem = f"is empty, but every row needs a {name}. Fill it in."
             table.reject(table.text(name).isna(), name, problem)
 
-    # Pupil Labs' software names its fractions so, and counts them from the bottom.
-    is_pupil_labs = squashed(table.headers.get("x", "")) == "normposx"
+    showing = showing or showing_header(table)
     tasks = table.text("task").fillna("")
     trial_keys = [tasks]
     if showing:
@@ -86,8 +102,10 @@ def table_exports(file: ExportFile, showing: str | None = None) -> Iterator[Expo
     used_variables = set(table.variables)
     for participant, part in rows.groupby(table.text("participant").fillna(""), sort=False):
         trial = part.groupby([key[part.index] for key in trial_keys], sort=False).ngroup()
-        part = part.assign(trial=trial)
+        is_between_trials = (tasks[part.index] == "") & (tasks[part.index] != "").any()
+        part = part.assign(trial=trial.mask(is_between_trials, NO_TRIAL), is_event=is_event)
         names = tasks[part.index].groupby(part["trial"]).first().rename_axis(None)
+        names = names.drop(NO_TRIAL, errors="ignore")
         variables = trial_variables(table, part["trial"])
         used_variables &= set(variables)
         samples, fixations = _samples_and_fixations(file, table, part, is_fixation, eyes)
@@ -97,7 +115,7 @@ def table_exports(file: ExportFile, showing: str | None = None) -> Iterator[Expo
             fixations=fixations,
             trials=with_variables(pd.DataFrame({"task": names.where(names != "")}), variables),
             messages=messages_of(part["time_ms"], table.text("message")) if "time_ms" in part else None,
-            origin="bottom-left" if is_pupil_labs else None,
+            origin="bottom-left" if counts_from_bottom(table) else None,
         )
     unused = [name for name in table.variables if name not in used_variables]
     if unused:
@@ -124,52 +142,40 @@ def _parse(file: ExportFile) -> VendorTable:
     columns = file.options.columns
     if not file.first_bytes.startswith(_PARQUET_SIGNATURE):
         return parse_vendor_table(file.text(), file.name, _SPELLINGS, columns, list, unescaped_quotes=False)
-    raw = read_table(file.path, ())
-    all_headers = list(raw.frame)
-    headers = match_headers(all_headers, _SPELLINGS, columns, file.name)
-    variables = [header for header in all_headers if header not in headers.values()]
-    return VendorTable(raw, headers, variables, all_headers)
+    return frame_as_vendor_table(file, read_table(file.path, ()), _SPELLINGS)
 
 
-def _fixation_rows(file: ExportFile, table: VendorTable) -> pd.Series:
-    """Tell which rows belong to fixations, where some column tells them from saccades and blinks."""
-    for header in table.variables:
-        words = table.raw.text(header).str.casefold()
-        kinds = pd.Series(words.dropna().unique(), dtype="str")
-        if kinds.str.fullmatch(_FIXATION_EVENT).any() and kinds.str.fullmatch(_OTHER_EVENT).any():
-            is_fixation = words.str.fullmatch(_FIXATION_EVENT)
-            file.pass_over((~is_fixation).sum(), f"Rows that by the column '{header}' are not of fixations")
-            return is_fixation
-    return pd.Series(True, table.raw.frame.index)
+def _has_samples(file: ExportFile, table: VendorTable) -> bool:
+    has_fixation_times = "onset_ms" in table or "end_ms" in table
+    return "time_ms" in table or (bool(file.options.sample_rate) and not has_fixation_times)
 
 
-def _eye_of_rows(table: VendorTable) -> pd.Series | None:
-    """Find each row's eye, where a column names both. It may do so as in "Fixation L"."""
-    for header in table.variables:
-        words = table.raw.text(header).str.casefold()
-        if "eye" not in header.casefold():
-            events = words.where(words.str.fullmatch(_FIXATION_EVENT))
-            words = events.str.extract(r"[ _-](\w+)$")[0]
-        eyes = words.map(_EYE_WORDS)
-        if eyes.nunique() == len(EYES):
-            return eyes
-    return None
-
-
-def _typed_rows(file: ExportFile, table: VendorTable) -> pd.DataFrame:
+def _typed_rows(file: ExportFile, table: VendorTable, eyes: pd.Series | None) -> pd.DataFrame:
     """Read our columns, with times in ms and with lost gaze missing."""
-    rows = _in_milliseconds(file, table, _numeric_columns(table))
-    if "onset_ms" in rows and "end_ms" in rows and "duration_ms" not in rows:
-        rows["duration_ms"] = rows["end_ms"] - rows["onset_ms"]
+    numbers = _numeric_columns(table)
+    rows = with_onsets_and_durations(_in_milliseconds(file, table, numbers))
+    if _has_samples(file, table):
+        counts = _sample_counts(file, table, numbers, eyes)
+        if counts is not None and file.options.sample_rate:
+            rows["time_ms"] = counts * 1000 / file.options.sample_rate
+            file.note(
+                "assumed", f"Its samples are timed by their rate, {file.options.sample_rate:g} a second."
+            )
+        elif file.options.sample_rate:
+            file.warn(
+                "idle_option", f"{argument('Reading.sample_rate')} had no effect, as it has its own times."
+            )
     if "time_ms" not in rows and not set(_FIXATION_TIMES) <= set(rows):
         raise InputError(
             f"{file.name} needs time_ms for samples, or onset_ms and duration_ms for fixations. It has: "
             f"{', '.join(table.all_headers)}. Name yours, as in "
-            f"{argument('Reading.columns', {'time_ms': 'Time'})}."
+            f"{argument('Reading.columns', {'time_ms': 'Time'})}. Samples without times need "
+            f"{argument('Reading.sample_rate')}."
         )
     time = time_column(rows)
     problem = "is not a time, but every row needs one. Correct or remove the row."
-    table.reject(rows[time].isna(), time, problem)
+    if rows[time].isna().any():
+        table.reject(rows[time].isna(), time if time in table else "end_ms", problem)
 
     signals = rows.columns.intersection(_GAZE)
     is_marked = rows[signals].isin(file.options.missing)
@@ -179,8 +185,35 @@ def _typed_rows(file: ExportFile, table: VendorTable) -> pd.DataFrame:
         file.has_marked_rows = True
         file.note("read", f"{argument('Reading.missing')} marks lost gaze in {marked_rows:,} rows.")
     rows = without_lost_marks(file, rows)
+    if "time_ms" in rows:
+        rows = without_doubtful_samples(file, table, rows)
     texts = {name: table.text(name) for name in ("file", "word", "event_id") if name in table}
     return rows.assign(**texts)
+
+
+def _sample_counts(
+    file: ExportFile, table: VendorTable, numbers: pd.DataFrame, eyes: pd.Series | None
+) -> pd.Series | None:
+    """Number the samples if they have no clock, or only a counter. Such a counter needs the user's rate."""
+    if "time_ms" not in table:
+        participants = table.text("participant").fillna("")
+        # A blank row is a lost sample, which took its time too.
+        row_numbers = numbers.index.to_series()
+        steps = row_numbers.diff().fillna(0).groupby(participants).cumsum()
+        return steps if eyes is None else steps.groupby([participants, eyes]).cumcount()
+    counts = numbers["time_ms"]
+    steps = counts.diff() if eyes is None else counts.groupby(eyes).diff()
+    if steps.median() != 1:
+        return None
+    header = table.headers["time_ms"]
+    is_stated = file.options.sample_rate or file.options.time_unit or _stated_unit(table, "time_ms")
+    if not is_stated and not re.search(_TIME_HEADER, squashed(header)):
+        raise InputError(
+            f"{file.name}: the column '{header}' rises by 1 in each row, so it seems to count the samples. "
+            f"Give their rate, as in {argument('Reading.sample_rate', 250)}, or else "
+            f"{argument('Reading.time_unit', 'ms')}."
+        )
+    return counts
 
 
 def _numeric_columns(table: VendorTable) -> pd.DataFrame:
@@ -278,36 +311,50 @@ def _is_within(value: float, unit: str, limits: tuple[float, float]) -> bool:
 
 
 def _samples_and_fixations(
-    file: ExportFile, table: VendorTable, rows: pd.DataFrame, is_fixation: pd.Series, eyes: pd.Series | None
+    file: ExportFile,
+    table: VendorTable,
+    rows: pd.DataFrame,
+    is_fixation: pd.Series | None,
+    eyes: pd.Series | None,
 ) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
     """Split one participant's rows. `eyes` has each row's eye, if the table has rows for both."""
     if "time_ms" not in rows:
         return None, rows if eyes is None else fixations_of_one_eye(file, rows, eyes)
-    samples = rows.drop(columns=_FIXATION_TIMES, errors="ignore")
-    if eyes is not None:
+    samples = rows[~rows["is_event"]].drop(columns=_FIXATION_TIMES, errors="ignore")
+    if eyes is not None and eyes[samples.index].notna().any():
+        count = len(samples)
         samples = _eyes_side_by_side(samples, eyes)
-        file.pass_over(len(rows) - len(samples), "Rows of the second eye, which join those of the first")
+        file.pass_over(count - len(samples), "Rows of the second eye, which join those of the first")
+    if eyes is not None:
         eyes = eyes[rows.index]
         rows = rows[eyes == (file.options.eye or eyes.mode()[0])]
     return samples, _fixations_among_samples(table, rows, is_fixation)
 
 
 def _fixations_among_samples(
-    table: VendorTable, rows: pd.DataFrame, is_fixation: pd.Series
+    table: VendorTable, rows: pd.DataFrame, is_fixation: pd.Series | None
 ) -> pd.DataFrame | None:
-    """Collect the fixations, if the samples name theirs by an id or by its onset."""
+    """Collect the fixations: those in rows of their own, or those that samples name by id, onset or kind."""
+    rows = rows.sort_values(["trial", "time_ms"])
+    if is_fixation is not None and "duration_ms" in rows:
+        own_rows = rows[rows["is_event"] & is_fixation[rows.index]]
+        if len(own_rows):
+            onsets = own_rows.get("onset_ms", own_rows["time_ms"])
+            return own_rows.assign(onset_ms=onsets).drop(columns="time_ms")
+    rows = rows[~rows["is_event"]]
     if "fixation" in table:
         ids = table.text("fixation")[rows.index]
     elif "onset_ms" in rows:
         ids = rows["onset_ms"].astype("str")
+    elif is_fixation is not None:
+        ids = number_runs(is_fixation[rows.index]).astype("str")
     else:
         return None
-    is_missing = ids.str.fullmatch(r"(?i)-1(\.0)?|na|nan|\.")
-    ids = ids.where(~is_missing & is_fixation[ids.index])
-    rows = rows.sort_values(["trial", "time_ms"])
+    ids = ids.mask(ids.str.fullmatch(r"(?i)-1(\.0)?|na|nan|\.|-"))
+    if is_fixation is not None:
+        ids = ids.where(is_fixation[ids.index])
     ids_with_trial = ids + "/" + rows["trial"].astype("str")
-    stated = rows.filter(["time_ms", "trial", *_FIXATION_TIMES])
-    return collapse_fixations(stated, ids_with_trial[rows.index])
+    return collapse_fixations(rows.filter(["time_ms", "trial", *_FIXATION_TIMES]), ids_with_trial)
 
 
 def _eyes_side_by_side(samples: pd.DataFrame, eyes: pd.Series) -> pd.DataFrame:
