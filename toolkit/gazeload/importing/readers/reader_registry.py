@@ -18,6 +18,7 @@ _PRECEDENCE = (
     "dataviewer",
     "gazepoint",
     "imotions",
+    "iohub",
     "itrace-export",
     "itrace-toolkit",
     "itrace",

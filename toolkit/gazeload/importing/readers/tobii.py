@@ -1,24 +1,30 @@
 """Tobii's exports: those of Pro Lab and Studio, and the gaze data that programs save from the Pro SDK."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
 
-from gazeload.importing.readers.export import Export, ExportFile
+from gazeload.importing.readers.export import Export, ExportFile, time_column
+from gazeload.importing.readers.hdf5_files import is_hdf5, opened_hdf5, pandas_frame
+from gazeload.importing.readers.message_variables import trials_of_messages
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, EYES, MS_PER_UNIT, SIGNALS, USUAL_SCREEN
 from gazeload.importing.readers.sample_rows import (
     collapse_fixations,
     messages_of,
+    number_runs,
     positive_median,
     sampling_interval,
     screen_in_head,
     screen_size,
+    spans_between,
     split_points,
     split_recordings,
     text_in_head,
+    trial_at,
     trial_variables,
     trials_by_stimulus,
     with_variables,
@@ -26,16 +32,23 @@ from gazeload.importing.readers.sample_rows import (
 )
 from gazeload.importing.readers.vendor_table import (
     VendorTable,
+    frame_as_vendor_table,
     has_header,
     per_eye,
     read_vendor_table,
     squashed,
 )
-from gazeload_base.errors import argument
+from gazeload.io.raw_table import RawTable
+from gazeload_features.core.levels import TRIAL_KEYS
 
 _SCREEN = "(dacspx|adcspx|rcspx|px)?"
 _MM = "(dacs|adcs|rcs)mm"
 _UNIT = "(ms|us)?"
+# A fixation's place within the stimulus, and the stimulus's corner on the screen.
+_MEDIA_SPELLINGS = {
+    **{f"mapped_{axis}": f"fixationpoint{axis}mcspx mappedfixationpoint{axis}" for axis in "xy"},
+    **{f"corner_{axis}": f"(presented)?mediapos(ition)?{axis}{_SCREEN}" for axis in "xy"},
+}
 _SPELLINGS = {
     "participant": "participantname",
     "recording": "recordingname",
@@ -50,7 +63,9 @@ _SPELLINGS = {
     "duration_ms": f"gazeeventduration{_UNIT} eyemovementeventduration{_UNIT} fixationduration",
     **{axis: f"gazepoint{axis}{_SCREEN} gazepoint{axis}mcspx" for axis in "xy"},
     **{f"fraction_{axis}": f"gazepoint{axis}mcsnorm fixationpoint{axis}mcsnorm" for axis in "xy"},
-    **{f"fixation_{axis}": f"fixationpoint{axis}{_SCREEN} fixationpoint{axis}mcspx" for axis in "xy"},
+    **{f"fixation_{axis}": f"fixationpoint{axis}{_SCREEN}" for axis in "xy"},
+    **_MEDIA_SPELLINGS,
+    **{f"mapped_gaze_{axis}": f"gazepoint{axis}mcspx mappedgazedatapoint{axis}" for axis in "xy"},
     **per_eye({axis: f"gazepoint(EYE{axis}|{axis}EYE){_SCREEN}" for axis in "xy"}),
     **per_eye({"pupil": "pupil(diameter|size)?EYE(mm)?", "validity": "validityEYE"}),
     "pygaze_mark": "pupilvalidity(left|right)",
@@ -82,12 +97,17 @@ _LIST_SPELLINGS = {
     "task": "stimuliname medianame",
     "onset_ms": "timestamp",
     "duration_ms": "fixationduration",
-    **{axis: f"fixationpoint{axis} mappedfixationpoint{axis}" for axis in "xy"},
+    **{f"fixation_{axis}": f"fixationpoint{axis}" for axis in "xy"},
+    **_MEDIA_SPELLINGS,
 }
 
 # The slowest tracker takes 33 ms a sample, and the fastest 833 microseconds.
 _SHORTEST_INTERVAL_US = 250
 _WORST_USABLE_VALIDITY = 1
+# Fixations that typically lie further from their samples were mapped onto an enlarged or scrolled stimulus.
+_FURTHEST_FIXATION_PIXELS = 30
+_PYGAZE_TRIAL_START = re.compile("^start_trial")
+_PYGAZE_TRIAL_END = re.compile("^stop_trial")
 
 
 def _is_tobii(file: ExportFile) -> bool:
@@ -99,10 +119,13 @@ def _is_tobii(file: ExportFile) -> bool:
 @reader("tobii", recognises=_is_tobii)
 def read_tobii(file: ExportFile) -> Iterator[Export]:
     """Read an export of Pro Lab or Studio, which has a row for each sample and for each event."""
-    table = read_vendor_table(file, _SPELLINGS, _participant_variables)
+    is_pygaze = has_header(file, _SPELLINGS["pygaze_mark"]) or re.search(r"(?m)^pygaze \w+ report", file.head)
+    table = (
+        _open_pygaze_log(file) if is_pygaze else read_vendor_table(file, _SPELLINGS, _participant_variables)
+    )
     table.require("time_ms", "the column 'Recording timestamp'", "Export it again with that column.")
     # Without pixels, there may be fractions of the stimulus, which is then taken to fill the screen.
-    has_pixels = any(name in table for name in ("x", "x_left", "x_right", "fixation_x"))
+    has_pixels = any(name in table for name in ("x", "x_left", "x_right", "fixation_x", "mapped_x"))
     is_fractional = not has_pixels and "fraction_x" in table and "fraction_y" in table
     if is_fractional:
         fractions = {axis: table.headers[f"fraction_{axis}"] for axis in "xy"}
@@ -117,14 +140,14 @@ def read_tobii(file: ExportFile) -> Iterator[Export]:
     rows["time_ms"] *= _ms_per_unit(file, table, rows.loc[is_sample, "time_ms"])
 
     stimuli = table.text("task")
-    stated = _stated_fixations(table)
+    stated = _stated_fixations(table, rows)
     screens = _screens(table)
     x_mm = table.numbers("x_mm")
     for participant, part in split_recordings(table, rows):
         samples = part[is_sample[part.index]]
         trial, trials = trials_by_stimulus(stimuli[samples.index])
         samples = samples.assign(trial=trial)
-        yield Export(
+        export = Export(
             participant=participant or text_in_head(file, r"(?im)^Participant:[ \t;,]*([^\t;,\r\n]+)"),
             samples=samples,
             fixations=_fixations(file, samples, stated.loc[samples.index]),
@@ -136,6 +159,38 @@ def read_tobii(file: ExportFile) -> Iterator[Export]:
             pupil_unit="mm",
             gaze_unit="fraction" if is_fractional else None,
         )
+        yield _with_pygaze_messages(file, export) if is_pygaze else export
+
+
+def _open_pygaze_log(file: ExportFile) -> VendorTable:
+    """Parse PyGaze's log, in which the participant and the task are variables, and reports have no time."""
+    columns = {ours: theirs for ours, theirs in file.options.columns.items() if ours not in TRIAL_KEYS}
+    table = read_vendor_table(replace(file, options=replace(file.options, columns=columns)), _SPELLINGS)
+    is_report = table.text("time_ms").str.match("[A-Za-z]")
+    file.pass_over(is_report.sum(), "Rows of PyGaze's reports")
+    return table.only(~is_report)
+
+
+def _with_pygaze_messages(file: ExportFile, export: Export) -> Export:
+    """Add the trials and the variables that PyGaze's messages give, and the screen in its reports."""
+    assert export.messages is not None
+    spans = spans_between(export.messages, _PYGAZE_TRIAL_START, _PYGAZE_TRIAL_END)
+    if spans.empty:
+        spans = pd.DataFrame({"start_ms": [-math.inf], "end_ms": math.inf, "task": None})
+    participant, trials = trials_of_messages(file, export.messages, spans)
+    for table in export.tables():
+        table["trial"] = trial_at(spans, table[time_column(table)])
+    screen = screen_in_head(file, r"display resolution: *(\d+)x(\d+)")
+    width_cm = float(text_in_head(file, r"display size in cm: *(\d+\.?\d*)") or 0)
+    distance_cm = float(text_in_head(file, r"participant and display: *(\d+\.?\d*)") or 0)
+    return replace(
+        export,
+        participant=participant,
+        trials=trials,
+        screen=screen,
+        pixels_per_mm=screen[0] / (10 * width_cm) if screen and width_cm else None,
+        distance_mm=10 * distance_cm or None,
+    )
 
 
 def _participant_variables(headers: list[str]) -> list[str]:
@@ -182,30 +237,36 @@ def _ms_per_unit(file: ExportFile, table: VendorTable, times: pd.Series) -> floa
     return MS_PER_UNIT["us"]
 
 
-def _stated_fixations(table: VendorTable) -> pd.DataFrame:
+def _stated_fixations(table: VendorTable, samples: pd.DataFrame) -> pd.DataFrame:
     """Read what each row states of its fixation: the `id`, and any of `duration_ms`, `x` and `y`."""
-    ids = table.numbers("fixation") if "fixation" in table else _number_movements(table)
+    ids = table.numbers("fixation")
+    if "fixation" not in table:
+        # The index column can be left out of an export.
+        ids = number_runs(table.text("movement") + table.text("duration_ms").fillna(""))
     if "movement" in table:
         ids = ids.where(table.text("movement").str.casefold() == "fixation")
     stated = table.measurements(["duration_ms"]).assign(id=ids)
-    if "fixation_x" not in table:
-        return stated
-    # Studio gives fixation points within the stimulus alone. The samples tell where on the screen they are.
-    has_gaze_on_screen = "x" in table and not _is_within_stimulus(table, "x")
-    if has_gaze_on_screen and _is_within_stimulus(table, "fixation_x"):
-        return stated
-    return stated.assign(x=table.numbers("fixation_x"), y=table.numbers("fixation_y"))
+    # Gaze that is within the stimulus too is not on the screen, and the fixations stay with it.
+    is_gaze_mapped = "x" in table and table.headers["x"] == table.headers.get("mapped_gaze_x")
+    places = pd.DataFrame({axis: _fixation_places(table, axis, is_gaze_mapped) for axis in "xy"})
+    if "fixation_x" not in table and not is_gaze_mapped:
+        for axis in "xy":
+            gaze = samples.filter(regex=f"^{axis}").mean(axis=1)
+            if (places[axis] - gaze)[ids.notna()].abs().median() > _FURTHEST_FIXATION_PIXELS:
+                return stated
+    return stated.join(places)
 
 
-def _is_within_stimulus(table: VendorTable, name: str) -> bool:
-    """Tell whether a column is in Tobii's media coordinate system (MCS)."""
-    return squashed(table.headers[name]).endswith("mcspx")
-
-
-def _number_movements(table: VendorTable) -> pd.Series:
-    """Number the runs of one type and duration, as the index column can be left out of an export."""
-    marks = table.text("movement") + table.text("duration_ms").fillna("")
-    return (marks != marks.shift()).cumsum().where(marks.notna())
+def _fixation_places(table: VendorTable, axis: str, within_stimulus: bool = False) -> pd.Series:
+    """Read one coordinate of the vendor's fixations. One that is within the stimulus is put on the screen."""
+    if f"fixation_{axis}" in table:
+        return table.numbers(f"fixation_{axis}")
+    mapped = table.numbers(f"mapped_{axis}")
+    if within_stimulus:
+        return mapped
+    if axis in table and f"mapped_gaze_{axis}" in table:
+        return mapped + table.numbers(axis) - table.numbers(f"mapped_gaze_{axis}")
+    return mapped + table.numbers(f"corner_{axis}").fillna(0)
 
 
 def _fixations(file: ExportFile, samples: pd.DataFrame, stated: pd.DataFrame) -> pd.DataFrame | None:
@@ -248,19 +309,19 @@ def _pixels_per_mm(millimetres: pd.Series, pixels: pd.Series | None) -> float | 
 
 
 def _is_sdk_table(file: ExportFile) -> bool:
+    if is_hdf5(file):
+        return b"gaze_point_on_display_area" in file.first_bytes
     return has_header(file, "(system|device)timestamp", "(left|right)gazepointondisplayarea[x0]?")
 
 
 @reader("tobii-sdk", recognises=_is_sdk_table)
 def read_sdk_table(file: ExportFile) -> Iterator[Export]:
     """Read the gaze data of the Pro SDK, whose places are fractions of the screen."""
-    table = read_vendor_table(file, _SDK_SPELLINGS)
+    table, message_tables = _open_titta_file(file) if is_hdf5(file) else _open_sdk_text(file)
     table.require("time_ms", "the column system_time_stamp", "Save it with the gaze.")
     rows = pd.concat([_sdk_signals(table, eye) for eye in EYES], axis=1).dropna(axis=1, how="all")
     rows["time_ms"] = _sdk_times(file, table)
-    other_messages = _messages_beside(file)
-    if not file.options.screen:
-        file.note("assumed", f"The screen is 1920x1080. {argument('Reading.screen')} gives another.")
+    other_messages = [messages_of(_sdk_times(file, other), other.text("message")) for other in message_tables]
     for participant, part in split_recordings(table, rows):
         trial, trials = trials_by_stimulus(table.text("task")[part.index])
         messages = messages_of(part["time_ms"], table.text("message"))
@@ -268,7 +329,7 @@ def read_sdk_table(file: ExportFile) -> Iterator[Export]:
             participant=participant,
             samples=part.assign(trial=trial),
             trials=trials,
-            messages=pd.concat([messages, *other_messages]),
+            messages=pd.concat([messages, *other_messages], ignore_index=True),
             usual_screen=USUAL_SCREEN,
             gaze_unit="fraction",
             pupil_unit="mm",
@@ -295,17 +356,25 @@ def _is_false(cells: pd.Series) -> pd.Series:
     return cells.str.casefold().isin(["0", "0.0", "false"])
 
 
-def _messages_beside(file: ExportFile) -> list[pd.DataFrame]:
-    """Read the messages that Titta saves in a file of their own, named as that of the gaze."""
+def _open_sdk_text(file: ExportFile) -> tuple[VendorTable, list[VendorTable]]:
+    """Parse the gaze, and any messages in a file of their own that is named as that of the gaze."""
     names = {re.sub(r"(?i)gaze(?!.*gaze)", word, file.path.name) for word in ("msg", "messages")}
-    messages = []
+    message_tables = []
     for path in sorted(file.path.with_name(name) for name in names - {file.path.name}):
         companion = ExportFile(path)
         if path.is_file() and has_header(companion, "systemtimestamp", "msg|message"):
-            table = read_vendor_table(companion, _SDK_SPELLINGS)
-            messages.append(messages_of(_sdk_times(file, table), table.text("message")))
+            message_tables.append(read_vendor_table(companion, _SDK_SPELLINGS))
             file.companions.add(path)
-    return messages
+    return read_vendor_table(file, _SDK_SPELLINGS), message_tables
+
+
+def _open_titta_file(file: ExportFile) -> tuple[VendorTable, list[VendorTable]]:
+    """Read the gaze and the messages from the HDF5 file that Titta saves."""
+    with opened_hdf5(file) as store:
+        gaze = RawTable.as_named(pandas_frame(store["gaze"]), file.name)
+        messages = RawTable.as_named(pandas_frame(store.get("msg")), file.name)
+    message_table = frame_as_vendor_table(ExportFile(file.path), messages, _SDK_SPELLINGS)
+    return frame_as_vendor_table(file, gaze, _SDK_SPELLINGS), [message_table] if len(messages.frame) else []
 
 
 def _is_fixation_list(file: ExportFile) -> bool:
@@ -319,9 +388,10 @@ def read_fixation_list(file: ExportFile) -> Iterator[Export]:
     table = read_vendor_table(file, _LIST_SPELLINGS)
     trial, trials = trials_by_stimulus(table.text("task"))
     is_fractional = re.search(r"(?im)^Coordinate unit:\W*Normali", file.head)
+    places = {axis: _fixation_places(table, axis, within_stimulus=bool(is_fractional)) for axis in "xy"}
     yield Export(
         participant=text_in_head(file, r"(?im)^(?:Subject|Participant):[ \t;,]*([^\t;,\n]+)"),
-        fixations=table.measurements(["onset_ms", "duration_ms", "x", "y"]).assign(trial=trial),
+        fixations=table.measurements(["onset_ms", "duration_ms"]).assign(trial=trial, **places),
         trials=trials,
         screen=screen_in_head(file, r"(?im)^(?:Screen|Recording) resolution:\W*(\d+)\D+(\d+)"),
         gaze_unit="fraction" if is_fractional else None,
