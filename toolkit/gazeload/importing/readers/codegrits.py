@@ -10,7 +10,7 @@ from gazeload.importing.readers.export import Export, ExportFile, NoRecordingErr
 from gazeload.importing.readers.itrace import read_elements
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, USUAL_SCREEN
-from gazeload.importing.readers.sample_rows import screen_size
+from gazeload.importing.readers.sample_rows import is_mouse, screen_size, text_in_head
 from gazeload.importing.readers.vendor_table import finite_numbers
 from gazeload.io.raw_table import RawTable
 
@@ -46,6 +46,7 @@ def read_codegrits(file: ExportFile) -> Iterator[Export]:
         usual_screen=USUAL_SCREEN,
         gaze_unit="fraction",
         pupil_unit="mm",
+        simulated=is_mouse(file, text_in_head(file, r"""\beye_tracker=["']([^"']*)""")),
         tab_sizes=tab_sizes,
     )
 

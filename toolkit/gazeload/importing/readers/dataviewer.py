@@ -9,7 +9,12 @@ import pandas as pd
 from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYE_SIGNALS, SIGNALS
-from gazeload.importing.readers.sample_rows import messages_of, trial_variables, with_variables
+from gazeload.importing.readers.sample_rows import (
+    messages_of,
+    trial_variables,
+    with_onsets_and_durations,
+    with_variables,
+)
 from gazeload.importing.readers.vendor_table import (
     VendorTable,
     has_header,
@@ -49,7 +54,7 @@ _REMEDY = "Export a fixation report from Data Viewer with that variable."
 
 
 def _is_report(file: ExportFile) -> bool:
-    if has_header(file, "currentfix(duration|start)"):
+    if has_header(file, "currentfix(duration|start|end)"):
         return True
     return has_header(file, "timestamp", "(left|right|average)(gazex|pupilsize)")
 
@@ -58,7 +63,7 @@ def _is_report(file: ExportFile) -> bool:
 def read_report(file: ExportFile) -> Iterator[Export]:
     """Read a recording for each participant in a report of samples or of fixations."""
     table = read_vendor_table(file, _SPELLINGS, _experiment_variables)
-    is_sample_report = "time_ms" in table and "duration_ms" not in table
+    is_sample_report = "time_ms" in table and "duration_ms" not in table and "end_ms" not in table
     if is_sample_report:
         rows = _samples(table)
     else:
@@ -146,11 +151,16 @@ def _messages(samples: pd.DataFrame, table: VendorTable) -> pd.DataFrame:
 
 def _fixations(table: VendorTable) -> pd.DataFrame:
     """Read the fixations, in the order of their index within each trial."""
-    table.require("duration_ms", "the column 'CURRENT_FIX_DURATION'", _REMEDY)
+    if "onset_ms" not in table or "end_ms" not in table:
+        table.require("duration_ms", "the column 'CURRENT_FIX_DURATION'", _REMEDY)
     keys = _trial_keys(table)
-    rows = keys.join(table.measurements(["onset_ms", "duration_ms", *SIGNALS, "area"]))
-    problem = "is not a duration above 0. Correct or remove the row."
-    table.reject(~(rows["duration_ms"] > 0), "duration_ms", problem)
+    rows = keys.join(table.measurements(["onset_ms", "duration_ms", "end_ms", *SIGNALS, "area"]))
+    rows = with_onsets_and_durations(rows).drop(columns="end_ms", errors="ignore")
+    column = "duration_ms" if "duration_ms" in table else "end_ms"
+    problem = (
+        "is not a duration above 0." if column == "duration_ms" else "is not after the fixation's start."
+    )
+    table.reject(~(rows["duration_ms"] > 0), column, f"{problem} Correct or remove the row.")
     if "area" in table:
         label = "nearest_word" if "nearest" in squashed(table.headers["area"]) else "word"
         if label in table:
@@ -166,9 +176,7 @@ def _fixations(table: VendorTable) -> pd.DataFrame:
 
 
 def _rebuilt_onsets(file: ExportFile, table: VendorTable, rows: pd.DataFrame) -> pd.Series:
-    """Work out the onsets of a report that has none: from the ends, the labels or the durations."""
-    if "end_ms" in table:
-        return table.times("end_ms") - rows["duration_ms"]
+    """Work out the onsets of a report that has none: from the labels or the durations."""
     label_times = table.text("label").str.extract(r"(?i)^Fixation: *(\d+) *ms$")[0]
     if label_times.notna().all():
         file.note(

@@ -16,6 +16,7 @@ from gazeload.importing.readers.sample_rows import (
     screen_size,
     split_recordings,
     trials_by_stimulus,
+    with_onsets_and_durations,
     without_marked_gaze,
 )
 from gazeload.importing.readers.vendor_table import VendorTable, has_header, per_eye, read_vendor_table
@@ -33,6 +34,7 @@ _SPELLINGS = {
     "event_id": "(itrace)?event(id|time)",
     "fixation": "fixationindex fixationseq",
     "onset_ms": "fixationstart",
+    "end_ms": "fixationend",
     "duration_ms": "fixationduration",
     "distance": "(et)?distanceleft",
     **{axis: f"gaze{axis}" for axis in "xy"},
@@ -68,9 +70,9 @@ def read_imotions(file: ExportFile) -> Iterator[Export]:
     rows = without_marked_gaze(table.measurements(signals), _LOST).assign(time_ms=table.times())
     if "event_id" in table:
         rows["event_id"] = table.text("event_id")
-    stated = table.measurements(["onset_ms", "duration_ms"])
+    stated = with_onsets_and_durations(table.measurements(["onset_ms", "duration_ms", "end_ms"]))
     stated = stated.assign(x=table.numbers("fixation_x"), y=table.numbers("fixation_y"))
-    ids = table.numbers("fixation")
+    ids = table.numbers("fixation" if "fixation" in table else "onset_ms")
     ids = ids.where((ids >= 0) & ~is_other_sensor)
     stimuli = _stimuli(table)
     screen, pixels_per_mm, distance_mm = _geometry(file)
@@ -131,7 +133,14 @@ def _stimuli(table: VendorTable) -> pd.Series:
     # The blank slide before a stimulus has that stimulus's name.
     slide_types = table.text("slide_type").where(names.notna()).ffill()
     is_blank_slide = slide_types.str.contains("(?i)interslide")
-    return names.mask(is_after_end, "").ffill().mask(is_blank_slide, "")
+    stimuli = names.mask(is_after_end, "").ffill().mask(is_blank_slide, "")
+
+    # A slide begins before its picture has loaded, and may go on after it.
+    slides = ((events == "startslide") | (stimuli != stimuli.shift())).cumsum()
+    rows = stimuli.index.to_series()
+    first_shown = rows.where(events == "startmedia").groupby(slides).transform("min")
+    last_shown = rows.where(events == "endmedia").groupby(slides).transform("max")
+    return stimuli.mask((rows < first_shown) | (rows > last_shown), "")
 
 
 def _geometry(file: ExportFile) -> tuple[tuple[int, int] | None, float | None, float | None]:

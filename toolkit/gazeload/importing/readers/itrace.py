@@ -13,7 +13,7 @@ import pandas as pd
 from gazeload.importing.readers.export import Export, ExportFile
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES
-from gazeload.importing.readers.sample_rows import positive_median, screen_size, without_lost_eyes
+from gazeload.importing.readers.sample_rows import is_mouse, positive_median, screen_size, without_lost_eyes
 from gazeload.importing.readers.vendor_table import finite_numbers
 from gazeload.io.raw_table import RawTable
 from gazeload_base.errors import InputError
@@ -102,6 +102,7 @@ def read_itrace_log(file: ExportFile) -> Iterator[Export]:
         screen=screen_size(metadata.get("screen_width"), metadata.get("screen_height")),
         distance_mm=distance_of(raw),
         pupil_unit=pupil_unit_of(samples),
+        simulated=is_mouse(file, metadata.get("tracker_type")),
         tab_sizes=tab_sizes(samples),
     )
 

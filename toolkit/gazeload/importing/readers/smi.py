@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
 import pandas as pd
 
@@ -63,6 +64,7 @@ _FIXATION = "(fixation|visualintake)"
 _STATISTICS_SPELLINGS = {
     "onset_ms": "eventstarttrialtimems",
     "end_ms": "eventendtrialtimems",
+    "duration_ms": "eventdurationms",
     "pupil": f"{_FIXATION}averagepupildiametermm",
     **{axis: f"{_FIXATION}position{axis}px" for axis in "xy"},
 }
@@ -169,9 +171,10 @@ def _read_events(file: ExportFile, header: str) -> Export:
 
 def _table_spellings(file: ExportFile) -> dict[str, str] | None:
     """Tell which of BeGaze's two tables this is, if any."""
-    needed = [_STATISTICS_SPELLINGS[name] for name in ("onset_ms", "end_ms", "x")]
-    if has_header(file, "participant", "stimulus", *needed):
-        return _STATISTICS_SPELLINGS
+    for times in combinations(("onset_ms", "end_ms", "duration_ms"), 2):
+        needed = [_STATISTICS_SPELLINGS[name] for name in (*times, "x")]
+        if has_header(file, "participant", "stimulus", *needed):
+            return _STATISTICS_SPELLINGS
     if has_header(file, "stimulus", _RAW_SPELLINGS["time_ms"], r"pointofregard\w+xpx"):
         return _RAW_SPELLINGS
     return None

@@ -21,6 +21,7 @@ _AlignedEditor = tuple[ReadRecording, pd.DataFrame]
 
 def join_recordings(recordings: list[ReadRecording]) -> list[ReadRecording]:
     """Let each recording take in what its other files add, and return those that remain."""
+    _match_stray_editor_logs(recordings)
     by_id: dict[str, list[ReadRecording]] = {}
     for recording in recordings:
         if recording.export.recording:
@@ -48,9 +49,31 @@ def _has_lines(recording: ReadRecording) -> bool:
     return recording.export.samples is not None and "line" in recording.export.samples
 
 
+def _is_editor_log(recording: ReadRecording) -> bool:
+    return recording.format == "itrace" and _has_lines(recording)
+
+
+def _match_stray_editor_logs(recordings: list[ReadRecording]) -> None:
+    """Give an editor's log the id of the recording that has its gazes. Some plugins write another."""
+    cores = []
+    for recording in recordings:
+        has_gazes = recording.format.startswith("itrace") and recording.export.samples is not None
+        if has_gazes and not _is_editor_log(recording) and "event_id" in _samples(recording):
+            recording.export.recording = recording.export.recording or recording.file.name
+            cores.append(recording)
+    known_ids = {core.export.recording for core in cores}
+    for log in filter(_is_editor_log, recordings):
+        if log.export.recording in known_ids:
+            continue
+        for core in cores:
+            if _samples(log)["event_id"].isin(_samples(core)["event_id"]).any():
+                log.export.recording = core.export.recording
+                break
+
+
 def _join_group(group: list[ReadRecording]) -> list[ReadRecording]:
     """Join the recordings that share an id, and return those that are no longer needed."""
-    editor_logs = [recording for recording in group if recording.format == "itrace" and _has_lines(recording)]
+    editor_logs = [recording for recording in group if _is_editor_log(recording)]
     others = [recording for recording in group if recording not in editor_logs]
     with_samples = [recording for recording in others if recording.export.samples is not None]
     if not with_samples:
