@@ -139,6 +139,14 @@ class RowReader:
 
     def _typed_features(self, raw: RawTable) -> pd.DataFrame:
         """Read the keys and the features of a table, which must be at the model's level."""
+        needs_gaze = self.study_memory is not None and any("__" in column for column in self.inputs.groups)
+        if needs_gaze and not any("__" in column for column in raw.frame):
+            example = argument("Reading.columns", {"time_ms": "Time", "x": "GazeX", "y": "GazeY"})
+            raise InputError(
+                f"{raw.name} has neither features nor fixations. It has: {some(raw.frame.columns, 12)}. "
+                "If it is a tracker's export, give `predict` the options that you gave `import`, such as "
+                f"{example}."
+            )
         if self.inputs.level == PARTICIPANT:
             raw = with_one_task(raw)
         features = self.inputs.read(raw)
