@@ -63,7 +63,7 @@ def import_options(
     skip_damaged: Annotated[
         bool, typer.Option("--skip-damaged", help="Go on without the exports that can't be read.")
     ] = False,
-    skip_task: Annotated[list[str] | None, option("PATTERN", "Tasks to leave out, such as 'cross*'.")] = None,
+    skip_task: Annotated[list[str] | None, option("PATTERN", 'Tasks to leave out, such as "cross*".')] = None,
     detect: Annotated[
         str, option("METHOD", "vendor, ivt, idt, or auto: the vendor's fixations, else ivt.")
     ] = "auto",
