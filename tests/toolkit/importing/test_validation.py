@@ -9,6 +9,7 @@ import pytest
 
 import gazeload
 from gazeload import Export, InputError
+from gazeload.cli.shell import quote
 from made_up_exports import GAZE, imported, saved, table, warnings_of
 
 
@@ -59,7 +60,7 @@ def test_an_option_that_had_no_effect_says_so(run):
     saved("gaze.csv", GAZE.rename(columns={"t": "time_ms"}).assign(task="loop").to_csv(index=False))
     options = ["--missing", "-7", "--skip-task", "cross*", "--placement", "fit", "--run", "3"]
     _, _, errors = run("import", "gaze.csv", "--out", "study", *options)
-    for option in ("--missing", "--skip-task cross*", "--placement", "--run"):
+    for option in ("--missing", f"--skip-task {quote('cross*')}", "--placement", "--run"):
         assert f"Warning: {option} had no effect" in errors
 
 
