@@ -62,6 +62,22 @@ def test_a_run_has_its_main_metrics_and_its_data_set(tuned, store):
     assert mlflow.data.get_source(used).to_dict() == json.loads(used.dataset.source)
 
 
+def test_a_run_with_test_data_has_both_data_sets(store):
+    feature_table().to_parquet("first.parquet")
+    feature_table(participants=5, seed=1).to_parquet("second.parquet")
+    options = QUICK | {"validation": None, "register": "tested", "store": store}
+    result = gazeload.tune("first.parquet", "hard", test="second.parquet", **options)
+    with Store.at(store).client() as client:
+        run = client.get_run(result.run_id)
+    datasets = {
+        used.tags[0].value: (used.dataset.name, json.loads(used.dataset.profile)["num_rows"])
+        for used in run.inputs.dataset_inputs
+    }
+    assert datasets == {"training": ("first.parquet", 144), "testing": ("second.parquet", 120)}
+    assert run.info.run_name.startswith("hard, tested on second.parquet, logistic, line, first.parquet")
+    assert gazeload.list_models("tested", store=store)["scheme"].item() == "study"
+
+
 def test_the_first_50_figures_get_a_metric_each_even_if_they_differ_only_in_a_sign():
     store = Store.at("mlruns")
     experiment = store.ensure()

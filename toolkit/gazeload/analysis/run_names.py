@@ -43,7 +43,8 @@ def distinct_run_names(studies: Sequence[Facts]) -> list[str]:
 
 def _name(facts: Facts, details: Iterable[str]) -> str:
     models = " + ".join(facts["search"]["models"]) or DEFAULT_SEARCH
-    name = ", ".join([facts["target"], f"new {new_unit(facts)}", models, *details])
+    scheme = f"tested on {facts['test_data']}" if facts.get("test_data") else f"new {new_unit(facts)}"
+    name = ", ".join([facts["target"], scheme, models, *details])
     return f"{name} (simulated)" if facts["simulated"] else name
 
 
@@ -61,8 +62,6 @@ def _data_details(facts: Facts) -> list[str]:
     if facts["level"] != ROW:
         details.append(facts["level"])
     details.append(facts.get("data", ""))
-    if facts.get("test_data"):
-        details.append(f"tested on {facts['test_data']}")
     if facts["cut"] is not None:
         details.append(f"above {facts['cut']:g}")
     if facts["positive"]:

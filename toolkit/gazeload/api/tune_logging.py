@@ -11,9 +11,9 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag
 from mlflow.types import ColSpec, Schema
 
-from gazeload.analysis.run_names import run_name as run_name
 from gazeload.analysis.three_answers import new_unit
 from gazeload.analysis.tune_result import TuneResult
+from gazeload.tables.inputs import Inputs
 from gazeload.tracking.old_runs import RunFiles
 from gazeload.tracking.registry import ANSWER_PREFIX
 from gazeload.tracking.runs import PARENT_TAG, create_ended_run, log_datasets, log_values
@@ -31,16 +31,17 @@ _VERSION_FACTS = (
     "labels_fingerprint",
 )
 # These facts describe a data set, as far as a study has them.
-_PROFILE_FACTS = ("level", "participants", "tasks", "groups", "simulated")
+_PROFILE_FACTS = ("participants", "tasks", "groups")
+_CONTEXT_TAG = "mlflow.data.context"
 
 
 def log_study(
     client: MlflowClient, experiment: str, result: TuneResult, evaluation: Evaluation, folder: Path
 ) -> None:
-    """Log a study's values, its data set, the files in `folder`, and its folds to the result's run."""
+    """Log a study's values, its data sets, the files in `folder`, and its folds to the result's run."""
     facts = {name: fact for name, fact in result.metrics["study"].items() if name != "run_id"}
     log_values(client, result.run_id, _run_parameters(result, facts), _run_metrics(result, evaluation))
-    log_datasets(client, result.run_id, [_training_data(result)])
+    log_datasets(client, result.run_id, _datasets(result))
     client.log_artifacts(result.run_id, str(folder))
     _log_folds(client, experiment, result)
 
@@ -86,23 +87,33 @@ def _run_metrics(result: TuneResult, evaluation: Evaluation) -> dict[str, Any]:
     return logged
 
 
-def _training_data(result: TuneResult) -> DatasetInput:
-    """Describe the table that the study was tuned on. Runs on the very same table share one data set."""
+def _datasets(result: TuneResult) -> list[DatasetInput]:
+    """Describe the table that the study was tuned on, and any other that it was tested on."""
     facts = result.metrics["study"]
     inputs = result.model.trained.inputs
-    columns = [ColSpec("string" if name in inputs.text else "double", name) for name in inputs.groups]
-    profile = {name: facts[name] for name in _PROFILE_FACTS if name in facts}
-    profile["num_rows"] = facts["rows"]
-    dataset = Dataset(
-        name=facts.get("data") or "table",
-        digest=facts["data_fingerprint"],
+    test = facts.get("test")
+    # With test data, the study's own counts are those of the test.
+    training_counts = test["trained_on"] if test else facts
+    datasets = {"training": _dataset(facts["data"], facts["data_fingerprint"], inputs, training_counts)}
+    if test:
+        datasets["testing"] = _dataset(facts["test_data"], test["fingerprint"], inputs, facts)
+    return [DatasetInput(dataset, [InputTag(_CONTEXT_TAG, use)]) for use, dataset in datasets.items()]
+
+
+def _dataset(name: str, fingerprint: str, inputs: Inputs, facts: dict[str, Any]) -> Dataset:
+    """Describe one feature table. Runs on the very same table share its entry."""
+    columns = [ColSpec("string" if column in inputs.text else "double", column) for column in inputs.groups]
+    profile = {"num_rows": facts["rows"], "level": inputs.level}
+    profile |= {fact: facts[fact] for fact in _PROFILE_FACTS if fact in facts}
+    return Dataset(
+        name=name or "table",
+        digest=fingerprint,
         # MLflow's own source for a table that a program has made. The run has the rows in its record.
         source_type="code",
         source=json.dumps({"tags": {"mlflow.source.name": "gazeload"}}),
         schema=json.dumps({"mlflow_colspec": Schema(columns).to_dict()}) if columns else None,
         profile=json.dumps(profile),
     )
-    return DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])
 
 
 def _log_folds(client: MlflowClient, experiment: str, result: TuneResult) -> None:
@@ -127,7 +138,7 @@ def version_tags(result: TuneResult | RunFiles) -> dict[str, str]:
     """Collect what the registry needs to list a version, and to compare it with the champion."""
     facts = result.metrics["study"]
     tags = {name: str(facts.get(name, "")) for name in _VERSION_FACTS}
-    tags["scheme"] = new_unit(facts)
+    tags["scheme"] = "study" if facts.get("test") else new_unit(facts)
     metric = result.metrics["primary_metric"]
     score = result.metrics[metric]
     # In metrics.json, a score that is not defined is null.

@@ -249,7 +249,7 @@ def _describe_version(run: Run, tags: dict[str, str]) -> str:
     if tags["inputs"]:
         text += f" It needs {tags['inputs']}."
     if tags["simulated"] == "True":
-        text += " It was trained on simulated data."
+        text += " It was trained or tested on simulated data."
     paragraphs = [markdown_text(text), run.data.tags.get(DESCRIPTION_TAG, "")]
     return "\n\n".join(paragraphs).strip()[:_LONGEST_DESCRIPTION]
 
