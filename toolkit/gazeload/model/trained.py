@@ -38,6 +38,7 @@ _BACKGROUND_FILE = "background.parquet"
 _SAMPLES_PREFIX = "samples."
 _EXAMPLE_TASK = "example"
 _EXAMPLE_TRIAL = {"participant": "someone", "task": _EXAMPLE_TASK}
+_EXAMPLE_PUPIL_MM = 3.5
 _EXAMPLE_CODE = "total = 0\nfor number in range(4):\n    total += number\nprint(total)\n"
 
 Row = dict[str, Any]
@@ -139,7 +140,11 @@ class Trained:
             if self.inputs.relative and self.level != ROW:
                 row[TRIAL_ROWS] = 1
             return {"features": [row]}
-        return _example_study(input_names, measured_level(self.level))
+        # A pupil unlike those in training would be taken for another unit, and get no score.
+        pupil_size = _EXAMPLE_PUPIL_MM
+        if self.training_ranges and self.training_ranges.pupil_sizes:
+            pupil_size = float(np.mean(self.training_ranges.pupil_sizes))
+        return _example_study(input_names, measured_level(self.level), pupil_size)
 
     @property
     def row_reader(self) -> RowReader:
@@ -282,7 +287,7 @@ def _example_keys(inputs: Inputs) -> Row:
     return keys
 
 
-def _example_study(input_names: set[str], level: str) -> dict[str, list[Row]]:
+def _example_study(input_names: set[str], level: str, pupil_size: float) -> dict[str, list[Row]]:
     """Make up the tables of a study of one trial that has these inputs."""
     file_cell = {}
     if input_names & {"file", "samples.file"}:
@@ -291,14 +296,15 @@ def _example_study(input_names: set[str], level: str) -> dict[str, list[Row]]:
 
     fixations = []
     for time in range(0, 1000, 250):
-        gaze = _example_gaze(time, input_names)
+        gaze = _example_gaze(time, input_names, pupil_size)
         fixations.append({**trial_cells, **gaze, "onset_ms": time, "duration_ms": 220})
     tables = {"fixations": fixations}
 
     signals = {name.removeprefix(_SAMPLES_PREFIX) for name in input_names if name.startswith(_SAMPLES_PREFIX)}
     if signals:
         tables["samples"] = [
-            {**trial_cells, **_example_gaze(time, signals), "time_ms": time} for time in range(0, 2000, 20)
+            {**trial_cells, **_example_gaze(time, signals, pupil_size), "time_ms": time}
+            for time in range(0, 2000, 20)
         ]
     if SOURCE_INPUT in input_names:
         tables["sources"] = [{"task": _EXAMPLE_TASK, **file_cell, "text": _EXAMPLE_CODE}]
@@ -311,7 +317,7 @@ def _example_study(input_names: set[str], level: str) -> dict[str, list[Row]]:
     return tables
 
 
-def _example_gaze(time_ms: int, columns: set[str]) -> Row:
+def _example_gaze(time_ms: int, columns: set[str], pupil_size: float) -> Row:
     """Make up these columns for a gaze that goes down the example's code, one line in 250 ms."""
     line = 1 + time_ms // 250 % 4
     line_text = _EXAMPLE_CODE.splitlines()[line - 1]
@@ -321,6 +327,6 @@ def _example_gaze(time_ms: int, columns: set[str]) -> Row:
         "word": line_text.split()[0],
         "x": 140,
         "y": 80 + 20 * line,
-        "pupil": 3.5 + line / 50,
+        "pupil": round(pupil_size * (1 + line / 200), 3),
     }
     return {column: value for column, value in gaze.items() if column in columns}
