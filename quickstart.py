@@ -42,7 +42,10 @@ def main() -> None:
         run(PYTHON, "-m", "pytest", "-n", 2, "--dist", "loadfile", *arguments.options)
         return
     run(PYTHON, "-m", "gazeload", "demo", *arguments.options)
-    activate = os.path.relpath(PROGRAMS / "activate", ROOT)
+    activate = PROGRAMS / "activate"
+    # On Windows, no relative path leads to another drive.
+    if activate.is_relative_to(ROOT):
+        activate = activate.relative_to(ROOT)
     print("\nFor these commands, first activate the environment:")
     print(f"  {activate}" if os.name == "nt" else f"  source {activate}")
 
