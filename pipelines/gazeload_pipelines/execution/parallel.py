@@ -26,6 +26,9 @@ Job = Callable[[], Any]
 # Each job's position and result, as they finish.
 Finished = Generator[tuple[int, Any], None, None]
 
+# Gets a job's position and result as soon as it has finished.
+Receive = Callable[[int, Any], None]
+
 # The libraries make a million lasting objects, and searching those for garbage is slow.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Beyond this, a small study would start workers that it has no jobs for.
@@ -80,22 +83,33 @@ class Runner:
         return self._collect(stage, len(jobs), self._finished(jobs))
 
     def resume(
-        self, stage: str, jobs: Mapping[str, Callable[["Checkpoint"], Any]], journal: "Journal"
+        self,
+        stage: str,
+        jobs: Mapping[str, Callable[["Checkpoint"], Any]],
+        journal: "Journal",
+        receive: Receive | None = None,
     ) -> list[Any]:
-        """Run jobs that each take the checkpoint of their name."""
-        return self.run(stage, [partial(job, journal(name)) for name, job in jobs.items()])
+        """Run jobs that each take the checkpoint of their name.
 
-    def _collect(self, stage: str, count: int, finished: Finished) -> list[Any]:
+        `receive` gets each result while the workers go on. The results are then neither kept nor returned.
+        """
+        with_checkpoints = [partial(job, journal(name)) for name, job in jobs.items()]
+        return self._collect(stage, len(jobs), self._finished(with_checkpoints), receive)
+
+    def _collect(
+        self, stage: str, count: int, finished: Finished, receive: Receive | None = None
+    ) -> list[Any]:
         """Wait for `count` results, report each as progress, and put them into the order of their jobs."""
         if not count:
             return []
-        results = {}
+        results: dict[int, Any] = {}
+        receive = receive or results.__setitem__
         self.progress(stage, 0, count)
         with closing(finished):
-            for position, result in finished:
-                results[position] = result
-                self.progress(stage, len(results), count)
-        return [results[position] for position in range(count)]
+            for done, (position, result) in enumerate(finished, 1):
+                receive(position, result)
+                self.progress(stage, done, count)
+        return [results[position] for position in sorted(results)]
 
     def _finished(self, jobs: Sequence[Job]) -> Finished:
         """Yield each job's position and result as it finishes. With one worker, this process runs them."""

@@ -72,7 +72,8 @@ class Relay:
     def __init__(self, client: Any, stored_checkpoints: Sequence[Checkpoint]) -> None:
         self._client = client
         self._stored_checkpoints = stored_checkpoints
-        self._root = _root_key(stored_checkpoints[0].name)
+        # An experiment's jobs belong to several journals.
+        self._roots = {_root_key(checkpoint.name) for checkpoint in stored_checkpoints}
         self._stored_labels: dict[str, set[str]] = {}
         self.checkpoints = [SchedulerCheckpoint(checkpoint.name) for checkpoint in stored_checkpoints]
         for checkpoint in stored_checkpoints:
@@ -84,7 +85,9 @@ class Relay:
 
     def collect(self) -> None:
         """Store what the workers have added to the scheduler since the last call."""
-        labels = self._client.get_metadata([self._root, "labels"], {})
+        labels = {}
+        for root in self._roots:
+            labels.update(self._client.get_metadata([root, "labels"], {}))
         for checkpoint in self._stored_checkpoints:
             stored_labels = self._stored_labels[checkpoint.name]
             if labels.get(checkpoint.name, {}).keys() <= stored_labels:
@@ -99,7 +102,8 @@ class Relay:
                 stored_labels.add(label)
 
     def clear(self) -> None:
-        self._client.set_metadata([self._root], {})
+        for root in self._roots:
+            self._client.set_metadata([root], {})
 
 
 def _root_key(checkpoint_name: str) -> str:

@@ -20,7 +20,7 @@ from gazeload_base.errors import InputError
 from gazeload_base.findings import notice
 from gazeload_base.progress import Progress
 from gazeload_pipelines.execution.checkpoint import Checkpoint, Journal
-from gazeload_pipelines.execution.parallel import Finished, Job, Runner, on_one_thread
+from gazeload_pipelines.execution.parallel import Finished, Job, Receive, Runner, on_one_thread
 
 _POLL_SECONDS = 0.3
 _SECONDS_UNTIL_NOTICE = 10
@@ -63,7 +63,11 @@ class DaskRunner(Runner):
             return super().run(stage, jobs)
 
     def resume(
-        self, stage: str, jobs: Mapping[str, Callable[[Checkpoint], Any]], journal: Journal
+        self,
+        stage: str,
+        jobs: Mapping[str, Callable[[Checkpoint], Any]],
+        journal: Journal,
+        receive: Receive | None = None,
     ) -> list[Any]:
         """Run jobs that each take a checkpoint, and relay what the workers finish to the journal."""
         if not jobs:
@@ -75,7 +79,9 @@ class DaskRunner(Runner):
                 for job, checkpoint in zip(jobs.values(), relay.checkpoints, strict=True)
             ]
             try:
-                results = self._collect(stage, len(jobs), self._finished(relayed_jobs, relay.collect))
+                results = self._collect(
+                    stage, len(jobs), self._finished(relayed_jobs, relay.collect), receive
+                )
             finally:
                 if self._client.status == "running":
                     relay.collect()
