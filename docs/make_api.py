@@ -16,7 +16,10 @@ TOPICS = {
         "tune Target Validation Search TuneResult report importance GroupComparison demo reproduce "
         "Reproduction"
     ),
-    "Using a model": "Model predict serve load_model export_model list_models promote Promotion ui",
+    "Experiments": "run Experiment",
+    "Using a model": (
+        "Model predict serve load_model export_model register_run list_models promote Promotion ui"
+    ),
     "scikit-learn": (
         "as_estimator GazeClassifier GazeRegressor UndersamplingEnsemble ParticipantSplit TaskSplit "
         "ParticipantTaskSplit"

@@ -3,6 +3,7 @@ from gazeload.analysis.check import CheckResult as CheckResult
 from gazeload.analysis.describe.description import Description as Description
 from gazeload.analysis.evidence import Evidence as Evidence
 from gazeload.analysis.group_comparison import GroupComparison as GroupComparison
+from gazeload.analysis.leaderboard import Experiment as Experiment
 from gazeload.analysis.tune_result import TuneResult as TuneResult
 from gazeload.api.check import check as check
 from gazeload.api.describe import describe as describe
@@ -10,8 +11,10 @@ from gazeload.api.estimators import GazeClassifier as GazeClassifier
 from gazeload.api.estimators import GazeRegressor as GazeRegressor
 from gazeload.api.estimators import as_estimator as as_estimator
 from gazeload.api.evidence import evidence as evidence
+from gazeload.api.experiment import run as run
 from gazeload.api.importance import importance as importance
 from gazeload.api.predict import predict as predict
+from gazeload.api.register import register_run as register_run
 from gazeload.api.report import report as report
 from gazeload.api.tune import tune as tune
 from gazeload.datasets.catalogue import get_dataset as get_dataset

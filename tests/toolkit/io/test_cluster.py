@@ -59,6 +59,20 @@ def cluster():
         yield started
 
 
+def test_an_experiment_gives_the_same_leaderboard_on_a_cluster(cluster):
+    grid = {
+        "data": feature_table(),
+        "target": "hard",
+        "model": ["logistic", "lasso"],
+        "trials": 1,
+        "folds": 2,
+    }
+    there = gazeload.run(grid, store="there", scheduler=cluster[0]).leaderboard
+    here = gazeload.run(grid, store="here", jobs=1).leaderboard
+    assert_frame_equal(there.loc[:, :"gaze_tells"], here.loc[:, :"gaze_tells"], check_exact=True)
+    assert len(list(Path("there/tuning").glob("*/*.log"))) == 6, "the workers' trials were relayed"
+
+
 @pytest.fixture
 def plugin(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))

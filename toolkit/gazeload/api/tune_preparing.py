@@ -29,6 +29,7 @@ from gazeload_pipelines.data.dataset import reads_code
 from gazeload_pipelines.data.schemes import scheme_named
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.families.family_registry import check_storable
+from gazeload_pipelines.families.gaussian_processes import GAUSSIAN_PROCESS
 from gazeload_pipelines.search.choice import check_search
 from gazeload_pipelines.search.options import Search, Validation, families_for, searched_families
 from gazeload_pipelines.validation.baselines.baseline_registry import (
@@ -103,6 +104,11 @@ class PreparedStudy:
     @cached_property
     def code_digest(self) -> str:
         return code_key(self.plan, self.request.search)
+
+    @cached_property
+    def baseline_code_digest(self) -> str:
+        """A digest of the code behind the baselines, which all learn by the Gaussian process."""
+        return code_key(self.plan, Search(models=[GAUSSIAN_PROCESS]))
 
 
 class Preparer:

@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 import gazeload
-from gazeload.cli import analysis_commands, data_commands, model_commands, reproductions, tune_commands
+from gazeload.cli import (
+    analysis_commands,
+    data_commands,
+    experiment_commands,
+    model_commands,
+    reproductions,
+    tune_commands,
+)
 from gazeload.cli.console import show_findings
 from gazeload.cli.flags import as_flag
 from gazeload.io.plugins import load_plugin
@@ -24,9 +31,10 @@ datasets = typer.Typer(help="Make a study from public data.", no_args_is_help=Tr
 datasets.command("get")(data_commands.get)
 app.add_typer(datasets, name="datasets")
 models = typer.Typer(
-    help="List registered models, move their aliases, and export them.", no_args_is_help=True
+    help="Register and list models, move their aliases, and export them.", no_args_is_help=True
 )
 models.command("list")(model_commands.list_versions)
+models.command()(experiment_commands.register)
 models.command()(model_commands.promote)
 models.command()(model_commands.export)
 app.add_typer(models, name="models")
@@ -39,6 +47,7 @@ for command in (
     data_commands.features,
     analysis_commands.evidence,
     tune_commands.tune,
+    experiment_commands.run,
     tune_commands.importance,
     tune_commands.report,
     model_commands.predict,

@@ -44,6 +44,10 @@ SchedulerOption = Annotated[
     str | None,
     typer.Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, in place of --jobs."),
 ]
+StorageOption = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Keep Optuna's studies in this database, such as postgresql://..."),
+]
 DespiteErrorsOption = Annotated[
     bool, typer.Option("--despite-errors", help="Also use the trials in which `check` finds an error.")
 ]

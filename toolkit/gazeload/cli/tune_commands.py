@@ -19,6 +19,7 @@ from gazeload.cli.flags import (
     SeedOption,
     SettingsOption,
     SpaceOption,
+    StorageOption,
     StoreOption,
     column_options,
     parse_label_map,
@@ -137,10 +138,7 @@ def tune(
     ] = True,
     store: StoreOption = None,
     scheduler: SchedulerOption = None,
-    storage: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="Keep Optuna's studies in this database, such as postgresql://..."),
-    ] = None,
+    storage: StorageOption = None,
 ) -> None:
     """Tune and score a model under nested validation. After an interruption, it carries on."""
     # With test data, there is one search and so one job.
@@ -225,6 +223,13 @@ def _load_libraries() -> None:
     import gazeload_pipelines.validation.evaluation  # noqa: F401
 
 
+def say_registered(reference: str) -> None:
+    if "@" in reference:
+        say(f"Registered as {reference}, and the champion stays as it was.")
+    else:
+        say(f"Registered as {reference}@champion.")
+
+
 def _print_next_steps(
     result: "TuneResult", data: Path, out: Path | None, store: str | None, has_report: bool
 ) -> None:
@@ -239,11 +244,9 @@ def _print_next_steps(
     reference = result.reference
     is_challenger = reference is not None and "@" in reference
     if reference is None:
-        say("Nothing was registered; --register NAME does that.")
-    elif is_challenger:
-        say(f"Registered as {reference}, and the champion stays as it was.")
+        say("Nothing was registered; --register NAME or `models register` does that.")
     else:
-        say(f"Registered as {reference}@champion.")
+        say_registered(reference)
 
     steps: list[list[object]] = []
     if reference is not None:
