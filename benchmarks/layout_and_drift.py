@@ -15,12 +15,16 @@ from gazeload.datasets.simulated_reading import make_program
 from gazeload.importing.stimuli.ink import ink_of
 from gazeload.importing.stimuli.source_fit import LEAST_FIT, fit_source
 from gazeload.study.corrections import LEAST_CERTAINTY, drift_by_trial
-from gazeload_features.screen.boxes import locate
-from gazeload_features.screen.drift import drift_corrections
+from gazeload_features.screen.boxes import editor_boxes, locate
+from gazeload_features.screen.drift import drift_correction
+from gazeload_features.screen.trial_layout import TrialLayout
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "helpers"))
 from rendered_screens import FONTS, JAVA, THEMES, render
-from simulated_drift import drifting_trials
+from simulated_drift import drifting_trials, with_looks_beside
+
+PROSE_EDITOR = gazeload.Editor(360, 123, 16, 64)
+PROSE_FOLDERS = ("drift", "drift_more")
 
 
 def screenshots(first_seed: int) -> pd.DataFrame:
@@ -41,70 +45,104 @@ def screenshots(first_seed: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["font", "words right", "other source refused"]).groupby("font").mean()
 
 
-def simulated_readers(first_seed: int, most_lines: float) -> pd.Series:
+def simulated_readers(first_seed: int, most_lines: float, has_question: bool = False) -> pd.Series:
     rows = []
     for seed in range(first_seed, first_seed + 20):
-        trials, start = (
-            [("p", *trial[1:]) for trial in drifting_trials(seed, most_lines, count=500)],
-            time.process_time(),
-        )
-        found, seconds = drift_corrections(trials), (time.process_time() - start) / len(trials)
-        for (_, boxes, own), correction in zip(trials, found, strict=True):
-            x, y = own[["x", "y"]].to_numpy().T
+        for _, boxes, gaze in drifting_trials(seed, most_lines, count=500):
+            if has_question:
+                gaze = with_looks_beside(gaze, boxes, "question", np.random.default_rng(seed), share=0.2)
+            x, y = gaze[["x", "y"]].to_numpy().T
+            start = time.process_time()
+            correction = drift_correction(TrialLayout.of(boxes).with_gaze(x, y))
+            seconds = time.process_time() - start
             before, after = (locate(boxes, x, y + by)["line"].fillna(0) for by in (0, correction.shifts))
-            rows.append(
-                [
-                    *((lines == own["true_line"]).mean() for lines in (before, after)),
-                    (before != after).mean(),
-                    seconds,
-                ]
-            )
-    return pd.DataFrame(rows, columns=["right before", "right after", "changed", "seconds"]).mean()
+            is_on_code = gaze["true_line"].notna()
+            right = [(lines == gaze["true_line"])[is_on_code].mean() for lines in (before, after)]
+            rows.append([*right, (before != after).mean(), (after[~is_on_code] > 0).mean(), seconds])
+    columns = ["right before", "right after", "changed", "added looks on the text", "seconds"]
+    return pd.DataFrame(rows, columns=columns).mean()
 
 
 def corrected(
-    folder: Path, added: float, stimuli: gazeload.Stimuli, screen: tuple[int, int] | None
+    gaze: pd.DataFrame, stimuli: gazeload.Stimuli, screen: tuple[int, int] | None
 ) -> gazeload.Study:
     with tempfile.TemporaryDirectory() as scratch:
-        gaze = pd.read_csv(folder / "fixations.csv")
-        gaze.assign(y=gaze["y"] + added).to_csv(path := Path(scratch, "gaze.csv"), index=False)
+        gaze.to_csv(path := Path(scratch, "gaze.csv"), index=False)
         gazeload.import_study(
             path, out := Path(scratch, "study"), stimuli=stimuli, reading=gazeload.Reading(screen=screen)
         )
         return gazeload.read_study(out)
 
 
-def readers_of_prose(folder: Path, option: str, added: float) -> dict[str, float]:
-    """The estimator was developed on every other trial, by the order of their ids."""
-    editor = gazeload.Editor(360, 123, 16, 64)
+def set_aside(participants: pd.Series) -> list[str]:
+    """Name every third participant of a folder, by the number in the id. Each has one trial.
+
+    The model is developed without them.
+    """
+    return sorted(participants.unique(), key=lambda name: int(name[1:]))[2::3]
+
+
+def prose_trials(folder: Path, option: str, added_px: float, looks: str | None, seed: int) -> pd.DataFrame:
+    """Correct a folder's trials, with all gaze moved or with simulated looks added, and score each."""
+    gaze = pd.read_csv(folder / "fixations.csv").merge(pd.read_csv(folder / "truth.csv"), how="left")
+    gaze = gaze.assign(duration_ms=gaze["end_ms"] - gaze["onset_ms"], is_added=False).drop(columns="end_ms")
+    if looks:
+        rng = np.random.default_rng(seed)
+        trials = []
+        for (participant, task), trial in gaze.groupby(["participant", "task"]):
+            boxes = editor_boxes((folder / f"text/{task}.txt").read_text(encoding="utf-8"), PROSE_EDITOR)
+            trial = with_looks_beside(trial, boxes, looks, rng, lines_away=rng.uniform(1.5, 3))
+            trials.append(trial.assign(participant=participant, task=task))
+        gaze = pd.concat(trials)
+
+    recorded = gaze.assign(y=gaze["y"] + added_px).drop(columns=["true_line", "is_added"])
     study = corrected(
-        folder, added, gazeload.Stimuli(code=folder / "text", editor=editor, **{option: True}), None
+        recorded, gazeload.Stimuli(code=folder / "text", editor=PROSE_EDITOR, **{option: True}), None
     )
-    rows = study.fixations.merge(pd.read_csv(folder / "truth.csv").dropna().astype({"onset_ms": float}))
-    right = rows[["recorded_line", "line"]].eq(rows["true_line"], axis=0)
-    right = right.groupby([rows["participant"], rows["task"]]).mean()
-    is_flagged = drift_by_trial(study.drift_correction)["certainty"] < LEAST_CERTAINTY
+    truth = gaze[["participant", "onset_ms", "true_line", "is_added"]].astype({"onset_ms": float})
+    rows = study.fixations.merge(truth).set_index("participant")
+    judged = rows.dropna(subset="true_line")
+    scores = judged[["recorded_line", "line"]].eq(judged["true_line"], axis=0).groupby("participant").mean()
+    scores["on_text"] = rows.loc[rows["is_added"], "line"].notna().groupby("participant").mean()
+    scores["is_flagged"] = (
+        drift_by_trial(study.drift_correction)["certainty"].droplevel("task") < LEAST_CERTAINTY
+    )
+    return scores.assign(is_set_aside=scores.index.isin(set_aside(gaze["participant"])))
+
+
+def readers_of_prose(
+    data: Path, option: str, added_px: float, looks: str | None, seed: int
+) -> dict[str, float]:
+    trials = pd.concat(prose_trials(data / name, option, added_px, looks, seed) for name in PROSE_FOLDERS)
+    loss = trials["recorded_line"] - trials["line"]
+    unflagged_loss = loss[~trials["is_flagged"]]
     return {
-        "before": right["recorded_line"].mean(),
-        "after": right["line"].mean(),
-        "developed on": right["line"].iloc[::2].mean(),
-        "set aside": right["line"].iloc[1::2].mean(),
-        "worst": right["line"].min(),
-        "flagged": is_flagged.sum(),
-        "worse and not flagged": ((right["line"] < right["recorded_line"] - 0.03) & ~is_flagged).sum(),
+        "before": trials["recorded_line"].mean(),
+        "after": trials["line"].mean(),
+        "developed on": trials.loc[~trials["is_set_aside"], "line"].mean(),
+        "set aside": trials.loc[trials["is_set_aside"], "line"].mean(),
+        "worst": trials["line"].min(),
+        "added looks on the text": trials["on_text"].mean(),
+        "flagged": trials["is_flagged"].sum(),
+        "worse and not flagged": (unflagged_loss > 0).sum(),
+        "by at most": unflagged_loss.max(),
     }
 
 
 def readers_of_code(folder: Path, screen: tuple[int, int], line_px: float) -> dict[str, float]:
     stimuli = gazeload.Stimuli(code=folder / "screens", correct_drift=True)
-    plain, *shifted = (corrected(folder, lines * line_px, stimuli, screen) for lines in (0, -1.5, 0.7, 1.5))
+    gaze = pd.read_csv(folder / "fixations.csv")
+    plain = corrected(gaze, stimuli, screen)
+    shifted = corrected(gaze.assign(y=gaze["y"] + line_px), stimuli, screen)
+    is_clear = drift_by_trial(shifted.drift_correction)["certainty"] >= LEAST_CERTAINTY
+    differs = shifted.fixations["line"].fillna(0) != plain.fixations["line"].fillna(0)
+    differing_shares = differs.groupby([plain.fixations["participant"], plain.fixations["task"]]).mean()
     rows = plain.fixations
     found = {
         "changed by the correction": (rows["line"].fillna(0) != rows["recorded_line"].fillna(0)).mean(),
-        "changed by a shift": max(
-            (study.fixations["line"].fillna(0) != rows["line"].fillna(0)).mean() for study in shifted
-        ),
         "flagged": (drift_by_trial(plain.drift_correction)["certainty"] < LEAST_CERTAINTY).mean(),
+        "a line lower: flagged": 1 - is_clear.mean(),
+        "a line lower: other lines, unflagged": differing_shares[is_clear].mean(),
     }
     if (folder / "published.csv").exists():
         rows = rows.merge(pd.read_csv(folder / "areas.csv"))
@@ -126,24 +164,28 @@ def readers_of_code(folder: Path, screen: tuple[int, int], line_px: float) -> di
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--data", type=Path, help="a folder with the studies drift, atoms and emip")
+    parser.add_argument(
+        "--data", type=Path, help="a folder with the studies drift, drift_more, atoms and emip"
+    )
     given = parser.parse_args()
     print(screenshots(given.first_seed).round(4))
-    print(
-        pd.DataFrame(
-            {f"up to {most} lines": simulated_readers(given.first_seed, most) for most in (1.5, 0)}
-        ).round(4)
-    )
+    simulated = {
+        "drift": simulated_readers(given.first_seed, 1.5),
+        "drift and a question": simulated_readers(given.first_seed, 1.5, has_question=True),
+        "no drift": simulated_readers(given.first_seed, 0),
+    }
+    print(pd.DataFrame(simulated).round(4))
     if given.data:
-        cases = [
-            ("correct_offset", 0),
-            *(("correct_drift", added) for added in (-96, -64, -40, 0, 40, 64, 96)),
-        ]
-        print(
-            pd.DataFrame({case: readers_of_prose(given.data / "drift", *case) for case in cases})
-            .T.round(4)
-            .to_string()
-        )
+        cases = {
+            "as recorded": ("correct_drift", 0, None),
+            "with a title": ("correct_drift", 0, "title"),
+            "with a question": ("correct_drift", 0, "question"),
+            "96 pixels higher": ("correct_drift", -96, None),
+            "96 pixels lower": ("correct_drift", 96, None),
+            "offsets only": ("correct_offset", 0, None),
+        }
+        prose = {name: readers_of_prose(given.data, *case, given.first_seed) for name, case in cases.items()}
+        print(pd.DataFrame(prose).T.round(4).to_string())
         studies = {"atoms": ((1366, 768), 54), "emip": ((1920, 1080), 42)}
         print(
             pd.DataFrame(

@@ -4,30 +4,38 @@ Lengths are in line pitches. A level is a vertical error of the gaze.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.special import expit, ndtr, softmax
 
-from gazeload_base.arrays import Floats, Ints
-from gazeload_features.screen.boxes import line_extents, line_pitch
+from gazeload_base.arrays import Floats, Ints, number_rows
+from gazeload_features.screen.boxes import EDGES, line_extents, line_pitch
 
 Singles = NDArray[np.float32]
 STEP = 0.1
-# The errors that are tried, around the study's own.
-LEVELS: Floats = np.arange(-20.0, 21.0) * STEP
+# The levels that a trial may have on average. Most trials have a small one, and some have any.
+MEAN_LEVELS: Floats = np.arange(-35.0, 36.0) * STEP
+LEVEL_PRIOR: Floats = softmax(-1.5 * np.log1p(np.square(MEAN_LEVELS / 0.4) / 2))
 # The density of a fixation that is on no line, where that of one in the middle of its line is about 1.
 STRAY = 0.02
+# That of one on a title or a question, which is at least about the margin from the nearest line's middle.
+_OFF_TEXT = 0.6
+_MARGIN = 1.15
 # How far a fixation may land beside the end of its line, and how far from it before the trial is known.
 _BESIDE = 0.6
 _ROUGH_SCATTER = 0.4
+_WORD_WIDTH = 2
 # A longer trial has this many fixations weighed, and the others take their error from those.
 _MOST_FIXATIONS = 2000
 
 # The usual ratios between a screenshot's pixels and a screen's.
 _SCALES = (1 / 2, 2 / 3, 3 / 4, 4 / 5, 5 / 4, 4 / 3, 3 / 2, 2)
+# The levels under which a scale is tried.
+_SCALE_LEVELS = np.linspace(-2, 2, 21)
 # How much gaze the check of the scale needs, and how much it takes at most.
 _FEWEST_FIXATIONS = 20
 _MOST_FIXATIONS_PER_TASK = 300
@@ -43,73 +51,107 @@ class TrialLayout:
     """A trial's lines of text, and its fixations among them.
 
     Attributes:
+        pitch: The line pitch in pixels, which is the unit of all else.
         middles: The `y` of each line's middle, from the top down.
-        width: The width of the text.
-        places: Every fixation's distance from the trial's middle, in the shape (fixations, 2).
-        used: The positions of the fixations above, on or below the code.
-        x: Where each used fixation lies across.
-        y: Where it lies down.
-        across: How surely each line reaches as far as each used fixation, in the shape (used, lines).
+        starts: The `x` at which each line starts.
+        ends: The `x` at which it ends.
+        points: Every fixation's `x` and `y`, in the shape (fixations, 2).
+        places: Every fixation's distance from the middle of the gaze, in the same shape.
+        used: The positions of the fixations that are weighed. They are above, on or below the code.
     """
 
+    pitch: float
     middles: Floats
-    width: float
+    starts: Floats
+    ends: Floats
+    points: Floats
     places: Floats
     used: Ints
-    x: Floats
-    y: Floats
-    across: Singles
 
     @classmethod
-    def of(cls, boxes: pd.DataFrame, fixations: pd.DataFrame, unit: float) -> "TrialLayout":
-        """Lay a trial out. `unit` is the line pitch in pixels."""
-        lines = (line_extents(boxes) / unit).sort_values("top")
-        middles = (lines["top"] + lines["bottom"]).to_numpy() / 2
-        left, right = lines["left"].to_numpy(), lines["right"].to_numpy()
+    def of(cls, boxes: pd.DataFrame) -> "TrialLayout":
+        """Lay a task's lines out, as yet without fixations."""
+        pitch = line_pitch(boxes)
+        left, top, right, bottom = line_extents(boxes).sort_values("top")[EDGES].to_numpy(float).T / pitch
+        no_points = np.zeros((0, 2))
+        return cls(pitch, (top + bottom) / 2, left, right, no_points, no_points, np.zeros(0, dtype=np.intp))
 
-        points = np.column_stack([fixations["x"], fixations["y"]]).astype(float) / unit
-        is_near = (points[:, 0] > left.min() - 2) & (points[:, 0] < right.max() + 2)
-        near = np.flatnonzero(is_near)
+    def with_gaze(self, x: Floats, y: Floats) -> "TrialLayout":
+        """Put fixations, in pixels and in their order, among these lines."""
+        points = np.column_stack([x, y]).astype(float) / self.pitch
+        is_near = (points[:, 0] > self.starts.min() - 2) & (points[:, 0] < self.ends.max() + 2)
+        near = np.flatnonzero(is_near & np.isfinite(points[:, 1]))
         used = near[:: len(near) // _MOST_FIXATIONS + 1]
-        x, y = points[used].T
-
-        past_start = ndtr((x[:, None] - left) / _BESIDE + 1)
-        past_end = ndtr((x[:, None] - right) / _BESIDE - 1)
-        on_line = past_start - past_end
-        across = np.where(on_line > 1e-6, on_line, 0).astype(np.float32)
-
         places = np.zeros_like(points)
         if len(used):
-            # The tilt is not carried on beyond the fixations from which it is known.
+            # A tilt is not carried on beyond the fixations from which it is known.
             inside = points.clip(points[used].min(axis=0), points[used].max(axis=0))
             places = np.nan_to_num(inside - np.median(inside[used], axis=0))
-        return cls(middles, right.max() - left.min(), places, used, x, y, across)
+        return replace(self, points=points, places=places, used=used)
 
-    def heights(self, offset: float, tilts: Floats) -> Floats:
-        """Take this offset, and the tilt or each of several, out of the used fixations' `y`."""
-        return self.y - offset - tilts @ self.places[self.used].T
+    @cached_property
+    def x(self) -> Floats:
+        """Where each used fixation lies across."""
+        return self.points[self.used, 0]
 
-    def rough_fit(self, heights: Floats, levels: Floats) -> Floats:
-        """Compute the log-likelihood of each row of `heights` under each of the evenly spaced `levels`.
+    @cached_property
+    def y(self) -> Floats:
+        """Where each used fixation lies down."""
+        return self.points[self.used, 1]
 
-        The fixations count as independent and as on any line, which allows many hypotheses at once.
+    def heights(self, tilt: Floats) -> Floats:
+        """Take a tilt across and down out of the used fixations' `y`."""
+        return self.y - self.places[self.used] @ tilt
+
+    def beyond_text(self, heights: Floats) -> Floats:
+        """Measure how far each height is above the first line's middle or below the last one's."""
+        return np.maximum(self.middles[0] - heights, heights - self.middles[-1])
+
+    def is_off_text(self, heights: Floats) -> Singles:
+        """Say how surely each height is far enough from the text to be on a title or a question."""
+        return expit(8 * (self.beyond_text(heights) - _MARGIN).clip(-5, 5).astype(np.float32))
+
+    def look_weights(self) -> Floats:
+        """Weigh the used fixations so that all on a place of the size of a word count as one."""
+        if not len(self.used):
+            return np.zeros(0)
+        from_middle = np.floor(self.places[self.used] / [_WORD_WIDTH, 1])
+        place_numbers = number_rows(*from_middle.T)
+        return 1 / np.bincount(place_numbers)[place_numbers]
+
+    def level_fits(self, heights: Floats, weights: Floats, scatter: float = _ROUGH_SCATTER) -> Floats:
+        """Compute a rough log-likelihood of each of the `MEAN_LEVELS`, if the trial has it throughout.
+
+        Gaze off the text fits nearly as well as gaze on it, so a question does not pass for an offset.
         """
-        span = 2 * len(levels) - 1
-        margin = 3 + len(levels) * STEP
-        grid = np.arange(self.middles[0] - margin, self.middles[-1] + margin, STEP / 2)
-        first = np.rint((heights - levels[-1] - grid[0]) / (STEP / 2)).astype(int)
-        first = first.clip(0, len(grid) - span)
-        if not first.size:
-            return np.zeros((*heights.shape[:-1], len(levels)))
-        # A long file has far more lines than the gaze comes near.
-        grid = grid[first.min() : first.max() + span]
-        first = first - first.min()
-        is_near = (self.middles > grid[0] - margin) & (self.middles < grid[-1] + margin)
-        apart = np.square((grid - self.middles[is_near, None]) / _ROUGH_SCATTER).clip(max=50)
-        line_densities = np.exp(-apart / 2).astype(np.float32)
-        log_densities = np.log(self.across[:, is_near] @ line_densities + np.float32(STRAY))
-        windows = np.lib.stride_tricks.sliding_window_view(log_densities, span, axis=1)[:, :, ::-2]
-        return windows[np.arange(len(self.y)), first].sum(axis=-2).astype(float)
+        if not len(heights):
+            return np.zeros(len(MEAN_LEVELS))
+        on_text = self.rough_densities(heights, MEAN_LEVELS, scatter) * (_ROUGH_SCATTER / scatter)
+        off_text = _OFF_TEXT * self.is_off_text(heights[:, None] - MEAN_LEVELS)
+        return weights @ np.log(on_text + off_text)
+
+    def nearby_lines(self, heights: Floats, reach: float) -> tuple[Ints, Singles]:
+        """Find the lines within `reach` of each used fixation, so that a file's length costs nothing.
+
+        Returns:
+            The lines' positions, and how surely each extends as far across as the fixation. Both have the
+            shape (used, lines). The rows are filled up to one length with the next lines.
+        """
+        first = self.middles.searchsorted(heights - reach)
+        count = (self.middles.searchsorted(heights + reach) - first).max(initial=1)
+        lines = first.clip(max=len(self.middles) - count)[:, None] + np.arange(count)
+        past_start = ndtr((self.x[:, None] - self.starts[lines]) / _BESIDE + 1)
+        past_end = ndtr((self.x[:, None] - self.ends[lines]) / _BESIDE - 1)
+        on_line = past_start - past_end
+        return lines, np.where(on_line > 1e-6, on_line, 0).astype(np.float32)
+
+    def rough_densities(self, heights: Floats, levels: Floats, scatter: float) -> Singles:
+        """Compute how well each used fixation fits any line under each level, in the shape (used, levels)."""
+        lines, across = self.nearby_lines(heights, np.abs(levels).max() + 3 * scatter)
+        errors = ((heights[:, None] - self.middles[lines]) / scatter).clip(-100, 100)
+        apart = np.square(errors.astype(np.float32)[:, :, None] - (levels / scatter).astype(np.float32))
+        on_lines = np.exp(apart.clip(max=50) / -2)
+        return (across[:, None] @ on_lines)[:, 0] + np.float32(STRAY)
 
 
 def misfit(fixations: pd.DataFrame, boxes: pd.DataFrame) -> str:
@@ -136,7 +178,7 @@ def _scale_and_fit(fixations: pd.DataFrame, boxes: pd.DataFrame) -> tuple[float,
     for task, count in rows["task"].value_counts().head(_MOST_TASKS).items():
         points = rows.loc[rows["task"] == task, ["x", "y"]]
         stride = count // _MOST_FIXATIONS_PER_TASK + 1
-        tasks.append((boxes[boxes["task"] == task], points[::stride]))
+        tasks.append((TrialLayout.of(boxes[boxes["task"] == task]), points.to_numpy(float)[::stride]))
     fit = _fit(tasks, 1)
     if fit >= _GOOD_FIT:
         return 1, fit
@@ -146,13 +188,14 @@ def _scale_and_fit(fixations: pd.DataFrame, boxes: pd.DataFrame) -> tuple[float,
     return 1, fit
 
 
-def _fit(tasks: Sequence[tuple[pd.DataFrame, pd.DataFrame]], factor: float) -> float:
+def _fit(tasks: Sequence[tuple[TrialLayout, Floats]], factor: float) -> float:
     """Score the gaze times this factor by its mean log-likelihood, under the level that suits it best."""
-    log_likelihoods = np.zeros(len(LEVELS))
-    for boxes, points in tasks:
-        layout = TrialLayout.of(boxes, points * factor, line_pitch(boxes))
-        stray_count = len(points) - len(layout.y)
-        log_likelihoods += layout.rough_fit(layout.y, LEVELS) + stray_count * np.log(STRAY)
+    log_likelihoods = np.zeros(len(_SCALE_LEVELS))
+    for lines, points in tasks:
+        layout = lines.with_gaze(*(factor * points.T))
+        stray_count = len(points) - len(layout.used)
+        densities = layout.rough_densities(layout.y, _SCALE_LEVELS, _ROUGH_SCATTER)
+        log_likelihoods += np.log(densities).sum(axis=0, dtype=float) + stray_count * np.log(STRAY)
     point_count = sum(len(points) for _, points in tasks)
     # Gaze that is drawn together must not gain by that alone.
     mean_log_likelihood = log_likelihoods.max() / point_count + 2 * np.log(factor)

@@ -9,42 +9,78 @@ import pytest
 
 import gazeload
 from gazeload import Editor, InputError, Stimuli, Validation
-from gazeload_features.screen.boxes import locate
-from gazeload_features.screen.drift import drift_corrections
-from simulated_drift import EDITOR, drifting_trials
+from gazeload.study.corrections import estimated_correction
+from gazeload_features.screen.boxes import editor_boxes
+from simulated_drift import EDITOR, calibrated_trial, drifting_trials
 from support import QUICK, real_data
 
 
-def lines(trials):
-    """Find the true lines, those as recorded, and those after the correction, each of all fixations."""
-    corrections = drift_corrections([("p", boxes, fixations) for _, boxes, fixations in trials])
-    parts = []
-    for (_, boxes, fixations), correction in zip(trials, corrections, strict=True):
-        x, y = fixations["x"].to_numpy(), fixations["y"].to_numpy()
-        recorded = locate(boxes, x, y)["line"]
-        corrected = locate(boxes, x, y + correction.shifts)["line"]
-        parts.append([fixations["true_line"], recorded, corrected])
-    return np.nan_to_num(np.hstack(parts))
+@pytest.mark.parametrize("kind", ["drift", "offset"])
+def test_a_trials_correction_does_not_depend_on_the_other_trials(kind):
+    all_gaze, all_boxes = [], []
+    for number, (_, boxes, gaze) in enumerate(drifting_trials(70, trials=6, count=40)):
+        keys = {"participant": f"P{number % 2}", "task": f"T{number}"}
+        # The tasks differ in the size of their font.
+        zoom = 1 + number / 5
+        all_gaze.append(gaze.assign(x=gaze["x"] * zoom, y=gaze["y"] * zoom, **keys))
+        all_boxes.append(
+            (boxes[["left", "top", "right", "bottom"]] * zoom).assign(line=boxes["line"], **keys)
+        )
+    gaze, boxes = pd.concat(all_gaze), pd.concat(all_boxes)
+    together = estimated_correction(kind, gaze, boxes)
+    assert together["shift_y"].any()
+    rng = np.random.default_rng(0)
+    for size in (1, 1, 2, 3, 5):
+        tasks = rng.choice(gaze["task"].unique(), size, replace=False)
+        shuffled = gaze[gaze["task"].isin(tasks)].sample(frac=1, random_state=size)
+        expected = together[together["task"].isin(tasks)].reset_index(drop=True)
+        pd.testing.assert_frame_equal(estimated_correction(kind, shuffled, boxes), expected, check_exact=True)
 
 
-def test_simulated_readers_who_jump_about_get_their_lines_back():
-    true, recorded, corrected = lines(drifting_trials(50))
-    assert (corrected == true).mean() > 0.95 > (recorded == true).mean()
+def write_study(question_share, readers=3, lines_off=0):
+    """Write a study folder of simulated readers of a task with 12 lines, and give the true lines."""
+    rng = np.random.default_rng(0)
+    boxes = editor_boxes(
+        "\n".join("x" * width for width in rng.integers(18, 45, 12)), Editor(100, 100, 11, 30)
+    )
+    trials = [
+        calibrated_trial(rng, boxes, question_share).assign(participant=f"P{n}") for n in range(readers)
+    ]
+    gaze = pd.concat(trials).assign(task="T")
+    Path("study").mkdir()
+    boxes.assign(task="T").to_csv("study/boxes.csv", index=False)
+    gaze.assign(y=gaze["y"] + 30 * lines_off).drop(columns="true_line").to_csv(
+        "study/fixations.csv", index=False
+    )
+    return gaze["true_line"].to_numpy()
 
 
-@pytest.mark.parametrize("scatter", [0.1, 0.3])
-def test_without_drift_hardly_a_fixation_changes_its_line(scatter):
-    _, recorded, corrected = lines(drifting_trials(60, most_lines=0, scatter=scatter))
-    assert (corrected != recorded).mean() < 0.01
+@pytest.mark.parametrize("question_share", [0.15, 0.3, 0.45])
+def test_a_question_below_the_code_is_no_offset_and_nothing_moves(question_share):
+    true_lines = write_study(question_share)
+    assert not {"offset", "screen"} & set(gazeload.check("study").findings["code"])
+    checked = gazeload.check("study", correct_drift=True)
+    assert not pd.read_csv("study/drift_correction.csv")["shift_y"].any()
+    assert "drift" not in set(checked.findings["code"])
+    np.testing.assert_array_equal(checked.fixations["line"].astype(float), true_lines)
 
 
-def test_a_trial_that_tells_nothing_by_itself_follows_the_participants_others():
-    trials = [(text, boxes, gaze.assign(y=gaze["y"] + 30)) for text, boxes, gaze in drifting_trials(70, 0)]
-    text, boxes, gaze = trials[0]
-    # Lines 2 to 4 all have text here, so one line lower fits as well as the truth.
-    gaze = gaze.head(12).assign(x=380.0, y=80 + 30 * 2.5, true_line=2)
-    assert (lines([(text, boxes, gaze)])[2] == 3).all()
-    assert (lines([(text, boxes, gaze), *trials[1:]])[2][:12] == 2).all()
+def test_a_question_does_not_hide_a_true_offset():
+    true_lines = write_study(0.3, lines_off=-1)
+    assert "30 pixels above" in gazeload.check("study").findings.query("code == 'offset'")["message"].iloc[0]
+    corrected = gazeload.check("study", correct_drift=True).fixations
+    np.testing.assert_array_equal(corrected["line"].astype(float), true_lines)
+
+
+def test_a_study_that_is_off_still_stops_if_the_correction_has_left_its_trials_alone():
+    write_study(0, lines_off=-1)
+    gaze = pd.read_csv("study/fixations.csv")
+    gaze.drop(columns=["x", "duration_ms"]).assign(shift_y=0, certainty=0.3).to_csv(
+        "study/drift_correction.csv", index=False
+    )
+    findings = gazeload.check("study").findings
+    assert findings.query("severity == 'error'")["code"].tolist() == ["offset"]
+    assert findings.query("code == 'drift'")["message"].str.contains("left as it was recorded").sum() == 3
 
 
 def corrected_lines(fixations, added, **stimuli):
@@ -63,20 +99,14 @@ def test_the_lines_that_people_gave_are_found_in_gaze_that_is_far_too_high():
     assert right.mean() >= 0.97
 
 
-def test_a_constant_shift_does_not_change_the_corrected_lines_of_real_readers_of_code():
-    folder = real_data("atoms")
-    gaze = pd.read_csv(folder / "fixations.csv").query("task == '11A'")
-    screens = [folder / f"screens/{task}.png" for task in gaze["task"].unique()]
-    first, second = (corrected_lines(gaze, added, code=screens)["line"].fillna(0) for added in (0, 75))
-    assert (first != second).mean() < 0.05
-
-
-def lab_of(readers, folder="lab"):
+def lab_of(readers, most_lines=1.5, folder="lab"):
     """Each reader has tasks of their own. The longer lines are highlighted."""
     Path(folder).mkdir()
     tables, marked = [], []
     for reader in range(readers):
-        for number, (text, boxes, gaze) in enumerate(drifting_trials(reader, trials=2, count=150)):
+        for number, (text, boxes, gaze) in enumerate(
+            drifting_trials(reader, most_lines, trials=2, count=150)
+        ):
             keys = {"participant": f"P{reader}", "task": f"T{reader}{number}"}
             Path(folder, f"{keys['task']}.py").write_text(text)
             tables.append(gaze.assign(**keys))
@@ -138,9 +168,7 @@ def test_a_model_repeats_the_drift_correction_of_its_training_study(store, caplo
     recorded = pd.read_csv("study/fixations.csv")
     scores = model.predict(recorded)
     pd.testing.assert_frame_equal(gazeload.predict(model, "lab", stimuli=Stimuli(editor=EDITOR)), scores)
-    # The study's trials were corrected together, and these each alone.
-    both = expected.merge(scores, "left", ["participant", "task", "line"])
-    assert ((both["score_x"] - both["score_y"]).abs() < 0.1).mean() > 0.9
+    np.testing.assert_allclose(scores["score"], expected["score"])
     assert caplog.text.count("so this is too") == 2
     trial = recorded.query("task == 'T01'")
     trial_scores = scores.query("task == 'T01'")["score"].tolist()
@@ -159,11 +187,11 @@ def test_a_model_corrects_offsets_but_does_not_place_the_gaze_of_another_screen(
     assert "2 times as large" in scores["warning"][0]
     expected = model.predict("study")
     both = scores.dropna(subset="score").merge(expected, "left", ["participant", "task", "line"])
-    assert ((both["score_x"] - both["score_y"]).abs() < 0.1).mean() > 0.9
+    np.testing.assert_allclose(both["score_x"], both["score_y"])
 
 
 def test_the_check_writes_the_exclusions_for_errors_and_keeps_the_rest_of_the_file():
-    lab_of(2)
+    lab_of(2, most_lines=0)
     gaze = pd.read_csv("lab/gaze.csv")
     gaze.loc[(gaze["task"] == "T00") & (gaze.index > 9), "x"] += 900
     gaze.to_csv("lab/gaze.csv", index=False)

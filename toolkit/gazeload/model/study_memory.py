@@ -303,9 +303,7 @@ def _correct_gaze(study: Study, correction: Correction, remembered_boxes: pd.Dat
         message = f"{lead}. That needs x, y and the code's boxes, so these lines are used as they are."
         warn("uncorrected", message)
         return study
-    # Estimated together, a trial's lines and scores would depend on which other trials came with it.
-    estimates = [estimated_correction(correction, trial, boxes) for trial in trials]
-    drift = pd.concat(estimates, ignore_index=True)
+    drift = estimated_correction(correction, pd.concat(trials), boxes)
     notice(f"{lead}, so this is too. {drift_summary(drift)}")
     return replace(study, fixations=place_fixations(study.fixations, boxes, (), drift))
 

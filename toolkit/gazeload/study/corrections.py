@@ -1,6 +1,6 @@
-"""Estimating a study's vertical errors, as a table with a shift for each fixation."""
+"""Estimating each trial's vertical error, as a table with a shift for each fixation."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,17 +10,21 @@ from gazeload_base.progress import Progress
 from gazeload_features.core.levels import TRIAL_KEYS
 from gazeload_features.core.trial_runs import rows_by_trial
 
+if TYPE_CHECKING:
+    from gazeload_features.screen.trial_layout import TrialLayout
+
 DRIFT_TABLE = "drift_correction"
 # An offset is one shift for a whole trial, and drift one for each fixation.
 Correction = Literal["drift", "offset"]
-# A trial is doubtful if, by the estimate's own account, a third of its fixations are on a wrong line.
+# A trial is doubtful if, by the estimate's own account, a third of its fixations are on a wrong line. One
+# with two alignments that are about equally likely is not moved, and has a certainty of a half or less.
 LEAST_CERTAINTY = 2 / 3
 
 
 def estimated_correction(
     kind: Correction, fixations: pd.DataFrame, boxes: pd.DataFrame | None, progress: Progress | None = None
 ) -> pd.DataFrame:
-    """Estimate how far each fixation has to be moved down.
+    """Estimate how far each fixation has to be moved down. No trial's result depends on another.
 
     Returns:
         Each fixation's key and `y`, the pixels to add to that (`shift_y`), and the chance that its line is
@@ -34,20 +38,35 @@ def estimated_correction(
             "Give them, or leave it out."
         )
     # It loads parts of SciPy that no other reading of a study needs.
-    from gazeload_features.screen.drift import drift_corrections, offset_corrections
+    from gazeload_features.screen.drift import drift_correction, offset_correction
 
-    boxes_by_task = dict(iter(boxes.groupby("task")))
-    trials = [
-        (participant, boxes_by_task[task], fixations.iloc[rows])
-        for (participant, task), rows in rows_by_trial(fixations).items()
-    ]
-    estimates = drift_corrections(trials, progress) if kind == "drift" else offset_corrections(trials)
+    correct = drift_correction if kind == "drift" else offset_correction
+    layouts = trial_layouts(fixations, boxes)
+    estimates = []
+    for layout in layouts.values():
+        estimates.append(correct(layout))
+        if progress:
+            progress(f"Correcting {kind}", len(estimates), len(layouts))
     shifts = np.concatenate([shift for shift, _ in estimates])
     certainties = np.concatenate([certainty for _, certainty in estimates])
 
     table = fixations[[*TRIAL_KEYS, "onset_ms", "y"]].reset_index(drop=True)
     # Adding 0 turns -0.0 into 0.0.
     return table.assign(shift_y=shifts.round(1) + 0, certainty=certainties.round(3))
+
+
+def trial_layouts(fixations: pd.DataFrame, boxes: pd.DataFrame) -> dict[tuple[str, str], "TrialLayout"]:
+    """Put each trial's fixations, which are sorted by trial and onset, among its task's lines."""
+    # It loads parts of SciPy that a study without boxes does not need.
+    from gazeload_features.screen.trial_layout import TrialLayout
+
+    shown_boxes = boxes[boxes["task"].isin(fixations["task"].unique())]
+    lines_by_task = {task: TrialLayout.of(task_boxes) for task, task_boxes in shown_boxes.groupby("task")}
+    points = fixations[["x", "y"]].to_numpy(dtype=float)
+    return {
+        (participant, task): lines_by_task[task].with_gaze(*points[rows].T)
+        for (participant, task), rows in rows_by_trial(fixations).items()
+    }
 
 
 def correctable_fixations(fixations: pd.DataFrame, boxes: pd.DataFrame | None) -> pd.DataFrame:

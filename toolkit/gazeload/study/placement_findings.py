@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from gazeload.io.cache import cached, key_of, library_versions, own_code_digest, table_digest
@@ -13,7 +14,7 @@ from gazeload.study.corrections import (
     LEAST_CERTAINTY,
     correctable_fixations,
     drift_by_trial,
-    estimated_correction,
+    trial_layouts,
 )
 from gazeload.study.file_matching import executed_lines, ignored_lines, in_same_files
 from gazeload.study.folder import Study
@@ -23,7 +24,7 @@ from gazeload_base.errors import InputError, argument
 from gazeload_base.findings import Finding, listening
 from gazeload_base.wording import some, trials_in
 from gazeload_features.core.levels import PARTICIPANT, TRIAL_KEYS
-from gazeload_features.screen.boxes import line_pitch
+from gazeload_features.core.trial_runs import in_trials
 
 # An offset is told of from this many lines on, if its estimate has this certainty.
 _LEAST_OFFSET_LINES = 0.3
@@ -74,18 +75,18 @@ def placement_findings(study: Study, measures: pd.DataFrame) -> Iterator[Finding
 def _measure_placement(fixations: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     """Estimate each trial's offset and each participant's scale."""
     # It loads parts of SciPy that a study without boxes does not need.
+    from gazeload_features.screen.drift import study_offsets
     from gazeload_features.screen.trial_layout import fitting_scale
 
-    estimates = estimated_correction("offset", fixations, boxes)
-    trials = estimates.groupby(TRIAL_KEYS)[["shift_y", "certainty"]].first().reset_index()
-    pitch_by_task = {task: line_pitch(task_boxes) for task, task_boxes in boxes.groupby("task")}
-    pitches = trials["task"].map(pitch_by_task)
-    is_large = trials["shift_y"].abs() >= _LEAST_OFFSET_LINES * pitches
-    is_clear = trials["certainty"] >= _CLEAR_CERTAINTY
-    offsets = trials["shift_y"].where(is_large & is_clear, 0.0)
+    layouts = trial_layouts(fixations.sort_values([*TRIAL_KEYS, "onset_ms"]), boxes)
+    trials = pd.DataFrame(list(layouts), columns=TRIAL_KEYS)
+    shifts, certainties = study_offsets(list(layouts.values()), list(trials[PARTICIPANT]))
+    pitches = np.array([layout.pitch for layout in layouts.values()])
+    is_large = np.abs(shifts) >= _LEAST_OFFSET_LINES * pitches
+    offsets = np.where(is_large & (certainties >= _CLEAR_CERTAINTY), shifts.round(1), 0.0)
 
     scales = {participant: fitting_scale(rows, boxes) for participant, rows in fixations.groupby(PARTICIPANT)}
-    return trials[TRIAL_KEYS].assign(
+    return trials.assign(
         offset_px=offsets,
         offset_lines=offsets / pitches,
         scale=trials[PARTICIPANT].map(scales),
@@ -119,9 +120,12 @@ def _other_screen_findings(study: Study, scaled: pd.DataFrame) -> Iterator[Findi
 
 def _study_offset_findings(study: Study, measures: pd.DataFrame) -> Iterator[Finding]:
     """Stop where most trials are on wrong lines, unless the user has already decided about them."""
-    if study.drift_correction is not None:
-        return
     is_off = measures["is_placed"] & (measures["offset_lines"].abs() >= _WRONG_LINE_OFFSET)
+    remedy = f"run `check` with {argument('correct_drift')}, or add"
+    if study.drift_correction is not None:
+        # A correction decides nothing about the trials that it leaves as they were recorded.
+        is_off &= ~in_trials(measures, set(trials_in(study.drift_correction.query("shift_y != 0"))))
+        remedy = "add"
     for selection in (*study.config.offset, *study.config.uncorrected):
         is_off &= ~selection.matches(measures)
     off_trials = measures[is_off]
@@ -136,9 +140,8 @@ def _study_offset_findings(study: Study, measures: pd.DataFrame) -> Iterator[Fin
         "offset",
         f"In {len(off_trials):,} of {len(measures):,} trials the fixations have an offset that puts them on "
         f"wrong lines. They typically lie {_offset_in_words(typical_offset)} the code.",
-        "If the code's place on the screen was misstated, import again. Else run `check` with "
-        f"{argument('correct_drift')}, or add these lines to {CONFIG_FILE}. If the drawings of `check` show "
-        "no offset, add them with y = 0.",
+        f"If the code's place on the screen was misstated, import again. Else {remedy} these lines to "
+        f"{CONFIG_FILE}. If the drawings of `check` show no offset, add them with y = 0.",
         toml="\n".join(entries),
     )
 
@@ -172,7 +175,9 @@ def drift_findings(study: Study) -> Iterator[Finding]:
     """Find the trials that a correction of drift lacks, and those in which it is doubtful."""
     if study.fixations is None or study.drift_correction is None:
         return
-    certainties = drift_by_trial(study.drift_correction)["certainty"].to_dict()
+    corrections = drift_by_trial(study.drift_correction)
+    certainties = corrections["certainty"].to_dict()
+    is_moved = (corrections["drift_px"] > 0).to_dict()
     trials = correctable_fixations(study.fixations, study.boxes)[TRIAL_KEYS].drop_duplicates()
     for selection in study.config.uncorrected:
         trials = trials[~selection.matches(trials)]
@@ -184,16 +189,15 @@ def drift_findings(study: Study) -> Iterator[Finding]:
             remedy = f"To correct it too, run `check` with {argument('correct_drift')} again."
             yield Finding("warning", "drift", message, remedy, participant, task)
         elif certainty < LEAST_CERTAINTY:
-            yield Finding(
-                "warning",
-                "drift",
-                f"Its correction is doubtful, with a certainty of {certainty:.0%}.",
-                "Look at its drawing in `check`. Keep it uncorrected if that fits the code better, and "
-                "exclude it if neither fits.",
-                participant,
-                task,
-                toml=toml_entry("uncorrected", participant=participant, task=task),
-            )
+            if is_moved[participant, task]:
+                message = f"Its correction is doubtful, with a certainty of {certainty:.0%}."
+                choices = "Keep it uncorrected if that fits the code better, and exclude it if neither fits."
+            else:
+                message = "Its gaze fits the lines in more than one way, so it is left as it was recorded."
+                choices = "Keep it uncorrected if it fits the code. Else give it an offset, or exclude it."
+            remedy = f"Look at its drawing in `check`. {choices}"
+            toml = toml_entry("uncorrected", participant=participant, task=task)
+            yield Finding("warning", "drift", message, remedy, participant, task, toml=toml)
 
 
 # Lines beyond the end of the code
