@@ -1,5 +1,6 @@
 """Labels of whole participants, from the sheet to a served score."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -70,6 +71,11 @@ def test_each_participant_gets_one_score_from_all_their_trials(result, study, st
 def test_every_kind_of_output_has_each_participant(result, study, name):
     gazeload.predict(result.model, study, out=name, contributions=True)
     assert all(f"P0{number}" in Path(name).read_text() for number in range(1, 7))
+    if name.endswith(".sarif"):
+        notes = json.loads(Path(name).read_text())["runs"][0]["results"]
+        paths = [note["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for note in notes]
+        assert len(paths) == 6
+        assert all(path.endswith("T01.py") for path in paths)
 
 
 def uneven_trials(seed):

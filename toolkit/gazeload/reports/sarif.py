@@ -69,8 +69,10 @@ def _results(scored: ScoredRows, lines: pd.DataFrame) -> list[dict[str, Any]]:
     results = []
     occurrences: Counter[str] = Counter()
     for row in scores.to_dict("records"):
-        texts, locations = [], []
-        if level != PARTICIPANT:
+        texts = []
+        if level == PARTICIPANT:
+            locations = [_first_read_place(row[PARTICIPANT], scored, lines)]
+        else:
             row_lines = lines_of_row(row, lines, level)
             texts = row_lines["text"].str.strip().tolist()
             locations = _locations(row, row_lines, lines)
@@ -127,6 +129,17 @@ def _copy_rank(path: Path) -> tuple[bool, int, Path]:
     """Prefer the shortest path, but put last the study's own copy, which may lie in the repository too."""
     is_in_a_study = any((folder / CONFIG_FILE).exists() for folder in path.parents)
     return is_in_a_study, len(path.parts), path
+
+
+def _first_read_place(participant: str, scored: ScoredRows, lines: pd.DataFrame) -> dict[str, Any]:
+    """Locate a participant's score at the top of code that they read. GitHub needs a place for each."""
+    trials = scored.rows.table
+    tasks = trials.loc[trials[PARTICIPANT] == participant, "task"]
+    read_lines = lines[lines["task"].isin(tasks)]
+    if read_lines.empty:
+        return _location(min(tasks) or participant, pd.DataFrame({"line": [1], "text": ""}))
+    first = read_lines.iloc[0]
+    return _location(first["path"] or first["file"] or first["task"], read_lines.head(1))
 
 
 def _locations(row: dict[str, Any], row_lines: pd.DataFrame, lines: pd.DataFrame) -> list[dict[str, Any]]:
