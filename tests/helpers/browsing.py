@@ -24,7 +24,7 @@ _SMALLEST_TEXT = """Math.min(99, ...[...document.querySelectorAll("figure.exhibi
         * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
 _PROSE = """[...document.querySelectorAll("p, li, summary, figcaption, #data")]
     .map(element => element.innerText)"""
-_LINES = """[...document.querySelectorAll("p, li, tr, figure text, #why > div")]
+_LINES = """[...document.querySelectorAll("p, li, tr, figure text, #why .part")]
     .map(element => element.innerText ?? element.textContent)"""
 _FIRST_IMPRESSION = """({
     picture: Math.min(1e6, ...[...document.querySelectorAll("svg[role=img], canvas")]
@@ -71,6 +71,10 @@ def saved_view(page, view, form="SVG"):
     return download.value.suggested_filename, download.value.path().read_bytes()
 
 
+def text_of_svg(content):
+    return " ".join(ElementTree.fromstring(content).itertext())
+
+
 def offered_files(page):
     """Collect what each figure and table offers to save, which must be both of its forms."""
     files = {}
@@ -87,7 +91,7 @@ def assert_is_fit_to_share(page):
     open_all(page)
     assert_saves_its_tables_as_shown(page)
     _assert_reads_well(page)
-    assert page.evaluate("getComputedStyle(document.querySelector('td')).printColorAdjust") == "exact"
+    assert page.evaluate("getComputedStyle(document.body).printColorAdjust") == "exact"
     _assert_offers_sound_files(page)
     _assert_fits_a_phone(page)
 

@@ -7,7 +7,14 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import gazeload
-from browsing import assert_is_fit_to_share, visit
+from browsing import (
+    assert_answers_at_a_glance,
+    assert_is_fit_to_share,
+    offered_files,
+    open_all,
+    text_of_svg,
+    visit,
+)
 from gazeload import Columns, Search, StoreError, Validation
 from gazeload.tracking.store import Store
 from support import QUICK, feature_table
@@ -92,7 +99,7 @@ def test_groups_with_other_features_are_not_compared_and_their_names_stay_text(r
 
     assert r"$\cost$ &lt;b&gt;" in Path("out/groups.svg").read_text(encoding="utf-8")
     page = visit(browser_page, "out/importance.html")
-    assert name in page.locator(".exhibit td").all_inner_texts()
+    assert name in page.locator(".exhibit td").all_text_contents()
     assert_is_fit_to_share(page)
 
 
@@ -130,16 +137,24 @@ def test_the_tables_and_the_plot_are_logged(comparison, store):
     }
 
 
-def test_the_page_opens_with_its_answers(comparison, runs, out, browser_page):
+def test_the_page_opens_with_its_answers(comparison, results, out, browser_page):
     page = visit(browser_page, out / "importance.html")
-    answers = page.locator("#answer p").all_inner_texts()
-    assert "pupil" in answers[0]
-    assert "time" in answers[1]
+    assert_answers_at_a_glance(page)
+    assert "pupil and time" in page.inner_text("#answer")
+    assert '"time" has the reading time' in page.inner_text("#figure-gain")
+    names = page.locator("#table-runs td[data-name=run]").all_inner_texts()
+    assert len(set(names)) == 3
+    assert all("logistic" in name for name in names)
+    scores = page.locator("#table-runs td[data-name='held-out score']").all_inner_texts()
+    assert [score.split()[1] for score in scores] == [f"{result.metrics['auc']:.3f}" for result in results]
+    four_panels = text_of_svg(offered_files(page)["hard and slow groups.svg"])
+    assert all(title in four_panels for title in ("group gains", "moves the", "group alone", "group dropped"))
+    open_all(page)
     row = comparison.differences.query("group == 'pupil'").iloc[0]
     assert f"{row['low']:.3f}, {row['high']:.3f}]" in page.inner_text(
         "#table-differences tr:has-text('pupil')"
     )
-    assert "raises" in page.text_content(f"#table-features_{runs[0][:8]} tbody tr")
+    assert "raises" in page.text_content("#table-features_1 tbody tr")
     assert_is_fit_to_share(page)
 
 

@@ -13,7 +13,16 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from browsing import assert_is_fit_to_share, offered_files, visit
+from browsing import (
+    assert_answers_at_a_glance,
+    assert_is_fit_to_share,
+    assert_saves_its_tables_as_shown,
+    offered_files,
+    open_all,
+    saved_view,
+    text_of_svg,
+    visit,
+)
 from gazeload import Search, Target
 from gazeload.io.latex import latex_table
 from gazeload.io.table_reading import read_table
@@ -54,20 +63,51 @@ def out(result, study):
 
 @pytest.fixture
 def report(browser_page, out):
-    return visit(browser_page, out / "report.html")
+    return open_all(visit(browser_page, out / "report.html"))
 
 
-def test_the_first_screen_answers_and_explains_its_terms(report, result):
-    opening = report.inner_text("#opening")
-    assert opening.startswith("Simulated data.")
-    assert re.search("'demanding'. It means: .* readers whom", opening)
-    assert report.locator("#verdict p").all_inner_texts() == [
-        f"{answer['question']} {answer['answer'].capitalize()}.\n{answer['sentence']}"
-        for answer in result.metrics["answers"].values()
-    ]
-    assert "real readers" in report.inner_text("#claims")
-    assert report.locator("#claims").bounding_box()["y"] < 620
-    assert "AUC" in report.locator(".terms").first.locator("dfn").all_inner_texts()
+def test_the_first_screen_answers_with_every_baseline_and_the_rest_is_a_click_away(browser_page, result, out):
+    page = visit(browser_page, out / "report.html")
+    assert_answers_at_a_glance(page)
+    answers = result.metrics["answers"].values()
+    assert (
+        page.inner_text("#answer") == f"Simulated data. {result.metrics['answers']['predicts']['sentence']}"
+    )
+    assert re.search("'demanding'. It means: .* readers whom", page.inner_text("#opening"))
+    for shown, answer in zip(page.locator("#verdict p").all_inner_texts(), answers, strict=True):
+        assert shown.startswith(f"{answer['question']} {answer['answer'].capitalize()}.")
+    first_picture = page.locator("#figure-scores")
+    assert first_picture.bounding_box()["y"] + first_picture.bounding_box()["height"] < 800
+    assert {"demanding (simulated)", "code alone", "context"} <= set(
+        first_picture.locator("text").all_text_contents()
+    )
+
+    page.click("#claims > summary")
+    assert all(answer["sentence"] in page.inner_text("#claims") for answer in answers)
+    assert "real readers" in page.inner_text("#claims")
+    assert "AUC" in page.locator("#terms dfn").all_text_contents()
+
+
+def test_a_sorted_table_is_saved_in_its_order(report):
+    heading = report.locator("#table-participants th button", has_text="Positive")
+    heading.click()
+    heading.click()
+    shares = report.locator("#table-participants td[data-name=positive]").all_inner_texts()
+    assert (
+        shares
+        == sorted(shares, key=lambda share: -int(share[:-1]))
+        != sorted(shares, key=lambda share: int(share[:-1]))
+    )
+    assert_saves_its_tables_as_shown(report)
+    latex = offered_files(report)["demanding (simulated) participants.tex"].decode()
+    assert [f"{share}%" for share in re.findall(r"(?m)^.*? & \d+ & (\d+)\\%", latex)] == shares
+
+
+def test_no_file_gives_away_a_direction_that_the_page_withholds(out):
+    measures = pd.read_csv(out / "tables/telling_measures.csv")
+    not_shown = measures[measures["p"] > 0.05]
+    assert len(not_shown) > 0
+    assert not_shown[["direction", "statistic", "correlation", "feature"]].isna().all(axis=None)
 
 
 def test_the_menus_switch_participant_and_task(report, result):
@@ -98,14 +138,27 @@ def test_a_link_leads_to_a_reader_whose_decision_and_reasons_are_shown(browser_p
     assert first_line.locator("td").all_inner_texts()[2:4] == [words[row["predicted"]], words[row["label"]]]
 
     first_line.locator("button").click()
-    base, *parts, total = map(float, page.locator("#why .number").all_inner_texts())
+    base, *parts, total = map(float, page.locator("#why .number:visible").all_inner_texts())
     assert total == pytest.approx(row["score"], abs=0.005)
     assert base + sum(parts) == pytest.approx(row["score"], abs=0.005)
     by_feature = pd.Series(result.shap.values[row.name], result.shap.feature_names)
-    by_measure = by_feature.groupby(result.feature_importance.set_index("feature")["measure"]).sum()
-    leading_part = page.locator("#why > div").nth(1).inner_text()
+    titles = result.feature_importance.set_index("feature")
+    leading_group = by_feature.groupby(titles["group"]).sum().abs().idxmax()
+    group = page.locator("#why details").first
+    assert group.inner_text().startswith(leading_group)
+    group.locator("summary").click()
+    by_measure = by_feature[titles["group"] == leading_group].groupby(titles["measure"]).sum()
+    leading_part = group.locator("div.part").first.inner_text()
     assert leading_part.startswith(by_measure.abs().idxmax())
     assert re.search(r"\d.*, (\w+ than|about as) usual ", leading_part)
+    for group in page.locator("#why details").all():
+        total, first, *others = map(float, group.locator(".number").all_text_contents())
+        assert first + sum(others) == pytest.approx(total, abs=0.005)
+        assert all(abs(other) <= abs(first) for other in others), "the rest is never the longest bar"
+
+    name, svg = saved_view(page, "#scored")
+    assert name == "demanding (simulated), task T02, participant =1+1.svg"
+    assert all(text in text_of_svg(svg) for text in (name[:-4], "Why opening", by_measure.abs().idxmax()))
     assert_is_fit_to_share(page)
 
     page.click("#table-tasks a >> text=a_b & 50%")
@@ -133,7 +186,7 @@ def test_menus_address_and_scores_agree_after_back_and_after_a_reload(report, ou
     assert shown_view(report) == chosen
     report.reload()
     assert shown_view(report) == chosen
-    report.click("#table-tasks a >> text=T03")
+    open_all(report).click("#table-tasks a >> text=T03")
     report.go_back()
     report.wait_for_function("document.querySelector('#task :checked').text === 'T02'")
     assert shown_view(report) == chosen
@@ -144,11 +197,13 @@ def test_all_that_lies_beside_the_page_can_be_saved_from_it(browser_page, out):
     assert {path.stem for path in out.glob("figures/*")} == set(figures.split())
     page = visit(browser_page, shutil.copy(out / "report.html", "alone.html"))
     exhibits = [*out.glob("figures/*"), *out.glob("tables/*")]
-    offered = {name.removeprefix("demanding "): content for name, content in offered_files(page).items()}
+    offered = {
+        name.removeprefix("demanding (simulated) "): content for name, content in offered_files(page).items()
+    }
     assert set(offered) == {path.name for path in exhibits}
     assert all(offered[path.name] == path.read_bytes() for path in exhibits if path.suffix != ".csv")
     with page.expect_download() as download:
-        page.click("#figure-beeswarm a >> text=PDF")
+        open_all(page).click("#figure-beeswarm a >> text=PDF")
     assert download.value.path().read_bytes() == (out / "figures/beeswarm.pdf").read_bytes()
 
 
@@ -172,8 +227,10 @@ def run_tex(*command):
     return process.stdout
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="there is no pdflatex on the PATH")
-def test_the_latex_compiles(out):
+@pytest.mark.skipif(not shutil.which("bibtex"), reason="there is no bibtex on the PATH")
+@pytest.mark.parametrize(("packages", "float_name"), [("booktabs", "table*"), ("booktabs,graphicx", "table")])
+def test_tables_methods_and_references_fit_a_paper_of_two_columns(out, packages, float_name):
+    """Without graphicx a table must fit the page, and with it even one column."""
     odd_texts = [
         "*",
         "Größe Łódź",
@@ -183,26 +240,33 @@ def test_the_latex_compiles(out):
     ]
     tables = [latex_table(pd.DataFrame({"[x] R²": odd_texts}), [False])]
     tables += [path.read_text(encoding="utf-8") for path in out.glob("tables/*.tex")]
-    opening = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\includegraphics{figure}"
-    Path("paper.tex").write_text("\n\n".join([opening, *tables, r"\end{document}"]), encoding="utf-8")
+    floats = [rf"\begin{{{float_name}}}{table}\end{{{float_name}}}\clearpage" for table in tables]
     shutil.copy(out / "figures/beeswarm.pdf", "figure.pdf")
-    run_tex("pdflatex", "-halt-on-error", "paper")
+    for name in ("methods.tex", "references.bib"):
+        shutil.copy(out / name, name)
+    parts = [
+        rf"\documentclass[twocolumn]{{article}}\usepackage{{{packages}}}\begin{{document}}\input{{methods}}",
+        r"\noindent\includegraphics[width=\linewidth]{figure}" * ("graphicx" in packages),
+        *floats,
+        r"\bibliographystyle{plain}\bibliography{references}\end{document}",
+    ]
+    Path("paper.tex").write_text("\n\n".join(parts), encoding="utf-8")
+    for program in ("pdflatex", "bibtex", "pdflatex"):
+        run_tex(program, "paper")
+    log = run_tex("pdflatex", "paper")
+    assert b"undefined" not in log
+    assert re.findall(rb"Overfull \\hbox.*\n.*", log) == []
 
 
 @pytest.mark.skipif(not shutil.which("bibtex"), reason="there is no bibtex on the PATH")
-@pytest.mark.parametrize("document", ["methods", "paper"])
-def test_the_methods_compile_with_their_references_alone_and_in_a_paper(out, document):
+def test_the_methods_compile_alone_with_their_references(out):
     for name in ("methods.tex", "references.bib"):
         shutil.copy(out / name, name)
-    Path("paper.tex").write_text(
-        r"\documentclass{article}\begin{document}\input{methods}"
-        r"\bibliographystyle{plain}\bibliography{references}\end{document}"
-    )
     for program in ("pdflatex", "bibtex", "pdflatex"):
-        run_tex(program, document)
-    assert b"undefined" not in run_tex("pdflatex", document)
+        run_tex(program, "methods")
+    assert b"undefined" not in run_tex("pdflatex", "methods")
     entries = Path("references.bib").read_text(encoding="utf-8").count("\n  title")
-    assert Path(f"{document}.bbl").read_text(encoding="utf-8").count(r"\bibitem") == entries > 3
+    assert Path("methods.bbl").read_text(encoding="utf-8").count(r"\bibitem") == entries > 3
 
 
 def test_the_methods_say_what_ran(out):
@@ -233,12 +297,12 @@ def test_a_rating_of_trials_has_its_own_report_which_counts_all_that_was_lost(si
     trials["rating"] = (trials.index % 5 + 1).where(trials["participant"] != "P06", -99)
     trials.to_csv("study/trials.csv", index=False)
     options = WITH_REPORT | {"search": Search(models="ridge", trials=1)}
-    gazeload.tune(
+    result = gazeload.tune(
         "study", Target("rating", missing=[-99]), despite_errors=True, out="out", store=store, **options
     )
 
     page = visit(browser_page, "out/report.html", "#participant=P03")
-    methods = page.inner_text("#methods + p")
+    methods = page.text_content("#methods p")
     for fact in (
         "14 trials, from simulated data of 5 participants",
         "kept 1 trial despite errors",
@@ -250,12 +314,36 @@ def test_a_rating_of_trials_has_its_own_report_which_counts_all_that_was_lost(si
     ):
         assert fact in methods
     assert "threshold" not in methods
-    assert "despite errors" in page.inner_text("#data")
+    assert "despite errors" in page.text_content("#data")
     assert page.locator("#verdict p").count() == 3
-    assert "Spearman correlation" in page.locator("dfn").all_inner_texts()
+    assert "Spearman correlation" in page.locator("dfn").all_text_contents()
     assert (page.locator("#figure-fit").count(), page.locator("#figure-roc").count()) == (1, 0)
     assert re.search(r"[\d.]+ Decision: \d\. Label: \d\.$", page.inner_text("#whole"))
     assert "this trial" in page.inner_text("#why")
+
+    # P02 did not do T02, and is followed all the same.
+    page.select_option("#participant", label="P02")
+    assert page.locator("#follow tbody a").all_inner_texts() == ["T01", "T03"]
+    scores = pd.read_csv("out/predictions.csv").query("participant == 'P02'")["score"]
+    followed = page.locator("#follow tbody td:nth-child(2)").all_inner_texts()
+    assert list(map(float, followed)) == pytest.approx(list(scores), abs=0.006)
+    page.select_option("#task", label="T02")
+    assert page.inner_text("#absent").startswith("P02 has no trial of T02")
+    assert page.inner_text("#scored figcaption").endswith("pooled")
+    page.select_option("#task", label="T03")
+    assert page.inner_text("#scored figcaption").endswith("task T03, participant P02")
+    assert page.locator("#absent").is_hidden()
+
+    scores = gazeload.predict(result.model, "study", out="scores.html", despite_errors=True)
+    visit(page, "scores.html")
+    highest = scores.nlargest(5, "score").itertuples()
+    for link, trial in zip(page.locator("#table-highest td a").all(), highest, strict=True):
+        link.click()
+        assert page.inner_text("#scored figcaption").endswith(
+            f"{trial.task}, participant {trial.participant}"
+        )
+        assert float(page.locator("#why .number").last.inner_text()) == pytest.approx(trial.score, abs=0.002)
+    visit(page, "out/report.html")
     assert_is_fit_to_share(page)
 
 
@@ -277,11 +365,11 @@ def test_on_icpc_the_papers_model_leans_on_time_which_the_paper_calls_saccades(p
 
 def test_the_papers_report_shows_a_tree_and_no_search_lines_or_code(paper, browser_page):
     _, folder = paper
-    page = visit(browser_page, folder / "report.html")
+    page = open_all(visit(browser_page, folder / "report.html"))
     assert "'revised'. It means: " in page.inner_text("#opening")
     assert page.locator("#listing th").all_inner_texts()[:2] == ["Score", "Decision"]
 
-    methods = page.inner_text("#methods + p")
+    methods = page.inner_text("#methods p")
     assert "nothing tuned" in methods
     assert "Optuna" not in methods
     assert "10.1145/3524610.3527890" in page.inner_text("#references")
@@ -319,7 +407,7 @@ def test_scores_are_written_as_json_and_as_a_page(browser_page, result, study):
     scores = gazeload.predict(result.model, study, out="scores.json")
     assert_frame_equal(pd.DataFrame(json.loads(Path("scores.json").read_text())), scores)
     gazeload.predict(result.model, study, out="scores.html")
-    page = visit(browser_page, "scores.html")
+    page = open_all(visit(browser_page, "scores.html"))
     page.select_option("#task", label="a_b & 50%")
     assert COMMENT in page.inner_text("#listing")
     assert f"{len(scores)} of these {len(scores)} scores are not held out" in page.inner_text("#held-out")
@@ -330,10 +418,24 @@ def test_another_studys_readers_of_the_same_names_are_new(browser_page, result):
     fragments = pd.read_csv("new/fragments.csv")
     fragments["fragment"] += " of many words" * 9
     fragments.to_csv("new/fragments.csv", index=False)
-    scores = gazeload.predict(result.model, "new", out="scores.html", shap=True)
+    scores = gazeload.predict(result.model, "new", out="scores.html", contributions=True)
+    assert not list(scores.filter(like="shap__"))
     page = visit(browser_page, "scores.html")
-    pooled = scores.groupby(["task", "fragment"])["score"].mean()
-    assert page.locator("#answer td").all_inner_texts()[:3] == [*pooled.idxmax(), f"{pooled.max():.2f}"]
+    assert_answers_at_a_glance(page)
+    pooled = scores.drop(columns="participant").groupby(["task", "fragment"]).mean()
+    highest = pooled.nlargest(5, "score")
+    assert page.locator("#table-highest td").all_inner_texts()[:3] == [
+        *highest.index[0],
+        f"{highest['score'].max():.2f}",
+    ]
+    links = page.locator("#table-highest td a").all()
+    for link, ((task, fragment), row) in zip(links, highest.iterrows(), strict=True):
+        link.click()
+        assert page.inner_text("#task :checked") == task
+        assert page.inner_text("#why b").startswith(f"Why {fragment} gets")
+        group, part = page.locator("#why .group").first.locator(":scope > span").all_inner_texts()[:2]
+        assert float(part) == pytest.approx(row[f"contribution__{group}"], abs=0.001)
+    page.locator("#listing .chosen").first.click()
     assert "none of these trials" in page.inner_text("#held-out")
     assert "Label" not in page.locator("#listing th").all_inner_texts()
 
@@ -403,6 +505,10 @@ def test_a_recording_unlike_the_training_data_is_told(result, simulated, caplog,
 )
 def test_an_interval_shows_on_which_side_of_zero_it_ends(ends, text):
     assert with_interval(0.01, *ends) == f"0.010 {text}"
+
+
+def test_a_value_does_not_seem_to_lie_outside_its_interval():
+    assert with_interval(0.00021, 0.00007, 0.00046) == "0.00021 [0.00007, 0.0005]"
 
 
 def test_every_built_in_feature_has_a_plain_name_of_its_own(simulated):

@@ -60,7 +60,7 @@ class GroupComparison:
 
     def _repr_html_(self) -> str:
         """Show the answer, the groups and their plot in a notebook."""
-        table = self.groups.assign(run=self.groups["run"].str[:8])
+        table = self.groups.assign(run=self.groups["study"])
         table = table[["run", "group", *FIGURE_NAMES, "p", "gain_metric", "metric"]]
         text = f"{self.answer} The plot below has their 95% intervals."
 
@@ -111,12 +111,12 @@ def _p_values(record: Record) -> dict[str, float]:
 
 
 def _label(group: str, record: Record, records: Sequence[Record]) -> str:
-    """Name a group. If that name holds other features in another run, add the first run that has these."""
+    """Name a group. If that name holds other features in another run, number the first run that has these."""
     namesakes = [other for other in records if group in other.members]
     equals = [other for other in namesakes if other.members[group] == record.members[group]]
     if len(equals) == len(namesakes):
         return group
-    return f"{group} as in {equals[0].run_id[:8]}"
+    return f"{group} as in run {[other.run_id for other in records].index(equals[0].run_id) + 1}"
 
 
 def top_features(run: ExaminedRun) -> pd.DataFrame:

@@ -56,6 +56,11 @@ def scores_title(study: dict[str, Any], folds: int) -> str:
     """Say what was scored. `study` is that part of the metrics."""
     title = "Held-out scores on simulated data" if study["simulated"] else "Held-out scores"
     rows = "rows" if study["level"] == ROW else f"{study['level']} rows"
+    if study.get("test_data"):
+        title = f"Scores on {study['test_data']}, trained on {study['data']}"
+        if study["simulated"]:
+            title += " (simulated data)"
+        return f"{title}: {study['target']}, {study['rows']:,} {rows}"
     return f"{title}: {study['target']}, new {new_unit(study)}, {study['rows']:,} {rows} in {folds} folds"
 
 

@@ -1,5 +1,6 @@
 """`importance`: compare the feature groups of runs, and log the comparison."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from gazeload.analysis.group_comparison import (
     share_differences,
     top_features,
 )
+from gazeload.analysis.run_names import distinct_run_names
 from gazeload.io.cache import describe_code, key_of, library_versions, own_code_digest
 from gazeload.io.destination import Destination
 from gazeload.io.runners import open_runner
@@ -33,6 +35,7 @@ from gazeload.tracking.runs import StoredRun, locate_run, publish
 from gazeload.tracking.store import Store
 from gazeload_base.errors import InputError
 from gazeload_base.progress import Progress
+from gazeload_base.wording import counted, listed
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.validation.ablation import ablate
 from gazeload_pipelines.validation.evaluation import bootstrap_of, group_draws
@@ -76,6 +79,8 @@ def importance(
     destination = None if out is None else Destination(Path(out), _FILES)
     stores = dict(locate_run(run, store) for run in runs)
     records = [read_record(location, run_id) for run_id, location in stores.items()]
+    names = distinct_run_names([record.metrics["study"] for record in records])
+    records = [replace(record, name=name) for record, name in zip(records, names, strict=True)]
 
     with open_runner(jobs, scheduler, progress) as runner:
         examined = [_examine(record, stores[record.run_id], runner) for record in records]
@@ -85,7 +90,7 @@ def importance(
     tables = {"groups": groups, "top_features": features, "differences": differences}
 
     figure = plot_groups(groups)
-    compared = {record.run_id: ComparedRun(record.metrics, record.facts) for record in records}
+    compared = {record.run_id: ComparedRun(record.name, record.metrics, record.facts) for record in records}
     page = comparison_page(compared, **tables)
     answer = "\n".join(comparison_answers(compared, groups, differences))
 
@@ -93,14 +98,16 @@ def importance(
     parameters = {"runs": " ".join(record.run_id for record in records)}
     metrics = _run_metrics(groups)
     write_files = partial(_write_files, page, tables, figure)
-    run_id = publish(first_store, "feature groups", answer, parameters, metrics, write_files, destination)
+    targets = listed(dict.fromkeys(record.metrics["study"]["target"] for record in records))
+    name = f"feature groups of {targets}, {counted(len(records), 'run')}"
+    run_id = publish(first_store, name, answer, parameters, metrics, write_files, destination)
     return GroupComparison(run_id=run_id, answer=answer, figure=figure, **tables)
 
 
 def _examine(record: Record, store: Store, runner: Runner) -> ExaminedRun:
     """Train a run's models again without each group and with each alone, and resample all its figures."""
     bootstrap = bootstrap_of(record.plan)
-    stage = f"Retraining {record.run_id[:8]}"
+    stage = f"Retraining {record.name}"
     with open_journal(store, key_of(record.run_id), _code_digest(record)) as journal:
         ablation_draws = ablate(
             record.plan, record.recipes, record.fold_features, bootstrap, runner, stage, journal
@@ -122,11 +129,11 @@ def _code_digest(record: Record) -> str:
 
 
 def _run_metrics(groups: pd.DataFrame) -> dict[str, Any]:
-    """Nest the numbers for MLflow by run, by figure and by group."""
-    metrics = {}
-    for run_id, rows in groups.groupby("run"):
-        figures = rows.set_index("group")[list(FIGURE_NAMES)]
-        metrics[run_id[:8]] = figures.to_dict()
+    """Nest the numbers for MLflow by figure, by run and by group. It keeps the first, so the gains lead."""
+    metrics: dict[str, Any] = {}
+    for figure in FIGURE_NAMES:
+        by_run = groups.set_index("group").groupby("run", sort=False)[figure]
+        metrics[figure] = {run_id[:8]: values.to_dict() for run_id, values in by_run}
     return metrics
 
 

@@ -51,7 +51,8 @@ def predict(
         store: The MLflow store, as a folder or a URI. The default is `$MLFLOW_TRACKING_URI`, or else
             `mlruns`.
         contributions: Whether to add each feature group's part in each score, as `Model.predict` does.
-        shap: Whether to add each feature's SHAP value. A page then tells why each row got its score.
+        shap: Whether to add each feature's SHAP value. Without it, a page explains up to 1,000 rows, the
+            highest first.
         despite_errors: Whether to score a trial in which `check` finds an error, as in `Model.predict`.
         whole_trials: Whether you vouch that a feature table's trials are whole, as in `Model.predict`.
         out: A file to write the scores to. It may end in .csv, .parquet, .json, .html or .sarif.

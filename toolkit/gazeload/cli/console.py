@@ -1,9 +1,6 @@
 """The terminal: results go to standard output; findings, progress and errors to standard error."""
 
 import logging
-import os
-import shlex
-import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from gazeload.cli.shell import quote
 from gazeload_base.wording import NO_VALUE
 
 if TYPE_CHECKING:
@@ -73,8 +71,7 @@ def print_cells(title: str, cells: "pd.DataFrame", caption: str = "") -> None:
 
 def command_line(*words: object) -> str:
     """Write a gazeload command that can be pasted into this system's shell."""
-    parts = ["gazeload", *map(str, words)]
-    return subprocess.list2cmdline(parts) if os.name == "nt" else shlex.join(parts)
+    return " ".join(["gazeload", *map(quote, words)])
 
 
 def say_where(what: str, run_id: str, out: Path | None) -> None:

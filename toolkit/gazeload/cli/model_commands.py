@@ -10,7 +10,7 @@ from gazeload.cli.console import print_table, say
 from gazeload.cli.flags import DespiteErrorsOption, PortOption, ReferenceArgument, StoreOption, with_options
 from gazeload.cli.import_flags import import_options
 from gazeload_base.errors import InputError
-from gazeload_base.wording import NOT_SHOWN, YES, label_text, metric_title, number
+from gazeload_base.wording import label_text, metric_title, number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -210,7 +210,8 @@ def list_versions(
     models = gazeload.list_models(name, store=store)
     if models.empty:
         say("No model is registered. `gazeload tune --register NAME` adds one.")
-    headers = ["version", "aliases", "target", "held-out score", "beats baselines", "folds", "needs"]
+    answers = ["predicts", "beats reading time", "gaze tells"]
+    headers = ["version", "aliases", "target", "held-out score", *answers, "folds", "needs"]
     for model_name, versions in models.groupby("name"):
         print_table(f"Model: {model_name}", headers, map(_version_cells, versions.itertuples()))
 
@@ -223,7 +224,9 @@ def _version_cells(version: Any) -> list[str]:
         version.aliases,
         f"{version.target} ({level})",
         f"{metric_title(version.metric)} {number(version.score)}",
-        YES if version.beats_baselines else NOT_SHOWN,
+        version.predicts or "-",
+        version.beats_reading_time or "-",
+        version.gaze_tells or "-",
         f"new {version.scheme}, {version.folds_fingerprint[:6]}",
         version.inputs or "-",
     ]

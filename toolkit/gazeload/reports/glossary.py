@@ -1,4 +1,4 @@
-"""The terms that a page explains, each below the section in which it first appears."""
+"""The terms that a page explains, in a fold at its end."""
 
 import html
 import re
@@ -59,38 +59,27 @@ _TERMS = {
     "Optuna": (r"Optuna", "is the library that tries models and settings. Each try is also called a trial."),
     "A permutation test": (r"permutation test", "repeats the study with shuffled labels."),
 }
-_SECTION_START = re.compile(r"(?=<h2|<nav|</body>)")
-_MARKUP = re.compile(r"<(script|style|nav|defs|title)\b.*?</\1>|<[^>]*>", re.DOTALL)
+# The methods text is written for experts.
+_UNREAD = re.compile(
+    r'<(script|style|defs|title)\b.*?</\1>|<details class="fold" id="methods">.*?</details>|<[^>]*>',
+    re.DOTALL,
+)
 
 
 def with_terms_explained(page: str) -> str:
-    """Add to each section of a page the definitions of the terms that it is the first to use.
+    """End a page with the definitions of the terms that it uses.
 
-    Users' text is escaped by now, so it can't open a section.
+    Users' text is escaped by now, so it can't pass for the page's end.
     """
-    unexplained = set(_TERMS)
-    parts = []
-    for section in _SECTION_START.split(page):
-        parts.append(section)
-        # The methods text is written for experts.
-        if section.startswith('<h2 id="methods"'):
-            continue
-        terms = _terms_in(section, unexplained)
-        if terms:
-            unexplained.difference_update(terms)
-            parts.append(f'<p class="terms">{" ".join(map(_definition, terms))}</p>\n')
-    return "".join(parts)
-
-
-def _terms_in(section: str, terms: set[str]) -> list[str]:
-    """List those of the terms that a section's visible text uses, in the order in which they appear."""
-    text = html.unescape(_MARKUP.sub(" ", section))
-    uses = []
-    for term in terms:
-        pattern, _ = _TERMS[term]
-        if match := re.search(pattern, text, re.IGNORECASE):
-            uses.append((match.start(), term))
-    return [term for _, term in sorted(uses)]
+    # Long tables repeat their words, and would take most of the time.
+    pieces = dict.fromkeys(_UNREAD.sub("\n", page).split("\n"))
+    text = html.unescape(" ".join(pieces))
+    terms = [term for term, (pattern, _) in _TERMS.items() if re.search(pattern, text, re.IGNORECASE)]
+    if not terms:
+        return page
+    items = "".join(f"<li>{_definition(term)}</li>" for term in terms)
+    fold = f'<details class="fold" id="terms"><summary><h2>Terms</h2></summary><ul>{items}</ul></details>'
+    return page.replace("</body>", f"{fold}\n</body>")
 
 
 def _definition(term: str) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations, cycle
+from itertools import chain, combinations, cycle
 from textwrap import fill
 from typing import Any
 
@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from gazeload.analysis.result_tables import (
     PAPER_GROUPS_NOTE,
     PAPER_GROUPS_TITLE,
+    TIME_NOTE,
     USE_NOTE,
     comparison_note,
     feature_cells,
@@ -26,7 +27,17 @@ from gazeload.io.display import Table
 from gazeload.reports.page import Picture, render
 from gazeload.reports.plotting import COLOURS, MARKERS, mark_zero, name_rows, our_style, picture, row_offsets
 from gazeload.reports.treatment_text import treatment_of
-from gazeload_base.wording import SIGNIFICANCE_LEVEL, end_text, listed, metric_title, with_interval
+from gazeload_base.wording import (
+    NO_VALUE,
+    NOT_SHOWN,
+    SIGNIFICANCE_LEVEL,
+    YES,
+    end_text,
+    listed,
+    metric_title,
+    with_interval,
+)
+from gazeload_pipelines.data.dataset import TIME_GROUP
 
 COMPARISON_PAGE = "importance.html"
 _MOST_NAMED_GROUPS = 3
@@ -42,8 +53,9 @@ _PANELS = {
 
 @dataclass(frozen=True)
 class ComparedRun:
-    """A run's metrics.json, and the facts of its study."""
+    """A run's name among the compared ones, its metrics.json, and the facts of its study."""
 
+    name: str
     metrics: Mapping[str, Any]
     facts: Mapping[str, Any]
 
@@ -53,10 +65,16 @@ def comparison_answers(
 ) -> Iterator[str]:
     """Sum up each run, and then each two runs."""
     for run, rows in groups.groupby("run", sort=False):
-        yield _run_answer(run, rows, runs[run].metrics)
+        yield _run_answer(runs[run], rows)
+    yield from _pair_answers(runs, groups, differences)
+
+
+def _pair_answers(
+    runs: Mapping[str, ComparedRun], groups: pd.DataFrame, differences: pd.DataFrame
+) -> Iterator[str]:
     for against, run in combinations(runs, 2):
         pair = differences[(differences["run"] == run) & (differences["against"] == against)]
-        sentences = [_difference_answer(run, against, pair, groups)]
+        sentences = [_difference_answer(runs, run, against, pair, groups)]
         in_either = groups.loc[groups["run"].isin([run, against]), "group"]
         unlike = sorted(set(in_either) - set(pair["group"]))
         if unlike:
@@ -64,10 +82,11 @@ def comparison_answers(
         yield " ".join(sentences)
 
 
-def _run_answer(run: str, groups: pd.DataFrame, metrics: Mapping[str, Any]) -> str:
+def _run_answer(run: ComparedRun, groups: pd.DataFrame) -> str:
     """Name the groups that are shown to lower the model's loss. Noise gets a share too."""
+    metrics = run.metrics
     simulated = "simulated " if metrics["study"]["simulated"] else ""
-    model = f"In run {run[:8]}, the {simulated}model of '{metrics['study']['target']}'"
+    model = f"In run '{run.name}', the {simulated}model"
     loss = groups["gain_metric"].iloc[0]
     leaders = groups[groups["gain_low"] > 0].nlargest(_MOST_NAMED_GROUPS, "gain")
     if len(leaders):
@@ -84,9 +103,11 @@ def _run_answer(run: str, groups: pd.DataFrame, metrics: Mapping[str, Any]) -> s
     return " ".join(sentences)
 
 
-def _difference_answer(run: str, against: str, pair: pd.DataFrame, groups: pd.DataFrame) -> str:
+def _difference_answer(
+    runs: Mapping[str, ComparedRun], run: str, against: str, pair: pd.DataFrame, groups: pd.DataFrame
+) -> str:
     """Name a difference in share only if the run with the larger share is shown to gain from that group."""
-    both = f"Runs {run[:8]} and {against[:8]}"
+    both = f"Runs '{runs[run].name}' and '{runs[against].name}'"
     if pair.empty:
         return f"{both} have no group in common."
     if not pair["paired"].all():
@@ -101,8 +122,9 @@ def _difference_answer(run: str, against: str, pair: pd.DataFrame, groups: pd.Da
     if not leanings:
         return f"{both} are not shown to differ in the share of any group that they gain from."
     return (
-        f"By its Shapley shares, run {run[:8]} leans {' and '.join(leanings)} than run {against[:8]}. That "
-        f"goes by {1 - SIGNIFICANCE_LEVEL:.0%} intervals, which do not allow for the number of groups."
+        f"By its Shapley shares, '{runs[run].name}' leans {' and '.join(leanings)} than "
+        f"'{runs[against].name}'. That goes by {1 - SIGNIFICANCE_LEVEL:.0%} intervals, which do not allow "
+        "for the number of groups."
     )
 
 
@@ -112,26 +134,75 @@ def comparison_page(
     top_features: pd.DataFrame,
     differences: pd.DataFrame,
 ) -> str:
-    """Make the page: the answers, the panels, a section for each run, and the runs' differences."""
-    tables = {}
+    """Make the page: the answer with the gains and the runs, and folds for all else."""
+    tables = {"runs": _overview_table(runs, groups)}
     sections = []
-    for run, rows in groups.groupby("run", sort=False):
+    for number, (run, rows) in enumerate(groups.groupby("run", sort=False), 1):
         run_features = top_features[top_features["run"] == run]
         for name, table in _run_tables(runs[run], rows, run_features).items():
-            tables[f"{name}_{run[:8]}"] = table
-        sections.append({"id": run[:8], **_run_texts(runs[run], rows)})
+            tables[f"{name}_{number}"] = table
+        sections.append({"id": run, "number": number, **_run_texts(runs[run], rows)})
     if len(differences):
-        tables["differences"] = _difference_table(differences)
+        tables["differences"] = _difference_table(differences, runs)
+    studies = [run.metrics["study"] for run in runs.values()]
+    subject = listed(dict.fromkeys(study["target"] for study in studies))
+    if any(study["simulated"] for study in studies):
+        subject += " (simulated)"
     return render(
         COMPARISON_PAGE,
-        answers=list(comparison_answers(runs, groups, differences)),
-        figures=_panel_pictures(groups),
+        subject=subject,
+        headline=_headline(runs, groups),
+        pair_answers=list(_pair_answers(runs, groups, differences)),
+        figures=_pictures(groups, subject),
         tables=tables,
         runs=sections,
         use_note=USE_NOTE,
+        has_time=TIME_GROUP in set(groups["group"]),
+        time_note=TIME_NOTE,
         paper_title=PAPER_GROUPS_TITLE,
         paper_note=PAPER_GROUPS_NOTE,
     )
+
+
+def _gaining_groups(groups: pd.DataFrame) -> list[str]:
+    """Name the groups that are shown to lower one run's loss, with the largest gain first."""
+    return list(groups[groups["gain_low"] > 0].sort_values("gain", ascending=False)["group"])
+
+
+def _headline(runs: Mapping[str, ComparedRun], groups: pd.DataFrame) -> str:
+    """Say in one sentence which groups all models gain from, and which only some do."""
+    gaining = [_gaining_groups(rows) for _, rows in groups.groupby("run", sort=False)]
+    in_any = list(dict.fromkeys(chain(*gaining)))
+    in_all = [group for group in in_any if all(group in names for names in gaining)]
+    in_some = [group for group in in_any if group not in in_all]
+    if groups["gain"].isna().all():
+        return "No gains were stored, so the figure has the groups' shares, which noise gets too."
+    if not in_any:
+        return "No one group is shown to improve the held-out scores."
+    if not in_all:
+        return f"No group is shown to serve every model, though some gain from {listed(in_some)}."
+    subject = "Every model is" if len(runs) > 1 else "The model is"
+    others = f", and some from {listed(in_some)}" if in_some else ""
+    return f"{subject} shown to gain from {listed(in_all)}{others}."
+
+
+def _overview_table(runs: Mapping[str, ComparedRun], groups: pd.DataFrame) -> Table:
+    """Tabulate each run with its model, its held-out score, and what it gains from and what tells."""
+    rows = []
+    for run_id, of_run in groups.groupby("run", sort=False):
+        metrics = runs[run_id].metrics
+        metric = metrics["verdict_metric"]
+        families = dict.fromkeys(part["model"] for part in metrics["study"]["final"].values())
+        score = with_interval(metrics[metric], *metrics["intervals"][metric])
+        tells = NO_VALUE
+        if metrics["evidence"]:
+            tells = YES if metrics["evidence"]["tells"] else NOT_SHOWN
+        gains_from = ", ".join(_gaining_groups(of_run)) or NO_VALUE
+        rows.append(
+            [runs[run_id].name, ", ".join(families), f"{metric_title(metric)} {score}", gains_from, tells]
+        )
+    table = pd.DataFrame(rows, columns=["run", "final model", "held-out score", "gains from", "gaze tells"])
+    return Table(table, table)
 
 
 def _run_tables(run: ComparedRun, groups: pd.DataFrame, top_features: pd.DataFrame) -> dict[str, Table]:
@@ -149,16 +220,18 @@ def _run_texts(run: ComparedRun, groups: pd.DataFrame) -> dict[str, Any]:
     """Say what a run predicted from which data, and how to read its table."""
     study = run.metrics["study"]
     return {
-        "name": groups["study"].iloc[0],
+        "name": run.name,
+        "answer": _run_answer(run, groups),
         "note": " ".join([comparison_note(set(groups["group"])), *run.metrics["remarks"]]),
         "target": what_was_predicted(study),
         "treatment": treatment_of({**run.facts, "simulated": study["simulated"]}, run.metrics["left_out"]),
     }
 
 
-def _difference_table(differences: pd.DataFrame) -> Table:
+def _difference_table(differences: pd.DataFrame, runs: Mapping[str, ComparedRun]) -> Table:
+    names = {run_id: run.name for run_id, run in runs.items()}
     cells = differences[["group"]].assign(
-        run=differences["run"].str[:8], against=differences["against"].str[:8]
+        run=differences["run"].map(names), against=differences["against"].map(names)
     )
     estimates = differences[["share_difference", "low", "high"]].to_numpy(dtype=float)
     cells["difference in Shapley share"] = [with_interval(*estimate) for estimate in estimates]
@@ -175,13 +248,24 @@ def plot_groups(groups: pd.DataFrame) -> Figure:
     return figure
 
 
-def _panel_pictures(groups: pd.DataFrame) -> dict[str, Picture]:
-    """Draw each panel as a figure of its own, so that a narrow page can stack them."""
+def _pictures(groups: pd.DataFrame, subject: str) -> dict[str, Picture]:
+    """Draw the leading panel alone, and all panels in one figure."""
+    panels = _known_panels(groups)
+    title, _ = _PANELS[panels[0]]
+    row_count = math.ceil(len(panels) / _PANELS_A_ROW)
     pictures = {}
-    for panel in _known_panels(groups):
-        title, _ = _PANELS[panel]
-        text = f"{title}, by run, with 95% intervals."
-        pictures[panel] = picture(partial(_draw_panels, groups, [panel]), 4.2, _height(groups, 1), text)
+    for name, drawn, width, height, text in (
+        ("gain", panels[:1], 5.4, _height(groups, 1), title),
+        (
+            "groups",
+            panels,
+            0.8 + 3.2 * _PANELS_A_ROW,
+            _height(groups, row_count),
+            "Each figure of each group",
+        ),
+    ):
+        draw = partial(_draw_panels, groups, drawn)
+        pictures[name] = picture(draw, width, height, f"{text}, by run, with 95% intervals.", subject)
     return pictures
 
 
@@ -227,10 +311,10 @@ def _draw_runs(axes: Axes, groups: pd.DataFrame, column: str, units: pd.DataFram
     names = list(groups["label"].unique())
     runs = groups.groupby("run", sort=False)
     offsets = row_offsets(runs.ngroups)
-    for (run, rows), offset, colour, marker in zip(runs, offsets, cycle(COLOURS), cycle(MARKERS)):
+    styles = zip(runs, offsets, cycle(COLOURS), cycle(MARKERS))
+    for number, ((_, rows), offset, colour, marker) in enumerate(styles, 1):
         places = rows["label"].map(names.index) + offset
-        details = ", ".join([run[:8], *units.loc[rows.index[0]]])
-        # The legend would skip a label that starts with an underscore.
-        label = " " + fill(f"{rows['study'].iloc[0]} ({details})", 46)
+        details = "".join(f"; {unit}" for unit in units.loc[rows.index[0]])
+        label = fill(f"{number}: {rows['study'].iloc[0]}{details}", 64)
         axes.hlines(places, rows[f"{column}_low"], rows[f"{column}_high"], colour, linewidth=1.4)
         axes.plot(rows[column], places, marker, color=colour, markersize=5, label=label)

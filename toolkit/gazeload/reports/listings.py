@@ -1,24 +1,19 @@
-"""Lay out scores beside each task's code or as a table, and put the reasons for each score into words."""
+"""Lay out scores and their reasons beside each task's code, or as a table."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Number, String
 
 from gazeload.io.display import Table
 from gazeload.reports.page import GAP, shown_lines
-from gazeload.tables.feature_titles import base_feature, statistic_title, unit_of
-from gazeload_base.wording import NO_VALUE, figure_text, label_text, natural_key, number
+from gazeload.reports.reasons import CONTRIBUTION, Reasons
+from gazeload_base.wording import label_text, natural_key, number
 from gazeload_features.core.levels import PARTICIPANT, ROW
-from gazeload_features.core.relative import Z_SCORE
 from gazeload_pipelines.targets.nominal import CLASS_SCORE, Nominal
 from gazeload_pipelines.targets.target_kind import TargetKind
-
-if TYPE_CHECKING:
-    from gazeload_pipelines.explain.feature_shap import ShapValues
 
 _Record = dict[str, Any]
 # The pieces of a line, each as its style and its text.
@@ -30,103 +25,6 @@ _MOST_TABLE_ROWS = 2000
 _SCORE_COLUMNS = ["score", "predicted", "label", "threshold"]
 _TOKEN_STYLES = {Comment: "comment", Keyword: "keyword", String: "literal", Number: "literal"}
 
-_MOST_PARTS = 6
-_MOST_PARTS_IN_WORDS = 3
-# A value is usual in the middle fifth: this far from the median in rank, or in SDs of a normal distribution.
-_USUAL_RANK = 0.1
-_USUAL_Z_SCORE = 0.25
-_FEWEST_ROWS_TO_RANK = 10
-_COMPARATIVES = {"ms": ("longer", "shorter"), "count": ("more", "fewer")}
-_NAMED_UNITS = ("ms", "characters", "bits")
-
-
-class Reasons:
-    """The SHAP values of scores, pooled by measure and put into words.
-
-    `measures` gives each feature's measure in plain words. Rows go by their position among the scores.
-    """
-
-    def __init__(self, shap: "ShapValues", measures: Mapping[str, str]) -> None:
-        shap = shap.reported()
-        self._features = shap.features.columns
-        self._column_of = {feature: column for column, feature in enumerate(self._features)}
-        self._position_of = {row: position for position, row in enumerate(shap.features.index)}
-        self._measure_of_column, self._measures = pd.factorize(self._features.map(measures))
-        self._base = shap.base[:, 0]
-        # These three have the shape (explained rows, features).
-        self._shap = shap.values[..., 0]
-        self._cells = shap.features.to_numpy(dtype=object)
-        numbers = shap.numbers()
-        self._ranks = ((numbers.rank() - 0.5) / numbers.count()).to_numpy()
-
-    def of(self, rows: Iterable[int]) -> _Record | None:
-        """Explain the mean score of those of the rows that have SHAP values.
-
-        `base`, `parts` and `rest` add up to that score. A part is a measure, its sum of SHAP values, and a
-        description of its leading feature.
-        """
-        positions = [self._position_of[row] for row in rows if row in self._position_of]
-        if not positions:
-            return None
-        by_feature = self._shap[positions].mean(axis=0)
-        by_measure = np.bincount(self._measure_of_column, by_feature)
-        largest = np.argsort(-np.abs(by_measure), kind="stable")[:_MOST_PARTS]
-        leaders = [measure for measure in largest if by_measure[measure]]
-        parts = []
-        for measure in leaders:
-            # The feature that is named must push the way that its measure does.
-            pushes = np.sign(by_measure[measure]) * by_feature * (self._measure_of_column == measure)
-            description = self._describe(positions, self._features[np.argmax(pushes)])
-            parts.append([self._measures[measure], round(by_measure[measure], 4), description])
-        return {
-            "base": round(self._base[positions].mean(), 4),
-            "parts": parts,
-            "rest": round(np.delete(by_measure, leaders).sum(), 4),
-            "rows": len(positions),
-        }
-
-    def in_words(self, row: int) -> str:
-        """Give the leading reasons for one row's score, for a cell of a table."""
-        reason = self.of([row])
-        parts = reason["parts"][:_MOST_PARTS_IN_WORDS] if reason else []
-        texts = [f"{description or measure} ({value:+z.2f})" for measure, value, description in parts]
-        return "; ".join(texts) or NO_VALUE
-
-    def _describe(self, positions: list[int], feature: str) -> str:
-        """Give a feature's mean value in these rows. A form relative to the trial gives its plain value."""
-        plain = base_feature(feature) if base_feature(feature) in self._column_of else feature
-        title, unit = statistic_title(plain), unit_of(plain)
-        cells = self._cells[positions, self._column_of[plain]]
-        if any(isinstance(cell, str) for cell in cells):
-            has_one_name = len(set(cells)) == 1 and cells[0].isprintable()
-            return f"{title} is {cells[0]}" if has_one_name else ""
-        values = cells[~pd.isna(cells)].astype(float)
-        if not len(values):
-            return f"{title} is missing"
-
-        mean = values.mean()
-        text = f"{title} {mean:,.0f}" if mean % 1 == 0 else f"{title} {figure_text(mean)}"
-        if unit in _NAMED_UNITS:
-            text += f" {unit}"
-        if plain != feature and plain + Z_SCORE in self._column_of:
-            z_scores = self._cells[positions, self._column_of[plain + Z_SCORE]].astype(float)
-            distance = np.nan_to_num(z_scores).mean() / _USUAL_Z_SCORE
-            readers = "this reader" if len(positions) == 1 else "these readers"
-            return f"{text}, {_beside_usual(distance, unit)} for {readers} on this task"
-        if len(self._cells) >= _FEWEST_ROWS_TO_RANK:
-            rank = np.nanmean(self._ranks[positions, self._column_of[plain]])
-            distance = (rank - 0.5) / _USUAL_RANK
-            return f"{text}, {_beside_usual(distance, unit)} in these data"
-        return text
-
-
-def _beside_usual(distance: float, unit: str) -> str:
-    """Compare a value with the usual ones, which have a `distance` between -1 and 1."""
-    if abs(distance) < 1:
-        return "about as usual"
-    more, less = _COMPARATIVES.get(unit, ("higher", "lower"))
-    return f"{more if distance > 0 else less} than usual"
-
 
 def score_table(scores: pd.DataFrame, kind: TargetKind, reasons: Reasons | None) -> Table:
     """Tabulate the scores, of which people get to read the first rows."""
@@ -137,14 +35,14 @@ def score_table(scores: pd.DataFrame, kind: TargetKind, reasons: Reasons | None)
     texts = {name.replace("__", ": ", 1): _score_cells(name, values, kind) for name, values in shown.items()}
     cells = pd.DataFrame(texts).rename(columns={"predicted": "decision"})
     if reasons:
-        cells["why"] = shown.index.map(reasons.in_words)
+        cells["why"] = [reasons.in_words([row]) for row in shown.index]
     return Table(scores, cells)
 
 
 def _score_cells(name: str, values: pd.Series, kind: TargetKind) -> pd.Series:
     if name in ("label", "predicted"):
         return values.map(lambda label: label_text(label, kind.marks_rows))
-    if name in ("score", "base", "threshold") or name.startswith((CLASS_SCORE, "contribution__")):
+    if name in ("score", "base", "threshold") or name.startswith((CLASS_SCORE, CONTRIBUTION)):
         return values.map(lambda value: number(value, 2))
     return values.map(str)
 
@@ -206,6 +104,7 @@ def listings(
         "has_labels": "label" in scores,
         "has_marks": marks is not None and level == "fragment",
         "has_reasons": reasons is not None,
+        "has_contributions": reasons is not None and reasons.has_both_kinds,
     }
 
 
@@ -214,12 +113,16 @@ def _with_reader_and_file(table: pd.DataFrame, reader_of: dict[str, int]) -> pd.
     return table.assign(_reader=table[PARTICIPANT].map(reader_of), file=table.get("file", ""))
 
 
+def unit_name(keys: Mapping[str, Any]) -> str:
+    """Name what got a score within its trial, such as "a.py line 3". A whole trial has no name."""
+    names = sorted(keys, key=lambda name: name != "file")
+    parts = [f"line {keys[name]}" if name == "line" else str(keys[name]) for name in names]
+    return " ".join(parts).strip()
+
+
 def _unit(key_names: list[str], key: tuple[Any, ...], rows: pd.DataFrame, reasons: Reasons | None) -> _Record:
     """Gather one unit's name, and each reader's figures and reasons."""
-    parts = [
-        f"line {part}" if name == "line" else str(part) for name, part in zip(key_names, key, strict=True)
-    ]
-    unit: _Record = {"name": " ".join(parts).strip()}
+    unit: _Record = {"name": unit_name(dict(zip(key_names, key, strict=True)))}
     by_reader = rows.set_index("_reader").reindex(columns=_SCORE_COLUMNS).astype(float).round(4)
     for name, values in by_reader.items():
         unit[name] = values.dropna().to_dict()

@@ -59,7 +59,7 @@ def shap_figures(data: ReportData) -> dict[str, Picture]:
     swarm = _drawn_features(data.shap, importance.head(_SWARM_FEATURES))
     height = max(2.4, 0.9 + 0.48 * len(swarm))
     text = f"Each row's SHAP value for the leading features. {_directions_in_words(swarm[:3])}"
-    beeswarm = picture(partial(_draw_beeswarm, swarm), 5.6, height, text)
+    beeswarm = picture(partial(_draw_beeswarm, swarm), 5.6, height, text, data.subject)
 
     # A measure's statistics mostly repeat each other, so each measure gets one panel.
     by_measure = importance.drop_duplicates(list(importance.filter(["measure", "class"])))
@@ -67,7 +67,9 @@ def shap_figures(data: ReportData) -> dict[str, Picture]:
     columns = min(2, len(panels))
     rows = math.ceil(len(panels) / columns)
     text = f"SHAP values against the values of the leading features. {_directions_in_words(panels)}"
-    dependence = picture(partial(_draw_dependence, panels, rows, columns), 2.8 * columns, 2.7 * rows, text)
+    dependence = picture(
+        partial(_draw_dependence, panels, rows, columns), 2.8 * columns, 2.7 * rows, text, data.subject
+    )
     return {"beeswarm": beeswarm, "dependence": dependence}
 
 
@@ -158,7 +160,7 @@ def tree_figures(data: ReportData) -> dict[str, Picture]:
     nodes = data.tables["tree"]
     root = _split_text(nodes.iloc[0]) or "a leaf"
     text = f"The first splits of one decision tree. Its root is: {root}."
-    return {"tree": picture(partial(_draw_tree, nodes), 9, 4.8, text)}
+    return {"tree": picture(partial(_draw_tree, nodes), 9, 4.8, text, data.subject)}
 
 
 def tree_outline(nodes: pd.DataFrame) -> Iterator[dict[str, Any]]:

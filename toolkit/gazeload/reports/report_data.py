@@ -31,9 +31,9 @@ from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, te
 
 REPORT_PAGE = "report.html"
 _FIGURES = """scores ladder confusion roc precision_recall calibration fit groups beeswarm dependence tree
-    search setting_importance pupil_window"""
+    search setting_importance pupil_window families"""
 _TABLES = """scores ladder classes leads participants tasks groups measures features settings protocol quality
-    every_score feature_settings telling_groups telling_measures paper_groups"""
+    every_score feature_settings telling_groups telling_measures paper_groups families"""
 REPORT_FILES = (REPORT_PAGE, *METHODS_FILES, *exhibit_files(_FIGURES.split(), _TABLES.split()))
 _EXPLAINED_FEATURES_FILE = "explained_features.parquet"
 _RECORD_TABLES = ("baselines", "tree", "lines", "highlights", "findings", "participants")
@@ -64,6 +64,22 @@ class ReportData:
     def study(self) -> dict[str, Any]:
         """The part of the metrics that says what was tuned, and how."""
         return self.metrics["study"]
+
+    @property
+    def subject(self) -> str:
+        """What each saved figure and table is of: the target, and any other study that it was tested on."""
+        subject = self.study["target"]
+        if self.study.get("test_data"):
+            subject += f", tested on {self.study['test_data']}"
+        return f"{subject} (simulated)" if self.study["simulated"] else subject
+
+    @property
+    def families(self) -> pd.DataFrame | None:
+        """The held-out scores of the average and of each model family, if several have one."""
+        if "families" not in self.tables:
+            return None
+        scored = self.tables["families"].dropna(subset=self.metrics["verdict_metric"])
+        return scored if len(scored) > 2 else None
 
     @property
     def kind(self) -> TargetKind:

@@ -1,6 +1,6 @@
 """Gather the report's figures, and draw those of the held-out scores and the feature groups."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle
 from typing import Any
@@ -15,10 +15,10 @@ from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix, precision_
 from gazeload.analysis.result_tables import GROUP_FIGURES
 from gazeload.reports.model_figures import shap_figures, tree_figures
 from gazeload.reports.page import Picture
-from gazeload.reports.plotting import BLUE, COLOURS, draw_intervals, mark_zero, picture
+from gazeload.reports.plotting import BLUE, COLOURS, interval_picture, picture
 from gazeload.reports.report_data import ReportData
 from gazeload.reports.search_figures import search_figures
-from gazeload_base.wording import metric_title, number
+from gazeload_base.wording import metric_title
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE
 
@@ -44,35 +44,43 @@ def report_figures(data: ReportData) -> dict[str, Picture]:
     }
     for name in data.kind.figures:
         draw, text = square_figures[name]
-        figures[name] = picture(partial(draw, data), 3.9, 3.7, text)
+        figures[name] = picture(partial(draw, data), 3.9, 3.7, text, data.subject)
     return {**figures, **shap_figures(data), **tree_figures(data), **search_figures(data)}
 
 
 def _interval_figures(data: ReportData) -> dict[str, Picture]:
-    """Draw the ladder, the methods' scores and the groups' importance, each as dots with intervals."""
+    """Draw the methods' scores, the ladder, the families and the groups, each as dots with intervals."""
+    metric, styles = data.metrics["verdict_metric"], _styles(data)
+    plot = partial(interval_picture, axis_label=f"held-out {metric_title(metric)}", subject=data.subject)
 
-    def interval_picture(draw: _Draw, subject: str, values: Mapping[str, float]) -> Picture:
-        listed = ", ".join(f"{name} {number(value, 2)}" for name, value in values.items())
-        text = f"{subject}, with 95% intervals: {listed}."
-        return picture(partial(draw, data), 5.4, 0.9 + 0.35 * len(values), text)
+    methods = data.scores_by_method
+    titles = [scores["title"] for scores in methods.values()]
+    estimates = np.array(
+        [[scores[metric], *scores["intervals"][metric]] for scores in methods.values()], float
+    )
+    figures = {"scores": plot(titles, estimates, colours=[styles[method][0] for method in methods])}
 
-    figures = {}
-    metric = data.metrics["verdict_metric"]
-    held_out = f"Held-out {metric_title(metric)}"
     if data.metrics["ladder"]:
-        by_rung = {rung["title"]: rung["value"] for rung in data.metrics["ladder"]}
-        figures["ladder"] = interval_picture(_draw_ladder, held_out, by_rung)
-    by_method = {scores["title"]: scores[metric] for scores in data.scores_by_method.values()}
-    figures["scores"] = interval_picture(_draw_scores, held_out, by_method)
-    column = _importance_column(data)
-    by_group = data.tables["importance"].set_index("group")[column].to_dict()
-    figures["groups"] = interval_picture(_draw_groups, f"Each feature group's {column}", by_group)
+        rungs = pd.DataFrame(data.metrics["ladder"])
+        estimates = rungs[["value", "low", "high"]].to_numpy(dtype=float)
+        colours = [styles[rung][0] if rung in styles else BLUE for rung in rungs["rung"]]
+        figures["ladder"] = plot(list(rungs["title"]), estimates, colours=colours)
+
+    if data.families is not None:
+        colours = [BLUE, *["0.45"] * (len(data.families) - 1)]
+        names = list(data.families["family"])
+        figures["families"] = plot(names, _estimates(data.families, metric), colours=colours)
+
+    groups = data.tables["importance"]
+    # Early runs were stored without gains.
+    column = "gain" if "gain" in groups else "share"
+    label = GROUP_FIGURES[column].format(loss=f"held-out {data.kind.loss_title}")
+    figures["groups"] = plot(list(groups["group"]), _estimates(groups, column), axis_label=label, zero=True)
     return figures
 
 
-def _importance_column(data: ReportData) -> str:
-    """Name the leading figure of a group's importance. Early runs were stored without gains."""
-    return "gain" if "gain" in data.tables["importance"] else "share"
+def _estimates(table: pd.DataFrame, column: str) -> np.ndarray:
+    return table[[column, f"{column}_low", f"{column}_high"]].to_numpy(dtype=float)
 
 
 def _styles(data: ReportData) -> dict[str, tuple[str, Any]]:
@@ -80,39 +88,6 @@ def _styles(data: ReportData) -> dict[str, tuple[str, Any]]:
     fitted = [method for method in data.scores_by_method if method != CHANCE]
     styles = dict(zip(fitted, cycle(_STYLES)))
     return {CHANCE: _CHANCE_STYLE, **styles}
-
-
-def _draw_scores(data: ReportData, figure: Figure) -> None:
-    """Draw the leading metric of the model and of each baseline."""
-    metric = data.metrics["verdict_metric"]
-    methods, styles = data.scores_by_method, _styles(data)
-    titles = [scores["title"] for scores in methods.values()]
-    estimates = [[scores[metric], *scores["intervals"][metric]] for scores in methods.values()]
-    colours = [styles[method][0] for method in methods]
-    axes = figure.subplots()
-    draw_intervals(axes, titles, np.array(estimates, dtype=float), colours)
-    axes.set_xlabel(f"held-out {metric_title(metric)}, with 95% interval")
-
-
-def _draw_ladder(data: ReportData, figure: Figure) -> None:
-    rungs, styles = pd.DataFrame(data.metrics["ladder"]), _styles(data)
-    estimates = rungs[["value", "low", "high"]].to_numpy(dtype=float)
-    colours = [styles[rung][0] if rung in styles else BLUE for rung in rungs["rung"]]
-    axes = figure.subplots()
-    draw_intervals(axes, list(rungs["title"]), estimates, colours)
-    axes.set_xlabel(f"held-out {metric_title(data.metrics['verdict_metric'])}, with 95% interval")
-
-
-def _draw_groups(data: ReportData, figure: Figure) -> None:
-    """Draw each feature group's gain, or else its share."""
-    groups, column = data.tables["importance"], _importance_column(data)
-    estimates = groups[[column, f"{column}_low", f"{column}_high"]].to_numpy()
-    axes = figure.subplots()
-    draw_intervals(axes, list(groups["group"]), estimates)
-    mark_zero(axes)
-    axes.locator_params(axis="x", nbins=5)
-    title = GROUP_FIGURES[column].format(loss=f"held-out {data.kind.loss_title}")
-    axes.set_xlabel(f"{title}, with 95% interval")
 
 
 def _curves(data: ReportData) -> Iterator[tuple[Predictions, dict[str, Any]]]:

@@ -13,15 +13,19 @@ from gazeload.analysis.result_tables import (
     TIME_NOTE,
     context_note,
 )
+from gazeload.analysis.run_names import run_name
 from gazeload.analysis.three_answers import claims, for_whom, telling_text, what_was_predicted
-from gazeload.reports.listings import Reasons, has_listing, listings, score_table
+from gazeload.reports.listings import has_listing, listings, score_table
 from gazeload.reports.model_figures import tree_outline
 from gazeload.reports.page import write_page
+from gazeload.reports.reasons import MeasureParts, Reasons
 from gazeload.reports.report_data import REPORT_PAGE, ReportData
 from gazeload.reports.run_figures import report_figures
 from gazeload.reports.run_methods import methods_of
 from gazeload.reports.run_tables import report_tables
 from gazeload.reports.treatment_text import treatment_of
+from gazeload_base.wording import metric_title, number, p_text, with_interval
+from gazeload_pipelines.validation.baselines.baseline_registry import CHANCE, READING_TIME
 
 
 def write_report(data: ReportData, folder: Path) -> None:
@@ -49,6 +53,10 @@ def write_report(data: ReportData, folder: Path) -> None:
         report_figures(data),
         tables,
         methods_of(data),
+        subject=data.subject,
+        run_name=run_name(study),
+        closest=_closest_baseline(data),
+        figures_of_answers=_figures_of_answers(data),
         opening=[what_was_predicted(study), for_whom(study)],
         claims=claims(metrics),
         telling=telling_text(metrics["evidence"]) if metrics["evidence"] else None,
@@ -86,8 +94,34 @@ def _held_out_scores(data: ReportData) -> pd.DataFrame:
 def _reasons(data: ReportData) -> Reasons | None:
     if not data.shap:
         return None
-    measures = data.tables["feature_importance"].set_index("feature")["measure"]
-    return Reasons(data.shap, measures.to_dict())
+    titles = data.tables["feature_importance"].set_index("feature")
+    return Reasons(MeasureParts(data.shap, titles["measure"].to_dict(), titles["group"].to_dict()))
+
+
+def _closest_baseline(data: ReportData) -> str:
+    """Name the baseline that the model leads least, apart from chance."""
+    rivals = [
+        baseline
+        for name, baseline in data.baselines.items()
+        if name != CHANCE and baseline["difference"]["value"] is not None and "leader" not in baseline
+    ]
+    if not rivals:
+        return ""
+    closest = min(rivals, key=lambda baseline: baseline["difference"]["value"])
+    lead = with_interval(**closest["difference"])
+    return f"The best baseline is {closest['title']}, over which the model's lead is {lead}."
+
+
+def _figures_of_answers(data: ReportData) -> dict[str, str]:
+    """Give each of the three answers the one figure that it rests on."""
+    metrics, metric = data.metrics, data.metrics["verdict_metric"]
+    chance = number(metrics["baselines"][CHANCE][metric], 2)
+    figures = {"predicts": f"{metric_title(metric)} {number(metrics[metric], 2)} against {chance}"}
+    if READING_TIME in data.baselines:
+        figures["beats_reading_time"] = f"lead {with_interval(**data.baselines[READING_TIME]['difference'])}"
+    if metrics["evidence"] and metrics["evidence"]["features"]:
+        figures["gaze_tells"] = p_text(metrics["evidence"]["p"])
+    return figures
 
 
 def _findings_by_cause(data: ReportData) -> list[list[dict[str, Any]]] | None:

@@ -34,6 +34,7 @@ def report_tables(data: ReportData) -> dict[str, Table]:
         **_evidence_tables(data),
         "scores": _score_table(data),
         "ladder": _ladder_table(data),
+        "families": _family_table(data),
         "leads": _lead_table(data),
         "protocol": _protocol_table(data),
         "classes": _class_table(data),
@@ -64,9 +65,13 @@ def _evidence_tables(data: ReportData) -> dict[str, Table]:
         return {}
     groups, directions = evidence["groups"], evidence["directions"]
     measures = pd.DataFrame(evidence["measures"])
+    # A statistic and the sign of its correlation would give away a direction that is not shown.
+    withheld = list(measures.filter(["statistic", "correlation", "agrees", "feature"]))
+    numbers = measures.copy()
+    numbers[withheld] = measures[withheld].astype(object).where(measures["direction"].notna(), axis=0)
     return {
         "telling_groups": Table(group_answers(groups, directions), telling_groups(groups, directions)),
-        "telling_measures": Table(measures, telling_measures(measures)),
+        "telling_measures": Table(numbers, telling_measures(measures)),
     }
 
 
@@ -108,6 +113,18 @@ def _ladder_table(data: ReportData) -> Table | None:
     columns = ["knowing", metric_title(data.metrics["verdict_metric"])]
     cells = pd.DataFrame(ladder_rows(data.metrics), columns=columns)
     return Table(pd.DataFrame(data.metrics["ladder"]), cells)
+
+
+def _family_table(data: ReportData) -> Table | None:
+    """Tabulate each model family's own held-out score, beside that of their average."""
+    families, metric = data.families, data.metrics["verdict_metric"]
+    if families is None:
+        return None
+    cells = families[["family"]].assign(weight=families["weight"].map(number, digits=2))
+    for column, title in ((metric, metric_title(metric)), ("difference", "less the average")):
+        estimates = families[[column, f"{column}_low", f"{column}_high"]].to_numpy(dtype=float)
+        cells[title] = [with_interval(*estimate) for estimate in estimates]
+    return Table(families, cells)
 
 
 def _lead_table(data: ReportData) -> Table:
@@ -191,6 +208,8 @@ def _model_settings_table(data: ReportData) -> Table:
         fold_count = sum(family in families for families in families_by_fold)
         rows.append((family, f"{fold_count} of {len(families_by_fold)}", _settings_text(configuration)))
     table = pd.DataFrame(rows, columns=["family", "chosen in folds", "settings"])
+    if data.study.get("test_data"):
+        table = table.drop(columns="chosen in folds")
     weights = [configuration.get("weight") for configuration in data.final_configurations]
     if None not in weights:
         table.insert(1, "weight", [number(weight, 2) for weight in weights])

@@ -26,14 +26,16 @@ def search_figures(data: ReportData) -> dict[str, Picture]:
     figures = {}
     if data.has_search:
         text = "The best inner loss so far, by trial of each search."
-        figures["search"] = picture(partial(_draw_progress, data), 5.4, 3, text)
+        figures["search"] = picture(partial(_draw_progress, data), 5.4, 3, text, data.subject)
     if "setting_importance" in data.tables:
         shares = data.tables["setting_importance"].set_index("setting")["importance"]
         shares = shares.head(_MOST_SETTINGS).rename(_setting_title)
         values = ", ".join(f"{name} {share:.2f}" for name, share in shares.items())
         text = f"How much each setting mattered: {values}."
         height = 0.9 + 0.3 * len(shares)
-        figures["setting_importance"] = picture(partial(_draw_importance, shares), 5.4, height, text)
+        figures["setting_importance"] = picture(
+            partial(_draw_importance, shares), 5.4, height, text, data.subject
+        )
     if "feature_trials" in data.tables:
         trials = data.tables["feature_trials"]
         trials = trials[trials["group"] == "pupil"]
@@ -41,7 +43,9 @@ def search_figures(data: ReportData) -> dict[str, Picture]:
             "Each pupil window that was tried, from its start to its end, at the height of its inner score."
         )
         if len(trials):
-            figures["pupil_window"] = picture(partial(_draw_pupil_windows, data, trials), 5.4, 3.6, text)
+            figures["pupil_window"] = picture(
+                partial(_draw_pupil_windows, data, trials), 5.4, 3.6, text, data.subject
+            )
     return figures
 
 
