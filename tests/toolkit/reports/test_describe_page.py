@@ -1,12 +1,20 @@
 """The page of `describe` in a browser, beside the numbers that it shows."""
 
+import re
 import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from browsing import assert_is_fit_to_share, visit
+from browsing import (
+    assert_answers_at_a_glance,
+    assert_is_fit_to_share,
+    open_all,
+    saved_view,
+    text_of_svg,
+    visit,
+)
 from gazeload import describe
 from support import fixations, real_data
 
@@ -44,7 +52,8 @@ def test_fse_has_the_counts_of_its_files_and_the_papers_correlation(fse, browser
     assert of_tasks["comprehension", "rating"] == pytest.approx(0.76, abs=0.03)
     assert description.tokens["dwell_ms"].sum() == pytest.approx(description.lines["dwell_ms"].sum())
     assert Path("out/describe.html").stat().st_size < 10e6
-    assert_is_fit_to_share(visit(browser_page, "out/describe.html"))
+    assert_answers_at_a_glance(visit(browser_page, "out/describe.html"))
+    assert_is_fit_to_share(browser_page)
 
 
 @pytest.fixture
@@ -63,23 +72,28 @@ def slow_readers(simulated):
 
 def test_the_command_finds_a_planted_difference_and_draws_each_reader(run, slow_readers, browser_page):
     _, output, _ = run("describe", "study", "--by", "pace")
-    claim = "higher where pace is <b>Slow than where it is $quick$ (ratio 2.0"
-    assert claim in " ".join(output.split())
+    assert "pace: <b>Slow against $quick$" in output
+    assert max(len(line.split()) for line in output.splitlines()) < 40
     tests = pd.read_csv("study-describe/tables/differences.csv").set_index("measure")
     assert "mean_fixation_ms" in set(tests.index[tests["differs"]]) <= {"mean_fixation_ms", "reading_seconds"}
     assert tests.loc["mean_fixation_ms", "difference"] == pytest.approx(250, abs=5)
 
-    page = visit(browser_page, "study-describe/describe.html")
+    page = open_all(visit(browser_page, "study-describe/describe.html"))
+    assert "higher where pace is <b>Slow than where it is $quick$ (ratio 2.0" in page.inner_text("#sentences")
     assert page.locator("#paths svg").count() == 6
-    assert "<b>Slow minus" in page.locator(".by-group:visible").text_content()
+    by_group = page.locator(".by-group:visible svg").text_content()
+    assert "pace:" in by_group
+    assert "minus" not in by_group, "three readers a group are too few"
     page.select_option("#participant", label="pace: $quick$ (3), pooled")
-    assert page.locator("#paths figcaption").all_inner_texts() == ["P04", "P05", "P06"]
+    assert page.locator("#paths figcaption").all_inner_texts() == [
+        f"Scan path, task T01, participant P0{number}" for number in (4, 5, 6)
+    ]
 
     visit(page, "study-describe/describe.html", "#task=T02&participant=P04")
     page.wait_for_selector("#paths figure:only-child")
     trial = "participant == 'P04' and task == 'T02'"
     line_ms = pd.read_csv("study/fixations.csv").query(trial).groupby("line")["duration_ms"].sum()
-    bars = [float(text) for text in page.locator("#dwell .bar").all_inner_texts() if text]
+    bars = [float(text) for text in page.locator("#dwell .time").all_inner_texts() if text]
     assert bars == pytest.approx((line_ms / 1000).tolist(), abs=0.051)
     token_ms = pd.read_csv("study-describe/tables/tokens.csv").query(trial)["dwell_ms"]
     tooltips = page.locator("#dwell .source span").evaluate_all("spans => spans.map(span => span.title)")
@@ -87,7 +101,32 @@ def test_the_command_finds_a_planted_difference_and_draws_each_reader(run, slow_
     assert list(filter(None, token_seconds)) == pytest.approx((token_ms / 1000).tolist(), abs=0.006)
     source = (slow_readers / "code/T02.py").read_text()
     assert page.locator("#dwell .source").all_text_contents() == source.splitlines()
+    name, svg = saved_view(page, "#lines")
+    assert name == "Dwell, task T02, participant P04.svg"
+    assert name[:-4] in text_of_svg(svg)
+    assert "".join(source.split()[:2]) in "".join(text_of_svg(svg).split())
+    assert svg.count(b"rgb(230,159,0)") == len(token_ms), "each token that was read has its colour"
+
+    seconds = pd.read_csv("study-describe/tables/trials.csv").query("participant == 'P05'")["reading_seconds"]
+    page.click("#table-participants a >> text=P05")
+    followed = page.locator("#follow tbody td:nth-child(2)").all_inner_texts()
+    assert list(map(float, followed)) == pytest.approx(list(seconds), abs=0.06)
+    page.click("#follow a >> text=T03")
+    assert page.inner_text("#lines figcaption") == "Dwell, task T03, participant P05"
     assert_is_fit_to_share(page)
+
+
+def test_every_pair_is_drawn_whatever_its_result(browser_page):
+    trials = [fixations([1, 2] * (5 + number * 7 % 9), participant=f"P{number}") for number in range(15)]
+    people = pd.DataFrame({"participant": [f"P{number}" for number in range(15)], "team": list("abcde") * 3})
+    describe(
+        {"fixations": pd.concat(trials), "participants": people}, by="team", measures="fixations", out="out"
+    )
+    page = visit(browser_page, "out/describe.html")
+    rows = [
+        text for text in page.locator("#figure-differences text").all_text_contents() if " against " in text
+    ]
+    assert len(set(rows)) == 10
 
 
 def test_a_scan_path_has_a_gap_where_the_gaze_was_lost(browser_page):
@@ -120,12 +159,26 @@ def test_the_atoms_are_measured_as_their_authors_did_and_shown_on_their_screensh
     with Path("study/study.toml").open("a") as config:
         for task in families.index[families != families["41A"]]:
             config.write(f'\n[[exclude]]\ntask = "{task}"\n')
-    options = ["--by", "version", "--within", "atom", "--measure", "dwell_ms"]
-    status, _, _ = run("describe", "study", *options, "--out", "out")
+    status, _, _ = run("describe", "study", "--by", "version", "--within", "family", "--out", "out")
     assert status == 0
-    page = visit(browser_page, "out/describe.html", "#task=41A")
-    page.wait_for_selector("#heat a[download*='41A']")
-    assert "obfuscated minus" in page.locator(".by-group:visible").text_content()
+    page = visit(browser_page, "out/describe.html")
+    assert_answers_at_a_glance(page)
+    assert "dwell in 'atom'" in page.inner_text("#answer")
+    first_row = page.locator("#table-leading tbody tr").first.inner_text()
+    assert re.fullmatch(
+        r"dwell in 'atom'\s+[\d.]+ \[[\d.]+, [\d.]+\]\s+[\d.]+\s+.* on these tasks", first_row
+    )
+
+    open_all(visit(page, "out/describe.html", "#task=41A"))
+    assert "no test" not in page.inner_text("#groups")
+    page.wait_for_selector("#heat figcaption:has-text('41A (version: obfuscated')")
+    assert page.locator("#dwell .area").all_inner_texts()[:3] == ["", "atom", ""]
+    by_group = page.locator(".by-group:visible")
+    assert {"obfuscated minus", "atom"} <= set(by_group.locator("text").all_text_contents())
+    assert by_group.locator("#intervals").count() == 1
+    name, png = saved_view(page, "#heat", "PNG")
+    assert "41A" in name
+    assert png.startswith(b"\x89PNG")
     assert page.locator("#dwell canvas").count() == 6
     assert 0.2 < page.evaluate(_REDDEST_PLACE) < 0.33, "the atom is the second line"
     assert_is_fit_to_share(page)

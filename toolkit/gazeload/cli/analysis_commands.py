@@ -23,17 +23,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-_SHOWN_OF_A_KIND = 8
+_SHOWN_OF_A_KIND = 5
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
-_TITLES = {
-    "summary": "The study",
-    "tasks": "Tasks, with means over their readers",
-    "correlations": "How the labels correlate",
-    "agreement": "Agreement between kinds of highlight",
-    "area_means": "Areas, with means over their trials",
-}
-_COMPARISON_TITLES = {"groups": "Groups, as mean ± standard deviation"}
-_MOST_ANSWERS = 12
+_MOST_ROWS = 12
 _SHOWN_MEASURES = 5
 
 
@@ -65,7 +57,8 @@ def check(
         study, target=target, out=out, correct_drift=correct_drift, exclude_errors=exclude_errors
     )
     if len(result.participants):
-        print_cells("Participants", quality_cells(result.participants))
+        worst_first = result.participants.sort_values(["errors", "warnings"], ascending=False, kind="stable")
+        _print_first_rows("Participants", quality_cells(worst_first))
     if len(result.balance):
         _print_balance(result.balance)
     _print_findings(result.findings)
@@ -158,14 +151,18 @@ def describe(
         out=out,
         despite_errors=despite_errors,
     )
-    tables = description_tables(vars(described))
-    titles = _COMPARISON_TITLES if by else _TITLES
-    for name, title in titles.items():
-        if name in tables:
-            print_cells(title, tables[name].cells)
     if by:
-        _print_answers(described.differences, has_chosen_measures=bool(measure))
-    say(f"\nThe page with all answers, tables and drawings is {out / PAGE_FILE}")
+        _print_comparison(described)
+    else:
+        tables = description_tables(vars(described))
+        print_cells("The study", tables["summary"].cells)
+        _print_first_rows("Tasks, with means over their readers", tables["tasks"].cells)
+    say(f"\nThe page with all tables and drawings is {out / PAGE_FILE}")
+
+
+def _print_first_rows(title: str, cells: "pd.DataFrame") -> None:
+    more = len(cells) - _MOST_ROWS
+    print_cells(title, cells.head(_MOST_ROWS), f"The page has {more:,} more." if more > 0 else "")
 
 
 def _parse_orders(assignments: list[str], factors: list[str]) -> dict[str, list[str]]:
@@ -181,16 +178,16 @@ def _parse_orders(assignments: list[str], factors: list[str]) -> dict[str, list[
     return orders
 
 
-def _print_answers(tests: "pd.DataFrame", has_chosen_measures: bool) -> None:
-    """Print the differences that are shown, and an answer for each measure that the user asked about."""
-    from gazeload.analysis.describe.answers import overall_answer, question_rows, shown_answers
+def _print_comparison(described: "gazeload.Description") -> None:
+    """Print the leading tests, and the answer of all."""
+    from gazeload.analysis.describe.answers import overall_answer
+    from gazeload.analysis.describe.shown_tables import leading_table, leading_tests
 
-    say(f"\n{overall_answer(tests)}", "bold")
-    answers = shown_answers(tests)
-    if has_chosen_measures:
-        answers += [answer for answer in question_rows(tests)["answer"] if answer not in answers]
-    for answer in answers[:_MOST_ANSWERS]:
-        say(f"- {answer}")
+    tests = described.differences
+    leading = leading_tests(tests, described.areas)
+    title = "The tests" if len(leading) == len(tests) else f"The first {len(leading)} of {len(tests):,} tests"
+    print_cells(f"{title}, with 95% intervals", leading_table(leading).cells)
+    say(f"\n{overall_answer(tests, leading)}", "bold")
 
 
 @with_options(target=target_options, columns=column_options)

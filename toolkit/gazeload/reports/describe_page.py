@@ -1,27 +1,29 @@
 """The page of `describe`, with its figures and its methods text."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from importlib.metadata import version
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from gazeload.analysis.describe.answers import overall_answer, question_rows, shown_answers
-from gazeload.analysis.describe.description import DescribedStudy
+from gazeload.analysis.describe.answers import overall_answer, question_rows
+from gazeload.analysis.describe.description import DescribedStudy, Description
 from gazeload.analysis.describe.factors import ComparisonDesign
 from gazeload.analysis.describe.reading import READING_ORDER, placed_fixations
-from gazeload.analysis.describe.shown_tables import TABLES, comparison_names, description_tables
+from gazeload.analysis.describe.shown_tables import TABLES, description_tables, leading_table, leading_tests
 from gazeload.analysis.treatment import finding_facts, study_facts
 from gazeload.io.writing import write_table
+from gazeload.reports.describe_figures import (
+    MOST_DRAWN_TASKS,
+    MOST_DRAWN_TESTS,
+    forest_picture,
+    tasks_picture,
+    token_kinds_picture,
+)
 from gazeload.reports.dwell_views import FIGURE_NAMES, ShownCode, dwell_figures, reading_view
 from gazeload.reports.methods_text import METHODS_FILES, Methods, Sentence, cited
 from gazeload.reports.page import Picture, exhibit_files, write_page
-from gazeload.reports.plotting import BLUE, COLOURS, MARKERS, mark_zero, name_rows, picture, row_offsets
 from gazeload.reports.treatment_text import data_sentences, treatment_of
 from gazeload.study.code import code_lines
 from gazeload_base.wording import counted, listed
@@ -29,15 +31,16 @@ from gazeload_features.core.levels import TRIAL_KEYS
 
 PAGE_FILE = "describe.html"
 # These are too long for the page.
-_LONG_TABLES = ("participants", "trials", "lines", "tokens", "areas", "transitions")
+_LONG_TABLES = ("trials", "lines", "tokens", "areas", "transitions")
 FILES = (
     PAGE_FILE,
     *METHODS_FILES,
-    *exhibit_files(("token_kinds", "differences", *FIGURE_NAMES), TABLES),
+    *exhibit_files(
+        ("tasks", "token_kinds", "differences", "all_differences", *FIGURE_NAMES), (*TABLES, "leading")
+    ),
     *(f"tables/{name}.csv" for name in _LONG_TABLES),
 )
-_MOST_SERIES = 6
-_MOST_DRAWN_MEASURES = 40
+_MOST_CONDITIONS = 3
 _MOST_NAMED_MEASURES = 6
 
 
@@ -50,37 +53,53 @@ def write_description(described: DescribedStudy, folder: Path) -> None:
     lines = code_lines(sources=described.sources)
     code_by_task = {task: ShownCode.of(study, task, lines) for task in fixations["task"].unique()}
 
-    figures = {**_token_kinds_figure(result.token_kinds), **_differences_figure(result.differences)}
+    title = study.config.title or Path(study.name).name
+    if study.config.simulated and "imulated" not in title:
+        title += " (simulated data)"
+    figures = _figures(result, design, title)
+    shown_tables = description_tables(tables)
+    conditions = _conditions_by_task(result.trials, design)
     tasks_by_figure = {}
     groups = result.trials[TRIAL_KEYS].set_index(TRIAL_KEYS)
-    answers = methods = view = None
+    comparison = methods = view = None
     if design:
         for factor in design.factors:
             groups[factor.name] = factor.shown_groups.array
-        answers = _answers(result.differences)
+        tests = result.differences
+        leading = leading_tests(tests, result.areas)
+        shown_tables["leading"] = leading_table(leading)
+        comparison = {
+            "answer": overall_answer(tests, leading),
+            "counts": _counts_used(tests),
+            "sentences": list(tests["answer"]),
+            "leading": len(leading),
+            "is_all_drawn": tests["effect_size"].count() <= MOST_DRAWN_TESTS,
+            "has_untested": tests[["p", "these_tasks_p"]].isna().all(axis=1).any(),
+        }
         methods = Methods.of(_methods_sentences(design, result.differences, facts, result.left_out))
     if design and code_by_task:
-        drawn = dwell_figures(design.factors[0], design.units, result.lines, code_by_task)
+        drawn = dwell_figures(design.factors[0], design.units, result.lines, code_by_task, title)
         for name, (tasks, figure) in zip(FIGURE_NAMES, drawn, strict=False):
             figures[name] = figure
             tasks_by_figure[name] = tasks
     if code_by_task:
-        view = reading_view(fixations, code_by_task, described.tokens, result.tokens, groups)
+        view = reading_view(fixations, code_by_task, described.tokens, result.tokens, groups, conditions)
 
     write_page(
         PAGE_FILE,
         folder,
         figures,
-        description_tables(tables),
+        shown_tables,
         methods,
         treatment=treatment_of(facts, result.left_out),
         design=design,
-        answers=answers,
+        comparison=comparison,
         view=view,
         dwell_figures=tasks_by_figure,
         counts=result.summary.set_index("figure")["value"],
-        title=study.config.title or Path(study.name).name,
-        simulated=study.config.simulated,
+        subject=title,
+        most_drawn_tasks=MOST_DRAWN_TASKS,
+        most_drawn_tests=MOST_DRAWN_TESTS,
         warnings=result.warnings,
         left_out=result.left_out,
     )
@@ -89,14 +108,37 @@ def write_description(described: DescribedStudy, folder: Path) -> None:
             write_table(tables[name], folder / "tables" / f"{name}.csv")
 
 
-def _answers(tests: pd.DataFrame) -> dict[str, Any]:
-    """Gather the sentences that open the page of a comparison."""
-    shown = shown_answers(tests)
+def _figures(result: Description, design: ComparisonDesign | None, title: str) -> dict[str, Picture]:
+    """Draw each figure that the description has the data for. All tests get one if not all of them lead."""
+    figures = {
+        "tasks": tasks_picture(result.trials, result.tasks["task"], title),
+        "token_kinds": token_kinds_picture(result.token_kinds, title),
+    }
+    if design:
+        leading = leading_tests(result.differences, result.areas)
+        figures["differences"] = forest_picture(leading, title)
+        if len(leading) < len(result.differences):
+            figures["all_differences"] = forest_picture(result.differences, title)
+    return {name: figure for name, figure in figures.items() if figure}
+
+
+def _conditions_by_task(trials: pd.DataFrame, design: ComparisonDesign | None) -> dict[str, str]:
+    """Say what sets each task apart: its groups in the comparison, and then its text in the sheets."""
+    columns = {}
+    if design:
+        factors = [*design.factors, *filter(None, [design.within])]
+        columns = {factor.name: factor.groups.astype("str") for factor in factors}
+    for name, cells in trials.drop(columns=TRIAL_KEYS).select_dtypes(exclude=["number", "bool"]).items():
+        if name != "family" and name.casefold() not in map(str.casefold, columns):
+            columns[name] = cells
+    by_task = pd.DataFrame(columns, trials.index).groupby(trials["task"])
+    values = by_task.first()
+    # A column with another value for each task names a file or the task, and is no condition.
+    is_condition = (by_task.nunique().max() == 1) & values.nunique().between(2, max(2, len(values) - 1))
+    values = values.loc[:, is_condition].iloc[:, :_MOST_CONDITIONS]
     return {
-        "overall": overall_answer(tests),
-        "shown": shown,
-        "others": [answer for answer in question_rows(tests)["answer"] if answer not in shown],
-        "counts": _counts_used(tests),
+        task: ", ".join(f"{name}: {str(value)[:40]}" for name, value in row.dropna().items())
+        for task, row in values.iterrows()
     }
 
 
@@ -110,62 +152,6 @@ def _counts_used(tests: pd.DataFrame, is_simulated: bool = False) -> str:
     trials = count("trials", "simulated trial" if is_simulated else "trial")
     text = f"{trials} of {count('participants', 'participant')} on {count('tasks', 'task')}"
     return f"{text} each" if tests["within"].notna().any() else text
-
-
-def _token_kinds_figure(kinds: pd.DataFrame) -> dict[str, Picture]:
-    if kinds.empty:
-        return {}
-    shares = ", ".join(f"{row.kind} {row.dwell_share:.0%}" for row in kinds.itertuples())
-    text = f"Each kind of token's share of the dwell, beside its share of the characters: {shares}."
-    return {"token_kinds": picture(partial(_draw_token_kinds, kinds), 5.4, 1.2 + 0.36 * len(kinds), text)}
-
-
-def _draw_token_kinds(kinds: pd.DataFrame, figure: Figure) -> None:
-    axes = figure.subplots()
-    rows = np.arange(len(kinds))
-    axes.barh(rows - 0.2, kinds["dwell_share"], 0.4, color=BLUE, label="of the dwell")
-    axes.barh(rows + 0.2, kinds["character_share"], 0.4, color="0.75", label="of the characters")
-    name_rows(axes, list(kinds["kind"]))
-    axes.set_xlabel("share, as a mean over the trials")
-    axes.legend(loc="lower right")
-
-
-def _differences_figure(tests: pd.DataFrame) -> dict[str, Picture]:
-    """Plot the effect sizes that have an interval. Of too many, those that differ are kept first."""
-    if tests.empty or tests["effect_size_low"].isna().all():
-        return {}
-    tests = tests.dropna(subset="effect_size_low")
-    tests = tests.assign(series=(tests["within"] + ", ").fillna("") + comparison_names(tests))
-    for column, most in (("series", _MOST_SERIES), ("measure", _MOST_DRAWN_MEASURES)):
-        differing_first = tests.sort_values("differs", ascending=False, kind="stable")
-        tests = tests[tests[column].isin(differing_first[column].unique()[:most])]
-    series_count = tests["series"].nunique()
-    height = 0.9 + 0.22 * series_count + tests["measure"].nunique() * (0.26 + 0.08 * series_count)
-    differing = ", ".join(tests.loc[tests["differs"], "title"].unique()) or "none"
-    text = f"Each measure's effect size, with its 95% interval. Those that differ are: {differing}."
-    return {"differences": picture(partial(_draw_differences, tests), 5.6, height, text)}
-
-
-def _draw_differences(tests: pd.DataFrame, figure: Figure) -> None:
-    """Draw a forest plot, with a row for each measure and a marker for each series."""
-    axes = figure.subplots()
-    titles = tests.groupby("measure", sort=False)["title"].first()
-    series = tests.groupby("series", sort=False)
-    offsets = row_offsets(series.ngroups)
-    for (name, rows), offset, colour, marker in zip(series, offsets, COLOURS, cycle(MARKERS)):
-        places = titles.index.get_indexer(rows["measure"]) + offset
-        axes.hlines(places, rows["effect_size_low"], rows["effect_size_high"], colour, linewidth=1.2)
-        faces = np.where(rows["differs"], colour, "white")
-        axes.scatter(rows["effect_size"], places, s=24, c=faces, marker=marker, edgecolors=colour, zorder=3)
-        # The legend would skip a label that starts with an underscore.
-        axes.plot([], [], marker, color=colour, label=f" {name[:60]}")
-    mark_zero(axes)
-    # One very wide interval must not squeeze all others.
-    reach = 1 + 1.5 * tests["effect_size"].abs().max()
-    axes.set_xlim(*np.clip(axes.get_xlim(), -reach, reach))
-    name_rows(axes, list(titles))
-    axes.set_xlabel("effect size and 95% interval (filled: differs)")
-    figure.legend(loc="outside upper center")
 
 
 def _methods_sentences(

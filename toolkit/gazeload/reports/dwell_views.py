@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
+from scipy import stats
 
 from gazeload.analysis.describe.factors import Factor
 from gazeload.reports.page import GAP, Picture, shown_lines
@@ -20,7 +22,7 @@ from gazeload.study.screenshots import Box, Screenshot, screenshot_of
 from gazeload_base.arrays import starts_run
 from gazeload_base.findings import notice
 from gazeload_base.wording import natural_key
-from gazeload_features.core.levels import TRIAL_KEYS
+from gazeload_features.core.levels import AREA, TRIAL_KEYS
 
 # Milliseconds of dwell, by the reader's position among the participants.
 _Dwell = dict[int, int]
@@ -45,16 +47,20 @@ _LINE_INCHES = 0.16
 _CHARACTER_INCHES = 0.0635
 _CHART_INCHES = 1.4
 _GAP_INCHES = 0.2
-_MARGIN_INCHES = 0.45
+_MARGIN_INCHES = 0.55
+_FEWEST_READERS_TO_COMPARE = 5
+_BAR_SHARE = 0.75
+_AREA_COLOUR = "#009E73"
 
 
 @dataclass(frozen=True)
 class ShownCode:
-    """What a task showed: the `texts` of its lines by file, its screenshot, and its boxes on the screen."""
+    """What a task showed: the `texts` of its lines by file, its screenshot, its boxes and its areas."""
 
     texts: dict[str, dict[int, str]]
     screenshot: Screenshot | None
     boxes: pd.DataFrame
+    areas: pd.DataFrame
 
     @classmethod
     def of(cls, study: Study, task: str, lines: pd.DataFrame) -> "ShownCode":
@@ -64,7 +70,21 @@ class ShownCode:
         boxes = study.boxes
         if boxes is None:
             boxes = pd.DataFrame(columns=["task", "line", "top", "bottom"])
-        return cls(texts, screenshot_of(study, task), boxes[boxes["task"] == task])
+        areas = pd.DataFrame() if study.areas is None else study.areas
+        areas = areas.reindex(columns=["task", AREA, "file", "first_line", "last_line"])
+        return cls(
+            texts, screenshot_of(study, task), boxes[boxes["task"] == task], areas[areas["task"] == task]
+        )
+
+    def areas_on(self, file: str, line: int) -> str:
+        """Name the user's areas that cover a line, or a part of it."""
+        names = [
+            area.area
+            for area in self.areas.itertuples()
+            if area.first_line <= line <= np.fmax(area.last_line, area.first_line)
+            and (not file or pd.isna(area.file) or PurePosixPath(area.file).name == PurePosixPath(file).name)
+        ]
+        return ", ".join(dict.fromkeys(names))
 
     @cached_property
     def bands(self) -> pd.DataFrame:
@@ -106,11 +126,12 @@ def reading_view(
     tokens: pd.DataFrame,
     token_dwell: pd.DataFrame,
     groups: pd.DataFrame,
+    conditions: dict[str, str],
 ) -> dict[str, Any] | None:
     """Lay out each task's code, dwell and scan paths for the page's script, or None if nothing can be shown.
 
     Whatever differs between participants goes by `reader`, their position in `participants`. `groups` has
-    each trial's group, in a column for each factor.
+    each trial's group, in a column for each factor. `conditions` has each task's, in words.
     """
     participants = sorted(fixations["participant"].unique(), key=natural_key)
     reader_of = {name: position for position, name in enumerate(participants)}
@@ -134,6 +155,7 @@ def reading_view(
         tasks.append(
             {
                 "name": task,
+                "conditions": conditions.get(task, ""),
                 "readers": list(paths),
                 "groups": list(_readers_by_group(task_groups, reader_of)),
                 "rows": rows,
@@ -236,6 +258,8 @@ def _file_rows(
                 "text": texts.get(number, ""),
                 "tokens": tokens_by_line.get(number, []),
             }
+            if len(code.areas):
+                row["areas"] = code.areas_on(file, number)
             # Without the text, the script shows that band of the screenshot.
             if code.screenshot and not texts and number in bands:
                 row["band"] = bands[number]
@@ -266,13 +290,19 @@ def _scan_path(trial: pd.DataFrame, most_visits: int) -> list[int]:
 
 @dataclass(frozen=True)
 class _Panel:
-    """One task in a figure. `seconds` has a row for each line and a column for each group."""
+    """One task in a figure. `seconds` has a row for each line and a column for each group.
+
+    `shares` has each group's percentages of their dwell, of the shape (lines, trials).
+    `areas` names the areas on each line.
+    """
 
     task: str
     code: ShownCode
     texts: dict[int, str]
     seconds: pd.DataFrame
     group_sizes: pd.Series
+    shares: dict[str, pd.DataFrame]
+    areas: list[str]
 
     @property
     def width(self) -> float:
@@ -291,7 +321,11 @@ class _Panel:
 
 
 def dwell_figures(
-    factor: Factor, units: pd.DataFrame, line_dwell: pd.DataFrame, code_by_task: dict[str, ShownCode]
+    factor: Factor,
+    units: pd.DataFrame,
+    line_dwell: pd.DataFrame,
+    code_by_task: dict[str, ShownCode],
+    title: str,
 ) -> Iterator[tuple[list[str], Picture]]:
     """Draw each group's mean dwell beside the lines of code, and yield each figure with its tasks."""
     trials = units.assign(group=factor.shown_groups).dropna(subset="group")
@@ -309,7 +343,8 @@ def dwell_figures(
         width = max(panel.width for panel in panels) + _CHART_INCHES * chart_count + _MARGIN_INCHES
         height = sum(panel.height + 2 * _MARGIN_INCHES for panel in panels)
         text = f"The mean dwell on each line of {' and '.join(tasks)}, for each group of {factor.name}."
-        yield tasks, picture(partial(_draw_panels, panels, groups), width, height, text)
+        draw = partial(_draw_panels, panels, factor.name, groups)
+        yield tasks, picture(draw, width, height, text, f"{title}: dwell by {factor.name}")
 
 
 def _comparable_trials(trials: pd.DataFrame) -> list[pd.DataFrame]:
@@ -334,17 +369,24 @@ def _panel(task: str, trials: pd.DataFrame, line_dwell: pd.DataFrame, code: Show
     group_sizes = trials.groupby("group").size()
     seconds = sums.reindex(index=lines, columns=group_sizes.index).fillna(0) / group_sizes / 1000
     texts = {line: texts[line].expandtabs(4).rstrip()[:_MOST_CHARACTERS] for line in lines if line in texts}
-    return _Panel(task, code, texts, seconds, group_sizes)
+    by_trial = dwell[dwell["file"] == file].set_index(["line", "participant"])["dwell_ms"].unstack()
+    shares = 100 * by_trial / dwell.groupby("participant")["dwell_ms"].sum()
+    shares_by_group = {
+        group: shares.reindex(index=lines, columns=members["participant"]).fillna(0)
+        for group, members in trials.groupby("group")
+    }
+    areas = [code.areas_on(file, line) for line in lines]
+    return _Panel(task, code, texts, seconds, group_sizes, shares_by_group, areas)
 
 
-def _draw_panels(panels: Sequence[_Panel], groups: list[str], figure: Figure) -> None:
+def _draw_panels(panels: Sequence[_Panel], factor: str, groups: list[str], figure: Figure) -> None:
     """Draw the panels from the top down: the code, a chart for each group, and their difference."""
     # The places are known, and to search for a layout would take most of the time.
     figure.set_layout_engine(None)
     longest_dwell = max(panel.seconds.max(axis=None) for panel in panels)
     code_width = max(panel.width for panel in panels)
-    seconds_by_group = _seconds_by_group(panels)
-    bottom = figure.get_figheight()
+    shares = _comparable_shares(panels)
+    bottom = sum(panel.height + 2 * _MARGIN_INCHES for panel in panels)
     for panel in panels:
         bottom -= panel.height + 2 * _MARGIN_INCHES
         code_axes, *group_axes, difference_axes = _add_axes(
@@ -355,11 +397,14 @@ def _draw_panels(panels: Sequence[_Panel], groups: list[str], figure: Figure) ->
             axes.barh(places, panel.seconds[group], bar_height, color=_colour(groups, group))
             axes.set(xlim=(0, 1.05 * longest_dwell), xlabel="seconds a reader")
             readers = "readers" if size > 1 else "reader"
-            axes.set_title(f"{group[:18]}\n{size} {readers}", size=9)
-        if seconds_by_group is not None and panel is panels[-1]:
-            _draw_difference(difference_axes, seconds_by_group, groups, places, bar_height)
+            axes.set_title(f"{factor[:18]}:\n{group[:18]}\n{size} {readers}", size=8.5)
+        if len(shares) > 1 and panel is panels[-1]:
+            first, *_, last = sorted(shares, key=groups.index)
+            _draw_difference(difference_axes, shares[first], shares[last], places)
+            difference_axes.set_title(f"{factor[:18]}:\n{last[:12]} minus\n{first[:18]}", size=8.5)
         else:
             difference_axes.set_axis_off()
+        _mark_areas(code_axes, group_axes, panel.areas, places, bar_height / _BAR_SHARE)
         for axes in (*group_axes, difference_axes):
             axes.set_ylim(code_axes.get_ylim())
             axes.locator_params("x", nbins=3)
@@ -369,11 +414,29 @@ def _draw_panels(panels: Sequence[_Panel], groups: list[str], figure: Figure) ->
             axes.xaxis.label.set_fontsize(8)
 
 
-def _seconds_by_group(panels: Sequence[_Panel]) -> pd.DataFrame | None:
-    """Join the panels' seconds by line, if they have the same lines and each group is in one panel only."""
-    joined = pd.concat([panel.seconds.rename(columns=str) for panel in panels], axis=1)
-    have_same_lines = all(len(panel.seconds) == len(joined) for panel in panels)
-    return joined if have_same_lines and joined.columns.is_unique else None
+def _comparable_shares(panels: Sequence[_Panel]) -> dict[str, pd.DataFrame]:
+    """Gather the shares of each group with enough readers, if the panels can be compared line by line."""
+    shares = {group: table for panel in panels for group, table in panel.shares.items()}
+    have_same_lines = all(panel.seconds.index.equals(panels[0].seconds.index) for panel in panels)
+    if not have_same_lines or len(shares) < sum(len(panel.shares) for panel in panels):
+        return {}
+    return {group: table for group, table in shares.items() if table.shape[1] >= _FEWEST_READERS_TO_COMPARE}
+
+
+def _mark_areas(
+    code_axes: Axes, charts: Sequence[Axes], areas: list[str], places: np.ndarray, line_height: float
+) -> None:
+    """Shade the lines of the areas, in the code and in the charts, and name each area at its first line."""
+    for names, before, place in zip(areas, ["", *areas], places, strict=False):
+        if not names or np.isnan(place):
+            continue
+        for axes in (code_axes, *charts):
+            axes.axhspan(
+                place - line_height / 2, place + line_height / 2, color=_AREA_COLOUR, alpha=0.15, lw=0
+            )
+        if names != before:
+            style: dict[str, Any] = {"size": 8, "ha": "right", "va": "center", "color": "#00664a"}
+            charts[0].text(0.98, place, names[:20], transform=charts[0].get_yaxis_transform(), **style)
 
 
 def _add_axes(figure: Figure, panel: _Panel, bottom: float, code_width: float) -> list[Axes]:
@@ -420,21 +483,23 @@ def _draw_code(axes: Axes, panel: _Panel) -> tuple[np.ndarray, float]:
             axes.text(0, place, f"{line} ", transform=axes.get_yaxis_transform(), **number_style)
     axes.set_axis_off()
     axes.set_title(panel.task[:60], size=9, loc="left")
-    return places, 0.75 * line_height
+    return places, _BAR_SHARE * line_height
 
 
-def _draw_difference(
-    axes: Axes, seconds: pd.DataFrame, groups: list[str], places: np.ndarray, bar_height: float
-) -> None:
-    """Draw the last group's seconds less the first's, in the colour of the group that read longer."""
-    first, *_, last = sorted(seconds, key=groups.index)
-    differences = seconds[last] - seconds[first]
-    colours = [_colour(groups, last if difference > 0 else first) for difference in differences]
-    axes.barh(places, differences, bar_height, color=colours)
+def _draw_difference(axes: Axes, first: pd.DataFrame, last: pd.DataFrame, places: np.ndarray) -> None:
+    """Draw the last group's mean share of each line less the first's, with Welch's 95% interval.
+
+    Shares leave out that one group reads everything for longer.
+    """
+    differences = last.mean(axis=1) - first.mean(axis=1)
+    variances = [shares.var(axis=1) / shares.shape[1] for shares in (first, last)]
+    variance = variances[0] + variances[1]
+    denominator = variances[0] ** 2 / (first.shape[1] - 1) + variances[1] ** 2 / (last.shape[1] - 1)
+    margins = stats.t.ppf(0.975, variance**2 / denominator) * np.sqrt(variance)
+    axes.hlines(places, differences - margins, differences + margins, "0.2", linewidth=1, gid="intervals")
+    axes.plot(differences, places, "o", color="0.2", markersize=3)
     mark_zero(axes)
-    reach = 1.1 * (differences.abs().max() or 1)
-    axes.set(xlim=(-reach, reach), xlabel="seconds")
-    axes.set_title(f"{last[:18]} minus\n{first[:18]}", size=9)
+    axes.set_xlabel("% of the dwell,\n95% interval")
 
 
 def _colour(groups: list[str], group: str) -> str:

@@ -1,4 +1,4 @@
-"""Word each test of a comparison as a sentence that could stand in a paper, and pick the tests to show."""
+"""Word each test of a comparison as a sentence that could stand in a paper, and sum them up in one."""
 
 from operator import itemgetter
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.analysis.describe.factors import ComparisonDesign
-from gazeload_base.wording import NO_VALUE, SIGNIFICANCE_LEVEL, figure_text, p_text
+from gazeload_base.wording import NO_VALUE, SIGNIFICANCE_LEVEL, counted, figure_text, listed, p_text, some
 
 # A row of the table of differences.
 Row = dict[str, Any]
@@ -15,6 +15,7 @@ Row = dict[str, Any]
 QUESTION_KEYS = ["part", "factor", "measure"]
 # A ratio above this is not a size that anybody would look for.
 _LARGEST_RATIO = 100
+_MOST_NAMED_MEASURES = 3
 
 
 def with_answers(tests: pd.DataFrame, design: ComparisonDesign) -> pd.DataFrame:
@@ -27,33 +28,42 @@ def with_answers(tests: pd.DataFrame, design: ComparisonDesign) -> pd.DataFrame:
     return tests.assign(answer=answers)
 
 
-def overall_answer(tests: pd.DataFrame) -> str:
-    """Say how many of the questions in the table of differences show one."""
+def overall_answer(tests: pd.DataFrame, leading: pd.DataFrame) -> str:
+    """Say in one sentence how many questions show a difference: in the leading measures, and in the rest."""
     questions = question_rows(tests)
-    tested = questions["p"].count()
-    differing = questions["differs"].sum()
-    if tested:
-        correction = ", after Holm's correction for their number" if tested > 1 else ""
-        text = f"{differing} of {tested} tests {_show(differing)} a difference{correction}."
-    else:
-        text = "Nothing could be tested for readers and tasks in general."
-    on_these_tasks = _differs_on_these_tasks_only(questions).sum()
-    if on_these_tasks:
-        text += f" {on_these_tasks} {_show(on_these_tasks)} one for the study's own tasks only."
-    return text
+    is_leading = questions["measure"].isin(leading["measure"])
+    opening = f"By {listed(questions['factor'].unique())}"
+    if is_leading.all():
+        return f"{opening}, {_count_of_differences(questions)}."
+    titles = some(questions.loc[is_leading, "title"].unique(), _MOST_NAMED_MEASURES)
+    first = _count_of_differences(questions[is_leading], with_names=False)
+    others = _count_of_differences(questions[~is_leading], with_names=False)
+    return f"{opening}, in the {titles}, {first}; in other measures, {others}."
 
 
-def _show(count: int) -> str:
-    return "shows" if count == 1 else "show"
+def _count_of_differences(questions: pd.DataFrame, with_names: bool = True) -> str:
+    """Count the tests that show a difference, and those that do so for the study's own tasks only."""
+
+    def names(rows: pd.DataFrame) -> str:
+        return f" ({some(rows['title'].unique(), _MOST_NAMED_MEASURES)})" if with_names and len(rows) else ""
+
+    def share(rows: pd.DataFrame, total: int) -> str:
+        return f"{len(rows)} of {counted(total, 'test')} {'shows' if len(rows) == 1 else 'show'} a difference"
+
+    differing = questions[questions["differs"]]
+    on_these_tasks = questions[differs_on_these_tasks_only(questions)]
+    if questions["p"].count():
+        text = share(differing, questions["p"].count()) + names(differing)
+        if len(on_these_tasks):
+            text += f", and {len(on_these_tasks)} on these very tasks only{names(on_these_tasks)}"
+        return text
+    if questions["these_tasks_p"].count():
+        count = share(on_these_tasks, questions["these_tasks_p"].count())
+        return f"{count} on these very tasks{names(on_these_tasks)}"
+    return "nothing could be tested"
 
 
-def shown_answers(tests: pd.DataFrame) -> list[str]:
-    """List the answers that claim something: first in general, and then for the study's own tasks."""
-    answers = tests["answer"]
-    return [*answers[tests["differs"]], *answers[_differs_on_these_tasks_only(tests)]]
-
-
-def _differs_on_these_tasks_only(tests: pd.DataFrame) -> pd.Series:
+def differs_on_these_tasks_only(tests: pd.DataFrame) -> pd.Series:
     return ~tests["differs"] & (tests["these_tasks_p"] < SIGNIFICANCE_LEVEL)
 
 
@@ -61,12 +71,6 @@ def question_rows(tests: pd.DataFrame) -> pd.DataFrame:
     """Drop the pairs that follow an omnibus test."""
     has_omnibus = _omnibus_p(tests).notna()
     return tests[~(has_omnibus & (tests["test"] == "pair"))]
-
-
-def worth_showing(tests: pd.DataFrame) -> pd.DataFrame:
-    """Drop the pairs whose omnibus test has shown nothing."""
-    has_shown_nothing = _omnibus_p(tests) >= SIGNIFICANCE_LEVEL
-    return tests[~(has_shown_nothing & (tests["test"] == "pair"))]
 
 
 def _omnibus_p(tests: pd.DataFrame) -> pd.Series:
@@ -87,7 +91,7 @@ def _answer(row: Row, widest_pair: Row | None, design: ComparisonDesign) -> str:
     elif has_test:
         text = f"{_subject(row, design)} {_not_shown(row, widest_pair)}"
     elif pd.notna(row["these_tasks_p"]):
-        text = f"{_answer_on_these_tasks(row, design)} For others of their kind, there is no test."
+        text = f"{_answer_on_these_tasks(row, design)} That says nothing of others of their kind."
     else:
         text = f"there is no test of {_subject(row, design)}."
     if design.within:

@@ -162,12 +162,13 @@ def _area_measures(trials: pd.DataFrame, areas: pd.DataFrame) -> dict[str, _InAr
 def _usual_measures(
     of_trials: Iterable[ComparedMeasure], in_areas: Iterable[_InArea], user_areas: Sequence[str]
 ) -> list[ComparedMeasure]:
-    """Select the leading measures of trials, and those of each of the user's areas."""
+    """Select the leading measures of each of the user's areas, and then those of trials."""
     usual = [
-        measure for measure in of_trials if measure.name in _USUAL or measure.name.startswith(KIND_PREFIX)
-    ]
-    usual += [
         measure for column, area, measure in in_areas if column in _USUAL_IN_AREAS and area in user_areas
+    ]
+    usual.sort(key=lambda measure: not measure.name.startswith("dwell_ms"))
+    usual += [
+        measure for measure in of_trials if measure.name in _USUAL or measure.name.startswith(KIND_PREFIX)
     ]
     return usual
 

@@ -5,16 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from gazeload.analysis.describe.answers import worth_showing
+from gazeload.analysis.describe.answers import differs_on_these_tasks_only
 from gazeload.analysis.describe.measures import title_of
 from gazeload.analysis.describe.reading import READING_ORDER
 from gazeload.analysis.describe.summaries import area_means
 from gazeload.io.display import Table
 from gazeload_base.wording import NO_VALUE, NOT_SHOWN, figure_text, p_number
+from gazeload_features.core.levels import AREA
 
 TABLES = (
     "summary",
     "tasks",
+    "participants",
     "correlations",
     "agreement",
     "token_kinds",
@@ -26,6 +28,10 @@ TABLES = (
 )
 _MOST_ROWS = 200
 _MOST_AREAS = 12
+# The leading tests fill one screen, unless the first measure alone has more. So few all lead.
+_LEADING_TESTS = 14
+_MOST_LEADING_TESTS = 30
+_FEW_TESTS = 8
 _WORDS_IN_NAMES = {"sd": "SD", "ms": "(ms)"}
 
 
@@ -47,6 +53,50 @@ def description_tables(description: Mapping[str, pd.DataFrame]) -> dict[str, Tab
             write_cells = writers.get(name, _plain_cells)
             tables[name] = Table(numbers[name], write_cells(numbers[name]))
     return tables
+
+
+def leading_tests(tests: pd.DataFrame, areas: pd.DataFrame) -> pd.DataFrame:
+    """Select the tests that a page leads with: those of the first measures, and of areas if those are first.
+
+    No result is looked at for this, so a picture of them does not flatter.
+    """
+    endings = tuple(f"_in_{area}" for area in areas[AREA].unique()) if len(areas) else ()
+    is_of_area = tests["measure"].map(lambda name: name.endswith(endings))
+    if is_of_area.iloc[0] and len(tests) > _FEW_TESTS:
+        tests = tests[is_of_area]
+    ends = tests.groupby("measure", sort=False).size().cumsum()
+    measures = [ends.index[0], *ends.index[ends <= _LEADING_TESTS]]
+    return tests[tests["measure"].isin(measures)].head(_MOST_LEADING_TESTS)
+
+
+def names_of_tests(tests: pd.DataFrame) -> tuple[list[str], str]:
+    """Name each test by what sets it apart from the others, and say what all of them share."""
+    parts = [tests["title"], tests["within"].fillna(""), comparison_names(tests)]
+    if tests["factor"].nunique() == 1 and parts[-1].nunique() > 1:
+        factor = tests["factor"].iloc[0]
+        parts[-1:] = [tests["factor"], parts[-1].str.removeprefix(f"{factor}: ")]
+    varies = [part.nunique() > 1 for part in parts]
+    varies[0] |= not any(varies)
+    own = [part for part, is_varied in zip(parts, varies, strict=True) if is_varied]
+    shared = [part.iloc[0] for part, is_varied in zip(parts, varies, strict=True) if not is_varied]
+    return [", ".join(filter(None, row)) for row in zip(*own, strict=True)], ", ".join(filter(None, shared))
+
+
+def leading_table(tests: pd.DataFrame) -> Table:
+    """Write out tests in a few columns. One that holds only for these tasks gives its figures for those."""
+    cells = _difference_cells(tests)
+    is_of_these_tasks = differs_on_these_tasks_only(tests) | (
+        tests["p"].isna() & tests["these_tasks_p"].notna()
+    )
+    is_ratio = tests["added"].notna()
+    these_tasks_effect = cells["on these tasks"]
+    names, shared = names_of_tests(tests)
+    brief = pd.DataFrame({shared or "test": names}, tests.index)
+    brief["ratio"] = cells["ratio"].mask(is_of_these_tasks & is_ratio, these_tasks_effect)
+    brief["difference"] = cells["difference"].mask(is_of_these_tasks & ~is_ratio, these_tasks_effect)
+    brief["adjusted p"] = cells["adjusted p"].mask(is_of_these_tasks, cells["its adjusted p"])
+    brief["outcome"] = cells["outcome"]
+    return Table(brief, brief)
 
 
 def comparison_names(tests: pd.DataFrame) -> pd.Series:
@@ -80,7 +130,7 @@ def _column_cells(name: str, values: pd.Series) -> pd.Series:
         return values.map(_p_value if name.startswith("p_of_") else figure_text)
     if pd.api.types.is_integer_dtype(values):
         return pd.Series([NO_VALUE if pd.isna(count) else f"{count:,}" for count in values], values.index)
-    return values.map(title_of) if name in ("measure", "second") else values
+    return values.map(title_of) if name in ("measure", "second") else values.astype("str").fillna(NO_VALUE)
 
 
 def _summary_cells(table: pd.DataFrame) -> pd.DataFrame:
@@ -121,9 +171,16 @@ def _group_cells(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _difference_cells(tests: pd.DataFrame) -> pd.DataFrame:
-    """Write out the tests that are worth showing. A time or a count shows its ratio, and no difference."""
-    tests = worth_showing(tests)
-    outcome = tests["differs"].map({True: "differs", False: NOT_SHOWN}).where(tests["p"].notna(), "no test")
+    """Write out the tests. A time or a count shows its ratio, and no difference."""
+    outcome = pd.Series("no test", tests.index).case_when(
+        [
+            (tests["differs"], "differs"),
+            (differs_on_these_tasks_only(tests), "differs on these tasks"),
+            (tests["p"].notna(), NOT_SHOWN),
+            (tests["these_tasks_p"].notna(), f"{NOT_SHOWN} on these tasks"),
+        ]
+    )
+    these_tasks = tests.rename(columns={"these_tasks_effect": "these_tasks"})
     return pd.DataFrame(
         {
             "within": tests["within"].fillna(""),
@@ -133,8 +190,9 @@ def _difference_cells(tests: pd.DataFrame) -> pd.DataFrame:
             "difference": _with_interval(tests, "difference").where(tests["added"].isna(), NO_VALUE),
             "effect size": _with_interval(tests, "effect_size"),
             "adjusted p": tests["p_adjusted"].map(_p_value),
+            "on these tasks": _with_interval(these_tasks, "these_tasks"),
+            "its adjusted p": tests["these_tasks_p"].map(_p_value),
             "outcome": outcome,
-            "on these tasks alone": tests["these_tasks_p"].map(_p_value),
         }
     )
 
