@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gazeload.analysis.label_findings import LabelsByTarget, class_balance, label_findings, labels_by_target
+from gazeload.analysis.unusual_trials import with_unusualness
 from gazeload.io.display import notebook_html
 from gazeload.study.code import with_derived_code
 from gazeload.study.folder import Study, recording_of
@@ -39,7 +40,8 @@ class CheckResult:
     Attributes:
         findings: What is wrong, the worst first. Each finding has a remedy, and where it helps the lines to
             add to study.toml under `toml`.
-        trials: The figures by which each trial was judged.
+        trials: The figures by which each trial was judged. `unusual` is how far it lies from its task's
+            median, in robust standard deviations, in the measure `unusual_in`.
         participants: The same figures for each participant.
         balance: How many rows each class of each target has.
         fixations: Every fixation with the line that it has after any correction. Where some were moved,
@@ -125,12 +127,12 @@ def _worst_first(findings: list[Finding], trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def _trial_figures(study: Study, placement: pd.DataFrame) -> pd.DataFrame:
-    """Measure each trial, and add the figures that only `check` needs: `offset_px` and `baseline_lost`."""
+    """Measure each trial, and add the figures that only `check` needs."""
     figures = trial_measures(study)
     trials = list(figures[TRIAL_KEYS].itertuples(index=False, name=None))
     offsets = placement.set_index(TRIAL_KEYS)["offset_px"].to_dict()
     is_lost = _lost_baselines(study)
-    return figures.assign(
+    return with_unusualness(figures).assign(
         offset_px=[offsets.get(trial, np.nan) for trial in trials],
         baseline_lost=[float(is_lost.get(trial, np.nan)) for trial in trials],
     )

@@ -95,6 +95,8 @@ def _write_drift(study: Study, folder: Path) -> None:
     file_name = find_tables(folder).get(DRIFT_TABLE, Path(f"{DRIFT_TABLE}.csv")).name
     with staged_folder(folder) as scratch:
         write_table(drift, scratch / file_name)
+    for entry in study.config.uncorrected:
+        drift.loc[entry.matches(drift), "shift_y"] = 0
     notice(f"{drift_summary(drift)} To undo that, delete {folder / file_name}.")
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,15 @@ _QUALITY_COLUMNS = {
     "errors": ("errors", ","),
     "warnings": ("warnings", ","),
 }
+# The same for the measures of a trial. The first two are amounts, and the others shares.
+_TRIAL_MEASURES = {
+    "seconds": ("seconds", ",.0f"),
+    "fixations": ("fixations", ",.0f"),
+    **{name: _QUALITY_COLUMNS[name] for name in ("off_code", "gaze_loss", "pupil_loss", "implausible")},
+    "changed": ("lines changed", ".0%"),
+}
+# A modified z-score above this marks an outlier, by Iglewicz and Hoaglin.
+_OUTLIER = 3.5
 # What each kind of entry in study.toml does to a trial.
 _REMEDIES = {
     "offset": "To move it by the offset that was found",
@@ -106,7 +116,7 @@ class _Drawing:
 
 
 def check_page(checked: CheckedStudy) -> str:
-    """Make the page: the findings, the class balance, the participants' figures and a card for each trial."""
+    """Make the page: how the trials are spread, a card for each, the findings and the class balance."""
     study, result = checked.study, checked.result
     drawings = _draw_trials(study, checked.sources)
     backdrops = {drawing.backdrop.id: drawing.backdrop for drawing in chain(*drawings.values())}
@@ -114,9 +124,16 @@ def check_page(checked: CheckedStudy) -> str:
     participants = in_natural_order(result.participants, "participant")
     participants = participants.sort_values(["errors", "warnings"], ascending=False, kind="stable")
     trials = _known_trials(checked)
+    title = study.config.title or Path(study.name).name
+    if study.config.simulated and "imulated" not in title:
+        title += " (simulated data)"
+    ranked = pd.DataFrame(cards, columns=[*result.trials, "changed"])
+    measures = {name: entry for name, entry in _TRIAL_MEASURES.items() if ranked[name].nunique() > 1}
+    tables = {"quality": Table(participants, quality_cells(participants)), "trials": _trial_table(ranked)}
     return render(
         "check.html",
-        title=study.config.title or study.name,
+        subject=title,
+        measures=measures,
         treatment=treatment_of(study_facts(study)),
         config_file=CONFIG_FILE,
         ids={key: sorted(set(result.trials[key]), key=natural_key) for key in TRIAL_KEYS},
@@ -124,7 +141,7 @@ def check_page(checked: CheckedStudy) -> str:
         findings_by_cause=_findings_by_cause(result.findings, cards),
         participant_count=trials["participant"].nunique(),
         trial_count=int((trials["task"] != "").sum()),
-        tables={"quality": Table(participants, quality_cells(participants))},
+        tables=tables,
         balance=_balance_by_target(result.balance),
         cards=cards,
         backdrops=backdrops.values(),
@@ -137,6 +154,25 @@ def quality_cells(participants: pd.DataFrame) -> pd.DataFrame:
     for name, (title, style) in _QUALITY_COLUMNS.items():
         cells[title] = [NO_VALUE if pd.isna(value) else format(value, style) for value in participants[name]]
     return cells
+
+
+def _trial_table(trials: pd.DataFrame) -> Table:
+    cells = trials[TRIAL_KEYS].copy()
+    for name, (title, style) in _TRIAL_MEASURES.items():
+        cells[title] = [NO_VALUE if pd.isna(value) else format(value, style) for value in trials[name]]
+    cells["unusual"] = trials["unusual"].map("{:.1f}".format)
+    cells["in"] = [_TRIAL_MEASURES.get(name, [NO_VALUE])[0] for name in trials["unusual_in"]]
+    return Table(trials, cells)
+
+
+def _oddity(card: _Record, trials: pd.DataFrame) -> str:
+    """Say in which measure a trial is an outlier, if it is one."""
+    if card["unusual"] < _OUTLIER:
+        return ""
+    name = card["unusual_in"]
+    title, style = _TRIAL_MEASURES[name]
+    median = trials.loc[trials["task"] == card["task"], name].median()
+    return f"{title.capitalize()}: {card[name]:{style}}, where the task's median is {median:{style}}."
 
 
 def _known_trials(checked: CheckedStudy) -> pd.DataFrame:
@@ -169,10 +205,13 @@ def _balance_by_target(balance: pd.DataFrame) -> list[tuple[str, str, list[_Reco
 def _trial_cards(
     study: Study, trials: pd.DataFrame, findings: pd.DataFrame, drawings: Mapping[Trial, list[_Drawing]]
 ) -> list[_Record]:
-    """Gather all that the page shows of each trial, with the worst trials first."""
+    """Gather all that the page shows of each trial, by its worst finding and then the most unusual first."""
     findings_by_trial = {trial: rows.to_dict("records") for trial, rows in findings.groupby(TRIAL_KEYS)}
     corrections = _corrections(study).to_dict("index")
     harm = harm_by_trial(trials)
+    is_uncorrected = np.zeros(len(trials), dtype=bool)
+    for entry in study.config.uncorrected if study.drift_correction is not None else ():
+        is_uncorrected |= np.asarray(entry.matches(trials))
     cards: list[_Record] = trials.to_dict("records")
     for number, card in enumerate(cards):
         trial = card["participant"], card["task"]
@@ -181,10 +220,13 @@ def _trial_cards(
         card["drawings"] = drawings.get(trial, [])
         card["moved"] = corrections.get(trial)
         card["remedies"] = _remedies(study, trial, card["findings"], is_moved=trial in corrections)
-        changed_share = corrections[trial]["changed"] if trial in corrections else 0
-        card["harm"] = max(harm[trial], changed_share)
+        card["changed"] = corrections[trial]["changed"] if trial in corrections else np.nan
+        card["is_uncorrected"] = is_uncorrected[number]
+        card["oddity"] = _oddity(card, trials)
+        card["harm"] = harm[trial]
+        card["values"] = {name: card[name] for name in _TRIAL_MEASURES if pd.notna(card[name])}
     cards.sort(key=lambda card: (natural_key(card["participant"]), natural_key(card["task"])))
-    cards.sort(key=lambda card: (_worst_severity(card["findings"]), -card["harm"]))
+    cards.sort(key=lambda card: (_worst_severity(card["findings"]), -card["unusual"], -card["harm"]))
     return cards
 
 
@@ -223,7 +265,7 @@ def _corrections(study: Study) -> pd.DataFrame:
     fixations = fixations.assign(shift=shifts, size=shifts.abs(), changed=_has_changed_line(fixations))
     trials = fixations.groupby(TRIAL_KEYS)
     table = trials[["shift", "size", "changed"]].mean().assign(most=trials["size"].max())
-    return table[table["most"] >= 1]
+    return table[table["most"] > 0]
 
 
 def _has_changed_line(fixations: pd.DataFrame) -> pd.Series:
