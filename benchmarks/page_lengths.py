@@ -32,6 +32,7 @@ PAGES = {
 
 
 def get_study(name: str, data: Path, folder: Path) -> Path:
+    """Make the study's folder from the public files."""
     if name in ("icpc", "fse"):
         title = {"icpc": "icpc2022", "fse": "fse2024"}[name]
         return gazeload.get_dataset(title, folder / name, source=data / title)
@@ -47,6 +48,7 @@ def get_study(name: str, data: Path, folder: Path) -> Path:
 
 
 def make_pages(name: str, data: Path, folder: Path) -> None:
+    """Run each command that writes a page."""
     target, comparison = STUDIES[name]
     study = get_study(name, data, folder)
     gazeload.check(study, out=folder / f"{name}-check")
@@ -58,6 +60,7 @@ def make_pages(name: str, data: Path, folder: Path) -> None:
 
 
 def main() -> None:
+    """Make any missing pages, and print a table of their measures."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with icpc2022, fse2024, emip and atoms")
     parser.add_argument("folder", type=Path, help="a folder for the studies and their pages")

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from gazeload.analysis.describe.answers import differs_on_these_tasks_only
-from gazeload.analysis.describe.measures import title_of
 from gazeload.analysis.describe.reading import FIXATIONS, READING_TIME
 from gazeload.analysis.describe.shown_tables import names_of_tests
 from gazeload.reports.page import Picture
@@ -18,7 +17,13 @@ from gazeload_base.wording import figure_text
 
 MOST_DRAWN_TESTS = 150
 MOST_DRAWN_TASKS = 30
-_RATIO_TICKS = ((0.01, 0.1, 1, 10, 100), (0.125, 0.25, 0.5, 1, 2, 4, 8), (0.5, 0.67, 0.8, 1, 1.25, 1.5, 2))
+_TASK_MEASURES = {READING_TIME: "reading time, in seconds", FIXATIONS: "number of fixations"}
+# The ticks of an axis whose ends differ by more than each factor.
+_RATIO_TICKS = {
+    100: (0.01, 0.1, 1, 10, 100),
+    4: (0.125, 0.25, 0.5, 1, 2, 4, 8),
+    1.6: (0.5, 0.67, 0.8, 1, 1.25, 1.5, 2),
+}
 
 
 def drawn_tests(tests: pd.DataFrame) -> pd.DataFrame:
@@ -35,7 +40,7 @@ def forest_picture(tests: pd.DataFrame, subject: str) -> Picture | None:
     is_shown = tests["differs"] | differs_on_these_tasks_only(tests)
     differing = ", ".join(tests.loc[is_shown, "title"].unique()) or "none"
     text = f"Each test's effect, with its 95% interval. Those that differ are: {differing}."
-    line_count = 3 if max(map(len, names)) > 56 else 2 if max(map(len, names)) > 28 else 1
+    line_count = max(wrapped(name, 3).count("\n") + 1 for name in names)
     height = 1.3 + len(tests) * (0.1 + 0.14 * line_count)
     draw = partial(_draw_tests, tests, names, line_count)
     return picture(draw, 5.8, height, text, ": ".join(filter(None, [subject, shared])))
@@ -57,14 +62,15 @@ def _estimates(tests: pd.DataFrame, as_ratio: bool) -> tuple[np.ndarray, np.ndar
 
 
 def _draw_tests(tests: pd.DataFrame, names: list[str], line_count: int, figure: Figure) -> None:
+    """Draw both intervals of each test, under a marker that tells its outcome."""
     as_ratio = bool(tests["added"].notna().all())
     general, these = _estimates(tests, as_ratio)
     rows = np.arange(len(tests))
     axes = figure.subplots()
     if np.isfinite(these[:, 1]).any():
-        axes.hlines(rows, *these[:, 1:].T, "#b5d8ee", linewidth=7, label="95% for these very tasks")
+        axes.hlines(rows, these[:, 1], these[:, 2], "#b5d8ee", linewidth=7, label="95% for these very tasks")
     if np.isfinite(general[:, 1]).any():
-        axes.hlines(rows, *general[:, 1:].T, BLUE, linewidth=1.4, label="95% interval")
+        axes.hlines(rows, general[:, 1], general[:, 2], BLUE, linewidth=1.4, label="95% interval")
     on_these_tasks = differs_on_these_tasks_only(tests)
     for is_drawn, marker, face, edge, label in (
         (tests["differs"], "o", BLUE, BLUE, "differs"),
@@ -72,8 +78,7 @@ def _draw_tests(tests: pd.DataFrame, names: list[str], line_count: int, figure: 
         (~tests["differs"] & ~on_these_tasks, "o", "white", BLUE, "not shown"),
     ):
         if is_drawn.any():
-            style = {"markerfacecolor": face, "markeredgecolor": edge, "markersize": 5.5}
-            axes.plot(general[is_drawn, 0], rows[is_drawn], marker, label=label, **style)
+            axes.plot(general[is_drawn, 0], rows[is_drawn], marker, label=label, mfc=face, mec=edge, ms=5.5)
     axes.axvline(int(as_ratio), color="0.3", linewidth=0.9, zorder=0.8)
     name_rows(axes, names, line_count)
     axes.tick_params(axis="y", labelsize=9)
@@ -92,12 +97,8 @@ def _scale_as_ratios(axes: Axes, ratios: np.ndarray) -> None:
     axes.set_xscale("log")
     reach = 3 * np.exp(np.abs(np.log(ratios)).max())
     low, high = np.clip(axes.get_xlim(), 1 / reach, reach)
-    widest, wide, narrow = _RATIO_TICKS
-    ticks = widest if high / low > 100 else wide if high / low > 4 else narrow
-    if high / low > 1.6:
-        axes.xaxis.set_major_locator(FixedLocator(ticks))
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+    locators = (FixedLocator(ticks) for factor, ticks in _RATIO_TICKS.items() if high / low > factor)
+    axes.xaxis.set_major_locator(next(locators, MaxNLocator(5)))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.set(xlim=(low, high), xlabel="ratio (1 is no difference)")
@@ -107,10 +108,10 @@ def tasks_picture(trials: pd.DataFrame, tasks: pd.Series, subject: str) -> Pictu
     """Draw each task's trials by their reading time, or without that the number of its readers."""
     tasks = tasks.head(MOST_DRAWN_TASKS)
     trials = trials[trials["task"].isin(tasks)]
-    measure = next((name for name in (READING_TIME, FIXATIONS) if name in trials), None)
+    measure = next((name for name in _TASK_MEASURES if name in trials), None)
     means = trials.groupby("task")[measure].mean() if measure else trials.groupby("task").size()
     means = means.sort_values(ascending=False, kind="stable")
-    label = f"{title_of(measure)}{', in seconds' * (measure == READING_TIME)}" if measure else "readers"
+    label = _TASK_MEASURES[measure] if measure else "readers"
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
@@ -130,6 +131,7 @@ def tasks_picture(trials: pd.DataFrame, tasks: pd.Series, subject: str) -> Pictu
 
 
 def token_kinds_picture(kinds: pd.DataFrame, subject: str) -> Picture | None:
+    """Draw each kind of token's share of the dwell, if the code is known."""
     if kinds.empty:
         return None
     shares = ", ".join(f"{row.kind} {row.dwell_share:.0%}" for row in kinds.itertuples())

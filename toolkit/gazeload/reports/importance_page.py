@@ -72,6 +72,7 @@ def comparison_answers(
 def _pair_answers(
     runs: Mapping[str, ComparedRun], groups: pd.DataFrame, differences: pd.DataFrame
 ) -> Iterator[str]:
+    """Say how each two runs differ, and in which groups they can't be compared."""
     for against, run in combinations(runs, 2):
         pair = differences[(differences["run"] == run) & (differences["against"] == against)]
         sentences = [_difference_answer(runs, run, against, pair, groups)]
