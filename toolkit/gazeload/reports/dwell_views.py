@@ -436,6 +436,7 @@ def _mark_areas(
             )
         if names != before:
             style: dict[str, Any] = {"size": 8, "ha": "right", "va": "center", "color": "#00664a"}
+            style["bbox"] = {"facecolor": "w", "edgecolor": "none", "pad": 1}
             charts[0].text(0.98, place, names[:20], transform=charts[0].get_yaxis_transform(), **style)
 
 

@@ -68,17 +68,14 @@ function asSvg(view) {
     const range = new Range();
     range.setStart(node, start);
     range.setEnd(node, end);
-    if (range.getClientRects().length > 1 && end - start > 2) {
-      // It is broken over lines.
-      const middle = (start + end) >> 1;
-      copyText(node, style, start, middle);
-      copyText(node, style, middle, end);
-      return;
-    }
+    // Of a text that is broken over lines, the first line is copied here, and the rest after it.
+    while (range.endOffset > start + 1 && (range.getClientRects().length > 1 || String(range).endsWith(" "))) range.setEnd(node, range.endOffset - 1);
     const { x, y, width, height } = place(range.getBoundingClientRect());
     const font = { "font-family": style.fontFamily, "font-size": style.fontSize, "font-weight": style.fontWeight, "font-style": style.fontStyle };
     if (width) parts.push(shape("text", { x, y: y + 0.8 * height, textLength: width, fill: style.color, "text-decoration": style.textDecorationLine, ...font }, String(range)));
     right = Math.max(right, x + width);
+    const next = range.endOffset + (node.data[range.endOffset] === " ");
+    if (next < end) copyText(node, style, next, end);
   }
   function copy(node) {
     if (!node.checkVisibility() || node.matches(".save, .unsaved")) return;
