@@ -10,16 +10,15 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-WIDTH = 980
+WIDTH = 1120
 # Each picture's page, the element at which it begins, and the one before which it ends.
 PICTURES = {
-    "check": ("fse-check/check.html", "h1", "h2:text('Participants')"),
-    "describe": ("fse-describe/describe.html", "#groups", "#groups ~ p.quiet"),
-    "test": ("results/report.html", "#evidence", "#evidence ~ p.quiet"),
-    "answers": ("results/report.html", "h1", "#claims ~ *"),
-    "ladder": ("results/report.html", "#ladder", "#ladder ~ p.quiet"),
-    "groups": ("results/report.html", "#groups", "#groups ~ div ~ p.quiet"),
-    "reasons": ("scores.html", "#whole", "#listing"),
+    "check": ("fse-check/check.html", "h1", "#drawings"),
+    "describe": ("fse-describe/describe.html", "h1", "#code"),
+    "answers": ("results/report.html", "h1", "#evidence"),
+    "ladder": ("results/report.html", "#evidence", "#groups"),
+    "groups": ("results/report.html", "#groups", "#claims"),
+    "reasons": ("scores.html", "h1", "#code"),
 }
 
 with sync_playwright() as playwright:
