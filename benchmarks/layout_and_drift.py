@@ -46,6 +46,7 @@ def screenshots(first_seed: int) -> pd.DataFrame:
 
 
 def simulated_readers(first_seed: int, most_lines: float, has_question: bool = False) -> pd.Series:
+    """Score the correction on 20 simulated readers of code."""
     rows = []
     for seed in range(first_seed, first_seed + 20):
         for _, boxes, gaze in drifting_trials(seed, most_lines, count=500):
@@ -66,6 +67,7 @@ def simulated_readers(first_seed: int, most_lines: float, has_question: bool = F
 def corrected(
     gaze: pd.DataFrame, stimuli: gazeload.Stimuli, screen: tuple[int, int] | None
 ) -> gazeload.Study:
+    """Import this gaze, and read the study with its correction applied."""
     with tempfile.TemporaryDirectory() as scratch:
         gaze.to_csv(path := Path(scratch, "gaze.csv"), index=False)
         gazeload.import_study(
@@ -77,7 +79,7 @@ def corrected(
 def set_aside(participants: pd.Series) -> list[str]:
     """Name every third participant of a folder, by the number in the id. Each has one trial.
 
-    The model is developed without them.
+    The model was developed without them. docs/results.md says what was changed after their first score.
     """
     return sorted(participants.unique(), key=lambda name: int(name[1:]))[2::3]
 
@@ -113,6 +115,7 @@ def prose_trials(folder: Path, option: str, added_px: float, looks: str | None, 
 def readers_of_prose(
     data: Path, option: str, added_px: float, looks: str | None, seed: int
 ) -> dict[str, float]:
+    """Sum up the 48 trials of prose, against the lines that their authors gave."""
     trials = pd.concat(prose_trials(data / name, option, added_px, looks, seed) for name in PROSE_FOLDERS)
     loss = trials["recorded_line"] - trials["line"]
     unflagged_loss = loss[~trials["is_flagged"]]
@@ -130,6 +133,7 @@ def readers_of_prose(
 
 
 def readers_of_code(folder: Path, screen: tuple[int, int], line_px: float) -> dict[str, float]:
+    """Measure what the correction changes in a real study of code, whose true lines are unknown."""
     stimuli = gazeload.Stimuli(code=folder / "screens", correct_drift=True)
     gaze = pd.read_csv(folder / "fixations.csv")
     plain = corrected(gaze, stimuli, screen)

@@ -22,8 +22,8 @@ LEVELS: Floats = np.arange(
 )
 # For each size of wander: the level's standard step after a short, a middling and a long saccade, and its
 # spread about the mean in the long run.
-_WANDERS = np.array([[0, 0, 0], [0.02, 0.04, 0.08], [0.06, 0.12, 0.3], [0.15, 0.25, 0.45]])
-_LONG_RUN_SPREADS = np.array([0.25, 0.35, 0.35, 0.5])
+_WANDERS = np.array([[0, 0, 0], [0.02, 0.04, 0.08], [0.06, 0.12, 0.3], [0.06, 0.12, 0.3], [0.15, 0.25, 0.45]])
+_LONG_RUN_SPREADS = np.array([0.25, 0.35, 0.18, 0.35, 0.5])
 _SACCADE_LENGTHS = (3, 8)
 _LARGE_STEP_CHANCE = 0.02
 # From this wander on, a stretch of reading can slip by a line.
@@ -126,16 +126,16 @@ def line_posterior(trial: TrialLayout) -> LinePosterior:
         is_tried[:, _WIDE_WANDER:] = False
     # No slow error changes the moves that the recorded places show.
     apparent_moves = np.eye(_PRIOR_MOVES.shape[-1])[_move_columns(np.diff(trial.heights(tilt)))]
-    chain = _Chain(trial, scatter, tilt, apparent_moves, means[0], is_tried)
+    chain = _Chain(_Saccades(trial, scatter, tilt, apparent_moves), means[0], is_tried)
     first = chain.posterior(int(chain.fits.max(axis=1).argmax()))
 
     is_tried = chain.fits > chain.fits.max() - _HOPELESS
     tilt = _refitted_tilt(first)
-    means[0] = int(np.abs(MEAN_LEVELS - np.mean(first.levels @ LEVELS)).argmin())
+    means = _revised_means(first, means[1:])
     # Without its looks away, the reading goes on where it broke off.
     kept = np.flatnonzero(~_is_look_away(first))
-    trial = replace(trial, used=trial.used[kept])
-    chains = [_Chain(trial, scatter, tilt, first.moves[kept[:-1]], mean, is_tried) for mean in means]
+    saccades = _Saccades(replace(trial, used=trial.used[kept]), scatter, tilt, first.moves[kept[:-1]])
+    chains = [_Chain(saccades, mean, is_tried) for mean in means]
 
     chances = softmax([chain.fits.max(axis=1) for chain in chains])
     is_followed = chances >= _LEAST_CHANCE
@@ -162,6 +162,18 @@ def _rival_means(trial: TrialLayout, tilt: Floats, can_slip: bool) -> list[int]:
     return means
 
 
+def _revised_means(posterior: LinePosterior, rivals: list[int]) -> list[int]:
+    """Put a posterior's own mean level before its rivals, as positions in `MEAN_LEVELS`."""
+    level = np.mean(posterior.levels @ LEVELS)
+    levels = [level]
+    if posterior.can_slip:
+        # A slip moves the mean by a part of a line, which the outline of the text does not show.
+        levels += [level - 0.4, level + 0.4]
+    means = [int(np.abs(MEAN_LEVELS - own_level).argmin()) for own_level in levels]
+    distinct_rivals = [mean for mean in rivals if np.abs(MEAN_LEVELS[mean] - levels).min() > 0.25]
+    return means + distinct_rivals
+
+
 def _refitted_tilt(posterior: LinePosterior) -> Floats:
     """Estimate the tilt anew, from each fixation's likeliest line."""
     trial = posterior.trial
@@ -182,32 +194,71 @@ def _is_look_away(posterior: LinePosterior) -> Bools:
     is_off = posterior.off_text > 0.9
     is_jump = np.abs(np.diff(posterior.trial.y)) > 1
     is_look_away = np.zeros_like(is_off)
-    for start, stop in np.flatnonzero(np.diff(is_off, prepend=False, append=False)).reshape(-1, 2):
+    for start, stop in _runs(is_off):
         if start > 0 and stop < len(is_off):
             is_look_away[start:stop] = is_jump[start - 1] and is_jump[stop - 1]
     return is_look_away
 
 
-class _Chain:
-    """A trial's states around one mean level, and the forward algorithm's results for each style and wander.
+def _runs(flags: Bools) -> list[list[int]]:
+    """Find the start and the stop of each run of true flags."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return list(edges.reshape(-1, 2).tolist())
 
-    A fixation's states are its nearby lines, and lastly "off the text". Each goes with each level. `moves`
-    has a row for each saccade, and columns by lines down. `fits` has the log-likelihood of each style and
-    wander, with the prior of the mean level, or minus infinity for what is not tried.
+
+class _Saccades:
+    """What a trial's saccades say, whatever its mean level.
+
+    They learn from `moves`, which has a row for each saccade and columns by lines down. `move_chances` has
+    such a table for each style.
     """
 
-    def __init__(
-        self, trial: TrialLayout, scatter: float, tilt: Floats, moves: Floats, mean: int, is_tried: Bools
-    ) -> None:
+    def __init__(self, trial: TrialLayout, scatter: float, tilt: Floats, moves: Floats) -> None:
         self.trial = trial
         self.scatter = scatter
         self.tilt = tilt
+        self.heights = trial.heights(tilt)
+        self.kinds = _saccade_kinds(trial)
+        self.lengths = _saccade_lengths(trial)
+        self.staying_off_text = self._staying_off_text()
+
+        # A saccade learns from the others of its kind, as its own move would confirm itself.
+        is_kind = np.eye(len(_SACCADE_KINDS))[self.kinds]
+        counts = is_kind @ (is_kind.T @ moves) - moves + _PRIOR_MOVES[:, self.kinds]
+        self.move_chances = counts / counts.sum(axis=-1, keepdims=True)
+
+    def _staying_off_text(self) -> Floats:
+        """Compute the density of each fixation but the first, if it follows another that is off the text.
+
+        Most stay in their row, whose height the last fixations show. A question thus fits about as well as a
+        line does, and nothing is gained by pulling it onto the text.
+        """
+        scatter = float(np.hypot(self.scatter, 0.1))
+        earlier = self.heights[:-1]
+        recent = np.lib.stride_tricks.sliding_window_view(np.append(np.full(3, np.inf), earlier), 4)
+        is_in_row = np.abs(recent - earlier[:, None]) < 3 * scatter
+        from_row = self.heights[1:] - recent.mean(axis=1, where=is_in_row)
+        widening = np.sqrt(1 + 1 / is_in_row.sum(axis=1))
+        in_row = _noise_density((from_row / widening).clip(-100, 100).astype(np.float32), scatter) / widening
+        return _STAY_IN_ROW[self.kinds] * in_row + 0.1 * _NEW_ROW
+
+
+class _Chain:
+    """A trial's states around one mean level, and the forward algorithm's results for each style and wander.
+
+    A fixation's states are its nearby lines, and lastly "off the text". Each goes with each level. `fits`
+    has the log-likelihood of each style and wander, with the prior of the mean level, or minus infinity for
+    what is not tried.
+    """
+
+    def __init__(self, saccades: _Saccades, mean: int, is_tried: Bools) -> None:
+        self.saccades = saccades
+        self.trial = trial = saccades.trial
         self.window = slice(mean, mean + len(_DEVIATIONS))
         self.styles = np.flatnonzero(is_tried.any(axis=1))
         self.wanders = np.flatnonzero(is_tried.any(axis=0))
-        self.kinds = _saccade_kinds(trial)
-        self.lengths = _saccade_lengths(trial)
-        self.heights = trial.heights(tilt) - MEAN_LEVELS[mean]
+        self.lengths = saccades.lengths
+        self.heights = saccades.heights - MEAN_LEVELS[mean]
 
         lines, across = trial.nearby_lines(self.heights, _DEVIATIONS[-1] + 0.9)
         self.middles = trial.middles[lines]
@@ -219,7 +270,7 @@ class _Chain:
         self.move_columns = _move_columns(lines_down)
 
         self.emissions = self._emissions(across)
-        by_style = [self._transitions(moves, lines_down, style) for style in self.styles.tolist()]
+        by_style = [self._transitions(lines_down, style) for style in self.styles.tolist()]
         self.transitions = np.stack(by_style, axis=1)
         start, self.end = self._first_and_last_states()
         start = start[:, None, :, None] * _long_run_chances()[self.wanders, None].astype(np.float32)
@@ -259,24 +310,30 @@ class _Chain:
         moves = np.zeros((len(pairs), _PRIOR_MOVES.shape[-1]))
         np.add.at(moves, (np.arange(len(pairs))[:, None, None], self.move_columns), pairs[:, :-1, :-1])
         return LinePosterior(
-            self.trial, self.tilt, self.scatter, style, wander, levels, self.middles, lines, off_text, moves
+            self.trial,
+            self.saccades.tilt,
+            self.saccades.scatter,
+            style,
+            wander,
+            levels,
+            self.middles,
+            lines,
+            off_text,
+            moves,
         )
 
     def _emissions(self, across: Singles) -> Singles:
         """Compute each fixation's density by state and level. Off the text, the transitions hold that."""
         errors = (self.heights[:, None] - self.middles).clip(-100, 100).astype(np.float32)
         noise = errors[:, :, None] - _DEVIATIONS.astype(np.float32)
-        on_lines = across[:, :, None] * _noise_density(noise, self.scatter) + np.float32(STRAY)
+        on_lines = across[:, :, None] * _noise_density(noise, self.saccades.scatter) + np.float32(STRAY)
         off_text = self.trial.is_off_text(self.heights[:, None] - _DEVIATIONS).clip(1e-5)
         return np.concatenate([on_lines, off_text[:, None]], axis=1)
 
-    def _transitions(self, moves: Floats, lines_down: Floats, style: int) -> Singles:
+    def _transitions(self, lines_down: Floats, style: int) -> Singles:
         """Compute the chance of each state after each, in the shape (saccades, next state, state)."""
-        # A saccade learns from the others of its kind, as its own move would confirm itself.
-        is_kind = np.eye(len(_SACCADE_KINDS))[self.kinds]
-        counts = is_kind @ (is_kind.T @ moves) - moves + _PRIOR_MOVES[style, self.kinds]
-        move_chances = counts / counts.sum(axis=1, keepdims=True)
-        chances = move_chances[np.arange(len(moves))[:, None, None], self.move_columns]
+        rows = np.arange(len(lines_down))[:, None, None]
+        chances = self.saccades.move_chances[style][rows, self.move_columns]
         # The far moves share their chance, and these shares add up to 1.
         distances = np.abs(lines_down).clip(1)
         shares = np.where(distances < _FAR_MOVE, 1, _FAR_MOVE / (distances * (distances + 1)))
@@ -287,27 +344,12 @@ class _Chain:
         ending = _LAST_LINE[style] * self.is_last[:-1] * ~is_above[1:]
 
         state_count = self.middles.shape[1] + 1
-        transitions = np.empty((len(moves), state_count, state_count), dtype=np.float32)
+        transitions = np.empty((len(rows), state_count, state_count), dtype=np.float32)
         transitions[:, :-1, :-1] = (chances * shares).clip(1e-6)
         transitions[:, -1, :-1] = _LEAVE * _NEW_ROW * (1 + ending / self.any_line)
         transitions[:, :-1, -1] = _RETURN * (self.any_line + beginning)
-        transitions[:, -1, -1] = self._staying_off_text()
+        transitions[:, -1, -1] = self.saccades.staying_off_text
         return transitions
-
-    def _staying_off_text(self) -> Floats:
-        """Compute the density of each fixation but the first, if it follows another that is off the text.
-
-        Most stay in their row, whose height the last fixations show. A question thus fits about as well as a
-        line does, and nothing is gained by pulling it onto the text.
-        """
-        scatter = float(np.hypot(self.scatter, 0.1))
-        earlier = self.heights[:-1]
-        recent = np.lib.stride_tricks.sliding_window_view(np.append(np.full(3, np.inf), earlier), 4)
-        is_in_row = np.abs(recent - earlier[:, None]) < 3 * scatter
-        from_row = self.heights[1:] - recent.mean(axis=1, where=is_in_row)
-        widening = np.sqrt(1 + 1 / is_in_row.sum(axis=1))
-        in_row = _noise_density((from_row / widening).clip(-100, 100).astype(np.float32), scatter) / widening
-        return _STAY_IN_ROW[self.kinds] * in_row + 0.1 * _NEW_ROW
 
     def _first_and_last_states(self) -> tuple[Singles, Singles]:
         """Weigh the states of the first fixation and of the last, each in the shape (styles, states)."""
@@ -325,9 +367,11 @@ def _saccade_kinds(trial: TrialLayout) -> Ints:
     width = trial.ends.max() - trial.starts.min()
     across = np.diff(trial.x)
     is_back = across < -1.5
-    is_sweep = across < -width / 2
-    # A sweep may take two saccades.
-    is_sweep[1:] |= (across[1:] + across[:-1] < -width / 2) & ~is_sweep[:-1] & is_back[1:]
+    # A sweep may take several saccades, and the longest of them stands for it.
+    is_sweep = np.zeros_like(is_back)
+    for start, stop in _runs(across < 0.5):
+        if across[start:stop].sum() < -width / 2:
+            is_sweep[start + across[start:stop].argmin()] = True
     is_long = np.abs(across) > max(width / 4, 3)
     return np.select([is_sweep, is_long, is_back], [_SWEEP, _LONG, _BACK], _FORWARD)
 
@@ -349,7 +393,7 @@ def _noise_density(noise: Singles, scatter: float) -> Singles:
     """Compute the density of Student's t with 5 degrees of freedom."""
     base: Singles = np.square(noise / np.float32(np.sqrt(5) * scatter))
     base += 1
-    return np.float32(0.38 / scatter) / (base * base * base)
+    return np.divide(0.38 / scatter, base * base * base, dtype=np.float32)
 
 
 def _move_columns(lines_down: Floats) -> Ints:

@@ -69,6 +69,15 @@ def test_the_order_of_the_lines_is_not_assumed(order):
     assert (lines(BLOCK, gaze) == gaze["true_line"]).all()
 
 
+def test_a_sweep_that_takes_several_saccades_is_one_move():
+    gaze = reading(list(range(1, 13)), lines_off=0)
+    # The error falls by most of a line in the sweep, which stops twice on its way.
+    gaze["y"] += 21 * np.where(gaze.index < 60, 0.4, -0.3)
+    stops = pd.DataFrame({"x": [430, 425], "y": gaze["y"][59], "true_line": 6}, index=[59.3, 59.6])
+    gaze = pd.concat([gaze, stops]).sort_index(ignore_index=True)
+    assert (lines(BLOCK, gaze) == gaze["true_line"]).all()
+
+
 @pytest.mark.parametrize("where", ["title", "question"])
 @pytest.mark.parametrize("lines_off", [-0.8, 0.8])
 def test_looks_beside_the_text_stay_off_it_and_do_not_pull_the_others(where, lines_off):
