@@ -8,9 +8,11 @@ import tempfile
 import time
 import webbrowser
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
+import psutil
 import requests
 
 from gazeload.io.table_reading import PathArg
@@ -68,7 +70,7 @@ def ui(
             if status not in (0, -signal.SIGINT, -signal.SIGTERM):
                 raise StoreError(f"MLflow's UI stopped with status {status}. It said:\n{_last_lines(log)}")
         finally:
-            server.terminate()
+            _stop(server)
 
 
 def runs_page(store: PathArg | None) -> str:
@@ -88,7 +90,10 @@ def _start_mlflow(store: Store, port: int, log: IO[bytes]) -> subprocess.Popen[b
     command = [sys.executable, "-m", "mlflow", "server", "--host", LOOPBACK, "--port", str(port)]
     command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
     if store.artifact_root:
-        command += ["--no-serve-artifacts", "--default-artifact-root", store.artifact_root]
+        command.append("--no-serve-artifacts")
+        # MLflow refuses a root on a network share, though it reads the runs' files there.
+        if not urlsplit(store.artifact_root).netloc:
+            command += ["--default-artifact-root", store.artifact_root]
     # The URIs go by environment, as they may hold a password and command lines are public.
     environment = os.environ | {
         "MLFLOW_BACKEND_STORE_URI": store.uri,
@@ -96,6 +101,18 @@ def _start_mlflow(store: Store, port: int, log: IO[bytes]) -> subprocess.Popen[b
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     return subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    """End MLflow's server and its own processes, which on Windows would outlive it and keep the port."""
+    children = []
+    if server.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(server.pid).children(recursive=True)
+    server.terminate()
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.terminate()
 
 
 def _wait_until_up(server: subprocess.Popen[bytes], address: str) -> bool:
