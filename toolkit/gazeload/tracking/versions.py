@@ -36,7 +36,6 @@ _COLUMNS = [
     "metric",
     "score",
     *QUESTIONS,
-    "beats_baselines",
     "simulated",
     "inputs",
     "folds_fingerprint",
@@ -221,7 +220,6 @@ def _version_rows(client: MlflowClient, model: RegisteredModel) -> list[dict[str
         }
         for tag in _TEXT_TAGS:
             row[tag] = version.tags.get(tag, "")
-        row["beats_baselines"] = row["predicts"] == "yes" and row["gaze_tells"] != "not shown"
         rows.append(row)
     return rows
 
