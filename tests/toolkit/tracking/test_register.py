@@ -7,7 +7,6 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import gazeload
-from gazeload.api.register import register_run
 from gazeload.tracking.parent_runs import finish_parent_run, open_parent_run
 from gazeload.tracking.store import Store
 
@@ -18,8 +17,8 @@ def copy(tuned, store):
 
 
 def test_a_run_that_is_registered_later_lists_as_one_that_tune_registered(tuned, copy):
-    assert register_run(tuned.run_id[:8], "later") == "later"
-    assert register_run(tuned, "later", store="mlruns") == "later"
+    assert gazeload.register_run(tuned.run_id[:8], "later") == "later"
+    assert gazeload.register_run(tuned, "later", store="mlruns") == "later"
     listed = gazeload.list_models("later").drop(columns=["name", "aliases"])
     assert_frame_equal(listed, gazeload.list_models("fragments").head(1)[listed.columns])
     for question, answer in tuned.metrics["answers"].items():
@@ -28,9 +27,9 @@ def test_a_run_that_is_registered_later_lists_as_one_that_tune_registered(tuned,
     with copy.client() as client:
         client.delete_run(tuned.run_id)
     with pytest.raises(gazeload.StoreError, match="was deleted"):
-        register_run(tuned.run_id, "gone")
+        gazeload.register_run(tuned.run_id, "gone")
     with pytest.raises(gazeload.StoreError, match="has no run"):
-        register_run("0" * 32, "unknown")
+        gazeload.register_run("0" * 32, "unknown")
 
 
 def test_an_experiment_is_one_parent_run_that_stands_for_its_best_cell(tuned, copy):
@@ -38,14 +37,14 @@ def test_an_experiment_is_one_parent_run_that_stands_for_its_best_cell(tuned, co
     Path("board/leaderboard.csv").write_text("auc\n0.9\n")
     parent = open_parent_run(copy, "grid", "it's the key")
     with pytest.raises(gazeload.StoreError, match="not a finished study"):
-        register_run(parent, "winner")
+        gazeload.register_run(parent, "winner")
     finish_parent_run(copy, parent, Path("board"), "No winner.", [tuned.run_id], None)
     with pytest.raises(gazeload.StoreError, match="No one cell"):
-        register_run(parent, "winner")
+        gazeload.register_run(parent, "winner")
 
     assert open_parent_run(copy, "grid", "it's the key") == parent != open_parent_run(copy, "grid", "other")
     finish_parent_run(copy, parent, Path("board"), "A winner.", [tuned.run_id], tuned.run_id)
-    register_run(parent, "winner")
+    gazeload.register_run(parent, "winner")
     assert gazeload.list_models("winner")["run_id"].item() == tuned.run_id
     with copy.client() as client:
         assert client.get_parent_run(tuned.run_id).info.status == "FINISHED"

@@ -20,7 +20,6 @@ from optuna.storages.journal import JournalFileBackend
 
 import gazeload
 from gazeload.analysis.run_names import run_name
-from gazeload.api.register import register_run
 from stored_formats import small_study, train_family
 from support import FIXTURES, records, served
 
@@ -78,7 +77,7 @@ def test_a_store_from_elsewhere_opens_whole_after_being_zipped(unpacked):
     metrics = json.loads(stored.read_bytes())
     assert run_name(metrics["study"]) == "demanding, new participant, lasso, fragment, 2 trials (simulated)"
 
-    register_run(run, "renamed", store="store")
+    gazeload.register_run(run, "renamed", store="store")
     first, again = gazeload.list_models(store="store").drop(columns="name").to_dict("records")
     assert again == first
     assert first["predicts"] == (metrics["answers"]["predicts"]["answer"] if "answers" in metrics else "")
