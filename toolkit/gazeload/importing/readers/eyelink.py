@@ -16,12 +16,7 @@ from gazeload.importing.readers.export import NO_TRIAL, Export, ExportFile, time
 from gazeload.importing.readers.message_variables import sent_variables, trial_of_messages, trials_of_messages
 from gazeload.importing.readers.reader_registry import reader
 from gazeload.importing.readers.reading_options import EYES, SIGNALS
-from gazeload.importing.readers.sample_rows import (
-    positive_median,
-    screen_size,
-    spans_between,
-    trial_at,
-)
+from gazeload.importing.readers.sample_rows import positive_median, screen_size, spans_between, trial_at
 from gazeload.io.containers import unwrapped_name
 from gazeload_base.arrays import Floats, Ints
 from gazeload_base.errors import InputError, argument
