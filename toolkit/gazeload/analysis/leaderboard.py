@@ -62,6 +62,7 @@ class CellScores:
 
     @classmethod
     def of(cls, result: TuneResult, draws: Floats) -> "CellScores":
+        """Take the scores from a result, whose ranking metric has these `draws`."""
         metrics = result.metrics
         names = ("data", "simulated", "labels_fingerprint")
         facts = {name: metrics["study"][name] for name in names}
@@ -73,7 +74,8 @@ class CellScores:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "CellScores":
-        return cls(**stored | {"draws": unpack(stored["draws"])})
+        fields: dict[str, Any] = {**stored, "draws": unpack(stored["draws"])}
+        return cls(**fields)
 
 
 def _score_columns(metrics: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gazeload.analysis.leaderboard import Entry, Experiment, ranked_experiment
+from gazeload.analysis.leaderboard import Experiment, ranked_experiment
 from gazeload.api.experiment_cells import Cell, CellRunner, prepare_cells
 from gazeload.api.experiment_file import Grid, as_key, read_grid, request_of
 from gazeload.api.register import register_run
@@ -84,6 +84,7 @@ def run(
 
 
 def _run_grid(grid: Grid, options: dict[str, Any], progress: Progress | None) -> Experiment:
+    """Take the steps of `run`, with the `options` of the experiment as a whole."""
     # 1. Check where the results go.
     if "register" in options:
         check_model_name(options["register"])
@@ -105,10 +106,7 @@ def _run_grid(grid: Grid, options: dict[str, Any], progress: Progress | None) ->
         raise InputError(f"Every cell failed. {cells[0].name}: {cells[0].error}")
 
     # 4. Rank and compare the cells, and write the results.
-    entries = [
-        Entry(cell.name, cell.values, cell.study and cell.study.plan, cell.scores, cell.error)
-        for cell in cells
-    ]
+    entries = [cell.to_entry() for cell in cells]
     result = ranked_experiment(grid.name, grid.axes, entries, parent_id, str(store.folder or store.uri))
     _publish(result, store, destination)
     if "register" in options:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from gazeload.analysis.leaderboard import CellScores
+from gazeload.analysis.leaderboard import CellScores, Entry
 from gazeload.api.experiment_file import FOR_EACH_GROUP, Grid, Options, request_of, shown_value
 from gazeload.api.tune_preparing import PreparedStudy, Preparer, with_conclusions
 from gazeload.api.tune_request import TuneRequest
@@ -54,6 +54,10 @@ class Cell:
     def prepared(self) -> PreparedStudy:
         assert self.study is not None
         return self.study
+
+    def to_entry(self) -> Entry:
+        plan = self.study.plan if self.study else None
+        return Entry(self.name, self.values, plan, self.scores, self.error)
 
 
 # Checking
@@ -108,7 +112,8 @@ def _refuse_hopeless_values(cells: Sequence[Cell]) -> None:
     working = {pair for cell in cells if not cell.error for pair in cell.values.items()}
     for cell in cells:
         for key, value in cell.values.items():
-            if (key, value) not in working:
+            # The cells that could be loaded have a group's name in place of "each".
+            if (key, value) not in working and value not in FOR_EACH_GROUP:
                 raise InputError(f"No cell can run with the {key} '{value}'. {cell.error}")
 
 
@@ -125,6 +130,7 @@ def _name_cells(cells: Sequence[Cell]) -> None:
 
 
 def _value_name(key: str, value: object) -> str:
+    """Put an axis's value into words, such as "new task" or "seed 2"."""
     if (key, value) == ("features", "all"):
         return "all groups"
     if key in _SELF_EXPLAINED:
@@ -211,6 +217,7 @@ class CellRunner:
         checkpoints: dict[str, Checkpoint] = {}
 
         def add(new_jobs: CheckpointJobs, journal: OpenJournal) -> list[str]:
+            """Add jobs under the names of their checkpoints in this journal, and list those names."""
             names = []
             for name, job in new_jobs.items():
                 checkpoint = journal(name)
@@ -235,6 +242,7 @@ class CellRunner:
         postponed = [entry for entry in work if entry not in waiting]
 
         def receive(position: int, outcome: _Outcome) -> None:
+            """Keep a job's outcome, and finish the cells that were waiting only for that."""
             outcomes[names[position]] = outcome
             for entry in list(waiting):
                 if all(name in outcomes for name in (*entry.own_jobs, *entry.baseline_jobs)):

@@ -72,6 +72,8 @@ _RUN_KEYS = {
 }
 # One of these values alone would be a fragment, so here only a list of lists is an axis.
 _WHOLE_LISTS = ("order", "missing", "valid", "key", "group")
+# A list of these is an axis like any other, though its writer may mean them all at once.
+_OFTEN_TOGETHER = ("exclude", "covariate", "set", "test_map")
 # The arguments whose key is not simply their own name.
 _RENAMED = {
     "Search.models": "model",
@@ -132,6 +134,7 @@ def read_grid(source: PathArg | Mapping[str, Any]) -> Grid:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    """Read the file, or say why it is no TOML."""
     try:
         # Notepad begins a file with a byte order mark.
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -194,17 +197,15 @@ def _cells_of(options: Options, folder: Path) -> list[Options]:
 
 
 def _check_axis(key: str, values: list[Any]) -> None:
+    """Refuse a list that is empty, or has a wrong or a repeated value."""
     if not values:
         raise InputError(f"The list of '{key}' is empty. Give it a value, or remove the key.")
     for value in values:
         _check_value(key, value, _CELL_KEYS[key])
     if key not in ("data", "test") and len(set(map(repr, values))) < len(values):
         raise InputError(f"The list of '{key}' has a value twice. Keep one.")
-    if (
-        key in ("exclude", "covariate", "set", "test_map")
-        and len(values) > 1
-        and not any(map(_is_list, values))
-    ):
+    is_flat_list = len(values) > 1 and not any(map(_is_list, values))
+    if is_flat_list and key in _OFTEN_TOGETHER:
         notice(f"Each '{key}' gets cells of its own. To have them together, write {key} = [[...]].")
 
 

@@ -116,7 +116,7 @@ class Preparer:
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
-        self._kept: dict[Hashable, Any] = {}
+        self._kept: dict[object, Any] = {}
 
     def rows(self, request: TuneRequest) -> LoadedRows:
         """Measure the features, and give each row its label."""
@@ -163,7 +163,7 @@ class Preparer:
         key = "evidence", _rows_key(request)
         return self._once(key, lambda: weigh_evidence(study.rows.scored, request.target))
 
-    def _once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def _once(self, key: object, compute: Callable[[], Value]) -> Value:
         if key not in self._kept:
             self._kept[key] = compute()
         return self._kept[key]
@@ -175,6 +175,7 @@ class Preparer:
         return self._once(("study", _data_key(data)), lambda: as_study(data))
 
     def _load(self, request: TuneRequest) -> LoadedRows:
+        """Load the training rows, and any test rows to match them."""
         rows = load_rows(
             self._read(request.data),
             request.target,
@@ -208,7 +209,13 @@ def _data_key(data: DataArg | None) -> Hashable:
 
 def _rows_key(request: TuneRequest) -> Hashable:
     """Collect all that the rows' features and labels depend on."""
-    reading = [request.target, request.level, request.covariates, request.columns, request.settings]
+    reading: list[object] = [
+        request.target,
+        request.level,
+        request.covariates,
+        request.columns,
+        request.settings,
+    ]
     reading += [request.despite_errors, request.test_target, request.test_map]
     return _data_key(request.data), _data_key(request.test), repr(reading)
 

@@ -19,7 +19,7 @@ from gazeload.tables.pooling import TaskNorms
 from gazeload.tables.target import Target
 from gazeload.tables.training_table import TrainingTable, training_table
 from gazeload_base.errors import InputError, argument
-from gazeload_base.findings import Finding, handle_findings, in_words, listening, notice, warn
+from gazeload_base.findings import Finding, Severity, handle_findings, in_words, listening, notice, warn
 from gazeload_base.progress import Progress
 from gazeload_base.wording import counted, some
 from gazeload_features.core.extraction import Spread
@@ -121,7 +121,7 @@ def _target_as_written(request: TuneRequest, trained: Target) -> Target:
 
 
 def _about_training(finding: Finding) -> Finding:
-    severity = "note" if finding.severity == "note" else "warning"
+    severity: Severity = "note" if finding.severity == "note" else "warning"
     message = f"In the training data: {finding.message}"
     return replace(finding, severity=severity, code=f"training_{finding.code}", message=message)
 

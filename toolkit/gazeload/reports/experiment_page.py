@@ -63,6 +63,7 @@ def _leaderboard_picture(cells: pd.DataFrame, metric: str, subject: str) -> Pict
     texts = [figure_text(value) for value in cells[metric]]
 
     def draw(figure: Figure) -> None:
+        """Draw a row for each cell, with a line between the contests."""
         axes = figure.subplots()
         is_behind = cells["behind_best"] == YES
         leading = "best, or not shown to be worse" if (cells["rank"] > 1).any() else "model"
