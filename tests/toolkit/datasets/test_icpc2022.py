@@ -30,10 +30,8 @@ def test_tuning_on_it_logs_importances_and_registers_a_model_that_takes_raw_gaze
 
 
 def test_the_papers_model_comes_near_table_3(icpc):
-    table = gazeload.extract_features(icpc, "fragment")
-    scores, _ = cross_validate(
-        table, "revised", gazeload.Validation(scheme="participant"), Runner(1), "Folds"
-    )
+    row = "fragment", "revised", "participant"
+    scores, _ = cross_validate(gazeload.read_study(icpc), [row], 0, Runner(1))[row]
     assert scores["balanced_f1"] == pytest.approx(0.8565, abs=0.04)
     assert scores["precision"] < scores["balanced_precision"]
 

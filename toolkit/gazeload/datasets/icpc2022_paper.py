@@ -1,34 +1,33 @@
 """Reproducing Tables 3 and 4 of Abbad-Andaloussi, Sorg and Weber (ICPC 2022)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from gazeload.datasets.icpc2022_study import LABEL_SETS
+from gazeload.api.experiment_file import read_grid, request_of
+from gazeload.api.tune_preparing import Preparer
 from gazeload.io.table_reading import PathArg
 from gazeload.study.folder import Study
-from gazeload.tables.features import study_table
-from gazeload.tables.given_tables import Columns
-from gazeload.tables.input_choice import choose_inputs
-from gazeload.tables.target import Target, labels_of
-from gazeload.tables.training_table import TrainingTable
+from gazeload.tables.given_tables import open_ready_made
 from gazeload.tracking.store import Store
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
 from gazeload_pipelines.execution.parallel import Runner
 from gazeload_pipelines.explain.shapley import group_impurity
 from gazeload_pipelines.families.family_registry import families_named
+from gazeload_pipelines.families.undersampled import PAPER
 from gazeload_pipelines.search.options import Search, Validation
 from gazeload_pipelines.targets.binary import balanced_metrics
 from gazeload_pipelines.targets.metrics import Predictions
 from gazeload_pipelines.validation.outer_folds import gather_predictions, predict_fold
-from gazeload_pipelines.validation.plan import OuterFold, Plan, make_plan
+from gazeload_pipelines.validation.plan import OuterFold, Plan
 
 # The columns that tell the rows of the scores apart. Their values are the keys of both tables below.
 KEYS = ("level", "labels", "scheme")
+_Key = tuple[str, str, str]
 
 _METRICS = ("f1", "recall", "accuracy", "precision")
 _TABLE_3 = {
@@ -60,7 +59,7 @@ _TABLE_4 = {
     ("line", "revised", "task"): (0.162, 0.135, 0.563, 0.135, 0.004),
     ("line", "revised", "participant-task"): (0.167, 0.115, 0.553, 0.158, 0.007),
 }
-_PAPER_SEARCH = Search(models=["paper"], relative=False)
+_PAPER_SEARCH = Search(models=[PAPER], relative=False)
 
 
 def protocol(
@@ -80,21 +79,17 @@ def compare(
 
     A row for which the study has no table or no labels is not `available`, and has no figures of ours.
     """
-    tables = {level: study_table(study, level) for level in study.ready_made}
+    columns = {level: list(open_ready_made(study, level).frame) for level in study.ready_made}
+    available = [
+        (level, labels, scheme) for level, labels, scheme in _TABLE_3 if labels in columns.get(level, ())
+    ]
+    ours = cross_validate(study, available, validation.seed, runner)
+
     score_rows = []
     importance_rows = []
     for key, published_scores in _TABLE_3.items():
-        level, labels, scheme = key
-        is_available = level in tables and labels in tables[level]
-        scores: dict[str, float] = {}
-        shares = np.full(len(_GROUPS), np.nan)
-        if is_available:
-            stage = f"{level}, {labels}, new {scheme}"
-            scores, shares = cross_validate(
-                tables[level], labels, replace(validation, scheme=scheme), runner, stage
-            )
-
-        setting = {"level": level, "labels": labels, "scheme": scheme, "available": is_available}
+        scores, shares = ours.get(key, ({}, np.full(len(_GROUPS), np.nan)))
+        setting = {**dict(zip(KEYS, key, strict=True)), "available": key in ours}
         published = {
             f"published_{name}": score for name, score in zip(_METRICS, published_scores, strict=True)
         }
@@ -107,36 +102,38 @@ def compare(
 
 
 def cross_validate(
-    table: pd.DataFrame, labels: str, validation: Validation, runner: Runner, stage: str
-) -> tuple[dict[str, float], Floats]:
-    """Cross-validate the paper's model on one set of labels.
+    study: Study, keys: Sequence[_Key], seed: int, runner: Runner
+) -> dict[_Key, tuple[dict[str, float], Floats]]:
+    """Cross-validate the paper's model for these rows of its tables, as the cells of an experiment.
+
+    Only the cells' predictions are made. To explain and store each would take many times as long.
 
     Returns:
-        The plain and the balanced metrics, and each feature group's mean share of the decrease in impurity.
+        For each row, the plain and the balanced metrics, and each group's share of the decrease in impurity.
     """
-    plan = make_plan(_training_table(table, labels).dataset(), validation)
-    results = runner.run(stage, [partial(_run_fold, plan, fold) for fold in plan.folds])
-    fold_predictions, fold_shares = zip(*results, strict=True)
-    (predictions,) = gather_predictions(plan, fold_predictions)
-
-    truth = plan.data.labels
-    balanced = balanced_metrics(truth, predictions.predicted, plan.fold_numbers()[0], plan.validation.seed)
-    metrics = plan.data.kind.metrics(truth, predictions)
-    return metrics | balanced, np.mean(fold_shares, axis=0)
-
-
-def _training_table(table: pd.DataFrame, labels: str) -> TrainingTable:
-    """Prepare a feature table for one set of labels. The other set must not become a feature."""
-    other_labels = [name for name in LABEL_SETS if name != labels]
-    table = table.drop(columns=other_labels, errors="ignore")
-    return TrainingTable(
-        table,
-        *labels_of(Target(labels), table[labels]),
-        choose_inputs(table, labels, Columns(), _PAPER_SEARCH),
-    )
+    cases = [{"level": level, "target": labels, "scheme": scheme} for level, labels, scheme in keys]
+    options = {"data": study, "model": PAPER, "relative": False, "seed": seed, "despite_errors": True}
+    preparer = Preparer(runner)
+    plans = [preparer.prepare(request_of(cell)).plan for cell in read_grid(options | {"cases": cases}).cells]
+    jobs = [partial(_run_fold, plan, fold) for plan in plans for fold in plan.folds]
+    results = iter(runner.run("Folds of all rows", jobs))
+    return {
+        key: _figures(plan, list(islice(results, len(plan.folds))))
+        for key, plan in zip(keys, plans, strict=True)
+    }
 
 
 def _run_fold(plan: Plan, fold: OuterFold) -> tuple[Predictions, Floats]:
     model_families = families_named(_PAPER_SEARCH.models, plan.data.kind)
     tuned, predictions = predict_fold(plan, fold, model_families, _PAPER_SEARCH)
     return predictions, group_impurity(tuned.ensemble, plan.data.paper_groups, _GROUPS)
+
+
+def _figures(plan: Plan, results: list[tuple[Predictions, Floats]]) -> tuple[dict[str, float], Floats]:
+    """Pool the folds' predictions into metrics, and average their shares of the decrease in impurity."""
+    fold_predictions, fold_shares = zip(*results, strict=True)
+    (predictions,) = gather_predictions(plan, fold_predictions)
+    truth = plan.data.labels
+    balanced = balanced_metrics(truth, predictions.predicted, plan.fold_numbers()[0], plan.validation.seed)
+    metrics = plan.data.kind.metrics(truth, predictions)
+    return metrics | balanced, np.mean(fold_shares, axis=0)
