@@ -1,4 +1,4 @@
-"""An experiment's time beside that of its six single commands, on the ICPC study, and whether scores are equal.
+"""An experiment's time beside that of its six single commands, on the ICPC study, and whether they agree.
 
 Each side starts with an empty store and an empty cache.
 """

@@ -13,7 +13,7 @@ import gazeload
 from gazeload import Search
 from gazeload.io import dask_runner
 from gazeload.io.plugins import load_plugin
-from journals import assert_one_whole_study
+from journals import assert_one_whole_study, kept_trials
 from servers import dask_cluster, mlflow_server, postgresql
 from support import QUICK, feature_table, free_port
 
@@ -70,7 +70,7 @@ def test_an_experiment_gives_the_same_leaderboard_on_a_cluster(cluster):
     there = gazeload.run(grid, store="there", scheduler=cluster[0]).leaderboard
     here = gazeload.run(grid, store="here", jobs=1).leaderboard
     assert_frame_equal(there.loc[:, :"gaze_tells"], here.loc[:, :"gaze_tells"], check_exact=True)
-    assert len(list(Path("there/tuning").glob("*/*.log"))) == 6, "the workers' trials were relayed"
+    assert len(kept_trials("there")) == 6, "the workers' trials were relayed"
 
 
 @pytest.fixture
