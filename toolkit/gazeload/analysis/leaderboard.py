@@ -171,7 +171,7 @@ def ranked_experiment(
 ) -> Experiment:
     """Rank the cells, compare them in pairs, and sum that up. At least one must have scores."""
     finished = [
-        _Finished(entry.name, entry.plan, entry.scores, (entry.plan.fingerprint(), entry.scores.metric))
+        _Finished(entry.name, entry.plan, entry.scores, (entry.plan.fingerprint(), entry.plan.data.kind.name))
         for entry in entries
         if entry.plan and entry.scores
     ]
@@ -195,7 +195,7 @@ def ranked_experiment(
 
 
 def _compare_pairs(cells: Sequence[_Finished]) -> pd.DataFrame:
-    """Test every pair with the same rows, folds and metric, and adjust for all pairs of the experiment."""
+    """Test every pair with the same rows, folds and kind of target, and adjust for all pairs of the experiment."""
     rows = []
     for folds in dict.fromkeys(cell.folds for cell in cells):
         rivals = sorted((cell for cell in cells if cell.folds == folds), key=lambda cell: -cell.score)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from gazeload.analysis.leaderboard import FLATTERY_NOTE, Experiment, comparison_cells, leaderboard_cells
 from gazeload.io.display import Table
 from gazeload.reports.page import Picture, exhibit_files, write_page
-from gazeload.reports.plotting import BLUE, RED, name_rows, picture, write_values
+from gazeload.reports.plotting import BLUE, RED, name_rows, picture, wrapped, write_values
 from gazeload_base.wording import NO_VALUE, YES, figure_text, listed, metric_title, number
 from gazeload_pipelines.targets.target_kind import KINDS
 from gazeload_pipelines.validation.baselines.baseline_registry import READING_TIME
@@ -20,6 +20,7 @@ _TABLES = ("leaderboard", "differences", "scores", "runs")
 PAGE_FILES = (_PAGE, *exhibit_files(_FIGURES.values(), _TABLES))
 # The picture has about so many rows at most, shared between the contests.
 _MOST_ROWS = 24
+_MOST_NAME_LINES = 4
 # The further metrics that a paper's table usually has, as far as the cells have them.
 _PAPER_METRICS = ("average_precision", "f1", "balanced_f1", "mean_fold_auc", "mae", "quadratic_kappa")
 
@@ -61,6 +62,9 @@ def _leaderboard_picture(cells: pd.DataFrame, metric: str, subject: str) -> Pict
     """Plot each cell's score with its interval, beside that of reading time alone."""
     cells = cells.reset_index(drop=True)
     texts = [figure_text(value) for value in cells[metric]]
+    # A name that was cut short could not be told from its neighbours'.
+    lines = max(len(wrapped(name, _MOST_NAME_LINES).splitlines()) for name in cells["cell"])
+    height = 1.3 + (0.14 + 0.15 * lines) * len(cells)
 
     def draw(figure: Figure) -> None:
         """Draw a row for each cell, with a line between the contests."""
@@ -74,14 +78,14 @@ def _leaderboard_picture(cells: pd.DataFrame, metric: str, subject: str) -> Pict
             axes.scatter(baseline, cells.index, marker="|", s=160, color="0.25", label="reading time alone")
         for row in cells.index[cells["contest"].ne(cells["contest"].shift()).fillna(False)]:
             axes.axhline(row - 0.5, color="0.6", linewidth=0.8)
-        name_rows(axes, list(cells["cell"]))
+        name_rows(axes, list(cells["cell"]), lines)
         write_values(axes, texts)
         axes.locator_params(axis="x", nbins=5)
         axes.set_xlabel(f"Held-out {metric_title(metric)}, with 95% interval")
         figure.legend(loc="outside lower center", ncols=2)
 
     values = ", ".join(f"{name} {text}" for name, text in zip(cells["cell"], texts, strict=True))
-    return picture(draw, 5.6, 1.3 + 0.34 * len(cells), f"{metric_title(metric)}: {values}.", subject)
+    return picture(draw, 5.6, height, f"{metric_title(metric)}: {values}.", subject)
 
 
 def _draw_scores(axes: Axes, cells: pd.DataFrame, metric: str, label: str, colour: str, marker: str) -> None:
