@@ -79,7 +79,7 @@ def test_the_pages_show_classes_as_text(nominal, table, browser_page, tmp_path):
         assert browser_page.locator("td", has_text=CLASSES[0]).count() > 20
         assert_is_fit_to_share(browser_page)
     assert browser_page.locator("#verdict p").count() == 3
-    assert "Each class" in browser_page.inner_text("#methods + p")
+    assert "Each class" in browser_page.text_content("#methods p")
     assert pd.read_csv("report/tables/classes.csv")["rows"].sum() == len(table)
 
 

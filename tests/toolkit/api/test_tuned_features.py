@@ -102,7 +102,7 @@ def test_shap_values_and_retraining_have_each_folds_own_features(result, study, 
 
 
 def test_the_report_shows_the_score_over_the_window(result, out, browser_page):
-    browser_page.goto((out / "report.html").as_uri())
+    browser_page.goto((out / "report.html").as_uri() + "#tuning")
     assert browser_page.locator("#figure-pupil_window").is_visible()
     assert "pupil.window_start_ms" in browser_page.locator("#table-feature_settings").inner_text()
     assert "chose the windows" in browser_page.content()

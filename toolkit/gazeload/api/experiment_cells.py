@@ -149,7 +149,7 @@ def _tell_of_failure(cell: Cell) -> None:
 # Running
 
 
-class _Outcome(NamedTuple):
+class _JobOutcome(NamedTuple):
     """A job's result or else its error, and the time that it took."""
 
     result: Any
@@ -236,12 +236,12 @@ class CellRunner:
                 entry.baseline_jobs = add(baseline_jobs(cell.prepared.plan), journals[_baseline_key(cell)])
 
         names = list(jobs)
-        outcomes: dict[str, _Outcome] = {}
+        outcomes: dict[str, _JobOutcome] = {}
         # A permutation test needs the workers itself, so it waits until they are free.
         waiting = [entry for entry in work if not entry.cell.request.validation.permutations]
         postponed = [entry for entry in work if entry not in waiting]
 
-        def receive(position: int, outcome: _Outcome) -> None:
+        def receive(position: int, outcome: _JobOutcome) -> None:
             """Keep a job's outcome, and finish the cells that were waiting only for that."""
             outcomes[names[position]] = outcome
             for entry in list(waiting):
@@ -253,7 +253,7 @@ class CellRunner:
         for entry in postponed:
             self._finish(entry, outcomes)
 
-    def _finish(self, work: _Work, outcomes: dict[str, _Outcome]) -> None:
+    def _finish(self, work: _Work, outcomes: dict[str, _JobOutcome]) -> None:
         """Score and store a cell whose jobs are done. Its own outcomes are dropped, as they hold models."""
         cell = work.cell
         own = [outcomes.pop(name) for name in work.own_jobs]
@@ -270,7 +270,7 @@ class CellRunner:
         assert cell.scores is not None
         work.journal(_FINISHED).write(self._scores_key(cell), cell.scores.to_json())
 
-    def _store(self, work: _Work, own: Sequence[_Outcome], shared: Sequence[_Outcome]) -> CellScores:
+    def _store(self, work: _Work, own: Sequence[_JobOutcome], shared: Sequence[_JobOutcome]) -> CellScores:
         """Take the steps of `tune` that follow the folds."""
         study = work.cell.prepared
         plan, search = study.plan, study.request.search
@@ -294,7 +294,7 @@ class CellRunner:
         return CellScores.of(result, draws[kind.verdict_metric])
 
 
-def _attempt(job: Callable[..., Any], *arguments: Any) -> _Outcome:
+def _attempt(job: Callable[..., Any], *arguments: Any) -> _JobOutcome:
     """Run a job and time it. Its error is returned, so that the other cells go on."""
     start = time.perf_counter()
     result, message = None, None
@@ -306,7 +306,7 @@ def _attempt(job: Callable[..., Any], *arguments: Any) -> _Outcome:
         message = str(error)
     except Exception as error:  # noqa: BLE001 (a user's estimator or baseline can raise anything)
         message = " ".join(f"{type(error).__name__}: {error}.".split())
-    return _Outcome(result, message, time.perf_counter() - start)
+    return _JobOutcome(result, message, time.perf_counter() - start)
 
 
 def _rounds(cells: Sequence[Cell]) -> list[list[Cell]]:

@@ -40,7 +40,7 @@ class _Kind(NamedTuple):
 
 
 _TEXT = _Kind((str,), "text in quotes")
-_TEXTS = _TEXT._replace(several=True)
+_TEXTS = _Kind(_TEXT.types, _TEXT.name, several=True)
 _WHOLE = _Kind((int,), "a whole number")
 _NUMBER = _Kind((int, float), "a number")
 _FLAG = _Kind((bool,), "true or false")
@@ -54,10 +54,10 @@ _CELL_KEYS = {
     **dict.fromkeys(["model", "covariate", "exclude", "key"], _TEXTS),
     **dict.fromkeys(["repeats", "permutations", "seed", "trials"], _WHOLE),
     **dict.fromkeys(["cut", "seconds"], _NUMBER),
-    **dict.fromkeys(["missing", "valid"], _NUMBER._replace(several=True)),
+    **dict.fromkeys(["missing", "valid"], _Kind(_NUMBER.types, _NUMBER.name, several=True)),
     **dict.fromkeys(["tune_features", "history", "relative", "despite_errors"], _FLAG),
     **dict.fromkeys(["set", "group", "test_map"], _PAIRS),
-    "encoder": _PATH._replace(several=True),
+    "encoder": _Kind(_PATH.types, _PATH.name, several=True),
     "folds": _Kind((int, str), 'a whole number or "all"'),
     "threshold": _Kind((str, float), "a rule in quotes, or a number"),
     "positive": _Kind((str, int, float, bool), "one of the label's values"),
