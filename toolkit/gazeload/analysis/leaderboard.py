@@ -170,11 +170,11 @@ def ranked_experiment(
     name: str, axes: Sequence[str], entries: Sequence[Entry], run_id: str, store: str
 ) -> Experiment:
     """Rank the cells, compare them in pairs, and sum that up. At least one must have scores."""
-    finished = [
-        _Finished(entry.name, entry.plan, entry.scores, (entry.plan.fingerprint(), entry.plan.data.kind.name))
-        for entry in entries
-        if entry.plan and entry.scores
-    ]
+    finished = []
+    for entry in entries:
+        if entry.plan and entry.scores:
+            folds = entry.plan.fingerprint(), entry.plan.data.kind.name
+            finished.append(_Finished(entry.name, entry.plan, entry.scores, folds))
     comparisons = _compare_pairs(finished)
     best = None
     if len({cell.scores.metric for cell in finished}) == 1:

@@ -72,18 +72,17 @@ class Inputs:
         def kept(names: Sequence[str]) -> list[str]:
             return [name for name in names if name in features]
 
-        groups = {name: group for name, group in self.groups.items() if name in features}
-        text = kept(self.text)
-        return replace(
+        narrowed = replace(
             self,
-            groups=groups,
-            text=text,
+            groups={name: group for name, group in self.groups.items() if name in features},
+            text=kept(self.text),
             dwell=self.dwell if self.dwell in features else None,
-            relative=self.relative and len(text) < len(groups),
             counts=kept(self.counts),
             as_time=kept(self.as_time),
             not_gaze=kept(self.not_gaze),
         )
+        # Neither text nor the code has forms relative to the trial.
+        return replace(narrowed, relative=bool(narrowed.derived))
 
     def derived_from(self, column: str) -> list[str]:
         """List the features relative to the trial that are derived from this column."""
