@@ -195,7 +195,7 @@ def ranked_experiment(
 
 
 def _compare_pairs(cells: Sequence[_Finished]) -> pd.DataFrame:
-    """Test every pair with the same rows, folds and kind of target, and adjust for all pairs of the experiment."""
+    """Test every pair with the same rows, folds and kind of target, and adjust for all those pairs."""
     rows = []
     for folds in dict.fromkeys(cell.folds for cell in cells):
         rivals = sorted((cell for cell in cells if cell.folds == folds), key=lambda cell: -cell.score)

@@ -70,8 +70,8 @@ def run(
         >>> # "study" is from the example of `tune`.
         >>> grid = {"data": "study", "target": "demanding", "model": "logistic", "trials": 1, "folds": 2}
         >>> experiment = gazeload.run(grid | {"features": ["only pupil", "only code"]}, jobs=1)
-        >>> experiment.leaderboard["features"].tolist()
-        ['only pupil', 'only code']
+        >>> sorted(experiment.leaderboard["cell"])
+        ['only code', 'only pupil']
     """
     # The cells find much the same in their data, and a listener has it told once.
     with listening():

@@ -106,7 +106,7 @@ def cross_validate(
 ) -> dict[_Key, tuple[dict[str, float], Floats]]:
     """Cross-validate the paper's model for these rows of its tables, as the cells of an experiment.
 
-    Only the cells' predictions are made. To explain and store each would take many times as long.
+    Only the cells' predictions are made, as the tables need no baselines, explanations or stored models.
 
     Returns:
         For each row, the plain and the balanced metrics, and each group's share of the decrease in impurity.
