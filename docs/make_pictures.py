@@ -10,7 +10,7 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-WIDTH = 1120
+WIDTH = 1200
 # Each picture's page, the element at which it begins, and the one before which it ends.
 PICTURES = {
     "check": ("fse-check/check.html", "h1", "#drawings"),
