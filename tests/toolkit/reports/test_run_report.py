@@ -31,7 +31,7 @@ from gazeload.study.config import EXCLUSION_NOTE
 from gazeload.tables.feature_titles import feature_title
 from gazeload.tracking.store import Store
 from gazeload_base.wording import with_interval
-from support import QUICK
+from support import QUICK, feature_table
 
 NAMES = {"P01": "</script>", "P02": "=1+1", "T01": "a_b & 50%"}
 COMMENT = "# </script><img src=x> $x^2$ {0}"
@@ -345,6 +345,19 @@ def test_a_rating_of_trials_has_its_own_report_which_counts_all_that_was_lost(si
         assert float(page.locator("#why .number").last.inner_text()) == pytest.approx(trial.score, abs=0.002)
     visit(page, "out/report.html")
     assert_is_fit_to_share(page)
+
+
+def test_the_report_names_the_other_study_and_shows_each_family(store, browser_page):
+    feature_table(6).to_csv("first.csv", index=False)
+    feature_table(5, seed=1).to_csv("second.csv", index=False)
+    options = WITH_REPORT | {"search": Search(models=["logistic", "lasso"], trials=2), "validation": None}
+    gazeload.tune("first.csv", "hard", test="second.csv", out="out", store=store, **options)
+    page = open_all(visit(browser_page, "out/report.html"))
+    families = pd.read_csv("out/families.csv")
+    drawn = page.locator("#figure-families text").all_text_contents()
+    assert {*families["family"], *families["auc"].map("{:.2f}".format)} <= set(drawn)
+    assert "tested on second" in page.text_content("#figure-scores svg")
+    assert "in folds" not in page.inner_text("#tuning")
 
 
 @pytest.fixture(scope="module")

@@ -98,7 +98,7 @@ def _scale_as_ratios(axes: Axes, ratios: np.ndarray) -> None:
     reach = 3 * np.exp(np.abs(np.log(ratios)).max())
     low, high = np.clip(axes.get_xlim(), 1 / reach, reach)
     locators = (FixedLocator(ticks) for factor, ticks in _RATIO_TICKS.items() if high / low > factor)
-    axes.xaxis.set_major_locator(next(locators, MaxNLocator(5)))
+    axes.xaxis.set_major_locator(next(locators, MaxNLocator(5, steps=[1, 2, 5, 10])))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.set(xlim=(low, high), xlabel="ratio (1 is no difference)")

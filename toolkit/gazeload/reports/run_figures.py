@@ -69,7 +69,8 @@ def _interval_figures(data: ReportData) -> dict[str, Picture]:
     if data.families is not None:
         colours = [BLUE, *["0.45"] * (len(data.families) - 1)]
         names = list(data.families["family"])
-        figures["families"] = plot(names, _estimates(data.families, metric), colours=colours)
+        subject = f"{data.subject}: the model families, and their average"
+        figures["families"] = plot(names, _estimates(data.families, metric), subject=subject, colours=colours)
 
     groups = data.tables["importance"]
     # Early runs were stored without gains.
