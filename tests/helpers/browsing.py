@@ -54,6 +54,8 @@ def open_all(page):
 def first_impression(page):
     """Measure a page as it opens at 1280 by 800: its first picture's offset, its words and its screens."""
     page.set_viewport_size({"width": 1280, "height": 800})
+    # What the browser has put off drawing is visible all the same.
+    page.add_style_tag(content="figure { content-visibility: visible !important; }")
     return page.evaluate(_FIRST_IMPRESSION)
 
 

@@ -17,6 +17,7 @@ from browsing import (
 )
 from gazeload import describe
 from support import fixations, real_data
+from typesetting import overfull_lines
 
 # How far down the heat map its reddest pixel lies, as a share.
 _REDDEST_PLACE = """() => {
@@ -77,6 +78,8 @@ def test_the_command_finds_a_planted_difference_and_draws_each_reader(run, slow_
     tests = pd.read_csv("study-describe/tables/differences.csv").set_index("measure")
     assert "mean_fixation_ms" in set(tests.index[tests["differs"]]) <= {"mean_fixation_ms", "reading_seconds"}
     assert tests.loc["mean_fixation_ms", "difference"] == pytest.approx(250, abs=5)
+    if shutil.which("bibtex"):
+        assert overfull_lines("study-describe", "booktabs", "table*") == []
 
     page = open_all(visit(browser_page, "study-describe/describe.html"))
     assert "higher where pace is <b>Slow than where it is $quick$ (ratio 2.0" in page.inner_text("#sentences")

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import jsonschema
@@ -32,6 +31,7 @@ from gazeload.tables.feature_titles import feature_title
 from gazeload.tracking.store import Store
 from gazeload_base.wording import with_interval
 from support import QUICK, feature_table
+from typesetting import overfull_lines, run_tex
 
 NAMES = {"P01": "</script>", "P02": "=1+1", "T01": "a_b & 50%"}
 COMMENT = "# </script><img src=x> $x^2$ {0}"
@@ -221,12 +221,6 @@ def test_names_stay_text_in_latex_and_spreadsheets(result, out):
         assert set(participants) == set(result.predictions["participant"])
 
 
-def run_tex(*command):
-    process = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)
-    assert process.returncode == 0, process.stdout[-800:]
-    return process.stdout
-
-
 @pytest.mark.skipif(not shutil.which("bibtex"), reason="there is no bibtex on the PATH")
 @pytest.mark.parametrize(("packages", "float_name"), [("booktabs", "table*"), ("booktabs,graphicx", "table")])
 def test_tables_methods_and_references_fit_a_paper_of_two_columns(out, packages, float_name):
@@ -238,24 +232,11 @@ def test_tables_methods_and_references_fit_a_paper_of_two_columns(out, packages,
         "\\input{a}\t~^\n",
         "".join(map(chr, range(32, 400))),
     ]
-    tables = [latex_table(pd.DataFrame({"[x] R²": odd_texts}), [False])]
-    tables += [path.read_text(encoding="utf-8") for path in out.glob("tables/*.tex")]
-    floats = [rf"\begin{{{float_name}}}{table}\end{{{float_name}}}\clearpage" for table in tables]
-    shutil.copy(out / "figures/beeswarm.pdf", "figure.pdf")
-    for name in ("methods.tex", "references.bib"):
-        shutil.copy(out / name, name)
-    parts = [
-        rf"\documentclass[twocolumn]{{article}}\usepackage{{{packages}}}\begin{{document}}\input{{methods}}",
-        r"\noindent\includegraphics[width=\linewidth]{figure}" * ("graphicx" in packages),
-        *floats,
-        r"\bibliographystyle{plain}\bibliography{references}\end{document}",
-    ]
-    Path("paper.tex").write_text("\n\n".join(parts), encoding="utf-8")
-    for program in ("pdflatex", "bibtex", "pdflatex"):
-        run_tex(program, "paper")
-    log = run_tex("pdflatex", "paper")
-    assert b"undefined" not in log
-    assert re.findall(rb"Overfull \\hbox.*\n.*", log) == []
+    parts = [latex_table(pd.DataFrame({"[x] R²": odd_texts}), [False])]
+    if "graphicx" in packages:
+        shutil.copy(out / "figures/beeswarm.pdf", "figure.pdf")
+        parts.append(r"\includegraphics[width=\linewidth]{figure}")
+    assert overfull_lines(out, packages, float_name, parts) == []
 
 
 @pytest.mark.skipif(not shutil.which("bibtex"), reason="there is no bibtex on the PATH")

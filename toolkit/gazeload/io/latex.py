@@ -1,5 +1,6 @@
 """Text and tables for a paper in LaTeX. Tables have the style of booktabs."""
 
+import math
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -30,8 +31,13 @@ _EMS_A_CHARACTER = 0.56
 # TeX can't measure a box that is much longer.
 _MOST_SCALED_ROWS = 250
 _TABLE_START = r"""% Needs \usepackage{booktabs}. Put a wide table into table*.
-% With graphicx, it shrinks to fit its line.
-\begingroup\footnotesize\setlength{\tabcolsep}{4pt}\setbox0=\hbox{%"""
+% With graphicx, it shrinks to fit its line."""
+# A table that is too wide even when it is wrapped gets the largest print in which so many characters fit.
+_PRINT_BY_WIDTH = {
+    _PAGE_WIDTH: r"\footnotesize\setlength{\tabcolsep}{4pt}",
+    115: r"\scriptsize\setlength{\tabcolsep}{2pt}",
+    math.inf: r"\tiny\setlength{\tabcolsep}{1.5pt}",
+}
 _SCALED_END = r"""}\noindent\ifdim\wd0>\linewidth\ifdefined\resizebox
 \setbox0=\hbox{\resizebox{\linewidth}{!}{\box0}}\fi\fi
 \box0\endgroup"""
@@ -44,8 +50,11 @@ def latex_table(table: pd.DataFrame, are_numbers: Sequence[bool]) -> str:
     header = list(table.columns)
     rows = table.to_numpy().tolist()
     widths = _column_widths(header, rows)
+    total_width = sum(widths) + _COLUMN_GAP * len(widths)
+    size = next(size for most, size in _PRINT_BY_WIDTH.items() if total_width <= most)
     lines = [
         _TABLE_START,
+        rf"\begingroup{size}\setbox0=\hbox{{%",
         rf"\begin{{tabular}}{{{alignments}}}",
         r"\toprule",
         _latex_row(header, widths, are_numbers),
