@@ -140,7 +140,8 @@ class RowReader:
     def _typed_features(self, raw: RawTable) -> pd.DataFrame:
         """Read the keys and the features of a table, which must be at the model's level."""
         needs_gaze = self.study_memory is not None and any("__" in column for column in self.inputs.groups)
-        if needs_gaze and not any("__" in column for column in raw.frame):
+        has_only_other_columns = len(raw.frame.columns) > 0 and not any("__" in name for name in raw.frame)
+        if needs_gaze and has_only_other_columns:
             example = argument("Reading.columns", {"time_ms": "Time", "x": "GazeX", "y": "GazeY"})
             raise InputError(
                 f"{raw.name} has neither features nor fixations. It has: {some(raw.frame.columns, 12)}. "
