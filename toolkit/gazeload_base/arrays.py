@@ -62,3 +62,12 @@ def mean_of_known(arrays: Sequence[Floats]) -> Floats:
 def as_cells(arrays: Sequence[NDArray[Any]]) -> Cells:
     """Put each array into a cell of one column. `np.array` would join those of equal shape."""
     return np.fromiter(arrays, dtype=object, count=len(arrays))
+
+
+def holm_adjusted(p_values: Floats) -> Floats:
+    """Adjust p-values so that the chance of any false claim among them stays at the level. NaN stays NaN."""
+    order = np.argsort(p_values)
+    remaining_tests = np.arange(len(p_values), 0, -1)
+    adjusted = np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(remaining_tests * p_values[order]).clip(max=1)
+    return adjusted

@@ -53,12 +53,3 @@ def paired_test(first: Floats, second: Floats, bootstrap: Bootstrap, inflation: 
     margin = standard_error * stats.t.ppf((1 + _CONFIDENCE) / 2, degrees_of_freedom)
     p = 2 * stats.t.sf(abs(difference) / standard_error, degrees_of_freedom)
     return PairedTest(difference, difference - margin, difference + margin, float(p))
-
-
-def holm_adjusted(p_values: Floats) -> Floats:
-    """Adjust p-values so that the chance of any false claim among them stays at the level. NaN stays NaN."""
-    order = np.argsort(p_values)
-    remaining_tests = np.arange(len(p_values), 0, -1)
-    adjusted = np.empty(len(p_values))
-    adjusted[order] = np.maximum.accumulate(remaining_tests * p_values[order]).clip(max=1)
-    return adjusted

@@ -4,8 +4,9 @@ import pytest
 from scipy import stats
 
 from gazeload import Validation
+from gazeload_base.arrays import holm_adjusted
 from gazeload_pipelines.validation.bootstrap import Bootstrap
-from gazeload_pipelines.validation.paired_tests import holm_adjusted, paired_test, variance_inflation
+from gazeload_pipelines.validation.paired_tests import paired_test, variance_inflation
 from gazeload_pipelines.validation.plan import make_plan
 from support import dataset, feature_table
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gazeload.analysis.tune_result import TuneResult
 from gazeload.io.display import notebook_html
-from gazeload_base.arrays import Floats
+from gazeload_base.arrays import Floats, holm_adjusted
 from gazeload_base.wording import (
     NO_VALUE,
     NOT_SHOWN,
@@ -25,7 +25,7 @@ from gazeload_base.wording import (
 from gazeload_pipelines.execution.checkpoint import pack, unpack
 from gazeload_pipelines.validation.baselines.baseline_registry import READING_TIME, tested_baselines
 from gazeload_pipelines.validation.evaluation import bootstrap_of
-from gazeload_pipelines.validation.paired_tests import holm_adjusted, paired_test, variance_inflation
+from gazeload_pipelines.validation.paired_tests import paired_test, variance_inflation
 from gazeload_pipelines.validation.plan import Plan
 
 FLATTERY_NOTE = (

@@ -11,7 +11,7 @@ import pandas as pd
 from gazeload.analysis.describe.answers import QUESTION_KEYS, Row, with_answers
 from gazeload.analysis.describe.factors import ComparisonDesign, Factor, term_name
 from gazeload.analysis.describe.measures import ComparedMeasure
-from gazeload_base.arrays import Floats, number_rows
+from gazeload_base.arrays import Floats, holm_adjusted, number_rows
 from gazeload_base.findings import notice, warn
 from gazeload_base.wording import SIGNIFICANCE_LEVEL, listed, some
 from gazeload_pipelines.data.identities import FAMILY, READER, TASK
@@ -133,14 +133,14 @@ def _adjust_p_values(table: pd.DataFrame, p: pd.Series) -> tuple[pd.Series, Floa
     omnibus_p = p.where(is_omnibus).groupby(question).transform("first")
     follows_omnibus = omnibus_p.notna() & ~is_omnibus
 
-    ascending = p[~follows_omnibus].dropna().sort_values()
-    holm_p = (ascending * np.arange(len(ascending), 0, -1)).cummax().reindex(table.index)
+    question_p = p[~follows_omnibus].dropna()
+    holm_p = pd.Series(holm_adjusted(question_p.to_numpy()), question_p.index).reindex(table.index)
 
     # Once k groups are known to differ, only the pairs among k - 1 of them can be alike (Shaffer 1986).
     pair_count = follows_omnibus.groupby(question).transform("sum")
     other_group_count = (np.sqrt(8 * pair_count + 1) - 1) / 2
     most_true_nulls = (pair_count - other_group_count).where(follows_omnibus, 1)
-    multipliers = max(1, len(ascending)) * most_true_nulls
+    multipliers = max(1, len(question_p)) * most_true_nulls
     pair_p = np.maximum(p * multipliers, holm_p.groupby(question).transform("first"))
     return holm_p.mask(follows_omnibus, pair_p).clip(upper=1), multipliers.to_numpy()
 
