@@ -25,6 +25,10 @@ class Estimate:
     low: float
     high: float
 
+    def as_columns(self, name: str) -> dict[str, float]:
+        """Give the figure as a table's columns `name`, `name_low` and `name_high`."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
 
 class Bootstrap:
     """A cluster bootstrap, with the same resamples for every figure, so that differences are paired.

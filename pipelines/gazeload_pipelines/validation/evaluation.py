@@ -194,11 +194,8 @@ def group_estimates(bootstrap: Bootstrap, draws: dict[str, dict[str, Floats]]) -
     rows: dict[str, dict[str, float]] = {}
     for figure, draws_by_group in draws.items():
         for group, values in draws_by_group.items():
-            estimate = bootstrap.estimate(values)
             row = rows.setdefault(group, {})
-            row[figure] = estimate.value
-            row[f"{figure}_low"] = estimate.low
-            row[f"{figure}_high"] = estimate.high
+            row |= bootstrap.estimate(values).as_columns(figure)
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("group").reset_index()
     return table.sort_values(["gain", "share"], ascending=False, kind="stable")
 

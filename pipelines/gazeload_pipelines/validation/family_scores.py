@@ -55,6 +55,5 @@ def _with_intervals(bootstrap: Bootstrap, draws: dict[str, Floats]) -> dict[str,
     """Turn each figure's draws into the columns `name`, `name_low` and `name_high`."""
     columns: dict[str, float] = {}
     for name, values in draws.items():
-        estimate = bootstrap.estimate(values)
-        columns |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+        columns |= bootstrap.estimate(values).as_columns(name)
     return columns

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gazeload.analysis.result_tables import main_metric_names
 from gazeload.analysis.tune_result import TuneResult
 from gazeload.io.display import notebook_html
 from gazeload_base.arrays import Floats, holm_adjusted
@@ -80,7 +81,7 @@ class CellScores:
 
 def _score_columns(metrics: dict[str, Any]) -> dict[str, Any]:
     """Flatten a run's metrics, with the two main ones first."""
-    main_metrics = list(dict.fromkeys([metrics["verdict_metric"], metrics["primary_metric"]]))
+    main_metrics = main_metric_names(metrics)
     columns: dict[str, Any] = {}
     for name in dict.fromkeys([*main_metrics, *metrics["intervals"]]):
         low, high = metrics["intervals"][name]

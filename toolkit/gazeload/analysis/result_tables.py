@@ -203,3 +203,8 @@ def direction_text(direction: float) -> str:
     if abs(direction) < _CLEAR_DIRECTION:
         return "goes both ways"
     return "raises the score" if direction > 0 else "lowers the score"
+
+
+def main_metric_names(metrics: Mapping[str, Any]) -> list[str]:
+    """Name the metric of a run's answers, and then the one that ranks its versions if that is another."""
+    return list(dict.fromkeys([metrics["verdict_metric"], metrics["primary_metric"]]))

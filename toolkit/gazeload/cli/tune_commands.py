@@ -299,6 +299,7 @@ def _print_scores(result: "TuneResult") -> None:
     from gazeload.analysis.result_tables import (
         PAPER_GROUPS_NOTE,
         PAPER_GROUPS_TITLE,
+        main_metric_names,
         paper_group_table,
         scores_title,
     )
@@ -306,7 +307,7 @@ def _print_scores(result: "TuneResult") -> None:
 
     metrics = result.metrics
     study = metrics["study"]
-    metric_names = list(dict.fromkeys([metrics["verdict_metric"], metrics["primary_metric"]]))
+    metric_names = main_metric_names(metrics)
     headers = ["", *(f"{metric_title(name)} [95% interval]" for name in metric_names)]
     model = metrics | {"title": "model"}
     rows = []

@@ -1,7 +1,6 @@
 """A code encoder, named by its Hugging Face name or its folder. Its vectors are cached."""
 
 import gc
-import hashlib
 import os
 import re
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from gazeload.io.cache import cached, key_of
+from gazeload.io.writing import checksum
 from gazeload_base.arrays import Floats
 from gazeload_base.errors import InputError, argument
 from gazeload_features.syntax.words import Words
@@ -129,5 +129,4 @@ def _fingerprint(folder: Path) -> str:
 @lru_cache
 def _file_checksum(path: Path, size: int, modified_ns: int) -> str:
     """Hash a file. Its size and time are only part of the cache's key, so that a change is noticed."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return checksum(path)
