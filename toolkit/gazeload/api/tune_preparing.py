@@ -132,15 +132,13 @@ class Preparer:
         validation = _settle_validation(request, rows)
         chosen = _with_chosen_groups(rows, search)
 
-        model_families = searched_families(search, rows.training.kind)
-        reads = [(tuple(family.reads), tuple(family.series)) for family in model_families]
-        table_key = rows, tuple(dict.fromkeys(reads)), search.tune_features, tuple(search.encoders)
-        whole = self._once(("tables", table_key), lambda: self._tables(rows, request))
+        table_key = _tables_key(rows, search)
+        full_tables = self._once(("tables", table_key), lambda: self._tables(rows, request))
         baseline_plan = self._once(
-            ("plan", table_key, validation), lambda: _baseline_plan(*whole, validation)
+            ("plan", table_key, validation), lambda: _baseline_plan(*full_tables, validation)
         )
 
-        training, scored = whole if chosen is rows else self._tables(chosen, request)
+        training, scored = full_tables if chosen is rows else self._tables(chosen, request)
         plan = baseline_plan
         if request.test is not None:
             plan = make_test_plan(training.dataset(), scored.dataset(), validation)
@@ -153,7 +151,9 @@ class Preparer:
         _tell_of_useless_history(plan, search)
         _check_key_names(plan)
         self._runner.fit_memory(_BYTES_PER_CELL * (plan.source or plan.data).features.size)
-        return PreparedStudy(request, rows, training, scored, plan, _baseline_digest(*whole, baseline_plan))
+        return PreparedStudy(
+            request, rows, training, scored, plan, _baseline_digest(*full_tables, baseline_plan)
+        )
 
     def evidence(self, study: PreparedStudy) -> dict[str, Any] | None:
         """Test whether the gaze tells anything about the label, on the scored rows with all features."""
@@ -209,15 +209,25 @@ def _data_key(data: DataArg | None) -> Hashable:
 
 def _rows_key(request: TuneRequest) -> Hashable:
     """Collect all that the rows' features and labels depend on."""
-    reading: list[object] = [
+    reading = [
         request.target,
         request.level,
         request.covariates,
         request.columns,
         request.settings,
+        request.despite_errors,
+        request.test_target,
+        request.test_map,
     ]
-    reading += [request.despite_errors, request.test_target, request.test_map]
     return _data_key(request.data), _data_key(request.test), repr(reading)
+
+
+def _tables_key(rows: LoadedRows, search: Search) -> tuple[object, ...]:
+    """Collect all that the training tables depend on: the rows, and what the search's families read."""
+    model_families = searched_families(search, rows.training.kind)
+    reads = [(tuple(family.reads), tuple(family.series)) for family in model_families]
+    distinct_reads = tuple(dict.fromkeys(reads))
+    return rows, distinct_reads, search.tune_features, tuple(search.encoders)
 
 
 def _with_chosen_groups(rows: LoadedRows, search: Search) -> LoadedRows:

@@ -206,9 +206,9 @@ def baseline_datasets(training: TrainingTable, test: TrainingTable) -> tuple[Dat
     if source.covariates is None or data.covariates is None:
         return source, data
     shared = [name for name in source.covariates if name in data.covariates]
-    return replace(source, covariates=source.covariates[shared]), replace(
-        data, covariates=data.covariates[shared]
-    )
+    source = replace(source, covariates=source.covariates[shared])
+    data = replace(data, covariates=data.covariates[shared])
+    return source, data
 
 
 def _renamed(ids: pd.Series, is_renamed: pd.Series) -> pd.Series:
